@@ -1,0 +1,3 @@
+from barrierlab.cli.main import main
+
+main()

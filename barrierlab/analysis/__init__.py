@@ -1,0 +1,1 @@
+"""The lab's model of the synchronization rules. It needs no device."""

@@ -1,0 +1,1 @@
+"""A path lowered to plain-data Vulkan calls."""

@@ -1,0 +1,58 @@
+"""The `barrierlab` command. Each subcommand is imported only when it is used."""
+
+import importlib
+import sys
+
+import click
+
+from barrierlab import __version__
+from barrierlab.errors import LabError
+
+# Command name: the module of this package that holds it, as `command`.
+_COMMANDS = {
+    "open": "window",
+    "list": "listing",
+    "run": "run",
+    "check": "check",
+    "fix": "fix",
+    "tighten": "tighten",
+    "bench": "bench",
+    "export": "export",
+    "import": "importing",
+    "doctor": "doctor",
+    "setup": "setup",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"barrierlab.cli.{_COMMANDS[cmd_name]}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*_COMMANDS, "--help", "-h", "--version"):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except LabError as error:
+            click.echo(f"barrierlab: {error}", err=True)
+            sys.exit(error.status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="barrierlab")
+def main() -> None:
+    """A lab for Vulkan synchronization. `barrierlab [PATH]` opens the window.
+
+    PATH is a preset's name or a path file.
+
+    Exit status: 0 nothing wrong, 1 the path has a fault, 2 bad input or usage, 3 this machine cannot do it.
+    """

@@ -1,0 +1,1 @@
+"""Lowered calls printed as source code."""

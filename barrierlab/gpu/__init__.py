@@ -1,0 +1,1 @@
+"""Runs lowered calls on a device. Loaded in the worker process only."""

@@ -1,0 +1,1 @@
+"""Captures and pasted text turned into paths."""

@@ -1,0 +1,1 @@
+"""Finds, and installs, the loader, driver, layer and shader compiler."""

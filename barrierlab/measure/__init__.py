@@ -1,0 +1,1 @@
+"""Timing campaigns, their statistics and their reports."""

@@ -1,0 +1,1 @@
+"""The immutable model of a frame, its file format and its edits."""

@@ -1,0 +1,129 @@
+"""Edits as pure functions from a path to a path. Steps are named by id."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Literal
+
+from barrierlab.errors import BadInput
+from barrierlab.path.mentions import Keys, mentions, renamed, with_value
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Barrier, Step, new_id
+
+Section = Literal["setup", "steps"]
+Table = Literal["buffers", "images", "semaphores", "queues"]
+
+_KINDS_OF_TABLE = {
+    "buffers": ("buffer", "resource"),
+    "images": ("image", "resource"),
+    "semaphores": ("semaphore",),
+    "queues": ("queue",),
+}
+
+
+def locate(path: Path, id: int) -> tuple[Section, int]:
+    section: Section
+    for section in ("steps", "setup"):
+        for index, step in enumerate(getattr(path, section)):
+            if step.id == id:
+                return section, index
+    raise KeyError(id)
+
+
+def rewrite(path: Path, change: Callable[[Step], Iterable[Step]]) -> Path:
+    """Puts any number of steps in the place of each."""
+    return path.but(
+        setup=tuple(new for step in path.setup for new in change(step)),
+        steps=tuple(new for step in path.steps for new in change(step)),
+    )
+
+
+def replace_step(path: Path, new: Step) -> Path:
+    """Replaces the step that has the same id."""
+    return with_value(path, locate(path, new.id), new)
+
+
+def set_value(path: Path, id: int, keys: Keys, value: Any) -> Path:
+    """Sets a nested field of a step, such as `("barriers", 0, "src_stage")`."""
+    return with_value(path, (*locate(path, id), *keys), value)
+
+
+def insert(path: Path, index: int, steps: Sequence[Step], section: Section = "steps") -> Path:
+    old: tuple[Step, ...] = getattr(path, section)
+    return path.but(**{section: (*old[:index], *steps, *old[index:])})
+
+
+def delete(path: Path, ids: Collection[int]) -> Path:
+    return rewrite(path, lambda step: () if step.id in ids else (step,))
+
+
+def set_disabled(path: Path, ids: Collection[int], disabled: bool) -> Path:
+    return rewrite(path, lambda step: (step.but(disabled=disabled) if step.id in ids else step,))
+
+
+def duplicate(path: Path, ids: Collection[int]) -> Path:
+    """Copies the steps, as one block, to behind the last of them."""
+    chosen = [step for step in path.all_steps if step.id in ids]
+    section, index = locate(path, chosen[-1].id)
+    return insert(path, index + 1, [step.but(id=new_id()) for step in chosen], section)
+
+
+def move(path: Path, ids: Collection[int], index: int, section: Section = "steps") -> Path:
+    """Moves the steps, as one block, to before what is now at `index`."""
+    chosen = [step for step in path.all_steps if step.id in ids]
+    kept_before = sum(step.id not in ids for step in getattr(path, section)[:index])
+    return insert(delete(path, ids), kept_before, chosen, section)
+
+
+def merge_barriers(path: Path, ids: Collection[int]) -> Path:
+    """Makes one call, at the place of the first, of the entries of several."""
+    calls = [step for step in path.all_steps if step.id in ids and isinstance(step, Barrier)]
+    if len(calls) < 2 or len(calls) != len(ids):
+        raise BadInput("Select two or more barrier steps, and nothing else, to merge them.")
+    if len({call.disabled for call in calls}) > 1:
+        raise BadInput("A disabled barrier cannot be merged with an enabled one.")
+    merged = calls[0].but(barriers=tuple(entry for call in calls for entry in call.barriers))
+    return delete(replace_step(path, merged), {call.id for call in calls[1:]})
+
+
+def split_barrier(path: Path, id: int) -> Path:
+    """Makes one call of each entry."""
+    call = path.step(id)
+    if not isinstance(call, Barrier) or len(call.barriers) < 2:
+        raise BadInput("Only a barrier step with two or more entries can be split.")
+    calls = [call.but(id=new_id() if n else id, barriers=(entry,)) for n, entry in enumerate(call.barriers)]
+    return rewrite(path, lambda step: calls if step.id == id else (step,))
+
+
+def rename(path: Path, table: Table, old: str, new: str) -> Path:
+    """Renames a declaration and every mention of it."""
+    declared = getattr(path, table)
+    if new != old and new in declared:
+        raise BadInput(f"The name {new!r} is taken.")
+    kinds = _KINDS_OF_TABLE[table]
+    path = renamed(path, lambda m: new if m.name == old and m.kind in kinds else m.name)
+    comments = {(table, new) if at == (table, old) else at: text for at, text in path.comments.items()}
+    if path.expect and path.expect.resource == old and "resource" in kinds:
+        path = path.but(expect=path.expect.but(resource=new))
+    return path.but(comments=comments, **{table: {new if k == old else k: v for k, v in declared.items()}})
+
+
+def undeclare(path: Path, table: Table, name: str) -> Path:
+    """Removes a declaration that no step uses."""
+    kinds = _KINDS_OF_TABLE[table]
+    for step in path.all_steps:
+        if any(mention.name == name and mention.kind in kinds for mention in mentions(step)):
+            raise BadInput(f"{name!r} is still used by {path.places()[step.id]}.")
+    readback = tuple(ref for ref in path.readback if ref.name != name or "resource" not in kinds)
+    return path.but(
+        readback=readback, **{table: {k: v for k, v in getattr(path, table).items() if k != name}}
+    )
+
+
+def without_unused(path: Path) -> Path:
+    """Drops every declaration that no step names."""
+    used = {(m.kind, m.name) for step in path.all_steps for m in mentions(step)}
+    tables = {
+        table: {k: v for k, v in getattr(path, table).items() if any((kind, k) in used for kind in kinds)}
+        for table, kinds in _KINDS_OF_TABLE.items()
+    }
+    gone = {*path.buffers, *path.images} - {*tables["buffers"], *tables["images"]}
+    return path.but(readback=tuple(ref for ref in path.readback if ref.name not in gone), **tables)

@@ -1,0 +1,98 @@
+"""Legacy synchronization: what a step amounts to when it is issued through the Vulkan 1.0 calls."""
+
+from functools import reduce
+from operator import or_
+from typing import TypeVar
+
+from barrierlab.path.fields import Api
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Entry, Masks
+from barrierlab.path.steps import Barrier, BeginRenderPass, ResetEvent, SetEvent, Step, Submit, WaitEvent
+from barrierlab.spec.names import bits
+from barrierlab.spec.scopes import STAGE_SHORTHANDS
+from barrierlab.spec.tables import Access, Stage
+
+S = TypeVar("S", bound=Step)
+D = TypeVar("D", bound=Masks)
+
+SYNC_STEPS = Barrier | SetEvent | WaitEvent | ResetEvent | Submit | BeginRenderPass
+
+_LEGACY_STAGE = {
+    **dict.fromkeys((Stage.COPY, Stage.BLIT, Stage.RESOLVE, Stage.CLEAR), Stage.ALL_TRANSFER),
+    **dict.fromkeys((Stage.INDEX_INPUT, Stage.VERTEX_ATTRIBUTE_INPUT), Stage.VERTEX_INPUT),
+    Stage.PRE_RASTERIZATION_SHADERS: STAGE_SHORTHANDS[Stage.PRE_RASTERIZATION_SHADERS],
+}
+_LEGACY_ACCESS = {
+    **dict.fromkeys((Access.SHADER_SAMPLED_READ, Access.SHADER_STORAGE_READ), Access.SHADER_READ),
+    Access.SHADER_STORAGE_WRITE: Access.SHADER_WRITE,
+}
+
+
+def legacy_stages(mask: Stage, empty: Stage = Stage.NONE) -> Stage:
+    """The narrowest legacy mask that covers `mask`. Legacy calls take `empty` in place of NONE."""
+    return reduce(or_, (_LEGACY_STAGE.get(bit, bit) for bit in bits(mask)), Stage.NONE) or empty
+
+
+def legacy_accesses(mask: Access) -> Access:
+    return reduce(or_, (_LEGACY_ACCESS.get(bit, bit) for bit in bits(mask)), Access.NONE)
+
+
+def is_legacy(path: Path, step: Step) -> bool:
+    return isinstance(step, SYNC_STEPS) and (step.api or path.api) == "legacy"
+
+
+def _widened(masks: D, src: Stage, dst: Stage) -> D:
+    return masks.but(
+        src_stage=legacy_stages(src, Stage.TOP_OF_PIPE),
+        src_access=legacy_accesses(masks.src_access),
+        dst_stage=legacy_stages(dst, Stage.BOTTOM_OF_PIPE),
+        dst_access=legacy_accesses(masks.dst_access),
+    )
+
+
+def legacy_entries(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    """A legacy call has one pair of stage masks, so each entry gets the union of them all."""
+    src = reduce(or_, (entry.src_stage for entry in entries), Stage.NONE)
+    dst = reduce(or_, (entry.dst_stage for entry in entries), Stage.NONE)
+    return tuple(_widened(entry, src, dst) for entry in entries)
+
+
+def as_issued(path: Path, step: S) -> S:
+    """The step with the masks that the driver gets. Analysis and lowering both start from this."""
+    if not is_legacy(path, step):
+        return step
+    if isinstance(step, Barrier | SetEvent):
+        return step.but(barriers=legacy_entries(step.barriers))
+    if isinstance(step, ResetEvent):
+        return step.but(stage=legacy_stages(step.stage, Stage.TOP_OF_PIPE))
+    if isinstance(step, BeginRenderPass):
+        return step.but(dependencies=tuple(_widened(d, d.src_stage, d.dst_stage) for d in step.dependencies))
+    if isinstance(step, Submit):
+        return step.but(
+            wait=tuple(use.but(stage=legacy_stages(use.stage, Stage.BOTTOM_OF_PIPE)) for use in step.wait),
+            signal=tuple(use.but(stage=Stage.ALL_COMMANDS) for use in step.signal),
+        )
+    return step
+
+
+def _modern(masks: D) -> D:
+    return masks.but(
+        src_stage=masks.src_stage & ~Stage.TOP_OF_PIPE, dst_stage=masks.dst_stage & ~Stage.BOTTOM_OF_PIPE
+    )
+
+
+def converted(path: Path, api: Api) -> Path:
+    """The path with every step on one API. Its dependencies stay the same or, for legacy, widen."""
+
+    def convert(step: Step) -> Step:
+        if not isinstance(step, SYNC_STEPS):
+            return step
+        issued = as_issued(path, step.but(api="legacy") if api == "legacy" else step).but(api=None)
+        if api == "sync2" and is_legacy(path, step):
+            if isinstance(issued, Barrier | SetEvent):
+                return issued.but(barriers=tuple(map(_modern, issued.barriers)))
+            if isinstance(issued, BeginRenderPass):
+                return issued.but(dependencies=tuple(map(_modern, issued.dependencies)))
+        return issued
+
+    return path.but(api=api, setup=tuple(map(convert, path.setup)), steps=tuple(map(convert, path.steps)))

@@ -1,0 +1,24 @@
+"""The limits that keep a stranger's file from exhausting the machine."""
+
+FILE_BYTES = 16 << 20
+STEPS = 50_000
+RESOURCES = 10_000
+NAME_LENGTH = 200
+FRAMES_IN_FLIGHT = 8
+QUEUES = 8
+BUFFER_BYTES = 1 << 30
+IMAGE_EXTENT = 16_384
+MIPS = 15
+LAYERS = 2_048
+SUBPASSES = 64
+DRAW_COUNT = 100_000
+VERTICES = 1 << 20
+GROUPS = 65_535
+WORK = 1_000_000
+TIMELINE_VALUE = 1 << 31
+SHADER_BYTES = 256 << 10
+
+# These bind runs only: analysis of a frame past them costs nothing more.
+RUN_RESOURCE_BYTES = 4 << 30
+RUN_DRAW_CALLS = 250_000
+RUN_WORK = 20_000_000_000

@@ -1,0 +1,167 @@
+"""A path: one frame, its resources, and what it is meant to show."""
+
+import pathlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from barrierlab.path import limits
+from barrierlab.path.fields import (
+    Api,
+    BufferUsageMask,
+    FormatName,
+    ImageUsageMask,
+    LayoutName,
+    Lower,
+    Many,
+    Model,
+    Name,
+    ShaderName,
+)
+from barrierlab.path.parts import ResourceRefs
+from barrierlab.path.steps import MAIN_QUEUE, AnyStep, Step
+from barrierlab.spec.tables import Format, Layout
+
+FORMAT_VERSION = 1
+FNV_BASIS = 14695981039346656037
+SWAPCHAIN = "swapchain"
+EXTENT = (960, 540)
+
+Family = Literal["graphics", "compute", "transfer"]
+Sharing = Annotated[Literal["exclusive", "concurrent"], Lower]
+Side = Annotated[int, Field(ge=1, le=limits.IMAGE_EXTENT, strict=True)]
+
+
+class Buffer(Model):
+    size: Annotated[int, Field(ge=1, le=limits.BUFFER_BYTES, strict=True)]
+    host_visible: bool = False
+    per_frame: bool = False
+    usage: BufferUsageMask | None = None
+    sharing: Sharing = "exclusive"
+
+
+class Image(Model):
+    """`layout` is the layout before the first frame. With one, the image starts with defined contents."""
+
+    format: FormatName = Format.R8G8B8A8_UNORM
+    extent: tuple[Side, Side]
+    mips: Annotated[int, Field(ge=1, le=limits.MIPS, strict=True)] = 1
+    layers: Annotated[int, Field(ge=1, le=limits.LAYERS, strict=True)] = 1
+    samples: Literal[1, 2, 4, 8] = 1
+    layout: LayoutName = Layout.UNDEFINED
+    per_frame: bool = False
+    usage: ImageUsageMask | None = None
+    sharing: Sharing = "exclusive"
+
+    def mip_extent(self, mip: int) -> tuple[int, int]:
+        return max(1, self.extent[0] >> min(mip, 31)), max(1, self.extent[1] >> min(mip, 31))
+
+
+class Semaphore(Model):
+    """A binary semaphore has one copy per frame in flight, per swapchain image, or for the whole path."""
+
+    type: Annotated[Literal["binary", "timeline"], Lower] = "binary"
+    per: Annotated[Literal["frame", "image", "path"], Lower] = "frame"
+
+
+class Queue(Model):
+    """Queues with the same `family` are distinct queues of one family."""
+
+    family: Annotated[Family, Lower] = "graphics"
+
+
+def _verdict(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return value.upper() if value.upper() in ("RAW", "WAR", "WAW") else value.lower()
+
+
+class Expect(Model):
+    """What the path is meant to show. Only compared against, never shown as a result."""
+
+    verdict: Annotated[
+        Literal["clean", "RAW", "WAR", "WAW", "invalid", "undefined", "waste", "note"],
+        BeforeValidator(_verdict),
+    ]
+    resource: str | None = None
+    syncval: Annotated[Literal["misses", "false alarm"], Lower] | None = None
+
+
+class Lesson(Model):
+    """A path's place in a library. `repaired` and `baseline` name presets."""
+
+    topic: str = ""
+    order: int = 0
+    repaired: str | None = None
+    baseline: str | None = None  # what it is compared with, and timed against
+
+
+def _basis(value: Any) -> Any:
+    """TOML integers stop at 63 bits, so a larger basis may be written as a string."""
+    return int(value, 0) if isinstance(value, str) else value
+
+
+# A comment's anchor: a key path such as ("buffers", "a"), with a step's id in place of its index.
+Anchor = tuple[str | int, ...]
+
+if TYPE_CHECKING:
+    Steps = tuple[Step, ...]
+else:
+    Steps = Annotated[tuple[AnyStep, ...], Field(max_length=limits.STEPS)]
+
+
+class Path(Model):
+    format: Literal[1] = 1
+    title: str = ""
+    about: str = ""
+    api: Api = "sync2"
+    repeat: bool = True
+    frames_in_flight: Annotated[int, Field(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
+    readback: ResourceRefs = ()
+    hash_basis: Annotated[int, Field(ge=0, lt=1 << 64), BeforeValidator(_basis)] = FNV_BASIS
+    left_out: Annotated[tuple[str, ...], Many] = ()  # what an importer did not understand
+    setup: Steps = ()
+    steps: Steps = ()
+    buffers: Annotated[Mapping[Name, Buffer], Field(max_length=limits.RESOURCES)] = {}
+    images: Annotated[Mapping[Name, Image], Field(max_length=limits.RESOURCES)] = {}
+    semaphores: Annotated[Mapping[Name, Semaphore], Field(max_length=limits.RESOURCES)] = {}
+    queues: Annotated[Mapping[Name, Queue], Field(max_length=limits.QUEUES)] = {}
+    shaders: Mapping[ShaderName, Annotated[str, StringConstraints(max_length=limits.SHADER_BYTES)]] = {}
+    expect: Expect | None = None
+    lesson: Lesson | None = None
+
+    swapchain_extent: tuple[int, int] = Field(default=EXTENT, exclude=True)
+    folder: pathlib.Path | None = Field(default=None, exclude=True)  # where its GLSL files are
+    comments: Mapping[Anchor, tuple[tuple[str, ...], str]] = Field(default={}, exclude=True)
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return self.setup + self.steps
+
+    def image(self, name: str) -> Image | None:
+        if name == SWAPCHAIN:
+            return Image(format=Format.B8G8R8A8_UNORM, extent=self.swapchain_extent)
+        return self.images.get(name)
+
+    def resource(self, name: str) -> Buffer | Image:
+        return self.image(name) or self.buffers[name]
+
+    def family(self, queue: str) -> Family:
+        return self.queues[queue].family if queue in self.queues else "graphics"
+
+    @property
+    def queue_names(self) -> tuple[str, ...]:
+        return (MAIN_QUEUE, *(name for name in self.queues if name != MAIN_QUEUE))
+
+    def step(self, id: int) -> Step | None:
+        return next((step for step in self.all_steps if step.id == id), None)
+
+    def numbers(self) -> dict[int, int]:
+        """The frame's step numbers by id. They count from 1, disabled steps included."""
+        return {step.id: number for number, step in enumerate(self.steps, 1)}
+
+    def places(self) -> dict[int, str]:
+        """How to name each step to a user, by id: "step 3" or "setup step 1"."""
+        setup = {step.id: f"setup step {number}" for number, step in enumerate(self.setup, 1)}
+        return setup | {id: f"step {number}" for id, number in self.numbers().items()}

@@ -1,0 +1,127 @@
+"""Where each key of a valid TOML text stands, and which comments belong to it."""
+
+import re
+import tomllib
+from collections import Counter
+from dataclasses import dataclass, field
+
+from barrierlab.path.mentions import Keys
+
+_TOKEN = re.compile(
+    r'''"""(?:[^"\\]|\\.|""?(?!"))*+"{3,5}|\'\'\'.*?\'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|\#[^\n]*'''
+    r"|[\[\]{},=\n]|[^\s\[\]{},=\#\"']+",
+    re.DOTALL,
+)
+
+
+@dataclass
+class Outline:
+    lines: dict[Keys, int] = field(default_factory=dict)
+    above: dict[Keys, list[str]] = field(default_factory=dict)  # the key () holds the closing comments
+    beside: dict[Keys, list[str]] = field(default_factory=dict)
+
+    def line_of(self, keys: Keys) -> int | None:
+        """The line of a key, or of the nearest table that holds it. Letter case is ignored."""
+        folded = {_folded(known): line for known, line in self.lines.items()}
+        prefixes = (_folded(keys[:length]) for length in range(len(keys), 0, -1))
+        return next((folded[prefix] for prefix in prefixes if prefix in folded), None)
+
+
+def _folded(keys: Keys) -> Keys:
+    return tuple(key.lower() if isinstance(key, str) else key for key in keys)
+
+
+class _Walker:
+    def __init__(self, text: str) -> None:
+        self.outline = Outline()
+        self._tokens = _TOKEN.finditer(text)
+        self._line = 1
+        self._waiting: list[str] = []
+        self._first_on_line: Keys | None = None
+        self._last: Keys = ()
+        self._line_has_code = False
+        self._array_tables: Counter[Keys] = Counter()
+
+    def _next(self) -> str:
+        for match in self._tokens:
+            token = match[0]
+            self._line += token.count("\n")
+            if token == "\n":
+                self._first_on_line, self._line_has_code = None, False
+            elif token[0] != "#":
+                self._line_has_code = True
+                return token
+            elif self._line_has_code:
+                self.outline.beside.setdefault(self._first_on_line or self._last, []).append(token.rstrip())
+            else:
+                self._waiting.append(token.rstrip())
+        return ""
+
+    def _mark(self, keys: Keys) -> None:
+        self.outline.lines.setdefault(keys, self._line)
+        self._first_on_line = self._first_on_line or keys
+        self._last = keys
+        if self._waiting:
+            self.outline.above.setdefault(keys, []).extend(self._waiting)
+            self._waiting = []
+
+    def _key(self, token: str, end: str) -> Keys:
+        text = ""
+        while token != end:
+            text, token = text + token, self._next()
+        keys: list[str] = []
+        table = tomllib.loads(f"{text} = 0")
+        while isinstance(table, dict):
+            ((key, table),) = table.items()
+            keys.append(key)
+        return tuple(keys)
+
+    def _pair(self, token: str, table: Keys) -> None:
+        keys = table + self._key(token, "=")
+        self._mark(keys)
+        self._value(self._next(), keys)
+
+    def _value(self, token: str, keys: Keys) -> None:
+        if token == "{":
+            while (token := self._next()) not in ("}", ""):
+                if token != ",":
+                    self._pair(token, keys)
+        elif token == "[":
+            index = 0
+            while (token := self._next()) not in ("]", ""):
+                if token == ",":
+                    index += 1
+                else:
+                    self._mark((*keys, index))
+                    self._value(token, (*keys, index))
+
+    def _header(self) -> Keys:
+        token = self._next()
+        is_array = token == "["
+        named = self._key(self._next() if is_array else token, "]")
+        keys: Keys = ()
+        for depth, key in enumerate(named, 1):
+            keys += (key,)
+            if is_array and depth == len(named):
+                self._next()
+                self._array_tables[keys] += 1
+            if keys in self._array_tables:
+                keys += (self._array_tables[keys] - 1,)
+        self._mark(keys)
+        return keys
+
+    def walk(self) -> Outline:
+        table: Keys = ()
+        while token := self._next():
+            if token == "[":
+                table = self._header()
+            else:
+                self._pair(token, table)
+        if self._waiting:
+            self.outline.above[()] = self._waiting
+        return self.outline
+
+
+def outline(text: str) -> Outline:
+    """The text must be TOML that holds no dates: a date's space would end its token."""
+    return _Walker(text).walk()

@@ -1,0 +1,151 @@
+"""Reads path files. Every problem is reported with its line and its cause."""
+
+import pathlib
+import re
+import tomllib
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from barrierlab.errors import BadInput
+from barrierlab.files import read_text
+from barrierlab.path import limits
+from barrierlab.path.fields import READING, KeyProblem
+from barrierlab.path.mentions import Keys
+from barrierlab.path.model import FORMAT_VERSION, Anchor, Path
+from barrierlab.path.outline import outline
+from barrierlab.path.steps import OPS
+from barrierlab.path.wellformed import Problem, problems
+from barrierlab.spec.names import suggestion
+
+_MOST_PROBLEMS = 12
+_CAUSES = {
+    "missing": "this key is required.",
+    "union_tag_not_found": "a step is a table with an `op`.",
+    "model_type": "expected a table.",
+    "dict_type": "expected a table.",
+    "tuple_type": "expected an array.",
+    "less_than_equal": "the limit is {le:,}.",
+    "too_long": "the limit is {max_length:,} items.",
+}
+
+
+class Malformed(BadInput):
+    """`line` is that of the first problem, where it is known."""
+
+    def __init__(self, text: str, line: int | None = None) -> None:
+        super().__init__(text)
+        self.line = line
+
+
+def load(file: pathlib.Path) -> Path:
+    return parse(read_text(file, limits.FILE_BYTES), str(file)).but(folder=file.resolve().parent)
+
+
+def parse(text: str, source: str = "text") -> Path:
+    """`source` names the text in error messages."""
+    if len(text) > limits.FILE_BYTES:
+        raise Malformed(f"{source} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
+    table = _table(text, source)
+    try:
+        path = Path.model_validate(table, context=READING)
+    except ValidationError as error:
+        raise _malformed(map(_problem, _causes(error)), text, source) from None
+    if found := list(zip(problems(path), range(_MOST_PROBLEMS + 1), strict=False)):
+        raise _malformed((problem for problem, _ in found), text, source)
+    return path.but(comments=_comments(path, text)) if "#" in text else path
+
+
+def _table(text: str, source: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except ValueError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = int(at[1]) if at else text.count("\n") + 1
+        raise Malformed(f"{source}:{line}: not valid TOML: {error}", line) from None
+    except RecursionError:
+        raise Malformed(f"{source}: its arrays or tables are nested too deeply.") from None
+    version = next((value for key, value in table.items() if key.lower() == "format"), None)
+    if version is None:
+        raise Malformed(f"{source}:1: not a path file: it has no `format = {FORMAT_VERSION}`.", 1)
+    if type(version) is not int or version != FORMAT_VERSION:
+        remedy = " It needs a newer barrierlab." if type(version) is int and version > FORMAT_VERSION else ""
+        cause = f"this barrierlab reads format {FORMAT_VERSION}, not {version!r:.40}.{remedy}"
+        raise _malformed([(("format",), cause)], text, source)
+    return table
+
+
+def _causes(error: ValidationError) -> list[ErrorDetails]:
+    """An array whose items failed is also reported as too short, which only distracts."""
+    found = error.errors(include_url=False)
+    return [detail for detail in found if detail["type"] != "too_short"] or found
+
+
+def _problem(detail: ErrorDetails) -> Problem:
+    keys: Keys = detail["loc"]
+    if keys and keys[0] in ("steps", "setup"):
+        keys = keys[:2] + keys[3:]  # the third is the op
+    context = detail.get("ctx", {})
+    if isinstance(error := context.get("error"), ValueError):
+        return (*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error)
+    if detail["type"] == "union_tag_invalid":
+        return (*keys, "op"), f"unknown op {context['tag']!r:.100}.{suggestion(context['tag'], OPS)}"
+    if detail["type"] == "string_pattern_mismatch":
+        is_shader = "comp" in context["pattern"]
+        return keys, "expected a file name that ends in .comp, .vert or .frag." if is_shader else (
+            "it holds a control character."
+        )
+    if detail["type"] in _CAUSES:
+        return keys, _CAUSES[detail["type"]].format(**context)
+    return keys, f"{detail['msg'].replace('Input should be', 'expected')}, not {detail['input']!r:.60}."
+
+
+def describe_place(keys: Keys) -> str:
+    """Such as "step 3, barriers[1].src_stage". Like steps, array items count from 1."""
+    parts = []
+    if len(keys) > 1 and keys[0] in ("steps", "setup") and isinstance(keys[1], int):
+        parts.append(f"{'setup ' if keys[0] == 'setup' else ''}step {keys[1] + 1}")
+        keys = keys[2:]
+    rest = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key[:100]}" for key in keys)
+    return ", ".join([*parts, rest[1:]] if rest else parts)
+
+
+def _malformed(found: Iterable[Problem], text: str, source: str) -> Malformed:
+    listed = list(found)
+    try:
+        where = outline(text)
+        lines = [where.line_of(keys) for keys, _ in listed[:_MOST_PROBLEMS]]
+    except (ValueError, RecursionError):
+        lines = [None] * len(listed[:_MOST_PROBLEMS])
+    told = [
+        ": ".join(filter(None, [f"{source}:{line}" if line else source, describe_place(keys), cause]))
+        for (keys, cause), line in zip(listed, lines, strict=False)
+    ]
+    if len(listed) > _MOST_PROBLEMS:
+        told.append("There are more problems after these.")
+    return Malformed("\n".join(told), lines[0])
+
+
+def _comments(path: Path, text: str) -> dict[Anchor, tuple[tuple[str, ...], str]]:
+    """Each comment goes to the step, declaration or key that it stood in or before."""
+
+    def anchor(keys: Keys) -> Anchor:
+        if not keys:
+            return ()
+        top = str(keys[0]).lower()
+        if top in ("steps", "setup") and len(keys) > 1:
+            return ("step", getattr(path, top)[keys[1]].id)
+        if top in ("expect", "lesson"):
+            return (top, *(str(key).lower() for key in keys[1:2]))
+        is_table = top in ("buffers", "images", "semaphores", "queues", "shaders")
+        return (top, *keys[1:2]) if is_table else (top,)
+
+    found = outline(text)
+    above: dict[Anchor, list[str]] = {}
+    beside: dict[Anchor, list[str]] = {}
+    for by_keys, by_anchor in ((found.above, above), (found.beside, beside)):
+        for keys, comments in by_keys.items():
+            by_anchor.setdefault(anchor(keys), []).extend(comments)
+    return {key: (tuple(above.get(key, ())), "  ".join(beside.get(key, ()))) for key in above | beside}

@@ -1,0 +1,99 @@
+"""What a path must satisfy before anything looks at it: its names exist and are of the right kind.
+
+Mistakes in the use of Vulkan are not checked here. They are findings of the analysis.
+"""
+
+from collections.abc import Iterator
+
+from barrierlab.path.mentions import Keys, Mention, mentions
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import Entry
+from barrierlab.path.steps import MAIN_QUEUE, Barrier, HostWait, SetEvent, Step, Submit
+from barrierlab.spec.names import suggestion
+from barrierlab.spec.tables import Layout
+
+Problem = tuple[Keys, str]
+
+
+def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Problem]:
+    """Each problem with the keys that lead to it. `only` limits the steps that are looked at."""
+    yield from _declarations(path)
+    for mention in mentions(path.readback, ("readback",), "resource"):
+        yield from _mention(path, mention)
+    chosen = None if only is None else {step.id for step in only}
+    for section, steps in (("setup", path.setup), ("steps", path.steps)):
+        for index, step in enumerate(steps):
+            if chosen is None or step.id in chosen:
+                for mention in mentions(step, (section, index)):
+                    yield from _mention(path, mention)
+                for keys, text in _step(path, step):
+                    yield (section, index, *keys), text
+
+
+def _declarations(path: Path) -> Iterator[Problem]:
+    for table, names in (("buffers", path.buffers), ("images", path.images)):
+        if SWAPCHAIN in names:
+            yield (table, SWAPCHAIN), "this name is taken: it means the acquired image."
+    for name in path.images:
+        if name in path.buffers:
+            yield ("images", name), "a buffer has this name too."
+    if path.family(MAIN_QUEUE) != "graphics":
+        yield ("queues", MAIN_QUEUE), "the main queue is always a graphics queue."
+
+
+def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
+    keys, kind, name, ref = mention
+    if ref is None:
+        known = {"semaphore": path.semaphores, "queue": path.queue_names}.get(kind)
+        if known is not None and name not in known:
+            yield keys, f"no {kind} is named {name!r}.{suggestion(name, known)}"
+        return
+    is_buffer = name in path.buffers
+    if not is_buffer and name not in path.images and name != SWAPCHAIN:
+        near = suggestion(name, [*path.buffers, *path.images, SWAPCHAIN])
+        yield keys, f"no {kind} is named {name!r}.{near}"
+    elif kind != "resource" and is_buffer != (kind == "buffer"):
+        is_a, needs = ("a buffer", "an image") if is_buffer else ("an image", "a buffer")
+        yield keys, f"{name!r} is {is_a}, but {needs} is needed here."
+    else:
+        foreign = ("mip", "mips", "layer", "layers", "aspect", "layout") if is_buffer else ("size",)
+        for field in foreign:
+            if getattr(ref, field) is not None:
+                yield (*keys, field), f"{name!r} has no `{field}`."
+        if ref.offset and not is_buffer:
+            yield (*keys, "offset"), f"{name!r} has no `offset`."
+        if keys[0] == "setup" and path.resource(name).per_frame and path.frames_in_flight > 1:
+            yield keys, f"setup runs once, so it cannot name {name!r}, which has a copy for each frame."
+
+
+def _step(path: Path, step: Step) -> Iterator[Problem]:
+    if isinstance(step, Barrier | SetEvent):
+        for index, entry in enumerate(step.barriers):
+            for text in _entry(path, entry):
+                yield ("barriers", index), text
+    elif isinstance(step, Submit):
+        for field, uses in (("wait", step.wait), ("signal", step.signal)):
+            for index, use in enumerate(uses):
+                if use.value is None and _is_timeline(path, use.semaphore):
+                    yield (field, index), f"{use.semaphore!r} is a timeline semaphore, so it needs a `value`."
+    elif isinstance(step, HostWait):
+        if (step.semaphore is None) != (step.value is None):
+            yield (), "`semaphore` and `value` go together."
+        if step.semaphore and step.fence:
+            yield (), "wait for a semaphore or a fence, not both."
+
+
+def _entry(path: Path, entry: Entry) -> Iterator[str]:
+    if (entry.src_queue is None) != (entry.dst_queue is None):
+        yield "`src_queue` and `dst_queue` go together."
+    if entry.resource is None and entry.src_queue:
+        yield "a global barrier cannot transfer ownership. Give it a `resource`."
+    has_image = entry.resource is not None and entry.resource.name not in path.buffers
+    if not has_image and {entry.old_layout, entry.new_layout} != {Layout.UNDEFINED}:
+        yield "only a barrier on an image has layouts. Name the image in `resource`."
+    if entry.resource and entry.resource.layout:
+        yield "a barrier takes `old_layout` and `new_layout`, not `layout`."
+
+
+def _is_timeline(path: Path, name: str) -> bool:
+    return name in path.semaphores and path.semaphores[name].type == "timeline"

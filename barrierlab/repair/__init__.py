@@ -1,0 +1,1 @@
+"""Edits that analysis suggests: repairs, tightening and reductions."""

@@ -1,0 +1,1 @@
+"""Vulkan's stages, accesses, layouts and formats."""

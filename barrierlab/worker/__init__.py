@@ -1,0 +1,1 @@
+"""The process that owns Vulkan, its messages and its clients."""

@@ -1,0 +1,203 @@
+"""One worker process, behind blocking calls. It is restarted whenever it has died."""
+
+import contextlib
+import pickle
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+from dataclasses import dataclass
+from typing import IO, Any, Self
+
+from barrierlab.errors import LabError, Unavailable
+from barrierlab.machine.environment import worker_environment
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Ref
+from barrierlab.worker.messages import Hashes, Machine, Shown, Timings, Validation, Verdict
+
+ALIVE = "alive"
+SILENCE_SECONDS = 30.0
+
+
+class WorkerLost(Unavailable):
+    """The worker crashed, hung or lost its device. The next call starts a new one."""
+
+
+@dataclass
+class _Process:
+    popen: "subprocess.Popen[bytes]"
+    log: IO[bytes]
+    home: tempfile.TemporaryDirectory[str]
+    requests: "queue.SimpleQueue[bytes | None]"
+    replies: "queue.SimpleQueue[Any]"
+    threads: list[threading.Thread]
+
+
+def _send(requests: "queue.SimpleQueue[bytes | None]", pipe: IO[bytes]) -> None:
+    """On a thread of its own, because a write to a stopped process blocks."""
+    with contextlib.suppress(OSError), pipe:
+        while (request := requests.get()) is not None:
+            pipe.write(request)
+            pipe.flush()
+
+
+def _receive(pipe: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), pipe:
+        while True:
+            replies.put((pickle.load(pipe),))
+    replies.put(None)
+
+
+class Worker:
+    """Use it from one thread at a time. Only `kill` and `pid` are safe from any other.
+
+    Every call raises a `LabError` whose text is for the user: `Refused` for a path that is not
+    submitted, `BadInput` for a shader that does not compile or a run past the limits, `Unavailable` for
+    what this machine lacks, and `WorkerLost`.
+    """
+
+    def __init__(
+        self,
+        validation: Validation = Validation.SYNC,
+        device: str | None = None,
+        silence_seconds: float = SILENCE_SECONDS,
+    ) -> None:
+        """`device` is an index or part of a name. A worker that is silent for too long counts as hung."""
+        self.validation = validation
+        self._device = device
+        self._silence_seconds = silence_seconds
+        self._process: _Process | None = None
+        self._machine: Machine | None = None
+        self._showing: Path | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int | None:
+        process = self._process
+        return process.popen.pid if process else None
+
+    def machine(self) -> Machine:
+        """Starts the process if there is none. That proves the layer, where one was asked for."""
+        if self._machine is None:
+            self._process = self._spawn()
+            try:
+                self._machine = self._exchange("start", self.validation, self._device)
+            except LabError:
+                self.close()
+                raise
+        assert self._machine
+        return self._machine
+
+    def validate(self, path: Path, frames: int) -> Verdict:
+        """Runs the path from fresh resources. Raises `Unavailable` unless the layer is proven."""
+        verdict: Verdict = self._call("validate", path, frames)
+        return verdict
+
+    def hash(self, path: Path, frames: int, contents: bool = False, poison_as: Path | None = None) -> Hashes:
+        """`contents` asks for the bytes too. `poison_as` poisons what that other path produces."""
+        hashes: Hashes = self._call("hash", path, frames, contents, poison_as)
+        return hashes
+
+    def time(self, path: Path, frames: int, per_step: bool = False) -> Timings:
+        """One run from fresh resources. `per_step` puts timestamps around every step."""
+        timings: Timings = self._call("time", path, frames, per_step)
+        return timings
+
+    def show(
+        self,
+        path: Path,
+        window: int | None,
+        extent: tuple[int, int],
+        view: Ref | None = None,
+        frames: int = 1,
+        seconds: float = 0.05,
+    ) -> Shown:
+        """Runs live frames into a native window until either bound is reached: at least one.
+
+        The run goes on from call to call while `path` is the same object. `extent` is the window's, in
+        pixels. `view` chooses what is shown; by default it is what the path presents or last writes.
+        """
+        self.machine()
+        if path is not self._showing:
+            self._showing = None
+            self._exchange("load", path)
+            self._showing = path
+        shown: Shown = self._exchange("show", window, extent, view, frames, seconds)
+        return shown
+
+    def kill(self) -> None:
+        """Ends the process at once. A call that is under way raises `WorkerLost`."""
+        if process := self._process:
+            process.popen.kill()
+
+    def close(self) -> None:
+        self._end(grace_seconds=3)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        self.machine()
+        return self._exchange(method, *arguments)
+
+    def _spawn(self) -> _Process:
+        home = tempfile.TemporaryDirectory(prefix="barrierlab-")  # holds no layer settings file
+        log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
+        popen = subprocess.Popen(
+            [sys.executable, "-m", "barrierlab.worker.process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            cwd=home.name,
+            env=worker_environment(self.validation, home.name),
+        )
+        process = _Process(popen, log, home, queue.SimpleQueue(), queue.SimpleQueue(), [])
+        process.threads = [
+            threading.Thread(target=_send, args=(process.requests, popen.stdin), daemon=True),
+            threading.Thread(target=_receive, args=(popen.stdout, process.replies), daemon=True),
+        ]
+        for thread in process.threads:
+            thread.start()
+        return process
+
+    def _exchange(self, method: str, *arguments: Any) -> Any:
+        process = self._process
+        assert process
+        process.requests.put(pickle.dumps((method, arguments)))
+        while True:
+            try:
+                received = process.replies.get(timeout=self._silence_seconds)
+            except queue.Empty:
+                self._end(grace_seconds=0)
+                raise WorkerLost(f"The worker hung for {self._silence_seconds:g} s and was ended.") from None
+            if received is None:
+                raise WorkerLost(f"The worker crashed{self._end(grace_seconds=1)}")
+            (reply,) = received
+            if isinstance(reply, WorkerLost):
+                self._end(grace_seconds=0)
+            if isinstance(reply, LabError):
+                raise reply
+            if not (isinstance(reply, str) and reply == ALIVE):
+                return reply
+
+    def _end(self, grace_seconds: float) -> str:
+        """Returns how the process ended, to finish a sentence."""
+        process, self._process, self._machine, self._showing = self._process, None, None, None
+        if process is None:
+            return "."
+        process.requests.put(pickle.dumps(("close", ())))
+        process.requests.put(None)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.popen.wait(grace_seconds)
+        process.popen.kill()
+        status = process.popen.wait()
+        for thread in process.threads:
+            thread.join()
+        with process.log, process.home:
+            process.log.seek(0)
+            last_words = process.log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        return f" ({how}): {last_words[:300]}" if last_words else f" ({how})."
