@@ -1,0 +1,314 @@
+"""Which descriptors an entry point of a SPIR-V module reads and writes.
+
+Use is static: an access counts if any function that the entry point can call holds it.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+
+class DescriptorKind(StrEnum):
+    UNIFORM = "uniform"
+    SAMPLED = "sampled"  # with or without a sampler of its own
+    STORAGE_BUFFER = "storage buffer"
+    STORAGE_IMAGE = "storage image"
+    INPUT_ATTACHMENT = "input attachment"
+    SAMPLER = "sampler"
+    UNIFORM_TEXEL_BUFFER = "uniform texel buffer"
+    STORAGE_TEXEL_BUFFER = "storage texel buffer"
+    OTHER = "other"  # such as an acceleration structure
+
+
+class Descriptor(NamedTuple):
+    set: int
+    binding: int
+    kind: DescriptorKind
+    length: int | None  # 1 for no array; None where the pipeline or the layout decides
+    reads: bool
+    writes: bool
+    # The array elements accessed, where every index is a constant. None: it could be any.
+    elements: frozenset[int] | None = None
+
+
+class Reflection(NamedTuple):
+    descriptors: list[Descriptor]
+    follows_addresses: bool  # it reaches buffers by device address, which no descriptor shows
+
+
+class _Op(IntEnum):
+    EXT_INST = 12
+    ENTRY_POINT = 15
+    TYPE_IMAGE = 25
+    TYPE_SAMPLER = 26
+    TYPE_SAMPLED_IMAGE = 27
+    TYPE_ARRAY = 28
+    TYPE_RUNTIME_ARRAY = 29
+    TYPE_STRUCT = 30
+    TYPE_POINTER = 32
+    CONSTANT = 43
+    FUNCTION = 54
+    FUNCTION_PARAMETER = 55
+    FUNCTION_END = 56
+    FUNCTION_CALL = 57
+    VARIABLE = 59
+    LOAD = 61
+    STORE = 62
+    DECORATE = 71
+    GROUP_DECORATE = 74
+    SELECT = 169
+    PHI = 245
+    RETURN_VALUE = 254
+
+
+_MAGIC = 0x07230203
+_BUFFER_BLOCK, _BINDING, _DESCRIPTOR_SET = 3, 33, 34
+_UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER, _PHYSICAL_STORAGE_BUFFER = 0, 2, 12, 5349
+_DIM_BUFFER, _DIM_SUBPASS_DATA = 5, 6
+
+_ACCESS_CHAINS = {65, 66}
+# The result stands for the descriptor that the first operand stands for: texel pointers, pointer
+# chains, extracts, copies, OpSampledImage, OpImage and bitcasts.
+_PASSES_ON = {60, 67, 70, 81, 83, 86, 100, 124, 400, *_ACCESS_CHAINS}
+# Exchanges, integer arithmetic, OpAtomicFlagTestAndSet and the float extensions.
+_READ_MODIFY_WRITE = {*range(229, 243), 318, 5614, 5615, 6035}
+# By opcode, the operand that is read or written. Queries of size and level of detail are neither.
+_READS = {
+    **dict.fromkeys((*range(87, 99), *range(305, 316), 320), 2),  # sample, fetch, gather, read; sparse
+    **dict.fromkeys((227, 4457, 5359, *_READ_MODIFY_WRITE), 2),  # OpAtomicLoad, cooperative matrix loads
+    **dict.fromkeys((63, 64), 1),  # OpCopyMemory
+}
+_WRITES = {
+    **dict.fromkeys((63, 64, 99, 228, 319, 4458, 5360), 0),  # copies, OpImageWrite, the other stores
+    **dict.fromkeys(_READ_MODIFY_WRITE, 2),
+}
+
+_Operands = tuple[int, ...]
+
+
+def _instructions(code: bytes) -> Iterator[tuple[int, _Operands]]:
+    order = next((o for o in "<>" if code[:4] == struct.pack(f"{o}I", _MAGIC)), None)
+    if order is None or len(code) < 20 or len(code) % 4:
+        raise ValueError("not SPIR-V: it lacks the header, or is not a whole number of words.")
+    words = struct.unpack(f"{order}{len(code) // 4}I", code)
+    at = 5
+    while at < len(words):
+        length = words[at] >> 16
+        if not length or at + length > len(words):
+            raise ValueError(f"broken SPIR-V: the instruction at word {at} has a wrong length.")
+        yield words[at] & 0xFFFF, words[at + 1 : at + length]
+        at += length
+
+
+class _Module:
+    def __init__(self, code: bytes) -> None:
+        self.entries: list[tuple[str, int, int]] = []  # name, execution model, function
+        self.decorations: defaultdict[int, dict[int, _Operands]] = defaultdict(dict)
+        self.types: dict[int, tuple[int, _Operands]] = {}
+        self.constants: dict[int, int] = {}
+        self.variables: dict[int, tuple[int, int]] = {}  # pointer type, storage class
+        self.functions: dict[int, list[tuple[int, _Operands]]] = {}
+        body = None
+        for op, args in _instructions(code):
+            if op == _Op.FUNCTION:
+                body = self.functions[args[1]] = []
+            elif op == _Op.FUNCTION_END:
+                body = None
+            elif body is not None:
+                body.append((op, args))
+            else:
+                self._declare(op, args)
+        if body is not None:
+            raise ValueError("broken SPIR-V: it ends inside a function.")
+
+    def _declare(self, op: int, args: _Operands) -> None:
+        if op == _Op.ENTRY_POINT:
+            name = struct.pack(f"<{len(args) - 2}I", *args[2:]).partition(b"\0")[0]
+            self.entries.append((name.decode(errors="replace"), args[0], args[1]))
+        elif op == _Op.DECORATE:
+            self.decorations[args[0]][args[1]] = args[2:]
+        elif op == _Op.GROUP_DECORATE:
+            for target in args[1:]:
+                self.decorations[target].update(self.decorations[args[0]])
+        elif _Op.TYPE_IMAGE <= op <= _Op.TYPE_POINTER:
+            self.types[args[0]] = op, args[1:]
+        elif op == _Op.CONSTANT:
+            self.constants[args[1]] = args[2]
+        elif op == _Op.VARIABLE:
+            self.variables[args[1]] = args[0], args[2]
+
+    def entry(self, name: str | None, model: int | None) -> int:
+        for its_name, its_model, function in self.entries:
+            if name in (None, its_name) and model in (None, its_model):
+                return function
+        raise ValueError(f"the SPIR-V has no entry point{'' if name is None else f' named {name!r}'}.")
+
+    def reachable(self, entry: int) -> list[int]:
+        found, seen = [entry], {entry}
+        for function in found:
+            called = {args[2] for op, args in self.functions[function] if op == _Op.FUNCTION_CALL} - seen
+            found += called
+            seen |= called
+        return found
+
+    def shape(self, variable: int) -> tuple[DescriptorKind, int | None, bool]:
+        """A descriptor's kind, its length, and whether it is an array."""
+        pointer, storage = self.variables[variable]
+        id = self.types[pointer][1][1]
+        op, args = self.types.get(id, (0, ()))
+        length: int | None = 1
+        is_array = op in (_Op.TYPE_ARRAY, _Op.TYPE_RUNTIME_ARRAY)
+        if is_array:
+            length, id = self.constants.get(args[1]) if op == _Op.TYPE_ARRAY else None, args[0]
+            op, args = self.types.get(id, (0, ()))
+        if op == _Op.TYPE_SAMPLED_IMAGE:
+            op, args = self.types[args[0]]
+        if op == _Op.TYPE_STRUCT:
+            is_storage = storage == _STORAGE_BUFFER or _BUFFER_BLOCK in self.decorations[id]
+            kind = DescriptorKind.STORAGE_BUFFER if is_storage else DescriptorKind.UNIFORM
+        elif op == _Op.TYPE_IMAGE:
+            kind = _image_kind(dim=args[1], is_storage=args[5] == 2)
+        else:
+            kind = DescriptorKind.SAMPLER if op == _Op.TYPE_SAMPLER else DescriptorKind.OTHER
+        return kind, length, is_array
+
+    def is_address(self, type: int) -> bool:
+        op, args = self.types.get(type, (0, ()))
+        return op == _Op.TYPE_POINTER and args[0] == _PHYSICAL_STORAGE_BUFFER
+
+
+def _image_kind(dim: int, is_storage: bool) -> DescriptorKind:
+    if dim == _DIM_SUBPASS_DATA:
+        return DescriptorKind.INPUT_ATTACHMENT
+    if dim == _DIM_BUFFER:
+        return DescriptorKind.STORAGE_TEXEL_BUFFER if is_storage else DescriptorKind.UNIFORM_TEXEL_BUFFER
+    return DescriptorKind.STORAGE_IMAGE if is_storage else DescriptorKind.SAMPLED
+
+
+class _Flow:
+    """Follows pointers and image handles from the descriptors to the instructions that use them."""
+
+    def __init__(self, module: _Module, entry: int, arrays: set[int]) -> None:
+        self._module, self._arrays = module, arrays
+        self._edges: defaultdict[int, list[int]] = defaultdict(list)
+        self._elements: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        self.read: set[int] = set()
+        self.written: set[int] = set()
+        self.loaded: set[int] = set()
+        self.stored: set[int] = set()
+        self.follows_addresses = False
+        for function in module.reachable(entry):
+            for op, args in module.functions[function]:
+                self._see(function, op, args)
+
+    def _is_handle(self, type: int) -> bool:
+        """Loading plain data ends the trail, and so does loading a device address."""
+        op, args = self._module.types.get(type, (0, ()))
+        if op in (_Op.TYPE_ARRAY, _Op.TYPE_RUNTIME_ARRAY):
+            op, args = self._module.types.get(args[0], (0, ()))
+        return op not in (0, _Op.TYPE_STRUCT, _Op.TYPE_ARRAY) and not self._module.is_address(type)
+
+    def _see(self, function: int, op: int, args: _Operands) -> None:
+        edges, module = self._edges, self._module
+        if op in _ACCESS_CHAINS and args[2] in self._arrays and len(args) > 3 and args[3] in module.constants:
+            self._elements[args[2]].append((args[1], module.constants[args[3]]))
+        elif op in _PASSES_ON:
+            edges[args[2]].append(args[1])
+            self.follows_addresses |= module.is_address(args[0])
+        elif op == _Op.LOAD:
+            self.loaded.add(args[2])
+            if self._is_handle(args[0]):
+                edges[args[2]].append(args[1])
+        elif op == _Op.STORE:
+            self.stored.add(args[0])
+            edges[args[1]].append(-args[0])  # the negated id stands for what a local variable holds
+        elif op in (_Op.SELECT, _Op.PHI):
+            for choice in args[3:] if op == _Op.SELECT else args[2::2]:
+                edges[choice].append(args[1])
+        elif op == _Op.FUNCTION_CALL:
+            parameters = (a[1] for o, a in module.functions[args[2]] if o == _Op.FUNCTION_PARAMETER)
+            for argument, parameter in zip(args[3:], parameters, strict=False):
+                edges[argument].append(parameter)
+                edges[-argument].append(-parameter)
+            edges[args[2]].append(args[1])
+        elif op == _Op.RETURN_VALUE:
+            edges[args[0]].append(function)
+        elif op == _Op.EXT_INST and len(args) == 6 and args[3] in (35, 51):  # modf and frexp store a part
+            self.stored.add(args[5])
+        if op == _Op.LOAD:
+            edges[-args[2]].append(args[1])
+        if op in _READS:
+            self.read.add(args[_READS[op]])
+        if op in _WRITES:
+            self.written.add(args[_WRITES[op]])
+
+    def _reach(self, start: int) -> set[int]:
+        found, seen = [start], {start}
+        for id in found:
+            new = set(self._edges.get(id, ())) - seen
+            found += new
+            seen |= new
+        return seen
+
+    def accesses(self, variable: int, in_memory: bool) -> tuple[bool, bool, frozenset[int] | None]:
+        """Loading an image's handle is no access, but loading from a buffer is."""
+        reads = writes = False
+        elements: set[int | None] = set()
+        for start, element in ((variable, None), *self._elements[variable]):
+            ids = self._reach(start)
+            read = not ids.isdisjoint(self.read) or (in_memory and not ids.isdisjoint(self.loaded))
+            written = not ids.isdisjoint(self.written) or (in_memory and not ids.isdisjoint(self.stored))
+            if read or written:
+                reads, writes = reads or read, writes or written
+                elements.add(element)
+        known = frozenset(element for element in elements if element is not None)
+        return reads, writes, known if variable in self._arrays and None not in elements else None
+
+
+def _reflect(module: _Module, entry: int) -> Reflection:
+    shapes = {
+        variable: module.shape(variable)
+        for variable, (_, storage) in module.variables.items()
+        if storage in (_UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER)
+        and _BINDING in module.decorations[variable]
+    }
+    flow = _Flow(module, entry, {variable for variable, (_, _, is_array) in shapes.items() if is_array})
+    found: dict[tuple[int, int, DescriptorKind], Descriptor] = {}
+    for variable, (kind, length, _) in shapes.items():
+        decorations = module.decorations[variable]
+        key = decorations.get(_DESCRIPTOR_SET, (0,))[0], decorations[_BINDING][0], kind
+        in_memory = kind in (DescriptorKind.UNIFORM, DescriptorKind.STORAGE_BUFFER, DescriptorKind.OTHER)
+        new = Descriptor(*key, length, *flow.accesses(variable, in_memory))
+        found[key] = _merged(found[key], new) if key in found else new
+    return Reflection([found[key] for key in sorted(found)], flow.follows_addresses)
+
+
+def _merged(a: Descriptor, b: Descriptor) -> Descriptor:
+    """Several variables may alias one binding."""
+    if not (a.reads or a.writes) or not (b.reads or b.writes):
+        return a if a.reads or a.writes else b
+    return a._replace(
+        length=a.length and b.length and max(a.length, b.length),
+        reads=a.reads or b.reads,
+        writes=a.writes or b.writes,
+        elements=None if a.elements is None or b.elements is None else a.elements | b.elements,
+    )
+
+
+def inspect(code: bytes, entry: str | None = None, model: int | None = None) -> Reflection:
+    """As `reflect`. `model` is the execution model, for modules whose entry points share a name."""
+    try:
+        module = _Module(code)
+        return _reflect(module, module.entry(entry, model))
+    except (IndexError, KeyError, struct.error) as error:
+        raise ValueError("broken SPIR-V: an instruction lacks an operand or names an unknown id.") from error
+
+
+def reflect(code: bytes, entry: str | None = None) -> list[Descriptor]:
+    """Every declared descriptor, by set and binding. Without `entry`, the first entry point is meant.
+
+    Raises ValueError for anything but a whole module with that entry point.
+    """
+    return inspect(code, entry).descriptors
