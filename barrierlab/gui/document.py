@@ -1,0 +1,114 @@
+"""The open path, with its history and its file."""
+
+import pathlib
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from barrierlab.errors import BadInput
+from barrierlab.path import limits, writer
+from barrierlab.path.model import Path
+from barrierlab.path.reader import describe_place
+from barrierlab.path.wellformed import problems
+
+UNDO_DEPTH = 1_000
+
+
+class _Change(NamedTuple):
+    text: str
+    path: Path  # the path on the far side of the change
+
+
+class Document(QObject):
+    """`revision` rises with every edit, undo and opening. Results are tagged with it."""
+
+    changed = Signal()  # `path` is another
+    replaced = Signal()  # another document was opened; `changed` follows
+    saved = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.path = self.opened = Path()
+        self.revision = 0
+        self.file: pathlib.Path | None = None
+        self.preset: str | None = None
+        self._stored: Path | None = self.path
+        self._undo: list[_Change] = []
+        self._redo: list[_Change] = []
+        self._merge: object = None
+
+    @property
+    def name(self) -> str:
+        return self.file.name if self.file else self.preset or "untitled"
+
+    @property
+    def dirty(self) -> bool:
+        return self.path is not self._stored
+
+    @property
+    def undo_text(self) -> str | None:
+        return self._undo[-1].text if self._undo else None
+
+    @property
+    def redo_text(self) -> str | None:
+        return self._redo[-1].text if self._redo else None
+
+    def replace(
+        self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False
+    ) -> None:
+        """Starts over with another path. `unsaved` is for one that no file holds, such as an import."""
+        self.path = self.opened = path
+        self.file, self.preset = file, preset
+        self._stored = None if unsaved else path
+        self._undo, self._redo, self._merge = [], [], None
+        self.revision += 1
+        self.replaced.emit()
+        self.changed.emit()
+
+    def apply(self, text: str, path: Path, merge: object = None) -> None:
+        """One undoable edit. Edits in a row with an equal `merge` key undo as one.
+
+        Raises `BadInput` for a path that could not be opened again once it was saved.
+        """
+        if path == self.path:
+            return
+        _require_well_formed(self.path, path)
+        if merge is None or merge != self._merge:
+            self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]
+        self._redo = []
+        self._become(path, merge)
+
+    def undo(self) -> None:
+        self._travel(self._undo, self._redo)
+
+    def redo(self) -> None:
+        self._travel(self._redo, self._undo)
+
+    def save(self, file: pathlib.Path) -> None:
+        writer.save(self.path, file)
+        self.file, self._stored, self._merge = file.resolve(), self.path, None
+        self.saved.emit()
+
+    def _travel(self, source: list[_Change], target: list[_Change]) -> None:
+        if source:
+            change = source.pop()
+            target.append(_Change(change.text, self.path))
+            self._become(change.path, None)
+
+    def _become(self, path: Path, merge: object) -> None:
+        self.path, self._merge = path, merge
+        self.revision += 1
+        self.changed.emit()
+
+
+def _require_well_formed(old: Path, new: Path) -> None:
+    if max(len(new.steps), len(new.setup)) > limits.STEPS:
+        raise BadInput(f"A path holds at most {limits.STEPS:,} steps.")
+    touched = None
+    tables = ("buffers", "images", "semaphores", "queues", "frames_in_flight")
+    if all(getattr(old, table) == getattr(new, table) for table in tables):
+        known = set(map(id, old.steps))
+        touched = new.setup + tuple(step for step in new.steps if id(step) not in known)
+    for keys, text in problems(new, touched):
+        place = describe_place(keys)
+        raise BadInput(f"{place[:1].upper()}{place[1:]}: {text}")

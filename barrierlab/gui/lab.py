@@ -1,0 +1,160 @@
+"""What the panels share, and the things that any of them may ask for."""
+
+import pathlib
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QSettings, Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from barrierlab.errors import LabError
+from barrierlab.gui.controls import Controls
+from barrierlab.gui.document import Document
+from barrierlab.gui.jobs import Jobs
+from barrierlab.gui.labels import message_box
+from barrierlab.gui.results import Results
+from barrierlab.gui.selection import Selection
+from barrierlab.gui.theme import Theme
+from barrierlab.path import presets, reader
+from barrierlab.path.model import Path
+
+_RECENT_FILES = 10
+_QUICK_BYTES = 100_000  # a smaller file is read within a few display frames
+_Button = QMessageBox.StandardButton
+
+
+class Lab(QObject):
+    noticed = Signal(str, bool)  # a line for the user, and whether it tells of a failure
+    reveal_requested = Signal(str)
+    import_requested = Signal(object)  # a pathlib.Path that is not a path file
+
+    def __init__(self, window: QWidget, home: pathlib.Path) -> None:
+        """`home` holds the settings and the unsaved work."""
+        super().__init__(window)
+        self.window = window  # the parent for dialogs
+        self.home = home
+        self.settings = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat, self)
+        self.theme = Theme(str(self.settings.value("theme")))
+        self.document = Document()
+        self.selection = Selection(self.document)
+        self.results = Results(self.document)
+        self.controls = Controls()
+        self.jobs = Jobs()
+        self.jobs.failed.connect(self.fail)
+        self.document.replaced.connect(lambda: self.controls.set_view(None))
+
+    @property
+    def path(self) -> Path:
+        return self.document.path
+
+    def edit(self, text: str, change: Callable[[Path], Path], merge: object = None) -> bool:
+        """One undoable edit. If it is refused, the user is told why and the document stays as it was."""
+        try:
+            self.document.apply(text, change(self.path), merge)
+        except LabError as error:
+            self.noticed.emit(str(error), True)
+            return False
+        return True
+
+    def notify(self, text: str) -> None:
+        self.noticed.emit(text, False)
+
+    def fail(self, title: str, text: str) -> None:
+        """An error dialog. It returns at once."""
+        box = message_box(self.window, title, text)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.open()
+
+    def reveal(self, panel: str) -> None:
+        self.reveal_requested.emit(panel)
+
+    def open(
+        self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False
+    ) -> bool:
+        """Asks about unsaved work first. False if the user kept what was open."""
+        if not self.may_discard():
+            return False
+        self.document.replace(path, file, preset, unsaved)
+        if file:
+            self.remember(file)
+        return True
+
+    def open_preset(self, name: str) -> bool:
+        return self.open(presets.by_name()[name].path, preset=name)
+
+    def open_file(self, file: pathlib.Path) -> None:
+        """A path file is opened, and anything else is imported."""
+        if file.suffix.lower() != ".toml" and str(file.resolve()) not in self.recent_files():
+            self.import_requested.emit(file)
+            return
+        title = f"Open {file.name}"
+        try:
+            if file.is_file() and file.stat().st_size > _QUICK_BYTES:
+                self.jobs.start(title, lambda _: reader.load(file), lambda p: self.open(p, file.resolve()))
+            else:
+                self.open(reader.load(file), file.resolve())
+        except LabError as error:
+            self.fail(title, str(error))
+
+    def may_discard(self) -> bool:
+        if not self.document.dirty:
+            return True
+        question = f"Save your changes to {self.document.name}?"
+        box = message_box(self.window, "Unsaved work", question, QMessageBox.Icon.Question)
+        box.setStandardButtons(_Button.Save | _Button.Discard | _Button.Cancel)
+        box.button(_Button.Discard).setText("&Discard")
+        answer = box.exec()
+        box.deleteLater()
+        return self.save() if answer == _Button.Save else answer == _Button.Discard
+
+    def save(self) -> bool:
+        return self.save_to(self.document.file) if self.document.file else self.save_as()
+
+    def save_as(self) -> bool:
+        file = self.ask_save_file("Save the path", pathlib.Path(self.document.name).stem + ".toml")
+        return file is not None and self.save_to(file)
+
+    def save_to(self, file: pathlib.Path) -> bool:
+        try:
+            self.document.save(file)
+        except LabError as error:
+            self.fail(
+                "Not saved", f"{error}\n\nYour work is still open. File > Save As can put it elsewhere."
+            )
+            return False
+        self.remember(file.resolve())
+        self.notify(f"Saved {file}")
+        return True
+
+    def ask_save_file(self, title: str, name: str) -> pathlib.Path | None:
+        """`name` is the suggestion. Its suffix is added to a name that is typed without one."""
+        suffix = pathlib.Path(name).suffix
+        dialog = QFileDialog(self.window, title, self._folder(), f"*{suffix};;All files (*)")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suffix)
+        dialog.selectFile(name)
+        return self._chosen(dialog)
+
+    def ask_open_file(self, title: str, filters: str) -> pathlib.Path | None:
+        dialog = QFileDialog(self.window, title, self._folder(), filters)
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        return self._chosen(dialog)
+
+    def recent_files(self) -> list[str]:
+        stored = self.settings.value("recent", [], list)
+        return [str(name) for name in stored] if isinstance(stored, list) else []
+
+    def remember(self, file: pathlib.Path) -> None:
+        self.settings.setValue(
+            "recent", list(dict.fromkeys([str(file), *self.recent_files()]))[:_RECENT_FILES]
+        )
+
+    def _folder(self) -> str:
+        file = self.document.file
+        return str(file.parent if file else self.settings.value("folder", str(pathlib.Path.cwd())))
+
+    def _chosen(self, dialog: QFileDialog) -> pathlib.Path | None:
+        file = pathlib.Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+        dialog.deleteLater()
+        if file:
+            self.settings.setValue("folder", str(file.parent))
+        return file

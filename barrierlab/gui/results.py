@@ -1,0 +1,78 @@
+"""The lab's answers. Each is tagged with its edit, and is handed out only while that edit is current."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from barrierlab.analysis.findings import Report
+from barrierlab.gui.document import Document
+from barrierlab.worker.messages import Hashes, Machine, Shown, Verdict
+
+T = TypeVar("T")
+
+
+class _Notifier(QObject):
+    changed = Signal()
+
+
+class Result(Generic[T]):
+    """In one of three states: it has a `value`, it has a `problem`, or it is `pending`."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._notifier = _Notifier()
+        self.changed = self._notifier.changed  # also emitted when an edit makes it pending
+        self._revision: int | None = None
+        self._value: T | None = None
+        self._problem: str | None = None
+        document.changed.connect(self.changed)
+
+    @property
+    def pending(self) -> bool:
+        return self._revision != self._document.revision
+
+    @property
+    def value(self) -> T | None:
+        return None if self.pending else self._value
+
+    @property
+    def problem(self) -> str | None:
+        """Why the current edit has no value, in a sentence for the user."""
+        return None if self.pending else self._problem
+
+    def set(self, revision: int, value: T | None, problem: str | None = None) -> None:
+        if revision == self._document.revision:
+            self._revision, self._value, self._problem = revision, value, problem
+            self.changed.emit()
+
+    def reset(self) -> None:
+        self._revision = self._value = self._problem = None
+        self.changed.emit()
+
+
+@dataclass(frozen=True)
+class Witnessed:
+    """A run in a forced order. `hashes.contents` are its bytes, and `hashes.right_contents` the path's."""
+
+    caption: str
+    hashes: Hashes
+
+
+class Results(QObject):
+    machine_changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.report: Result[Report] = Result(document)
+        self.verdict: Result[Verdict] = Result(document)
+        self.hashes: Result[Hashes] = Result(document)  # with contents
+        self.witness: Result[Witnessed] = Result(document)  # pending until the user asks for one
+        self.live: Result[Shown] = Result(document)  # the latest burst of live frames
+        self.machine: Machine | None = None
+        self.machine_problem: str | None = None  # why there is no device, and the remedy
+
+    def set_machine(self, machine: Machine | None, problem: str | None = None) -> None:
+        if (machine, problem) != (self.machine, self.machine_problem):
+            self.machine, self.machine_problem = machine, problem
+            self.machine_changed.emit()

@@ -1,0 +1,136 @@
+"""Colours, fonts and icons, for light and dark."""
+
+from enum import Enum
+from functools import cache
+
+import qtawesome
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+from barrierlab.analysis.findings import Kind
+
+MODES = ("system", "light", "dark")
+
+
+class Tone(Enum):
+    """A meaning, with its colour on light and on dark. Always pair it with a word or a shape."""
+
+    TEXT = "#1f2328", "#dfe3e8"
+    MUTED = "#636c76", "#939ca7"
+    BASE = "#ffffff", "#1b1e23"
+    WINDOW = "#f1f2f4", "#25292f"
+    LINE = "#d3d7dc", "#3b414a"
+    SELECTED = "#d6e6fb", "#27405f"
+    ACCENT = "#0b62c9", "#6cb0ff"
+    GOOD = "#19743a", "#5fc77c"
+    BAD = "#c4232f", "#ff7b72"
+    WARN = "#8f5f00", "#e0b04a"
+    SYNC = "#7446c9", "#bf9cf7"  # barriers, events and semaphores
+
+
+# Icons keep their colour once they are made, so these read on both backgrounds.
+_ICON_COLORS = {
+    Tone.ACCENT: "#3b87e0",
+    Tone.GOOD: "#34a056",
+    Tone.BAD: "#e5504b",
+    Tone.WARN: "#c28b16",
+    Tone.SYNC: "#986ee2",
+}
+_PLAIN_ICON = "#7b8591"
+
+
+def is_dark() -> bool:
+    return QGuiApplication.palette().base().color().lightness() < 128
+
+
+def color(tone: Tone, alpha: int = 255) -> QColor:
+    """Ask again when painting, or when `Theme.changed` is emitted."""
+    found = QColor(tone.value[is_dark()])
+    found.setAlpha(alpha)
+    return found
+
+
+@cache
+def icon(name: str, tone: Tone = Tone.TEXT) -> QIcon:
+    """A Material Design icon, such as "play". It suits both themes."""
+    shade = _ICON_COLORS.get(tone, _PLAIN_ICON)
+    faded = QColor(_PLAIN_ICON)
+    faded.setAlpha(80)
+    made: QIcon = qtawesome.icon(f"mdi6.{name}", color=shade, color_disabled=faded)
+    return made
+
+
+def kind_tone(kind: Kind) -> Tone:
+    return Tone.BAD if kind.is_fault else Tone.WARN if kind == Kind.WASTE else Tone.MUTED
+
+
+def kind_icon(kind: Kind | None) -> QIcon:
+    """None is for clean."""
+    if kind is None:
+        return icon("check-circle-outline", Tone.GOOD)
+    names = {
+        Kind.INVALID: "close-octagon",
+        Kind.UNDEFINED: "help-rhombus",
+        Kind.WASTE: "timer-sand",
+        Kind.NOTE: "information-outline",
+    }
+    return icon(names.get(kind, "alert"), kind_tone(kind))
+
+
+def mono_font() -> QFont:
+    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    font.setStyleHint(QFont.StyleHint.Monospace)
+    font.setPointSizeF(QApplication.font().pointSizeF())
+    return font
+
+
+def small_font(bold: bool = False) -> QFont:
+    font = QApplication.font()
+    font.setPointSizeF(font.pointSizeF() * 0.88)
+    font.setBold(bold)
+    return font
+
+
+def _palette(dark: bool) -> QPalette:
+    def shade(tone: Tone) -> QColor:
+        return QColor(tone.value[dark])
+
+    role = QPalette.ColorRole
+    palette = QPalette(QColor("#30353d" if dark else "#f6f7f8"), shade(Tone.WINDOW))
+    texts = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)
+    tones = {
+        **dict.fromkeys(texts, Tone.TEXT),
+        **dict.fromkeys((role.Base, role.ToolTipBase), Tone.BASE),
+        **dict.fromkeys((role.Link, role.LinkVisited, role.Accent), Tone.ACCENT),
+        role.AlternateBase: Tone.WINDOW,
+        role.Highlight: Tone.SELECTED,
+        role.PlaceholderText: Tone.MUTED,
+        role.Mid: Tone.LINE,
+    }
+    for each, tone in tones.items():
+        palette.setColor(each, shade(tone))
+    for each in texts:
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#6b737d" if dark else "#9aa1a9"))
+    return palette
+
+
+class Theme(QObject):
+    changed = Signal()
+
+    def __init__(self, mode: str) -> None:
+        super().__init__()
+        self.mode = mode if mode in MODES else MODES[0]
+        if QApplication.style().name() != "fusion":
+            QApplication.setStyle("fusion")
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
+        self._apply()
+
+    def set_mode(self, mode: str) -> None:
+        self.mode = mode
+        self._apply()
+
+    def _apply(self) -> None:
+        system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        QApplication.setPalette(_palette(self.mode == "dark" or (self.mode == "system" and system_is_dark)))
+        self.changed.emit()
