@@ -18,12 +18,15 @@ class MainWindow(QMainWindow):
         self.resize(1366, 768)
         self.docks = Docks(self, self.lab, DOCKS)
         menus = [self.menuBar().addMenu(name) for name in ("&File", "&Edit", "&Run", "&View", "&Help")]
-        bars = Bars(*menus, self.addToolBar("Tools"), self.panel)
+        bars = Bars(*menus, self.addToolBar("Tools"), self.panel, self.add_strip)
         self._extensions = [extend(self.lab, bars) for extend in EXTENSIONS]
         self.docks.arrange()
 
     def panel(self, key: str) -> QWidget:
         return self.docks.reveal(key)
+
+    def add_strip(self, widget: QWidget) -> None:
+        self.statusBar().addWidget(widget)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.lab.may_discard():

@@ -76,3 +76,4 @@ class Bars:
     help: QMenu
     toolbar: QToolBar
     panel: Callable[[str], QWidget]  # for pointing at a panel, as the tour does
+    add_strip: Callable[[QWidget], None]  # a full-width row above the docks, for as long as it is not hidden
