@@ -1,0 +1,73 @@
+"""The environment of a process that uses Vulkan: one known layer, and none of the user's layer settings."""
+
+import json
+import os
+import pathlib
+import sys
+
+import platformdirs
+
+from barrierlab.machine import discovery
+
+# The user's choice of drivers stands. Every other VK_ variable could switch a check off.
+_KEPT = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_")
+
+_EVERY_MESSAGE = {"enable_message_limit": "0", "report_flags": "error,warn,perf"}
+LAYER_SETTINGS: dict[str, dict[str, str]] = {
+    "core": _EVERY_MESSAGE,
+    "best-practices": {**_EVERY_MESSAGE, "validate_best_practices": "1"},
+    "syncval": {
+        **_EVERY_MESSAGE,
+        "validate_sync": "1",
+        "syncval_submit_time_validation": "1",
+        "syncval_shader_accesses_heuristic": "1",
+        "syncval_message_extra_properties": "1",
+        "syncval_load_op_after_store_op_validation": "1",
+    },
+}
+
+
+def _prepend(environment: dict[str, str], variable: str, folder: pathlib.Path) -> None:
+    environment[variable] = os.pathsep.join(filter(None, [str(folder), environment.get(variable)]))
+
+
+def _add_drivers(environment: dict[str, str], home: pathlib.Path) -> None:
+    _prepend(environment, "VK_ADD_DRIVER_FILES", platformdirs.user_data_path() / "vulkan/icd.d")
+    if lavapipe := discovery.installed_lavapipe():
+        driver = {"library_path": str(lavapipe), "api_version": "1.4.0"}
+        manifest = home / "barrierlab_lavapipe.json"
+        manifest.write_text(json.dumps({"file_format_version": "1.0.1", "ICD": driver}))
+        _prepend(environment, "VK_ADD_DRIVER_FILES", manifest)
+        if not {"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} & set(environment):
+            environment.setdefault("VK_LOADER_DRIVERS_DISABLE", "lvp_icd*")  # the system's older lavapipe
+
+
+def _add_layer(environment: dict[str, str], home: pathlib.Path) -> None:
+    folder = home / "layers"
+    folder.mkdir(exist_ok=True)
+    environment["VK_LAYER_PATH"] = str(folder)
+    if layer := discovery.find_layer():
+        manifest = {**layer.manifest, "layer": {**layer.manifest["layer"], "library_path": layer.library}}
+        (folder / layer.file.name).write_text(json.dumps(manifest))
+
+
+def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, str]:
+    """For a process that starts in the empty folder `home`. The layer is offered, not switched on."""
+    home = pathlib.Path(home)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("VK_") or k.startswith(_KEPT)}
+    environment[discovery.PREFIX_VARIABLE] = str(discovery.prefix())
+    if (discovery.prefix() / "lib").is_dir():
+        _prepend(environment, "LD_LIBRARY_PATH", discovery.prefix() / "lib")
+    _add_drivers(environment, home)
+    _add_layer(environment, home)
+    # The loader and the layer both read settings files from under the home folder.
+    environment.setdefault("XAUTHORITY", str(pathlib.Path.home() / ".Xauthority"))
+    environment.setdefault("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
+    environment |= {"HOME": str(home), "XDG_DATA_HOME": str(home), "VK_LOADER_LAYERS_DISABLE": "~implicit~"}
+    settings = LAYER_SETTINGS.get(validation, {})
+    return environment | {f"VK_KHRONOS_VALIDATION_{key.upper()}": value for key, value in settings.items()}
+
+
+def worker_environment(validation: str, home: str) -> dict[str, str]:
+    modules = os.pathsep.join(map(os.path.abspath, sys.path))
+    return vulkan_environment(validation, home) | {"PYTHONPATH": modules, "OPENBLAS_NUM_THREADS": "1"}
