@@ -1,15 +1,23 @@
 """How the user wants the path run: on what, under which checks, and with what in view."""
 
+from typing import NamedTuple
+
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.path.parts import Ref
 from barrierlab.worker.messages import Validation
 
 
+class Target(NamedTuple):
+    """Where live frames go: a native window, or else back as pictures."""
+
+    window: int | None
+    extent: tuple[int, int]
+
+
 class Controls(QObject):
     changed = Signal()
     frame_requested = Signal()
-    restart_requested = Signal()  # what is installed has changed, or the user wants another try
 
     def __init__(self) -> None:
         super().__init__()
@@ -18,6 +26,8 @@ class Controls(QObject):
         self.validation = Validation.SYNC
         self.view: Ref | None = None  # None: what the path presents or last writes
         self.read_back = False  # show read-back frames even where the worker could present
+        self.target: Target | None = None
+        self.restarts = 0
         self._holders: set[object] = set()
 
     @property
@@ -38,6 +48,15 @@ class Controls(QObject):
 
     def set_read_back(self, read_back: bool) -> None:
         self._set("read_back", read_back)
+
+    def set_target(self, target: Target | None) -> None:
+        if target != self.target:
+            self.target = target
+            self.frame_requested.emit()
+
+    def restart(self) -> None:
+        """New workers: for when what is installed has changed, or the user wants another try."""
+        self._set("restarts", self.restarts + 1)
 
     def hold(self, holder: object) -> None:
         """Keeps live frames and checks off the device until `release`, so that a measurement has it alone."""

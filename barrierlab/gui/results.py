@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from barrierlab.analysis.findings import Report
+from barrierlab.analysis.findings import Kind, Report
 from barrierlab.gui.document import Document
-from barrierlab.worker.messages import Hashes, Machine, Shown, Verdict
+from barrierlab.worker.messages import Hashes, Machine, Message, Shown, Verdict
 
 T = TypeVar("T")
 
@@ -59,6 +59,23 @@ class Witnessed:
     hashes: Hashes
 
 
+@dataclass(frozen=True)
+class Tally:
+    """Of all the frames that were read back since the edit, how many had the right bytes."""
+
+    matched: int
+    frames: int
+
+    @property
+    def all_matched(self) -> bool:
+        return self.matched == self.frames
+
+
+def message_key(message: Message) -> tuple[object, ...]:
+    """What stays the same while a message's count rises."""
+    return message.id, message.step, message.prior_step, message.resource
+
+
 class Results(QObject):
     machine_changed = Signal()
 
@@ -67,6 +84,7 @@ class Results(QObject):
         self.report: Result[Report] = Result(document)
         self.verdict: Result[Verdict] = Result(document)
         self.hashes: Result[Hashes] = Result(document)  # with contents
+        self.tally: Result[Tally] = Result(document)
         self.witness: Result[Witnessed] = Result(document)  # pending until the user asks for one
         self.live: Result[Shown] = Result(document)  # the latest burst of live frames
         self.machine: Machine | None = None
@@ -76,3 +94,11 @@ class Results(QObject):
         if (machine, problem) != (self.machine, self.machine_problem):
             self.machine, self.machine_problem = machine, problem
             self.machine_changed.emit()
+
+    def why_not_bare(self) -> str | None:
+        """Why the path must not run without the layer, where invalid usage is undefined behaviour."""
+        if self.report.value is None:
+            return "This path is not run without the layer until it has been analyzed."
+        if invalid := self.report.value.of_kind(Kind.INVALID):
+            return f"An invalid path is not run without the layer. {invalid[0].text}"
+        return None
