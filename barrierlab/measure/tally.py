@@ -1,0 +1,100 @@
+"""Reduces a worker's timings, as they arrive, to what results keep."""
+
+import hashlib
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from barrierlab.files import shipped
+from barrierlab.measure import stats
+from barrierlab.measure.results import Bar, Samples, Time, Timeline
+from barrierlab.path.describe import step_text
+from barrierlab.path.model import Path
+from barrierlab.path.writer import dumps, self_contained
+from barrierlab.worker.messages import StepTime, Timings
+
+
+@dataclass(frozen=True)
+class _Taken:
+    values: dict[Time, float]
+    ticks: dict[Time, float | None]
+    rest: Timings  # without its frames
+
+
+class Tally:
+    """The samples of one path under one setting. `count` says how many of them to use."""
+
+    def __init__(self, path: Path, dropped: int) -> None:
+        self._path = path
+        self._dropped = dropped
+        self._taken: list[_Taken] = []
+
+    def __len__(self) -> int:
+        return len(self._taken)
+
+    def add(self, timings: Timings) -> None:
+        kept = {time: frames for time in Time if (frames := getattr(timings, time)[self._dropped :])}
+        blocks = {Time.FRAME: self._path.frames_in_flight}
+        self._taken.append(
+            _Taken(
+                {time: stats.typical(frames, blocks.get(time, 1)) for time, frames in kept.items()},
+                {time: stats.tick_of(frames) for time, frames in kept.items()},
+                replace(timings, record_us=(), gpu_us=(), frame_us=()),
+            )
+        )
+
+    def samples(self, count: int, period_us: float) -> dict[Time, Samples]:
+        taken, found = self._taken[:count], {}
+        for time in Time:
+            if all(time in one.values for one in taken):
+                ticks = [tick for one in taken if (tick := one.ticks[time])]
+                tick = min(ticks, default=period_us if time == Time.GPU else 0.0)
+                found[time] = Samples(values=tuple(one.values[time] for one in taken), tick=tick)
+        return found
+
+    # What follows looks at every sample taken: a wrong hash counts even in a run that was not finished.
+
+    @property
+    def hashes(self) -> dict[str, int]:
+        return dict(sum((Counter(one.rest.hashes) for one in self._taken), Counter()))
+
+    @property
+    def wrong_hashes(self) -> int | None:
+        counts = [one.rest.wrong_hashes for one in self._taken if one.rest.wrong_hashes is not None]
+        return sum(counts) if counts else None
+
+    @property
+    def vsync(self) -> bool:
+        return any(one.rest.vsync for one in self._taken)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(note for one in self._taken for note in one.rest.notes))
+
+    def timeline(self, count: int, period_us: float) -> Timeline:
+        by_step: dict[int, list[StepTime]] = {}
+        for one in self._taken[:count]:
+            for time in one.rest.steps:
+                by_step.setdefault(time.step, []).append(time)
+        bars = [
+            _bar(number, step_text(step), by_step[step.id])
+            for number, step in enumerate(self._path.steps, 1)
+            if step.id in by_step
+        ]
+        bars.sort(key=lambda bar: bar.submit)
+        return Timeline(bars=tuple(bars), gpu=self.samples(count, period_us).get(Time.GPU))
+
+
+def _bar(number: int, text: str, times: Sequence[StepTime]) -> Bar:
+    start = max(0.0, statistics.median(time.start_us for time in times))
+    end = max(start, statistics.median(time.end_us for time in times))
+    first = times[0]
+    return Bar(step=number, text=text, submit=first.submit + 1, queue=first.queue, start_us=start, end_us=end)
+
+
+def text_and_digest(path: Path) -> tuple[str, str]:
+    """The path with all its GLSL inside, the shipped files too, and a digest that ignores its prose."""
+    whole = self_contained(self_contained(path).but(folder=shipped("shaders")))
+    bare = whole.but(title="", about="", expect=None, lesson=None, comments={})
+    return dumps(whole), hashlib.sha256(dumps(bare).encode()).hexdigest()[:16]
