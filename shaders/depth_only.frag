@@ -1,0 +1,3 @@
+#version 450
+// For passes with no colour attachment.
+void main() {}
