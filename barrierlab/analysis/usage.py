@@ -94,16 +94,20 @@ class Usages:
                 for bound in phase.input:
                     self._flags[slots[bound.slot].part.name] |= int(ImageUsage.INPUT_ATTACHMENT)
 
-    def of_buffer(self, name: str) -> BufferUsage:
-        return self._path.buffers[name].usage or BufferUsage(self._flags[name]) or BufferUsage.TRANSFER_DST
+    def needed_of_buffer(self, name: str) -> BufferUsage:
+        return BufferUsage(self._flags[name])
 
-    def of_image(self, name: str) -> ImageUsage:
-        if declared := image_of(self._path, name).usage:
-            return declared
+    def needed_of_image(self, name: str) -> ImageUsage:
         usage = ImageUsage(self._flags[name])
         impossible = ImageUsage.INPUT_ATTACHMENT | _ATTACHMENT & ~attachment_usage(self._path, name)
         for layout in sorted(self._layouts[name]):
             wanted = LAYOUT_USAGE.get(layout, ImageUsage.NONE)
             if not usage & wanted:
                 usage |= wanted & ~impossible
-        return usage or ImageUsage.TRANSFER_DST
+        return usage
+
+    def of_buffer(self, name: str) -> BufferUsage:
+        return self._path.buffers[name].usage or self.needed_of_buffer(name) or BufferUsage.TRANSFER_DST
+
+    def of_image(self, name: str) -> ImageUsage:
+        return image_of(self._path, name).usage or self.needed_of_image(name) or ImageUsage.TRANSFER_DST

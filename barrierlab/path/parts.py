@@ -64,6 +64,15 @@ class Masks(Model):
     dst_access: AccessMask = Access.NONE
 
 
+# Orders everything on a queue, and shows every write to it and to the host.
+FULL = Masks(
+    src_stage=Stage.ALL_COMMANDS,
+    src_access=Access.MEMORY_WRITE,
+    dst_stage=Stage.ALL_COMMANDS | Stage.HOST,
+    dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
+)
+
+
 class Entry(Masks):
     """One memory barrier of a call: global without a `resource`."""
 

@@ -1,0 +1,301 @@
+"""A path, lowered once to the calls that run it.
+
+Whoever runs a `Program` supplies the device, the queues, the swapchain images and these calls:
+
+labCreateBuffer, labCreateImage  make the resource and bind memory: host-coherent and mapped if `mapped`.
+                                 `concurrent` shares it among the families in use, if there are several.
+labWritePattern                  fills a mapped buffer with the pattern of `contents.py`.
+labHostRead, labHostWrite        read, or fill with a word, a range of a mapped buffer.
+labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits.
+labClock                         starts or stops the clock that adds up to the record time.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from barrierlab.analysis import validity
+from barrierlab.analysis.accesses import Role, Use, uses
+from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.order import signals_first
+from barrierlab.analysis.regions import byte_size, region
+from barrierlab.analysis.resting import resting
+from barrierlab.analysis.stream import Placed, in_submission_order, walk
+from barrierlab.analysis.usage import Usages
+from barrierlab.calls import contents, recording
+from barrierlab.calls.barriers import BARRIER_STEPS, lower_barrier
+from barrierlab.calls.host import Host, wait_for
+from barrierlab.calls.objects import Objects
+from barrierlab.calls.plumbing import Hashed, Plumbing, unreadable
+from barrierlab.calls.rendering import PASS_STEPS, lower_pass_step
+from barrierlab.calls.transfers import TRANSFER_STEPS, lower_transfer
+from barrierlab.calls.values import DEVICE, Call, Handle, Tag, call, const, counted, info
+from barrierlab.calls.work import Work
+from barrierlab.errors import Refused
+from barrierlab.path import limits
+from barrierlab.path import steps as ops
+from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.parts import Ref
+from barrierlab.spec.enums import ImageUsage
+from barrierlab.spec.tables import Stage
+
+
+class Stamps(NamedTuple):
+    """The timestamp queries of one submit: a pair for the whole, and a pair for each step if asked."""
+
+    queue: str
+    first: int
+    last: int
+    steps: tuple[tuple[int, int], ...]  # a step's id and its first query
+
+
+@dataclass(frozen=True)
+class Program:
+    """To run it: `create`, `prime` for each frame in flight, and `setup`. Then, for each frame n, with
+    the copies of n modulo `frames_in_flight`: `recycle` if they were used before, and `frame`. `retire`
+    comes before the first `recycle`. A hashed frame has `poison` before `frame`, and `readback` after it.
+    A path that does not repeat starts again from `create` for every frame.
+
+    A call of `create` runs once for each copy of the objects that it names (`values.copies`).
+    """
+
+    path: Path
+    findings: tuple[Finding, ...]  # of validity; none of them blocks
+    refusal: str | None  # why it must not run, though its calls can be shown
+    create: tuple[Call, ...]
+    prime: tuple[Call, ...]
+    setup: tuple[Call, ...]
+    retire: tuple[Call, ...]
+    recycle: tuple[Call, ...]
+    frame: tuple[Call, ...]
+    stamps: tuple[Stamps, ...]
+    queues: tuple[str, ...]  # those that steps use
+    acquires: int  # in one frame
+    swapchain_usage: ImageUsage | None  # None where the path has no swapchain
+    reordered: bool  # a submit was held back until its timeline wait had a signal
+    poison: tuple[Call, ...] = ()
+    readback: tuple[Call, ...] = ()
+    hashed: tuple[Hashed, ...] = ()
+    unreadable: str | None = None  # why `readback` is empty although the path has one
+    steady: bool = False  # every frame gives the same bytes
+
+    @property
+    def stand_in_images(self) -> int:
+        """So many that a frame's fence has passed before its image comes round again."""
+        return max(3, self.path.frames_in_flight * self.acquires + 1)
+
+
+def _used(path: Path, steps: Iterable[ops.Step]) -> list[tuple[Placed, tuple[Use, ...]]]:
+    return [(placed, uses(path, placed)) for placed in walk(path, tuple(steps))]
+
+
+def _submitted(path: Path, used: contents.Used, early_signals: bool) -> list[tuple[Placed, tuple[Use, ...]]]:
+    found = {id(placed): accesses for placed, accesses in used}
+    ordered = in_submission_order([placed for placed, _ in used])
+    return [(p, found[id(p)]) for p in (signals_first(path, ordered) if early_signals else ordered)]
+
+
+class _Lowering:
+    def __init__(self, path: Path, used: contents.Used, per_step: bool) -> None:
+        self.objects = Objects(path, Usages(path, used))
+        self.bounded = contents.feeding(used, Role.INDIRECT)
+        self.small = self.bounded | contents.feeding(used, Role.INDEX)
+        self.work = Work(self.objects, self.small)
+        self.stamps: list[Stamps] = []
+        self.pools: dict[Handle, None] = {}
+        self.queries = 0
+        self._per_step = per_step
+        self._places = path.places()
+        self._sets = {p.step.event: p.step.barriers for p, _ in used if isinstance(p.step, ops.SetEvent)}
+
+    def _word(self, step: ops.Step, found: tuple[Use, ...]) -> int:
+        word: int = getattr(step, "value", None) or 0
+        return contents.bounded_word(word) if found and found[-1].part.name in self.bounded else word
+
+    def _command(self, commands: Handle, placed: Placed, found: tuple[Use, ...]) -> Iterable[Call]:
+        step = placed.step
+        if isinstance(step, TRANSFER_STEPS):
+            return [lower_transfer(self.objects, commands, step, found, self._word(step, found))]
+        if isinstance(step, PASS_STEPS):
+            return lower_pass_step(self.objects, commands, placed)
+        if not isinstance(step, BARRIER_STEPS):
+            return self.work.lower(commands, placed, self._places[step.id])
+        if isinstance(step, ops.SetEvent):
+            self._sets[step.event] = step.barriers
+        entries = step.barriers if isinstance(step, ops.Barrier) else self._sets.get(step.event, ())
+        return [lower_barrier(self.objects, commands, step, placed.queue, entries)]
+
+    def _take_queries(self) -> int:
+        self.queries += 2
+        return self.queries - 2
+
+    def _record(self, commands: Handle, batch: contents.Used, timed: bool) -> list[Call]:
+        queue, calls, steps = batch[0][0].queue, [], []
+        for placed, found in batch:
+            id = placed.step.id
+            own = recording.labelled(commands, self._places[id], self._command(commands, placed, found))
+            own = [replace(made, step=id, queue=queue) for made in own]
+            if timed and self._per_step:
+                steps.append((id, query := self._take_queries()))
+                before = recording.timestamp(commands, queue, query, Stage.TOP_OF_PIPE)
+                own = [*before, *own, *recording.timestamp(commands, queue, query + 1)]
+            calls += own
+        if not timed:
+            return [recording.begin(commands), *calls, recording.end(commands)]
+        first = self._take_queries()
+        self.stamps.append(Stamps(queue, first, first + 1, tuple(steps)))
+        calls = [
+            *recording.timestamp(commands, queue, first),
+            *calls,
+            *recording.timestamp(commands, queue, first + 1),
+        ]
+        return [
+            recording.clock(True),
+            recording.begin(commands),
+            *calls,
+            recording.end(commands),
+            recording.clock(False),
+        ]
+
+    def section(self, used: contents.Used, host: Host, in_frame: bool) -> Iterator[Call]:
+        batch: list[tuple[Placed, tuple[Use, ...]]] = []
+        for placed, found in used:
+            step, commands = placed.step, None
+            if step.recorded:
+                batch.append((placed, found))
+            elif isinstance(step, ops.Submit):
+                if batch:
+                    pool = self.objects.command_pool(step.queue, "frame" if in_frame else "setup")
+                    name = self.objects.numbered("commands" if in_frame else "setup commands")
+                    commands = self.objects.command_buffer(name, pool)
+                    self.pools |= {pool: None} if in_frame else {}
+                    yield from self._record(commands, batch, in_frame)
+                    batch = []
+                yield replace(host.submit(step, commands), step=step.id or None, queue=step.queue)
+            else:
+                yield from (
+                    replace(made, step=step.id) for made in host.lower(step, found, self._word(step, found))
+                )
+
+    def recycle(self, frame: contents.Used, host: Host) -> Iterator[Call]:
+        yield from wait_for(host.fences)
+        if host.fences:
+            yield call(
+                "vkResetFences", device=DEVICE, **counted("fenceCount", "pFences", "VkFence", host.fences)
+            )
+        steps = [placed.step for placed, _ in frame]
+        reset = {step.event for step in steps if isinstance(step, ops.ResetEvent)}
+        for name in dict.fromkeys(step.event for step in steps if isinstance(step, ops.SetEvent)):
+            if name not in reset:
+                yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name))
+        yield from map(recording.reset_pool, self.pools)
+
+    def reset_queries(self) -> Iterator[Call]:
+        if self.queries:
+            kind = const("VK_QUERY_TYPE_TIMESTAMP")
+            pool = self.objects.plain(
+                recording.QUERIES, info("VkQueryPoolCreateInfo", queryType=kind, queryCount=self.queries)
+            )
+            reset = call(
+                "vkResetQueryPool", device=DEVICE, queryPool=pool, firstQuery=0, queryCount=self.queries
+            )
+            yield replace(reset, tag=Tag.TIMING)
+
+
+def _past_limits(path: Path, names: Iterable[str], work: Work) -> str | None:
+    def size(name: str) -> int:
+        declared = path.resource(name)
+        copies = path.frames_in_flight if declared.per_frame else 1
+        samples = declared.samples if isinstance(declared, Image) else 1
+        return byte_size(path, region(path, Ref(name=name))) * copies * samples
+
+    read = sum(byte_size(path, region(path, ref)) for ref in path.readback)
+    for amount, limit, what in (
+        (read + sum(map(size, names)), limits.RUN_RESOURCE_BYTES, "bytes of resources and readback"),
+        (work.draws, limits.RUN_DRAW_CALLS, "draw calls"),
+        (work.cost, limits.RUN_WORK, "shader iterations (invocations times `work` and accesses)"),
+    ):
+        if amount > limit:
+            return f"This path needs {amount:,} {what}, and a run may have {limit:,}."
+    return None
+
+
+def lower(
+    path: Path,
+    *,
+    hashed: bool = False,
+    per_step: bool = False,
+    early_signals: bool = False,
+    poison_as: Path | None = None,
+) -> Program:
+    """Raises `Refused` for a path that could hang or crash a driver. It compiles no shader.
+
+    `hashed` adds poison and readback. `per_step` adds timestamps around each step. `early_signals` issues
+    each timeline wait after its signal, as queues that are folded into one need. `poison_as` poisons what
+    another order of the same steps produces.
+    """
+    issued = _used(path, path.setup), _used(path, path.steps)
+    findings = tuple(validity.check(path, issued))
+    if blocking := next((finding for finding in findings if finding.blocks), None):
+        raise Refused(f"Not submitted: {blocking.text}")
+    setup, frame = (_submitted(path, used, early_signals) for used in issued)
+    everything = setup + frame
+    lowering = _Lowering(path, everything, per_step)
+    objects = lowering.objects
+    hosts = Host(objects, in_frame=False), Host(objects, in_frame=True)
+    setup_calls = tuple(lowering.section(setup, hosts[0], in_frame=False))
+    frame_calls = tuple(lowering.section(frame, hosts[1], in_frame=True))
+    frame_calls = (*lowering.reset_queries(), *frame_calls)
+    recycle = tuple(replace(made, tag=Tag.FRAME) for made in lowering.recycle(frame, hosts[1]))
+    lowering.work.pipelines.add_pools()
+
+    first_queues = {use.part.name: p.queue for p, found in reversed(everything) for use in found if p.submit}
+    plumbing = Plumbing(objects, first_queues, lowering.small)
+    names = dict.fromkeys([*objects.resources, *(ref.name for ref in path.readback if hashed)])
+    names.pop(SWAPCHAIN, None)
+    acquires = sum(isinstance(placed.step, ops.Acquire) for placed, _ in frame)
+    has_swapchain = any(isinstance(placed.step, ops.Acquire) for placed, _ in everything)
+    queues = (p.step.queue for p, _ in everything if isinstance(p.step, ops.Submit | ops.Present))
+    program = Program(
+        path=path,
+        findings=findings,
+        refusal=_past_limits(path, names, lowering.work)
+        or contents.unbounded_write(path, everything, lowering.bounded),
+        prime=plumbing.prime(names),
+        create=(),
+        setup=setup_calls,
+        retire=tuple(replace(made, tag=Tag.FRAME) for made in wait_for(hosts[0].fences)),
+        recycle=recycle,
+        frame=frame_calls,
+        stamps=tuple(lowering.stamps),
+        queues=tuple(dict.fromkeys(queues)),
+        acquires=acquires,
+        swapchain_usage=objects.usages.of_image(SWAPCHAIN) if has_swapchain else None,
+        reordered=early_signals
+        and everything != [each for used in issued for each in _submitted(path, used, False)],
+    )
+    if hashed:
+        own = contents.flow(path, frame)
+        other = poison_as and contents.flow(
+            poison_as, _submitted(poison_as, _used(poison_as, poison_as.steps), True)
+        )
+        program = _with_hashing(program, plumbing, objects, replace(own, produced=(other or own).produced))
+    return replace(program, create=tuple(objects.create))
+
+
+def _with_hashing(program: Program, plumbing: Plumbing, objects: Objects, flow: contents.Flow) -> Program:
+    path = program.path
+    reason = unreadable(objects)
+    if not program.acquires and any(ref.name == SWAPCHAIN for ref in path.readback):
+        reason = "The frame acquires no swapchain image to read back."
+    if reason or not path.readback:
+        return replace(program, unreadable=reason)
+    state = resting(path)
+    readback, hashed = plumbing.readback(state.after_frame)
+    return replace(
+        program,
+        poison=plumbing.poison(flow.produced, state.after_frames if path.repeat else state.after_setup),
+        readback=readback,
+        hashed=hashed,
+        steady=flow.steady,
+    )

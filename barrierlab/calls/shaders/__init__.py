@@ -1,0 +1,1 @@
+"""The shaders of steps: generated from their declared uses, or their own GLSL."""

@@ -1,0 +1,35 @@
+"""Bounds the loops of a stranger's GLSL, so that it cannot lock up a GPU."""
+
+import re
+
+_LOOP = re.compile(r"\b(for|while)\s*\(")
+
+
+def _condition(source: str, loop: re.Match[str]) -> tuple[int, int]:
+    """Where the loop's condition starts and ends."""
+    depth, marks = 0, [loop.end() - 1]
+    for mark in re.compile(r"[(){};]").finditer(source, loop.end()):
+        depth += (mark[0] in "({") - (mark[0] in ")}")
+        if depth < 0 or (depth == 0 and mark[0] == ";"):
+            marks.append(mark.start())
+        if depth < 0:
+            break
+    start, end = (*marks, len(source), len(source))[loop[1] == "for" :][:2]
+    return start + 1, end
+
+
+def with_fuel(preprocessed: str, fuel: int) -> str:
+    """All loops of an invocation draw on one count. Line numbers stay as they are."""
+    pieces, done = [], 0
+    for loop in _LOOP.finditer(preprocessed):
+        start, end = _condition(preprocessed, loop)
+        pieces += [
+            preprocessed[done:start],
+            f"({preprocessed[start:end].strip(' ') or 'true'}) && lab_burn()",
+        ]
+        done = end
+    lines = ("".join(pieces) + preprocessed[done:]).split("\n")
+    first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
+    burn = f"int lab_fuel = {fuel}; bool lab_burn() {{ lab_fuel = max(lab_fuel - 1, -1); return lab_fuel >= 0; }} "
+    lines[first] = burn + lines[first]
+    return "\n".join(lines)

@@ -1,0 +1,52 @@
+"""A step's own GLSL."""
+
+import re
+from collections.abc import Sequence
+
+from barrierlab.analysis.accesses import Binding, Role
+from barrierlab.analysis.regions import BufferRange
+from barrierlab.analysis.spirv import DescriptorKind
+from barrierlab.calls.shaders.compiler import Shader
+from barrierlab.errors import BadInput
+from barrierlab.files import read_text, shipped
+from barrierlab.path import limits
+from barrierlab.path.model import Path
+
+_KINDS = {
+    Role.UNIFORM: DescriptorKind.UNIFORM,
+    Role.SAMPLED: DescriptorKind.SAMPLED,
+    Role.INPUT: DescriptorKind.INPUT_ATTACHMENT,
+}
+
+
+def descriptor_kind(binding: Binding) -> DescriptorKind:
+    is_buffer = isinstance(binding.part, BufferRange)
+    storage = DescriptorKind.STORAGE_BUFFER if is_buffer else DescriptorKind.STORAGE_IMAGE
+    return _KINDS.get(binding.role, storage)
+
+
+def own_shader(
+    path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], fuel: int, place: str
+) -> Shader:
+    """From the path's `[shaders]`, else from beside its file, else from the lab's library."""
+    if not name.endswith(stage):
+        raise BadInput(f"The shader of {place} must be a .{stage} file, which {name} is not.")
+    library = shipped("shaders") / name
+    trusted = read_text(library, limits.SHADER_BYTES) if library.is_file() else None
+    source = path.shaders.get(name)
+    if source is None and path.folder and (path.folder / name).is_file():
+        source = read_text(path.folder / name, limits.SHADER_BYTES)
+    source = source or trusted
+    if source is None:
+        raise BadInput(f"{name}, of {place}, is not in [shaders], beside the path file or in the library.")
+    # An include could read any file, and raw SPIR-V could loop without fuel.
+    if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
+        raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
+    declared = tuple((n, descriptor_kind(binding), binding.reads, binding.writes) for n, binding in bound)
+    return Shader(stage, source, name, declared, None if source == trusted else fuel, place)
+
+
+def local_size(source: str) -> tuple[int, int]:
+    """Along x and y, where they are written as numbers."""
+    x, y = (re.search(rf"local_size_{axis}\s*=\s*(\d{{1,4}})", source) for axis in "xy")
+    return max(1, int(x[1])) if x else 1, max(1, int(y[1])) if y else 1
