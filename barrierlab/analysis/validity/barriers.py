@@ -1,0 +1,250 @@
+"""Rules for barrier entries and semaphore stages that need no history."""
+
+from collections.abc import Iterator
+
+from barrierlab.analysis.accesses import Use
+from barrierlab.analysis.passes import Pass
+from barrierlab.analysis.regions import ImageRange, image_of, image_range, overlap
+from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.validity import masks
+from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
+from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
+from barrierlab.analysis.validity.structure import command
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy, legacy_entries
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Dependency, Entry
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.names import mask_text
+from barrierlab.spec.scopes import GRAPHICS, access_scope, first_scope, named_stages, second_scope
+from barrierlab.spec.tables import Layout, Stage
+
+_HOST = int(Stage.HOST)
+_LAYOUT_RULES = {
+    Layout.COLOR_ATTACHMENT_OPTIMAL: "oldLayout-01208",
+    Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL: "oldLayout-01209",
+    Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL: "oldLayout-01210",
+    Layout.SHADER_READ_ONLY_OPTIMAL: "oldLayout-01211",
+    Layout.TRANSFER_SRC_OPTIMAL: "oldLayout-01212",
+    Layout.TRANSFER_DST_OPTIMAL: "oldLayout-01213",
+    Layout.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL: "oldLayout-01658",
+    Layout.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL: "oldLayout-01659",
+    Layout.DEPTH_READ_ONLY_OPTIMAL: "srcQueueFamilyIndex-04065",
+    Layout.DEPTH_ATTACHMENT_OPTIMAL: "srcQueueFamilyIndex-04066",
+    Layout.STENCIL_READ_ONLY_OPTIMAL: "srcQueueFamilyIndex-04067",
+    Layout.STENCIL_ATTACHMENT_OPTIMAL: "srcQueueFamilyIndex-04068",
+    Layout.ATTACHMENT_OPTIMAL: "srcQueueFamilyIndex-03938",
+    Layout.READ_ONLY_OPTIMAL: "srcQueueFamilyIndex-03939",
+}
+# By the kind of entry, for the source and the destination.
+_LEGACY_ACCESS_RULES = {
+    "": ("srcAccessMask-02815", "dstAccessMask-02816"),
+    "Buffer": ("pBufferMemoryBarriers-02817", "pBufferMemoryBarriers-02818"),
+    "Image": ("pImageMemoryBarriers-02819", "pImageMemoryBarriers-02820"),
+}
+
+
+def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+    step = placed.step
+    if isinstance(step, ops.Barrier | ops.SetEvent):
+        for entry in step.barriers:
+            yield from _entry(path, placed, entry)
+        if isinstance(step, ops.Barrier) and placed.inside:
+            yield from _inside(path, placed, placed.inside, step.barriers, step.by_region)
+    elif isinstance(step, ops.ResetEvent):
+        legacy = is_legacy(path, step)
+        rule = "vkCmdResetEvent-stageMask-06458" if legacy else None
+        yield from masks.queue_problems(rule, step.stage, path.family(placed.queue))
+        if step.stage & Stage.HOST:
+            rule = "vkCmdResetEvent-stageMask-01153" if legacy else "vkCmdResetEvent2-stageMask-03830"
+            yield Problem(rule, "resets at HOST, which is no stage of a queue. Name a device stage.")
+    elif isinstance(step, ops.Submit):
+        yield from _semaphore_stages(path, step)
+
+
+def entry_is_valid(path: Path, placed: Placed, entry: Entry) -> bool:
+    """Whether an edited entry of a barrier or set_event is valid there, its old layout aside."""
+    step = placed.step
+    if is_legacy(path, step):
+        (entry,) = legacy_entries((entry,))
+    if next(_entry(path, placed, entry), None):
+        return False
+    if isinstance(step, ops.Barrier) and placed.inside:
+        return not next(_inside(path, placed, placed.inside, (entry,), step.by_region), None)
+    return True
+
+
+def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:
+    family, legacy = path.family(submit.queue), is_legacy(path, submit)
+    for use in submit.signal:
+        yield from masks.queue_problems("vkQueueSubmit2-stageMask-03869", use.stage, family)
+    for use in submit.wait:
+        rule = "vkQueueSubmit-pWaitDstStageMask-00066" if legacy else "vkQueueSubmit2-stageMask-03870"
+        yield from masks.queue_problems(rule, use.stage, family)
+        if legacy and use.stage & Stage.HOST:
+            text = f"waits for {use.semaphore} at HOST, which is no stage of a queue. Name a device stage."
+            yield Problem("VkSubmitInfo-pWaitDstStageMask-00078", text)
+
+
+def _queue_rule(step: ops.Step, legacy: bool, kind: str, side: str) -> str:
+    if isinstance(step, ops.SetEvent):
+        if legacy:
+            return "vkCmdSetEvent-stageMask-06457" if side == "src" else "vkCmdWaitEvents-dstStageMask-06460"
+        return f"vkCmdSetEvent2-{side}StageMask-{'03827' if side == 'src' else '03828'}"
+    numbers = ("06461", "06462") if legacy else ("09675", "09676") if kind else ("09673", "09674")
+    return f"vkCmdPipelineBarrier{'' if legacy else '2'}-{side}StageMask-{numbers[side == 'dst']}"
+
+
+def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
+    step, ref = placed.step, entry.resource
+    legacy, family = is_legacy(path, step), path.family(placed.queue)
+    name = ref.name if ref else None
+    kind = "" if ref is None else "Buffer" if name in path.buffers else "Image"
+    struct = f"Vk{kind}MemoryBarrier{'' if legacy else '2'}"
+    half = half_of(path, entry, placed.queue)
+    for side in masks.SIDES if not masks.masks_valid(entry, family) else ():
+        stages, accesses = masks.side_of(entry, side)
+        # A release ignores its destination masks, and an acquire its source masks.
+        ignored = half == (Half.ACQUIRE if side == "src" else Half.RELEASE)
+        if legacy or not ignored:
+            yield from masks.queue_problems(_queue_rule(step, legacy, kind, side), stages, family, name)
+        for access in () if ignored else masks.stray_accesses(stages, accesses):
+            rule = f"{struct}-{side}AccessMask-{masks.ACCESS_RULES[access]}"
+            if legacy:
+                call = "vkCmdWaitEvents" if isinstance(step, ops.SetEvent) else "vkCmdPipelineBarrier"
+                rule = f"{call}-{_LEGACY_ACCESS_RULES[kind][side == 'dst']}"
+            yield Problem(rule, masks.access_text(access, stages, side), name)
+    if (int(entry.src_stage) | int(entry.dst_stage)) & _HOST:
+        yield from _host(step, entry, legacy, kind, half is not None)
+    if half == Half.NEITHER:
+        text = (
+            f"transfers {name} from {entry.src_queue} to {entry.dst_queue}, but is submitted to "
+            f"{placed.queue}. Record the release on the one and the acquire on the other."
+        )
+        number = "vkCmdPipelineBarrier-srcQueueFamilyIndex-10388" if legacy else None
+        yield Problem(number or "vkCmdPipelineBarrier2-srcQueueFamilyIndex-10387", text, name)
+    if half and legacy and isinstance(step, ops.SetEvent):
+        text = f"transfers ownership of {name}, which a legacy event cannot. Use a barrier."
+        yield Problem("vkCmdWaitEvents-srcQueueFamilyIndex-02803", text, name)
+    if ref and kind == "Buffer":
+        yield from buffer_bounds(path, ref, BufferRules(f"{struct}-offset-01187", f"{struct}-size-01189"))
+    elif ref:
+        yield from _image(path, entry, image_range(path, ref), struct, half is not None)
+
+
+def _host(step: ops.Step, entry: Entry, legacy: bool, kind: str, transfers: bool) -> Iterator[Problem]:
+    name = entry.resource.name if entry.resource else None
+    from_host = bool(entry.src_stage & Stage.HOST)
+    if isinstance(step, ops.SetEvent) and (from_host or not legacy):
+        rule = "vkCmdSetEvent2-srcStageMask-09391" if from_host else "vkCmdSetEvent2-dstStageMask-09392"
+        text = "names the HOST stage, which an event set by a command cannot. Use a barrier for the host."
+        yield Problem("vkCmdSetEvent-stageMask-01149" if legacy else rule, text, name)
+    if transfers:
+        rule = f"Vk{kind}MemoryBarrier2-srcStageMask-{'03851' if kind == 'Buffer' else '03854'}"
+        if legacy:
+            rule = f"vkCmdPipelineBarrier-srcStageMask-{'09634' if kind == 'Buffer' else '09633'}"
+        text = (
+            f"names the HOST stage while it transfers ownership of {name}. Give the host a call of its own."
+        )
+        yield Problem(rule, text, name)
+    changes = kind == "Image" and (entry.transitions or transfers)
+    if from_host and changes and not legacy and entry.old_layout not in (Layout.GENERAL, *NEVER_ENTERED):
+        text = (
+            f"has HOST as a source stage, but the host cannot access {name} in {entry.old_layout}. Drop HOST."
+        )
+        yield Problem("VkImageMemoryBarrier2-srcStageMask-03855", text, name)
+
+
+def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: bool) -> Iterator[Problem]:
+    has = aspects(image_of(path, part.name).format)
+    aspect = {Aspect.COLOR: "image-09241", Aspect.DEPTH: "image-10749"}.get(has, "subresourceRange-09601")
+    bounds = (f"{struct}-subresourceRange-{number}" for number in ("01486", "01724", "01488", "01725"))
+    yield from image_bounds(path, part, ImageRules(*bounds)._replace(aspect=f"{struct}-{aspect}"))
+    if not entry.transitions and not transfers:  # #synchronization-image-barrier2-ignored-layout
+        return
+    if entry.new_layout in NEVER_ENTERED:
+        text = f"has {entry.new_layout} as the new layout of {part.name}. Name the layout of its next use."
+        yield Problem(f"{struct}-newLayout-01198", text, part.name)
+    for layout in (entry.old_layout, entry.new_layout):
+        if layout in _LAYOUT_RULES:
+            yield from usage_problems(path, part.name, layout, f"{struct}-{_LAYOUT_RULES[layout]}")
+        if stray := foreign_aspect(part, layout):
+            number = {Aspect.DEPTH: "08702", Aspect.STENCIL: "08703"}.get(stray)
+            text = f"names {layout}, which is no layout for the {stray.name} aspect of {part.name}."
+            yield Problem(number and f"{struct}-aspectMask-{number}", text, part.name)
+
+
+def forbidden_in_pass(path: Path, name: str, entry: Entry) -> Iterator[Problem]:
+    """What neither a barrier nor an event wait may do inside a pass. `name` is the command's."""
+    if entry.resource and entry.transitions:
+        text = f"changes the layout of {entry.resource.name} inside a pass. Do that before the pass begins."
+        yield Problem(f"{name}-oldLayout-01181", text, entry.resource.name)
+    if entry.resource and half_of(path, entry, ops.MAIN_QUEUE):
+        text = f"transfers ownership of {entry.resource.name} inside a pass. Do that outside it."
+        yield Problem(f"{name}-srcQueueFamilyIndex-01182", text, entry.resource.name)
+
+
+def _covers(dependency: Dependency, entry: Entry) -> bool:
+    return not (
+        first_scope(entry.src_stage) & ~first_scope(dependency.src_stage)
+        or second_scope(entry.dst_stage) & ~second_scope(dependency.dst_stage)
+        or any(
+            access_scope(*masks.side_of(entry, side)) - access_scope(*masks.side_of(dependency, side))
+            for side in masks.SIDES
+        )
+    )
+
+
+def _inside(
+    path: Path, placed: Placed, inside: Pass, entries: tuple[Entry, ...], by_region: bool
+) -> Iterator[Problem]:
+    name = command(path, placed)
+    if inside.dynamic:
+        text = "is a barrier inside dynamic rendering, where none is allowed. End the pass before it."
+        yield Problem(f"{name}-None-09553", text)
+        return
+    own = [
+        dependency
+        for dependency in inside.dependencies
+        if dependency.src == dependency.dst == placed.subpass and (by_region or not dependency.by_region)
+    ]
+    if not any(all(_covers(dependency, entry) for entry in entries) for dependency in own):
+        text = (
+            f"is a barrier inside subpass {placed.subpass}. The pass needs a dependency from that subpass to "
+            "itself with at least the barrier's stages and accesses, by region only if the barrier is."
+        )
+        yield Problem(f"{name}-None-07889", text)
+    if any(masks.names_framebuffer_space(entry.src_stage) for entry in entries):
+        if any(masks.beyond_framebuffer_space(entry.dst_stage) for entry in entries):
+            text = "waits for a framebuffer-space stage inside a pass, so it can hold back only such stages."
+            yield Problem(f"{name}-None-07890", text)
+        if not by_region:
+            text = "waits for a framebuffer-space stage inside a pass, so it needs `by_region`."
+            yield Problem(f"{name}-dependencyFlags-07891", text)
+    for entry in entries:
+        if stray := named_stages(entry.src_stage | entry.dst_stage) & ~GRAPHICS:
+            yield Problem(
+                f"{name}-None-07892", f"names {mask_text(stray)} inside a pass. Name graphics stages only."
+            )
+        yield from forbidden_in_pass(path, name, entry)
+        if entry.resource is None:
+            continue
+        resource = entry.resource.name
+        if resource in path.buffers:
+            text = f"has a buffer barrier for {resource} inside a pass. Make the entry global."
+            yield Problem(f"{name}-bufferMemoryBarrierCount-01178", text, resource)
+        elif not _is_fed_back(placed, inside, image_range(path, entry.resource)):
+            text = (
+                f"names {resource}, which this subpass does not both draw to and read as an input attachment."
+            )
+            yield Problem(f"{name}-image-04073", f"{text} Make the entry global.", resource)
+
+
+def _is_fed_back(placed: Placed, inside: Pass, part: ImageRange) -> bool:
+    if placed.phase is None:
+        return False
+    drawn = {bound.slot for bound in (*placed.phase.color, placed.phase.depth, placed.phase.stencil) if bound}
+    return any(b.slot in drawn and overlap(inside.slots[b.slot].part, part) for b in placed.phase.input)

@@ -1,0 +1,325 @@
+"""Follows layouts, ownership and definedness through the steps as they execute.
+
+A per-frame resource needs no copies here: each copy meets the same frames, only further apart.
+"""
+
+from collections.abc import Iterable
+
+from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, Use
+from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.passes import Pass, Slot
+from barrierlab.analysis.regions import BufferRange, ImageRange, Region, image_of, region
+from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.validity.holdings import (
+    WHOLE,
+    Holding,
+    Loss,
+    Origin,
+    Release,
+    State,
+    initial_state,
+)
+from barrierlab.analysis.validity.layouts import generic
+from barrierlab.analysis.validity.log import SETUP, Log, Problem, part_text
+from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.analysis.validity.queues import Batch
+from barrierlab.analysis.validity.structure import command
+from barrierlab.analysis.validity.transfers import layout_rule
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import Entry, Ref
+from barrierlab.spec.enums import Aspect, StoreOp
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.tables import Layout
+
+_FROM_UNDEFINED = (
+    "The transition from UNDEFINED in {step} discards them. Name the real old layout, or write it first."
+)
+_INITIAL_UNDEFINED = "The initial layout UNDEFINED in {step} discards them. Name the real one, or clear it."
+_DONT_CARE = {
+    Role.LOAD: "The load op DONT_CARE in {step} discards them. Load or clear it.",
+    Role.STORE: "The store op DONT_CARE of {step} discards them. Store it.",
+}
+_STORE_NONE = "The store op NONE of {step} discards them, as the pass writes to it. Store it."
+_NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
+_READS = {
+    Role.LOAD: "loads",
+    Role.OUTPUT: "blends into",
+    Role.TEST: "tests against",
+    Role.RESOLVE: "resolves",
+    Role.SAMPLED: "samples",
+}
+# VUID-vkCmdBeginRendering-pRenderingInfo-N, for an attachment and for its resolve target.
+_RENDERING_RULES = {
+    Aspect.COLOR: ("09592", "09593"),
+    Aspect.DEPTH: ("09588", "09589"),
+    Aspect.STENCIL: ("09590", "09591"),
+}
+
+
+class Contents:
+    def __init__(self, path: Path, log: Log, owners: bool = False) -> None:
+        """Without `owners`, buffers are followed only where a second family could lose their contents."""
+        self._path, self._log = path, log
+        self._buffers = owners or any(queue.family != "graphics" for queue in path.queues.values())
+        self._holdings: dict[str, Holding] = {}
+        self._events: dict[str, ops.SetEvent] = {}
+        self._written: set[tuple[int | None, Aspect]] = set()  # attachments that the open pass has written
+        self._now = Origin(0, SETUP)
+        self._kind = Kind.UNDEFINED
+
+    def holding(self, name: str) -> Holding:
+        if name not in self._holdings:
+            self._holdings[name] = Holding(self._path, name, initial_state(self._path, name))
+        return self._holdings[name]
+
+    def run(self, executed: Iterable[Batch], until: int | None = None) -> bool:
+        """Returns whether it stopped before the step `until`."""
+        self._events = {}
+        for batch in executed:
+            for placed, found in batch.items:
+                if placed.step.id == until:
+                    return True
+                self._now = Origin(placed.step.id, batch.frame)
+                self._kind = Kind.NOTE if placed.step.assumed else Kind.UNDEFINED
+                self._step(batch, placed, found)
+        return False
+
+    def read_back(self) -> None:
+        self._now, self._kind = Origin(0, self._log.frame), Kind.UNDEFINED
+        for ref in self._path.readback:
+            part = region(self._path, ref)
+            for _, _, state in self.holding(ref.name).states(part):
+                loss = Loss(_NOT_ACQUIRED, state.release.origin) if state.release else state.loss_in()
+                if loss:
+                    self._undefined("`readback` names", part, loss)
+
+    def _step(self, batch: Batch, placed: Placed, found: tuple[Use, ...]) -> None:
+        step, inside = placed.step, placed.inside
+        if isinstance(step, ops.SetEvent):
+            self._events[step.event] = step
+        elif isinstance(step, ops.Barrier | ops.WaitEvent):
+            call = step if isinstance(step, ops.Barrier) else self._events.get(step.event)
+            for entry in call.barriers if call else ():
+                if entry.resource and (entry.src_queue or entry.transitions):
+                    self._entry(batch, placed, entry, region(self._path, entry.resource))
+        elif isinstance(step, ops.Acquire):
+            loss = Loss("The image of {step} may be any, with any contents. Draw to it first.", self._now)
+            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, loss),))
+            self._holdings[SWAPCHAIN] = Holding(self._path, SWAPCHAIN, fresh)
+        elif isinstance(step, ops.Present):
+            self._present(step)
+        elif inside and step is inside.begin:
+            self._begin(placed, inside)
+        for use in found:
+            if self._buffers or not isinstance(use.part, BufferRange):
+                self._use(placed, use)
+        if inside and isinstance(step, ops.NextSubpass | ops.BeginRenderPass) and not inside.dynamic:
+            for bound in placed.phase.bound if placed.phase else ():
+                self._enter(inside.slots[bound.slot], bound.layout)
+        elif inside and isinstance(step, ops.EndRendering | ops.EndRenderPass):
+            self._end(inside)
+
+    def _place(self, origin: Origin) -> str:
+        is_earlier = SETUP < origin.frame < self._now.frame
+        return self._log.place(origin.step) + (" of the frame before" if is_earlier else "")
+
+    def _report(self, problem: Problem, origin: Origin | None) -> None:
+        first = origin.step if origin and origin != self._now else None
+        apart = self._now.frame - origin.frame if origin and origin.frame != SETUP else 0
+        self._log.add(self._now.step or None, problem, first, apart)
+
+    def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
+        why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
+        text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
+        self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
+
+    def _wrong_layout(self, rule: str, verb: str, part: Region, layout: Layout, state: State) -> None:
+        if state.release:
+            truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
+            remedy = "Add the matching acquire barrier."
+        elif state.layout == Layout.UNDEFINED:
+            truth = (
+                "it has no layout yet" if part.name != SWAPCHAIN else "an acquired image's layout is unknown"
+            )
+            remedy = "Transition it from UNDEFINED first."
+        else:
+            who = f"{self._place(state.entered)} leaves it" if state.entered else "it starts"
+            truth, remedy = f"{who} in {state.layout}", f"Transition it to {layout} first."
+            if verb == "expects":
+                remedy = f"Name {state.layout} here, or transition it first."
+        text = f"{verb} {part_text(self._path, part)} in {layout}, but {truth}. {remedy}"
+        self._report(Problem(rule, text, part.name), state.release.origin if state.release else state.entered)
+
+    def _taken(self, name: str, state: State, queue: str) -> State:
+        """After a queue's access. A family that takes a resource without a transfer loses its contents."""
+        path = self._path
+        if state.release:
+            lost = state.coated(None, Loss(_NOT_ACQUIRED, state.release.origin))
+            return lost._replace(owner=queue, release=None)
+        if state.owner == queue or path.resource(name).sharing == "concurrent":
+            return state
+        if state.owner and path.family(state.owner) != path.family(queue):
+            why = (
+                f"In {{step}} it passes from {state.owner} to {queue}, another queue family, with "
+                "no ownership "
+                'transfer. Add a release and an acquire barrier, or declare it with `sharing = "concurrent"`.'
+            )
+            state = state.coated(None, Loss(why, self._now))
+        return state._replace(owner=queue)
+
+    @staticmethod
+    def _matches(state: State, aspect: Aspect, layout: Layout) -> bool:
+        if state.release or state.layout is None:
+            return False
+        return state.layout == layout or generic(state.layout, aspect) == generic(layout, aspect)
+
+    def _use(self, placed: Placed, use: Use) -> None:
+        part, role, writes = use.part, use.role, use.writes
+        layout = (
+            None if role in ATTACHMENT_ROLES else use.layout
+        )  # an attachment's is checked as its pass begins
+
+        def change(state: State, aspect: Aspect) -> State:
+            if layout and not self._matches(state, aspect, layout):
+                is_transfer = role in (Role.SOURCE, Role.TARGET)
+                rule = (
+                    layout_rule(self._path, placed, use)
+                    if is_transfer
+                    else f"{command(self._path, placed)}-None-09600"
+                )
+                self._wrong_layout(rule, "uses", part, layout, state)
+            if role != Role.HOST:
+                state = self._taken(part.name, state, placed.queue)
+            if not writes:
+                if (
+                    loss := Loss(_NOT_ACQUIRED, state.release.origin)
+                    if state.release
+                    else state.loss_in(use.area)
+                ):
+                    self._undefined(_READS.get(role, "reads"), part, loss)
+                return state
+            if role == Role.STORE and not use.discards:
+                return state
+            self._written.add((use.slot, aspect))
+            return state.coated(use.area, Loss(_DONT_CARE[role], self._now) if use.discards else None)
+
+        self.holding(part.name).update(part, change)
+
+    def _entry(self, batch: Batch, placed: Placed, entry: Entry, part: Region) -> None:
+        path, now, queue = self._path, self._now, placed.queue
+        half = half_of(path, entry, queue)
+        if not half and not entry.transitions:
+            return
+        is_image, old = isinstance(part, ImageRange), entry.old_layout
+
+        def acquired(state: State, aspect: Aspect) -> State:
+            if not (state.release and self._pairs(state.release, entry, part)):
+                self._unreleased(batch, entry, part, state.release)
+            return state._replace(
+                layout=entry.new_layout if is_image else None, entered=now, owner=queue, release=None
+            )
+
+        def changed(state: State, aspect: Aspect) -> State:
+            if is_image and state.entered == now:
+                text = (
+                    f"has two transitions of {part_text(path, part)} in one call, which gives them no order."
+                )
+                self._report(
+                    Problem(None, f"{text} Make one transition of them, or split the call.", part.name), None
+                )
+            elif is_image and old != Layout.UNDEFINED and not self._matches(state, aspect, old):
+                rule = f"VkImageMemoryBarrier{'' if is_legacy(path, placed.step) else '2'}-oldLayout-01197"
+                self._wrong_layout(rule, "expects", part, old, state)
+            state = self._taken(part.name, state, queue)
+            if is_image:
+                state = state._replace(layout=entry.new_layout, entered=now)
+                if old == Layout.UNDEFINED:
+                    state = state.coated(None, Loss(_FROM_UNDEFINED, now))
+            return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
+
+        self.holding(part.name).update(part, acquired if half == Half.ACQUIRE else changed)
+
+    def _pairs(self, release: Release, acquire: Entry, part: Region) -> bool:
+        def terms(entry: Entry) -> tuple[object, ...]:
+            families = (self._path.family(queue or "") for queue in (entry.src_queue, entry.dst_queue))
+            return *families, entry.old_layout, entry.new_layout
+
+        return release.part == part and terms(release.entry) == terms(acquire)
+
+    def _unreleased(self, batch: Batch, entry: Entry, part: Region, release: Release | None) -> None:
+        legacy = is_legacy(self._path, batch.step)
+        rule = "vkQueueSubmit-pSubmits-02207" if legacy else "vkQueueSubmit2-commandBuffer-03879"
+        text = f"acquires {part_text(self._path, part)} from {entry.src_queue}, but "
+        if release:
+            text += (
+                f"the release in {self._place(release.origin)} differs. "
+                "Give both the same range, queues and layouts."
+            )
+        else:
+            text += f"nothing has released it. Submit the same barrier to {entry.src_queue} first."
+        self._report(Problem(rule, text, part.name), release.origin if release else None)
+
+    def _attached(self, slot: Slot) -> ImageRange:
+        """A render pass object transitions every aspect of an attachment."""
+        return slot.part._replace(aspects=aspects(image_of(self._path, slot.part.name).format))
+
+    def _begin(self, placed: Placed, inside: Pass) -> None:
+        self._written = set()
+        for slot in inside.slots:
+            if inside.dynamic:
+                number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
+                self._expect(
+                    slot.part, slot.initial_layout, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed
+                )
+            else:
+                name = command(self._path, placed)
+                rule = f"{name}-initialLayout-{'03100' if name[-1] == '2' else '00900'}"
+                self._expect(self._attached(slot), slot.initial_layout, rule, placed)
+
+    def _expect(self, part: ImageRange, layout: Layout, rule: str, placed: Placed) -> None:
+        def change(state: State, aspect: Aspect) -> State:
+            if layout == Layout.UNDEFINED:
+                return self._taken(part.name, state, placed.queue).coated(
+                    None, Loss(_INITIAL_UNDEFINED, self._now)
+                )
+            if not self._matches(state, aspect, layout):
+                self._wrong_layout(rule, "expects", part, layout, state)
+            return self._taken(part.name, state, placed.queue)
+
+        self.holding(part.name).update(part, change)
+
+    def _enter(self, slot: Slot, layout: Layout) -> None:
+        self.holding(slot.part.name).update(
+            self._attached(slot), lambda state, _: state._replace(layout=layout, entered=self._now)
+        )
+
+    def _end(self, inside: Pass) -> None:
+        for index, slot in enumerate(inside.slots):
+            for part in slot.part.each_aspect() if StoreOp.NONE in (slot.store, slot.stencil_store) else ():
+                if slot.store_op(part.aspects) == StoreOp.NONE and (index, part.aspects) in self._written:
+                    self._discard(
+                        part._replace(layers=inside.layers), inside.area, Loss(_STORE_NONE, self._now)
+                    )
+            if not inside.dynamic:
+                self._enter(slot, slot.final_layout)
+
+    def _discard(self, part: ImageRange, area: tuple[int, int], loss: Loss) -> None:
+        whole = area == image_of(self._path, part.name).mip_extent(part.mip)
+        self.holding(part.name).update(part, lambda state, _: state.coated(None if whole else area, loss))
+
+    def _present(self, step: ops.Present) -> None:
+        part = region(self._path, Ref.model_construct(name=SWAPCHAIN))
+
+        def change(state: State, aspect: Aspect) -> State:
+            if not self._matches(state, aspect, Layout.PRESENT_SRC_KHR):
+                rule = "VkPresentInfoKHR-pImageIndices-01430"
+                self._wrong_layout(rule, "needs", part, Layout.PRESENT_SRC_KHR, state)
+            state = self._taken(SWAPCHAIN, state, step.queue)
+            if loss := state.loss_in():
+                self._undefined("presents", part, loss)
+            return state
+
+        if SWAPCHAIN in self._holdings:
+            self._holdings[SWAPCHAIN].update(part, change)

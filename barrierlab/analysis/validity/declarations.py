@@ -1,0 +1,60 @@
+"""Rules for the images that a path declares, and for what it reads back."""
+
+from collections.abc import Iterator
+
+from barrierlab.analysis.regions import image_of, image_range
+from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
+from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.queues import Stream
+from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
+from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.parts import Ref
+from barrierlab.path.steps import Acquire
+from barrierlab.spec.enums import Aspect, ImageUsage
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.names import mask_text
+from barrierlab.spec.tables import Layout
+
+
+def problems(path: Path, frame: Stream) -> Iterator[Problem]:
+    """All of these block: the resource cannot be created, filled or read back."""
+    for name, image in path.images.items():
+        for problem in _image(path, name, image):
+            yield Problem(problem.rule, f"the declaration of {name} {problem.text}", name, True)
+    for ref in path.readback:
+        for problem in _readback(path, ref, frame):
+            yield Problem(None, f"`readback` {problem.text}", ref.name, True)
+
+
+def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
+    most = max(image.extent).bit_length()
+    if image.mips > most:
+        width, height = image.extent
+        text = f"has {image.mips} mips, but {width}×{height} allows at most {most}."
+        yield Problem("VkImageCreateInfo-mipLevels-00958", text)
+    if image.samples > 1 and image.mips > 1:
+        yield Problem("VkImageCreateInfo-samples-02257", "is multisampled, so it can have only one mip.")
+    impossible = ImageUsage.DEPTH_STENCIL_ATTACHMENT
+    if aspects(image.format) != Aspect.COLOR:
+        impossible = ImageUsage.COLOR_ATTACHMENT | ImageUsage.STORAGE
+    if image.usage and image.usage & impossible:
+        text = f"has {mask_text(image.usage & impossible)} usage, which {image.format} cannot have."
+        yield Problem("VkImageCreateInfo-imageCreateMaxMipLevels-02251", text)
+    if image.layout == Layout.PREINITIALIZED:
+        text = "starts in PREINITIALIZED, which is for linear images that the host fills. Use GENERAL."
+        yield Problem(None, text)
+    if image.layout not in NEVER_ENTERED:
+        yield from usage_problems(path, name, image.layout, None)
+        if stray := foreign_aspect(image_range(path, Ref(name=name)), image.layout):
+            yield Problem(None, f"starts in {image.layout}, which is no layout for its {stray.name} aspect.")
+
+
+def _readback(path: Path, ref: Ref, frame: Stream) -> Iterator[Problem]:
+    if ref.name in path.buffers:
+        yield from buffer_bounds(path, ref, BufferRules())
+        return
+    yield from image_bounds(path, image_range(path, ref), ImageRules())
+    if image_of(path, ref.name).samples > 1:
+        yield Problem(None, f"names {ref.name}, which is multisampled. Resolve it, and read that back.")
+    if ref.name == SWAPCHAIN and not any(isinstance(placed.step, Acquire) for placed, _ in frame):
+        yield Problem(None, "names the swapchain, but the frame acquires no image.")

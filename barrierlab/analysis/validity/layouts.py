@@ -1,0 +1,95 @@
+"""What each image layout allows, and which layouts count as the same. See #resources-image-layouts."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from barrierlab.analysis.regions import ImageRange, image_of
+from barrierlab.analysis.usage import LAYOUT_USAGE, attachment_usage
+from barrierlab.analysis.validity.log import Problem, either
+from barrierlab.path.model import Path
+from barrierlab.spec.enums import Aspect, ImageUsage
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Layout
+
+L = Layout
+DEPTH_ONLY = frozenset({L.DEPTH_ATTACHMENT_OPTIMAL, L.DEPTH_READ_ONLY_OPTIMAL})
+STENCIL_ONLY = frozenset({L.STENCIL_ATTACHMENT_OPTIMAL, L.STENCIL_READ_ONLY_OPTIMAL})
+COMBINED = frozenset({L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL, L.DEPTH_STENCIL_READ_ONLY_OPTIMAL})
+MIXED = frozenset(
+    {L.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL, L.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL}
+)
+SEPARATE = DEPTH_ONLY | STENCIL_ONLY
+NEVER_ENTERED = frozenset({L.UNDEFINED, L.PREINITIALIZED})
+SHADER_READABLE = frozenset(
+    {
+        L.GENERAL,
+        L.SHADER_READ_ONLY_OPTIMAL,
+        L.READ_ONLY_OPTIMAL,
+        L.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        L.DEPTH_READ_ONLY_OPTIMAL,
+        L.STENCIL_READ_ONLY_OPTIMAL,
+        *MIXED,
+    }
+)
+
+# For each aspect, the layouts that stand for its attachment layout and for its read-only layout.
+_ATTACHED = {
+    Aspect.COLOR: {L.COLOR_ATTACHMENT_OPTIMAL},
+    Aspect.DEPTH: {
+        L.DEPTH_ATTACHMENT_OPTIMAL,
+        L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+        L.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+    },
+    Aspect.STENCIL: {
+        L.STENCIL_ATTACHMENT_OPTIMAL,
+        L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+        L.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+    },
+}
+_READ_ONLY = {
+    Aspect.COLOR: {L.SHADER_READ_ONLY_OPTIMAL},
+    Aspect.DEPTH: {
+        L.DEPTH_READ_ONLY_OPTIMAL,
+        L.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        L.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+    },
+    Aspect.STENCIL: {
+        L.STENCIL_READ_ONLY_OPTIMAL,
+        L.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        L.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+    },
+}
+_ATTACHMENT_USAGES = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT
+
+
+@cache
+def generic(layout: Layout, aspect: Aspect) -> Layout:
+    """What a layout means for one aspect. Two layouts match where these are equal."""
+    if layout in _ATTACHED[aspect]:
+        return L.ATTACHMENT_OPTIMAL
+    return L.READ_ONLY_OPTIMAL if layout in _READ_ONLY[aspect] else layout
+
+
+def is_read_only(layout: Layout, aspect: Aspect) -> bool:
+    return layout == L.SHADER_READ_ONLY_OPTIMAL or generic(layout, aspect) == L.READ_ONLY_OPTIMAL
+
+
+def possible_usage(path: Path, name: str) -> ImageUsage:
+    """The declared usage, or else every usage that the lab could derive for the image's format."""
+    return image_of(path, name).usage or ~_ATTACHMENT_USAGES | attachment_usage(path, name)
+
+
+def usage_problems(path: Path, name: str, layout: Layout, rule: str | None) -> Iterator[Problem]:
+    wanted = LAYOUT_USAGE.get(layout)
+    if wanted and not wanted & possible_usage(path, name):
+        image = image_of(path, name)
+        needs = either([str(usage.name) for usage in bits(wanted)])
+        lacks = "which its `usage` lacks" if image.usage else f"which a {image.format} image cannot have"
+        yield Problem(rule, f"names the layout {layout} for {name}. That needs {needs} usage, {lacks}.", name)
+
+
+def foreign_aspect(part: ImageRange, layout: Layout) -> Aspect:
+    """The aspects of `part` that a depth-only or stencil-only layout does not apply to."""
+    if layout in DEPTH_ONLY:
+        return part.aspects & ~Aspect.DEPTH
+    return part.aspects & ~Aspect.STENCIL if layout in STENCIL_ONLY else Aspect.NONE

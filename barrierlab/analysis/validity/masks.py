@@ -1,0 +1,95 @@
+"""Which stage and access masks go together, and on which queues. Cheap enough to ask per checkbox."""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from operator import or_
+
+from barrierlab.analysis.validity.log import Problem, either
+from barrierlab.path.parts import Masks
+from barrierlab.spec.names import bits, mask_text, members
+from barrierlab.spec.scopes import FRAMEBUFFER_SPACE, can_occur, named_stages, supported_stages
+from barrierlab.spec.tables import ACCESS_STAGES, Access, Stage
+
+# VUID-Vk{,Buffer,Image}MemoryBarrier2-{src,dst}AccessMask-N
+ACCESS_RULES = {
+    Access.INDIRECT_COMMAND_READ: "03900",
+    Access.INDEX_READ: "03901",
+    Access.VERTEX_ATTRIBUTE_READ: "03902",
+    Access.INPUT_ATTACHMENT_READ: "03903",
+    Access.UNIFORM_READ: "03904",
+    Access.SHADER_SAMPLED_READ: "03905",
+    Access.SHADER_STORAGE_READ: "03906",
+    Access.SHADER_STORAGE_WRITE: "03907",
+    Access.SHADER_READ: "07454",
+    Access.SHADER_WRITE: "03909",
+    Access.COLOR_ATTACHMENT_READ: "03910",
+    Access.COLOR_ATTACHMENT_WRITE: "03911",
+    Access.DEPTH_STENCIL_ATTACHMENT_READ: "03912",
+    Access.DEPTH_STENCIL_ATTACHMENT_WRITE: "03913",
+    Access.TRANSFER_READ: "03914",
+    Access.TRANSFER_WRITE: "03915",
+    Access.HOST_READ: "03916",
+    Access.HOST_WRITE: "03917",
+}
+SIDES = {"src": "source", "dst": "destination"}
+
+
+@cache
+def valid_accesses(stages: Stage) -> Access:
+    """The access bits that may stand beside a stage mask."""
+    return reduce(or_, (access for access in members(Access) if can_occur(access, stages)), Access.NONE)
+
+
+@cache
+def stray_accesses(stages: Stage, accesses: Access) -> tuple[Access, ...]:
+    return bits(accesses & ~valid_accesses(stages))
+
+
+@cache
+def stray_stages(stages: Stage, family: str) -> Stage:
+    return stages & ~supported_stages(family)
+
+
+def masks_valid(masks: Masks, family: str = "graphics") -> bool:
+    """Access against stage, and stage against queue family, for a barrier entry or a subpass dependency."""
+    return not (
+        stray_accesses(masks.src_stage, masks.src_access)
+        or stray_accesses(masks.dst_stage, masks.dst_access)
+        or stray_stages(masks.src_stage, family)
+        or stray_stages(masks.dst_stage, family)
+    )
+
+
+def semaphore_stage_valid(stage: Stage, family: str = "graphics") -> bool:
+    return not stray_stages(stage, family)
+
+
+def side_of(masks: Masks, side: str) -> tuple[Stage, Access]:
+    return (masks.src_stage, masks.src_access) if side == "src" else (masks.dst_stage, masks.dst_access)
+
+
+def access_text(access: Access, stages: Stage, side: str) -> str:
+    homes = ACCESS_STAGES[access]
+    where = "a shader stage" if homes & Stage.VERTEX_SHADER else either([str(s.name) for s in bits(homes)])
+    return (
+        f"has {access.name} as a {SIDES[side]} access, which does not occur in its {SIDES[side]} stages "
+        f"({mask_text(stages)}). Add {where}, or drop the access."
+    )
+
+
+def queue_problems(
+    rule: str | None, stages: Stage, family: str, resource: str | None = None
+) -> Iterator[Problem]:
+    if stray := stray_stages(stages, family):
+        text = f"names {mask_text(stray)}, which a {family} queue does not have. Name only its own stages."
+        yield Problem(rule, text, resource)
+
+
+def names_framebuffer_space(stages: Stage) -> bool:
+    return bool(stages & FRAMEBUFFER_SPACE)
+
+
+def beyond_framebuffer_space(stages: Stage) -> bool:
+    return bool(
+        named_stages(stages) & ~FRAMEBUFFER_SPACE or stages & (Stage.TOP_OF_PIPE | Stage.BOTTOM_OF_PIPE)
+    )

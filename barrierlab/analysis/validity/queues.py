@@ -1,0 +1,376 @@
+"""Plays the host and the queues against each other: the order of execution, and the semaphore rules.
+
+Order is kept as vector clocks over whole batches. Whether stages suffice is a matter for hazard analysis.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from barrierlab.analysis.accesses import Use, uses
+from barrierlab.analysis.stream import Placed, walk
+from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.model import Path
+
+Item = tuple[Placed, tuple[Use, ...]]
+Stream = Sequence[Item]
+Clock = dict[str, int]  # for each queue, how many of its batches are known to be complete
+
+_ACQUIRES = ""  # the presentation engine's acquires count as the batches of a queue with this name
+
+
+def streams_of(path: Path) -> tuple[Stream, Stream]:
+    setup, frame = ([(p, uses(path, p)) for p in walk(path, steps)] for steps in (path.setup, path.steps))
+    return setup, frame
+
+
+@dataclass(eq=False)
+class Batch:
+    """One run of a submit with its commands, or of another host step, which has number 0."""
+
+    step: ops.Step
+    frame: int
+    items: Stream
+    queue: str = ops.MAIN_QUEUE
+    number: int = 0
+    after: Clock = field(default_factory=dict)
+    done: bool = False
+    signals_awaited: list["Batch"] = field(default_factory=list)
+    values_awaited: list[tuple[str, int]] = field(default_factory=list)
+    resignals: list[tuple[str, "Batch"]] = field(default_factory=list)  # with the wait that must come first
+
+    def follows(self, other: "Batch") -> bool:
+        """Whether `other` is complete before this one starts."""
+        return self.after.get(other.queue, 0) >= other.number
+
+    def signals_after(self, other: "Batch") -> bool:
+        """A signal also covers every earlier batch of its own queue."""
+        return self.queue == other.queue or self.follows(other)
+
+
+def _join(clock: Clock, batch: Batch) -> None:
+    for queue, number in (*batch.after.items(), (batch.queue, batch.number)):
+        if number > clock.get(queue, 0):
+            clock[queue] = number
+
+
+@dataclass
+class _Binary:
+    signal: Batch | None = None  # not yet waited for
+    wait: Batch | None = None  # the latest
+    acquire: Batch | None = None  # of the image whose copy was signalled
+
+
+class Queues:
+    def __init__(self, path: Path, setup: Stream, frame: Stream, log: Log) -> None:
+        self._path, self._log = path, log
+        self._calls = {True: _host_calls(setup), False: _host_calls(frame)}
+        self._highest = {True: _highest_signals(setup), False: _highest_signals(frame)}
+        self._host: Clock = {}
+        self._pending: defaultdict[str, deque[Batch]] = defaultdict(deque)
+        self._counts: Counter[str] = Counter()
+        self._last_run: dict[str, Batch] = {}
+        self._submitted: defaultdict[int, dict[str, Batch]] = defaultdict(dict)  # by frame, each queue's last
+        self._fences: dict[str, Batch] = {}
+        self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
+        self._timelines: defaultdict[str, list[tuple[int, Batch]]] = defaultdict(list)
+        self._acquire: Batch | None = None
+        self._presents: defaultdict[str, list[Batch]] = defaultdict(list)  # by queue, since it was last idle
+        self._executed: list[Batch] = []
+
+    def run(self, frame: int) -> list[Batch]:
+        """Issues the setup or one frame. Returns its host steps in an order in which they can execute."""
+        self._executed, self._fences, self._acquire = [], {}, None
+        oldest = frame - self._path.frames_in_flight
+        for earlier in (oldest, SETUP) if oldest >= 0 else ():
+            for batch in self._submitted.pop(earlier, {}).values():
+                _join(self._host, batch)
+        for items in self._calls[frame == SETUP]:
+            batch = Batch(items[-1][0].step, frame, items)
+            match step := batch.step:
+                case ops.Submit():
+                    self._submit(batch, step)
+                    continue
+                case ops.Acquire():
+                    self._acquire_image(batch, step)
+                case ops.Present():
+                    self._present(batch, step)
+                case ops.HostWait():
+                    self._host_wait(batch, step)
+                case ops.WaitIdle():
+                    self._wait_idle(batch, step)
+            self._executed.append(batch)
+        while stalled := next((queue[0] for queue in self._pending.values() if queue), None):
+            self._break_deadlock(stalled)
+        return self._executed
+
+    def _report(self, batch: Batch, problem: Problem, earlier: Batch | None = None) -> None:
+        if earlier is None:
+            self._log.add(batch.step.id, problem)
+        else:
+            self._log.add(
+                batch.step.id,
+                problem,
+                earlier.step.id,
+                batch.frame - max(earlier.frame, 0) if batch.frame > 0 else 0,
+            )
+
+    def _place(self, earlier: Batch, now: Batch) -> str:
+        is_earlier = SETUP < earlier.frame < now.frame
+        return self._log.place(earlier.step.id) + (" of an earlier frame" if is_earlier else "")
+
+    def _rule(self, batch: Batch, modern: str, legacy: str) -> str:
+        return legacy if is_legacy(self._path, batch.step) else modern
+
+    def _is_timeline(self, name: str) -> bool:
+        return self._path.semaphores[name].type == "timeline"
+
+    def _total(self, name: str, value: int | None, frame: int) -> int:
+        base = 0 if frame == SETUP else self._highest[True][name] + frame * self._highest[False][name]
+        return base + (value or 0)
+
+    def _binary(self, batch: Batch, name: str) -> _Binary:
+        """Images come in any order, so one state stands for all copies of a semaphore per image."""
+        per = self._path.semaphores[name].per
+        if per == "image" and self._acquire is None:
+            text = f"uses {name}, which is per image, before an acquire has chosen one. Make it per frame."
+            self._report(batch, Problem(None, text, blocks=True))
+        return self._binaries[
+            name, max(batch.frame, 0) % self._path.frames_in_flight if per == "frame" else 0
+        ]
+
+    def _wait_binary(self, batch: Batch, name: str, rule: str) -> None:
+        state = self._binary(batch, name)
+        signal, state.signal, state.wait = state.signal, None, batch
+        if self._path.semaphores[name].per == "image" and state.acquire is not self._acquire:
+            signal = None
+        if signal is None:
+            text = (
+                f"waits for ever for {name}: no signal of it is submitted that an earlier wait has not taken."
+            )
+            self._report(batch, Problem(rule, f"{text} Signal it first, or drop the wait.", blocks=True))
+        elif not signal.done:
+            text = f"waits for {name} while {self._place(signal, batch)}, which signals it, still waits for a"
+            self._report(
+                batch, Problem(rule, f"{text} value that nothing submitted signals.", blocks=True), signal
+            )
+            while not signal.done:
+                self._break_deadlock(self._pending[signal.queue][0])
+        if signal:
+            batch.signals_awaited.append(signal)
+
+    def _signal_binary(self, batch: Batch, name: str, rule: str) -> Batch | None:
+        """Returns the wait that must have ended by the time of this signal."""
+        state = self._binary(batch, name)
+        earlier, state.signal, state.acquire = state.signal, batch, self._acquire
+        if earlier:
+            text = (
+                f"signals {name}, which {self._place(earlier, batch)} has signalled and nothing "
+                "has waited for."
+            )
+            self._report(batch, Problem(rule, f"{text} Each signal needs one wait."), earlier)
+        return None if earlier else state.wait
+
+    def _submit(self, batch: Batch, step: ops.Submit) -> None:
+        self._counts[step.queue] += 1
+        batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
+        for use in step.wait:
+            if self._is_timeline(use.semaphore):
+                batch.values_awaited.append(
+                    (use.semaphore, self._total(use.semaphore, use.value, batch.frame))
+                )
+            else:
+                rule = self._rule(
+                    batch, "vkQueueSubmit2-semaphore-03873", "vkQueueSubmit-pWaitSemaphores-03238"
+                )
+                self._wait_binary(batch, use.semaphore, rule)
+        for use in step.signal:
+            name = use.semaphore
+            if not self._is_timeline(name) and (
+                wait := self._signal_binary(batch, name, self._signal_rule(batch))
+            ):
+                batch.resignals.append((name, wait))
+        self._submitted[batch.frame][step.queue] = batch
+        if step.fence:
+            self._fences[step.fence] = batch
+        self._pending[step.queue].append(batch)
+        self._drain()
+
+    def _signal_rule(self, batch: Batch) -> str:
+        return self._rule(batch, "vkQueueSubmit2-semaphore-03868", "vkQueueSubmit-pSignalSemaphores-00067")
+
+    def _reaching(self, name: str, value: int) -> Batch | None:
+        signals = self._timelines[name]
+        index = bisect_left(signals, value, key=lambda signal: signal[0])
+        return signals[index][1] if index < len(signals) else None
+
+    def _missing(self, batch: Batch) -> str | None:
+        """A timeline semaphore that holds the batch back."""
+        return next(
+            (n for n, value in batch.values_awaited if value > 0 and not self._reaching(n, value)), None
+        )
+
+    def _drain(self) -> None:
+        while ready := next((q for q in self._pending.values() if q and not self._missing(q[0])), None):
+            self._execute(ready.popleft())
+
+    def _break_deadlock(self, batch: Batch, host: Batch | None = None) -> None:
+        """Reports the batch at the head of a queue, and lets it run so that the rest can be checked."""
+        before = f"before the host waits in {self._log.place(host.step.id)}" if host else "in its frame"
+        text = (
+            f"waits for ever for {self._missing(batch)}: nothing that can run {before} signals the value. "
+            "A signal must come from an earlier submit, or from another queue."
+        )
+        self._report(batch, Problem(None, text, blocks=True))
+        self._execute(self._pending[batch.queue].popleft())
+        self._drain()
+
+    def _execute(self, batch: Batch) -> None:
+        assert isinstance(batch.step, ops.Submit)
+        if previous := self._last_run.get(batch.queue):  # a wait holds back later batches too
+            for queue, number in previous.after.items():
+                batch.after[queue] = max(number, batch.after.get(queue, 0))
+        reached = (self._reaching(name, value) for name, value in batch.values_awaited if value > 0)
+        for signal in (*batch.signals_awaited, *filter(None, reached)):
+            _join(batch.after, signal)
+        for name, wait in batch.resignals:
+            self._check_reuse(batch, name, wait)
+        for use in batch.step.signal:
+            if self._is_timeline(use.semaphore):
+                self._signal_timeline(batch, use.semaphore, use.value)
+        batch.done, self._last_run[batch.queue] = True, batch
+        self._executed.append(batch)
+
+    def _check_reuse(self, batch: Batch, name: str, wait: Batch) -> None:
+        text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
+        if not isinstance(wait.step, ops.Present):
+            if not batch.signals_after(wait):
+                problem = Problem(self._signal_rule(batch), f"{text} Use another semaphore.", blocks=True)
+                self._report(batch, problem, wait)
+        elif self._path.semaphores[name].per == "image":
+            if not batch.after.get(_ACQUIRES, 0) > wait.number:
+                problem = Problem(self._signal_rule(batch), f"{text} Wait for the image's acquire first.")
+                self._report(batch, problem, wait)
+        elif wait.done:
+            remedy = "Waiting for idle is enough in practice, but the spec does not promise it for a present."
+            self._report(batch, note(f'{text} {remedy} `per = "image"` is safe.'), wait)
+        else:
+            remedy = (
+                "No fence covers a present: only acquiring the same image again does. "
+                'Give it `per = "image"`.'
+            )
+            self._report(batch, Problem(self._signal_rule(batch), f"{text} {remedy}"), wait)
+
+    def _signal_timeline(self, batch: Batch, name: str, value: int | None) -> None:
+        """Drivers lose the device, or the value, over a timeline that does not rise."""
+        total, signals = self._total(name, value, batch.frame), self._timelines[name]
+        current, earlier = signals[-1] if signals else (0, None)
+        rule = self._rule(batch, "VkSubmitInfo2-semaphore-03882", "VkSubmitInfo-pSignalSemaphores-03242")
+        if total <= current:
+            text = (
+                f"signals {name} = {value}, which is not above the value that it has by then. "
+                "Values must rise."
+            )
+            self._report(batch, Problem(rule, text, blocks=True), earlier)
+            return
+        if earlier and (earlier is batch or not batch.signals_after(earlier)):
+            text = (
+                f"signals {name} = {value}, but {self._place(earlier, batch)} may signal a lower "
+                "value after it."
+            )
+            remedy = "Wait for that value first, or give each queue a timeline of its own."
+            self._report(batch, Problem(rule, f"{text} {remedy}", blocks=True), earlier)
+        signals.append((total, batch))
+
+    def _acquire_image(self, batch: Batch, step: ops.Acquire) -> None:
+        self._counts[_ACQUIRES] += 1
+        batch.queue, batch.number, batch.done = _ACQUIRES, self._counts[_ACQUIRES], True
+        name, rule = step.signal, "vkAcquireNextImageKHR-semaphore-"
+        if name is None:
+            if not step.host_wait:
+                text = "signals nothing, so nothing can tell when the image is ready. Give it a `signal`."
+                self._report(batch, Problem(rule + "01780", text))
+        elif self._is_timeline(name):
+            text = f"signals {name}, a timeline semaphore. Acquire takes only a binary one."
+            self._report(batch, Problem(rule + "03265", text))
+        else:
+            self._acquire = None
+            wait = self._signal_binary(batch, name, rule + "01286")
+            if wait and (isinstance(wait.step, ops.Present) or self._host.get(wait.queue, 0) < wait.number):
+                text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
+                remedy = "It needs a semaphore of its own for each frame in flight, which a submit waits for."
+                self._report(batch, Problem(rule + "01779", f"{text} {remedy}"), wait)
+        self._acquire = batch
+        if step.host_wait:
+            _join(self._host, batch)
+
+    def _present(self, batch: Batch, step: ops.Present) -> None:
+        batch.queue, batch.number = step.queue, self._counts[_ACQUIRES]  # numbered after its acquire
+        self._presents[step.queue].append(batch)
+        for name in step.wait:
+            if self._is_timeline(name):
+                text = f"waits for {name}, a timeline semaphore. Present takes only binary ones."
+                self._report(batch, Problem("vkQueuePresentKHR-pWaitSemaphores-03267", text, blocks=True))
+            else:
+                self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268")
+
+    def _await(self, host: Batch, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            while not batch.done:
+                self._break_deadlock(self._pending[batch.queue][0], host)
+            _join(self._host, batch)
+
+    def _host_wait(self, batch: Batch, step: ops.HostWait) -> None:
+        name = step.semaphore
+        if name and not self._is_timeline(name):
+            text = f"waits for {name}, a binary semaphore. The host can wait only for a timeline or a fence."
+            self._report(batch, Problem("VkSemaphoreWaitInfo-pSemaphores-03256", text, blocks=True))
+        elif name:
+            total = self._total(name, step.value, batch.frame)
+            if total > 0 and (signal := self._reaching(name, total)):
+                self._await(batch, [signal])
+            elif total > 0:
+                text = (
+                    f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
+                )
+                self._report(batch, Problem(None, text, blocks=True))
+        elif step.fence is None:
+            self._await(batch, self._submitted[batch.frame].values())
+        elif step.fence in self._fences:
+            self._await(batch, [self._fences[step.fence]])
+        else:
+            text = f"waits for ever for the fence {step.fence}, which no earlier submit of the frame has."
+            self._report(batch, Problem(None, text, blocks=True))
+
+    def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
+        for queue in [step.queue] if step.queue else self._path.queue_names:
+            self._await(batch, [*self._pending[queue]][-1:] or filter(None, [self._last_run.get(queue)]))
+            for present in self._presents.pop(queue, ()):
+                present.done = True
+
+
+def _host_calls(stream: Stream) -> list[list[Item]]:
+    """Each host step, last in a list that for a submit starts with its commands."""
+    calls: list[list[Item]] = []
+    recorded: list[Item] = []
+    for item in stream:
+        step = item[0].step
+        if step.recorded:
+            recorded.append(item)
+        elif isinstance(step, ops.Submit):
+            calls.append([*recorded, item])
+            recorded = []
+        else:
+            calls.append([item])
+    return calls
+
+
+def _highest_signals(stream: Stream) -> Counter[str]:
+    highest: Counter[str] = Counter()
+    for placed, _ in stream:
+        for use in placed.step.signal if isinstance(placed.step, ops.Submit) else ():
+            highest[use.semaphore] = max(highest[use.semaphore], use.value or 0)
+    return highest

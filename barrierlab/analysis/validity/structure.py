@@ -1,0 +1,167 @@
+"""Where a step may stand: in or outside a pass, on which queue family, and between acquire and present."""
+
+from collections.abc import Iterator
+
+from barrierlab.analysis.accesses import Use
+from barrierlab.analysis.passes import Pass
+from barrierlab.analysis.regions import image_of
+from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.validity.log import Log, Problem
+from barrierlab.analysis.validity.queues import Stream
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+
+_COMMANDS: dict[type[ops.Step], str] = {
+    ops.FillBuffer: "vkCmdFillBuffer",
+    ops.UpdateBuffer: "vkCmdUpdateBuffer",
+    ops.Blit: "vkCmdBlitImage",
+    ops.Resolve: "vkCmdResolveImage",
+    ops.BeginRendering: "vkCmdBeginRendering",
+    ops.EndRendering: "vkCmdEndRendering",
+}
+_VERSIONED: dict[type[ops.Step], str] = {
+    ops.Barrier: "vkCmdPipelineBarrier",
+    ops.SetEvent: "vkCmdSetEvent",
+    ops.WaitEvent: "vkCmdWaitEvents",
+    ops.ResetEvent: "vkCmdResetEvent",
+    ops.Submit: "vkQueueSubmit",
+    ops.BeginRenderPass: "vkCmdBeginRenderPass",
+    ops.NextSubpass: "vkCmdNextSubpass",
+    ops.EndRenderPass: "vkCmdEndRenderPass",
+}
+_BEGINS = ops.BeginRendering | ops.BeginRenderPass
+_ENDS = ops.EndRendering | ops.EndRenderPass
+_ANY_QUEUE = ops.FillBuffer | ops.UpdateBuffer | ops.Copy | ops.Barrier
+_EVENTS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
+
+
+def command(path: Path, placed: Placed) -> str:
+    """The Vulkan command of a submit or a recorded step, which is the first part of its VUIDs."""
+    step = placed.step
+    match step:
+        case ops.ClearImage():
+            is_color = aspects(image_of(path, step.dst.name).format) == Aspect.COLOR
+            return "vkCmdClearColorImage" if is_color else "vkCmdClearDepthStencilImage"
+        case ops.Copy():
+            src, dst = ("Buffer" if ref.name in path.buffers else "Image" for ref in (step.src, step.dst))
+            return f"vkCmdCopy{src}" if src == dst else f"vkCmdCopy{src}To{dst}"
+        case ops.Dispatch():
+            return "vkCmdDispatchIndirect" if step.indirect else "vkCmdDispatch"
+        case ops.Draw():
+            return f"vkCmdDraw{'Indexed' if step.index_buffer else ''}{'Indirect' if step.indirect else ''}"
+    if type(step) in _COMMANDS:
+        return _COMMANDS[type(step)]
+    follows_begin = placed.inside and isinstance(step, ops.NextSubpass | ops.EndRenderPass)
+    legacy = is_legacy(path, placed.inside.begin if placed.inside and follows_begin else step)
+    return _VERSIONED[type(step)] + ("" if legacy else "2")
+
+
+def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
+    """`repeats` is false where nothing runs after the stream, which may then keep its acquired image."""
+    open_pass: Pass | None = None
+    for placed, _ in stream:
+        step = placed.step
+        if not step.recorded and not isinstance(step, ops.Submit):
+            continue
+        for problem in _in_pass(path, placed, open_pass, log):
+            if isinstance(step, ops.Submit) and open_pass:
+                log.add(open_pass.begin.id, problem)
+            else:
+                log.add(step.id, problem, open_pass.begin.id if open_pass else None)
+        open_pass = None if isinstance(step, ops.Submit | _ENDS) else placed.inside
+        if step.recorded and placed.queue != ops.MAIN_QUEUE:
+            for problem in _on_queue(path, placed):
+                log.add(step.id, problem)
+    _swapchain(path, stream, repeats, log)
+
+
+def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Iterator[Problem]:
+    step = placed.step
+    if inside is None:
+        if isinstance(step, ops.Draw | ops.NextSubpass | _ENDS):
+            text = "stands outside a pass. Begin one before it, in the same submit."
+            yield Problem(f"{command(path, placed)}-renderpass", text, blocks=True)
+        return
+    if isinstance(step, ops.Draw | ops.Barrier | ops.WaitEvent):
+        return
+    name, last = command(path, placed), len(inside.phases) - 1
+    if isinstance(step, ops.Submit):
+        text = f"begins a pass that does not end before {log.place(step.id)}. End it after its draws."
+        yield Problem("vkEndCommandBuffer-commandBuffer-00060", text, blocks=True)
+    elif isinstance(step, ops.EndRendering):
+        if not inside.dynamic:
+            text = "ends dynamic rendering, but a render pass object is open. Use end_render_pass."
+            yield Problem(f"{name}-None-06161", text, blocks=True)
+    elif isinstance(step, ops.EndRenderPass):
+        if inside.dynamic:
+            text = "ends a render pass object, but dynamic rendering is open. Use end_rendering."
+            yield Problem(f"{name}-None-{'06171' if name[-1] == '2' else '06170'}", text, blocks=True)
+        elif placed.subpass < last:
+            text = f"ends the pass in subpass {placed.subpass}, but its last is {last}. Add next_subpass."
+            yield Problem(f"{name}-None-{'03103' if name[-1] == '2' else '00910'}", text, blocks=True)
+    elif isinstance(step, ops.NextSubpass):
+        if placed.subpass > last:
+            text = f"moves on to subpass {placed.subpass}, but the pass's last is {last}."
+            yield Problem(f"{name}-None-{'03102' if name[-1] == '2' else '00909'}", text, blocks=True)
+    else:
+        text = f"stands inside the pass that {log.place(inside.begin.id)} begins. Move it outside."
+        yield Problem(f"{name}-renderpass", text, blocks=not isinstance(step, _EVENTS))
+
+
+def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
+    step, family = placed.step, path.family(placed.queue)
+    if (
+        family == "graphics"
+        or isinstance(step, _ANY_QUEUE)
+        or (placed.inside and not isinstance(step, _BEGINS))
+    ):
+        return
+    name = command(path, placed)
+    on_compute = isinstance(step, ops.Dispatch | _EVENTS) or name == "vkCmdClearColorImage"
+    if not (on_compute and family == "compute"):
+        needs = "a graphics or compute" if on_compute else "a graphics"
+        text = f"needs {needs} queue, but is submitted to {placed.queue}, a {family} queue."
+        yield Problem(f"{name}-commandBuffer-cmdpool", text, blocks=True)
+
+
+def _names_swapchain(placed: Placed, found: tuple[Use, ...]) -> bool:
+    step = placed.step
+    if isinstance(step, ops.Barrier | ops.SetEvent):
+        return any(entry.resource and entry.resource.name == SWAPCHAIN for entry in step.barriers)
+    if placed.inside and isinstance(step, _BEGINS):
+        return any(slot.part.name == SWAPCHAIN for slot in placed.inside.slots)
+    return any(use.part.name == SWAPCHAIN and use.slot is None for use in found)
+
+
+def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
+    """A command must know its image when it is recorded, and be submitted before the image is presented."""
+    held: int | None = None
+    unsubmitted: int | None = None
+    for placed, found in stream:
+        step = placed.step
+        if isinstance(step, ops.Acquire):
+            if held is not None:
+                text = f"acquires while the image of {log.place(held)} is still held. Present that one first."
+                log.add(step.id, Problem(None, text, SWAPCHAIN, True), held)
+            held = step.id
+        elif isinstance(step, ops.Present):
+            if held is None:
+                text = "presents, but no image is acquired. Acquire one before it."
+                log.add(step.id, Problem("VkPresentInfoKHR-pImageIndices-01430", text, SWAPCHAIN, True))
+            elif unsubmitted is not None:
+                text = f"presents before {log.place(unsubmitted)}, which uses the image, is submitted."
+                log.add(step.id, Problem(None, f"{text} Add a submit before it.", SWAPCHAIN), unsubmitted)
+            held = unsubmitted = None
+        elif isinstance(step, ops.Submit):
+            unsubmitted = None
+        elif _names_swapchain(placed, found):
+            unsubmitted = unsubmitted or step.id
+            if held is None:
+                text = "uses the swapchain while no image is acquired. Put it between acquire and present."
+                log.add(step.id, Problem(None, text, SWAPCHAIN, True))
+    if held is not None and repeats:
+        text = "acquires an image that is never presented, so the images run out and it waits for ever."
+        log.add(held, Problem("vkAcquireNextImageKHR-surface-07783", text, SWAPCHAIN, True))

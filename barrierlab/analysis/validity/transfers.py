@@ -1,0 +1,254 @@
+"""Rules for fills, clears, copies, blits and resolves, and for the host's mapped accesses."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from barrierlab.analysis.accesses import Use
+from barrierlab.analysis.regions import BufferRange, ImageRange, image_of, image_range, in_bounds, overlap
+from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.ranges import (
+    BufferRules,
+    ImageRules,
+    aligned,
+    buffer_bounds,
+    declared_usage,
+    image_bounds,
+)
+from barrierlab.analysis.validity.structure import command
+from barrierlab.path import steps as ops
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Ref
+from barrierlab.spec.enums import Aspect, ImageUsage
+from barrierlab.spec.formats import aspects, is_integer, texel_bytes
+from barrierlab.spec.tables import Layout
+
+MOST_UPDATE_BYTES = 65536
+
+
+class _Side(NamedTuple):
+    """The VUIDs of one command's source or target, without the command's name."""
+
+    usage: str
+    bounds: str  # in the order of `BufferRules` or `ImageRules`
+    layout: str = ""  # the layout given is not the image's
+    legal: str = ""  # the layout given is none for this command
+
+
+_BY_SUBRESOURCE = "{0}Subresource-07967 {0}Subresource-07967 {0}Subresource-07968 {0}Subresource-07968 "
+_SIDES = {
+    ("vkCmdFillBuffer", True): _Side("dstBuffer-00029", "dstOffset-00024 size-00027"),
+    ("vkCmdUpdateBuffer", True): _Side("dstBuffer-00034", "dstOffset-00032 dataSize-00033"),
+    ("vkCmdClearColorImage", True): _Side(
+        "image-00002",
+        "baseMipLevel-01470 pRanges-01692 baseArrayLayer-01472 pRanges-01693 aspectMask-02498",
+        "imageLayout-00004",
+        "imageLayout-01394",
+    ),
+    ("vkCmdClearDepthStencilImage", True): _Side(
+        "pRanges-02660",
+        "baseMipLevel-01474 pRanges-01694 baseArrayLayer-01476 pRanges-01695 image-02825",
+        "imageLayout-00011",
+        "imageLayout-00012",
+    ),
+    ("vkCmdCopyBuffer", False): _Side("srcBuffer-00118", "srcOffset-00113 size-00115"),
+    ("vkCmdCopyBuffer", True): _Side("dstBuffer-00120", "dstOffset-00114 size-00116"),
+    ("vkCmdCopyImage", False): _Side(
+        "aspect-06662",
+        _BY_SUBRESOURCE.format("src") + "aspectMask-00142",
+        "srcImageLayout-00128",
+        "srcImageLayout-01917",
+    ),
+    ("vkCmdCopyImage", True): _Side(
+        "aspect-06663",
+        _BY_SUBRESOURCE.format("dst") + "aspectMask-00143",
+        "dstImageLayout-00133",
+        "dstImageLayout-01395",
+    ),
+    ("vkCmdCopyBufferToImage", False): _Side("srcBuffer-00174", "pRegions-00171 pRegions-00171"),
+    ("vkCmdCopyBufferToImage", True): _Side(
+        "dstImage-00177",
+        _BY_SUBRESOURCE.format("image") + "imageSubresource-09105",
+        "dstImageLayout-00180",
+        "dstImageLayout-01396",
+    ),
+    ("vkCmdCopyImageToBuffer", False): _Side(
+        "srcImage-00186",
+        _BY_SUBRESOURCE.format("image") + "imageSubresource-09105",
+        "srcImageLayout-00189",
+        "srcImageLayout-01397",
+    ),
+    ("vkCmdCopyImageToBuffer", True): _Side("dstBuffer-00191", "pRegions-00183 pRegions-00183"),
+    ("vkCmdBlitImage", False): _Side(
+        "srcImage-00219",
+        "srcSubresource-01705 srcSubresource-01705 srcSubresource-01707 srcSubresource-01707 "
+        "aspectMask-00241",
+        "srcImageLayout-00221",
+        "srcImageLayout-01398",
+    ),
+    ("vkCmdBlitImage", True): _Side(
+        "dstImage-00224",
+        "dstSubresource-01706 dstSubresource-01706 dstSubresource-01708 dstSubresource-01708 "
+        "aspectMask-00242",
+        "dstImageLayout-00226",
+        "dstImageLayout-01399",
+    ),
+    ("vkCmdResolveImage", False): _Side(
+        "srcImage-06762",
+        "srcSubresource-01709 srcSubresource-01709 srcSubresource-01711 srcSubresource-01711 "
+        "srcSubresource-11800",
+        "srcImageLayout-00260",
+        "srcImageLayout-01400",
+    ),
+    ("vkCmdResolveImage", True): _Side(
+        "dstImage-06764",
+        "dstSubresource-01710 dstSubresource-01710 dstSubresource-01712 dstSubresource-01712 "
+        "dstSubresource-11801",
+        "dstImageLayout-00262",
+        "dstImageLayout-01401",
+    ),
+}
+_OVERLAP_RULES = {
+    "vkCmdCopyBuffer": "pRegions-00117",
+    "vkCmdCopyImage": "pRegions-00124",
+    "vkCmdBlitImage": "pRegions-00217",
+    "vkCmdResolveImage": "pRegions-00255",
+}
+
+
+def layout_rule(path: Path, placed: Placed, use: Use) -> str:
+    """The VUID that a transfer breaks when its image is in another layout than it says."""
+    name = command(path, placed)
+    return f"{name}-{_SIDES[name, use.writes].layout}"
+
+
+def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+    step = placed.step
+    if isinstance(step, ops.HostRead | ops.HostWrite):
+        yield from _mapped(path, step.src if isinstance(step, ops.HostRead) else step.dst)
+    elif isinstance(step, ops.FillBuffer | ops.UpdateBuffer | ops.ClearImage):
+        yield from _side(path, command(path, placed), step.dst, found[0])
+        if isinstance(found[0].part, BufferRange):
+            yield from _words(path, step, found[0].part)
+    elif isinstance(step, ops.Copy | ops.Blit | ops.Resolve):
+        name, (src, dst) = command(path, placed), (use.part for use in found)
+        yield from _side(path, name, step.src, found[0])
+        yield from _side(path, name, step.dst, found[1])
+        if overlap(src, dst):
+            text = f"reads and writes the same part of {src.name}. Its source and target must not overlap."
+            yield Problem(f"{name}-{_OVERLAP_RULES[name]}", text, src.name)
+        family = path.family(placed.queue)
+        if isinstance(src, ImageRange) and isinstance(dst, ImageRange):
+            if mismatch := _mismatch(path, step, src, dst, family):
+                yield Problem(*mismatch, dst.name, True)
+        elif isinstance(src, BufferRange) and isinstance(dst, ImageRange):
+            yield from _buffer_and_image(path, name, src, dst, family)
+        elif isinstance(src, ImageRange) and isinstance(dst, BufferRange):
+            yield from _buffer_and_image(path, name, dst, src, family)
+
+
+def _mapped(path: Path, ref: Ref) -> Iterator[Problem]:
+    yield from buffer_bounds(path, ref, BufferRules("vkMapMemory-offset-00679", "vkMapMemory-size-00681"))
+    if not path.buffers[ref.name].host_visible:
+        text = f"maps {ref.name}, which the host cannot see. Declare it with `host_visible = true`."
+        yield Problem("vkMapMemory-memory-00682", text, ref.name, True)
+
+
+def _side(path: Path, name: str, ref: Ref, use: Use) -> Iterator[Problem]:
+    side = _SIDES[name, use.writes]
+    bounds = [f"{name}-{rule}" for rule in side.bounds.split()]
+    usage = ImageUsage.TRANSFER_DST if use.writes else ImageUsage.TRANSFER_SRC  # a buffer's bits are the same
+    yield from declared_usage(path, ref.name, usage, f"{name}-{side.usage}")
+    if isinstance(use.part, BufferRange):
+        yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
+        return
+    yield from image_bounds(path, image_range(path, ref), ImageRules(*bounds))
+    usual = Layout.TRANSFER_DST_OPTIMAL if use.writes else Layout.TRANSFER_SRC_OPTIMAL
+    if use.layout not in (usual, Layout.GENERAL):
+        text = (
+            f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
+        )
+        yield Problem(f"{name}-{side.legal}", text, ref.name)
+
+
+def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
+    fills = isinstance(step, ops.FillBuffer)
+    offset, size = ("dstOffset-00025", "size-00028") if fills else ("dstOffset-00036", "dataSize-00038")
+    name = "vkCmdFillBuffer" if fills else "vkCmdUpdateBuffer"
+    yield from aligned(part, "offset", 4, f"{name}-{offset}")
+    yield from aligned(part, "size", 4, f"{name}-{size}")
+    if part.size == 0 and part.offset < path.buffers[part.name].size:
+        yield Problem(None, f"writes whole words, but less than one fits in {part.name}.", part.name, True)
+    if not fills and part.size > MOST_UPDATE_BYTES and in_bounds(path, part):
+        text = f"updates {part.size} bytes of {part.name}, but {MOST_UPDATE_BYTES} is the most. Use a copy."
+        yield Problem(f"{name}-dataSize-00037", text, part.name, True)
+
+
+def _buffer_and_image(
+    path: Path, name: str, buffer: BufferRange, part: ImageRange, family: str
+) -> Iterator[Problem]:
+    image, uploads = image_of(path, part.name), name.endswith("Image")
+    member = "dstImage" if uploads else "srcImage"
+    if image.samples > 1:
+        text = f"copies between a buffer and {part.name}, which is multisampled. It must have one sample."
+        yield Problem(f"{name}-{member}-07973", text, part.name, True)
+    if aspects(image.format) == Aspect.COLOR:
+        yield from aligned(
+            buffer, "offset", texel_bytes(image.format, Aspect.COLOR), f"{name}-{member}-07975"
+        )
+    else:
+        yield from aligned(buffer, "offset", 4, f"{name}-{member}-07978")
+        if family != "graphics":
+            text = f"copies depth or stencil of {part.name} on a {family} queue. That needs a graphics queue."
+            yield Problem(f"{name}-commandBuffer-{'07739' if uploads else '10216'}", text, part.name, True)
+    if family == "transfer":
+        yield from aligned(buffer, "offset", 4, f"{name}-commandBuffer-{'07737' if uploads else '07746'}")
+
+
+def _mismatch(
+    path: Path, step: ops.Step, src: ImageRange, dst: ImageRange, family: str
+) -> tuple[str, str] | None:
+    """The first rule that two images break as a pair, as its VUID and text."""
+    a, b = image_of(path, src.name), image_of(path, dst.name)
+    pair = f"{src.name} ({a.format}) to {dst.name} ({b.format})"
+    colors = aspects(a.format) == aspects(b.format) == Aspect.COLOR
+    if isinstance(step, ops.Copy):
+        fits = colors and texel_bytes(a.format, Aspect.COLOR) == texel_bytes(b.format, Aspect.COLOR)
+        rules = [
+            (src.aspects != dst.aspects, "vkCmdCopyImage-srcImage-01551", "Both must have the same aspect."),
+            (
+                a.format != b.format and not fits,
+                "vkCmdCopyImage-srcImage-01548",
+                "Their texels differ. Blit.",
+            ),
+            (a.samples != b.samples, "vkCmdCopyImage-srcImage-00136", "Their sample counts must be equal."),
+            (
+                not colors and a.samples > 1 and family != "graphics",
+                "vkCmdCopyImage-commandBuffer-12449",
+                "Multisampled depth needs a graphics queue.",
+            ),
+        ]
+    elif isinstance(step, ops.Blit):
+        rules = [
+            (a.samples > 1, "vkCmdBlitImage-srcImage-00233", "The source is multisampled. Resolve it."),
+            (b.samples > 1, "vkCmdBlitImage-dstImage-00234", "The target must have one sample."),
+            (
+                not colors and a.format != b.format,
+                "vkCmdBlitImage-srcImage-00231",
+                "Depth needs equal formats.",
+            ),
+            (src.aspects != dst.aspects, "VkImageBlit-aspectMask-00238", "Both must have the same aspect."),
+            (
+                is_integer(a.format) != is_integer(b.format),
+                "vkCmdBlitImage-srcImage-00230",
+                "Both formats must be integer, or neither.",
+            ),
+        ]
+    else:
+        rules = [
+            (a.samples == 1, "vkCmdResolveImage-srcImage-00257", "The source must be multisampled. Copy it."),
+            (b.samples > 1, "vkCmdResolveImage-dstImage-00259", "The target must have one sample."),
+            (a.format != b.format, "vkCmdResolveImage-srcImage-01386", "Their formats must be equal."),
+            (not colors, "VkImageResolve-aspectMask-10981", "Depth and stencil resolve only in a pass."),
+        ]
+    return next(((rule, f"cannot {step.op} {pair}. {why}") for broken, rule, why in rules if broken), None)
