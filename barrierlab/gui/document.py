@@ -25,7 +25,6 @@ class Document(QObject):
     changed = Signal()  # `path` is another
     replaced = Signal()  # another document was opened; `changed` follows
     saved = Signal()
-    drafted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,18 +36,6 @@ class Document(QObject):
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
         self._merge: object = None
-        self._draft: str | None = None
-
-    @property
-    def draft(self) -> str | None:
-        """Text of the whole file that was typed and cannot be read yet. It is unsaved work too."""
-        return self._draft
-
-    @draft.setter
-    def draft(self, text: str | None) -> None:
-        if text != self._draft:
-            self._draft = text
-            self.drafted.emit()
 
     @property
     def name(self) -> str:
@@ -56,7 +43,7 @@ class Document(QObject):
 
     @property
     def dirty(self) -> bool:
-        return self.path is not self._stored or self._draft is not None
+        return self.path is not self._stored
 
     @property
     def undo_text(self) -> str | None:
@@ -73,7 +60,7 @@ class Document(QObject):
         self.path = self.opened = path
         self.file, self.preset = file, preset
         self._stored = None if unsaved else path
-        self._undo, self._redo, self._merge, self._draft = [], [], None, None
+        self._undo, self._redo, self._merge = [], [], None
         self.revision += 1
         self.replaced.emit()
         self.changed.emit()
@@ -98,8 +85,6 @@ class Document(QObject):
         self._travel(self._redo, self._undo)
 
     def save(self, file: pathlib.Path) -> None:
-        if self._draft is not None:
-            raise BadInput("The Text panel holds text that cannot be read yet. Correct it, or revert it.")
         writer.save(self.path, file)
         self.file, self._stored, self._merge = file.resolve(), self.path, None
         self.saved.emit()

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from barrierlab.errors import LabError
 T = TypeVar("T")
 
 _CLOSING_SECONDS = 3.0
+_QUICK_SECONDS = 0.02
 
 
 class Cancelled(Exception):
@@ -21,6 +23,14 @@ class Cancelled(Exception):
 
 def _raise(error: BaseException) -> None:
     raise error
+
+
+def _report_bug(bug: Exception, failed: Callable[[LabError], object]) -> None:
+    """Whoever waits for the work must hear that it is over, and the traceback must not be lost."""
+    try:
+        failed(LabError(f"barrierlab has a bug here ({type(bug).__name__}: {bug})."))
+    finally:
+        raise bug
 
 
 class Job(QObject):
@@ -135,7 +145,14 @@ def outcome_of(
     except LabError as error:
         return partial(failed, error)
     except Exception as error:
-        return partial(_raise, error)
+        return partial(_report_bug, error, failed)
+
+
+@dataclass(eq=False)
+class _Request:
+    work: Callable[[], Callable[[], object]]
+    outcome: Callable[[], object] = lambda: None
+    over: threading.Event = field(default_factory=threading.Event)
 
 
 class Latest:
@@ -144,30 +161,44 @@ class Latest:
     def __init__(self, jobs: Jobs, name: str) -> None:
         self._jobs = jobs
         self._name = name
-        self._newest: Callable[[], Callable[[], object]] | None = None
-        self.busy = False
+        self._newest: _Request | None = None
+        self._running: _Request | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
 
     def request(
         self,
         work: Callable[[], T],
         done: Callable[[T], object],
         failed: Callable[[LabError], object] = _raise,
+        wait: bool = False,
     ) -> None:
-        self._newest = partial(outcome_of, work, done, failed)
+        """With `wait`, work that takes about a display frame or less is answered before this returns."""
+        request = self._newest = _Request(partial(outcome_of, work, done, failed))
         self._start()
+        if wait and self._running is request and request.over.wait(_QUICK_SECONDS):
+            self._finish(request)
 
     def cancel(self) -> None:
         self._newest = None
 
     def _start(self) -> None:
-        if (request := self._newest) and not self.busy and not self._jobs.closed:
-            self.busy = True
-            self._jobs.spawn(self._name, lambda: self._jobs.post(partial(self._finish, request, request())))
+        if self._newest and not self._running and not self._jobs.closed:
+            self._running = self._newest
+            self._jobs.spawn(self._name, partial(self._work, self._running))
 
-    def _finish(self, request: object, outcome: Callable[[], object]) -> None:
-        self.busy = False
-        if request is self._newest:
-            self._newest = None
-            outcome()
-        else:
-            self._start()
+    def _work(self, request: _Request) -> None:
+        request.outcome = request.work()
+        request.over.set()
+        self._jobs.post(partial(self._finish, request))
+
+    def _finish(self, request: _Request) -> None:
+        if request is self._running:
+            self._running = None
+            if request is self._newest:
+                self._newest = None
+                request.outcome()
+            else:
+                self._start()

@@ -2,11 +2,13 @@
 
 import pathlib
 from collections.abc import Callable
+from typing import Protocol
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from barrierlab.errors import LabError
+from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.controls import Controls
 from barrierlab.gui.document import Document
 from barrierlab.gui.jobs import Jobs
@@ -22,10 +24,19 @@ _QUICK_BYTES = 100_000  # a smaller file is read within a few display frames
 _Button = QMessageBox.StandardButton
 
 
+class Drafter(Protocol):
+    """An editor that may hold typed text which is not in the document yet."""
+
+    @property
+    def draft(self) -> str | None: ...
+
+    def flush(self) -> None:
+        """Applies what was typed, if it can be applied."""
+
+
 class Lab(QObject):
     noticed = Signal(str, bool)  # a line for the user, and whether it tells of a failure
     started = Signal(bool)  # the application is up; True if it was given nothing to open
-    about_to_save = Signal()  # editors apply what was typed last
     reveal_requested = Signal(str)
     import_requested = Signal(object)  # a pathlib.Path that is not a path file
 
@@ -41,6 +52,8 @@ class Lab(QObject):
         self.results = Results(self.document)
         self.controls = Controls()
         self.jobs = Jobs()
+        self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
+        self.drafters: list[Drafter] = []
         self.jobs.failed.connect(self.fail)
         self.document.replaced.connect(lambda: self.controls.set_view(None))
 
@@ -98,8 +111,8 @@ class Lab(QObject):
             self.fail(title, str(error))
 
     def may_discard(self) -> bool:
-        self.about_to_save.emit()
-        if not self.document.dirty:
+        draft = self._flush()
+        if not self.document.dirty and not draft:
             return True
         question = f"Save your changes to {self.document.name}?"
         box = message_box(self.window, "Unsaved work", question, QMessageBox.Icon.Question)
@@ -117,8 +130,9 @@ class Lab(QObject):
         return file is not None and self.save_to(file)
 
     def save_to(self, file: pathlib.Path) -> bool:
-        self.about_to_save.emit()
         try:
+            if self._flush():
+                raise BadInput("Some typed text cannot be read yet. Correct it or take it back, then save.")
             self.document.save(file)
         except LabError as error:
             self.fail("Not saved", f"{error}\n\nYour work is still open.")
@@ -149,6 +163,12 @@ class Lab(QObject):
         self.settings.setValue(
             "recent", list(dict.fromkeys([str(file), *self.recent_files()]))[:_RECENT_FILES]
         )
+
+    def _flush(self) -> bool:
+        """Whether typed text is left that could not be applied."""
+        for drafter in self.drafters:
+            drafter.flush()
+        return any(drafter.draft is not None for drafter in self.drafters)
 
     def _folder(self) -> str:
         file = self.document.file

@@ -34,6 +34,7 @@ class Mark(Enum):
     NEEDED = "•", Tone.ACCENT, "needed"
     SURPLUS = "−", Tone.WARN, "surplus"
     REPAIRS = "+", Tone.GOOD, "would repair"
+    WIDER = "+", Tone.MUTED, "would repair, but is wider than needed"
     IMPOSSIBLE = "×", Tone.BAD, "impossible"
 
     def __init__(self, sign: str, tone: Tone, words: str) -> None:

@@ -1,13 +1,17 @@
 """The lab's answers. Each is tagged with its edit, and is handed out only while that edit is current."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.gui.document import Document
 from barrierlab.worker.messages import Hashes, Machine, Message, Shown, Verdict
+
+if TYPE_CHECKING:
+    from barrierlab.analysis.check import Analysis
+    from barrierlab.gui.annotations import Annotations
 
 T = TypeVar("T")
 
@@ -65,6 +69,7 @@ class Tally:
 
     matched: int
     frames: int
+    as_opened: str | None = None  # the right hash of the first frame of the path as it was opened
 
     @property
     def all_matched(self) -> bool:
@@ -81,6 +86,8 @@ class Results(QObject):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
+        self.analysis: Result[Analysis] = Result(document)  # it locks: ask it things through `Latest`
+        self.annotations: Result[Annotations] = Result(document)
         self.report: Result[Report] = Result(document)
         self.verdict: Result[Verdict] = Result(document)
         self.hashes: Result[Hashes] = Result(document)  # with contents
