@@ -49,6 +49,20 @@ def sample_count(samples: int) -> Const:
     return const(f"VK_SAMPLE_COUNT_{samples}_BIT")
 
 
+def image_description(image: Image, usage: ImageUsage) -> Struct:
+    return info(
+        "VkImageCreateInfo",
+        imageType=const("VK_IMAGE_TYPE_2D"),
+        format=image.format,
+        extent=struct("VkExtent3D", width=image.extent[0], height=image.extent[1], depth=1),
+        mipLevels=image.mips,
+        arrayLayers=image.layers,
+        samples=sample_count(image.samples),
+        usage=flags(usage),
+        initialLayout=image.layout if image.layout == Layout.PREINITIALIZED else Layout.UNDEFINED,
+    )
+
+
 def queue_handle(name: str) -> Handle:
     return Handle("VkQueue", name, declared=True)
 
@@ -61,11 +75,12 @@ class Objects:
         self.usages = usages
         self.create: list[Call] = []
         self.resources: list[str] = []
+        self.step: int | None = None  # the one being lowered
         self._known: dict[object, Handle] = {}
         self._made = Counter[str]()
 
     def add(self, made: Call) -> None:
-        self.create.append(replace(made, tag=Tag.FRAME))
+        self.create.append(replace(made, tag=Tag.FRAME, step=self.step))
 
     def numbered(self, noun: str) -> str:
         self._made[noun] += 1
@@ -135,17 +150,7 @@ class Objects:
         )
 
     def image(self, handle: Handle, image: Image, usage: ImageUsage, shared: bool) -> Handle:
-        description = info(
-            "VkImageCreateInfo",
-            imageType=const("VK_IMAGE_TYPE_2D"),
-            format=image.format,
-            extent=struct("VkExtent3D", width=image.extent[0], height=image.extent[1], depth=1),
-            mipLevels=image.mips,
-            arrayLayers=image.layers,
-            samples=sample_count(image.samples),
-            usage=flags(usage),
-            initialLayout=image.layout if image.layout == Layout.PREINITIALIZED else Layout.UNDEFINED,
-        )
+        description = image_description(image, usage)
         return self._once(handle, "labCreateImage", pCreateInfo=description, concurrent=shared)
 
     def view(self, part: ImageRange, attachment: bool = False) -> Handle:

@@ -132,7 +132,7 @@ class _Lowering:
     def _record(self, commands: Handle, batch: contents.Used, timed: bool) -> list[Call]:
         queue, calls, steps = batch[0][0].queue, [], []
         for placed, found in batch:
-            id = placed.step.id
+            id = self.objects.step = placed.step.id
             own = recording.labelled(commands, self._places[id], self._command(commands, placed, found))
             own = [replace(made, step=id, queue=queue) for made in own]
             if timed and self._per_step:
@@ -140,6 +140,7 @@ class _Lowering:
                 before = recording.timestamp(commands, queue, query, Stage.TOP_OF_PIPE)
                 own = [*before, *own, *recording.timestamp(commands, queue, query + 1)]
             calls += own
+        self.objects.step = None
         if not timed:
             return [recording.begin(commands), *calls, recording.end(commands)]
         first = self._take_queries()

@@ -50,7 +50,7 @@ static PyObject *replay(PyObject *self, PyObject *arguments) {
     Py_BEGIN_ALLOW_THREADS
     for (Py_ssize_t i = 0; i < count && failed < 0; i++) {
         if (rows[i].kind == CLOCK) {
-            clocked += rows[i].a[0] ? nanoseconds() : -nanoseconds();
+            clocked += rows[i].a[0] ? -nanoseconds() : nanoseconds(); /* start, stop */
             continue;
         }
         result = run(&rows[i]);

@@ -26,6 +26,7 @@ from barrierlab.spec.tables import Format, Layout
 FORMAT_VERSION = 1
 FNV_BASIS = 14695981039346656037
 SWAPCHAIN = "swapchain"
+SWAPCHAIN_FORMAT = Format.B8G8R8A8_UNORM
 EXTENT = (960, 540)
 
 Family = Literal["graphics", "compute", "transfer"]
@@ -141,7 +142,7 @@ class Path(Model):
 
     def image(self, name: str) -> Image | None:
         if name == SWAPCHAIN:
-            return Image(format=Format.B8G8R8A8_UNORM, extent=self.swapchain_extent)
+            return Image(format=SWAPCHAIN_FORMAT, extent=self.swapchain_extent)
         return self.images.get(name)
 
     def resource(self, name: str) -> Buffer | Image:

@@ -17,6 +17,7 @@ from barrierlab.path.parts import Ref
 from barrierlab.worker.messages import Hashes, Machine, Shown, Timings, Validation, Verdict
 
 ALIVE = "alive"
+HOME_PREFIX = "barrierlab-worker-"
 SILENCE_SECONDS = 30.0
 
 
@@ -144,7 +145,7 @@ class Worker:
         return self._exchange(method, *arguments)
 
     def _spawn(self) -> _Process:
-        home = tempfile.TemporaryDirectory(prefix="barrierlab-")  # holds no layer settings file
+        home = tempfile.TemporaryDirectory(prefix=HOME_PREFIX)  # holds no layer settings file
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
         popen = subprocess.Popen(
             [sys.executable, "-m", "barrierlab.worker.process"],

@@ -7,6 +7,8 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.regions import Region
 from barrierlab.spec.tables import Format
 
+NO_SURFACE = "Acquire and present not checked by syncval: a stand-in image replaced the swapchain."
+
 
 class Validation(StrEnum):
     OFF = "off"

@@ -1,0 +1,87 @@
+"""The same steps, fully serialized. What they give is the right bytes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from barrierlab.analysis.order import signals_first
+from barrierlab.analysis.stream import Placed, in_submission_order, walk
+from barrierlab.path import steps as ops
+from barrierlab.path.model import Path
+from barrierlab.path.parts import FULL, Dependency, Entry, SemaphoreUse
+from barrierlab.spec.tables import Stage
+
+_ON_DEVICE = dict(FULL.but(dst_stage=Stage.ALL_COMMANDS))
+_FULL_ENTRY = Entry(**dict(FULL))
+
+
+def _full() -> ops.Barrier:
+    return ops.Barrier(barriers=(_FULL_ENTRY,))
+
+
+def _transitions(step: ops.Step, entries: Sequence[Entry]) -> Iterator[ops.Step]:
+    """Of a barrier's entries, only those that change a layout or an owner still matter."""
+    if kept := tuple(entry.but(**_ON_DEVICE) for entry in entries if entry.transitions or entry.src_queue):
+        yield ops.Barrier(id=step.id, barriers=kept)
+
+
+def _dependencies(step: ops.BeginRenderPass) -> tuple[Dependency, ...]:
+    subpasses = range(max(1, len(step.subpasses)))
+    every, graphics = Dependency(**_ON_DEVICE), Stage.ALL_GRAPHICS
+    return (
+        *(dependency for dependency in step.dependencies if dependency.src == dependency.dst),
+        *(every.but(dst=n, dst_stage=graphics) for n in subpasses),
+        *(
+            every.but(src=a, dst=b, src_stage=graphics, dst_stage=graphics)
+            for a, b in combinations(subpasses, 2)
+        ),
+        *(every.but(src=n, dst="external", src_stage=graphics) for n in subpasses),
+    )
+
+
+def _at_every_stage(uses: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
+    return tuple(use.but(stage=Stage.ALL_COMMANDS) for use in uses)
+
+
+def _serial(placed: Placed, sets: dict[str, tuple[Entry, ...]]) -> Iterator[ops.Step]:
+    step = placed.step
+    if isinstance(step, ops.Submit):
+        id = step.id or ops.new_id()
+        yield _full()
+        yield step.but(id=id, api=None, wait=_at_every_stage(step.wait), signal=_at_every_stage(step.signal))
+        yield ops.WaitIdle()
+    elif isinstance(step, ops.SetEvent):
+        sets[step.event] = step.barriers
+    elif not step.recorded or (placed.inside and step is not placed.inside.begin):
+        if not isinstance(step, ops.WaitEvent):
+            yield step
+    elif isinstance(step, ops.Barrier | ops.WaitEvent):
+        yield from _transitions(
+            step, step.barriers if isinstance(step, ops.Barrier) else sets.get(step.event, ())
+        )
+    elif not isinstance(step, ops.ResetEvent):
+        yield _full()
+        yield (
+            step.but(api=None, dependencies=_dependencies(step))
+            if isinstance(step, ops.BeginRenderPass)
+            else step
+        )
+
+
+def serialized(path: Path) -> Path:
+    """A full barrier goes before each command, and the device idles after each submit.
+
+    No barrier can go inside a subpass, so conflicts between its draws remain.
+    """
+    sections = [
+        signals_first(path, in_submission_order(walk(path, steps))) for steps in (path.setup, path.steps)
+    ]
+    sets = {
+        p.step.event: p.step.barriers
+        for section in sections
+        for p in section
+        if isinstance(p.step, ops.SetEvent)
+    }
+    setup, steps = (
+        tuple(step for placed in section for step in _serial(placed, sets)) for section in sections
+    )
+    return path.but(api="sync2", setup=setup, steps=steps)

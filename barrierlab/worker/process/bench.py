@@ -1,0 +1,133 @@
+"""The worker's instance and device, and what every kind of run does with them."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from barrierlab.analysis.findings import Kind
+from barrierlab.calls.program import Program, lower
+from barrierlab.calls.values import Tag
+from barrierlab.errors import BadInput, Refused, Unavailable
+from barrierlab.gpu import device as gpu
+from barrierlab.gpu.api import VulkanError, text
+from barrierlab.gpu.instance import Instance, Physical, layer_version, version_text
+from barrierlab.gpu.replay import COMPILED
+from barrierlab.gpu.run import Run
+from barrierlab.path.model import Path
+from barrierlab.worker.messages import Device, Machine, QueueFamily, Validation
+
+SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
+_KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
+_PREFERENCE = ("discrete", "integrated", "virtual", "other", "software")
+_SHOWN_FEATURES = (*gpu.NEEDED_FEATURES[:5], *gpu.OPTIONAL_FEATURES[:4])
+
+
+def unavailable(validation: Validation, reason: str) -> str:
+    return f"{'syncval' if validation == Validation.SYNC else 'validation'} unavailable: {reason}. {SETUP_REMEDY}"
+
+
+def _described(index: int, physical: Physical) -> Device:
+    about = physical.properties
+    families = (
+        QueueFamily(
+            n,
+            tuple(k for k, bit in gpu.CAPABILITIES.items() if f.queueFlags & bit),
+            f.queueCount,
+            f.timestampValidBits,
+        )
+        for n, f in enumerate(physical.families)
+    )
+    return Device(
+        index=index,
+        name=text(about.deviceName),
+        kind=_KINDS[about.deviceType],
+        driver=physical.driver,
+        api=version_text(about.apiVersion),
+        timestamp_period=about.limits.timestampPeriod,
+        families=tuple(families),
+        features={name: physical.has(name) for name in _SHOWN_FEATURES},
+        unfit=gpu.unfit(physical),
+    )
+
+
+def _chosen(devices: tuple[Device, ...], wanted: str | None) -> Device:
+    def is_wanted(device: Device) -> bool:
+        words = f"{device.name} {device.driver}".replace("llvmpipe", "llvmpipe lavapipe").casefold()
+        return not wanted or (str(device.index) == wanted if wanted.isdigit() else wanted.casefold() in words)
+
+    if not (matching := list(filter(is_wanted, devices))):
+        listed = "; ".join(f"{device.index}: {device.name}" for device in devices)
+        raise BadInput(f"No device matches {wanted!r}. The devices are {listed}.")
+    best = min(matching, key=lambda device: (device.unfit is not None, _PREFERENCE.index(device.kind)))
+    if best.unfit:
+        raise Unavailable(
+            f"{best.name} cannot be used: {best.unfit}. Run `barrierlab setup` for a software device."
+        )
+    return best
+
+
+def _open(validation: Validation) -> tuple[Instance, str | None]:
+    """An instance with the layer where that is wanted and possible, and the reason where it is not."""
+    if validation == Validation.OFF:
+        return Instance(with_layer=False), None
+    reason = "no validation layer was found"
+    if version := layer_version():
+        try:
+            return Instance(with_layer=True), None
+        except VulkanError as error:
+            reason = f"layer {version} does not load ({str(error).rstrip('.')})"
+    return Instance(with_layer=False), unavailable(validation, reason)
+
+
+class Bench:
+    def __init__(self, validation: Validation, wanted: str | None, alive: Callable[[], None]) -> None:
+        self.validation, self.alive = validation, alive
+        try:
+            self.instance, problem = _open(validation)
+            found = self.instance.physical_devices()
+        except VulkanError:
+            found = []
+        if not found:
+            raise Unavailable(
+                "No Vulkan driver was found. Run `barrierlab setup`, or install your GPU's driver."
+            )
+        devices = tuple(_described(*each) for each in enumerate(found))
+        chosen = _chosen(devices, wanted)
+        self.device = gpu.Device(self.instance, found[chosen.index])
+        self.machine = Machine(
+            devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
+        )
+
+    def lower(self, path: Path, **options: Any) -> Program:
+        program = lower(path, **{"early_signals": self.device.folds(path), **options})
+        invalid = next((finding for finding in program.findings if finding.kind == Kind.INVALID), None)
+        if invalid and not self.instance.has_layer:
+            raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
+        if program.refusal:
+            raise BadInput(program.refusal)
+        return program
+
+    def runs(
+        self, program: Program, frames: int, extras: Collection[Tag] = ()
+    ) -> Iterator[tuple[Run, range]]:
+        """Each run, not yet started, with the frames that it is for. The caller closes it."""
+        size = max(1, frames) if program.path.repeat else 1
+        for first in range(0, frames, size):
+            yield Run(self.device, program, extras), range(first, first + size)
+
+    def folding(self, program: Program) -> tuple[str, ...]:
+        """Says so if the run has fewer queues or families than the path declares."""
+        path = program.path
+        used = path.but(queues={name: path.queues[name] for name in program.queues if name in path.queues})
+        if not self.device.folds(used) and len({self.device.queues(path)[q] for q in program.queues}) == len(
+            program.queues
+        ):
+            return ()
+        held = " Submits that wait for a later signal were held back." * program.reordered
+        return (
+            "This device has too few queues or families, so the run shared them: what crosses queues was "
+            f"not checked on it. Analysis uses the declared queues.{held}",
+        )
+
+    def close(self) -> None:
+        self.device.close()
+        self.instance.close()

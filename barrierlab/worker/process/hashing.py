@@ -1,0 +1,121 @@
+"""Poisoned frames that are read back, and the right bytes to set them against."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import combinations, repeat, zip_longest
+
+from barrierlab.analysis.accesses import bindings
+from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.regions import ImageRange, image_of, overlap
+from barrierlab.analysis.stream import walk
+from barrierlab.calls.program import Program
+from barrierlab.gpu.replay import fnv1a
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Draw
+from barrierlab.repair.serial import serialized
+from barrierlab.spec.tables import Stage
+from barrierlab.worker.messages import Contents, Hashes
+from barrierlab.worker.process.bench import Bench
+
+_SERIALIZED = "Frames ran one at a time to be read back, so a race between frames cannot show in the hash."
+
+
+@dataclass(frozen=True)
+class Sample:
+    hash: str
+    data: list[bytes]
+
+
+def digest(path: Path, data: list[bytes]) -> str:
+    value = path.hash_basis
+    for piece in data:
+        value = fnv1a(piece, value)
+    return f"{value:016x}"
+
+
+def as_contents(program: Program, data: list[bytes]) -> tuple[Contents, ...]:
+    found = []
+    for entry, piece in zip(program.hashed, data, strict=True):
+        if isinstance(part := entry.part, ImageRange):
+            image = image_of(program.path, part.name)
+            found.append(Contents(part, piece, image.format, image.mip_extent(part.mip)))
+        else:
+            found.append(Contents(part, piece))
+    return tuple(found)
+
+
+def _races_with_itself(path: Path) -> str | None:
+    """Two bindings of a dispatch may be the same bytes, as each lane then keeps to its own elements."""
+    for placed in (*walk(path, path.setup), *walk(path, path.steps)):
+        for a, b in combinations(bindings(path, placed), 2):
+            same_lanes = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role) == (b.part, b.role)
+            if (a.writes or b.writes) and overlap(a.part, b.part) and not same_lanes:
+                return f"{path.places()[placed.step.id].capitalize()} writes {a.part.name!r} through one binding and uses it through another."
+    return None
+
+
+def _no_reference(program: Program, serial: Path) -> str | None:
+    path = program.path
+    if not program.hashed:
+        return program.unreadable or "The path reads nothing back: its `readback` is empty."
+    if any(finding.kind == Kind.INVALID for finding in program.findings):
+        return "The path is invalid."
+    if any(finding.kind == Kind.UNDEFINED for finding in program.findings):
+        return "The path reads undefined contents."
+    try:
+        from barrierlab.analysis.check import analyze
+    except ImportError:
+        return None
+    has_draws = any(isinstance(step, Draw) for step in path.all_steps)
+    if has_draws and any(finding.kind.is_hazard for finding in analyze(serial, waste=False).findings):
+        return "Accesses conflict inside one subpass, where no barrier can serialize them."
+    return _races_with_itself(path)
+
+
+class Hasher:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+
+    def _samples(self, program: Program, frames: Collection[int]) -> Iterator[Sample]:
+        """Runs up to the last of `frames`, and reads those back."""
+        for run, numbers in self._bench.runs(program, max(frames) + 1):
+            with run:
+                run.start(self._bench.alive)
+                for number in numbers:
+                    run.frame(poison=number in frames)
+                    if number in frames:
+                        data = run.read_back()
+                        yield Sample(digest(program.path, data), data)
+                    self._bench.alive()
+
+    def right(
+        self, program: Program, frames: Collection[int], poison_as: Path | None = None
+    ) -> Iterator[Sample] | str:
+        """The right bytes of these frames of a hashed program, or why there are none."""
+        serial = serialized(program.path)
+        if reason := _no_reference(program, serial):
+            return reason
+        reference = self._bench.lower(serial, hashed=True, poison_as=poison_as)
+        if reference.steady or not serial.repeat:
+            (only,) = self._samples(reference, [0])
+            return repeat(only, len(frames))
+        return self._samples(reference, frames)
+
+    def hashes(self, path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
+        program = self._bench.lower(path, hashed=True, poison_as=poison_as)
+        reference = self.right(program, range(frames), poison_as)
+        reason = reference if isinstance(reference, str) else None
+        if not program.hashed:
+            return Hashes((), (), reason)
+        hashes: list[str] = []
+        right: list[str] = []
+        shown: tuple[Sample, Sample | None] | None = None
+        rights = () if isinstance(reference, str) else reference
+        for got, wanted in zip_longest(self._samples(program, range(frames)), rights):
+            if hashes == right or not wanted:
+                shown = got, wanted
+            hashes.append(got.hash)
+            right += [wanted.hash] if wanted else []
+        kept = [as_contents(program, sample.data) if sample and contents else () for sample in shown or ()]
+        notes = self._bench.folding(program) + (_SERIALIZED,) * (path.frames_in_flight > 1)
+        return Hashes(tuple(hashes), tuple(right), reason, notes, *kept)

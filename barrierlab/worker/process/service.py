@@ -1,0 +1,60 @@
+"""The requests that a worker answers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from barrierlab.errors import Unavailable
+from barrierlab.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
+from barrierlab.path.model import Path
+from barrierlab.worker.client import WorkerLost
+from barrierlab.worker.messages import Machine, Validation, Verdict
+from barrierlab.worker.process.bench import Bench
+from barrierlab.worker.process.hashing import Hasher
+from barrierlab.worker.process.live import Live
+from barrierlab.worker.process.proof import layer_problem
+from barrierlab.worker.process.timing import time_path
+from barrierlab.worker.process.verdicts import Judge
+
+
+class Service:
+    def __init__(self, alive: Callable[[], None]) -> None:
+        self._alive = alive
+        self._closers: list[Callable[[], None]] = []
+        self._requests: dict[str, Callable[..., Any]] = {"start": self._start}
+
+    def answer(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return self._requests[method](*arguments)
+        except VulkanError as error:
+            if error.result == TIMEOUT:
+                raise WorkerLost(f"The frame never finished: {error}") from None
+            if error.result == DEVICE_LOST:
+                raise WorkerLost(f"The device was lost: {error}") from None
+            raise Unavailable(str(error)) from None  # a class that the client can unpickle
+
+    def _start(self, validation: Validation, wanted: str | None) -> Machine:
+        bench = Bench(validation, wanted, self._alive)
+        judge, hasher, live = Judge(bench), Hasher(bench), Live(bench)
+        self._closers = [live.close, judge.close, bench.close]
+        problem = bench.machine.layer_problem
+        if validation != Validation.OFF and problem is None:
+            problem = layer_problem(judge, validation, bench.machine.layer)
+
+        def validate(path: Path, frames: int) -> Verdict:
+            if problem or validation == Validation.OFF:
+                raise Unavailable(problem or "Validation is off.")
+            return judge.validate(path, frames)
+
+        self._requests |= {
+            "validate": validate,
+            "hash": hasher.hashes,
+            "time": lambda *arguments: time_path(bench, hasher, *arguments),
+            "load": live.load,
+            "show": live.show,
+        }
+        return replace(bench.machine, layer_problem=problem)
+
+    def close(self) -> None:
+        for close in self._closers:
+            close()
