@@ -1,0 +1,72 @@
+"""Calls in C, with designated initialisers. The snippet and the program both use it."""
+
+from abc import ABC
+
+from barrierlab.calls.values import Array, Call, Handle, Out, Struct, Value, Words
+from barrierlab.export.dialect import Dialect, is_pointer, is_tall, shown_fields
+from barrierlab.export.layout import Doc, Style, between, group, mask
+from barrierlab.export.text import c_string
+
+_NO_RESULT = ("vkCmd", "vkUpdateDescriptorSets", "vkResetQueryPool")
+
+
+def returns_result(function: str) -> bool:
+    return function.startswith("vk") and not function.startswith(_NO_RESULT)
+
+
+class C(Dialect, ABC):
+    def constant(self, names: tuple[str, ...], field: str) -> Doc:
+        return mask(names) if names else "0"
+
+    def special(self, value: Value, field: str) -> Doc:
+        match value:
+            case None:
+                return "NULL" if is_pointer(field) else "VK_NULL_HANDLE"
+            case bool():
+                return "VK_TRUE" if value else "VK_FALSE"
+            case str():
+                return c_string(value)
+            case Out():
+                return f"&{self.handle(value.handle)}"
+            case Array():
+                return self._items(value)
+            case Struct():
+                return group(Style.LIST, "{", self.fields(value), "}", is_tall(value))
+        raise TypeError(f"C has no spelling for {value!r}.")
+
+    def fields(self, struct: Struct) -> list[Doc]:
+        return [between(f".{name} = ", self.argument(v, name)) for name, v in shown_fields(struct)]
+
+    def _items(self, array: Array) -> Doc:
+        return group(Style.LIST, "{", [self.value(item) for item in array.items], "}")
+
+    def words(self, name: str, words: Words) -> None:
+        self.before(f"uint32_t {name}[{words.count}];")
+        self.before(
+            f"for (size_t i = 0; i < {words.count}; i++) {name}[i] = {self.value(words.word, 'word')};"
+        )
+
+    def argument(self, value: Value, field: str) -> Doc:
+        """What a pointer points to becomes a local."""
+        if not is_pointer(field) or not isinstance(value, Struct | Array | Words):
+            return self.value(value, field)
+        if isinstance(value, Words):
+            self.words(name := self.local_for(field, value, single=False), value)
+            return name
+        if isinstance(value, Array) and len(value.items) > 1:
+            items, name = self._items(value), self.local_for(field, value, single=False)
+            self.before(between(f"const {value.type} {name}[] = ", items, ";"))
+            return name
+        only = value.items[0] if isinstance(value, Array) else value
+        if isinstance(only, Handle):
+            return f"&{self.handle(only)}"
+        initialiser, name = self.value(only), self.local_for(field, value, single=True)
+        self.before(between(f"const {value.type} {name} = ", initialiser, ";"))
+        return f"&{name}"
+
+    def invoke(self, function: str, arguments: list[Doc]) -> Doc:
+        made = group(Style.ARGUMENTS, f"{function}(", arguments, ")")
+        return between("CHECK(", made, ");") if returns_result(function) else between("", made, ";")
+
+    def call(self, call: Call) -> Doc:
+        return self.invoke(call.function, [self.argument(value, name) for name, value in call.arguments])

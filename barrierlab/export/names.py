@@ -1,0 +1,59 @@
+"""An identifier for each handle, and the few handles that only exported code has."""
+
+from collections import Counter
+
+from barrierlab.calls.objects import SWAPCHAIN_IMAGE
+from barrierlab.calls.values import Handle
+from barrierlab.export.text import identifier, snake_case
+from barrierlab.path.model import Path
+
+FAMILY, MAPPED, COPY = "family", "mapped", "copy"  # as a handle's type: an index, and two byte pointers
+SWAPCHAIN_HANDLE = Handle("VkSwapchainKHR", "swapchain")
+ACQUIRE_FENCE = Handle("VkFence", "acquire fence")
+IMAGE_INDEX = Handle("uint32_t", "image index")
+
+_SUFFIXES = {"VkQueue": "queue", FAMILY: FAMILY, MAPPED: MAPPED, COPY: COPY}
+
+
+def family(queue: str) -> Handle:
+    return Handle(FAMILY, queue, declared=True)
+
+
+def bytes_of(buffer: Handle, type: str) -> Handle:
+    return Handle(type, buffer.name, buffer.per_frame, declared=True)
+
+
+def noun(type: str) -> str:
+    return snake_case(type.removeprefix("Vk").removesuffix("KHR"))
+
+
+class Names:
+    """Distinct handles get distinct identifiers. A name that is one already keeps it."""
+
+    def __init__(self, path: Path) -> None:
+        self._given: dict[object, str] = {}
+        self._taken: set[str] = set()
+        self._clashes = Counter[str]()
+        tables = {"VkBuffer": path.buffers, "VkImage": path.images, "VkSemaphore": path.semaphores}
+        declared = [Handle(type, name, declared=True) for type, table in tables.items() for name in table]
+        for handle in sorted(declared, key=lambda h: identifier(h.name, "") != h.name):
+            self[handle]
+
+    def __getitem__(self, handle: Handle) -> str:
+        # Two views can share a name: the second view of "a", and the first of an image named "a view 2".
+        key = handle.type, handle.name, handle.declared, handle.type == "VkImageView" and handle.resource
+        if key not in self._given:
+            self._given[key] = self._fresh(handle)
+        return self._given[key]
+
+    def _fresh(self, handle: Handle) -> str:
+        name = wanted = identifier(handle.name, noun(handle.type))
+        if handle == SWAPCHAIN_IMAGE:
+            name = wanted = "swapchain_images"
+        elif suffix := _SUFFIXES.get(handle.type):
+            name = wanted = identifier(handle.name, suffix).removesuffix(f"_{suffix}") + f"_{suffix}"
+        while name in self._taken:
+            self._clashes[wanted] += 1
+            name = f"{wanted}_{self._clashes[wanted] + 1}"
+        self._taken.add(name)
+        return name

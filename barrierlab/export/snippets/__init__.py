@@ -1,0 +1,1 @@
+"""A path's steps as code to paste into an engine."""

@@ -1,0 +1,159 @@
+"""Snippets in Rust, with ash 0.38."""
+
+from functools import cache
+
+from barrierlab.calls.values import DEVICE, Array, Call, Counter, Handle, Out, Struct, Value, Words, within
+from barrierlab.export.c import returns_result
+from barrierlab.export.dialect import FOREVER, is_pointer, is_tall
+from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
+from barrierlab.export.names import COPY, FAMILY, MAPPED
+from barrierlab.export.snippets.c import plus
+from barrierlab.export.snippets.constants import EMPTY_MASKS, split
+from barrierlab.export.snippets.outline import Function
+from barrierlab.export.snippets.writer import Writer, is_list, settable, without_counts
+from barrierlab.export.text import snake_case
+
+_PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8"}
+_SWAPCHAIN_CALLS = ("vkAcquireNextImageKHR", "vkQueuePresentKHR")
+_UNIONS = ("VkClearValue", "VkClearColorValue")
+_LITERALS = ("VkExtent2D", "VkExtent3D", "VkOffset3D")
+_OPTIONAL = ("pSizes", "pStrides", "pAllocator")
+_IMPLIED = {"vkCmdPushConstants": "size", "vkCmdUpdateBuffer": "dataSize"}  # by the length of a slice
+
+
+@cache
+def _constant(name: str) -> str:
+    type, own = split(name)
+    if type is None:
+        return "u64::MAX" if name in FOREVER.names else f"vk::{name.removeprefix('VK_')}"
+    return f"vk::{type}::{'TYPE_' * own[0].isdigit()}{own}"
+
+
+@cache
+def _method(name: str) -> str:
+    """Of a function, or of the builder for a field."""
+    return snake_case(name[1:] if is_pointer(name) else name.removeprefix("vk").removesuffix("KHR"))
+
+
+class Ash(Writer):
+    struct_lines = "pub struct Handles {", "}"
+    float_suffix = ""
+    image_subscript = "[image_index as usize]"
+
+    def preamble(self) -> list[str]:
+        can_fail = any(map(returns_result, self.called))
+        return ["use ash::prelude::VkResult;"] * can_fail + ["use ash::vk;"] * (
+            self.called != {"vkDeviceWaitIdle"}
+        )
+
+    def member(self, handle: Handle, name: str) -> str:
+        type = _PLAIN_TYPES.get(handle.type, f"vk::{handle.type[2:]}")
+        return f"pub {name}: Vec<{type}>," if handle.per_image else f"pub {name}: {type},"
+
+    def _can_fail(self) -> bool:
+        return any(map(returns_result, self.scope.functions))
+
+    def signature(self, function: Function) -> Doc:
+        scope = self.scope
+        vulkan = {name for name in scope.functions if name.startswith("vk")}
+        wanted = {
+            "device: &ash::Device": bool(vulkan - set(_SWAPCHAIN_CALLS)),
+            "swapchain_fn: &ash::khr::swapchain::Device": bool(vulkan & set(_SWAPCHAIN_CALLS)),
+            "cmd: vk::CommandBuffer": scope.takes_commands,
+            f"h: &{'mut ' * function.creates}Handles": scope.handles,
+            "image_index: u32": scope.takes_image,
+            "frame: u64": scope.takes_frame,
+        }
+        parameters = [parameter for parameter, is_used in wanted.items() if is_used]
+        tail = ") -> VkResult<()> {" if self._can_fail() else ") {"
+        return group(Style.LIST, f"pub unsafe fn {function.name}(", parameters, tail)
+
+    def ending(self) -> list[str]:
+        return [f"{INDENT}Ok(())"] * self._can_fail()
+
+    def choose_commands(self, member: str, first: bool) -> str:
+        return f"let cmd = {member};"
+
+    def constant(self, names: tuple[str, ...], field: str) -> Doc:
+        return mask([_constant(name) for name in names]) if names else f"vk::{EMPTY_MASKS[field]}::empty()"
+
+    def at_least_zero(self, base: str, less: int) -> str:
+        return f"u64::saturating_sub({base}, {less})"
+
+    def special(self, value: Value, field: str) -> Doc:
+        match value:
+            case None if is_pointer(field):
+                return "None" if field in _OPTIONAL else "&[]"
+            case None:
+                return f"vk::{field.capitalize()}::null()"
+            case bool():
+                return str(value).lower()
+            case Array():
+                return group(Style.LIST, "[", [self.value(item) for item in value.items], "]")
+            case Struct() if value.type in _UNIONS + _LITERALS:
+                fields = [between(f"{snake_case(name)}: ", self.value(v, name)) for name, v in value.fields]
+                if value.type in _LITERALS:
+                    return f"vk::{value.type[2:]} {{ {', '.join(map(str, fields))} }}"
+                return between(f"vk::{value.type[2:]} {{ ", fields[0], " }")
+            case Struct():
+                builders = [self._builder(name, inner) for name, inner in settable(value)]
+                return group(Style.CHAIN, f"vk::{value.type[2:]}::default()", builders, tall=is_tall(value))
+        raise TypeError(f"ash has no spelling for {value!r}.")
+
+    def _builder(self, field: str, value: Value) -> Doc:
+        if field == "pNext" and isinstance(value, Struct):
+            return f".push_next(&mut {self._local(field, value)})"
+        if is_pointer(field) and isinstance(value, Struct | Array):
+            return f".{_method(field)}(&{self._local(field, value)})"
+        return between(f".{_method(field)}(", self.value(value, field), ")")
+
+    def _local(self, field: str, value: Struct | Array) -> str:
+        initialiser = self.value(value)
+        if isinstance(value, Array) and len(value.items) == 1:
+            assert not isinstance(initialiser, str)
+            initialiser = between("[", initialiser.items[0], "]")
+        name = self.local_for(field, value, single=isinstance(value, Struct))
+        self.before(between(f"let {'mut ' * (field == 'pNext')}{name} = ", initialiser, ";"))
+        return name
+
+    def _argument(self, field: str, value: Value) -> Doc:
+        if isinstance(value, Words):
+            return f"&{self.value(value.word, 'word')}_u32.to_ne_bytes().repeat({value.count})"
+        if field == "pValues" and isinstance(value, Array):
+            return between("", self.value(value), ".map(u32::to_ne_bytes).as_flattened()")
+        if not isinstance(value, Struct | Array):
+            return self.value(value, field)
+        if isinstance(value, Array) and not isinstance(value.items[0], Struct):
+            passed = between("&", self.value(value))
+        elif isinstance(value, Struct) and is_list(field, value):
+            passed = f"&[{self._local(field, value)}]"
+        else:
+            passed = f"&{self._local(field, value)}"
+        return between("Some(", passed, ")") if field in _OPTIONAL else passed
+
+    def _invoke(self, call: Call) -> Doc:
+        owner = "swapchain_fn" if call.function in _SWAPCHAIN_CALLS else "device"
+        arguments = [
+            self._argument(name, value)
+            for name, value in without_counts(call.arguments)
+            if value != DEVICE and name != _IMPLIED.get(call.function) and not isinstance(value, Out)
+        ]
+        tail = ")?;" if returns_result(call.function) else ");"
+        return group(Style.ARGUMENTS, f"{owner}.{_method(call.function)}(", arguments, tail)
+
+    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
+        return between(f"let ({'' if is_used else '_'}image_index, _suboptimal) = ", self._invoke(call))
+
+    def vulkan(self, call: Call) -> Doc:
+        made, last = self._invoke(call), call.arguments[-1][1]
+        return between(f"{self.handle(last.handle)} = ", made) if isinstance(last, Out) else made
+
+    def loop(self, call: Call) -> str:
+        return f"for {'i' if Counter.DRAW in within(call) else '_'} in 0..{call.repeat}"
+
+    def host_read(self, target: str, mapped: str, offset: int, size: int) -> Doc:
+        return f"{mapped}{f'.add({offset})' * bool(offset)}.copy_to_nonoverlapping({target}, {size});"
+
+    def host_write(self, mapped: str, offset: int, size: int, word: int) -> Doc:
+        store = f"*{mapped}.add({plus('i', offset)}) = 0x{word:08X}_u32.to_le_bytes()[i % 4];"
+        return block(f"for i in 0..{size}", store)

@@ -1,0 +1,76 @@
+"""Snippets in C."""
+
+from barrierlab.calls.values import Call, Handle
+from barrierlab.export.c import C, returns_result
+from barrierlab.export.layout import INDENT, Doc, Style, group
+from barrierlab.export.names import COPY, FAMILY, MAPPED
+from barrierlab.export.snippets.outline import Function
+from barrierlab.export.snippets.writer import Writer
+
+PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
+_CHECK = "#define CHECK(call) do { VkResult result = (call); if (result < 0) return result; } while (0)"
+
+
+def word_bytes(word: int) -> str:
+    return ", ".join(f"0x{byte:02X}" for byte in word.to_bytes(4, "little"))
+
+
+def plus(base: str, offset: int) -> str:
+    return f"{base} + {offset}" if offset else base
+
+
+class CFamily(Writer):
+    """What C and C++ spell alike."""
+
+    def parameters(self, commands: str, handles: str) -> list[Doc]:
+        scope = self.scope
+        wanted = {
+            f"{commands} cmd": scope.takes_commands,
+            handles: scope.handles,
+            "uint32_t image_index": scope.takes_image,
+            "uint64_t frame": scope.takes_frame,
+        }
+        return [parameter for parameter, is_used in wanted.items() if is_used]
+
+    def host_read(self, target: str, mapped: str, offset: int, size: int) -> Doc:
+        return f"memcpy({target}, {plus(mapped, offset)}, {size});"
+
+    def host_write(self, mapped: str, offset: int, size: int, word: int) -> Doc:
+        name = self.local("word")
+        self.before(f"const uint8_t {name}[] = {{{word_bytes(word)}}};")
+        return f"for (size_t i = 0; i < {size}; i++) {mapped}[{plus('i', offset)}] = {name}[i % 4];"
+
+
+class CSnippet(CFamily, C):
+    struct_lines = "typedef struct Handles {", "} Handles;"
+    member_of = "h->"
+
+    def preamble(self) -> list[str]:
+        lines = ["#include <string.h>"] * ("labHostRead" in self.called) + ["#include <vulkan/vulkan.h>"]
+        return [*lines, "", _CHECK] if any(map(returns_result, self.called)) else lines
+
+    def member(self, handle: Handle, name: str) -> str:
+        type = PLAIN_TYPES.get(handle.type, f"{handle.type} ")
+        return f"const {type}*{name};" if handle.per_image else f"{type}{name};"
+
+    def _can_fail(self) -> bool:
+        return any(map(returns_result, self.scope.functions))
+
+    def signature(self, function: Function) -> Doc:
+        parameters = self.parameters("VkCommandBuffer", f"{'' if function.creates else 'const '}Handles *h")
+        result = "VkResult" if self._can_fail() else "void"
+        return group(Style.ARGUMENTS, f"{result} {function.name}(", parameters or ["void"], ") {")
+
+    def ending(self) -> list[str]:
+        return [f"{INDENT}return VK_SUCCESS;"] * self._can_fail()
+
+    def choose_commands(self, member: str, first: bool) -> str:
+        return f"{'VkCommandBuffer ' * first}cmd = {member};"
+
+    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
+        if declares:
+            self.before("uint32_t image_index;")
+        return self.vulkan(call)
+
+    def vulkan(self, call: Call) -> Doc:
+        return C.call(self, call)

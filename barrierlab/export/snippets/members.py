@@ -1,0 +1,53 @@
+"""What a snippet says of each handle that the engine must supply."""
+
+from barrierlab.calls.values import Handle
+from barrierlab.export.names import COPY, FAMILY, MAPPED
+from barrierlab.export.text import plural
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.spec.tables import Layout
+
+_ORDER = (
+    "VkDevice VkQueue family VkSwapchainKHR VkBuffer mapped copy VkImage VkImageView VkSemaphore VkEvent VkFence "
+    "VkCommandPool VkCommandBuffer VkRenderPass VkFramebuffer VkPipeline VkPipelineLayout VkDescriptorSet"
+).split()
+_FIXED = {
+    MAPPED: "in host-coherent memory",
+    COPY: "receives what the host reads",
+    "VkFence": "created unsignalled",
+}
+
+
+def rank(handle: Handle) -> int:
+    return _ORDER.index(handle.type)
+
+
+def _facts(path: Path, handle: Handle) -> list[str | bool]:
+    name = handle.name
+    if handle.type == "VkBuffer":
+        buffer = path.buffers[name]
+        return [plural(buffer.size, "byte"), buffer.sharing == "concurrent" and "concurrent sharing"]
+    if handle.type == "VkImage" and name != SWAPCHAIN:
+        image = path.images[name]
+        counts = (image.mips, "mip"), (image.layers, "layer"), (image.samples, "sample")
+        return [
+            f"{image.format} {image.extent[0]}x{image.extent[1]}",
+            *(count > 1 and plural(count, noun) for count, noun in counts),
+            image.layout != Layout.UNDEFINED and f"starts in {image.layout}",
+            image.sharing == "concurrent" and "concurrent sharing",
+        ]
+    if handle.type == "VkSemaphore":
+        return [path.semaphores[name].type == "timeline" and "timeline, starts at 0"]
+    if handle.type in ("VkQueue", FAMILY):
+        return [len(path.queue_names) > 1 and f"the {path.family(name)} family"]
+    return [_FIXED.get(handle.type, False)]
+
+
+def note(path: Path, handle: Handle, identifier: str) -> str:
+    is_renamed = handle.declared and handle.name.replace(" ", "_") not in identifier
+    facts = [
+        is_renamed and f'"{handle.name}"',
+        *_facts(path, handle),
+        handle.per_frame and path.frames_in_flight > 1 and "per frame in flight",
+        handle.per_image and "per swapchain image",
+    ]
+    return ", ".join(fact for fact in facts if isinstance(fact, str))

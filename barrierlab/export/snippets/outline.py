@@ -1,0 +1,142 @@
+"""The functions of a snippet, in no language yet: the lab's own calls are gone, or are the real ones."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from barrierlab.calls.program import Program
+from barrierlab.calls.values import (
+    DEVICE,
+    Array,
+    Call,
+    Handle,
+    IfSplit,
+    Out,
+    Tag,
+    Value,
+    call,
+    counted,
+    info,
+    within,
+)
+from barrierlab.export.dialect import FOREVER
+from barrierlab.export.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
+from barrierlab.export.remarks import Remarks
+
+_SUBMITS = ("vkQueueSubmit", "vkQueueSubmit2")
+
+
+@dataclass(frozen=True)
+class Block:
+    """One step, or what lies between two."""
+
+    step: int | None
+    comments: tuple[str, ...]
+    calls: tuple[Call, ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    purpose: str
+    blocks: tuple[Block, ...]
+    creates: bool = False  # it stores handles
+
+
+def _real(made: Call) -> Iterator[Call]:
+    given = dict(made.arguments)
+    if made.function == "labAcquire":
+        fence = ACQUIRE_FENCE if given["wait"] else None
+        where: dict[str, Value] = {"device": DEVICE, "swapchain": SWAPCHAIN_HANDLE, "timeout": FOREVER}
+        signals = {"semaphore": given["semaphore"], "fence": fence}
+        yield call("vkAcquireNextImageKHR", **where, **signals, pImageIndex=Out(IMAGE_INDEX))
+        if fence:
+            fences = counted("fenceCount", "pFences", "VkFence", [fence])
+            yield call("vkWaitForFences", device=DEVICE, **fences, waitAll=True, timeout=FOREVER)
+            yield call("vkResetFences", device=DEVICE, **fences)
+    elif made.function == "labPresent":
+        present = info(
+            "VkPresentInfoKHR",
+            waitSemaphoreCount=given["waitSemaphoreCount"] or None,
+            pWaitSemaphores=given["pWaitSemaphores"],
+            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", [SWAPCHAIN_HANDLE]),
+            pImageIndices=Array("uint32_t", (IMAGE_INDEX,)),
+        )
+        yield call("vkQueuePresentKHR", queue=given["queue"], pPresentInfo=present)
+    elif "timeout" in given:
+        yield replace(made, arguments=tuple((given | {"timeout": FOREVER}).items()))
+    else:
+        yield made
+
+
+def _folding(calls: Iterable[Call]) -> Iterator[str]:
+    barriers = (made for made in calls if "Barrier" in made.function or "Event" in made.function)
+    if any(isinstance(value, IfSplit) for made in barriers for value in within(made)):
+        yield "Where the two families are one, make the old layout the new one: the release has made the transition."
+
+
+def _blocks(calls: Iterable[Call], remarks: Remarks, transfers: bool = False) -> tuple[Block, ...]:
+    blocks = []
+    for step, same in groupby(calls, key=lambda made: made.step):
+        own = tuple(real for made in same for real in _real(made))
+        comments = (*remarks.of_step(step), *_folding(own if transfers else ())) if step else ()
+        blocks.append(Block(step, comments, own))
+    return tuple(blocks)
+
+
+def _kept(calls: Sequence[Call], selected: Collection[int] | None) -> Iterator[Call]:
+    """A command buffer is begun and ended only where its submit, and something in it, is selected."""
+    batch: list[Call] = []
+    for made in calls:
+        if made.tag not in (Tag.STEP, Tag.FRAME):
+            continue
+        if selected is None:
+            yield made
+        elif made.tag == Tag.FRAME or made.function.startswith("vkCmd"):
+            batch += [made] if made.tag == Tag.FRAME or made.step in selected else []
+        else:
+            steps = [each for each in batch if each.step]
+            yield from batch if steps and made.function in _SUBMITS and made.step in selected else steps
+            yield from [made] if made.step in selected else []
+            batch = []
+
+
+def _render_passes(program: Program, calls: Iterable[Call]) -> Iterator[Call]:
+    """A render pass object holds dependencies and transitions, so it belongs to the step that begins it."""
+    users: dict[Value, int | None] = {}
+    for made in calls:
+        if made.function == "vkCmdBeginRenderPass":
+            handle = next(v for v in within(made) if isinstance(v, Handle) and v.type == "VkRenderPass")
+            users.setdefault(Out(handle), made.step)
+    for made in program.create if users else ():
+        if made.function.startswith("vkCreateRenderPass") and (out := made.arguments[-1][1]) in users:
+            yield replace(made, step=users[out])
+
+
+def outline(program: Program, remarks: Remarks, selected: Collection[int] | None) -> list[Function]:
+    path = program.path
+    setup, frame = (list(_kept(calls, selected)) for calls in (program.setup, program.frame))
+    transfers = len(path.queue_names) > 1
+    passes = _blocks(_render_passes(program, setup + frame), remarks)
+    functions = [
+        Function(
+            "create_render_passes", "Call once, before making framebuffers and pipelines.", passes, True
+        ),
+        Function("run_setup", "Call once, before the first frame.", _blocks(setup, remarks, transfers)),
+    ]
+    if selected is not None:
+        functions.append(Function("run_steps", "", _blocks(frame, remarks, transfers)))
+        return [function for function in functions if function.blocks]
+    again = "before the next frame" if path.frames_in_flight == 1 else "before its Handles are used again"
+    functions += [
+        Function("run_frame", "", _blocks(frame, remarks, transfers)),
+        Function(
+            "wait_for_setup", "Call once, before the first wait_for_frame.", _blocks(program.retire, remarks)
+        ),
+        Function(
+            "wait_for_frame",
+            f"Call after each frame, {again}. The frame's synchronization counts on this wait.",
+            _blocks(program.recycle, remarks),
+        ),
+    ]
+    return [function for function in functions if function.blocks]

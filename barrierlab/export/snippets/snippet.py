@@ -1,0 +1,55 @@
+"""One snippet: which steps it holds, through which API, and what its heading says."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Report
+from barrierlab.calls.program import lower
+from barrierlab.export.code import Code
+from barrierlab.export.remarks import Remarks
+from barrierlab.export.snippets.outline import Function, outline
+from barrierlab.export.snippets.writer import Writer
+from barrierlab.path.legacy import converted
+from barrierlab.path.model import Path
+
+_SYNC2 = ("vkCmdPipelineBarrier2", "vkCmdSetEvent2", "vkCmdWaitEvents2", "vkCmdResetEvent2", "vkQueueSubmit2")
+
+
+def _needs(path: Path, functions: Sequence[Function], legacy: bool) -> Iterator[str]:
+    called = {made.function for function in functions for block in function.blocks for made in block.calls}
+    has_passes = "vkCreateRenderPass2" in called
+    if called.intersection(_SYNC2) or (has_passes and not legacy and path.api == "sync2"):
+        yield "synchronization2"
+    if called & {"vkCmdBeginRendering", "vkCmdEndRendering"}:
+        yield "dynamicRendering"
+    if any(semaphore.type == "timeline" for semaphore in path.semaphores.values()):
+        yield "timelineSemaphore"
+
+
+def _heading(path: Path, needs: Sequence[str], selected: Collection[int] | None) -> Iterator[str]:
+    if path.title.strip():
+        yield path.title
+    yield "Exported from barrierlab." + (f" Device features: {', '.join(needs)}." if needs else "")
+    if selected is not None:
+        yield "These are some of the path's steps. Their synchronization may count on the others."
+    elif not path.repeat:
+        yield "This frame is not meant to follow itself: nothing here orders it against another run."
+
+
+def snippet(
+    kind: type[Writer], path: Path, selected: Collection[int] | None, report: Report | None, legacy: bool
+) -> Code:
+    issued = converted(path, "legacy") if legacy else path
+    program = lower(issued)
+    faults = own = (report or analyze(path, waste=False)).faults
+    if legacy:
+        faults = analyze(issued, waste=False).faults
+    remarks = Remarks(path, faults, legacy)
+    functions = outline(program, remarks, selected)
+    shown = {block.step for function in functions for block in function.blocks if block.step}
+    heading = [*_heading(path, list(_needs(path, functions, legacy)), selected), *remarks.of_path(shown)]
+    if own and not faults:
+        heading += ["", f"The path as written has a fault, which the legacy calls do not: {own[0].text}"]
+    if not shown:
+        heading += ["", "There is no enabled step to export."]
+    return kind(path).write(heading, functions, remarks)

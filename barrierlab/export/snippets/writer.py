@@ -1,0 +1,196 @@
+"""The frame of a snippet in any language: a heading, a struct of handles, and functions that take it."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from barrierlab.calls.values import Array, Call, Handle, IfSplit, Struct, Value, within
+from barrierlab.export import layout
+from barrierlab.export.code import Code, Lines
+from barrierlab.export.dialect import Dialect, is_pointer, shown_fields
+from barrierlab.export.layout import INDENT, Doc
+from barrierlab.export.names import COPY, IMAGE_INDEX, MAPPED, Names, bytes_of
+from barrierlab.export.remarks import Remarks
+from barrierlab.export.snippets import members
+from barrierlab.export.snippets.outline import Function
+from barrierlab.export.text import comment_text
+from barrierlab.path.model import Path
+
+
+@dataclass
+class Scope:
+    """What the function that is being written has used so far."""
+
+    handles: bool = False
+    commands: Handle | None = None  # the one that `cmd` stands for
+    takes_commands: bool = False
+    has_image: bool = False
+    takes_image: bool = False
+    takes_frame: bool = False
+    functions: tuple[str, ...] = ()  # the Vulkan functions that it calls
+
+
+def without_counts(pairs: Sequence[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    """For a language whose arrays know their length. A count stands just before its first array."""
+    following = [*pairs[1:], ("", None)]
+    return [
+        (name, value)
+        for (name, value), (after, _) in zip(pairs, following, strict=False)
+        if not (name.endswith("Count") and after and is_pointer(after))
+    ]
+
+
+def settable(struct: Struct) -> list[tuple[str, Value]]:
+    return without_counts([(name, value) for name, value in shown_fields(struct) if name != "sType"])
+
+
+def is_list(field: str, value: Value) -> bool:
+    return isinstance(value, Array) or field == "pSubmits"
+
+
+def _needs_image(call: Call) -> bool:
+    return any(isinstance(v, Handle) and (v.per_image or v == IMAGE_INDEX) for v in within(call))
+
+
+def _needed_acquires(calls: Sequence[Call]) -> set[int]:
+    needed, latest = set(), None
+    for made in calls:
+        if latest is not None and _needs_image(made):
+            needed.add(id(latest))
+            latest = None
+        latest = made if made.function == "vkAcquireNextImageKHR" else latest
+    return needed
+
+
+class Writer(Dialect):
+    struct_lines: ClassVar[tuple[str, str]]  # the first and the last
+    member_of: ClassVar[str] = "h."
+    image_subscript: ClassVar[str] = "[image_index]"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.scope = Scope()
+        self.called: set[str] = set()
+        self._path = path
+        self._names = Names(path)
+        self._members: dict[str, Handle] = {}
+        self._needed_acquires: set[int] = set()
+
+    @abstractmethod
+    def preamble(self) -> list[str]:
+        """Includes and imports, once `called` is complete."""
+
+    @abstractmethod
+    def member(self, handle: Handle, name: str) -> str: ...
+
+    @abstractmethod
+    def signature(self, function: Function) -> Doc: ...
+
+    @abstractmethod
+    def ending(self) -> list[str]: ...
+
+    @abstractmethod
+    def choose_commands(self, member: str, first: bool) -> str:
+        """The statement that makes `cmd` stand for another command buffer."""
+
+    @abstractmethod
+    def host_read(self, target: str, mapped: str, offset: int, size: int) -> Doc: ...
+
+    @abstractmethod
+    def host_write(self, mapped: str, offset: int, size: int, word: int) -> Doc: ...
+
+    @abstractmethod
+    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
+        """`declares`: there is no `image_index` yet. `is_used`: a later call needs this one."""
+
+    @abstractmethod
+    def vulkan(self, call: Call) -> Doc: ...
+
+    def _member(self, handle: Handle) -> str:
+        name = self._names[handle]
+        self._members.setdefault(name, handle)
+        self.scope.handles = True
+        return self.member_of + name
+
+    def handle(self, handle: Handle) -> str:
+        scope = self.scope
+        if handle.type == "VkCommandBuffer":
+            if handle != scope.commands and not scope.takes_commands:
+                self.before(self.choose_commands(self._member(handle), scope.commands is None))
+                scope.commands = handle
+            return "cmd"
+        if handle != IMAGE_INDEX and not handle.per_image:
+            return self._member(handle)
+        scope.takes_image |= not scope.has_image
+        scope.has_image = True
+        return "image_index" if handle == IMAGE_INDEX else self._member(handle) + self.image_subscript
+
+    def value(self, value: Value, field: str = "") -> Doc:
+        return super().value(value.split if isinstance(value, IfSplit) else value, field)
+
+    def call(self, call: Call) -> Doc:
+        if call.function == "vkAcquireNextImageKHR":
+            declares = not self.scope.has_image and not _needs_image(call)
+            self.scope.has_image |= declares
+            return self.acquire(call, declares, id(call) in self._needed_acquires)
+        if call.function.startswith("vk"):
+            return self.vulkan(call)
+        buffer, offset, size, *word = (value for _, value in call.arguments)
+        assert isinstance(buffer, Handle) and isinstance(offset, int) and isinstance(size, int)
+        mapped = self.handle(bytes_of(buffer, MAPPED))
+        if not word:
+            return self.host_read(self.handle(bytes_of(buffer, COPY)), mapped, offset, size)
+        assert isinstance(word[0], int)
+        return self.host_write(mapped, offset, size, word[0])
+
+    def _function(self, function: Function, remarks: Remarks) -> Lines:
+        calls = [made for block in function.blocks for made in block.calls]
+        buffers = {made.arguments[0][1] for made in calls if made.function.startswith("vkCmd")}
+        functions = tuple({made.function for made in calls})
+        records_only = not any(name.startswith("vkQueueSubmit") for name in functions)
+        self.scope = Scope(takes_commands=len(buffers) == 1 and records_only, functions=functions)
+        self.called |= set(functions)
+        self._needed_acquires = _needed_acquires(calls)
+        self.uses_frame = False
+        self.new_scope()
+        body = Lines()
+        for block in function.blocks:
+            body.gap()
+            body.comment(block.comments, INDENT, block.step)
+            for made in block.calls:
+                body.add(*self.statements(made, remarks.number(block.step)), step=block.step)
+        self.scope.takes_frame = self.uses_frame
+        whole = Lines()
+        whole.comment(filter(None, [function.purpose, "`frame` counts from 0." if self.uses_frame else ""]))
+        whole.add(*layout.lines(self.signature(function), ""))
+        whole.extend(body)
+        whole.add(*self.ending(), "}")
+        return whole
+
+    def _struct(self) -> Lines:
+        lines, path = Lines(), self._path
+        ordered = sorted(self._members.items(), key=lambda member: members.rank(member[1]))
+        declarations = [INDENT + self.member(handle, name) for name, handle in ordered]
+        width = max(map(len, declarations))
+        if path.frames_in_flight > 1:
+            flight = f"Keep one for each of the {path.frames_in_flight} frames in flight."
+            lines.comment([f"{flight} They differ only in the members that are per frame in flight."])
+        opening, closing = self.struct_lines
+        lines.add(opening)
+        for declaration, (name, handle) in zip(declarations, ordered, strict=True):
+            note = comment_text(members.note(path, handle, name))
+            lines.add(f"{declaration:{width}} // {note}" if note else declaration)
+        lines.add(closing)
+        return lines
+
+    def write(self, heading: Iterable[str], functions: Sequence[Function], remarks: Remarks) -> Code:
+        written = [self._function(function, remarks) for function in functions]
+        lines = Lines()
+        lines.comment(heading)
+        if functions:
+            lines.add("", *self.preamble())
+        for part in ([self._struct()] if self._members else []) + written:
+            lines.gap()
+            lines.extend(part)
+        return lines.code()
