@@ -1,0 +1,1 @@
+"""Bringing a frame: captures, barrier source and syncval messages."""

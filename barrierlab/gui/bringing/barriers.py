@@ -1,0 +1,92 @@
+"""Shows how pasted barrier source was read, and asks where it should go."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QComboBox, QFormLayout, QPlainTextEdit, QVBoxLayout, QWidget
+
+from barrierlab.gui.bringing.dialog import ImportDialog
+from barrierlab.gui.forms.resources import scrolled
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import PlainLabel, counted
+from barrierlab.gui.theme import mono_font
+from barrierlab.importers.source import Pasted
+from barrierlab.path.describe import ref_text
+from barrierlab.path.edits import Section, locate
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import Entry
+from barrierlab.spec.names import mask_text
+
+_MOST_ENTRIES = 500
+_MOST_CHOICES = 40
+
+
+def _entry_lines(entry: Entry) -> list[str]:
+    lines = [
+        f"  {ref_text(entry.resource) if entry.resource else 'global'}",
+        f"    src  {mask_text(entry.src_stage, ' | ')}  /  {mask_text(entry.src_access, ' | ')}",
+        f"    dst  {mask_text(entry.dst_stage, ' | ')}  /  {mask_text(entry.dst_access, ' | ')}",
+    ]
+    lines += [f"    layout  {entry.old_layout} > {entry.new_layout}"] * entry.transitions
+    return lines + [f"    queue  {entry.src_queue} > {entry.dst_queue}"] * bool(entry.src_queue)
+
+
+def _reading(pasted: Pasted) -> str:
+    lines = [f"Note: {note}" for note in pasted.notes]
+    for number, step in enumerate(pasted.steps[:_MOST_ENTRIES], 1):
+        lines.append(f"Barrier call {number}" + " (legacy)" * (step.api == "legacy"))
+        lines += [line for entry in step.barriers[:_MOST_ENTRIES] for line in _entry_lines(entry)]
+    return "\n".join(lines)
+
+
+class BarriersDialog(ImportDialog):
+    def __init__(self, lab: Lab, pasted: Pasted, bring: Callable[[Path], bool]) -> None:
+        body = QWidget()
+        read = f"Read as {pasted.language}: {counted(len(pasted.steps), 'barrier call')}."
+        choices = "Insert it in the open path, or try it in a new one between two stand-in commands."
+        super().__init__(lab.window, "Barrier source", f"{read} {choices}", body)
+        self._lab, self._pasted = lab, pasted
+        self.resize(720, 380)
+        self.reading = QPlainTextEdit(_reading(pasted), readOnly=True, tabChangesFocus=True, font=mono_font())
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.reading, 3)
+        self.names: dict[str, QComboBox] = {}
+        if pasted.resources:
+            column.addWidget(scrolled(self._name_choices()), min(2, len(pasted.resources)))
+        step = lab.selection.step
+        self._place: tuple[Section, int] = (
+            ("steps", len(lab.path.steps) - 1) if step is None else locate(lab.path, step)
+        )
+        where = "at the end" if step is None else f"after {lab.path.places()[step]}"
+        offers = [(f"&Insert {where}", self._insert), ("&New path", lambda: bring(pasted.as_path()))]
+        buttons = [self.add_choice(*offer) for offer in (offers if step is not None else offers[::-1])]
+        self.insert, self.new_path = buttons if step is not None else buttons[::-1]
+        buttons[0].setFocus()
+
+    def _name_choices(self) -> QWidget:
+        path, alone = self._lab.path, self._pasted.as_path()
+        holder = QWidget()
+        form = QFormLayout(holder)
+        form.setContentsMargins(0, 0, 0, 0)
+        for name in list(self._pasted.resources)[:_MOST_CHOICES]:
+            fitting = list(path.buffers) if name in alone.buffers else [*path.images, SWAPCHAIN]
+            box = self.names[name] = QComboBox(accessibleName=name)
+            if name not in fitting:
+                box.addItem(f"a new {'buffer' if name in alone.buffers else 'image'}", None)
+            for each in fitting:
+                box.addItem(each, each)
+            box.setCurrentIndex(max(0, box.findData(name)))
+            label = PlainLabel(f"When inserted, {name} is")
+            label.setMinimumWidth(min(label.sizeHint().width(), 360))
+            form.addRow(label, box)
+        return holder
+
+    def _insert(self) -> bool:
+        names = {name: box.currentData() for name, box in self.names.items() if box.currentData()}
+        section, index = self._place
+        self._lab.document.apply(
+            "Paste a barrier", self._pasted.into(self._lab.path, index + 1, section, names)
+        )
+        self._lab.selection.select_steps(step.id for step in self._pasted.steps)
+        self._lab.reveal("step")
+        return True

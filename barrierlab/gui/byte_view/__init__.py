@@ -1,0 +1,1 @@
+"""Bytes that were read back, beside the right ones."""

@@ -1,0 +1,1 @@
+"""Steps against pipeline stages, and the history of one resource."""

@@ -1,0 +1,159 @@
+"""The analysis laid out as a chart: a column for each step, and a lane for each stage. No Qt."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.findings import Finding, Report, Side
+from barrierlab.analysis.regions import BufferRange
+from barrierlab.analysis.views import Scopes, Visit
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import as_issued
+from barrierlab.path.mentions import Keys
+from barrierlab.path.model import Path
+from barrierlab.spec.names import bits, mask_text, members
+from barrierlab.spec.scopes import STAGE_SHORTHANDS, named_stages
+from barrierlab.spec.tables import Layout, Stage
+
+TRANSITION, OUTSIDE = "Layout transition", "Ownership, present"
+Lane = Stage | str
+
+
+def lane_of(side: Side) -> Lane:
+    return side.stage or (TRANSITION if side.is_transition else OUTSIDE)
+
+
+def letters(sides: tuple[Side, ...]) -> str:
+    if all(side.is_transition for side in sides):
+        return "T"
+    return "R" * any(not side.writes for side in sides) + "W" * any(side.writes for side in sides)
+
+
+def part_text(side: Side) -> str:
+    part = side.part
+    if isinstance(part, BufferRange):
+        return f"bytes {part.offset}..{part.end}"
+    runs = (("mip", part.mip, part.mips), ("layer", part.layer, part.layers))
+    words = (f"{noun} {first}" if n == 1 else f"{noun}s {first}–{first + n - 1}" for noun, first, n in runs)
+    return ", ".join([mask_text(part.aspects).lower(), *words])
+
+
+def side_text(side: Side) -> str:
+    how = (
+        f"{mask_text(side.access)} in {mask_text(side.stage)}, {side.role}" if side.stage else str(side.role)
+    )
+    return f"{'Writes' if side.writes else 'Reads'} {side.part.name} ({part_text(side)}): {how}"
+
+
+class Column(NamedTuple):
+    step: ops.Step
+    number: str
+    cells: dict[Lane, tuple[Side, ...]]
+    stages: tuple[Stage, Stage] | None  # what a synchronizing step names as source and as destination
+
+
+def _masks(path: Path, step: ops.Step) -> list[tuple[Stage, Stage]]:
+    step = as_issued(path, step)
+    if isinstance(step, ops.Submit):
+        return [(use.stage, Stage.NONE) for use in step.signal] + [
+            (Stage.NONE, use.stage) for use in step.wait
+        ]
+    if isinstance(step, ops.WaitEvent):
+        return [(Stage.NONE, Stage.NONE)]
+    held = (*getattr(step, "barriers", ()), *getattr(step, "dependencies", ()))
+    return [(masks.src_stage, masks.dst_stage) for masks in held]
+
+
+@dataclass(frozen=True)
+class Chart:
+    columns: tuple[Column, ...]
+    lanes: tuple[Lane, ...]
+    at: dict[int, int]  # each step's column, by id
+    hazards: dict[int, list[Finding]]  # by the column of either end
+    resources: tuple[str, ...]
+
+
+def chart_of(analysis: Analysis, report: Report) -> Chart:
+    """A stage gets a lane if anything runs in it, or if a mask names it by its own name."""
+    path, columns, named = analysis.path, [], Stage.NONE
+    for prefix, steps in (("S", path.setup), ("", path.steps)):
+        for number, step in enumerate(steps, 1):
+            cells: dict[Lane, tuple[Side, ...]] = {}
+            for side in () if step.disabled else analysis.sides(step.id):
+                cells[lane_of(side)] = (*cells.get(lane_of(side), ()), side)
+            stages = None
+            if not step.disabled and (masks := _masks(path, step)):
+                src, dst = (reduce(or_, each) for each in zip(*masks, strict=True))
+                named |= src | dst
+                stages = named_stages(src), named_stages(dst)
+            columns.append(Column(step, f"{prefix}{number}", cells, stages))
+    used = {lane for column in columns for lane in column.cells}
+    used.update(bit for bit in bits(named) if bit not in STAGE_SHORTHANDS and named_stages(bit))
+    at = {column.step.id: n for n, column in enumerate(columns)}
+    hazards: dict[int, list[Finding]] = {}
+    for finding in report.findings:
+        if finding.kind.is_hazard and finding.first in at and finding.second in at:
+            for end in {finding.first, finding.second}:
+                hazards.setdefault(at[end], []).append(finding)
+    touched = (side.part.name for column in columns for sides in column.cells.values() for side in sides)
+    lanes = tuple(lane for lane in (*members(Stage), TRANSITION, OUTSIDE) if lane in used)
+    return Chart(tuple(columns), lanes, at, hazards, tuple(dict.fromkeys(touched)))
+
+
+class Reach(NamedTuple):
+    """A barrier's scopes by cell. True where the access scope holds an access of the cell too."""
+
+    column: int
+    scopes: Scopes
+    cells: dict[tuple[int, Lane], bool]
+
+
+def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach | None:
+    scopes = analysis.scopes(step, keys) if step in chart.at else None
+    if scopes is None:
+        return None
+    cells: dict[tuple[int, Lane], bool] = {}
+    for sides, covered in ((scopes.first, set(scopes.available)), (scopes.second, set(scopes.visible))):
+        for side in (side for side in sides if side.step in chart.at):
+            cell = chart.at[side.step], lane_of(side)
+            cells[cell] = cells.get(cell, False) or side in covered
+    return Reach(chart.at[step], scopes, cells)
+
+
+class Run(NamedTuple):
+    """From `column` on, until the next run, the image is in `layout`."""
+
+    column: int
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class History:
+    resource: str
+    visits: tuple[Visit, ...]
+    by_column: dict[int, list[Visit]]
+    runs: tuple[Run, ...]
+
+    def run_at(self, column: int) -> int:
+        """The index of the run that holds a column; -1 before the first."""
+        return bisect_right(self.runs, column, key=lambda run: run.column) - 1
+
+
+def history_of(analysis: Analysis, chart: Chart, resource: str) -> History:
+    visits = tuple(visit for visit in analysis.history(resource) if visit.side.step in chart.at)
+    by_column: dict[int, list[Visit]] = {}
+    for visit in visits:
+        by_column.setdefault(chart.at[visit.side.step], []).append(visit)
+    runs: list[Run] = []
+    for column in sorted(by_column):
+        layout = next((visit.layout for visit in reversed(by_column[column]) if visit.layout), None)
+        if layout and (not runs or runs[-1].layout != layout):
+            runs.append(Run(column, layout))
+    return History(resource, visits, by_column, tuple(runs))
+
+
+def layout_text(visit: Visit) -> str:
+    return " > ".join(filter(None, [visit.old_layout, visit.layout]))

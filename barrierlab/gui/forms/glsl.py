@@ -1,0 +1,126 @@
+"""The GLSL that a path's steps name. Typing in a file's shader gives the path its own copy."""
+
+from functools import partial
+from itertools import count
+
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout
+
+from barrierlab.errors import BadInput
+from barrierlab.gui.code_editor import CodeEditor
+from barrierlab.gui.forms import own_shaders
+from barrierlab.gui.forms.name_field import NameField
+from barrierlab.gui.forms.typing_delay import TypingDelay
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import PlainLabel, tool_button
+from barrierlab.gui.panel import Panel
+from barrierlab.gui.theme import Tone
+
+
+class GlslPage(Panel):
+    def __init__(self, lab: Lab) -> None:
+        super().__init__(lab)
+        self.chosen: str | None = None
+        self.choice = QComboBox(accessibleName="Shader", minimumContentsLength=8)
+        self.choice.textActivated.connect(self._choose)
+        self.new = tool_button("plus", "Write a shader of your own", lambda: None, "New")
+        menu = QMenu(self.new)
+        for suffix, title in own_shaders.STAGES.items():
+            menu.addAction(f"&{title}", partial(self._add, suffix))
+        self.new.setMenu(menu)
+        self.new.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.delete = tool_button("trash-can-outline", "Delete the path's own copy", self._delete, "Delete")
+        self.name = NameField()
+        self.name.box.editingFinished.connect(self._rename)
+        self._note = PlainLabel(tone=Tone.MUTED, wrap=True)
+        self.editor = CodeEditor("glsl")
+        self.editor.setAccessibleName("GLSL")
+        self._typing = TypingDelay(lab, self.editor, self._enter)
+        bar = QHBoxLayout()
+        bar.addWidget(self.choice, 1)
+        bar.addWidget(self.new)
+        bar.addWidget(self.delete)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 4, 6, 4)
+        column.setSpacing(3)
+        column.addLayout(bar)
+        column.addWidget(self.name)
+        column.addWidget(self._note)
+        column.addWidget(self.editor, 1)
+        self.follow(lab.document.changed)
+
+    def refresh(self) -> None:
+        path = self.lab.path
+        used = own_shaders.named_by_steps(path)
+        names = list(dict.fromkeys([*path.shaders, *used]))
+        if self.chosen not in names and self._typing.draft is None:
+            self.chosen = next(iter(names), None)
+        self.choice.clear()
+        self.choice.addItems(names)
+        self.choice.setCurrentText(self.chosen or "")
+        own = self.chosen in path.shaders
+        self.name.show_name(self.chosen)
+        self.name.setVisible(own)
+        self.delete.setEnabled(own)
+        self.editor.setEnabled(self.chosen is not None)
+        text, note = (
+            self._source(self.chosen)
+            if self.chosen
+            else ("", "Every shader is generated from its step's uses.")
+        )
+        if own and self.chosen not in used:
+            note = "No step uses it yet. Choose it as the Shader of a dispatch or a draw."
+        self._note.show_text(note)
+        self._typing.show(text)
+
+    def _source(self, name: str) -> tuple[str, str]:
+        """The GLSL, and a note on it."""
+        path = self.lab.path
+        if name in path.shaders:
+            return path.shaders[name], "It is saved in the path file. Its accesses must equal the step's."
+        try:
+            text = own_shaders.file_text(path, name)
+        except BadInput as error:
+            return "", str(error)
+        if text is None:
+            return "", "No file has this name. Type its GLSL here."
+        return text, "It comes from a file. Type here, and the path gets its own copy."
+
+    def _enter(self, text: str) -> bool:
+        name = str(self.chosen)
+        return self.lab.edit(f"Edit {name}", lambda p: own_shaders.with_shader(p, name, text), ("glsl", name))
+
+    def _choose(self, name: str) -> None:
+        self._typing.flush()
+        if self._typing.draft is None:
+            self.chosen = name
+        self.refresh()
+
+    def _add(self, suffix: str) -> None:
+        taken = {*self.lab.path.shaders, *own_shaders.named_by_steps(self.lab.path)}
+        name = next(name for n in count(1) if (name := f"own{n}{suffix}") not in taken)
+        if self.lab.edit(
+            f"Add {name}", lambda p: own_shaders.with_shader(p, name, own_shaders.template(suffix))
+        ):
+            self._choose(name)
+            self.editor.setFocus()
+
+    def _delete(self) -> None:
+        self._typing.flush()
+        name = str(self.chosen)
+        try:
+            self.lab.document.apply(f"Delete {name}", own_shaders.without_shader(self.lab.path, name))
+        except BadInput as error:
+            self.name.refuse(str(error))
+
+    def _rename(self) -> None:
+        self._typing.flush()
+        old, new, path = str(self.chosen), self.name.box.text().strip(), self.lab.path
+        if old not in path.shaders or new == old:
+            return
+        try:
+            renamed = own_shaders.with_shader_renamed(path, old, new)
+            self.lab.document.apply(f"Rename {old}", renamed)
+        except BadInput as error:
+            self.name.refuse(str(error))
+        else:
+            self._choose(list(renamed.shaders)[list(path.shaders).index(old)])

@@ -1,0 +1,162 @@
+"""Which lines a form has, for the value that it shows. No Qt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from barrierlab.gui.forms.shapes import Shape, Sort, default_of, shape_of
+from barrierlab.path.fields import Model
+from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.model import Buffer, Image, Path, Semaphore
+from barrierlab.path.parts import Attachment, Dependency, Entry, Masks, Ref, SemaphoreUse
+from barrierlab.path.steps import Dispatch, Draw, HostWait, Step
+from barrierlab.path.wording import capitalized, field_title, item_title
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+
+PATH_FIELDS = ("title", "frames_in_flight", "repeat", "api", "readback", "hash_basis")
+_LEFT_TO_THE_GRIDS = (*Masks.model_fields, "stage", "old_layout", "new_layout")
+_BUFFER_RANGE = ("offset", "size")
+_IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
+
+# Shown on request, or once they have a value.
+_SELDOM: dict[type[Model], tuple[str, ...]] = {
+    Step: ("label", "disabled", "assumed", "api", "by_region"),
+    Entry: ("src_queue", "dst_queue"),
+    Draw: ("vertices", "stencil", "value", "work"),
+    Dispatch: ("value", "work"),
+    Buffer: ("usage",),
+    Image: ("usage",),
+    Path: ("hash_basis",),
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Something that can be added: an item of the list at `keys`, or the missing value there."""
+
+    keys: Keys
+    title: str
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Line:
+    """A value with its editor, a heading, or a row of offers. Keys start at the form's base."""
+
+    keys: Keys
+    title: str
+    depth: int
+    shape: Shape | None = None
+    removable: Keys | None = None
+    folds: Keys | None = None  # the reference whose range this line's button unfolds
+    offers: tuple[Offer, ...] = ()
+
+
+@dataclass
+class Unfolded:
+    """What the user asked to see, and what has been shown: no line vanishes because it was reset."""
+
+    more: bool = False
+    ranges: set[Keys] = field(default_factory=set)
+    shown: set[Keys] = field(default_factory=set)
+
+
+class Layout:
+    """Of a step's barrier entries, only the one at `part` is shown: the grids choose it."""
+
+    def __init__(self, path: Path, base: Keys, unfolded: Unfolded, part: Keys = ()) -> None:
+        self._path, self._unfolded, self._part = path, unfolded, part
+        self._root = value_at(path, base)
+        self.has_more = False
+        self.lines = list(self._record(self._root, (), 0))
+
+    def _fields(self, record: Model, keys: Keys) -> list[str]:
+        if isinstance(record, Path):
+            return list(PATH_FIELDS)
+        skipped = {"id", "op", *_LEFT_TO_THE_GRIDS}
+        if isinstance(record, Ref):
+            skipped |= {"name", *(_IMAGE_RANGE if record.name in self._path.buffers else _BUFFER_RANGE)}
+            if isinstance(record, Attachment) or keys[-1] == "resource" or keys[0] == "readback":
+                skipped.add("layout")
+        if isinstance(record, Attachment) and self._lacks_stencil(record):
+            skipped |= {"stencil_load", "stencil_store"}
+        if isinstance(record, Entry) and record.resource is None:
+            skipped |= {"src_queue", "dst_queue"}
+        if isinstance(record, SemaphoreUse | HostWait) and record.value is None:
+            skipped.add("value")
+        if isinstance(record, Semaphore) and record.type == "timeline":
+            skipped.add("per")
+        names = [name for name in type(record).model_fields if name not in skipped]
+        return sorted(names, key=lambda name: name in _SELDOM[Step])
+
+    def _lacks_stencil(self, ref: Ref) -> bool:
+        image = self._path.image(ref.name)
+        return image is None or not aspects(image.format) & Aspect.STENCIL
+
+    @staticmethod
+    def _seldom(record: Model) -> list[str]:
+        return [name for kind, names in _SELDOM.items() if isinstance(record, kind) for name in names]
+
+    def _visible(self, record: Model, name: str, keys: Keys) -> bool:
+        unfolded, at = self._unfolded, (*keys, name)
+        if getattr(record, name) != default_of(type(record), name):
+            unfolded.shown.add(at)
+        if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
+            return keys in unfolded.ranges or at in unfolded.shown
+        if name in self._seldom(record):
+            self.has_more = True
+            return unfolded.more or at in unfolded.shown
+        return True
+
+    def _record(self, record: Model, keys: Keys, depth: int) -> Iterator[Line]:
+        offers: list[Offer] = []
+        late: list[Line] = []
+        for name in self._fields(record, keys):
+            shape, value, at = shape_of(type(record), name), getattr(record, name), (*keys, name)
+            if not self._visible(record, name, keys):
+                continue
+            title = field_title(name) if shape.item is None else item_title(name)
+            if name == "barriers":
+                for index, entry in enumerate(value):
+                    if (name, index) == (self._part or (name, 0)):
+                        yield from self._record(entry, (name, index), depth)
+            elif shape.item:
+                for index, item in enumerate(value):
+                    numbered = item_title(name, index if len(value) > 1 or not shape.item.names else None)
+                    yield from self._value(item, shape.item, (*at, index), numbered, depth, removable=True)
+                if shape.most is None or len(value) < shape.most:
+                    offers.append(Offer(at, title, shape))
+            elif shape.sort == Sort.RECORD and shape.optional and name != "resource":
+                if value is None:
+                    offers.append(Offer(at, title, shape))
+                else:
+                    yield from self._value(
+                        value, replace(shape, optional=False), at, title, depth, removable=True
+                    )
+            elif name in self._seldom(record):
+                late += self._value(value, shape, at, title, depth)
+            elif isinstance(record, Dependency) and name in ("src", "dst"):
+                options = ("external", *range(len(self._root.subpasses) or 1))
+                yield from self._value(value, replace(shape, options=options), at, f"{title} subpass", depth)
+            else:
+                yield from self._value(value, shape, at, title, depth)
+        if offers:
+            yield Line((*keys, "+"), "", depth, offers=tuple(offers))
+        yield from late
+
+    def _value(
+        self, value: Any, shape: Shape, keys: Keys, title: str, depth: int, removable: bool = False
+    ) -> Iterator[Line]:
+        line = Line(keys, capitalized(title), depth, shape, keys if removable else None)
+        if shape.sort != Sort.RECORD:
+            yield line
+        elif shape.names:
+            yield replace(line, folds=keys if value else None)
+            yield from self._record(value, keys, depth + 1) if value else ()
+        elif isinstance(value, SemaphoreUse):
+            semaphore, *rest = self._record(value, keys, depth + 1)
+            yield from (replace(line, keys=semaphore.keys, shape=semaphore.shape), *rest)
+        else:
+            yield replace(line, shape=None)
+            yield from self._record(value, keys, depth + 1)

@@ -1,0 +1,84 @@
+"""What kind of value each field of the model holds, read from its annotation. No Qt."""
+
+from dataclasses import dataclass, replace
+from enum import IntFlag, StrEnum, auto
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
+
+from barrierlab.path.fields import Model, Names
+
+
+class Sort(StrEnum):
+    FLAG = auto()
+    NUMBER = auto()
+    NUMBERS = auto()  # an extent, or group counts
+    TEXT = auto()
+    CHOICE = auto()
+    MASK = auto()
+    NAME = auto()
+    RECORD = auto()
+    LIST = auto()
+
+
+@dataclass(frozen=True)
+class Shape:
+    sort: Sort
+    type: Any = None  # the class of a mask or a record
+    optional: bool = False
+    options: tuple[Any, ...] = ()
+    names: str | None = None  # the kind of thing that it names
+    item: "Shape | None" = None
+    most: int | None = None  # items
+
+
+def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _shape(args[0], (*marks, *args[1:]))
+    if origin in (Union, UnionType):
+        kinds = [_shape(arg, marks) for arg in args if arg is not NoneType]
+        return replace(kinds[0], optional=NoneType in args)
+    if origin is Literal:
+        return Shape(Sort.CHOICE, options=args)
+    names = next((mark.kind for mark in marks if isinstance(mark, Names)), None)
+    if origin is tuple:
+        item = _shape(args[0])
+        rules = [
+            rule for mark in marks for rule in (mark.metadata if isinstance(mark, FieldInfo) else [mark])
+        ]
+        most = next(filter(None, (getattr(rule, "max_length", None) for rule in rules)), None)
+        return Shape(Sort.NUMBERS) if item.sort == Sort.NUMBER else Shape(Sort.LIST, item=item, most=most)
+    if issubclass(annotation, Model):
+        return Shape(Sort.RECORD, annotation, names=names)
+    if issubclass(annotation, IntFlag):
+        return Shape(Sort.MASK, annotation)
+    if issubclass(annotation, StrEnum):
+        return Shape(Sort.CHOICE, options=tuple(annotation))
+    return Shape(
+        {bool: Sort.FLAG, int: Sort.NUMBER, str: Sort.NAME if names else Sort.TEXT}[annotation], names=names
+    )
+
+
+def _annotation(model: type[Model], field: str) -> Any:
+    info = model.model_fields[field]
+    return Annotated[(info.annotation, *info.metadata)] if info.metadata else info.annotation
+
+
+@cache
+def shape_of(model: type[Model], field: str) -> Shape:
+    return _shape(_annotation(model, field))
+
+
+@cache
+def default_of(model: type[Model], field: str) -> Any:
+    """For a required field, a value that equals no other."""
+    return model.model_fields[field].get_default(call_default_factory=True)
+
+
+@cache
+def validator_of(model: type[Model], field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_annotation(model, field))

@@ -1,0 +1,38 @@
+"""The form of the selected step. Its masks and layout transitions are edited in the grids."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from barrierlab.gui.forms.declare import ask_declaration
+from barrierlab.gui.forms.form import Form
+from barrierlab.gui.lab import Lab
+from barrierlab.path.edits import locate
+from barrierlab.path.mentions import Keys
+from barrierlab.path.model import Path
+
+
+def document_form(lab: Lab) -> Form:
+    """A form that edits the open path."""
+    form = Form(lab.document)
+    form.declaration_wanted.connect(partial(ask_declaration, lab))
+    lab.document.replaced.connect(form.forget)
+    lab.drafters.append(form)
+    return form
+
+
+def _keys_of(id: int | None, path: Path) -> Keys | None:
+    return locate(path, id) if id is not None and path.step(id) else None
+
+
+class StepForm(QWidget):
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self.form = document_form(lab)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 4, 6, 4)
+        column.addWidget(self.form)
+
+    def show_step(self, id: int | None, part: Keys | None = None) -> None:
+        """Call it after each edit too. `part` is the barrier entry that the grids show."""
+        self.form.show_record(id, partial(_keys_of, id), part or ())

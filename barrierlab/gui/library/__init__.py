@@ -1,0 +1,1 @@
+"""The library of presets, and what the open path says about itself."""

@@ -1,0 +1,168 @@
+"""The presets as a searchable tree. Files are read, and then analyzed, in the background."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout
+
+from barrierlab.errors import LabError
+from barrierlab.gui.jobs import Latest
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import PlainLabel, tooltip
+from barrierlab.gui.library.catalog import Badge, badge_of, group_title, matches
+from barrierlab.gui.panel import Bars, Panel
+from barrierlab.gui.theme import Tone, color, icon, kind_icon, kind_tone, small_font
+from barrierlab.path.presets import Preset, library
+
+_NAME = Qt.ItemDataRole.UserRole
+
+
+class LibraryPanel(Panel):
+    def __init__(self, lab: Lab) -> None:
+        super().__init__(lab)
+        self.items: dict[str, QTreeWidgetItem] = {}
+        self.badges: dict[str, Badge] = {}
+        self._presets: list[Preset] = []
+        self._branches: dict[tuple[str, str], QTreeWidgetItem] = {}
+        self._shown: tuple[str | None, str] | None = None
+        self.search = QLineEdit(placeholderText="Search presets (Ctrl+P)", clearButtonEnabled=True)
+        self.search.setAccessibleName("Search presets")
+        self.search.setToolTip(tooltip("Searches names and explanations, or badges such as RAW or waste."))
+        self.search.installEventFilter(self)
+        self.tree = QTreeWidget(columnCount=2, headerHidden=True, uniformRowHeights=True, indentation=10)
+        self.tree.setAccessibleName("Presets")
+        self.tree.setFrameShape(QTreeWidget.Shape.NoFrame)
+        self.tree.setIconSize(QSize(14, 14))
+        self.tree.setExpandsOnDoubleClick(False)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.tree.header().setStretchLastSection(False)
+        self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.tree.setColumnWidth(1, self.fontMetrics().horizontalAdvance("invalid") + 4)
+        self.tree.itemClicked.connect(self._open)
+        self.tree.installEventFilter(self)
+        self.status = PlainLabel("Reading the presets…", Tone.MUTED, wrap=True)
+        self.status.setContentsMargins(6, 2, 6, 2)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(2, 2, 0, 0)
+        column.setSpacing(2)
+        for widget in (self.search, self.status, self.tree):
+            column.addWidget(widget)
+        self._background = Latest(lab.jobs, "presets")
+        self._background.request(library, self._fill, self._failed)
+        lab.theme.changed.connect(self._recolor)
+        self.follow(lab.document.replaced, self.search.textChanged)
+
+    def refresh(self) -> None:
+        if not self._presets:
+            return
+        opened, query = self.lab.document.preset, self.search.text().strip()
+        found = [p.name for p in self._presets if not query or matches(p, self.badges.get(p.name), query)]
+        wanted = set(found)
+        for name, item in self.items.items():
+            item.setHidden(name not in wanted)
+            font = item.font(0)
+            font.setBold(name == opened)
+            item.setFont(0, font)
+        for branch in reversed(self._branches.values()):
+            children = (branch.child(n) for n in range(branch.childCount()))
+            branch.setHidden(all(child is None or child.isHidden() for child in children))
+            if query or (self._shown and self._shown[1]):
+                branch.setExpanded(bool(query))
+        self.status.show_text("No preset matches.")
+        self.status.setVisible(not found)
+        if (opened, query) != self._shown:
+            searching = query and (self._shown is None or query != self._shown[1])
+            self._point_at(next(iter(found), None) if searching else opened)
+            self._shown = opened, query
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        key = event.key() if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress else None
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.refresh()
+            self._open(self.tree.currentItem())
+        elif key == Qt.Key.Key_Down and watched is self.search:
+            self.tree.setFocus()
+        elif key == Qt.Key.Key_Escape:
+            self.search.clear()
+        else:
+            return False
+        return True
+
+    def _point_at(self, name: str | None) -> None:
+        if item := self.items.get(name or ""):
+            self.tree.scrollToItem(item)  # which also unfolds its branches
+            self.tree.setCurrentItem(item)
+        else:
+            self.tree.setCurrentIndex(self.tree.rootIndex())
+
+    def _branch(self, group: str, topic: str) -> QTreeWidgetItem:
+        if (group, topic) not in self._branches:
+            parent = self._branch(group, "") if topic else self.tree.invisibleRootItem()
+            branch = self._branches[group, topic] = QTreeWidgetItem(parent, [topic or group_title(group)])
+            branch.setFirstColumnSpanned(True)
+            branch.setToolTip(0, tooltip(topic))
+            if not topic:
+                branch.setFont(0, small_font(bold=True))
+        return self._branches[group, topic]
+
+    def _fill(self, presets: list[Preset]) -> None:
+        self._presets = presets
+        for preset in presets:
+            item = QTreeWidgetItem(self._branch(preset.group, preset.lesson.topic), [preset.name])
+            item.setData(0, _NAME, preset.name)
+            item.setToolTip(0, tooltip(f"{preset.name}\n{preset.path.title}"))
+            item.setIcon(0, icon("dots-horizontal"))
+            item.setFont(1, small_font())
+            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            self.items[preset.name] = item
+        self.invalidate()
+        self._analyze(0)
+
+    def _analyze(self, index: int) -> None:
+        """One preset at a time, so that closing the window never waits for the rest."""
+        if index < len(self._presets):
+            work = partial(badge_of, self._presets[index])
+            self._background.request(work, partial(self._analyzed, index), self._failed)
+
+    def _analyzed(self, index: int, badge: Badge) -> None:
+        name = self._presets[index].name
+        self.badges[name] = badge
+        self._show_badge(name)
+        if self.search.text():
+            self.invalidate()
+        self._analyze(index + 1)
+
+    def _show_badge(self, name: str) -> None:
+        item, badge = self.items[name], self.badges[name]
+        item.setIcon(0, kind_icon(badge.kind))
+        item.setText(1, "undef." if badge.word == "undefined" else badge.word)
+        item.setForeground(1, color(kind_tone(badge.kind) if badge.kind else Tone.MUTED))
+        item.setToolTip(1, tooltip(badge.text))
+
+    def _recolor(self) -> None:
+        for name in self.badges:
+            self._show_badge(name)
+
+    def _failed(self, error: LabError) -> None:
+        self.status.show_text(str(error), Tone.BAD)
+        self.status.show()
+
+    def _open(self, item: QTreeWidgetItem | None) -> None:
+        if item is None:
+            return
+        name, document = item.data(0, _NAME), self.lab.document
+        if name is None:
+            item.setExpanded(not item.isExpanded())
+        elif (name != document.preset or document.dirty) and not self.lab.open_preset(name):
+            self._point_at(document.preset)
+
+
+def add_preset_search(lab: Lab, bars: Bars) -> None:
+    def search() -> None:
+        panel = bars.panel("presets")
+        assert isinstance(panel, LibraryPanel)
+        panel.search.setFocus()
+        panel.search.selectAll()
+
+    bars.file.addAction("Find a &Preset", "Ctrl+P", search)

@@ -1,0 +1,39 @@
+"""A tinted row across the window, with a heading, a few lines and some buttons."""
+
+from PySide6.QtCore import QRect
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+
+from barrierlab.gui.labels import PlainLabel
+from barrierlab.gui.theme import Tone, color
+
+
+class Strip(QWidget):
+    def __init__(self, tone: Tone) -> None:
+        super().__init__()
+        self._tone = tone
+        self.title, self.text = PlainLabel(), PlainLabel(wrap=True)
+        font = self.title.font()
+        font.setBold(True)
+        self.title.setFont(font)
+        words = QVBoxLayout()
+        words.setSpacing(1)
+        words.addWidget(self.title)
+        words.addWidget(self.text)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(12, 4, 6, 4)
+        self._row.addLayout(words, 1)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+
+    def add_widgets(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self._row.addWidget(widget)
+
+    def say(self, title: str, text: str) -> None:
+        self.title.show_text(title)
+        self.text.show_text(text)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), color(self._tone, 30))
+            painter.fillRect(QRect(0, 0, 4, self.height()), color(self._tone))

@@ -1,0 +1,224 @@
+"""New steps that make sense where they are put, with whatever they need declared."""
+
+from collections.abc import Callable, Container, Iterator
+from itertools import count
+from typing import Any, TypeVar
+
+from barrierlab.path import steps as ops
+from barrierlab.path.edits import Section, Table, insert
+from barrierlab.path.mentions import mentions
+from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
+from barrierlab.path.parts import Attachment, Entry, Ref, SemaphoreUse, Target
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.tables import Format, Layout, Stage
+
+S = TypeVar("S", bound=ops.Step)
+Declaration = Buffer | Image | Semaphore | Queue
+
+NEW: dict[Table, Declaration] = {
+    "buffers": Buffer.model_construct(size=1024),
+    "images": Image.model_construct(extent=(256, 256)),
+    "semaphores": Semaphore.model_construct(),
+    "queues": Queue.model_construct(family="compute"),
+}
+_WRITTEN = {"dst", "storage_write", "storage", "color", "attachments"}
+_WORD = 0x11223344
+
+
+def unused(stem: str, taken: Container[str]) -> str:
+    return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}{n}") not in taken)
+
+
+def taken_names(path: Path, table: Table) -> set[str]:
+    if table in ("buffers", "images"):
+        return {*path.buffers, *path.images, SWAPCHAIN}
+    return set(path.queue_names if table == "queues" else path.semaphores)
+
+
+def is_color(image: Image) -> bool:
+    return aspects(image.format) == Aspect.COLOR
+
+
+class Place:
+    """A place in the stream. It picks names that suit it, and declares them in `path` where none does."""
+
+    def __init__(self, path: Path, section: Section, index: int) -> None:
+        self.path, self.section = path, section
+        self.before: list[ops.Step] = [step for step in getattr(path, section)[:index] if not step.disabled]
+
+    def last(self, kind: type[S]) -> S | None:
+        return next((step for step in reversed(self.before) if isinstance(step, kind)), None)
+
+    def _open(self, begins: Any, ends: Any) -> bool:
+        return isinstance(self.last(begins | ends), begins)
+
+    @property
+    def in_pass(self) -> bool:
+        return self._open(ops.BeginRendering | ops.BeginRenderPass, ops.EndRendering | ops.EndRenderPass)
+
+    def declare(self, table: Table, stem: str, **fields: Any) -> str:
+        name = unused(stem, taken_names(self.path, table))
+        self.path = self.path.but(**{table: {**getattr(self.path, table), name: NEW[table].but(**fields)}})
+        return name
+
+    def _written(self) -> Iterator[str]:
+        """The latest first."""
+        for step in reversed(self.before):
+            yield from (m.name for m in mentions(step) if m.ref and _WRITTEN & set(m.keys))
+
+    def _fitting(self, table: Table, fits: Callable[[Any], bool], avoid: Container[str]) -> dict[str, None]:
+        once = self.section == "setup"
+        return {
+            name: None
+            for name, declared in getattr(self.path, table).items()
+            if name not in avoid and fits(declared) and not (once and declared.per_frame)
+        }
+
+    def source(
+        self, table: Table, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
+    ) -> Ref:
+        """What was written last, else anything that fits."""
+        names = self._fitting(table, fits, avoid)
+        name = next((n for n in self._written() if n in names), None) or next(iter(names), None)
+        return Ref(name=name or self.declare(table, table[:-1], **fields))
+
+    def target(
+        self, table: Table, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
+    ) -> Ref:
+        """Something that fits and that nothing has written yet. What is declared for it is read back."""
+        written = set(self._written())
+        name = next((n for n in self._fitting(table, fits, avoid) if n not in written), None)
+        if name is None:
+            name = self.declare(table, table[:-1], **fields)
+            self.path = self.path.but(readback=(*self.path.readback, Ref(name=name)))
+        return Ref(name=name)
+
+    def color_target(self, avoid: Container[str] = ()) -> str:
+        if self._open(ops.Acquire, ops.Present) and SWAPCHAIN not in avoid:
+            return SWAPCHAIN
+        return self.target("images", is_color, avoid, layout=Layout.COLOR_ATTACHMENT_OPTIMAL).name
+
+    def depth_target(self, aspect: Aspect) -> str:
+        names = self._fitting("images", lambda image: bool(aspects(image.format) & aspect), ())
+        format = Format.D32_SFLOAT if aspect == Aspect.DEPTH else Format.D32_SFLOAT_S8_UINT
+        layout = Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL
+        return next(iter(names), None) or self.declare("images", "depth", format=format, layout=layout)
+
+    def pending_signals(self) -> list[str]:
+        """The binary semaphores that are signalled here, with no wait for them yet."""
+        pending: dict[str, None] = {}
+        for step in self.before:
+            for mention in () if step.recorded else mentions(step):
+                if mention.kind == "semaphore" and self.path.semaphores[mention.name].type == "binary":
+                    if mention.keys[0] == "signal":
+                        pending[mention.name] = None
+                    else:
+                        pending.pop(mention.name, None)
+        return list(pending)
+
+    def free_semaphore(self, stem: str, **fields: Any) -> str:
+        used = {m.name for s in self.path.all_steps if not s.recorded for m in mentions(s)}
+        wanted = NEW["semaphores"].but(**fields)
+        free = (name for name, kind in self.path.semaphores.items() if name not in used and kind == wanted)
+        return next(free, None) or self.declare("semaphores", stem, **fields)
+
+    def event(self) -> str:
+        latest = self.last(ops.SetEvent)
+        return latest.event if latest else "event"
+
+
+def _plain(image: Image) -> bool:
+    return is_color(image) and image.samples == 1
+
+
+def _mapped(buffer: Buffer) -> bool:
+    return buffer.host_visible
+
+
+def _image_transfer(at: Place, kind: type[ops.Blit | ops.Resolve], samples: int) -> ops.Step:
+    def fits(image: Image) -> bool:
+        return is_color(image) and (image.samples > 1) == (samples > 1)
+
+    src = at.source("images", fits, samples=samples, layout=Layout.TRANSFER_SRC_OPTIMAL)
+    like = at.path.images[src.name]
+    dst = at.target(
+        "images",
+        _plain,
+        {src.name},
+        format=like.format,
+        extent=like.extent,
+        layout=Layout.TRANSFER_DST_OPTIMAL,
+    )
+    return kind(src=src, dst=dst)
+
+
+def _submit(at: Place) -> ops.Submit:
+    """After an acquire, the usual pair of semaphores around the frame's rendering."""
+    acquire = at.last(ops.Acquire)
+    if acquire is None or acquire.signal is None or acquire.signal not in at.pending_signals():
+        return ops.Submit()
+    rendered = at.free_semaphore("rendered", per="image")
+    return ops.Submit(
+        wait=(SemaphoreUse(semaphore=acquire.signal, stage=Stage.COLOR_ATTACHMENT_OUTPUT),),
+        signal=(SemaphoreUse(semaphore=rendered, stage=Stage.ALL_COMMANDS),),
+    )
+
+
+def _rendering(at: Place, *inside: ops.Step) -> list[ops.Step]:
+    return [ops.BeginRendering(color=(Target(name=at.color_target()),)), *inside, ops.EndRendering()]
+
+
+def _steps(at: Place, op: str) -> list[ops.Step]:
+    match op:
+        case "fill_buffer":
+            return [ops.FillBuffer(dst=at.target("buffers"), value=_WORD)]
+        case "update_buffer":  # VUID-vkCmdUpdateBuffer-dataSize-00037
+            return [ops.UpdateBuffer(dst=at.target("buffers", lambda b: b.size <= 65536), value=_WORD)]
+        case "clear_image":
+            return [ops.ClearImage(dst=at.target("images", _plain, layout=Layout.TRANSFER_DST_OPTIMAL))]
+        case "copy":
+            src = at.source("buffers")
+            return [ops.Copy(src=src, dst=at.target("buffers", avoid={src.name}))]
+        case "blit":
+            return [_image_transfer(at, ops.Blit, 1)]
+        case "resolve":
+            return [_image_transfer(at, ops.Resolve, 4)]
+        case "dispatch":
+            return [ops.Dispatch(storage_write=(at.target("buffers"),))]
+        case "begin_rendering":
+            return _rendering(at)
+        case "draw":
+            return [ops.Draw()] if at.in_pass else _rendering(at, ops.Draw())
+        case "begin_render_pass":
+            name = at.color_target()
+            final = Layout.PRESENT_SRC_KHR if name == SWAPCHAIN else None
+            attachment = Attachment(name=name, final_layout=final)
+            return [ops.BeginRenderPass(attachments=(attachment,)), ops.EndRenderPass()]
+        case "barrier":
+            return [ops.Barrier(barriers=(Entry(),))]
+        case "set_event":
+            events = {step.event for step in at.path.all_steps if isinstance(step, ops.SetEvent)}
+            return [ops.SetEvent(event=unused("event", events), barriers=(Entry(),))]
+        case "wait_event":
+            return [ops.WaitEvent(event=at.event())]
+        case "reset_event":
+            return [ops.ResetEvent(event=at.event(), stage=Stage.ALL_COMMANDS)]
+        case "submit":
+            return [_submit(at)]
+        case "acquire":
+            return [ops.Acquire(signal=at.free_semaphore("acquired"))]
+        case "present":
+            return [ops.Present(wait=tuple(at.pending_signals()[-1:]))]
+        case "host_read":
+            return [ops.HostRead(src=at.source("buffers", _mapped, host_visible=True))]
+        case "host_write":
+            return [ops.HostWrite(dst=at.target("buffers", _mapped, host_visible=True), value=_WORD)]
+    return [ops.OPS[op].model_validate({})]
+
+
+def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tuple[Path, int]:
+    """The path with a new step before `index`, and its id. A pass gets its end, and a lone draw its pass."""
+    at = Place(path, section, index)
+    steps = _steps(at, op)
+    return insert(at.path, index, steps, section), next(step.id for step in steps if step.op == op)
