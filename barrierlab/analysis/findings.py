@@ -1,7 +1,13 @@
 """What analysis returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
+
+from barrierlab.analysis.advice import Edit
+from barrierlab.analysis.regions import Region
+from barrierlab.path.mentions import Keys
+from barrierlab.spec.tables import Access, Stage
 
 
 class Kind(StrEnum):
@@ -22,6 +28,32 @@ class Kind(StrEnum):
         return self not in (Kind.WASTE, Kind.NOTE)
 
 
+class Operation(StrEnum):
+    """The accesses that happen in no pipeline stage."""
+
+    TRANSITION = "layout transition"
+    RELEASE = "ownership release"
+    ACQUIRE = "ownership acquire"
+    PRESENT = "present"
+    SCANOUT = "presentation engine"  # still reading the image that an acquire step returns
+
+
+class Side(NamedTuple):
+    """One access of one step. `queue` is None for the host and the presentation engine."""
+
+    step: int
+    stage: Stage
+    access: Access
+    role: str  # an `accesses.Role` or an `Operation`
+    writes: bool
+    part: Region
+    queue: str | None
+
+    @property
+    def is_transition(self) -> bool:
+        return self.role in (Operation.TRANSITION, Operation.RELEASE, Operation.ACQUIRE)
+
+
 @dataclass(frozen=True)
 class Finding:
     """`first` and `second` are step ids. A finding about one step has it as `second`."""
@@ -34,6 +66,11 @@ class Finding:
     frames_apart: int = 0  # how many frames before `second` the step `first` ran
     vuid: str | None = None
     blocks: bool = False  # it could hang or crash a driver, or cannot be lowered: never submit it
+    earlier: Side | None = None
+    later: Side | None = None
+    culprit: int | None = None  # the step to change
+    keys: Keys = ()  # the culprit's part, such as ("barriers", 0)
+    advice: tuple[Edit, ...] = field(default=(), compare=False)  # the edits that the text advises
 
 
 @dataclass(frozen=True)

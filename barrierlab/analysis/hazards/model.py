@@ -1,0 +1,57 @@
+"""One path, played and judged."""
+
+from functools import cached_property
+
+from barrierlab.analysis.advice import END_OF_FRAME, END_OF_SETUP
+from barrierlab.analysis.hazards.conflicts import Conflicts
+from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.parts import Pair, Site
+from barrierlab.analysis.hazards.timeline import Part, Timeline
+from barrierlab.analysis.stream import IMPLIED_SUBMIT
+from barrierlab.analysis.validity.queues import streams_of
+from barrierlab.path.mentions import Keys
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Step
+
+
+class Model:
+    def __init__(self, path: Path, frames: int = 1) -> None:
+        self.path = path
+        self.streams = streams_of(path)
+        self.timeline = Timeline(path, self.streams, frames)
+        self.graph = Graph(self.timeline.links)
+        self.pairs = Conflicts(self.graph, self.timeline.touches).pairs
+        self.parts = self.timeline.steps
+
+    @cached_property
+    def broken(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.chains is None]
+
+    @cached_property
+    def places(self) -> dict[int, str]:
+        return {**self.path.places(), IMPLIED_SUBMIT: "the closing submit"}
+
+    @cached_property
+    def stated(self) -> dict[int, Step]:
+        """The steps as the path has them, before legacy masks are widened."""
+        return {step.id: step for step in self.path.all_steps}
+
+    @cached_property
+    def carried_over(self) -> set[str]:
+        """The resources whose contents one frame leaves to another, or setup to a frame."""
+        in_setup = {use.part.name for _, found in self.streams[0] for use in found}
+        read_later = (p for p in self.pairs if p.frames_apart and p.first.writes and not p.second.writes)
+        return in_setup | {pair.first.copy[0] for pair in read_later}
+
+    def site(self, step: int, keys: Keys) -> Site | None:
+        sites = self.parts[step].sites if step in self.parts else []
+        return next((site for site in sites if site.keys == keys), None)
+
+    @staticmethod
+    def end_of(part: Part) -> int:
+        return END_OF_SETUP if part.in_setup else END_OF_FRAME
+
+    def submit_of(self, part: Part) -> int:
+        """The submit that takes a command, as advice names it."""
+        assert part.placed.submit
+        return part.placed.submit.id or self.end_of(part)

@@ -1,0 +1,204 @@
+"""What the model is made of: accesses on lanes, and the dependencies that link them.
+
+Time is a count that rises along one legal order of execution. It implies no ordering by itself.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from barrierlab.analysis.findings import Kind, Side
+from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.hazards.scopes import Bits, Form, Scope
+from barrierlab.analysis.stream import Placed
+from barrierlab.path.mentions import Keys
+from barrierlab.spec.tables import Layout
+
+if TYPE_CHECKING:
+    from barrierlab.analysis.hazards.graph import Bucket
+
+SETUP = -1  # the frame number of setup
+Span = tuple[int, int]
+Copy = tuple[str, int]  # a resource, and which of its per-frame copies or acquired images
+
+
+class Lane:
+    """What has a submission order: a queue, the host, or one run of a subpass within its queue."""
+
+    __slots__ = ("buckets", "parent", "shape")
+
+    def __init__(self, parent: "Lane | None" = None) -> None:
+        self.parent = parent
+        self.buckets: dict[Any, Bucket] = {}  # the links of a subpass's whole render pass
+        self.shape: Any = None  # equal for subpasses through which the same chains lead
+
+
+def meets(lane: Lane, onward: bool, source: Lane) -> bool:
+    """Whether work on `lane` is among what a later dependency from `source` can wait for.
+
+    `onward` is for a second scope, which goes on into the subpasses that follow.
+    """
+    return source is lane or source is lane.parent or (onward and source.parent is lane)
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """A place in the path that holds masks: a barrier entry, a subpass dependency, a wait or a signal."""
+
+    placed: Placed
+    keys: Keys
+    form: Form
+    stated: Bits | None  # None while it is dropped
+    legacy: bool = False
+    by_region: bool = False
+    transfers: bool = False  # it changes a layout or an owner, so it does more than its masks say
+    call: list["Site"] = field(default_factory=list)  # those that share its stage masks, itself included
+    links: list["Link"] = field(default_factory=list)
+    first: Scope = scopes.NOTHING
+    second: Scope = scopes.NOTHING
+    local: int = 0
+    issued: Bits | None = None
+
+    @property
+    def step(self) -> int:
+        return self.placed.step.id
+
+    def field_keys(self, index: int) -> Keys:
+        single = self.form in (Form.SIGNAL, Form.WAIT, Form.RESET)
+        return (*self.keys, "stage" if single else scopes.FIELDS[index])
+
+    def issue(self, masks: Bits | None) -> None:
+        self.issued = masks
+        if masks is None:
+            self.first, self.second, self.local = scopes.NOTHING, scopes.NOTHING, 0
+            return
+        self.first = scopes.first(self.form, masks.src_stage, masks.src_access)
+        self.second = scopes.second(self.form, masks.dst_stage, masks.dst_access)
+        self.local = scopes.framebuffer_local(masks.dst_stage) if self.by_region else 0
+
+
+def as_issued(call: list[Site]) -> list[Bits | None]:
+    """The masks that the driver gets for a call's sites, as `legacy.as_issued` has them."""
+    if not call[0].legacy:
+        return [site.stated for site in call]
+    if call[0].form is Form.SIGNAL:
+        return [Bits(src_stage=scopes.ALL_COMMANDS)]
+    src = dst = 0
+    for site in call:
+        if site.stated is not None:
+            src, dst = src | site.stated.src_stage, dst | site.stated.dst_stage
+    return [
+        None if s.stated is None else scopes.as_legacy(Bits(src, s.stated[1], dst, s.stated[3])) for s in call
+    ]
+
+
+@dataclass(eq=False, slots=True)
+class Link:
+    """One dependency, in one frame: from what `src_lane` did before `src_time` to what follows `dst_time`.
+
+    A side without a site has a fixed scope. `step` is the one that waits, or None between frames.
+    """
+
+    src_lane: Lane
+    src_time: int
+    dst_lane: Lane
+    dst_time: int
+    src_site: Site | None
+    dst_site: Site | None
+    step: int | None
+    first: Scope = scopes.NOTHING
+    second: Scope = scopes.NOTHING
+    copy: Copy | None = None  # with `spans`, what its access scopes are limited to
+    spans: tuple[Span, ...] = ()
+    indexed: bool = True  # False where only one access can use it
+    local: int = 0
+    bucket: "Bucket | None" = None
+    filed: tuple["Bucket", ...] = ()
+    pairs: dict["Pair", None] = field(default_factory=dict)  # those whose chain may lead through it
+
+    def refresh(self) -> None:
+        if self.src_site:
+            self.first = self.src_site.first
+        if self.dst_site:
+            self.second, self.local = self.dst_site.second, self.dst_site.local
+
+    def covers(self, copy: Copy, span: Span) -> bool:
+        if self.copy is None:
+            return True
+        return self.copy == copy and any(lo <= span[0] and span[1] <= hi for lo, hi in self.spans)
+
+    @property
+    def wholly_local(self) -> bool:
+        return self.local != 0 and self.local == self.second.stages & scopes.DEVICE
+
+
+class Act(NamedTuple):
+    """What one access is in every frame."""
+
+    side: Side
+    spans: tuple[Span, ...]
+    stage: int = 0
+    pair: int = 0
+    layout: Layout | None = None
+    old_layout: Layout | None = None  # set where the layout changes
+    attached: bool = False  # made through an attachment, and so only to the fragment's own pixel
+    shielded: bool = False  # its subpass's load op stands between it and earlier writes
+
+
+@dataclass(eq=False, slots=True)
+class Touch:
+    """One access in one frame.
+
+    One that is in no stage has the links that it lies within: it `follows` their first scopes, and
+    `precedes` their second.
+    """
+
+    act: Act
+    copy: Copy
+    frame: int
+    lane: Lane
+    time: int
+    phase: int = 0  # tells one run of a subpass from every other, and is 0 outside
+    follows: list[Link] | None = None
+    precedes: list[Link] | None = None
+
+    @property
+    def side(self) -> Side:
+        return self.act.side
+
+    @property
+    def step(self) -> int:
+        return self.act.side.step
+
+    @property
+    def writes(self) -> bool:
+        return self.act.side.writes
+
+
+Chain = tuple[Link, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Pair:
+    """Two accesses that conflict on `span`. Without `chains` it is a hazard."""
+
+    first: Touch
+    second: Touch
+    span: Span
+    chains: tuple[Chain, ...] | None = None  # one, or one for each piece of the span
+    unclear: bool = False  # safe only by a chain that the spec leaves open
+    through: Touch | None = None  # a read in between that makes two writes safe
+
+    @property
+    def kind(self) -> Kind:
+        if not self.first.writes:
+            return Kind.WAR
+        return Kind.WAW if self.second.writes else Kind.RAW
+
+    @property
+    def frames_apart(self) -> int:
+        return 0 if self.first.frame == SETUP else self.second.frame - self.first.frame
+
+    @property
+    def key(self) -> tuple[Kind, str, int, int, int]:
+        """Equal for the pairs that make one finding."""
+        return self.kind, self.first.copy[0], self.first.step, self.second.step, self.frames_apart

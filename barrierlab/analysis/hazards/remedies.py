@@ -1,0 +1,281 @@
+"""What to do about one hazard: widen a dependency that is there, or else add one."""
+
+from typing import NamedTuple
+
+from barrierlab.analysis.accesses import Role
+from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, Remove, SetValue
+from barrierlab.analysis.findings import Operation
+from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Touch
+from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.hazards.subpasses import EXTERNAL
+from barrierlab.analysis.hazards.widening import BIT, Lack, Widening, cheapest_widening, nearby
+from barrierlab.analysis.hazards.within_pass import barrier, dependency, entry, within_pass
+from barrierlab.path import steps as ops
+from barrierlab.path.describe import ref_text
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.model import Semaphore
+from barrierlab.path.parts import Ref, SemaphoreUse
+from barrierlab.path.wording import capitalized
+from barrierlab.spec.tables import Stage
+
+_NEW_ENTRY = 5 * BIT + 5  # a widening that costs more is no mend of a near miss
+
+
+class Remedy(NamedTuple):
+    text: str
+    advice: tuple[Edit, ...] = ()
+    culprit: int | None = None
+    keys: Keys = ()
+
+
+def remedy(model: Model, pair: Pair) -> Remedy:
+    a, b = pair.first, pair.second
+    widening = cheapest_widening(model.path, model.graph, pair)
+    plain = a.follows is None and b.follows is None and a.lane is b.lane and not a.lane.parent
+    if widening and not (plain and widening.cost > _NEW_ENTRY):
+        return _widened(model, pair, widening)
+    if a.side.role == Operation.SCANOUT:
+        return _after_acquire(model, pair)
+    if b.side.role == Operation.PRESENT:
+        return _before_present(model, pair)
+    if a.side.role == Operation.PRESENT:
+        return Remedy("The image is the presentation engine's until it is acquired again.")
+    if b.side.queue is None:
+        return _before_host(model, pair)
+    if a.side.queue is None:
+        return Remedy("The host does so after the submit. Move it before the submit.")
+    if a.side.queue != b.side.queue:
+        return _between_queues(model, pair)
+    inside = model.parts[b.step].placed.inside
+    if inside and a.frame == b.frame and inside is model.parts[a.step].placed.inside:
+        text, advice = within_pass(model, pair, masks_between(pair))
+        return Remedy(text, advice, inside.begin.id)
+    return _on_one_queue(model, pair)
+
+
+def _first_stage(mask: int) -> int:
+    real = scopes.in_pipeline_order(scopes.named(mask) & scopes.DEVICE)
+    return real[0] if real and not mask & scopes.ALL_COMMANDS else scopes.ALL_COMMANDS
+
+
+def _stage_after(touch: Touch) -> int:
+    """A stage by which to wait for an access. One that is in no stage is reached through its barrier."""
+    sites = [link.dst_site for link in touch.precedes or () if link.dst_site]
+    masks = [site.issued.dst_stage for site in sites if site.issued and site.form is not Form.RELEASE]
+    return touch.act.stage or _first_stage(next(iter(masks), 0))
+
+
+def _stage_before(touch: Touch) -> int:
+    sites = [link.src_site for link in touch.follows or () if link.src_site]
+    masks = [site.issued.src_stage for site in sites if site.issued and site.form is not Form.ACQUIRE]
+    return touch.act.stage or _first_stage(next(iter(masks), 0))
+
+
+def masks_between(pair: Pair) -> Bits:
+    """The masks of a barrier that protects a pair."""
+    a, b = pair.first, pair.second
+    src, dst = (int(touch.side.access) if a.writes else 0 for touch in (a, b))
+    return Bits(_stage_after(a), src, _stage_before(b), dst)
+
+
+def _written_out(model: Model, site: Site, added: Bits) -> tuple[str, Edit]:
+    """An explicit dependency for an implicit one. It must take over what that did for the load or store ops."""
+    src, dst = int(site.keys[1]), int(site.keys[2])
+    role, subpass = (Role.LOAD, dst) if src == EXTERNAL else (Role.STORE, src)
+    masks = added
+    for part in model.parts[site.step].whole_pass:
+        ends = role == Role.STORE and isinstance(part.placed.step, ops.NextSubpass)
+        for act in part.acts if part.placed.subpass - ends == subpass else ():
+            if act.side.role == role:
+                own = act.stage, int(act.side.access)
+                masks = masks.union(Bits(0, 0, *own) if role == Role.LOAD else Bits(*own))
+    masks = scopes.as_legacy(masks) if is_legacy(model.path, site.placed.step) else masks
+    ends_text = f"external to subpass {dst}" if src == EXTERNAL else f"subpass {src} to external"
+    text = f"Give the pass a dependency from {ends_text}: {wording.masks_text(masks)}."
+    return text, Append(site.step, "dependencies", dependency(src, dst, masks))
+
+
+def _widened(model: Model, pair: Pair, widening: Widening) -> Remedy:
+    sentences, advice = [], []
+    sites = list(dict.fromkeys(gap.site for gap in widening.gaps))
+    for site in sites:
+        gaps = [gap for gap in widening.gaps if gap.site is site]
+        sentences += dict.fromkeys(wording.lack(model, pair, gap) for gap in gaps)
+        added = Bits()
+        for gap in gaps:
+            added = added.union(scopes.as_legacy(gap.bits) if site.legacy else gap.bits)
+        if site.form is Form.IMPLICIT:
+            text, edit = _written_out(model, site, added)
+            sentences.append(text)
+            advice.append(edit)
+        elif any(added):
+            sentences.append(f"Add {wording.bits_in_fields(site, added, 'to')}.")
+            for target in (site, *_allowing(model, site)):
+                advice += [
+                    AddBits(target.step, target.field_keys(n), added.flag(n)) for n in range(4) if added[n]
+                ]
+                sentences += [f"Add the same to {wording.site_name(model, target)}."] * (target is not site)
+        if any(gap.lack is Lack.BY_REGION for gap in gaps):
+            sentences.append("Turn `by_region` off.")
+            keys = (*site.keys, "by_region") if site.form is Form.SUBPASS else ("by_region",)
+            advice.append(SetValue(site.step, keys, False))
+    keys = () if sites[0].form is Form.IMPLICIT else sites[0].keys
+    return Remedy(" ".join(sentences), tuple(advice), sites[0].step, keys)
+
+
+def _allowing(model: Model, site: Site) -> list[Site]:
+    """The self-dependency that a barrier inside a subpass must stay within."""
+    plan = model.parts[site.step].plan
+    if plan is None or site.form is not Form.BARRIER:
+        return []
+    return [edge.site for edge in plan.allowing if edge.src == site.placed.subpass][:1]
+
+
+def _out_of_range(pair: Pair, links: list[Link]) -> tuple[Link, Site] | None:
+    """A buffer or image barrier whose masks are right, but whose range is not."""
+    a, b = pair.first.act, pair.second.act
+    for link in sorted(links, key=lambda link: (link.copy != pair.first.copy, -link.dst_time)):
+        if link.copy and link.src_site and link.first.pairs & a.pair and link.second.pairs & b.pair:
+            return link, link.src_site
+    return None
+
+
+def _on_one_queue(model: Model, pair: Pair) -> Remedy:
+    a, b = pair.first, pair.second
+    event = next(
+        (link for link in b.follows or () if link.src_site and link.src_site.form is Form.EVENT), None
+    )
+    if event and event.src_site and event.src_time < a.time:
+        setter = event.src_site.step
+        text = f"The event's transition may run as early as {model.places[setter]}. Set the event later."
+        return Remedy(text, (Move(setter, b.step),), setter)
+    masks, links = masks_between(pair), nearby(model.graph, pair)
+    masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+    cause = (
+        "Nothing between them makes the write visible." if _ordered(model, pair) else "Nothing orders them."
+    )
+    if miss := _out_of_range(pair, links):
+        link, site = miss
+        held: Ref = value_at(site.placed.step, (*site.keys, "resource"))
+        cause = f"{capitalized(wording.site_name(model, site))} covers only {ref_text(held)}."
+        if link.copy == a.copy and not site.transfers and not site.placed.inside:
+            edit = SetValue(site.step, (*site.keys, "resource"), Ref(name=held.name))
+            return Remedy(f"{cause} Make it cover all of {held.name}.", (edit,), site.step, site.keys)
+        links = [link, *(other for other in links if other.dst_time < link.dst_time)]
+    queue = b.lane.parent or b.lane
+    calls = [(link.dst_time, link.src_site) for link in links if link.src_lane is queue and link.src_site]
+    for _, site in sorted(calls, key=lambda call: -call[0]):
+        if isinstance(site.placed.step, ops.Barrier) and not site.placed.inside and not site.by_region:
+            text = f"{cause} Add an entry {wording.masks_text(masks)} to {model.places[site.step]}."
+            return Remedy(text, (Append(site.step, "barriers", entry(masks)),), site.step)
+    placed = model.parts[event.src_site.step if event and event.src_site else b.step].placed
+    before = placed.inside.begin.id if placed.inside else placed.step.id
+    text = f"{cause} Add a barrier {wording.masks_text(masks)} before {model.places[before]}."
+    return Remedy(text, (Insert(before, barrier(masks)),))
+
+
+def _ordered(model: Model, pair: Pair) -> bool:
+    return find_chain(model.graph, pair.first, pair.second, None) is not None
+
+
+def _free_name(model: Model, wanted: str) -> str:
+    names = (wanted if n == 1 else f"{wanted}_{n}" for n in range(1, len(model.path.semaphores) + 2))
+    return next(name for name in names if name not in model.path.semaphores)
+
+
+def _submit_place(model: Model, touch: Touch) -> str:
+    submit = model.parts[touch.step].placed.submit
+    assert submit
+    return model.places[submit.id]
+
+
+def _between_queues(model: Model, pair: Pair) -> Remedy:
+    a, b = pair.first, pair.second
+    source, target = model.parts[a.step], model.parts[b.step]
+    number = model.places[a.step].rsplit(" ", 1)[1]
+    name = _free_name(model, f"{'setup_' if source.in_setup else ''}after_{number}")
+    # Within a frame, the value 0 is the previous frame's last, or in the first frame setup's.
+    value = 0 if a.frame == SETUP != b.frame else 1 - pair.frames_apart
+    signal = SemaphoreUse(semaphore=name, stage=Stage(_stage_after(a)), value=1)
+    wait = SemaphoreUse(semaphore=name, stage=Stage(_stage_before(b)), value=value)
+    text = (
+        f"They run on different queues, which no barrier reaches across. Signal a semaphore in "
+        f"{_submit_place(model, a)}, and wait for it at {wording.stages(wait.stage)} in {_submit_place(model, b)}."
+    )
+    advice = (
+        Declare("semaphores", name, Semaphore(type="timeline")),
+        Append(model.submit_of(source), "signal", signal),
+        Append(model.submit_of(target), "wait", wait),
+    )
+    return Remedy(text, advice, max(model.submit_of(target), 0) or None)
+
+
+def _after_acquire(model: Model, pair: Pair) -> Remedy:
+    acquire, b = model.stated[pair.first.step], pair.second
+    assert isinstance(acquire, ops.Acquire)
+    waits = [(link.dst_time, link.dst_site) for link in pair.first.precedes or () if link.dst_site]
+    if any(time < b.time for time, _ in waits):
+        text = "The acquire is waited for on another queue. Let the host wait for it as well."
+        return Remedy(text, (SetValue(acquire.id, ("host_wait",), True),), acquire.id)
+    name, stage = acquire.signal or _free_name(model, "acquired"), _stage_before(b)
+    advice: list[Edit] = [Remove(site.step, site.keys) for _, site in waits]
+    if not acquire.signal:
+        advice += [Declare("semaphores", name, Semaphore()), SetValue(acquire.id, ("signal",), name)]
+    wait = SemaphoreUse(semaphore=name, stage=Stage(stage))
+    advice.append(Append(model.submit_of(model.parts[b.step]), "wait", wait))
+    text = f"Wait for the acquire's semaphore at {wording.stages(stage)} in {_submit_place(model, b)}."
+    return Remedy(f"Nothing waits for the acquire by then. {text}", tuple(advice), acquire.id)
+
+
+def _before_present(model: Model, pair: Pair) -> Remedy:
+    a, present = pair.first, model.stated[pair.second.step]
+    assert isinstance(present, ops.Present)
+    submit = model.parts[a.step].placed.submit
+    assert submit
+    submits = [part.placed.step for part in model.parts.values() if isinstance(part.placed.step, ops.Submit)]
+    signals = {use.semaphore for step in submits for use in step.signal}
+    awaited = {use.semaphore for step in submits for use in step.wait}
+    binary = {name for name, semaphore in model.path.semaphores.items() if semaphore.type == "binary"}
+    spare = [use.semaphore for use in submit.signal if use.semaphore in binary - awaited]
+    unsignalled = [name for name in present.wait if name in binary - signals]
+    name = next(iter(unsignalled or spare), None) or _free_name(model, "rendered")
+    advice: list[Edit] = [Append(present.id, "wait", name)]
+    if name not in model.path.semaphores:
+        advice.append(Declare("semaphores", name, Semaphore(per="image")))
+    if name not in spare:
+        signal = SemaphoreUse(semaphore=name, stage=Stage.ALL_COMMANDS)
+        advice.append(Append(model.submit_of(model.parts[a.step]), "signal", signal))
+    text = f"A present waits only for semaphores. Let it wait for one that {_submit_place(model, a)} signals."
+    return Remedy(text, tuple(advice), present.id)
+
+
+def _before_host(model: Model, pair: Pair) -> Remedy:
+    a, b = pair.first, pair.second
+    source, name = model.parts[a.step], a.copy[0]
+    sentences: list[str] = []
+    advice: list[Edit] = []
+    if not _ordered(model, pair):
+        if pair.frames_apart > 0 and b.writes and name not in model.carried_over:
+            edit = Declare("buffers", name, model.path.buffers[name].but(per_frame=True))
+            return Remedy(f"That frame is still in flight. Give {name} a copy for each frame.", (edit,))
+        if a.frame == b.frame:
+            sentences.append(
+                f"The host has not waited for it. Add a host wait before {model.places[b.step]}."
+            )
+            advice.append(Insert(b.step, ops.HostWait(id=0)))
+        else:
+            section = "setup" if source.in_setup else "the frame"
+            sentences.append(f"The host has not waited for it. Add a host wait at the end of {section}.")
+            advice.append(Insert(model.end_of(source), ops.HostWait(id=0), behind=True))
+    flushes = any(link.second.pairs & scopes.HOST_READ for link in nearby(model.graph, pair))
+    if not b.writes and not (advice and flushes):
+        masks = masks_between(pair)
+        masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+        sentences.append("A wait alone makes nothing visible to the host.")
+        sentences.append(f"Add a barrier {wording.masks_text(masks)} before {_submit_place(model, a)}.")
+        advice.append(Insert(model.submit_of(source), barrier(masks)))
+    return Remedy(" ".join(sentences), tuple(advice))

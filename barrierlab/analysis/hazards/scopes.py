@@ -1,0 +1,187 @@
+"""The scopes of each kind of dependency, as plain integers: flag arithmetic is too slow for the search.
+
+An execution scope is a stage mask. An access scope has one bit for each (stage, access) pair that can occur.
+"""
+
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from barrierlab.path.legacy import legacy_accesses, legacy_stages
+from barrierlab.path.parts import Masks
+from barrierlab.spec import scopes
+from barrierlab.spec.names import bits, members
+from barrierlab.spec.tables import Access, Stage
+
+DEVICE = int(scopes.DEVICE)
+GRAPHICS = int(scopes.GRAPHICS)
+FRAMEBUFFER = int(scopes.FRAMEBUFFER_SPACE)
+HOST = int(Stage.HOST)
+ALL_COMMANDS = int(Stage.ALL_COMMANDS)
+ALL_AS_SOURCE = int(Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE)
+ALL_AS_DESTINATION = int(Stage.ALL_COMMANDS | Stage.TOP_OF_PIPE)
+
+# Where two dependencies chain although no pipeline stage links them. Each is a bit beyond the stages.
+_SUBMITTED = 1 << 40  # all that a queue does follows its submit
+_FENCED = 1 << 41  # and precedes its fence
+_WAITED = 1 << 42  # a semaphore wait at ALL_COMMANDS holds back barriers, whatever their source
+_SIGNALLED = 1 << 43  # a signal at ALL_COMMANDS waits for barriers, whatever their destination
+_BEFORE_ACQUIRE = 1 << 44  # only ALL_COMMANDS orders ownership operations: #synchronization-queue-transfers
+_AFTER_RELEASE = 1 << 45
+_TOP = 1 << 46  # between barriers: ALL_COMMANDS, then NONE
+_BOTTOM = 1 << 47  # NONE, then ALL_COMMANDS
+EVERYTHING = (1 << 48) - 1
+CERTAIN = EVERYTHING & ~(_TOP | _BOTTOM)  # the spec leaves open whether these two chain
+
+_PAIRS = sorted(
+    scopes.access_scope(Stage.ALL_COMMANDS | Stage.HOST, Access.MEMORY_READ | Access.MEMORY_WRITE)
+)
+PAIR_BITS = {(int(stage), int(access)): 1 << index for index, (stage, access) in enumerate(_PAIRS)}
+HOST_READ = PAIR_BITS[HOST, int(Access.HOST_READ)]
+_ANY_ACCESS = int(Access.MEMORY_READ | Access.MEMORY_WRITE)
+
+FIELDS = ("src_stage", "src_access", "dst_stage", "dst_access")
+
+
+class Bits(NamedTuple):
+    """The four masks. A signal has only `src_stage`, and a wait only `dst_stage`."""
+
+    src_stage: int = 0
+    src_access: int = 0
+    dst_stage: int = 0
+    dst_access: int = 0
+
+    @classmethod
+    def of(cls, masks: Masks) -> "Bits":
+        return cls(int(masks.src_stage), int(masks.src_access), int(masks.dst_stage), int(masks.dst_access))
+
+    def flag(self, field: int) -> Stage | Access:
+        return Access(self[field]) if field % 2 else Stage(self[field])
+
+    def with_field(self, field: int, value: int) -> "Bits":
+        return Bits(*self[:field], value, *self[field + 1 :])
+
+    def union(self, other: "Bits") -> "Bits":
+        return Bits(self[0] | other[0], self[1] | other[1], self[2] | other[2], self[3] | other[3])
+
+    def without(self, other: "Bits") -> "Bits":
+        return Bits(self[0] & ~other[0], self[1] & ~other[1], self[2] & ~other[2], self[3] & ~other[3])
+
+    def masks(self) -> Masks:
+        return Masks(
+            src_stage=Stage(self.src_stage),
+            src_access=Access(self.src_access),
+            dst_stage=Stage(self.dst_stage),
+            dst_access=Access(self.dst_access),
+        )
+
+
+class Form(Enum):
+    BARRIER = auto()
+    EVENT = auto()
+    RELEASE = auto()
+    ACQUIRE = auto()
+    SUBPASS = auto()
+    IMPLICIT = auto()
+    SELF = auto()  # a subpass self-dependency, which only allows barriers
+    RESET = auto()
+    SIGNAL = auto()
+    WAIT = auto()
+
+
+class Scope(NamedTuple):
+    """One side of a dependency."""
+
+    stages: int = 0
+    pairs: int = 0
+
+
+def each_bit(mask: int) -> list[int]:
+    found = []
+    while mask:
+        found.append(mask & -mask)
+        mask &= mask - 1
+    return found
+
+
+@cache
+def named(stages: int) -> int:
+    return int(scopes.named_stages(Stage(stages)))
+
+
+@cache
+def named_accesses(accesses: int) -> int:
+    return int(scopes.named_accesses(Access(accesses)))
+
+
+@cache
+def earlier(stages: int) -> int:
+    return int(scopes.first_scope(Stage(stages))) & DEVICE
+
+
+@cache
+def later(stages: int) -> int:
+    return int(scopes.second_scope(Stage(stages))) & DEVICE
+
+
+@cache
+def pairs(stages: int, accesses: int) -> int:
+    stages, accesses = named(stages), named_accesses(accesses)
+    return sum(bit for (stage, access), bit in PAIR_BITS.items() if stage & stages and access & accesses)
+
+
+@cache
+def possible_accesses(stages: int) -> int:
+    return sum(int(access) for access in members(Access) if scopes.can_occur(access, Stage(stages)))
+
+
+@cache
+def in_pipeline_order(stages: int) -> tuple[int, ...]:
+    return tuple(int(stage) for stage in bits(Stage(stages)))
+
+
+@cache
+def as_legacy(masks: Bits) -> Bits:
+    return Bits(
+        int(legacy_stages(Stage(masks.src_stage))),
+        int(legacy_accesses(Access(masks.src_access))),
+        int(legacy_stages(Stage(masks.dst_stage))),
+        int(legacy_accesses(Access(masks.dst_access))),
+    )
+
+
+@cache
+def first(form: Form, stages: int, accesses: int) -> Scope:
+    whole = stages & ALL_AS_SOURCE
+    if form is Form.ACQUIRE:
+        return Scope(_SUBMITTED | _BEFORE_ACQUIRE)
+    if form is Form.SIGNAL:  # its access scope is all accesses: #synchronization-semaphores-signaling
+        rest = _SIGNALLED | _AFTER_RELEASE | _BOTTOM if whole else 0
+        return Scope(earlier(stages) | _SUBMITTED | rest, pairs(earlier(stages), _ANY_ACCESS))
+    rest = _AFTER_RELEASE | _BOTTOM if whole else 0
+    return Scope(earlier(stages) | _SUBMITTED | _WAITED | _TOP | rest, pairs(stages, accesses))
+
+
+@cache
+def second(form: Form, stages: int, accesses: int) -> Scope:
+    whole = stages & ALL_AS_DESTINATION
+    if form is Form.RELEASE:
+        return Scope(_FENCED | _AFTER_RELEASE)
+    if form is Form.WAIT:
+        rest = (_WAITED | _BEFORE_ACQUIRE if whole else 0) | (_BOTTOM if stages else 0)
+        return Scope(later(stages) | _FENCED | rest, pairs(later(stages), _ANY_ACCESS))
+    rest = _BEFORE_ACQUIRE | _TOP if whole else 0
+    return Scope(later(stages) | _FENCED | _SIGNALLED | _BOTTOM | rest, pairs(stages, accesses))
+
+
+@cache
+def framebuffer_local(dst_stages: int) -> int:
+    """The stages that BY_REGION holds back only pixel by pixel: #synchronization-framebuffer-regions."""
+    others = named(dst_stages) & ~FRAMEBUFFER | dst_stages & ALL_AS_DESTINATION
+    return later(dst_stages) & ~later(others)
+
+
+NOTHING = Scope()
+ALL_WORK = Scope(EVERYTHING, pairs(DEVICE, _ANY_ACCESS))  # before a fence, or after a submit
+BEFORE_SUBMIT = Scope(HOST, pairs(HOST, _ANY_ACCESS))  # #synchronization-submission-host-writes
+AFTER_HOST_WAIT = Scope(HOST)  # it makes nothing visible to the host: #synchronization-fences-signaling

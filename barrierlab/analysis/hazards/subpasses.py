@@ -1,0 +1,132 @@
+"""The dependencies and automatic layout transitions of a render pass object."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from barrierlab.analysis.findings import Operation
+from barrierlab.analysis.hazards.acts import operation
+from barrierlab.analysis.hazards.parts import Act, Site
+from barrierlab.analysis.hazards.scopes import ALL_COMMANDS, Bits, Form
+from barrierlab.analysis.passes import Pass
+from barrierlab.analysis.stream import Placed
+from barrierlab.path.model import Path
+from barrierlab.spec.tables import Access, Layout
+
+EXTERNAL = -1
+
+_WRITES = Access.COLOR_ATTACHMENT_WRITE | Access.DEPTH_STENCIL_ATTACHMENT_WRITE
+_READS = Access.INPUT_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_READ
+# #renderpass-implicit-dependencies
+IMPLICIT_IN = Bits(0, 0, ALL_COMMANDS, int(_READS | _WRITES))
+IMPLICIT_OUT = Bits(ALL_COMMANDS, int(_WRITES), 0, 0)
+
+_READ_ONLY = (
+    Layout.SHADER_READ_ONLY_OPTIMAL,
+    Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+    Layout.DEPTH_READ_ONLY_OPTIMAL,
+    Layout.STENCIL_READ_ONLY_OPTIMAL,
+    Layout.READ_ONLY_OPTIMAL,
+)
+
+
+class Edge(NamedTuple):
+    src: int
+    dst: int
+    site: Site
+
+
+class Automatic(NamedTuple):
+    """A transition on the way from one subpass to another, and the indices of the edges around it."""
+
+    slot: int
+    src: int
+    dst: int
+    layouts: tuple[Layout, Layout]
+    follows: list[int]
+    precedes: list[int]
+
+
+class PassPlan:
+    def __init__(self, placed: Placed, inside: Pass, sites: list[Site]) -> None:
+        self.inside = inside
+        self.edges: list[Edge] = []
+        self.allowing: list[Edge] = []  # the self-dependencies
+        self.barriers: dict[int, list[Site]] = {}  # the entries of the barriers within, by subpass
+        count = len(inside.phases)
+        for dependency, site in zip(inside.dependencies, sites, strict=True):
+            src, dst = (EXTERNAL if end == "external" else end for end in (dependency.src, dependency.dst))
+            if src == dst:
+                self.allowing.append(Edge(src, dst, site))
+            elif src < count and dst < count and (src < dst or dst == EXTERNAL):
+                self.edges.append(Edge(src, dst, site))
+        changes = [change for slot in range(len(inside.slots)) for change in self._changes(slot)]
+        for src, dst in dict.fromkeys((change.src, change.dst) for change in changes):
+            if (src == EXTERNAL) != (dst == EXTERNAL):
+                site = Site(placed, ("implicit", src, dst), Form.IMPLICIT, None)
+                site.call = [site]
+                self.edges.append(Edge(src, dst, site))
+        for site, masks in self.implicit():
+            site.stated = masks
+            site.issue(masks)
+        self.transitions = [self._placed(change) for change in changes]
+        self._acts: dict[int, Act] = {}
+
+    def implicit(self) -> Iterator[tuple[Site, Bits | None]]:
+        """Each implicit dependency's masks, or None where an explicit one takes its place."""
+        explicit = {
+            (src, dst)
+            for src, dst, site in self.edges
+            if site.form is Form.SUBPASS and site.stated is not None
+        }
+        for src, dst, site in self.edges:
+            if site.form is Form.IMPLICIT:
+                masks = IMPLICIT_IN if src == EXTERNAL else IMPLICIT_OUT
+                yield site, None if (src, dst) in explicit else masks
+
+    def _changes(self, index: int) -> Iterator[Automatic]:
+        slot = self.inside.slots[index]
+        used = [
+            (n, layout) for n, phase in enumerate(self.inside.phases) if (layout := phase.layout_of(index))
+        ]
+        stops = [(EXTERNAL, slot.initial_layout), *used, (EXTERNAL, slot.final_layout)]
+        for (src, old), (dst, new) in pairwise(stops):
+            # Between read-only layouts of two subpasses, the implementation adds what it needs.
+            if old != new and (EXTERNAL in (src, dst) or old not in _READ_ONLY or new not in _READ_ONLY):
+                yield Automatic(index, src, dst, (old, new), [], [])
+
+    def _placed(self, change: Automatic) -> Automatic:
+        """#renderpass-layout-transitions. Between two subpasses, only dependencies within the pass count."""
+        users = self.inside.users(change.slot) or list(range(len(self.inside.phases)))
+        for index, (src, dst, _) in enumerate(self.edges):
+            within = src != EXTERNAL and dst != EXTERNAL
+            if change.src == EXTERNAL:
+                follows = src == EXTERNAL and dst in users
+            else:
+                follows = src == change.src and (change.dst == EXTERNAL or (within and dst <= change.dst))
+            if change.dst == EXTERNAL:
+                precedes = dst == EXTERNAL and src in users
+            else:
+                precedes = dst == change.dst and (change.src == EXTERNAL or (within and src >= change.src))
+            if follows:
+                change.follows.append(index)
+            if precedes:
+                change.precedes.append(index)
+        return change
+
+    def into(self, path: Path, placed: Placed, subpass: int) -> Iterator[tuple[Act, Automatic]]:
+        """The transitions into a subpass or out of the pass, as accesses of the step that leads there."""
+        for index, change in enumerate(self.transitions):
+            if change.dst == subpass:
+                if index not in self._acts:
+                    part = self.inside.slots[change.slot].part._replace(layers=self.inside.layers)
+                    self._acts[index] = operation(path, placed, Operation.TRANSITION, part, change.layouts)
+                yield self._acts[index], change
+
+    def change_of(self, act: Act) -> Automatic | None:
+        return next((self.transitions[index] for index, known in self._acts.items() if known is act), None)
+
+    @property
+    def shape(self) -> object:
+        barriers = tuple((n, site.stated) for n, sites in self.barriers.items() for site in sites)
+        return tuple((src, dst, site.issued, site.local) for src, dst, site in self.edges), barriers
