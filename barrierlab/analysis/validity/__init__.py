@@ -1,14 +1,28 @@
 """Invalid usage, waits that can never end, and reads of undefined contents."""
 
 from barrierlab.analysis.findings import Finding
-from barrierlab.analysis.validity import attachments, barriers, declarations, shaders, structure, transfers
+from barrierlab.analysis.validity import (
+    attachments,
+    barriers,
+    declarations,
+    shaders,
+    structure,
+    subpasses,
+    transfers,
+)
 from barrierlab.analysis.validity.contents import Contents
 from barrierlab.analysis.validity.events import Events
 from barrierlab.analysis.validity.log import SETUP, Log
 from barrierlab.analysis.validity.queues import Queues, Stream, streams_of
 from barrierlab.path.model import Path
 
-_STEP_RULES = (barriers.problems, transfers.problems, shaders.problems, attachments.problems)
+_STEP_RULES = (
+    barriers.problems,
+    transfers.problems,
+    shaders.problems,
+    attachments.problems,
+    subpasses.problems,
+)
 
 
 def check(path: Path, streams: tuple[Stream, Stream] | None = None) -> list[Finding]:

@@ -274,8 +274,7 @@ class Contents:
                     slot.part, slot.initial_layout, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed
                 )
             else:
-                name = command(self._path, placed)
-                rule = f"{name}-initialLayout-{'03100' if name[-1] == '2' else '00900'}"
+                rule = "vkCmdBeginRenderPass-initialLayout-00900"
                 self._expect(self._attached(slot), slot.initial_layout, rule, placed)
 
     def _expect(self, part: ImageRange, layout: Layout, rule: str, placed: Placed) -> None:

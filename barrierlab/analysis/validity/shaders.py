@@ -6,7 +6,7 @@ from barrierlab.analysis.accesses import INDEX_BYTES, VERTEX_BYTES, Role, Use, v
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import ImageRange, buffer_range, image_of, image_range, overlap
 from barrierlab.analysis.stream import Placed
-from barrierlab.analysis.validity.layouts import SHADER_READABLE, is_read_only
+from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE, is_read_only
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ranges import (
     VIEW_RULES,
@@ -97,6 +97,9 @@ def _image(path: Path, placed: Placed, use: Use) -> Iterator[Problem]:
         text = f"binds {name} in {use.layout}, but {use.role} access takes {takes}."
         yield Problem(f"{_WRITE}-{layout_rule}", text, name)
     image = image_of(path, name)
+    if use.layout in COMBINED | MIXED | SEPARATE and aspects(image.format) == Aspect.COLOR:
+        text = f"binds {name} in {use.layout}, which is no layout for a colour image."
+        yield Problem("VkDescriptorImageInfo-imageLayout-09426", text, name)
     if use.role == Role.STORAGE and aspects(image.format) != Aspect.COLOR:
         text = f"binds {name} as a storage image, which a {image.format} image cannot be. Sample it."
         yield Problem("VkImageViewCreateInfo-usage-02275", text, name, True)

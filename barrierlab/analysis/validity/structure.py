@@ -21,6 +21,9 @@ _COMMANDS: dict[type[ops.Step], str] = {
     ops.Resolve: "vkCmdResolveImage",
     ops.BeginRendering: "vkCmdBeginRendering",
     ops.EndRendering: "vkCmdEndRendering",
+    ops.BeginRenderPass: "vkCmdBeginRenderPass",
+    ops.NextSubpass: "vkCmdNextSubpass",
+    ops.EndRenderPass: "vkCmdEndRenderPass",
 }
 _VERSIONED: dict[type[ops.Step], str] = {
     ops.Barrier: "vkCmdPipelineBarrier",
@@ -28,9 +31,6 @@ _VERSIONED: dict[type[ops.Step], str] = {
     ops.WaitEvent: "vkCmdWaitEvents",
     ops.ResetEvent: "vkCmdResetEvent",
     ops.Submit: "vkQueueSubmit",
-    ops.BeginRenderPass: "vkCmdBeginRenderPass",
-    ops.NextSubpass: "vkCmdNextSubpass",
-    ops.EndRenderPass: "vkCmdEndRenderPass",
 }
 _BEGINS = ops.BeginRendering | ops.BeginRenderPass
 _ENDS = ops.EndRendering | ops.EndRenderPass
@@ -54,9 +54,7 @@ def command(path: Path, placed: Placed) -> str:
             return f"vkCmdDraw{'Indexed' if step.index_buffer else ''}{'Indirect' if step.indirect else ''}"
     if type(step) in _COMMANDS:
         return _COMMANDS[type(step)]
-    follows_begin = placed.inside and isinstance(step, ops.NextSubpass | ops.EndRenderPass)
-    legacy = is_legacy(path, placed.inside.begin if placed.inside and follows_begin else step)
-    return _VERSIONED[type(step)] + ("" if legacy else "2")
+    return _VERSIONED[type(step)] + ("" if is_legacy(path, step) else "2")
 
 
 def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
@@ -98,14 +96,14 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
     elif isinstance(step, ops.EndRenderPass):
         if inside.dynamic:
             text = "ends a render pass object, but dynamic rendering is open. Use end_rendering."
-            yield Problem(f"{name}-None-{'06171' if name[-1] == '2' else '06170'}", text, blocks=True)
+            yield Problem(f"{name}-None-06170", text, blocks=True)
         elif placed.subpass < last:
             text = f"ends the pass in subpass {placed.subpass}, but its last is {last}. Add next_subpass."
-            yield Problem(f"{name}-None-{'03103' if name[-1] == '2' else '00910'}", text, blocks=True)
+            yield Problem(f"{name}-None-00910", text, blocks=True)
     elif isinstance(step, ops.NextSubpass):
         if placed.subpass > last:
             text = f"moves on to subpass {placed.subpass}, but the pass's last is {last}."
-            yield Problem(f"{name}-None-{'03102' if name[-1] == '2' else '00909'}", text, blocks=True)
+            yield Problem(f"{name}-None-00909", text, blocks=True)
     else:
         text = f"stands inside the pass that {log.place(inside.begin.id)} begins. Move it outside."
         yield Problem(f"{name}-renderpass", text, blocks=not isinstance(step, _EVENTS))

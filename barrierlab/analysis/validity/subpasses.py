@@ -1,0 +1,238 @@
+"""Rules for render pass objects: their attachments, subpasses and dependencies."""
+
+from collections.abc import Collection, Iterator
+from itertools import combinations
+
+from barrierlab.analysis.accesses import Use
+from barrierlab.analysis.passes import Pass, Phase, Slot
+from barrierlab.analysis.regions import image_of, overlap
+from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.usage import attachment_usage
+from barrierlab.analysis.validity import masks
+from barrierlab.analysis.validity.attachments import (
+    TRANSFER_LAYOUTS,
+    Banned,
+    banned_layouts,
+    equal_samples,
+    one_mip,
+    resolvable,
+)
+from barrierlab.analysis.validity.layouts import (
+    COMBINED,
+    DEPTH_ONLY,
+    MIXED,
+    NEVER_ENTERED,
+    SEPARATE,
+    STENCIL_ONLY,
+    is_read_only,
+    usage_problems,
+)
+from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Dependency
+from barrierlab.path.steps import BeginRenderPass
+from barrierlab.spec.enums import Aspect, ImageUsage, LoadOp
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.names import bits, mask_text
+from barrierlab.spec.scopes import GRAPHICS, named_stages
+from barrierlab.spec.tables import Layout, Stage
+
+L = Layout
+_NO_OUTPUT = {L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL, L.SHADER_READ_ONLY_OPTIMAL}
+# VUID-VkSubpassDescription2-attachment-N
+_SUBPASS: dict[str, Banned] = {
+    "input": (
+        ({L.COLOR_ATTACHMENT_OPTIMAL, L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL}, "06912"),
+        ({L.DEPTH_ATTACHMENT_OPTIMAL, L.STENCIL_ATTACHMENT_OPTIMAL}, "06918"),
+        ({L.ATTACHMENT_OPTIMAL}, "06921"),
+    ),
+    "colour": (
+        (_NO_OUTPUT, "06913"),
+        (MIXED, "06916"),
+        (SEPARATE, "06919"),
+        ({L.READ_ONLY_OPTIMAL}, "06922"),
+    ),
+    "resolve": (
+        (_NO_OUTPUT, "06914"),
+        (MIXED, "06917"),
+        (SEPARATE, "06920"),
+        ({L.READ_ONLY_OPTIMAL}, "06923"),
+    ),
+    "depth": (({L.COLOR_ATTACHMENT_OPTIMAL, L.SHADER_READ_ONLY_OPTIMAL}, "06915"),),
+}
+# VUID-VkAttachmentDescription2-format-N, for the initial and the final layout.
+_DESCRIPTION: dict[Aspect, tuple[tuple[Collection[Layout], tuple[str, str]], ...]] = {
+    Aspect.COLOR: (
+        (COMBINED, ("03280", "03282")),
+        (MIXED, ("06487", "06488")),
+        (SEPARATE, ("03286", "03287")),
+    ),
+    Aspect.DEPTH: (({L.COLOR_ATTACHMENT_OPTIMAL}, ("03281", "03283")), (STENCIL_ONLY, ("03290", "03291"))),
+    Aspect.DEPTH | Aspect.STENCIL: (
+        ({L.COLOR_ATTACHMENT_OPTIMAL}, ("03281", "03283")),
+        (STENCIL_ONLY, ("06906", "06907")),
+        (DEPTH_ONLY, ("06249", "06250")),
+    ),
+}
+# VUID-vkCmdBeginRenderPass-initialLayout-N
+_BEGIN_USAGE = {
+    L.COLOR_ATTACHMENT_OPTIMAL: "00895",
+    L.SHADER_READ_ONLY_OPTIMAL: "00897",
+    L.TRANSFER_SRC_OPTIMAL: "00898",
+    L.TRANSFER_DST_OPTIMAL: "00899",
+    **dict.fromkeys(COMBINED | MIXED, "01758"),
+    **dict.fromkeys(SEPARATE, "02842"),
+}
+# The usage that each role needs, its VUID-VkFramebufferCreateInfo-pAttachments-N, and its rule for formats.
+_ROLES = {
+    "input": (ImageUsage.INPUT_ATTACHMENT, "00879", None),
+    "colour": (ImageUsage.COLOR_ATTACHMENT, "00877", "pColorAttachments-02898"),
+    "resolve": (ImageUsage.COLOR_ATTACHMENT, "00877", "pResolveAttachments-09343"),
+    "depth": (ImageUsage.DEPTH_STENCIL_ATTACHMENT, "02633", "pDepthStencilAttachment-02900"),
+}
+_PASS, _SUBPASS_RULE = "VkRenderPassCreateInfo2-", "VkSubpassDescription2-"
+_DESCRIBED, _DEPENDENCY = "VkAttachmentDescription2-", "VkSubpassDependency2-"
+
+
+def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+    begin, inside = placed.step, placed.inside
+    if inside is None or not isinstance(begin, BeginRenderPass):
+        return
+    for ref in inside.unmatched:
+        text = f"has a subpass that uses {ref.name}, which is none of its `attachments`. Add it there."
+        yield Problem(_PASS + "attachment-03051", text, ref.name, True)
+    for index, slot in enumerate(inside.slots):
+        yield from _described(path, slot)
+        yield from _loads(path, inside, index)
+    for a, b in combinations(inside.slots, 2):
+        if overlap(a.part, b.part):
+            text = f"attaches {a.part.name} twice."
+            yield Problem("vkCmdBeginRenderPass-framebuffer-02532", text, a.part.name, True)
+    for number, subpass in enumerate(begin.subpasses):
+        if len(subpass.resolve) > len(subpass.color):
+            yield Problem(None, f"has more `resolve` than `color` in subpass {number}.", blocks=True)
+    for phase in inside.phases:
+        yield from _phase(path, inside, phase)
+    for dependency in inside.dependencies:
+        yield from _dependency(inside, dependency)
+
+
+def _layout_usage(path: Path, name: str, layout: Layout) -> Iterator[Problem]:
+    number = _BEGIN_USAGE.get(layout)
+    return usage_problems(path, name, layout, number and f"vkCmdBeginRenderPass-initialLayout-{number}")
+
+
+def _described(path: Path, slot: Slot) -> Iterator[Problem]:
+    name = slot.part.name
+    yield from image_bounds(path, slot.part, VIEW_RULES)
+    yield from one_mip(slot.part, "VkFramebufferCreateInfo-pAttachments-00883")
+    for end, layout in enumerate((slot.initial_layout, slot.final_layout)):
+        yield from _layout_usage(path, name, layout)
+        for layouts, numbers in _DESCRIPTION[aspects(image_of(path, name).format)]:
+            if layout in layouts:
+                text = (
+                    f"has {layout} as the {('initial', 'final')[end]} layout of {name}, which its format "
+                    "cannot be in."
+                )
+                yield Problem(f"{_DESCRIBED}format-{numbers[end]}", text, name)
+    if slot.final_layout in NEVER_ENTERED:
+        text = f"has {slot.final_layout} as the final layout of {name}. Name the layout of its next use."
+        yield Problem(_DESCRIBED + "finalLayout-00843", text, name)
+
+
+def _loads(path: Path, inside: Pass, index: int) -> Iterator[Problem]:
+    slot = inside.slots[index]
+    name, first = slot.part.name, next((inside.phases[number] for number in inside.users(index)), None)
+    for aspect in bits(aspects(image_of(path, name).format)):
+        stencil, load = aspect == Aspect.STENCIL, slot.load_op(aspect)
+        if load == LoadOp.LOAD and slot.initial_layout == L.UNDEFINED:
+            text = f"loads {name} from the initial layout UNDEFINED. Give its `initial_layout`, or clear it."
+            yield Problem(_DESCRIBED + ("pNext-06704" if stencil else "format-06699"), text, name)
+        if load != LoadOp.CLEAR or first is None:
+            continue
+        if all(bound.slot != index for bound in first.bound[len(first.input) :]):
+            text = f"clears {name}, whose first use is as an input attachment. Load it."
+            yield Problem(_SUBPASS_RULE + "loadOp-00846", text, name)
+        elif is_read_only(first.layout_of(index) or L.GENERAL, aspect):
+            text = f"clears {name}, which its first subpass has in a read-only layout. Load it."
+            yield Problem(f"{_PASS}pAttachments-{'02523' if stencil else '02522'}", text, name)
+
+
+def _phase(path: Path, inside: Pass, phase: Phase) -> Iterator[Problem]:
+    tested, targets = phase.depth or phase.stencil, tuple(target for _, target in phase.resolve)
+    roles = {
+        "input": phase.input,
+        "colour": phase.color,
+        "resolve": targets,
+        "depth": (tested,) if tested else (),
+    }
+    for role, bounds in roles.items():
+        for bound in bounds:
+            name = inside.slots[bound.slot].part.name
+            yield from _bound(path, name, role, bound.layout)
+            if phase.layout_of(bound.slot) != bound.layout:
+                text = f'has {name} in two layouts in one subpass. Give each use `layout = "GENERAL"`.'
+                yield Problem(_SUBPASS_RULE + "layout-02528", text, name)
+    drawn = [bound.slot for bound in (*phase.color, *targets)]
+    for slot in sorted({slot for slot in drawn if drawn.count(slot) > 1}):
+        name = inside.slots[slot].part.name
+        yield Problem(
+            "vkCmdBeginRenderPass-framebuffer-09045", f"draws to {name} twice in one subpass.", name, True
+        )
+    yield from equal_samples(path, inside, phase, _SUBPASS_RULE + "multisampledRenderToSingleSampled-06872")
+    rules = ("externalFormatResolve-09338", "pResolveAttachments-03067", "externalFormatResolve-09339")
+    yield from resolvable(path, inside, phase, [_SUBPASS_RULE + rule for rule in rules])
+
+
+def _bound(path: Path, name: str, role: str, layout: Layout) -> Iterator[Problem]:
+    image, words = image_of(path, name), f"a subpass's {role} attachment"
+    yield from banned_layouts(layout, _SUBPASS[role], name, words, _SUBPASS_RULE + "attachment-")
+    unusable = (({*NEVER_ENTERED, L.PRESENT_SRC_KHR}, "VkAttachmentReference2-layout-03077"),)
+    yield from banned_layouts(layout, unusable, name, words)
+    leaves_stencil = layout in DEPTH_ONLY and bool(aspects(image.format) & Aspect.STENCIL)
+    if layout in TRANSFER_LAYOUTS or layout in STENCIL_ONLY or leaves_stencil:
+        text = f"has {name} in {layout}, which is no layout for {words}."
+        yield Problem(_PASS + "attachment-06244" if leaves_stencil else None, text, name)
+    yield from _layout_usage(path, name, layout)
+    usage, number, format_rule = _ROLES[role]
+    yield from declared_usage(path, name, usage, f"VkFramebufferCreateInfo-pAttachments-{number}", True)
+    if format_rule and usage != attachment_usage(path, name):
+        text = f"has {name} as {words}, which a {image.format} image cannot be."
+        yield Problem(_SUBPASS_RULE + format_rule, text, name, True)
+
+
+def _dependency(inside: Pass, dependency: Dependency) -> Iterator[Problem]:
+    src, dst = dependency.src, dependency.dst
+    which = f"has a dependency from subpass {src} to {dst}"
+    for side, number, beyond, foreign, stray in (
+        ("src", src, "srcSubpass-02526", "pDependencies-03054", "03088"),
+        ("dst", dst, "dstSubpass-02527", "pDependencies-03055", "03089"),
+    ):
+        stages, accesses = masks.side_of(dependency, side)
+        for access in masks.stray_accesses(stages, accesses):
+            rule = f"{_DEPENDENCY}{side}AccessMask-{stray}"
+            yield Problem(rule, f"{which} that {masks.access_text(access, stages, side)}")
+        if not isinstance(number, int):
+            continue
+        if number >= len(inside.phases):
+            yield Problem(
+                _PASS + beyond, f"{which}, but its last subpass is {len(inside.phases) - 1}.", blocks=True
+            )
+        if others := named_stages(stages & ~Stage.ALL_COMMANDS) & ~GRAPHICS:
+            text = f"{which} with {mask_text(others)} on the side of subpass {number}."
+            yield Problem(_PASS + foreign, f"{text} A subpass has only graphics stages.")
+    if src == dst == "external":
+        text = "has a dependency whose two sides are both external. One must be a subpass."
+        yield Problem(_DEPENDENCY + "srcSubpass-03085", text, blocks=True)
+    elif isinstance(src, int) and isinstance(dst, int) and src > dst:
+        yield Problem(
+            _DEPENDENCY + "srcSubpass-03084", f"{which}, which runs backwards. Swap them.", blocks=True
+        )
+    elif src == dst and masks.names_framebuffer_space(dependency.src_stage):
+        if masks.beyond_framebuffer_space(dependency.dst_stage):
+            text = f"{which} that waits for a framebuffer-space stage, so it can hold back only such stages."
+            yield Problem(_DEPENDENCY + "srcSubpass-06810", text)
+        if masks.names_framebuffer_space(dependency.dst_stage) and not dependency.by_region:
+            text = f"{which} between framebuffer-space stages, so it needs `by_region`."
+            yield Problem(_DEPENDENCY + "srcSubpass-02245", text)
