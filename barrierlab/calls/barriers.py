@@ -55,6 +55,19 @@ def _old_layout(path: Path, entry: Entry, queue: str) -> Value:
     return entry.old_layout
 
 
+def _open_ended(entry: Entry) -> dict[str, Const]:
+    """The counts that a reference leaves out. A release and its acquire must match, so they spell theirs."""
+    ref = entry.resource
+    if ref is None or entry.src_queue:
+        return {}
+    counts = (
+        ("size", "VK_WHOLE_SIZE", ref.size is None),
+        ("levelCount", "VK_REMAINING_MIP_LEVELS", ref.mip is None and ref.mips is None),
+        ("layerCount", "VK_REMAINING_ARRAY_LAYERS", ref.layer is None and ref.layers is None),
+    )
+    return {field: const(name) for field, name, is_open in counts if is_open}
+
+
 def memory_barrier(
     path: Path, entry: Entry, queue: str, target: tuple[Handle, Region] | None, legacy: bool = False
 ) -> Struct:
@@ -69,9 +82,15 @@ def memory_barrier(
             ("dstQueueFamilyIndex", entry.dst_queue),
         )
     }
+    open_ended = _open_ended(entry)
     if isinstance(part, BufferRange):
-        range_: dict[str, Value] = {"buffer": handle, "offset": part.offset, "size": part.size}
+        range_: dict[str, Value] = {
+            "buffer": handle,
+            "offset": part.offset,
+            "size": open_ended.get("size", part.size),
+        }
         return info(f"VkBufferMemoryBarrier{suffix}", **fields, **families, **range_)
+    exact = subresource_range(part)
     return info(
         f"VkImageMemoryBarrier{suffix}",
         **fields,
@@ -79,7 +98,7 @@ def memory_barrier(
         newLayout=entry.new_layout,
         **families,
         image=handle,
-        subresourceRange=subresource_range(part),
+        subresourceRange=Struct(exact.type, tuple((k, open_ended.get(k, v)) for k, v in exact.fields)),
     )
 
 
@@ -106,7 +125,12 @@ def _stage_pair(entries: tuple[Entry, ...]) -> dict[str, Value]:
 
 
 def lower_barrier(
-    objects: Objects, commands: Handle, step: BARRIER_STEPS, queue: str, entries: tuple[Entry, ...]
+    objects: Objects,
+    commands: Handle,
+    step: BARRIER_STEPS,
+    queue: str,
+    entries: tuple[Entry, ...],
+    in_frame: bool,
 ) -> Call:
     """`entries` are the step's own or, for a wait, those of the set."""
     path, legacy = objects.path, is_legacy(objects.path, step)
@@ -123,7 +147,7 @@ def lower_barrier(
             return call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=dependency)
         rest = {**pair, "dependencyFlags": dependency_flags(step.by_region), **_lists(barriers, legacy)}
         return call("vkCmdPipelineBarrier", commandBuffer=commands, **rest)
-    event = objects.event(step.event)
+    event = objects.event(step.event, in_frame)
     if isinstance(step, ops.WaitEvent):
         events: dict[str, Value] = {"eventCount": 1, "pEvents": Array("VkEvent", (event,))}
         if legacy:

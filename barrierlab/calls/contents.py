@@ -17,7 +17,7 @@ POISON_WORD = 0xDEADBEEF
 POISON_COLOR = (1.0, 0.0, 1.0, 1.0)
 POISON_DEPTH, POISON_STENCIL = 0.0625, 0xEF
 INITIAL_COLOR = (0.25, 0.5, 0.75, 1.0)  # of multisampled images, which no copy can fill
-INITIAL_DEPTH, INITIAL_STENCIL = 0.875, 0x11
+INITIAL_DEPTH, INITIAL_STENCIL = 0.875, 1  # draws write this stencil, and test for it
 SMALL_INITIAL, SMALL_POISON, SMALL_MOST = 4, 2, 6  # for indirect arguments and indices
 
 # Word i of the pattern is x ^ (x >> 15), masked, where x = (i + 1) * PATTERN_FACTOR modulo 2^32.
@@ -29,8 +29,8 @@ Span = tuple[int, int]
 
 
 def pattern_offset(name: str) -> int:
-    """The byte of the pattern at which a resource's initial contents start."""
-    return 16 * (zlib.crc32(name.encode()) % 4096)
+    """The byte of the pattern at which a resource's initial contents start. A tab marks a copy of one."""
+    return 16 * (zlib.crc32(name.partition("\t")[0].encode()) % 4096)
 
 
 def bounded_word(word: int) -> int:

@@ -180,8 +180,11 @@ class Objects:
         handle = Handle("VkSemaphore", name, per == "frame", per == "image", declared=True)
         return self.plain(handle, info("VkSemaphoreCreateInfo", pNext=kind))
 
-    def event(self, name: str) -> Handle:
-        return self.plain(Handle("VkEvent", name, per_frame=True, declared=True), info("VkEventCreateInfo"))
+    def event(self, name: str, in_frame: bool) -> Handle:
+        return self.plain(
+            Handle("VkEvent", name if in_frame else f"{name} in setup", in_frame, declared=True),
+            info("VkEventCreateInfo"),
+        )
 
     def fence(self, name: str, per_frame: bool) -> Handle:
         return self.plain(Handle("VkFence", name, per_frame), info("VkFenceCreateInfo"))

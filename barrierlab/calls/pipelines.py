@@ -9,8 +9,9 @@ from barrierlab.analysis.passes import Bound
 from barrierlab.analysis.regions import BufferRange, ImageRange, image_of
 from barrierlab.analysis.spirv import DescriptorKind
 from barrierlab.analysis.stream import Placed
+from barrierlab.calls.contents import INITIAL_STENCIL
 from barrierlab.calls.objects import Objects, sample_count
-from barrierlab.calls.rendering import render_pass
+from barrierlab.calls.render_passes import render_pass
 from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.calls.shaders.launch import Launch
 from barrierlab.calls.shaders.own import descriptor_kind
@@ -48,7 +49,6 @@ _DESCRIPTOR_TYPES = {
     DescriptorKind.STORAGE_IMAGE: "STORAGE_IMAGE",
     DescriptorKind.INPUT_ATTACHMENT: "INPUT_ATTACHMENT",
 }
-_STENCIL_REFERENCE = 0x40  # passes against a cleared or initial stencil, and fails against poison
 
 
 def _stage_bit(suffix: str) -> Const:
@@ -256,10 +256,10 @@ def _tests(depth: str | None, stencil: str | None) -> Struct:
     face = struct(
         "VkStencilOpState",
         passOp=const("VK_STENCIL_OP_REPLACE" if stencil == "write" else "VK_STENCIL_OP_KEEP"),
-        compareOp=const("VK_COMPARE_OP_GREATER_OR_EQUAL"),
+        compareOp=const("VK_COMPARE_OP_ALWAYS" if stencil == "write" else "VK_COMPARE_OP_EQUAL"),
         compareMask=0xFF,
         writeMask=0xFF if stencil == "write" else 0,
-        reference=_STENCIL_REFERENCE,
+        reference=INITIAL_STENCIL,
     )
     return info(
         "VkPipelineDepthStencilStateCreateInfo",

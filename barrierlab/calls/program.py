@@ -35,7 +35,7 @@ from barrierlab.errors import Refused
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Image, Path
-from barrierlab.path.parts import Ref
+from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import ImageUsage
 from barrierlab.spec.tables import Stage
 
@@ -106,13 +106,15 @@ class _Lowering:
         self.queries = 0
         self._per_step = per_step
         self._places = path.places()
-        self._sets = {p.step.event: p.step.barriers for p, _ in used if isinstance(p.step, ops.SetEvent)}
+        self._sets: dict[str, tuple[Entry, ...]] = {}
 
     def _word(self, step: ops.Step, found: tuple[Use, ...]) -> int:
         word: int = getattr(step, "value", None) or 0
         return contents.bounded_word(word) if found and found[-1].part.name in self.bounded else word
 
-    def _command(self, commands: Handle, placed: Placed, found: tuple[Use, ...]) -> Iterable[Call]:
+    def _command(
+        self, commands: Handle, placed: Placed, found: tuple[Use, ...], in_frame: bool
+    ) -> Iterable[Call]:
         step = placed.step
         if isinstance(step, TRANSFER_STEPS):
             return [lower_transfer(self.objects, commands, step, found, self._word(step, found))]
@@ -123,25 +125,27 @@ class _Lowering:
         if isinstance(step, ops.SetEvent):
             self._sets[step.event] = step.barriers
         entries = step.barriers if isinstance(step, ops.Barrier) else self._sets.get(step.event, ())
-        return [lower_barrier(self.objects, commands, step, placed.queue, entries)]
+        return [lower_barrier(self.objects, commands, step, placed.queue, entries, in_frame)]
 
     def _take_queries(self) -> int:
         self.queries += 2
         return self.queries - 2
 
-    def _record(self, commands: Handle, batch: contents.Used, timed: bool) -> list[Call]:
+    def _record(self, commands: Handle, batch: contents.Used, in_frame: bool) -> list[Call]:
         queue, calls, steps = batch[0][0].queue, [], []
         for placed, found in batch:
             id = self.objects.step = placed.step.id
-            own = recording.labelled(commands, self._places[id], self._command(commands, placed, found))
+            own = recording.labelled(
+                commands, self._places[id], self._command(commands, placed, found, in_frame)
+            )
             own = [replace(made, step=id, queue=queue) for made in own]
-            if timed and self._per_step:
+            if in_frame and self._per_step:
                 steps.append((id, query := self._take_queries()))
                 before = recording.timestamp(commands, queue, query, Stage.TOP_OF_PIPE)
                 own = [*before, *own, *recording.timestamp(commands, queue, query + 1)]
             calls += own
         self.objects.step = None
-        if not timed:
+        if not in_frame:
             return [recording.begin(commands), *calls, recording.end(commands)]
         first = self._take_queries()
         self.stamps.append(Stamps(queue, first, first + 1, tuple(steps)))
@@ -188,7 +192,7 @@ class _Lowering:
         reset = {step.event for step in steps if isinstance(step, ops.ResetEvent)}
         for name in dict.fromkeys(step.event for step in steps if isinstance(step, ops.SetEvent)):
             if name not in reset:
-                yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name))
+                yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name, in_frame=True))
         yield from map(recording.reset_pool, self.pools)
 
     def reset_queries(self) -> Iterator[Call]:

@@ -17,9 +17,8 @@ Resolve = Callable[[Any], Any]
 
 @cache
 def number(value: Const | Layout | Format) -> int:
-    return sum(
-        getattr(vulkan, name) for name in (value.names if isinstance(value, Const) else c_names(value))
-    )
+    names = value.names if isinstance(value, Const) else c_names(value)
+    return sum(int(getattr(vulkan, name)) for name in names) % (1 << 64)  # the package's VK_WHOLE_SIZE is -1
 
 
 def address(pointer: Any) -> int:

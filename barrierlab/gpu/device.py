@@ -1,6 +1,7 @@
 """A logical device, and the queues that it gives to a path's declared ones."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import vulkan
@@ -132,10 +133,10 @@ class Device:
             taken[family] += 1
         return found
 
-    def folds(self, path: Path) -> bool:
-        """Whether two declared queues share a queue here, or two declared families a family."""
-        queues = self.queues(path).values()
-        families = {path.family(name) for name in path.queue_names}
+    def folds(self, path: Path, names: Collection[str]) -> bool:
+        """Whether two of these queues share a queue here, or two declared families a family."""
+        queues = [queue for name, queue in self.queues(path).items() if name in names]
+        families = {path.family(name) for name in names}
         return len({q.handle for q in queues}) < len(queues) or len({q.family for q in queues}) < len(
             families
         )

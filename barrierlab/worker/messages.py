@@ -8,6 +8,10 @@ from barrierlab.analysis.regions import Region
 from barrierlab.spec.tables import Format
 
 NO_SURFACE = "Acquire and present not checked by syncval: a stand-in image replaced the swapchain."
+FOLDED = (
+    "This device has too few queues or families, so the run shared them: what crosses queues was not "
+    "checked on it. Analysis uses the declared queues."
+)
 
 
 class Validation(StrEnum):

@@ -13,7 +13,7 @@ from barrierlab.gpu.instance import Instance, Physical, layer_version, version_t
 from barrierlab.gpu.replay import COMPILED
 from barrierlab.gpu.run import Run
 from barrierlab.path.model import Path
-from barrierlab.worker.messages import Device, Machine, QueueFamily, Validation
+from barrierlab.worker.messages import FOLDED, Device, Machine, QueueFamily, Validation
 
 SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
 _KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
@@ -98,7 +98,7 @@ class Bench:
         )
 
     def lower(self, path: Path, **options: Any) -> Program:
-        program = lower(path, **{"early_signals": self.device.folds(path), **options})
+        program = lower(path, **{"early_signals": self.device.folds(path, path.queue_names), **options})
         invalid = next((finding for finding in program.findings if finding.kind == Kind.INVALID), None)
         if invalid and not self.instance.has_layer:
             raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
@@ -115,18 +115,9 @@ class Bench:
             yield Run(self.device, program, extras), range(first, first + size)
 
     def folding(self, program: Program) -> tuple[str, ...]:
-        """Says so if the run has fewer queues or families than the path declares."""
-        path = program.path
-        used = path.but(queues={name: path.queues[name] for name in program.queues if name in path.queues})
-        if not self.device.folds(used) and len({self.device.queues(path)[q] for q in program.queues}) == len(
-            program.queues
-        ):
-            return ()
+        """Says so if the run has fewer queues or families than the path uses."""
         held = " Submits that wait for a later signal were held back." * program.reordered
-        return (
-            "This device has too few queues or families, so the run shared them: what crosses queues was "
-            f"not checked on it. Analysis uses the declared queues.{held}",
-        )
+        return (FOLDED + held,) * self.device.folds(program.path, program.queues)
 
     def close(self) -> None:
         self.device.close()

@@ -1,0 +1,126 @@
+"""A path's work with its synchronization taken away, so that it can run serialized in any order.
+
+Every image stays in GENERAL, the swapchain is a plain image, and one queue runs everything.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from barrierlab.analysis.order import signals_first
+from barrierlab.analysis.stream import in_submission_order, walk
+from barrierlab.path import steps as ops
+from barrierlab.path.fields import Model
+from barrierlab.path.mentions import mentions, with_value
+from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path
+from barrierlab.path.parts import Attachment, Entry
+from barrierlab.repair.serial import serialized
+from barrierlab.spec.tables import Layout
+
+M = TypeVar("M", bound=Model)
+
+SETUP = -1
+_DISCARDED = 0xFFFF00FF  # magenta
+_WORK = (
+    ops.FillBuffer
+    | ops.UpdateBuffer
+    | ops.ClearImage
+    | ops.Copy
+    | ops.Blit
+    | ops.Resolve
+    | ops.Dispatch
+    | ops.HostWrite
+)
+
+
+class Unit(NamedTuple):
+    """What moves as one: a command, a host write or a whole pass."""
+
+    frame: int
+    steps: tuple[ops.Step, ...]
+
+    def holds(self, step: int | None, frame: int) -> bool:
+        return frame == self.frame and any(own.id == step for own in self.steps)
+
+
+def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
+    """In an order that is legal. The barrier `discarding` becomes the clears that stand for its discards."""
+
+    def of(steps: Sequence[ops.Step]) -> Iterator[tuple[ops.Step, ...]]:
+        inside: list[ops.Step] = []
+        for placed in signals_first(path, in_submission_order(walk(path, steps))):
+            step = placed.step
+            if placed.inside and step.recorded:
+                inside.append(step)
+                if isinstance(step, ops.EndRendering | ops.EndRenderPass):
+                    yield tuple(inside)
+                    inside = []
+            elif isinstance(step, _WORK):
+                yield (step,)
+            elif isinstance(step, ops.Barrier) and step.id == discarding:
+                lost = (
+                    e.resource for e in step.barriers if e.transitions and e.old_layout == Layout.UNDEFINED
+                )
+                if clears := tuple(
+                    ops.ClearImage(id=step.id, dst=ref, value=_DISCARDED) for ref in lost if ref
+                ):
+                    yield clears
+
+    frame = list(of(path.steps))
+    return [
+        *(Unit(SETUP, steps) for steps in of(path.setup)),
+        *(Unit(n, s) for n in range(frames) for s in frame),
+    ]
+
+
+def copy_name(path: Path, name: str, frame: int) -> str:
+    """No name in a file holds a tab."""
+    has_copies = name == SWAPCHAIN or path.resource(name).per_frame
+    return f"{name}\t{max(frame, 0) % path.frames_in_flight}" if has_copies else name
+
+
+def _general(path: Path, model: M, frame: int) -> M:
+    for keys, _, name, ref in list(mentions(model)):
+        if ref is None:
+            continue
+        new = ref.but(name=copy_name(path, name, frame))
+        if isinstance(new, Attachment):
+            new = new.but(initial_layout=Layout.GENERAL, final_layout=Layout.GENERAL)
+        elif name not in path.buffers and not isinstance(model, Entry):
+            new = new.but(layout=Layout.GENERAL)
+        model = with_value(model, keys, new)
+    return model
+
+
+def _steps(path: Path, unit: Unit) -> Iterator[ops.Step]:
+    for step in unit.steps:
+        if isinstance(step, ops.HostWrite):
+            yield ops.Submit()
+        if isinstance(step, ops.Barrier):
+            general = {"old_layout": Layout.GENERAL, "new_layout": Layout.GENERAL}
+            entries = (e.but(**general) if e.resource else e for e in step.barriers)
+            yield step.but(id=ops.new_id(), barriers=tuple(_general(path, e, unit.frame) for e in entries))
+        else:
+            yield _general(path, step, unit.frame).but(id=ops.new_id())
+
+
+def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
+    """One frame that runs the units one after another, and reads back what the last frame would."""
+    copies = {
+        copy_name(path, name, frame): path.resource(name).but(per_frame=False, usage=None)
+        for name in (*path.buffers, *path.images, SWAPCHAIN)
+        for frame in range(frames)
+    }
+    flat = Path(
+        repeat=False,
+        hash_basis=path.hash_basis,
+    ).but(
+        steps=tuple(step for unit in order for step in _steps(path, unit)),
+        readback=tuple(ref.but(name=copy_name(path, ref.name, frames - 1)) for ref in path.readback),
+        buffers={name: each for name, each in copies.items() if isinstance(each, Buffer)},
+        images={
+            name: each.but(layout=Layout.GENERAL) for name, each in copies.items() if isinstance(each, Image)
+        },
+        shaders=path.shaders,
+        folder=path.folder,
+    )
+    return serialized(flat)
