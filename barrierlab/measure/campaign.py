@@ -85,7 +85,7 @@ class Campaign:
             if self._cancelled.is_set():
                 return
             tell(Progress(0, self._total, f"Checking {label}"))
-            faults = analyze(path).faults
+            faults = analyze(path, waste=False).faults
             if blocking := next((fault for fault in faults if fault.blocks), None):
                 raise Refused(f"{label} could hang or crash a driver, so it is not run. {blocking.text}")
             invalid = next((fault for fault in faults if fault.kind == Kind.INVALID), None)

@@ -61,7 +61,7 @@ class Cell:
         if ratio.detectable is None:
             return "cannot be told apart (too few runs)"
         if not ratio.separated:
-            return f"cannot be told apart (could see {percent(ratio.detectable)})"
+            return f"cannot be told apart (could detect {percent(ratio.detectable)})"
         word, more = ("slower", "more") if ratio.value > 1 else ("faster", "less")
         factor = max(ratio.value, 1 / ratio.value)
         if factor >= 2:
@@ -211,7 +211,8 @@ class Report:
         halves = ", each in two halves" if results.parts == 2 else ""
         method = (
             f"{_count(results.runs, 'run')} of {_count(results.frames, 'frame')}{halves}, the first "
-            f"{results.dropped} of each dropped; {', '.join(LAYER_WORDS[level] for level in levels)}; "
+            f"{results.dropped} of each dropped and the rest trimmed; "
+            f"{', '.join(LAYER_WORDS[level] for level in levels)}; "
             f"{level_of(results) * 100:.4g}% intervals against {rows[0].series.label}"
         )
         if len(levels) > 1:

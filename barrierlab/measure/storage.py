@@ -82,7 +82,7 @@ def _csv_time(row: Row, time: Time) -> dict[str, Any]:
     cell = row.cells.get(time)
     ratio = cell.ratio if cell else None
     low, high = ratio.interval if ratio and ratio.interval else (None, None)
-    numbers = {key: cell and getattr(cell.spread, key) for key in ("min", "mean", "max")}
+    numbers = {key: getattr(cell.spread, key) if cell else None for key in ("min", "mean", "max")}
     numbers |= {"ratio": ratio and ratio.value, "ratio_low": low, "ratio_high": high}
     numbers["detectable"] = ratio and ratio.detectable
     return {

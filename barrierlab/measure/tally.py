@@ -70,7 +70,10 @@ class Tally:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(note for one in self._taken for note in one.rest.notes))
+        notes = [note for one in self._taken for note in one.rest.notes]
+        if self._path.left_out or any(step.assumed for step in self._path.all_steps):
+            notes.append("An import reproduces a program’s synchronization, not its timing.")
+        return tuple(dict.fromkeys(notes))
 
     def timeline(self, count: int, period_us: float) -> Timeline:
         by_step: dict[int, list[StepTime]] = {}

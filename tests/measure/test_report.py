@@ -15,7 +15,7 @@ def test_verdicts():
     )
     a, b, c = ([row.verdict(time) for time in Time] for row in Report([results(*paths)]).rows)
     assert a == ["baseline"] * 3
-    assert b == ["slower: 20% more time", "cannot be told apart (could see 2%)", "faster: 10% less time"]
+    assert b == ["slower: 20% more time", "cannot be told apart (could detect 2%)", "faster: 10% less time"]
     assert c == ["slower: by a factor of 8.0", "not measured", "faster: by a factor of 4.0"]
 
 

@@ -1,0 +1,1 @@
+"""Campaigns and the GPU timeline in the window."""

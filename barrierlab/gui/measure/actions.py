@@ -1,0 +1,47 @@
+"""Measure in the Run menu and the toolbar."""
+
+from functools import cached_property
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QToolButton
+
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import menu_text
+from barrierlab.gui.measure.chooser import set_title
+from barrierlab.gui.measure.dialog import MeasureDialog
+from barrierlab.gui.panel import Bars
+from barrierlab.gui.theme import icon
+from barrierlab.measure.plan import sets
+
+
+class MeasureActions:
+    def __init__(self, lab: Lab, bars: Bars) -> None:
+        self._lab = lab
+        self.action = QAction(icon("timer-outline"), "&Measure…", lab.window)
+        self.action.setObjectName("measure")
+        self.action.setIconText("Measure")
+        self.action.setShortcut("F10")
+        self.action.setToolTip("Time paths against each other (F10). The arrow starts a whole set.")
+        self.action.triggered.connect(lambda: self.dialog.present())
+        self.sets = QMenu("Measure a &Set", lab.window)
+        self.sets.setObjectName("measure_sets")
+        self.sets.aboutToShow.connect(self._list_sets)
+        bars.run.addSeparator()
+        bars.run.addAction(self.action)
+        bars.run.addMenu(self.sets)
+        bars.toolbar.addAction(self.action)
+        button = bars.toolbar.widgetForAction(self.action)
+        assert isinstance(button, QToolButton)
+        button.setMenu(self.sets)
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
+
+    @cached_property
+    def dialog(self) -> MeasureDialog:
+        return MeasureDialog(self._lab)
+
+    def _list_sets(self) -> None:
+        if self.sets.isEmpty():
+            for name in sets():
+                self.sets.addAction(
+                    menu_text(set_title(name)), lambda name=name: self.dialog.measure_set(name)
+                )
