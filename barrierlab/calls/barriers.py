@@ -137,7 +137,8 @@ def lower_barrier(
     entries = legacy_entries(entries) if legacy else entries
 
     def target(entry: Entry) -> tuple[Handle, Region] | None:
-        return entry.resource and (objects.resource(entry.resource.name), region(path, entry.resource))
+        ref = entry.resource
+        return (objects.resource(ref.name), region(path, ref)) if ref else None
 
     barriers = [memory_barrier(path, entry, queue, target(entry), legacy) for entry in entries]
     pair = _stage_pair(entries)

@@ -59,7 +59,7 @@ def unbounded_write(path: Path, used: Used, bounded: set[str]) -> str | None:
             if how := _unbounded(placed.step, use, found[0].part):
                 return (
                     f"{path.places()[placed.step.id].capitalize()} writes {use.part.name!r} {how}, and "
-                    "that buffer feeds indirect arguments. The lab runs only arguments that it can keep small."
+                    "it feeds indirect arguments. The lab runs only arguments that it can keep small."
                 )
     return None
 

@@ -120,7 +120,7 @@ class Objects:
         return self._once(handle, function, device=DEVICE, **arguments, pAllocator=None)
 
     def can_plumb(self, name: str) -> bool:
-        """False where a declared usage lacks a transfer bit that the path needs: adding it would hide that."""
+        """False where a declared usage lacks a transfer bit that the path needs. Adding it hides that."""
         if name in self.path.buffers:
             declared = self.path.buffers[name].usage
             return not declared or not self.usages.needed_of_buffer(name) & BUFFER_TRANSFER & ~declared

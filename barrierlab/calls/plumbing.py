@@ -23,7 +23,7 @@ from barrierlab.calls.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects
 from barrierlab.calls.recording import begin, end, labelled, reset_pool
 from barrierlab.calls.values import Call, Handle, Struct, Tag, call
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import FULL, Entry, Ref
+from barrierlab.path.parts import FULL, Ref
 from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -86,7 +86,7 @@ class Plumbing:
     def _barrier(
         self, commands: Handle, target: tuple[Handle, ImageRange] | None = None, *layouts: Layout
     ) -> Call:
-        entry = Entry(**dict(FULL), **dict(zip(("old_layout", "new_layout"), layouts, strict=False)))
+        entry = FULL.but(**dict(zip(("old_layout", "new_layout"), layouts, strict=False)))
         dependency = dependency_info([memory_barrier(self._path, entry, MAIN_QUEUE, target)])
         return call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=dependency)
 

@@ -102,7 +102,7 @@ class Words:
     count: int
 
 
-Plain: TypeAlias = None | int | float | str | Stage | Access | Layout | Format | Const | Legacy | Words
+Plain: TypeAlias = int | float | str | Stage | Access | Layout | Format | Const | Legacy | Words | None
 Value: TypeAlias = "Plain | Handle | Out | Family | IfSplit | Timeline | Counter | Struct | Array | Shader"
 
 

@@ -8,7 +8,7 @@ from barrierlab.analysis.regions import buffer_range
 from barrierlab.analysis.stream import Placed
 from barrierlab.calls.objects import Objects
 from barrierlab.calls.pipelines import COMPUTE_STAGES, GRAPHICS_STAGES, PUSH_BYTES, Pipelines
-from barrierlab.calls.shaders.launch import Launch, dispatch_launch, draw_launch
+from barrierlab.calls.shaders.launch import Context, Launch, dispatch_launch, draw_launch
 from barrierlab.calls.values import Array, Call, Counter, Handle, Value, call, const, counted
 from barrierlab.path import steps as ops
 from barrierlab.path.parts import Ref
@@ -25,12 +25,19 @@ class Work:
         self.draws = 0
         self._objects = objects
         self._small = small
+        stages = (
+            stage
+            for step in objects.path.all_steps
+            if isinstance(step, WORK_STEPS)
+            for stage in ((step.vertex, step.fragment) if isinstance(step, ops.Draw) else (step,))
+        )
+        self._own_stages = sum(stage.shader is not None for stage in stages)
 
     def lower(self, commands: Handle, placed: Placed, place: str) -> Iterator[Call]:
         path, step, pipelines = self._objects.path, placed.step, self.pipelines
-        bound = tuple(bindings(path, placed))
+        bound, context = tuple(bindings(path, placed)), Context(place, self._small, self._own_stages)
         if isinstance(step, ops.Dispatch):
-            launch = dispatch_launch(path, step, list(enumerate(bound)), self._small, place)
+            launch = dispatch_launch(path, step, list(enumerate(bound)), context)
             layout = pipelines.layout(bound, COMPUTE_STAGES)
             yield from self._bind(
                 commands, placed, step, launch, pipelines.compute(launch, layout), layout, bound
@@ -38,7 +45,7 @@ class Work:
             yield self._dispatch(commands, step, launch)
         else:
             assert isinstance(step, ops.Draw)
-            launch = draw_launch(path, placed, step, list(enumerate(bound)), self._small, place)
+            launch = draw_launch(path, placed, step, list(enumerate(bound)), context)
             layout = pipelines.layout(bound, GRAPHICS_STAGES)
             pipeline = pipelines.graphics(placed, step, launch, layout)
             yield from self._bind(commands, placed, step, launch, pipeline, layout, bound)

@@ -12,7 +12,8 @@ from barrierlab.worker.messages import Device, Machine
 
 def examine(device: str | None = None) -> tuple[Machine | None, list[str]]:
     """What was found, and each problem with its remedy."""
-    machine, problems = None, []
+    machine = None
+    problems: list[str] = []
     try:
         with Worker(device=device) as worker:
             machine = worker.machine()
@@ -28,7 +29,8 @@ def _echo_device(device: Device, in_use: bool) -> None:
     state = "in use" if in_use else f"unfit: {device.unfit}" if device.unfit else "fit"
     click.echo(f"Device {device.index}: {device.name} ({device.kind}, {state})")
     click.echo(
-        f"  {device.driver or 'Driver unknown'}, Vulkan {device.api}, timestamp period {device.timestamp_period:g} ns"
+        f"  {device.driver or 'Driver unknown'}, Vulkan {device.api}, "
+        f"timestamp period {device.timestamp_period:g} ns"
     )
     for word, has in (("Has", True), ("Lacks", False)):
         if names := [name for name, value in device.features.items() if value == has]:

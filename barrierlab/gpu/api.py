@@ -1,4 +1,4 @@
-"""Vulkan's functions through the raw pointers of the `vulkan` package, whose wrappers are slow and lose data."""
+"""Vulkan's functions through the raw pointers of `vulkan`, whose wrappers are slow and free data early."""
 
 from collections.abc import Callable
 from typing import Any

@@ -19,7 +19,9 @@ _FREED_WITH_THEIR_POOL = ("VkCommandBuffer", "VkDescriptorSet")
 
 def pattern(words: int) -> np.ndarray[tuple[int], np.dtype[np.uint32]]:
     mixed = np.arange(1, words + 1, dtype=np.uint32) * np.uint32(contents.PATTERN_FACTOR)
-    return (mixed ^ mixed >> np.uint32(15)) & np.uint32(contents.PATTERN_MASK)
+    mixed ^= mixed >> np.uint32(15)
+    mixed &= np.uint32(contents.PATTERN_MASK)
+    return mixed
 
 
 class Made:
@@ -107,6 +109,6 @@ class Made:
         if bound["offset"] % alignment or bound["range"] > most:
             raise Unavailable(
                 f"This device cannot bind {bound['range']:,} bytes of {bound['buffer'].name!r} at offset "
-                f"{bound['offset']:,} as a {kind.lower()} buffer: the offset must be a multiple of {alignment}, "
-                f"and the size at most {most:,}."
+                f"{bound['offset']:,} as a {kind.lower()} buffer: the offset must be a multiple of "
+                f"{alignment}, and the size at most {most:,}."
             )

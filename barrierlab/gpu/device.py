@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import vulkan
 from vulkan import ffi
 
+from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
 from barrierlab.calls.values import Array, const, counted, info, structure_type
 from barrierlab.gpu.api import Api
 from barrierlab.gpu.instance import (
@@ -19,30 +20,6 @@ from barrierlab.gpu.instance import (
 )
 from barrierlab.path.model import Path
 
-NEEDED_FEATURES = (
-    "synchronization2",
-    "dynamicRendering",
-    "timelineSemaphore",
-    "hostQueryReset",
-    "separateDepthStencilLayouts",
-    "robustBufferAccess",
-    "robustImageAccess",
-)
-OPTIONAL_FEATURES = (
-    "geometryShader",
-    "tessellationShader",
-    "vertexPipelineStoresAndAtomics",
-    "fragmentStoresAndAtomics",
-    "drawIndirectFirstInstance",
-    "fullDrawIndexUint32",
-    "independentBlend",
-    "largePoints",
-    "sampleRateShading",
-    "shaderStorageImageExtendedFormats",
-    "shaderStorageImageMultisample",
-    "shaderStorageImageReadWithoutFormat",
-    "shaderStorageImageWriteWithoutFormat",
-)
 CAPABILITIES = {
     "graphics": vulkan.VK_QUEUE_GRAPHICS_BIT,
     "compute": vulkan.VK_QUEUE_COMPUTE_BIT,

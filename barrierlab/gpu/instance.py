@@ -33,7 +33,6 @@ class Said(NamedTuple):
     severity: str
     text: str
     objects: tuple[int, ...]
-    labels: tuple[str, ...]  # those that are open in the command buffer
 
 
 def version_text(version: int) -> str:
@@ -118,7 +117,6 @@ class Instance:
                     "error" if is_error else "performance" if is_slow else "warning",
                     text(data.pMessage),
                     tuple(data.pObjects[n].objectHandle for n in range(data.objectCount)),
-                    tuple(text(data.pCmdBufLabels[n].pLabelName) for n in range(data.cmdBufLabelCount)),
                 )
             )
         return False  # true would drop the call, and so invent or hide later hazards

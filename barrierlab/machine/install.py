@@ -60,6 +60,7 @@ async def _install(progress: Progress) -> None:
             self.done += 1
             progress(f"Installed {self.done} of {self.total} packages", self.done / self.total)
 
+    reporter = Reporter()  # type: ignore[abstract]  # the other methods do nothing by default
     progress("Choosing packages", None)
     records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, discovery.prefix(), show_progress=False, reporter=Reporter())
+    await rattler.install(records, discovery.prefix(), show_progress=False, reporter=reporter)

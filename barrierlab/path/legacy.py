@@ -2,7 +2,7 @@
 
 from functools import reduce
 from operator import or_
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from barrierlab.path.fields import Api
 from barrierlab.path.model import Path
@@ -62,7 +62,7 @@ def as_issued(path: Path, step: S) -> S:
     if not is_legacy(path, step):
         return step
     if isinstance(step, Barrier | SetEvent):
-        return step.but(barriers=legacy_entries(step.barriers))
+        return cast(S, step.but(barriers=legacy_entries(step.barriers)))
     if isinstance(step, ResetEvent):
         return step.but(stage=legacy_stages(step.stage, Stage.TOP_OF_PIPE))
     if isinstance(step, BeginRenderPass):

@@ -64,15 +64,6 @@ class Masks(Model):
     dst_access: AccessMask = Access.NONE
 
 
-# Orders everything on a queue, and shows every write to it and to the host.
-FULL = Masks(
-    src_stage=Stage.ALL_COMMANDS,
-    src_access=Access.MEMORY_WRITE,
-    dst_stage=Stage.ALL_COMMANDS | Stage.HOST,
-    dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
-)
-
-
 class Entry(Masks):
     """One memory barrier of a call: global without a `resource`."""
 
@@ -87,6 +78,14 @@ class Entry(Masks):
         """Equal layouts are ignored, whatever they are. A global entry has no image to change."""
         return self.resource is not None and self.old_layout != self.new_layout
 
+
+# Orders everything on a queue, and shows every write to it and to the host.
+FULL = Entry(
+    src_stage=Stage.ALL_COMMANDS,
+    src_access=Access.MEMORY_WRITE,
+    dst_stage=Stage.ALL_COMMANDS | Stage.HOST,
+    dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
+)
 
 SubpassIndex = Annotated[Literal["external"] | Annotated[int, Field(ge=0, lt=limits.SUBPASSES)], Lower]
 

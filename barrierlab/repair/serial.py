@@ -7,15 +7,14 @@ from barrierlab.analysis.order import signals_first
 from barrierlab.analysis.stream import Placed, in_submission_order, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL, Dependency, Entry, SemaphoreUse
+from barrierlab.path.parts import FULL, Dependency, Entry, Masks, SemaphoreUse
 from barrierlab.spec.tables import Stage
 
-_ON_DEVICE = dict(FULL.but(dst_stage=Stage.ALL_COMMANDS))
-_FULL_ENTRY = Entry(**dict(FULL))
+_ON_DEVICE = {field: getattr(FULL, field) for field in Masks.model_fields} | {"dst_stage": Stage.ALL_COMMANDS}
 
 
 def _full() -> ops.Barrier:
-    return ops.Barrier(barriers=(_FULL_ENTRY,))
+    return ops.Barrier(barriers=(FULL,))
 
 
 def _transitions(step: ops.Step, entries: Sequence[Entry]) -> Iterator[ops.Step]:

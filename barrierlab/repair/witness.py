@@ -40,7 +40,7 @@ def _protected(analysis: Analysis) -> Before:
 
 def _overtaken(usual: Sequence[Unit], first: int, second: int, before: Before) -> list[Unit] | None:
     """Delays the first unit, and all that must follow it, until the second has run."""
-    delayed, kept = [usual[first]], []
+    delayed, kept = [usual[first]], list[Unit]()
     for unit in usual[first + 1 : second + 1]:
         (delayed if any(before(other, unit) for other in delayed) else kept).append(unit)
     if delayed[-1] is usual[second]:
@@ -110,8 +110,8 @@ def racing_order(path: Path, finding: Finding) -> Order | str:
         forced = _overtaken(usual, first, second, _protected(analysis))
         effect = {Kind.RAW: "see the old bytes", Kind.WAR: "write too soon", Kind.WAW: "be overwritten"}
         caption = (
-            f"Forced order, simulated: the barriers order some of {earlier} before {later}, but still let the "
-            f"latter {effect[finding.kind]}. Running it first gives the bytes that this would."
+            f"Forced order, simulated: the barriers order some of {earlier} before {later}, but still "
+            f"let the latter {effect[finding.kind]}. Running it first gives the bytes that this would."
         )
     if forced is None:
         return "the two are also tied by a conflict that is safe, which any reordering would break"

@@ -86,7 +86,7 @@ def second_scope(mask: Stage) -> Stage:
 
 def can_occur(access: Access, stages: Stage) -> bool:
     """Whether one access bit is valid with a stage mask."""
-    return access not in ACCESS_STAGES or bool(named_stages(ACCESS_STAGES[access]) & named_stages(stages))
+    return access not in ACCESS_STAGES or bool(ACCESS_STAGES[access] & named_stages(stages))
 
 
 @cache
@@ -101,4 +101,4 @@ def supported_stages(family: str) -> Stage:
     """The stage bits that are valid on a graphics, compute or transfer queue."""
     capabilities = ("graphics", "compute", "transfer")
     held = set(capabilities[capabilities.index(family) :])
-    return reduce(or_, (s for s in members(Stage) if held & set(STAGE_QUEUES.get(s, held))))
+    return Stage(sum(s for s in members(Stage) if held & set(STAGE_QUEUES.get(s, held))))

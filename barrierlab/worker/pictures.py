@@ -18,7 +18,8 @@ _CHANNEL_TYPES = {(8, "UNORM"): "u1", (8, "SRGB"): "u1", (16, "SFLOAT"): "<f2", 
 def _word_colors(data: bytes) -> NDArray[np.uint8]:
     """Equal words get equal colours, and near ones differ."""
     mixed = np.frombuffer(data + bytes(-len(data) % 4), "<u4") * np.uint32(0x9E3779B1)
-    return (mixed ^ mixed >> np.uint32(15)).view(np.uint8).reshape(-1, 4)[:, :3]
+    mixed ^= mixed >> np.uint32(15)
+    return mixed.view(np.uint8).reshape(-1, 4)[:, :3]
 
 
 def _unpacked(words: NDArray[np.uint32], format: Format) -> Floats:
@@ -36,7 +37,7 @@ def _colors(data: bytes, format: Format) -> Floats:
     if "PACK32" in format:
         return _unpacked(np.frombuffer(data, "<u4"), format)
     channels = np.frombuffer(data, _CHANNEL_TYPES[components[0][1:]]).reshape(-1, len(components))
-    scaled = channels.astype(np.float32) / (255 if channels.dtype == np.uint8 else 1)
+    scaled = (channels / (255 if channels.dtype == np.uint8 else 1)).astype(np.float32)
     if len(components) == 1:
         return scaled.repeat(3, axis=1)
     letters = [letter for letter, _, _ in components]

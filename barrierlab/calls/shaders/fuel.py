@@ -2,7 +2,13 @@
 
 import re
 
+_BURN = "bool lab_burn() { lab_fuel = max(lab_fuel - 1, -1); return lab_fuel >= 0; }"
 _LOOP = re.compile(r"\b(for|while)\s*\(")
+
+
+def may_loop(source: str) -> bool:
+    """Macros and joined lines can spell a loop in pieces."""
+    return bool(re.search(r"for|while|##|\\", re.sub(r"\buniform\b", "", source)))
 
 
 def _condition(source: str, loop: re.Match[str]) -> tuple[int, int]:
@@ -30,6 +36,5 @@ def with_fuel(preprocessed: str, fuel: int) -> str:
         done = end
     lines = ("".join(pieces) + preprocessed[done:]).split("\n")
     first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
-    burn = f"int lab_fuel = {fuel}; bool lab_burn() {{ lab_fuel = max(lab_fuel - 1, -1); return lab_fuel >= 0; }} "
-    lines[first] = burn + lines[first]
+    lines[first] = f"int lab_fuel = {fuel}; {_BURN} {lines[first]}"
     return "\n".join(lines)

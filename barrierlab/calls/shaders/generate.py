@@ -26,7 +26,9 @@ uint stir(uint h, uint word) { h = (h ^ word) * 0x9E3779B1u; return h ^ (h >> 15
 uint stir(uint h, uvec4 w) { return stir(stir(stir(stir(h, w.x), w.y), w.z), w.w); }
 uint stir(uint h, vec4 w) { return stir(h, floatBitsToUint(w)); }
 uint toil(uint h) { for (uint i = 0; i < work; i++) h = stir(h, i); return h; }
-ivec4 texel(uint i, uvec3 s) { return ivec4(i % s.x, i / s.x % s.y, i / (s.x * s.y) % s.z, i / (s.x * s.y * s.z)); }
+ivec4 texel(uint i, uvec3 s) {
+    return ivec4(i % s.x, i / s.x % s.y, i / (s.x * s.y) % s.z, i / (s.x * s.y * s.z));
+}
 """
 
 
@@ -139,7 +141,8 @@ class Body:
         for binding, element in pairs:
             if binding.writes:
                 yield f"    {element.opening or '{'} uint n = {element.count};"
-                yield f"      for (uint i = lane; i < n; i += lanes) {{ uint w = stir(h, i); {element.store} }} }}"
+                yield "      for (uint i = lane; i < n; i += lanes) {"
+                yield f"        uint w = stir(h, i); {element.store} }} }}"
 
     def source(self, *main: str) -> str:
         declarations = [element.declaration for element in self._elements]
@@ -154,7 +157,8 @@ def compute_source(body: Body) -> str:
         f"layout(local_size_x = {GROUP_SIZE}) in;",
         "void main() {",
         f"    uvec3 grid = gl_NumWorkGroups * uvec3({GROUP_SIZE}, 1, 1), at = gl_GlobalInvocationID;",
-        "    uint lane = at.x + grid.x * (at.y + grid.y * at.z), lanes = min(last_lanes, grid.x * grid.y * grid.z);",
+        "    uint lane = at.x + grid.x * (at.y + grid.y * at.z);",
+        "    uint lanes = min(last_lanes, grid.x * grid.y * grid.z);",
         "    if (lane < lanes) visit(lane, lanes, stir(value, uvec4(grid, 0)));",
         "}",
     )

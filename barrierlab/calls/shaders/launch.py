@@ -1,8 +1,10 @@
 """The shaders of one dispatch or draw, how widely they run, and what that costs."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from barrierlab.analysis.accesses import Binding, Role, vertex_count
 from barrierlab.analysis.regions import BufferRange, ImageRange, image_of
@@ -10,7 +12,8 @@ from barrierlab.analysis.stream import Placed
 from barrierlab.calls.contents import SMALL_MOST
 from barrierlab.calls.shaders import generate
 from barrierlab.calls.shaders.compiler import Shader
-from barrierlab.calls.shaders.own import local_size, own_shader
+from barrierlab.calls.shaders.fuel import may_loop
+from barrierlab.calls.shaders.own import is_shipped, local_size, own_shader
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
@@ -20,7 +23,8 @@ from barrierlab.spec.tables import Stage
 _MOST_GROUPS = 4096
 _REDUNDANCY = 1 << 18  # accesses that a graphics stage may spend on running its lanes more than once
 _NARROWEST = 1024  # a GPU is no faster with fewer invocations than this
-_OVERDRAW = 64  # assumed of a step's own vertex shader, at most
+_LEAST_FUEL = 256
+_OVERDRAW = 8  # assumed of a step's own vertex shader, at most
 _OWN_COST = 32  # of one invocation of a step's own GLSL, besides `work`
 
 Bound = Sequence[tuple[int, Binding]]
@@ -49,14 +53,26 @@ def _cost(path: Path, bound: Bound, invocations: int, lanes: int, work: int) -> 
     return max(invocations, _NARROWEST) * (1 + work + accesses)
 
 
+class Context(NamedTuple):
+    """What a step's shaders need to know of the rest of the path."""
+
+    place: str
+    small: Collection[str]  # the buffers that take only small words
+    own_stages: int  # how many stages of the path name their own GLSL
+
+
 def _own(
-    path: Path, name: str, stage: str, bound: Bound, invocations: int, work: int, place: str
+    path: Path, name: str, stage: str, bound: Bound, invocations: int, work: int, context: Context
 ) -> tuple[Shader, int]:
-    """A loop that outlasts its fuel ends. The fuel is a 64th of a run's limit, plus four times `work`."""
+    """Half of a run's limit is shared out as fuel, and a loop that outlasts its fuel ends."""
     width = max(invocations, _NARROWEST)
-    fuel = 1 << max(limits.RUN_WORK // 64 // width + 4 * work, 64).bit_length()
-    shader = own_shader(path, name, stage, bound, fuel, place)
-    return shader, width * (shader.fuel or _OWN_COST + work)
+    shader = own_shader(path, name, stage, bound, context.place)
+    work *= len(re.findall(r"\bwork\b", shader.source)) > 1  # once is its declaration
+    if is_shipped(shader) or not may_loop(shader.source):
+        return shader, width * (_OWN_COST + work)
+    share = limits.RUN_WORK // 2 // context.own_stages // width
+    fuel = max(1 << share.bit_length() >> 1, _LEAST_FUEL + 2 * work)
+    return replace(shader, fuel=fuel), width * fuel
 
 
 def _covering_groups(path: Path, bound: Bound, source: str) -> tuple[int, ...]:
@@ -71,15 +87,13 @@ def _covering_groups(path: Path, bound: Bound, source: str) -> tuple[int, ...]:
     return -(-width // x), -(-height // y), first.part.layers
 
 
-def dispatch_launch(
-    path: Path, step: ops.Dispatch, bound: Bound, small: Collection[str], place: str
-) -> Launch:
+def dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: Context) -> Launch:
     groups = (SMALL_MOST,) * 3 if step.indirect else step.groups
     if step.shader:
-        source = own_shader(path, step.shader, "comp", bound, 0, place).source
+        source = own_shader(path, step.shader, "comp", bound, context.place).source
         groups = groups or _covering_groups(path, bound, source)
         invocations = math.prod(groups) * max(math.prod(local_size(source)), generate.GROUP_SIZE)
-        shader, cost = _own(path, step.shader, "comp", bound, invocations, step.work, place)
+        shader, cost = _own(path, step.shader, "comp", bound, invocations, step.work, context)
         return Launch((shader,), cost, (1, 1), groups)
     written = [binding for _, binding in bound if binding.writes] or [binding for _, binding in bound]
     lanes = max((_elements(path, binding) for binding in written), default=generate.GROUP_SIZE)
@@ -87,8 +101,8 @@ def dispatch_launch(
     invocations = math.prod(groups) * generate.GROUP_SIZE
     active = min(lanes, generate.GROUP_SIZE if step.indirect else invocations)
     cost = invocations + _cost(path, bound, min(lanes, invocations), active, step.work)
-    source = generate.compute_source(generate.Body(path, bound, small, graphics=False))
-    return Launch((Shader("comp", source, place=place),), cost, (1, lanes), groups)
+    source = generate.compute_source(generate.Body(path, bound, context.small, graphics=False))
+    return Launch((Shader("comp", source, place=context.place),), cost, (1, lanes), groups)
 
 
 def _lanes(path: Path, bound: Bound, invocations: int, repeats: int) -> int:
@@ -111,9 +125,7 @@ def _fragment_source(path: Path, placed: Placed, step: ops.Draw, bound: Bound, s
     return generate.fragment_source(path, body, inputs, outputs, not step.vertex.shader, sets_depth)
 
 
-def draw_launch(
-    path: Path, placed: Placed, step: ops.Draw, bound: Bound, small: Collection[str], place: str
-) -> Launch:
+def draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, context: Context) -> Launch:
     assert placed.inside
     of_vertex, of_fragment = (
         [each for each in bound if each[1].stage == stage]
@@ -125,21 +137,25 @@ def draw_launch(
     points, vertex_lanes, overdraw = False, 1, 1
     if step.vertex.shader:
         overdraw = min(_OVERDRAW, -(-vertices // 3))
-        vertex, cost = _own(path, step.vertex.shader, "vert", of_vertex, vertices * repeats, step.work, place)
+        vertex, cost = _own(
+            path, step.vertex.shader, "vert", of_vertex, vertices * repeats, step.work, context
+        )
     else:
         points = bool(vertices != 3 or step.vertex_buffer or step.index_buffer or step.indirect)
         if points:
             vertex_lanes = _lanes(path, of_vertex, vertices, repeats)
             fragments = vertices * generate.POINT_SIZE**2
-        body = generate.Body(path, of_vertex, small, graphics=True)
+        body = generate.Body(path, of_vertex, context.small, graphics=True)
         source = generate.vertex_source(body, len(step.vertex_buffer), points, step.depth == "write")
-        vertex = Shader("vert", source, place=place)
+        vertex = Shader("vert", source, place=context.place)
         cost = _cost(path, of_vertex, vertices * repeats, vertex_lanes, step.work)
     lanes = _lanes(path, of_fragment, fragments, repeats)
     shaded = fragments * repeats * overdraw
     if step.fragment.shader:
-        fragment, more = _own(path, step.fragment.shader, "frag", of_fragment, shaded, step.work, place)
+        fragment, more = _own(path, step.fragment.shader, "frag", of_fragment, shaded, step.work, context)
     else:
-        fragment = Shader("frag", _fragment_source(path, placed, step, of_fragment, small), place=place)
+        fragment = Shader(
+            "frag", _fragment_source(path, placed, step, of_fragment, context.small), place=context.place
+        )
         more = _cost(path, of_fragment, shaded, lanes, step.work)
     return Launch((vertex, fragment), cost + more, (vertex_lanes, lanes), points=points)

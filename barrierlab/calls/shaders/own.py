@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from barrierlab.analysis.accesses import Binding, Role
 from barrierlab.analysis.regions import BufferRange
@@ -25,25 +26,31 @@ def descriptor_kind(binding: Binding) -> DescriptorKind:
     return _KINDS.get(binding.role, storage)
 
 
-def own_shader(
-    path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], fuel: int, place: str
-) -> Shader:
+@cache
+def _library() -> dict[str, str]:
+    files = (file for file in shipped("shaders").iterdir() if file.suffix in (".vert", ".frag", ".comp"))
+    return {file.name: read_text(file, limits.SHADER_BYTES) for file in files}
+
+
+def is_shipped(shader: Shader) -> bool:
+    return _library().get(shader.name or "") == shader.source
+
+
+def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
     """From the path's `[shaders]`, else from beside its file, else from the lab's library."""
     if not name.endswith(stage):
         raise BadInput(f"The shader of {place} must be a .{stage} file, which {name} is not.")
-    library = shipped("shaders") / name
-    trusted = read_text(library, limits.SHADER_BYTES) if library.is_file() else None
     source = path.shaders.get(name)
     if source is None and path.folder and (path.folder / name).is_file():
         source = read_text(path.folder / name, limits.SHADER_BYTES)
-    source = source or trusted
+    source = source or _library().get(name)
     if source is None:
         raise BadInput(f"{name}, of {place}, is not in [shaders], beside the path file or in the library.")
     # An include could read any file, and raw SPIR-V could loop without fuel.
     if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
         raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
     declared = tuple((n, descriptor_kind(binding), binding.reads, binding.writes) for n, binding in bound)
-    return Shader(stage, source, name, declared, None if source == trusted else fuel, place)
+    return Shader(stage, source, name, declared, place=place)
 
 
 def local_size(source: str) -> tuple[int, int]:

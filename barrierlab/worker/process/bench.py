@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from barrierlab.analysis.findings import Kind
+from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
 from barrierlab.calls.program import Program, lower
 from barrierlab.calls.values import Tag
 from barrierlab.errors import BadInput, Refused, Unavailable
@@ -18,11 +19,12 @@ from barrierlab.worker.messages import FOLDED, Device, Machine, QueueFamily, Val
 SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
 _KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "software")
-_SHOWN_FEATURES = (*gpu.NEEDED_FEATURES[:5], *gpu.OPTIONAL_FEATURES[:4])
+_SHOWN_FEATURES = (*NEEDED_FEATURES[:5], *OPTIONAL_FEATURES[:4])
 
 
 def unavailable(validation: Validation, reason: str) -> str:
-    return f"{'syncval' if validation == Validation.SYNC else 'validation'} unavailable: {reason}. {SETUP_REMEDY}"
+    what = "syncval" if validation == Validation.SYNC else "validation"
+    return f"{what} unavailable: {reason}. {SETUP_REMEDY}"
 
 
 def _described(index: int, physical: Physical) -> Device:

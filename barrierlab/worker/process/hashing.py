@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations, repeat, zip_longest
 
 from barrierlab.analysis.accesses import bindings
+from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.regions import ImageRange, image_of, overlap
 from barrierlab.analysis.stream import walk
@@ -50,7 +51,8 @@ def _races_with_itself(path: Path) -> str | None:
         for a, b in combinations(bindings(path, placed), 2):
             same_lanes = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role) == (b.part, b.role)
             if (a.writes or b.writes) and overlap(a.part, b.part) and not same_lanes:
-                return f"{path.places()[placed.step.id].capitalize()} writes {a.part.name!r} through one binding and uses it through another."
+                place = path.places()[placed.step.id].capitalize()
+                return f"{place} writes {a.part.name!r} through one binding and uses it through another."
     return None
 
 
@@ -62,10 +64,6 @@ def _no_reference(program: Program, serial: Path) -> str | None:
         return "The path is invalid."
     if any(finding.kind == Kind.UNDEFINED for finding in program.findings):
         return "The path reads undefined contents."
-    try:
-        from barrierlab.analysis.check import analyze
-    except ImportError:
-        return None
     has_draws = any(isinstance(step, Draw) for step in path.all_steps)
     if has_draws and any(finding.kind.is_hazard for finding in analyze(serial, waste=False).findings):
         return "Accesses conflict inside one subpass, where no barrier can serialize them."

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from itertools import pairwise
 
 from barrierlab.analysis.accesses import uses
 from barrierlab.analysis.regions import ImageRange
@@ -67,8 +68,10 @@ class Live:
 
     def _stop(self) -> None:
         run, screen, self._run, self._screen, self._built_for = self._run, self._screen, None, None, None
-        for each in filter(None, (run, screen)):
-            each.close()
+        if run:
+            run.close()
+        if screen:
+            screen.close()
 
     def _attach(self, window: int | None) -> None:
         if window == self._window:
@@ -139,7 +142,7 @@ class Live:
         timings = Timings(
             record_us=tuple(frame.record_ns / 1000 for frame in measured),
             gpu_us=Ruler(self._bench, program).gpu_us(measured),
-            frame_us=tuple((b - a) * 1e6 for a, b in zip(marks, marks[1:], strict=False)),
+            frame_us=tuple((b - a) * 1e6 for a, b in pairwise(marks)),
             vsync=isinstance(run.images, Swapchain) and run.images.vsync,
             notes=timing_notes(self._bench, program),
         )

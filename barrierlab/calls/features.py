@@ -1,0 +1,26 @@
+"""The device features that a run enables."""
+
+NEEDED_FEATURES = (
+    "synchronization2",
+    "dynamicRendering",
+    "timelineSemaphore",
+    "hostQueryReset",
+    "separateDepthStencilLayouts",
+    "robustBufferAccess",
+    "robustImageAccess",
+)
+OPTIONAL_FEATURES = (
+    "geometryShader",
+    "tessellationShader",
+    "vertexPipelineStoresAndAtomics",
+    "fragmentStoresAndAtomics",
+    "drawIndirectFirstInstance",
+    "fullDrawIndexUint32",
+    "independentBlend",
+    "largePoints",
+    "sampleRateShading",
+    "shaderStorageImageExtendedFormats",
+    "shaderStorageImageMultisample",
+    "shaderStorageImageReadWithoutFormat",
+    "shaderStorageImageWriteWithoutFormat",
+)

@@ -1,0 +1,148 @@
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.differences import Difference, compare
+from barrierlab.analysis.findings import Report
+from barrierlab.cli.check import counted, finding_line, findings_json
+from barrierlab.cli.common import StepNumbers, device_option, json_option, print_json
+from barrierlab.path import limits
+from barrierlab.path.model import Path
+from barrierlab.path.presets import open_path
+from barrierlab.worker.client import Worker
+from barrierlab.worker.messages import Hashes, Machine, Message, Validation, Verdict
+from barrierlab.worker.witness import Witnessed, witness
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    path: Path
+    machine: Machine
+    verdict: Verdict
+    report: Report
+    differences: tuple[Difference, ...]
+    hashes: Hashes  # of the forced order, where there is one
+    witnessed: Witnessed | None
+
+    @property
+    def has_fault(self) -> bool:
+        """The spec decides: a known false alarm is no fault, and a hazard that syncval misses is one."""
+        excused = [each.message for each in self.differences if each.reason]
+        errors = (m for m in self.verdict.messages if m.severity == "error" and m not in excused)
+        return bool(self.report.faults) or any(errors) or self.hashes.matched < len(self.hashes.right)
+
+
+def _json(outcome: _Outcome) -> dict[str, Any]:
+    verdict, hashes, numbers = outcome.verdict, outcome.hashes, StepNumbers(outcome.path)
+    messages = [
+        {
+            "id": message.id,
+            "count": message.count,
+            "severity": message.severity,
+            **numbers.fields("step", message.step),
+            **numbers.fields("prior_step", message.prior_step),
+            "resource": message.resource,
+            "text": message.text,
+        }
+        for message in verdict.messages
+    ]
+    witnessed = outcome.witnessed
+    return {
+        "device": outcome.machine.device.name,
+        "layer": outcome.machine.layer,
+        "validation": verdict.validation,
+        "frames": verdict.frames,
+        "barrier_calls": verdict.barrier_calls,
+        "barriers": verdict.barriers,
+        "hashes": Counter(hashes.hashes),
+        "right_hashes": Counter(hashes.right),
+        "matched": hashes.matched if hashes.right else None,
+        "no_reference": hashes.no_reference,
+        "messages": messages,
+        "not_checked": verdict.unchecked,
+        "notes": [note for note in hashes.notes if note not in verdict.unchecked],
+        "faults": findings_json(outcome.path, outcome.report.faults),
+        "differences": [{"reason": d.reason and d.reason.name, "text": d.text} for d in outcome.differences],
+        "witness": witnessed and {"forced": witnessed.hashes is not None, "text": witnessed.caption},
+    }
+
+
+def _message_lines(message: Message, places: dict[int, str]) -> Iterator[str]:
+    steps = " > ".join(places[id] for id in (message.prior_step, message.step) if id in places)
+    yield "  " + "  ".join(filter(None, [message.id, f"x{message.count}", message.resource, steps]))
+    yield "    " + message.text.partition("\n")[0].strip()
+
+
+def _hash_lines(hashes: Hashes) -> Iterator[str]:
+    seen = Counter(hashes.hashes)
+    for value, frames in seen.most_common(4):
+        yield f"Hash {value}: {counted(frames, 'frame')}"
+    if len(seen) > 4:
+        yield f"  and {counted(len(seen) - 4, 'other hash value')}"
+    if hashes.no_reference:
+        yield f"No reference: {hashes.no_reference}"
+    else:
+        yield f"  {hashes.matched} of {counted(len(hashes.hashes), 'frame')} gave the right bytes."
+    for got, right in zip(hashes.contents, hashes.right_contents, strict=False):
+        if got.data != right.data:
+            at = next(n for n in range(0, len(got.data), 4) if got.data[n : n + 4] != right.data[n : n + 4])
+            a, b = (each.data[at : at + 16].hex(" ", -4) for each in (got, right))
+            yield f"  {got.part.name}, from byte {at}:\n    got   {a}\n    right {b}"
+
+
+def _lines(outcome: _Outcome) -> Iterator[str]:
+    verdict, places = outcome.verdict, outcome.path.places()
+    yield f"{outcome.machine.device.name}, layer {outcome.machine.layer}"
+    yield (
+        f"{counted(verdict.frames, 'frame')}, each with {counted(verdict.barrier_calls, 'barrier call')} "
+        f"and {counted(verdict.barriers, 'barrier')}"
+    )
+    total = sum(message.count for message in verdict.messages)
+    yield f"{verdict.validation.capitalize()}: {counted(total, 'message')}"
+    for message in verdict.messages:
+        yield from _message_lines(message, places)
+    yield from (f"  {text}" for text in verdict.unchecked)
+    yield f"Analysis: {counted(len(outcome.report.faults), 'fault')}"
+    yield from (f"  {finding_line(finding)}" for finding in outcome.report.faults)
+    yield from (f"  They differ. {difference.text}" for difference in outcome.differences)
+    yield from (f"  Left out: {text}" for text in outcome.path.left_out)
+    if outcome.witnessed:
+        yield outcome.witnessed.caption
+    yield from _hash_lines(outcome.hashes)
+    yield from (f"  {note}" for note in outcome.hashes.notes if note not in verdict.unchecked)
+
+
+@click.command("run")
+@click.argument("name", metavar="PATH")
+@click.option("--frames", type=click.IntRange(1, limits.RUN_FRAMES), default=100, show_default=True)
+@click.option("--witness", "forced", is_flag=True, help="Hash a forced order that the barriers allow.")
+@click.option(
+    "--validation",
+    type=click.Choice([each.value for each in Validation if each != Validation.OFF]),
+    default=Validation.SYNC.value,
+    show_default=True,
+)
+@device_option
+@json_option
+def command(name: str, frames: int, forced: bool, validation: str, device: str | None, as_json: bool) -> None:
+    """Run a path under the validation layer, and hash what it produces."""
+    path = open_path(name)
+    with Worker(Validation(validation), device) as worker:
+        verdict, machine = worker.validate(path, frames), worker.machine()
+        witnessed = witness(worker, path, frames=frames) if forced else None
+        hashes = (witnessed and witnessed.hashes) or worker.hash(path, frames, contents=not as_json)
+    report = analyze(path, waste=False)
+    differences: tuple[Difference, ...] = ()
+    if verdict.validation == Validation.SYNC:
+        differences = compare(path, report, verdict.messages, machine.layer, verdict.unchecked).differences
+    outcome = _Outcome(path, machine, verdict, report, differences, hashes, witnessed)
+    if as_json:
+        print_json(_json(outcome))
+    else:
+        click.echo("\n".join(_lines(outcome)))
+    sys.exit(int(outcome.has_fault))
