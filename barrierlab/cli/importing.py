@@ -1,0 +1,197 @@
+import contextlib
+import pathlib
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import Progress as Bar
+
+from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
+from barrierlab.errors import BadInput
+from barrierlab.importers import detect, limits
+from barrierlab.importers.capture import STAND_IN_NOTICE, default_frames, open_capture
+from barrierlab.importers.messages import read_log
+from barrierlab.importers.progress import Progress
+from barrierlab.importers.source import read_barriers
+from barrierlab.path import presets, writer
+from barrierlab.path.model import Path
+
+# The options that suit each kind of input.
+_OPTIONS = {
+    detect.Content.CAPTURE: {"--list", "--frames"},
+    detect.Content.MESSAGES: {"--list", "--hazard", "--repaired"},
+    detect.Content.BARRIERS: {"--into", "--at"},
+}
+
+
+@dataclass
+class _Result:
+    path: Path | None  # None under --list
+    said: list[str]
+    facts: dict[str, Any]
+
+
+def _frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    if match := re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", value):
+        return int(match[1]), int(match[2] or match[1])
+    raise click.BadParameter("expected one frame, such as 3, or a range, such as 3-5.")
+
+
+@contextlib.contextmanager
+def _progress(doing: str) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(doing, total=1)
+
+        def show(done: float) -> bool:
+            bar.update(task, completed=done)
+            return True
+
+        yield show
+
+
+def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing: bool) -> _Result:
+    with _progress("Reading") as progress, open_capture(source, progress) as capture:
+        frames = capture.frames(progress) if listing or not chosen else ()
+        facts: dict[str, Any] = {"frames": [frame._asdict() for frame in frames]} if frames else {}
+        if listing:
+            rows = (f"{f.number:5}{f.submits:9}{f.draws:9}{f.dispatches:12}{f.barriers:10}" for f in frames)
+            return _Result(None, ["frame  submits    draws  dispatches  barriers", *rows], facts)
+        first, last = chosen or default_frames(frames)
+        path = capture.load(first, last, progress)
+    if last < len(frames):
+        rest = f"Frames {last + 1} to {len(frames)} are left out. Choose frames with --frames."
+        path = path.but(left_out=(*path.left_out, rest))
+    return _Result(path, [STAND_IN_NOTICE], {**facts, "first": first, "last": last})
+
+
+def _messages(text: str, name: str, number: int | None, repaired: bool, listing: bool) -> _Result:
+    hazards = read_log(text, name)
+    if number and number > len(hazards):
+        raise BadInput(
+            f"{name} has {len(hazards)} distinct hazard{'s' * (len(hazards) > 1)}, so it has no number "
+            f"{number}."
+        )
+    chosen = hazards[number - 1] if number else next(hazard for hazard in hazards if hazard.path)
+    if chosen.path is None and not listing:
+        raise BadInput(f"{name}:{chosen.line}: {chosen.problem}")
+    said = []
+    for n, hazard in enumerate(hazards, 1):
+        said += [
+            f"{n}. {hazard.summary} (line {hazard.line}, ×{hazard.count})",
+            f"   {hazard.problem or hazard.repair}",
+        ]
+    keys = ("kind", "summary", "count", "line", "repair", "problem")
+    facts: dict[str, Any] = {"hazards": [{key: getattr(hazard, key) for key in keys} for hazard in hazards]}
+    if listing:
+        return _Result(None, said, facts)
+    facts["hazard"] = hazards.index(chosen) + 1
+    if len(hazards) > 1:
+        said.append(f"This is hazard {facts['hazard']}. Choose another with --hazard.")
+    return _Result(chosen.repaired if repaired else chosen.path, said, facts)
+
+
+def _barriers(text: str, name: str, into: str | None, at: int | None) -> _Result:
+    pasted = read_barriers(text, name)
+    facts = {"language": pasted.language}
+    if into is None:
+        if at:
+            raise click.UsageError("--at needs --into.")
+        return _Result(
+            pasted.as_path(), ["The commands around the barriers are stand-ins. Change them to yours."], facts
+        )
+    path = presets.open_path(into)
+    if at and at > len(path.steps) + 1:
+        raise BadInput(f"{into} has {len(path.steps)} steps, so --at can be at most {len(path.steps) + 1}.")
+    return _Result(pasted.into(path, at - 1 if at else len(path.steps)), [], facts)
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
+    if len(data) > limits.LOG_BYTES or data.startswith(detect.GFXR_MAGIC):
+        raise BadInput(f"Standard input takes text of at most {limits.LOG_BYTES:,} bytes. Name the file.")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=pathlib.Path))
+@click.option("-o", "--output", type=OUTPUT_FILE, help="The path file to write. Default: standard output.")
+@click.option("--list", "listing", is_flag=True, help="List a capture's frames, or a log's hazards.")
+@click.option(
+    "--frames",
+    metavar="A[-B]",
+    callback=_frame_range,
+    help="A capture's frames. Default: up to 8 from the first.",
+)
+@click.option("--hazard", type=click.IntRange(1), help="Which of a log's hazards. Default: the first.")
+@click.option("--repaired", is_flag=True, help="Write the hazard's path with its repair.")
+@click.option("--into", metavar="PATH", help="Put pasted barriers into this path, not between stand-ins.")
+@click.option("--at", type=click.IntRange(1), help="The step number that they get there. Default: last.")
+@json_option
+def command(
+    file: pathlib.Path,
+    output: pathlib.Path | None,
+    listing: bool,
+    frames: tuple[int, int] | None,
+    hazard: int | None,
+    repaired: bool,
+    into: str | None,
+    at: int | None,
+    as_json: bool,
+) -> None:
+    """Turn a capture, barrier source or syncval messages into a path.
+
+    FILE is a GFXReconstruct capture (.gfxr, or the JSON of gfxrecon-convert), barriers in C, Vulkan-Hpp, ash
+    or api_dump text, or a log. - is standard input.
+    """
+    text = _standard_input() if str(file) == "-" else None
+    name = str(file) if text is None else "standard input"
+    content = detect.of_file(file) if text is None else detect.of_text(text, name)
+    if content == detect.Content.PATH:
+        raise BadInput(f"{name} is a path file already, and needs no import.")
+    given = {
+        "--list": listing,
+        "--frames": frames,
+        "--hazard": hazard,
+        "--repaired": repaired,
+        "--into": into,
+        "--at": at,
+    }
+    if stray := [option for option, value in given.items() if value and option not in _OPTIONS[content]]:
+        raise click.UsageError(
+            f"{stray[0]} is not for {name}, which holds {'a ' * (content == 'capture')}{content}."
+        )
+    if output and text is None and output.exists() and output.samefile(file):
+        raise BadInput(f"{output} is the file to import. Writing the path there would lose it.")
+    if content == detect.Content.CAPTURE:
+        result = _capture(file if text is None else text, frames, listing)
+    elif content == detect.Content.MESSAGES:
+        result = _messages(text or detect.text_of(file), name, hazard, repaired, listing)
+    else:
+        result = _barriers(text or detect.text_of(file), name, into, at)
+    _deliver(result, content, None if str(output) == "-" else output, as_json)
+
+
+def _deliver(result: _Result, content: str, output: pathlib.Path | None, as_json: bool) -> None:
+    path, said, facts = result.path, result.said, {"content": content, **result.facts}
+    if path:
+        assumed = sum(step.assumed for step in path.steps)
+        facts |= {"steps": len(path.steps), "assumed": assumed, "left_out": path.left_out}
+        said = [f"{path.title or 'Imported'}: {len(path.steps)} steps, {assumed} of them assumed.", *said]
+        said += ["Left out or approximated:"] * bool(path.left_out) + [f"- {line}" for line in path.left_out]
+        if output:
+            writer.save(path, output)
+        elif as_json:
+            facts["path"] = writer.dumps(writer.self_contained(path))
+        else:
+            click.echo(writer.dumps(writer.self_contained(path)), nl=False)
+    if as_json:
+        print_json(facts)
+    else:
+        click.echo("\n".join(said), err=bool(path and not output))

@@ -1,0 +1,164 @@
+"""The state that a command buffer builds up for its draws and dispatches."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, DescriptorSet
+from barrierlab.importers.capture.objects import Span
+from barrierlab.importers.capture.pipelines import (
+    COLOR_BITS,
+    Pipeline,
+    Pipelines,
+    stencil_writes,
+    vertex_input,
+)
+from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, bits_named, each, mask, number
+
+GRAPHICS, COMPUTE, RAY_TRACING = "GRAPHICS", "COMPUTE", "RAY_TRACING"
+_POINT_STAGES = {GRAPHICS: 0xDF, COMPUTE: 0x20, RAY_TRACING: 0x3F00}
+_FACES = bits_named(FRONT_AND_BACK=3, FRONT=1, BACK=2)
+_SWITCHES = {
+    "vkCmdSetDepthTestEnable": ("DEPTH_TEST_ENABLE", "depthTestEnable"),
+    "vkCmdSetDepthWriteEnable": ("DEPTH_WRITE_ENABLE", "depthWriteEnable"),
+    "vkCmdSetStencilTestEnable": ("STENCIL_TEST_ENABLE", "stencilTestEnable"),
+    "vkCmdSetRasterizerDiscardEnable": ("RASTERIZER_DISCARD_ENABLE", "rasterizerDiscardEnable"),
+}
+
+
+class BoundSet(NamedTuple):
+    set: DescriptorSet
+    offsets: dict[tuple[int, int], int]  # the dynamic ones, by binding and element
+
+
+def _points(args: Json) -> list[str]:
+    if "pipelineBindPoint" in args:
+        return [point for point in _POINT_STAGES if point in args["pipelineBindPoint"]]
+    return [
+        point for point, stages in _POINT_STAGES.items() if mask(args["stageFlags"], SHADER_BITS) & stages
+    ]
+
+
+class Bindings:
+    def __init__(self, descriptors: Descriptors, pipelines: Pipelines) -> None:
+        self._descriptors, self._pipelines = descriptors, pipelines
+        self.clear()
+        self.handlers: dict[str, Callable[[Record], None]] = {
+            "vkCmdBindPipeline": self._pipeline,
+            "vkCmdBindShaders": self._shader_objects,
+            "vkCmdSetVertexInput": self._vertex_input,
+            "vkCmdSetColorBlendEnable": self._blend,
+            "vkCmdSetColorWriteMask": self._write_mask,
+            "vkCmdSetStencilOp": self._stencil,
+            "vkCmdSetStencilWriteMask": self._stencil,
+            **dict.fromkeys(_SWITCHES, self._switch),
+        }
+        for name, handler in (
+            ("BindDescriptorSets", self._sets),
+            ("PushDescriptorSet", self._push),
+            ("PushDescriptorSetWithTemplate", self._push),
+            ("BindVertexBuffers", self._vertex_buffers),
+            ("BindIndexBuffer", self._index_buffer),
+        ):
+            self.handlers |= {f"vkCmd{name}": handler, f"vkCmd{name}2": handler}
+
+    def clear(self) -> None:
+        """No command buffer inherits any of this."""
+        self.pipelines: dict[str, Pipeline | None] = {}
+        self.sets: defaultdict[str, dict[int, BoundSet]] = defaultdict(dict)
+        self.vertex_buffers: dict[int, tuple[Span, int | None]] = {}  # with the stride, where it is dynamic
+        self.index_buffer: tuple[Span, int] | None = None  # with the bytes of an index
+        self._state: dict[str, Json] = {}
+        self._pushed: set[DescriptorSet] = set()
+
+    def state(self, name: str) -> Json:
+        pipeline = self.pipelines.get(GRAPHICS)
+        return (self._state if pipeline is None or name in pipeline.dynamic else pipeline.state).get(name)
+
+    def _pipeline(self, command: Record) -> None:
+        for point in _points(command.args):
+            self.pipelines[point] = self._pipelines.pipelines.get(number(command.args["pipeline"]))
+
+    def _shader_objects(self, command: Record) -> None:
+        for stage in each(command.args["pStages"]):
+            for point in _points({"stageFlags": stage}):
+                self.pipelines[point] = None
+
+    def _sets(self, command: Record) -> None:
+        args = command.args.get("pBindDescriptorSetsInfo", command.args)
+        offsets = iter(each(args.get("pDynamicOffsets")))
+        for index, handle in enumerate(each(args["pDescriptorSets"]), number(args["firstSet"])):
+            found = self._descriptors.sets.get(number(handle)) or DescriptorSet({})
+            bound = BoundSet(
+                found,
+                {at: number(offset) for at, offset in zip(found.dynamic_places(), offsets, strict=False)},
+            )
+            for point in _points(args):
+                self.sets[point][index] = bound
+
+    def _push(self, command: Record) -> None:
+        args = (
+            command.args.get("pPushDescriptorSetInfo")
+            or command.args.get("pPushDescriptorSetWithTemplateInfo")
+            or command.args
+        )
+        template = self._descriptors.templates.get(number(args.get("descriptorUpdateTemplate")), {})
+        index = number(args.get("set", template.get("set")))
+        layouts = self._descriptors.pipeline_layouts.get(number(args["layout"]), [])
+        layout = layouts[index] if 0 <= index < len(layouts) else {}
+        for point in _points(template or args) if template or "pDescriptorWrites" in args else ():
+            earlier = self.sets[point].get(index)
+            pushed = DescriptorSet(layout)
+            if earlier and earlier.set in self._pushed and earlier.set.layout == layout:
+                pushed = earlier.set  # a push leaves the other bindings as they were
+            if template:
+                pushed.write_by_template(template, args["pData"])
+            for write in each(args.get("pDescriptorWrites")):
+                pushed.write(write)
+            self._pushed.add(pushed)
+            self.sets[point][index] = BoundSet(pushed, {})
+
+    def _vertex_buffers(self, command: Record) -> None:
+        args = command.args
+        sizes, strides = each(args.get("pSizes")), each(args.get("pStrides"))
+        for n, (buffer, offset) in enumerate(
+            zip(each(args["pBuffers"]), each(args["pOffsets"]), strict=True)
+        ):
+            span = Span(number(buffer), number(offset), number(sizes[n]) if sizes else WHOLE_SIZE)
+            self.vertex_buffers[number(args["firstBinding"]) + n] = (
+                span,
+                number(strides[n]) if strides else None,
+            )
+
+    def _index_buffer(self, command: Record) -> None:
+        args, type = command.args, command.args["indexType"]
+        span = Span(number(args["buffer"]), number(args["offset"]), number(args.get("size", WHOLE_SIZE)))
+        self.index_buffer = span, 1 if "UINT8" in type else 2 if "UINT16" in type else 4
+
+    def _switch(self, command: Record) -> None:
+        name, argument = _SWITCHES[command.name]
+        self._state[name] = command.args[argument]
+
+    def _vertex_input(self, command: Record) -> None:
+        args = command.args
+        self._state["VERTEX_INPUT"] = vertex_input(
+            args["pVertexBindingDescriptions"], args["pVertexAttributeDescriptions"]
+        )
+
+    def _blend(self, command: Record) -> None:
+        self._state["COLOR_BLEND_ENABLE"] = any(each(command.args["pColorBlendEnables"]))
+
+    def _write_mask(self, command: Record) -> None:
+        self._state["COLOR_WRITE_MASK"] = any(
+            mask(m, COLOR_BITS) for m in each(command.args["pColorWriteMasks"])
+        )
+
+    def _stencil(self, command: Record) -> None:
+        args = command.args
+        name, value = (
+            ("STENCIL_OP", stencil_writes(args))
+            if "passOp" in args
+            else ("STENCIL_WRITE_MASK", bool(args["writeMask"]))
+        )
+        faces, old = mask(args["faceMask"], _FACES), self._state.get(name, (False, False))
+        self._state[name] = tuple(value if faces >> face & 1 else old[face] for face in (0, 1))

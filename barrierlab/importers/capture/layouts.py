@@ -1,0 +1,116 @@
+"""Follows image layouts through the capture, and gives the path the ones that its frames start in."""
+
+from itertools import groupby, product
+
+from barrierlab.importers.capture.draft import Declared, Draft
+from barrierlab.importers.capture.objects import Cells, Objects, Resource, View, layout_of
+from barrierlab.importers.capture.records import Json, Record, chained, each, number
+from barrierlab.path import steps as ops
+from barrierlab.path.model import Image
+from barrierlab.path.parts import Entry, Ref
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Layout, Stage
+
+_Cell = tuple[Aspect, int, int]
+
+
+def pass_views(objects: Objects, begin: Json) -> list[View | None]:
+    """The attachments of a VkRenderPassBeginInfo, from its framebuffer or else from its chain."""
+    source = chained(begin, "RENDER_PASS_ATTACHMENT_BEGIN_INFO") or {}
+    handles = source.get("pAttachments") or objects.framebuffers.get(number(begin["framebuffer"]), {}).get(
+        "pAttachments"
+    )
+    return [objects.views.get(number(handle)) for handle in each(handles)]
+
+
+def follow(objects: Objects, command: Record) -> None:
+    """Notes the layouts that a command leaves, as it is executed."""
+    args = command.args
+    if command.name.startswith("vkCmdBeginRenderPass"):
+        begin = args["pRenderPassBegin"]
+        described = each(objects.render_passes.get(number(begin["renderPass"]), {}).get("pAttachments"))
+        for view, attachment in zip(pass_views(objects, begin), described, strict=False):
+            if view:
+                cells = view.cells._replace(aspects=view.image.whole.aspects)
+                view.image.set_layout(cells, layout_of(attachment["finalLayout"]))
+    elif command.name.startswith(("vkCmdPipelineBarrier", "vkCmdWaitEvents")):
+        for info in each(args.get("pDependencyInfos", [args.get("pDependencyInfo", args)])):
+            for barrier in each(info.get("pImageMemoryBarriers")):
+                image = objects.resources.get(number(barrier["image"]))
+                if image and barrier["oldLayout"] != barrier["newLayout"]:
+                    image.set_layout(
+                        image.cells(barrier["subresourceRange"]), layout_of(barrier["newLayout"])
+                    )
+
+
+def _coats(draft: Draft, image: Resource, declared: Declared) -> list[tuple[Cells, Layout]]:
+    """What is known of the layouts at the start, the surer later."""
+    whole = image.whole
+    coats = [(whole, image.restored or Layout.UNDEFINED)]
+    if (
+        image.is_older
+        and whole not in declared.layouts
+        and (not image.restored or whole.mips * whole.layers > 1)
+    ):
+        draft.tell(
+            "The capture does not give every layout at its start. The first command on an image is taken "
+            "to be right."
+        )
+        coats += reversed(declared.expected.items())
+    coats += declared.layouts.items()
+    return coats[max(index for index, (cells, _) in enumerate(coats) if cells == whole) :]
+
+
+def _painted(image: Image, coats: list[tuple[Cells, Layout]]) -> dict[_Cell, Layout]:
+    found = dict.fromkeys(
+        product(bits(aspects(image.format)), range(image.mips), range(image.layers)), Layout.UNDEFINED
+    )
+    for cells, layout in coats:
+        mips = range(cells.mip, min(cells.mip + cells.mips, image.mips))
+        layers = range(cells.layer, min(cells.layer + cells.layers, image.layers))
+        found.update((cell, layout) for cell in product(bits(cells.aspects), mips, layers) if cell in found)
+    return found
+
+
+def _entries(name: str, layouts: dict[_Cell, Layout]) -> list[Entry]:
+    entries = []
+    for ((aspect, mip), layout), run in groupby(layouts.items(), lambda item: (item[0][:2], item[1])):
+        if layout not in (Layout.UNDEFINED, Layout.GENERAL):
+            layers = [cell[2] for cell, _ in run]
+            ref = Ref(
+                name=name,
+                mip=mip,
+                layer=layers[0],
+                layers=len(layers),
+                aspect=None if aspect == Aspect.COLOR else aspect,
+            )
+            entries.append(
+                Entry(
+                    resource=ref, old_layout=Layout.GENERAL, new_layout=layout, dst_stage=Stage.ALL_COMMANDS
+                )
+            )
+    return entries
+
+
+def starting_state(draft: Draft) -> tuple[ops.Step, ...]:
+    """Gives each image its `layout`. Returns the setup for those whose subresources differ."""
+    entries: list[Entry] = []
+    for resource, declared in draft.declared.items():
+        if resource.is_image:
+            image, coats = draft.images[declared.name], _coats(draft, resource, declared)
+            layouts = _painted(image, coats) if len(coats) > 1 else {}
+            distinct = set(layouts.values()) or {coats[0][1]}
+            entries += _entries(declared.name, layouts) if len(distinct) > 1 else []
+            draft.images[declared.name] = image.but(
+                layout=distinct.pop() if len(distinct) == 1 else Layout.GENERAL
+            )
+    if not entries:
+        return ()
+    label = "layouts at the start"
+    return (
+        ops.Barrier(barriers=tuple(entries), label=label),
+        ops.Submit(label=label),
+        ops.WaitIdle(label=label),
+    )

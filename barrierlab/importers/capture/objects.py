@@ -1,0 +1,312 @@
+"""The captured program's live objects. Each is forgotten when it is destroyed, so memory stays flat."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from barrierlab.importers import constants
+from barrierlab.importers.capture.records import (
+    IGNORED,
+    Json,
+    Record,
+    bits_named,
+    chained,
+    each,
+    mask,
+    number,
+)
+from barrierlab.importers.naming import printable
+from barrierlab.path.model import Family
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.tables import Layout
+
+_ASPECT = bits_named(COLOR=1, DEPTH=2, STENCIL=4, PLANE_0=0x10, PLANE_1=0x20, PLANE_2=0x40)
+_QUEUE = bits_named(GRAPHICS=1, COMPUTE=2)
+_FIRST_PLANE = 0x10
+
+
+class Cells(NamedTuple):
+    """A subresource range, with its counts made explicit."""
+
+    aspects: Aspect
+    mip: int
+    mips: int
+    layer: int
+    layers: int
+
+
+@dataclass(eq=False)
+class Resource:
+    """A buffer or an image. `info` is its create info."""
+
+    handle: int
+    info: Json
+    is_image: bool
+    born: int  # lines of the capture
+    died: int | None = None
+    size: int = 1  # of its memory
+    memory: tuple[int, int] | None = None  # and the offset in it
+    swapchain: int = 0
+    # The layouts that commands have given it, the later over the earlier.
+    layouts: dict[Cells, Layout] = field(default_factory=dict)
+    is_older: bool = False  # than the start of a trimmed capture
+    restored: Layout | None = None  # what such a capture says of it: one layout for all its subresources
+
+    @property
+    def format(self) -> str:
+        return str(self.info["format"]).removeprefix("VK_FORMAT_")
+
+    @cached_property
+    def whole(self) -> Cells:
+        name = self.format
+        depth = Aspect.DEPTH if name.startswith(("D1", "D2", "D3", "X8_D")) else Aspect.NONE
+        stencil = Aspect.STENCIL if name.endswith("S8_UINT") else Aspect.NONE
+        return Cells(
+            depth | stencil or Aspect.COLOR,
+            0,
+            number(self.info["mipLevels"]),
+            0,
+            number(self.info["arrayLayers"]),
+        )
+
+    def extent(self, mip: int = 0) -> tuple[int, int, int]:
+        width, height, depth = (
+            max(1, number(self.info["extent"][side]) >> min(mip, 31)) for side in ("width", "height", "depth")
+        )
+        return width, height, depth
+
+    def cells(self, part: Json) -> Cells:
+        """Of a VkImageSubresourceRange or VkImageSubresourceLayers. Planes after the first have no aspect."""
+        whole = self.whole
+        mip, layer = number(part.get("baseMipLevel", part.get("mipLevel"))), number(part["baseArrayLayer"])
+        mips, layers = number(part.get("levelCount", 1)), number(part["layerCount"])
+        mips, layers = (
+            whole.mips - mip if mips == IGNORED else mips,
+            whole.layers - layer if layers == IGNORED else layers,
+        )
+        if self.info.get("imageType") == "VK_IMAGE_TYPE_3D":
+            layer, layers = 0, 1  # a view may count slices as layers
+        return Cells(aspects_of(part), mip, max(mips, 1), layer, max(layers, 1))
+
+    def set_layout(self, cells: Cells, layout: Layout) -> None:
+        if cells == self.whole:
+            self.layouts.clear()
+        self.layouts.pop(cells, None)
+        self.layouts[cells] = layout
+
+
+class View(NamedTuple):
+    image: Resource
+    cells: Cells
+
+
+class Span(NamedTuple):
+    """A range of a buffer. `size` may be VK_WHOLE_SIZE."""
+
+    buffer: int
+    offset: int
+    size: int
+
+
+class Objects:
+    def __init__(self) -> None:
+        self.resources: dict[int, Resource] = {}
+        self.views: dict[int, View] = {}
+        self.buffer_views: dict[int, Span] = {}
+        self.render_passes: dict[int, Json] = {}
+        self.framebuffers: dict[int, Json] = {}
+        self.swapchains: dict[int, tuple[Json, list[Resource]]] = {}
+        self.timelines: dict[int, int] = {}  # the highest value so far
+        self.names: dict[int, str] = {}
+        self.queues: dict[int, int] = {}  # the family of each
+        self.mapped: set[int] = set()
+        self.extensions: set[str] = set()
+        self.trimmed = False
+        self.is_1_4 = False
+        self._families: defaultdict[int, list[Family]] = defaultdict(list)
+        self._physical_device = 0
+        self.handlers: dict[str, Callable[[Record], None]] = {
+            "vkCreateInstance": self._instance,
+            "vkCreateDevice": self._device,
+            "vkCreateBuffer": self._resource,
+            "vkCreateImage": self._resource,
+            "vkCreateImageView": self._view,
+            "vkCreateBufferView": self._buffer_view,
+            "vkCreateFramebuffer": self._framebuffer,
+            "vkCreateSwapchain": self._swapchain,
+            "vkGetSwapchainImages": self._swapchain_images,
+            "vkCreateSemaphore": self._semaphore,
+            "vkSetDebugUtilsObjectName": self._name,
+            "vkDebugMarkerSetObjectName": self._name,
+            "InitImageCommand": self._initial_layout,
+            **{f"vkDestroy{kind}": self._destroy for kind in _DESTROYED},
+        }
+        for name, handler in (
+            ("vkGetPhysicalDeviceQueueFamilyProperties", self._queue_families),
+            ("vkGetDeviceQueue", self._queue),
+            ("vkCreateRenderPass", self._render_pass),
+            ("vkMapMemory", self._map),
+            ("vkBindBufferMemory", self._bind),
+            ("vkBindImageMemory", self._bind),
+            ("vkGetBufferMemoryRequirements", self._requirements),
+            ("vkGetImageMemoryRequirements", self._requirements),
+        ):
+            self.handlers |= {name: handler, name + "2": handler}
+
+    def family_kind(self, index: int) -> Family | None:
+        known = self._families[self._physical_device]
+        return known[index] if 0 <= index < len(known) else None
+
+    def swapchain_image(self, swapchain: Json, index: Json) -> Resource | None:
+        images = self.swapchains.get(number(swapchain), (None, []))[1]
+        return images[number(index)] if 0 <= number(index) < len(images) else None
+
+    def mark_trimmed(self) -> None:
+        """The images so far are from before the capture began."""
+        self.trimmed = True
+        for resource in self.resources.values():
+            resource.is_older = True
+            resource.layouts.clear()
+
+    def _instance(self, call: Record) -> None:
+        application = call.args["pCreateInfo"].get("pApplicationInfo") or {}
+        self.is_1_4 = number(application.get("apiVersion")) >= (1 << 22 | 4 << 12)
+
+    def _device(self, call: Record) -> None:
+        self._physical_device = number(call.args.get("physicalDevice"))
+        self.extensions.update(each(call.args["pCreateInfo"].get("ppEnabledExtensionNames")))
+
+    def _queue_families(self, call: Record) -> None:
+        if listed := each(call.args["pQueueFamilyProperties"]):
+            flags = [
+                mask(family.get("queueFamilyProperties", family)["queueFlags"], _QUEUE) for family in listed
+            ]
+            kinds: list[Family] = ["graphics" if f & 1 else "compute" if f & 2 else "transfer" for f in flags]
+            self._families[number(call.args["physicalDevice"])] = kinds
+
+    def _queue(self, call: Record) -> None:
+        self.queues[number(call.args["pQueue"])] = number(
+            call.args.get("pQueueInfo", call.args)["queueFamilyIndex"]
+        )
+
+    def _resource(self, call: Record) -> None:
+        is_image, info = call.name == "vkCreateImage", call.args["pCreateInfo"]
+        handle = number(call.args["pImage" if is_image else "pBuffer"])
+        resource = self.resources[handle] = Resource(
+            handle, info, is_image, call.line, size=number(info.get("size", 1))
+        )
+        if is_image and str(info.get("initialLayout")).endswith("PREINITIALIZED"):
+            resource.set_layout(resource.whole, Layout.GENERAL)
+
+    def _initial_layout(self, call: Record) -> None:
+        if image := self.resources.get(number(call.args["image_id"])):
+            image.restored = layout_of(call.args["layout"])
+
+    def _view(self, call: Record) -> None:
+        info = call.args["pCreateInfo"]
+        if image := self.resources.get(number(info["image"])):
+            self.views[number(call.args["pView"])] = View(image, image.cells(info["subresourceRange"]))
+
+    def _buffer_view(self, call: Record) -> None:
+        self.buffer_views[number(call.args["pView"])] = span_of(call.args["pCreateInfo"])
+
+    def _render_pass(self, call: Record) -> None:
+        self.render_passes[number(call.args["pRenderPass"])] = call.args["pCreateInfo"]
+
+    def _framebuffer(self, call: Record) -> None:
+        self.framebuffers[number(call.args["pFramebuffer"])] = call.args["pCreateInfo"]
+
+    def _swapchain(self, call: Record) -> None:
+        info = call.args["pCreateInfo"]
+        image = {
+            "format": info["imageFormat"],
+            "extent": {**info["imageExtent"], "depth": 1},
+            "mipLevels": 1,
+            "arrayLayers": info.get("imageArrayLayers", 1),
+        }
+        self.swapchains[number(call.args["pSwapchain"])] = image, []
+
+    def _swapchain_images(self, call: Record) -> None:
+        swapchain = number(call.args["swapchain"])
+        if swapchain in self.swapchains and (handles := each(call.args["pSwapchainImages"])):
+            info, images = self.swapchains[swapchain]
+            made = (
+                Resource(number(handle), info, True, call.line, swapchain=swapchain) for handle in handles
+            )
+            images[:] = [self.resources.setdefault(image.handle, image) for image in made]
+
+    def _semaphore(self, call: Record) -> None:
+        kind = chained(call.args.get("pCreateInfo") or {}, "SEMAPHORE_TYPE_CREATE_INFO")
+        if kind and "TIMELINE" in kind["semaphoreType"]:
+            self.timelines[number(call.args["pSemaphore"])] = number(kind["initialValue"])
+
+    def _name(self, call: Record) -> None:
+        info = call.args["pNameInfo"]
+        self.names[number(info.get("objectHandle", info.get("object")))] = printable(
+            info["pObjectName"] or ""
+        )
+
+    def _map(self, call: Record) -> None:
+        self.mapped.add(number(call.args.get("pMemoryMapInfo", call.args)["memory"]))
+
+    def _resource_in(self, struct: Json) -> Resource | None:
+        return self.resources.get(number(struct.get("image", struct.get("buffer"))))
+
+    def _bind(self, call: Record) -> None:
+        for bind in each(call.args.get("pBindInfos", [call.args])):
+            if (resource := self._resource_in(bind)) and number(bind["memory"]):
+                resource.memory = number(bind["memory"]), number(bind["memoryOffset"])
+
+    def _requirements(self, call: Record) -> None:
+        if resource := self._resource_in(call.args.get("pInfo", call.args)):
+            needs = call.args["pMemoryRequirements"]
+            resource.size = number(needs.get("memoryRequirements", needs)["size"])
+
+    def _destroy(self, call: Record) -> None:
+        kind = call.name.removeprefix("vkDestroy")
+        handle = number(call.args.get(kind[0].lower() + kind[1:]))
+        if resource := self.resources.pop(handle, None):
+            resource.died = call.line
+        for image in self.swapchains.pop(handle, (None, []))[1]:
+            self.resources.pop(image.handle, None)
+        for table in (
+            self.views,
+            self.buffer_views,
+            self.render_passes,
+            self.framebuffers,
+            self.timelines,
+            self.names,
+        ):
+            table.pop(handle, None)
+
+
+# A capture numbers all objects in one sequence, so a handle needs no type.
+_DESTROYED = (
+    "Buffer",
+    "Image",
+    "ImageView",
+    "BufferView",
+    "RenderPass",
+    "Framebuffer",
+    "Swapchain",
+    "Semaphore",
+    "Fence",
+    "Event",
+)
+
+
+def span_of(info: Json) -> Span:
+    return Span(number(info["buffer"]), number(info["offset"]), number(info.get("range", info.get("size"))))
+
+
+def layout_of(value: Json, tell: constants.Tell = lambda _: None) -> Layout:
+    """The lab has no linear images. For synchronization, their first layout is as good as GENERAL."""
+    found = constants.layout(value, tell)
+    return Layout.GENERAL if found == Layout.PREINITIALIZED else found
+
+
+def aspects_of(struct: Json) -> Aspect:
+    named = mask(struct["aspectMask"], _ASPECT)
+    return Aspect(named & 7 | bool(named & _FIRST_PLANE))

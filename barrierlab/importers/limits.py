@@ -1,0 +1,10 @@
+"""The limits on what is imported. Those of the path format apply to the result as well."""
+
+SOURCE_BYTES = 1 << 20
+SOURCE_NESTING = 64
+SOURCE_BARRIERS = 1_000
+LOG_BYTES = 32 << 20
+
+CALL_BYTES = 64 << 20  # one call of a capture; the capture itself may be of any length
+SHADER_BYTES = 16 << 20
+EXECUTED_COMMANDS = 2_000_000  # in the chosen frames, binds included

@@ -1,0 +1,128 @@
+"""A syncval message, or a whole log, as a list of distinct hazards."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from barrierlab.analysis.findings import Kind
+from barrierlab.errors import BadInput
+from barrierlab.importers import limits
+from barrierlab.importers.messages.parse import Raw, Said, Side, Unreadable, messages, said
+from barrierlab.importers.messages.scenes import minimal_path
+from barrierlab.importers.naming import printable
+from barrierlab.path.model import Path
+
+_ABOUT = """\
+A stand-in for the two accesses that this message names. The message does not show your program's barriers,
+so the path has none of them. Look in your program for the one that should do what the repair does.
+
+{quoted}
+"""
+_GUESSED = "The message does not say which access {command} made. {what} is assumed."
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """`text` and `line` are those of the first of `count` messages that say the same."""
+
+    kind: Kind
+    count: int
+    line: int
+    text: str
+    said: Said | None
+    unreadable: str | None
+
+    @property
+    def summary(self) -> str:
+        if self.said is None:
+            return f"{self.kind}: not understood"
+        first, second = (_side_text(side) for side in (self.said.first, self.said.second))
+        return (
+            f"{self.kind}{' on ' + self.said.resource if self.said.resource else ''}: {first}, then {second}"
+        )
+
+    @cached_property
+    def _built(self) -> Path | str:
+        if self.said is None:
+            return self.unreadable or ""
+        try:
+            path = minimal_path(self.said)
+        except Unreadable as error:
+            return str(error)
+        quoted = "\n".join("    " + printable(line, 2000) for line in self.text.split("\n"))
+        guesses = (
+            _GUESSED.format(**side._asdict()) for side in (self.said.first, self.said.second) if side.guessed
+        )
+        return path.but(
+            title=self.summary, about=_ABOUT.format(quoted=quoted), left_out=tuple(dict.fromkeys(guesses))
+        )
+
+    @property
+    def path(self) -> Path | None:
+        return self._built if isinstance(self._built, Path) else None
+
+    @property
+    def problem(self) -> str | None:
+        """Why there is no path."""
+        return self._built[0].upper() + self._built[1:] if isinstance(self._built, str) else None
+
+    @cached_property
+    def _repair(self) -> "Repair | None":
+        from barrierlab.repair.fix import fix
+
+        return fix(self.path) if self.path else None
+
+    @property
+    def repaired(self) -> Path | None:
+        return self._repair.path if self._repair else None
+
+    @property
+    def repair(self) -> str:
+        return " ".join(self._repair.changes) if self._repair else ""
+
+
+def _side_text(side: Side) -> str:
+    return f"{side.command} ({side.what})" if side.command else str(side.what)
+
+
+def _kind(hazard: str) -> Kind:
+    """A present counts as a read of the image, and a race as what it would be in order."""
+    later, _, earlier = (word == "WRITE" for word in hazard.split("_"))
+    return Kind.WAW if later and earlier else Kind.WAR if later or not earlier else Kind.RAW
+
+
+def _read(raw: Raw) -> Said | str:
+    try:
+        return said(raw)
+    except Unreadable as error:
+        return str(error)
+
+
+def read_log(text: str, source: str = "paste") -> tuple[Hazard, ...]:
+    """In order of first appearance. Handles and counters do not tell messages apart, but debug names do."""
+    if len(text) > limits.LOG_BYTES:
+        raise BadInput(f"{source} is larger than the limit of {limits.LOG_BYTES:,} bytes for a log.")
+    firsts: dict[tuple[str, Said | str], Raw] = {}
+    counts: Counter[tuple[str, Said | str]] = Counter()
+    for raw in messages(text):
+        key = raw.hazard, _read(raw)
+        firsts.setdefault(key, raw)
+        counts[key] += 1
+    hazards = tuple(
+        Hazard(
+            _kind(name),
+            counts[name, what],
+            raw.line,
+            raw.text,
+            *((None, what) if isinstance(what, str) else (what, None)),
+        )
+        for (name, what), raw in firsts.items()
+    )
+    if not hazards:
+        raise BadInput(
+            f"{source}:1: no syncval message is here. One starts with an id such as "
+            "SYNC-HAZARD-READ-AFTER-WRITE."
+        )
+    if not any(hazard.path for hazard in hazards):
+        raise BadInput(f"{source}:{hazards[0].line}: {hazards[0].problem}")
+    return hazards

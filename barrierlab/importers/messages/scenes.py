@@ -1,0 +1,182 @@
+"""The smallest path in which the two accesses of a message meet unsynchronized."""
+
+from barrierlab.importers.messages.parse import Said, Side, Special, Unreadable
+from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
+from barrierlab.path import steps as ops
+from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
+from barrierlab.path.parts import Attachment, Dependency, Entry, Ref, SemaphoreUse, Subpass
+from barrierlab.spec.enums import LoadOp, StoreOp
+from barrierlab.spec.tables import Access, Layout, Stage
+
+_OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
+_PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPass")
+
+
+def _shape(said: Said) -> Shape:
+    possible = list(Shape)
+    for side in (said.first, said.second):
+        if isinstance(side.what, Touch) and (side.what not in TOUCHES or side.what.stage == Stage.HOST):
+            raise Unreadable(f"the lab has no command that makes the access {side.what}.")
+        held = TOUCHES[side.what] if isinstance(side.what, Touch) else (Shape.COLOR, Shape.DEPTH)
+        possible = [shape for shape in possible if shape in held]
+    if not possible:
+        raise Unreadable(f"no resource of the lab can have both {said.first.what} and {said.second.what}.")
+    return said.shape if said.shape in possible else possible[0]
+
+
+def _as_sampled(side: Side) -> Side:
+    """Older layers call every shader read a storage read, which a depth image cannot have."""
+    if isinstance(side.what, Touch) and side.what.access == Access.SHADER_STORAGE_READ:
+        return side._replace(what=side.what._replace(access=Access.SHADER_SAMPLED_READ))
+    return side
+
+
+def _by_pass(side: Side) -> bool:
+    return side.what == Special.TRANSITION and side.command.startswith(_PASS_COMMANDS)
+
+
+def _transition(
+    ref: Ref, old: Layout, new: Layout, stage: Stage = Stage.NONE, to: Touch | None = None
+) -> ops.Barrier:
+    entry = Entry(resource=ref, old_layout=old, new_layout=new, src_stage=stage)
+    return ops.Barrier(barriers=(entry.but(dst_stage=to.stage, dst_access=to.access) if to else entry,))
+
+
+class _Builder:
+    def __init__(self, said: Said) -> None:
+        if said.shape == Shape.DEPTH:
+            said = said._replace(first=_as_sampled(said.first), second=_as_sampled(said.second))
+        self.said, self.scene, self.shape = said, Scene(), _shape(said)
+        is_depth = self.shape == Shape.DEPTH
+        self.attached = (
+            Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL if is_depth else Layout.COLOR_ATTACHMENT_OPTIMAL
+        )
+
+    def _declare(self, layout: Layout) -> Ref:
+        resource = new_resource(self.shape, layout)
+        if Touch(Stage.RESOLVE, Access.TRANSFER_READ) in (self.said.first.what, self.said.second.what):
+            resource = resource.but(samples=4)
+        return self.scene.declare(
+            self.said.resource or ("buffer" if self.shape == Shape.BUFFER else "image"), resource
+        )
+
+    def _commands(self, side: Side, ref: Ref, layout: Layout) -> list[ops.Step]:
+        assert isinstance(side.what, Touch)
+        return [step.but(assumed=side.guessed) for step in self.scene.commands(side.what, ref, layout)]
+
+    def _pass(
+        self, ref: Ref, initial: Layout, final: Layout, *dependencies: Dependency, reads: bool = False
+    ) -> list[ops.Step]:
+        """A render pass object that has the image as its one attachment."""
+        load, store = (LoadOp.LOAD, StoreOp.NONE) if reads else (LoadOp.CLEAR, StoreOp.STORE)
+        attachment = Attachment(
+            name=ref.name, load=load, store=store, initial_layout=initial, final_layout=final
+        )
+        subpass = Subpass(depth=ref) if self.shape == Shape.DEPTH else Subpass(color=(ref,))
+        begin = ops.BeginRenderPass(
+            attachments=(attachment,), subpasses=(subpass,), dependencies=dependencies
+        )
+        return [begin, ops.EndRenderPass()]
+
+    def _other_than(self, layout: Layout) -> Layout:
+        return (
+            Layout.GENERAL if layout == Layout.SHADER_READ_ONLY_OPTIMAL else Layout.SHADER_READ_ONLY_OPTIMAL
+        )
+
+    def _in_one_pass(self) -> list[ops.Step]:
+        """An explicit external dependency, however empty, takes the place of the implicit one."""
+        other = Layout.SHADER_READ_ONLY_OPTIMAL
+        if isinstance(load := self.said.second.what, Touch):
+            dependency = Dependency(src_stage=load.stage, dst_stage=load.stage)
+            return self._pass(self._declare(other), other, self.attached, dependency, reads=not load.writes)
+        dependency = Dependency(
+            src=0, dst="external", src_stage=Stage.TOP_OF_PIPE, dst_stage=Stage.BOTTOM_OF_PIPE
+        )
+        return self._pass(self._declare(self.attached), self.attached, other, dependency)
+
+    def _pair(self) -> list[ops.Step]:
+        first, second = self.said.first, self.said.second
+        usual = {layouts_for(side.what)[0] for side in (first, second) if isinstance(side.what, Touch)}
+        between = usual.pop() if len(usual) == 1 else Layout.GENERAL
+        if isinstance(first.what, Touch):
+            ref = self._declare(between)
+            before = self._commands(first, ref, between)
+        elif _by_pass(first):
+            between = Layout.GENERAL if between == self.attached else between
+            ref = self._declare(self.attached)
+            before = self._pass(ref, self.attached, between)
+        else:
+            ref = self._declare(
+                Layout.UNDEFINED if second.what == Special.TRANSITION else self._other_than(between)
+            )
+            before = [_transition(ref, self.scene.images[ref.name].layout, between)]
+        if isinstance(second.what, Touch):
+            after = self._commands(second, ref, between)
+        elif _by_pass(second):
+            after = self._pass(ref, Layout.UNDEFINED, self.attached)
+        else:
+            after = [_transition(ref, between, self._other_than(between))]
+        # Layout transitions on one queue are in order among themselves, so theirs is a hazard of two queues.
+        if "RACING" in self.said.hazard or first.what == second.what == Special.TRANSITION:
+            self.scene.queues["other"] = Queue()
+            return [*before, ops.Submit(), *after, ops.Submit(queue="other")]
+        # Syncval 1.4.341 keeps silent on two shader writes unless a submit lies between them.
+        shaders_write = all(
+            isinstance(s.what, Touch) and s.what.access == Access.SHADER_STORAGE_WRITE
+            for s in (first, second)
+        )
+        return [*before, ops.Submit(), *after] if shaders_write else [*before, *after]
+
+    def _presenting(self) -> list[ops.Step]:
+        """A frame that is right but for the one link that the message finds missing."""
+        self.shape, ref = Shape.COLOR, Ref(name=SWAPCHAIN)
+        self.scene.semaphores.update(acquired=Semaphore(), rendered=Semaphore(per="image"))
+        first, second = self.said.first.what, self.said.second
+        chained = _OUTPUT if second.what == Special.PRESENT else Stage.NONE
+        write = Touch(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE)
+        if _by_pass(second):
+            work = self._pass(ref, Layout.UNDEFINED, Layout.PRESENT_SRC_KHR)
+        else:
+            last = Entry(
+                resource=ref,
+                src_stage=_OUTPUT,
+                src_access=write.access,
+                old_layout=self.attached,
+                new_layout=Layout.PRESENT_SRC_KHR,
+            )
+            work = [
+                _transition(ref, Layout.UNDEFINED, self.attached, chained, write),
+                *self.scene.commands(write, ref, self.attached),
+                ops.Barrier(barriers=(last,)),
+            ]
+        wait = (SemaphoreUse(semaphore="acquired", stage=_OUTPUT),)
+        signal = (SemaphoreUse(semaphore="rendered", stage=Stage.ALL_COMMANDS),)
+        acquire, present = ops.Acquire(signal="acquired"), ops.Present(wait=("rendered",))
+        if second.what == Special.PRESENT:
+            del self.scene.semaphores["rendered"]
+            return [acquire, *work, ops.Submit(wait=wait), ops.Present()]
+        if first == Special.PRESENT:
+            return [acquire, *work, ops.Submit(), ops.Submit(wait=wait, signal=signal), present]
+        return [acquire, *work, ops.Submit(wait=wait, signal=signal), present]
+
+    def path(self) -> Path:
+        said = self.said
+        presents = {said.first.what, said.second.what} & {Special.ACQUIRE, Special.PRESENT}
+        if presents:
+            steps = self._presenting()
+        elif said.in_one_command and (said.first.what == Special.TRANSITION) != (
+            said.second.what == Special.TRANSITION
+        ):
+            steps = self._in_one_pass()
+        else:
+            steps = self._pair()
+        # The presentation engine holds an image only from one frame to a later one.
+        return self.scene.path(steps, repeat=bool(presents))
+
+
+def minimal_path(said: Said) -> Path:
+    """Raises `Unreadable` where the lab has no such commands."""
+    writes = [not isinstance(side.what, Touch) or side.what.writes for side in (said.first, said.second)]
+    if not any(writes):
+        raise Unreadable("it names two reads, which is no hazard.")
+    return _Builder(said).path()
