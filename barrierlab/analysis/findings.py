@@ -66,6 +66,7 @@ class Finding:
     frames_apart: int = 0  # how many frames before `second` the step `first` ran
     vuid: str | None = None
     blocks: bool = False  # it could hang or crash a driver, or cannot be lowered: never submit it
+    when_run: bool = False  # it lies in the order of execution, so each step can still be lowered
     earlier: Side | None = None
     later: Side | None = None
     culprit: int | None = None  # the step to change

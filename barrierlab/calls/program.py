@@ -60,7 +60,7 @@ class Program:
     """
 
     path: Path
-    findings: tuple[Finding, ...]  # of validity; none of them blocks
+    findings: tuple[Finding, ...]  # of validity
     refusal: str | None  # why it must not run, though its calls can be shown
     create: tuple[Call, ...]
     prime: tuple[Call, ...]
@@ -232,17 +232,20 @@ def lower(
     per_step: bool = False,
     early_signals: bool = False,
     poison_as: Path | None = None,
+    shown: bool = False,
 ) -> Program:
     """Raises `Refused` for a path that could hang or crash a driver. It compiles no shader.
 
     `hashed` adds poison and readback. `per_step` adds timestamps around each step. `early_signals` issues
     each timeline wait after its signal, as queues that are folded into one need. `poison_as` poisons what
-    another order of the same steps produces.
+    another order of the same steps produces. `shown` is for calls that are only read: a wait that can never
+    end is then a `refusal`.
     """
     issued = _used(path, path.setup), _used(path, path.steps)
     findings = tuple(validity.check(path, issued))
-    if blocking := next((finding for finding in findings if finding.blocks), None):
-        raise Refused(f"Not submitted: {blocking.text}")
+    blocking = next((f"Not submitted: {finding.text}" for finding in findings if finding.blocks), None)
+    if blocking and any(finding.blocks and not (shown and finding.when_run) for finding in findings):
+        raise Refused(blocking)
     setup, frame = (_submitted(path, used, early_signals) for used in issued)
     everything = setup + frame
     lowering = _Lowering(path, everything, per_step)
@@ -264,7 +267,8 @@ def lower(
     program = Program(
         path=path,
         findings=findings,
-        refusal=_past_limits(path, names, lowering.work)
+        refusal=blocking
+        or _past_limits(path, names, lowering.work)
         or contents.unbounded_write(path, everything, lowering.bounded),
         prime=plumbing.prime(names),
         create=(),

@@ -1,5 +1,7 @@
 """Invalid usage, waits that can never end, and reads of undefined contents."""
 
+from dataclasses import replace
+
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.validity import (
     attachments,
@@ -39,6 +41,7 @@ def check(path: Path, streams: tuple[Stream, Stream] | None = None) -> list[Find
                     log.add(placed.step.id, problem)
 
     # The second frame starts as every later one does, but semaphores come round only after a full flight.
+    in_the_steps = len(log.findings)
     queues, contents = Queues(path, setup, frame, log), Contents(path, log)
     for number in range(SETUP, path.frames_in_flight + 1 if path.repeat else 1):
         log.frame = number
@@ -49,4 +52,4 @@ def check(path: Path, streams: tuple[Stream, Stream] | None = None) -> list[Find
             contents.run(executed)
         if 0 <= number <= 1:
             contents.read_back()
-    return log.findings
+    return log.findings[:in_the_steps] + [replace(f, when_run=True) for f in log.findings[in_the_steps:]]
