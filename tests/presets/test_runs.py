@@ -4,14 +4,12 @@ import pytest
 
 from barrierlab.analysis.accesses import uses
 from barrierlab.analysis.stream import walk
-from barrierlab.errors import Refused
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Acquire
 from barrierlab.worker.messages import FOLDED
 from tests.presets.lessons import NAMES, RIGHT, TRIES, tried
 from tests.support import preset
 
-HANGS = {"binary_semaphore_twice"}
 HAZARD_NEEDS_TWO_QUEUES = {"myth_full_barrier_queue"}  # on one queue, its barrier does the job
 VUIDS = {
     "final_layout_twice": "oldLayout-01197",
@@ -31,7 +29,7 @@ def frames(path):
     return 1 + (SWAPCHAIN_IMAGES if presents else path.frames_in_flight)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in HANGS])
+@pytest.mark.parametrize("name", NAMES)
 def test_the_layer_says_what_is_expected(checker, name):
     path = preset(name)
     expect, verdict = path.expect, checker.validate(path, frames(path))
@@ -55,12 +53,6 @@ def test_the_layer_says_what_is_expected(checker, name):
 def test_an_edit_that_promises_a_clean_path_leaves_the_layer_silent(checker, name):
     path = tried(name)
     assert not checker.validate(path, frames(path)).messages
-
-
-@pytest.mark.parametrize("name", sorted(HANGS))
-def test_a_path_that_would_hang_is_not_submitted(checker, name):
-    with pytest.raises(Refused, match="waits for ever"):
-        checker.validate(preset(name), 1)
 
 
 @pytest.mark.parametrize("name", RIGHT)
