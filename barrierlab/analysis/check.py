@@ -1,25 +1,118 @@
-"""The analysis of a path."""
+"""The analysis of a path: its findings, and what the views ask about it."""
 
 import threading
+from dataclasses import replace
+from functools import cached_property
 
-from barrierlab.analysis import validity
-from barrierlab.analysis.findings import Finding, Report
+from barrierlab.analysis import views
+from barrierlab.analysis.findings import Finding, Report, Side
 from barrierlab.analysis.hazards import verdicts
 from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.parts import Touch
+from barrierlab.analysis.hazards.search import is_ordered
+from barrierlab.analysis.hazards.trials import Trials
+from barrierlab.analysis.hazards.waste import waste as find_waste
+from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, layout_hints
+from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 
 
 class Analysis:
+    """Steps are named by id. `frames` is the least number of frames to play.
+
+    Waste and hints try other masks on the model and put them back, so every question takes a lock.
+    """
+
     def __init__(self, path: Path, frames: int = 1) -> None:
         self.path = path
         self._model = Model(path, frames)
         self._lock = threading.RLock()
 
-    def report(self, waste: bool = True) -> Report:
+    @cached_property
+    def _trials(self) -> Trials:
+        return Trials(self._model)
+
+    @cached_property
+    def _hints(self) -> Hints:
+        return Hints(self._trials)
+
+    @cached_property
+    def _two_frames(self) -> Model:
+        """Layouts carry over from frame to frame even where no hazard can."""
+        enough = self._model.timeline.frames > 1 or not self.path.repeat
+        return self._model if enough else Model(self.path, 2)
+
+    @cached_property
+    def _verdict(self) -> Report:
         model = self._model
-        found: list[Finding] = validity.check(self.path, model.streams)
-        found += verdicts.hazards(model) + verdicts.unclear_chains(model) + verdicts.unchecked(self.path)
+        found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
+        found += verdicts.unchecked(self.path)
         return Report(tuple(sorted(found, key=lambda finding: not finding.kind.is_fault)))
+
+    @cached_property
+    def _with_waste(self) -> Report:
+        if self._verdict.faults:  # what protects nothing now may be just what needs mending
+            return self._verdict
+        found: list[Finding] = find_waste(self._trials)
+        if verdicts.unchecked(self.path):
+            caveat = "This holds only for the accesses that the path shows."
+            found = [replace(finding, text=f"{finding.text} {caveat}") for finding in found]
+        return Report((*self._verdict.findings, *found))
+
+    def report(self, waste: bool = True) -> Report:
+        with self._lock:
+            return self._with_waste if waste else self._verdict
+
+    def arcs(self) -> tuple[views.Arc, ...]:
+        """Each access with its nearest conflicts, safe or broken."""
+        with self._lock:
+            return views.arcs(self._model)
+
+    def why(
+        self, first: int, second: int, resource: str | None = None, frames_apart: int | None = None
+    ) -> tuple[views.Reason, ...]:
+        """The chain that protects two steps from each other. Empty if they have no safe conflict."""
+        with self._lock:
+            return views.why(self._model, first, second, resource, frames_apart)
+
+    def history(self, resource: str) -> tuple[views.Visit, ...]:
+        with self._lock:
+            return views.history(self._model, resource)
+
+    def sides(self, step: int) -> tuple[Side, ...]:
+        with self._lock:
+            return views.sides(self._model, step)
+
+    def scopes(self, step: int, keys: Keys = ()) -> views.Scopes | None:
+        """Of one entry, wait, signal or dependency of a step, or without `keys` of them all."""
+        with self._lock:
+            return views.scopes_of(self._model, step, keys)
+
+    def hints(self, step: int, keys: Keys) -> MaskHints:
+        with self._lock:
+            return self._hints.mask(step, keys)
+
+    def layout_hints(self, step: int, keys: Keys) -> LayoutHints:
+        with self._lock:
+            return layout_hints(self._two_frames, step, keys)
+
+    @property
+    def touches(self) -> list[Touch]:
+        """Every access of setup and of the frames played, in one legal order of execution."""
+        return self._model.timeline.touches
+
+    def ordered(self, first: Touch, second: Touch) -> bool:
+        """Whether one access is sure to be executed before another, whatever becomes of its memory."""
+        with self._lock:
+            return is_ordered(self._model.graph, first, second)
+
+    def steps_ordered(self, first: int, second: int, frames_apart: int = 0) -> bool:
+        """Whether some access of one step is ordered before some access of another."""
+        earlier, later = (self._model.by_step.get(step, ()) for step in (first, second))
+        pairs = (
+            (a, b) for a in earlier for b in later if b.frame - max(a.frame, min(b.frame, 0)) == frames_apart
+        )
+        return any(self.ordered(a, b) for a, b in pairs)
 
 
 def analyze(path: Path, waste: bool = True) -> Report:

@@ -2,10 +2,12 @@
 
 from functools import cached_property
 
+from barrierlab.analysis import validity
 from barrierlab.analysis.advice import END_OF_FRAME, END_OF_SETUP
+from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
-from barrierlab.analysis.hazards.parts import Pair, Site
+from barrierlab.analysis.hazards.parts import Copy, Pair, Site, Touch
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.validity.queues import streams_of
@@ -22,6 +24,30 @@ class Model:
         self.graph = Graph(self.timeline.links)
         self.pairs = Conflicts(self.graph, self.timeline.touches).pairs
         self.parts = self.timeline.steps
+
+    @cached_property
+    def invalid(self) -> list[Finding]:
+        """What the rules of valid usage find."""
+        return validity.check(self.path, self.streams)
+
+    @cached_property
+    def all_pairs(self) -> list[Pair]:
+        """Also the pairs that are safe because others are."""
+        return Conflicts(self.graph, self.timeline.touches, thorough=True).pairs
+
+    @cached_property
+    def by_copy(self) -> dict[Copy, list[Touch]]:
+        found: dict[Copy, list[Touch]] = {}
+        for touch in self.timeline.touches:
+            found.setdefault(touch.copy, []).append(touch)
+        return found
+
+    @cached_property
+    def by_step(self) -> dict[int, list[Touch]]:
+        found: dict[int, list[Touch]] = {}
+        for touch in self.timeline.touches:
+            found.setdefault(touch.step, []).append(touch)
+        return found
 
     @cached_property
     def broken(self) -> list[Pair]:

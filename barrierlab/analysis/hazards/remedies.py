@@ -83,7 +83,7 @@ def masks_between(pair: Pair) -> Bits:
 
 
 def _written_out(model: Model, site: Site, added: Bits) -> tuple[str, Edit]:
-    """An explicit dependency for an implicit one. It must take over what that did for the load or store ops."""
+    """An explicit dependency in place of an implicit one. It takes over the load or store ops too."""
     src, dst = int(site.keys[1]), int(site.keys[2])
     role, subpass = (Role.LOAD, dst) if src == EXTERNAL else (Role.STORE, src)
     masks = added
@@ -203,8 +203,9 @@ def _between_queues(model: Model, pair: Pair) -> Remedy:
     signal = SemaphoreUse(semaphore=name, stage=Stage(_stage_after(a)), value=1)
     wait = SemaphoreUse(semaphore=name, stage=Stage(_stage_before(b)), value=value)
     text = (
-        f"They run on different queues, which no barrier reaches across. Signal a semaphore in "
-        f"{_submit_place(model, a)}, and wait for it at {wording.stages(wait.stage)} in {_submit_place(model, b)}."
+        "They run on different queues, which no barrier reaches across. "
+        f"Signal a semaphore in {_submit_place(model, a)}, "
+        f"and wait for it at {wording.stages(wait.stage)} in {_submit_place(model, b)}."
     )
     advice = (
         Declare("semaphores", name, Semaphore(type="timeline")),

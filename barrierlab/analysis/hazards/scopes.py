@@ -15,6 +15,7 @@ from barrierlab.spec.tables import Access, Stage
 
 DEVICE = int(scopes.DEVICE)
 GRAPHICS = int(scopes.GRAPHICS)
+TRANSFER = int(scopes.TRANSFER)
 FRAMEBUFFER = int(scopes.FRAMEBUFFER_SPACE)
 HOST = int(Stage.HOST)
 ALL_COMMANDS = int(Stage.ALL_COMMANDS)

@@ -97,9 +97,9 @@ class Timeline:
     def _prepare(self, streams: tuple[Stream, Stream]) -> None:
         path = self.path
         stated = {step.id: step for step in path.all_steps}
+        whole_pass: list[Part] = []
         for in_setup, stream in zip((True, False), streams, strict=True):
             plan, written = None, dict[tuple[int, Aspect], Use]()
-            begin: Part
             for placed, found in stream:
                 step = placed.step
                 sites = sites_of(path, placed, stated.get(step.id, step))
@@ -114,8 +114,8 @@ class Timeline:
                     self._prepare_entries(part, step)
                 self.parts[id(placed)] = part
                 if placed.inside:
-                    begin = part if step is placed.inside.begin else begin
-                    begin.whole_pass.append(part)
+                    whole_pass = part.whole_pass if step is placed.inside.begin else whole_pass
+                    whole_pass.append(part)
 
     def _prepare_entries(self, part: Part, step: ops.Barrier | ops.SetEvent) -> None:
         if part.plan and isinstance(step, ops.Barrier):
@@ -329,7 +329,7 @@ class Timeline:
 def _with_forced_stores(
     placed: Placed, found: Sequence[Use], written: dict[tuple[int, Aspect], Use]
 ) -> tuple[Use, ...]:
-    """Once a pass has written an attachment, store op NONE acts as DONT_CARE: #renderpass-store-operations."""
+    """Once a pass has written to it, store op NONE acts as DONT_CARE: #renderpass-store-operations."""
     assert placed.inside
     inside, stores = placed.inside, []
     loads = [use for use in found if use.role == Role.LOAD]

@@ -64,7 +64,7 @@ def unchecked(path: Path) -> list[Finding]:
     """What an import could not know, so that "clean" is not taken for the whole truth."""
     notes = []
     if count := len(path.left_out):
-        text = f"The import left out {count} thing{'s' * (count > 1)} (see `left_out`), which nothing here checks."
+        text = f"The import left out {count} thing{'s' * (count > 1)} (see `left_out`), which went unchecked."
         notes.append(Finding(Kind.NOTE, f"{text} There may be hazards or needs that the path does not show."))
     if assumed := [step.id for step in path.all_steps if step.assumed and not step.disabled]:
         others = f" and {len(assumed) - 1} more" if len(assumed) > 1 else ""

@@ -1,0 +1,187 @@
+"""Drops and narrows masks, one after the other, for as long as every pair stays safe."""
+
+from collections import defaultdict
+
+from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.hazards.parts import Site
+from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.search import wanted_pair
+from barrierlab.analysis.hazards.trials import Trials
+from barrierlab.analysis.hazards.widening import allowed_stages
+from barrierlab.path import steps as ops
+from barrierlab.spec.tables import Stage
+
+_SEMAPHORES = (Form.SIGNAL, Form.WAIT)
+_OPTIONAL_SHADERS = int(
+    Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
+)
+_SHORTHANDS = tuple(map(int, (Stage.VERTEX_INPUT, Stage.ALL_GRAPHICS, Stage.ALL_COMMANDS)))
+
+
+def required(trials: Trials, site: Site) -> Bits:
+    """The bits that the present chains ask of a site."""
+    masks = [0, 0, 0, 0]
+    joints: dict[tuple[int, int, int, int], None] = {}
+    for link in site.links:
+        for pair, chain in trials.dependents(link):
+            a, b, at = pair.first, pair.second, chain.index(link)
+            usable = scopes.EVERYTHING if pair.unclear else scopes.CERTAIN
+            hint, wanted = a.act.stage | b.act.stage, wanted_pair(a, b)
+            if link.src_site is site and at:
+                allowed = allowed_stages(trials.model.path, site, link.src_lane, True)
+                joints[0, chain[at - 1].second.stages & usable, allowed, hint] = None
+            elif link.src_site is site and a.precedes is None:
+                masks[0] |= a.act.stage
+                masks[1] |= int(a.side.access) if a.writes else 0
+            if link.dst_site is not site:
+                continue
+            if at + 1 < len(chain):
+                allowed = allowed_stages(trials.model.path, site, link.dst_lane, False)
+                joints[2, chain[at + 1].first.stages & usable, allowed, hint] = None
+            flushes = wanted == scopes.HOST_READ and link.second.pairs & wanted
+            if flushes or (at + 1 == len(chain) and b.follows is None):
+                masks[2] |= b.act.stage
+                masks[3] |= int(b.side.access) if wanted else 0
+    for field, other, allowed, hint in joints:
+        scope = scopes.second if field else scopes.first
+        if not scope(site.form, masks[field], 0).stages & other:
+            masks[field] |= _joining_stage(site, field, other & allowed, hint)
+    return Bits(masks[0], 0, masks[2], 0) if site.form in _SEMAPHORES else Bits(*masks)
+
+
+def _joining_stage(site: Site, field: int, other: int, hint: int) -> int:
+    """The narrowest stage by which one side of a site still meets a neighbouring scope."""
+    assert site.issued is not None
+    common = (site.second if field else site.first).stages & other & scopes.DEVICE
+    if not common:
+        return scopes.ALL_COMMANDS
+    if not scopes.TRANSFER & ~common and common & ~scopes.TRANSFER:  # both mean all, so any stage would do
+        common = common & hint or common
+    stages = scopes.in_pipeline_order(common & ~_OPTIONAL_SHADERS or common)
+    own = [stage for stage in stages if stage & site.issued[field]]
+    line = scopes.later if field else scopes.earlier
+    stages = tuple(stage for stage in stages if not own or stage & line(own[0]))
+    return stages[-1] if field else stages[0]
+
+
+def _allowed_by(trials: Trials, site: Site) -> Bits:
+    """What the barriers within its subpass ask of a self-dependency."""
+    plan = trials.model.parts[site.step].plan
+    assert plan and site.issued
+    masks = Bits()
+    for edge in plan.allowing:
+        for barrier in plan.barriers.get(edge.src, ()) if edge.site is site else ():
+            masks = masks.union(barrier.issued or Bits())
+    return masks
+
+
+def _is_within(new: Bits, old: Bits) -> bool:
+    return not (
+        scopes.earlier(new[0]) & ~scopes.earlier(old[0])
+        or scopes.later(new[2]) & ~scopes.later(old[2])
+        or scopes.pairs(*new[:2]) & ~scopes.pairs(*old[:2])
+        or scopes.pairs(*new[2:]) & ~scopes.pairs(*old[2:])
+    )
+
+
+def narrowest(trials: Trials, call: list[Site]) -> dict[Site, Bits]:
+    """Masks that would do for the sites of one call. A legacy call's entries all get its stage masks."""
+    alive = [site for site in call if site.issued is not None and site.form is not Form.RESET]
+    wanted = {site: (_allowed_by if site.form is Form.SELF else required)(trials, site) for site in alive}
+    if alive and alive[0].legacy:
+        union = Bits()
+        for masks in wanted.values():
+            union = union.union(masks)
+        wanted = {s: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for s, m in wanted.items()}
+    if all(site.issued and _is_within(masks, site.issued) for site, masks in wanted.items()):
+        return wanted
+    return {}
+
+
+def without_bit(site: Site, field: int, bit: int) -> dict[Site, Bits]:
+    """A legacy call has one pair of stage masks, so a stage leaves all its entries."""
+    sites = [site] if field % 2 else site.call
+    return {s: s.stated.with_field(field, s.stated[field] & ~bit) for s in sites if s.stated is not None}
+
+
+def _drop_bits(trials: Trials, call: list[Site]) -> None:
+    for field in (1, 3, 0, 2):
+        tried = 0
+        for site in call:
+            for bit in scopes.each_bit(site.stated[field] & ~tried) if site.stated else ():
+                changes = without_bit(site, field, bit)
+                if field % 2 or site.legacy or _keeps_accesses(changes[site], field):
+                    trials.holds(changes, keep=True)
+                tried |= 0 if field % 2 else bit
+
+
+def _keeps_accesses(masks: Bits, field: int) -> bool:
+    return not masks[field + 1] & ~scopes.possible_accesses(masks[field])
+
+
+def narrow(trials: Trials, call: list[Site]) -> None:
+    site, was = call[0], call[0].stated
+    if site.legacy and site.form is Form.SIGNAL:  # vkQueueSubmit has no mask for it
+        return
+    wanted = narrowest(trials, call)
+    if any(masks != other.issued for other, masks in wanted.items()):
+        trials.holds(wanted, keep=True)
+    _drop_bits(trials, call)
+    if site.form in _SEMAPHORES and was is not None and wanted:
+        _name_all(trials, site, was, wanted[site])
+
+
+def _name_all(trials: Trials, site: Site, was: Bits, wanted: Bits) -> None:
+    """A semaphore also covers the accesses of stages that it only implies, but syncval does not know that.
+
+    So a shorthand that named all those stages is kept in place of the one that implies the others.
+    """
+    field = 0 if site.form is Form.SIGNAL else 2
+    assert site.stated is not None
+    lost = wanted[field] & scopes.DEVICE & ~scopes.named(site.stated[field])
+    for shorthand in _SHORTHANDS if lost else ():
+        covered = scopes.named(shorthand)
+        if not lost & ~covered and not covered & ~scopes.named(was[field]):
+            rest = 0 if shorthand == scopes.ALL_COMMANDS else site.stated[field] & ~covered
+            trials.holds({site: site.stated.with_field(field, rest | shorthand)}, keep=True)
+            _drop_bits(trials, [site])
+            return
+
+
+def events_of(trials: Trials) -> dict[str, list[int]]:
+    events = defaultdict(list)
+    for step, part in trials.model.parts.items():
+        if isinstance(part.placed.step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
+            events[part.placed.step.event].append(step)
+    return events
+
+
+def minimize(trials: Trials, signals: bool) -> None:
+    """Leaves the changes kept in `trials`. Without `signals`, semaphore signals stay as they are.
+
+    Later sites go first: chains take the earliest link that serves, so most later ones have none to lose.
+    Waits narrow before barriers, or a wait at ALL_COMMANDS would let the barriers after it wait for nothing.
+    """
+    parts = trials.model.parts
+    sites = [site for part in reversed(parts.values()) for site in reversed(part.sites)]
+    droppable = [s for s in sites if not s.transfers and s.form not in (*_SEMAPHORES, Form.RESET)]
+    for steps in reversed(events_of(trials).values()):
+        own = [site for step in steps for site in parts[step].sites]
+        if not any(site.transfers for site in own):
+            trials.holds(dict.fromkeys(own), keep=True, remove=steps)
+    for site in droppable:
+        if site.stated is not None:
+            trials.holds({site: None}, keep=True)
+    calls = list({id(site.call): site.call for site in sites}.values())
+    order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
+    for call in sorted(calls, key=lambda call: order.get(call[0].form, 1)):
+        if signals or call[0].form is not Form.SIGNAL:
+            narrow(trials, call)
+
+
+def same_meaning(was: Bits, now: Bits) -> bool:
+    """Whether masks differ only in spelling, as TOP_OF_PIPE and NONE do as a source."""
+    stages = all(scopes.named(was[n]) == scopes.named(now[n]) for n in (0, 2))
+    accesses = all(scopes.named_accesses(was[n]) == scopes.named_accesses(now[n]) for n in (1, 3))
+    scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
+    return stages and accesses and scope

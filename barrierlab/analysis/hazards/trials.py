@@ -1,0 +1,173 @@
+"""Tries other masks on a judged path, proving again only the pairs whose chains they touch."""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+
+from barrierlab.analysis import validity
+from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
+from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.parts import Chain, Link, Pair, Site
+from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.search import find_chains
+from barrierlab.path import steps as ops
+
+Changes = Mapping[Site, Bits | None]
+_EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
+
+
+def is_possible(masks: Bits | None) -> bool:
+    """Whether each access can occur in the stages beside it."""
+    if masks is None:
+        return True
+    src, dst = scopes.possible_accesses(masks.src_stage), scopes.possible_accesses(masks.dst_stage)
+    return not masks.src_access & ~src and not masks.dst_access & ~dst
+
+
+def _identity(finding: Finding) -> object:
+    return finding.kind, finding.vuid, finding.first, finding.second, finding.resource
+
+
+class Trials:
+    """Whoever keeps a change calls `undo` before the model is used for anything else.
+
+    Valid usage rests on some masks too, which are `guarded`: a change to them is put to the rules of valid
+    usage as a whole path. `effort` is how many steps those may look at in all. Past it, such masks stay.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.effort = 0
+        self.original: dict[Site, Bits | None] = {}  # of the sites with a kept change
+        self.removed: set[int] = set()  # steps that go although they have no site
+        self.entangled = False  # the kept changes hold together, but perhaps not each alone
+        self._chains: dict[Pair, tuple[Chain, ...] | None] = {}
+        for pair in model.pairs:
+            self._note(pair)
+
+    @staticmethod
+    def _note(pair: Pair) -> None:
+        for chain in pair.chains or ():
+            for link in chain:
+                link.pairs[pair] = None
+
+    @cached_property
+    def guarded(self) -> set[Site]:
+        """Self-dependencies, barriers within passes, and whatever may order an event's reset."""
+        parts = list(self.model.timeline.parts.values())
+        found = {
+            site
+            for part in parts
+            for site in part.sites
+            if site.form is Form.SELF or (part.placed.inside and site.form is not Form.SUBPASS)
+        }
+        steps = [part.placed.step for part in parts]
+        reset = {step.event for step in steps if isinstance(step, ops.ResetEvent)}
+        ends = {step.event: step for step in steps if isinstance(step, _EVENT_STEPS) and step.event in reset}
+        alive: set[str] = set()
+        for part, step in zip(parts, steps, strict=True):
+            if isinstance(step, _EVENT_STEPS) and step.event in reset:
+                found.update(part.sites)
+                (alive.discard if step is ends[step.event] else alive.add)(step.event)
+            elif alive and isinstance(step, ops.Barrier):
+                found.update(part.sites)
+        return found
+
+    @cached_property
+    def _known(self) -> set[object]:
+        return set(map(_identity, self.model.invalid))
+
+    def dependents(self, link: Link) -> Iterator[tuple[Pair, Chain]]:
+        for pair in link.pairs:
+            for chain in pair.chains or ():
+                if link in chain:
+                    yield pair, chain
+
+    def _state(self, changes: Changes) -> tuple[dict[Site, Bits | None], list[Link]]:
+        """Returns what the sites stated before, and the links that changed."""
+        before = {site: site.stated for site in changes}
+        for site, masks in changes.items():
+            site.stated = masks
+        for site in changes:
+            plan = self.model.parts[site.step].plan if site.form is Form.SUBPASS else None
+            for implicit, masks in plan.implicit() if plan else ():
+                if masks != implicit.stated:
+                    before.setdefault(implicit, implicit.stated)
+                    implicit.stated = masks
+        calls = {id(site.call): site.call for site in before}
+        return before, [link for call in calls.values() for link in self.model.graph.reissue(call)]
+
+    def _reprove(self, links: list[Link]) -> dict[Pair, tuple[Chain, ...]] | None:
+        proved: dict[Pair, tuple[Chain, ...]] = {}
+        for link in links:
+            for pair, _ in self.dependents(link):
+                if pair not in proved:
+                    chains = find_chains(self.model.graph, pair, pair.unclear)
+                    if chains is None:
+                        return None
+                    proved[pair] = chains
+        return proved
+
+    def holds(self, changes: Changes, keep: bool = False, remove: Collection[int] = ()) -> bool:
+        """Whether the changes bring no new fault. If so, and with `keep`, they stay."""
+        call = next(iter(changes)).call if changes else []
+        sound = [site for site in {*changes, *call} if is_possible(site.issued)]
+        before, links = self._state(changes)
+        proved = self._reprove(links) if all(is_possible(site.issued) for site in sound) else None
+        guarded = not self.guarded.isdisjoint(changes)
+        if proved is not None and guarded and not self._is_valid(before, remove):
+            proved = None
+        if proved is None or not keep:
+            self._state(before)
+            return proved is not None
+        for site, masks in before.items():
+            self.original.setdefault(site, masks)
+        self.removed.update(remove)
+        self.entangled = self.entangled or guarded or len(before) > len(changes)
+        for pair, chains in proved.items():
+            self._chains.setdefault(pair, pair.chains)
+            pair.chains = chains
+            self._note(pair)
+        return True
+
+    def mends(self, changes: Changes, pairs: list[Pair]) -> bool:
+        """Whether the changes make one of these broken pairs safe."""
+        before, _ = self._state(changes)
+        possible = all(is_possible(site.issued) for site in changes)
+        mended = possible and any(find_chains(self.model.graph, pair, False) for pair in pairs)
+        self._state(before)
+        return mended
+
+    def _is_valid(self, before: Changes, remove: Collection[int]) -> bool:
+        self.effort -= len(self.model.parts)
+        if self.effort < 0:
+            return False
+        edits = self.edits({**before, **self.original}, {*self.removed, *remove})
+        return self._known.issuperset(map(_identity, validity.check(follow(self.model.path, edits))))
+
+    def edits(self, original: Changes, removed: Collection[int] = ()) -> list[Edit]:
+        """What turns sites that stated `original` into what they state now. A call left empty goes."""
+        edits: list[Edit] = [Remove(step) for step in removed]
+        emptied: dict[int, bool] = {}
+        for site, was in original.items():
+            now = site.stated
+            if site.form is Form.IMPLICIT or now == was or was is None:
+                continue
+            if now is not None:
+                changed = (n for n in range(4) if now[n] != was[n])
+                edits += [SetValue(site.step, site.field_keys(n), now.flag(n)) for n in changed]
+                continue
+            if site.step not in emptied:
+                gone = all(
+                    other.stated is None and other in original for other in self.model.parts[site.step].sites
+                )
+                emptied[site.step] = gone and isinstance(site.placed.step, ops.Barrier)
+            edits.append(Remove(site.step, () if emptied[site.step] else site.keys))
+        return edits
+
+    def undo(self) -> None:
+        self._state(self.original)
+        for pair, chains in self._chains.items():
+            pair.chains = chains
+        self.original, self.removed, self.entangled, self._chains = {}, set(), False, {}

@@ -1,0 +1,231 @@
+"""Synchronization that nothing needs, in a path that has no fault."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from barrierlab.analysis.advice import Edit, Move, Remove, follow
+from barrierlab.analysis.findings import Finding, Kind, Operation
+from barrierlab.analysis.hazards import layouts, scopes, wording
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.narrowing import events_of, minimize, same_meaning
+from barrierlab.analysis.hazards.parts import Link, Site, Touch
+from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.hazards.trials import Changes, Trials
+from barrierlab.analysis.regions import ImageRange
+from barrierlab.path import steps as ops
+from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.model import Path
+from barrierlab.path.wording import capitalized
+
+EFFORT = 6_000  # see `Trials`
+_MOST_TRANSITIONS = 3  # each costs an analysis of the whole path
+
+
+def _finding(
+    text: str, step: int, advice: list[Edit], keys: Keys = (), resource: str | None = None
+) -> Finding:
+    return Finding(Kind.WASTE, text, resource, second=step, culprit=step, keys=keys, advice=tuple(advice))
+
+
+def _resource(site: Site) -> str | None:
+    ref = value_at(site.placed.step, (*site.keys, "resource")) if site.keys[:1] == ("barriers",) else None
+    return ref.name if ref else None
+
+
+def _narrowed(model: Model, site: Site, was: Bits, now: Bits) -> str:
+    name = capitalized(wording.site_name(model, site))
+    if site.form is Form.WAIT and not now.dst_stage:
+        return f"{name} protects nothing: no access after it needs what its signal covers."
+    if not any(now.without(was)):
+        surplus = wording.bits_in_fields(site, was.without(now), "from")
+        return f"{name} has more than anything needs. Drop {surplus}."
+    single = site.form in (Form.WAIT, Form.SIGNAL)
+    enough = wording.stages(now.src_stage | now.dst_stage) if single else wording.masks_text(now)
+    text = f"{name} is wider than anything needs. {enough} is enough."
+    if scopes.earlier(was[0]) != scopes.earlier(now[0]) or scopes.later(was[2]) != scopes.later(now[2]):
+        blanket = (was.src_stage | was.dst_stage) & scopes.ALL_COMMANDS
+        text += " As it is, it makes independent work wait as well." if blanket else ""
+    return text
+
+
+def _piece(trials: Trials, original: Changes) -> Finding | None:
+    """One site's change, or all of one call's where its entries share their stages or all go."""
+    model, site = trials.model, next(iter(original))
+    edits, sentences = trials.edits(original), []
+    if edits and edits[0] == Remove(site.step):
+        text = f"Nothing needs the barrier in {model.places[site.step]}: every access is safe without it."
+        return _finding(f"{text} Delete it.", site.step, edits[:1], (), _resource(site))
+    for changed, was in original.items():
+        if changed.stated is None:
+            name = wording.site_name(model, changed)
+            sentences.append(f"Nothing needs {name}: every access is safe without it. Delete it.")
+        elif was is not None and changed.legacy:
+            was = scopes.as_legacy(was)
+            if any(was.without(changed.issued or was)) and not same_meaning(was, changed.stated):
+                sentences.append(_narrowed(model, changed, was, changed.stated))
+        elif was is not None and not same_meaning(was, changed.stated):
+            sentences.append(_narrowed(model, changed, was, changed.stated))
+    return _finding(" ".join(sentences), site.step, edits, site.keys, _resource(site)) if sentences else None
+
+
+def _surplus(trials: Trials) -> list[Finding]:
+    model, found = trials.model, []
+    trials.effort = EFFORT
+    minimize(trials, signals=False)
+    for event, steps in events_of(trials).items():
+        if steps[0] in trials.removed:
+            places = wording.listed([model.places[step] for step in steps])
+            text = f"Nothing needs the event {event}: every access is safe without it. Delete {places}."
+            found.append((_finding(text, steps[0], [Remove(step) for step in steps]), {}, steps))
+    for step, part in model.parts.items():
+        changed = [site for site in part.sites if trials.original.get(site, site.stated) != site.stated]
+        if step in trials.removed or not changed:
+            continue
+        whole = len(changed[0].call) > 1 or all(site.stated is None for site in part.sites)
+        for sites in [changed] if whole else [[site] for site in changed]:
+            if finding := _piece(trials, {site: trials.original[site] for site in sites}):
+                found.append((finding, {site: site.stated for site in sites}, []))
+    entangled = trials.entangled
+    trials.undo()
+    trials.effort = EFFORT
+    return [
+        finding
+        for finding, changes, steps in found
+        if not entangled or trials.holds(changes or _sites_gone(model, steps), remove=steps)
+    ]
+
+
+def _sites_gone(model: Model, steps: list[int]) -> Changes:
+    return {site: None for step in steps for site in model.parts[step].sites}
+
+
+def empty_calls(model: Model) -> Iterator[Finding]:
+    for step, part in model.parts.items():
+        if isinstance(part.placed.step, ops.Barrier) and not part.sites:
+            text = f"The barrier in {model.places[step]} has no entry, so it does nothing. Delete it."
+            yield _finding(text, step, [Remove(step)])
+
+
+def is_sound(path: Path, known: Model) -> bool:
+    """Whether a path has no fault, and no more that is unclear than `known` has."""
+    model = Model(path)
+    unclear = len({pair.key for pair in model.pairs if pair.unclear})
+    return (
+        not model.broken
+        and not any(finding.kind.is_fault for finding in model.invalid)
+        and unclear <= len({pair.key for pair in known.pairs if pair.unclear})
+    )
+
+
+def _is_idle(model: Model, touch: Touch) -> bool:
+    """Whether a transition leads to the layout that the image has, or to one that nothing expects."""
+    part, new = touch.side.part, touch.act.layout
+    assert isinstance(part, ImageRange) and new
+    if all(layouts.matches(part, h.layout, new) for h in layouts.held(model, touch.copy, part, touch.time)):
+        return True
+    if following := layouts.next_uses(model, touch.copy, part, touch.time):
+        return not any(map(layouts.expected, following))
+    # Beyond the frames that were played, the next frame begins as this one did.
+    if not model.path.repeat or touch.frame != model.timeline.frames - 1:
+        return True
+    touches = model.by_copy[touch.copy]
+    start = touches[bisect_left(touches, touch.frame, key=lambda other: other.frame)].time - 1
+    wrapped = layouts.next_uses(model, touch.copy, part, start)
+    return not any(layouts.expected(other) for other in wrapped if other.time <= touch.time)
+
+
+def idle_transitions(model: Model) -> Iterator[Site]:
+    """Transitions that may be needless. Only an analysis of the path without one can tell."""
+    by_site: dict[Site, list[Touch]] = {}
+    for touch in model.timeline.touches:
+        site = touch.follows[0].src_site if touch.follows else None
+        if site and site.transfers and touch.side.role == Operation.TRANSITION:
+            by_site.setdefault(site, []).append(touch)
+    return (site for site, touches in by_site.items() if all(_is_idle(model, touch) for touch in touches))
+
+
+def removal(model: Model, site: Site) -> Remove:
+    """Of an entry, or of the barrier call that has no other."""
+    alone = len(model.parts[site.step].sites) == 1 and isinstance(site.placed.step, ops.Barrier)
+    return Remove(site.step, () if alone else site.keys)
+
+
+def _transitions(model: Model) -> Iterator[Finding]:
+    """A frame that does not repeat may leave a layout for frames that the path does not show."""
+    for site in islice(idle_transitions(model), _MOST_TRANSITIONS if model.path.repeat else 0):
+        edit = removal(model, site)
+        if is_sound(follow(model.path, [edit]), model):
+            name = wording.site_name(model, site)
+            text = f"Nothing needs the layout transition in {name}: no access depends on it. Delete it."
+            yield _finding(text, site.step, [edit], site.keys, _resource(site))
+
+
+def _could_precede(model: Model, touch: Touch, time: int) -> bool:
+    """Whether an access would be safe from its nearest conflicts at an earlier time."""
+    moved = replace(touch, time=time)
+    for count, earlier in enumerate(layouts.before(model, touch.copy, touch.time)):
+        if count > 32:
+            return False
+        if not (earlier.writes or touch.writes) or not layouts.overlaps(earlier.act.spans, touch.act.spans):
+            continue
+        if earlier.time > time or not all(
+            find_chain(model.graph, earlier, moved, s) for s in touch.act.spans
+        ):
+            return False
+        if earlier.writes and earlier.act.spans == touch.act.spans:
+            break
+    return True
+
+
+def _serialized(model: Model, needless: set[int]) -> Iterator[Finding]:
+    """For each barrier, the first command that it holds back behind work that has nothing to do with it."""
+    barrier: list[Link] = []
+    awaited: dict[int, int] = {}  # by stage, the last command of this batch before the barrier
+    seen: dict[int, int] = {}
+    for step, part in model.parts.items():
+        placed = part.placed
+        if isinstance(placed.step, ops.Barrier) and not placed.inside:
+            barrier = [] if step in needless else [link for site in part.sites for link in site.links[:1]]
+            awaited, seen = seen, {}
+        elif not placed.step.recorded or isinstance(placed.step, ops.SetEvent | ops.WaitEvent):
+            barrier, seen = [], {}
+        elif part.acts and not placed.inside and step in model.by_step:
+            own = [act.stage for act in part.acts]
+            first = (link for link in barrier if any(link.second.stages & stage for stage in own))
+            held = next(((s, link) for link in first for s in awaited if link.first.stages & s), None)
+            site = held[1].src_site if held else None
+            if held and site and _can_move(model, step, site):
+                place, call = model.places[step], model.places[site.step]
+                text = (
+                    f"The barrier in {call} makes {place} wait for {wording.stages(held[0])} of "
+                    f"{model.places[awaited[held[0]]]}, though the two are independent. "
+                    f"Move {place} before {call}."
+                )
+                advice = (Move(step, site.step),)
+                yield Finding(
+                    Kind.WASTE, text, None, awaited[held[0]], step, culprit=site.step, advice=advice
+                )
+                barrier = []
+            seen.update(dict.fromkeys(own, step))
+
+
+def _can_move(model: Model, step: int, barrier: Site) -> bool:
+    touches = model.by_step[step]
+    frames = list(dict.fromkeys(touch.frame for touch in touches))
+    times = dict(zip(frames, (link.src_time - 1 for link in barrier.links), strict=False))
+    return all(_could_precede(model, touch, times[touch.frame]) for touch in touches)
+
+
+def waste(trials: Trials) -> list[Finding]:
+    """Each piece of advice can be followed by itself."""
+    model = trials.model
+    found = [*empty_calls(model), *_transitions(model)]
+    gone = {(finding.second, finding.keys) for finding in found}
+    found += [finding for finding in _surplus(trials) if (finding.second, finding.keys) not in gone]
+    needless = {finding.second or 0 for finding in found if finding.advice == (Remove(finding.second or 0),)}
+    found += _serialized(model, needless)
+    order = {step: index for index, step in enumerate(model.parts)}
+    return sorted(found, key=lambda finding: order[finding.second or 0])

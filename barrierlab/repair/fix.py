@@ -1,0 +1,94 @@
+"""Removes a path's hazards with the smallest edits that analysis advises."""
+
+from barrierlab.analysis.advice import Edit, Insert, SetValue, follow
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.parts import Pair
+from barrierlab.analysis.hazards.remedies import remedy
+from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.trials import Trials
+from barrierlab.analysis.hazards.verdicts import distinct
+from barrierlab.path.model import Path
+from barrierlab.repair.invalid import made_valid
+from barrierlab.repair.result import Repair, repaired
+
+# One edit often removes several hazards, so those that overlap wait for the next round. That takes an
+# analysis for each, so once this many steps were looked at, every hazard gets its edit at once.
+_CAREFUL_EFFORT = 20_000
+_MOST_ROUNDS = 400
+
+Choice = tuple[Pair, tuple[Edit, ...]]
+
+
+def _invalid(model: Model) -> int:
+    return sum(finding.kind.is_fault for finding in model.invalid)
+
+
+def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
+    chosen: list[Choice] = []
+    rewritten: set[int] = set()
+    busy_until, apart = 0, 0
+    for pair in sorted(distinct(pairs), key=lambda pair: (abs(pair.frames_apart), pair.second.time)):
+        if careful and chosen and (pair.first.time < busy_until or abs(pair.frames_apart) > apart):
+            continue
+        advice = remedy(model, pair).advice
+        # Two remedies that each rewrite a step, as splitting its pass does, cannot both be followed.
+        targets = {edit.step for edit in advice if isinstance(edit, SetValue)}
+        if any(isinstance(edit, Insert) for edit in advice) and targets & rewritten:
+            continue
+        rewritten |= targets
+        chosen.append((pair, advice))
+        if advice:
+            busy_until, apart = pair.second.time, abs(pair.frames_apart)
+    return chosen
+
+
+def _without_hazards(path: Path) -> Model:
+    """A remedy that would make the path invalid, or that changes nothing, is not followed."""
+    model = Model(path)
+    settled = {pair.key for pair in model.pairs if pair.unclear}  # a repair adds no doubt of its own
+    effort = _CAREFUL_EFFORT
+    for _ in range(_MOST_ROUNDS):
+        pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and p.key not in settled]
+        chosen = _choices(model, pairs, careful=effort > 0)
+        if not chosen:
+            break
+        effort -= len(model.parts)
+        settled.update(pair.key for pair, advice in chosen if not advice)
+        chosen = [choice for choice in chosen if choice[1]]
+        while chosen:
+            edited = follow(model.path, (edit for _, advice in chosen for edit in advice))
+            if edited != model.path and _invalid(new := Model(edited)) <= _invalid(model):
+                model = new
+                break
+            if len(chosen) == 1:
+                settled.add(chosen[0][0].key)
+            chosen = chosen[: len(chosen) // 2]
+    return model
+
+
+def _pruned(old: Path, model: Model) -> Path:
+    """Takes back what a later edit made needless. Nothing goes that the path had before."""
+    before, trials = Model(old), Trials(model)
+    trials.effort = _CAREFUL_EFFORT
+    sites = [site for part in reversed(model.parts.values()) for site in reversed(part.sites)]
+    had = {site: before.site(site.step, site.keys) for site in sites}
+    for site in sites:
+        if had[site] is None and not site.transfers and site.form in (Form.BARRIER, Form.SUBPASS, Form.SELF):
+            trials.holds({site: None}, keep=True)
+    for site, was in had.items():
+        for field in (1, 3, 0, 2) if site.stated and not site.legacy else ():
+            assert site.stated
+            own = (was and was.stated) or Bits()
+            for bit in scopes.each_bit(site.stated[field] & ~own[field]):
+                trials.holds({site: site.stated.with_field(field, site.stated[field] & ~bit)}, keep=True)
+    return follow(model.path, trials.edits(trials.original))
+
+
+def fix(path: Path) -> Repair:
+    if not analyze(path, waste=False).faults:
+        return Repair(path, (), ())
+    model = _without_hazards(made_valid(path))
+    fixed = _pruned(path, model) if model.path is not path else path
+    return repaired(path, fixed, analyze(fixed, waste=False).faults)

@@ -1,0 +1,69 @@
+"""What a repair returns."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from barrierlab.analysis.findings import Finding
+from barrierlab.path import steps as ops
+from barrierlab.path.compare import Change, compare
+from barrierlab.path.describe import entry_text, step_text
+from barrierlab.path.model import Path
+from barrierlab.path.wording import capitalized, value_words
+from barrierlab.spec.names import mask_text
+
+
+class Repair(NamedTuple):
+    path: Path
+    changes: tuple[str, ...]  # steps have the numbers that they had before
+    remaining: tuple[Finding, ...]  # the faults of `path`
+
+
+def _change_text(change: Change) -> str:
+    if change.is_mask:
+        gained, lost = change.new & ~change.old, change.old & ~change.new
+        if gained and lost:
+            return f"replaced {mask_text(lost)} with {mask_text(gained)} in {change.title}"
+        if gained:
+            return f"added {mask_text(gained)} to {change.title}"
+        return f"dropped {mask_text(lost)} from {change.title}"
+    if change.old is None:
+        return f"added {change.title} ({value_words(change.new)})"
+    if change.new is None:
+        return f"removed {change.title} ({value_words(change.old)})"
+    return f"changed {change.title} from {value_words(change.old)} to {value_words(change.new)}"
+
+
+def _new_step_text(step: ops.Step) -> str:
+    if isinstance(step, ops.Barrier):
+        return f"Barrier {'; '.join(map(entry_text, step.barriers))}"
+    return step_text(step)
+
+
+def _sentences(old: Path, new: Path) -> Iterator[str]:
+    comparison, places = compare(old, new), old.places()
+    added: list[str] = []
+    for index, row in enumerate(comparison.rows):
+        if row.old is None and row.new:
+            added.append(_new_step_text(row.new))
+        elif row.old:
+            yield from (f"Added before {places[row.old.id]}: {text}." for text in added)
+            added = []
+            if row.new is None:
+                yield f"Removed {places[row.old.id]}: {step_text(row.old)}."
+            elif row.changes:
+                yield f"{capitalized(places[row.old.id])}: {'; '.join(map(_change_text, row.changes))}."
+        if all(following.section != row.section for following in comparison.rows[index + 1 : index + 2]):
+            end = "setup" if row.section == "setup" else "the frame"
+            yield from (f"Added at the end of {end}: {text}." for text in added)
+            added = []
+    yield from (f"{capitalized(_change_text(change))}." for change in comparison.settings)
+
+
+def repaired(old: Path, new: Path, remaining: tuple[Finding, ...]) -> Repair:
+    """An `expect` that names a finding described the old path, so it goes."""
+    changes = tuple(_sentences(old, new)) if new is not old else ()
+    if not changes:
+        return Repair(old, (), remaining)
+    if new.expect and new.expect.verdict != "clean":
+        new = new.but(expect=None)
+    return Repair(new, changes, remaining)
