@@ -50,4 +50,6 @@ def render(
         return snippet(_WRITERS[target], path, chosen, report, legacy=target == "c-legacy")
     if selected:
         raise BadInput("A program runs the whole path. Export selected steps as a snippet.")
-    raise NotImplementedError
+    from barrierlab.export.program.source import program_source
+
+    return program_source(path, report)

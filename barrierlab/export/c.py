@@ -5,13 +5,19 @@ from abc import ABC
 from barrierlab.calls.values import Array, Call, Handle, Out, Struct, Value, Words
 from barrierlab.export.dialect import Dialect, is_pointer, is_tall, shown_fields
 from barrierlab.export.layout import Doc, Style, between, group, mask
+from barrierlab.export.names import COPY, FAMILY, MAPPED
 from barrierlab.export.text import c_string
 
+_PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
 _NO_RESULT = ("vkCmd", "vkUpdateDescriptorSets", "vkResetQueryPool")
 
 
 def returns_result(function: str) -> bool:
     return function.startswith("vk") and not function.startswith(_NO_RESULT)
+
+
+def declaration(handle: Handle, name: str) -> str:
+    return _PLAIN_TYPES.get(handle.type, f"{handle.type} ") + name
 
 
 class C(Dialect, ABC):

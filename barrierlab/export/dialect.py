@@ -54,7 +54,7 @@ def is_pointer(name: str) -> bool:
 
 def is_tall(struct: Struct) -> bool:
     """Dependencies are read field against field, so each field gets a line."""
-    return "Barrier" in struct.type or struct.type == "VkSubpassDependency2"
+    return "Barrier" in struct.type or struct.type.startswith("VkSubpassDependency")
 
 
 def shown_fields(struct: Struct) -> list[tuple[str, Value]]:
@@ -100,7 +100,7 @@ class Dialect(ABC):
         self._locals.clear()
 
     def statements(self, call: Call, suffix: str = "", indent: str = INDENT) -> list[str]:
-        """The locals that the call points to, then the call. `suffix` tells one step's locals from another's."""
+        """The locals that the call points to, then the call. `suffix` tells steps' locals apart."""
         self._before, self._suffix = [], suffix and f"_{suffix}"
         made = self.call(call)
         made = layout.block(self.loop(call), made) if call.repeat > 1 else made

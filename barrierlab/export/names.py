@@ -20,7 +20,7 @@ def family(queue: str) -> Handle:
 
 
 def bytes_of(buffer: Handle, type: str) -> Handle:
-    return Handle(type, buffer.name, buffer.per_frame, declared=True)
+    return Handle(type, buffer.name, buffer.per_frame, declared=buffer.declared)
 
 
 def noun(type: str) -> str:
@@ -41,7 +41,9 @@ class Names:
 
     def __getitem__(self, handle: Handle) -> str:
         # Two views can share a name: the second view of "a", and the first of an image named "a view 2".
-        key = handle.type, handle.name, handle.declared, handle.type == "VkImageView" and handle.resource
+        # So can the lab's numbered objects, in two orders of one path.
+        detail = handle.type == "VkImageView" and handle.resource
+        key = handle.type, handle.name, detail if handle.declared else (handle.per_frame, handle.per_image)
         if key not in self._given:
             self._given[key] = self._fresh(handle)
         return self._given[key]

@@ -47,7 +47,7 @@ def _widening(step: ops.Step) -> Iterator[str]:
     if len({legacy_entries((e,))[0].src_stage for e in entries}) > 1 or (
         len({legacy_entries((e,))[0].dst_stage for e in entries}) > 1
     ):
-        yield "A legacy call has one pair of stage masks, which widens each barrier to the stages of them all."
+        yield "A legacy call has one pair of stage masks, which widens each barrier to all their stages."
     if isinstance(step, ops.Submit) and any(Stage.ALL_COMMANDS not in use.stage for use in step.signal):
         yield "A legacy submit has no signal stage, which widens each signal to ALL_COMMANDS."
 

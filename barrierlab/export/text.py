@@ -24,7 +24,7 @@ _LONGEST_IDENTIFIER = 48
 
 
 def comment_text(line: str) -> str:
-    """Safe after `// `. Compilers reject direction marks, and a last backslash would swallow the next line."""
+    """Safe after `// `. Compilers reject direction marks, and a last backslash swallows the next line."""
     if not line.isprintable():
         line = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in line)
     return f"{line}." if line.rstrip().endswith(("\\", "??/")) else line
@@ -62,3 +62,7 @@ def float_text(value: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plus(base: str, offset: int) -> str:
+    return f"{base} + {offset}" if offset else base

@@ -7,11 +7,10 @@ from barrierlab.export.c import returns_result
 from barrierlab.export.dialect import FOREVER, is_pointer, is_tall
 from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
 from barrierlab.export.names import COPY, FAMILY, MAPPED
-from barrierlab.export.snippets.c import plus
 from barrierlab.export.snippets.constants import EMPTY_MASKS, split
 from barrierlab.export.snippets.outline import Function
 from barrierlab.export.snippets.writer import Writer, is_list, settable, without_counts
-from barrierlab.export.text import snake_case
+from barrierlab.export.text import plus, snake_case
 
 _PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8"}
 _SWAPCHAIN_CALLS = ("vkAcquireNextImageKHR", "vkQueuePresentKHR")
@@ -42,9 +41,8 @@ class Ash(Writer):
 
     def preamble(self) -> list[str]:
         can_fail = any(map(returns_result, self.called))
-        return ["use ash::prelude::VkResult;"] * can_fail + ["use ash::vk;"] * (
-            self.called != {"vkDeviceWaitIdle"}
-        )
+        names_types = bool(self.members) or any(name.startswith("vkCmd") for name in self.called)
+        return ["use ash::prelude::VkResult;"] * can_fail + ["use ash::vk;"] * names_types
 
     def member(self, handle: Handle, name: str) -> str:
         type = _PLAIN_TYPES.get(handle.type, f"vk::{handle.type[2:]}")

@@ -1,13 +1,12 @@
 """Snippets in C."""
 
 from barrierlab.calls.values import Call, Handle
-from barrierlab.export.c import C, returns_result
+from barrierlab.export.c import C, declaration, returns_result
 from barrierlab.export.layout import INDENT, Doc, Style, group
-from barrierlab.export.names import COPY, FAMILY, MAPPED
 from barrierlab.export.snippets.outline import Function
 from barrierlab.export.snippets.writer import Writer
+from barrierlab.export.text import plus
 
-PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
 _CHECK = "#define CHECK(call) do { VkResult result = (call); if (result < 0) return result; } while (0)"
 
 
@@ -15,12 +14,15 @@ def word_bytes(word: int) -> str:
     return ", ".join(f"0x{byte:02X}" for byte in word.to_bytes(4, "little"))
 
 
-def plus(base: str, offset: int) -> str:
-    return f"{base} + {offset}" if offset else base
-
-
 class CFamily(Writer):
     """What C and C++ spell alike."""
+
+    def member(self, handle: Handle, name: str) -> str:
+        return (
+            f"const {declaration(handle, f'*{name}')};"
+            if handle.per_image
+            else f"{declaration(handle, name)};"
+        )
 
     def parameters(self, commands: str, handles: str) -> list[Doc]:
         scope = self.scope
@@ -48,10 +50,6 @@ class CSnippet(CFamily, C):
     def preamble(self) -> list[str]:
         lines = ["#include <string.h>"] * ("labHostRead" in self.called) + ["#include <vulkan/vulkan.h>"]
         return [*lines, "", _CHECK] if any(map(returns_result, self.called)) else lines
-
-    def member(self, handle: Handle, name: str) -> str:
-        type = PLAIN_TYPES.get(handle.type, f"{handle.type} ")
-        return f"const {type}*{name};" if handle.per_image else f"{type}{name};"
 
     def _can_fail(self) -> bool:
         return any(map(returns_result, self.scope.functions))

@@ -1,11 +1,12 @@
 """Snippets in C++, with Vulkan-Hpp in its default mode: errors are exceptions."""
 
+from dataclasses import replace
 from functools import cache
 
 from barrierlab.calls.values import Array, Call, Handle, Out, Struct, Value, Words
 from barrierlab.export.dialect import is_pointer, is_tall
 from barrierlab.export.layout import Doc, Style, between, group, mask
-from barrierlab.export.snippets.c import PLAIN_TYPES, CFamily
+from barrierlab.export.snippets.c import CFamily
 from barrierlab.export.snippets.constants import split
 from barrierlab.export.snippets.outline import Function
 from barrierlab.export.snippets.writer import settable, without_counts
@@ -42,8 +43,7 @@ class Hpp(CFamily):
         return [f"#include <{header}>" for header in headers]
 
     def member(self, handle: Handle, name: str) -> str:
-        type = PLAIN_TYPES.get(handle.type, f"{_type(handle.type)} ")
-        return f"const {type}*{name};" if handle.per_image else f"{type}{name};"
+        return super().member(replace(handle, type=_type(handle.type)), name)
 
     def signature(self, function: Function) -> Doc:
         parameters = self.parameters("vk::CommandBuffer", f"{'' if function.creates else 'const '}Handles &h")

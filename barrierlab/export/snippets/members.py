@@ -1,15 +1,19 @@
 """What a snippet says of each handle that the engine must supply."""
 
-from barrierlab.calls.values import Handle
-from barrierlab.export.names import COPY, FAMILY, MAPPED
+from collections.abc import Sequence
+
+from barrierlab.calls.program import Program
+from barrierlab.calls.values import Handle, Out, within
+from barrierlab.export.names import COPY, FAMILY, MAPPED, noun
 from barrierlab.export.text import plural
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.spec.tables import Layout
 
 _ORDER = (
-    "VkDevice VkQueue family VkSwapchainKHR VkBuffer mapped copy VkImage VkImageView VkSemaphore VkEvent VkFence "
-    "VkCommandPool VkCommandBuffer VkRenderPass VkFramebuffer VkPipeline VkPipelineLayout VkDescriptorSet"
-).split()
+    *("VkDevice", "VkQueue", FAMILY, "VkSwapchainKHR", "VkBuffer", MAPPED, COPY, "VkImage", "VkImageView"),
+    *("VkSemaphore", "VkEvent", "VkFence", "VkCommandPool", "VkCommandBuffer"),
+    *("VkRenderPass", "VkFramebuffer", "VkPipeline", "VkPipelineLayout", "VkDescriptorSet"),
+)
 _FIXED = {
     MAPPED: "in host-coherent memory",
     COPY: "receives what the host reads",
@@ -31,7 +35,7 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
         counts = (image.mips, "mip"), (image.layers, "layer"), (image.samples, "sample")
         return [
             f"{image.format} {image.extent[0]}x{image.extent[1]}",
-            *(count > 1 and plural(count, noun) for count, noun in counts),
+            *(count > 1 and plural(count, unit) for count, unit in counts),
             image.layout != Layout.UNDEFINED and f"starts in {image.layout}",
             image.sharing == "concurrent" and "concurrent sharing",
         ]
@@ -42,10 +46,29 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
     return [_FIXED.get(handle.type, False)]
 
 
-def note(path: Path, handle: Handle, identifier: str) -> str:
-    is_renamed = handle.declared and handle.name.replace(" ", "_") not in identifier
+def holdings(program: Program) -> dict[Handle, list[str]]:
+    """The resources in each framebuffer and descriptor set, in the order of their attachments or bindings."""
+    found = {}
+    for made in program.create:
+        if made.function in ("vkCreateFramebuffer", "vkUpdateDescriptorSets"):
+            handles = [
+                v.handle if isinstance(v, Out) else v for v in within(made) if isinstance(v, Handle | Out)
+            ]
+            holder = next(h for h in handles if h.type in ("VkFramebuffer", "VkDescriptorSet"))
+            found[holder] = [h.resource for h in handles if h.resource]
+    return found
+
+
+def note(path: Path, handle: Handle, identifier: str, held: Sequence[str]) -> str:
+    spelt = handle.name.replace(" ", "_") if handle.type == "VkImageView" else handle.name
+    is_renamed = handle.declared and identifier not in (
+        spelt,
+        f"{spelt}_{noun(handle.type)}",
+        "swapchain_images",
+    )
     facts = [
         is_renamed and f'"{handle.name}"',
+        bool(held) and f"of {', '.join(held)}",
         *_facts(path, handle),
         handle.per_frame and path.frames_in_flight > 1 and "per frame in flight",
         handle.per_image and "per swapchain image",

@@ -72,7 +72,7 @@ def _real(made: Call) -> Iterator[Call]:
 def _folding(calls: Iterable[Call]) -> Iterator[str]:
     barriers = (made for made in calls if "Barrier" in made.function or "Event" in made.function)
     if any(isinstance(value, IfSplit) for made in barriers for value in within(made)):
-        yield "Where the two families are one, make the old layout the new one: the release has made the transition."
+        yield "If the two families are one, make the old layout the new one: the release has changed it."
 
 
 def _blocks(calls: Iterable[Call], remarks: Remarks, transfers: bool = False) -> tuple[Block, ...]:
@@ -105,7 +105,7 @@ def _render_passes(program: Program, calls: Iterable[Call]) -> Iterator[Call]:
     """A render pass object holds dependencies and transitions, so it belongs to the step that begins it."""
     users: dict[Value, int | None] = {}
     for made in calls:
-        if made.function == "vkCmdBeginRenderPass":
+        if made.function.startswith("vkCmdBeginRenderPass"):
             handle = next(v for v in within(made) if isinstance(v, Handle) and v.type == "VkRenderPass")
             users.setdefault(Out(handle), made.step)
     for made in program.create if users else ():
@@ -127,7 +127,7 @@ def outline(program: Program, remarks: Remarks, selected: Collection[int] | None
     if selected is not None:
         functions.append(Function("run_steps", "", _blocks(frame, remarks, transfers)))
         return [function for function in functions if function.blocks]
-    again = "before the next frame" if path.frames_in_flight == 1 else "before its Handles are used again"
+    again = "between frames" if path.frames_in_flight == 1 else "before a frame's Handles are used again"
     functions += [
         Function("run_frame", "", _blocks(frame, remarks, transfers)),
         Function(
@@ -135,7 +135,7 @@ def outline(program: Program, remarks: Remarks, selected: Collection[int] | None
         ),
         Function(
             "wait_for_frame",
-            f"Call after each frame, {again}. The frame's synchronization counts on this wait.",
+            f"Call {again}. The frame's synchronization counts on this wait.",
             _blocks(program.recycle, remarks),
         ),
     ]

@@ -12,13 +12,19 @@ from barrierlab.export.snippets.writer import Writer
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 
-_SYNC2 = ("vkCmdPipelineBarrier2", "vkCmdSetEvent2", "vkCmdWaitEvents2", "vkCmdResetEvent2", "vkQueueSubmit2")
+_SYNC2 = (
+    "vkCreateRenderPass2",
+    "vkCmdPipelineBarrier2",
+    "vkCmdSetEvent2",
+    "vkCmdWaitEvents2",
+    "vkCmdResetEvent2",
+    "vkQueueSubmit2",
+)
 
 
-def _needs(path: Path, functions: Sequence[Function], legacy: bool) -> Iterator[str]:
+def _needs(path: Path, functions: Sequence[Function]) -> Iterator[str]:
     called = {made.function for function in functions for block in function.blocks for made in block.calls}
-    has_passes = "vkCreateRenderPass2" in called
-    if called.intersection(_SYNC2) or (has_passes and not legacy and path.api == "sync2"):
+    if called.intersection(_SYNC2):
         yield "synchronization2"
     if called & {"vkCmdBeginRendering", "vkCmdEndRendering"}:
         yield "dynamicRendering"
@@ -40,16 +46,16 @@ def snippet(
     kind: type[Writer], path: Path, selected: Collection[int] | None, report: Report | None, legacy: bool
 ) -> Code:
     issued = converted(path, "legacy") if legacy else path
-    program = lower(issued)
+    program = lower(issued, shown=True)
     faults = own = (report or analyze(path, waste=False)).faults
     if legacy:
         faults = analyze(issued, waste=False).faults
     remarks = Remarks(path, faults, legacy)
     functions = outline(program, remarks, selected)
     shown = {block.step for function in functions for block in function.blocks if block.step}
-    heading = [*_heading(path, list(_needs(path, functions, legacy)), selected), *remarks.of_path(shown)]
+    heading = [*_heading(path, list(_needs(path, functions)), selected), *remarks.of_path(shown)]
     if own and not faults:
         heading += ["", f"The path as written has a fault, which the legacy calls do not: {own[0].text}"]
     if not shown:
         heading += ["", "There is no enabled step to export."]
-    return kind(path).write(heading, functions, remarks)
+    return kind(program).write(heading, functions, remarks)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from barrierlab.calls.program import Program
 from barrierlab.calls.values import Array, Call, Handle, IfSplit, Struct, Value, within
 from barrierlab.export import layout
 from barrierlab.export.code import Code, Lines
@@ -15,7 +16,6 @@ from barrierlab.export.remarks import Remarks
 from barrierlab.export.snippets import members
 from barrierlab.export.snippets.outline import Function
 from barrierlab.export.text import comment_text
-from barrierlab.path.model import Path
 
 
 @dataclass
@@ -68,13 +68,13 @@ class Writer(Dialect):
     member_of: ClassVar[str] = "h."
     image_subscript: ClassVar[str] = "[image_index]"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__()
         self.scope = Scope()
         self.called: set[str] = set()
-        self._path = path
-        self._names = Names(path)
-        self._members: dict[str, Handle] = {}
+        self._program = program
+        self._names = Names(program.path)
+        self.members: dict[str, Handle] = {}
         self._needed_acquires: set[int] = set()
 
     @abstractmethod
@@ -109,7 +109,7 @@ class Writer(Dialect):
 
     def _member(self, handle: Handle) -> str:
         name = self._names[handle]
-        self._members.setdefault(name, handle)
+        self.members.setdefault(name, handle)
         self.scope.handles = True
         return self.member_of + name
 
@@ -169,8 +169,8 @@ class Writer(Dialect):
         return whole
 
     def _struct(self) -> Lines:
-        lines, path = Lines(), self._path
-        ordered = sorted(self._members.items(), key=lambda member: members.rank(member[1]))
+        lines, path, held = Lines(), self._program.path, members.holdings(self._program)
+        ordered = sorted(self.members.items(), key=lambda member: members.rank(member[1]))
         declarations = [INDENT + self.member(handle, name) for name, handle in ordered]
         width = max(map(len, declarations))
         if path.frames_in_flight > 1:
@@ -179,7 +179,7 @@ class Writer(Dialect):
         opening, closing = self.struct_lines
         lines.add(opening)
         for declaration, (name, handle) in zip(declarations, ordered, strict=True):
-            note = comment_text(members.note(path, handle, name))
+            note = comment_text(members.note(path, handle, name, held.get(handle, ())))
             lines.add(f"{declaration:{width}} // {note}" if note else declaration)
         lines.add(closing)
         return lines
@@ -190,7 +190,7 @@ class Writer(Dialect):
         lines.comment(heading)
         if functions:
             lines.add("", *self.preamble())
-        for part in ([self._struct()] if self._members else []) + written:
+        for part in ([self._struct()] if self.members else []) + written:
             lines.gap()
             lines.extend(part)
         return lines.code()

@@ -1,0 +1,129 @@
+"""What the runtime is told of the path and of the lab, as C constants."""
+
+import struct
+from collections.abc import Iterable, Iterator
+
+from barrierlab.calls import contents
+from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.calls.host import TIMEOUT_NS
+from barrierlab.calls.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
+from barrierlab.calls.plumbing import READBACK
+from barrierlab.calls.program import Program
+from barrierlab.calls.recording import QUERIES
+from barrierlab.calls.shaders.compiler import Shader, spirv
+from barrierlab.calls.values import flags
+from barrierlab.export import layout
+from barrierlab.export.layout import INDENT, WIDTH, between
+from barrierlab.export.names import MAPPED, bytes_of, family
+from barrierlab.export.program.writer import ProgramWriter
+from barrierlab.export.text import c_string, comment_text, plus
+from barrierlab.machine.environment import KEPT_VARIABLES, LAYER_SETTINGS
+from barrierlab.path.model import SWAPCHAIN
+from barrierlab.path.steps import Present
+from barrierlab.spec.enums import ImageUsage
+
+UNDER_THE_LABS_LAYER = (
+    "lab=~/.local/share/barrierlab/vulkan",
+    "LD_LIBRARY_PATH=$lab/lib XDG_DATA_DIRS=$lab/share:/usr/local/share:/usr/share ./a.out",
+)
+_FEATURE_HOLDERS = {
+    **dict.fromkeys(("timelineSemaphore", "hostQueryReset", "separateDepthStencilLayouts"), "v12"),
+    **dict.fromkeys(("synchronization2", "dynamicRendering", "robustImageAccess"), "v13"),
+}
+# The lab's workers have no settings file. The program cannot hide the user's, and so overrides it.
+_OVERRIDES = {"validate_core": "1", "message_id_filter": "barrierlab-hides-no-message"}
+_WORDS_PER_LINE = 9
+
+
+def x_macro(name: str, items: Iterable[str]) -> Iterator[str]:
+    line = f"#define {name}(X)"
+    for item in items:
+        if len(line) + len(item) + len(" X() \\") > WIDTH:
+            yield line + " \\"
+            line = INDENT[1:]
+        line += f" X({item})"
+    yield line
+
+
+def of_lab() -> Iterator[str]:
+    for name, features in (("NEEDED_FEATURES", NEEDED_FEATURES), ("OPTIONAL_FEATURES", OPTIONAL_FEATURES)):
+        yield from x_macro(name, (f"{_FEATURE_HOLDERS.get(f, 'core.features')}, {f}" for f in features))
+    layer = {
+        f"VK_KHRONOS_VALIDATION_{k.upper()}": v for k, v in (LAYER_SETTINGS["syncval"] | _OVERRIDES).items()
+    }
+    settings = layer | {"VK_LOADER_LAYERS_DISABLE": "~implicit~"}
+    yield from x_macro("LAYER_SETTINGS", (f"{c_string(k)}, {c_string(v)}" for k, v in settings.items()))
+    yield "#define FINDING_VARIABLES \\"
+    yield f"{INDENT}{', '.join(map(c_string, KEPT_VARIABLES))}, \\"
+    yield f'{INDENT}"VK_LAYER_PATH=", "VK_ADD_LAYER_PATH=", "VK_LOADER_DEBUG="'
+    yield "#define LAYER_REMEDY \\"
+    yield f'{INDENT}"Install a current Vulkan SDK, or use the layer that `barrierlab setup` installs:\\n" \\'
+    yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[0]}\\n" \\'
+    yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[1]}"'
+    yield f"#define PATTERN_FACTOR {contents.PATTERN_FACTOR}u"
+    yield f"#define PATTERN_MASK {contents.PATTERN_MASK:#x}u"
+    yield f"#define TIMEOUT_NS UINT64_C({TIMEOUT_NS})"
+
+
+def sizes(program: Program) -> Iterator[str]:
+    yield f"#define FRAMES_IN_FLIGHT {program.path.frames_in_flight}"
+    yield f"#define REPEATS {str(program.path.repeat).lower()}"
+    yield f"#define STAND_IN_IMAGES {program.stand_in_images}"
+    yield f"#define MOST_IMAGES {max(16, program.stand_in_images)}"
+
+
+def queues(program: Program, writer: ProgramWriter) -> Iterator[str]:
+    path = program.path
+    presenting = {step.queue for step in path.all_steps if isinstance(step, Present)}
+    yield "static const DeclaredQueue declared_queues[] = {"
+    for name in path.queue_names:
+        facts = [f".kind = {path.family(name).upper()}"]
+        facts += [".used = true"] * (name in program.queues) + [".presents = true"] * (name in presenting)
+        facts += [
+            f".handle = &{writer.member(queue_handle(name))}",
+            f".family = &{writer.member(family(name))}",
+        ]
+        yield from layout.lines(layout.group(layout.Style.LIST, "{", facts, "},"), INDENT)
+    yield "};"
+    yield f"static const VkQueryPool *const timestamp_pools = {writer.member(QUERIES)};"
+
+
+def swapchain(program: Program, writer: ProgramWriter) -> Iterator[str]:
+    usage, image = program.swapchain_usage or ImageUsage.NONE, program.path.image(SWAPCHAIN)
+    assert image
+    yield f"static VkImage *const swapchain_images = {writer.member(SWAPCHAIN_IMAGE)};"
+    declarations = {
+        "VkImageUsageFlags swapchain_usage": flags(usage),
+        "VkImageCreateInfo stand_in_info": image_description(image, usage | IMAGE_TRANSFER),
+    }
+    for declared, value in declarations.items():
+        yield from layout.lines(between(f"static const {declared} = ", writer.value(value), ";"), "")
+
+
+def digest(program: Program, writer: ProgramWriter) -> Iterator[str]:
+    yield "static uint64_t digest(void) {"
+    yield f"{INDENT}uint64_t hash = UINT64_C({program.path.hash_basis});"
+    for entry in program.hashed:
+        mapped = writer.handle(bytes_of(READBACK, MAPPED))
+        yield from (
+            f"{INDENT}zero_top_bytes({plus(mapped, offset)}, {size});" for offset, size in entry.padded
+        )
+        note = comment_text(entry.part.name)
+        yield f"{INDENT}hash = fnv1a(hash, {plus(mapped, entry.offset)}, {entry.size}); // {note}"
+    yield f"{INDENT}return hash;"
+    yield "}"
+
+
+def shader(code: Shader, name: str) -> Iterator[str]:
+    """Its GLSL as a comment, and its SPIR-V."""
+    binary = spirv(code)
+    bounded = f" The lab bounded its loops to {code.fuel:,} iterations in all." if code.fuel else ""
+    yield "// " + comment_text(f"{code.name or f'A generated {code.stage} shader'}.{bounded}")
+    yield from (
+        f"//   {comment_text(line.expandtabs(4))}".rstrip() for line in code.source.strip().split("\n")
+    )
+    words = [f"0x{word:08x}," for (word,) in struct.iter_unpack("<I", binary)]
+    yield f"static const uint32_t {name}[] = {{"
+    for first in range(0, len(words), _WORDS_PER_LINE):
+        yield INDENT + " ".join(words[first : first + _WORDS_PER_LINE])
+    yield "};"

@@ -1,0 +1,236 @@
+// The instance, the device and its queues.
+
+enum { QUEUES_PER_FAMILY = 4, MOST_FAMILIES = 32, NO_FAMILY = MOST_FAMILIES };
+#define LAYER_NAME "VK_LAYER_KHRONOS_validation"
+#define VERSION_FORMAT "%u.%u.%u"
+#define VERSION_PARTS(v) VK_API_VERSION_MAJOR(v), VK_API_VERSION_MINOR(v), VK_API_VERSION_PATCH(v)
+
+typedef struct {
+    VkPhysicalDevice handle;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceDriverProperties driver;
+    VkQueueFamilyProperties families[MOST_FAMILIES];
+    uint32_t family_of[KINDS];
+    const char *lacks;
+} Physical;
+
+typedef struct {
+    VkPhysicalDeviceFeatures2 core;
+    VkPhysicalDeviceVulkan12Features v12;
+    VkPhysicalDeviceVulkan13Features v13;
+} Features;
+
+static VkInstance instance;
+static bool has_debug_utils, has_headless_surface;
+static Physical physical;
+static const char *wanted_device = "";
+
+static bool lists(const VkExtensionProperties *extensions, uint32_t count, const char *name) {
+    for (uint32_t i = 0; i < count; i++)
+        if (!strcmp(extensions[i].extensionName, name)) return true;
+    return false;
+}
+
+#define LOAD_FROM_INSTANCE(name) name = (PFN_##name)vkGetInstanceProcAddr(instance, #name);
+#define LOAD_FROM_DEVICE(name) name = (PFN_##name)vkGetDeviceProcAddr(h.device, #name);
+
+static bool create_instance(bool with_layer) {
+    instance = VK_NULL_HANDLE;
+    LOAD_FROM_INSTANCE(vkEnumerateInstanceExtensionProperties)
+    LOAD_FROM_INSTANCE(vkCreateInstance)
+    ENUMERATE(VkExtensionProperties, offered, vkEnumerateInstanceExtensionProperties, NULL);
+    has_debug_utils = lists(offered, offered_count, VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+    has_headless_surface = lists(offered, offered_count, VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME);
+    const char *layer = LAYER_NAME, *extensions[3];
+    uint32_t count = 0;
+    if (has_debug_utils) extensions[count++] = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+    if (has_headless_surface) extensions[count++] = VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME;
+    if (lists(offered, offered_count, VK_KHR_SURFACE_EXTENSION_NAME))
+        extensions[count++] = VK_KHR_SURFACE_EXTENSION_NAME;
+    free(offered);
+
+    const VkApplicationInfo application = {
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+        .pApplicationName = "barrierlab",
+        .apiVersion = VK_API_VERSION_1_3,
+    };
+    const VkInstanceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .pApplicationInfo = &application,
+        .enabledLayerCount = with_layer,
+        .ppEnabledLayerNames = &layer,
+        .enabledExtensionCount = count,
+        .ppEnabledExtensionNames = extensions,
+    };
+    if (vkCreateInstance(&info, NULL, &instance) != VK_SUCCESS) return false;
+    RUNTIME_FUNCTIONS(LOAD_FROM_INSTANCE)
+    return true;
+}
+
+static void link_features(Features *features) {
+    *features = (Features){
+        .core = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &features->v12},
+        .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = &features->v13},
+        .v13 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES},
+    };
+}
+
+// Each kind gets the first family that can do no more than that kind.
+static void find_families(Physical *found) {
+    uint32_t count = MOST_FAMILIES;
+    vkGetPhysicalDeviceQueueFamilyProperties(found->handle, &count, found->families);
+    for (int kind = 0; kind < KINDS; kind++) found->family_of[kind] = NO_FAMILY;
+    while (count--) {
+        const VkQueueFlags flags = found->families[count].queueFlags;
+        if (flags & VK_QUEUE_COMPUTE_BIT)
+            found->family_of[flags & VK_QUEUE_GRAPHICS_BIT ? GRAPHICS : COMPUTE] = count;
+        else if (flags & VK_QUEUE_TRANSFER_BIT && !(flags & VK_QUEUE_GRAPHICS_BIT))
+            found->family_of[TRANSFER] = count;
+    }
+}
+
+static Physical describe(VkPhysicalDevice handle) {
+    Physical found = {.handle = handle, .driver.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    vkGetPhysicalDeviceProperties(handle, &found.properties);
+    if (found.properties.apiVersion < VK_API_VERSION_1_3) {
+        found.lacks = "Vulkan 1.3";
+        return found;
+    }
+    VkPhysicalDeviceProperties2 about = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+        .pNext = &found.driver,
+    };
+    vkGetPhysicalDeviceProperties2(handle, &about);
+    find_families(&found);
+    if (found.family_of[GRAPHICS] == NO_FAMILY) found.lacks = "a queue for graphics and compute";
+    ENUMERATE(VkExtensionProperties, extensions, vkEnumerateDeviceExtensionProperties, handle, NULL);
+    if (!lists(extensions, extensions_count, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
+        found.lacks = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
+    free(extensions);
+    Features has;
+    link_features(&has);
+    vkGetPhysicalDeviceFeatures2(handle, &has.core);
+#define REQUIRE(holder, name) if (!has.holder.name) found.lacks = #name;
+    NEEDED_FEATURES(REQUIRE)
+    return found;
+}
+
+static bool contains(const char *text, const char *part) {
+    for (; *text; text++) {
+        size_t same = 0;
+        while (part[same] && tolower((unsigned char)text[same]) == tolower((unsigned char)part[same])) same++;
+        if (!part[same]) return true;
+    }
+    return false;
+}
+
+static bool is_wanted(uint32_t index, const Physical *one) {
+    const char *name = one->properties.deviceName;
+    if (!*wanted_device) return true;
+    if (!wanted_device[strspn(wanted_device, "0123456789")]) return strtoul(wanted_device, NULL, 10) == index;
+    return contains(name, wanted_device) || contains(one->driver.driverName, wanted_device) ||
+           contains(one->driver.driverInfo, wanted_device) ||
+           (contains(name, "llvmpipe") && contains("lavapipe", wanted_device));
+}
+
+// Lower is better: a fit device first, and a real GPU before a software one.
+static int rank(const Physical *one) {
+    const VkPhysicalDeviceType type = one->properties.deviceType;
+    return (one->lacks ? 10 : 0) + (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU     ? 0
+                                    : type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU ? 1
+                                    : type == VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU    ? 2
+                                    : type == VK_PHYSICAL_DEVICE_TYPE_OTHER          ? 3
+                                                                                     : 4);
+}
+
+// The lab's lavapipe is newer than the system's.
+static bool is_better(const Physical *one, const Physical *other) {
+    if (rank(one) != rank(other)) return rank(one) < rank(other);
+    return one->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU &&
+           one->properties.apiVersion > other->properties.apiVersion;
+}
+
+static void choose_device(void) {
+    ENUMERATE(VkPhysicalDevice, devices, vkEnumeratePhysicalDevices, instance);
+    if (!devices_count) fail(CANNOT_RUN, "No Vulkan driver was found.");
+    physical.handle = VK_NULL_HANDLE;
+    for (uint32_t i = 0; i < devices_count; i++) {
+        const Physical one = describe(devices[i]);
+        if (is_wanted(i, &one) && (!physical.handle || is_better(&one, &physical))) physical = one;
+    }
+    for (uint32_t i = 0; i < devices_count && !physical.handle; i++)
+        fprintf(stderr, "device %u: %s\n", i, describe(devices[i]).properties.deviceName);
+    free(devices);
+    if (!physical.handle) fail(BAD_USAGE, "No device matches \"%s\".", wanted_device);
+    if (physical.lacks)
+        fail(CANNOT_RUN, "%s cannot be used: it lacks %s.", physical.properties.deviceName, physical.lacks);
+}
+
+static uint32_t queue_count(uint32_t family) {
+    const uint32_t count = physical.families[family].queueCount;
+    return count < QUEUES_PER_FAMILY ? count : QUEUES_PER_FAMILY;
+}
+
+// A kind that the device lacks gets the graphics family, and queues are shared once they run out.
+static void map_queues(void) {
+    uint32_t taken[MOST_FAMILIES] = {0};
+    for (size_t i = 0; i < COUNT(declared_queues); i++) {
+        uint32_t family = physical.family_of[declared_queues[i].kind];
+        if (family == NO_FAMILY) family = physical.family_of[GRAPHICS];
+        *declared_queues[i].family = family;
+        vkGetDeviceQueue(h.device, family, taken[family]++ % queue_count(family), declared_queues[i].handle);
+    }
+}
+
+// Whether two declared queues share a queue here, or two declared families a family.
+static bool folds(bool only_used) {
+    for (const DeclaredQueue *a = declared_queues; a < declared_queues + COUNT(declared_queues); a++)
+        for (const DeclaredQueue *b = declared_queues; b < a; b++) {
+            if (only_used && !(a->used && b->used)) continue;
+            if (*a->handle == *b->handle || (a->kind != b->kind && *a->family == *b->family)) return true;
+        }
+    return false;
+}
+
+static void create_device(void) {
+    choose_device();
+    Features has, enabled;
+    link_features(&has);
+    link_features(&enabled);
+    vkGetPhysicalDeviceFeatures2(physical.handle, &has.core);
+#define ENABLE(holder, name) enabled.holder.name = has.holder.name;
+    NEEDED_FEATURES(ENABLE)
+    OPTIONAL_FEATURES(ENABLE)
+
+    const float priorities[QUEUES_PER_FAMILY] = {1, 1, 1, 1};
+    VkDeviceQueueCreateInfo queues[KINDS];
+    uint32_t count = 0;
+    for (int kind = 0; kind < KINDS; kind++) {
+        if (physical.family_of[kind] == NO_FAMILY) continue;
+        queues[count++] = (VkDeviceQueueCreateInfo){
+            .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+            .queueFamilyIndex = physical.family_of[kind],
+            .queueCount = queue_count(physical.family_of[kind]),
+            .pQueuePriorities = priorities,
+        };
+    }
+    const char *extension = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
+    const VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &enabled.core,
+        .queueCreateInfoCount = count,
+        .pQueueCreateInfos = queues,
+        .enabledExtensionCount = 1,
+        .ppEnabledExtensionNames = &extension,
+    };
+    CHECK(vkCreateDevice(physical.handle, &info, NULL, &h.device));
+    PATH_FUNCTIONS(LOAD_FROM_DEVICE)
+    map_queues();
+
+    static bool announced;
+    if (!announced)
+        printf("device: %s (%s %s, Vulkan " VERSION_FORMAT ")\n", physical.properties.deviceName,
+               physical.driver.driverName, physical.driver.driverInfo,
+               VERSION_PARTS(physical.properties.apiVersion));
+    announced = true;
+}

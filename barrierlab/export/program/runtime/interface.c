@@ -1,0 +1,57 @@
+#define DECLARE(name) static PFN_##name name;
+PATH_FUNCTIONS(DECLARE)
+RUNTIME_FUNCTIONS(DECLARE)
+
+static uint32_t slot;        // which frame in flight
+static uint32_t image_index; // which swapchain image
+static uint32_t image_count;
+static uint64_t frame;       // counts from 0 in each run
+static int64_t record_ns;
+static bool labelled, timed, has_timestamps;
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define CHECK(call) check(call, #call)
+#define KEEP(type, handle, name) keep(VK_OBJECT_TYPE_##type, (uint64_t)(handle), name)
+#define BEGIN_LABEL(text) if (labelled) begin_label(cmd, text)
+#define END_LABEL() if (labelled) vkCmdEndDebugUtilsLabelEXT(cmd)
+#define START_CLOCK() if (timed) record_ns -= nanoseconds()
+#define STOP_CLOCK() if (timed) record_ns += nanoseconds()
+
+enum { HOST_VISIBLE = 1, CONCURRENT = 2 };
+typedef enum { GRAPHICS, COMPUTE, TRANSFER, KINDS } Kind;
+
+typedef struct {
+    Kind kind;
+    bool used, presents;
+    VkQueue *handle;
+    uint32_t *family;
+} DeclaredQueue;
+
+// The pair of timestamp queries around one submit.
+typedef struct {
+    const uint32_t *family;
+    uint32_t first, last;
+} Stamps;
+
+// One order of the path's steps. A null function has nothing to do.
+typedef struct {
+    void (*create_lasting)(void), (*create)(void), (*prime)(void), (*setup)(void), (*retire)(void);
+    void (*recycle)(void), (*poison)(void), (*frame)(void), (*readback)(void);
+    const Stamps *stamps;
+    uint32_t stamp_count;
+} Variant;
+
+void check(VkResult result, const char *call);
+int64_t nanoseconds(void);
+void keep(VkObjectType type, uint64_t handle, const char *name);
+uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *buffer);
+void create_image(const VkImageCreateInfo *info, int options, VkImage *image);
+void write_descriptors(uint32_t count, const VkWriteDescriptorSet *writes);
+void write_pattern(uint8_t *mapped, size_t size);
+void host_read(const uint8_t *mapped, size_t size);
+void host_write(void *mapped, size_t size, uint32_t word);
+void begin_label(VkCommandBuffer cmd, const char *text);
+void acquire(VkSemaphore semaphore, bool binary, bool host_waits);
+void present(VkQueue queue, uint32_t wait_count, const VkSemaphore *waits);
+uint64_t fnv1a(uint64_t hash, const uint8_t *bytes, size_t size);
+void zero_top_bytes(uint8_t *texels, size_t size);

@@ -1,0 +1,165 @@
+// Objects, their memory, and destroying them in reverse order.
+
+typedef struct {
+    VkObjectType type;
+    uint64_t handle;
+} Kept;
+
+// Small resources share a block, as devices limit the number of allocations.
+typedef struct {
+    VkDeviceMemory memory;
+    VkDeviceSize size, used;
+    uint8_t *mapped;
+} Block;
+
+enum { BLOCK_BYTES = 1 << 20, SLACK = 256 }; // the slack keeps indirect arguments from reaching a neighbour
+typedef enum { FOR_BUFFERS, FOR_MAPPED_BUFFERS, FOR_IMAGES, PURPOSES } Purpose;
+
+static Kept *kept;
+static size_t kept_count;
+static Block blocks[VK_MAX_MEMORY_TYPES][PURPOSES];
+
+static void name_object(VkObjectType type, uint64_t handle, const char *name) {
+    const VkDebugUtilsObjectNameInfoEXT info = {
+        .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+        .objectType = type,
+        .objectHandle = handle,
+        .pObjectName = name,
+    };
+    if (name && labelled) CHECK(vkSetDebugUtilsObjectNameEXT(h.device, &info));
+}
+
+void keep(VkObjectType type, uint64_t handle, const char *name) {
+    if (kept_count % 256 == 0) kept = resized(kept, kept_count + 256, sizeof *kept);
+    kept[kept_count++] = (Kept){type, handle};
+    name_object(type, handle, name);
+}
+
+static void destroy_down_to(size_t count) {
+    CHECK(vkDeviceWaitIdle(h.device));
+    while (kept_count > count) {
+        const Kept last = kept[--kept_count];
+#define DESTROY(TYPE, Type, function) case VK_OBJECT_TYPE_##TYPE: function(h.device, (Type)last.handle, NULL); break
+        switch (last.type) {
+            DESTROY(BUFFER, VkBuffer, vkDestroyBuffer);
+            DESTROY(COMMAND_POOL, VkCommandPool, vkDestroyCommandPool);
+            DESTROY(DESCRIPTOR_POOL, VkDescriptorPool, vkDestroyDescriptorPool);
+            DESTROY(DESCRIPTOR_SET_LAYOUT, VkDescriptorSetLayout, vkDestroyDescriptorSetLayout);
+            DESTROY(DEVICE_MEMORY, VkDeviceMemory, vkFreeMemory);
+            DESTROY(EVENT, VkEvent, vkDestroyEvent);
+            DESTROY(FENCE, VkFence, vkDestroyFence);
+            DESTROY(FRAMEBUFFER, VkFramebuffer, vkDestroyFramebuffer);
+            DESTROY(IMAGE, VkImage, vkDestroyImage);
+            DESTROY(IMAGE_VIEW, VkImageView, vkDestroyImageView);
+            DESTROY(PIPELINE, VkPipeline, vkDestroyPipeline);
+            DESTROY(PIPELINE_LAYOUT, VkPipelineLayout, vkDestroyPipelineLayout);
+            DESTROY(QUERY_POOL, VkQueryPool, vkDestroyQueryPool);
+            DESTROY(RENDER_PASS, VkRenderPass, vkDestroyRenderPass);
+            DESTROY(SAMPLER, VkSampler, vkDestroySampler);
+            DESTROY(SEMAPHORE, VkSemaphore, vkDestroySemaphore);
+            DESTROY(SHADER_MODULE, VkShaderModule, vkDestroyShaderModule);
+            DESTROY(SWAPCHAIN_KHR, VkSwapchainKHR, vkDestroySwapchainKHR);
+            default: fail(CANNOT_RUN, "Cannot destroy an object of type %d.", (int)last.type);
+        }
+    }
+    memset(blocks, 0, sizeof blocks);
+}
+
+static uint32_t memory_type(uint32_t allowed, bool mapped) {
+    VkPhysicalDeviceMemoryProperties memory;
+    vkGetPhysicalDeviceMemoryProperties(physical.handle, &memory);
+    const VkFlags needed = mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
+    const VkFlags liked = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    const VkFlags wishes[] = {needed | liked, needed};
+    for (size_t wish = 0; wish < COUNT(wishes); wish++)
+        for (uint32_t i = 0; i < memory.memoryTypeCount; i++)
+            if (allowed >> i & 1 && (memory.memoryTypes[i].propertyFlags & wishes[wish]) == wishes[wish]) return i;
+    fail(CANNOT_RUN, "No memory type fits a resource.");
+    return 0;
+}
+
+static const Block *allocate(VkMemoryRequirements needs, Purpose purpose, VkDeviceSize *offset) {
+    const uint32_t type = memory_type(needs.memoryTypeBits, purpose == FOR_MAPPED_BUFFERS);
+    Block *block = &blocks[type][purpose];
+    *offset = (block->used + needs.alignment - 1) / needs.alignment * needs.alignment;
+    if (*offset + needs.size + SLACK > block->size) {
+        *offset = 0;
+        *block = (Block){.size = needs.size + SLACK > BLOCK_BYTES ? needs.size + SLACK : BLOCK_BYTES};
+        const VkMemoryAllocateInfo info = {
+            .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+            .allocationSize = block->size,
+            .memoryTypeIndex = type,
+        };
+        CHECK(vkAllocateMemory(h.device, &info, NULL, &block->memory));
+        KEEP(DEVICE_MEMORY, block->memory, NULL);
+        void *mapped = NULL;
+        if (purpose == FOR_MAPPED_BUFFERS) CHECK(vkMapMemory(h.device, block->memory, 0, block->size, 0, &mapped));
+        block->mapped = mapped;
+    }
+    block->used = *offset + needs.size + SLACK;
+    return block;
+}
+
+// The families that share a concurrent resource. Fewer than two make it exclusive.
+static uint32_t sharers(int options, uint32_t families[KINDS]) {
+    uint32_t count = 0, seen = 0;
+    for (size_t i = 0; i < COUNT(declared_queues); i++) seen |= 1u << *declared_queues[i].family;
+    for (uint32_t family = 0; family < MOST_FAMILIES; family++)
+        if (seen >> family & 1) families[count++] = family;
+    return options & CONCURRENT && count > 1 ? count : 0;
+}
+
+// Returns where a host-visible buffer is mapped.
+uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *buffer) {
+    uint32_t families[KINDS];
+    VkBufferCreateInfo shared = *info;
+    if ((shared.queueFamilyIndexCount = sharers(options, families))) {
+        shared.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        shared.pQueueFamilyIndices = families;
+    }
+    CHECK(vkCreateBuffer(h.device, &shared, NULL, buffer));
+    VkMemoryRequirements needs;
+    VkDeviceSize offset;
+    vkGetBufferMemoryRequirements(h.device, *buffer, &needs);
+    const Block *block = allocate(needs, options & HOST_VISIBLE ? FOR_MAPPED_BUFFERS : FOR_BUFFERS, &offset);
+    CHECK(vkBindBufferMemory(h.device, *buffer, block->memory, offset));
+    return block->mapped ? memset(block->mapped + offset, 0, (size_t)info->size) : NULL;
+}
+
+void create_image(const VkImageCreateInfo *info, int options, VkImage *image) {
+    VkImageFormatProperties most;
+    if (vkGetPhysicalDeviceImageFormatProperties(physical.handle, info->format, info->imageType, info->tiling,
+                                                 info->usage, 0, &most) != VK_SUCCESS ||
+        !(most.sampleCounts & info->samples) || info->arrayLayers > most.maxArrayLayers ||
+        info->extent.width > most.maxExtent.width || info->extent.height > most.maxExtent.height)
+        fail(CANNOT_RUN, "This device cannot make a %ux%u image of format %d with %d samples and usage 0x%x.",
+             info->extent.width, info->extent.height, (int)info->format, (int)info->samples, info->usage);
+    uint32_t families[KINDS];
+    VkImageCreateInfo shared = *info;
+    if ((shared.queueFamilyIndexCount = sharers(options, families))) {
+        shared.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        shared.pQueueFamilyIndices = families;
+    }
+    CHECK(vkCreateImage(h.device, &shared, NULL, image));
+    VkMemoryRequirements needs;
+    VkDeviceSize offset;
+    vkGetImageMemoryRequirements(h.device, *image, &needs);
+    const Block *block = allocate(needs, FOR_IMAGES, &offset);
+    CHECK(vkBindImageMemory(h.device, *image, block->memory, offset));
+}
+
+void write_descriptors(uint32_t count, const VkWriteDescriptorSet *writes) {
+    const VkPhysicalDeviceLimits *limits = &physical.properties.limits;
+    for (uint32_t i = 0; i < count; i++) {
+        const VkDescriptorBufferInfo *bound = writes[i].pBufferInfo;
+        const bool uniform = writes[i].descriptorType == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+        const uint64_t most = uniform ? limits->maxUniformBufferRange : limits->maxStorageBufferRange;
+        const uint64_t alignment =
+            uniform ? limits->minUniformBufferOffsetAlignment : limits->minStorageBufferOffsetAlignment;
+        if (bound && (bound->offset % alignment || bound->range > most))
+            fail(CANNOT_RUN, "This device cannot bind %" PRIu64 " bytes at offset %" PRIu64
+                 ": the offset must be a multiple of %" PRIu64 ", and the size at most %" PRIu64 ".",
+                 bound->range, bound->offset, alignment, most);
+    }
+    vkUpdateDescriptorSets(h.device, count, writes, 0, NULL);
+}

@@ -1,0 +1,129 @@
+"""Puts the program's file together."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+
+from barrierlab import __version__
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Kind, Report
+from barrierlab.calls.program import Program, lower
+from barrierlab.calls.reference import no_reference
+from barrierlab.calls.values import DEVICE
+from barrierlab.errors import BadInput
+from barrierlab.export.c import declaration
+from barrierlab.export.code import Code, Lines
+from barrierlab.export.layout import INDENT, WIDTH
+from barrierlab.export.program import facts
+from barrierlab.export.program.variants import Variants
+from barrierlab.export.program.writer import ProgramWriter
+from barrierlab.export.remarks import Remarks
+from barrierlab.export.text import c_string
+from barrierlab.path.model import Path
+from barrierlab.repair.serial import serialized
+
+_RUNTIME = ("basics", "device", "objects", "swapchain", "layer", "runs", "main")
+_LINKED = "vkGetInstanceProcAddr"
+
+
+@cache
+def _runtime(name: str) -> tuple[str, ...]:
+    return tuple((files(__package__) / "runtime" / f"{name}.c").read_text("utf-8").splitlines())
+
+
+@cache
+def _runtime_functions() -> frozenset[str]:
+    lines = (line.partition("//")[0] for name in ("interface", *_RUNTIME) for line in _runtime(name))
+    return frozenset(name for line in lines for name in re.findall(r"\bvk[A-Z]\w+", line)) - {_LINKED}
+
+
+def _heading(path: Path, remarks: Remarks) -> Lines:
+    lines = Lines()
+    lines.comment([path.title] if path.title.strip() else [])
+    lines.comment([f"Exported from barrierlab {__version__}. It needs a Vulkan 1.3 device, and no window."])
+    lines.add("//", "//     cc FILE -lvulkan && ./a.out", "//")
+    lines.comment(
+        [
+            "It runs path_frame(), below, three ways: under the validation layer with syncval, with its output "
+            "hashed, and timed. It exits with 1 on a layer error or a wrong hash. See --help.",
+            *remarks.of_path({step.id for step in path.all_steps if not step.disabled}),
+        ]
+    )
+    return lines
+
+
+def _section(lines: Lines, title: str) -> None:
+    lines.gap()
+    lines.add(f"// ---- {title} ".ljust(WIDTH, "-"), "")
+
+
+def _handles(writer: ProgramWriter) -> Iterator[str]:
+    yield "static struct {"
+    for name, handle in sorted(writer.members.items(), key=lambda member: member[1].type):
+        copies = "[FRAMES_IN_FLIGHT]" * handle.per_frame + "[MOST_IMAGES]" * handle.per_image
+        yield f"{INDENT}{declaration(handle, name)}{copies};"
+    yield "} h;"
+
+
+def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> list[str]:
+    """Returns the constants that tell the runtime of them."""
+    path = written.path
+    variants.add("as_written", "The path as it is written.", written, remarks)
+    early = lower(path, hashed=True, early_signals=True) if len(path.queue_names) > 1 else written
+    if early.reordered:
+        about = "For a device that shares queues: each timeline wait is submitted after its signal."
+        variants.add("reordered", about, early, remarks)
+    serial = serialized(path)
+    reason, is_steady = no_reference(written, serial), False
+    if reason is None:
+        reference = lower(serial, hashed=True)
+        is_steady = reference.steady or not path.repeat
+        variants.add("serial", "The reference: the same steps, fully serialized.", reference, None)
+    invalid = next((finding.text for finding in written.findings if finding.kind == Kind.INVALID), None)
+    return [
+        f"static const Variant *const signals_first = &{'reordered' if early.reordered else 'as_written'};",
+        f"static const Variant *const reference = {'NULL' if reason else '&serial'};",
+        f"static const char *const no_reference = {c_string(reason or '')};",
+        f"static const char *const invalid = {c_string(invalid) if invalid else 'NULL'};",
+        f"#define REFERENCE_IS_STEADY {str(is_steady).lower()}",
+    ]
+
+
+def program_source(path: Path, report: Report | None) -> Code:
+    written = lower(path, hashed=True)
+    if written.refusal:
+        raise BadInput(written.refusal)
+    faults = (report or analyze(path, waste=False)).faults
+    remarks, writer = Remarks(path, faults), ProgramWriter(path)
+    writer.member(DEVICE)
+    variants = Variants(writer)
+    constants = [
+        *_add_variants(variants, written, remarks),
+        f"#define ANALYSIS_FAULTS {len(faults)}",
+        *facts.queues(written, writer),
+        *facts.swapchain(written, writer),
+        "",
+        *facts.digest(written, writer),
+    ]
+    full_barrier = writer.full_barrier() if writer.uses_full_barrier else []
+
+    lines = _heading(path, remarks)
+    lines.add("", *_runtime("includes"), "", *facts.x_macro("PATH_FUNCTIONS", sorted(writer.functions)))
+    lines.add(*facts.x_macro("RUNTIME_FUNCTIONS", sorted(_runtime_functions() - writer.functions.keys())))
+    lines.add(*_runtime("interface"))
+    _section(lines, "The path")
+    lines.add(*facts.sizes(written), "", *_handles(writer), "")
+    lines.extend(variants.steps)
+    _section(lines, "Its shaders")
+    for shader, name in writer.shaders.items():
+        lines.add(*facts.shader(shader, name), "")
+    _section(lines, "Its objects, the lab's plumbing, and the reference")
+    lines.add(*full_barrier, "")
+    lines.extend(variants.rest)
+    lines.add("", *constants)
+    _section(lines, "The runtime: the same for every path")
+    lines.add(*facts.of_lab())
+    for name in _RUNTIME:
+        lines.add("", *_runtime(name))
+    return lines.code()
