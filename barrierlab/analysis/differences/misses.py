@@ -1,13 +1,16 @@
 """Why the layer is silent on a fault. The first reason that fits is given."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
-from barrierlab.analysis.accesses import Role, bindings
-from barrierlab.analysis.differences.pairing import Run, number
+from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, bindings
+from barrierlab.analysis.differences.pairing import Edit, Run, at_submit, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Finding, Kind, Operation, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.path import steps as ops
+from barrierlab.path.model import SWAPCHAIN
+from barrierlab.spec.tables import Stage
 
 Fits = Callable[[Run, Finding], bool]
 MISSES: dict[Reason, Fits] = {}
@@ -37,15 +40,24 @@ def _stand_in(run: Run, finding: Finding) -> bool:
     return run.stand_in and any(isinstance(step, ops.Acquire | ops.Present) for step in steps)
 
 
+@_miss("ownership", "Syncval does not count a release or an acquire of ownership as an access.")
+def _ownership(run: Run, finding: Finding) -> bool:
+    return any(side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in _sides(finding))
+
+
+def _idling_every_queue(run: Run, step: ops.Step) -> ops.Step:
+    return step.but(queue=None) if isinstance(step, ops.WaitIdle) else step
+
+
 @_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
 def _folded(run: Run, finding: Finding) -> bool:
     if not run.folded:
         return False
     if sides := _sides(finding):
-        transfers = any(side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in sides)
-        return transfers or sides[0].queue != sides[1].queue
-    queues = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
-    return bool(queues - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
+        queues = {side.queue for side in sides} - {None}
+        return len(queues) > 1 or _gone(run, finding, _idling_every_queue)
+    used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
+    return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
 
 
 @_miss("short-run", "The run was too short for two frames to meet.", of_run=True)
@@ -100,25 +112,147 @@ def _attachment_reads(run: Run, finding: Finding) -> bool:
 
 @_miss("one-per-access", "Syncval names one hazard for an access, and has named another for this one.")
 def _same_access(run: Run, finding: Finding) -> bool:
-    name = finding.resource
-    site = run.site(finding.second, name)
-    return finding.kind.is_hazard and any(run.site(said.step, name) == site for said in run.hazards[name])
+    return finding.kind.is_hazard and bool(run.hazards_at(finding.second, finding.resource))
 
 
-@_miss("hidden", "Syncval compares with the latest access only, and has reported a hazard in between.")
+def _between(run: Run, finding: Finding) -> list[int]:
+    return [placed.step.id for placed in run.between(finding.first, finding.second, finding.frames_apart)]
+
+
+@_miss("hidden", "Syncval compares with the latest access only, and that one is part of another hazard.")
 def _hidden(run: Run, finding: Finding) -> bool:
-    return finding.kind.is_hazard and bool(run.hazards[finding.resource])
+    if not finding.kind.is_hazard:
+        return False
+    between, name = _between(run, finding), finding.resource
+    nearer = (
+        other for other in run.hazards_after[finding.first] if other.resource == name and other is not finding
+    )
+    in_doubt = [*between, finding.first] if run.placed[finding.first].inside else between
+    return any(
+        other.second in between and other.frames_apart <= finding.frames_apart for other in nearer
+    ) or any(run.hazards_at(id, name) for id in in_doubt)
 
 
 @_miss(
-    "one-per-submit", "Syncval names one hazard against earlier submits, and has named another for this one."
+    "event-transition",
+    "Syncval follows an event's layout transitions only on what was accessed before the set, and names one "
+    "hazard for each wait.",
 )
-def _one_per_submit(run: Run, finding: Finding) -> bool:
+def _event_transition(run: Run, finding: Finding) -> bool:
+    earlier, later = _sides(finding) or (None, None)
+    if earlier and earlier.is_transition and isinstance(run.step(earlier.step), ops.WaitEvent):
+        before = (id for id, placed in run.placed.items() if placed.submit == run.submit_of(earlier.step))
+        steps = takewhile(lambda id: id != earlier.step, before)
+        return not any(overlap(s.part, earlier.part) for id in steps if id for s in run.analysis.sides(id))
+    if later and isinstance(run.step(later.step), ops.WaitEvent):
+        return any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
+    return False
+
+
+_SYNC_COMMANDS = (
+    *(ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent, ops.Submit),
+    *(ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass),
+)
+
+
+@_miss(
+    "one-per-stretch",
+    "Against earlier submits, syncval names one hazard for each synchronization command, and one for all "
+    "commands up to the next. It has named another here.",
+)
+def _one_per_stretch(run: Run, finding: Finding) -> bool:
     submit = run.submit_of(finding.second)
-    crosses = finding.frames_apart or run.submit_of(finding.first) != submit
-    at_submit = (said for said in run.messages if said.hazard and said.text.startswith("vkQueueSubmit"))
-    return (
-        finding.kind.is_hazard
-        and bool(crosses)
-        and any(run.submit_of(said.step) == submit for said in at_submit)
+    if not finding.kind.is_hazard or (not finding.frames_apart and run.submit_of(finding.first) == submit):
+        return False
+    for said in run.messages:
+        if said.hazard and at_submit(said) and run.submit_of(said.step) == submit:
+            gap = (*run.between(said.step, finding.second), *run.between(finding.second, said.step))
+            if not any(isinstance(placed.step, _SYNC_COMMANDS) for placed in gap):
+                return True
+    return False
+
+
+@_miss("across-passes", "Syncval lets rasterization order protect an attachment from one pass to the next.")
+def _across_passes(run: Run, finding: Finding) -> bool:
+    sides = _sides(finding)
+    if not sides or any(side.role not in ATTACHMENT_ROLES for side in sides):
+        return False
+    first, second = (run.placed[side.step] for side in sides)
+    checked = (sides[0].role, sides[1].role) == (Role.STORE, Role.LOAD) and not second.subpass
+    return not checked and (first.inside is not second.inside or finding.frames_apart > 0)
+
+
+def _sides_between(run: Run, finding: Finding) -> list[Side]:
+    """The accesses of the same part from the earlier step on, but before the later one."""
+    if not finding.earlier:
+        return []
+    sides = (
+        side for id in (finding.earlier.step, *_between(run, finding)) for side in run.analysis.sides(id)
     )
+    return [side for side in sides if side != finding.earlier and overlap(side.part, finding.earlier.part)]
+
+
+@_miss(
+    "transition-order",
+    "Syncval takes a layout transition to wait for all that an earlier one did. But a transition may do "
+    "nothing, and then it orders nothing.",
+)
+def _transition_order(run: Run, finding: Finding) -> bool:
+    later = finding.later
+    return bool(later and later.is_transition) and any(s.is_transition for s in _sides_between(run, finding))
+
+
+@_miss(
+    "inherited-visibility",
+    "Syncval takes a write to be visible to a read that only follows another read of it. "
+    "Visibility holds for "
+    "one stage and access.",
+)
+def _inherited(run: Run, finding: Finding) -> bool:
+    if finding.kind != Kind.RAW or finding.second is None:
+        return False
+    reads = (side.step for side in _sides_between(run, finding) if not side.writes)
+    apart = range(finding.frames_apart + 1)
+    return any(run.analysis.steps_ordered(read, finding.second, n) for read in reads for n in apart)
+
+
+def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
+    def pair(other: Finding) -> tuple[object, ...]:
+        return other.kind, other.resource, other.first, other.second
+
+    return finding.kind.is_hazard and pair(finding) not in map(pair, run.edited(edit).faults)
+
+
+def _restaged(step: ops.Step, source: Callable[[Stage], Stage], target: Callable[[Stage], Stage]) -> ops.Step:
+    if isinstance(step, ops.Submit):
+        wait = tuple(use.but(stage=target(use.stage)) for use in step.wait)
+        return step.but(wait=wait, signal=tuple(use.but(stage=source(use.stage)) for use in step.signal))
+    for field in ("barriers", "dependencies"):
+        if held := getattr(step, field, None):
+            changed = (m.but(src_stage=source(m.src_stage), dst_stage=target(m.dst_stage)) for m in held)
+            return step.but(**{field: tuple(changed)})
+    return step
+
+
+def _graphics_with_transfers(run: Run, step: ops.Step) -> ops.Step:
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.ALL_COMMANDS if stage & Stage.ALL_GRAPHICS else stage
+
+    return _restaged(step, widened, widened)
+
+
+@_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")
+def _all_graphics(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, _graphics_with_transfers)
+
+
+def _copy_after_indirect(run: Run, step: ops.Step) -> ops.Step:
+    copies = Stage.COPY | Stage.ALL_TRANSFER
+    return _restaged(
+        step, lambda stage: stage | Stage.DRAW_INDIRECT if stage & copies else stage, lambda stage: stage
+    )
+
+
+@_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with a source of COPY.")
+def _indirect_chain(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, _copy_after_indirect)

@@ -1,13 +1,15 @@
 """Which of the layer's messages tell of which finding."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Protocol
 
+from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Finding, Kind, Report
-from barrierlab.analysis.stream import Placed, walk
+from barrierlab.analysis.stream import Placed, in_submission_order, walk
 from barrierlab.path import steps as ops
+from barrierlab.path.edits import rewrite
 from barrierlab.path.model import Path
 
 # The numbers of the rules that an image breaks by being in another layout than a command says. Within a
@@ -16,6 +18,8 @@ WRONG_LAYOUT = frozenset(
     "00004 00011 00128 00133 00180 00189 00221 00226 00260 00262 00344 00900 01197 01430 "  # noqa: SIM905
     "09588 09589 09590 09591 09592 09593 09600".split()
 )
+
+Edit = Callable[["Run", ops.Step], ops.Step]
 
 
 class Said(Protocol):
@@ -39,6 +43,12 @@ def number(rule: str | None) -> str:
     return (rule or "").rpartition("-")[2]
 
 
+def at_submit(said: Said) -> bool:
+    """The layer finds hazards within a command buffer as it is recorded, and others at its submit."""
+    of_event = said.text.startswith("vkCmdWaitEvents") and "submit_index" in said.text
+    return of_event or said.text.startswith(("vkQueueSubmit", "vkQueuePresent"))
+
+
 class Run:
     """A path with what both judges say of it."""
 
@@ -50,44 +60,93 @@ class Run:
         self.folded = any("too few queues" in sentence for sentence in unchecked)
         self.stand_in = any("stand-in image" in sentence for sentence in unchecked)
         self.too_short = any("between frames" in sentence for sentence in unchecked)
-        self.hazards: defaultdict[str | None, list[Said]] = defaultdict(list)  # by resource
-        for said in self.messages:
-            if said.hazard:
-                self.hazards[said.resource].append(said)
         self._errors = [said for said in self.messages if not said.hazard]
+        self._edited: dict[Edit, Report] = {}
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(self.path)
+
+    @cached_property
+    def _streams(self) -> list[list[Placed]]:
+        return [in_submission_order(walk(self.path, steps)) for steps in (self.path.setup, self.path.steps)]
 
     @cached_property
     def placed(self) -> dict[int | None, Placed]:
-        streams = (walk(self.path, steps) for steps in (self.path.setup, self.path.steps))
-        return {placed.step.id: placed for stream in streams for placed in stream}
+        return {placed.step.id: placed for stream in self._streams for placed in stream}
 
-    def submit_of(self, step: int | None) -> ops.Submit | None:
-        return self.placed[step].submit if step in self.placed else None
+    @cached_property
+    def hazards_after(self) -> defaultdict[int | None, list[Finding]]:
+        """The hazards that analysis finds, by their earlier step."""
+        found = defaultdict(list)
+        for finding in self.report.faults:
+            if finding.kind.is_hazard:
+                found[finding.first].append(finding)
+        return found
 
-    def site(self, step: int | None, resource: str | None) -> int | None:
-        """The two judges put an attachment's accesses on different steps of its pass, so those are one site."""
-        inside = self.placed[step].inside if step in self.placed else None
+    def step(self, id: int | None) -> ops.Step | None:
+        return self.placed[id].step if id in self.placed else None
+
+    def submit_of(self, id: int | None) -> ops.Submit | None:
+        return self.placed[id].submit if id in self.placed else None
+
+    def between(self, first: int | None, second: int | None, frames_apart: int = 0) -> Iterator[Placed]:
+        """The steps strictly between two, in submission order."""
+        setup, frame = self._streams
+        order = [*setup, *frame * (frames_apart + 1)]
+        ids = [placed.step.id for placed in order]
+        if first in ids and second in ids:
+            yield from order[ids.index(first) + 1 : len(ids) - 1 - ids[::-1].index(second)]
+
+    def edited(self, edit: Edit) -> Report:
+        """What analysis says once each step is changed into what the layer takes it for."""
+        if edit not in self._edited:
+            path = rewrite(self.path, lambda step: (edit(self, step),))
+            self._edited[edit] = self.report if path == self.path else analyze(path, waste=False)
+        return self._edited[edit]
+
+    @cached_property
+    def _hazards(self) -> defaultdict[int | None, list[Said]]:
+        """By step. A hazard of an event's transition that is found at submit time names only the submit."""
+        waits = defaultdict(list)
+        for id, placed in self.placed.items():
+            if isinstance(placed.step, ops.WaitEvent) and placed.submit:
+                waits[placed.submit.id or None].append(id)
+        found = defaultdict(list)
+        for said in self.messages:
+            unplaced = said.text.startswith("vkCmdWaitEvents") and said.step in waits
+            for id in (waits[said.step] if unplaced else [said.step]) if said.hazard else ():
+                found[id].append(said)
+        return found
+
+    @cached_property
+    def _passes(self) -> defaultdict[int, list[int | None]]:
+        steps = defaultdict(list)
+        for id, placed in self.placed.items():
+            if placed.inside and id in self._hazards:
+                steps[placed.inside.begin.id].append(id)
+        return steps
+
+    def hazards_at(self, id: int | None, resource: str | None) -> list[Said]:
+        """The two judges put an attachment's accesses on different steps of its pass, so those count as one.
+
+        At submit time the layer does not say which attachment it means.
+        """
+        inside = self.placed[id].inside if id in self.placed else None
         attached = inside and any(slot.part.name == resource for slot in inside.slots)
-        return inside.begin.id if inside and attached else step
+        steps = self._passes[inside.begin.id] if inside and attached else [id]
+        return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in (resource, None)]
 
     def telling(self, finding: Finding) -> list[Said]:
         """A hazard agrees in kind, resource and later step: the layer names one earlier access of several."""
-        name = finding.resource
         if finding.kind.is_hazard:
-            site = self.site(finding.second, name)
-            return [
-                s for s in self.hazards[name] if s.hazard == finding.kind and self.site(s.step, name) == site
-            ]
-        return (
-            [said for said in self._errors if self._same_rule(finding, said)]
-            if finding.kind == Kind.INVALID
-            else []
-        )
+            return [s for s in self.hazards_at(finding.second, finding.resource) if s.hazard == finding.kind]
+        return [said for said in self._errors if finding.kind == Kind.INVALID and _same_rule(finding, said)]
 
-    @staticmethod
-    def _same_rule(finding: Finding, said: Said) -> bool:
-        """One invalid command often breaks several rules, of which each judge names some."""
-        ours, theirs = number(finding.vuid), number(said.id)
-        if ours in WRONG_LAYOUT and theirs in WRONG_LAYOUT:
-            return said.resource in (finding.resource, None)
-        return ours == theirs or (said.step == finding.second and theirs not in WRONG_LAYOUT)
+
+def _same_rule(finding: Finding, said: Said) -> bool:
+    """One invalid command often breaks several rules, of which each judge names some."""
+    ours, theirs = number(finding.vuid), number(said.id)
+    if ours in WRONG_LAYOUT and theirs in WRONG_LAYOUT:
+        return said.resource in (finding.resource, None)
+    return ours == theirs or (said.step == finding.second and theirs not in WRONG_LAYOUT)
