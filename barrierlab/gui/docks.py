@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import PlainLabel
 from barrierlab.gui.panel import Area, Dock, Panel
+from barrierlab.gui.theme import Tone, small_font
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _LAYOUT_VERSION = 1
@@ -19,7 +21,13 @@ _SPLITS: tuple[tuple[Area, Area, Qt.Orientation], ...] = (
     ("bottom", "stream", _DOWN),
     ("editor", "stream", _ACROSS),
 )
-_WIDTHS: dict[Area, float] = {"library": 0.15, "stream": 0.25, "editor": 0.35, "bottom": 0.6, "view": 0.25}
+_WIDTHS: dict[Area, float] = {
+    "library": 0.15,
+    "stream": 0.24,
+    "editor": 0.365,
+    "bottom": 0.605,
+    "view": 0.245,
+}
 _HEIGHTS: dict[Area, float] = {
     "library": 0.55,
     "about": 0.45,
@@ -29,6 +37,10 @@ _HEIGHTS: dict[Area, float] = {
     "view": 0.33,
     "answers": 0.67,
 }
+
+
+def _takes_focus(widget: QWidget) -> bool:
+    return widget.isVisible() and widget.isEnabled() and bool(widget.focusPolicy() & Qt.FocusPolicy.TabFocus)
 
 
 class _DockWidget(QDockWidget):
@@ -43,7 +55,19 @@ class _DockWidget(QDockWidget):
         self._layout.setContentsMargins(0, 0, 0, 0)
         holder.setMinimumSize(120, 60)
         self.setWidget(holder)
+        self.slim_title = PlainLabel(dock.title, Tone.MUTED)
+        self.slim_title.setFont(small_font(bold=True))
+        self.slim_title.setContentsMargins(6, 4, 4, 2)
+        self.no_title = QWidget()
+        QVBoxLayout(self.no_title).setContentsMargins(0, 0, 0, 0)
         self.visibilityChanged.connect(self._seen)
+
+    def set_title_bar(self, bar: QWidget | None) -> None:
+        """None gives Qt's own, with its buttons."""
+        if bar is not self.titleBarWidget():
+            self.setTitleBarWidget(bar)  # type: ignore[arg-type]
+            for own in (self.slim_title, self.no_title):
+                own.setVisible(own is bar)
 
     def panel(self) -> QWidget:
         if self._panel is None:
@@ -68,13 +92,36 @@ class Docks:
         window.setDockNestingEnabled(True)
         window.setAnimated(False)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        self.arranging = False
+        self._retitle_soon = QTimer(window, singleShot=True, interval=0)
+        self._retitle_soon.timeout.connect(self._retitle)
+        for widget in self.widgets.values():
+            for signal in (widget.dockLocationChanged, widget.topLevelChanged, widget.visibilityChanged):
+                signal.connect(lambda: self._retitle_soon.start())
         lab.reveal_requested.connect(self.reveal)
 
-    def reveal(self, key: str) -> QWidget:
+    def set_arranging(self, arranging: bool) -> None:
+        self.arranging = arranging
+        self._retitle()
+
+    def _retitle(self) -> None:
+        """A tab names its dock already, so the title bar is there only while panels are being arranged."""
+        for widget in self.widgets.values():
+            tabbed = any(not other.isHidden() for other in self._window.tabifiedDockWidgets(widget))
+            plain = self.arranging or widget.isFloating()
+            widget.set_title_bar(None if plain else widget.no_title if tabbed else widget.slim_title)
+
+    def reveal(self, key: str, focus: bool = False) -> QWidget:
         widget = self.widgets[key]
         widget.show()
         widget.raise_()
-        return widget.panel()
+        panel = widget.panel()
+        if focus:
+            widget.activateWindow()
+            inside = (w for w in panel.findChildren(QWidget) if _takes_focus(w))
+            own = panel.focusProxy() or panel.focusPolicy() != Qt.FocusPolicy.NoFocus
+            (panel if own else next(inside, panel)).setFocus(Qt.FocusReason.ShortcutFocusReason)
+        return panel
 
     def arrange(self) -> None:
         window, side = self._window, Qt.DockWidgetArea.LeftDockWidgetArea
@@ -97,6 +144,7 @@ class Docks:
                 widget.show()
         for widget in fronts.values():
             widget.raise_()
+        self._retitle()
         for shares, whole, direction in (
             (_WIDTHS, window.width(), _ACROSS),
             (_HEIGHTS, window.height(), _DOWN),
@@ -108,6 +156,7 @@ class Docks:
         state = self._lab.settings.value("layout")
         if isinstance(state, QByteArray):
             self._window.restoreState(state, _LAYOUT_VERSION)
+            self._retitle()
 
     def store(self) -> None:
         self._lab.settings.setValue("layout", self._window.saveState(_LAYOUT_VERSION))

@@ -110,6 +110,9 @@ class Jobs(QObject):
         self.changed.emit()
         return job
 
+    def is_running(self, title: str) -> bool:
+        return any(job.title == title and not job.cancelled for job in self.running)
+
     def spawn(self, name: str, target: Callable[[], object]) -> None:
         # Daemons, because a long analysis cannot be interrupted and must not keep the process alive.
         thread = threading.Thread(target=target, name=f"barrierlab {name}", daemon=True)

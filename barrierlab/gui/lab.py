@@ -37,7 +37,7 @@ class Drafter(Protocol):
 class Lab(QObject):
     noticed = Signal(str, bool)  # a line for the user, and whether it tells of a failure
     started = Signal(bool)  # the application is up; True if it was given nothing to open
-    reveal_requested = Signal(str)
+    reveal_requested = Signal(str, bool)
     import_requested = Signal(object)  # a pathlib.Path that is not a path file
 
     def __init__(self, window: QWidget, home: pathlib.Path) -> None:
@@ -70,6 +70,13 @@ class Lab(QObject):
             return False
         return True
 
+    def edit_from(self, text: str, old: Path, new: Path) -> bool:
+        """For an edit that was worked out in the background. It must not overwrite one made meanwhile."""
+        if self.path is not old:
+            self.noticed.emit(f"{text} was not applied: the path changed in the meantime.", True)
+            return False
+        return self.edit(text, lambda _: new)
+
     def notify(self, text: str) -> None:
         self.noticed.emit(text, False)
 
@@ -79,8 +86,8 @@ class Lab(QObject):
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
 
-    def reveal(self, panel: str) -> None:
-        self.reveal_requested.emit(panel)
+    def reveal(self, panel: str, focus: bool = False) -> None:
+        self.reveal_requested.emit(panel, focus)
 
     def open(
         self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False

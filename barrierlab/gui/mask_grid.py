@@ -5,7 +5,17 @@ from enum import Enum, IntFlag
 from typing import Any
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import (
+    QFocusEvent,
+    QFont,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from barrierlab.gui.labels import tooltip
@@ -59,6 +69,7 @@ class MaskGrid(QWidget):
         self._cursor = (0, 0)
         self._hover: int | None = None
         self.setFont(small_font())
+        self._name_font = self.font()
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -97,6 +108,12 @@ class MaskGrid(QWidget):
 
     def minimumSizeHint(self) -> QSize:
         return QSize(100 + self._column_width * len(self.columns), self.sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Names are narrowed before they are elided."""
+        self._name_font = self.font()
+        if self.width() < 0.95 * self.sizeHint().width():
+            self._name_font.setStretch(QFont.Stretch.SemiCondensed)
 
     def _cell(self, row: int, column: int) -> QRect:
         width, height = self._column_width, self._row_height
@@ -207,11 +224,11 @@ class MaskGrid(QWidget):
             painter.fillRect(QRect(0, line.top(), line.width(), 1), color(Tone.LINE, 150))
         for column in columns:
             self._paint_box(painter, row, column, ticked[column], marks[column])
-        painter.setFont(self.font())
+        painter.setFont(self._name_font)
         possible = any(ticked) or any(mark != Mark.IMPOSSIBLE for mark in marks)
         painter.setPen(color(Tone.TEXT) if possible else color(Tone.MUTED, 190))
         area = line.adjusted(names_at, 0, -2, 0)
-        name = self.fontMetrics().elidedText(member.name, Qt.TextElideMode.ElideMiddle, area.width())
+        name = painter.fontMetrics().elidedText(member.name, Qt.TextElideMode.ElideMiddle, area.width())
         painter.drawText(area, _LEFT, name)
 
     def _paint_box(self, painter: QPainter, row: int, column: int, ticked: bool, mark: Mark | None) -> None:

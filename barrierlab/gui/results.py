@@ -1,17 +1,16 @@
 """The lab's answers. Each is tagged with its edit, and is handed out only while that edit is current."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Kind, Report
+from barrierlab.gui.annotations import Annotations
 from barrierlab.gui.document import Document
 from barrierlab.worker.messages import Hashes, Machine, Message, Shown, Verdict
-
-if TYPE_CHECKING:
-    from barrierlab.analysis.check import Analysis
-    from barrierlab.gui.annotations import Annotations
+from barrierlab.worker.witness import Witnessed
 
 T = TypeVar("T")
 
@@ -53,14 +52,6 @@ class Result(Generic[T]):
     def reset(self) -> None:
         self._revision = self._value = self._problem = None
         self.changed.emit()
-
-
-@dataclass(frozen=True)
-class Witnessed:
-    """A run in a forced order. `hashes.contents` are its bytes, and `hashes.right_contents` the path's."""
-
-    caption: str
-    hashes: Hashes
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Syncval, analysis and data, side by side."""

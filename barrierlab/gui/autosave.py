@@ -1,0 +1,148 @@
+"""Keeps a copy of unsaved work, and offers what an earlier run left behind."""
+
+import json
+import pathlib
+import secrets
+import threading
+from collections.abc import Iterator
+from functools import partial
+
+from PySide6.QtCore import QLockFile, QObject, QTimer
+from PySide6.QtWidgets import QMessageBox
+
+from barrierlab.errors import BadInput, LabError
+from barrierlab.files import read_text, write_atomically
+from barrierlab.gui.jobs import Latest
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import message_box
+from barrierlab.path import limits, reader, writer
+from barrierlab.path.model import Path
+
+_DELAY_MS = 300
+_Role = QMessageBox.ButtonRole
+
+
+def _lock(copy: pathlib.Path) -> QLockFile:
+    """Held by the window that writes the copy. Qt frees the lock of a process that has died."""
+    lock = QLockFile(str(copy.with_suffix(".lock")))
+    lock.setStaleLockTime(0)
+    return lock
+
+
+class Autosave(QObject):
+    """A copy is a path file whose first line is a comment that says where the work came from."""
+
+    def __init__(self, lab: Lab) -> None:
+        super().__init__(lab)
+        self._lab = lab
+        self._folder = lab.home / "unsaved"
+        self.copy = self._folder / f"{secrets.token_hex(8)}.toml"
+        self._held = _lock(self.copy)
+        self._disk = threading.Lock()
+        self._era = 0  # rises when the copy is removed, so that a write under way cannot bring it back
+        self._writer = Latest(lab.jobs, "autosave")
+        self._due = QTimer(self, singleShot=True, interval=_DELAY_MS)
+        self._due.timeout.connect(self._write_behind)
+        lab.document.changed.connect(self._changed)
+        lab.document.saved.connect(self._changed)
+
+    def _changed(self) -> None:
+        if not self._lab.document.dirty:
+            self.remove()
+        elif not self._due.isActive():
+            self._due.start()
+
+    def _prepared_write(self) -> partial[None]:
+        document = self._lab.document
+        origin = {
+            "file": document.file,
+            "preset": document.preset,
+            "folder": document.path.folder,
+        }
+        return partial(self._write, self._era, json.dumps(origin, default=str), document.path)
+
+    def _write_behind(self) -> None:
+        self._writer.request(self._prepared_write(), lambda _: None, self._not_written)
+
+    def write_now(self) -> bool:
+        """Whether the work is safe, in its file or in the copy."""
+        try:
+            if self._lab.document.dirty:
+                self._era += 1
+                self._prepared_write()()
+        except LabError as error:
+            self._not_written(error)
+            return False
+        return True
+
+    def _write(self, era: int, origin: str, path: Path) -> None:
+        text = f"# {origin}\n{writer.dumps(path)}"
+        with self._disk:
+            if era == self._era:
+                try:
+                    self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                except OSError as error:
+                    raise BadInput(f"Cannot make {self._folder}: {error.strerror}.") from error
+                if not self._held.isLocked():
+                    self._held.tryLock(0)
+                write_atomically(self.copy, text)
+
+    def _not_written(self, error: LabError) -> None:
+        self._lab.noticed.emit(f"No recovery copy of your unsaved work is being kept. {error}", True)
+
+    def remove(self) -> None:
+        self._due.stop()
+        with self._disk:
+            self._era += 1
+            if self._held.isLocked():
+                self.copy.unlink(missing_ok=True)
+                self._held.unlock()
+
+    def release(self) -> None:
+        """Leaves the copy, if there is one, for the next start."""
+        self._due.stop()
+        with self._disk:
+            self._era += 1
+            self._held.unlock()
+
+    def _abandoned(self) -> Iterator[pathlib.Path]:
+        for copy in self._folder.glob("*.toml"):
+            lock = _lock(copy)
+            if lock.tryLock(0):
+                try:
+                    yield copy
+                finally:
+                    lock.unlock()
+
+    def offer(self) -> bool:
+        """Asks about each copy that no running window owns, until one is recovered."""
+        for copy in self._abandoned():
+            try:
+                if self._offer(copy):
+                    return True
+            except (LabError, ValueError, KeyError) as error:
+                kept = copy.rename(copy.with_suffix(".unreadable"))
+                self._lab.fail("Unsaved work", f"Unsaved work could not be read. It is in {kept}.\n\n{error}")
+        return False
+
+    def _offer(self, copy: pathlib.Path) -> bool:
+        head, _, text = read_text(copy, 2 * limits.FILE_BYTES).partition("\n")
+        origin = json.loads(head.removeprefix("#"))
+        file, folder = (origin[key] and pathlib.Path(origin[key]) for key in ("file", "folder"))
+        question = f"barrierlab ended with unsaved changes to {file or origin['preset'] or 'a new path'}."
+        if file and file.exists() and file.stat().st_mtime > copy.stat().st_mtime:
+            question += " That file has changed since, so they would open as a new path."
+            file = None
+        box = message_box(self._lab.window, "Unsaved work", question, QMessageBox.Icon.Question)
+        recover = box.addButton("&Recover", _Role.AcceptRole)
+        discard = box.addButton("&Discard", _Role.DestructiveRole)
+        box.addButton("Ask &Next Time", _Role.RejectRole)
+        box.setDefaultButton(recover)
+        box.exec()
+        box.deleteLater()
+        recovered = box.clickedButton() is recover and self._lab.open(
+            reader.parse(text, str(copy)).but(folder=folder), file, origin["preset"], unsaved=True
+        )
+        if box.clickedButton() is discard or (recovered and self.write_now()):
+            copy.unlink()
+        return recovered

@@ -1,0 +1,45 @@
+"""The rows above the docks."""
+
+from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QToolBar, QVBoxLayout, QWidget
+
+from barrierlab.gui.theme import Tone, color
+
+
+class FlatBar(QToolBar):
+    """Fusion would draw it with bright edges, whatever the palette."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(objectName=name, movable=False, iconSize=QSize(16, 16))
+        self.toggleViewAction().setVisible(False)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(QRect(0, self.height() - 1, self.width(), 1), color(Tone.LINE))
+
+
+class StripBar(FlatBar):
+    """It is there for as long as its widget is not hidden."""
+
+    def __init__(self, widget: QWidget) -> None:
+        super().__init__(f"strip {type(widget).__name__}")
+        self._hidden = (
+            widget.testAttribute(Qt.WidgetAttribute.WA_WState_ExplicitShowHide) and widget.isHidden()
+        )
+        holder = QWidget()  # a toolbar shows and hides its own children as it sees fit
+        column = QVBoxLayout(holder)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(widget)
+        self.addWidget(holder)
+        widget.installEventFilter(self)
+        self.follow()
+
+    def follow(self) -> None:
+        self.setVisible(not self._hidden)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.ShowToParent, QEvent.Type.HideToParent):
+            self._hidden = event.type() == QEvent.Type.HideToParent
+            self.follow()
+        return False

@@ -1,0 +1,1 @@
+"""The selected step, with grids for its masks."""

@@ -1,0 +1,127 @@
+"""The grids of one part of a step."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from barrierlab.gui.inspector.marks import Marks, fields_of, hinted, impossible_pairs
+from barrierlab.gui.inspector.parts import Part
+from barrierlab.gui.jobs import Latest
+from barrierlab.gui.lab import Lab
+from barrierlab.gui.mask_grid import Mark, MaskGrid
+from barrierlab.path import edits
+from barrierlab.path.mentions import value_at
+from barrierlab.spec.names import mask_text
+from barrierlab.spec.tables import Access, Layout, Stage
+
+_SIDE_BY_SIDE = 0.72  # of the width at which no name is elided
+
+
+class Grids(QWidget):
+    described = Signal(str)
+    pointed = Signal(QPoint)  # a box that should be in sight
+
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self._lab = lab
+        self._part: Part | None = None
+        self._revision = 0
+        self._fields: dict[type, tuple[str, ...]] = {}
+        self._hints = Latest(lab.jobs, "hints")
+        self._point_at_repair = False
+        self._wide: bool | None = None
+        self.stages = MaskGrid("Stages", Stage, ("src", "dst"))
+        self.accesses = MaskGrid("Accesses", Access, ("src", "dst"))
+        self.layouts = MaskGrid("Layouts", Layout, ("old", "new"))
+        self._grids: dict[type, MaskGrid] = {Stage: self.stages, Access: self.accesses, Layout: self.layouts}
+        self._cells = QGridLayout(self)
+        self._cells.setContentsMargins(0, 0, 0, 0)
+        self._cells.setSpacing(4)
+        self._cells.setSizeConstraint(QGridLayout.SizeConstraint.SetNoConstraint)
+        for kind, grid in self._grids.items():
+            grid.edited.connect(partial(self._edit, kind))
+            grid.described.connect(self.described)
+            grid.cursor_moved.connect(partial(self._point, grid))
+        self._arrange()
+
+    def _point(self, grid: MaskGrid, point: QPoint) -> None:
+        self.pointed.emit(grid.mapToParent(point))
+
+    def _arrange(self) -> None:
+        wide = self.width() >= _SIDE_BY_SIDE * (
+            self.stages.sizeHint().width() + self.accesses.sizeHint().width()
+        )
+        wide = wide and Access in self._fields
+        if wide != self._wide:
+            self._wide = wide
+            cells = (
+                ((0, 0, 1, 1), (0, 1, 1, 1), (1, 0, 1, 2))
+                if wide
+                else ((0, 0, 1, 2), (1, 0, 1, 2), (2, 0, 1, 2))
+            )
+            for grid, cell in zip(self._grids.values(), cells, strict=True):
+                self._cells.removeWidget(grid)
+                self._cells.addWidget(grid, *cell, Qt.AlignmentFlag.AlignTop)
+            self._cells.setColumnStretch(0, 1)
+            self._cells.setColumnStretch(1, 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def show_part(self, part: Part | None, hints: bool) -> None:
+        old, self._part, self._revision = self._part, part, self._lab.document.revision
+        self._hints.cancel()
+        self.setVisible(part is not None)
+        if part is None:
+            return
+        if old is None or (old.owner.id, old.keys) != (part.owner.id, part.keys):
+            self._point_at_repair = True
+        self._fields = fields_of(self._lab.path, part)
+        self.stages.set_columns((part.column,) if part.column else ("src", "dst"))
+        for kind, grid in self._grids.items():
+            grid.setVisible(kind in self._fields)
+        self._arrange()
+        self._fill({})
+        if hints and (analysis := self._lab.results.analysis.value):
+            self._hints.request(partial(hinted, analysis, part), self._hinted, wait=True)
+
+    def _hinted(self, hints: Marks) -> None:
+        if self._revision != self._lab.document.revision:
+            return
+        self._fill(hints)
+        repairs = (
+            (grid, box)
+            for kind, grid in self._grids.items()
+            if kind in self._fields
+            for box, mark in grid.marks.items()
+            if mark == Mark.REPAIRS
+        )
+        if self._point_at_repair and (first := next(repairs, None)):
+            self._point(first[0], first[0].box_center(*first[1]))
+        self._point_at_repair = False
+
+    def _fill(self, hints: Marks) -> None:
+        assert self._part
+        record = value_at(self._part.owner, self._part.keys)
+        # An advised access may be impossible only until the advised stage is ticked too.
+        advised = {box: mark for box, mark in hints.items() if mark == Mark.REPAIRS}
+        marks = hints | impossible_pairs(self._part) | advised
+        for kind, fields in self._fields.items():
+            own = {
+                (fields.index(field), row): mark for (field, row), mark in marks.items() if field in fields
+            }
+            self._grids[kind].set_values([getattr(record, field) for field in fields], own)
+
+    def _edit(self, kind: type, column: int, value: Any) -> None:
+        part, field = self._part, self._fields[kind][column]
+        if part is None or self._revision != self._lab.document.revision:
+            return
+        old = value_at(part.owner, (*part.keys, field))
+        if kind is Layout:
+            text = f"Set {field} to {value}"
+        else:
+            text = f"{'Tick' if value & ~old else 'Untick'} {mask_text(old ^ value)} in {field}"
+        self._lab.edit(text, lambda path: edits.set_value(path, part.owner.id, (*part.keys, field), value))

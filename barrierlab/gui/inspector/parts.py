@@ -1,0 +1,49 @@
+"""The parts of a step that hold masks: barrier entries, subpass dependencies, waits and signals. No Qt."""
+
+from typing import NamedTuple
+
+from barrierlab.path import edits
+from barrierlab.path import steps as ops
+from barrierlab.path.describe import ref_text
+from barrierlab.path.mentions import Keys
+from barrierlab.path.model import Path
+
+
+class Part(NamedTuple):
+    title: str
+    owner: ops.Step  # the step that holds the masks: for a wait_event, its set_event
+    keys: Keys  # from `owner` to the record with the masks
+    column: str = ""  # the heading of a lone stage mask; empty where the record has all four masks
+
+
+def _set_of(path: Path, wait: ops.WaitEvent) -> ops.SetEvent | None:
+    """The nearest set of that event before the wait, or else the first one after it."""
+    section, index = edits.locate(path, wait.id)
+    steps = path.all_steps
+    at = index + (len(path.setup) if section == "steps" else 0)
+    nearest = (*reversed(steps[:at]), *steps[at:])
+    return next(
+        (s for s in nearest if isinstance(s, ops.SetEvent) and s.event == wait.event and not s.disabled), None
+    )
+
+
+def parts_of(path: Path, step: ops.Step | None) -> list[Part]:
+    match step:
+        case ops.WaitEvent():
+            return parts_of(path, _set_of(path, step))
+        case ops.Barrier() | ops.SetEvent():
+            titles = (ref_text(entry.resource) if entry.resource else "global" for entry in step.barriers)
+            return [Part(title, step, ("barriers", n)) for n, title in enumerate(titles)]
+        case ops.BeginRenderPass():
+            return [
+                Part(f"{d.src} > {d.dst}", step, ("dependencies", n)) for n, d in enumerate(step.dependencies)
+            ]
+        case ops.Submit():
+            return [
+                Part(f"{verb} {use.semaphore}", step, (verb, n), verb)
+                for verb, uses in (("wait", step.wait), ("signal", step.signal))
+                for n, use in enumerate(uses)
+            ]
+        case ops.ResetEvent():
+            return [Part("stage", step, (), "after")]
+    return []

@@ -1,0 +1,1 @@
+"""What keeps the results up to date: the analysis, the checker and the presenter."""

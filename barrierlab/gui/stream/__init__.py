@@ -1,0 +1,1 @@
+"""The command stream as an editable list."""

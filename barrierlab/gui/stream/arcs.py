@@ -1,0 +1,79 @@
+"""Places and draws the arcs that join dependent steps."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter, QPainterPath, QPen
+
+from barrierlab.gui.annotations import Arc
+from barrierlab.gui.theme import Tone, color
+
+LANES = 5
+_LANE_WIDTH = 6
+_INNERMOST = 10
+GUTTER = _INNERMOST + LANES * _LANE_WIDTH
+
+
+class Placed(NamedTuple):
+    arc: Arc
+    source: int  # rows
+    target: int
+    lane: int
+    chosen: bool
+
+    @property
+    def x(self) -> float:
+        return GUTTER - _INNERMOST - self.lane * _LANE_WIDTH + 0.5
+
+
+def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) -> list[Placed]:
+    """One arc for each pair of rows, short ones innermost. Broken and chosen ones come last: on top."""
+    pairs: dict[tuple[int, int], Placed] = {}
+    for arc in arcs:
+        source, target = row_of.get(arc.first), row_of.get(arc.second)
+        chosen = arc.first in selected or arc.second in selected
+        if source is None or target is None or source == target:
+            continue
+        if arc.finding or chosen or not arc.frames_apart:
+            known = pairs.get((source, target))
+            if known is None or (arc.finding and not known.arc.finding):
+                pairs[source, target] = Placed(arc, source, target, 0, chosen)
+    taken: list[list[tuple[int, int]]] = [[] for _ in range(LANES - 1)]
+    placed = []
+    for each in sorted(pairs.values(), key=lambda p: (abs(p.source - p.target), p.source)):
+        top, bottom = sorted((each.source, each.target))
+        free = (n for n, spans in enumerate(taken) if all(b <= top or bottom <= t for t, b in spans))
+        lane = next(free, LANES - 1)
+        if lane < len(taken):
+            taken[lane].append((top, bottom))
+        placed.append(each._replace(lane=lane))
+    return sorted(placed, key=lambda p: (p.arc.finding is not None, p.chosen))
+
+
+def draw(painter: QPainter, placed: Placed, start: float, end: float) -> None:
+    """From one height to another. A broken arc is dashed, and crossed out."""
+    broken, x, right = placed.arc.finding is not None, placed.x, GUTTER - 2.0
+    sign = 1 if end > start else -1
+    start, end, bend = start + 2 * sign, end - 2 * sign, 5
+    shade = color(Tone.BAD) if broken else color(Tone.ACCENT) if placed.chosen else color(Tone.MUTED, 150)
+    line = QPainterPath(QPointF(right, start))
+    line.lineTo(x + bend, start)
+    line.quadTo(x, start, x, start + bend * sign)
+    line.lineTo(x, end - bend * sign)
+    line.quadTo(x, end, x + bend, end)
+    line.lineTo(right - 2, end)
+    width = 1.6 if broken or placed.chosen else 1.0
+    painter.strokePath(line, QPen(shade, width, Qt.PenStyle.DashLine if broken else Qt.PenStyle.SolidLine))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(shade)
+    painter.drawPolygon(
+        [QPointF(right + 1, end), QPointF(right - 4, end - 2.6), QPointF(right - 4, end + 2.6)]
+    )
+    if broken:
+        middle = (start + end) / 2
+        painter.setBrush(color(Tone.BASE))
+        painter.drawEllipse(QPointF(x, middle), 5, 5.5)
+        painter.setPen(QPen(shade, 1.8))
+        for slope in (3, -3):
+            painter.drawLine(QPointF(x - 3, middle - slope), QPointF(x + 3, middle + slope))

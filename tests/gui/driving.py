@@ -1,0 +1,78 @@
+"""Works the window as a user does, with the mouse and the keys."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from tests.support import preset
+
+LEFT = Qt.MouseButton.LeftButton
+PATIENCE_MS = 90_000
+
+
+def until(qtbot, condition):
+    qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+
+def analyzed(qtbot, window):
+    """The report, once it and the panels have caught up with the last edit."""
+    until(qtbot, lambda: not window.lab.jobs.running and window.lab.results.report.value)
+    QApplication.processEvents()
+    return window.lab.results.report.value
+
+
+def show(qtbot, window, path):
+    """Opens a path, or a preset by its name, without asking about unsaved work."""
+    name = path if isinstance(path, str) else None
+    window.lab.document.replace(preset(name) if name else path, preset=name)
+    return analyzed(qtbot, window)
+
+
+def press(window, keys):
+    window.windowHandle().requestActivate()
+    QTest.keySequence(window.focusWidget() or window, QKeySequence(keys))
+    QApplication.processEvents()
+
+
+def step_point(window, number):
+    view = window.panel("stream").view
+    return view.row_rect(view.state.layout.row_of[window.lab.path.steps[number - 1].id]).center()
+
+
+def click_step(window, number, modifier=Qt.KeyboardModifier.NoModifier):
+    view = window.panel("stream").view
+    view.setFocus()
+    QTest.mouseClick(view.viewport(), LEFT, modifier, step_point(window, number))
+    QApplication.processEvents()
+
+
+def tick(grid, column, member):
+    QTest.mouseClick(grid, LEFT, pos=grid.box_center(column, member))
+
+
+def answer_next_question(button_text, asked=None):
+    """Clicks a button of the next modal message box, and adds its text to `asked`."""
+
+    def answer():
+        box = QApplication.activeModalWidget()
+        if not isinstance(box, QMessageBox):
+            QTimer.singleShot(10, answer)
+            return
+        if asked is not None:
+            asked.append(box.text())
+        next(button for button in box.buttons() if button.text().replace("&", "") == button_text).click()
+
+    QTimer.singleShot(0, answer)
+
+
+def shown_error(window):
+    """The text of the error dialog that is open, which is then closed."""
+    (box,) = (box for box in window.findChildren(QMessageBox) if box.isVisible())
+    text = box.text()
+    box.accept()
+    return text
+
+
+def ops_of(window):
+    return [step.op for step in window.lab.path.steps]
