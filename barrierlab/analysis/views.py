@@ -210,7 +210,7 @@ def scopes_of(model: Model, step: int, keys: Keys) -> Scopes | None:
             stages |= scope.stages & scopes.DEVICE
             semaphore = site.form in (Form.SIGNAL, Form.WAIT)
             named |= scope.stages & scopes.DEVICE if semaphore else scopes.named(masks[0 if source else 2])
-        ordered, accessed = {}, {}
+        ordered, accessed = dict[Side, None](), dict[Side, None]()
         for link in links:
             scope = link.first if source else link.second
             for touch in touches:

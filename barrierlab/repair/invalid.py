@@ -1,6 +1,6 @@
 """Mends the invalid usage that a checkbox can cause: masks that cannot be, and layouts that do not meet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from barrierlab.analysis import validity
 from barrierlab.analysis.advice import Declare, Edit, Insert, SetValue, follow
@@ -22,7 +22,7 @@ from barrierlab.spec.tables import Layout
 _EFFORT = 400_000  # how many steps the rules of valid usage may look at in all
 _MOST_DETOURS = 3  # mends in a row that leave as many faults, as a transition does that needs one back
 
-Mend = list[Edit]
+Mend = Sequence[Edit]
 
 
 def _faults(path: Path) -> list[Finding]:

@@ -100,7 +100,8 @@ def _written_out(model: Model, site: Site, added: Bits) -> tuple[str, Edit]:
 
 
 def _widened(model: Model, pair: Pair, widening: Widening) -> Remedy:
-    sentences, advice = [], []
+    sentences: list[str] = []
+    advice: list[Edit] = []
     sites = list(dict.fromkeys(gap.site for gap in widening.gaps))
     for site in sites:
         gaps = [gap for gap in widening.gaps if gap.site is site]

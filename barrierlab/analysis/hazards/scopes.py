@@ -60,7 +60,7 @@ class Bits(NamedTuple):
         return Access(self[field]) if field % 2 else Stage(self[field])
 
     def with_field(self, field: int, value: int) -> "Bits":
-        return Bits(*self[:field], value, *self[field + 1 :])
+        return Bits._make((*self[:field], value, *self[field + 1 :]))
 
     def union(self, other: "Bits") -> "Bits":
         return Bits(self[0] | other[0], self[1] | other[1], self[2] | other[2], self[3] | other[3])

@@ -29,6 +29,10 @@ _COLOR_STORE = Stage.COLOR_ATTACHMENT_OUTPUT, Access.COLOR_ATTACHMENT_WRITE
 _DEPTH_STORE = Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE
 
 
+def _per_frame(path: Path) -> set[str]:
+    return {name for name in (*path.buffers, *path.images) if path.resource(name).per_frame}
+
+
 def frames_needed(path: Path, frame: Stream) -> int:
     """Enough frames for each kind of conflict to show once.
 
@@ -42,7 +46,7 @@ def frames_needed(path: Path, frame: Stream) -> int:
         or (isinstance(placed.step, ops.Barrier) and any(entry.src_queue for entry in placed.step.barriers))
         for placed, _ in frame
     )
-    if beyond_fences and any(r.per_frame for r in (*path.buffers.values(), *path.images.values())):
+    if beyond_fences and _per_frame(path):
         return path.frames_in_flight + 1
     return 2 if beyond_fences or path.frames_in_flight > 1 else 1
 
@@ -85,7 +89,7 @@ class Timeline:
         self._issued: dict[Turn, int] = {}
         self._ended: dict[Turn, int] = {}
         self._scanouts: dict[Turn, list[Link]] = {}
-        self._per_frame = {n for n, r in (*path.buffers.items(), *path.images.items()) if r.per_frame}
+        self._per_frame = _per_frame(path)
         self._prepare(streams)
         self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
         setup, frame = ([placed for placed, _ in stream] for stream in streams)

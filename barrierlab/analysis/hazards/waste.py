@@ -2,26 +2,33 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
-from barrierlab.analysis.advice import Edit, Move, Remove, follow
+from barrierlab.analysis.advice import Edit, Remove, follow
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts, scopes, wording
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.narrowing import events_of, minimize, same_meaning
-from barrierlab.analysis.hazards.parts import Link, Site, Touch
+from barrierlab.analysis.hazards.parts import Site, Touch
 from barrierlab.analysis.hazards.scopes import Bits, Form
-from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.hazards.serialized import held_back, merged_masks
 from barrierlab.analysis.hazards.trials import Changes, Trials
 from barrierlab.analysis.regions import ImageRange
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
+from barrierlab.spec.scopes import FRAGMENT_TESTS
+from barrierlab.spec.tables import Access
 
 EFFORT = 6_000  # see `Trials`
 _MOST_TRANSITIONS = 3  # each costs an analysis of the whole path
+_PARTNERS = (
+    (0, int(FRAGMENT_TESTS)),
+    (2, int(FRAGMENT_TESTS)),
+    (3, int(Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE)),
+    (3, int(Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE)),
+)
 
 
 def _finding(
@@ -71,10 +78,25 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
     return _finding(" ".join(sentences), site.step, edits, site.keys, _resource(site)) if sentences else None
 
 
+def _with_partners(was: Bits, now: Bits) -> Bits:
+    """Naming both test stages, or an attachment's read with its write, is a habit worth keeping.
+
+    The partner is needed as soon as a load or store op changes, so it is not called waste.
+    """
+    for field, partners in _PARTNERS:
+        if now[field] & partners:
+            now = now.with_field(field, now[field] | was[field] & partners)
+    return now
+
+
 def _surplus(trials: Trials) -> list[Finding]:
-    model, found = trials.model, []
+    model = trials.model
+    found: list[tuple[Finding, Changes, list[int]]] = []
     trials.effort = EFFORT
     minimize(trials, signals=False)
+    for site, was in list(trials.original.items()):
+        if was and site.stated and (kept := _with_partners(was, site.stated)) != site.stated:
+            trials.holds({site: kept}, keep=True)
     for event, steps in events_of(trials).items():
         if steps[0] in trials.removed:
             places = wording.listed([model.places[step] for step in steps])
@@ -163,62 +185,6 @@ def _transitions(model: Model) -> Iterator[Finding]:
             yield _finding(text, site.step, [edit], site.keys, _resource(site))
 
 
-def _could_precede(model: Model, touch: Touch, time: int) -> bool:
-    """Whether an access would be safe from its nearest conflicts at an earlier time."""
-    moved = replace(touch, time=time)
-    for count, earlier in enumerate(layouts.before(model, touch.copy, touch.time)):
-        if count > 32:
-            return False
-        if not (earlier.writes or touch.writes) or not layouts.overlaps(earlier.act.spans, touch.act.spans):
-            continue
-        if earlier.time > time or not all(
-            find_chain(model.graph, earlier, moved, s) for s in touch.act.spans
-        ):
-            return False
-        if earlier.writes and earlier.act.spans == touch.act.spans:
-            break
-    return True
-
-
-def _serialized(model: Model, needless: set[int]) -> Iterator[Finding]:
-    """For each barrier, the first command that it holds back behind work that has nothing to do with it."""
-    barrier: list[Link] = []
-    awaited: dict[int, int] = {}  # by stage, the last command of this batch before the barrier
-    seen: dict[int, int] = {}
-    for step, part in model.parts.items():
-        placed = part.placed
-        if isinstance(placed.step, ops.Barrier) and not placed.inside:
-            barrier = [] if step in needless else [link for site in part.sites for link in site.links[:1]]
-            awaited, seen = seen, {}
-        elif not placed.step.recorded or isinstance(placed.step, ops.SetEvent | ops.WaitEvent):
-            barrier, seen = [], {}
-        elif part.acts and not placed.inside and step in model.by_step:
-            own = [act.stage for act in part.acts]
-            first = (link for link in barrier if any(link.second.stages & stage for stage in own))
-            held = next(((s, link) for link in first for s in awaited if link.first.stages & s), None)
-            site = held[1].src_site if held else None
-            if held and site and _can_move(model, step, site):
-                place, call = model.places[step], model.places[site.step]
-                text = (
-                    f"The barrier in {call} makes {place} wait for {wording.stages(held[0])} of "
-                    f"{model.places[awaited[held[0]]]}, though the two are independent. "
-                    f"Move {place} before {call}."
-                )
-                advice = (Move(step, site.step),)
-                yield Finding(
-                    Kind.WASTE, text, None, awaited[held[0]], step, culprit=site.step, advice=advice
-                )
-                barrier = []
-            seen.update(dict.fromkeys(own, step))
-
-
-def _can_move(model: Model, step: int, barrier: Site) -> bool:
-    touches = model.by_step[step]
-    frames = list(dict.fromkeys(touch.frame for touch in touches))
-    times = dict(zip(frames, (link.src_time - 1 for link in barrier.links), strict=False))
-    return all(_could_precede(model, touch, times[touch.frame]) for touch in touches)
-
-
 def waste(trials: Trials) -> list[Finding]:
     """Each piece of advice can be followed by itself."""
     model = trials.model
@@ -226,6 +192,7 @@ def waste(trials: Trials) -> list[Finding]:
     gone = {(finding.second, finding.keys) for finding in found}
     found += [finding for finding in _surplus(trials) if (finding.second, finding.keys) not in gone]
     needless = {finding.second or 0 for finding in found if finding.advice == (Remove(finding.second or 0),)}
-    found += _serialized(model, needless)
+    found += held_back(model, needless)
+    found += merged_masks(trials, {(finding.second, finding.keys) for finding in found})
     order = {step: index for index, step in enumerate(model.parts)}
     return sorted(found, key=lambda finding: order[finding.second or 0])

@@ -46,7 +46,7 @@ class Widening(NamedTuple):
 def nearby(graph: Graph, pair: Pair) -> list[Link]:
     """Of each kind of link between two accesses, the first and the last."""
     a, b = pair.first, pair.second
-    end, found = deadline(b), {}
+    end, found = deadline(b), dict[Link, None]()
     buckets = [*graph.covering(a.copy, pair.span, wholly=False), *graph.between(a.time, end)]
     for bucket in (*buckets, *a.lane.buckets.values(), *b.lane.buckets.values()):
         for link in (bucket.latest(end - 1), bucket.soonest(a.time)):
@@ -196,7 +196,7 @@ class _Widener:
         reached: list[tuple[Widening, bool]] = []
         best = None
         for link in links:
-            here = []
+            here: list[tuple[Widening, bool]] = []
             for flushed in (False, True) if self.wanted == scopes.HOST_READ else (False,):
                 ways = [self.join(so_far, link) for so_far, was in reached if was == flushed]
                 if not flushed:

@@ -1,5 +1,7 @@
 """Remedies for hazards between two accesses of one pass, where an ordinary barrier is not allowed."""
 
+from collections.abc import Mapping
+
 from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.advice import Append, Edit, Insert, SetValue
 from barrierlab.analysis.hazards import scopes, wording
@@ -99,7 +101,8 @@ def _unwritten(model: Model, inside: Pass, store: Touch) -> Keys | None:
 
 def _split(begin: ops.Step, inside: Pass, before: int, masks: Bits) -> tuple[Edit, ...]:
     """The first half stores everything, and the second loads it."""
-    first: dict[str, object]
+    first: Mapping[str, object]
+    second: Mapping[str, object]
     if isinstance(begin, ops.BeginRendering):
 
         def halves(target: Target) -> tuple[Target, Target]:
