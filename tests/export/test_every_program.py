@@ -1,0 +1,52 @@
+"""Every path's program gives the lab's messages and hashes."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from barrierlab.errors import Refused
+from barrierlab.export import render
+from tests.export import tools
+from tests.export.paths import PATH_NAMES, named
+
+
+@pytest.fixture(scope="session")
+def precompiled(tmp_path_factory):
+    """The headers that every program starts with, compiled once."""
+    header = tmp_path_factory.mktemp("headers") / "headers.h"
+    header.write_text(
+        "\n".join(
+            re.findall(r"^#(?:include|define (?:_|VK_)).*", render(named("empty"), "program").text, re.M)
+        )
+    )
+    tools.tool("cc", *tools.STRICT, *tools.LAB_HEADERS, header)
+    return [*tools.LAB_HEADERS, "-Winvalid-pch", "-include", header]
+
+
+@pytest.mark.parametrize("name", PATH_NAMES)
+def test_program_agrees_with_the_lab(name, checker, precompiled, tmp_path):
+    path = named(name)
+    frames = path.frames_in_flight + 1
+    try:
+        verdict = checker.validate(path, frames)
+    except Refused:
+        assert path.expect.verdict == "invalid"
+        with pytest.raises(Refused):
+            render(path, "program")
+        return
+    hashes = checker.hash(path, frames)
+    program = tools.build(render(path, "program").text, tmp_path, *precompiled)
+    ran = tools.run(program, "--frames", frames, "--only", "verdict,hash")
+    program.unlink()
+
+    assert tools.printed_messages(ran.stdout) == tools.lab_messages(verdict), ran.stdout + ran.stderr
+    assert len(re.findall("^not checked", ran.stdout, re.MULTILINE)) == len(verdict.unchecked)
+    if hashes.no_reference:
+        assert f"no reference. {hashes.no_reference}" in ran.stdout
+    else:
+        assert f"right bytes: {hashes.matched} of {frames} frames match" in ran.stdout
+    if not (path.expect and path.expect.verdict == "undefined"):  # such bytes may be anything
+        assert tools.printed_hashes(ran.stdout) == Counter(hashes.hashes)
+    has_error = any(message.severity == "error" for message in verdict.messages)
+    assert ran.returncode == int(has_error or hashes.matched < len(hashes.right))
