@@ -1,6 +1,9 @@
 """The analysis of a path: its findings, and what the views ask about it."""
 
+import gc
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,6 +20,18 @@ from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Analysis makes many objects and frees few, so collecting meanwhile only costs more as paths grow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Analysis:
     """Steps are named by id. `frames` is the least number of frames to play.
 
@@ -25,7 +40,8 @@ class Analysis:
 
     def __init__(self, path: Path, frames: int = 1) -> None:
         self.path = path
-        self._model = Model(path, frames)
+        with _collector_paused():
+            self._model = Model(path, frames)
         self._lock = threading.RLock()
 
     @cached_property
@@ -60,7 +76,7 @@ class Analysis:
         return Report((*self._verdict.findings, *found))
 
     def report(self, waste: bool = True) -> Report:
-        with self._lock:
+        with self._lock, _collector_paused():
             return self._with_waste if waste else self._verdict
 
     def arcs(self) -> tuple[views.Arc, ...]:
@@ -116,4 +132,5 @@ class Analysis:
 
 
 def analyze(path: Path, waste: bool = True) -> Report:
-    return Analysis(path).report(waste)
+    with _collector_paused():
+        return Analysis(path).report(waste)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from barrierlab.analysis.findings import Operation
@@ -63,10 +64,13 @@ def after(model: Model, copy: Copy, time: int) -> Iterator[Touch]:
     return (touches[n] for n in range(bisect_right(touches, time, key=lambda t: t.time), len(touches)))
 
 
-def held(model: Model, copy: Copy, part: ImageRange, time: int) -> list[Held]:
-    """A range in as few pieces as have one layout each, just before `time`."""
+def held(model: Model, copy: Copy, part: ImageRange, time: int, reach: int | None = None) -> list[Held]:
+    """A range in as few pieces as have one layout each, just before `time`.
+
+    `reach` limits how many accesses are looked at, for a caller to whom a guess is good enough.
+    """
     image = image_of(model.path, part.name)
-    transitions = (touch for touch in before(model, copy, time) if touch.act.old_layout)
+    transitions = (touch for touch in islice(before(model, copy, time), reach) if touch.act.old_layout)
     setters = list(nearest(transitions, spans_within(model.path, part)))
     layouts = [setter.act.layout or image.layout if setter else image.layout for setter in setters]
     if len(set(layouts)) == 1:
@@ -78,12 +82,12 @@ def held(model: Model, copy: Copy, part: ImageRange, time: int) -> list[Held]:
         pieces = [part._replace(layer=layer, layers=1) for layer in layers]
     else:
         pieces = list(part.each_aspect())
-    return [found for piece in pieces for found in held(model, copy, piece, time)]
+    return [found for piece in pieces for found in held(model, copy, piece, time, reach)]
 
 
-def next_uses(model: Model, copy: Copy, part: ImageRange, time: int) -> list[Touch]:
+def next_uses(model: Model, copy: Copy, part: ImageRange, time: int, reach: int | None = None) -> list[Touch]:
     """What first meets each subresource of a range after `time`."""
-    touches = (touch for touch in after(model, copy, time) if touch.act.layout)
+    touches = (touch for touch in islice(after(model, copy, time), reach) if touch.act.layout)
     return list(filter(None, nearest(touches, spans_within(model.path, part))))
 
 

@@ -23,6 +23,7 @@ from barrierlab.spec.tables import Access
 
 EFFORT = 6_000  # see `Trials`
 _MOST_TRANSITIONS = 3  # each costs an analysis of the whole path
+_REACH = 64  # accesses to one image
 _PARTNERS = (
     (0, int(FRAGMENT_TESTS)),
     (2, int(FRAGMENT_TESTS)),
@@ -142,31 +143,35 @@ def is_sound(path: Path, known: Model) -> bool:
     )
 
 
-def _is_idle(model: Model, touch: Touch) -> bool:
+def _is_idle(model: Model, touch: Touch, reach: int | None) -> bool:
     """Whether a transition leads to the layout that the image has, or to one that nothing expects."""
     part, new = touch.side.part, touch.act.layout
     assert isinstance(part, ImageRange) and new
-    if all(layouts.matches(part, h.layout, new) for h in layouts.held(model, touch.copy, part, touch.time)):
+    if all(
+        layouts.matches(part, h.layout, new) for h in layouts.held(model, touch.copy, part, touch.time, reach)
+    ):
         return True
-    if following := layouts.next_uses(model, touch.copy, part, touch.time):
+    if following := layouts.next_uses(model, touch.copy, part, touch.time, reach):
         return not any(map(layouts.expected, following))
     # Beyond the frames that were played, the next frame begins as this one did.
     if not model.path.repeat or touch.frame != model.timeline.frames - 1:
         return True
     touches = model.by_copy[touch.copy]
     start = touches[bisect_left(touches, touch.frame, key=lambda other: other.frame)].time - 1
-    wrapped = layouts.next_uses(model, touch.copy, part, start)
+    wrapped = layouts.next_uses(model, touch.copy, part, start, reach)
     return not any(layouts.expected(other) for other in wrapped if other.time <= touch.time)
 
 
-def idle_transitions(model: Model) -> Iterator[Site]:
+def idle_transitions(model: Model, reach: int | None = None) -> Iterator[Site]:
     """Transitions that may be needless. Only an analysis of the path without one can tell."""
     by_site: dict[Site, list[Touch]] = {}
     for touch in model.timeline.touches:
         site = touch.follows[0].src_site if touch.follows else None
         if site and site.transfers and touch.side.role == Operation.TRANSITION:
             by_site.setdefault(site, []).append(touch)
-    return (site for site, touches in by_site.items() if all(_is_idle(model, touch) for touch in touches))
+    return (
+        site for site, touches in by_site.items() if all(_is_idle(model, touch, reach) for touch in touches)
+    )
 
 
 def removal(model: Model, site: Site) -> Remove:
@@ -177,7 +182,7 @@ def removal(model: Model, site: Site) -> Remove:
 
 def _transitions(model: Model) -> Iterator[Finding]:
     """A frame that does not repeat may leave a layout for frames that the path does not show."""
-    for site in islice(idle_transitions(model), _MOST_TRANSITIONS if model.path.repeat else 0):
+    for site in islice(idle_transitions(model, _REACH), _MOST_TRANSITIONS if model.path.repeat else 0):
         edit = removal(model, site)
         if is_sound(follow(model.path, [edit]), model):
             name = wording.site_name(model, site)

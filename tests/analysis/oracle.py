@@ -1,0 +1,250 @@
+"""A slow second opinion on hazards, with each scope spelled out as the set of operations that it holds.
+
+It shares only the table of each step's accesses with the analysis, and takes the paths of `wild_paths`.
+"""
+
+from dataclasses import dataclass, field
+from itertools import product
+
+from barrierlab.analysis.accesses import uses
+from barrierlab.analysis.regions import BufferRange, region
+from barrierlab.analysis.stream import in_submission_order, walk
+from barrierlab.spec.names import bits
+from barrierlab.spec.scopes import DEVICE, access_scope, first_scope, second_scope
+from barrierlab.spec.tables import Access, Stage
+
+STAGES = bits(DEVICE)
+ANY = None  # an access scope that holds every access
+
+
+@dataclass(eq=False)
+class Point:
+    """A place in a queue's or the host's stream. Every stage could run there, whether or not one does."""
+
+    queue: str
+    index: int
+    subpass: tuple | None
+
+
+@dataclass(eq=False)
+class Dependency:
+    first: set  # of (point, stage), where the stage None is a synchronization command's own operation
+    second: set
+    available: frozenset | None
+    visible: frozenset | None
+    cells: set | None = None
+    own: tuple | None = None
+    chained: set = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Use:
+    step: int
+    frame: int
+    point: Point
+    stage: Stage | None
+    access: Access | None
+    writes: bool
+    cells: set
+    within: Dependency | None = None  # of a layout transition
+
+
+def cells_of(path, part, frame):
+    copy = frame % path.frames_in_flight if path.resource(part.name).per_frame else 0
+    if isinstance(part, BufferRange):
+        return {(part.name, copy, word) for word in range(part.offset // 16, -(-part.end // 16))}
+    return {(part.name, copy, mip) for mip in range(part.mip, part.mip + part.mips)}
+
+
+class Oracle:
+    def __init__(self, path):
+        self.path, self.uses, self.dependencies = path, [], []
+        stream = in_submission_order(walk(path, path.steps))
+        self.played = []
+        self.points = []
+        for frame in range(path.frames_in_flight + 1):
+            for placed in (None, *stream):
+                subpass = None
+                if placed and placed.inside and placed.step.op != "end_render_pass":
+                    subpass = frame, placed.inside.begin.id, placed.subpass
+                queue = placed.queue if placed and placed.submit else "host"
+                # A step has a place before it, its own, and one after it.
+                edge = placed and placed.step.op == "begin_render_pass"
+                own = [
+                    Point(queue, len(self.points) + n, None if edge and not n else subpass) for n in range(3)
+                ]
+                self.points += own
+                self.played.append((frame, placed, own[1]))
+        self.host_waits, self.events, self.signals, self.submits = [], {}, {}, []
+        self.batch = None
+        for frame, placed, point in self.played:
+            self.play(frame, placed, point)
+        self.close()
+
+    def ops(self, queue, stages, lo, hi, subpass=None):
+        chosen = (p for p in self.points[lo:hi] if p.queue == queue and subpass in (None, p.subpass))
+        return set(product(chosen, stages))
+
+    def host_before(self, point):
+        return self.ops("host", [Stage.HOST], 0, point.index)
+
+    def wait_on_host(self, point, submits):
+        for _, submit in submits:
+            everything = self.ops(submit.queue, [*STAGES, None], 0, submit.index + 1)
+            after = self.ops("host", [Stage.HOST], point.index + 1, None)
+            self.dependencies.append(Dependency(everything, after, ANY, frozenset()))
+
+    def barrier(self, frame, step, entries, since, point):
+        for entry in entries:
+            dependency = Dependency(
+                self.ops(point.queue, bits(first_scope(entry.src_stage)), 0, since.index),
+                self.ops(point.queue, bits(second_scope(entry.dst_stage)), point.index + 1, None),
+                access_scope(entry.src_stage, entry.src_access),
+                access_scope(entry.dst_stage, entry.dst_access),
+                entry.resource and cells_of(self.path, region(self.path, entry.resource), frame),
+                ((since, None), (point, None)),
+            )
+            dependency.first = {op for op in dependency.first if op[1] != Stage.HOST}
+            dependency.second = {op for op in dependency.second if op[1] != Stage.HOST}
+            self.dependencies.append(dependency)
+            if entry.transitions:
+                self.uses.append(Use(step.id, frame, point, None, None, True, dependency.cells, dependency))
+
+    def subpasses(self, frame, step, point):
+        end = next(
+            p for f, s, p in self.played if p.index > point.index and s and s.step.op == "end_render_pass"
+        )
+        for d in step.dependencies:
+            src, dst = bits(first_scope(d.src_stage)), bits(second_scope(d.dst_stage))
+            if d.src == "external":
+                first = self.ops(point.queue, src, 0, point.index)
+            else:
+                first = self.ops(point.queue, src, 0, None, (frame, step.id, d.src))
+            if d.dst == "external":
+                second = self.ops(point.queue, dst, end.index, None)
+            else:
+                second = self.ops(point.queue, dst, 0, None, (frame, step.id, d.dst))
+            scopes = access_scope(d.src_stage, d.src_access), access_scope(d.dst_stage, d.dst_access)
+            self.dependencies.append(Dependency(first, second, *scopes, own=((point, None), (point, None))))
+
+    def submit(self, frame, step, point):
+        start, everything = self.batch.index - 1, [*STAGES, None]
+        self.dependencies.append(
+            Dependency(self.host_before(self.batch), self.ops(point.queue, everything, start, None), ANY, ANY)
+        )
+        for use in step.wait:
+            if signal := self.signals.get((use.semaphore, frame - 1 + use.value)):
+                whole = use.stage & (Stage.ALL_COMMANDS | Stage.TOP_OF_PIPE)
+                stages = everything if whole else bits(second_scope(use.stage))
+                second = self.ops(point.queue, stages, start, None)
+                self.dependencies.append(Dependency(signal, second, ANY, ANY, own=(None, (point, "wait"))))
+        for use in step.signal:
+            whole = use.stage & (Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE)
+            stages = everything if whole else bits(first_scope(use.stage))
+            self.signals[use.semaphore, frame] = self.ops(point.queue, stages, 0, point.index + 1)
+        self.submits.append((frame, point))
+
+    def play(self, frame, placed, point):
+        if placed is None:
+            due = frame - self.path.frames_in_flight
+            self.wait_on_host(point, [submit for submit in self.submits if submit[0] == due])
+            return
+        step = placed.step
+        if placed.submit and self.batch is None:
+            self.batch = point
+        if step.op == "barrier":
+            self.barrier(frame, step, step.barriers, point, point)
+        elif step.op == "set_event":
+            self.events[step.event] = step, point
+        elif step.op == "wait_event":
+            self.barrier(frame, step, self.events[step.event][0].barriers, self.events[step.event][1], point)
+        elif step.op == "begin_render_pass":
+            self.subpasses(frame, step, point)
+        elif step.op == "submit":
+            self.submit(frame, step, point)
+            self.batch = None
+        elif step.op == "host_wait":
+            self.wait_on_host(point, [submit for submit in self.submits if submit[0] == frame])
+        for use in uses(self.path, placed):
+            cells = cells_of(self.path, use.part, frame)
+            self.uses.append(Use(step.id, frame, point, use.stage, use.access, use.writes, cells))
+
+    def close(self):
+        """#synchronization-dependencies-chains. A fence also comes after the waits of its batches."""
+
+        def joins(a, b):
+            if {op for op in a.second & b.first if op[1] is not None}:
+                return True
+            if a.own and a.own[1][1] == "wait" and b.own is None and (a.own[1][0], None) in b.first:
+                return True
+            is_barrier = [d.own is not None and d.own[0] is not None for d in (a, b)]
+            return (
+                (is_barrier[0] and a.own[1] in b.first)
+                or (is_barrier[1] and b.own[0] in a.second)
+                or (
+                    a.own is None
+                    and a.visible is ANY
+                    and b.own
+                    and b.own[0] is None
+                    and self.signal_after(a, b)
+                )
+            )
+
+        for a in self.dependencies:
+            a.chained = {b for b in self.dependencies if b is not a and joins(a, b)}
+        for middle in self.dependencies:
+            for a in self.dependencies:
+                if middle in a.chained:
+                    a.chained |= middle.chained
+
+    def signal_after(self, submit, semaphore):
+        return bool(submit.second & semaphore.first)
+
+    def holds(self, dependency, use, cell, first, memory):
+        if use.within:
+            return dependency is use.within
+        if (use.point, use.stage) not in (dependency.first if first else dependency.second):
+            return False
+        return not memory or self.names(dependency, use, cell, first)
+
+    @staticmethod
+    def names(dependency, use, cell, first):
+        scope = dependency.available if first else dependency.visible
+        if scope is ANY:
+            return first or use.stage != Stage.HOST
+        return (use.stage, use.access) in scope and (dependency.cells is None or cell in dependency.cells)
+
+    def safe(self, a, b, cell):
+        if a.stage == b.stage == Stage.HOST:
+            return True
+        starts = [d for d in self.dependencies if self.holds(d, a, cell, True, a.writes)]
+        reached = {later for d in starts for later in (d, *d.chained)}
+        if b.stage == Stage.HOST and not b.writes:
+            flushes = [d for d in reached if self.names(d, b, cell, False)]
+            reached = {later for d in flushes for later in d.chained}
+        return any(self.holds(d, b, cell, False, a.writes and b.stage != Stage.HOST) for d in reached)
+
+    def hazards(self):
+        """As (kind, resource, first, second), for each access against its nearest conflicts."""
+        found, writes, reads, behind = set(), {}, {}, {}
+
+        def check(a, b, cell):
+            if safe := self.safe(a, b, cell):
+                return safe
+            found.add(("WAR" if not a.writes else "WAW" if b.writes else "RAW", cell[0], a.step, b.step))
+            return False
+
+        for b in self.uses:
+            for cell in b.cells:
+                last, since = writes.get(cell), reads.setdefault(cell, [])
+                if not b.writes:
+                    since.append((b, last is None or check(last, b, cell)))
+                    continue
+                followed = [(read, saw) for read, saw in since if check(read, b, cell)]
+                earlier = [read for read, _ in followed]
+                if last and not any(saw for _, saw in followed):
+                    in_order = last.within and b.within and last.point.queue == b.point.queue
+                    in_order = in_order and last.point.index < b.within.own[0][0].index
+                    earlier += [a for a in (behind[cell] if in_order else [last]) if check(a, b, cell)]
+                writes[cell], reads[cell], behind[cell] = b, [], earlier
+        return found
