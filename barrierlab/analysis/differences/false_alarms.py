@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from barrierlab.analysis.differences.pairing import Edit, Run, Said, at_submit, number
+from barrierlab.analysis.differences import habits
+from barrierlab.analysis.differences.pairing import Edit, Run, Said, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.views import Reason as Link
 from barrierlab.path import steps as ops
-from barrierlab.path.parts import Entry, SemaphoreUse
-from barrierlab.spec.scopes import first_scope, named_stages, second_scope
-from barrierlab.spec.tables import Access, Stage
 
 Fits = Callable[[Run, Said], bool]
 FALSE_ALARMS: dict[Reason, Fits] = {}
@@ -41,14 +41,16 @@ def _folded(run: Run, said: Said) -> bool:
     return run.folded and any(_transfers(run, id, said.resource) for id in (said.prior_step, said.step))
 
 
-def _named_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
-    def cut(use: SemaphoreUse, scope: Callable[[Stage], Stage]) -> SemaphoreUse:
-        return use if scope(use.stage) == named_stages(use.stage) else use.but(stage=Stage.NONE)
-
-    if not isinstance(step, ops.Submit):
-        return step
-    wait = tuple(cut(use, second_scope) for use in step.wait)
-    return step.but(wait=wait, signal=tuple(cut(use, first_scope) for use in step.signal))
+@_alarm(
+    "read-as-write",
+    "Syncval takes a descriptor that is read and written for a write, so it names another kind.",
+)
+def _read_as_write(run: Run, said: Said) -> bool:
+    here = (
+        f for f in run.report.faults if f.earlier and f.later and said in run.hazards_at(f.second, f.resource)
+    )
+    reads = (side for f in here for side in (f.earlier, f.later) if side and not side.writes)
+    return any(habits.is_written_descriptor(run, read) for read in reads)
 
 
 @_alarm(
@@ -60,16 +62,9 @@ def _named_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
 def _semaphore_scope(run: Run, said: Said) -> bool:
     return (
         said.hazard in (Kind.RAW, Kind.WAW)
-        and at_submit(said)
-        and _appears(run, said, _named_semaphore_stages)
+        and run.at_submit(said)
+        and _appears(run, said, habits.without_implied_semaphore_stages)
     )
-
-
-def _without_event_scopes(run: Run, step: ops.Step) -> ops.Step:
-    def blind(entry: Entry) -> Entry:
-        return entry.but(src_stage=Stage.NONE, src_access=Access.NONE)
-
-    return step.but(barriers=tuple(map(blind, step.barriers))) if isinstance(step, ops.SetEvent) else step
 
 
 def _passed(run: Run, said: Said) -> list[Placed]:
@@ -84,7 +79,7 @@ def _passed(run: Run, said: Said) -> list[Placed]:
     "1.4.357",
 )
 def _host_reset(run: Run, said: Said) -> bool:
-    if not (said.hazard and run.path.repeat and at_submit(said)):
+    if not (said.hazard and run.path.repeat and run.at_submit(said)):
         return False
     # Outside that scope the event's transition is lost too, so later accesses meet those before it.
     sets = (placed.step for placed in _passed(run, said) if isinstance(placed.step, ops.SetEvent))
@@ -92,7 +87,47 @@ def _host_reset(run: Run, said: Said) -> bool:
     return (
         said.resource in names
         or (bool(names) and said.resource is None)
-        or _appears(run, said, _without_event_scopes)
+        or _appears(run, said, habits.without_event_scopes)
+    )
+
+
+@_alarm(
+    "event-at-submit",
+    "At submit time syncval holds an event's layout transition against earlier submits, even where its own "
+    "command buffer has accessed the image since.",
+)
+def _event_at_submit(run: Run, said: Said) -> bool:
+    if not (said.text.startswith("vkCmdWaitEvents") and run.at_submit(said)):
+        return False
+    waits = (id for id, placed in run.placed.items() if isinstance(placed.step, ops.WaitEvent))
+    own = (id for id in waits if said in run.hazards_at(id, said.resource))
+    return any(side.part.name == said.resource for id in own for side in run.sides_before(id))
+
+
+def _chain(run: Run, said: Said) -> tuple[Link, ...]:
+    """What protects the message's two steps, by analysis."""
+    if not said.hazard or said.prior_step is None or said.step is None:
+        return ()
+    return run.analysis.why(said.prior_step, said.step, said.resource)
+
+
+def _chained_passes(run: Run, said: Said) -> set[Pass | None]:
+    links = (link for link in _chain(run, said) if link.keys[:1] == ("dependencies",))
+    return {run.placed[link.step].inside for link in links}
+
+
+@_alarm(
+    "forgotten-read-waw",
+    "Syncval forgets a read at the end of a submit, and with it the chain through that read.",
+)
+def _forgotten_read(run: Run, said: Said) -> bool:
+    if said.hazard != Kind.WAW or not run.at_submit(said):
+        return False
+    sides = (side for placed in _passed(run, said) for side in run.analysis.sides(placed.step.id))
+    reads = (side for side in sides if not side.writes and said.resource in (side.part.name, None))
+    return any(
+        habits.is_forgotten(run, read) and run.submit_of(read.step) is not run.submit_of(said.step)
+        for read in reads
     )
 
 
@@ -102,11 +137,36 @@ def _host_reset(run: Run, said: Said) -> bool:
     "does not use.",
 )
 def _through_pass(run: Run, said: Said) -> bool:
-    if not said.hazard or said.prior_step is None or said.step is None:
+    passes = _chained_passes(run, said)
+    return bool(passes and passes - {run.placed[id].inside for id in (said.prior_step, said.step)})
+
+
+@_alarm(
+    "dependency-after-submit",
+    "Syncval does not let an external subpass dependency wait for a read of an earlier submit.",
+)
+def _dependency_after_submit(run: Run, said: Said) -> bool:
+    return said.hazard == Kind.WAR and run.at_submit(said) and bool(_chained_passes(run, said))
+
+
+@_alarm(
+    "subpass-transition",
+    "Syncval places an attachment's first transition by the external dependency of its first subpass alone. "
+    "The spec counts the other dependencies of the subpasses that use it too.",
+)
+def _subpass_transition(run: Run, said: Said) -> bool:
+    inside = run.placed[said.step].inside if said.step in run.placed else None
+    if inside is None or not said.hazard or "layout transition" not in said.text:
         return False
-    chain = run.analysis.why(said.prior_step, said.step, said.resource)
-    passes = {run.placed[link.step].inside for link in chain if link.keys[:1] == ("dependencies",)}
-    return bool(passes - {run.placed[id].inside for id in (said.prior_step, said.step)})
+    named = (n for n, slot in enumerate(inside.slots) if said.resource in (slot.part.name, None))
+    for first, *later in filter(None, map(inside.users, named)):
+        if said.prior_step is None and any(
+            d.dst == first and d.src != "external" for d in inside.dependencies
+        ):
+            return True
+        if said.prior_step and any(d.src == "external" and d.dst in later for d in inside.dependencies):
+            return True
+    return False
 
 
 @_alarm(

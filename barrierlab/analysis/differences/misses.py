@@ -1,16 +1,15 @@
 """Why the layer is silent on a fault. The first reason that fits is given."""
 
 from collections.abc import Callable
-from itertools import takewhile
 
-from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, bindings
-from barrierlab.analysis.differences.pairing import Edit, Run, at_submit, number
+from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role
+from barrierlab.analysis.differences import habits
+from barrierlab.analysis.differences.pairing import Edit, Run, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Finding, Kind, Operation, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN
-from barrierlab.spec.tables import Stage
 
 Fits = Callable[[Run, Finding], bool]
 MISSES: dict[Reason, Fits] = {}
@@ -45,17 +44,13 @@ def _ownership(run: Run, finding: Finding) -> bool:
     return any(side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in _sides(finding))
 
 
-def _idling_every_queue(run: Run, step: ops.Step) -> ops.Step:
-    return step.but(queue=None) if isinstance(step, ops.WaitIdle) else step
-
-
 @_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
 def _folded(run: Run, finding: Finding) -> bool:
     if not run.folded:
         return False
     if sides := _sides(finding):
         queues = {side.queue for side in sides} - {None}
-        return len(queues) > 1 or _gone(run, finding, _idling_every_queue)
+        return len(queues) > 1 or _gone(run, finding, habits.on_one_queue)
     used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
     return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
 
@@ -74,23 +69,16 @@ def _shader_waw(run: Run, finding: Finding) -> bool:
     sides = _sides(finding)
     return (
         bool(sides)
-        and all(side.role == Role.STORAGE and _descriptor_writes(run, side) for side in sides)
+        and all(habits.is_written_descriptor(run, side) for side in sides)
         and sides[0].stage == sides[1].stage
         and not finding.frames_apart
         and run.submit_of(finding.first) == run.submit_of(finding.second)
     )
 
 
-def _descriptor_writes(run: Run, side: Side) -> bool:
-    bound = bindings(run.path, run.placed[side.step])
-    return any(b.writes and b.stage == side.stage and overlap(b.part, side.part) for b in bound)
-
-
 @_miss("read-half", "Syncval takes a descriptor that is read and written for a write alone.")
 def _read_half(run: Run, finding: Finding) -> bool:
-    return any(
-        s.role == Role.STORAGE and not s.writes and _descriptor_writes(run, s) for s in _sides(finding)
-    )
+    return any(not s.writes and habits.is_written_descriptor(run, s) for s in _sides(finding))
 
 
 @_miss("indirect-data", "Syncval does not see vertices or indices that indices or indirect arguments choose.")
@@ -141,9 +129,7 @@ def _hidden(run: Run, finding: Finding) -> bool:
 def _event_transition(run: Run, finding: Finding) -> bool:
     earlier, later = _sides(finding) or (None, None)
     if earlier and earlier.is_transition and isinstance(run.step(earlier.step), ops.WaitEvent):
-        before = (id for id, placed in run.placed.items() if placed.submit == run.submit_of(earlier.step))
-        steps = takewhile(lambda id: id != earlier.step, before)
-        return not any(overlap(s.part, earlier.part) for id in steps if id for s in run.analysis.sides(id))
+        return not any(overlap(side.part, earlier.part) for side in run.sides_before(earlier.step))
     if later and isinstance(run.step(later.step), ops.WaitEvent):
         return any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
     return False
@@ -165,7 +151,7 @@ def _one_per_stretch(run: Run, finding: Finding) -> bool:
     if not finding.kind.is_hazard or (not finding.frames_apart and run.submit_of(finding.first) == submit):
         return False
     for said in run.messages:
-        if said.hazard and at_submit(said) and run.submit_of(said.step) == submit:
+        if said.hazard and run.at_submit(said) and run.submit_of(said.step) == submit:
             gap = (*run.between(said.step, finding.second), *run.between(finding.second, said.step))
             if not any(isinstance(placed.step, _SYNC_COMMANDS) for placed in gap):
                 return True
@@ -216,6 +202,24 @@ def _inherited(run: Run, finding: Finding) -> bool:
     return any(run.analysis.steps_ordered(read, finding.second, n) for read in reads for n in apart)
 
 
+@_miss(
+    "forgotten-read",
+    "Syncval forgets a read at the end of a submit that only reads what an earlier one wrote.",
+)
+def _forgotten_read(run: Run, finding: Finding) -> bool:
+    read = finding.earlier
+    crosses = finding.frames_apart or run.submit_of(finding.first) is not run.submit_of(finding.second)
+    return bool(finding.kind == Kind.WAR and read and crosses and habits.is_forgotten(run, read))
+
+
+@_miss(
+    "split-range",
+    "In a render pass object, syncval notes an access only up to where the range of an earlier one ends.",
+)
+def _split_range(run: Run, finding: Finding) -> bool:
+    return bool(finding.earlier and habits.is_split(run, finding.earlier))
+
+
 def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
     def pair(other: Finding) -> tuple[object, ...]:
         return other.kind, other.resource, other.first, other.second
@@ -223,36 +227,11 @@ def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
     return finding.kind.is_hazard and pair(finding) not in map(pair, run.edited(edit).faults)
 
 
-def _restaged(step: ops.Step, source: Callable[[Stage], Stage], target: Callable[[Stage], Stage]) -> ops.Step:
-    if isinstance(step, ops.Submit):
-        wait = tuple(use.but(stage=target(use.stage)) for use in step.wait)
-        return step.but(wait=wait, signal=tuple(use.but(stage=source(use.stage)) for use in step.signal))
-    for field in ("barriers", "dependencies"):
-        if held := getattr(step, field, None):
-            changed = (m.but(src_stage=source(m.src_stage), dst_stage=target(m.dst_stage)) for m in held)
-            return step.but(**{field: tuple(changed)})
-    return step
-
-
-def _graphics_with_transfers(run: Run, step: ops.Step) -> ops.Step:
-    def widened(stage: Stage) -> Stage:
-        return stage | Stage.ALL_COMMANDS if stage & Stage.ALL_GRAPHICS else stage
-
-    return _restaged(step, widened, widened)
-
-
 @_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")
 def _all_graphics(run: Run, finding: Finding) -> bool:
-    return _gone(run, finding, _graphics_with_transfers)
+    return _gone(run, finding, habits.graphics_as_all)
 
 
-def _copy_after_indirect(run: Run, step: ops.Step) -> ops.Step:
-    copies = Stage.COPY | Stage.ALL_TRANSFER
-    return _restaged(
-        step, lambda stage: stage | Stage.DRAW_INDIRECT if stage & copies else stage, lambda stage: stage
-    )
-
-
-@_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with a source of COPY.")
+@_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with any transfer stage as a source.")
 def _indirect_chain(run: Run, finding: Finding) -> bool:
-    return _gone(run, finding, _copy_after_indirect)
+    return _gone(run, finding, habits.transfers_after_indirect)

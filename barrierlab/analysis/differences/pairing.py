@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Protocol
 
 from barrierlab.analysis.check import Analysis, analyze
-from barrierlab.analysis.findings import Finding, Kind, Report
+from barrierlab.analysis.findings import Finding, Kind, Report, Side
 from barrierlab.analysis.stream import Placed, in_submission_order, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import rewrite
@@ -41,12 +42,6 @@ class Said(Protocol):
 
 def number(rule: str | None) -> str:
     return (rule or "").rpartition("-")[2]
-
-
-def at_submit(said: Said) -> bool:
-    """The layer finds hazards within a command buffer as it is recorded, and others at its submit."""
-    of_event = said.text.startswith("vkCmdWaitEvents") and "submit_index" in said.text
-    return of_event or said.text.startswith(("vkQueueSubmit", "vkQueuePresent"))
 
 
 class Run:
@@ -90,6 +85,12 @@ class Run:
     def submit_of(self, id: int | None) -> ops.Submit | None:
         return self.placed[id].submit if id in self.placed else None
 
+    def at_submit(self, said: Said) -> bool:
+        """The layer finds hazards within a command buffer as it is recorded, and others at its submit."""
+        if said.text.startswith("vkCmdWaitEvents"):
+            return not isinstance(self.step(said.step), ops.WaitEvent) or "submit_index" in said.text
+        return said.text.startswith(("vkQueueSubmit", "vkQueuePresent"))
+
     def between(self, first: int | None, second: int | None, frames_apart: int = 0) -> Iterator[Placed]:
         """The steps strictly between two, in submission order."""
         setup, frame = self._streams
@@ -97,6 +98,14 @@ class Run:
         ids = [placed.step.id for placed in order]
         if first in ids and second in ids:
             yield from order[ids.index(first) + 1 : len(ids) - 1 - ids[::-1].index(second)]
+
+    def sides_before(self, id: int | None) -> list[Side]:
+        """The accesses of the commands before a step in its command buffer."""
+        submit = self.submit_of(id)
+        own = (other for other, placed in self.placed.items() if other and placed.submit is submit)
+        return [
+            side for other in takewhile(lambda other: other != id, own) for side in self.analysis.sides(other)
+        ]
 
     def edited(self, edit: Edit) -> Report:
         """What analysis says once each step is changed into what the layer takes it for."""

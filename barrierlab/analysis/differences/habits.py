@@ -1,0 +1,102 @@
+"""How syncval reads a path where that differs from the spec: as tests of an access, or as edits of a step.
+
+An edit keeps a reason narrow. The reason holds only if analysis, given the edited path, sides with the layer.
+"""
+
+from collections.abc import Callable
+
+from barrierlab.analysis.accesses import Role, bindings
+from barrierlab.analysis.differences.pairing import Run
+from barrierlab.analysis.findings import Operation, Side
+from barrierlab.analysis.regions import overlap
+from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.path import steps as ops
+from barrierlab.path.parts import Entry, SemaphoreUse
+from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_scope
+from barrierlab.spec.tables import Access, Stage
+
+Restage = Callable[[Stage], Stage]
+
+
+def is_written_descriptor(run: Run, side: Side) -> bool:
+    bound = bindings(run.path, run.placed[side.step]) if side.role == Role.STORAGE else ()
+    return any(b.writes and b.stage == side.stage and overlap(b.part, side.part) for b in bound)
+
+
+def is_forgotten(run: Run, read: Side) -> bool:
+    """Whether a submit only reads a part for which the layer still holds an earlier submit's write."""
+    submit, wraps = run.submit_of(read.step), run.path.repeat and run.path.frames_in_flight > 1
+    sides = [
+        visit.side for visit in run.analysis.history(read.part.name) if overlap(visit.side.part, read.part)
+    ]
+    # Where families are shared, the release alone makes a transfer's transition.
+    writes = [side for side in sides if side.writes and not (run.folded and side.role == Operation.ACQUIRE)]
+    if read not in sides or any(run.submit_of(side.step) is submit for side in writes):
+        return False
+    return any(wraps or sides.index(side) < sides.index(read) for side in writes)
+
+
+def is_split(run: Run, side: Side) -> bool:
+    """Whether a shader's access in a render pass object covers a range that has more than one history."""
+    inside = run.placed[side.step].inside
+    if inside is None or inside.dynamic or any(slot.part.name == side.part.name for slot in inside.slots):
+        return False
+    earlier = (other.part for other in run.sides_before(side.step))
+    return any(part != side.part and overlap(part, side.part) for part in earlier)
+
+
+def on_one_queue(run: Run, step: ops.Step) -> ops.Step:
+    def plain(entry: Entry) -> Entry:
+        acquires = half_of(run.path, entry, run.placed[step.id].queue) == Half.ACQUIRE
+        return entry.but(
+            src_queue=None, dst_queue=None, old_layout=entry.new_layout if acquires else entry.old_layout
+        )
+
+    if isinstance(step, ops.Submit | ops.Present | ops.WaitIdle):
+        return step.but(queue=ops.MAIN_QUEUE)
+    if isinstance(step, ops.Barrier | ops.SetEvent) and not step.disabled:
+        return step.but(barriers=tuple(map(plain, step.barriers)))
+    return step
+
+
+def _restaged(step: ops.Step, source: Restage, target: Restage) -> ops.Step:
+    if isinstance(step, ops.Submit):
+        wait = tuple(use.but(stage=target(use.stage)) for use in step.wait)
+        return step.but(wait=wait, signal=tuple(use.but(stage=source(use.stage)) for use in step.signal))
+    for field in ("barriers", "dependencies"):
+        if held := getattr(step, field, None):
+            changed = (m.but(src_stage=source(m.src_stage), dst_stage=target(m.dst_stage)) for m in held)
+            return step.but(**{field: tuple(changed)})
+    return step
+
+
+def graphics_as_all(run: Run, step: ops.Step) -> ops.Step:
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.ALL_COMMANDS if stage & Stage.ALL_GRAPHICS else stage
+
+    return _restaged(step, widened, widened)
+
+
+def transfers_after_indirect(run: Run, step: ops.Step) -> ops.Step:
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.DRAW_INDIRECT if named_stages(stage) & TRANSFER else stage
+
+    return _restaged(step, widened, lambda stage: stage)
+
+
+def without_implied_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
+    def cut(use: SemaphoreUse, scope: Restage) -> SemaphoreUse:
+        return use if scope(use.stage) == named_stages(use.stage) else use.but(stage=Stage.NONE)
+
+    if not isinstance(step, ops.Submit):
+        return step
+    wait = tuple(cut(use, second_scope) for use in step.wait)
+    return step.but(wait=wait, signal=tuple(cut(use, first_scope) for use in step.signal))
+
+
+def without_event_scopes(run: Run, step: ops.Step) -> ops.Step:
+    if not isinstance(step, ops.SetEvent):
+        return step
+    return step.but(
+        barriers=tuple(e.but(src_stage=Stage.NONE, src_access=Access.NONE) for e in step.barriers)
+    )

@@ -1,0 +1,1 @@
+"""Compares analysis with the validation layer on seeded random paths."""

@@ -1,0 +1,39 @@
+"""One process's share of a long run."""
+
+import pathlib
+
+from barrierlab.measure.comparison.generate import generate
+from barrierlab.measure.comparison.shrink import shrink
+from barrierlab.measure.comparison.trial import Failure, Outcome, Trial
+from barrierlab.path.model import Path
+from barrierlab.path.writer import save
+from barrierlab.worker.client import Worker
+
+
+def smallest(worker: Worker, path: Path, failure: Failure) -> Path:
+    """A small path that fails the same check, with what it shows as its `about`."""
+    trial = Trial(worker, thorough=failure.check != "syncval")
+
+    def shown(candidate: Path) -> list[str]:
+        return [other.text for other in trial.judge(candidate).failures if other.check == failure.check]
+
+    small = shrink(path, lambda candidate: bool(shown(candidate)))
+    return small.but(about="\n".join(shown(small) or [failure.text]))
+
+
+def judge_share(
+    seed: int, device: str | None, thorough: bool, out: pathlib.Path, numbers: range
+) -> list[tuple[Outcome, pathlib.Path | None]]:
+    """Each outcome, with the file that a failing path was written to."""
+    judged: list[tuple[Outcome, pathlib.Path | None]] = []
+    with Worker(device=device) as worker:
+        trial = Trial(worker, thorough)
+        for number in numbers:
+            path = generate(seed, number)
+            outcome, file = trial.judge(path), None
+            if outcome.failures:
+                out.mkdir(parents=True, exist_ok=True)
+                file = out / f"{seed}-{number}.toml"
+                save(smallest(worker, path, outcome.failures[0]), file)
+            judged.append((outcome, file))
+    return judged

@@ -1,0 +1,126 @@
+"""Everything that is checked of one path."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.differences import Comparison, compare
+from barrierlab.analysis.findings import Kind, Report
+from barrierlab.errors import LabError
+from barrierlab.path import edits
+from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.model import Path
+from barrierlab.repair.fix import fix
+from barrierlab.repair.tighten import tighten
+from barrierlab.spec.names import bits
+from barrierlab.worker.client import Worker
+from barrierlab.worker.witness import witness
+
+HASHED_FRAMES = 2
+_MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
+
+
+class Failure(NamedTuple):
+    check: str  # stays the same while a path is made smaller
+    text: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kinds: frozenset[Kind]  # of the faults that analysis finds
+    excuses: frozenset[str]  # the names of the known differences that it shows
+    failures: tuple[Failure, ...]
+    unchecked: tuple[str, ...] = ()
+    checks: frozenset[str] = frozenset()  # those that could be made
+
+
+class Trial:
+    """`worker` runs under syncval. `thorough` adds the checks of fix, tighten and the forced order."""
+
+    def __init__(self, worker: Worker, thorough: bool = True) -> None:
+        self._worker, self._thorough = worker, thorough
+        self._made: set[str] = set()
+
+    def judge(self, path: Path) -> Outcome:
+        self._made = set()
+        report = analyze(path, waste=False)
+        kinds = frozenset(finding.kind for finding in report.faults)
+        try:
+            comparison, unchecked = self._compare(path, report)
+            failures = [Failure("syncval", d.text) for d in comparison.differences if d.reason is None]
+            failures += self._further(path, bool(kinds))
+        except LabError as error:
+            return Outcome(kinds, frozenset(), (Failure("run", str(error)),))
+        excuses = frozenset(d.reason.name for d in comparison.differences if d.reason)
+        return Outcome(kinds, excuses, tuple(failures), unchecked, frozenset(self._made))
+
+    def _compare(self, path: Path, report: Report) -> tuple[Comparison, tuple[str, ...]]:
+        verdict = self._worker.validate(path, path.frames_in_flight + 1)
+        layer = self._worker.machine().layer
+        return compare(path, report, verdict.messages, layer, verdict.unchecked), verdict.unchecked
+
+    def _further(self, path: Path, faulty: bool) -> Iterator[Failure]:
+        if faulty:
+            if not self._thorough:
+                return
+            path = fix(path).path
+            if failures := list(self._clean("fix", path)):
+                yield from failures
+                return
+        hashes = self._worker.hash(path, HASHED_FRAMES)
+        if path.readback:
+            self._made.add("hash")
+            if hashes.matched != HASHED_FRAMES:
+                yield Failure("hash", hashes.no_reference or "A clean path does not give its right bytes.")
+        if not self._thorough:
+            return
+        if (forced := witness(self._worker, path).hashes) and forced.right:
+            self._made.add("witness")
+            if forced.hashes != forced.right:
+                yield Failure("witness", "A legal order of a clean path changes its bytes.")
+        tight = tighten(path).path
+        yield from self._clean("tighten", tight)
+        if self._worker.hash(tight, HASHED_FRAMES).hashes != hashes.hashes:
+            yield Failure("tighten hash", "Tightening changes the hash.")
+        for place, looser in _each_bit_dropped(tight):
+            if not analyze(looser, waste=False).faults:
+                yield Failure("tighten bits", f"After tightening, {place} can be dropped.")
+                break
+
+    def _clean(self, check: str, path: Path) -> Iterator[Failure]:
+        """By both judges, known false alarms aside."""
+        self._made.add(check)
+        report = analyze(path, waste=False)
+        if report.faults:
+            yield Failure(f"{check} analysis", f"After {check}: {report.faults[0].text}")
+            return
+        for difference in self._compare(path, report)[0].differences:
+            if difference.reason is None:
+                yield Failure(f"{check} syncval", f"After {check}: {difference.text}")
+
+
+def _masks(path: Path, step: ops.Step) -> Iterator[list[Keys]]:
+    """Each mask as the places that hold it. Legacy calls share their stages, and signal at none."""
+    legacy = is_legacy(path, step)
+    for field in ("barriers", "dependencies"):
+        count = len(getattr(step, field, ()))
+        for mask in _MASKS:
+            places: list[Keys] = [(field, index, mask) for index in range(count)]
+            shared = legacy and field == "barriers" and mask.endswith("stage")
+            yield from [places] if shared else ([keys] for keys in places)
+    if isinstance(step, ops.Submit):
+        for field in ("wait",) if legacy else ("wait", "signal"):
+            yield from ([(field, index, "stage")] for index in range(len(getattr(step, field))))
+
+
+def _each_bit_dropped(path: Path) -> Iterator[tuple[str, Path]]:
+    for step in path.all_steps:
+        for places in _masks(path, step):
+            for bit in {bit: None for keys in places for bit in bits(value_at(step, keys))}:
+                looser = path
+                for keys in places:
+                    looser = edits.set_value(looser, step.id, keys, value_at(step, keys) & ~bit)
+                yield f"{bit.name} in `{places[0][-1]}` of {path.places()[step.id]}", looser
