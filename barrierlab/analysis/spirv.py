@@ -29,8 +29,8 @@ class Descriptor(NamedTuple):
     length: int | None  # 1 for no array; None where the pipeline or the layout decides
     reads: bool
     writes: bool
-    # The array elements accessed, where every index is a constant. None: it could be any.
-    elements: frozenset[int] | None = None
+    # The array elements that are read, and those written, where every index is a constant.
+    elements: tuple[frozenset[int], frozenset[int]] | None = None
 
 
 class Reflection(NamedTuple):
@@ -63,6 +63,7 @@ class _Op(IntEnum):
     RETURN_VALUE = 254
 
 
+_ANY_ELEMENT = -1
 _MAGIC = 0x07230203
 _BUFFER_BLOCK, _BINDING, _DESCRIPTOR_SET = 3, 33, 34
 _UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER, _PHYSICAL_STORAGE_BUFFER = 0, 2, 12, 5349
@@ -252,19 +253,20 @@ class _Flow:
             seen |= new
         return seen
 
-    def accesses(self, variable: int, in_memory: bool) -> tuple[bool, bool, frozenset[int] | None]:
+    def accesses(
+        self, variable: int, in_memory: bool
+    ) -> tuple[bool, bool, tuple[frozenset[int], frozenset[int]] | None]:
         """Loading an image's handle is no access, but loading from a buffer is."""
-        reads = writes = False
-        elements: set[int | None] = set()
-        for start, element in ((variable, None), *self._elements[variable]):
+        read: set[int] = set()
+        written: set[int] = set()
+        for start, element in ((variable, _ANY_ELEMENT), *self._elements[variable]):
             ids = self._reach(start)
-            read = not ids.isdisjoint(self.read) or (in_memory and not ids.isdisjoint(self.loaded))
-            written = not ids.isdisjoint(self.written) or (in_memory and not ids.isdisjoint(self.stored))
-            if read or written:
-                reads, writes = reads or read, writes or written
-                elements.add(element)
-        known = frozenset(element for element in elements if element is not None)
-        return reads, writes, known if variable in self._arrays and None not in elements else None
+            if not ids.isdisjoint(self.read) or (in_memory and not ids.isdisjoint(self.loaded)):
+                read.add(element)
+            if not ids.isdisjoint(self.written) or (in_memory and not ids.isdisjoint(self.stored)):
+                written.add(element)
+        is_known = variable in self._arrays and _ANY_ELEMENT not in read | written
+        return bool(read), bool(written), (frozenset(read), frozenset(written)) if is_known else None
 
 
 def _reflect(module: _Module, entry: int) -> Reflection:
@@ -293,7 +295,7 @@ def _merged(a: Descriptor, b: Descriptor) -> Descriptor:
         length=a.length and b.length and max(a.length, b.length),
         reads=a.reads or b.reads,
         writes=a.writes or b.writes,
-        elements=None if a.elements is None or b.elements is None else a.elements | b.elements,
+        elements=a.elements and b.elements and (a.elements[0] | b.elements[0], a.elements[1] | b.elements[1]),
     )
 
 

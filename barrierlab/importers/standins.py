@@ -159,11 +159,11 @@ class Scene:
             return self._input(one_mip, layout or Layout.SHADER_READ_ONLY_OPTIMAL)
         return self._attached(touch, one_mip)
 
-    def _target(self) -> Ref:
+    def target(self) -> Ref:
         return self.declare("target", Image(extent=(SIDE, SIDE), layout=Layout.COLOR_ATTACHMENT_OPTIMAL))
 
     def _drawn(self, draw: ops.Draw) -> list[ops.Step]:
-        return [ops.BeginRendering(color=(Target(name=self._target().name),)), draw, ops.EndRendering()]
+        return [ops.BeginRendering(color=(Target(name=self.target().name),)), draw, ops.EndRendering()]
 
     def _transfer(self, touch: Touch, ref: Ref) -> ops.Step:
         if touch.stage == Stage.CLEAR:
@@ -186,8 +186,9 @@ class Scene:
         return kinds[touch.stage](src=src, dst=dst)
 
     def _attached(self, touch: Touch, ref: Ref) -> list[ops.Step]:
-        """Store op NONE keeps a pass that only reads from writing."""
-        load, store = (LoadOp.CLEAR, StoreOp.STORE) if touch.writes else (LoadOp.LOAD, StoreOp.NONE)
+        """Depth is loaded in the early stage and stored in the late one: #renderpass-load-operations."""
+        load = LoadOp.CLEAR if touch.writes and touch.stage != Stage.LATE_FRAGMENT_TESTS else LoadOp.LOAD
+        store = StoreOp.STORE if touch.writes else StoreOp.NONE
         target = Target(**vars(ref.but(aspect=None)), load=load, store=store)
         if not touch.stage & FRAGMENT_TESTS:
             return [ops.BeginRendering(color=(target,)), ops.EndRendering()]
@@ -196,7 +197,7 @@ class Scene:
         return [ops.BeginRendering(depth=target), ops.EndRendering()]
 
     def _input(self, ref: Ref, layout: Layout) -> list[ops.Step]:
-        plain, target = ref.but(layout=None), self._target()
+        plain, target = ref.but(layout=None), self.target()
         kept = Attachment(
             **vars(plain.but(aspect=None)),
             load=LoadOp.LOAD,

@@ -120,6 +120,7 @@ class Descriptors:
         self._pools: defaultdict[int, set[int]] = defaultdict(set)
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateDescriptorSetLayout": self._set_layout,
+            "vkDestroyDescriptorSetLayout": self._destroy_set_layout,
             "vkCreatePipelineLayout": self._pipeline_layout,
             "vkCreateDescriptorUpdateTemplate": self._template,
             "vkAllocateDescriptorSets": self._allocate,
@@ -137,6 +138,9 @@ class Descriptors:
             )
             for b in each(call.args["pCreateInfo"]["pBindings"])
         }
+
+    def _destroy_set_layout(self, call: Record) -> None:
+        self._set_layouts.pop(number(call.args["descriptorSetLayout"]), None)
 
     def _layouts(self, info: Json) -> list[SetLayout]:
         return [self._set_layouts.get(number(handle), {}) for handle in each(info["pSetLayouts"])]

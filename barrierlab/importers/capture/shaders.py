@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from barrierlab.analysis.spirv import DescriptorKind, Reflection
+from barrierlab.analysis.spirv import Descriptor, DescriptorKind, Reflection
 from barrierlab.importers.capture.bindings import COMPUTE, GRAPHICS, Bindings, BoundSet
 from barrierlab.importers.capture.descriptors import Held
 from barrierlab.importers.capture.draft import Draft
@@ -35,6 +35,14 @@ def _stage(bit: int) -> Stage | None:
         if bit & (_COMPUTE | _RAY_TRACING)
         else None
     )
+
+
+def _by_access(used: Descriptor) -> list[tuple[list[int] | None, bool, bool]]:
+    """Its elements in groups, with whether each group is read and whether it is written."""
+    if used.elements is None:
+        return [([0] if used.length == 1 else None, used.reads, used.writes)]
+    read, written = used.elements
+    return [([element], element in read, element in written) for element in sorted(read | written)]
 
 
 class Shaders:
@@ -87,9 +95,9 @@ class Shaders:
                     f"set {used.set} binding {used.binding}",
                 )
             elif slot.type != "INLINE_UNIFORM_BLOCK":
-                elements = used.elements if used.length != 1 else (0,)
-                for held, ref in self._held(bound, used.binding, elements and sorted(elements)):
-                    self._note(found[stage], held, ref, used.reads, used.writes)
+                for elements, reads, writes in _by_access(used):
+                    for held, ref in self._held(bound, used.binding, elements):
+                        self._note(found[stage], held, ref, reads, writes)
 
     def _assumed(
         self, bit: int, stage: Stage, shaders: list[Shader], sets: dict[int, BoundSet], found: Accesses
@@ -114,9 +122,7 @@ class Shaders:
                     if self._guesses.in_stage(ref.name, stage, stages, is_image=held.layout is not None):
                         self._note(found[stage], held, ref, *self._guesses.storage(ref.name, stage))
 
-    def _held(
-        self, bound: BoundSet, binding: int, elements: list[int] | frozenset[int] | None
-    ) -> Iterator[tuple[Held, Ref]]:
+    def _held(self, bound: BoundSet, binding: int, elements: list[int] | None) -> Iterator[tuple[Held, Ref]]:
         """`elements` is None where it could be any."""
         draft, written = self._draft, bound.set.held[binding]
         if bound.set.unreadable:

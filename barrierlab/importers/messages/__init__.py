@@ -4,13 +4,18 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from barrierlab.analysis import findings
+from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.errors import BadInput
 from barrierlab.importers import limits
 from barrierlab.importers.messages.parse import Raw, Said, Side, Unreadable, messages, said
 from barrierlab.importers.messages.scenes import minimal_path
 from barrierlab.importers.naming import printable
+from barrierlab.importers.standins import Touch
 from barrierlab.path.model import Path
+from barrierlab.repair.fix import fix
+from barrierlab.repair.result import Repair
 
 _ABOUT = """\
 A stand-in for the two accesses that this message names. The message does not show your program's barriers,
@@ -18,6 +23,7 @@ so the path has none of them. Look in your program for the one that should do wh
 
 {quoted}
 """
+_NEAREST = "The hazard is of the same kind, but another access of the same pass or frame meets it first."
 _GUESSED = "The message does not say which access {command} made. {what} is assumed."
 
 
@@ -53,8 +59,16 @@ class Hazard:
         guesses = (
             _GUESSED.format(**side._asdict()) for side in (self.said.first, self.said.second) if side.guessed
         )
+        found = [f for f in analyze(path, waste=False).faults if f.kind == self.kind]
+        if not found:
+            return "the lab has no two commands that raise this hazard."
+        nearest = []
+        if not any(_is(f.earlier, self.said.first) and _is(f.later, self.said.second) for f in found):
+            nearest = [_NEAREST]
         return path.but(
-            title=self.summary, about=_ABOUT.format(quoted=quoted), left_out=tuple(dict.fromkeys(guesses))
+            title=self.summary,
+            about=_ABOUT.format(quoted=quoted),
+            left_out=tuple(dict.fromkeys((*guesses, *nearest))),
         )
 
     @property
@@ -67,9 +81,7 @@ class Hazard:
         return self._built[0].upper() + self._built[1:] if isinstance(self._built, str) else None
 
     @cached_property
-    def _repair(self) -> "Repair | None":
-        from barrierlab.repair.fix import fix
-
+    def _repair(self) -> Repair | None:
         return fix(self.path) if self.path else None
 
     @property
@@ -83,6 +95,12 @@ class Hazard:
 
 def _side_text(side: Side) -> str:
     return f"{side.command} ({side.what})" if side.command else str(side.what)
+
+
+def _is(found: findings.Side | None, named: Side) -> bool:
+    return found is not None and (
+        named.what == (found.stage, found.access) if found.stage else not isinstance(named.what, Touch)
+    )
 
 
 def _kind(hazard: str) -> Kind:

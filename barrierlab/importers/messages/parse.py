@@ -4,7 +4,6 @@ Logs break lines anywhere, even inside a word, so the patterns work on the text 
 """
 
 import bisect
-import os
 import re
 from collections.abc import Iterator
 from enum import StrEnum
@@ -89,10 +88,14 @@ _SPECIAL = {
 _OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
 
 
+def _common_start(a: str, b: str) -> str:
+    return next((a[:at] for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), a)
+
+
 def _without_shared_prefix(lines: list[str]) -> list[str]:
     """Whatever else a logger puts first is the same on each of the layer's lines, but for its numbers."""
     shapes = {re.sub(r"\d+", "0", line[:120]) for line in lines if _VULKAN.search(line)}
-    shared = _VULKAN.split(os.path.commonprefix(list(shapes)))[0] if len(shapes) > 1 else ""
+    shared = _VULKAN.split(_common_start(min(shapes), max(shapes)))[0] if len(shapes) > 1 else ""
     shared = re.sub(r"[\w(]*$", "", shared)
     prefix = re.compile("^" + re.escape(shared).replace("0", r"\d+"))
     return [prefix.sub("", line) for line in lines] if shared else lines

@@ -4,11 +4,16 @@ from barrierlab.importers.messages.parse import Said, Side, Special, Unreadable
 from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
-from barrierlab.path.parts import Attachment, Dependency, Entry, Ref, SemaphoreUse, Subpass
+from barrierlab.path.parts import Attachment, Dependency, Entry, FragmentUses, Ref, SemaphoreUse, Subpass
 from barrierlab.spec.enums import LoadOp, StoreOp
+from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage
 
 _OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
+_INPUT = Touch(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)
+_STORED = Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE)
+_RESOLVED = Touch(Stage.RESOLVE, Access.TRANSFER_READ)
+_ATTACHMENT_WRITES = [touch for touch in TOUCHES if touch.writes and touch.stage & (_OUTPUT | FRAGMENT_TESTS)]
 _PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPass")
 
 
@@ -19,7 +24,17 @@ def _shape(said: Said) -> Shape:
             raise Unreadable(f"the lab has no command that makes the access {side.what}.")
         held = TOUCHES[side.what] if isinstance(side.what, Touch) else (Shape.COLOR, Shape.DEPTH)
         possible = [shape for shape in possible if shape in held]
-    if not possible:
+    touches = [side.what for side in (said.first, said.second) if isinstance(side.what, Touch)]
+    # What a resolve reads is multisampled, and these commands take only one sample.
+    one_sample = any(
+        t.writes
+        and (
+            (t.access != Access.TRANSFER_WRITE and t not in _ATTACHMENT_WRITES)
+            or t.stage & (Stage.BLIT | Stage.RESOLVE)
+        )
+        for t in touches
+    )
+    if not possible or (_RESOLVED in touches and one_sample):
         raise Unreadable(f"no resource of the lab can have both {said.first.what} and {said.second.what}.")
     return said.shape if said.shape in possible else possible[0]
 
@@ -54,7 +69,7 @@ class _Builder:
 
     def _declare(self, layout: Layout) -> Ref:
         resource = new_resource(self.shape, layout)
-        if Touch(Stage.RESOLVE, Access.TRANSFER_READ) in (self.said.first.what, self.said.second.what):
+        if _RESOLVED in (self.said.first.what, self.said.second.what):
             resource = resource.but(samples=4)
         return self.scene.declare(
             self.said.resource or ("buffer" if self.shape == Shape.BUFFER else "image"), resource
@@ -94,6 +109,49 @@ class _Builder:
         )
         return self._pass(self._declare(self.attached), self.attached, other, dependency)
 
+    def _in_two_subpasses(self) -> list[ops.Step]:
+        """The first draws to the image, and the second reads it as an input attachment."""
+        first, is_depth = self.said.first.what, self.shape == Shape.DEPTH
+        drawn, read = (
+            (Layout.GENERAL,) * 2
+            if isinstance(first, Touch)
+            else (self.attached, Layout.SHADER_READ_ONLY_OPTIMAL)
+        )
+        ref, target = self._declare(drawn), self.scene.target()
+        stage, access = (
+            (FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE)
+            if is_depth
+            else (_OUTPUT, Access.COLOR_ATTACHMENT_WRITE)
+        )
+        output = ref.but(layout=drawn)
+        begin = ops.BeginRenderPass(
+            attachments=(
+                Attachment(name=ref.name, store=StoreOp.NONE, initial_layout=drawn),
+                Attachment(name=target.name, initial_layout=Layout.COLOR_ATTACHMENT_OPTIMAL),
+            ),
+            subpasses=(
+                Subpass(depth=output) if is_depth else Subpass(color=(output,)),
+                Subpass(input=(ref.but(layout=read),), color=(target,)),
+            ),
+            dependencies=(
+                Dependency(
+                    src=0,
+                    dst=1,
+                    src_stage=stage,
+                    src_access=access,
+                    dst_stage=Stage.FRAGMENT_SHADER,
+                    by_region=True,
+                ),
+            ),
+        )
+        return [
+            begin,
+            ops.Draw(depth="write" if is_depth else None),
+            ops.NextSubpass(),
+            ops.Draw(fragment=FragmentUses(input=(ref,))),
+            ops.EndRenderPass(),
+        ]
+
     def _pair(self) -> list[ops.Step]:
         first, second = self.said.first, self.said.second
         usual = {layouts_for(side.what)[0] for side in (first, second) if isinstance(side.what, Touch)}
@@ -110,6 +168,9 @@ class _Builder:
                 Layout.UNDEFINED if second.what == Special.TRANSITION else self._other_than(between)
             )
             before = [_transition(ref, self.scene.images[ref.name].layout, between)]
+        if second.what == _STORED and (not isinstance(first.what, Touch) or first.what.writes):
+            # The load comes first. Where that is safe after a write, so is the store.
+            second = second._replace(what=_STORED._replace(stage=Stage.EARLY_FRAGMENT_TESTS))
         if isinstance(second.what, Touch):
             after = self._commands(second, ref, between)
         elif _by_pass(second):
@@ -164,6 +225,8 @@ class _Builder:
         presents = {said.first.what, said.second.what} & {Special.ACQUIRE, Special.PRESENT}
         if presents:
             steps = self._presenting()
+        elif said.second.what == _INPUT and (_by_pass(said.first) or said.first.what in _ATTACHMENT_WRITES):
+            steps = self._in_two_subpasses()
         elif said.in_one_command and (said.first.what == Special.TRANSITION) != (
             said.second.what == Special.TRANSITION
         ):

@@ -44,7 +44,12 @@ def read_dump(text: str) -> tuple[list[Call], list[int]]:
                 calls[-1].barriers.append(struct)
             elif name == "dependencyFlags" and struct is None:
                 calls[-1].flags = _value(name, match["value"], number)
-            elif name and not type and not name.endswith(("Barriers", "BarrierCount")) and name != "sType":
+            elif (
+                name
+                and not type
+                and not name.endswith(("Barriers", "BarrierCount"))
+                and name not in ("sType", "pNext")
+            ):
                 value = _value(name, match["value"], number)
                 if match["type"] == "VkPipelineStageFlags" and struct is None:
                     arguments[name] = value

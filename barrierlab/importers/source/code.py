@@ -98,6 +98,11 @@ class _Reader:
         self._made = 0
 
     def finish(self) -> list[Call]:
+        # A subpass dependency takes sync2 masks from a memory barrier in its chain.
+        for struct in [struct for struct in self._unused if struct.is_subpass_dependency]:
+            for chained in struct.listed.get("pNext", ()):
+                struct.fields |= chained.fields
+                self._unused.pop(chained, None)
         left = [struct for struct in self._unused if struct.is_barrier]
         flags = next(
             (s.fields["dependencyFlags"] for s in self._unused if "dependencyFlags" in s.fields), None
@@ -157,6 +162,8 @@ class _Reader:
         self._unused[struct] = None
         if name == "sType":
             struct.type = next((type_named(item.text) for item in items if item.is_word), None) or struct.type
+        elif name == "pNext":
+            struct.listed[name] = self._expression(items)
         elif name == "subresourceRange":
             self._set_range(struct, items, line)
         else:

@@ -17,7 +17,7 @@ from barrierlab.spec.tables import Layout
 _IMAGE_FIELDS = ("image", "oldLayout", "newLayout", "subresourceRange", *RANGE)
 _BUFFER_FIELDS = ("buffer", "offset", "size")
 _STAGES = ("srcStageMask", "dstStageMask")
-_HANDLE_NOISE = re.compile(r"^[*&]+|^(?:this|self)\.|(?:\.(?:get|handle|raw|as_raw|clone)\(\))+$")
+_HANDLE_NOISE = re.compile(r"^[*&]+|^(?:this|self|h)\.|(?:\.(?:get|handle|raw|as_raw|clone)\(\))+$")
 _SYNC2_NAME = re.compile(r"_2_|Flag(Bit)?s2")
 
 

@@ -1,5 +1,6 @@
 """Pasted barriers, and the two ways into a path."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,9 +10,9 @@ from barrierlab.importers.source.around import likely_shape, surrounded
 from barrierlab.importers.source.entries import first_layout
 from barrierlab.importers.standins import BUFFER_BYTES, SIDE, Scene, Shape, new_resource
 from barrierlab.path import edits, limits
-from barrierlab.path.model import Buffer, Image, Path
+from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path
 from barrierlab.path.parts import Entry, Ref
-from barrierlab.path.steps import Barrier
+from barrierlab.path.steps import Acquire, Barrier
 from barrierlab.path.wellformed import problems
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -67,6 +68,17 @@ class Pasted:
         )
         return (*self.remarks, *dict.fromkeys(lost))
 
+    def namesake(self, name: str, path: Path) -> str | None:
+        """The resource of `path` that one of the paste's is taken for, unless `into` is told otherwise."""
+        table = path.images if self.is_image[name] else path.buffers
+        array = name.partition("[")[0]
+        if name in table:
+            return name
+        if array in table and table[array].per_frame:
+            return array
+        acquires = any(isinstance(step, Acquire) for step in path.steps)
+        return SWAPCHAIN if acquires and self.is_image[name] and re.search("(?i)swap_?chain", name) else None
+
     def as_path(self) -> Path:
         """The barriers between stand-in commands."""
         api = self.steps[0].api or "sync2"
@@ -83,16 +95,17 @@ class Pasted:
     ) -> Path:
         """Inserts the steps before `index`, and declares each resource that the path lacks.
 
-        `names` maps the paste's resources to the path's. Without it, equal names are the same resource.
+        `names` maps the paste's resources to the path's. Any other goes to its `namesake`.
         """
         if len(getattr(path, section)) + len(self.steps) > limits.STEPS:
             raise BadInput(f"A path holds at most {limits.STEPS:,} steps.")
         final: dict[str, str] = {}
         for name, is_image in self.is_image.items():
-            final[name] = wanted = (names or {}).get(name, name)
-            if path.image(wanted) if is_image else wanted in path.buffers:
+            wanted = (names or {}).get(name) or self.namesake(name, path)
+            if wanted and (path.image(wanted) if is_image else wanted in path.buffers):
+                final[name] = wanted
                 continue
-            if wanted != name:
+            if wanted and wanted != name:
                 raise BadInput(f"The path has no {'image' if is_image else 'buffer'} named {wanted!r}.")
             final[name] = wanted = unused(name, path.buffers, path.images)
             table = "images" if is_image else "buffers"

@@ -30,7 +30,9 @@ MEMBERS = {
 }
 MEMBERS["SubpassDependency2"] = MEMBERS["SubpassDependency"]
 
-_FIELDS = {folded(name): name for names in MEMBERS.values() for name in (*names, "sType")}
+_FIELDS = {folded(name): name for names in MEMBERS.values() for name in (*names, "sType", "pNext")} | {
+    "pushnext": "pNext"
+}
 _FIELDS |= {folded(name[1:]): name for name in LISTS}  # the setters of Vulkan-Hpp and ash
 _TYPES = {folded(name): name for name in MEMBERS}
 _AFFIXES = re.compile(r"^(?:vkstructuretype|vk|e)|(?:khr)?(?:builder)?$")

@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from barrierlab.cli.main import main
+from barrierlab.path.reader import load, parse
+from tests.importers.script import Script
+from tests.importers.test_messages import OLD_RECORD, PROSE
+from tests.importers.test_source import DESIGNATED
+from tests.importers.tools import faults
+from tests.support import preset
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(content, *arguments):
+        (tmp_path / "given").write_bytes(content.encode() if isinstance(content, str) else content)
+        return CliRunner().invoke(main, ["import", "given", *arguments], catch_exceptions=False)
+
+    return invoke
+
+
+def ten_frames():
+    s = Script()
+    a = s.buffer("a")
+    for _ in range(10):
+        s.fill(a)
+        s.submit()
+        s.end_frame()
+    return s.text
+
+
+def test_a_capture_takes_the_first_frames_and_says_so(run, tmp_path):
+    result = run(ten_frames(), "-o", "out.toml")
+    assert result.exit_code == 0
+    assert "Frames 9 to 10 are left out" in result.stdout and "not the pixels or the timing" in result.stdout
+    assert len(load(tmp_path / "out.toml").steps) == 16
+
+
+def test_frames_are_listed_and_chosen(run):
+    assert [
+        frame["submits"] for frame in json.loads(run(ten_frames(), "--list", "--json").stdout)["frames"]
+    ] == [1] * 10
+    assert faults(parse(run(ten_frames(), "--frames", "9-10").stdout)) == {("WAW", "a")}
+    assert faults(parse(json.loads(run(ten_frames(), "--frames", "10", "--json").stdout)["path"])) == set()
+
+
+def test_a_log_lists_its_hazards_and_writes_the_chosen_one(run):
+    log = f"{OLD_RECORD}\n{PROSE}\n{PROSE}"
+    listed = run(log, "--list").stdout
+    assert "2. RAW on counts" in listed and "×2" in listed and "CLEAR" in listed.splitlines()[3]
+    assert faults(parse(run(log).stdout)) == {("RAW", "sparks")}
+    assert faults(parse(run(log, "--hazard", "2").stdout)) == {("RAW", "counts")}
+    assert faults(parse(run(log, "--hazard", "2", "--repaired").stdout)) == set()
+
+
+def test_barriers_go_into_a_path_at_a_step(run):
+    path = parse(run(DESIGNATED, "--into", "ok", "--at", "2").stdout)
+    assert (len(path.steps), path.steps[1].barriers[0].resource.name) == (
+        len(preset("ok").steps) + 1,
+        "albedo",
+    )
+
+
+def test_standard_input_is_a_paste():
+    result = CliRunner().invoke(main, ["import", "-"], input="\ufeff" + PROSE.replace("\n", "\r\n"))
+    assert faults(parse(result.stdout)) == {("RAW", "counts")}
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "said"),
+    [
+        ("", [], "given:1: it is empty"),
+        ("Dear diary,\n", [], "given:1: this is not a GFXReconstruct capture"),
+        ('{"name": "package"}', [], "given:1: this is not a GFXReconstruct capture"),
+        (b"\x89PNG\r\n\x1a\n\xff", [], "given is not UTF-8 text"),
+        (b"GFXR", [], "cut off"),
+        ("format = 1\n", [], "a path file already"),
+        (
+            "\nValidation Error: [ VUID-vkCmdDraw-None-09600 ] oldLayout",
+            [],
+            "given:2: VUID-vkCmdDraw-None-09600",
+        ),
+        (ten_frames()[:-20], [], "the capture is cut off"),
+        (ten_frames(), ["--frames", "11"], "has 10 frames"),
+        (ten_frames(), ["--frames", "two"], "expected one frame"),
+        (ten_frames(), ["--hazard", "1"], "--hazard is not for given"),
+        (PROSE, ["--hazard", "2"], "has 1 distinct hazard"),
+        (DESIGNATED, ["--into", "ok", "--at", "99"], "--at can be at most"),
+        (DESIGNATED, ["-o", "given"], "would lose it"),
+    ],
+    ids=range(14),
+)
+def test_bad_input_is_named_and_nothing_is_lost(run, tmp_path, content, arguments, said):
+    (tmp_path / "out.toml").write_text("earlier work")
+    result = run(content, "-o", "out.toml", *arguments)
+    assert (result.exit_code, said in result.stderr) == (2, True), result.stderr
+    assert (tmp_path / "out.toml").read_text() == "earlier work"

@@ -1,0 +1,411 @@
+# ruff: noqa: E501
+import pytest
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Kind
+from barrierlab.errors import BadInput
+from barrierlab.importers import detect, limits
+from barrierlab.importers.source import read_barriers
+from barrierlab.path.describe import entry_text
+from barrierlab.path.reader import parse
+from barrierlab.path.steps import Barrier
+from barrierlab.path.writer import dumps
+from tests.support import path_of, preset
+
+UPLOAD = (
+    "albedo: ALL_TRANSFER/TRANSFER_WRITE > FRAGMENT_SHADER/SHADER_READ, "
+    "TRANSFER_DST_OPTIMAL > SHADER_READ_ONLY_OPTIMAL"
+)
+
+FIELD_BY_FIELD = """
+VkImageMemoryBarrier b{};  // the upload is done; don't “optimise” this
+b.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER;
+b.oldLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+b.newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+b.srcQueueFamilyIndex = b.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
+b.image = albedo;
+b.subresourceRange.aspectMask = VK_IMAGE_ASPECT_COLOR_BIT;
+b.subresourceRange.levelCount = 1;
+b.subresourceRange.layerCount = 1;
+b.srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;
+/* b.srcAccessMask = 0; */
+b.dstAccessMask = VK_ACCESS_SHADER_READ_BIT;
+VkPipelineStageFlags from = VK_PIPELINE_STAGE_TRANSFER_BIT;
+vkCmdPipelineBarrier(cmd, from, VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT,
+    0, 0, nullptr, 0, nullptr, 1, &b);
+"""
+DESIGNATED = """
+const VkImageMemoryBarrier2KHR ready = {
+    .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER_2_KHR,
+    .srcStageMask = VK_PIPELINE_STAGE_2_TRANSFER_BIT_KHR,
+    .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT_KHR,
+    .dstStageMask = VK_PIPELINE_STAGE_2_FRAGMENT_SHADER_BIT_KHR,
+    .dstAccessMask = VK_ACCESS_2_SHADER_READ_BIT_KHR,
+    .oldLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
+    .newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
+    .image = albedo,
+    .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, 1},
+};
+VkDependencyInfo info = {.imageMemoryBarrierCount = 1, .pImageMemoryBarriers = &ready};
+vkCmdPipelineBarrier2KHR(cmd, &info);
+"""
+UPLOADS = {
+    "field by field": ("C", FIELD_BY_FIELD),
+    "designated": ("C", DESIGNATED),
+    "field lines only": (
+        "C",
+        """.srcStageMask = VK_PIPELINE_STAGE_2_ALL_TRANSFER_BIT,
+           .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT
+           ...
+           .dstStageMask = VK_PIPELINE_STAGE_2_FRAGMENT_SHADER_BIT,
+           .dstAccessMask = VK_ACCESS_2_SHADER_READ_BIT,
+           .oldLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
+           .newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
+           .image = albedo };""",
+    ),
+    "positional": (
+        "C",
+        """VkImageMemoryBarrier b = { VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, NULL, VK_ACCESS_TRANSFER_WRITE_BIT,
+           VK_ACCESS_SHADER_READ_BIT, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
+           ~0u, ~0u, albedo, { VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1 } };
+           table->CmdPipelineBarrier(cb, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT,
+               0, 0, 0, 0, 0, 1, &b);""",
+    ),
+    "compound literal": (
+        "C",
+        """vkCmdPipelineBarrier2(cmd, &(VkDependencyInfo){ .imageMemoryBarrierCount = 1,
+           .pImageMemoryBarriers = &(VkImageMemoryBarrier2){ .srcStageMask = 0x1000, .srcAccessMask = 4096ull,
+               .dstStageMask = (VkPipelineStageFlags2)128, .dstAccessMask = 0x20U,
+               .oldLayout = 7, .newLayout = 5, .image = albedo } });""",
+    ),
+    "in a function": (
+        "C",
+        """void Texture::finish(VkCommandBuffer cmd) const {
+             VkImageMemoryBarrier2 b = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER_2};
+             b.srcStageMask = VK_PIPELINE_STAGE_2_TRANSFER_BIT; b.srcAccessMask |= VK_ACCESS_2_TRANSFER_WRITE_BIT;
+             b.dstStageMask = VK_PIPELINE_STAGE_2_FRAGMENT_SHADER_BIT; b.dstAccessMask = VK_ACCESS_2_SHADER_READ_BIT;
+             b.oldLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+             b.newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
+             b.image = this->albedo;
+             VkDependencyInfo d{};
+             d.imageMemoryBarrierCount = 1;
+             d.pImageMemoryBarriers = &b;
+             vkCmdPipelineBarrier2(cmd, &d);""",
+    ),
+    "hpp setters": (
+        "Vulkan-Hpp",
+        """auto b = vk::ImageMemoryBarrier2{}
+             .setSrcStageMask(vk::PipelineStageFlagBits2::eAllTransfer)
+             .setSrcAccessMask(vk::AccessFlagBits2::eTransferWrite)
+             .setDstStageMask(vk::PipelineStageFlagBits2::eFragmentShader)
+             .setDstAccessMask(vk::AccessFlagBits2::eShaderRead)
+             .setOldLayout(vk::ImageLayout::eTransferDstOptimal)
+             .setNewLayout(vk::ImageLayout::eShaderReadOnlyOptimal)
+             .setImage(*albedo)
+             .setSubresourceRange({vk::ImageAspectFlagBits::eColor, 0, vk::RemainingMipLevels, 0, 1});
+           cmd.pipelineBarrier2(vk::DependencyInfo{}.setImageMemoryBarriers(b));""",
+    ),
+    "hpp constructor": (
+        "Vulkan-Hpp",
+        """vk::ImageSubresourceRange range(vk::ImageAspectFlagBits::eColor, 0, 1, 0, 1);
+           vk::ImageMemoryBarrier b(vk::AccessFlagBits::eTransferWrite, vk::AccessFlagBits::eShaderRead,
+               vk::ImageLayout::eTransferDstOptimal, vk::ImageLayout::eShaderReadOnlyOptimal,
+               VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, albedo.get(), range);
+           cmd->pipelineBarrier(vk::PipelineStageFlagBits::eTransfer, vk::PipelineStageFlagBits::eFragmentShader,
+               vk::DependencyFlags(), {}, nullptr, b);""",
+    ),
+    "hpp assignments": (
+        "Vulkan-Hpp",
+        """using Stage = vk::PipelineStageFlagBits2;
+           vk::ImageMemoryBarrier2 b;
+           b.srcStageMask = Stage::eTransfer;
+           b.setSrcAccessMask(vk::AccessFlagBits2::eTransferWrite).setImage(albedo);
+           b.dstStageMask = {Stage::eFragmentShader};
+           b.dstAccessMask = vk::AccessFlags2{} | vk::AccessFlagBits2::eShaderRead;
+           b.oldLayout = vk::ImageLayout::eTransferDstOptimal;
+           b.newLayout = vk::ImageLayout::eShaderReadOnlyOptimal;
+           vk::DependencyInfo info({}, {}, {}, b);
+           cmd.pipelineBarrier2(info);""",
+    ),
+    "ash builder": (
+        "ash",
+        """let barriers = [vk::ImageMemoryBarrier::builder()
+               .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+               .dst_access_mask(vk::AccessFlags::SHADER_READ | vk::AccessFlags::empty())
+               .old_layout(vk::ImageLayout::TRANSFER_DST_OPTIMAL)
+               .new_layout(vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL)
+               .image(self.albedo)
+               .build()];
+           unsafe {
+               device.cmd_pipeline_barrier(cb, vk::PipelineStageFlags::TRANSFER,
+                   vk::PipelineStageFlags::FRAGMENT_SHADER, vk::DependencyFlags::empty(), &[], &[], &barriers,);
+           }""",
+    ),
+    "ash literal": (
+        "ash",
+        """let old_layout = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
+           let mut b: vk::ImageMemoryBarrier2<'_> = vk::ImageMemoryBarrier2 {
+               src_stage_mask: vk::PipelineStageFlags2::ALL_TRANSFER,
+               src_access_mask: vk::AccessFlags2::TRANSFER_WRITE,
+               dst_stage_mask: vk::PipelineStageFlags2::FRAGMENT_SHADER,
+               dst_access_mask: vk::AccessFlags2::SHADER_READ,
+               old_layout,
+               new_layout: vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+               image: albedo,
+               ..Default::default()
+           };
+           let info = vk::DependencyInfo::default().image_memory_barriers(std::slice::from_ref(&b));
+           device.cmd_pipeline_barrier2(cb, &info);""",
+    ),
+    "api_dump": (
+        "api_dump",
+        """Thread 0, Frame 3:
+vkCmdPipelineBarrier(commandBuffer, srcStageMask, dstStageMask, dependencyFlags, ...) returns void:
+    commandBuffer:                  VkCommandBuffer = 0x5602
+    srcStageMask:                   VkPipelineStageFlags = 4096 (VK_PIPELINE_STAGE_TRANSFER_BIT)
+    dstStageMask:                   VkPipelineStageFlags = 128 (VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT)
+    dependencyFlags:                VkDependencyFlags = 0
+    memoryBarrierCount:             uint32_t = 0
+    pMemoryBarriers:                const VkMemoryBarrier* = NULL
+    imageMemoryBarrierCount:        uint32_t = 1
+    pImageMemoryBarriers:           const VkImageMemoryBarrier* = 0x7ffc
+        pImageMemoryBarriers[0]:        const VkImageMemoryBarrier = 0x7ffc:
+            sType:                          VkStructureType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER (45)
+            pNext:                          const void* = NULL
+            srcAccessMask:                  VkAccessFlags = 4096 (VK_ACCESS_TRANSFER_WRITE_BIT)
+            dstAccessMask:                  VkAccessFlags = 32 (VK_ACCESS_SHADER_READ_BIT)
+            oldLayout:                      VkImageLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL (7)
+            newLayout:                      VkImageLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL (5)
+            srcQueueFamilyIndex:            uint32_t = 4294967295
+            dstQueueFamilyIndex:            uint32_t = 4294967295
+            image:                          VkImage = 0x5603 [albedo]
+            subresourceRange:               VkImageSubresourceRange = 0x7ffd:
+                aspectMask:                     VkImageAspectFlags = 1 (VK_IMAGE_ASPECT_COLOR_BIT)
+                baseMipLevel:                   uint32_t = 0
+                levelCount:                     uint32_t = 1
+                baseArrayLayer:                 uint32_t = 0
+                layerCount:                     uint32_t = 1
+
+Thread 0, Frame 3:
+vkCmdCopyBuffer(commandBuffer, srcBuffer, dstBuffer, regionCount, pRegions) returns void:
+    size:                           VkDeviceSize = 64
+""",
+    ),
+}
+
+
+def fields(src, src_access, dst, dst_access, more=""):
+    masks = {"srcStage": src, "srcAccess": src_access, "dstStage": dst, "dstAccess": dst_access}
+    prefix = {"Stage": "VK_PIPELINE_STAGE_2_", "Access": "VK_ACCESS_2_"}
+    return "".join(f".{k}Mask = {prefix[k[3:]]}{v}_BIT,\n" for k, v in masks.items() if v) + more
+
+
+def calls(text, path=None):
+    path = read_barriers(text).into(path or path_of(""), 0)
+    return [
+        [entry_text(entry) for entry in step.barriers] for step in path.steps if isinstance(step, Barrier)
+    ]
+
+
+def refusal(text):
+    with pytest.raises(BadInput) as caught:
+        read_barriers(text)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("name", UPLOADS)
+def test_every_way_of_writing_a_barrier_gives_the_same_one(name):
+    language, text = UPLOADS[name]
+    assert detect.of_text(text) == detect.Content.BARRIERS
+    assert calls(text) == [[UPLOAD]]
+    assert (read_barriers(text).language, read_barriers(text).notes) == (language, ())
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\ufeff" + text.replace(" ", "\u00a0"),
+        lambda text: text.replace("    ", "\t\u200b"),
+        lambda text: f"Here’s what I’ve got:\n```cpp\n{text}```\nIs it “right”?",
+        lambda text: text.replace("\n", "\n> "),
+        lambda text: text.replace("\n", "\n+ "),
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: "  }\n});\n" + text + "\nif (done) {",
+    ],
+)
+@pytest.mark.parametrize("text", [FIELD_BY_FIELD, DESIGNATED])
+def test_pastes_as_they_come_from_chats_and_diffs(text, spoil):
+    assert calls(spoil(text)) == [[UPLOAD]]
+
+
+def test_an_omitted_field_is_zero():
+    assert calls(fields("COPY", "", "COMPUTE_SHADER", "")) == [["global: COPY/NONE > COMPUTE_SHADER/NONE"]]
+
+
+def test_a_structure_that_is_changed_between_calls_gives_two_barriers():
+    again = """b.oldLayout = b.newLayout; b.newLayout = VK_IMAGE_LAYOUT_GENERAL; b.srcAccessMask = 0;
+        vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_FRAGMENT_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+        0, 0, nullptr, 0, nullptr, 1, &b);"""
+    second = "albedo: FRAGMENT_SHADER/NONE > COMPUTE_SHADER/SHADER_READ, SHADER_READ_ONLY_OPTIMAL > GENERAL"
+    assert calls(FIELD_BY_FIELD + again) == [[UPLOAD], [second]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """VkBufferMemoryBarrier2 two[] = {{.srcStageMask = 0x800, .buffer = a, .size = VK_WHOLE_SIZE},
+                                          {.srcStageMask = 0x800, .buffer = b, .offset = 256, .size = 64}};
+           VkDependencyInfo d = {.bufferMemoryBarrierCount = ARRAY_SIZE(two), .pBufferMemoryBarriers = two};
+           vkCmdPipelineBarrier2(cmd, &d);""",
+        """VkBufferMemoryBarrier2 two[2] = {};
+           two[0].srcStageMask = 0x800; two[0].buffer = a;
+           two[1] = two[0]; two[1].buffer = b; two[1].offset = 256; two[1].size = 64;
+           VkDependencyInfo d = {.bufferMemoryBarrierCount = 2, .pBufferMemoryBarriers = &two[0]};
+           vkCmdPipelineBarrier2(cmd, &d);""",
+        """std::vector<VkBufferMemoryBarrier2> two;
+           VkBufferMemoryBarrier2 one{}; one.srcStageMask = 0x800; one.buffer = a;
+           two.push_back(one);
+           one.buffer = b; one.offset = 256; one.size = 64;
+           two.push_back(one);
+           d.bufferMemoryBarrierCount = uint32_t(two.size()); d.pBufferMemoryBarriers = two.data();
+           vkCmdPipelineBarrier2(cmd, &d);""",
+        """std::array<vk::BufferMemoryBarrier2, 2> two = {
+             vk::BufferMemoryBarrier2{vk::PipelineStageFlagBits2::eComputeShader, {}, {}, {}, 0, 0, a, 0, vk::WholeSize},
+             vk::BufferMemoryBarrier2{vk::PipelineStageFlagBits2::eComputeShader, {}, {}, {}, 0, 0, b, 256, 64}};""",
+    ],
+)
+def test_arrays_of_barriers(text):
+    rest = "COMPUTE_SHADER/NONE > NONE/NONE"
+    assert calls(text) == [[f"a: {rest}", f"b[256..320]: {rest}"]]
+
+
+def test_a_legacy_call_without_structures_still_orders():
+    text = """vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_VERTEX_INPUT_BIT,
+              VK_DEPENDENCY_BY_REGION_BIT, 0, NULL, 0, NULL, 0, NULL);"""
+    assert calls(text) == [["global: ALL_TRANSFER/NONE > VERTEX_INPUT/NONE"]]
+    (step,) = read_barriers(text).steps
+    assert (step.api, step.by_region) == ("legacy", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("\n.srcStageMask = stageFor(usage),", "paste:2: srcStageMask depends on `stageFor(usage)`"),
+        (
+            fields("COPY", "", "", "", ".dstAccessMask = MY_READS"),
+            "paste:2: dstAccessMask depends on `MY_READS`",
+        ),
+        (fields("COPY", "", "", "", ".oldLayout = current,"), "paste:2: oldLayout depends on `current`"),
+        (".srcStageMask = fast ? 0x800 : 0x10000", "paste:1: srcStageMask depends on"),
+        (".srcStageMask = 0x1800 & ~0x800", "paste:1: srcStageMask depends on"),
+        (fields("COMPUT_SHADER", "", "", ""), "Did you mean COMPUTE_SHADER?"),
+        (".srcStageMask = VK_ACCESS_2_SHADER_READ_BIT", "VK_ACCESS_2_SHADER_READ_BIT is no stage"),
+        (
+            FIELD_BY_FIELD.partition("VkPipelineStageFlags")[0],
+            "paste:2: a legacy barrier's stages are arguments",
+        ),
+        (FIELD_BY_FIELD[:-30], "paste:15: the call is cut off"),
+        (DESIGNATED.partition("    .dstStageMask")[0], "paste:2: the barrier that starts here is cut off"),
+        (".srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT |", "paste:1: the value of srcStageMask is cut off"),
+        ("vkCmdPipelineBarrier2(cmd, &mine);", "paste:1: the call's barriers are in `&mine`"),
+        ("vkCmdPipelineBarrier(cmd, 1, 2);", "has 10 arguments, but this call has 3"),
+        (
+            "VkMemoryBarrier2 b = make();\nb.dstStageMask = 0x800;",
+            "paste:1: srcStageMask is left to a helper",
+        ),
+        ("int main() { return 0; }", "paste:1: no barrier is here"),
+        (
+            "VkMemoryBarrier2 b{};\nif (up) { b.srcStageMask = 0x1000; }\nelse { b.srcStageMask = 0x800; }",
+            "paste:3: srcStageMask depends on a branch: line 2",
+        ),
+        (
+            "VkFlags s = 0x800;\nif (up) s |= 0x1000;\nVkMemoryBarrier2 b{.srcStageMask = s};",
+            "paste:3: srcStageMask depends on a branch",
+        ),
+        ("VkFlags s = 0;\nchoose(layout, s);\nVkMemoryBarrier2 b{.srcStageMask = s};", "depends on `s`"),
+        ("b.srcStageMask = 0x800;\nb.srcStageMask += 0x1000;", "paste:2: srcStageMask depends on"),
+        ("(" * 100, "nested more than"),
+        ("x" * (limits.SOURCE_BYTES + 1), "larger than the limit"),
+        (".srcStageMask = 1,\n" * (limits.SOURCE_BARRIERS + 1), "the limit is 1,000 barriers"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_cannot_be_resolved_is_named(text, said):
+    assert said in refusal(text)
+
+
+def test_what_the_lab_lacks_is_told_and_kept_in_the_path():
+    text = """.srcStageMask = VK_PIPELINE_STAGE_2_RAY_TRACING_SHADER_BIT_KHR,
+        .srcAccessMask = VK_ACCESS_2_SHADER_WRITE_BIT | VK_ACCESS_2_ACCELERATION_STRUCTURE_READ_BIT_KHR,
+        .image = pyramid, .subresourceRange = {.baseMipLevel = i - 1, .levelCount = 1},
+        .srcQueueFamilyIndex = 0, .dstQueueFamilyIndex = 2"""
+    assert calls(text) == [["pyramid: COMPUTE_SHADER/SHADER_WRITE > NONE/NONE"]]
+    told = " ".join(read_barriers(text).as_path().left_out)
+    for word in (
+        "RAY_TRACING_SHADER",
+        "ACCELERATION_STRUCTURE_READ",
+        "baseMipLevel depends on `i-1`",
+        "ownership",
+    ):
+        assert word in told
+
+
+def test_into_a_path_reuses_its_resources_and_declares_the_rest():
+    path = preset("ok")
+    pasted = read_barriers(
+        fields("COPY", "", "COPY", "", ".buffer = a,\n") + fields("COPY", "", "", "", ".buffer = q")
+    )
+    result = pasted.into(path, 2)
+    assert result.steps[2].id == pasted.steps[0].id
+    assert set(result.buffers) == {*path.buffers, "q"}
+    assert set(pasted.into(path, 2, names={"q": "b"}).buffers) == set(path.buffers)
+    with pytest.raises(BadInput, match="no buffer named 'swapchain'"):
+        pasted.into(path, 2, names={"q": "swapchain"})
+
+
+LAYOUTS = ".oldLayout = VK_IMAGE_LAYOUT_{}, .newLayout = VK_IMAGE_LAYOUT_{}, .image = target"
+SHADOW = LAYOUTS.format("DEPTH_ATTACHMENT_OPTIMAL", "SHADER_READ_ONLY_OPTIMAL")
+FIRST_USE = LAYOUTS.format("UNDEFINED", "COLOR_ATTACHMENT_OPTIMAL")
+SHOW = LAYOUTS.format("COLOR_ATTACHMENT_OPTIMAL", "PRESENT_SRC_KHR")
+OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
+
+
+@pytest.mark.parametrize(
+    ("text", "hazard"),
+    [
+        (DESIGNATED, None),
+        (FIELD_BY_FIELD, None),
+        (FIELD_BY_FIELD.replace("b.srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;", ""), Kind.WAW),
+        (DESIGNATED.replace("VK_ACCESS_2_SHADER_READ_BIT_KHR", "0"), Kind.RAW),
+        (fields("COMPUTE_SHADER", "SHADER_WRITE", "DRAW_INDIRECT", "INDIRECT_COMMAND_READ"), None),
+        (fields("COMPUTE_SHADER", "", "DRAW_INDIRECT", "INDIRECT_COMMAND_READ"), Kind.RAW),
+        (fields("COMPUTE_SHADER", "SHADER_WRITE", "HOST", "HOST_READ"), None),
+        (fields("HOST", "HOST_WRITE", "VERTEX_INPUT", "VERTEX_ATTRIBUTE_READ"), None),
+        (fields("ALL_COMMANDS", "MEMORY_WRITE", "ALL_COMMANDS", "MEMORY_READ"), None),
+        (fields("FRAGMENT_SHADER", "", "COMPUTE_SHADER", ""), None),
+        (
+            fields(
+                "LATE_FRAGMENT_TESTS",
+                "DEPTH_STENCIL_ATTACHMENT_WRITE",
+                "FRAGMENT_SHADER",
+                "SHADER_READ",
+                SHADOW,
+            ),
+            None,
+        ),
+        (fields("FRAGMENT_SHADER", "", "FRAGMENT_SHADER", "SHADER_READ", SHADOW), Kind.WAW),
+        (fields("FRAGMENT_SHADER", "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
+        (fields(OUTPUT, "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
+        (fields(OUTPUT, "COLOR_ATTACHMENT_WRITE", "BOTTOM_OF_PIPE", "", SHOW), None),
+    ],
+    ids=range(15),
+)
+def test_a_new_path_puts_the_barrier_between_the_commands_that_it_suggests(text, hazard, checker):
+    path = parse(dumps(read_barriers(text).as_path()))
+    assert any(step.assumed for step in path.steps)
+    assert {finding.kind for finding in analyze(path).faults} == ({hazard} if hazard else set())
+    assert {message.hazard for message in checker.validate(path, 1).messages} == (
+        {hazard} if hazard else set()
+    )
