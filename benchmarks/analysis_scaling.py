@@ -9,6 +9,7 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count, islice
 
 from barrierlab.analysis.check import Analysis, analyze
@@ -189,12 +190,12 @@ def with_hints(path: Path, step: ops.Barrier) -> None:
 
 def fits_a_frame() -> bool:
     """After an edit, the window needs the report and the grids of the selected step."""
+    thirteen = [preset for preset in library() if preset.group == "thirteen"]
     costs = {
         preset.name: max(
-            seconds(lambda: with_hints(preset.path, step), 5) for step in barriers_of(preset.path)
+            seconds(partial(with_hints, preset.path, step), 5) for step in barriers_of(preset.path)
         )
-        for preset in library()
-        if preset.group == "thirteen"
+        for preset in thirteen
     }
     print("\nAnalysis and the hints of one barrier step, slowest step, in ms:")
     print(", ".join(f"{name} {1000 * cost:.1f}" for name, cost in costs.items()))

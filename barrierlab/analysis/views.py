@@ -50,7 +50,7 @@ class Scopes(NamedTuple):
 
 def arcs(model: Model) -> tuple[Arc, ...]:
     safe = {pair.key: True for pair in model.all_pairs} | {pair.key: False for pair in model.broken}
-    order = {step: index for index, step in enumerate(model.stated)}
+    order = model.order
     found = (
         Arc(first, second, apart, name, kind, ok) for (kind, name, first, second, apart), ok in safe.items()
     )
@@ -169,6 +169,8 @@ def why(model: Model, first: int, second: int, resource: str | None, apart: int 
         for start, end in b.act.spans
         if lo < end and start < hi
     ]
+    nearest = (p for p in model.all_pairs if (p.first.step, p.second.step) == (first, second))
+    pairs += (pair for pair in nearest if resource in (None, pair.first.copy[0]))  # on perhaps fewer bytes
     broken = {pair.key for pair in model.broken if pair.second.step == second}
     for pair in sorted(pairs, key=lambda pair: (abs(pair.frames_apart), pair.second.frame)):
         if apart in (None, pair.frames_apart) and pair.key not in broken:  # noqa: SIM102

@@ -30,7 +30,7 @@ def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
     rewritten: set[int] = set()
     busy_until, apart = 0, 0
     for pair in sorted(distinct(pairs), key=lambda pair: (abs(pair.frames_apart), pair.second.time)):
-        if careful and chosen and (pair.first.time < busy_until or abs(pair.frames_apart) > apart):
+        if careful and chosen and (pair.first.time <= busy_until or abs(pair.frames_apart) > apart):
             continue
         advice = remedy(model, pair).advice
         # Two remedies that each rewrite a step, as splitting its pass does, cannot both be followed.
@@ -44,10 +44,10 @@ def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
     return chosen
 
 
-def _without_hazards(path: Path) -> Model:
+def _without_hazards(path: Path, before: Model) -> Model:
     """A remedy that would make the path invalid, or that changes nothing, is not followed."""
-    model = Model(path)
-    settled = {pair.key for pair in model.pairs if pair.unclear}  # a repair adds no doubt of its own
+    model = before if path is before.path else Model(path)
+    settled = {pair.key for pair in before.pairs if pair.unclear}  # a repair adds no doubt of its own
     effort = _CAREFUL_EFFORT
     for _ in range(_MOST_ROUNDS):
         pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and p.key not in settled]
@@ -68,9 +68,9 @@ def _without_hazards(path: Path) -> Model:
     return model
 
 
-def _pruned(old: Path, model: Model) -> Path:
+def _pruned(before: Model, model: Model) -> Path:
     """Takes back what a later edit made needless. Nothing goes that the path had before."""
-    before, trials = Model(old), Trials(model)
+    trials = Trials(model)
     trials.effort = _CAREFUL_EFFORT
     sites = [site for part in reversed(model.parts.values()) for site in reversed(part.sites)]
     had = {site: before.site(site.step, site.keys) for site in sites}
@@ -87,8 +87,9 @@ def _pruned(old: Path, model: Model) -> Path:
 
 
 def fix(path: Path) -> Repair:
-    if not analyze(path, waste=False).faults:
+    before = Model(path)
+    if not before.broken and not _invalid(before):
         return Repair(path, (), ())
-    model = _without_hazards(made_valid(path))
-    fixed = _pruned(path, model) if model.path is not path else path
+    model = _without_hazards(made_valid(path), before)
+    fixed = _pruned(before, model) if model.path is not path else path
     return repaired(path, fixed, analyze(fixed, waste=False).faults)

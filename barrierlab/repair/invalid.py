@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from barrierlab.analysis import validity
-from barrierlab.analysis.advice import Declare, Edit, Insert, SetValue, follow
+from barrierlab.analysis.advice import AddBits, Declare, Edit, Insert, SetValue, follow
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts, scopes
 from barrierlab.analysis.hazards.layouts import Held
@@ -13,14 +13,17 @@ from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.regions import ImageRange, overlap
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path import steps as ops
-from barrierlab.path.mentions import Keys
+from barrierlab.path.edits import Table
+from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Entry
+from barrierlab.path.parts import Entry, Masks
 from barrierlab.spec.enums import StoreOp
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.tables import Layout, Stage
 
 _EFFORT = 400_000  # how many steps the rules of valid usage may look at in all
 _MOST_DETOURS = 3  # mends in a row that leave as many faults, as a transition does that needs one back
+
+_EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 
 Mend = Sequence[Edit]
 
@@ -175,8 +178,48 @@ def _other_mends(model: Model, finding: Finding) -> Iterator[Mend]:
         yield from ([SetValue(begin.id, keys, StoreOp.STORE)] for keys in places)
 
 
+def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """Event operations are in no stage, so only ALL_COMMANDS orders one after another."""
+    first, second = (model.stated.get(step or 0) for step in (finding.first, finding.second))
+    if not isinstance(first, _EVENT_STEPS) or not isinstance(second, _EVENT_STEPS):
+        return
+    everything = Stage.ALL_COMMANDS
+    if isinstance(second, ops.ResetEvent):
+        yield [SetValue(second.id, ("stage",), everything)]
+    for step in model.path.all_steps[model.order[first.id] : model.order[second.id]][:16]:
+        if isinstance(step, ops.Barrier) and step.barriers:
+            yield from (
+                [AddBits(step.id, ("barriers", 0, key), everything)] for key in ("src_stage", "dst_stage")
+            )
+    yield [SetValue(second.id, ("api",), first.api)]
+    yield [
+        Insert(second.id, ops.Barrier(id=0, barriers=(Entry(src_stage=everything, dst_stage=everything),)))
+    ]
+
+
+def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """A release gets its acquire. A resource that changes family with neither becomes concurrent."""
+    name, second = finding.resource, model.parts.get(finding.second or 0)
+    if name in (None, SWAPCHAIN) or not second or not model.path.queues:
+        return
+    assert name
+    first = model.parts.get(finding.first or 0)
+    for site in first.sites if first and second.placed.step.recorded else ():
+        release: Entry = value_at(model.stated[site.step], site.keys)
+        if site.form is Form.RELEASE and release.resource and release.resource.name == name:
+            acquire = release.but(**dict(Masks()))
+            before = second.placed.inside.begin if second.placed.inside else second.placed.step
+            yield [Insert(before.id, ops.Barrier(id=0, barriers=(acquire,)))]
+    if not any(touch.side.role == Operation.RELEASE for touch in model.by_copy.get((name, 0), ())):
+        table: Table = "buffers" if name in model.path.buffers else "images"
+        yield [Declare(table, name, model.path.resource(name).but(sharing="concurrent"))]
+
+
 def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.second, finding.resource, finding.frames_apart > 0
+
+
+_SOURCES = _ownership_mends, _layout_mends, _other_mends, _event_mends
 
 
 def made_valid(path: Path) -> Path:
@@ -192,7 +235,7 @@ def made_valid(path: Path) -> Path:
         if finding is None:
             break
         model, outcomes = Model(path, frames=2), []
-        mends = map(tuple, (*_layout_mends(model, finding), *_other_mends(model, finding)))
+        mends = map(tuple, (mend for source in _SOURCES for mend in source(model, finding)))
         for mend in dict.fromkeys(mend for mend in mends if mend not in tried):
             effort -= len(model.parts)
             left = _faults(mended := follow(path, mend))

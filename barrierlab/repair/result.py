@@ -6,8 +6,9 @@ from typing import NamedTuple
 from barrierlab.analysis.findings import Finding
 from barrierlab.path import steps as ops
 from barrierlab.path.compare import Change, compare
-from barrierlab.path.describe import entry_text, step_text
+from barrierlab.path.describe import entry_text, masks_text, step_text
 from barrierlab.path.model import Path
+from barrierlab.path.parts import Dependency
 from barrierlab.path.wording import capitalized, value_words
 from barrierlab.spec.names import mask_text
 
@@ -16,6 +17,12 @@ class Repair(NamedTuple):
     path: Path
     changes: tuple[str, ...]  # steps have the numbers that they had before
     remaining: tuple[Finding, ...]  # the faults of `path`
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, Dependency):
+        return f"{value.src} > {value.dst}: {masks_text(value)}{', by region' * value.by_region}"
+    return value_words(value)
 
 
 def _change_text(change: Change) -> str:
@@ -27,9 +34,9 @@ def _change_text(change: Change) -> str:
             return f"added {mask_text(gained)} to {change.title}"
         return f"dropped {mask_text(lost)} from {change.title}"
     if change.old is None:
-        return f"added {change.title} ({value_words(change.new)})"
+        return f"added {change.title} ({_value_text(change.new)})"
     if change.new is None:
-        return f"removed {change.title} ({value_words(change.old)})"
+        return f"removed {change.title} ({_value_text(change.old)})"
     return f"changed {change.title} from {value_words(change.old)} to {value_words(change.new)}"
 
 

@@ -47,6 +47,7 @@ class Use:
     writes: bool
     cells: set
     within: Dependency | None = None  # of a layout transition
+    after: list | None = None  # those whose first scopes it follows
 
 
 def cells_of(path, part, frame):
@@ -95,6 +96,7 @@ class Oracle:
             self.dependencies.append(Dependency(everything, after, ANY, frozenset()))
 
     def barrier(self, frame, step, entries, since, point):
+        own = []
         for entry in entries:
             dependency = Dependency(
                 self.ops(point.queue, bits(first_scope(entry.src_stage)), 0, since.index),
@@ -107,8 +109,10 @@ class Oracle:
             dependency.first = {op for op in dependency.first if op[1] != Stage.HOST}
             dependency.second = {op for op in dependency.second if op[1] != Stage.HOST}
             self.dependencies.append(dependency)
+            own.append(dependency)
             if entry.transitions:
                 self.uses.append(Use(step.id, frame, point, None, None, True, dependency.cells, dependency))
+                self.uses[-1].after = own if step.op == "wait_event" else [dependency]
 
     def subpasses(self, frame, step, point):
         end = next(
@@ -202,7 +206,7 @@ class Oracle:
 
     def holds(self, dependency, use, cell, first, memory):
         if use.within:
-            return dependency is use.within
+            return dependency is use.within if first else dependency in use.after
         if (use.point, use.stage) not in (dependency.first if first else dependency.second):
             return False
         return not memory or self.names(dependency, use, cell, first)

@@ -1,5 +1,6 @@
 """One path, played and judged."""
 
+from bisect import bisect_left
 from functools import cached_property
 
 from barrierlab.analysis import validity
@@ -13,7 +14,7 @@ from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.validity.queues import streams_of
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Step
+from barrierlab.path.steps import HostWait, Step
 
 
 class Model:
@@ -68,6 +69,19 @@ class Model:
         in_setup = {use.part.name for _, found in self.streams[0] for use in found}
         read_later = (p for p in self.pairs if p.frames_apart and p.first.writes and not p.second.writes)
         return in_setup | {pair.first.copy[0] for pair in read_later}
+
+    @cached_property
+    def order(self) -> dict[int, int]:
+        return {step: index for index, step in enumerate(self.stated)}
+
+    @cached_property
+    def _host_waits(self) -> list[HostWait]:
+        return [step for step in self.stated.values() if isinstance(step, HostWait) and not step.disabled]
+
+    def host_waits_before(self, step: int) -> list[HostWait]:
+        """The last few."""
+        end = bisect_left(self._host_waits, self.order[step], key=lambda wait: self.order[wait.id])
+        return self._host_waits[max(end - 4, 0) : end]
 
     def site(self, step: int, keys: Keys) -> Site | None:
         sites = self.parts[step].sites if step in self.parts else []

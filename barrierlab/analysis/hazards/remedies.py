@@ -1,5 +1,6 @@
 """What to do about one hazard: widen a dependency that is there, or else add one."""
 
+from itertools import product
 from typing import NamedTuple
 
 from barrierlab.analysis.accesses import Role
@@ -38,6 +39,8 @@ def remedy(model: Model, pair: Pair) -> Remedy:
     plain = a.follows is None and b.follows is None and a.lane is b.lane and not a.lane.parent
     if widening and not (plain and widening.cost > _NEW_ENTRY):
         return _widened(model, pair, widening)
+    if stale := _stale_wait(model, pair):
+        return stale
     if a.side.role == Operation.SCANOUT:
         return _after_acquire(model, pair)
     if b.side.role == Operation.PRESENT:
@@ -194,6 +197,31 @@ def _submit_place(model: Model, touch: Touch) -> str:
     return model.places[submit.id]
 
 
+def _stale_wait(model: Model, pair: Pair) -> Remedy | None:
+    """A wait before the later access, for a lower value than the one signalled after the earlier."""
+    a, b = pair.first, pair.second
+    source, target = (model.parts[touch.step].placed.submit for touch in (a, b))
+    if a.frame != b.frame or source is None or source is target or pair.second.side.role == Operation.PRESENT:
+        return None
+    waits: list[tuple[int, Keys, SemaphoreUse]] = (
+        [(target.id, ("wait", n), use) for n, use in enumerate(target.wait)] if target else []
+    )
+    waits += (
+        (step.id, (), SemaphoreUse(semaphore=step.semaphore, value=step.value))
+        for step in (model.host_waits_before(b.step) if target is None else ())
+        if step.semaphore and model.order[step.id] > model.order[source.id or a.step]
+    )
+    for (step, keys, wait), signal in product(waits, source.signal):
+        values = wait.value, signal.value
+        if wait.semaphore == signal.semaphore and values[0] is not None and values[0] < (values[1] or 0):
+            text = (
+                f"{capitalized(model.places[step])} waits for {wait.semaphore} = {wait.value}, which is "
+                f"reached before {model.places[source.id]} is done. Wait for {signal.value}."
+            )
+            return Remedy(text, (SetValue(step, (*keys, "value"), signal.value),), step, keys)
+    return None
+
+
 def _between_queues(model: Model, pair: Pair) -> Remedy:
     a, b = pair.first, pair.second
     source, target = model.parts[a.step], model.parts[b.step]
@@ -223,6 +251,8 @@ def _after_acquire(model: Model, pair: Pair) -> Remedy:
     if any(time < b.time for time, _ in waits):
         text = "The acquire is waited for on another queue. Let the host wait for it as well."
         return Remedy(text, (SetValue(acquire.id, ("host_wait",), True),), acquire.id)
+    if acquire.signal and model.path.semaphores[acquire.signal].type == "timeline":
+        return Remedy("Let the acquire signal a binary semaphore, and wait for that.", (), acquire.id)
     name, stage = acquire.signal or _free_name(model, "acquired"), _stage_before(b)
     advice: list[Edit] = [Remove(site.step, site.keys) for _, site in waits]
     if not acquire.signal:
@@ -244,7 +274,8 @@ def _before_present(model: Model, pair: Pair) -> Remedy:
     binary = {name for name, semaphore in model.path.semaphores.items() if semaphore.type == "binary"}
     spare = [use.semaphore for use in submit.signal if use.semaphore in binary - awaited]
     unsignalled = [name for name in present.wait if name in binary - signals]
-    name = next(iter(unsignalled or spare), None) or _free_name(model, "rendered")
+    unused = sorted(name for name in binary - signals - awaited if model.path.semaphores[name].per == "image")
+    name = next(iter(unsignalled or spare or unused), None) or _free_name(model, "rendered")
     advice: list[Edit] = [Append(present.id, "wait", name)]
     if name not in model.path.semaphores:
         advice.append(Declare("semaphores", name, Semaphore(per="image")))

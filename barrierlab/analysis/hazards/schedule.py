@@ -120,6 +120,7 @@ class Schedule:
         for signals in timelines.values():
             signals.sort(key=lambda signal: signal[0])
         pending: dict[tuple[str, int], tuple[Turn, int]] = {}
+        acquired = {turn.step.signal for turn in self._turns if isinstance(turn.step, ops.Acquire)}
 
         def binary(name: str, turn: Turn) -> tuple[str, int]:
             per_frame = path.semaphores[name].per == "frame"
@@ -127,7 +128,7 @@ class Schedule:
 
         for turn in self._turns:
             for index, (name, value) in enumerate(_waits(turn.step)):
-                if path.semaphores[name].type == "binary" or value is None:
+                if path.semaphores[name].type == "binary" or value is None or name in acquired:
                     if signal := pending.pop(binary(name, turn), None):
                         turn.signals.append((index, *signal))
                 elif (total := self._total(name, value, turn.frame)) > 0:

@@ -112,7 +112,7 @@ class _Search:
                         return found
         return None
 
-    def run(self, a: Touch, pair: int, state: int) -> Chain | None:
+    def run(self, a: Touch, span: Span | None, pair: int, state: int) -> Chain | None:
         if a.precedes is not None:
             for link in a.precedes:
                 self.taken.add((link, state))
@@ -120,7 +120,9 @@ class _Search:
                     return found
         else:
             for last in self.b.follows or ():
-                held = last.first.pairs & pair if pair else last.first.stages & a.act.stage
+                held = last.first.stages & a.act.stage
+                if span and pair:
+                    held = last.first.pairs & pair and last.covers(a.copy, span)
                 if held and a.time < last.src_time and meets(a.lane, False, last.src_lane):  # noqa: SIM102
                     if not (state == _LOCAL and last.wholly_local):
                         return (last,)
@@ -148,7 +150,7 @@ def find_chain(graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: boo
     if b.lane.parent:
         buckets += b.lane.buckets.values()
     search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
-    return search.run(a, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
+    return search.run(a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
 
 def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | None:

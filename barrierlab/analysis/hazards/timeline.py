@@ -254,13 +254,17 @@ class Timeline:
 
     def _entries(self, part: Part, lane: Lane, since: int, step: int, end: Lane | None = None) -> None:
         """Each entry is a dependency of its own. They begin and end together, so none chains with another."""
-        for site, (name, spans, act) in zip(part.sites, part.ranges, strict=True):
-            link = self._add(Link(lane, since, end or lane, self._time, site, site, step))
+        links = [
+            self._add(Link(lane, since, end or lane, self._time, site, site, step)) for site in part.sites
+        ]
+        for link, (name, spans, act) in zip(links, part.ranges, strict=True):
             if name:
                 link.copy, link.spans = self._copy(name), spans
-            if act:
-                on_step = act if step == site.step else act._replace(side=act.side._replace(step=step))
-                self._operate(on_step, lane, [link], [link])
+            if act and end is None:
+                self._operate(act, lane, [link], [link])
+            elif act:  # it follows all of an event's first scopes: #synchronization-events-signaling-device
+                others = (other for other in links if other is not link)
+                self._operate(act._replace(side=act.side._replace(step=step)), lane, [link, *others], [link])
 
     def _event(self, part: Part, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, queue: Lane) -> None:
         key = step.event, max(self._frame, 0) % self.path.frames_in_flight

@@ -199,5 +199,4 @@ def waste(trials: Trials) -> list[Finding]:
     needless = {finding.second or 0 for finding in found if finding.advice == (Remove(finding.second or 0),)}
     found += held_back(model, needless)
     found += merged_masks(trials, {(finding.second, finding.keys) for finding in found})
-    order = {step: index for index, step in enumerate(model.parts)}
-    return sorted(found, key=lambda finding: order[finding.second or 0])
+    return sorted(found, key=lambda finding: model.order[finding.second or 0])

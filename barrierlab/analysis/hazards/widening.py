@@ -115,7 +115,8 @@ class _Widener:
     def cost(self, link: Link, gap: Gap) -> int:
         count = sum(mask.bit_count() for mask in gap.bits)
         cost = count * (BIT + _OTHER_RESOURCE if link.copy and link.copy != self.a.copy else BIT)
-        cost += _BLANKET if (gap.bits.src_stage | gap.bits.dst_stage) & scopes.ALL_COMMANDS else 0
+        if (gap.bits.src_stage | gap.bits.dst_stage) & scopes.ALL_COMMANDS:  # usual only on a signal
+            cost += _ON_SEMAPHORE if gap.site.form is Form.SIGNAL else _BLANKET
         cost += {Form.IMPLICIT: _WRITTEN_OUT, Form.WAIT: _ON_SEMAPHORE}.get(gap.site.form, 0)
         return cost + (0 if link.copy else _ANY_RESOURCE)
 

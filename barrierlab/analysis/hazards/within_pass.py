@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.advice import Append, Edit, Insert, SetValue
-from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards import layouts, scopes, wording
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Pair, Touch
 from barrierlab.analysis.hazards.scopes import Bits
@@ -39,7 +39,7 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     assert inside
     masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     if plan and a.lane is not b.lane:
-        return _between_subpasses(plan, pair, masks)
+        return _between_subpasses(model, plan, pair)
     if a.step == b.step and isinstance(part.placed.step, ops.Draw):
         return "No barrier fits between the calls of one step. Make each a step of its own.", ()
     if b.side.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
@@ -65,7 +65,7 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     return text, _split(model.stated[inside.begin.id], inside, b.step, masks)
 
 
-def _between_subpasses(plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
+def _between_subpasses(model: Model, plan: PassPlan, pair: Pair) -> Advised:
     a, b = pair.first, pair.second
     into, out_of = plan.change_of(a.act), plan.change_of(b.act)
     src = into.dst if into else a.lane.shape[1] if a.lane.parent else EXTERNAL
@@ -74,8 +74,12 @@ def _between_subpasses(plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
         src, dst = around.src, around.dst
     if src == dst or EXTERNAL in (src, dst):
         return "No subpass dependency reaches from the one to the other.", ()
-    # An automatic transition is in no stage: its own hazards say which stages its side needs.
-    masks = Bits(*(0 if mask == scopes.ALL_COMMANDS else mask for mask in masks))
+    # An automatic transition is in no stage, so the dependency joins the accesses on either side of it.
+    a = next(layouts.before(model, a.copy, a.time), a) if into else a
+    b = next(layouts.after(model, b.copy, b.time), b) if out_of else b
+    written = int(a.side.access) if a.writes else 0
+    masks = Bits(a.act.stage, written, b.act.stage, int(b.side.access) if written or into or out_of else 0)
+    masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     local = all(touch.act.attached or touch.act.old_layout for touch in (a, b))
     text = (
         f"Subpasses are not ordered by themselves. Add a dependency from subpass {src} to subpass {dst}: "
