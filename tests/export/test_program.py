@@ -42,9 +42,9 @@ def test_it_switches_syncval_on_and_reports_every_frame(hazardous):
     assert f"error: {WAW} x12 at step 3 after step 2\n" in ran.stdout
     assert re.search(r"\| vkCmdFillBuffer\(\).*\[a\]", ran.stdout)
     assert tools.printed_hashes(ran.stdout) == {"373aea8d1e1b3b83": 12}
-    times = dict(re.findall(r"^(\w+)_us: median ([\d.]+)", ran.stdout, re.MULTILINE))
+    times = dict(re.findall(r"^(\w+)_us: trimmed mean ([\d.]+)", ran.stdout, re.MULTILINE))
     assert set(times) == {"record", "gpu", "frame"}
-    assert all(0 < float(median) < 60e6 for median in times.values())
+    assert all(0 < float(time) < 60e6 for time in times.values())
     assert ran.stdout.endswith("result: FAULT\n")
 
 
@@ -139,7 +139,7 @@ def test_timed_runs_are_valid(name, tmp_path):
     ran = tools.run(tools.build(source, tmp_path), "--frames", 3, "--only", "time")
     assert (ran.returncode, ran.stderr) == (0, "")
     assert "VUID" not in ran.stdout
-    assert "frame_us: median" in ran.stdout
+    assert "frame_us: trimmed mean" in ran.stdout
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_a_hang_has_a_snippet_and_a_broken_range_has_none():
     [
         ('op = "barrier", barriers = [{ src_stage = "COPY" }]', "widen COPY to TRANSFER"),
         (
-            'op = "barrier", barriers = [{ src_stage = "COMPUTE_SHADER", src_access = "SHADER_STORAGE_WRITE" }]',
+            'op = "barrier", barriers = [{ src_access = "SHADER_STORAGE_WRITE" }]',
             "widen SHADER_STORAGE_WRITE to SHADER_WRITE",
         ),
         (

@@ -11,7 +11,7 @@ from barrierlab.calls.plumbing import READBACK
 from barrierlab.calls.program import Program
 from barrierlab.calls.recording import QUERIES
 from barrierlab.calls.shaders.compiler import Shader, spirv
-from barrierlab.calls.values import flags
+from barrierlab.calls.values import Value, flags
 from barrierlab.export import layout
 from barrierlab.export.layout import INDENT, WIDTH, between
 from barrierlab.export.names import MAPPED, bytes_of, family
@@ -92,7 +92,7 @@ def swapchain(program: Program, writer: ProgramWriter) -> Iterator[str]:
     usage, image = program.swapchain_usage or ImageUsage.NONE, program.path.image(SWAPCHAIN)
     assert image
     yield f"static VkImage *const swapchain_images = {writer.member(SWAPCHAIN_IMAGE)};"
-    declarations = {
+    declarations: dict[str, Value] = {
         "VkImageUsageFlags swapchain_usage": flags(usage),
         "VkImageCreateInfo stand_in_info": image_description(image, usage | IMAGE_TRANSFER),
     }

@@ -45,8 +45,8 @@ def _heading(path: Path, remarks: Remarks) -> Lines:
     lines.add("//", "//     cc FILE -lvulkan && ./a.out", "//")
     lines.comment(
         [
-            "It runs path_frame(), below, three ways: under the validation layer with syncval, with its output "
-            "hashed, and timed. It exits with 1 on a layer error or a wrong hash. See --help.",
+            "It runs path_frame(), below, three ways: under the validation layer with syncval, with its "
+            "output hashed, and timed. It exits with 1 on a layer error or a wrong hash. See --help.",
             *remarks.of_path({step.id for step in path.all_steps if not step.disabled}),
         ]
     )

@@ -131,7 +131,8 @@ class ProgramWriter(C):
             case "vkUpdateDescriptorSets":
                 return passing("write_descriptors", "descriptorWriteCount", "pDescriptorWrites")
             case "vkCmdBeginDebugUtilsLabelEXT":
-                assert isinstance(label := given["pLabelInfo"], Struct)
+                label = given["pLabelInfo"]
+                assert isinstance(label, Struct)
                 return f"BEGIN_LABEL({self.value(dict(label.fields)['pLabelName'])});"
             case "vkCmdEndDebugUtilsLabelEXT":
                 return "END_LABEL();"

@@ -53,13 +53,15 @@ void zero_top_bytes(uint8_t *texels, size_t size) {
 
 void write_pattern(uint8_t *mapped, size_t size) {
     for (size_t i = 0; i < size / 4; i++) {
-        const uint32_t mixed = (uint32_t)(i + 1) * PATTERN_FACTOR, word = (mixed ^ mixed >> 15) & PATTERN_MASK;
+        const uint32_t mixed = (uint32_t)(i + 1) * PATTERN_FACTOR;
+        const uint32_t word = (mixed ^ mixed >> 15) & PATTERN_MASK;
         memcpy(mapped + 4 * i, &word, 4);
     }
 }
 
 void host_read(const uint8_t *mapped, size_t size) {
-    static void *(*volatile copy)(void *, const void *, size_t) = memcpy; // so that the read is not optimized out
+    // Through a volatile pointer, so that the read is not optimized out.
+    static void *(*volatile copy)(void *, const void *, size_t) = memcpy;
     free(copy(resized(NULL, size, 1), mapped, size));
 }
 

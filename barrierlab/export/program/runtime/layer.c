@@ -45,7 +45,8 @@ static void control_settings(void) {
     LAYER_SETTINGS(SET)
 }
 
-static void append_property(char *where, size_t size, const char *text, const char *property, const char *word) {
+static void append_property(char *where, size_t size, const char *text, const char *property,
+                            const char *word) {
     const char *found = strstr(text, property);
     const size_t used = strlen(where);
     if (!found) return;
@@ -56,7 +57,8 @@ static void append_property(char *where, size_t size, const char *text, const ch
 // A message's text is printed at once, in case the driver crashes next. Repeats are only counted.
 static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
                                                  VkDebugUtilsMessageTypeFlagsEXT types,
-                                                 const VkDebugUtilsMessengerCallbackDataEXT *data, void *user) {
+                                                 const VkDebugUtilsMessengerCallbackDataEXT *data,
+                                                 void *user) {
     (void)types, (void)user;
     if (hearing == DEAF) return VK_FALSE;
     Message heard = {.is_error = severity & VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT};
@@ -66,7 +68,8 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlag
         snprintf(heard.where, sizeof heard.where, " at %s", data->pCmdBufLabels[0].pLabelName);
     append_property(heard.where, sizeof heard.where, data->pMessage, "\nprior_debug_region = ", "after");
     size_t i = 0;
-    while (i < message_count && (strcmp(messages[i].id, heard.id) || strcmp(messages[i].where, heard.where))) i++;
+    while (i < message_count && (strcmp(messages[i].id, heard.id) || strcmp(messages[i].where, heard.where)))
+        i++;
     if (i == message_count) {
         messages = resized(messages, ++message_count, sizeof *messages);
         messages[i] = heard;
@@ -188,10 +191,10 @@ static const char *open_with_layer(void) {
     if (create_instance(true)) {
         const VkDebugUtilsMessengerCreateInfoEXT info = {
             .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
-            .messageSeverity =
-                VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
-            .messageType =
-                VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+            .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
+                               VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+            .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+                           VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
             .pfnUserCallback = on_message,
         };
         if (has_debug_utils) CHECK(vkCreateDebugUtilsMessengerEXT(instance, &info, NULL, &messenger));

@@ -2,12 +2,12 @@
 
 static const char usage[] =
     "Options:\n"
-    "  --frames N     frames in each run (default 100; with --plain, 1)\n"
-    "  --device X     a device's index, or part of its name (default: the best GPU)\n"
-    "  --only LIST    some of verdict,hash,time (default: all)\n"
-    "  --no-layer     do not use the validation layer\n"
-    "  --plain        only run the frames, for a capture tool; layers and their settings are left as they are\n"
-    "Exit status: 0 no fault seen, 1 a layer error or a wrong hash, 2 bad usage, 3 this machine cannot do it.";
+    "  --frames N   frames in each run (default 100; with --plain, 1)\n"
+    "  --device X   a device's index, or part of its name (default: the best GPU)\n"
+    "  --only LIST  some of verdict,hash,time (default: all)\n"
+    "  --no-layer   do not use the validation layer\n"
+    "  --plain      only run the frames, for a capture tool; leave layers and settings alone\n"
+    "Exit status: 0 no fault seen, 1 a layer error or a wrong hash, 2 bad usage, 3 cannot run here.";
 
 enum { VERDICT = 1, HASH = 2, TIME = 4, MOST_FRAMES = 1000000, MOST_HASHES_SHOWN = 10 };
 
@@ -20,7 +20,10 @@ typedef struct {
 static int parse_runs(char *list) {
     int runs = 0;
     for (const char *word = strtok(list, ", "); word; word = strtok(NULL, ", ")) {
-        const int run = !strcmp(word, "verdict") ? VERDICT : !strcmp(word, "hash") ? HASH : !strcmp(word, "time") ? TIME : 0;
+        const int run = !strcmp(word, "verdict") ? VERDICT
+                        : !strcmp(word, "hash")  ? HASH
+                        : !strcmp(word, "time")  ? TIME
+                                                 : 0;
         if (!run) fail(BAD_USAGE, "--only takes verdict, hash and time, not \"%s\".", word);
         runs |= run;
     }
@@ -73,10 +76,12 @@ static bool report_verdict(uint32_t frames) {
         printf("%s: %s x%" PRIu64 "%s\n", messages[i].is_error ? "error" : "warning", messages[i].id,
                messages[i].count, messages[i].where);
     if (!message_count) printf("messages: none in %u frames\n", frames);
-    if (swapchain_usage && !was_real) not_checked("acquire and present: a stand-in image replaced the swapchain");
+    if (swapchain_usage && !was_real)
+        not_checked("acquire and present: a stand-in image replaced the swapchain");
     if (REPEATS && FRAMES_IN_FLIGHT > 1 && FRAMES_IN_FLIGHT >= frames)
         not_checked("hazards between frames: that takes more frames than are in flight");
-    if (folds(true)) not_checked("what crosses queues: this device has too few queues or families, and shared them");
+    if (folds(true))
+        not_checked("what crosses queues: this device has too few queues or families, and shared them");
     return errors_heard("") > 0;
 }
 
@@ -119,12 +124,18 @@ static int by_size(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void print_time(const char *name, double *values, uint32_t count) {
+static double mean(const double *values, uint32_t count) {
     double sum = 0;
     for (uint32_t i = 0; i < count; i++) sum += values[i];
+    return sum / count;
+}
+
+// The trimmed mean leaves out the lowest and the highest fifth, as the lab's campaigns do.
+static void print_time(const char *name, double *values, uint32_t count) {
     qsort(values, count, sizeof *values, by_size);
-    printf("%s_us: median %.3f, mean %.3f, min %.3f, max %.3f\n", name,
-           (values[(count - 1) / 2] + values[count / 2]) / 2, sum / count, values[0], values[count - 1]);
+    printf("%s_us: trimmed mean %.3f, mean %.3f, min %.3f, max %.3f\n", name,
+           mean(values + count / 5, count - count / 5 * 2), mean(values, count), values[0],
+           values[count - 1]);
 }
 
 static void report_times(uint32_t frames) {
@@ -184,7 +195,8 @@ int main(int argc, char **argv) {
 
     printf("result: %s", fault ? "FAULT" : "no fault seen");
     if (!checked || has_gaps) printf(", synchronization %s", checked ? "only partly checked" : "not checked");
-    if (!fault && ANALYSIS_FAULTS) printf("; the lab's analysis found %d (see FAULT in the source)", ANALYSIS_FAULTS);
+    if (!fault && ANALYSIS_FAULTS)
+        printf("; the lab's analysis found %d (see FAULT in the source)", ANALYSIS_FAULTS);
     putchar('\n');
     return fault ? FAULT : options.only & VERDICT && !checked ? CANNOT_RUN : NOTHING_WRONG;
 }

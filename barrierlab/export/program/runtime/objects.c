@@ -39,7 +39,10 @@ static void destroy_down_to(size_t count) {
     CHECK(vkDeviceWaitIdle(h.device));
     while (kept_count > count) {
         const Kept last = kept[--kept_count];
-#define DESTROY(TYPE, Type, function) case VK_OBJECT_TYPE_##TYPE: function(h.device, (Type)last.handle, NULL); break
+#define DESTROY(TYPE, Type, function)                \
+    case VK_OBJECT_TYPE_##TYPE:                      \
+        function(h.device, (Type)last.handle, NULL); \
+        break
         switch (last.type) {
             DESTROY(BUFFER, VkBuffer, vkDestroyBuffer);
             DESTROY(COMMAND_POOL, VkCommandPool, vkDestroyCommandPool);
@@ -68,12 +71,14 @@ static void destroy_down_to(size_t count) {
 static uint32_t memory_type(uint32_t allowed, bool mapped) {
     VkPhysicalDeviceMemoryProperties memory;
     vkGetPhysicalDeviceMemoryProperties(physical.handle, &memory);
-    const VkFlags needed = mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
+    const VkFlags needed =
+        mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
     const VkFlags liked = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     const VkFlags wishes[] = {needed | liked, needed};
     for (size_t wish = 0; wish < COUNT(wishes); wish++)
         for (uint32_t i = 0; i < memory.memoryTypeCount; i++)
-            if (allowed >> i & 1 && (memory.memoryTypes[i].propertyFlags & wishes[wish]) == wishes[wish]) return i;
+            if (allowed >> i & 1 && (memory.memoryTypes[i].propertyFlags & wishes[wish]) == wishes[wish])
+                return i;
     fail(CANNOT_RUN, "No memory type fits a resource.");
     return 0;
 }
@@ -93,7 +98,8 @@ static const Block *allocate(VkMemoryRequirements needs, Purpose purpose, VkDevi
         CHECK(vkAllocateMemory(h.device, &info, NULL, &block->memory));
         KEEP(DEVICE_MEMORY, block->memory, NULL);
         void *mapped = NULL;
-        if (purpose == FOR_MAPPED_BUFFERS) CHECK(vkMapMemory(h.device, block->memory, 0, block->size, 0, &mapped));
+        if (purpose == FOR_MAPPED_BUFFERS)
+            CHECK(vkMapMemory(h.device, block->memory, 0, block->size, 0, &mapped));
         block->mapped = mapped;
     }
     block->used = *offset + needs.size + SLACK;

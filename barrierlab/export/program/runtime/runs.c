@@ -48,7 +48,8 @@ static void issue_frame(void) {
 static bool starts_run(uint32_t number) { return !REPEATS || number == 0; }
 static bool ends_run(uint32_t number, uint32_t frames) { return !REPEATS || number + 1 == frames; }
 
-// No plumbing comes between the frames: any barrier could hide a hazard. Returns whether the swapchain was real.
+// No plumbing comes between the frames: any barrier could hide a hazard.
+// Returns whether the swapchain was real.
 static bool run_plainly(uint32_t frames, bool listen) {
     labelled = has_debug_utils;
     hearing = listen ? LISTENING : DEAF; // making a render pass or a pipeline can be the fault

@@ -25,7 +25,8 @@ static bool surface_fits(VkSurfaceCapabilitiesKHR *capabilities) {
     if (!surface && vkCreateHeadlessSurfaceEXT(instance, &info, NULL, &surface) != VK_SUCCESS) return false;
     for (size_t i = 0; i < COUNT(declared_queues); i++) {
         VkBool32 supported = VK_FALSE;
-        vkGetPhysicalDeviceSurfaceSupportKHR(physical.handle, *declared_queues[i].family, surface, &supported);
+        vkGetPhysicalDeviceSurfaceSupportKHR(physical.handle, *declared_queues[i].family, surface,
+                                             &supported);
         if (!supported && (i == 0 || declared_queues[i].presents)) return false;
     }
     CHECK(vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical.handle, surface, capabilities));
@@ -40,7 +41,8 @@ static VkPresentModeKHR present_mode(void) {
     ENUMERATE(VkPresentModeKHR, modes, vkGetPhysicalDeviceSurfacePresentModesKHR, physical.handle, surface);
     VkPresentModeKHR best = VK_PRESENT_MODE_FIFO_KHR;
     for (uint32_t i = 0; i < modes_count && best != VK_PRESENT_MODE_MAILBOX_KHR; i++)
-        if (modes[i] == VK_PRESENT_MODE_MAILBOX_KHR || modes[i] == VK_PRESENT_MODE_IMMEDIATE_KHR) best = modes[i];
+        if (modes[i] == VK_PRESENT_MODE_MAILBOX_KHR || modes[i] == VK_PRESENT_MODE_IMMEDIATE_KHR)
+            best = modes[i];
     free(modes);
     return best;
 }
@@ -53,21 +55,24 @@ static bool create_swapchain(void) {
     const VkSwapchainCreateInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR,
         .surface = surface,
-        .minImageCount =
-            capabilities.maxImageCount && capabilities.maxImageCount < wished ? capabilities.maxImageCount : wished,
+        .minImageCount = capabilities.maxImageCount && capabilities.maxImageCount < wished
+                             ? capabilities.maxImageCount
+                             : wished,
         .imageFormat = stand_in_info.format,
         .imageExtent = {stand_in_info.extent.width, stand_in_info.extent.height},
         .imageArrayLayers = 1,
         .imageUsage = swapchain_usage,
         .preTransform = capabilities.currentTransform,
-        .compositeAlpha = (VkCompositeAlphaFlagBitsKHR)(alpha & (0 - alpha)), // the lowest: OPAQUE if it is there
+        .compositeAlpha =
+            (VkCompositeAlphaFlagBitsKHR)(alpha & (0 - alpha)), // the lowest: OPAQUE if it is there
         .presentMode = present_mode(),
         .clipped = VK_TRUE,
     };
     CHECK(vkCreateSwapchainKHR(h.device, &info, NULL, &swapchain));
     KEEP(SWAPCHAIN_KHR, swapchain, NULL);
     CHECK(vkGetSwapchainImagesKHR(h.device, swapchain, &image_count, NULL));
-    if (image_count > MOST_IMAGES) fail(CANNOT_RUN, "The swapchain has %u images. Raise MOST_IMAGES.", image_count);
+    if (image_count > MOST_IMAGES)
+        fail(CANNOT_RUN, "The swapchain has %u images. Raise MOST_IMAGES.", image_count);
     CHECK(vkGetSwapchainImagesKHR(h.device, swapchain, &image_count, swapchain_images));
     for (uint32_t i = 0; i < image_count; i++)
         name_object(VK_OBJECT_TYPE_IMAGE, (uint64_t)swapchain_images[i], "swapchain");
@@ -94,7 +99,8 @@ static void submit_nothing(VkQueue queue, bool signals, uint32_t count, const Vk
                            VkFence fence) {
     VkSemaphoreSubmitInfo *uses = resized(NULL, count, sizeof *uses);
     for (uint32_t i = 0; i < count; i++)
-        uses[i] = (VkSemaphoreSubmitInfo){VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, semaphores[i], 0, 0, 0};
+        uses[i] =
+            (VkSemaphoreSubmitInfo){VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, semaphores[i], 0, 0, 0};
     const VkSubmitInfo2 submit = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO_2,
         .waitSemaphoreInfoCount = signals ? 0 : count,
