@@ -1,6 +1,8 @@
 """Paths for tests to work on."""
 
 import pathlib
+import subprocess
+import sys
 
 from barrierlab.path.presets import by_name
 from barrierlab.path.reader import load, parse
@@ -19,3 +21,14 @@ def preset(name):
 
 def path_of(text):
     return parse("format = 1\n" + text)
+
+
+def plain(path):
+    """What a file can hold of a path, for comparing two that were read separately."""
+    return path.model_dump()
+
+
+def lab(*arguments, **options):
+    """Runs the command line in a process of its own."""
+    command = [sys.executable, "-m", "barrierlab", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)

@@ -9,7 +9,7 @@ from barrierlab.analysis.accesses import Role, Use
 from barrierlab.analysis.regions import BufferRange, ImageRange, Region, image_of, spans
 from barrierlab.analysis.stream import Placed
 from barrierlab.path import steps as ops
-from barrierlab.path.model import Path
+from barrierlab.path.model import COPY_MARK, Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Stage
 
@@ -29,8 +29,8 @@ Span = tuple[int, int]
 
 
 def pattern_offset(name: str) -> int:
-    """The byte of the pattern at which a resource's initial contents start. A tab marks a copy of one."""
-    return 16 * (zlib.crc32(name.partition("\t")[0].encode()) % 4096)
+    """The byte of the pattern at which a resource's initial contents start."""
+    return 16 * (zlib.crc32(name.partition(COPY_MARK)[0].encode()) % 4096)
 
 
 def bounded_word(word: int) -> int:

@@ -1,5 +1,6 @@
 """The Vulkan instance, its layer's messages and its physical devices."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -79,6 +80,7 @@ class Instance:
     def __init__(self, with_layer: bool) -> None:
         self.has_layer = with_layer
         self.listener: Callable[[Said], None] | None = None
+        self.unheard = deque[str](maxlen=20)  # the latest errors that came with no listener
         loader = _loader()
         offered = loader.enumerate("vkEnumerateInstanceExtensionProperties", None)
         self.extensions = {text(each.extensionName) for each in offered} & set(_WANTED)
@@ -108,8 +110,8 @@ class Instance:
         )
 
     def _on_message(self, severity: int, types: int, data: Any, _: Any) -> bool:
+        is_error = severity & vulkan.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
         if self.listener:
-            is_error = severity & vulkan.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
             is_slow = types & vulkan.VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT
             self.listener(
                 Said(
@@ -119,6 +121,8 @@ class Instance:
                     tuple(data.pObjects[n].objectHandle for n in range(data.objectCount)),
                 )
             )
+        elif is_error:
+            self.unheard.append(text(data.pMessage))
         return False  # true would drop the call, and so invent or hide later hazards
 
     def physical_devices(self) -> list[Physical]:

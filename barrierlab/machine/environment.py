@@ -10,7 +10,7 @@ import platformdirs
 from barrierlab.machine import discovery
 
 # The user's choice of drivers stands. Every other VK_ variable could switch a check off.
-_KEPT = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_")
+KEPT_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_")
 
 _EVERY_MESSAGE = {"enable_message_limit": "0", "report_flags": "error,warn,perf"}
 LAYER_SETTINGS: dict[str, dict[str, str]] = {
@@ -54,7 +54,9 @@ def _add_layer(environment: dict[str, str], home: pathlib.Path) -> None:
 def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, str]:
     """For a process that starts in the empty folder `home`. The layer is offered, not switched on."""
     home = pathlib.Path(home)
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("VK_") or k.startswith(_KEPT)}
+    environment = {
+        k: v for k, v in os.environ.items() if not k.startswith("VK_") or k.startswith(KEPT_VARIABLES)
+    }
     environment[discovery.PREFIX_VARIABLE] = str(discovery.prefix())
     if (discovery.prefix() / "lib").is_dir():
         _prepend(environment, "LD_LIBRARY_PATH", discovery.prefix() / "lib")

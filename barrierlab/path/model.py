@@ -28,6 +28,7 @@ FNV_BASIS = 14695981039346656037
 SWAPCHAIN = "swapchain"
 SWAPCHAIN_FORMAT = Format.B8G8R8A8_UNORM
 EXTENT = (960, 540)
+COPY_MARK = "\N{INVISIBLE SEPARATOR}"  # after a name: the lab's own copy of that resource
 
 Family = Literal["graphics", "compute", "transfer"]
 Sharing = Annotated[Literal["exclusive", "concurrent"], Lower]

@@ -45,6 +45,12 @@ def new_id() -> int:
     return next(_ids)
 
 
+def use_other_ids() -> None:
+    """For a process that adds steps to paths which it gets from another."""
+    global _ids
+    _ids = itertools.count(1 << 48)
+
+
 class Step(Model):
     """`id` stays the same across edits, and is how results name a step."""
 

@@ -11,7 +11,7 @@ from barrierlab.analysis.stream import in_submission_order, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions, with_value
-from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path
+from barrierlab.path.model import COPY_MARK, SWAPCHAIN, Buffer, Image, Path
 from barrierlab.path.parts import Attachment, Entry
 from barrierlab.repair.serial import serialized
 from barrierlab.spec.tables import Layout
@@ -43,7 +43,7 @@ class Unit(NamedTuple):
 
 
 def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
-    """In an order that is legal. The barrier `discarding` becomes the clears that stand for its discards."""
+    """In an order that is legal. The barrier `discarding` stays, as clears for what it discards."""
 
     def of(steps: Sequence[ops.Step]) -> Iterator[tuple[ops.Step, ...]]:
         inside: list[ops.Step] = []
@@ -60,10 +60,8 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
                 lost = (
                     e.resource for e in step.barriers if e.transitions and e.old_layout == Layout.UNDEFINED
                 )
-                if clears := tuple(
-                    ops.ClearImage(id=step.id, dst=ref, value=_DISCARDED) for ref in lost if ref
-                ):
-                    yield clears
+                clears = tuple(ops.ClearImage(id=step.id, dst=ref, value=_DISCARDED) for ref in lost if ref)
+                yield clears or (step.but(barriers=()),)
 
     frame = list(of(path.steps))
     return [
@@ -73,9 +71,8 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
 
 
 def copy_name(path: Path, name: str, frame: int) -> str:
-    """No name in a file holds a tab."""
     has_copies = name == SWAPCHAIN or path.resource(name).per_frame
-    return f"{name}\t{max(frame, 0) % path.frames_in_flight}" if has_copies else name
+    return f"{name[:190]}{COPY_MARK}{max(frame, 0) % path.frames_in_flight}" if has_copies else name
 
 
 def _general(path: Path, model: M, frame: int) -> M:

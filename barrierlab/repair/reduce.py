@@ -109,7 +109,9 @@ class _Reduction:
         return False
 
     def drop(self, ids: Collection[int]) -> bool:
-        return bool(ids) and self.kept.isdisjoint(ids) and self.attempt(edits.delete(self.path, ids))
+        shorter = edits.delete(self.path, ids)
+        is_shorter = len(shorter.all_steps) < len(self.path.all_steps)
+        return is_shorter and self.kept.isdisjoint(ids) and self.attempt(shorter)
 
     def drop_unrelated(self) -> None:
         """In one attempt, as most of a large frame has nothing to do with the finding."""

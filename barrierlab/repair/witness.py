@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind
+from barrierlab.path.mentions import mentions
 from barrierlab.path.model import Path
+from barrierlab.path.steps import Barrier
 from barrierlab.repair.flat import SETUP, Unit, flattened, units
 
 _WINDOW = 48  # units of a clean path that are shuffled among themselves
@@ -85,14 +87,27 @@ def _halves(path: Path, usual: Sequence[Unit], finding: Finding) -> tuple[int | 
     return first, second
 
 
+def _past_transition(
+    usual: Sequence[Unit], at: int | None, direction: int, resource: str | None
+) -> int | None:
+    """A transition that keeps the contents leaves no trace, so the access on its far side takes its part."""
+    if at is None or not isinstance(usual[at].steps[0], Barrier):
+        return at
+    beyond = range(at + direction, len(usual) if direction > 0 else -1, direction)
+    return next((n for n in beyond if any(m.name == resource for m in mentions(usual[n].steps))), None)
+
+
 def racing_order(path: Path, finding: Finding) -> Order | str:
     """An order in which a hazard's second access comes first, or why none can be built."""
     assert finding.earlier and finding.later and finding.first and finding.second
     frames = finding.frames_apart + 1
-    transition = next((side for side in (finding.earlier, finding.later) if side.is_transition), None)
-    usual = units(path, frames, transition and transition.step)
-    first, second = _halves(path, usual, finding)
-    if first is None or second is None or (transition and len(usual[first].steps + usual[second].steps) < 2):
+    transition = next((side.step for side in (finding.earlier, finding.later) if side.is_transition), None)
+    usual = units(path, frames, transition)
+    halves = _halves(path, usual, finding)
+    first, second = (
+        _past_transition(usual, at, way, finding.resource) for at, way in zip(halves, (-1, 1), strict=True)
+    )
+    if first is None or second is None:
         return (
             "one side is a layout transition, an ownership transfer, a host read or the presentation "
             "engine, whose effect on the bytes the lab cannot force"
@@ -102,8 +117,13 @@ def racing_order(path: Path, finding: Finding) -> Order | str:
     if second - first > _FARTHEST:
         return f"more than {_FARTHEST} commands lie between the two. Reduce the path to this finding first"
     analysis, places = Analysis(path, frames=frames), path.places()
-    earlier = places[finding.first] + (" of frame 1" if finding.frames_apart else "")
-    later = places[finding.second] + (f" of frame {frames}" if finding.frames_apart else "")
+    earlier, later = (
+        places[step if at == half else usual[at].steps[0].id] + f" of frame {frame}" * (frames > 1)
+        for step, at, half, frame in (
+            (finding.first, first, halves[0], 1),
+            (finding.second, second, halves[1], frames),
+        )
+    )
     caption = f"Forced order: {later} ran before {earlier}, which the barriers allow."
     forced = _overtaken(usual, first, second, _ordered(analysis))
     if forced is None:
@@ -115,6 +135,6 @@ def racing_order(path: Path, finding: Finding) -> Order | str:
         )
     if forced is None:
         return "the two are also tied by a conflict that is safe, which any reordering would break"
-    if transition:
+    if transition and (first, second) == halves and isinstance(path.step(transition), Barrier):
         caption += " What the transition discards was filled with magenta."
     return Order(caption, flattened(path, forced, frames), flattened(path, usual, frames), frames)

@@ -67,7 +67,7 @@ class Worker:
         """`device` is an index or part of a name. A worker that is silent for too long counts as hung."""
         self.validation = validation
         self._device = device
-        self._silence_seconds = silence_seconds
+        self.silence_seconds = silence_seconds
         self._process: _Process | None = None
         self._machine: Machine | None = None
         self._showing: Path | None = None
@@ -132,6 +132,12 @@ class Worker:
         shown: Shown = self._exchange("show", window, extent, view, frames, seconds)
         return shown
 
+    def leaks(self) -> tuple[str, ...]:
+        """Ends the worker. Returns the layer's errors about the lab's own calls and left-over objects."""
+        found: tuple[str, ...] = self._call("shut_down")
+        self.close()
+        return found
+
     def kill(self) -> None:
         """Ends the process at once. A call that is under way raises `WorkerLost`."""
         if process := self._process:
@@ -170,10 +176,10 @@ class Worker:
         process.requests.put(pickle.dumps((method, arguments)))
         while True:
             try:
-                received = process.replies.get(timeout=self._silence_seconds)
+                received = process.replies.get(timeout=self.silence_seconds)
             except queue.Empty:
                 self._end(grace_seconds=0)
-                raise WorkerLost(f"The worker hung for {self._silence_seconds:g} s and was ended.") from None
+                raise WorkerLost(f"The worker hung for {self.silence_seconds:g} s and was ended.") from None
             if received is None:
                 raise WorkerLost(f"The worker crashed{self._end(grace_seconds=1)}")
             (reply,) = received

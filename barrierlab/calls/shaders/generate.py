@@ -101,7 +101,7 @@ def _image(path: Path, number: int, binding: Binding, part: ImageRange, graphics
     load = f"imageLoad({name}, {at})"
     word = f"stir(w, {load})" if binding.reads and not graphics else "w"
     color = f"uvec4({word})" if prefix else f"unpackUnorm4x8({word})"
-    if binding.reads and graphics:
+    if binding.reads and binding.writes and graphics:
         color, load = f"max({load}, {color})", "0u"
     store = f"imageStore({name}, {at}, {color});"
     return _Element(declaration, count, load, store, "{ " + sized(f"imageSize({name})"))

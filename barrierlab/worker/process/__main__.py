@@ -14,6 +14,7 @@ import traceback
 from typing import IO, Any
 
 from barrierlab.errors import LabError, Unavailable
+from barrierlab.path.steps import use_other_ids
 from barrierlab.worker.client import ALIVE, HOME_PREFIX, WorkerLost
 
 _HEARTBEAT_SECONDS = 0.5
@@ -54,6 +55,7 @@ class _Replies:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the client
+    use_other_ids()
     replies = _Replies(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # drivers and layers print
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()

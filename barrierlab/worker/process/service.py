@@ -46,15 +46,20 @@ class Service:
                 raise Unavailable(problem or "Validation is off.")
             return judge.validate(path, frames)
 
+        def shut_down() -> tuple[str, ...]:
+            self.close()
+            return tuple(bench.instance.unheard)
+
         self._requests |= {
             "validate": validate,
             "hash": hasher.hashes,
             "time": lambda *arguments: time_path(bench, hasher, *arguments),
             "load": live.load,
             "show": live.show,
+            "shut_down": shut_down,
         }
         return replace(bench.machine, layer_problem=problem)
 
     def close(self) -> None:
-        for close in self._closers:
-            close()
+        while self._closers:
+            self._closers.pop(0)()

@@ -36,7 +36,8 @@ class Ruler:
 
     def gpu_us(self, frames: Sequence[Measured]) -> tuple[float, ...]:
         return tuple(
-            sum(self._since_start(frame.ticks, stamps, stamps.last) for stamps in self._stamps)
+            sum((frame.ticks[s.last] - frame.ticks[s.first]) & self._masks[s.queue] for s in self._stamps)
+            * self._tick_us
             for frame in frames
             if frame.ticks
         )

@@ -1,0 +1,194 @@
+"""What must never reach a driver, and what happens when the worker dies."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from barrierlab.errors import BadInput, Refused
+from barrierlab.path import edits
+from barrierlab.worker.client import Worker, WorkerLost
+from barrierlab.worker.messages import FOLDED, Validation
+from tests.support import case, path_of, preset
+
+BUFFER = "\nbuffers.a = { size = 256 }\n"
+
+
+def without(name, op):
+    return edits.delete(preset(name), {step.id for step in preset(name).steps if step.op == op})
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        without("ok", "submit"),
+        without("ok", "present"),
+        without("ok", "acquire"),
+        without("ok", "end_rendering"),
+        path_of(
+            'steps = [{ op = "fill_buffer", dst = { name = "a", offset = 1000000000, size = 4 } }]' + BUFFER
+        ),
+        path_of(
+            'steps = [{ op = "host_wait", semaphore = "t", value = 1 }]\nsemaphores.t = { type = "timeline" }'
+        ),
+    ],
+)
+def test_what_would_hang_or_crash_is_not_submitted(path, checker):
+    pid = checker.pid
+    with pytest.raises(Refused, match=r"Not submitted: .*[Ss]tep \d"):
+        checker.validate(path, 5)
+    assert checker.pid == pid
+
+
+def test_an_invalid_path_runs_only_under_the_layer(checker, runner):
+    assert checker.validate(case("wrong_old_layout"), 1).messages
+    for run in (runner.hash, runner.time):
+        with pytest.raises(Refused, match="only under the layer"):
+            run(case("wrong_old_layout"), 1)
+
+
+def test_an_object_that_is_invalid_is_reported_in_every_run(checker):
+    path = path_of(
+        'steps = [{ op = "begin_render_pass", attachments = "i", dependencies = [{ src_stage = '
+        '"VERTEX_SHADER", src_access = "TRANSFER_WRITE", dst_stage = "ALL_GRAPHICS" }] }, { op = "end_render_pass" }]\n'
+        "images.i = { extent = [4, 4] }"
+    )
+    first, second = ([m.id for m in checker.validate(path, 1).messages if not m.hazard] for _ in range(2))
+    assert first == second != []
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ('steps = [{ op = "dispatch", groups = [65535, 65535, 65535] }]', "shader iterations"),
+        (
+            'steps = [{ op = "dispatch", groups = 4096, work = 1000000, storage = "a" }]'
+            "\nbuffers.a.size = 1048576",
+            "shader iterations",
+        ),
+        (
+            'frames_in_flight = 8\nsteps = [{ op = "fill_buffer", dst = "a" }]\n'
+            "buffers.a = { size = 1073741824, per_frame = true }",
+            "bytes of resources",
+        ),
+        (
+            'steps = [{ op = "begin_rendering" }, '
+            + '{ op = "draw", count = 100000 }, ' * 3
+            + '{ op = "end_rendering" }]',
+            "draw calls",
+        ),
+        (
+            'steps = [{ op = "dispatch", shader = "x.comp", storage_write = "a" }, '
+            '{ op = "dispatch", indirect = "a" }]' + BUFFER + 'shaders."x.comp" = "#version 450"',
+            "feeds indirect arguments",
+        ),
+    ],
+)
+def test_a_run_past_the_limits_is_refused(text, told, checker):
+    with pytest.raises(BadInput, match=told):
+        checker.validate(path_of(text), 1)
+
+
+def own_glsl(body, uses='storage_write = "a"', head=""):
+    source = f"#version 450\n{head}layout(binding = 0) buffer A {{ uint a[]; }};\nvoid main() {{\n{body}\n}}"
+    step = f'{{ op = "dispatch", shader = "mine.comp", groups = 1, {uses} }}'
+    return path_of(f'readback = "a"\nsteps = [{step}]{BUFFER}shaders."mine.comp" = """\n{source}"""')
+
+
+def test_own_glsl_runs_with_its_loops_whole(runner):
+    path = own_glsl("uint n = 0; for (uint i = 0; i < 64; i++) { do n++; while (n % 4 != 0); a[i] = n; }")
+    data = runner.hash(path, 1, contents=True).contents[0].data
+    assert list(data[::4]) == [4 * n % 256 for n in range(1, 65)]
+
+
+@pytest.mark.parametrize(
+    "loop", ["for (;;) n++;", "while (true) n++;", "do n++; while (n > 0);", "LOOP (;;) n++;"]
+)
+def test_an_endless_loop_in_own_glsl_ends(loop, runner):
+    path = own_glsl(f"uint n = 1; {loop} a[0] = n;", head="#define LOOP fo##r\n")
+    assert 1 < int.from_bytes(runner.hash(path, 1, contents=True).contents[0].data[:4], "little") < 1 << 25
+
+
+@pytest.mark.parametrize(
+    ("path", "told"),
+    [
+        (
+            own_glsl("a[0] += 1;"),
+            "binding 0 is read and written as storage buffer, but the step declares it written",
+        ),
+        (own_glsl(""), "binding 0 is not accessed"),
+        (own_glsl("a[0] = oops;"), "mine.comp of step 1 does not compile: line 4: 'oops'"),
+        (
+            own_glsl("a[0] = 1;", head="#extension GL_GOOGLE_include_directive : require\n"),
+            "may not use #include",
+        ),
+        (
+            path_of('steps = [{ op = "dispatch", shader = "absent.comp" }]'),
+            "absent.comp, of step 1, is not in",
+        ),
+    ],
+)
+def test_own_glsl_must_compile_and_match_its_step(path, told, checker):
+    with pytest.raises(BadInput, match=told):
+        checker.validate(path, 1)
+
+
+def test_a_wait_before_its_signal_runs_on_a_device_with_one_queue():
+    path = path_of(
+        """readback = "b"
+        steps = [
+          { op = "copy", src = "a", dst = "b" },
+          { op = "submit", wait = [{ semaphore = "t", stage = "COPY", value = 1 }] },
+          { op = "fill_buffer", dst = "a", value = 5 },
+          { op = "submit", queue = "other", signal = [{ semaphore = "t", stage = "CLEAR", value = 1 }] },
+        ]
+        buffers = { a = { size = 4 }, b = { size = 4 } }
+        queues.other = {}
+        semaphores.t = { type = "timeline" }"""
+    )
+    with Worker(device="lavapipe") as worker:
+        verdict = worker.validate(path, 3)
+        assert verdict.messages == () and verdict.unchecked[0].startswith(FOLDED)
+        assert worker.hash(path, 3, contents=True).contents[0].data == bytes([5, 0, 0, 0])
+
+
+@pytest.mark.parametrize(("how", "told"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "hung")])
+def test_a_lost_worker_costs_a_message_and_is_restarted(how, told):
+    with Worker(Validation.OFF) as worker:
+        worker.machine()
+        first = worker.pid
+        os.kill(first, how)
+        worker.silence_seconds, patience = 1, worker.silence_seconds
+        with pytest.raises(WorkerLost, match=told):
+            worker.hash(preset("ok"), 1)
+        worker.silence_seconds = patience
+        assert worker.hash(preset("ok"), 1).matched == 1
+        second = worker.pid
+    assert not psutil.pid_exists(first) and not psutil.pid_exists(second)
+
+
+def test_no_vulkan_object_is_left_at_exit():
+    """The layer reports each object that outlives its device or instance."""
+    with Worker() as worker:
+        for name in ("ok", "gbuffer_subpass", "event_split", "msaa_resolve", "async_compute"):
+            worker.validate(preset(name), 2)
+            worker.hash(preset(name), 2)
+            worker.time(preset(name), 2)
+            worker.show(preset(name), None, (64, 64))
+        assert worker.leaks() == ()
+
+
+def test_the_plumbing_itself_is_valid():
+    with Worker() as worker:
+        for name in (
+            "ok",
+            "shadow_map",
+            "mip_chain",
+            "stencil_mask",
+            "msaa_resolve_command",
+            "transfer_queue_image",
+        ):
+            assert worker.hash(preset(name), 2).matched == 2
+            assert worker.time(preset(name), 2, per_step=True).wrong_hashes == 0
+        assert worker.leaks() == ()
