@@ -22,7 +22,8 @@ class Arc(NamedTuple):
     def text(self) -> str:
         if self.finding:
             return f"{self.kind} hazard: {self.finding.text}"
-        return f"Safe {self.kind} on {self.resource}. Click to see why."
+        later = ", into a later frame" if self.frames_apart else ""
+        return f"Safe {self.kind} on {self.resource}{later}. Click to see why."
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import traceback
 from types import TracebackType
 
 import platformdirs
-from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QEvent, QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from barrierlab.errors import Unavailable
@@ -111,4 +111,7 @@ def run(preset: str | None, file: pathlib.Path | None) -> int:
     if not lab.jobs.closed:
         window.autosave.write_now()
         window.shut_down()
+    # Left to the interpreter's exit, Qt would call into widgets whose Python halves are gone.
+    window.deleteLater()
+    app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     return status

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolBar, QVBoxLayout, QWidget
 
 from barrierlab.gui.theme import Tone, color
 
@@ -11,12 +11,31 @@ class FlatBar(QToolBar):
     """Fusion would draw it with bright edges, whatever the palette."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(objectName=name, movable=False, iconSize=QSize(16, 16))
+        super().__init__(movable=False, iconSize=QSize(16, 16))
+        self.setObjectName(name)
         self.toggleViewAction().setVisible(False)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(QRect(0, self.height() - 1, self.width(), 1), color(Tone.LINE))
+
+
+class _Holder(QWidget):
+    """A toolbar shows and hides its own children as it sees fit, and knows nothing of wrapped text."""
+
+    def __init__(self, widget: QWidget) -> None:
+        super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.addWidget(widget)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            height = self._column.heightForWidth(self.width())
+            if height > 0:
+                self.setFixedHeight(height)
+        return super().event(event)
 
 
 class StripBar(FlatBar):
@@ -27,11 +46,7 @@ class StripBar(FlatBar):
         self._hidden = (
             widget.testAttribute(Qt.WidgetAttribute.WA_WState_ExplicitShowHide) and widget.isHidden()
         )
-        holder = QWidget()  # a toolbar shows and hides its own children as it sees fit
-        column = QVBoxLayout(holder)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(widget)
-        self.addWidget(holder)
+        self.addWidget(_Holder(widget))
         widget.installEventFilter(self)
         self.follow()
 

@@ -109,7 +109,8 @@ class Docks:
         for widget in self.widgets.values():
             tabbed = any(not other.isHidden() for other in self._window.tabifiedDockWidgets(widget))
             plain = self.arranging or widget.isFloating()
-            widget.set_title_bar(None if plain else widget.no_title if tabbed else widget.slim_title)
+            named = tabbed or widget.dock.has_headings
+            widget.set_title_bar(None if plain else widget.no_title if named else widget.slim_title)
 
     def reveal(self, key: str, focus: bool = False) -> QWidget:
         widget = self.widgets[key]

@@ -2,12 +2,15 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QToolButton, QWidget
 
 from barrierlab.gui.theme import Tone, color, icon
+
+W = TypeVar("W", bound=QWidget)
 
 
 def tooltip(text: str) -> str:
@@ -22,6 +25,13 @@ def menu_text(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def described(widget: W, words: str) -> W:
+    """Names a control that has no label beside it, for the pointer and for screen readers."""
+    widget.setToolTip(tooltip(words))
+    widget.setAccessibleName(words)
+    return widget
 
 
 class PlainLabel(QLabel):

@@ -124,6 +124,8 @@ class MaskGrid(QWidget):
         return QRectF(cell.left() + 2.5, cell.top() + 2.5, side, side)
 
     def _at(self, point: QPoint) -> tuple[int | None, int | None]:
+        if self._heading().contains(point):
+            return None, None
         row, column = point.y() // self._row_height - 1, max(0, point.x() - 4) // self._column_width
         return (row if 0 <= row < len(self.rows) else None, column if column < len(self.columns) else None)
 
@@ -202,15 +204,26 @@ class MaskGrid(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.fillRect(self.rect(), color(Tone.BASE))
-            painter.setPen(color(Tone.MUTED))
-            for column, name in enumerate(self.columns):
-                painter.drawText(self._cell(-1, column), _LEFT, name)
-            painter.setFont(small_font(bold=True))
-            painter.drawText(QRect(names_at, 0, self.width(), height), _LEFT, self._title)
             for row in range(len(self.rows)):
                 line = QRect(0, (row + 1) * height, self.width(), height)
                 if line.intersects(event.rect()):
                     self._paint_row(painter, row, line, names_at)
+            self._paint_heading(painter, names_at)
+
+    def _heading(self) -> QRect:
+        """It stays in sight while the grid is scrolled."""
+        return QRect(0, self.visibleRegion().boundingRect().top(), self.width(), self._row_height)
+
+    def _paint_heading(self, painter: QPainter, names_at: int) -> None:
+        line = self._heading()
+        painter.fillRect(line, color(Tone.BASE))
+        painter.fillRect(QRect(0, line.bottom() + 1, line.width(), 1), color(Tone.LINE))
+        painter.setFont(self.font())
+        painter.setPen(color(Tone.MUTED))
+        for column, name in enumerate(self.columns):
+            painter.drawText(self._cell(-1, column).translated(0, line.top()), _LEFT, name)
+        painter.setFont(small_font(bold=True))
+        painter.drawText(line.adjusted(names_at, 0, 0, 0), _LEFT, self._title)
 
     def _paint_row(self, painter: QPainter, row: int, line: QRect, names_at: int) -> None:
         member, columns = self.rows[row], range(len(self.columns))
@@ -220,7 +233,7 @@ class MaskGrid(QWidget):
             painter.fillRect(line, color(Tone.GOOD, 40))
         elif any(ticked) or row == self._hover:
             painter.fillRect(line, color(Tone.ACCENT, 24 if any(ticked) else 12))
-        if row == 0 or member.name in _GROUP_STARTS:
+        if member.name in _GROUP_STARTS:
             painter.fillRect(QRect(0, line.top(), line.width(), 1), color(Tone.LINE, 150))
         for column in columns:
             self._paint_box(painter, row, column, ticked[column], marks[column])

@@ -15,7 +15,7 @@ from barrierlab.gui.answers.syncval import check_choices
 from barrierlab.gui.bars import FlatBar
 from barrierlab.gui.docks import Docks
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import menu_text, message_box, tooltip
+from barrierlab.gui.labels import described, menu_text, message_box, tooltip
 from barrierlab.gui.stream.actions import MENU, make_stream_actions
 from barrierlab.gui.theme import MODES, icon
 from barrierlab.path.fields import Api
@@ -95,7 +95,8 @@ def _update(lab: Lab) -> None:
 
 class DevicePicker(QComboBox):
     def __init__(self, lab: Lab) -> None:
-        super().__init__(toolTip="The device that paths run on", accessibleName="Device")
+        super().__init__()
+        described(self, "The device that paths run on")
         self._lab = lab
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(26)

@@ -63,6 +63,7 @@ class Dock:
     title: str
     area: Area
     build: Callable[[Lab], QWidget]
+    has_headings: bool = False  # then it needs no title above it
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from barrierlab.gui.view.panel import ViewPanel
 DOCKS: list[Dock] = [
     Dock("stream", "Command stream", "stream", StreamPanel),
     Dock("step", "Step", "editor", StepPanel),
-    Dock("answers", "Answers", "answers", AnswersPanel),
+    Dock("answers", "Answers", "answers", AnswersPanel, has_headings=True),
     Dock("presets", "Presets", "library", LibraryPanel),
     Dock("resources", "Resources", "editor", ResourcesPanel),
     Dock("path", "Path", "editor", SettingsPanel),

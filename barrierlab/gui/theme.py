@@ -4,7 +4,7 @@ from enum import Enum
 from functools import cache
 
 import qtawesome
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -38,6 +38,7 @@ _ICON_COLORS = {
     Tone.SYNC: "#986ee2",
 }
 _PLAIN_ICON = "#7b8591"
+_ICON_SIDES = (16, 32)
 
 
 def is_dark() -> bool:
@@ -57,7 +58,14 @@ def icon(name: str, tone: Tone = Tone.TEXT) -> QIcon:
     shade = _ICON_COLORS.get(tone, _PLAIN_ICON)
     faded = QColor(_PLAIN_ICON)
     faded.setAlpha(80)
-    made: QIcon = qtawesome.icon(f"mdi6.{name}", color=shade, color_disabled=faded)
+    glyph: QIcon = qtawesome.icon(f"mdi6.{name}", color=shade, color_disabled=faded)
+    # Drawn once: the glyph's own engine would run Python at every paint, and even while Qt shuts down.
+    made = QIcon()
+    for mode in (QIcon.Mode.Normal, QIcon.Mode.Disabled):
+        for side in _ICON_SIDES:
+            made.addPixmap(glyph.pixmap(QSize(side, side), 1.0, mode), mode)
+    for side in _ICON_SIDES:
+        made.addPixmap(made.pixmap(QSize(side, side), 1.0), QIcon.Mode.Selected)
     return made
 
 

@@ -132,6 +132,6 @@ class TimingPanel(Panel):
         parts = ["Layer off", "medians since the last edit (dashed)", *self._facts]
         if results.machine and results.machine.device.software:
             parts.insert(0, "Software device: says nothing about GPUs")
-        text = results.live.problem or " · ".join(parts)
+        text = "No frames run: the Vulkan view says why." if results.live.problem else " · ".join(parts)
         self.note.show_text(text)
         self.note.setToolTip(tooltip(text))

@@ -48,7 +48,10 @@ def click_step(window, number, modifier=Qt.KeyboardModifier.NoModifier):
 
 
 def tick(grid, column, member):
-    QTest.mouseClick(grid, LEFT, pos=grid.box_center(column, member))
+    point = grid.box_center(column, member)
+    scroller = grid.window().panel("step").scroller
+    scroller.ensureVisible(0, grid.mapTo(scroller.widget(), point).y(), 0, 30)
+    QTest.mouseClick(grid, LEFT, pos=point)
 
 
 def answer_next_question(button_text, asked=None):

@@ -21,8 +21,8 @@ from barrierlab.gui.theme import Tone, color, small_font
 
 Index = QModelIndex | QPersistentModelIndex
 
-_PAD, _ICON, _GAP = 4, 14, 7
-_TEXT_LEFT = 2 * _PAD + _ICON + 2
+_PAD, _ICON, _GAP = 4, 16, 7
+_TEXT_LEFT = 2 * _PAD + _ICON
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _WRAP = Qt.TextFlag.TextWordWrap.value
 _LONGEST_BODY = 1_500
@@ -85,7 +85,7 @@ class _Delegate(QStyledItemDelegate):
             text = painter.fontMetrics().elidedText(link.text, Qt.TextElideMode.ElideRight, box.width())
             painter.drawText(box, _LINE, text)
             bottom = box.bottom()
-        card.icon.paint(painter, QRect(area.left() + _PAD + 1, area.top() + _PAD, _ICON, _ICON))
+        card.icon.paint(painter, QRect(area.left() + _PAD, area.top() + _PAD - 1, _ICON, _ICON))
         painter.setFont(QApplication.font())
         painter.setPen(color(Tone.TEXT))
         painter.drawText(

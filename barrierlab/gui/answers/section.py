@@ -11,7 +11,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tooltip
 from barrierlab.gui.theme import Tone, icon, small_font
 
-_ICON = QSize(15, 15)
+_ICON = QSize(16, 16)
 _STATE_ICONS = {
     Tone.GOOD: "check-circle-outline",
     Tone.BAD: "alert",

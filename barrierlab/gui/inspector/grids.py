@@ -14,6 +14,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.mask_grid import Mark, MaskGrid
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
+from barrierlab.path.steps import BeginRenderPass
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -22,7 +23,7 @@ _SIDE_BY_SIDE = 0.72  # of the width at which no name is elided
 
 class Grids(QWidget):
     described = Signal(str)
-    pointed = Signal(QPoint)  # a box that should be in sight
+    pointed = Signal(QWidget, QPoint)  # a box that should be in sight
 
     def __init__(self, lab: Lab) -> None:
         super().__init__()
@@ -31,7 +32,7 @@ class Grids(QWidget):
         self._revision = 0
         self._fields: dict[type, tuple[str, ...]] = {}
         self._hints = Latest(lab.jobs, "hints")
-        self._point_at_repair = False
+        self._new_part = False
         self._wide: bool | None = None
         self.stages = MaskGrid("Stages", Stage, ("src", "dst"))
         self.accesses = MaskGrid("Accesses", Access, ("src", "dst"))
@@ -48,7 +49,7 @@ class Grids(QWidget):
         self._arrange()
 
     def _point(self, grid: MaskGrid, point: QPoint) -> None:
-        self.pointed.emit(grid.mapToParent(point))
+        self.pointed.emit(grid, point)
 
     def _arrange(self) -> None:
         wide = self.width() >= _SIDE_BY_SIDE * (
@@ -78,7 +79,7 @@ class Grids(QWidget):
         if part is None:
             return
         if old is None or (old.owner.id, old.keys) != (part.owner.id, part.keys):
-            self._point_at_repair = True
+            self._new_part = True
         self._fields = fields_of(self._lab.path, part)
         self.stages.set_columns((part.column,) if part.column else ("src", "dst"))
         for kind, grid in self._grids.items():
@@ -92,16 +93,20 @@ class Grids(QWidget):
         if self._revision != self._lab.document.revision:
             return
         self._fill(hints)
-        repairs = (
-            (grid, box)
-            for kind, grid in self._grids.items()
-            if kind in self._fields
-            for box, mark in grid.marks.items()
-            if mark == Mark.REPAIRS
-        )
-        if self._point_at_repair and (first := next(repairs, None)):
-            self._point(first[0], first[0].box_center(*first[1]))
-        self._point_at_repair = False
+        # A render pass has a long form above its grids, which only a repair may scroll away.
+        has_form = self._part and isinstance(self._part.owner, BeginRenderPass)
+        if self._new_part and not has_form:
+            self.point_at_ticks()
+        for kind in reversed(self._fields if self._new_part else ()):
+            grid = self._grids[kind]
+            for box in (box for box, mark in grid.marks.items() if mark == Mark.REPAIRS):
+                self._point(grid, grid.box_center(*box))
+        self._new_part = False
+
+    def point_at_ticks(self) -> None:
+        stages, columns = self.stages, range(len(self.stages.columns))
+        ticked = [row for row in stages.rows if any(stages.is_ticked(column, row) for column in columns)]
+        self._point(stages, stages.box_center(0, ticked[-1] if ticked else stages.rows[0]))
 
     def _fill(self, hints: Marks) -> None:
         assert self._part

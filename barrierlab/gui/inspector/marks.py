@@ -38,7 +38,8 @@ def impossible_pairs(part: Part) -> Marks:
     """Needs no analysis, so these show at once."""
     if part.column:
         return {}
-    record, marks = value_at(part.owner, part.keys), {}
+    record = value_at(part.owner, part.keys)
+    marks: Marks = {}
     for side in ("src", "dst"):
         allowed = valid_accesses(getattr(record, f"{side}_stage"))
         marks |= {(f"{side}_access", bit): Mark.IMPOSSIBLE for bit in members(Access) if not bit & allowed}

@@ -1,8 +1,17 @@
 """The selected step: its form, and the grids of one of its parts."""
 
-from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QFocusEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QScrollArea, QSizePolicy, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QFrame,
+    QHBoxLayout,
+    QScrollArea,
+    QSizePolicy,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
 
 from barrierlab.gui.forms.step import StepForm
 from barrierlab.gui.inspector.grids import Grids
@@ -35,10 +44,12 @@ class StepPanel(Panel):
         self.part: Part | None = None
         self.title = PlainLabel()
         self.title.setFont(small_font(bold=True))
-        self.tabs = QTabBar(expanding=False, drawBase=False, accessibleName="Parts of the step")
+        self.tabs = QTabBar(expanding=False, drawBase=False)
+        self.tabs.setAccessibleName("Parts of the step")
         self.tabs.setFont(small_font())
         self.tabs.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.tabs.currentChanged.connect(self._choose_part)
+        self.tabs.tabBarClicked.connect(self._choose_part)
         self.to_layouts = tool_button("arrow-down", "Go to the layouts", self._show_layouts, "Layouts")
         self.add_entry = tool_button("playlist-plus", "Add an entry to this call", self._add_entry)
         self.remove_entry = tool_button("playlist-minus", "Remove this entry", self._remove_entry)
@@ -50,13 +61,15 @@ class StepPanel(Panel):
         self.meaning.setFont(small_font())
         self.meaning.setContentsMargins(6, 1, 4, 1)
         self.meaning.setFixedHeight(2 * self.meaning.fontMetrics().height() + 3)
+        self._content = QWidget()
         self.scroller = QScrollArea(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._lay_out()
-        self._wanted = QPoint()
+        self._wanted: tuple[QWidget, QPoint] = self.grids, QPoint()
         self._scroll_soon = QTimer(self, singleShot=True, interval=0)
         self._scroll_soon.timeout.connect(self._scroll)
         self.grids.described.connect(self._describe)
+        self.scroller.verticalScrollBar().valueChanged.connect(lambda: self.grids.update())
         self.grids.pointed.connect(self._point_at)
         for key, by in (("Ctrl+PgDown", 1), ("Ctrl+PgUp", -1)):
             QShortcut(QKeySequence(key), self, lambda by=by: self._choose_part(self.tabs.currentIndex() + by))
@@ -73,14 +86,13 @@ class StepPanel(Panel):
         for button in (self.to_layouts, self.add_entry, self.remove_entry):
             head.addWidget(button)
         self.title.setMinimumHeight(self.add_entry.sizeHint().height())
-        body = QWidget()
-        self._body = QVBoxLayout(body)
-        self._body.setContentsMargins(0, 0, 0, 0)
-        self._body.setSpacing(0)
+        body = QVBoxLayout(self._content)
+        body.setContentsMargins(0, 0, 0, 0)
+        body.setSpacing(0)
         for widget in (self.remark, self.form, self.grids):
-            self._body.addWidget(widget)
-        self._body.addStretch()
-        self.scroller.setWidget(body)
+            body.addWidget(widget)
+        body.addStretch()
+        self.scroller.setWidget(self._content)
         self.scroller.setFrameShape(QFrame.Shape.NoFrame)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         column = QVBoxLayout(self)
@@ -167,13 +179,16 @@ class StepPanel(Panel):
     def _describe(self, text: str) -> None:
         self.meaning.show_text(text or _LEGEND, Tone.TEXT if text else Tone.MUTED)
 
-    def _point_at(self, point: QPoint) -> None:
-        self._wanted = point
+    def _point_at(self, grid: QWidget, point: QPoint) -> None:
+        """Later, when the form above the grids has its height."""
+        self._wanted = grid, point
         self._scroll_soon.start()
 
     def _scroll(self) -> None:
-        point = self.grids.mapToParent(self._wanted)
-        self.scroller.ensureVisible(0, point.y(), 0, 24)
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        grid, inside = self._wanted
+        point = grid.mapTo(self._content, inside)
+        self.scroller.ensureVisible(0, point.y(), 0, 28)
 
     def _show_layouts(self) -> None:
         self.scroller.verticalScrollBar().setValue(self.grids.y() + self.grids.layouts.y())
@@ -182,6 +197,7 @@ class StepPanel(Panel):
     def _choose_part(self, tab: int) -> None:
         if self._step and 0 <= self._first_tab + tab < len(self._parts):
             self.lab.selection.select_steps([self._step.id], self._parts[self._first_tab + tab].keys)
+            self.grids.point_at_ticks()
 
     def _set_entries(self, text: str, entries: tuple[Entry, ...], chosen: int) -> None:
         assert self._step

@@ -52,7 +52,7 @@ def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) ->
 
 
 def draw(painter: QPainter, placed: Placed, start: float, end: float) -> None:
-    """From one height to another. A broken arc is dashed, and crossed out."""
+    """A broken arc is dashed and crossed out, and a safe one between frames dotted."""
     broken, x, right = placed.arc.finding is not None, placed.x, GUTTER - 2.0
     sign = 1 if end > start else -1
     start, end, bend = start + 2 * sign, end - 2 * sign, 5
@@ -64,7 +64,8 @@ def draw(painter: QPainter, placed: Placed, start: float, end: float) -> None:
     line.quadTo(x, end, x + bend, end)
     line.lineTo(right - 2, end)
     width = 1.6 if broken or placed.chosen else 1.0
-    painter.strokePath(line, QPen(shade, width, Qt.PenStyle.DashLine if broken else Qt.PenStyle.SolidLine))
+    safe = Qt.PenStyle.DotLine if placed.arc.frames_apart else Qt.PenStyle.SolidLine
+    painter.strokePath(line, QPen(shade, width, Qt.PenStyle.DashLine if broken else safe))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(shade)
     painter.drawPolygon(

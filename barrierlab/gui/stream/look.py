@@ -15,7 +15,7 @@ from barrierlab.path.describe import step_detail, step_title
 from barrierlab.path.steps import Step
 
 INDENT = 12
-ICON = 14
+ICON = 16
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ICONS = {
@@ -62,7 +62,7 @@ class Look(NamedTuple):
 
 def content_left(row: Row, number_right: int) -> int:
     """Where a row's icon, or the chevron in its place, begins."""
-    return number_right + 5 + row.depth * INDENT if row.depth >= 0 else number_right - ICON
+    return number_right + 4 + row.depth * INDENT if row.depth >= 0 else number_right - ICON
 
 
 def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look) -> None:
@@ -82,7 +82,7 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look) -> 
     mode = QIcon.Mode.Disabled if step and step.disabled else QIcon.Mode.Normal
     picture.paint(painter, QRect(left, area.top(), ICON, area.height()), mode=mode)
     space = QRect(area)
-    space.setLeft(left + ICON + 5)
+    space.setLeft(left + ICON + 3)
     space.setRight(_paint_badge(painter, area, look) - 4)
     if step:
         _paint_step(painter, space, step, row.text)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxL
 
 from barrierlab.gui.actions import add_named
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import action_button, tool_button
+from barrierlab.gui.labels import action_button, described, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.stream.actions import LIST_ONLY, MENU
 from barrierlab.gui.stream.view import StreamView
@@ -27,8 +27,7 @@ class StreamPanel(Panel):
         self.add = tool_button("plus", "Add a step behind the selection (Insert)", lambda: None, "Add")
         self.add.setMenu(QMenu.menuInAction(lab.actions["add"]))
         self.add.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.filter = QComboBox(toolTip="Show only what bears on one resource (Ctrl+F)")
-        self.filter.setAccessibleName("Filter by resource")
+        self.filter = described(QComboBox(), "Show only what bears on one resource (Ctrl+F)")
         self.filter.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.filter.setMinimumContentsLength(3)
         self.filter.activated.connect(lambda: self.view.state.set_filter(self.filter.currentData()))

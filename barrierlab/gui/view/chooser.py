@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSpinBox
 
 from barrierlab.gui.lab import Lab
+from barrierlab.gui.labels import described
 from barrierlab.gui.panel import Panel
 from barrierlab.path.parts import Ref
 
@@ -10,11 +11,11 @@ from barrierlab.path.parts import Ref
 class Chooser(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
-        self.resource = QComboBox(toolTip="What the view shows", accessibleName="Resource in view")
+        self.resource = described(QComboBox(), "What the view shows")
         self.resource.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.resource.setMinimumContentsLength(7)
-        self.mip = QSpinBox(prefix="mip ", accessibleName="Mip")
-        self.layer = QSpinBox(prefix="layer ", accessibleName="Layer")
+        self.mip = described(QSpinBox(prefix="mip "), "Mip level")
+        self.layer = described(QSpinBox(prefix="layer "), "Array layer")
         self._names: list[str] | None = None
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

@@ -1,0 +1,97 @@
+"""Takes the pictures of the docs from the real window. Run it through scripts/screenshots."""
+
+import pathlib
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+from PySide6.QtCore import QEventLoop, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QCursor
+from PySide6.QtWidgets import QApplication
+
+from barrierlab.gui.app import prepare
+from barrierlab.gui.main_window import MainWindow
+from barrierlab.path.presets import by_name
+from barrierlab.path.steps import Barrier
+
+PATIENCE_SECONDS = 120
+GRAPHED_FRAMES = 280
+
+
+def pause(seconds: float) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(int(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit("The window gave no result. `barrierlab doctor` may say why.")
+        pause(0.05)
+
+
+class Camera:
+    def __init__(self, window: MainWindow, folder: pathlib.Path) -> None:
+        self.window, self.lab, self._folder = window, window.lab, folder
+
+    def open(self, preset: str, theme: str, bottom: str, tall: bool = False) -> None:
+        window, results = self.window, self.lab.results
+        self.lab.theme.set_mode(theme)
+        self.lab.document.replace(by_name()[preset].path, preset=preset)
+        window.panel(bottom)
+        height = int(window.height() * (0.45 if tall else 0.25))
+        window.resizeDocks([window.docks.widgets[bottom]], [height], Qt.Orientation.Vertical)
+        wait_for(lambda: results.verdict.value and results.hashes.value and results.live.value)
+
+    def take(self, name: str, *docks: str) -> None:
+        """The whole window, or else the area of some docks."""
+        pause(1.0)
+        area = QRect() if docks else self.window.rect()
+        for key in docks:
+            area |= self.window.docks.widgets[key].geometry()
+        corner = self.window.mapToGlobal(area.topLeft())
+        # Only a grab of the screen holds what Vulkan presented.
+        picture = self.window.screen().grabWindow(0, corner.x(), corner.y(), area.width(), area.height())
+        if not picture.save(str(self._folder / f"{name}.png"), quality=0):
+            sys.exit(f"Cannot write {name}.png in {self._folder}.")
+        print(f"{name}.png")
+
+
+def shoot(camera: Camera) -> None:
+    window, lab = camera.window, camera.lab
+    camera.open("stage_miss", "dark", "timing")
+    wait_for(lambda: window.panel("timing").graphs["gpu_us"].count > GRAPHED_FRAMES)
+    camera.take("window")
+
+    camera.open("stage_miss", "light", "timing")
+    camera.take("repair", "stream", "step", "answers")
+
+    camera.open("shadow_map", "light", "dependencies", tall=True)
+    lab.selection.select_steps([[step.id for step in lab.path.steps if isinstance(step, Barrier)][1]])
+    camera.take("dependencies")
+
+    camera.open("render_then_sample_no_source", "dark", "bytes", tall=True)
+    lab.actions["witness"].trigger()
+    wait_for(lambda: lab.results.witness.value)
+    camera.take("witness")
+
+
+def main(folder: pathlib.Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    prepare(QApplication([]))
+    with tempfile.TemporaryDirectory() as home:
+        window = MainWindow(pathlib.Path(home))
+        try:
+            window.show()
+            window.activateWindow()
+            QCursor.setPos(QPoint(window.width() - 1, 0))
+            shoot(Camera(window, folder))
+        finally:
+            window.shut_down()
+
+
+if __name__ == "__main__":
+    main(pathlib.Path(sys.argv[1]))
