@@ -125,6 +125,15 @@ def test_no_plumbing(target):
     assert not re.search(r"(?i)\blab[A-Z]|timestamp|query|label|pattern|readback|wait_?idle", text)
 
 
+def test_what_no_call_shows_is_told():
+    said = comments(render(named("odds and ends"), "c").text)
+    assert "Images start in these layouts: target in GENERAL." in said
+    assert "A copy for each frame in flight: staging." in said
+    assert "Concurrent sharing: a." in render(named("wait before signal"), "c").text
+    assert "synchronization2" in render(preset("generic_layouts"), "c-legacy").text
+    assert "synchronization2" not in render(preset("ok"), "c-legacy").text
+
+
 def test_timeline_values_count_on_from_frame_to_frame():
     text = render(named("odds and ends"), "c").text
     assert "= frame * 2 + 3;" in text

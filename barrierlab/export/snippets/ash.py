@@ -41,7 +41,7 @@ class Ash(Writer):
 
     def preamble(self) -> list[str]:
         can_fail = any(map(returns_result, self.called))
-        names_types = bool(self.members) or any(name.startswith("vkCmd") for name in self.called)
+        names_types = any(name.startswith("vk") for name in self.called - {"vkDeviceWaitIdle"})
         return ["use ash::prelude::VkResult;"] * can_fail + ["use ash::vk;"] * names_types
 
     def member(self, handle: Handle, name: str) -> str:

@@ -7,7 +7,6 @@ from barrierlab.calls.values import Handle, Out, within
 from barrierlab.export.names import COPY, FAMILY, MAPPED, noun
 from barrierlab.export.text import plural
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.spec.tables import Layout
 
 _ORDER = (
     *("VkDevice", "VkQueue", FAMILY, "VkSwapchainKHR", "VkBuffer", MAPPED, COPY, "VkImage", "VkImageView"),
@@ -28,16 +27,13 @@ def rank(handle: Handle) -> int:
 def _facts(path: Path, handle: Handle) -> list[str | bool]:
     name = handle.name
     if handle.type == "VkBuffer":
-        buffer = path.buffers[name]
-        return [plural(buffer.size, "byte"), buffer.sharing == "concurrent" and "concurrent sharing"]
+        return [plural(path.buffers[name].size, "byte")]
     if handle.type == "VkImage" and name != SWAPCHAIN:
         image = path.images[name]
         counts = (image.mips, "mip"), (image.layers, "layer"), (image.samples, "sample")
         return [
             f"{image.format} {image.extent[0]}x{image.extent[1]}",
             *(count > 1 and plural(count, unit) for count, unit in counts),
-            image.layout != Layout.UNDEFINED and f"starts in {image.layout}",
-            image.sharing == "concurrent" and "concurrent sharing",
         ]
     if handle.type == "VkSemaphore":
         return [path.semaphores[name].type == "timeline" and "timeline, starts at 0"]

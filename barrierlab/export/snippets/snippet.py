@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Report
 from barrierlab.calls.program import lower
+from barrierlab.calls.values import within
 from barrierlab.export.code import Code
 from barrierlab.export.remarks import Remarks
 from barrierlab.export.snippets.outline import Function, outline
 from barrierlab.export.snippets.writer import Writer
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
+from barrierlab.spec.tables import Layout
 
 _SYNC2 = (
     "vkCreateRenderPass2",
@@ -20,16 +22,40 @@ _SYNC2 = (
     "vkCmdResetEvent2",
     "vkQueueSubmit2",
 )
+_GENERIC_LAYOUTS = {Layout.ATTACHMENT_OPTIMAL, Layout.READ_ONLY_OPTIMAL}
+_SEPARATE_LAYOUTS = {
+    Layout[f"{aspect}_{use}_OPTIMAL"]
+    for aspect in ("DEPTH", "STENCIL")
+    for use in ("ATTACHMENT", "READ_ONLY")
+}
 
 
 def _needs(path: Path, functions: Sequence[Function]) -> Iterator[str]:
-    called = {made.function for function in functions for block in function.blocks for made in block.calls}
-    if called.intersection(_SYNC2):
+    calls = [made for function in functions for block in function.blocks for made in block.calls]
+    called = {made.function for made in calls}
+    layouts = {value for made in calls for value in within(made) if isinstance(value, Layout)}
+    if called.intersection(_SYNC2) or layouts & _GENERIC_LAYOUTS:
         yield "synchronization2"
     if called & {"vkCmdBeginRendering", "vkCmdEndRendering"}:
         yield "dynamicRendering"
     if any(semaphore.type == "timeline" for semaphore in path.semaphores.values()):
         yield "timelineSemaphore"
+    if layouts & _SEPARATE_LAYOUTS:
+        yield "separateDepthStencilLayouts"
+
+
+def _premises(path: Path) -> Iterator[str]:
+    """What the synchronization counts on, though no call shows it."""
+    starts = [
+        f"{n} in {image.layout}" for n, image in path.images.items() if image.layout != Layout.UNDEFINED
+    ]
+    resources = (*path.buffers.items(), *path.images.items())
+    facts = {
+        "Images start in these layouts": starts,
+        "Concurrent sharing": [name for name, each in resources if each.sharing == "concurrent"],
+        "A copy for each frame in flight": [name for name, each in resources if each.per_frame],
+    }
+    yield from (f"{title}: {', '.join(names)}." for title, names in facts.items() if names)
 
 
 def _heading(path: Path, needs: Sequence[str], selected: Collection[int] | None) -> Iterator[str]:
@@ -38,7 +64,9 @@ def _heading(path: Path, needs: Sequence[str], selected: Collection[int] | None)
     yield "Exported from barrierlab." + (f" Device features: {', '.join(needs)}." if needs else "")
     if selected is not None:
         yield "These are some of the path's steps. Their synchronization may count on the others."
-    elif not path.repeat:
+        return
+    yield from _premises(path)
+    if not path.repeat:
         yield "This frame is not meant to follow itself: nothing here orders it against another run."
 
 
