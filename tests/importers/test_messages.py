@@ -57,6 +57,13 @@ FORMS = {
         "write_barriers: 0, command: vkCmdCopyBufferToImage, seq_no: 2, reset_no: 1).",
         (Kind.WAW, "COPY/TRANSFER_WRITE", TRANSITION),
     ),
+    "old, a sampled image and a clear": (
+        "vkCmdDraw: Hazard READ_AFTER_WRITE for VkImageView 0x6[], in VkCommandBuffer 0x12[], type: "
+        "VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, binding #2, index 0. Access info (usage: "
+        "SYNC_FRAGMENT_SHADER_SHADER_STORAGE_READ, prior_usage: SYNC_COPY_TRANSFER_WRITE, write_barriers: 0, "
+        "command: vkCmdClearColorImage, seq_no: 1, reset_no: 1).",
+        (Kind.RAW, "CLEAR/TRANSFER_WRITE", "FRAGMENT_SHADER/SHADER_SAMPLED_READ"),
+    ),
     "old, submit time": (
         "[ SYNC-HAZARD-WRITE-AFTER-READ ] vkQueueSubmit(): Hazard WRITE_AFTER_READ for entry 0, "
         "VkCommandBuffer 0x12[], "

@@ -1,4 +1,6 @@
 # ruff: noqa: E501
+import itertools
+
 import pytest
 
 from barrierlab.analysis.check import analyze
@@ -326,6 +328,7 @@ def test_a_legacy_call_without_structures_still_orders():
         ),
         ("VkFlags s = 0;\nchoose(layout, s);\nVkMemoryBarrier2 b{.srcStageMask = s};", "depends on `s`"),
         ("b.srcStageMask = 0x800;\nb.srcStageMask += 0x1000;", "paste:2: srcStageMask depends on"),
+        ("VkSubpassDependency d = {.srcStageMask = 0x400};", "paste:1: this is a subpass dependency"),
         ("(" * 100, "nested more than"),
         ("x" * (limits.SOURCE_BYTES + 1), "larger than the limit"),
         (".srcStageMask = 1,\n" * (limits.SOURCE_BARRIERS + 1), "the limit is 1,000 barriers"),
@@ -347,7 +350,7 @@ def test_what_the_lab_lacks_is_told_and_kept_in_the_path():
         "RAY_TRACING_SHADER",
         "ACCELERATION_STRUCTURE_READ",
         "baseMipLevel depends on `i-1`",
-        "ownership",
+        "family `2` is taken for a compute family",
     ):
         assert word in told
 
@@ -369,6 +372,24 @@ LAYOUTS = ".oldLayout = VK_IMAGE_LAYOUT_{}, .newLayout = VK_IMAGE_LAYOUT_{}, .im
 SHADOW = LAYOUTS.format("DEPTH_ATTACHMENT_OPTIMAL", "SHADER_READ_ONLY_OPTIMAL")
 FIRST_USE = LAYOUTS.format("UNDEFINED", "COLOR_ATTACHMENT_OPTIMAL")
 SHOW = LAYOUTS.format("COLOR_ATTACHMENT_OPTIMAL", "PRESENT_SRC_KHR")
+HANDED = ".buffer = mesh, .srcQueueFamilyIndex = transferFamily, .dstQueueFamilyIndex = gfx,\n"
+RELEASE = "VkBufferMemoryBarrier2 a = {" + fields("COPY", "TRANSFER_WRITE", "", "", HANDED) + "};"
+ACQUIRE = "VkBufferMemoryBarrier2 b = {" + fields("", "", "INDEX_INPUT", "INDEX_READ", HANDED) + "};"
+CALL = "vkCmdPipelineBarrier2(cmd, &(VkDependencyInfo){.pBufferMemoryBarriers = &%s});"
+MIP = ", .subresourceRange = {.baseMipLevel = %d, .levelCount = 1},\n"
+NEXT_MIP = fields(
+    "BLIT",
+    "TRANSFER_WRITE",
+    "BLIT",
+    "TRANSFER_READ",
+    LAYOUTS.format("TRANSFER_DST_OPTIMAL", "TRANSFER_SRC_OPTIMAL") + MIP % 0,
+) + fields(
+    "FRAGMENT_SHADER",
+    "",
+    "BLIT",
+    "TRANSFER_WRITE",
+    LAYOUTS.format("SHADER_READ_ONLY_OPTIMAL", "TRANSFER_DST_OPTIMAL") + MIP % 1,
+)
 OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
 
 
@@ -399,8 +420,12 @@ OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
         (fields("FRAGMENT_SHADER", "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
         (fields(OUTPUT, "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
         (fields(OUTPUT, "COLOR_ATTACHMENT_WRITE", "BOTTOM_OF_PIPE", "", SHOW), None),
+        (NEXT_MIP, None),
+        (RELEASE, None),
+        (ACQUIRE, None),
+        (RELEASE + CALL % "a" + ACQUIRE + CALL % "b", None),
     ],
-    ids=range(15),
+    ids=itertools.count(),
 )
 def test_a_new_path_puts_the_barrier_between_the_commands_that_it_suggests(text, hazard, checker):
     path = parse(dumps(read_barriers(text).as_path()))

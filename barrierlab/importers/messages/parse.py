@@ -336,6 +336,23 @@ def _prose_form(raw: Raw) -> tuple[Side, Side]:
     return _from_command(prior, not raw.hazard.endswith("READ"), hint), second_side
 
 
+def _corrected(side: Side, descriptor: str = "") -> Side:
+    """Layers before 1.3.280 file clears under COPY and sampling under storage reads. A repair must not."""
+    if not isinstance(side.what, Touch):
+        return side
+    if side.what.stage == Stage.COPY and re.search("Fill|Update|Clear|Blit|Resolve", side.command):
+        return (
+            _from_command(side.command, side.what.writes, "")
+            if side.what.writes or "Blit" in side.command
+            else side
+        )
+    if side.what.access == Access.SHADER_STORAGE_READ and re.search(
+        "TYPE_(COMBINED_IMAGE|SAMPLED_IMAGE)", descriptor
+    ):
+        return side._replace(what=side.what._replace(access=Access.SHADER_SAMPLED_READ))
+    return side
+
+
 def said(raw: Raw) -> Said:
     """Raises `Unreadable`."""
     if not raw.after:
@@ -343,6 +360,7 @@ def said(raw: Raw) -> Said:
     is_old = re.match(r"for|in|vs\.|with|wh(en|ile)|during", raw.after)
     first, second = _old_form(raw) if is_old else _prose_form(raw)
     subject = re.split(r"write_barriers|read_barriers|Thecurrentsync|Nosufficient", raw.after, maxsplit=1)[0]
+    first, second = _corrected(first), _corrected(second, subject)
     named = re.search(r"Vk(?:Buffer|Image(?:View)?)\s+0x[0-9a-f]+\s?\[([^\]]+)\]", raw.spaced)
     in_one = re.match(r"vs\.", raw.after) or re.search(
         r"thesamecommand|(during|after)store/resolveop", subject

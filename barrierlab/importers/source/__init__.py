@@ -23,17 +23,19 @@ def _language(text: str) -> str:
 
 
 def _without_subpass_dependencies(calls: list[Call], converter: Converter) -> list[Call]:
-    """By themselves they are worth a barrier with the same masks. Among barriers they would mislead."""
+    """A subpass dependency is tied to its pass, so no barrier can stand in for one."""
     found = [struct for call in calls for struct in call.barriers if struct.is_subpass_dependency]
-    if not found:
-        return calls
     for call in calls:
         call.barriers = [struct for struct in call.barriers if not struct.is_subpass_dependency]
-    if others := [call for call in calls if call.barriers or call.made]:
+    others = [call for call in calls if call.barriers or call.made]
+    if found and not others:
+        cause = (
+            "this is a subpass dependency, not a barrier. Add it to a begin_render_pass step's dependencies."
+        )
+        raise Problem(found[0].line, cause)
+    if found:
         converter.tell("The subpass dependencies in the paste are left out.")
-        return others
-    converter.tell("A subpass dependency became a barrier with the same masks. It has no layout transition.")
-    return [Call(struct.line, [struct], made=False) for struct in found]
+    return others
 
 
 def read_barriers(text: str, source: str = "paste") -> Pasted:

@@ -1,13 +1,15 @@
 """Puts pasted barriers between the commands that their masks and layouts suggest."""
 
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from barrierlab.analysis.regions import overlap, region
+from barrierlab.analysis.regions import Region, overlap, region
+from barrierlab.importers.naming import unused
 from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
 from barrierlab.path import steps as ops
-from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry, Ref
+from barrierlab.path.model import Semaphore
+from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.scopes import DEVICE, WRITES, named_accesses, named_stages
@@ -69,38 +71,107 @@ def _stand_in(scene: Scene, touch: Touch | None, ref: Ref, layout: Layout) -> li
     return [step.but(assumed=True) for step in steps]
 
 
-def surrounded(scene: Scene, calls: tuple[ops.Barrier, ...]) -> list[ops.Step]:
-    """Declares in `scene` what the stand-ins need. An image starts in the layout that its first one uses."""
-    steps: list[ops.Step] = []
-    host_reads: list[ops.Step] = []
-    touched: list[Ref] = []
-    declared = scene.path([])
-    for call in calls:
+def _other_half(transfers: tuple[Entry, ...]) -> ops.Barrier:
+    return ops.Barrier(barriers=tuple(entry.but(**vars(Masks())) for entry in transfers), assumed=True)
+
+
+class _Surroundings:
+    def __init__(self, scene: Scene) -> None:
+        self.steps: list[ops.Step] = []
+        self.host_reads: list[ops.Step] = []
+        self._scene, self._declared = scene, scene.path([])
+        self._touched: defaultdict[str, list[Region]] = defaultdict(list)
+        self._released: tuple[Entry, ...] = ()  # what awaits its acquire
+        self._wait: tuple[SemaphoreUse, ...] = ()  # for the next submit
+        self._queue = ops.MAIN_QUEUE
+
+    def _before(self, entry: Entry, ref: Ref, first: Touch | None, old: Layout) -> Layout:
+        """Only a resource's first barrier needs a command before it. Returns the layout that it leaves."""
+        scene = self._scene
+        if entry.resource:
+            part, touched = region(self._declared, ref), self._touched[ref.name]
+            if any(overlap(part, other) for other in touched):
+                return old
+            if image := scene.images.get(ref.name):
+                # A barrier from UNDEFINED leaves open what layout the image was really in.
+                old = layouts_for(first)[0] if first and old == Layout.UNDEFINED else old
+                if not touched:
+                    scene.images[ref.name] = image.but(layout=old)
+                elif old not in (image.layout, Layout.UNDEFINED):
+                    into = Entry(
+                        resource=ref,
+                        old_layout=image.layout,
+                        new_layout=old,
+                        dst_stage=Stage.ALL_COMMANDS,
+                        dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
+                    )
+                    self.steps.append(ops.Barrier(barriers=(into,), assumed=True))
+            touched.append(part)
+        self.steps += _stand_in(scene, first, ref, old)
+        return old
+
+    def submit(self, signal: tuple[SemaphoreUse, ...] = ()) -> None:
+        self.steps.append(ops.Submit(queue=self._queue, wait=self._wait, signal=signal, assumed=True))
+        self._wait = ()
+
+    def _hand_over(self, released: tuple[Entry, ...]) -> None:
+        """Only ALL_COMMANDS orders a release before its acquire: #synchronization-queue-transfers."""
+        name = unused("released", self._scene.semaphores)
+        self._scene.semaphores[name] = Semaphore()
+        use = (SemaphoreUse(semaphore=name, stage=Stage.ALL_COMMANDS),)
+        self._queue = released[0].src_queue or ops.MAIN_QUEUE
+        self.submit(use)
+        self._released, self._wait, self._queue = released, use, released[0].dst_queue or ops.MAIN_QUEUE
+
+    def finish_transfer(self) -> None:
+        """Adds the acquire that the paste lacks."""
+        if self._released:
+            self.steps.append(_other_half(self._released))
+            self._released = ()
+
+    def add(self, call: ops.Barrier) -> None:
+        transfers = tuple(entry for entry in call.barriers if entry.src_queue)
+        pairs = bool(transfers) and any(
+            e.resource == transfers[0].resource and e.src_queue == transfers[0].src_queue
+            for e in self._released
+        )
+        acquires = pairs or any(entry.dst_access and not entry.src_access for entry in transfers)
+        if transfers and not pairs:
+            self.finish_transfer()
+            if self._wait:
+                self.submit()
+            if acquires:
+                self.steps.append(_other_half(transfers))
+                self._hand_over(transfers)
         after: list[ops.Step] = []
         for entry in call.barriers:
             ref, old, new = entry.resource, entry.old_layout, entry.new_layout
             if ref is None:
                 old = new = Layout.GENERAL
-                ref = scene.declare("data", new_resource(likely_shape(entry, tuple(Shape)), old))
-            first, second = (side.touch for side in _sides(entry, _shape_of(scene, ref.name)))
-            if not (entry.resource and _is_touched(declared, ref, touched)):
-                if first and ref.name in scene.images and old == Layout.UNDEFINED:
-                    # A barrier from UNDEFINED leaves open what layout the image was really in.
-                    image = scene.images[ref.name]
-                    old = layouts_for(first)[0] if image.layout == Layout.UNDEFINED else image.layout
-                    scene.images[ref.name] = image.but(layout=old)
-                    first = first if old in layouts_for(first) else None
-                    new = new if entry.transitions else old
-                steps += _stand_in(scene, first, ref, old)
-            if ref.name in scene.buffers or new not in (Layout.UNDEFINED, Layout.PREINITIALIZED):
+                ref = self._scene.declare("data", new_resource(likely_shape(entry, tuple(Shape)), old))
+            first, second = (side.touch for side in _sides(entry, _shape_of(self._scene, ref.name)))
+            if entry.src_queue:
+                first, second = (None, second) if acquires else (first, None)
+            old = self._before(entry, ref, first, old)
+            new = new if entry.transitions else old
+            if ref.name in self._scene.buffers or new not in (Layout.UNDEFINED, Layout.PREINITIALIZED):
                 is_host = second is not None and second.stage == Stage.HOST
-                (host_reads if is_host else after).extend(_stand_in(scene, second, ref, new))
-            touched += [ref] if entry.resource else []
-        steps += [call, *after]
-    return [*steps, ops.Submit(), ops.HostWait(), *host_reads] if host_reads else steps
+                (self.host_reads if is_host else after).extend(_stand_in(self._scene, second, ref, new))
+        self.steps += [call, *after]
+        if acquires:
+            self._released = ()
+        elif transfers:
+            self._hand_over(transfers)
 
 
-def _is_touched(path: Path, ref: Ref, touched: list[Ref]) -> bool:
-    return any(
-        other.name == ref.name and overlap(region(path, ref), region(path, other)) for other in touched
+def surrounded(scene: Scene, calls: tuple[ops.Barrier, ...]) -> list[ops.Step]:
+    """Declares in `scene` what the stand-ins need. A transfer of ownership gets the half that it lacks."""
+    around = _Surroundings(scene)
+    for call in calls:
+        around.add(call)
+    around.finish_transfer()
+    if scene.semaphores or around.host_reads:
+        around.submit()
+    return (
+        [*around.steps, ops.HostWait(assumed=True), *around.host_reads] if around.host_reads else around.steps
     )

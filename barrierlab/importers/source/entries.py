@@ -121,11 +121,12 @@ class Converter:
         except values.Unresolved as problem:
             self.tell(f"Line {problem.line}: {problem} The barrier is taken to cover every aspect.")
         name = self._name(struct, "image")
-        return Ref(name=name, mip=mip, mips=mips, layer=layer, layers=layers, aspect=aspect)
+        first_mip, first_layer = (mip if mip or mips else None), (layer if layer or layers else None)
+        return Ref(name=name, mip=first_mip, mips=mips, layer=first_layer, layers=layers, aspect=aspect)
 
 
 def _is_legacy(struct: Struct) -> bool:
-    if not struct.fields.keys().isdisjoint(_STAGES) or struct.is_subpass_dependency:
+    if not struct.fields.keys().isdisjoint(_STAGES):
         return False
     if struct.type:
         return not struct.type.endswith("2")

@@ -1,8 +1,9 @@
 """Pasted barriers, and the two ways into a path."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from barrierlab.errors import BadInput
 from barrierlab.importers.naming import unused
@@ -10,13 +11,14 @@ from barrierlab.importers.source.around import likely_shape, surrounded
 from barrierlab.importers.source.entries import first_layout
 from barrierlab.importers.standins import BUFFER_BYTES, SIDE, Scene, Shape, new_resource
 from barrierlab.path import edits, limits
-from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path
+from barrierlab.path.model import SWAPCHAIN, Buffer, Family, Image, Path, Queue
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.path.steps import Acquire, Barrier
 from barrierlab.path.wellformed import problems
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Format
+from barrierlab.spec.scopes import supported_stages
+from barrierlab.spec.tables import Format, Stage
 
 _ABOUT = """\
 Barriers pasted as {language}. The commands around them are stand-ins, chosen from the masks and layouts
@@ -57,8 +59,8 @@ class Pasted:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the paste left open, in a path that declares no queues."""
-        return self.notes_in(Path())
+        """What the paste left open. `notes_in` adds what a given path has no place for."""
+        return self.remarks
 
     def notes_in(self, path: Path) -> tuple[str, ...]:
         lost = (
@@ -81,14 +83,46 @@ class Pasted:
 
     def as_path(self) -> Path:
         """The barriers between stand-in commands."""
-        api = self.steps[0].api or "sync2"
-        path = self.into(Path(api=api), 0)
-        scene = Scene(dict(path.buffers), dict(path.images))
+        api, kinds = self.steps[0].api or "sync2", self._family_kinds()
+        guesses = (
+            f"The queue family `{family}` is taken for a {kind} family."
+            for family, kind in kinds.items()
+            if kind not in family.lower()
+        )
+        named = replace(
+            self,
+            remarks=(*self.remarks, *guesses),
+            transfers={
+                at: (kinds.get(src, src), kinds.get(dst, dst)) for at, (src, dst) in self.transfers.items()
+            },
+        )
+        queues = {str(kind): Queue(family=kind) for kind in kinds.values() if kind != "graphics"}
+        path = named.into(Path(api=api, queues=queues), 0)
+        scene = Scene(dict(path.buffers), dict(path.images), queues=queues)
         steps = surrounded(scene, tuple(step for step in path.steps if isinstance(step, Barrier)))
         about = _ABOUT.format(language=self.language)
         return scene.path(
             steps, title="Pasted barriers", about=about, api=api, repeat=False, left_out=path.left_out
         )
+
+    def _family_kinds(self) -> dict[str, Family]:
+        """A kind for each queue family: the one that its name says, or else one that has its stages."""
+        stages: defaultdict[str, Stage] = defaultdict(lambda: Stage.NONE)
+        entries = {(step.id, n): entry for step in self.steps for n, entry in enumerate(step.barriers)}
+        for at, (src, dst) in self.transfers.items():
+            stages[src] |= entries[at].src_stage
+            stages[dst] |= entries[at].dst_stage
+        free: list[Family] = ["graphics", "compute", "transfer"]
+        kinds: dict[str, Family] = {}
+        for family in stages:
+            if kind := next(
+                (kind for kind in free if kind in family.lower().replace("main", "graphics")), None
+            ):
+                kinds[family] = free.pop(free.index(kind))
+        for family in sorted(stages, key=lambda family: not stages[family] & ~supported_stages("compute")):
+            if free and family not in kinds:
+                kinds[family] = free.pop(0)
+        return kinds
 
     def into(
         self, path: Path, index: int, section: edits.Section = "steps", names: Mapping[str, str] | None = None
