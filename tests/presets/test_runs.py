@@ -7,6 +7,7 @@ from barrierlab.analysis.stream import walk
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Acquire
 from barrierlab.worker.messages import FOLDED
+from barrierlab.worker.witness import witness
 from tests.presets.lessons import NAMES, RIGHT, TRIES, tried
 from tests.support import preset
 
@@ -77,3 +78,9 @@ def test_a_right_preset_reads_back_what_it_produces(name):
         unread -= {use.part.name for use in found if use.discards}
     assert path.readback
     assert unread <= {ref.name for ref in path.readback}
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "Press Witness" in preset(name).about])
+def test_a_promised_witness_shows_wrong_bytes(runner, name):
+    hashes = witness(runner, preset(name)).hashes
+    assert hashes.right and hashes.matched < len(hashes.hashes)

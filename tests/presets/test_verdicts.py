@@ -7,7 +7,7 @@ import pytest
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.path.presets import by_name
-from tests.presets.lessons import NAMES, TRIES, tried
+from tests.presets.lessons import NAMES, RIGHT, TRIES, tried
 from tests.support import preset
 
 
@@ -20,6 +20,11 @@ def test_analysis_gives_the_expected_verdict(name):
         found = report.of_kind(Kind(expect.verdict))
         assert found
         assert expect.resource is None or expect.resource in {finding.resource for finding in found}
+
+
+@pytest.mark.parametrize("name", [name for name in RIGHT if by_name()[name].group in ("patterns", "costs")])
+def test_a_pattern_has_no_waste_unless_that_is_its_lesson(name):
+    assert bool(analyze(preset(name)).findings) == (preset(name).expect.verdict != "clean")
 
 
 @pytest.mark.parametrize("name", TRIES)
