@@ -62,7 +62,7 @@ class Analysis:
     def _verdict(self) -> Report:
         model = self._model
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
-        found += verdicts.unchecked(self.path)
+        found += verdicts.shared_aspects(model) + verdicts.unchecked(self.path)
         return Report(tuple(sorted(found, key=lambda finding: not finding.kind.is_fault)))
 
     @cached_property

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from barrierlab.analysis import validity
-from barrierlab.analysis.advice import AddBits, Declare, Edit, Insert, SetValue, follow
+from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, SetValue, follow
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts, scopes
 from barrierlab.analysis.hazards.layouts import Held
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Site, Touch
 from barrierlab.analysis.hazards.scopes import Bits, Form
+from barrierlab.analysis.hazards.within_pass import dependency
 from barrierlab.analysis.regions import ImageRange, overlap
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path import steps as ops
@@ -197,6 +198,25 @@ def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     ]
 
 
+def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """A barrier within a subpass must stay within a dependency of that subpass on itself."""
+    part = model.parts.get(finding.second or 0)
+    if not part or not part.plan or not isinstance(part.placed.step, ops.Barrier):
+        return
+    subpass, begin, masks = part.placed.subpass, part.plan.inside.begin.id, Bits()
+    for site in part.sites:
+        masks = masks.union(site.issued or Bits())
+    for own in (edge.site for edge in part.plan.allowing if edge.src == subpass):
+        lacking = masks.without(own.issued or Bits())
+        yield [AddBits(begin, own.field_keys(n), lacking.flag(n)) for n in range(4) if lacking[n]]
+        within = {site: (site.stated or Bits()).without(lacking) for site in part.sites}
+        yield [
+            SetValue(s.step, s.field_keys(n), kept.flag(n)) for s, kept in within.items() for n in range(4)
+        ]
+    yield [Append(begin, "dependencies", dependency(subpass, subpass, masks, by_region=True))]
+    yield [SetValue(part.placed.step.id, ("by_region",), True)]
+
+
 def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """A release gets its acquire. A resource that changes family with neither becomes concurrent."""
     name, second = finding.resource, model.parts.get(finding.second or 0)
@@ -219,7 +239,7 @@ def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.second, finding.resource, finding.frames_apart > 0
 
 
-_SOURCES = _ownership_mends, _layout_mends, _other_mends, _event_mends
+_SOURCES = _ownership_mends, _layout_mends, _other_mends, _event_mends, _self_dependency_mends
 
 
 def made_valid(path: Path) -> Path:

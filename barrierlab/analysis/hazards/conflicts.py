@@ -187,7 +187,10 @@ class Conflicts:
                 for run in cell.readings:
                     run.stale.append(span)
                     read = run.reads[-1]
-                    if read.time == touch.time and not read.act.stage & covered:
+                    # Waiting for the write also waits for its own step's reads of earlier stages. But
+                    # rasterization order does so only for those made through an attachment.
+                    implied = read.act.stage & covered and (read.act.attached or not touch.act.attached)
+                    if read.time == touch.time and not implied:
                         new.readings[run] = _Reading(len(run.reads) - 1)
                 new.behind = behind.get(span, ())
                 fresh.append((span, new))

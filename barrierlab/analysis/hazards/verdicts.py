@@ -1,12 +1,23 @@
 """Hazards and notes, one for each pair of steps however many frames and ranges show it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.findings import Finding, Kind
-from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards import layouts, scopes, wording
+from barrierlab.analysis.hazards.acts import spans_within
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Link, Pair
+from barrierlab.analysis.hazards.parts import Link, Pair, Span, Touch
 from barrierlab.analysis.hazards.remedies import Remedy, remedy
+from barrierlab.analysis.hazards.search import is_ordered
+from barrierlab.analysis.regions import ImageRange
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
+from barrierlab.spec.formats import aspects
+
+_NEIGHBOURS = 32  # accesses to one image
 
 
 def distinct(pairs: list[Pair]) -> list[Pair]:
@@ -57,6 +68,50 @@ def unclear_chains(model: Model) -> list[Finding]:
             "done. The spec leaves that open."
         )
         notes.append(_finding(Kind.NOTE, pair, cause, Remedy("Name one real stage in both.")))
+    return notes
+
+
+def _other_aspect(model: Model, touch: Touch) -> tuple[Span, ...]:
+    part = touch.side.part
+    assert isinstance(part, ImageRange)
+    other = layouts.all_aspects(model, part).aspects & ~part.aspects
+    return spans_within(model.path, part._replace(aspects=other)) if other else ()
+
+
+def _beside_other_aspect(model: Model) -> Iterator[Pair]:
+    """#renderpass-load-operations: to write one aspect, a device may read and write back the other."""
+    combined = {name for name, image in model.path.images.items() if aspects(image.format).bit_count() > 1}
+    seen: set[tuple[int, Touch]] = set()
+    for touch in model.timeline.touches if combined else ():
+        if (
+            touch.copy[0] not in combined
+            or not touch.writes
+            or touch.side.role not in (Role.LOAD, Role.STORE)
+        ):
+            continue
+        spans = _other_aspect(model, touch)
+        for around in (layouts.before, layouts.after):
+            near = islice(around(model, touch.copy, touch.time), _NEIGHBOURS)
+            for other in filter(None, layouts.nearest(near, spans)):
+                a, b = sorted((other, touch), key=lambda one: one.time)
+                apart = not layouts.overlaps(other.act.spans, touch.act.spans)
+                if not apart or other.act.attached or (touch.phase, other) in seen:
+                    continue
+                if not is_ordered(model.graph, a, b):
+                    seen.add((touch.phase, other))
+                    yield Pair(a, b, spans[0])
+
+
+def shared_aspects(model: Model) -> list[Finding]:
+    notes = []
+    for pair in distinct(list(_beside_other_aspect(model))):
+        cause = (
+            f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
+            f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, in no "
+            "fixed order. On some devices, a load or store op that writes one aspect rewrites the other too."
+        )
+        cure = Remedy("Put a barrier between them, or require separateDepthStencilAttachmentAccess.")
+        notes.append(replace(_finding(Kind.NOTE, pair, cause, cure), earlier=None, later=None))
     return notes
 
 

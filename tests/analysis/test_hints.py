@@ -1,0 +1,84 @@
+import pytest
+
+from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.path import edits
+from barrierlab.path.mentions import value_at
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Access, Layout, Stage
+from tests.analysis.scenarios import SCENARIOS
+from tests.analysis.scenes import faults
+from tests.analysis.wrecks import mask_places, toggled
+from tests.support import case, preset
+
+
+def hints(path, number, *keys):
+    return Analysis(path).hints(path.steps[number - 1].id, keys)
+
+
+def layout_hints(path, number, key):
+    return Analysis(path).layout_hints(path.steps[number - 1].id, ("barriers", 0, key))
+
+
+def test_the_box_that_repairs_stage_miss_is_marked():
+    found = hints(preset("stage_miss"), 4, "barriers", 0, "src_stage")
+    assert found.advised == Stage.CLEAR
+    assert found.repairs == Stage.CLEAR | Stage.ALL_TRANSFER | Stage.ALL_COMMANDS
+
+
+def test_two_boxes_that_repair_only_together_are_both_advised():
+    stage, access = (
+        hints(case("indirect_args"), 2, "barriers", 0, key) for key in ("dst_stage", "dst_access")
+    )
+    assert (stage.advised, access.advised) == (Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ)
+    assert not stage.repairs
+
+
+def test_a_wait_stage_has_hints_too():
+    assert hints(case("timeline_wait_stage"), 4, "wait", 0, "stage").advised == Stage.COPY
+
+
+def test_a_surplus_access_is_marked_before_its_stage():
+    stage, access = (hints(preset("widemask"), 4, "barriers", 0, key) for key in ("dst_stage", "dst_access"))
+    assert (access.needed, access.surplus) == (Access.TRANSFER_READ, Access.COLOR_ATTACHMENT_WRITE)
+    assert (stage.needed, stage.surplus) == (Stage.COPY, Stage.NONE)
+
+
+def test_a_shorthand_shows_what_could_stand_in_for_it():
+    found = hints(preset("conservative"), 4, "barriers", 0, "src_stage")
+    assert (found.needed, found.narrower) == (Stage.ALL_COMMANDS, Stage.CLEAR)
+
+
+def test_a_disabled_step_has_no_hints():
+    path = preset("ok")
+    assert not any(hints(edits.set_disabled(path, [path.steps[3].id], True), 4, "barriers", 0, "src_stage"))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_each_hint_holds_when_its_box_is_clicked(name):
+    wrong, right, hazards = SCENARIOS[name]
+    analysis = Analysis(right)
+    for step, keys in mask_places(right) if right.api == "sync2" else ():
+        found = analysis.hints(step, keys)
+        for bit in bits(value_at(right.step(step), keys)):
+            fine = not analyze(toggled(right, step, keys, bit), waste=False).findings
+            assert fine == bool(bit & found.surplus), (keys, bit)
+    analysis = Analysis(wrong)
+    for step, keys in mask_places(wrong):
+        for bit in bits(analysis.hints(step, keys).repairs):
+            assert set(faults(toggled(wrong, step, keys, bit))) < set(hazards), (keys, bit)
+
+
+def test_a_wrong_old_layout_is_told_the_current_one():
+    found = layout_hints(case("wrong_old_layout"), 3, "old_layout")
+    assert found == ({Layout.TRANSFER_DST_OPTIMAL}, Layout.TRANSFER_DST_OPTIMAL)
+
+
+def test_undefined_is_right_only_where_the_contents_are_not_needed():
+    path = case("discarded_contents")
+    assert layout_hints(path, 1, "old_layout") == ({Layout.UNDEFINED}, None)
+    assert layout_hints(path, 3, "old_layout").advised == Layout.TRANSFER_DST_OPTIMAL
+
+
+def test_the_new_layout_is_the_one_that_the_next_access_expects():
+    found = layout_hints(preset("ok"), 8, "new_layout")
+    assert found == ({Layout.COLOR_ATTACHMENT_OPTIMAL, Layout.ATTACHMENT_OPTIMAL}, None)

@@ -1,0 +1,134 @@
+import pytest
+
+from barrierlab.analysis.advice import follow
+from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.analysis.findings import Kind
+from barrierlab.repair.fix import fix
+from tests.analysis.scenarios import DRAW, FRAGMENT_READS, ON_COLOR, SCENARIOS
+from tests.analysis.scenes import (
+    barrier,
+    call,
+    copy,
+    dependency,
+    dispatch,
+    faults,
+    fill,
+    layouts,
+    render_pass,
+    rendering,
+    scene,
+    step,
+    texts,
+)
+from tests.analysis.wild_paths import wild_path
+from tests.support import case, preset
+
+NEEDED = barrier("CLEAR/TW > COPY/TR")
+
+
+def waste(path):
+    """The sentences, once each piece of advice has proved harmless."""
+    found = analyze(path).of_kind(Kind.WASTE)
+    for finding in found:
+        followed = follow(path, finding.advice)
+        assert followed != path
+        assert faults(followed) == [], finding.text
+    return [finding.text for finding in found]
+
+
+@pytest.mark.parametrize("name", ["ok", "batched", "fused", "dep_war", "dep_waw"])
+def test_a_precise_path_has_none(name):
+    assert waste(preset(name)) == []
+
+
+def test_blanket_masks_are_told_what_would_do():
+    found = waste(preset("conservative"))
+    assert len(found) == 4
+    assert "CLEAR/TRANSFER_WRITE > COPY/TRANSFER_READ is enough" in found[0]
+
+
+def test_surplus_bits_are_named():
+    (text,) = waste(preset("widemask"))
+    assert "Drop COLOR_ATTACHMENT_OUTPUT from its destination stages and COLOR_ATTACHMENT_WRITE" in text
+
+
+def test_a_barrier_after_a_semaphore_is_needless():
+    assert waste(preset("sem_ok"))[0].startswith("Nothing needs the barrier in step 5")
+
+
+def test_of_two_equal_barriers_only_one_is_needless():
+    (text,) = waste(scene(fill("a"), NEEDED, NEEDED, copy("a", "b")))
+    assert "step 3" in text
+
+
+def test_an_empty_call_is_needless():
+    assert "has no entry" in waste(scene(fill("a"), call()))[0]
+
+
+def test_a_needless_event_goes_with_its_wait_and_reset():
+    (event, *_) = waste(fix(case("event_skips_between")).path)
+    assert "Nothing needs the event filled" in event
+    assert "Delete step 2 and step 4" in event
+
+
+def test_a_transition_that_nothing_uses_is_needless():
+    there = barrier("NONE > CS/SW", *layouts("plain", "UNDEFINED", "GENERAL"))
+    (text,) = waste(scene(there, dispatch(writes="plain")))
+    assert "Nothing needs the layout transition in step 1" in text
+
+
+def test_a_dependency_that_the_implicit_one_equals_is_needless():
+    path = scene(render_pass('"color"', "", [dependency("external", 0, "NONE > COLOR/CW")], DRAW))
+    assert "Nothing needs dependency 1 of step 1" in waste(path)[0]
+
+
+def test_a_dependency_stays_where_a_second_one_keeps_the_implicit_one_away():
+    both = [dependency("external", 0, "NONE > COLOR/CW"), dependency("external", 0, "NONE > VS")]
+    (text,) = waste(scene(render_pass('"color"', "", both, DRAW)))
+    assert "dependency 2" in text
+
+
+def test_the_barrier_that_orders_an_events_reset_stays():
+    def use(written):
+        entries = f"barriers = [{NEEDED.split('[')[1].split(']')[0]}]"
+        return fill(written), step("set_event", 'event = "e"', entries), step("wait_event", 'event = "e"')
+
+    reset = step("reset_event", 'event = "e"', 'stage = "ALL_COMMANDS"')
+    path = scene(*use("a"), copy("a", "b"), reset, barrier("ALL > ALL"), *use("c"), copy("c", "big"))
+    assert faults(path) == []
+    assert not any("Nothing needs" in text for text in waste(path))
+
+
+def test_independent_work_behind_a_barrier_is_told_to_move():
+    between = barrier("CS/SW > CS/SR")
+    (text,) = waste(scene(dispatch(writes="a"), between, dispatch("a", "b"), dispatch(writes="c")))
+    assert text.endswith("though the two are independent. Move step 4 before step 2.")
+
+
+def test_merged_masks_that_tie_independent_work_are_told_to_split():
+    merged = barrier("CLEAR|CS/TW|SW > COPY|FS/TR|SR")
+    steps = fill("b"), dispatch(writes="a"), merged, copy("b", "c"), rendering(ON_COLOR, FRAGMENT_READS)
+    assert "Split it into" in waste(scene(*steps))[0]
+
+
+def test_naming_both_test_stages_is_no_waste():
+    assert waste(case("shared_depth_fixed")) == []
+
+
+def test_a_path_with_a_fault_gets_no_advice_to_remove_anything():
+    assert texts(preset("stage_miss"), Kind.WASTE) == []
+
+
+def test_looking_for_waste_changes_no_later_answer():
+    path = preset("conservative")
+    fresh, used = Analysis(path), Analysis(path)
+    used.report()
+    ends = path.steps[1].id, path.steps[4].id
+    assert used.why(*ends) == fresh.why(*ends) != ()
+    assert used.arcs() == fresh.arcs()
+
+
+def test_no_advice_on_the_scenarios_or_on_random_paths_brings_a_fault():
+    paths = [scenario.right for scenario in SCENARIOS.values()]
+    paths += (repair.path for seed in range(60) if not (repair := fix(wild_path(seed))).remaining)
+    assert sum(len(waste(path)) for path in paths) > 150

@@ -1,0 +1,75 @@
+import pytest
+
+from barrierlab.analysis.check import analyze
+from barrierlab.path import edits
+from barrierlab.path.legacy import converted
+from barrierlab.path.mentions import value_at
+from barrierlab.repair.fix import fix
+from barrierlab.repair.tighten import tighten
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Stage
+from tests.analysis.scenarios import FRAGMENT_READS, ON_COLOR, SCENARIOS, VERTEX_READS
+from tests.analysis.scenes import faults, fill, rendering, scene, submit
+from tests.analysis.wild_paths import wild_path
+from tests.analysis.wrecks import mask_places, toggled
+from tests.support import preset
+
+
+def lighter(path):
+    """The path without each bit, and without each entry."""
+    for step, keys in mask_places(path):
+        yield from (toggled(path, step, keys, bit) for bit in bits(value_at(path.step(step), keys)))
+        if keys[-1] == "src_stage":
+            items = value_at(path.step(step), keys[:1])
+            yield edits.set_value(path, step, keys[:1], items[: keys[1]] + items[keys[1] + 1 :])
+
+
+def assert_tight(path):
+    tight = tighten(path).path
+    assert faults(tight) == []
+    assert all(analyze(other, waste=False).faults for other in lighter(tight))
+    assert tighten(tight).changes == ()
+
+
+@pytest.mark.parametrize("name", ["conservative", "layout_full"])
+def test_wide_masks_become_those_of_ok(name):
+    tight, ok = tighten(preset(name)).path, preset("ok")
+    assert [step.but(id=0) for step in tight.steps] == [step.but(id=0) for step in ok.steps]
+    assert [step.id for step in tight.steps] == [step.id for step in preset(name).steps]
+
+
+def test_a_barrier_that_a_semaphore_makes_needless_goes():
+    assert tighten(preset("sem_ok")).changes[0] == "Removed step 5: Barrier CLEAR > COPY."
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, scenario in SCENARIOS.items() if scenario.right.api == "sync2"]
+)
+def test_nothing_more_can_go_from_a_scenario(name):
+    assert_tight(SCENARIOS[name].right)
+
+
+def test_nothing_more_can_go_from_random_paths():
+    repairs = [fix(wild_path(seed)) for seed in range(200, 240)]
+    clean = [repair.path for repair in repairs if not analyze(repair.path, waste=False).findings]
+    assert len(clean) >= 15
+    for path in clean:
+        assert_tight(path)
+
+
+def test_a_legacy_path_keeps_legacy_masks():
+    tight = tighten(converted(preset("conservative"), "legacy")).path
+    entry = tight.steps[3].barriers[0]
+    assert (tight.api, entry.src_stage, entry.dst_stage) == ("legacy", Stage.ALL_TRANSFER, Stage.ALL_TRANSFER)
+
+
+def test_a_wait_goes_on_naming_every_stage_that_reads():
+    """VERTEX_SHADER alone would do by the spec, but syncval raises a false alarm over it."""
+    draws = rendering(ON_COLOR, VERTEX_READS, FRAGMENT_READS)
+    path = scene(fill("a"), submit(signal=("once", "ALL")), draws, submit("other", ("once", "ALL")))
+    assert tighten(path).path.steps[-1].wait[0].stage == Stage.ALL_GRAPHICS
+
+
+def test_a_path_with_a_fault_stays_as_it_is():
+    repair = tighten(preset("stage_miss"))
+    assert (repair.path, repair.changes, len(repair.remaining)) == (preset("stage_miss"), (), 1)
