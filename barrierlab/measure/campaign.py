@@ -95,22 +95,26 @@ class Campaign:
             self._texts.append(text_and_digest(path))
 
     def _measure(self, tell: Callable[[Progress], None]) -> None:
-        plan, done, began = self.plan, 0, time.monotonic()
-        for number, order in enumerate(rounds(list(self._tallies), plan.runs * plan.parts, random.Random())):
-            # Each setting of the layer needs its own process. One lucky process must not pass for a
-            # cheap setting, so then every round gets new ones.
-            if number == 0 or len(self._workers) > 1:
+        plan, done, timing_seconds = self.plan, 0, 0.0
+        count = plan.runs * plan.parts
+        # Each setting of the layer needs its own process. One lucky process must not pass for a cheap
+        # setting, so then every round gets new ones.
+        restarts = len(self._workers) > 1
+        for number, order in enumerate(rounds(list(self._tallies), count, random.Random())):
+            began = time.monotonic()
+            if restarts:
                 self._close()
-                self._start(dict.fromkeys(subject.validation for subject in order))
-            if number == 0 and len(self._workers) == 1:
-                began = time.monotonic()
+            self._start(dict.fromkeys(subject.validation for subject in order))
+            starts_left = (time.monotonic() - began) * (count - number - 1) if restarts else 0.0
             for subject in order:
                 doing = f"Run {number // plan.parts + 1} of {plan.runs}: {self._labels[subject.index]}"
-                left = (time.monotonic() - began) / done * (self._total - done) if done else None
+                left = timing_seconds / done * (self._total - done) + starts_left if done else None
                 tell(Progress(done, self._total, doing, left))
                 if self._cancelled.is_set():
                     return
+                began = time.monotonic()
                 self._take(subject)
+                timing_seconds += time.monotonic() - began
                 done += 1
 
     def _start(self, levels: Iterable[Validation]) -> None:

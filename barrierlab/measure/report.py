@@ -127,10 +127,9 @@ class Row:
         if cell is None or cell.baseline is None:
             return "Nothing of this path could be timed on the GPU."
         stamped, plain = microseconds(cell.spread.mean), microseconds(cell.baseline.mean)
-        return (
-            f"Intrusive: GPU time is {stamped} µs with these timestamps and {plain} µs without; "
-            f"{cell.verdict}."
-        )
+        doubt = "" if cell.separated else ", perhaps noise"
+        change = f" ({cell.ratio.value - 1:+.1%}{doubt})" if cell.ratio else ""
+        return f"Intrusive: GPU time is {stamped} µs with these timestamps, {plain} µs without{change}."
 
 
 @dataclass(frozen=True)

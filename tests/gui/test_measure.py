@@ -53,6 +53,7 @@ def test_one_click_starts_a_set_and_another_cancels_it(window, dialog, qtbot):
     qtbot.mouseClick(dialog.button, LEFT)
     qtbot.waitUntil(lambda: not window.lab.controls.held, timeout=WAIT)
     assert (dialog.view.report, dialog.button.text()) == (None, "&Start")
+    assert dialog.status.text().startswith("Cancelled")
 
 
 def test_a_campaign_is_shown_and_kept(window, dialog, qtbot):

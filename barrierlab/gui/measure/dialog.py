@@ -57,6 +57,7 @@ class MeasureDialog(QDialog):
         self.runner.changed.connect(self._show_state)
         self.runner.measured.connect(self._measured)
         self.runner.failed.connect(self._complain)
+        self.runner.abandoned.connect(lambda: self._say("Cancelled before every path had finished one run."))
         self.view.opened.connect(self._open_path)
         self._show_state()
 
@@ -136,7 +137,7 @@ class MeasureDialog(QDialog):
         except LabError as error:
             self._complain(f"These results are not kept under Open, so save them. {error}")
         else:
-            self._say("Finished. The latest campaigns are kept under Open.")
+            self._say("The latest campaigns are kept under Open. Double-click a row to open its path.")
 
     def _show(self, report: Report) -> None:
         self._pages.setCurrentWidget(self.view)
@@ -155,8 +156,6 @@ class MeasureDialog(QDialog):
         if job:
             self.bar.setValue(round((job.fraction or 0) * self.bar.maximum()))
             self._say(job.text)
-        elif self.status.tone != Tone.BAD:
-            self._say("")
 
     def _say(self, text: str) -> None:
         self.status.show_text(text, Tone.MUTED)

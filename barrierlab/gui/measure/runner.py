@@ -15,6 +15,7 @@ from barrierlab.measure.results import Results
 class Runner(QObject):
     changed = Signal()  # `job`, or its progress
     measured = Signal(object)  # Results; after a cancel, those of the runs that were finished
+    abandoned = Signal()  # cancelled with nothing to show
     failed = Signal(str)
 
     def __init__(self, lab: Lab, title: str, parent: QObject) -> None:
@@ -41,11 +42,14 @@ class Runner(QObject):
             outcome.append(campaign.run(tell))
 
         def finished() -> None:
+            cancelled = self.job and self.job.cancelled
             self.job = None
             lab.controls.release(self)
             self.changed.emit()
             if outcome and outcome[0]:
                 self.measured.emit(outcome[0])
+            elif cancelled:
+                self.abandoned.emit()
 
         lab.controls.hold(self)
         self.job = lab.jobs.start(self._title, work, lambda _: None, self._fail)
