@@ -5,7 +5,7 @@ from functools import cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Name, Number, String, _TokenType
+from pygments.token import Comment, Keyword, Name, Number, String, _TokenType, is_token_subtype
 from PySide6.QtCore import QEvent, QMimeData, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import (
     QPainter,
@@ -32,9 +32,9 @@ def _lexer(language: str) -> Lexer:
 
 
 def _tone(kind: _TokenType, text: str) -> Tone | None:
-    if kind in Name and text.startswith(("VK_", "vk")):
+    if is_token_subtype(kind, Name) and text.startswith(("VK_", "vk")):
         return Tone.SYNC if text.startswith("VK_") else Tone.ACCENT
-    return next((tone for parent, tone in _TONES if kind in parent), None)
+    return next((tone for parent, tone in _TONES if is_token_subtype(kind, parent)), None)
 
 
 def exact_text(editor: QPlainTextEdit) -> str:
@@ -178,7 +178,8 @@ class CodeEditor(QPlainTextEdit):
 
     def _context(self, first: QTextBlock) -> str:
         """What opens the long string or comment that the first line in sight is inside, if any."""
-        above, block = [], first.previous()
+        above: list[str] = []
+        block = first.previous()
         while block.isValid() and len(above) < _MOST_CONTEXT:
             above.append(block.text()[:_LONGEST_LINE])
             block = block.previous()

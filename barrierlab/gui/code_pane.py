@@ -4,7 +4,7 @@ import pathlib
 from functools import partial
 
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QMenu
 
 from barrierlab.errors import LabError
 from barrierlab.export import TARGETS, Code, render
@@ -15,6 +15,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, counted, menu_text, tool_button, tooltip
 from barrierlab.gui.panel import Bars, Panel
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import Combo, lay_out_with_bar, with_menu
 
 
 def _save(lab: Lab, target: str, code: Code) -> None:
@@ -41,7 +42,7 @@ class CodePanel(Panel):
         self._followed: int | None = None
         self._showing = False
         self._background = Latest(lab.jobs, "code")
-        self.target = QComboBox(accessibleName="Language")
+        self.target = Combo("Language")
         for target in TARGETS.values():
             self.target.addItem(target.title, target.name)
         self.target.setCurrentIndex(max(0, self.target.findData(lab.settings.value("code/target"))))
@@ -57,17 +58,8 @@ class CodePanel(Panel):
         self.editor = CodeEditor("c", read_only=True)
         self.editor.setAccessibleName("Code")
         self.editor.cursorPositionChanged.connect(self._select)
-        bar = QHBoxLayout()
-        bar.setContentsMargins(4, 2, 4, 2)
-        for widget in (self.target, self.only_selected, self.copy, self.save):
-            bar.addWidget(widget)
-        bar.addWidget(self.status, 1)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(self.problem)
-        column.addWidget(self.editor, 1)
+        bar = (self.target, self.only_selected, self.copy, self.save, self.status)
+        lay_out_with_bar(self, bar, self.problem, self.editor)
         lab.document.changed.connect(self._outdate)
         self.follow(lab.document.changed, lab.results.report.changed, lab.selection.changed)
         self.follow(self.target.currentIndexChanged, self.only_selected.toggled)
@@ -84,7 +76,9 @@ class CodePanel(Panel):
         if not lab.results.report.pending:  # the code needs the analysis, which is not worth running twice
             self._asked = asked
             work = partial(render, lab.path, target.name, selected, lab.results.report.value)
-            self._background.request(work, partial(self._show, target.lexer, len(selected)), self._failed)
+            self._background.request(
+                work, partial(self._show, target.lexer, len(selected)), self._failed, wait=True
+            )
 
     def _outdate(self) -> None:
         self._background.cancel()
@@ -177,7 +171,5 @@ def add_export_menu(lab: Lab, bars: Bars) -> QMenu:
     button = tool_button(
         "export-variant", "The path as a snippet, or as a whole program", lambda: None, "Export"
     )
-    button.setMenu(menu)
-    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    bars.toolbar.addWidget(button)
+    bars.toolbar.addWidget(with_menu(button, menu))
     return menu

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox
 
 from barrierlab.errors import LabError
 from barrierlab.gui.compare_view import DiffLine, DiffView, diff_lines
@@ -15,6 +15,7 @@ from barrierlab.gui.labels import PlainLabel, counted, tool_button
 from barrierlab.gui.library.catalog import baseline_of
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.path import presets, reader
 from barrierlab.path.compare import Comparison, Row, compare
 from barrierlab.path.model import Path
@@ -54,10 +55,9 @@ class ComparePanel(Panel):
         self._files: dict[str, Path] = {}
         self._chosen: tuple[str, str] | None = None
         self._shown = (OPENED, CURRENT)
-        self.old, self.new = (
-            QComboBox(accessibleName=name, maxVisibleItems=24) for name in ("Old path", "New path")
-        )
-        self.only_changes = QCheckBox("Only changes", checked=True)
+        self.old, self.new = Combo("Old path", 14), Combo("New path", 14)
+        self.only_changes = QCheckBox("Only changes")
+        self.only_changes.setChecked(True)
         self.status = PlainLabel(tone=Tone.MUTED)
         self.view = DiffView()
         self.view.setFrameShape(DiffView.Shape.NoFrame)
@@ -66,23 +66,11 @@ class ComparePanel(Panel):
             box.addItems([CURRENT, OPENED, FILE])
             box.insertSeparator(box.count())
             box.addItems(sorted(presets.by_name()))
-            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            box.setMinimumContentsLength(14)
-            box.setMinimumWidth(40)
             box.textActivated.connect(partial(self._choose, side))
         swap = tool_button(
             "swap-horizontal", "Swap the two sides", lambda: self.show_pair(*self._shown[::-1])
         )
-        bar = QHBoxLayout()
-        bar.setContentsMargins(4, 2, 4, 2)
-        for widget in (self.old, swap, self.new, self.only_changes):
-            bar.addWidget(widget)
-        bar.addWidget(self.status, 1)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(self.view)
+        lay_out_with_bar(self, (self.old, swap, self.new, self.only_changes, self.status), self.view)
         lab.document.replaced.connect(self._forget)
         lab.selection.changed.connect(self._show_selection)
         self.follow(lab.document.changed, self.only_changes.toggled)
@@ -107,7 +95,7 @@ class ComparePanel(Panel):
         old, new = map(self._source, self._shown)
         self.status.show_text("Comparing…", Tone.MUTED)
         work = partial(_compared, old, new, self.only_changes.isChecked())
-        self._background.request(work, partial(self._show, old.title, new.title), self._failed)
+        self._background.request(work, partial(self._show, old.title, new.title), self._failed, wait=True)
 
     def _source(self, name: str) -> _Source:
         document = self.lab.document

@@ -4,7 +4,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 from PySide6.QtCore import QSize, QUrl, Signal
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QFontInfo
 from PySide6.QtWidgets import QTextBrowser
 
 from barrierlab.gui.theme import Tone, color, mono_font
@@ -52,7 +52,8 @@ class MarkdownView(QTextBrowser):
             p, ul, ol, pre, table {{ margin-top: 0; margin-bottom: 6px }}
             ul, ol {{ -qt-list-indent: 0; margin-left: 14px }}
             h1, h2, h3, h4 {{ font-size: medium; margin: 0 0 4px 0 }}
-            code, pre {{ font-family: '{mono_font().family()}'; white-space: pre-wrap }}
+            code, pre {{ font-family: '{QFontInfo(mono_font()).family()}'; white-space: pre-wrap }}
+            code {{ color: {color(Tone.SYNC).name()} }}
             a {{ color: {color(Tone.ACCENT).name()} }}
             .muted {{ color: {color(Tone.MUTED).name()} }}
         </style>"""

@@ -1,7 +1,7 @@
 """A tinted row across the window, with a heading, a few lines and some buttons."""
 
-from PySide6.QtCore import QRect
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QRect, QSize
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from barrierlab.gui.labels import PlainLabel
@@ -25,6 +25,16 @@ class Strip(QWidget):
         self._row.addLayout(words, 1)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
+    def sizeHint(self) -> QSize:
+        """A toolbar does not ask for the height that suits a width."""
+        return QSize(super().sizeHint().width(), self._row.heightForWidth(self.window().width() - 16))
+
+    def hasHeightForWidth(self) -> bool:
+        return False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.updateGeometry()
+
     def add_widgets(self, *widgets: QWidget) -> None:
         for widget in widgets:
             self._row.addWidget(widget)
@@ -32,6 +42,7 @@ class Strip(QWidget):
     def say(self, title: str, text: str) -> None:
         self.title.show_text(title)
         self.text.show_text(text)
+        self.updateGeometry()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -117,7 +117,8 @@ def test_no_use_of_the_forms_gives_a_path_that_would_not_open_again(seed):
 
 
 @pytest.mark.parametrize(
-    ("text", "value"), [(" 256 ", 256), ("0xFF", 255), ("0x1b", 27), ("4 KiB", 4096), ("1,024", 1024), ("010", 10)]
+    ("text", "value"),
+    [(" 256 ", 256), ("0xFF", 255), ("0x1b", 27), ("4 KiB", 4096), ("1,024", 1024), ("010", 10)],
 )
 def test_numbers_as_people_type_them(text, value):
     assert changes.read_number(text) == value
@@ -137,7 +138,9 @@ def test_extents_as_people_type_them(text):
 
 def test_a_semaphore_that_becomes_a_timeline_gets_its_values():
     path = changes.entered(preset("sem_ok"), ("semaphores", "filled", "type"), "timeline")
-    uses = [u for s in path.steps if s.op == "submit" for u in (*s.wait, *s.signal) if u.semaphore == "filled"]
+    uses = [
+        u for s in path.steps if s.op == "submit" for u in (*s.wait, *s.signal) if u.semaphore == "filled"
+    ]
     assert [use.value for use in uses] == [1, 1]
     assert compare(preset("sem_ok"), changes.entered(path, ("semaphores", "filled", "type"), "binary")).same
 
@@ -168,7 +171,9 @@ def test_a_name_that_cannot_be_had(name):
 
 def test_an_own_shader_is_renamed_with_its_uses_and_not_deleted_while_used():
     path = own_shaders.with_shader(case("compute_waw"), "mine.comp", own_shaders.template(".comp"))
-    path = own_shaders.with_shader_renamed(changes.entered(path, ("steps", 0, "shader"), "mine.comp"), "mine.comp", "new")
+    path = own_shaders.with_shader_renamed(
+        changes.entered(path, ("steps", 0, "shader"), "mine.comp"), "mine.comp", "new"
+    )
     assert (list(path.shaders), path.steps[0].shader) == (["new.comp"], "new.comp")
     with pytest.raises(BadInput, match="still used by step 1"):
         own_shaders.without_shader(path, "new.comp")

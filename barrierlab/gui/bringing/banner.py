@@ -15,11 +15,11 @@ from barrierlab.gui.labels import PlainLabel, counted, tool_button
 from barrierlab.gui.panel import Bars
 from barrierlab.gui.strip import Strip
 from barrierlab.gui.theme import Tone, icon
+from barrierlab.importers.capture import STAND_IN_NOTICE
 from barrierlab.path.describe import step_text
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
 
-STAND_INS = "Stand-in shaders reproduce the synchronization, not the pixels or the timing."
 _STEP = Qt.ItemDataRole.UserRole
 _LONGEST = 110
 
@@ -33,7 +33,9 @@ class GapsDialog(QDialog):
         self.setWindowTitle("Left out and assumed")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(680, 380)
-        self.list = QListWidget(wordWrap=True, accessibleName=self.windowTitle())
+        self.list = QListWidget()
+        self.list.setWordWrap(True)
+        self.list.setAccessibleName(self.windowTitle())
         self.list.setLayoutMode(QListWidget.LayoutMode.Batched)
         self.list.currentItemChanged.connect(self._select)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
@@ -93,7 +95,8 @@ class ImportBanner(Strip):
         first = " ".join(path.left_out[0].split()) if path.left_out else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
         self.say(
-            f"Imported, with {' and '.join(gaps) or 'nothing left out'}", f"{STAND_INS} {capitalized(first)}"
+            f"Imported, with {' and '.join(gaps) or 'nothing left out'}",
+            f"{STAND_IN_NOTICE} {capitalized(first)}",
         )
         self.details.setVisible(bool(gaps))
         self.setVisible(not self._dismissed and (bool(gaps) or self._imported is not None))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QComboBox, QFormLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFormLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
 from barrierlab.gui.bringing.dialog import ImportDialog
-from barrierlab.gui.forms.resources import scrolled
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, counted
 from barrierlab.gui.theme import mono_font
+from barrierlab.gui.widgets import Combo, scrolled
 from barrierlab.importers.source import Pasted
 from barrierlab.path.describe import ref_text
 from barrierlab.path.edits import Section, locate
@@ -46,11 +46,12 @@ class BarriersDialog(ImportDialog):
         super().__init__(lab.window, "Barrier source", f"{read} {choices}", body)
         self._lab, self._pasted = lab, pasted
         self.resize(720, 380)
-        self.reading = QPlainTextEdit(_reading(pasted), readOnly=True, tabChangesFocus=True, font=mono_font())
+        self.reading = QPlainTextEdit(_reading(pasted), readOnly=True, tabChangesFocus=True)
+        self.reading.setFont(mono_font())
         column = QVBoxLayout(body)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.reading, 3)
-        self.names: dict[str, QComboBox] = {}
+        self.names: dict[str, Combo] = {}
         if pasted.resources:
             column.addWidget(scrolled(self._name_choices()), min(2, len(pasted.resources)))
         step = lab.selection.step
@@ -64,15 +65,15 @@ class BarriersDialog(ImportDialog):
         buttons[0].setFocus()
 
     def _name_choices(self) -> QWidget:
-        path, alone = self._lab.path, self._pasted.as_path()
+        path = self._lab.path
         holder = QWidget()
         form = QFormLayout(holder)
         form.setContentsMargins(0, 0, 0, 0)
-        for name in list(self._pasted.resources)[:_MOST_CHOICES]:
-            fitting = list(path.buffers) if name in alone.buffers else [*path.images, SWAPCHAIN]
-            box = self.names[name] = QComboBox(accessibleName=name)
+        for name, is_image in list(self._pasted.is_image.items())[:_MOST_CHOICES]:
+            fitting = [*path.images, SWAPCHAIN] if is_image else list(path.buffers)
+            box = self.names[name] = Combo(name, 20)
             if name not in fitting:
-                box.addItem(f"a new {'buffer' if name in alone.buffers else 'image'}", None)
+                box.addItem(f"a new {'image' if is_image else 'buffer'}", None)
             for each in fitting:
                 box.addItem(each, each)
             box.setCurrentIndex(max(0, box.findData(name)))

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from PySide6.QtGui import QKeySequence, QShortcut, Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QStackedWidget, QWidget
 
 from barrierlab.gui.byte_view.hex_view import HexView
 from barrierlab.gui.byte_view.pairs import WORD, Pair
 from barrierlab.gui.byte_view.picture_view import PictureView
 from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.worker.messages import Contents
 
 
@@ -19,15 +20,13 @@ class ByteView(QWidget):
         super().__init__()
         self.pairs: list[Pair] = []
         self._titles = ("", "")
-        self.entry = QComboBox(
-            accessibleName="Resource", sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents
-        )
-        self.entry.setMinimumWidth(40)
+        self.entry = Combo("Resource")
         self.entry.setMaximumWidth(320)
         self.entry.activated.connect(self._show_entry)
-        self.slice = QComboBox(accessibleName="Mip and layer", sizeAdjustPolicy=self.entry.sizeAdjustPolicy())
+        self.slice = Combo("Mip and layer")
         self.slice.activated.connect(self._show_page)
-        self.as_picture = QCheckBox("Picture", checked=True)
+        self.as_picture = QCheckBox("Picture")
+        self.as_picture.setChecked(True)
         self.as_picture.clicked.connect(self._show_page)
         self.first = tool_button(
             "page-first", "Go to the first difference", self.go_to_first, "First difference"
@@ -44,16 +43,8 @@ class ByteView(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.words)
         self._pages.addWidget(self.pictures)
-        bar = QHBoxLayout()
-        bar.setContentsMargins(4, 2, 4, 2)
-        for widget in (self.entry, self.as_picture, self.slice, self.first, self.previous, self.next):
-            bar.addWidget(widget)
-        bar.addWidget(self.where, 1)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(self._pages, 1)
+        bar = (self.entry, self.as_picture, self.slice, self.first, self.previous, self.next, self.where)
+        lay_out_with_bar(self, bar, self._pages)
 
     @property
     def pair(self) -> Pair:

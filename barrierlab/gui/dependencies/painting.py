@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QBrush, QPainter, QPen
+from PySide6.QtGui import QBrush, QPainter, QPainterPath, QPen
 
 from barrierlab.analysis.findings import Finding
 from barrierlab.gui.dependencies.chart import Chart, Column, History, Lane, Reach, lane_of, letters
@@ -181,8 +181,9 @@ class Painting:
         if len(ends) == 2:
             if finding.frames_apart:  # it comes in from an earlier frame
                 ends[0].setX(self.grid.x(0))
-            self.painter.setPen(QPen(color(Tone.BAD), 1.5, Qt.PenStyle.DashLine))
-            self.painter.drawLine(*ends)
+            curve = QPainterPath(ends[0])  # it leaves its lane at once, clear of the steps in between
+            curve.quadTo(QPointF(ends[0].x(), ends[1].y() - self.grid.height), ends[1])
+            self.painter.strokePath(curve, QPen(color(Tone.BAD), 1.5, Qt.PenStyle.DashLine))
 
     def _history(self, history: History) -> None:
         painter, grid = self.painter, self.grid

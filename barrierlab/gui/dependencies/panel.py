@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QStackedWidget, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QStackedWidget
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.gui.dependencies.chart import Chart, chart_of, history_of, layout_text, part_text, reach_of
@@ -15,11 +15,12 @@ from barrierlab.gui.labels import PlainLabel, tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.table import TextTable
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.names import mask_text
 
 _LEGEND = "R read, W write, T transition, ! hazard. ◂ src, ▸ dst. Select a barrier for its scopes."
-_SCOPES = "Scopes of step {}. Hatched: ordered only. Solid: also made available (before) or visible (after)."
+_SCOPES = "Scopes of step {}. Hatched: execution only. Solid: access scope too."
 
 
 def _scene(
@@ -40,8 +41,7 @@ class DependencyPanel(Panel):
         self._charted: tuple[Analysis, Chart] | None = None
         self._names: list[str] = []
         self._listed: object = None
-        self.resource = QComboBox(accessibleName="History of", minimumContentsLength=10, maxVisibleItems=24)
-        self.resource.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.resource = Combo("History of", 10)
         self.resource.setToolTip(tooltip("The resource whose history is shown"))
         self.resource.textActivated.connect(lab.selection.select_resource)
         self.as_list = QCheckBox("History as a list")
@@ -56,17 +56,7 @@ class DependencyPanel(Panel):
         pages.addWidget(self.view)
         pages.addWidget(self.table)
         self.as_list.toggled.connect(pages.setCurrentIndex)
-        bar = QHBoxLayout()
-        bar.setContentsMargins(4, 2, 4, 2)
-        bar.setSpacing(8)
-        bar.addWidget(self.resource)
-        bar.addWidget(self.as_list)
-        bar.addWidget(self.legend, 1)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(pages, 1)
+        lay_out_with_bar(self, (self.resource, self.as_list, self.legend), pages)
         self.follow(
             lab.results.analysis.changed,
             lab.results.report.changed,
@@ -84,16 +74,18 @@ class DependencyPanel(Panel):
             self.view.show_outdated()
             self._say(results.report.problem or "Analyzing…")
         elif self._charted is None or self._charted[0] is not analysis:
-            self._background.request(partial(chart_of, analysis, report), partial(self._keep, analysis))
+            self._background.request(
+                partial(chart_of, analysis, report), partial(self._keep, analysis), wait=True
+            )
         else:
             work = partial(
                 _scene, analysis, self._charted[1], selection.steps, selection.keys, selection.resource
             )
-            self._background.request(work, partial(self._show, analysis))
+            self._background.request(work, partial(self._show, analysis), wait=True)
 
     def _keep(self, analysis: Analysis, chart: Chart) -> None:
         self._charted = analysis, chart
-        self.invalidate()
+        self.refresh()
 
     def _say(self, text: str) -> None:
         self.legend.show_text(text)

@@ -4,6 +4,7 @@ from typing import Any
 
 from barrierlab.gui.forms.shapes import shape_of
 from barrierlab.path import steps as ops
+from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, mentions, value_at
 from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Attachment, Dependency, Ref, SemaphoreUse, Subpass, Target
@@ -49,7 +50,8 @@ def _semaphore(at: Place, step: ops.Step, field: str) -> str:
 
 
 def _in_step(at: Place, step: ops.Step, holder: Any, field: str) -> Any:
-    whole = shape_of(type(holder), field)
+    kind: type[Model] = type(holder)
+    whole = shape_of(kind, field)
     shape = whole.item or whole
     named = {mention.name for mention in mentions(step)}
     if shape.type is Target and field in ("depth", "stencil"):

@@ -1,7 +1,7 @@
 """What a form's input does to a path. Each function returns a wellformed path or raises BadInput. No Qt."""
 
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,6 +19,8 @@ from barrierlab.path.starters import NEW, taken_names
 from barrierlab.path.wellformed import problems
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Layout
+
+T = TypeVar("T")
 
 _UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 _NUMBER = re.compile(r"(-?)(?:0x([0-9a-f_]{1,40})|(\d{1,3}(?:,\d{3}){1,9}|[\d_]{1,40}))\s*(b|[kmg]ib)?")
@@ -53,7 +55,7 @@ def _typed(shape: Shape, entered: Any, default: Any) -> Any:
     return tuple(map(read_number, re.split(r"(?:[\s,×*]|(?<!\b0)x)+", entered.strip(" []").lower())))
 
 
-def validated(validator: TypeAdapter[Any], value: Any) -> Any:
+def validated(validator: TypeAdapter[T], value: Any) -> T:
     try:
         return validator.validate_python(value)
     except ValidationError as error:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QMenu, QPushButto
 from barrierlab.files import shipped
 from barrierlab.gui.forms.layout import Line
 from barrierlab.gui.forms.shapes import Shape, Sort
+from barrierlab.gui.widgets import Combo
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
 from barrierlab.path.model import SWAPCHAIN, Path
@@ -77,7 +78,10 @@ class Flag(Editor):
     def __init__(self, line: Line, shape: Shape) -> None:
         super().__init__(line, shape)
         self.widget = self._box = QCheckBox()
-        self._box.clicked.connect(self.entered)
+        self._box.clicked.connect(self._clicked)
+
+    def _clicked(self) -> None:
+        self.entered.emit(self._box.isChecked())
 
     def show(self, path: Path, value: Any) -> None:
         self._box.setChecked(value)
@@ -132,20 +136,6 @@ class Typed(Editor):
         return False
 
 
-class _Combo(QComboBox):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(6)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self.setMaxVisibleItems(24)
-
-    def wheelEvent(self, event: QEvent) -> None:
-        """Scrolling a form must not edit it."""
-        event.ignore()
-
-
 def shader_names(path: Path, suffix: str) -> list[str]:
     """In the order that a name is looked up."""
     folders = [folder for folder in (path.folder, shipped("shaders")) if folder]
@@ -158,7 +148,7 @@ class Choice(Editor):
 
     def __init__(self, line: Line, shape: Shape) -> None:
         super().__init__(line, shape)
-        self.widget = self._box = _Combo()
+        self.widget = self._box = Combo(line.title, 6)
         self._values: list[Any] = []
         self._box.activated.connect(lambda index: self.entered.emit(self._values[index]))
 
@@ -194,7 +184,7 @@ class FreeName(Typed):
 
     def __init__(self, line: Line, shape: Shape) -> None:
         super().__init__(line, shape)
-        self.widget = self._combo = _Combo()
+        self.widget = self._combo = Combo(line.title, 6)
         self._combo.setLineEdit(self.box)
         self._combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self._combo.setCompleter(None)  # type: ignore[arg-type]

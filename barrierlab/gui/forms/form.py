@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, Protocol
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from barrierlab.errors import BadInput
 from barrierlab.gui.forms import changes
@@ -17,6 +17,7 @@ from barrierlab.gui.forms.shapes import Sort
 from barrierlab.gui.forms.tips import tip_for
 from barrierlab.gui.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.theme import Tone, icon, small_font
+from barrierlab.gui.widgets import add_button
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized, keys_title
@@ -204,13 +205,8 @@ class Form(QWidget):
         if len(offers) == 1:
             return tool_button("plus", f"Add {titles}", partial(self._add, offers[0]), f"Add {titles}")
         short = titles if len(titles) < 32 else f"{offers[0].title}, {offers[1].title}…"
-        button = tool_button("plus", f"Add {titles}", lambda: None, f"Add {short}")
-        menu = QMenu(button)
-        for offer in offers:
-            menu.addAction(capitalized(offer.title), partial(self._add, offer))
-        button.setMenu(menu)
-        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        return button
+        choices = ((capitalized(offer.title), partial(self._add, offer)) for offer in offers)
+        return add_button(f"Add {short}", f"Add {titles}", choices)
 
     def _change(self, text: str, line: Keys, keys: Keys, change: Callable[[Path, Keys], Path]) -> bool:
         """A refusal is shown under `line`. The form is redrawn later, as the sender may not outlive that."""

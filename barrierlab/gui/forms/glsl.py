@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import count
 
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from barrierlab.errors import BadInput
 from barrierlab.gui.code_editor import CodeEditor
@@ -14,20 +14,17 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import Combo, add_button
 
 
 class GlslPage(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self.chosen: str | None = None
-        self.choice = QComboBox(accessibleName="Shader", minimumContentsLength=8)
+        self.choice = Combo("Shader", 8)
         self.choice.textActivated.connect(self._choose)
-        self.new = tool_button("plus", "Write a shader of your own", lambda: None, "New")
-        menu = QMenu(self.new)
-        for suffix, title in own_shaders.STAGES.items():
-            menu.addAction(f"&{title}", partial(self._add, suffix))
-        self.new.setMenu(menu)
-        self.new.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        kinds = ((f"&{title}", partial(self._add, suffix)) for suffix, title in own_shaders.STAGES.items())
+        self.new = add_button("New", "Write a shader of your own", kinds)
         self.delete = tool_button("trash-can-outline", "Delete the path's own copy", self._delete, "Delete")
         self.name = NameField()
         self.name.box.editingFinished.connect(self._rename)

@@ -5,13 +5,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
-    QHBoxLayout,
     QHeaderView,
     QLineEdit,
-    QMenu,
-    QScrollArea,
     QSplitter,
-    QToolButton,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -26,6 +22,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone, icon
+from barrierlab.gui.widgets import add_button, lay_out_with_bar, scrolled
 from barrierlab.path import edits
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Buffer, Image, Path, Semaphore
@@ -56,33 +53,22 @@ def _keys_of(chosen: Chosen | None, path: Path) -> Keys | None:
     return chosen if chosen and chosen[1] in getattr(path, chosen[0]) else None
 
 
-def scrolled(widget: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setWidget(widget)
-    return area
-
-
 class ResourcesPanel(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self.chosen: Chosen | None = None
         self._listed: list[tuple[edits.Table, str, Declaration]] = []
         self._followed: str | None = None
-        self.add = tool_button("plus", "Declare a buffer, image, semaphore or queue", lambda: None, "Add")
-        menu = QMenu(self.add)
-        for table in NEW:
-            menu.addAction(icon(_ICONS[table]), f"&{table[:-1].capitalize()}", partial(self._declare, table))
-        self.add.setMenu(menu)
-        self.add.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        tables = ((f"&{table[:-1].capitalize()}", partial(self._declare, table)) for table in NEW)
+        self.add = add_button("Add", "Declare a buffer, image, semaphore or queue", tables)
         self.delete = tool_button(
             "trash-can-outline", "Delete it, if no step uses it", self._delete, "Delete"
         )
         self.search = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
-        self.list = QTreeWidget(
-            columnCount=2, headerHidden=True, rootIsDecorated=False, uniformRowHeights=True
-        )
+        self.list = QTreeWidget(columnCount=2)
+        self.list.setHeaderHidden(True)
+        self.list.setRootIsDecorated(False)
+        self.list.setUniformRowHeights(True)
         self.list.setAccessibleName("Declarations")
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Fixed)
         self.list.setColumnWidth(0, 140)
@@ -98,14 +84,11 @@ class ResourcesPanel(Panel):
         self.form = document_form(lab)
         self._hint = PlainLabel("", Tone.MUTED, wrap=True)
         self._arrange()
+        lab.drafters.append(self)
         lab.document.replaced.connect(self._forget)
         self.follow(lab.document.changed, lab.selection.changed, self.search.textChanged)
 
     def _arrange(self) -> None:
-        bar = QHBoxLayout()
-        bar.setContentsMargins(2, 2, 4, 2)
-        for widget in (self.add, self.delete, self.search):
-            bar.addWidget(widget)
         details = QWidget()
         fields = QVBoxLayout(details)
         fields.setContentsMargins(6, 6, 6, 4)
@@ -117,11 +100,15 @@ class ResourcesPanel(Panel):
         split.addWidget(self.list)
         split.addWidget(scrolled(details))
         split.setSizes([350, 650])
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(split)
+        lay_out_with_bar(self, (self.add, self.delete, self.search), split)
+
+    @property
+    def draft(self) -> str | None:
+        typed = self.name.box.text().strip()
+        return typed if self.name.name not in (None, typed) else None
+
+    def flush(self) -> None:
+        self._rename()
 
     def refresh(self) -> None:
         path, word, resource = self.lab.path, self.search.text().casefold(), self.lab.selection.resource

@@ -3,13 +3,13 @@
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.forms.glsl import GlslPage
-from barrierlab.gui.forms.resources import scrolled
 from barrierlab.gui.forms.step import document_form
 from barrierlab.gui.forms.typing_delay import TypingDelay
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets import scrolled
 
 
 class SettingsPanel(Panel):

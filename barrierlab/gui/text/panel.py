@@ -42,7 +42,7 @@ class TextPanel(Panel):
         self.editor.cursorPositionChanged.connect(self._select)
         self.editor.installEventFilter(self)
         self.status = PlainLabel(wrap=True)
-        self.find = tool_button("arrow-right", "Go to the line of the problem", self._go_to_error, "Show")
+        self.to_error = tool_button("arrow-right", "Go to the line of the problem", self._go_to_error, "Show")
         self.keep = tool_button(
             "check", "Make this text the path. Undo brings the other back", self._keep, "Keep mine"
         )
@@ -52,7 +52,7 @@ class TextPanel(Panel):
         bar = QHBoxLayout()
         bar.setContentsMargins(6, 2, 2, 2)
         bar.addWidget(self.status, 1)
-        for button in (self.find, self.keep, self.revert):
+        for button in (self.to_error, self.keep, self.revert):
             bar.addWidget(button)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -118,7 +118,7 @@ class TextPanel(Panel):
         told = "\n".join([*lines[:_MOST_LINES], *more])
         self.status.show_text(told or "Edits apply as you type.", tone)
         self.status.setToolTip(tooltip(text) if more else "")
-        self.find.setVisible(line is not None)
+        self.to_error.setVisible(line is not None)
         self.keep.setVisible(text == _CONFLICT)
         self.revert.setVisible(tone != Tone.MUTED)
         self.editor.mark(self.editor.is_marked, line)

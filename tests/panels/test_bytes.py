@@ -1,0 +1,89 @@
+import numpy as np
+
+from barrierlab.analysis.regions import BufferRange, ImageRange
+from barrierlab.gui.byte_view.pairs import Pair
+from barrierlab.gui.byte_view.view import ByteView
+from barrierlab.gui.results import Witnessed
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.tables import Format
+from barrierlab.worker.messages import Contents, Hashes
+from tests.panels.driving import click, press, settle, show, until
+
+
+def buffer(name, words, wrong=()):
+    data = np.arange(words, dtype="<u4")
+    data[list(wrong)] += 1
+    return Contents(BufferRange(name, 64, words * 4), data.tobytes())
+
+
+def pyramid(wrong_byte=None):
+    data = bytearray(2 * (64 + 16) * 4)
+    if wrong_byte is not None:
+        data[wrong_byte] = 255
+    return Contents(ImageRange("i", Aspect.COLOR, 1, 2, 0, 2), bytes(data), Format.R8G8B8A8_UNORM, (8, 8))
+
+
+def view_of(qtbot, got, right):
+    view = ByteView()
+    qtbot.addWidget(view)
+    view.resize(800, 200)
+    view.show()
+    view.set_contents(got, right)
+    settle()
+    return view
+
+
+def test_it_opens_on_the_first_difference_and_walks_to_the_others(qtbot):
+    words = 1 << 20
+    view = view_of(
+        qtbot,
+        [buffer("a", 4), buffer("b", words, [700_000, words - 1])],
+        [buffer("a", 4), buffer("b", words)],
+    )
+    assert view.entry.currentText() == "b  ≠ 2 of 1,048,576 words differ"
+    assert view.where.text() == f"Byte {64 + 2_800_000:,}"
+    click(view.next)
+    click(view.next)
+    assert view.words.word == words - 1
+    click(view.previous)
+    assert view.words.word == 700_000
+    press(view.words, "Home")
+    click(view.first)
+    assert view.words.word == 700_000
+
+
+def test_without_a_reference_nothing_is_called_a_match():
+    assert Pair(buffer("a", 4), None).summary == "4 words, no reference"
+
+
+def test_a_last_partial_word_is_compared():
+    got, right = (Contents(BufferRange("a", 0, 5), b"1234" + last) for last in (b"5", b"6"))
+    assert Pair(got, right).difference(-1) == 1
+
+
+def test_pictures_open_on_the_mip_and_layer_that_differ(qtbot):
+    view = view_of(qtbot, [pyramid(2 * 64 * 4 + 16 * 4 + (4 + 2) * 4)], [pyramid()])
+    assert view.slice.currentText() == "mip 2, layer 1"
+    (_, got), (_, right), (title, marks) = view.pictures.pictures
+    assert (got.pixelColor(2, 1).red(), right.pixelColor(2, 1).red(), marks.pixelColor(2, 1).red()) == (
+        255,
+        0,
+        255,
+    )
+    assert "1 of 16 texels" in title
+    click(view.first)
+    assert view.words.isVisible() and view.where.text().endswith("mip 2, layer 1, texel (2, 1)")
+
+
+def test_the_panel_shows_the_device_then_a_forced_order_and_never_an_older_edit(qtbot, live_window):
+    panel, lab = show(live_window, "bytes"), live_window.lab
+    until(qtbot, panel.view.isVisible)
+    assert panel.view.entry.currentText() == "out  = all 64 words match"
+    assert set(panel.view.pair.got_words) == {0x11223344}
+    forced = Hashes(("1",), ("2",), None, (), (buffer("out", 4, [1]),), (buffer("out", 4),))
+    lab.results.witness.set(lab.document.revision, Witnessed("The read ran first.", forced))
+    settle()
+    assert panel.caption.text().startswith("Forced order") and panel.view.pair.count == 1
+    lab.edit("No readback", lambda path: path.but(readback=()))
+    settle()
+    assert not panel.view.isVisible() and "Nothing is read back" in panel.absent.text()
