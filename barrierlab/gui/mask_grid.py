@@ -63,13 +63,15 @@ class MaskGrid(QWidget):
         self._title = title
         self._kind = kind
         self.rows: tuple[Any, ...] = members(kind) if issubclass(kind, IntFlag) else tuple(kind)
-        self.columns = tuple(columns)
         self.values: tuple[Any, ...] = (None,) * len(columns)
         self.marks: Mapping[tuple[int, Any], Mark] = {}
-        self._cursor = (0, 0)
+        self._cursor: tuple[int, int] = (0, 0)
         self._hover: int | None = None
         self.setFont(small_font())
         self._name_font = self.font()
+        self._row_height = self.fontMetrics().height() + 3
+        self._widest_name = max(self.fontMetrics().horizontalAdvance(row.name) for row in self.rows)
+        self.set_columns(columns)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -83,6 +85,8 @@ class MaskGrid(QWidget):
     def set_columns(self, columns: Sequence[str]) -> None:
         self.columns = tuple(columns)
         self._cursor = (self._cursor[0], min(self._cursor[1], len(columns) - 1))
+        widest = max(self.fontMetrics().horizontalAdvance(name) for name in columns)
+        self._column_width = max(self._row_height + 11, widest + 6)
 
     def is_ticked(self, column: int, member: Any) -> bool:
         value = self.values[column]
@@ -91,19 +95,8 @@ class MaskGrid(QWidget):
     def box_center(self, column: int, member: Any) -> QPoint:
         return self._box(self.rows.index(member), column).center().toPoint()
 
-    @property
-    def _row_height(self) -> int:
-        return self.fontMetrics().height() + 3
-
-    @property
-    def _column_width(self) -> int:
-        return max(
-            self._row_height + 11, *(self.fontMetrics().horizontalAdvance(c) + 6 for c in self.columns)
-        )
-
     def sizeHint(self) -> QSize:
-        widest = max(self.fontMetrics().horizontalAdvance(row.name) for row in self.rows)
-        width = widest + 10 + self._column_width * len(self.columns)
+        width = self._widest_name + 10 + self._column_width * len(self.columns)
         return QSize(width, self._row_height * (len(self.rows) + 1) + 2)
 
     def minimumSizeHint(self) -> QSize:

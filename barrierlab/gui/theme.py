@@ -41,15 +41,20 @@ _PLAIN_ICON = "#7b8591"
 _ICON_SIDES = (16, 32)
 
 
+@cache
 def is_dark() -> bool:
+    """Cached, as every stroke asks. `Theme` clears the cache."""
     return QGuiApplication.palette().base().color().lightness() < 128
 
 
 def color(tone: Tone, alpha: int = 255) -> QColor:
     """Ask again when painting, or when `Theme.changed` is emitted."""
-    found = QColor(tone.value[is_dark()])
-    found.setAlpha(alpha)
-    return found
+    return QColor.fromRgba(_rgb(tone, is_dark()) | alpha << 24)
+
+
+@cache
+def _rgb(tone: Tone, dark: bool) -> int:
+    return int(tone.value[dark].removeprefix("#"), 16)
 
 
 @cache
@@ -141,4 +146,5 @@ class Theme(QObject):
     def _apply(self) -> None:
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         QApplication.setPalette(_palette(self.mode == "dark" or (self.mode == "system" and system_is_dark)))
+        is_dark.cache_clear()
         self.changed.emit()

@@ -42,8 +42,8 @@ class Storm:
 
     def act(self):
         acts = {
-            self.click: 20,
-            self.tick: 25,
+            self.click: 8,
+            self.tick: 35,
             self.command: 20,
             self.add: 5,
             self.undo: 10,
@@ -62,7 +62,11 @@ class Storm:
         QTest.mouseClick(viewport, LEFT, self.random.choice(_MODIFIERS), point)
 
     def tick(self):
-        grids = self.window.panel("step").grids
+        panel = self.window.panel("step")
+        grids, calls = panel.grids, [step.id for step in self.lab.path.steps if step.op == "barrier"]
+        if calls and panel.part is None:
+            self.lab.selection.select_steps([self.random.choice(calls)])
+            panel.refresh()
         if shown := [grid for grid in (grids.stages, grids.accesses, grids.layouts) if grid.isVisible()]:
             grid = self.random.choice(shown)
             tick(grid, self.random.randrange(len(grid.columns)), self.random.choice(grid.rows))

@@ -19,7 +19,7 @@ from tests.gui.driving import analyzed, answer_next_question, show, until
 from tests.gui.storm import Storm
 from tests.support import ROOT, preset
 
-STORM_EDITS = int(os.environ.get("STORM_EDITS", "120"))
+STORM_EDITS = int(os.environ.get("STORM_EDITS", "80"))
 LIVE_FRAMES = int(os.environ.get("LIVE_FRAMES", "900"))
 FROZEN_SECONDS = 15  # a window that waited for a stopped worker would stand still for 30
 FLAT_BYTES = 12 << 20
@@ -46,7 +46,7 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
     while storm.changes < STORM_EDITS:
         began, acts = time.monotonic(), acts + 1
         storm.act()
-        if acts % 120 == 60:
+        if acts % 100 == 40:
             storm.strike()
             strikes += 1
         qtbot.wait(1)

@@ -139,6 +139,7 @@ class CardList(QListView):
         return QFontMetrics(small_font()).height() + text + 2 * _PAD + 3
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:
+        self._rows.setRowCount(min(len(makers), self.count))  # Qt measures rows while it removes them
         self._makers, self._cards = makers, {}
         self._rows.setRowCount(len(makers))
         self.scheduleDelayedItemsLayout()
