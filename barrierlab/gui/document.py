@@ -36,6 +36,7 @@ class Document(QObject):
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
         self._merge: object = None
+        self._written: int | None = None
 
     @property
     def name(self) -> str:
@@ -44,6 +45,11 @@ class Document(QObject):
     @property
     def dirty(self) -> bool:
         return self.path is not self._stored
+
+    @property
+    def changed_on_disk(self) -> bool:
+        """Whether another program has written the file since it was opened or saved."""
+        return _last_written(self.file) not in (None, self._written)
 
     @property
     def undo_text(self) -> str | None:
@@ -58,7 +64,7 @@ class Document(QObject):
     ) -> None:
         """Starts over with another path. `unsaved` is for one that no file holds, such as an import."""
         self.path = self.opened = path
-        self.file, self.preset = file, preset
+        self.file, self.preset, self._written = file, preset, _last_written(file)
         self._stored = None if unsaved else path
         self._undo, self._redo, self._merge = [], [], None
         self.revision += 1
@@ -87,6 +93,7 @@ class Document(QObject):
     def save(self, file: pathlib.Path) -> None:
         writer.save(self.path, file)
         self.file, self._stored, self._merge = file.resolve(), self.path, None
+        self._written = _last_written(file)
         self.saved.emit()
 
     def _travel(self, source: list[_Change], target: list[_Change]) -> None:
@@ -99,6 +106,13 @@ class Document(QObject):
         self.path, self._merge = path, merge
         self.revision += 1
         self.changed.emit()
+
+
+def _last_written(file: pathlib.Path | None) -> int | None:
+    try:
+        return file.stat().st_mtime_ns if file else None
+    except OSError:
+        return None
 
 
 def _require_well_formed(old: Path, new: Path) -> None:

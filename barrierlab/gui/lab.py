@@ -130,7 +130,20 @@ class Lab(QObject):
         return self.save() if answer == _Button.Save else answer == _Button.Discard
 
     def save(self) -> bool:
-        return self.save_to(self.document.file) if self.document.file else self.save_as()
+        if self.document.file is None:
+            return self.save_as()
+        return (not self.document.changed_on_disk or self._may_overwrite()) and self.save_to(
+            self.document.file
+        )
+
+    def _may_overwrite(self) -> bool:
+        question = f"Another program has changed {self.document.name} since it was opened. Save over that?"
+        box = message_box(self.window, "Changed on disk", question)
+        box.setStandardButtons(_Button.Save | _Button.Cancel)
+        box.setDefaultButton(_Button.Cancel)
+        answer = box.exec()
+        box.deleteLater()
+        return answer == _Button.Save
 
     def save_as(self) -> bool:
         file = self.ask_save_file("Save the path", pathlib.Path(self.document.name).stem + ".toml")

@@ -149,9 +149,10 @@ class MaskGrid(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         row, _ = self._at(event.position().toPoint())
         if row != self._hover:
+            for each in (at for at in (row, self._hover) if at is not None):
+                self.update(0, (each + 1) * self._row_height, self.width(), self._row_height)
             self._hover = row
             self.described.emit("" if row is None else self.meaning(row))
-            self.update()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover = None

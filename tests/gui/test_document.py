@@ -1,5 +1,6 @@
 """Undo, results that belong to an edit, files, and unsaved work."""
 
+import os
 import pathlib
 import threading
 
@@ -98,6 +99,17 @@ def test_saving_keeps_comments_and_lists_the_file_as_recent(window, tmp_path):
     press(window, "Ctrl+S")
     assert "# my note" in file.read_text() and len(load(file).steps) == len(lab.path.steps)
     assert not lab.document.dirty and lab.recent_files() == [str(file)]
+
+
+def test_saving_asks_before_it_overwrites_another_programs_change(window, tmp_path):
+    file = tmp_path / "mine.toml"
+    window.lab.save_to(file)
+    file.write_text("theirs")
+    os.utime(file, ns=(0, file.stat().st_mtime_ns + 10**9))
+    answer_next_question("Cancel")
+    assert not window.lab.save() and file.read_text() == "theirs"
+    answer_next_question("Save")
+    assert window.lab.save() and not window.lab.document.changed_on_disk
 
 
 def test_a_full_disk_or_a_missing_folder_is_told_and_the_work_stays(window, tmp_path):

@@ -150,6 +150,7 @@ def make_answer_actions(lab: Lab) -> None:
         "download-outline",
         "Install the validation layer, a loader, lavapipe and glslang from conda-forge, without root",
     )
+    lab.actions["setup"].setIconText("Set up")
     for signal in (lab.results.report.changed, lab.results.machine_changed, lab.selection.changed):
         signal.connect(partial(_enable, lab))
     _enable(lab)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QMenu, QPushButton, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QMenu, QToolButton, QVBoxLayout
 
 from barrierlab.analysis.differences import Difference, compare
 from barrierlab.analysis.findings import Finding, Kind
@@ -15,7 +15,7 @@ from barrierlab.gui.answers.dialogs import show_raw
 from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import counted, tool_button
+from barrierlab.gui.labels import action_button, counted, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.results import message_key
 from barrierlab.gui.theme import Tone, icon, kind_icon
@@ -62,17 +62,16 @@ def _headline(verdict: Verdict) -> tuple[str, Tone]:
 class SyncvalSection(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
+        self.set_up = action_button(lab.actions["setup"], with_text=True)
+        self.set_up.setAutoRaise(False)
         self.checks = tool_button("tune", "Choose what the layer checks", lambda: None)
         self.checks.setMenu(menu := QMenu(self.checks))
         self.checks.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         add_choices(menu, partial(check_choices, lab))
         self.heading = Heading(
-            "Syncval", "What the Khronos validation layer reports of a real run.", self.checks
+            "Syncval", "What the Khronos validation layer reports of a real run.", self.set_up, self.checks
         )
         self.detail = detail_label()
-        self.set_up = QPushButton(lab.actions["setup"].icon(), "Set up")
-        self.set_up.setToolTip(lab.actions["setup"].toolTip())
-        self.set_up.clicked.connect(lab.actions["setup"].trigger)
         self.cards = CardList("Messages of the layer")
         self._comparing = Latest(lab.jobs, "comparison")
         self._compared: object = None
@@ -80,7 +79,7 @@ class SyncvalSection(Panel):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in (self.heading, self.detail, self.set_up, self.cards):
+        for widget in (self.heading, self.detail, self.cards):
             column.addWidget(widget)
         results = lab.results
         self.follow(results.verdict.changed, results.machine_changed, lab.controls.changed)
@@ -92,6 +91,7 @@ class SyncvalSection(Panel):
         lacking = results.machine_problem or (machine and machine.layer_problem)
         self.heading.name.show_text(CHECKS[validation][0])
         self.set_up.setVisible(bool(lacking))
+        self.checks.setVisible(not lacking)
         self._compare()
         details = [*verdict.unchecked, *verdict.notes] if verdict else []
         if lacking:

@@ -17,7 +17,7 @@ from barrierlab.worker.messages import Hashes, Machine, Verdict
 
 T = TypeVar("T")
 
-MOST_LOSSES = 3  # in a row, on one edit. After that the path is the likely cause
+MOST_LOSSES = 2  # in a row, on one edit. After that the path is the likely cause
 _SWAPCHAIN_IMAGES = 3
 _LATER_FRAMES = 20
 _REST_SECONDS = 2.0
@@ -73,6 +73,8 @@ class Checker(QObject):
             self._rested()
 
     def _start_over(self) -> None:
+        if self._losses >= MOST_LOSSES and self._lab.results.machine is None:
+            self._lab.results.set_machine(None)  # a worker that was lost as it started gets another chance
         self._losses = 0
         self._rest.stop()
         self.lane.cancel()
@@ -114,7 +116,7 @@ class Checker(QObject):
                     self._lab.noticed.emit(f"{error} The checker was restarted.", True)
                     self._burst()
                     return
-                failed(f"{error} That happened {MOST_LOSSES} times. Edit the path, or choose Run > Restart.")
+                failed(f"{error} A second try ended the same way. Edit the path, or choose Run > Restart.")
             else:
                 failed(str(error))
 

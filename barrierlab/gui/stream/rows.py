@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from barrierlab.path import steps as ops
@@ -41,9 +42,23 @@ class Rows:
         """The indices of all the steps that a row stands for, or would if it were folded."""
         return range(row.at, self.ends[row.fold] if row.fold else row.at + 1)
 
+    def follow(self, old: Path, new: Path) -> bool:
+        """Takes in an edit that moved and relabelled no step, as most do. False for any other."""
+        if (len(old.setup), len(old.steps)) != (len(new.setup), len(new.steps)):
+            return False
+        changed = [(a, b) for a, b in zip(old.all_steps, new.all_steps, strict=True) if a is not b]
+        if any((a.id, a.op, a.label) != (b.id, b.op, b.label) for a, b in changed):
+            return False
+        for before, after in changed:
+            index = self.row_of.get(after.id)
+            if index is not None and self.rows[index].step is before:
+                self.rows[index] = self.rows[index]._replace(step=after)
+        return True
 
-def _parts(step: ops.Step) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, step.label.split("/")))) if step.label else ()
+
+@lru_cache(maxsize=4096)
+def _parts(label: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, label.split("/"))))
 
 
 def _shared(a: tuple[str, ...], b: tuple[str, ...]) -> int:
@@ -69,7 +84,7 @@ class _Builder:
     ):
         self._out, self._section, self._folded, self._hidden = out, section, folded, hidden
         self._steps: tuple[ops.Step, ...] = getattr(path, section)
-        self._labels = [_parts(step) for step in self._steps]
+        self._labels = [_parts(step.label) for step in self._steps]
         self._passes = pass_ends(self._steps)
 
     def add(self, start: int, stop: int, depth: int, prefix: tuple[str, ...]) -> None:

@@ -31,16 +31,19 @@ class StreamState(QObject):
         self._folded: set[Fold] = set()
         self._hidden: set[int] = set()
         self._built: Rows | None = None
+        self._built_for = lab.path
         self._filtering = Latest(lab.jobs, "filter")
         self._faults_of: dict[Fold, list[Finding]] = {}
         lab.document.replaced.connect(self._forget)
-        lab.document.changed.connect(self._refilter)
+        lab.document.changed.connect(self._edited)
         lab.results.annotations.changed.connect(self._faults_of.clear)
 
     @property
     def layout(self) -> Rows:
-        if self._built is None:
-            self._built = build_rows(self._lab.path, self._folded, self._hidden)
+        old, path = self._built_for, self._lab.path
+        if self._built is None or (old is not path and not self._built.follow(old, path)):
+            self._built = build_rows(path, self._folded, self._hidden)
+        self._built_for = path
         return self._built
 
     @property
@@ -58,6 +61,12 @@ class StreamState(QObject):
     def set_filter(self, resource: str | None) -> None:
         self.resource = resource
         self._refilter()
+
+    def _edited(self) -> None:
+        if self.resource or self._hidden:
+            self._refilter()
+        else:
+            self.changed.emit()
 
     def _refilter(self) -> None:
         path, name = self._lab.path, self.resource

@@ -43,6 +43,7 @@ class ViewPanel(Panel):
         self.follow(lab.results.live.changed, lab.results.machine_changed, lab.controls.changed)
         lab.results.live.changed.connect(self._note_refusal)
         lab.results.machine_changed.connect(self._forget_refusal)
+        lab.document.replaced.connect(self._forget_refusal)
 
     def _lay_out(self) -> None:
         row = QHBoxLayout()
@@ -85,7 +86,10 @@ class ViewPanel(Panel):
             self._refused = True
 
     def _forget_refusal(self) -> None:
-        self._refused = False
+        """A window that kept changing size is refused too, and may do now."""
+        if self._refused:
+            self._refused = False
+            self.invalidate()
 
     def _aim(self) -> None:
         """Out of sight, frames go on for the graphs' sake, but not into a window that may be gone."""
@@ -117,4 +121,5 @@ class ViewPanel(Panel):
         self._aim_soon.start()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._forget_refusal()
         self._aim_soon.start()
