@@ -13,10 +13,10 @@ from barrierlab.gui.labels import counted, tooltip
 from barrierlab.gui.table import Index, make_dense
 from barrierlab.gui.theme import Tone, color
 from barrierlab.path.compare import Change, Comparison, Row, compare
-from barrierlab.path.describe import entry_text, step_text
+from barrierlab.path.describe import step_text
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Step
-from barrierlab.path.wording import capitalized, value_words
+from barrierlab.path.wording import capitalized, entry_lines, value_words
 from barrierlab.spec.names import mask_text
 
 _CONTEXT = 1  # unchanged steps shown around a change
@@ -69,8 +69,9 @@ def _step_lines(row: Row) -> Iterator[DiffLine]:
         row, (number(row.old_number, "−"), number(row.new_number, "+")), (cell(row.old), cell(row.new))
     )
     yield from (_change_line(row, change) for change in row.changes)
-    for entry in getattr(row.old or row.new, "barriers", ()) if lone else ():
-        words = (Span(entry_text(entry)),)
+    entries = getattr(row.old or row.new, "barriers", ()) if lone else ()
+    for text in (text for entry in entries for text in entry_lines(entry)[len(entries) == 1 :]):
+        words = (Span(text),)
         yield DiffLine(row, ("", ""), (words if row.old else (), words if row.new else ()), True)
 
 

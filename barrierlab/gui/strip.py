@@ -1,7 +1,7 @@
 """A tinted row across the window, with a heading, a few lines and some buttons."""
 
 from PySide6.QtCore import QRect, QSize
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from barrierlab.gui.labels import PlainLabel
@@ -26,14 +26,8 @@ class Strip(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
     def sizeHint(self) -> QSize:
-        """A toolbar does not ask for the height that suits a width."""
-        return QSize(super().sizeHint().width(), self._row.heightForWidth(self.window().width() - 16))
-
-    def hasHeightForWidth(self) -> bool:
-        return False
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.updateGeometry()
+        """Qt's own guess is for a narrow column, and the strip would first be laid out at that height."""
+        return QSize(super().sizeHint().width(), self.heightForWidth(self.window().width()))
 
     def add_widgets(self, *widgets: QWidget) -> None:
         for widget in widgets:
@@ -42,7 +36,6 @@ class Strip(QWidget):
     def say(self, title: str, text: str) -> None:
         self.title.show_text(title)
         self.text.show_text(text)
-        self.updateGeometry()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -64,6 +64,17 @@ def keys_title(keys: Keys) -> str:
     return f"{field_title(field)} {keys_title(keys[1:])}".rstrip()
 
 
+def entry_lines(entry: Entry) -> list[str]:
+    """A barrier entry in short lines. The first names what it covers."""
+    lines = [
+        ref_text(entry.resource) if entry.resource else "global",
+        f"src: {mask_text(entry.src_stage, ' | ')} / {mask_text(entry.src_access, ' | ')}",
+        f"dst: {mask_text(entry.dst_stage, ' | ')} / {mask_text(entry.dst_access, ' | ')}",
+    ]
+    lines += [f"layout: {entry.old_layout} > {entry.new_layout}"] * entry.transitions
+    return lines + [f"queue: {entry.src_queue} > {entry.dst_queue}"] * bool(entry.src_queue)
+
+
 def value_words(value: Any) -> str:
     """Any value of the model, on one line."""
     if value is None or value == ():

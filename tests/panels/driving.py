@@ -89,18 +89,18 @@ def faults(qtbot, window):
 
 
 def answer_file_dialog(file):
-    """Types a name into the next file dialog. One that stays open is cancelled, so that no test hangs."""
+    """Puts a name into the next file dialog. One that stays open is cancelled, so that no test hangs."""
 
     def answer():
         chooser = QApplication.activeModalWidget()
         if not isinstance(chooser, QFileDialog):
             QTimer.singleShot(10, answer)
             return
-        chooser.activateWindow()
-        QTest.qWaitForWindowActive(chooser, 60_000)
         box = chooser.findChild(QLineEdit, "fileNameEdit")
         box.selectAll()
-        QTest.keyClicks(box, str(file))
+        # Pasted: key by key, a dialog that lacks the focus selects each folder on the way.
+        QApplication.clipboard().setText(str(file))
+        QTest.keyClick(box, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
         QTest.keyClick(box, Qt.Key.Key_Return)
         if chooser.isVisible():
             chooser.reject()

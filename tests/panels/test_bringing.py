@@ -6,11 +6,13 @@ from PySide6.QtWidgets import QApplication
 from barrierlab.gui.bringing.banner import GapsDialog, ImportBanner
 from barrierlab.gui.bringing.barriers import BarriersDialog
 from barrierlab.gui.bringing.dialog import ImportDialog
+from barrierlab.gui.bringing.frames import FramesDialog
 from barrierlab.gui.bringing.hazards import HazardsDialog
 from barrierlab.gui.code_editor import CodeEditor
 from barrierlab.path.presets import by_name
 from barrierlab.spec.tables import Stage
-from tests.gui.driving import shown_error
+from tests.gui.driving import answer_next_question, shown_error
+from tests.importers.script import Script
 from tests.panels.driving import LEFT, activate, choose, click, dialog, faults, press, select, show, until
 from tests.support import preset
 
@@ -102,3 +104,51 @@ def test_a_file_that_cannot_be_imported_leaves_the_document_alone(qtbot, window,
     window.lab.open_file(file)
     until(qtbot, lambda: not window.lab.jobs.running)
     assert "odd.txt" in shown_error(window) and window.lab.path is before
+
+
+def capture(tmp_path):
+    """Three frames. The last lacks its barrier, and traces rays, which the lab cannot."""
+    script = Script()
+    for frame in range(3):
+        a, b = script.buffer(f"a{frame}"), script.buffer(f"b{frame}")
+        script.fill(a)
+        script.barrier() if frame < 2 else script.cmd("TraceRaysKHR")
+        script.copy(a, b)
+        script.submit()
+        script.end_frame()
+    file = tmp_path / "game.jsonl"
+    file.write_text(script.text)
+    return file
+
+
+def test_frames_of_a_capture_are_chosen_and_what_was_left_out_is_told(qtbot, window, tmp_path):
+    window.lab.open_file(capture(tmp_path))
+    asked = dialog(qtbot, window, FramesDialog)
+    click(asked.table.viewport(), asked.table.visualRect(asked.table.model().index(1, 0)).center())
+    press(asked.table, "Shift+Down")
+    assert asked.accept_button.text() == "Import frames 2–3"
+    click(asked.accept_button)
+    banner = window.findChild(ImportBanner)
+    until(qtbot, banner.isVisible)
+    assert set(window.lab.path.buffers) == {"a1", "b1", "a2", "b2"}
+    assert faults(qtbot, window) == [("RAW", "a2")]
+    assert "left out" in banner.title.text() and "vkCmdTraceRays" in banner.text.text()
+
+
+@pytest.mark.parametrize("how", ["cancel the job", "keep the unsaved work", "cut the file"])
+def test_an_import_that_does_not_go_through_leaves_the_document_alone(qtbot, window, tmp_path, how):
+    lab, file = window.lab, capture(tmp_path)
+    lab.edit("Title", lambda path: path.but(title="Mine"))
+    before = lab.path
+    lab.open_file(file)
+    asked = dialog(qtbot, window, FramesDialog)
+    if how == "cut the file":
+        file.write_text(file.read_text()[:300])
+    elif how == "keep the unsaved work":
+        answer_next_question("Cancel")
+    asked.accept_button.click()
+    if how == "cancel the job":
+        lab.jobs.running[0].cancel()
+    until(qtbot, lambda: not lab.jobs.running)
+    assert how != "cut the file" or "game.jsonl:" in shown_error(window)
+    assert lab.path is before and not window.findChild(ImportBanner).isVisible()

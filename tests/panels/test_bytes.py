@@ -83,7 +83,7 @@ def test_the_panel_shows_the_device_then_a_forced_order_and_never_an_older_edit(
     forced = Hashes(("1",), ("2",), None, (), (buffer("out", 4, [1]),), (buffer("out", 4),))
     lab.results.witness.set(lab.document.revision, Witnessed("The read ran first.", forced))
     settle()
-    assert panel.caption.text().startswith("Forced order") and panel.view.pair.count == 1
+    assert panel.view.words.titles[0] == "Forced order" and panel.view.pair.count == 1
     lab.edit("No readback", lambda path: path.but(readback=()))
     settle()
     assert not panel.view.isVisible() and "Nothing is read back" in panel.absent.text()

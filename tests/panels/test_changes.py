@@ -25,7 +25,8 @@ NEED_AN_EARLIER_STEP = {"end_rendering", "next_subpass", "end_render_pass", "wai
 
 def lines_of(path, base):
     unfolded = Unfolded(more=True)
-    unfolded.ranges = {line.folds for line in Layout(path, base, unfolded).lines}
+    unfolded.opened = {("attachments",), ("subpasses",)}
+    unfolded.opened |= {line.folds for line in Layout(path, base, unfolded).lines}
     return Layout(path, base, unfolded).lines
 
 

@@ -3,6 +3,9 @@ from PySide6.QtWidgets import QApplication
 
 from barrierlab.gui.forms.declare import DeclareDialog
 from barrierlab.path.compare import compare
+from barrierlab.path.model import Path
+from barrierlab.path.starters import add_step
+from barrierlab.spec.enums import LoadOp
 from barrierlab.spec.tables import Access, Stage
 from tests.panels.driving import (
     activate,
@@ -181,3 +184,24 @@ def test_settings_and_own_glsl(qtbot, window):
     assert lab.path.shaders == {"petals.vert": " " + shipped}
     click(panel.glsl.delete)
     assert not lab.path.shaders and panel.glsl.editor.toPlainText() == shipped
+
+
+def test_a_render_pass_gets_a_subpass_and_a_dependency_that_the_grids_go_to(qtbot, window):
+    path, _ = add_step(Path(), "begin_render_pass", 0)
+    window.lab.document.replace(path)
+    form = form_of_step(window, 1)
+    for title in ("Subpass", "Subpass", "Dependency"):
+        pick(form.buttons["add", ()], title)
+    click(form.buttons["add", ()])
+    assert window.lab.selection.keys == ("dependencies", 1)
+    choose(form.editors["dependencies", 1, "dst"].widget, "1")
+    assert [(d.src, d.dst) for d in window.lab.path.steps[0].dependencies] == [
+        ("external", 0),
+        ("external", 1),
+    ]
+    assert ("attachments", 0) not in form.editors
+    click(form.buttons["section", ("attachments",)])
+    choose(form.editors["attachments", 0, "load"].widget, "LOAD")
+    assert window.lab.path.steps[0].attachments[0].load is LoadOp.LOAD
+    click(form.buttons["remove", ("dependencies", 1)])
+    assert ("dependencies", 0, "dst") in form.editors

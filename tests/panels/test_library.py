@@ -25,7 +25,7 @@ def test_search_and_open_by_keys_and_mouse(qtbot, window):
     panel = show(window, "presets")
     until(qtbot, lambda: "stage_miss" in panel.badges)
     assert set(panel.items) == set(by_name())
-    assert panel.items["stage_miss"].text(1) == "RAW"
+    assert panel.badges["stage_miss"].word == "RAW"
     press(window, "Ctrl+P")
     assert panel.search.hasFocus()
     type_in(panel.search, "thirteen raw", then=None)
@@ -80,7 +80,8 @@ def test_the_tour_leads_from_the_bug_to_its_repair_and_runs_once(qtbot, window):
     lab.started.emit(False)
     assert not tour.isVisible()
     lab.started.emit(True)
-    settle()
+    assert lab.document.preset == "ok"
+    click(tour.next)
     assert faults(qtbot, window) == [("RAW", "a")]
     while not stops()[tour.index].until_repaired:
         click(tour.next)

@@ -10,31 +10,19 @@ from barrierlab.gui.labels import PlainLabel, counted
 from barrierlab.gui.theme import mono_font
 from barrierlab.gui.widgets import Combo, scrolled
 from barrierlab.importers.source import Pasted
-from barrierlab.path.describe import ref_text
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Entry
-from barrierlab.spec.names import mask_text
+from barrierlab.path.wording import entry_lines
 
 _MOST_ENTRIES = 500
 _MOST_CHOICES = 40
-
-
-def _entry_lines(entry: Entry) -> list[str]:
-    lines = [
-        f"  {ref_text(entry.resource) if entry.resource else 'global'}",
-        f"    src  {mask_text(entry.src_stage, ' | ')}  /  {mask_text(entry.src_access, ' | ')}",
-        f"    dst  {mask_text(entry.dst_stage, ' | ')}  /  {mask_text(entry.dst_access, ' | ')}",
-    ]
-    lines += [f"    layout  {entry.old_layout} > {entry.new_layout}"] * entry.transitions
-    return lines + [f"    queue  {entry.src_queue} > {entry.dst_queue}"] * bool(entry.src_queue)
 
 
 def _reading(pasted: Pasted) -> str:
     lines = [f"Note: {note}" for note in pasted.notes]
     for number, step in enumerate(pasted.steps[:_MOST_ENTRIES], 1):
         lines.append(f"Barrier call {number}" + " (legacy)" * (step.api == "legacy"))
-        lines += [line for entry in step.barriers[:_MOST_ENTRIES] for line in _entry_lines(entry)]
+        lines += ["  " + "\n    ".join(entry_lines(entry)) for entry in step.barriers[:_MOST_ENTRIES]]
     return "\n".join(lines)
 
 
@@ -45,7 +33,7 @@ class BarriersDialog(ImportDialog):
         choices = "Insert it in the open path, or try it in a new one between two stand-in commands."
         super().__init__(lab.window, "Barrier source", f"{read} {choices}", body)
         self._lab, self._pasted = lab, pasted
-        self.resize(720, 380)
+        self.resize(720, 320)
         self.reading = QPlainTextEdit(_reading(pasted), readOnly=True, tabChangesFocus=True)
         self.reading.setFont(mono_font())
         column = QVBoxLayout(body)

@@ -59,7 +59,9 @@ class HazardsDialog(ImportDialog):
 
     def _cells(self, row: int) -> list[str]:
         hazard = self._hazards[row]
-        summary = hazard.summary if hazard.path else f"(cannot be opened) {hazard.summary}"
+        summary = "(cannot be opened) " * (hazard.path is None) + hazard.summary.removeprefix(
+            f"{hazard.kind}: "
+        )
         return [str(hazard.kind), f"{hazard.count:,}", f"{hazard.line:,}", summary]
 
     def _show(self) -> None:

@@ -38,7 +38,7 @@ class BytesPanel(Panel):
         witness = results.witness.value
         hashes = witness.hashes if witness else results.hashes.value
         if witness:
-            self.caption.show_text(f"Forced order. {witness.caption}", Tone.WARN)
+            self.caption.show_text(witness.caption, Tone.WARN)
         else:
             unmatched = hashes and hashes.contents and hashes.no_reference
             self.caption.show_text(f"No reference. {unmatched}" if unmatched else "", Tone.MUTED)

@@ -194,9 +194,7 @@ class Painting:
         self._text(QRect(6, top, grid.titles - 10, height), history.resource, Tone.TEXT)
         painter.setFont(small_font())
         if history.runs:
-            self._text(
-                QRect(6, top + height, grid.titles - 10, height), "Layout at its last access", Tone.MUTED
-            )
+            self._text(QRect(6, top + height, grid.titles - 10, height), "Layout", Tone.MUTED)
         painter.setClipRect(QRect(grid.titles, top, width, grid.footer * height))
         for n in self.in_sight:
             if visits := history.by_column.get(n):
@@ -213,7 +211,7 @@ class Painting:
         ):
             run, after = history.runs[index], history.runs[index + 1 : index + 2]
             left = max(grid.x(run.column), grid.titles)
-            right = min(grid.x(after[0].column) if after else width, width)
+            right = min(grid.x(after[0].column) if after else width, width, grid.x(len(self.chart.columns)))
             band = QRect(left + 1, top + height + 1, right - left - 2, height - 2)
             painter.fillRect(band, color(Tone.ACCENT, 45))
             self._text(band.adjusted(3, 0, 0, 0), run.layout.removesuffix("_OPTIMAL"), Tone.TEXT)

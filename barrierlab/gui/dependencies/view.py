@@ -5,7 +5,7 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEv
 from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 
 from barrierlab.analysis.findings import Side
-from barrierlab.gui.dependencies.chart import layout_text, side_text
+from barrierlab.gui.dependencies.chart import TRANSITION, layout_text, side_text
 from barrierlab.gui.dependencies.painting import Grid, Painting, Scene, lane_title
 from barrierlab.gui.labels import tooltip
 from barrierlab.gui.theme import Tone, color, small_font
@@ -39,7 +39,7 @@ class ChartView(QAbstractScrollArea):
             self.fontMetrics(),
             self.viewport().rect(),
         )
-        names = [*map(lane_title, chart.lanes), "Layout at its last access"]
+        names = [*map(lane_title, chart.lanes), TRANSITION]
         titles = min(max(map(metrics.horizontalAdvance, names)) + 12, area.width() // 3)
         least = max(_NARROWEST, metrics.horizontalAdvance(f"S{len(chart.columns)}") + 4)
         width = max(least, min(_WIDEST, (area.width() - titles) // max(1, len(chart.columns))))

@@ -39,6 +39,7 @@ class Form(QWidget):
     """Widgets are kept while the lines stay the same, so an edit costs neither focus nor typed text."""
 
     declaration_wanted = Signal(str, object)  # a table, and a function that puts the new name in a path
+    added = Signal(object)  # the keys of what is new
 
     def __init__(self, holder: Holder) -> None:
         super().__init__()
@@ -156,6 +157,12 @@ class Form(QWidget):
         next(iter([*under, *same, *self._stops()]), self.more).setFocus()
 
     def _add_line(self, grid: QGridLayout, row: int, line: Line) -> None:
+        if line.section is not None:
+            picture = "chevron-down" if line.section else "chevron-right"
+            button = tool_button(picture, "Show or hide them", partial(self._toggle, line.keys), line.title)
+            self.buttons["section", line.keys] = button
+            grid.addWidget(button, row, 0, 1, 2, Qt.AlignmentFlag.AlignLeft)
+            return
         title = PlainLabel(line.title, Tone.MUTED if line.shape else Tone.TEXT)
         title.setContentsMargins(line.depth * _INDENT, 0, 0, 0)
         title.setMinimumWidth(title.sizeHint().width())
@@ -172,14 +179,14 @@ class Form(QWidget):
                 widget.setToolTip(tooltip(self._tip(line.keys)))
             cell.addWidget(editor.widget, 1)
         elif line.offers:
-            self.buttons["add", line.keys[:-1]] = self._add_button(line.offers)
+            self.buttons["add", line.keys[:-1]] = self._add_button(line)
             cell.addWidget(self.buttons["add", line.keys[:-1]])
             cell.addStretch()
         else:
             title.setFont(small_font(bold=True))
             cell.addStretch()
         for name, keys, picture, tip, act in (
-            ("range", line.folds, "tune-variant", "Part of it, and its layout", self._toggle_range),
+            ("range", line.folds, "tune-variant", "Part of it, and its layout", self._toggle),
             (
                 "remove",
                 line.removable,
@@ -200,12 +207,15 @@ class Form(QWidget):
         _, record, field = changes.owner(path, (*(self._locate(path) or ()), *keys))
         return tip_for(record, field)
 
-    def _add_button(self, offers: tuple[Offer, ...]) -> QToolButton:
+    def _add_button(self, line: Line) -> QToolButton:
+        offers = line.offers
         titles = ", ".join(offer.title for offer in offers)
         if len(offers) == 1:
-            return tool_button("plus", f"Add {titles}", partial(self._add, offers[0]), f"Add {titles}")
+            return tool_button(
+                "plus", f"Add {titles}", partial(self._add, line.keys, offers[0]), f"Add {titles}"
+            )
         short = titles if len(titles) < 32 else f"{offers[0].title}, {offers[1].title}…"
-        choices = ((capitalized(offer.title), partial(self._add, offer)) for offer in offers)
+        choices = ((capitalized(offer.title), partial(self._add, line.keys, offer)) for offer in offers)
         return add_button(f"Add {short}", f"Add {titles}", choices)
 
     def _change(self, text: str, line: Keys, keys: Keys, change: Callable[[Path, Keys], Path]) -> bool:
@@ -246,24 +256,29 @@ class Form(QWidget):
         else:
             self._change(f"Set {keys_title(keys)}", keys, keys, lambda p, at: changes.entered(p, at, value))
 
-    def _add(self, offer: Offer) -> None:
+    def _add(self, line: Keys, offer: Offer) -> None:
         self.flush()
-        if self._change(f"Add {offer.title}", (*offer.keys[:-1], "+"), offer.keys, changes.added):
+        if self._change(f"Add {offer.title}", line, offer.keys, changes.added):
             path = self._holder.path
             held = value_at(path, (*(self._locate(path) or ()), *offer.keys))
             self._focus_next = (*offer.keys, len(held) - 1) if offer.shape.sort == Sort.LIST else offer.keys
+            self._unfolded.opened |= {offer.keys} if offer.shape.sort == Sort.LIST else set()
+            self.added.emit(self._focus_next)
 
     def _remove(self, line: Keys, keys: Keys) -> None:
         self.flush()
         if self._change(f"Remove {keys_title(keys)}", line, keys, changes.removed):
-            self._unfolded = Unfolded(self._unfolded.more)
+            # What stood behind it has moved up, so only whole lists stay open.
+            self._unfolded = Unfolded(
+                self._unfolded.more, {at for at in self._unfolded.opened if len(at) == 1}
+            )
 
     def _toggle_more(self) -> None:
         self.flush()
-        self._unfolded = Unfolded(not self._unfolded.more, self._unfolded.ranges)
+        self._unfolded = Unfolded(not self._unfolded.more, self._unfolded.opened)
         self._soon.start()
 
-    def _toggle_range(self, keys: Keys) -> None:
+    def _toggle(self, keys: Keys) -> None:
         self.flush()
-        self._unfolded = Unfolded(self._unfolded.more, self._unfolded.ranges ^ {keys})
+        self._unfolded = Unfolded(self._unfolded.more, self._unfolded.opened ^ {keys})
         self._soon.start()

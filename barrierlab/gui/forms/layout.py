@@ -16,6 +16,7 @@ from barrierlab.spec.formats import aspects
 
 PATH_FIELDS = ("title", "frames_in_flight", "repeat", "api", "readback", "hash_basis")
 _LEFT_TO_THE_GRIDS = (*Masks.model_fields, "stage", "old_layout", "new_layout")
+_SECTIONS = ("attachments", "subpasses")
 _BUFFER_RANGE = ("offset", "size")
 _IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
 
@@ -51,6 +52,7 @@ class Line:
     removable: Keys | None = None
     folds: Keys | None = None  # the reference whose range this line's button unfolds
     offers: tuple[Offer, ...] = ()
+    section: bool | None = None  # on the heading of a list that folds: whether it is open
 
 
 @dataclass
@@ -58,12 +60,12 @@ class Unfolded:
     """What the user asked to see, and what has been shown: no line vanishes because it was reset."""
 
     more: bool = False
-    ranges: set[Keys] = field(default_factory=set)
+    opened: set[Keys] = field(default_factory=set)  # ranges and sections
     shown: set[Keys] = field(default_factory=set)
 
 
 class Layout:
-    """Of a step's barrier entries, only the one at `part` is shown: the grids choose it."""
+    """Of a step's barrier entries or dependencies, only the one at `part` is shown: the grids choose it."""
 
     def __init__(self, path: Path, base: Keys, unfolded: Unfolded, part: Keys = ()) -> None:
         self._path, self._unfolded, self._part = path, unfolded, part
@@ -103,9 +105,9 @@ class Layout:
         if getattr(record, name) != default_of(type(record), name):
             unfolded.shown.add(at)
         if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
-            return keys in unfolded.ranges or at in unfolded.shown
+            return keys in unfolded.opened or at in unfolded.shown
         if name in self._seldom(record):
-            self.has_more = True
+            self.has_more |= unfolded.more or at not in unfolded.shown
             return unfolded.more or at in unfolded.shown
         return True
 
@@ -121,8 +123,12 @@ class Layout:
                 for index, entry in enumerate(value):
                     if (name, index) == (self._part or (name, 0)):
                         yield from self._record(entry, (name, index), depth)
+            elif name in _SECTIONS and value and getattr(record, "dependencies", ()):
+                yield from self._section(name, value, shape)
             elif shape.item:
                 for index, item in enumerate(value):
+                    if name == "dependencies" and (name, index) != (self._part or (name, 0)):
+                        continue
                     numbered = item_title(name, index if len(value) > 1 or not shape.item.names else None)
                     yield from self._value(item, shape.item, (*at, index), numbered, depth, removable=True)
                 if shape.most is None or len(value) < shape.most:
@@ -144,6 +150,17 @@ class Layout:
         if offers:
             yield Line((*keys, "+"), "", depth, offers=tuple(offers))
         yield from late
+
+    def _section(self, name: str, items: tuple[Model, ...], shape: Shape) -> Iterator[Line]:
+        """Open, the lists of a render pass would push the grids of its dependencies out of sight."""
+        assert shape.item is not None
+        is_open = (name,) in self._unfolded.opened
+        yield Line((name,), f"{capitalized(name)} ({len(items)})", 0, section=is_open)
+        if is_open:
+            for index, item in enumerate(items):
+                yield from self._value(item, shape.item, (name, index), item_title(name, index), 1, True)
+            if shape.most is None or len(items) < shape.most:
+                yield Line((name, "+"), "", 1, offers=(Offer((name,), item_title(name), shape),))
 
     def _value(
         self, value: Any, shape: Shape, keys: Keys, title: str, depth: int, removable: bool = False

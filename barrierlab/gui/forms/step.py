@@ -28,11 +28,21 @@ def _keys_of(id: int | None, path: Path) -> Keys | None:
 class StepForm(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
+        self._lab = lab
         self.form = document_form(lab)
+        self.form.added.connect(self._select)
         column = QVBoxLayout(self)
         column.setContentsMargins(6, 4, 6, 4)
         column.addWidget(self.form)
 
     def show_step(self, id: int | None, part: Keys | None = None) -> None:
         """Call it after each edit too. `part` is the barrier entry that the grids show."""
+        step, chosen = None if id is None else self._lab.path.step(id), self._lab.selection.keys[:2]
+        if chosen in [("dependencies", n) for n in range(len(getattr(step, "dependencies", ())))]:
+            part = chosen
         self.form.show_record(id, partial(_keys_of, id), part or ())
+
+    def _select(self, keys: Keys) -> None:
+        """The grids go to a new part that has masks."""
+        if keys[0] in ("dependencies", "wait", "signal"):
+            self._lab.selection.select_steps(self._lab.selection.steps, keys)

@@ -2,20 +2,19 @@
 
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout
+from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from barrierlab.errors import LabError
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tooltip
 from barrierlab.gui.library.catalog import Badge, badge_of, group_title, matches
+from barrierlab.gui.library.rows import NAME, PresetRows
 from barrierlab.gui.panel import Bars, Panel
-from barrierlab.gui.theme import Tone, color, icon, kind_icon, kind_tone, small_font
+from barrierlab.gui.theme import Tone, small_font
 from barrierlab.path.presets import Preset, library
-
-_NAME = Qt.ItemDataRole.UserRole
 
 
 class LibraryPanel(Panel):
@@ -30,18 +29,15 @@ class LibraryPanel(Panel):
         self.search.setAccessibleName("Search presets")
         self.search.setToolTip(tooltip("Searches names and explanations, or badges such as RAW or waste."))
         self.search.installEventFilter(self)
-        self.tree = QTreeWidget(columnCount=2)
+        self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
         self.tree.setIndentation(10)
         self.tree.setAccessibleName("Presets")
         self.tree.setFrameShape(QTreeWidget.Shape.NoFrame)
-        self.tree.setIconSize(QSize(14, 14))
         self.tree.setExpandsOnDoubleClick(False)
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.tree.header().setStretchLastSection(False)
-        self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.tree.setColumnWidth(1, self.fontMetrics().horizontalAdvance("invalid") + 4)
+        self._rows = PresetRows(self.tree, self.badges)
+        self.tree.setItemDelegate(self._rows)
         self.tree.itemClicked.connect(self._open)
         self.tree.installEventFilter(self)
         self.status = PlainLabel("Reading the presets…", Tone.MUTED, wrap=True)
@@ -53,7 +49,6 @@ class LibraryPanel(Panel):
             column.addWidget(widget)
         self._background = Latest(lab.jobs, "presets")
         self._background.request(library, self._fill, self._failed)
-        lab.theme.changed.connect(self._recolor)
         self.follow(lab.document.replaced, self.search.textChanged)
 
     def refresh(self) -> None:
@@ -64,9 +59,8 @@ class LibraryPanel(Panel):
         wanted = set(found)
         for name, item in self.items.items():
             item.setHidden(name not in wanted)
-            font = item.font(0)
-            font.setBold(name == opened)
-            item.setFont(0, font)
+        self._rows.opened = opened
+        self.tree.viewport().update()
         for branch in reversed(self._branches.values()):
             children = (branch.child(n) for n in range(branch.childCount()))
             branch.setHidden(all(child is None or child.isHidden() for child in children))
@@ -103,7 +97,6 @@ class LibraryPanel(Panel):
         if (group, topic) not in self._branches:
             parent = self._branch(group, "") if topic else self.tree.invisibleRootItem()
             branch = self._branches[group, topic] = QTreeWidgetItem(parent, [topic or group_title(group)])
-            branch.setFirstColumnSpanned(True)
             branch.setToolTip(0, tooltip(topic))
             if not topic:
                 branch.setFont(0, small_font(bold=True))
@@ -113,11 +106,7 @@ class LibraryPanel(Panel):
         self._presets = presets
         for preset in presets:
             item = QTreeWidgetItem(self._branch(preset.group, preset.lesson.topic), [preset.name])
-            item.setData(0, _NAME, preset.name)
-            item.setToolTip(0, tooltip(f"{preset.name}\n{preset.path.title}"))
-            item.setIcon(0, icon("dots-horizontal"))
-            item.setFont(1, small_font())
-            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            item.setData(0, NAME, preset.name)
             self.items[preset.name] = item
         self.invalidate()
         self._analyze(0)
@@ -129,23 +118,14 @@ class LibraryPanel(Panel):
             self._background.request(work, partial(self._analyzed, index), self._failed)
 
     def _analyzed(self, index: int, badge: Badge) -> None:
-        name = self._presets[index].name
-        self.badges[name] = badge
-        self._show_badge(name)
+        preset = self._presets[index]
+        self.badges[preset.name] = badge
+        item = self.items[preset.name]
+        item.setToolTip(0, tooltip(f"{preset.name}: {preset.path.title}\n\n{badge.word}: {badge.text}"))
+        item.setData(0, Qt.ItemDataRole.AccessibleDescriptionRole, badge.word)
         if self.search.text():
             self.invalidate()
         self._analyze(index + 1)
-
-    def _show_badge(self, name: str) -> None:
-        item, badge = self.items[name], self.badges[name]
-        item.setIcon(0, kind_icon(badge.kind))
-        item.setText(1, "undef." if badge.word == "undefined" else badge.word)
-        item.setForeground(1, color(kind_tone(badge.kind) if badge.kind else Tone.MUTED))
-        item.setToolTip(1, tooltip(badge.text))
-
-    def _recolor(self) -> None:
-        for name in self.badges:
-            self._show_badge(name)
 
     def _failed(self, error: LabError) -> None:
         self.status.show_text(str(error), Tone.BAD)
@@ -154,7 +134,7 @@ class LibraryPanel(Panel):
     def _open(self, item: QTreeWidgetItem | None) -> None:
         if item is None:
             return
-        name, document = item.data(0, _NAME), self.lab.document
+        name, document = item.data(0, NAME), self.lab.document
         if name is None:
             item.setExpanded(not item.isExpanded())
         elif (name != document.preset or document.dirty) and not self.lab.open_preset(name):

@@ -15,6 +15,7 @@ from barrierlab.gui.strip import Strip
 from barrierlab.gui.theme import Tone, color
 
 _SEEN = "tour/seen"
+_INVITATION = "A short tour finds a real synchronization bug and repairs it. It is also under Help."
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,6 @@ class TourBar(Strip):
         lab.document.replaced.connect(self._replaced)
 
     def start(self) -> None:
-        self._lab.settings.setValue(_SEEN, True)
         self._stops = stops()
         self.stop()
         self._go(0, afresh=True)
@@ -87,8 +87,10 @@ class TourBar(Strip):
         self.hide()
 
     def _started(self, with_nothing: bool) -> None:
+        """The first run only offers the tour, which would replace the path that the window opened on."""
         if with_nothing and not self._lab.settings.contains(_SEEN):
-            self.start()
+            self._lab.settings.setValue(_SEEN, True)
+            self._show("New to barrierlab?", _INVITATION, "Take the tour")
 
     def _replaced(self) -> None:
         """The user has gone on to another path, of which the tour's words would be untrue."""
@@ -96,9 +98,10 @@ class TourBar(Strip):
             self.stop()
 
     def _move(self, by: int) -> None:
-        index = (self.index or 0) + by
-        if index < len(self._stops):
-            self._go(index)
+        if self.index is None:
+            self.start()
+        elif self.index + by < len(self._stops):
+            self._go(self.index + by)
         else:
             self.stop()
 
@@ -111,13 +114,16 @@ class TourBar(Strip):
         if stop.select:
             lab.selection.select_steps(step.id for step in lab.path.steps[stop.select - 1 : stop.select])
         self._point_at(stop.panel)
-        self.say(stop.title, stop.text)
-        self.count.show_text(f"{index + 1} of {len(self._stops)}")
-        self.count.setMinimumWidth(self.count.sizeHint().width())
-        self.back.setEnabled(index > 0)
-        self.next.setText("Done" if stop is self._stops[-1] else "Next")
-        self.show()
+        self._show(stop.title, stop.text, "Done" if stop is self._stops[-1] else "Next")
         self._judged()
+
+    def _show(self, title: str, text: str, onward: str) -> None:
+        self.say(title, text)
+        self.count.show_text("" if self.index is None else f"{self.index + 1} of {len(self._stops)}")
+        self.count.setMinimumWidth(self.count.sizeHint().width())
+        self.back.setVisible(bool(self.index))
+        self.next.setText(onward)
+        self.show()
 
     def _judged(self) -> None:
         report = self._lab.results.report.value

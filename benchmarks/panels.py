@@ -1,0 +1,69 @@
+"""What each panel costs on a long frame: the longest stall of the event loop as it opens and follows edits.
+
+xvfb-run -a python benchmarks/panels.py [--steps 10000]
+"""
+
+import gc
+import pathlib
+import tempfile
+import time
+from collections.abc import Callable
+
+import click
+from PySide6.QtWidgets import QApplication
+from window import long_path, run_for, run_until
+
+from barrierlab.gui.app import prepare
+from barrierlab.gui.main_window import MainWindow
+from barrierlab.path import edits
+
+READY: dict[str, Callable[..., object]] = {
+    "dependencies": lambda panel: panel.view.scene and not panel.view.outdated,
+    "compare": lambda panel: panel.status.text() != "Comparing…",
+    "code": lambda panel: panel.code or panel.problem.isVisible(),
+    "text": lambda panel: not panel.editor.isReadOnly(),
+    "resources": lambda panel: panel.chosen,
+}
+
+
+def measure(window: MainWindow, key: str) -> None:
+    lab = window.lab
+    began = time.perf_counter()
+    panel = window.panel(key)
+    opening = [1000 * (time.perf_counter() - began), *run_for(0.05), *run_until(lambda: READY[key](panel))]
+    opened = time.perf_counter() - began
+    selecting = []
+    for step in lab.path.steps[1 :: len(lab.path.steps) // 9]:
+        lab.selection.select_steps([step.id])
+        selecting += run_for(0.15)
+    lab.edit("Delete", lambda path: edits.delete(path, {path.steps[-1].id}))
+    editing = run_for(0.05) + run_until(lambda: lab.results.report.value)
+    editing += run_for(0.05) + run_until(lambda: READY[key](panel))
+    stalls = "".join(f"{max(gaps):>10.0f}" for gaps in (opening, selecting, editing))
+    click.echo(f"{key:<14}{opened:>9.2f}{stalls}")
+
+
+@click.command(help=__doc__)
+@click.option("--steps", default=10_000, show_default=True)
+def main(steps: int) -> None:
+    prepare(QApplication([]))
+    with tempfile.TemporaryDirectory() as home:
+        window = MainWindow(pathlib.Path(home), device=False)
+        try:
+            window.show()
+            gc.freeze()  # as the application does once it is up
+            window.lab.document.replace(long_path(steps))
+            run_until(lambda: window.lab.results.report.value)
+            click.echo(f"{'':<14}{'Ready, s':>9}   Longest stall, ms: opening, selecting, editing")
+            for key in READY:
+                for usual in ("step", "timing"):
+                    window.panel(usual)
+                measure(window, key)
+        finally:
+            window.shut_down()
+            window.deleteLater()
+            run_for(0.05)
+
+
+if __name__ == "__main__":
+    main()
