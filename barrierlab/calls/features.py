@@ -8,6 +8,7 @@ NEEDED_FEATURES = (
     "separateDepthStencilLayouts",
     "robustBufferAccess",
     "robustImageAccess",
+    "maintenance4",
 )
 OPTIONAL_FEATURES = (
     "geometryShader",

@@ -189,9 +189,9 @@ class _Lowering:
                 "vkResetFences", device=DEVICE, **counted("fenceCount", "pFences", "VkFence", host.fences)
             )
         steps = [placed.step for placed, _ in frame]
-        reset = {step.event for step in steps if isinstance(step, ops.ResetEvent)}
-        for name in dict.fromkeys(step.event for step in steps if isinstance(step, ops.SetEvent)):
-            if name not in reset:
+        last = {step.event: step for step in steps if isinstance(step, ops.SetEvent | ops.ResetEvent)}
+        for name, step in last.items():
+            if isinstance(step, ops.SetEvent):  # left set, the next frame's set would do nothing
                 yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name, in_frame=True))
         yield from map(recording.reset_pool, self.pools)
 

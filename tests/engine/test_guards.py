@@ -51,7 +51,8 @@ def test_an_invalid_path_runs_only_under_the_layer(checker, runner):
 def test_an_object_that_is_invalid_is_reported_in_every_run(checker):
     path = path_of(
         'steps = [{ op = "begin_render_pass", attachments = "i", dependencies = [{ src_stage = '
-        '"VERTEX_SHADER", src_access = "TRANSFER_WRITE", dst_stage = "ALL_GRAPHICS" }] }, { op = "end_render_pass" }]\n'
+        '"VERTEX_SHADER", src_access = "TRANSFER_WRITE", dst_stage = "ALL_GRAPHICS" }] }, '
+        '{ op = "end_render_pass" }]\n'
         "images.i = { extent = [4, 4] }"
     )
     first, second = ([m.id for m in checker.validate(path, 1).messages if not m.hazard] for _ in range(2))

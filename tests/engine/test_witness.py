@@ -21,6 +21,8 @@ from tests.support import preset
         ("external_dependency_implicit", "external_dependency"),
         ("async_compute_no_wait", "async_compute"),
         ("vertex_upload_no_index", "vertex_upload"),
+        ("render_then_sample_no_source", "render_then_sample"),
+        ("texture_upload_layout_only", "texture_upload"),
     ],
 )
 def test_a_hazard_shows_in_the_bytes_and_its_twin_keeps_them(broken, twin, checker):
@@ -66,7 +68,7 @@ def test_reducing_keeps_the_two_accesses_and_the_barrier_at_fault(checker):
     [
         "shadow_map_early_only",
         "mip_chain_copy_stage",
-        "shared_depth_miss",
+        "depth_in_flight_miss",
         "final_layout_twice",
         "myth_swapchain_top_of_pipe",
     ],

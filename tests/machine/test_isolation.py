@@ -57,9 +57,10 @@ def test_users_layer_settings_switch_nothing_off(tmp_path, monkeypatch):
 def test_without_syncval_a_hazard_reads_not_checked(validation):
     with Worker(validation) as worker:
         verdict = worker.validate(preset("stage_miss"), 2)
+        advice = worker.validate(preset("conservative"), 1).messages
     assert not any(message.hazard for message in verdict.messages)
     assert verdict.unchecked[0].startswith("Synchronization not checked")
-    assert any("BestPractices" in m.id for m in verdict.messages) == (validation == Validation.BEST)
+    assert any("BestPractices" in m.id for m in advice) == (validation == Validation.BEST)
 
 
 def test_a_missing_layer_gives_no_verdict_and_the_presets_need_no_compiler(bare_prefix):

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import pathlib
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from barrierlab.machine.discovery import find_glslang
 
 SHIPPED_SPIRV = shipped("shaders") / "compiled"
 _COMPILE_SECONDS = 20
+# In 1.1, `discard` needs no feature. In 1.3, a local size draws no best-practices warning.
+_TARGETS = {"vert": "vulkan1.1", "frag": "vulkan1.1", "comp": "vulkan1.3"}
 
 # A binding's number, kind, and whether it is read and written.
 Declared = tuple[int, DescriptorKind, bool, bool]
@@ -36,7 +39,8 @@ class Shader:
 
     @property
     def file_name(self) -> str:
-        digest = hashlib.blake2b(f"{self.stage} {self.fuel}\n{self.source}".encode(), digest_size=10)
+        recipe = f"{self.stage} {_TARGETS[self.stage]} {self.fuel}\n{self.source}"
+        digest = hashlib.blake2b(recipe.encode(), digest_size=10)
         return f"{digest.hexdigest()}.spv"
 
 
@@ -59,7 +63,7 @@ def _glslang(shader: Shader, source: str, *options: str) -> bytes:
         if ran.returncode:
             lines = (ran.stdout + ran.stderr).decode(errors="replace").splitlines()
             first = next((line for line in lines if line.startswith("ERROR")), "".join(lines[-1:]))
-            cause = first.removeprefix("ERROR: ").replace("0:", "line ", 1) if " 0:" in first else first
+            cause = re.sub(r"^(?:stdin|0):", "line ", first.removeprefix("ERROR: "))
             raise BadInput(f"{name} of {shader.place} does not compile: {cause.strip()[:300]}")
         output = pathlib.Path(folder, "out.spv")
         return output.read_bytes() if output.exists() else ran.stdout
@@ -69,8 +73,7 @@ def compile_shader(shader: Shader) -> bytes:
     source = shader.source
     if shader.fuel is not None:
         source = with_fuel(_glslang(shader, source, "-E").decode(errors="replace"), shader.fuel)
-    # Vulkan 1.1's SPIR-V needs no optional feature for `discard` or a local size.
-    return _glslang(shader, source, "-V", "--target-env", "vulkan1.1", "-o", "out.spv")
+    return _glslang(shader, source, "-V", "--target-env", _TARGETS[shader.stage], "-o", "out.spv")
 
 
 def _words(kind: DescriptorKind, reads: bool, writes: bool) -> str:

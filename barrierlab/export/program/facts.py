@@ -28,7 +28,7 @@ UNDER_THE_LABS_LAYER = (
 )
 _FEATURE_HOLDERS = {
     **dict.fromkeys(("timelineSemaphore", "hostQueryReset", "separateDepthStencilLayouts"), "v12"),
-    **dict.fromkeys(("synchronization2", "dynamicRendering", "robustImageAccess"), "v13"),
+    **dict.fromkeys(("synchronization2", "dynamicRendering", "robustImageAccess", "maintenance4"), "v13"),
 }
 # The lab's workers have no settings file. The program cannot hide the user's, and so overrides it.
 _OVERRIDES = {"validate_core": "1", "message_id_filter": "barrierlab-hides-no-message"}

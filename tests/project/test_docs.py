@@ -1,0 +1,66 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from barrierlab.cli.main import main
+from barrierlab.path.reader import parse
+from barrierlab.path.steps import OPS
+from tests.support import ROOT
+
+PAGES = {
+    str(page.relative_to(ROOT)): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+}
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """A block whose first line is a comment with a file's name is saved as that file."""
+    for language, text in BLOCK.findall(page.read_text()):
+        if named := re.match(r"(?:#|//|/\*) (\S+\.\w+)(?: \*/)?\n", text):
+            yield "file", named[1], text
+        if language == "toml" and re.search(r"^format = 1$", text, re.MULTILINE):
+            yield "path", None, text
+        for line in re.findall(r"^\$ barrierlab (.*)", text, re.MULTILINE) if language == "console" else ():
+            yield "command", int("exits 1" in line), line
+
+
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(examples(page))])
+def test_the_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for kind, detail, text in examples(PAGES[name]):
+        if kind == "file":
+            (tmp_path / detail).write_text(text)
+        elif kind == "path":
+            assert parse(text, name).steps
+        else:
+            ran = CliRunner().invoke(main, shlex.split(text, comments=True), catch_exceptions=False)
+            assert ran.exit_code == detail, f"barrierlab {text}\n{ran.output}"
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for name, page in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            if not file.exists() or (anchor and anchor not in anchors(file)):
+                broken.append(f"{name}: {target}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES["README.md"].read_text()
+    assert [name for name in PAGES if name != "README.md" and f"({name})" not in readme] == []
+
+
+def test_the_format_names_every_op_and_field():
+    text = PAGES["docs/format.md"].read_text()
+    words = {word for op, kind in OPS.items() for word in (op, *kind.model_fields)} - {"id"}
+    assert [word for word in sorted(words) if not re.search(rf"`[^`\n]*\b{word}\b", text)] == []
