@@ -16,7 +16,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import prepare
+from barrierlab.gui.app import dispose, prepare
 from barrierlab.gui.main_window import MainWindow
 from barrierlab.path import edits
 from barrierlab.path.model import Buffer, Path
@@ -144,7 +144,7 @@ def main(count: int, seconds: float, steps: int) -> None:
             clicks(window, count)
             large(window, steps)
         finally:
-            window.shut_down()
+            dispose(window)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QEventLoop, QPoint, QRect, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import prepare
+from barrierlab.gui.app import dispose, prepare
 from barrierlab.gui.main_window import MainWindow
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier
@@ -42,19 +42,14 @@ class Camera:
         self.lab.theme.set_mode(theme)
         self.lab.document.replace(by_name()[preset].path, preset=preset)
         window.panel(bottom)
-        height = int(window.height() * (0.45 if tall else 0.25))
+        height = int(window.height() * (0.36 if tall else 0.25))
         window.resizeDocks([window.docks.widgets[bottom]], [height], Qt.Orientation.Vertical)
         wait_for(lambda: results.verdict.value and results.hashes.value and results.live.value)
 
-    def take(self, name: str, *docks: str) -> None:
-        """The whole window, or else the area of some docks."""
+    def take(self, name: str) -> None:
         pause(1.0)
-        area = QRect() if docks else self.window.rect()
-        for key in docks:
-            area |= self.window.docks.widgets[key].geometry()
-        corner = self.window.mapToGlobal(area.topLeft())
         # Only a grab of the screen holds what Vulkan presented.
-        picture = self.window.screen().grabWindow(0, corner.x(), corner.y(), area.width(), area.height())
+        picture = self.window.screen().grabWindow(0, *self.window.geometry().getRect())
         if not picture.save(str(self._folder / f"{name}.png"), quality=0):
             sys.exit(f"Cannot write {name}.png in {self._folder}.")
         print(f"{name}.png")
@@ -65,9 +60,6 @@ def shoot(camera: Camera) -> None:
     camera.open("stage_miss", "dark", "timing")
     wait_for(lambda: window.panel("timing").graphs["gpu_us"].count > GRAPHED_FRAMES)
     camera.take("window")
-
-    camera.open("stage_miss", "light", "timing")
-    camera.take("repair", "stream", "step", "answers")
 
     camera.open("shadow_map", "light", "dependencies", tall=True)
     lab.selection.select_steps([[step.id for step in lab.path.steps if isinstance(step, Barrier)][1]])
@@ -90,7 +82,7 @@ def main(folder: pathlib.Path) -> None:
             QCursor.setPos(QPoint(window.width() - 1, 0))
             shoot(Camera(window, folder))
         finally:
-            window.shut_down()
+            dispose(window)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,14 @@ def prepare(app: QApplication) -> None:
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
 
+def dispose(window: MainWindow) -> None:
+    """Left to the interpreter's exit, Qt would call into widgets whose Python halves are gone."""
+    window.shut_down()
+    window.hide()
+    window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 def _choose_platform() -> None:
     """PySide6 has no handle for a Wayland surface, so XWayland goes first. Wayland gets read-back frames."""
     if sys.platform != "linux" or os.environ.get("QT_QPA_PLATFORM"):
@@ -113,8 +121,5 @@ def run(preset: str | None, file: pathlib.Path | None) -> int:
     status = app.exec()
     if not lab.jobs.closed:
         window.autosave.write_now()
-        window.shut_down()
-    # Left to the interpreter's exit, Qt would call into widgets whose Python halves are gone.
-    window.deleteLater()
-    app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    dispose(window)
     return status

@@ -37,6 +37,7 @@ _HEIGHTS: dict[Area, float] = {
     "view": 0.33,
     "answers": 0.67,
 }
+_LOW_BOTTOM, _TALL_BOTTOM = 0.25, 0.55  # of the window's height
 
 
 def _takes_focus(widget: QWidget) -> bool:
@@ -152,6 +153,16 @@ class Docks:
         ):
             areas = [area for area in shares if area in fronts]
             window.resizeDocks([fronts[a] for a in areas], [int(shares[a] * whole) for a in areas], direction)
+
+    def toggle_bottom_height(self) -> None:
+        window = self._window
+        docked = (w for w in self.widgets.values() if w.dock.area == "bottom" and not w.isFloating())
+        for widget in (w for w in docked if not w.visibleRegion().isEmpty()):
+            tall = widget.height() < (_LOW_BOTTOM + _TALL_BOTTOM) / 2 * window.height()
+            share = _TALL_BOTTOM if tall else _LOW_BOTTOM
+            height = int(share * window.height())
+            above = next(w for w in self.widgets.values() if w.dock.area == "stream")
+            window.resizeDocks([widget, above], [height, above.height() + widget.height() - height], _DOWN)
 
     def restore(self) -> None:
         state = self._lab.settings.value("layout")

@@ -59,6 +59,7 @@ class MainWindow(QMainWindow):
         for signal in (lab.document.changed, lab.document.saved):
             signal.connect(self._show_title)
         self._show_title()
+        self.docks.widgets[DOCKS[0].key].panel().setFocus()
 
     def panel(self, key: str) -> QWidget:
         return self.docks.reveal(key)

@@ -14,7 +14,6 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
-    QResizeEvent,
 )
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
@@ -102,10 +101,10 @@ class MaskGrid(QWidget):
     def minimumSizeHint(self) -> QSize:
         return QSize(100 + self._column_width * len(self.columns), self.sizeHint().height())
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """Names are narrowed before they are elided."""
+    def set_narrow(self, narrow: bool) -> None:
+        """Condenses the names, so that fewer are elided."""
         self._name_font = self.font()
-        if self.width() < 0.95 * self.sizeHint().width():
+        if narrow:
             self._name_font.setStretch(QFont.Stretch.SemiCondensed)
 
     def _cell(self, row: int, column: int) -> QRect:

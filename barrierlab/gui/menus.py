@@ -172,6 +172,7 @@ class Menus:
             if number <= _NUMBERED_PANELS:
                 action.setShortcut(QKeySequence(f"Ctrl+{number}"))
         self.view.addSeparator()
+        self.view.addAction("Taller or Lower &Bottom Panel", QKeySequence("F4"), docks.toggle_bottom_height)
         arrange = self.view.addAction("&Arrange Panels")
         arrange.setCheckable(True)
         arrange.toggled.connect(docks.set_arranging)

@@ -1,9 +1,8 @@
 import threading
 
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent
 
-from barrierlab.gui.app import prepare
+from barrierlab.gui.app import dispose, prepare
 from barrierlab.gui.main_window import MainWindow
 from barrierlab.path.presets import library
 
@@ -28,10 +27,7 @@ def make_window(qapp, qtbot, tmp_path):
 
     yield make
     for window in windows:
-        window.shut_down()
-        window.hide()
-        window.deleteLater()
-    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        dispose(window)
     for thread in set(threading.enumerate()) - threads_before:
         if thread.name.startswith("barrierlab"):
             thread.join(60)

@@ -177,6 +177,6 @@ class FindingsSection(Panel):
             icon("link-variant", Tone.GOOD),
             f"Safe {arc.kind}",
             Tone.GOOD,
-            "\n".join(reason.text for reason in chain.reasons),
+            "\n".join(f"› {reason.text}" for reason in chain.reasons),
             subject_links(self.lab, places, arc.resource, arc.first, arc.second) + apart,
         )

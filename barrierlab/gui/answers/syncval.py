@@ -41,6 +41,7 @@ def check_choices(lab: Lab) -> list[tuple[str, bool, Callable[[], object]]]:
 def gist(message: Message) -> str:
     """The layer's first sentence that says more than the card's heading."""
     text = re.sub(r"^\w+\(\): *(\w+ hazard detected\.)?", "", message.text.strip())
+    text = re.sub(r" \(from VkCommandBuffer [^)]*\)", "", text)
     text = re.sub(r"Vk\w+ 0x[0-9a-f]+\[(.*?)\]", r"\1", text)  # a handle means nothing beside its name
     text = re.sub(r"\bVK_(?:SHADER_STAGE|PIPELINE_STAGE(?:_2)?|ACCESS(?:_2)?)_(\w+)_BIT\b", r"\1", text)
     sentence = " ".join(re.split(r"(?<=\.)\s", text.strip(), maxsplit=1)[0].split())

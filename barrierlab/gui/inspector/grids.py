@@ -14,7 +14,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.gui.mask_grid import Mark, MaskGrid
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
-from barrierlab.path.steps import BeginRenderPass
+from barrierlab.path.steps import BeginRenderPass, Submit
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -52,10 +52,10 @@ class Grids(QWidget):
         self.pointed.emit(grid, point)
 
     def _arrange(self) -> None:
-        wide = self.width() >= _SIDE_BY_SIDE * (
-            self.stages.sizeHint().width() + self.accesses.sizeHint().width()
-        )
-        wide = wide and Access in self._fields
+        room = self.width() / (self.stages.sizeHint().width() + self.accesses.sizeHint().width())
+        wide = room >= _SIDE_BY_SIDE and Access in self._fields
+        for grid in self._grids.values():
+            grid.set_narrow(wide and room < 1.02)
         if wide != self._wide:
             self._wide = wide
             cells = (
@@ -93,8 +93,8 @@ class Grids(QWidget):
         if self._revision != self._lab.document.revision:
             return
         self._fill(hints)
-        # A render pass has a long form above its grids, which only a repair may scroll away.
-        has_form = self._part and isinstance(self._part.owner, BeginRenderPass)
+        # A submit or a render pass has a form above its grids, which only a repair may scroll away.
+        has_form = self._part and isinstance(self._part.owner, BeginRenderPass | Submit)
         if self._new_part and not has_form:
             self.point_at_ticks()
         for kind in reversed(self._fields if self._new_part else ()):

@@ -35,7 +35,7 @@ def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) ->
         chosen = arc.first in selected or arc.second in selected
         if source is None or target is None or source == target:
             continue
-        if arc.finding or chosen or not arc.frames_apart:
+        if arc.finding or not arc.frames_apart or (chosen and selected <= {arc.first, arc.second}):
             known = pairs.get((source, target))
             if known is None or (arc.finding and not known.arc.finding):
                 pairs[source, target] = Placed(arc, source, target, 0, chosen)
