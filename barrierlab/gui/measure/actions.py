@@ -1,6 +1,6 @@
 """Measure in the Run menu and the toolbar."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QToolButton
@@ -42,6 +42,7 @@ class MeasureActions:
     def _list_sets(self) -> None:
         if self.sets.isEmpty():
             for name in sets():
-                self.sets.addAction(
-                    menu_text(set_title(name)), lambda name=name: self.dialog.measure_set(name)
-                )
+                self.sets.addAction(menu_text(set_title(name)), partial(self._measure, name))
+
+    def _measure(self, name: str) -> None:
+        self.dialog.measure_set(name)
