@@ -3,7 +3,7 @@
 from collections import Counter
 
 from barrierlab.calls.objects import SWAPCHAIN_IMAGE
-from barrierlab.calls.values import Handle
+from barrierlab.calls.values import DEVICE, Handle
 from barrierlab.export.text import identifier, snake_case
 from barrierlab.path.model import Path
 
@@ -36,7 +36,8 @@ class Names:
         self._clashes = Counter[str]()
         tables = {"VkBuffer": path.buffers, "VkImage": path.images, "VkSemaphore": path.semaphores}
         declared = [Handle(type, name, declared=True) for type, table in tables.items() for name in table]
-        for handle in sorted(declared, key=lambda h: identifier(h.name, "") != h.name):
+        # The device comes first: the program's runtime knows it by name.
+        for handle in (DEVICE, *sorted(declared, key=lambda h: identifier(h.name, "") != h.name)):
             self[handle]
 
     def __getitem__(self, handle: Handle) -> str:

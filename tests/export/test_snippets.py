@@ -145,7 +145,7 @@ def test_a_name_that_is_an_identifier_keeps_it():
     text = render(named("hostile names"), "c").text
     filled = dict(zip(HOSTILE, re.findall(r"vkCmdFillBuffer\(\s*cmd, h->(\w+)", text), strict=False))
     assert len(set(filled.values())) == len(HOSTILE)
-    assert all(filled[name] == name for name in ("e", "a_b", "a_b_2", "device", "fence_1", "h"))
+    assert all(filled[name] == name for name in ("e", "a_b", "a_b_2", "fence_1", "h"))
     assert re.search(rf'{filled["缓冲区"]}; +// "缓冲区"', text)
 
 

@@ -14,7 +14,7 @@ LAB_HEADERS = ["-isystem", str(prefix() / "include")]
 def tool(*command, **options):
     """Runs a compiler, which must succeed without a word."""
     ran = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
-    assert (ran.returncode, ran.stderr[:4000]) == (0, "")
+    assert (ran.returncode, ran.stderr) == (0, ""), ran.stderr[:4000]
     return ran.stdout
 
 

@@ -49,7 +49,7 @@ def _premises(path: Path) -> Iterator[str]:
     starts = [
         f"{n} in {image.layout}" for n, image in path.images.items() if image.layout != Layout.UNDEFINED
     ]
-    resources = (*path.buffers.items(), *path.images.items())
+    resources = [(name, path.resource(name)) for name in (*path.buffers, *path.images)]
     facts = {
         "Images start in these layouts": starts,
         "Concurrent sharing": [name for name, each in resources if each.sharing == "concurrent"],
