@@ -104,7 +104,7 @@ def _without(run: Span, others: Iterable[Span]) -> Iterable[Span]:
 
 @dataclass(frozen=True)
 class Flow:
-    produced: tuple[Region, ...]  # what the frame writes before it reads; images by single mips
+    produced: tuple[Region, ...]  # what is written before it is read, or read back; images by single mips
     steady: bool  # it reads nothing that an earlier frame wrote, so every frame gives the same bytes
 
 
@@ -126,10 +126,10 @@ def flow(path: Path, frame: Used) -> Flow:
     for name, runs_taken in taken.items():
         changed = _merged(written[name])
         steady = steady and all(list(_without(run, changed)) == [run] for run in runs_taken)
-    parts = (
-        part for name, made in produced.items() for run in _merged(made) for part in _parts(path, name, run)
-    )
-    return Flow(tuple(parts), steady)
+    read = {use.part.name for _, found in frame for use in found if not use.writes}
+    read |= {ref.name for ref in path.readback}
+    runs_made = ((name, run) for name, made in produced.items() if name in read for run in _merged(made))
+    return Flow(tuple(part for name, run in runs_made for part in _parts(path, name, run)), steady)
 
 
 def _parts(path: Path, name: str, run: Span) -> Iterable[Region]:

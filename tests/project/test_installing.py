@@ -63,7 +63,7 @@ def assert_it_opens_and_runs_the_thirteen(lab, folder, compiled):
         "373aea8d1e1b3b83": 2
     }
     assert "int main(" in run(*lab, "export", "ok", "--to", "program", cwd=folder)
-    settings = {"XDG_CONFIG_HOME": str(folder), "XDG_STATE_HOME": str(folder), "BARRIERLAB_HOME": str(folder)}
+    settings = {"XDG_STATE_HOME": str(folder)}
     with subprocess.Popen(lab, cwd=folder, env=os.environ | settings) as window:
         try:
             search = [

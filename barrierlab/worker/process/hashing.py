@@ -9,6 +9,7 @@ from barrierlab.calls.program import Program
 from barrierlab.calls.reference import no_reference
 from barrierlab.gpu.replay import fnv1a
 from barrierlab.path.model import Path
+from barrierlab.path.writer import self_contained
 from barrierlab.repair.serial import serialized
 from barrierlab.worker.messages import Contents, Hashes
 from barrierlab.worker.process.bench import Bench
@@ -43,6 +44,7 @@ def as_contents(program: Program, data: list[bytes]) -> tuple[Contents, ...]:
 class Hasher:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
+        self._last: tuple[object, Sample] | None = None  # an edit of masks alone keeps the right bytes
 
     def _samples(self, program: Program, frames: Collection[int]) -> Iterator[Sample]:
         """Runs up to the last of `frames`, and reads those back."""
@@ -61,11 +63,15 @@ class Hasher:
     ) -> Iterator[Sample] | str:
         """The right bytes of these frames of a hashed program, or why there are none."""
         serial = serialized(program.path)
+        content = None if program.findings or poison_as else self_contained(serial).model_dump()
+        if content and program.hashed and self._last and self._last[0] == content:
+            return repeat(self._last[1], len(frames))
         if reason := no_reference(program, serial):
             return reason
         reference = self._bench.lower(serial, hashed=True, poison_as=poison_as)
         if reference.steady or not serial.repeat:
             (only,) = self._samples(reference, [0])
+            self._last = content, only
             return repeat(only, len(frames))
         return self._samples(reference, frames)
 
