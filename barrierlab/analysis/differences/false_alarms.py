@@ -1,6 +1,6 @@
 """Why the layer reports what analysis does not. The first reason that fits is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from barrierlab.analysis.differences import habits
 from barrierlab.analysis.differences.pairing import Edit, Run, Said, number
@@ -10,6 +10,7 @@ from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.stream import Placed
 from barrierlab.analysis.views import Reason as Link
 from barrierlab.path import steps as ops
+from barrierlab.path.parts import Dependency
 
 Fits = Callable[[Run, Said], bool]
 FALSE_ALARMS: dict[Reason, Fits] = {}
@@ -34,11 +35,24 @@ def _transfers(run: Run, id: int | None, resource: str | None) -> bool:
 
 @_alarm(
     "shared-families",
-    "The device has too few queue families, so the layer took a release and an acquire for plain barriers.",
+    "The device has too few queue families, so the layer checked masks that a release or an acquire ignores.",
     of_run=True,
 )
 def _folded(run: Run, said: Said) -> bool:
-    return run.folded and any(_transfers(run, id, said.resource) for id in (said.prior_step, said.step))
+    return run.folded and "AccessMask" in said.text and not said.hazard and _transfers(run, said.step, None)
+
+
+@_alarm(
+    "transfer-as-barriers",
+    "Syncval takes a release and an acquire for plain barriers, so it finds a fault in the "
+    "transfer elsewhere.",
+)
+def _transfer_as_barriers(run: Run, said: Said) -> bool:
+    faults = (
+        f for f in run.report.faults if said.resource in (f.resource, None) and habits.is_of_ownership(f)
+    )
+    named = any(_transfers(run, id, said.resource) for id in (said.prior_step, said.step))
+    return bool(said.hazard) and named and any(faults)
 
 
 @_alarm(
@@ -105,30 +119,43 @@ def _event_at_submit(run: Run, said: Said) -> bool:
 
 
 def _chain(run: Run, said: Said) -> tuple[Link, ...]:
-    """What protects the message's two steps, by analysis."""
+    """What protects the message's two steps, by analysis: the first, each link, and the second."""
     if not said.hazard or said.prior_step is None or said.step is None:
         return ()
     return run.analysis.why(said.prior_step, said.step, said.resource)
 
 
-def _chained_passes(run: Run, said: Said) -> set[Pass | None]:
-    links = (link for link in _chain(run, said) if link.keys[:1] == ("dependencies",))
-    return {run.placed[link.step].inside for link in links}
+def _chained_dependencies(run: Run, said: Said) -> Iterator[tuple[Pass, Dependency]]:
+    for link in _chain(run, said):
+        if link.keys[:1] == ("dependencies",) and (inside := run.placed[link.step].inside):
+            yield from ((inside, inside.dependencies[int(index)]) for index in link.keys[1:2])
 
 
 @_alarm(
-    "forgotten-read-waw",
-    "Syncval forgets a read at the end of a submit, and with it the chain through that read.",
+    "chain-through-read",
+    "Against a write of an earlier submit, syncval does not count a read that saw it and that the new write "
+    "waits for.",
 )
-def _forgotten_read(run: Run, said: Said) -> bool:
+def _through_read(run: Run, said: Said) -> bool:
     if said.hazard != Kind.WAW or not run.at_submit(said):
         return False
-    sides = (side for placed in _passed(run, said) for side in run.analysis.sides(placed.step.id))
-    reads = (side for side in sides if not side.writes and said.resource in (side.part.name, None))
-    return any(
-        habits.is_forgotten(run, read) and run.submit_of(read.step) is not run.submit_of(said.step)
-        for read in reads
-    )
+    sides = (side for link in _chain(run, said)[1:-1] if link.step for side in run.analysis.sides(link.step))
+    return any(not side.writes and said.resource in (side.part.name, None) for side in sides)
+
+
+@_alarm(
+    "chain-through-host",
+    "Syncval lets a host wait cover the work of one queue, but not what that work waited for on others.",
+)
+def _through_host(run: Run, said: Said) -> bool:
+    for link in _chain(run, said) if run.at_submit(said) else ():
+        step, queue = run.step(link.step), run.placed[said.prior_step].queue
+        if isinstance(step, ops.Submit) and link.keys[:1] == ("signal",):
+            if step.queue != queue and any(use.semaphore in run.awaited_by_host for use in step.signal):
+                return True
+        elif isinstance(step, ops.HostWait | ops.WaitIdle) and len(run.path.queue_names) > 1:
+            return True
+    return False
 
 
 @_alarm(
@@ -137,8 +164,13 @@ def _forgotten_read(run: Run, said: Said) -> bool:
     "does not use.",
 )
 def _through_pass(run: Run, said: Said) -> bool:
-    passes = _chained_passes(run, said)
-    return bool(passes and passes - {run.placed[id].inside for id in (said.prior_step, said.step)})
+    for inside, dependency in _chained_dependencies(run, said):
+        used = {
+            run.placed[id].subpass for id in (said.prior_step, said.step) if run.placed[id].inside is inside
+        }
+        if {dependency.src, dependency.dst} - {"external", *used}:
+            return True
+    return False
 
 
 @_alarm(
@@ -146,7 +178,7 @@ def _through_pass(run: Run, said: Said) -> bool:
     "Syncval does not let an external subpass dependency wait for a read of an earlier submit.",
 )
 def _dependency_after_submit(run: Run, said: Said) -> bool:
-    return said.hazard == Kind.WAR and run.at_submit(said) and bool(_chained_passes(run, said))
+    return said.hazard == Kind.WAR and run.at_submit(said) and any(_chained_dependencies(run, said))
 
 
 @_alarm(

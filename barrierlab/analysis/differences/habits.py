@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from barrierlab.analysis.accesses import Role, bindings
 from barrierlab.analysis.differences.pairing import Run
-from barrierlab.analysis.findings import Operation, Side
+from barrierlab.analysis.findings import Finding, Operation, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
@@ -16,6 +16,11 @@ from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_s
 from barrierlab.spec.tables import Access, Stage
 
 Restage = Callable[[Stage], Stage]
+
+
+def is_of_ownership(finding: Finding) -> bool:
+    sides = (finding.earlier, finding.later)
+    return any(side and side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in sides)
 
 
 def is_written_descriptor(run: Run, side: Side) -> bool:
@@ -100,3 +105,13 @@ def without_event_scopes(run: Run, step: ops.Step) -> ops.Step:
     return step.but(
         barriers=tuple(e.but(src_stage=Stage.NONE, src_access=Access.NONE) for e in step.barriers)
     )
+
+
+def host_waiting_for_all(run: Run, step: ops.Step) -> ops.Step:
+    if not isinstance(step, ops.Submit) or not step.signal:
+        return step
+    signal = (
+        use.but(stage=Stage.ALL_COMMANDS) if use.semaphore in run.awaited_by_host else use
+        for use in step.signal
+    )
+    return step.but(signal=tuple(signal))

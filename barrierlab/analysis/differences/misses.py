@@ -6,7 +6,7 @@ from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role
 from barrierlab.analysis.differences import habits
 from barrierlab.analysis.differences.pairing import Edit, Run, number
 from barrierlab.analysis.differences.reason import Reason
-from barrierlab.analysis.findings import Finding, Kind, Operation, Side
+from barrierlab.analysis.findings import Finding, Kind, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN
@@ -41,7 +41,7 @@ def _stand_in(run: Run, finding: Finding) -> bool:
 
 @_miss("ownership", "Syncval does not count a release or an acquire of ownership as an access.")
 def _ownership(run: Run, finding: Finding) -> bool:
-    return any(side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in _sides(finding))
+    return habits.is_of_ownership(finding)
 
 
 @_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
@@ -53,6 +53,30 @@ def _folded(run: Run, finding: Finding) -> bool:
         return len(queues) > 1 or _gone(run, finding, habits.on_one_queue)
     used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
     return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
+
+
+# By their numbers. The layer checks no layout of a resolve's images, and nothing of a feedback loop.
+_UNCHECKED_RULES = frozenset(
+    {"00260", "00262", "03855", "09589", "09591", "09593", "12338", "12339", "12340"}
+)
+
+
+@_miss("unchecked-rule", "The layer does not check this rule.")
+def _unchecked_rule(run: Run, finding: Finding) -> bool:
+    return number(finding.vuid) in _UNCHECKED_RULES
+
+
+@_miss(
+    "image-order",
+    "The layer sees this only once the swapchain hands out its images in an unlucky order.",
+    of_run=True,
+)
+def _image_order(run: Run, finding: Finding) -> bool:
+    return (
+        finding.kind == Kind.INVALID
+        and isinstance(run.step(finding.first), ops.Present)
+        and finding.frames_apart > 0
+    )
 
 
 @_miss("short-run", "The run was too short for two frames to meet.", of_run=True)
@@ -235,3 +259,11 @@ def _all_graphics(run: Run, finding: Finding) -> bool:
 @_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with any transfer stage as a source.")
 def _indirect_chain(run: Run, finding: Finding) -> bool:
     return _gone(run, finding, habits.transfers_after_indirect)
+
+
+@_miss(
+    "host-wait-stage",
+    "Syncval takes a host wait for a timeline value to cover all stages, whichever the signal names.",
+)
+def _host_wait_stage(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, habits.host_waiting_for_all)

@@ -16,9 +16,11 @@ from barrierlab.path.model import Path
 # The numbers of the rules that an image breaks by being in another layout than a command says. Within a
 # command buffer the layer picks its own among them, and at submit time it always names the last.
 WRONG_LAYOUT = frozenset(
-    "00004 00011 00128 00133 00180 00189 00221 00226 00260 00262 00344 00900 01197 01430 "  # noqa: SIM905
+    "00004 00011 00128 00133 00180 00189 00221 00226 00260 00262 00344 00900 01197 01430 03100 "  # noqa: SIM905
     "09588 09589 09590 09591 09592 09593 09600".split()
 )
+
+_UNLIKE_SET_AND_WAIT = frozenset({"01158", "03837", "03847", "10788"})
 
 Edit = Callable[["Run", ops.Step], ops.Step]
 
@@ -78,6 +80,10 @@ class Run:
             if finding.kind.is_hazard:
                 found[finding.first].append(finding)
         return found
+
+    @cached_property
+    def awaited_by_host(self) -> set[str | None]:
+        return {step.semaphore for step in self.path.all_steps if isinstance(step, ops.HostWait)}
 
     def step(self, id: int | None) -> ops.Step | None:
         return self.placed[id].step if id in self.placed else None
@@ -158,4 +164,6 @@ def _same_rule(finding: Finding, said: Said) -> bool:
     ours, theirs = number(finding.vuid), number(said.id)
     if ours in WRONG_LAYOUT and theirs in WRONG_LAYOUT:
         return said.resource in (finding.resource, None)
+    if {ours, theirs} <= _UNLIKE_SET_AND_WAIT:
+        return True
     return ours == theirs or (said.step == finding.second and theirs not in WRONG_LAYOUT)

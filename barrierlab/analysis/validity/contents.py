@@ -23,7 +23,7 @@ from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, part_text
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.queues import Batch
-from barrierlab.analysis.validity.structure import command
+from barrierlab.analysis.validity.structure import command, pass_rule
 from barrierlab.analysis.validity.transfers import layout_rule
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
@@ -135,7 +135,7 @@ class Contents:
         text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
         self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
 
-    def _wrong_layout(self, rule: str, verb: str, part: Region, layout: Layout, state: State) -> None:
+    def _wrong_layout(self, rule: str | None, verb: str, part: Region, layout: Layout, state: State) -> None:
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."
@@ -274,10 +274,10 @@ class Contents:
                     slot.part, slot.initial_layout, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed
                 )
             else:
-                rule = "vkCmdBeginRenderPass-initialLayout-00900"
+                rule = pass_rule(command(self._path, placed), "initialLayout-03100")
                 self._expect(self._attached(slot), slot.initial_layout, rule, placed)
 
-    def _expect(self, part: ImageRange, layout: Layout, rule: str, placed: Placed) -> None:
+    def _expect(self, part: ImageRange, layout: Layout, rule: str | None, placed: Placed) -> None:
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).coated(

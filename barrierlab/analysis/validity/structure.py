@@ -6,6 +6,7 @@ from barrierlab.analysis.accesses import Use
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import image_of
 from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.analysis.validity.queues import Stream
 from barrierlab.path import steps as ops
@@ -21,9 +22,6 @@ _COMMANDS: dict[type[ops.Step], str] = {
     ops.Resolve: "vkCmdResolveImage",
     ops.BeginRendering: "vkCmdBeginRendering",
     ops.EndRendering: "vkCmdEndRendering",
-    ops.BeginRenderPass: "vkCmdBeginRenderPass",
-    ops.NextSubpass: "vkCmdNextSubpass",
-    ops.EndRenderPass: "vkCmdEndRenderPass",
 }
 _VERSIONED: dict[type[ops.Step], str] = {
     ops.Barrier: "vkCmdPipelineBarrier",
@@ -31,6 +29,9 @@ _VERSIONED: dict[type[ops.Step], str] = {
     ops.WaitEvent: "vkCmdWaitEvents",
     ops.ResetEvent: "vkCmdResetEvent",
     ops.Submit: "vkQueueSubmit",
+    ops.BeginRenderPass: "vkCmdBeginRenderPass",
+    ops.NextSubpass: "vkCmdNextSubpass",
+    ops.EndRenderPass: "vkCmdEndRenderPass",
 }
 _BEGINS = ops.BeginRendering | ops.BeginRenderPass
 _ENDS = ops.EndRendering | ops.EndRenderPass
@@ -54,7 +55,13 @@ def command(path: Path, placed: Placed) -> str:
             return f"vkCmdDraw{'Indexed' if step.index_buffer else ''}{'Indirect' if step.indirect else ''}"
     if type(step) in _COMMANDS:
         return _COMMANDS[type(step)]
-    return _VERSIONED[type(step)] + ("" if is_legacy(path, step) else "2")
+    begin = placed.inside.begin if placed.inside and isinstance(step, ops.NextSubpass | _ENDS) else step
+    return _VERSIONED[type(step)] + ("" if is_legacy(path, begin) else "2")
+
+
+def pass_rule(name: str, rule: str) -> str | None:
+    """A render pass command's VUID, from the one that its second version has."""
+    return f"{name}-{rule}" if name.endswith("2") else legacy_rule(f"{name}-{rule}")
 
 
 def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
@@ -96,14 +103,14 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
     elif isinstance(step, ops.EndRenderPass):
         if inside.dynamic:
             text = "ends a render pass object, but dynamic rendering is open. Use end_rendering."
-            yield Problem(f"{name}-None-06170", text, blocks=True)
+            yield Problem(pass_rule(name, "None-06171"), text, blocks=True)
         elif placed.subpass < last:
             text = f"ends the pass in subpass {placed.subpass}, but its last is {last}. Add next_subpass."
-            yield Problem(f"{name}-None-00910", text, blocks=True)
+            yield Problem(pass_rule(name, "None-03103"), text, blocks=True)
     elif isinstance(step, ops.NextSubpass):
         if placed.subpass > last:
             text = f"moves on to subpass {placed.subpass}, but the pass's last is {last}."
-            yield Problem(f"{name}-None-00909", text, blocks=True)
+            yield Problem(pass_rule(name, "None-03102"), text, blocks=True)
     else:
         text = f"stands inside the pass that {log.place(inside.begin.id)} begins. Move it outside."
         yield Problem(f"{name}-renderpass", text, blocks=not isinstance(step, _EVENTS))

@@ -27,8 +27,10 @@ from barrierlab.analysis.validity.layouts import (
     is_read_only,
     usage_problems,
 )
+from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
+from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Dependency
 from barrierlab.path.steps import BeginRenderPass
@@ -75,14 +77,14 @@ _DESCRIPTION: dict[Aspect, tuple[tuple[Collection[Layout], tuple[str, str]], ...
         (DEPTH_ONLY, ("06249", "06250")),
     ),
 }
-# VUID-vkCmdBeginRenderPass-initialLayout-N
+# VUID-vkCmdBeginRenderPass2-initialLayout-N
 _BEGIN_USAGE = {
-    L.COLOR_ATTACHMENT_OPTIMAL: "00895",
-    L.SHADER_READ_ONLY_OPTIMAL: "00897",
-    L.TRANSFER_SRC_OPTIMAL: "00898",
-    L.TRANSFER_DST_OPTIMAL: "00899",
-    **dict.fromkeys(COMBINED | MIXED, "01758"),
-    **dict.fromkeys(SEPARATE, "02842"),
+    L.COLOR_ATTACHMENT_OPTIMAL: "03094",
+    L.SHADER_READ_ONLY_OPTIMAL: "03097",
+    L.TRANSFER_SRC_OPTIMAL: "03098",
+    L.TRANSFER_DST_OPTIMAL: "03099",
+    **dict.fromkeys(COMBINED | MIXED, "03096"),
+    **dict.fromkeys(SEPARATE, "02844"),
 }
 # The usage that each role needs, its VUID-VkFramebufferCreateInfo-pAttachments-N, and its rule for formats.
 _ROLES = {
@@ -97,8 +99,13 @@ _DESCRIBED, _DEPENDENCY = "VkAttachmentDescription2-", "VkSubpassDependency2-"
 
 def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
     begin, inside = placed.step, placed.inside
-    if inside is None or not isinstance(begin, BeginRenderPass):
-        return
+    if inside and isinstance(begin, BeginRenderPass):
+        legacy = is_legacy(path, begin)
+        for problem in _problems(path, inside, begin):
+            yield problem._replace(rule=legacy_rule(problem.rule)) if legacy and problem.rule else problem
+
+
+def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Problem]:
     for ref in inside.unmatched:
         text = f"has a subpass that uses {ref.name}, which is none of its `attachments`. Add it there."
         yield Problem(_PASS + "attachment-03051", text, ref.name, True)
@@ -108,7 +115,7 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
     for a, b in combinations(inside.slots, 2):
         if overlap(a.part, b.part):
             text = f"attaches {a.part.name} twice."
-            yield Problem("vkCmdBeginRenderPass-framebuffer-02532", text, a.part.name, True)
+            yield Problem("vkCmdBeginRenderPass2-framebuffer-02533", text, a.part.name, True)
     for number, subpass in enumerate(begin.subpasses):
         if len(subpass.resolve) > len(subpass.color):
             yield Problem(None, f"has more `resolve` than `color` in subpass {number}.", blocks=True)
@@ -120,7 +127,7 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
 
 def _layout_usage(path: Path, name: str, layout: Layout) -> Iterator[Problem]:
     number = _BEGIN_USAGE.get(layout)
-    return usage_problems(path, name, layout, number and f"vkCmdBeginRenderPass-initialLayout-{number}")
+    return usage_problems(path, name, layout, number and f"vkCmdBeginRenderPass2-initialLayout-{number}")
 
 
 def _described(path: Path, slot: Slot) -> Iterator[Problem]:
@@ -178,7 +185,7 @@ def _phase(path: Path, inside: Pass, phase: Phase) -> Iterator[Problem]:
     for slot in sorted({slot for slot in drawn if drawn.count(slot) > 1}):
         name = inside.slots[slot].part.name
         yield Problem(
-            "vkCmdBeginRenderPass-framebuffer-09045", f"draws to {name} twice in one subpass.", name, True
+            "vkCmdBeginRenderPass2-framebuffer-09046", f"draws to {name} twice in one subpass.", name, True
         )
     yield from equal_samples(path, inside, phase, _SUBPASS_RULE + "multisampledRenderToSingleSampled-06872")
     rules = ("externalFormatResolve-09338", "pResolveAttachments-03067", "externalFormatResolve-09339")

@@ -9,6 +9,8 @@ from barrierlab.path.model import Path
 from barrierlab.path.writer import save
 from barrierlab.worker.client import Worker
 
+_MOST_SHRUNK = 5  # of one share: shrinking a path costs as much as judging a hundred
+
 
 def smallest(worker: Worker, path: Path, failure: Failure) -> Path:
     """A small path that fails the same check, with what it shows as its `about`."""
@@ -34,6 +36,7 @@ def judge_share(
             if outcome.failures:
                 out.mkdir(parents=True, exist_ok=True)
                 file = out / f"{seed}-{number}.toml"
-                save(smallest(worker, path, outcome.failures[0]), file)
+                shrunk = sum(earlier is not None for _, earlier in judged)
+                save(smallest(worker, path, outcome.failures[0]) if shrunk < _MOST_SHRUNK else path, file)
             judged.append((outcome, file))
     return judged

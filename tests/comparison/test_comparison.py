@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Kind
+from barrierlab.measure.comparison.generate import generate
+from barrierlab.measure.comparison.shrink import shrink
+from barrierlab.measure.comparison.tally import Tally
+from barrierlab.measure.comparison.trial import Trial
+from barrierlab.path.steps import OPS
+from barrierlab.path.writer import dumps
+from tests.support import preset
+
+SEED = 1
+
+
+def judged(trial, numbers):
+    tally, failures = Tally(), []
+    for number in numbers:
+        outcome = trial.judge(generate(SEED, number))
+        tally.add(outcome)
+        failures += [(number, failure) for failure in outcome.failures]
+    assert failures == []
+    return tally
+
+
+def test_analysis_and_syncval_agree_on_random_paths(checker):
+    tally = judged(Trial(checker, thorough=False), range(300))
+    assert tally.shortfalls() == []
+    assert tally.checks["hash"] > 90
+
+
+def test_random_paths_are_fixed_tightened_and_reordered(checker):
+    tally = judged(Trial(checker), range(300, 340))
+    assert tally.checks["tighten"] == 40
+    assert min(tally.checks[check] for check in ("fix", "hash", "witness")) >= 5
+
+
+def test_a_seed_gives_the_same_paths_and_they_use_every_op():
+    paths = [generate(SEED, number) for number in range(120)]
+    assert dumps(generate(SEED, 7)) == dumps(paths[7]) != dumps(generate(SEED + 1, 7))
+    assert {step.op for path in paths for step in path.all_steps} == set(OPS)
+
+
+def test_shrinking_keeps_only_what_shows_the_failure():
+    small = shrink(preset("stage_miss"), lambda path: bool(analyze(path).of_kind(Kind.RAW)))
+    assert [step.op for step in small.steps if step.recorded] == ["fill_buffer", "copy"]
+
+
+def test_the_command_prints_the_shares_without_loading_qt(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "barrierlab.measure.comparison", "--paths", "3"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert ["unexplained", "0", "0.0%"] in [line.split() for line in done.stdout.splitlines()]
+    assert "PySide6" not in done.stderr
+    assert list(tmp_path.iterdir()) == []

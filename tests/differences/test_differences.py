@@ -1,0 +1,96 @@
+"""NAME.toml shows the known difference NAME under the real layer. Its twin is clean by both judges."""
+
+import pathlib
+from dataclasses import replace
+
+import pytest
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.differences import REASONS, compare
+from barrierlab.analysis.differences.reason import SEEN_IN
+from barrierlab.path.reader import load
+from barrierlab.worker.messages import NO_SURFACE, Message
+from tests.support import CASES, ROOT, case, preset
+
+HERE = pathlib.Path(__file__).parent
+# What these show takes a device on which the declared queues share one.
+FOLDED_ONLY = {"shared-queues", "shared-families", "transfer-as-barriers"}
+
+
+def compared(checker, path, frames=None, version=None):
+    verdict = checker.validate(path, frames or path.frames_in_flight + 1)
+    version = version or checker.machine().layer
+    return compare(path, analyze(path), verdict.messages, version, verdict.unchecked), verdict
+
+
+def names(comparison):
+    return {difference.reason and difference.reason.name for difference in comparison.differences}
+
+
+@pytest.mark.parametrize("name", sorted(REASONS.keys() - {"stand-in", "image-order", "chain-through-host"}))
+def test_each_reason_has_a_case_that_shows_it(name, checker):
+    path = load(HERE / f"{name}.toml")
+    comparison, verdict = compared(checker, path, frames=1 if name == "short-run" else None)
+    assert None not in names(comparison)
+    assert name in names(comparison) or (name in FOLDED_ONLY and not verdict.unchecked)
+
+
+@pytest.mark.parametrize("name", sorted(REASONS))
+def test_each_twin_is_clean_by_both_judges(name, checker):
+    path = load(HERE / f"{name}.twin.toml")
+    assert analyze(path).faults == ()
+    assert checker.validate(path, path.frames_in_flight + 1).messages == ()
+
+
+def test_a_present_semaphore_is_reported_only_in_time(checker):
+    path = load(HERE / "image-order.toml")
+    assert names(compared(checker, path, frames=2)[0]) == {"image-order"}
+    assert compared(checker, path, frames=30)[0].agreed
+
+
+def test_a_chain_through_the_host_takes_two_real_queues(checker):
+    """Where they are one, the layer is silent, and the message that it gives on two is put in its place."""
+    path = load(HERE / "chain-through-host.toml")
+    first, last = (step.id for step in path.steps if step.op == "fill_buffer")
+    messages = [Message("SYNC-HAZARD-WRITE-AFTER-WRITE", 1, "error", last, first, "a", "vkQueueSubmit2(): ")]
+    verdict = checker.validate(path, 2)
+    assert bool(verdict.messages) != bool(verdict.unchecked)
+    assert names(compare(path, analyze(path), verdict.messages or messages, SEEN_IN)) == {
+        "chain-through-host"
+    }
+
+
+def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():
+    path = load(HERE / "stand-in.toml")
+    assert names(compare(path, analyze(path), (), SEEN_IN, [NO_SURFACE])) == {"stand-in"}
+    assert names(compare(path, analyze(path), (), SEEN_IN)) == {None}
+
+
+def test_the_manual_has_each_rule():
+    manual = (ROOT / "docs" / "syncval.md").read_text()
+    assert [name for name in REASONS if f"| `{name}` |" not in manual] == []
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cases_differ_just_where_they_say(name, checker):
+    path = case(name)
+    comparison, _ = compared(checker, path, frames=12)
+    assert None not in names(comparison)
+    assert bool(comparison.agreed) == (path.expect.verdict != "clean" and not path.expect.syncval)
+    assert comparison.differences or not path.expect.syncval
+
+
+def test_a_reason_ends_with_the_version_that_fixed_it(checker):
+    path = load(HERE / "shader-waw.toml")
+    (known,) = compared(checker, path, version="1.4.341")[0].differences
+    (unknown,) = compared(checker, path, version="1.4.350")[0].differences
+    assert known.text.endswith("(seen in layer 1.4.341, fixed in 1.4.350)")
+    assert unknown.text.endswith("The reason is unknown.")
+
+
+def test_a_plain_hazard_that_either_judge_lost_would_be_unknown(checker):
+    wrong = preset("stage_miss")
+    report, (message,) = analyze(wrong), checker.validate(wrong, 2).messages
+    assert compare(wrong, report, [message], SEEN_IN).agreed == ((report.faults[0], message),)
+    assert names(compare(wrong, report, [], SEEN_IN)) == {None}
+    assert names(compare(wrong, replace(report, findings=()), [message], SEEN_IN)) == {None}

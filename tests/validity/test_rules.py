@@ -1,0 +1,112 @@
+import pytest
+
+from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, number
+from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.validity import check
+from barrierlab.errors import Refused
+from tests.support import CASES, case, path_of
+from tests.validity import twins
+from tests.validity.twins import BLOCKING, RUNNING, UNDEFINED, UNSEEN, build
+
+
+def each(cases):
+    return pytest.mark.parametrize("pair", cases, ids=[pair.rule for pair in cases])
+
+
+def faults(path):
+    return [finding for finding in check(path) if finding.kind.is_fault]
+
+
+def named(pair):
+    return [f for f in faults(pair.path(wrong=True)) if f.vuid == f"VUID-{pair.rule}" or pair.rule in f.text]
+
+
+def vuids(verdict):
+    return {message.id for message in verdict.messages if message.id.startswith("VUID-")}
+
+
+@each(RUNNING + UNSEEN + BLOCKING + UNDEFINED)
+def test_the_twin_has_no_fault(pair):
+    assert faults(pair.path(wrong=False)) == []
+
+
+@each(RUNNING + UNSEEN)
+def test_invalid_usage_that_is_safe_to_run_does_not_block(pair):
+    assert {finding.kind for finding in named(pair)} == {Kind.INVALID}
+    assert not any(finding.blocks for finding in check(pair.path(wrong=True)))
+
+
+@each(RUNNING)
+def test_the_layer_names_the_same_rule(pair, checker):
+    raised = vuids(checker.validate(pair.path(wrong=True), 4))
+    # The layer has one VUID for every wrong layout that it finds at submit time.
+    at_submit = number(pair.rule) in WRONG_LAYOUT and "VUID-vkCmdDraw-None-09600" in raised
+    assert f"VUID-{pair.rule}" in raised or at_submit
+    assert vuids(checker.validate(pair.path(wrong=False), 4)) == set()
+
+
+@each(BLOCKING)
+def test_what_could_hang_or_crash_is_refused_and_its_twin_runs(pair, checker):
+    assert any(finding.kind == Kind.INVALID and finding.blocks for finding in named(pair))
+    with pytest.raises(Refused):
+        checker.validate(pair.path(wrong=True), 1)
+    assert vuids(checker.validate(pair.path(wrong=False), 3)) == set()
+
+
+@each(UNDEFINED)
+def test_a_read_of_undefined_contents_is_the_only_fault(pair):
+    assert named(pair)
+    assert {finding.kind for finding in faults(pair.path(wrong=True))} == {Kind.UNDEFINED}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cases_get_their_verdict_and_none_is_refused(name):
+    path = case(name)
+    found = faults(path)
+    assert {finding.kind for finding in found} == {path.expect.verdict} & {"invalid", "undefined"}
+    assert not any(finding.blocks for finding in found)
+
+
+def test_a_finding_names_both_steps_and_the_remedy():
+    path = case("discarded_contents")
+    (finding,) = check(path)
+    assert (finding.first, finding.second, finding.resource) == (path.steps[2].id, path.steps[3].id, "tex")
+    assert finding.text == (
+        "Step 4 reads tex, whose contents are undefined. "
+        "The transition from UNDEFINED in step 3 discards them. "
+        "Name the real old layout, or write it first."
+    )
+
+
+def test_a_fault_of_later_frames_says_so_once():
+    path = build(twins.transition("p", "GENERAL", "TRANSFER_SRC_OPTIMAL"), "frames_in_flight = 3")
+    (finding,) = check(path)
+    assert finding.text.startswith("Once the frame repeats, step 1 expects p in GENERAL")
+    assert (finding.first, finding.frames_apart) == (path.steps[0].id, 1)
+
+
+def test_layouts_follow_execution_when_a_wait_is_submitted_before_its_signal():
+    late = f'copy src = "p", dst = "a"; {twins.submit(wait="t=1")}'
+    early = (
+        f"{twins.transition('p', 'GENERAL', 'TRANSFER_SRC_OPTIMAL')}; {twins.submit('second', signal='t=1')}"
+    )
+    assert check(build(f"{late}; {early}", "repeat = false")) == []
+
+
+def test_a_guessed_read_of_undefined_contents_is_only_a_note():
+    path = build(f'{twins.transition("p", "UNDEFINED", "GENERAL")}; dispatch storage = "p", assumed = true')
+    assert [finding.kind for finding in check(path)] == [Kind.NOTE]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "words"),
+    [
+        ("extent = [8, 8], mips = 5", "at most 4"),
+        ("extent = [8, 8], mips = 2, samples = 4", "only one mip"),
+        ('extent = [8, 8], format = "D16_UNORM", usage = "COLOR_ATTACHMENT"', "cannot have"),
+        ('extent = [8, 8], layout = "DEPTH_STENCIL_ATTACHMENT_OPTIMAL"', "cannot have"),
+    ],
+)
+def test_an_image_that_cannot_be_made_blocks(declaration, words):
+    (finding,) = check(path_of(f"[images]\nx = {{ {declaration} }}"))
+    assert finding.blocks and words in finding.text and finding.resource == "x"
