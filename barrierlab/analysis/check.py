@@ -70,7 +70,7 @@ class Analysis:
         if self._verdict.faults:  # what protects nothing now may be just what needs mending
             return self._verdict
         found: list[Finding] = find_waste(self._trials)
-        if verdicts.unchecked(self.path):
+        if verdicts.unchecked(self.path) or not self.path.repeat:
             caveat = "This holds only for the accesses that the path shows."
             found = [replace(finding, text=f"{finding.text} {caveat}") for finding in found]
         return Report((*self._verdict.findings, *found))

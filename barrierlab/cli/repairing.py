@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from barrierlab.analysis.hazards.verdicts import unchecked
 from barrierlab.cli.check import counted, finding_line, findings_json
 from barrierlab.cli.common import OUTPUT_FILE, print_json
 from barrierlab.path.writer import dumps, save, self_contained
@@ -21,11 +22,12 @@ def finish(repair: Repair, output: pathlib.Path | None, as_json: bool, unchanged
     text = dumps(self_contained(repair.path)) if printed else None
     if output and not printed:
         save(repair.path, output)
+    findings = [*repair.remaining, *unchecked(repair.path)]
     if as_json:
-        result = {"changes": repair.changes, "findings": findings_json(repair.path, repair.remaining)}
+        result = {"changes": repair.changes, "findings": findings_json(repair.path, findings)}
         print_json({**result, "text": text} if printed else result)
     else:
-        lines = [*(repair.changes or [unchanged]), *map(finding_line, repair.remaining)]
+        lines = [*(repair.changes or [unchanged]), *map(finding_line, findings)]
         lines += [f"{counted(len(repair.remaining), 'fault')} left."] if repair.remaining else []
         click.echo(text or "", nl=False)
         click.echo("\n".join(lines), err=printed)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, Use
 from barrierlab.analysis.findings import Operation, Side
 from barrierlab.analysis.hazards import scopes
-from barrierlab.analysis.hazards.parts import Act, Site, Span, as_issued
+from barrierlab.analysis.hazards.parts import Act, Site, Span, reissue
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.regions import BufferRange, Region, image_of, spans
 from barrierlab.analysis.stream import Placed
@@ -97,6 +97,5 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[Site]:
         for call in [sites] if shared else [[site] for site in sites]:
             for site in call:
                 site.legacy, site.call = legacy, call
-            for site, masks in zip(call, as_issued(call), strict=True):
-                site.issue(masks)
+        reissue(sites)
     return sites

@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from barrierlab.analysis.hazards.parts import Copy, Lane, Link, Site, Span, as_issued
+from barrierlab.analysis.hazards.parts import Copy, Lane, Link, Span
+from barrierlab.analysis.hazards.ranges import Pile
 
 _SHIFT = 32
+_FEW = 16  # links that are quicker to look through than to look up
 
 
 class Bucket:
@@ -60,15 +62,16 @@ class Bucket:
 
 
 class _Ranges:
-    """The ranges that barriers name in one resource, cut at all their ends."""
+    """The ranges that barriers name in one resource."""
 
-    def __init__(self, spans: Iterable[Span]) -> None:
-        self.buckets: dict[Span, dict[Any, Bucket]] = {span: {} for span in spans}
+    def __init__(self, links: list[Link]) -> None:
+        self.links = links
+        self.times = [link.src_time for link in links]
+        self.buckets: dict[Span, dict[Any, Bucket]] = {span: {} for link in links for span in link.spans}
         self.edges = sorted({edge for span in self.buckets for edge in span})
-        self.over: list[list[Span]] = [[] for _ in range(len(self.edges) + 1)]
+        self.spans: Pile[Span] = Pile()
         for span in self.buckets:
-            for cell in range(bisect_right(self.edges, span[0]), bisect_right(self.edges, span[1])):
-                self.over[cell].append(span)
+            self.spans.add(span, span)
 
 
 class Graph:
@@ -77,12 +80,13 @@ class Graph:
         self._times = [link.src_time for link in self.links]
         self._shared: dict[Any, Bucket] = {}
         self._in_any_subpass: dict[Lane, Lane] = {}
-        spans: dict[Copy, list[Span]] = {}
         for link in links:
             link.refresh()
+        ranged: dict[Copy, list[Link]] = {}
+        for link in self.links:
             if link.copy:
-                spans.setdefault(link.copy, []).extend(link.spans)
-        self._ranges = {copy: _Ranges(found) for copy, found in spans.items()}
+                ranged.setdefault(link.copy, []).append(link)
+        self._ranges = {copy: _Ranges(found) for copy, found in ranged.items()}
         for link in self.links:
             self._file(link)
 
@@ -114,21 +118,14 @@ class Graph:
                 put(self._ranges[link.copy].buckets[span], src, dst, (src_pairs, dst_pairs))
         link.bucket, link.filed = filed[0], tuple(filed)
 
-    def reissue(self, call: list[Site]) -> list[Link]:
-        """Brings the links up to date with what a call's sites state, and returns those that changed."""
-        changed = []
-        for site, masks in zip(call, as_issued(call), strict=True):
-            if masks != site.issued:
-                site.issue(masks)
-                changed += site.links
-        for link in changed:
-            for bucket in link.filed:
-                bucket.remove(link)
-            link.bucket, link.filed = None, ()
-            link.refresh()
-            if link.indexed:
-                self._file(link)
-        return changed
+    def refile(self, link: Link) -> None:
+        """After a change to the link's sites."""
+        for bucket in link.filed:
+            bucket.remove(link)
+        link.bucket, link.filed = None, ()
+        link.refresh()
+        if link.indexed:
+            self._file(link)
 
     def between(self, start: int, end: int) -> list[Bucket]:
         """The shared buckets, leaving out some that have no link that begins in (start, end]."""
@@ -137,17 +134,33 @@ class Graph:
             return [link.bucket for link in self.links[lo:hi] if link.bucket]
         return list(self._shared.values())
 
-    def covering(self, copy: Copy, span: Span, wholly: bool = True) -> list[Bucket]:
-        """The buckets of the buffer and image barriers that hold all of a span, or else its start."""
+    def covering(self, copy: Copy, span: Span, start: int, end: int, wholly: bool = True) -> list[Bucket]:
+        """As `between`, of the buffer and image barriers that hold all of a span, or else its start."""
         ranges = self._ranges.get(copy)
         if ranges is None:
             return []
-        over = ranges.over[bisect_right(ranges.edges, span[0])]
-        end = span[1] if wholly else 0
-        return [bucket for held in over if held[1] >= end for bucket in ranges.buckets[held].values()]
+        lo, hi = span[0], span[1] if wholly else span[0] + 1
+        held: Iterable[Span] = ranges.buckets
+        if len(ranges.buckets) > 1:
+            first, last = bisect_right(ranges.times, start), bisect_right(ranges.times, end)
+            if last - first <= _FEW:
+                held = dict.fromkeys(own for link in ranges.links[first:last] for own in link.spans)
+            else:
+                held = [own for _, own in ranges.spans.over((lo, lo + 1))]
+        return [
+            bucket for own in held if own[0] <= lo and hi <= own[1] for bucket in ranges.buckets[own].values()
+        ]
 
-    def pieces(self, copy: Copy, span: Span) -> list[Span]:
-        """A span, cut wherever a barrier's range begins or ends."""
-        edges = self._ranges[copy].edges if copy in self._ranges else []
-        inner = edges[bisect_right(edges, span[0]) : bisect_left(edges, span[1])]
-        return list(pairwise((span[0], *inner, span[1])))
+    def pieces(self, copy: Copy, span: Span, start: int, end: int) -> list[Span]:
+        """A span, cut wherever the range of a barrier in (start, end] begins or ends."""
+        ranges = self._ranges.get(copy)
+        if ranges is None:
+            return [span]
+        inner = range(bisect_right(ranges.edges, span[0]), bisect_left(ranges.edges, span[1]))
+        first, last = bisect_right(ranges.times, start), bisect_right(ranges.times, end)
+        if last - first < len(inner):
+            edges = {edge for link in ranges.links[first:last] for own in link.spans for edge in own}
+            cuts = sorted(edge for edge in edges if span[0] < edge < span[1])
+        else:
+            cuts = ranges.edges[inner.start : inner.stop]
+        return list(pairwise((span[0], *cuts, span[1])))

@@ -3,6 +3,7 @@
 Time is a count that rises along one legal order of execution. It implies no ordering by itself.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -57,6 +58,7 @@ class Site:
     second: Scope = scopes.NOTHING
     local: int = 0
     issued: Bits | None = None
+    shared: tuple[int, int] = (0, 0)  # on the first of a legacy call, the call's stage masks
 
     @property
     def step(self) -> int:
@@ -76,19 +78,30 @@ class Site:
         self.local = scopes.framebuffer_local(masks.dst_stage) if self.by_region else 0
 
 
-def as_issued(call: list[Site]) -> list[Bits | None]:
-    """The masks that the driver gets for a call's sites, as `legacy.as_issued` has them."""
-    if not call[0].legacy:
-        return [site.stated for site in call]
-    if call[0].form is Form.SIGNAL:
-        return [Bits(src_stage=scopes.ALL_COMMANDS)]
-    src = dst = 0
-    for site in call:
-        if site.stated is not None:
-            src, dst = src | site.stated.src_stage, dst | site.stated.dst_stage
-    return [
-        None if s.stated is None else scopes.as_legacy(Bits(src, s.stated[1], dst, s.stated[3])) for s in call
-    ]
+def reissue(sites: Iterable[Site]) -> dict[Site, Bits | None]:
+    """Gives sites the masks that the driver gets for what they state, as `legacy.as_issued` has them.
+
+    Returns the sites that changed, with the masks that they had.
+    """
+    due = dict.fromkeys(sites)
+    for call in {id(site.call): site.call for site in due if site.legacy}.values():
+        src = dst = 0
+        for site in call:
+            if site.stated is not None:
+                src, dst = src | site.stated[0], dst | site.stated[2]
+        if (src, dst) != call[0].shared:
+            call[0].shared = src, dst
+            due.update(dict.fromkeys(call))
+    changed = {}
+    for site in due:
+        masks = site.stated
+        if site.legacy and masks is not None:
+            src, dst = (scopes.ALL_COMMANDS, 0) if site.form is Form.SIGNAL else site.call[0].shared
+            masks = scopes.as_legacy(Bits(src, masks[1], dst, masks[3]))
+        if masks != site.issued:
+            changed[site] = site.issued
+            site.issue(masks)
+    return changed
 
 
 @dataclass(eq=False, slots=True)
@@ -184,9 +197,8 @@ class Pair:
     first: Touch
     second: Touch
     span: Span
-    chains: tuple[Chain, ...] | None = None  # one, or one for each piece of the span
+    chains: tuple[Chain, ...] | None = None  # one for each piece; none where a read between protects it
     unclear: bool = False  # safe only by a chain that the spec leaves open
-    through: Touch | None = None  # a read in between that makes two writes safe
 
     @property
     def kind(self) -> Kind:

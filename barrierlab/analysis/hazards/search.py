@@ -145,7 +145,7 @@ def find_chain(graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: boo
     buckets = graph.between(a.time, b.time)
     pair = wanted = 0
     if span and a.writes:
-        buckets = graph.covering(a.copy, span) + buckets
+        buckets = graph.covering(a.copy, span, a.time, b.time) + buckets
         pair, wanted = a.act.pair, wanted_pair(a, b)
     if b.lane.parent:
         buckets += b.lane.buckets.values()
@@ -155,14 +155,15 @@ def find_chain(graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: boo
 
 def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | None:
     """Several barriers may each protect a piece of the span."""
-    if chain := find_chain(graph, pair.first, pair.second, pair.span, unclear):
+    a, b = pair.first, pair.second
+    if chain := find_chain(graph, a, b, pair.span, unclear):
         return (chain,)
-    pieces = graph.pieces(pair.first.copy, pair.span) if pair.first.writes else []
+    pieces = graph.pieces(a.copy, pair.span, a.time, b.time) if a.writes else []
     if len(pieces) < 2:
         return None
     chains = []
     for piece in pieces:
-        if not (chain := find_chain(graph, pair.first, pair.second, piece, unclear)):
+        if not (chain := find_chain(graph, a, b, piece, unclear)):
             return None
         chains.append(chain)
     return tuple(dict.fromkeys(chains))

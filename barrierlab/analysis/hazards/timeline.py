@@ -21,6 +21,7 @@ from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, StoreOp
 from barrierlab.spec.tables import Access, Stage
 
+_MOST_SHARED = 64  # entries of one event that count for each other's transitions, to bound the cost
 _OPERATIONS = {Form.RELEASE: Operation.RELEASE, Form.ACQUIRE: Operation.ACQUIRE}
 _PASS_STEPS = (
     ops.BeginRendering | ops.BeginRenderPass | ops.NextSubpass | ops.EndRendering | ops.EndRenderPass
@@ -263,7 +264,7 @@ class Timeline:
             if act and end is None:
                 self._operate(act, lane, [link], [link])
             elif act:  # it follows all of an event's first scopes: #synchronization-events-signaling-device
-                others = (other for other in links if other is not link)
+                others = (other for other in links[:_MOST_SHARED] if other is not link)
                 self._operate(act._replace(side=act.side._replace(step=step)), lane, [link, *others], [link])
 
     def _event(self, part: Part, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, queue: Lane) -> None:

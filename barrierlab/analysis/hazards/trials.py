@@ -8,7 +8,7 @@ from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Chain, Link, Pair, Site
+from barrierlab.analysis.hazards.parts import Chain, Link, Pair, Site, reissue
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.path import steps as ops
@@ -84,8 +84,8 @@ class Trials:
                 if link in chain:
                     yield pair, chain
 
-    def _state(self, changes: Changes) -> tuple[dict[Site, Bits | None], list[Link]]:
-        """Returns what the sites stated before, and the links that changed."""
+    def _state(self, changes: Changes) -> tuple[Changes, Changes]:
+        """Returns what the sites stated before, and what those that the driver gets anew were issued as."""
         before = {site: site.stated for site in changes}
         for site, masks in changes.items():
             site.stated = masks
@@ -95,12 +95,17 @@ class Trials:
                 if masks != implicit.stated:
                     before.setdefault(implicit, implicit.stated)
                     implicit.stated = masks
-        calls = {id(site.call): site.call for site in before}
-        return before, [link for call in calls.values() for link in self.model.graph.reissue(call)]
+        reissued = reissue(before)
+        for site in reissued:
+            for link in site.links:
+                self.model.graph.refile(link)
+        return before, reissued
 
-    def _reprove(self, links: list[Link]) -> dict[Pair, tuple[Chain, ...]] | None:
+    def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
         proved: dict[Pair, tuple[Chain, ...]] = {}
-        for link in links:
+        if any(is_possible(was) and not is_possible(site.issued) for site, was in reissued.items()):
+            return None
+        for link in (link for site in reissued for link in site.links):
             for pair, _ in self.dependents(link):
                 if pair not in proved:
                     chains = find_chains(self.model.graph, pair, pair.unclear)
@@ -111,10 +116,8 @@ class Trials:
 
     def holds(self, changes: Changes, keep: bool = False, remove: Collection[int] = ()) -> bool:
         """Whether the changes bring no new fault. If so, and with `keep`, they stay."""
-        call = next(iter(changes)).call if changes else []
-        sound = [site for site in {*changes, *call} if is_possible(site.issued)]
-        before, links = self._state(changes)
-        proved = self._reprove(links) if all(is_possible(site.issued) for site in sound) else None
+        before, reissued = self._state(changes)
+        proved = self._reprove(reissued)
         guarded = not self.guarded.isdisjoint(changes)
         if proved is not None and guarded and not self._is_valid(before, remove):
             proved = None

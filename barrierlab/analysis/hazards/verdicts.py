@@ -107,8 +107,8 @@ def shared_aspects(model: Model) -> list[Finding]:
     for pair in distinct(list(_beside_other_aspect(model))):
         cause = (
             f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
-            f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, in no "
-            "fixed order. On some devices, a load or store op that writes one aspect rewrites the other too."
+            f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, "
+            "in no fixed order. On some devices, a load or store op on one aspect rewrites the other too."
         )
         cure = Remedy("Put a barrier between them, or require separateDepthStencilAttachmentAccess.")
         notes.append(replace(_finding(Kind.NOTE, pair, cause, cure), earlier=None, later=None))

@@ -47,7 +47,7 @@ def nearby(graph: Graph, pair: Pair) -> list[Link]:
     """Of each kind of link between two accesses, the first and the last."""
     a, b = pair.first, pair.second
     end, found = deadline(b), dict[Link, None]()
-    buckets = [*graph.covering(a.copy, pair.span, wholly=False), *graph.between(a.time, end)]
+    buckets = [*graph.covering(a.copy, pair.span, a.time, end, wholly=False), *graph.between(a.time, end)]
     for bucket in (*buckets, *a.lane.buckets.values(), *b.lane.buckets.values()):
         for link in (bucket.latest(end - 1), bucket.soonest(a.time)):
             if link and a.time < link.src_time and link.dst_time < end:
