@@ -21,7 +21,7 @@ from barrierlab.path.parts import Entry, Masks
 from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.tables import Layout, Stage
 
-_EFFORT = 400_000  # how many steps the rules of valid usage may look at in all
+_EFFORT = 150_000  # how many steps the rules of valid usage may look at in all
 _MOST_DETOURS = 3  # mends in a row that leave as many faults, as a transition does that needs one back
 
 _EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
@@ -250,11 +250,15 @@ def made_valid(path: Path) -> Path:
         faults = _faults(path)
     best, fewest, detours = path, len(faults), 0
     effort, hopeless, tried = _EFFORT, set(), set[tuple[Edit, ...]]()
+    model: Model | None = None
     while detours <= _MOST_DETOURS and effort > 0:
         finding = next((fault for fault in faults if _identity(fault) not in hopeless), None)
         if finding is None:
             break
-        model, outcomes = Model(path, frames=2), []
+        if model is None or model.path is not path:
+            model = Model(path, frames=2)
+            effort -= 3 * len(model.parts)
+        outcomes = []
         mends = map(tuple, (mend for source in _SOURCES for mend in source(model, finding)))
         for mend in dict.fromkeys(mend for mend in mends if mend not in tried):
             effort -= len(model.parts)
@@ -263,7 +267,6 @@ def made_valid(path: Path) -> Path:
                 outcomes.append((left, mended, mend))
                 if not left:
                     break
-        effort -= 3 * len(model.parts)
         if not outcomes:
             hopeless.add(_identity(finding))
             continue
