@@ -12,10 +12,13 @@ from barrierlab.gui.theme import Tone, color, icon
 
 W = TypeVar("W", bound=QWidget)
 
+_TIP_COLUMNS = 80  # Qt would wrap even a short line, and far too narrowly
+
 
 def tooltip(text: str) -> str:
     """For `setToolTip` and `ToolTipRole`."""
-    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+    wrapping = "pre" if all(len(line) <= _TIP_COLUMNS for line in text.splitlines()) else "pre-wrap"
+    return f"<p style='white-space: {wrapping}'>{html.escape(text)}</p>" if text else ""
 
 
 def menu_text(text: str) -> str:

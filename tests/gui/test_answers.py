@@ -52,7 +52,7 @@ def test_a_hazard_goes_with_a_tick_and_returns_with_undo(live_window, qtbot):
     raw.close()
 
     window.lab.controls.set_validation(Validation.CORE)
-    until(qtbot, lambda: window.lab.results.verdict.value and "silent" in answers.syncval.detail.text())
+    until(qtbot, lambda: window.lab.results.verdict.value and "0 messages" in answers.syncval.detail.text())
     assert state(answers.syncval) == "Synchronization not checked"
 
 

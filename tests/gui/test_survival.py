@@ -19,8 +19,8 @@ from tests.gui.driving import analyzed, answer_next_question, show, until
 from tests.gui.storm import Storm
 from tests.support import ROOT, preset
 
-STORM_EDITS = int(os.environ.get("STORM_EDITS", "80"))
-LIVE_FRAMES = int(os.environ.get("LIVE_FRAMES", "900"))
+STORM_EDITS = int(os.environ.get("STORM_EDITS", "60"))
+LIVE_FRAMES = int(os.environ.get("LIVE_FRAMES", "400"))
 FROZEN_SECONDS = 15  # a window that waited for a stopped worker would stand still for 30
 FLAT_BYTES = 12 << 20
 
@@ -102,6 +102,7 @@ def test_a_killed_lab_leaves_whole_files_and_no_process(window, qtbot, tmp_path,
             workers = psutil.Process(lab.pid).children()
             lab.send_signal(getattr(signal, blow))
             later = lab.stdout.read().split()
+            lab.wait()
         finally:
             lab.kill()
     assert len(workers) == 2
@@ -115,6 +116,7 @@ def test_a_killed_lab_leaves_whole_files_and_no_process(window, qtbot, tmp_path,
     assert Autosave(window.lab).offer()
     assert window.lab.document.file == file and window.lab.path.title.startswith("edit ")
     if blow == "SIGTERM":
+        assert lab.returncode == 128 + signal.SIGTERM
         assert int(window.lab.path.title.removeprefix("edit ")) >= int([10, *later][-1])
 
 

@@ -22,9 +22,9 @@ from barrierlab.gui.theme import Tone, icon, kind_icon
 from barrierlab.worker.messages import Message, Validation, Verdict
 
 CHECKS = {
-    Validation.CORE: ("Core", "Core validation"),
-    Validation.SYNC: ("Syncval", "Core and synchronization validation"),
-    Validation.BEST: ("Practice", "Core validation and best practices"),
+    Validation.CORE: "Core validation",
+    Validation.SYNC: "Core and synchronization validation",
+    Validation.BEST: "Core validation and best practices",
 }
 _GIST = 150
 _MOST_HEIGHT = 150
@@ -33,8 +33,7 @@ _MOST_HEIGHT = 150
 def check_choices(lab: Lab) -> list[tuple[str, bool, Callable[[], object]]]:
     controls = lab.controls
     return [
-        (text, controls.validation == v, partial(controls.set_validation, v))
-        for v, (_, text) in CHECKS.items()
+        (text, controls.validation == v, partial(controls.set_validation, v)) for v, text in CHECKS.items()
     ]
 
 
@@ -90,7 +89,7 @@ class SyncvalSection(Panel):
         results, validation = self.lab.results, self.lab.controls.validation
         verdict, machine = results.verdict.value, results.machine
         lacking = results.machine_problem or (machine and machine.layer_problem)
-        self.heading.name.show_text(CHECKS[validation][0])
+        self.heading.name.show_text("Syncval" if validation == Validation.SYNC else "Layer")
         self.set_up.setVisible(bool(lacking))
         self.checks.setVisible(not lacking)
         self._compare()
@@ -101,9 +100,9 @@ class SyncvalSection(Panel):
             state, details = ("Not run, so not checked", Tone.WARN), [results.verdict.problem]
         elif validation != Validation.SYNC:
             state = "Synchronization not checked", Tone.WARN
-            details.insert(
-                0, f"{CHECKS[validation][1]}: {_headline(verdict)[0].lower() if verdict else 'running…'}."
-            )
+            if verdict:
+                said = f"{counted(len(verdict.messages), 'message')} in {counted(verdict.frames, 'frame')}"
+                details.insert(0, f"{CHECKS[validation]}: {said}.")
         elif verdict is None:
             state = "Held for a measurement" if self.lab.controls.held else "Checking…", Tone.MUTED
         else:
@@ -111,6 +110,8 @@ class SyncvalSection(Panel):
             if self._differences and state[1] == Tone.GOOD:
                 state = "Silent, but analysis disagrees", Tone.WARN
         self.heading.show_state(*state)
+        said_already = re.compile(f"^{re.escape(state[0])}: (.)", re.IGNORECASE)
+        details = [said_already.sub(lambda match: match[1].upper(), text) for text in details]
         show_detail(self.detail, " ".join(details), 400 if lacking else 200)
         places = results.annotations.value.places if results.annotations.value else {}
         makers = [
