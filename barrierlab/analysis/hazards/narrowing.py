@@ -94,8 +94,16 @@ def narrowest(trials: Trials, call: list[Site]) -> dict[Site, Bits]:
             union = union.union(masks)
         wanted = {s: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for s, m in wanted.items()}
     if all(site.issued and _is_within(masks, site.issued) for site, masks in wanted.items()):
-        return wanted
+        return {site: _shortest(masks, site.issued or masks) for site, masks in wanted.items()}
     return {}
+
+
+def _shortest(new: Bits, old: Bits) -> Bits:
+    """Keeps a shorthand of which every part is needed."""
+    for field, meaning in enumerate((scopes.named, scopes.named_accesses) * 2):
+        if meaning(new[field]) == meaning(old[field]) and old[field].bit_count() < new[field].bit_count():
+            new = new.with_field(field, old[field])
+    return new
 
 
 def without_bit(site: Site, field: int, bit: int) -> dict[Site, Bits]:

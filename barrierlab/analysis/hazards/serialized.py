@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import product
 
-from barrierlab.analysis.advice import Append, Move, Remove
+from barrierlab.analysis.advice import Append, Edit, Move, Remove
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.hazards import layouts, scopes, wording
 from barrierlab.analysis.hazards.model import Model
@@ -105,7 +105,7 @@ def merged_masks(trials: Trials, reported: Collection[object]) -> Iterator[Findi
                     f"{wording.listed([wording.masks_text(masks) for masks in separate])}."
                 )
                 added = (Append(site.step, "barriers", entry(masks)) for masks in separate)
-                advice = Remove(site.step, site.keys), *added
+                advice: tuple[Edit, ...] = Remove(site.step, site.keys), *added
                 step = site.step
                 yield Finding(Kind.WASTE, text, second=step, culprit=step, keys=site.keys, advice=advice)
                 break

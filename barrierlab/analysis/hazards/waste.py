@@ -53,9 +53,8 @@ def _narrowed(model: Model, site: Site, was: Bits, now: Bits) -> str:
     single = site.form in (Form.WAIT, Form.SIGNAL)
     enough = wording.stages(now.src_stage | now.dst_stage) if single else wording.masks_text(now)
     text = f"{name} is wider than anything needs. {enough} is enough."
-    if scopes.earlier(was[0]) != scopes.earlier(now[0]) or scopes.later(was[2]) != scopes.later(now[2]):
-        blanket = (was.src_stage | was.dst_stage) & scopes.ALL_COMMANDS
-        text += " As it is, it makes independent work wait as well." if blanket else ""
+    if (was.src_stage & ~now.src_stage | was.dst_stage & ~now.dst_stage) & scopes.ALL_COMMANDS:
+        text += " ALL_COMMANDS also holds up any independent work."
     return text
 
 
