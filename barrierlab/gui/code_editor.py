@@ -1,7 +1,8 @@
 """A text pane for code: line numbers, marked lines, and highlighting of the lines in sight."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import takewhile
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
@@ -49,14 +50,30 @@ def _go_to(editor: QPlainTextEdit, line: int, column: int) -> None:
     editor.setTextCursor(cursor)
 
 
+def _equal_lines(old: Iterable[str], new: Iterable[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
+
+
 def replace_text(editor: QPlainTextEdit, text: str) -> None:
-    """Keeps the cursor's place and the scroll position."""
-    if text == exact_text(editor):
+    """Keeps the cursor and the scroll position. Equal lines at either end are not laid out again."""
+    old, new = exact_text(editor).split("\n"), text.split("\n")
+    if old == new:
         return
-    cursor = editor.textCursor()
-    line, column = cursor.blockNumber(), cursor.positionInBlock()
+    line, column = editor.textCursor().blockNumber(), editor.textCursor().positionInBlock()
     bars = [(bar, bar.value()) for bar in (editor.verticalScrollBar(), editor.horizontalScrollBar())]
-    editor.setPlainText(text)
+    head = _equal_lines(old[:-1], new[:-1])
+    tail = _equal_lines(old[:head:-1], new[:head:-1])
+    if head + tail < len(new) // 2:
+        editor.setPlainText(text)
+    else:
+        document = editor.document()
+        cursor, last = (
+            QTextCursor(document.findBlockByNumber(head)),
+            document.findBlockByNumber(len(old) - tail - 1),
+        )
+        cursor.setPosition(last.position() + last.length() - 1, QTextCursor.MoveMode.KeepAnchor)
+        cursor.insertText("\n".join(new[head : len(new) - tail]))
+        document.clearUndoRedoStacks()
     _go_to(editor, line, column)
     for bar, value in bars:
         bar.setValue(value)

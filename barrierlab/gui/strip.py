@@ -1,7 +1,7 @@
 """A tinted row across the window, with a heading, a few lines and some buttons."""
 
-from PySide6.QtCore import QRect, QSize
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QRect
+from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from barrierlab.gui.labels import PlainLabel
@@ -25,9 +25,9 @@ class Strip(QWidget):
         self._row.addLayout(words, 1)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
-    def sizeHint(self) -> QSize:
-        """Qt's own guess is for a narrow column, and the strip would first be laid out at that height."""
-        return QSize(super().sizeHint().width(), self.heightForWidth(self.window().width()))
+    def showEvent(self, event: QShowEvent) -> None:
+        """While it was hidden, it was laid out for Qt's guess at its width."""
+        self.updateGeometry()
 
     def add_widgets(self, *widgets: QWidget) -> None:
         for widget in widgets:

@@ -7,7 +7,7 @@ import pytest
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.gui.forms import changes, own_shaders
-from barrierlab.gui.forms.layout import Layout, Unfolded
+from barrierlab.gui.forms.layout import Layout, Unfolded, page_of
 from barrierlab.gui.forms.shapes import Sort
 from barrierlab.path.compare import compare
 from barrierlab.path.mentions import value_at
@@ -36,11 +36,33 @@ def assert_saves(path):
 
 
 @pytest.mark.parametrize("op", sorted(set(OPS) - NEED_AN_EARLIER_STEP - {"acquire"}))
-def test_a_starter_alone_is_valid(op):
+def test_a_starter_alone_is_valid(op, checker):
     path, id = add_step(Path(), op, 0)
     assert path.step(id).op == op
     assert_saves(path)
-    assert [f.text for f in analyze(path).findings if f.kind == "invalid"] == []
+    assert [f.text for f in analyze(path).faults] == []
+    assert [message.text for message in checker.validate(path, 2).messages] == []
+
+
+def test_the_templates_of_own_shaders_run(checker):
+    path = add_step(add_step(Path(), "draw", 0)[0], "dispatch", 0)[0]
+    for suffix, keys in ((".comp", (0,)), (".vert", (2, "vertex")), (".frag", (2, "fragment"))):
+        path = own_shaders.with_shader(path, f"own{suffix}", own_shaders.template(suffix))
+        path = changes.entered(path, ("steps", *keys, "shader"), f"own{suffix}")
+    assert checker.validate(path, 1).messages == ()
+
+
+def test_a_long_list_folds_into_pages():
+    path = path_of(f'buffers.a.size = 4\nsteps = [{{ op = "dispatch", uniform = {["a"] * 45} }}]')
+    unfolded = Unfolded(opened={page_of(("uniform", 44))})
+    titles = [line.title for line in Layout(path, ("steps", 0), unfolded).lines if line.keys[0] == "uniform"]
+    assert titles[:4] == [
+        "Uniform 1 to uniform 20",
+        "Uniform 21 to uniform 40",
+        "Uniform 41 to uniform 45",
+        "Uniform 41",
+    ]
+    assert len(titles) == 3 + 5
 
 
 def test_starters_use_what_is_declared_and_link_up():

@@ -22,6 +22,7 @@ from tests.panels.driving import (
     type_in,
     until,
 )
+from tests.support import path_of
 
 
 def form_of_step(window, number):
@@ -205,3 +206,14 @@ def test_a_render_pass_gets_a_subpass_and_a_dependency_that_the_grids_go_to(qtbo
     assert window.lab.path.steps[0].attachments[0].load is LoadOp.LOAD
     click(form.buttons["remove", ("dependencies", 1)])
     assert ("dependencies", 0, "dst") in form.editors
+
+
+def test_odd_text_from_a_file_is_not_changed_by_being_shown(window):
+    path = path_of(f'title = "two\\nlines {"x" * 40_000}"\nabout = "a\\r\\u00a0b"\nbuffers." a ".size = 4')
+    window.lab.document.replace(path)
+    for key in ("resources", "path", "text"):
+        show(window, key)
+    for drafter in window.lab.drafters:
+        drafter.flush()
+        assert drafter.draft is None
+    assert window.lab.path is path

@@ -1,6 +1,9 @@
+import random
+
 import pytest
 from PySide6.QtTest import QTest
 
+from barrierlab.gui.code_editor import CodeEditor, exact_text, replace_text
 from barrierlab.gui.text import sheet
 from barrierlab.path import edits
 from barrierlab.path.steps import new_id
@@ -108,3 +111,15 @@ def test_lines_of_steps_in_array_tables():
     first, second = (step.id for step in read.path.steps)
     assert [read.at(line).step for line in (0, 2, 4, 6, 7)] == [None, first, first, second, second]
     assert ("step", first) in read.path.comments
+
+
+def test_replacing_part_of_a_text_gives_that_text_and_nothing_to_undo(qtbot):
+    dice, editor, lines = random.Random(0), CodeEditor("toml"), []
+    qtbot.addWidget(editor)
+    for _ in range(300):
+        at = dice.randint(0, len(lines))
+        lines[at : at + dice.randint(0, 2)] = dice.choices(
+            ["", "a", "\U0001f600 b", "c\xa0"], k=dice.randint(0, 2)
+        )
+        replace_text(editor, "\n".join(lines))
+        assert exact_text(editor) == "\n".join(lines) and not editor.document().isUndoAvailable()

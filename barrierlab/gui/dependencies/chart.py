@@ -18,7 +18,7 @@ from barrierlab.spec.names import bits, mask_text, members
 from barrierlab.spec.scopes import STAGE_SHORTHANDS, named_stages
 from barrierlab.spec.tables import Layout, Stage
 
-TRANSITION, OUTSIDE = "Layout transition", "Ownership, present"
+TRANSITION, OUTSIDE = "Layout, ownership", "Presentation"
 Lane = Stage | str
 
 

@@ -19,7 +19,7 @@ from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.names import mask_text
 
-_LEGEND = "R read, W write, T transition, ! hazard. ◂ src, ▸ dst. Select a barrier for its scopes."
+_LEGEND = "R read, W write, T transition or transfer, ! hazard. ◂ src, ▸ dst. Select a barrier."
 _SCOPES = "Scopes of step {}. Hatched: execution only. Solid: access scope too."
 
 

@@ -13,6 +13,7 @@ from barrierlab.files import shipped
 from barrierlab.gui.forms.layout import Line
 from barrierlab.gui.forms.shapes import Shape, Sort
 from barrierlab.gui.widgets import Combo
+from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
 from barrierlab.path.model import SWAPCHAIN, Path
@@ -94,7 +95,7 @@ class Typed(Editor):
 
     def __init__(self, line: Line, shape: Shape) -> None:
         super().__init__(line, shape)
-        self.widget = self.box = QLineEdit()
+        self.widget = self.box = QLineEdit(maxLength=limits.FILE_BYTES)
         self._shown = ""
         self.box.setPlaceholderText(self.absent if shape.optional else "")
         self.box.editingFinished.connect(self._finish)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QToolButto
 from barrierlab.errors import BadInput
 from barrierlab.gui.forms import changes
 from barrierlab.gui.forms.editors import Declare, Editor, Typed, editor_for
-from barrierlab.gui.forms.layout import Layout, Line, Offer, Unfolded
+from barrierlab.gui.forms.layout import Layout, Line, Offer, Unfolded, page_of
 from barrierlab.gui.forms.name_field import form_grid
 from barrierlab.gui.forms.shapes import Sort
 from barrierlab.gui.forms.tips import tip_for
@@ -262,15 +262,18 @@ class Form(QWidget):
             path = self._holder.path
             held = value_at(path, (*(self._locate(path) or ()), *offer.keys))
             self._focus_next = (*offer.keys, len(held) - 1) if offer.shape.sort == Sort.LIST else offer.keys
-            self._unfolded.opened |= {offer.keys} if offer.shape.sort == Sort.LIST else set()
+            self._unfolded.opened |= (
+                {offer.keys, page_of(self._focus_next)} if offer.shape.sort == Sort.LIST else set()
+            )
             self.added.emit(self._focus_next)
 
     def _remove(self, line: Keys, keys: Keys) -> None:
         self.flush()
         if self._change(f"Remove {keys_title(keys)}", line, keys, changes.removed):
-            # What stood behind it has moved up, so only whole lists stay open.
+            # What stood behind it has moved up, so only whole lists and its page stay open.
+            page = page_of(keys) if isinstance(keys[-1], int) else None
             self._unfolded = Unfolded(
-                self._unfolded.more, {at for at in self._unfolded.opened if len(at) == 1}
+                self._unfolded.more, {at for at in self._unfolded.opened if len(at) == 1 or at == page}
             )
 
     def _toggle_more(self) -> None:

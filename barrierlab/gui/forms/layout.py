@@ -16,6 +16,7 @@ from barrierlab.spec.formats import aspects
 
 PATH_FIELDS = ("title", "frames_in_flight", "repeat", "api", "readback", "hash_basis")
 _LEFT_TO_THE_GRIDS = (*Masks.model_fields, "stage", "old_layout", "new_layout")
+_PAGE = 20
 _SECTIONS = ("attachments", "subpasses")
 _BUFFER_RANGE = ("offset", "size")
 _IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
@@ -60,8 +61,12 @@ class Unfolded:
     """What the user asked to see, and what has been shown: no line vanishes because it was reset."""
 
     more: bool = False
-    opened: set[Keys] = field(default_factory=set)  # ranges and sections
+    opened: set[Keys] = field(default_factory=set)  # ranges, sections and pages
     shown: set[Keys] = field(default_factory=set)
+
+
+def page_of(item: Keys) -> Keys:
+    return (*item[:-1], f"page {int(item[-1]) // _PAGE}")
 
 
 class Layout:
@@ -126,11 +131,7 @@ class Layout:
             elif name in _SECTIONS and value and getattr(record, "dependencies", ()):
                 yield from self._section(name, value, shape)
             elif shape.item:
-                for index, item in enumerate(value):
-                    if name == "dependencies" and (name, index) != (self._part or (name, 0)):
-                        continue
-                    numbered = item_title(name, index if len(value) > 1 or not shape.item.names else None)
-                    yield from self._value(item, shape.item, (*at, index), numbered, depth, removable=True)
+                yield from self._items(at, value, shape.item, depth)
                 if shape.most is None or len(value) < shape.most:
                     offers.append(Offer(at, title, shape))
             elif shape.sort == Sort.RECORD and shape.optional and name != "resource":
@@ -151,14 +152,26 @@ class Layout:
             yield Line((*keys, "+"), "", depth, offers=tuple(offers))
         yield from late
 
+    def _items(self, keys: Keys, items: tuple[Any, ...], shape: Shape, depth: int) -> Iterator[Line]:
+        """An imported step may bind thousands of resources, so a long list folds into pages."""
+        name = str(keys[-1])
+        paged = len(items) > _PAGE and name != "dependencies"
+        for index, item in enumerate(items):
+            is_open = not paged or page_of((*keys, index)) in self._unfolded.opened
+            if paged and index % _PAGE == 0:
+                title = f"{item_title(name, index)} to {item_title(name, min(index + _PAGE, len(items)) - 1)}"
+                yield Line(page_of((*keys, index)), capitalized(title), depth, section=is_open)
+            if is_open and (name != "dependencies" or (name, index) == (self._part or (name, 0))):
+                title = item_title(name, index if len(items) > 1 or not shape.names else None)
+                yield from self._value(item, shape, (*keys, index), title, depth, removable=True)
+
     def _section(self, name: str, items: tuple[Model, ...], shape: Shape) -> Iterator[Line]:
         """Open, the lists of a render pass would push the grids of its dependencies out of sight."""
         assert shape.item is not None
         is_open = (name,) in self._unfolded.opened
         yield Line((name,), f"{capitalized(name)} ({len(items)})", 0, section=is_open)
         if is_open:
-            for index, item in enumerate(items):
-                yield from self._value(item, shape.item, (name, index), item_title(name, index), 1, True)
+            yield from self._items((name,), items, shape.item, 1)
             if shape.most is None or len(items) < shape.most:
                 yield Line((name, "+"), "", 1, offers=(Offer((name,), item_title(name), shape),))
 

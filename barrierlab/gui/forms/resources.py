@@ -104,7 +104,7 @@ class ResourcesPanel(Panel):
 
     @property
     def draft(self) -> str | None:
-        typed = self.name.box.text().strip()
+        typed = self.name.box.text()
         return typed if self.name.name not in (None, typed) else None
 
     def flush(self) -> None:
@@ -177,7 +177,8 @@ class ResourcesPanel(Panel):
         ):
             return
         (table, old), new = self.chosen, self.name.box.text().strip()
-        if new == old:
+        if self.draft is None or new == old:
+            self.name.box.setText(old)
             return
         self.form.flush()
         try:
