@@ -54,7 +54,7 @@ class Analysis:
 
     @cached_property
     def _two_frames(self) -> Model:
-        """Layouts carry over from frame to frame even where no hazard can."""
+        """Layouts and safe conflicts reach from frame to frame even where no hazard can."""
         enough = self._model.timeline.frames > 1 or not self.path.repeat
         return self._model if enough else Model(self.path, 2)
 
@@ -89,7 +89,8 @@ class Analysis:
     ) -> tuple[views.Reason, ...]:
         """The chain that protects two steps from each other. Empty if they have no safe conflict."""
         with self._lock:
-            return views.why(self._model, first, second, resource, frames_apart)
+            reasons = views.why(self._model, first, second, resource, frames_apart)
+            return reasons or views.why(self._two_frames, first, second, resource, frames_apart)
 
     def history(self, resource: str) -> tuple[views.Visit, ...]:
         with self._lock:

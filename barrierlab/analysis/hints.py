@@ -24,7 +24,7 @@ _MOST_HAZARDS = 12  # the nearest around a barrier
 class MaskHints(NamedTuple):
     """Each is a mask of the field's type."""
 
-    needed: IntFlag  # ticked, and unticking it brings a fault
+    needed: IntFlag  # ticked, and unticking it brings a fault or spoils a repair
     surplus: (
         IntFlag  # ticked, and it can be unticked. A stage that only a surplus access needs is in neither.
     )
@@ -38,6 +38,12 @@ class LayoutHints(NamedTuple):
     advised: Layout | None  # set where the present one is wrong
 
 
+class _Mend(NamedTuple):
+    pairs: list[Pair]  # of one finding
+    changes: dict[Site, Bits]
+    preferred: bool  # the finding's own advice leads through the site
+
+
 def _locate(model: Model, step: int, keys: Keys) -> tuple[Site | None, int]:
     site = model.site(step, keys[:-1])
     if keys[-1] in scopes.FIELDS:
@@ -48,7 +54,7 @@ def _locate(model: Model, step: int, keys: Keys) -> tuple[Site | None, int]:
 class Hints:
     def __init__(self, trials: Trials) -> None:
         self._trials, self._model = trials, trials.model
-        self._near: dict[Site, tuple[list[Pair], Bits]] = {}
+        self._near: dict[Site, list[_Mend]] = {}
 
     def mask(self, step: int, keys: Keys) -> MaskHints:
         site, field = _locate(self._model, step, keys)
@@ -56,23 +62,26 @@ class Hints:
         if site is None or site.stated is None:
             return MaskHints(*[kind(0)] * 5)
         self._trials.effort = EFFORT
+        mends = self._mendable(site)
         needed, surplus = self._ticked(site, site.stated, field)
-        pairs, advised = self._mendable(site)
-        repairs = 0
-        for bit in map(int, members(kind)) if pairs else ():
+        repairs = advised = 0
+        for mend in mends:
+            advised |= mend.changes.get(site, Bits())[field] & ~site.stated[field]
+        for bit in map(int, members(kind)) if mends else ():
             changed = site.stated.with_field(field, site.stated[field] | bit)
             if changed != site.stated and self._may_add(site, field, bit):
-                repairs |= bit if self._trials.mends({site: changed}, pairs) else 0
+                repairs |= bit if self._trials.mends({site: changed}, [mend.pairs for mend in mends]) else 0
         narrower = narrowest(self._trials, site.call).get(site, Bits())[field] & ~site.stated[field]
         narrower = narrower if needed and not (site.legacy and site.form is Form.SIGNAL) else 0
-        return MaskHints(
-            *map(kind, (needed, surplus, repairs, advised[field] & ~site.stated[field], narrower))
-        )
+        return MaskHints(*map(kind, (needed, surplus, repairs, advised, narrower)))
 
     def _ticked(self, site: Site, stated: Bits, field: int) -> tuple[int, int]:
         needed = surplus = 0
         for bit in scopes.each_bit(stated[field]):
             changes = without_bit(site, field, bit)
+            if self._repair_needs(site, field, bit):
+                needed |= bit
+                continue
             if self._trials.holds(changes):
                 surplus |= bit
                 continue
@@ -84,6 +93,19 @@ class Hints:
             needed |= bit
         return needed, surplus
 
+    def _repair_needs(self, site: Site, field: int, bit: int) -> bool:
+        """A bit of the barrier at fault may protect nothing yet, and still be half of the repair."""
+        for pairs, changes, preferred in self._mendable(site):
+            masks = changes.get(site, site.stated or Bits())
+            without = {**changes, site: masks.with_field(field, masks[field] & ~bit)}
+            if (
+                preferred
+                and self._trials.mends(changes, [pairs])
+                and not self._trials.mends(without, [pairs])
+            ):
+                return True
+        return False
+
     def _may_add(self, site: Site, field: int, bit: int) -> bool:
         if field % 2 or not site.links:
             return True
@@ -91,25 +113,35 @@ class Hints:
         allowed = allowed_stages(self._model.path, site, link.dst_lane if field else link.src_lane, not field)
         return not (scopes.named(bit) & ~allowed and bit & ~allowed)
 
-    def _mendable(self, site: Site) -> tuple[list[Pair], Bits]:
-        """The hazards that this site alone could remove, and the fewest bits that would."""
+    def _mendable(self, site: Site) -> list[_Mend]:
+        """The hazards around a site that wider masks would remove, with a chain that leads through it."""
         if site not in self._near:
-            model = self._model
+            model, own = self._model, {link.copy for link in site.links}
             around = [
-                (pair.second.time - pair.first.time, index, pair)
-                for index, pair in enumerate(model.broken)
+                pair
+                for pair in model.broken
                 if any(pair.first.time <= k.dst_time and k.src_time <= pair.second.time for k in site.links)
             ]
-            own = {link.copy for link in site.links}
-            around.sort(key=lambda item: (item[2].first.copy not in own, *item[:2]))
-            pairs, advised = [], Bits()
-            for pair in distinct([pair for *_, pair in around])[:_MOST_HAZARDS]:
-                if widening := cheapest_widening(model.path, model.graph, pair, only=site):
-                    pairs.append(pair)
-                    for gap in widening.gaps:
-                        advised = advised.union(scopes.as_legacy(gap.bits) if site.legacy else gap.bits)
-            self._near[site] = pairs, advised
+            around.sort(key=lambda pair: (pair.first.copy not in own, pair.second.time - pair.first.time))
+            mends = (self._mend(site, model.alike(pair)) for pair in distinct(around)[:_MOST_HAZARDS])
+            self._near[site] = list(filter(None, mends))
         return self._near[site]
+
+    def _mend(self, site: Site, pairs: list[Pair]) -> _Mend | None:
+        changes: dict[Site, Bits] = {}
+        preferred = True
+        for pair in pairs:
+            found = cheapest_widening(self._model.path, self._model.graph, pair)
+            preferred = preferred and found is not None and not set(site.links).isdisjoint(found.chain)
+            if not found or all(gap.site is not site for gap in found.gaps):
+                alone = cheapest_widening(self._model.path, self._model.graph, pair, only=site)
+                found = alone or (found if preferred else None)
+            if found is None:
+                return None
+            for gap in found.gaps:
+                added = scopes.as_legacy(gap.bits) if gap.site.legacy else gap.bits
+                changes[gap.site] = changes.get(gap.site, gap.site.stated or Bits()).union(added)
+        return _Mend(pairs, changes, preferred)
 
 
 def layout_hints(model: Model, step: int, keys: Keys) -> LayoutHints:

@@ -273,6 +273,14 @@ def subpass_dependencies_chain(onward):
     return scene(render_pass(attachments, subpasses, dependencies, DRAW, NEXT, NEXT, reads))
 
 
+@scenario("VS", "EARLY|LATE", "RAW depth 2>4", "WAW depth 2>5")
+def between_subpasses_depth_is_written_in_both_test_stages(stages):
+    dependencies = [dependency(0, 1, f"{stages}/MEMORY_WRITE > EARLY|LATE/DR")]
+    draws = step("draw", 'depth = "write"'), NEXT, step("draw", 'depth = "test"')
+    attachment = '{ name = "depth", load = "LOAD", initial_layout = "DEPTH_STENCIL_ATTACHMENT_OPTIMAL" }'
+    return scene(render_pass(attachment, '{ depth = "depth" }, { depth = "depth" }', dependencies, *draws))
+
+
 @scenario("true", "false", "RAW color 4>6")
 def by_region_does_not_cover_sampling(by_region):
     transition = entry("COLOR/CW > FS/SAMPLED", *layouts("color", ATTACHED, READ_ONLY))

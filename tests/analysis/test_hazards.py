@@ -1,5 +1,6 @@
 import pytest
 
+from barrierlab.analysis.advice import follow
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind, Operation
 from barrierlab.path import edits
@@ -140,3 +141,10 @@ def test_a_draw_that_samples_its_own_attachment_races_the_store_op():
     part = 'name = "plain", layout = "GENERAL"'
     draw = step("draw", f"fragment = {{ sampled = [{{ {part} }}] }}")
     assert "WAR plain 2>3" in faults(scene(rendering(f'color = [{{ {part}, load = "LOAD" }}]', draw)))
+
+
+def test_one_finding_advises_every_stage_that_its_two_steps_meet_in():
+    path = SCENARIOS["between_subpasses_depth_is_written_in_both_test_stages"].wrong
+    finding = analyze(path).findings[0]
+    assert finding.text.endswith("Add EARLY_FRAGMENT_TESTS|LATE_FRAGMENT_TESTS to its source stages.")
+    assert faults(follow(path, finding.advice)) == []

@@ -25,6 +25,11 @@ def test_the_box_that_repairs_stage_miss_is_marked():
     assert found.repairs == Stage.CLEAR | Stage.ALL_TRANSFER | Stage.ALL_COMMANDS
 
 
+def test_the_bits_that_a_repair_builds_on_are_needed():
+    found = hints(preset("stage_miss"), 4, "barriers", 0, "dst_access")
+    assert (found.needed, found.surplus) == (Access.TRANSFER_READ, Access.NONE)
+
+
 def test_two_boxes_that_repair_only_together_are_both_advised():
     stage, access = (
         hints(case("indirect_args"), 2, "barriers", 0, key) for key in ("dst_stage", "dst_access")

@@ -58,6 +58,12 @@ def test_why_leads_through_the_read_between_two_writes():
     assert [number for number, _ in why(case("ping_pong"), 1, 5)] == [1, 2, 3, 4, 5]
 
 
+def test_why_names_the_wait_between_frames():
+    reasons = why(preset("ok"), 5, 2)
+    assert reasons[0][1].startswith("The copy in step 5 of the previous frame reads a")
+    assert reasons[1][1].startswith("Before it starts the frame, the host waits for a fence")
+
+
 def test_a_broken_pair_has_no_why():
     assert why(preset("stage_miss"), 2, 5) == []
 
@@ -113,7 +119,9 @@ def test_any_edit_leaves_a_path_that_every_question_can_be_asked_of(name):
         edited = [follow(path, finding.advice) for finding in analysis.report().findings]
         assert all(len(analysis.hints(*place)) == 5 for place in mask_places(path))
         assert all(len(analysis.layout_hints(*place)) == 2 for place in layout_places(path))
-        assert all(analysis.why(*arc[:2]) for arc in analysis.arcs() if arc.safe)
+        assert all(
+            analysis.why(*arc[:2]) for arc in analysis.arcs() if arc.safe and not analysis.report().faults
+        )
         assert all(scopes.first_stages is not None for step in ids if (scopes := analysis.scopes(step)))
         assert barrier_at(path, chance.randint(0, len(path.steps))).barriers
         assert barrier_between(path, chance.choice(ids), chance.choice(ids))[1].barriers

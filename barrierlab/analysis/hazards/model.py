@@ -55,6 +55,17 @@ class Model:
         return [pair for pair in self.pairs if pair.chains is None]
 
     @cached_property
+    def _alike(self) -> dict[object, dict[tuple[int, int], Pair]]:
+        found: dict[object, dict[tuple[int, int], Pair]] = {}
+        for pair in self.broken:
+            found.setdefault(pair.key, {}).setdefault((pair.first.act.pair, pair.second.act.pair), pair)
+        return found
+
+    def alike(self, pair: Pair) -> list[Pair]:
+        """A hazard for each stage and access in which the same two steps meet, as both test stages do."""
+        return list(self._alike.get(pair.key, {}).values()) or [pair]
+
+    @cached_property
     def places(self) -> dict[int, str]:
         return {**self.path.places(), IMPLIED_SUBMIT: "the closing submit"}
 

@@ -1,5 +1,6 @@
 """What to do about one hazard: widen a dependency that is there, or else add one."""
 
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Touch
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.hazards.subpasses import EXTERNAL
-from barrierlab.analysis.hazards.widening import BIT, Lack, Widening, cheapest_widening, nearby
+from barrierlab.analysis.hazards.widening import BIT, Gap, Lack, cheapest_widening, nearby
 from barrierlab.analysis.hazards.within_pass import barrier, dependency, entry, within_pass
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
@@ -38,7 +39,10 @@ def remedy(model: Model, pair: Pair) -> Remedy:
     widening = cheapest_widening(model.path, model.graph, pair)
     plain = a.follows is None and b.follows is None and a.lane is b.lane and not a.lane.parent
     if widening and not (plain and widening.cost > _NEW_ENTRY):
-        return _widened(model, pair, widening)
+        others = (other for other in model.alike(pair) if other is not pair)
+        more = ((other, cheapest_widening(model.path, model.graph, other)) for other in others)
+        gaps = [(own, gap) for own, found in ((pair, widening), *more) if found for gap in found.gaps]
+        return _widened(model, gaps)
     if stale := _stale_wait(model, pair):
         return stale
     if a.side.role == Operation.SCANOUT:
@@ -55,7 +59,7 @@ def remedy(model: Model, pair: Pair) -> Remedy:
         return _between_queues(model, pair)
     inside = model.parts[b.step].placed.inside
     if inside and a.frame == b.frame and inside is model.parts[a.step].placed.inside:
-        text, advice = within_pass(model, pair, masks_between(pair))
+        text, advice = within_pass(model, pair, _masks_for(model, pair))
         return Remedy(text, advice, inside.begin.id)
     return _on_one_queue(model, pair)
 
@@ -85,6 +89,11 @@ def masks_between(pair: Pair) -> Bits:
     return Bits(_stage_after(a), src, _stage_before(b), dst)
 
 
+def _masks_for(model: Model, pair: Pair) -> Bits:
+    masks = reduce(Bits.union, map(masks_between, model.alike(pair)))
+    return scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+
+
 def _written_out(model: Model, site: Site, added: Bits) -> tuple[str, Edit]:
     """An explicit dependency in place of an implicit one. It takes over the load or store ops too."""
     src, dst = int(site.keys[1]), int(site.keys[2])
@@ -102,13 +111,14 @@ def _written_out(model: Model, site: Site, added: Bits) -> tuple[str, Edit]:
     return text, Append(site.step, "dependencies", dependency(src, dst, masks))
 
 
-def _widened(model: Model, pair: Pair, widening: Widening) -> Remedy:
+def _widened(model: Model, lacking: list[tuple[Pair, Gap]]) -> Remedy:
     sentences: list[str] = []
     advice: list[Edit] = []
-    sites = list(dict.fromkeys(gap.site for gap in widening.gaps))
+    sites = list(dict.fromkeys(gap.site for _, gap in lacking))
     for site in sites:
-        gaps = [gap for gap in widening.gaps if gap.site is site]
-        sentences += dict.fromkeys(wording.lack(model, pair, gap) for gap in gaps)
+        gaps = [gap for _, gap in lacking if gap.site is site]
+        causes = {gap.lack: (pair, gap) for pair, gap in reversed(lacking) if gap.site is site}
+        sentences += (wording.lack(model, *causes[lack]) for lack in Lack if lack in causes)
         added = Bits()
         for gap in gaps:
             added = added.union(scopes.as_legacy(gap.bits) if site.legacy else gap.bits)
@@ -157,8 +167,7 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
         setter = event.src_site.step
         text = f"The event's transition may run as early as {model.places[setter]}. Set the event later."
         return Remedy(text, (Move(setter, b.step),), setter)
-    masks, links = masks_between(pair), nearby(model.graph, pair)
-    masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+    masks, links = _masks_for(model, pair), nearby(model.graph, pair)
     cause = (
         "Nothing between them makes the write visible." if _ordered(model, pair) else "Nothing orders them."
     )
@@ -229,8 +238,9 @@ def _between_queues(model: Model, pair: Pair) -> Remedy:
     name = _free_name(model, f"{'setup_' if source.in_setup else ''}after_{number}")
     # Within a frame, the value 0 is the previous frame's last, or in the first frame setup's.
     value = 0 if a.frame == SETUP != b.frame else 1 - pair.frames_apart
-    signal = SemaphoreUse(semaphore=name, stage=Stage(_stage_after(a)), value=1)
-    wait = SemaphoreUse(semaphore=name, stage=Stage(_stage_before(b)), value=value)
+    masks = _masks_for(model, pair)
+    signal = SemaphoreUse(semaphore=name, stage=Stage(masks.src_stage), value=1)
+    wait = SemaphoreUse(semaphore=name, stage=Stage(masks.dst_stage), value=value)
     text = (
         "They run on different queues, which no barrier reaches across. "
         f"Signal a semaphore in {_submit_place(model, a)}, "
@@ -306,8 +316,7 @@ def _before_host(model: Model, pair: Pair) -> Remedy:
             advice.append(Insert(model.end_of(source), ops.HostWait(id=0), behind=True))
     flushes = any(link.second.pairs & scopes.HOST_READ for link in nearby(model.graph, pair))
     if not b.writes and not (advice and flushes):
-        masks = masks_between(pair)
-        masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+        masks = _masks_for(model, pair)
         sentences.append("A wait alone makes nothing visible to the host.")
         sentences.append(f"Add a barrier {wording.masks_text(masks)} before {_submit_place(model, a)}.")
         advice.append(Insert(model.submit_of(source), barrier(masks)))

@@ -134,11 +134,13 @@ class Trials:
             self._note(pair)
         return True
 
-    def mends(self, changes: Changes, pairs: list[Pair]) -> bool:
-        """Whether the changes make one of these broken pairs safe."""
+    def mends(self, changes: Changes, hazards: list[list[Pair]]) -> bool:
+        """Whether the changes remove one of these hazards, by making each of its pairs safe."""
         before, _ = self._state(changes)
         possible = all(is_possible(site.issued) for site in changes)
-        mended = possible and any(find_chains(self.model.graph, pair, False) for pair in pairs)
+        mended = possible and any(
+            all(find_chains(self.model.graph, pair, False) for pair in pairs) for pairs in hazards
+        )
         self._state(before)
         return mended
 

@@ -37,9 +37,8 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     part = model.parts[b.step]
     inside, plan = part.placed.inside, part.plan
     assert inside
-    masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     if plan and a.lane is not b.lane:
-        return _between_subpasses(model, plan, pair)
+        return _between_subpasses(model, plan, pair, masks)
     if a.step == b.step and isinstance(part.placed.step, ops.Draw):
         return "No barrier fits between the calls of one step. Make each a step of its own.", ()
     if b.side.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
@@ -65,7 +64,7 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     return text, _split(model.stated[inside.begin.id], inside, b.step, masks)
 
 
-def _between_subpasses(model: Model, plan: PassPlan, pair: Pair) -> Advised:
+def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
     a, b = pair.first, pair.second
     into, out_of = plan.change_of(a.act), plan.change_of(b.act)
     src = into.dst if into else a.lane.shape[1] if a.lane.parent else EXTERNAL
@@ -78,8 +77,9 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair) -> Advised:
     a = next(layouts.before(model, a.copy, a.time), a) if into else a
     b = next(layouts.after(model, b.copy, b.time), b) if out_of else b
     written = int(a.side.access) if a.writes else 0
-    masks = Bits(a.act.stage, written, b.act.stage, int(b.side.access) if written or into or out_of else 0)
-    masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+    if into or out_of:
+        masks = Bits(a.act.stage, written, b.act.stage, int(b.side.access))
+        masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     local = all(touch.act.attached or touch.act.old_layout for touch in (a, b))
     text = (
         f"Subpasses are not ordered by themselves. Add a dependency from subpass {src} to subpass {dst}: "
