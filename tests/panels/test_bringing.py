@@ -34,7 +34,7 @@ def drop(window, file):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(file))])
     how = (Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier)
-    QApplication.sendEvent(window, QDragEnterEvent(window.rect().center(), *how))
+    QApplication.sendEvent(window, QDragEnterEvent(QPointF(window.rect().center()), *how))
     QApplication.sendEvent(window, QDropEvent(QPointF(window.rect().center()), *how))
 
 

@@ -3,6 +3,7 @@ from PySide6.QtTest import QTest
 
 from barrierlab.gui.library.catalog import badge_of
 from barrierlab.gui.markdown import markdown_html
+from barrierlab.gui.mask_grid import Mark
 from barrierlab.gui.tour.bar import TourBar, stops
 from barrierlab.path.presets import Preset, by_name
 from barrierlab.spec.tables import Stage
@@ -89,6 +90,7 @@ def test_the_tour_leads_from_the_bug_to_its_repair_and_runs_once(qtbot, window):
     click(grid, grid.box_center(0, Stage.CLEAR))
     until(qtbot, lambda: tour.index == waiting + 1)
     assert faults(qtbot, window) == []
+    until(qtbot, lambda: grid.marks.get((0, Stage.COPY)) == Mark.SURPLUS)  # as that stop says
     while tour.isVisible():
         click(tour.next)
     lab.started.emit(True)
