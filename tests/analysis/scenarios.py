@@ -283,7 +283,7 @@ def between_subpasses_depth_is_written_in_both_test_stages(stages):
 
 @scenario("true", "false", "RAW color 4>6")
 def by_region_does_not_cover_sampling(by_region):
-    transition = entry("COLOR/CW > FS/SAMPLED", *layouts("color", ATTACHED, READ_ONLY))
+    transition = entry("COLOR|COPY/CW > FS/SAMPLED", *layouts("color", ATTACHED, READ_ONLY))
     steps = rendering(ON_COLOR, DRAW), call(transition, more=[f"by_region = {by_region}"])
     return scene(*steps, rendering(ON_SECOND, SAMPLES), head="repeat = false")
 

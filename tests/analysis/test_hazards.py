@@ -8,7 +8,20 @@ from barrierlab.path.presets import library
 from barrierlab.spec.tables import Access, Stage
 from tests.analysis.oracle import Oracle
 from tests.analysis.scenarios import ON_COLOR, SCENARIOS, presenting
-from tests.analysis.scenes import barrier, copy, faults, fill, rendering, scene, step, submit, texts
+from tests.analysis.scenes import (
+    barrier,
+    call,
+    copy,
+    entry,
+    faults,
+    fill,
+    layouts,
+    rendering,
+    scene,
+    step,
+    submit,
+    texts,
+)
 from tests.analysis.wild_paths import wild_path
 from tests.support import CASES, case, preset
 
@@ -148,3 +161,12 @@ def test_one_finding_advises_every_stage_that_its_two_steps_meet_in():
     finding = analyze(path).findings[0]
     assert finding.text.endswith("Add EARLY_FRAGMENT_TESTS|LATE_FRAGMENT_TESTS to its source stages.")
     assert faults(follow(path, finding.advice)) == []
+
+
+def test_by_region_changes_nothing_after_a_transfer():
+    transition = entry("ALL/TW > FS/SAMPLED", *layouts("plain", "GENERAL", "SHADER_READ_ONLY_OPTIMAL"))
+    clear = step("clear_image", 'dst = { name = "plain", layout = "GENERAL" }')
+    draw = rendering(ON_COLOR, step("draw", 'fragment = { sampled = ["plain"] }'))
+    assert (
+        faults(scene(clear, call(transition, more=["by_region = true"]), draw, head="repeat = false")) == []
+    )

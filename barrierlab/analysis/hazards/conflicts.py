@@ -142,6 +142,7 @@ class Conflicts:
                         followed += self._check_overwrite(write, touch, span)
         if touch.act.old_layout:
             self._behind[touch] = followed
+            touch.after_fragments = any(a.act.stage & scopes.FRAMEBUFFER for a, _ in followed)
 
     def _check_overwrite(self, write: Touch, touch: Touch, span: Span) -> Followed:
         earlier = [(write, span)]

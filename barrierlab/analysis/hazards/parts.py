@@ -173,6 +173,7 @@ class Touch:
     phase: int = 0  # tells one run of a subpass from every other, and is 0 outside
     follows: list[Link] | None = None
     precedes: list[Link] | None = None
+    after_fragments: bool = False  # a layout transition that follows an access in framebuffer space
 
     @property
     def side(self) -> Side:

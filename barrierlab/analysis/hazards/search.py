@@ -41,9 +41,9 @@ def needs_whole_framebuffer(a: Touch, b: Touch) -> bool:
     """Whether BY_REGION is too little: `a` is made per pixel, and one of the two can reach any pixel."""
     if a.precedes is None:
         return bool(a.act.stage & scopes.FRAMEBUFFER) and not (a.act.attached and _per_pixel(b))
-    sources = [link.src_site.issued for link in a.follows or () if link.wholly_local and link.src_site]
-    stages = [scopes.named(masks.src_stage) for masks in sources if masks]
-    return not _per_pixel(b) and any(named and not named & ~scopes.FRAMEBUFFER for named in stages)
+    if not a.after_fragments or _per_pixel(b):
+        return False
+    return any(link.wholly_local and link.first.stages & scopes.FRAMEBUFFER for link in a.follows or ())
 
 
 def _per_pixel(touch: Touch) -> bool:
