@@ -27,7 +27,7 @@ from barrierlab.calls.values import (
 from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.spec.enums import BufferUsage, ImageUsage
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.tables import Format, Layout
 
 SWAPCHAIN_IMAGE = Handle("VkImage", SWAPCHAIN, per_image=True, declared=True, resource=SWAPCHAIN)
 BUFFER_TRANSFER = BufferUsage.TRANSFER_SRC | BufferUsage.TRANSFER_DST
@@ -75,6 +75,7 @@ class Objects:
         self.usages = usages
         self.create: list[Call] = []
         self.resources: list[str] = []
+        self.needs: set[tuple[Format, str]] = set()  # format features that no usage flag implies
         self.step: int | None = None  # the one being lowered
         self._known: dict[object, Handle] = {}
         self._made = Counter[str]()

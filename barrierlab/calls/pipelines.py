@@ -15,6 +15,7 @@ from barrierlab.calls.render_passes import render_pass
 from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.calls.shaders.launch import Launch
 from barrierlab.calls.shaders.own import descriptor_kind
+from barrierlab.calls.transfers import LINEAR, is_filtered
 from barrierlab.calls.values import (
     DEVICE,
     Array,
@@ -32,8 +33,6 @@ from barrierlab.calls.values import (
     struct,
 )
 from barrierlab.path import steps as ops
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Stage
 
 PUSH_BYTES = 32
@@ -93,8 +92,10 @@ class Pipelines:
         return self._objects.lasting("VkPipelineLayout", "layout", description)
 
     def _sampler(self, part: ImageRange) -> Handle:
-        exact = part.aspects != Aspect.COLOR or is_integer(image_of(self._objects.path, part.name).format)
-        mode, clamp = "NEAREST" if exact else "LINEAR", const("VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE")
+        path, mode, clamp = self._objects.path, "NEAREST", const("VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE")
+        if is_filtered(path, part):
+            mode = "LINEAR"
+            self._objects.needs.add((image_of(path, part.name).format, LINEAR))
         description = info(
             "VkSamplerCreateInfo",
             magFilter=const(f"VK_FILTER_{mode}"),
@@ -200,6 +201,7 @@ class Pipelines:
         first = next(filter(None, (*phase.color, phase.depth, phase.stencil)), None)
         samples = image_of(path, inside.slots[first.slot].part.name).samples if first else 1
         colors = [found for found in map(format, phase.color) if found]
+        self._objects.needs |= {(color, "COLOR_ATTACHMENT_BLEND") for color in colors if draw.blend}
         target: dict[str, Value] = (
             {
                 "pNext": info(

@@ -37,7 +37,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import ImageUsage
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.tables import Format, Stage
 
 
 class Stamps(NamedTuple):
@@ -72,6 +72,7 @@ class Program:
     queues: tuple[str, ...]  # those that steps use
     acquires: int  # in one frame
     swapchain_usage: ImageUsage | None  # None where the path has no swapchain
+    format_needs: frozenset[tuple[Format, str]]  # VK_FORMAT_FEATURE_ names, without prefix and suffix
     reordered: bool  # a submit was held back until its timeline wait had a signal
     poison: tuple[Call, ...] = ()
     readback: tuple[Call, ...] = ()
@@ -279,6 +280,7 @@ def lower(
         stamps=tuple(lowering.stamps),
         queues=tuple(dict.fromkeys(queues)),
         acquires=acquires,
+        format_needs=frozenset(objects.needs),
         swapchain_usage=objects.usages.of_image(SWAPCHAIN) if has_swapchain else None,
         reordered=early_signals
         and everything != [each for used in issued for each in _submitted(path, used, False)],

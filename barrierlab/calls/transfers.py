@@ -25,6 +25,11 @@ from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Layout
 
 TRANSFER_STEPS = ops.FillBuffer | ops.UpdateBuffer | ops.ClearImage | ops.Copy | ops.Blit | ops.Resolve
+LINEAR = "SAMPLED_IMAGE_FILTER_LINEAR"
+
+
+def is_filtered(path: Path, part: ImageRange) -> bool:
+    return part.aspects == Aspect.COLOR and not is_integer(image_of(path, part.name).format)
 
 
 def color_value(format: Format, color: tuple[float, ...], word: int) -> Struct:
@@ -157,8 +162,7 @@ def between_images(path: Path, commands: Handle, verb: str, src: Side, dst: Side
     """`verb` is Copy, Blit or Resolve."""
     type, more = f"VkImage{verb}", {}
     if verb == "Blit":
-        exact = src[1].aspects != Aspect.COLOR or is_integer(image_of(path, src[1].name).format)
-        more = {"filter": const("VK_FILTER_NEAREST" if exact else "VK_FILTER_LINEAR")}
+        more = {"filter": const("VK_FILTER_LINEAR" if is_filtered(path, src[1]) else "VK_FILTER_NEAREST")}
     return call(
         f"vkCmd{verb}Image",
         commandBuffer=commands,
@@ -205,4 +209,8 @@ def lower_transfer(
     if isinstance(src, BufferRange):
         return upload(path, commands, (from_, src.offset), to, dst, target.layout)
     verb = step.op.capitalize()
+    if isinstance(step, ops.Blit):
+        formats = image_of(path, src.name).format, image_of(path, dst.name).format
+        objects.needs |= {(formats[0], "BLIT_SRC"), (formats[1], "BLIT_DST")}
+        objects.needs |= {(formats[0], LINEAR)} if is_filtered(path, src) else set()
     return between_images(path, commands, verb, (from_, src, source.layout), (to, dst, target.layout))

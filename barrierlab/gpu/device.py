@@ -9,6 +9,7 @@ from vulkan import ffi
 
 from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
 from barrierlab.calls.values import Array, const, counted, info, structure_type
+from barrierlab.errors import Unavailable
 from barrierlab.gpu.api import Api
 from barrierlab.gpu.instance import (
     VULKAN_1_3,
@@ -19,6 +20,7 @@ from barrierlab.gpu.instance import (
     version_text,
 )
 from barrierlab.path.model import Path
+from barrierlab.spec.tables import Format
 
 CAPABILITIES = {
     "graphics": vulkan.VK_QUEUE_GRAPHICS_BIT,
@@ -117,6 +119,12 @@ class Device:
         return len({q.handle for q in queues}) < len(queues) or len({q.family for q in queues}) < len(
             families
         )
+
+    def check_formats(self, needs: Collection[tuple[Format, str]]) -> None:
+        for format, feature in sorted(needs):
+            has = self.instance.api.get("vkGetPhysicalDeviceFormatProperties", self.physical.handle, format)
+            if not has.optimalTilingFeatures & getattr(vulkan, f"VK_FORMAT_FEATURE_{feature}_BIT"):
+                raise Unavailable(f"This device lacks {feature} for {format}, which the path needs.")
 
     def name(self, type: str, handle: int, name: str) -> None:
         kind = const(structure_type(type).replace("STRUCTURE", "OBJECT"))

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from barrierlab.errors import BadInput, Refused
+from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.path import edits
 from barrierlab.worker.client import Worker, WorkerLost
 from barrierlab.worker.messages import FOLDED, Validation
@@ -89,6 +89,19 @@ def test_an_object_that_is_invalid_is_reported_in_every_run(checker):
 def test_a_run_past_the_limits_is_refused(text, told, checker):
     with pytest.raises(BadInput, match=told):
         checker.validate(path_of(text), 1)
+
+
+def test_what_a_device_cannot_do_is_not_blamed_on_the_path():
+    blit = path_of(
+        'steps = [{ op = "blit", src = "a", dst = "b" }]\n'
+        'images.a = { extent = [4, 4], layout = "TRANSFER_SRC_OPTIMAL" }\n'
+        'images.b = { extent = [4, 4], layout = "TRANSFER_DST_OPTIMAL", format = "B10G11R11_UFLOAT_PACK32" }'
+    )
+    bound = path_of('steps = [{ op = "dispatch", storage = { name = "a", offset = 4 } }]' + BUFFER)
+    with Worker(Validation.OFF, "lavapipe") as worker:
+        for path, told in ((blit, "lacks BLIT_DST for B10G11R11"), (bound, "must be a multiple of 16")):
+            with pytest.raises(Unavailable, match=told):
+                worker.time(path, 1)
 
 
 def own_glsl(body, uses='storage_write = "a"', head=""):

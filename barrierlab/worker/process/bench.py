@@ -106,6 +106,8 @@ class Bench:
             raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
         if program.refusal:
             raise BadInput(program.refusal)
+        if not invalid:  # the layer names the rule that an invalid path breaks
+            self.device.check_formats(program.format_needs)
         return program
 
     def runs(
