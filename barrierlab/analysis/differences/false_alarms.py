@@ -105,6 +105,12 @@ def _host_reset(run: Run, said: Said) -> bool:
     )
 
 
+@_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")
+def _ignored_wait(run: Run, said: Said) -> bool:
+    ignored = any(other.id.endswith("unsynchronized-setops") for other in run.messages)
+    return ignored and _appears(run, said, habits.without_event_scopes)
+
+
 @_alarm(
     "event-at-submit",
     "At submit time syncval holds an event's layout transition against earlier submits, even where its own "
@@ -133,14 +139,18 @@ def _chained_dependencies(run: Run, said: Said) -> Iterator[tuple[Pass, Dependen
 
 @_alarm(
     "chain-through-read",
-    "Against a write of an earlier submit, syncval does not count a read that saw it and that the new write "
-    "waits for.",
+    "Two writes are safe where a read saw the first and the second waits for it. "
+    "Syncval does not count a read "
+    "that it cannot see, nor any against a write of an earlier submit.",
 )
 def _through_read(run: Run, said: Said) -> bool:
-    if said.hazard != Kind.WAW or not run.at_submit(said):
+    if said.hazard != Kind.WAW:
         return False
     sides = (side for link in _chain(run, said)[1:-1] if link.step for side in run.analysis.sides(link.step))
-    return any(not side.writes and said.resource in (side.part.name, None) for side in sides)
+    reads = (side for side in sides if not side.writes and said.resource in (side.part.name, None))
+    return any(
+        run.at_submit(said) or habits.is_chosen_by_data(run, r) or habits.is_read_by_draw(r) for r in reads
+    )
 
 
 @_alarm(
@@ -204,8 +214,7 @@ def _subpass_transition(run: Run, said: Said) -> bool:
 @_alarm(
     "literal-self-dependency",
     "The layer wants a barrier's very bits in the subpass's dependency on itself. "
-    "The spec asks only that the "
-    "dependency's scopes hold the barrier's.",
+    "The spec asks only that the dependency's scopes hold the barrier's.",
 )
 def _self_dependency(run: Run, said: Said) -> bool:
     placed = run.placed.get(said.step)

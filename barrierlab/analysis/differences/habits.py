@@ -23,6 +23,18 @@ def is_of_ownership(finding: Finding) -> bool:
     return any(side and side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in sides)
 
 
+def is_chosen_by_data(run: Run, side: Side) -> bool:
+    step = run.step(side.step)
+    if not isinstance(step, ops.Draw):
+        return False
+    chosen = {Role.VERTEX: step.index_buffer or step.indirect, Role.INDEX: step.indirect}
+    return any(side.role == role and chooser for role, chooser in chosen.items())
+
+
+def is_read_by_draw(side: Side) -> bool:
+    return side.role in (Role.OUTPUT, Role.TEST) and not side.writes
+
+
 def is_written_descriptor(run: Run, side: Side) -> bool:
     bound = bindings(run.path, run.placed[side.step]) if side.role == Role.STORAGE else ()
     return any(b.writes and b.stage == side.stage and overlap(b.part, side.part) for b in bound)

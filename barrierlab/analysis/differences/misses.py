@@ -23,6 +23,10 @@ def _sides(finding: Finding) -> tuple[Side, ...]:
     return (finding.earlier, finding.later) if finding.earlier and finding.later else ()
 
 
+def _crosses_submits(run: Run, finding: Finding) -> bool:
+    return finding.frames_apart > 0 or run.submit_of(finding.first) is not run.submit_of(finding.second)
+
+
 @_miss("undefined-contents", "The layer does not follow whether contents are defined.")
 def _undefined(run: Run, finding: Finding) -> bool:
     return finding.kind == Kind.UNDEFINED
@@ -63,7 +67,8 @@ _UNCHECKED_RULES = frozenset(
 
 @_miss("unchecked-rule", "The layer does not check this rule.")
 def _unchecked_rule(run: Run, finding: Finding) -> bool:
-    return number(finding.vuid) in _UNCHECKED_RULES
+    of_wait = isinstance(run.step(finding.second), ops.WaitEvent) and number(finding.vuid) == "01181"
+    return of_wait or number(finding.vuid) in _UNCHECKED_RULES
 
 
 @_miss(
@@ -95,8 +100,7 @@ def _shader_waw(run: Run, finding: Finding) -> bool:
         bool(sides)
         and all(habits.is_written_descriptor(run, side) for side in sides)
         and sides[0].stage == sides[1].stage
-        and not finding.frames_apart
-        and run.submit_of(finding.first) == run.submit_of(finding.second)
+        and not _crosses_submits(run, finding)
     )
 
 
@@ -107,19 +111,12 @@ def _read_half(run: Run, finding: Finding) -> bool:
 
 @_miss("indirect-data", "Syncval does not see vertices or indices that indices or indirect arguments choose.")
 def _indirect(run: Run, finding: Finding) -> bool:
-    for side in _sides(finding):
-        step = run.placed[side.step].step
-        if isinstance(step, ops.Draw) and (
-            (side.role == Role.VERTEX and (step.index_buffer or step.indirect))
-            or (side.role == Role.INDEX and step.indirect)
-        ):
-            return True
-    return False
+    return any(habits.is_chosen_by_data(run, side) for side in _sides(finding))
 
 
 @_miss("attachment-reads", "Syncval does not see the reads that blending and depth or stencil tests make.")
 def _attachment_reads(run: Run, finding: Finding) -> bool:
-    return any(side.role in (Role.OUTPUT, Role.TEST) and not side.writes for side in _sides(finding))
+    return any(map(habits.is_read_by_draw, _sides(finding)))
 
 
 @_miss("one-per-access", "Syncval names one hazard for an access, and has named another for this one.")
@@ -135,7 +132,7 @@ def _between(run: Run, finding: Finding) -> list[int]:
 def _hidden(run: Run, finding: Finding) -> bool:
     if not finding.kind.is_hazard:
         return False
-    between, name = _between(run, finding), finding.resource
+    between, name = set(_between(run, finding)), finding.resource
     nearer = (
         other for other in run.hazards_after[finding.first] if other.resource == name and other is not finding
     )
@@ -159,27 +156,15 @@ def _event_transition(run: Run, finding: Finding) -> bool:
     return False
 
 
-_SYNC_COMMANDS = (
-    *(ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent, ops.Submit),
-    *(ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass),
-)
-
-
 @_miss(
     "one-per-stretch",
     "Against earlier submits, syncval names one hazard for each synchronization command, and one for all "
     "commands up to the next. It has named another here.",
 )
 def _one_per_stretch(run: Run, finding: Finding) -> bool:
-    submit = run.submit_of(finding.second)
-    if not finding.kind.is_hazard or (not finding.frames_apart and run.submit_of(finding.first) == submit):
+    if not finding.kind.is_hazard or not _crosses_submits(run, finding):
         return False
-    for said in run.messages:
-        if said.hazard and run.at_submit(said) and run.submit_of(said.step) == submit:
-            gap = (*run.between(said.step, finding.second), *run.between(finding.second, said.step))
-            if not any(isinstance(placed.step, _SYNC_COMMANDS) for placed in gap):
-                return True
-    return False
+    return bool(run.stretches.get(finding.second, set()) & run.stretches_with_hazard)
 
 
 @_miss("across-passes", "Syncval lets rasterization order protect an attachment from one pass to the next.")
@@ -215,15 +200,17 @@ def _transition_order(run: Run, finding: Finding) -> bool:
 @_miss(
     "inherited-visibility",
     "Syncval takes a write to be visible to a read that only follows another read of it. "
-    "Visibility holds for "
-    "one stage and access.",
+    "Visibility holds for one stage and access.",
 )
 def _inherited(run: Run, finding: Finding) -> bool:
-    if finding.kind != Kind.RAW or finding.second is None:
-        return False
-    reads = (side.step for side in _sides_between(run, finding) if not side.writes)
-    apart = range(finding.frames_apart + 1)
-    return any(run.analysis.steps_ordered(read, finding.second, n) for read in reads for n in apart)
+    between = _sides_between(run, finding) if finding.kind == Kind.RAW else ()
+    reads = {side for side in between if not side.writes and side.step != finding.first}
+    touches = [t for t in run.analysis.touches if t.side in reads or t.side == finding.later] if reads else []
+    pairs = ((a, b) for a in touches for b in touches if a.side in reads and b.side == finding.later)
+    return any(
+        0 <= b.frame - max(a.frame, 0) <= finding.frames_apart and run.analysis.ordered(a, b)
+        for a, b in pairs
+    )
 
 
 @_miss(
@@ -232,7 +219,7 @@ def _inherited(run: Run, finding: Finding) -> bool:
 )
 def _forgotten_read(run: Run, finding: Finding) -> bool:
     read = finding.earlier
-    crosses = finding.frames_apart or run.submit_of(finding.first) is not run.submit_of(finding.second)
+    crosses = _crosses_submits(run, finding)
     return bool(finding.kind == Kind.WAR and read and crosses and habits.is_forgotten(run, read))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Protocol
 
 from barrierlab.analysis.check import Analysis, analyze
@@ -21,6 +21,11 @@ WRONG_LAYOUT = frozenset(
 )
 
 _UNLIKE_SET_AND_WAIT = frozenset({"01158", "03837", "03847", "10788"})
+
+_SYNC_COMMANDS = (
+    *(ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent, ops.Submit),
+    *(ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass),
+)
 
 Edit = Callable[["Run", ops.Step], ops.Step]
 
@@ -100,10 +105,32 @@ class Run:
     def between(self, first: int | None, second: int | None, frames_apart: int = 0) -> Iterator[Placed]:
         """The steps strictly between two, in submission order."""
         setup, frame = self._streams
-        order = [*setup, *frame * (frames_apart + 1)]
-        ids = [placed.step.id for placed in order]
-        if first in ids and second in ids:
-            yield from order[ids.index(first) + 1 : len(ids) - 1 - ids[::-1].index(second)]
+        if first in self._positions and second in self._positions:
+            for position in range(
+                self._positions[first] + 1, self._positions[second] + frames_apart * len(frame)
+            ):
+                yield (
+                    setup[position] if position < len(setup) else frame[(position - len(setup)) % len(frame)]
+                )
+
+    @cached_property
+    def _positions(self) -> dict[int | None, int]:
+        return {placed.step.id: n for n, placed in enumerate(chain(*self._streams))}
+
+    @cached_property
+    def stretches(self) -> dict[int | None, set[int]]:
+        """The runs of steps between synchronization commands, numbered. Such a command lies in two."""
+        found, stretch = dict[int | None, set[int]](), 0
+        for id, placed in self.placed.items():
+            following = stretch + isinstance(placed.step, _SYNC_COMMANDS)
+            found[id], stretch = {stretch, following}, following
+        return found
+
+    @cached_property
+    def stretches_with_hazard(self) -> set[int]:
+        """Those in which the layer names a hazard against an earlier submit."""
+        steps = (said.step for said in self.messages if said.hazard and self.at_submit(said))
+        return {stretch for id in steps for stretch in self.stretches.get(id, ())}
 
     def sides_before(self, id: int | None) -> list[Side]:
         """The accesses of the commands before a step in its command buffer."""
@@ -154,9 +181,20 @@ class Run:
 
     def telling(self, finding: Finding) -> list[Said]:
         """A hazard agrees in kind, resource and later step: the layer names one earlier access of several."""
-        if finding.kind.is_hazard:
-            return [s for s in self.hazards_at(finding.second, finding.resource) if s.hazard == finding.kind]
-        return [said for said in self._errors if finding.kind == Kind.INVALID and _same_rule(finding, said)]
+        here = self.hazards_at(finding.second, finding.resource) if finding.kind.is_hazard else []
+        errors = (said for said in self._errors if self._is_about(said, finding))
+        return [*(said for said in here if said.hazard == finding.kind), *errors]
+
+    def _is_about(self, said: Said, finding: Finding) -> bool:
+        if said.id.endswith("MissingAcquireWait"):
+            steps = (self.step(finding.first), self.step(finding.second))
+            return finding.kind.is_fault and any(isinstance(step, ops.Acquire) for step in steps)
+        if said.id.startswith(
+            "SYNC-vkCmd"
+        ):  # a race between operations on an event, which may be only a note
+            event = getattr(self.step(finding.second), "event", None)
+            return f"[{event}" in said.text and finding.kind in (Kind.INVALID, Kind.NOTE)
+        return finding.kind == Kind.INVALID and _same_rule(finding, said)
 
 
 def _same_rule(finding: Finding, said: Said) -> bool:
@@ -166,4 +204,5 @@ def _same_rule(finding: Finding, said: Said) -> bool:
         return said.resource in (finding.resource, None)
     if {ours, theirs} <= _UNLIKE_SET_AND_WAIT:
         return True
-    return ours == theirs or (said.step == finding.second and theirs not in WRONG_LAYOUT)
+    related = theirs not in WRONG_LAYOUT or said.resource == finding.resource
+    return ours == theirs or (said.step == finding.second and related)

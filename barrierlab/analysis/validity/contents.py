@@ -66,6 +66,7 @@ class Contents:
         self._holdings: dict[str, Holding] = {}
         self._events: dict[str, ops.SetEvent] = {}
         self._written: set[tuple[int | None, Aspect]] = set()  # attachments that the open pass has written
+        self._told: set[tuple[Origin, str | None, str]] = set()
         self._now = Origin(0, SETUP)
         self._kind = Kind.UNDEFINED
 
@@ -130,12 +131,22 @@ class Contents:
         apart = self._now.frame - origin.frame if origin and origin.frame != SETUP else 0
         self._log.add(self._now.step or None, problem, first, apart)
 
+    def _is_new(self, topic: str | None, part: Region) -> bool:
+        """A range with many histories is told of once for each step."""
+        count = len(self._told)
+        self._told.add((self._now, topic, part.name))
+        return len(self._told) > count
+
     def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
+        if not self._is_new(None, part):
+            return
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
         text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
         self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
 
     def _wrong_layout(self, rule: str | None, verb: str, part: Region, layout: Layout, state: State) -> None:
+        if not self._is_new(rule, part):
+            return
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."

@@ -1,6 +1,6 @@
 """Everything that is checked of one path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -102,7 +102,7 @@ class Trial:
                 yield Failure(f"{check} syncval", f"After {check}: {difference.text}")
 
 
-def _masks(path: Path, step: ops.Step) -> Iterator[list[Keys]]:
+def _masks(path: Path, step: ops.Step) -> Iterator[Sequence[Keys]]:
     """Each mask as the places that hold it. Legacy calls share their stages, and signal at none."""
     legacy = is_legacy(path, step)
     for field in ("barriers", "dependencies"):

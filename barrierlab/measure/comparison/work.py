@@ -223,7 +223,7 @@ class Work:
         color, resolve, depth, read_only = self._attachments()
         draws = self._draws(depth, read_only)
         target = Target(**dict(color), resolve=resolve, **self._ops(draws[0]))
-        tested = depth and Target(**dict(depth), **self._depth_ops(read_only))
+        tested = Target(**dict(depth), **self._depth_ops(read_only)) if depth else None
         stencil = tested if tested and tested.name == "ds" else None
         begin = ops.BeginRendering(color=(target,), depth=tested, stencil=stencil)
         return [begin, *draws, ops.EndRendering()]
