@@ -165,7 +165,8 @@ def command(
     }
     if stray := [option for option, value in given.items() if value and option not in _OPTIONS[content]]:
         raise click.UsageError(
-            f"{stray[0]} is not for {name}, which holds {'a ' * (content == 'capture')}{content}."
+            f"{stray[0]} is not for {name}, which holds "
+            f"{'a ' * (content == detect.Content.CAPTURE)}{content}."
         )
     if output and text is None and output.exists() and output.samefile(file):
         raise BadInput(f"{output} is the file to import. Writing the path there would lose it.")

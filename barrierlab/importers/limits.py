@@ -1,9 +1,12 @@
 """The limits on what is imported. Those of the path format apply to the result as well."""
 
-SOURCE_BYTES = 1 << 20
+SOURCE_BYTES = 256 << 10
 SOURCE_NESTING = 64
 SOURCE_BARRIERS = 1_000
 LOG_BYTES = 32 << 20
+LOG_LINES = 1_000_000
+LOG_MESSAGES = 200_000
+LOG_HAZARDS = 1_000  # distinct ones
 
 CALL_BYTES = 64 << 20  # one call of a capture; the capture itself may be of any length
 SHADER_BYTES = 16 << 20

@@ -254,6 +254,7 @@ def prefixed(prefix):
         prefixed("03-02 10:11:12.500  4021  4055 E VALIDATION: "),
         prefixed("E/vulkan( 4021): "),
         prefixed("> "),
+        prefixed("\x1b[0m\x1b[1;31m"),
         prefixed("LogVulkanRHI: Error: "),
         prefixed("renderer.cpp:88 | "),
         lambda text: f"loading level 3\n```\n{text}\n```\nfps: 60",
@@ -278,6 +279,11 @@ def test_a_log_gives_each_distinct_hazard_once():
     ]
     assert hazards[0].text == OLD_RECORD.replace("0x7f01", "0x0")
     assert list(hazards[0].path.buffers) == ["sparks"]
+
+
+def test_a_log_on_one_line_keeps_its_names_apart():
+    log = " ".join(PROSE.replace("counts", name).replace("\n", " ") for name in ("draw counts", "totals"))
+    assert [hazard.said.resource for hazard in read_log(log)] == ["draw counts", "totals"]
 
 
 def test_the_properties_alone_are_enough():

@@ -55,10 +55,7 @@ def test_vkcube_has_its_shaders_accesses_and_says_what_is_left_out(cube):
     ] * 2
     assert path.images[draws[0].fragment.sampled[0].name].layout == "SHADER_READ_ONLY_OPTIMAL"
     assert not path.repeat and STAND_IN_NOTICE in path.about
-    assert ["mapped memory" in path.left_out[0], "before the chosen frames" in path.left_out[1]] == [
-        True,
-        True,
-    ]
+    assert "mapped memory" in path.left_out[0] and "before the chosen frames" in path.left_out[1]
 
 
 @pytest.mark.parametrize(("dependency", "kind"), [(0, "WAW"), (1, "WAR")])

@@ -24,6 +24,8 @@ LANGUAGES = ["c", "c-legacy", "hpp", "ash"]
 EVERY = [*by_name(), *(f"cases/{name}" for name in CASES)]
 SAMPLE = [
     "stage_miss",
+    "event_reset",
+    "timeline_acquire",
     "cases/shared_depth",
     "cases/event_skips_between",
     "cases/timeline_wait_stage",
@@ -95,5 +97,12 @@ def test_an_exported_program_captured_and_imported_has_the_same_findings(name, t
         for f in findings(path, lambda id: "mapped" if id in mapped else places.get(id))
         if "mapped" not in f
     }
-    assert findings(back, labels.get) == expected, back.left_out
+    found = findings(back, labels.get)
+    # A capture shows one run: on the queues that the device has, with images in the order that they came.
+    if len(back.queues) < len(path.queues):
+        assert found <= expected
+    elif any("in the captured order" in line for line in back.left_out):
+        assert expected - {("invalid", "", None, None)} <= found <= expected
+    else:
+        assert found == expected, back.left_out
     checker.validate(back, 1)

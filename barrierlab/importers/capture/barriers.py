@@ -82,11 +82,7 @@ class Barriers:
         src, dst = (
             number(barrier.get(key, IGNORED)) for key in ("srcQueueFamilyIndex", "dstQueueFamilyIndex")
         )
-        if (
-            src == dst
-            or IGNORED in (src, dst)
-            or str(resource.info.get("sharingMode")).endswith("CONCURRENT")
-        ):
+        if src == dst or IGNORED in (src, dst) or resource.is_concurrent:
             return entry
         assert entry.resource
         name, acquires = entry.resource.name, dst == draft.family

@@ -154,7 +154,7 @@ class Draft:
             kind = "swapchain_image" if resource.swapchain else "image" if resource.is_image else "buffer"
             name = self.objects.names.get(resource.handle) or f"{kind}_{resource.handle}"
             declaration = self._image(resource, name) if resource.is_image else self._buffer(resource, name)
-            if str(resource.info.get("sharingMode")).endswith("CONCURRENT"):
+            if resource.is_concurrent:
                 declaration = declaration.but(sharing="concurrent")
             self.declared[resource] = Declared(self.declare(name, declaration), dict(resource.layouts), {})
         return self.declared[resource]

@@ -58,6 +58,10 @@ class Resource:
     def format(self) -> str:
         return str(self.info["format"]).removeprefix("VK_FORMAT_")
 
+    @property
+    def is_concurrent(self) -> bool:
+        return str(self.info.get("sharingMode")).endswith("CONCURRENT")
+
     @cached_property
     def whole(self) -> Cells:
         name = self.format
@@ -224,6 +228,7 @@ class Objects:
             "format": info["imageFormat"],
             "extent": {**info["imageExtent"], "depth": 1},
             "mipLevels": 1,
+            "sharingMode": info.get("imageSharingMode"),
             "arrayLayers": info.get("imageArrayLayers", 1),
         }
         self.swapchains[number(call.args["pSwapchain"])] = image, []

@@ -111,9 +111,7 @@ class Passes:
             None if number(rendering.get("viewMask")) else number(rendering["layerCount"]),
         )
         ref, resolve = self._ref(view, draft.layout(info["imageLayout"]), area, layers), None
-        resolves = not str(info.get("resolveMode", 0)).removesuffix("_KHR").endswith("NONE") and info.get(
-            "resolveMode"
-        ) not in (0, None, "0x00000000")
+        resolves = "NONE" not in info.get("resolveMode", "NONE")
         if resolves and (resolved := views.get(number(info["resolveImageView"]))):
             resolve = self._ref(resolved, draft.layout(info["resolveImageLayout"]), area, layers)
         if ref is None:

@@ -16,6 +16,7 @@ class Semaphores:
         self.declared: dict[str, Semaphore] = {}
         self._draft = draft
         self._names: dict[int, str] = {}
+        self._renewed: dict[int, str] = {}
         self._signalled: dict[
             int, bool
         ] = {}  # binary ones that await their wait: whether the path signals it
@@ -26,14 +27,17 @@ class Semaphores:
             if len(self.declared) == limits.RESOURCES:
                 raise PastLimit(f"{limits.RESOURCES:,} semaphores")
             name = self._names[handle] = self._draft.name(handle, "semaphore", self.declared)
+            if why := self._renewed.pop(handle, None):
+                self._draft.tell(why, name)
             is_timeline = handle in self._draft.objects.timelines
             self.declared[name] = Semaphore(type="timeline") if is_timeline else Semaphore(per="path")
         return self._names[handle]
 
-    def renew(self, handle: int) -> None:
+    def renew(self, handle: int, why: str) -> None:
         """From here on it has another name, as a path cannot say why it is safe to use again."""
         if handle not in self._signalled:
             self._names.pop(handle, None)
+            self._renewed[handle] = why
 
     def signal_outside(self, handle: int, value: int = 0) -> None:
         timelines = self._draft.objects.timelines
@@ -49,7 +53,14 @@ class Semaphores:
         self._signalled.pop(handle, None)
 
     def is_pending(self, handle: int) -> bool:
-        return handle in self._signalled
+        return handle in self._signalled or handle in self._draft.objects.timelines
+
+    def signal_by_acquire(self, handle: int) -> str | None:
+        """A timeline semaphore is invalid here, which is for analysis to say."""
+        if not self.is_pending(handle):
+            return None
+        self._signalled[handle] = True
+        return self.name(handle)
 
     def signal(self, handle: int, stage: Stage, value: int) -> SemaphoreUse:
         """A timeline's value is the capture's until `settled` renumbers it."""
@@ -62,15 +73,13 @@ class Semaphores:
 
     def wait(self, handle: int, stage: Stage = Stage.NONE, value: int = 0) -> SemaphoreUse | None:
         objects = self._draft.objects
-        if handle in objects.timelines:
-            return (
-                None
-                if value <= objects.timelines[handle]
-                else SemaphoreUse(semaphore=self.name(handle), stage=stage).but(value=value)
-            )
-        if not self._signalled.pop(handle, not objects.trimmed):
-            return None
-        return SemaphoreUse(semaphore=self.name(handle), stage=stage)
+        is_timeline = handle in objects.timelines
+        is_signalled = self._signalled.pop(handle, not is_timeline and not objects.trimmed)
+        if is_timeline and value > objects.timelines[handle]:
+            return SemaphoreUse(semaphore=self.name(handle), stage=stage).but(value=value)
+        if is_signalled:
+            return SemaphoreUse(semaphore=self.name(handle), stage=stage, value=0 if is_timeline else None)
+        return None
 
     def settled(self, steps: list[ops.Step]) -> list[ops.Step]:
         """Timeline values become 1, 2, 3 and so on, in the same order."""
@@ -87,8 +96,8 @@ class Semaphores:
             return None
 
         def uses(listed: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
-            ranked = ((use, use.value is None or rank(use.semaphore, use.value)) for use in listed)
-            return tuple(use if use.value is None else use.but(value=value) for use, value in ranked if value)
+            ranked = ((use, not use.value or rank(use.semaphore, use.value)) for use in listed)
+            return tuple(use.but(value=value) if use.value else use for use, value in ranked if value)
 
         found: list[ops.Step] = []
         for step in steps:

@@ -7,7 +7,12 @@ from barrierlab.importers.capture.objects import Resource
 from barrierlab.importers.capture.records import Record, chained, each, number
 from barrierlab.importers.capture.semaphores import Semaphores
 from barrierlab.path import steps as ops
-from barrierlab.spec.tables import Stage
+
+_CAME_BACK = (
+    "A present's semaphore is used again after its image came back. That is safe for images in the captured "
+    "order. Other orders are not checked."
+)
+_FENCED = "Present fences are left out, so the reuse of a present's semaphores is not checked."
 
 
 @dataclass(eq=False)
@@ -36,7 +41,7 @@ class Swapchain:
             return
         # Only this shows that the semaphores of its last present are free: #swapchain-semaphore-reuse.
         for handle in self._presented_with.pop(image, []):
-            self._semaphores.renew(handle)
+            self._semaphores.renew(handle, _CAME_BACK)
         for stale in [
             a for a in self._out if a.image.handle not in draft.objects.resources or a.image is image
         ]:
@@ -65,14 +70,8 @@ class Swapchain:
         )
         if draft.acquired or (acquired := next(waiting, None)) is None:
             return
-        signal = (
-            semaphores.signal(acquired.semaphore, Stage.NONE, 0)
-            if semaphores.is_pending(acquired.semaphore)
-            else None
-        )
-        step = ops.Acquire(
-            signal=signal.semaphore if signal else None, host_wait=signal is None and acquired.is_early
-        )
+        signal = semaphores.signal_by_acquire(acquired.semaphore)
+        step = ops.Acquire(signal=signal, host_wait=signal is None and acquired.is_early)
         acquired.index, draft.acquired, draft.keeps_swapchain = draft.add(step), acquired.image, False
 
     def fence_waited(self, fence: int) -> None:
@@ -102,6 +101,8 @@ class Swapchain:
         waits = tuple(filter(None, map(semaphores.wait, handles)))
         queue, image = draft.queue_name(number(call.args["queue"])), draft.acquired
         if image and image in images:
+            if image.is_concurrent and draft.queues:
+                draft.doubt("Queue families share this swapchain's images. Here they are exclusive to one.")
             draft.add(ops.Present(wait=tuple(use.semaphore for use in waits), queue=queue))
             draft.acquired, self._presented_with[image] = None, handles
         elif waits:
@@ -112,9 +113,8 @@ class Swapchain:
                 "left out."
             )
         if chained(info, "SWAPCHAIN_PRESENT_FENCE_INFO"):
-            draft.tell("Present fences are left out, so the reuse of a present's semaphores is not checked.")
             for handle in handles:
-                semaphores.renew(handle)
+                semaphores.renew(handle, _FENCED)
         self.take_turn()
 
     def finish(self) -> None:

@@ -1,5 +1,6 @@
 """A syncval message, or a whole log, as a list of distinct hazards."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ so the path has none of them. Look in your program for the one that should do wh
 
 {quoted}
 """
+_VARYING = re.compile(r"(?<=0x)[0-9a-f]+|(?<=[:=])\d+(?=[,)a-z])")  # handles and counters
 _NEAREST = "The hazard is of the same kind, but another access of the same pass or frame meets it first."
 _GUESSED = "The message does not say which access {command} made. {what} is assumed."
 
@@ -120,12 +122,21 @@ def read_log(text: str, source: str = "paste") -> tuple[Hazard, ...]:
     """In order of first appearance. Handles and counters do not tell messages apart, but debug names do."""
     if len(text) > limits.LOG_BYTES:
         raise BadInput(f"{source} is larger than the limit of {limits.LOG_BYTES:,} bytes for a log.")
+    if max(text.count("\n"), text.count("\r")) > limits.LOG_LINES:
+        raise BadInput(f"{source} is longer than the limit of {limits.LOG_LINES:,} lines for a log.")
+    read: dict[tuple[str, str], Said | str] = {}
     firsts: dict[tuple[str, Said | str], Raw] = {}
     counts: Counter[tuple[str, Said | str]] = Counter()
-    for raw in messages(text):
-        key = raw.hazard, _read(raw)
+    for number, raw in enumerate(messages(text), 1):
+        wording = raw.hazard, _VARYING.sub("", raw.before[-60:] + raw.after)
+        if wording not in read:
+            read[wording] = _read(raw)
+        key = raw.hazard, read[wording]
         firsts.setdefault(key, raw)
         counts[key] += 1
+        if len(firsts) > limits.LOG_HAZARDS or number > limits.LOG_MESSAGES:
+            most = f"{limits.LOG_MESSAGES:,} messages and {limits.LOG_HAZARDS:,} distinct hazards"
+            raise BadInput(f"{source}:{raw.line}: the limit is {most}. Import a part of the log.")
     hazards = tuple(
         Hazard(
             _kind(name),

@@ -63,6 +63,7 @@ _PREFIX = re.compile(
     r"|(?:\d+ +\d+ +)?[EWID][ /][\w.-]+ *(?:\( *\d+\))?:"
     r"|(?:ERROR|WARN(?:ING)?|INFO|[Ee]rror|validation layer):?(?= ))+"
 )
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _VULKAN = re.compile(r"\b(?:[vV]k[A-Z]|VK_|SYNC|Hazard|READ_|WRITE_|Access info)")
 _LONGEST = 40_000
 
@@ -102,7 +103,7 @@ def _without_shared_prefix(lines: list[str]) -> list[str]:
 
 
 def messages(log: str) -> Iterator[Raw]:
-    lines = log.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = _COLOURS.sub("", log).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     bare = _without_shared_prefix([_PREFIX.sub("", line).replace("**", "") for line in lines])
     packed = ["".join(line.split()) for line in bare]
     starts = list(accumulate(map(len, packed), initial=0))
@@ -353,6 +354,15 @@ def _corrected(side: Side, descriptor: str = "") -> Side:
     return side
 
 
+def _resource_name(raw: Raw) -> str:
+    """The first buffer or image that the message names, with the spaces of its name put back."""
+    named = re.search(r"Vk(?:Buffer|Image(?:View)?)0x[0-9a-f]+\[([^\]]{1,200})\]", raw.after)
+    if named is None:
+        return ""
+    bracketed = (name for name in re.findall(r"\[([^\[\]\n]{1,400})\]", raw.spaced))
+    return printable(next((name for name in bracketed if "".join(name.split()) == named[1]), named[1]))
+
+
 def said(raw: Raw) -> Said:
     """Raises `Unreadable`."""
     if not raw.after:
@@ -361,9 +371,8 @@ def said(raw: Raw) -> Said:
     first, second = _old_form(raw) if is_old else _prose_form(raw)
     subject = re.split(r"write_barriers|read_barriers|Thecurrentsync|Nosufficient", raw.after, maxsplit=1)[0]
     first, second = _corrected(first), _corrected(second, subject)
-    named = re.search(r"Vk(?:Buffer|Image(?:View)?)\s+0x[0-9a-f]+\s?\[([^\]]+)\]", raw.spaced)
     in_one = re.match(r"vs\.", raw.after) or re.search(
         r"thesamecommand|(during|after)store/resolveop", subject
     )
     shape = _shape(subject, first.what, second.what) or _shape(raw.after[-1500:].replace("ttachment", ""))
-    return Said(raw.hazard, first, second, printable(named[1]) if named else "", shape, bool(in_one))
+    return Said(raw.hazard, first, second, _resource_name(raw), shape, bool(in_one))

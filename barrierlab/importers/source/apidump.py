@@ -10,7 +10,7 @@ _LINE = re.compile(
     r"(?P<type>Vk\w+|uint\d+_t)\*? ?= ?(?P<value>[^;\n]*)$",
     re.MULTILINE,
 )
-_CALL = re.compile(r"\b(vk[A-Z]\w+)\(.*\) returns")
+_CALL = re.compile(r"\b(vk[A-Z]\w+)\(.{0,400}\) returns")
 
 
 def is_dump(text: str) -> bool:

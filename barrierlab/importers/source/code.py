@@ -115,7 +115,7 @@ class _Reader:
 
     def _count(self, line: int, structs: int) -> None:
         self._made += structs
-        if self._made > 20 * limits.SOURCE_BARRIERS:
+        if self._made > 8 * limits.SOURCE_BARRIERS:
             raise Problem(line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste.")
 
     def _value(self, items: Tokens, line: int) -> Value:
@@ -284,7 +284,8 @@ class _Reader:
             value = self._assigned(
                 None if declares else self._variables.get(name), operator, self._value(right, line)
             )
-            is_huge = len(spelled(value.tokens)) > 20 * _LONGEST_VALUE
+            text = spelled(value.tokens)
+            is_huge = len(text) > 20 * _LONGEST_VALUE or sum(map(text.count, "([{")) > 32
             self._variables[name] = Value.of(name, line) if is_huge else value
 
     def _bind(self, name: str, structs: list[Struct]) -> None:
@@ -357,7 +358,7 @@ class _Reader:
                 at += 1
             elif arguments and is_method and (name := field_named(item.text)):
                 if not found:
-                    found = [self._owner(items[: at - 1]) if at > 1 else self._new(item.line)]
+                    found = [self._owner(items[max(0, at - 9) : at - 1]) if at > 1 else self._new(item.line)]
                 parts = list(split(arguments.inner or [], ","))
                 self._set(found[-1], name, parts[-1] if parts else [], item.line)
                 found[-1].cut_off |= not arguments.closed
@@ -367,7 +368,7 @@ class _Reader:
                 self._count(item.line, len(added))
                 for struct in added:
                     self._unused.pop(struct, None)
-                self._structs.setdefault(spelled(items[: at - 1]), []).extend(
+                self._structs.setdefault(spelled(items[max(0, at - 9) : at - 1]), []).extend(
                     copies := [s.copy() for s in added]
                 )
                 self._unused.update(dict.fromkeys(copies))

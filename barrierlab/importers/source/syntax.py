@@ -32,7 +32,7 @@ Tokens = Sequence[Token]
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _SAME_AS = {"->": ".", "...": ";", "…": ";"}  # an ellipsis stands for lines that were cut out
 _TOKEN = re.compile(
-    r"""(?P<skip> //[^\n]* | /\*.*?(?:\*/|\Z) | "[^"\n]*" | “[^”\n]*” | <'\w+>
+    r"""(?P<skip> //[^\n]* | /\*.*?(?:\*/|\Z) | "[^"\n]*" | “[^”\n]{0,500}” | <'\w+>
                 | ^[ \t]*(?:\#[ \t]*[a-z\[][^\n]* | ```[^\n]* | (?:>[ \t]?)+ | \+(?=\s))
                 | [\s\\`\u200b\ufeff] )
       | [A-Za-z_]\w*(?:[ \t]*::[ \t]*[A-Za-z_]\w*)* | \d[\w']*
