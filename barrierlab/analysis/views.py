@@ -173,9 +173,9 @@ def why(model: Model, first: int, second: int, resource: str | None, apart: int 
     pairs += (pair for pair in nearest if resource in (None, pair.first.copy[0]))  # on perhaps fewer bytes
     # Without `apart`, a hazard is not answered with what protects the same steps a frame later.
     hazards = [pair for pair in model.broken if (pair.first.step, pair.second.step) == (first, second)]
-    broken = {pair.first.copy[0] for pair in hazards if apart in (None, pair.frames_apart)}
+    broken = {pair.key[:2] for pair in hazards if apart in (None, pair.frames_apart)}
     for pair in sorted(pairs, key=lambda pair: (abs(pair.frames_apart), pair.second.frame)):
-        if apart in (None, pair.frames_apart) and pair.first.copy[0] not in broken:  # noqa: SIM102
+        if apart in (None, pair.frames_apart) and pair.key[:2] not in broken:  # noqa: SIM102
             if (reasons := _protection(model, pair)) is not None:
                 return _access(model, pair.first, wording.when(pair)), *reasons, _access(model, pair.second)
     return ()

@@ -10,6 +10,7 @@ from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
 from barrierlab.path.model import Path
+from barrierlab.path.steps import SetEvent
 from barrierlab.repair.invalid import made_valid
 from barrierlab.repair.result import Repair, repaired
 
@@ -90,6 +91,8 @@ def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
         return Repair(path, (), ())
-    model = _without_hazards(made_valid(path), before)
+    model = _without_hazards(made_valid(path, events=False), before)
+    if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
+        model = _without_hazards(made_valid(model.path, events=True), before)
     fixed = _pruned(before, model) if model.path is not path else path
     return repaired(path, fixed, analyze(fixed, waste=False).faults)

@@ -239,11 +239,15 @@ def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.second, finding.resource, finding.frames_apart > 0
 
 
-_SOURCES = _ownership_mends, _layout_mends, _other_mends, _event_mends, _self_dependency_mends
+_SOURCES = _ownership_mends, _layout_mends, _other_mends, _self_dependency_mends
 
 
-def made_valid(path: Path) -> Path:
-    """Tries the mends that each fault suggests, and keeps the one that leaves the fewest faults."""
+def made_valid(path: Path, events: bool) -> Path:
+    """Tries the mends that each fault suggests, and keeps the one that leaves the fewest faults.
+
+    Mend `events` last: the bit that a hazard lacks is often the one that would order a reset.
+    """
+    sources = (*_SOURCES, _event_mends) if events else _SOURCES
     faults = _faults(path)
     if faults and (edits := list(_possible_masks(Model(path), faults))):
         path = follow(path, edits)
@@ -259,7 +263,7 @@ def made_valid(path: Path) -> Path:
             model = Model(path, frames=2)
             effort -= 3 * len(model.parts)
         outcomes = []
-        mends = map(tuple, (mend for source in _SOURCES for mend in source(model, finding)))
+        mends = map(tuple, (mend for source in sources for mend in source(model, finding)))
         for mend in dict.fromkeys(mend for mend in mends if mend not in tried):
             effort -= len(model.parts)
             left = _faults(mended := follow(path, mend))

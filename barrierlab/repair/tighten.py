@@ -29,7 +29,7 @@ def _without_transitions(model: Model) -> Path:
 
 
 def _round(path: Path) -> Path:
-    model = Model(path, frames=2)
+    model = Model(path)
     if (lighter := _without_transitions(model)) is not path:
         return lighter
     trials = Trials(model)

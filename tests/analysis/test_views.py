@@ -120,7 +120,7 @@ def test_any_edit_leaves_a_path_that_every_question_can_be_asked_of(name):
         assert all(len(analysis.hints(*place)) == 5 for place in mask_places(path))
         assert all(len(analysis.layout_hints(*place)) == 2 for place in layout_places(path))
         assert all(
-            analysis.why(*arc[:2]) for arc in analysis.arcs() if arc.safe and not analysis.report().faults
+            analysis.why(*arc[:2], arc.resource, arc.frames_apart) for arc in analysis.arcs() if arc.safe
         )
         assert all(scopes.first_stages is not None for step in ids if (scopes := analysis.scopes(step)))
         assert barrier_at(path, chance.randint(0, len(path.steps))).barriers

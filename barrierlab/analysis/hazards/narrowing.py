@@ -135,25 +135,24 @@ def narrow(trials: Trials, call: list[Site]) -> None:
     if any(masks != other.issued for other, masks in wanted.items()):
         trials.holds(wanted, keep=True)
     _drop_bits(trials, call)
-    if site.form in _SEMAPHORES and was is not None and wanted:
-        _name_all(trials, site, was, wanted[site])
+    if site.form in _SEMAPHORES and was is not None:
+        _name_all(trials, site, was)
 
 
-def _name_all(trials: Trials, site: Site, was: Bits, wanted: Bits) -> None:
+def _name_all(trials: Trials, site: Site, was: Bits) -> None:
     """A semaphore also covers the accesses of stages that it only implies, but syncval does not know that.
 
     So a shorthand that named all those stages is kept in place of the one that implies the others.
     """
     field = 0 if site.form is Form.SIGNAL else 2
-    assert site.stated is not None
-    lost = wanted[field] & scopes.DEVICE & ~scopes.named(site.stated[field])
-    for shorthand in _SHORTHANDS if lost else ():
+    for shorthand in _SHORTHANDS:
+        assert site.stated is not None
+        lost = required(trials, site)[field] & scopes.DEVICE & ~scopes.named(site.stated[field])
         covered = scopes.named(shorthand)
-        if not lost & ~covered and not covered & ~scopes.named(was[field]):
+        if lost and not lost & ~covered and not covered & ~scopes.named(was[field]):
             rest = 0 if shorthand == scopes.ALL_COMMANDS else site.stated[field] & ~covered
             trials.holds({site: site.stated.with_field(field, rest | shorthand)}, keep=True)
             _drop_bits(trials, [site])
-            return
 
 
 def events_of(trials: Trials) -> dict[str, list[int]]:

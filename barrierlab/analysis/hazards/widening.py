@@ -92,7 +92,7 @@ def _junction(
     own = [s for s in order(hint) if s & held(0)]
     options = [(0, s) for s in (*order(dst & device), *own, *order(scopes.named(dst) & device))]
     options += [(s, 0) for s in (*order(src & device)[::-1], *order(scopes.named(src) & device)[::-1])]
-    options += [(0, scopes.ALL_COMMANDS), (scopes.ALL_COMMANDS, 0)] if not hint else []
+    options += [(0, scopes.ALL_COMMANDS)] if not isinstance(after, int) and after[0] is Form.SIGNAL else []
     options += [(s, s) for s in order(hint)]
     options += [(0, scopes.ALL_COMMANDS), (scopes.ALL_COMMANDS, 0), (scopes.ALL_COMMANDS,) * 2]
     for out, into in options:
