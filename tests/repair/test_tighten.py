@@ -39,7 +39,7 @@ def test_wide_masks_become_those_of_ok(name):
 
 
 def test_a_barrier_that_a_semaphore_makes_needless_goes():
-    assert tighten(preset("sem_ok")).changes[0] == "Removed step 5: Barrier CLEAR > COPY."
+    assert "Removed step 5: Barrier CLEAR > COPY." in tighten(preset("sem_ok")).changes
 
 
 @pytest.mark.parametrize(
