@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QComboBox, QMainWindow, QMenu, QMessageBox, QToolBar, QToolButton
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar, QToolButton
 
 from barrierlab import __version__
 from barrierlab.gui.actions import add_choices, add_named, make_action
@@ -15,9 +15,10 @@ from barrierlab.gui.answers.syncval import check_choices
 from barrierlab.gui.bars import FlatBar
 from barrierlab.gui.docks import Docks
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import described, menu_text, message_box, tooltip
+from barrierlab.gui.labels import menu_text, message_box, tooltip
 from barrierlab.gui.stream.actions import MENU, make_stream_actions
 from barrierlab.gui.theme import MODES, icon
+from barrierlab.gui.widgets import Combo
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
@@ -93,13 +94,10 @@ def _update(lab: Lab) -> None:
         actions[name].setEnabled(lab.results.machine_problem is None)
 
 
-class DevicePicker(QComboBox):
+class DevicePicker(Combo):
     def __init__(self, lab: Lab) -> None:
-        super().__init__()
-        described(self, "The device that paths run on")
+        super().__init__("Device", 26)
         self._lab = lab
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(26)
         self.activated.connect(self._choose)
         lab.results.machine_changed.connect(self._fill)
         self._fill()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QMenu, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QMenu, QVBoxLayout
 
 from barrierlab.analysis.differences import Difference, compare
 from barrierlab.analysis.findings import Finding, Kind
@@ -19,6 +19,7 @@ from barrierlab.gui.labels import action_button, counted, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.results import message_key
 from barrierlab.gui.theme import Tone, icon, kind_icon
+from barrierlab.gui.widgets import with_menu
 from barrierlab.worker.messages import Message, Validation, Verdict
 
 CHECKS = {
@@ -65,8 +66,7 @@ class SyncvalSection(Panel):
         self.set_up = action_button(lab.actions["setup"], with_text=True)
         self.set_up.setAutoRaise(False)
         self.checks = tool_button("tune", "Choose what the layer checks", lambda: None)
-        self.checks.setMenu(menu := QMenu(self.checks))
-        self.checks.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        with_menu(self.checks, menu := QMenu(self.checks))
         add_choices(menu, partial(check_choices, lab))
         self.heading = Heading(
             "Syncval", "What the Khronos validation layer reports of a real run.", self.set_up, self.checks

@@ -4,9 +4,7 @@ from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QFocusEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
-    QFrame,
     QHBoxLayout,
-    QScrollArea,
     QSizePolicy,
     QTabBar,
     QVBoxLayout,
@@ -21,6 +19,7 @@ from barrierlab.gui.labels import PlainLabel, menu_text, tool_button
 from barrierlab.gui.mask_grid import Mark
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone, small_font
+from barrierlab.gui.widgets import scrolled
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import masks_text, step_title
@@ -62,7 +61,8 @@ class StepPanel(Panel):
         self.meaning.setContentsMargins(6, 1, 4, 1)
         self.meaning.setFixedHeight(2 * self.meaning.fontMetrics().height() + 3)
         self._content = QWidget()
-        self.scroller = QScrollArea(widgetResizable=True)
+        self._body = QVBoxLayout(self._content)  # a scroll area takes its widget with the layout on it
+        self.scroller = scrolled(self._content)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._lay_out()
         self._wanted: tuple[QWidget, QPoint] = self.grids, QPoint()
@@ -86,15 +86,12 @@ class StepPanel(Panel):
         for button in (self.to_layouts, self.add_entry, self.remove_entry):
             head.addWidget(button)
         self.title.setMinimumHeight(self.add_entry.sizeHint().height())
-        body = QVBoxLayout(self._content)
+        body = self._body
         body.setContentsMargins(0, 0, 0, 0)
         body.setSpacing(0)
         for widget in (self.remark, self.form, self.grids):
             body.addWidget(widget)
         body.addStretch()
-        self.scroller.setWidget(self._content)
-        self.scroller.setFrameShape(QFrame.Shape.NoFrame)
-        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)

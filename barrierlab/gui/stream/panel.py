@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
 from barrierlab.gui.actions import add_named
 from barrierlab.gui.lab import Lab
@@ -12,6 +12,7 @@ from barrierlab.gui.labels import action_button, described, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.stream.actions import LIST_ONLY, MENU
 from barrierlab.gui.stream.view import StreamView
+from barrierlab.gui.widgets import Combo, with_menu
 from barrierlab.path.model import SWAPCHAIN
 
 
@@ -25,11 +26,8 @@ class StreamPanel(Panel):
         self.view.activated.connect(partial(lab.reveal, "step", True))
         self.setFocusProxy(self.view)
         self.add = tool_button("plus", "Add a step behind the selection (Insert)", lambda: None, "Add")
-        self.add.setMenu(QMenu.menuInAction(lab.actions["add"]))
-        self.add.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.filter = described(QComboBox(), "Show only what bears on one resource (Ctrl+F)")
-        self.filter.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.filter.setMinimumContentsLength(3)
+        with_menu(self.add, QMenu.menuInAction(lab.actions["add"]))
+        self.filter = described(Combo("Filter", 3), "Show only what bears on one resource (Ctrl+F)")
         self.filter.activated.connect(lambda: self.view.state.set_filter(self.filter.currentData()))
         self._names: list[str] | None = None
         self._folding = [QAction("Fold All", self), QAction("Unfold All", self)]

@@ -1,19 +1,18 @@
 """Chooses the image or buffer that the view shows."""
 
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSpinBox
+from PySide6.QtWidgets import QHBoxLayout, QSpinBox
 
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import described
 from barrierlab.gui.panel import Panel
+from barrierlab.gui.widgets import Combo
 from barrierlab.path.parts import Ref
 
 
 class Chooser(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
-        self.resource = described(QComboBox(), "What the view shows")
-        self.resource.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.resource.setMinimumContentsLength(7)
+        self.resource = described(Combo("Resource", 7), "What the view shows")
         self.mip = described(QSpinBox(prefix="mip "), "Mip level")
         self.layer = described(QSpinBox(prefix="layer "), "Array layer")
         self._names: list[str] | None = None
