@@ -286,6 +286,25 @@ def test_a_log_on_one_line_keeps_its_names_apart():
     assert [hazard.said.resource for hazard in read_log(log)] == ["draw counts", "totals"]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "queues"),
+    [
+        ("EndRenderPass", "BeginRenderPass", 0),
+        ("EndRenderPass", "PipelineBarrier", 0),
+        ("PipelineBarrier", "BeginRenderPass", 1),
+        ("PipelineBarrier", "PipelineBarrier", 1),
+    ],
+)
+def test_two_transitions_are_put_on_two_queues_only_where_one_would_be_safe(earlier, later, queues):
+    usage = "usage: SYNC_IMAGE_LAYOUT_TRANSITION"
+    (hazard,) = read_log(
+        f"vkCmd{later}: Hazard WRITE_AFTER_WRITE for it. ({usage}, prior_{usage}, command: vkCmd{earlier})"
+    )
+    assert len(hazard.path.queues) == queues
+    assert Kind.WAW in {finding.kind for finding in analyze(hazard.path).faults}
+    assert hazard.path.left_out
+
+
 def test_the_properties_alone_are_enough():
     text, expected = FORMS["extra properties"]
     assert told(read_log(text.partition("ImageDescriptorError")[2])[0]) == expected

@@ -70,7 +70,7 @@ class Hazard:
         return path.but(
             title=self.summary,
             about=_ABOUT.format(quoted=quoted),
-            left_out=tuple(dict.fromkeys((*guesses, *nearest))),
+            left_out=tuple(dict.fromkeys((*guesses, *nearest, *path.left_out))),
         )
 
     @property

@@ -14,6 +14,11 @@ _INPUT = Touch(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)
 _STORED = Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE)
 _RESOLVED = Touch(Stage.RESOLVE, Access.TRANSFER_READ)
 _ATTACHMENT_WRITES = [touch for touch in TOUCHES if touch.writes and touch.stage & (_OUTPUT | FRAGMENT_TESTS)]
+_TWO_QUEUES = (
+    "Layout transitions on one queue are in order among themselves, so two queues are assumed. If yours "
+    "are on "
+    "one, the message is a false alarm of an older layer."
+)
 _PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPass")
 
 
@@ -62,6 +67,7 @@ class _Builder:
         if said.shape == Shape.DEPTH:
             said = said._replace(first=_as_sampled(said.first), second=_as_sampled(said.second))
         self.said, self.scene, self.shape = said, Scene(), _shape(said)
+        self.told: tuple[str, ...] = ()
         is_depth = self.shape == Shape.DEPTH
         self.attached = (
             Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL if is_depth else Layout.COLOR_ATTACHMENT_OPTIMAL
@@ -177,9 +183,10 @@ class _Builder:
             after = self._pass(ref, Layout.UNDEFINED, self.attached)
         else:
             after = [_transition(ref, between, self._other_than(between))]
-        # Layout transitions on one queue are in order among themselves, so theirs is a hazard of two queues.
-        if "RACING" in self.said.hazard or first.what == second.what == Special.TRANSITION:
+        is_in_order = first.what == second.what == Special.TRANSITION and not _by_pass(first)
+        if "RACING" in self.said.hazard or is_in_order:
             self.scene.queues["other"] = Queue()
+            self.told = (_TWO_QUEUES,) if "RACING" not in self.said.hazard else ()
             return [*before, ops.Submit(), *after, ops.Submit(queue="other")]
         # Syncval 1.4.341 keeps silent on two shader writes unless a submit lies between them.
         shaders_write = all(
@@ -234,7 +241,7 @@ class _Builder:
         else:
             steps = self._pair()
         # The presentation engine holds an image only from one frame to a later one.
-        return self.scene.path(steps, repeat=bool(presents))
+        return self.scene.path(steps, repeat=bool(presents), left_out=self.told)
 
 
 def minimal_path(said: Said) -> Path:
