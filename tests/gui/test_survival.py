@@ -41,6 +41,7 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
             verdicts.add(lab.document.revision)
 
     lab.results.verdict.changed.connect(check_verdict)
+    lab.noticed.connect(lambda text, _: print(text) if "worker failed" in text else None)
     until(qtbot, lambda: lab.results.verdict.value)
     acts = strikes = 0
     while storm.changes < STORM_EDITS:
@@ -49,6 +50,8 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
         if acts % 100 == 40:
             storm.strike()
             strikes += 1
+        if acts % 500 == 0:
+            print(f"{storm.changes} edits, {strikes} workers struck", flush=True)
         qtbot.wait(1)
         assert time.monotonic() - began < FROZEN_SECONDS
         assert lab.path is storm.past[-1]
