@@ -15,7 +15,7 @@ from barrierlab.analysis.hazards.parts import Touch
 from barrierlab.analysis.hazards.search import is_ordered
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.waste import waste as find_waste
-from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, layout_hints
+from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, image_range_at, layout_hints
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 
@@ -56,7 +56,7 @@ class Analysis:
     def _two_frames(self) -> Model:
         """Layouts and safe conflicts reach from frame to frame even where no hazard can."""
         enough = self._model.timeline.frames > 1 or not self.path.repeat
-        return self._model if enough else Model(self.path, 2)
+        return self._model if enough else Model(self.path, 2, self._model.streams)
 
     @cached_property
     def _verdict(self) -> Report:
@@ -111,7 +111,8 @@ class Analysis:
 
     def layout_hints(self, step: int, keys: Keys) -> LayoutHints:
         with self._lock:
-            return layout_hints(self._two_frames, step, keys)
+            has_image = image_range_at(self._model, step, keys) is not None
+            return layout_hints(self._two_frames if has_image else self._model, step, keys)
 
     @property
     def touches(self) -> list[Touch]:

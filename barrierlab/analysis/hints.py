@@ -15,6 +15,7 @@ from barrierlab.analysis.hazards.widening import allowed_stages, cheapest_wideni
 from barrierlab.analysis.regions import ImageRange, region
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED
 from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.parts import Entry
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -144,13 +145,20 @@ class Hints:
         return _Mend(pairs, changes, preferred)
 
 
+def image_range_at(model: Model, step: int, keys: Keys) -> ImageRange | None:
+    """Of the barrier entry that has the field at `keys`."""
+    is_entry = keys[0] == "barriers" and model.site(step, keys[:-1])
+    ref = value_at(model.stated[step], (*keys[:-1], "resource")) if is_entry else None
+    part = region(model.path, ref) if ref else None
+    return part if isinstance(part, ImageRange) else None
+
+
 def layout_hints(model: Model, step: int, keys: Keys) -> LayoutHints:
     """For a barrier entry's `old_layout` or `new_layout`."""
-    site = model.site(step, keys[:-1])
-    entry = value_at(model.stated[step], keys[:-1]) if site and keys[0] == "barriers" else None
-    part = region(model.path, entry.resource) if entry and entry.resource else None
-    if site is None or entry is None or not isinstance(part, ImageRange) or not site.links:
+    site, part = model.site(step, keys[:-1]), image_range_at(model, step, keys)
+    if site is None or part is None or not site.links:
         return LayoutHints(frozenset(), None)
+    entry: Entry = value_at(model.stated[step], keys[:-1])
     moments = [(link.copy, link.dst_time) for link in site.links if link.copy]
     if site.form is Form.ACQUIRE and keys[-1] == "old_layout":  # it repeats its release
         releases = (next(layouts.before(model, *moment), None) for moment in moments)

@@ -11,20 +11,26 @@ from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.parts import Copy, Pair, Site, Touch
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
-from barrierlab.analysis.validity.queues import streams_of
+from barrierlab.analysis.validity.queues import Stream, streams_of
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.steps import HostWait, Step
 
 
 class Model:
-    def __init__(self, path: Path, frames: int = 1) -> None:
+    def __init__(self, path: Path, frames: int = 1, streams: tuple[Stream, Stream] | None = None) -> None:
         self.path = path
-        self.streams = streams_of(path)
+        self.streams = streams or streams_of(path)
         self.timeline = Timeline(path, self.streams, frames)
-        self.graph = Graph(self.timeline.links)
-        self.pairs = Conflicts(self.graph, self.timeline.touches).pairs
         self.parts = self.timeline.steps
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.timeline.links)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return Conflicts(self.graph, self.timeline.touches).pairs
 
     @cached_property
     def invalid(self) -> list[Finding]:
