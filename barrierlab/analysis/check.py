@@ -42,6 +42,7 @@ class Analysis:
         self.path = path
         with _collector_paused():
             self._model = Model(path, frames)
+            self._model.judge()
         self._lock = threading.RLock()
 
     @cached_property

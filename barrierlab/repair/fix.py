@@ -1,6 +1,6 @@
 """Removes a path's hazards with the smallest edits that analysis advises."""
 
-from barrierlab.analysis.advice import Edit, Insert, SetValue, follow
+from barrierlab.analysis.advice import Edit, Insert, Move, SetValue, follow
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
@@ -34,9 +34,9 @@ def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
         if careful and chosen and (pair.first.time <= busy_until or abs(pair.frames_apart) > apart):
             continue
         advice = remedy(model, pair).advice
-        # Two remedies that each rewrite a step, as splitting its pass does, cannot both be followed.
-        targets = {edit.step for edit in advice if isinstance(edit, SetValue)}
-        if any(isinstance(edit, Insert) for edit in advice) and targets & rewritten:
+        # Two remedies that each move or rewrite a step, as splitting its pass does, cannot both be followed.
+        targets = {edit.step for edit in advice if isinstance(edit, SetValue | Move)}
+        if any(isinstance(edit, Insert | Move) for edit in advice) and targets & rewritten:
             continue
         rewritten |= targets
         chosen.append((pair, advice))
@@ -45,10 +45,12 @@ def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
     return chosen
 
 
-def _without_hazards(path: Path, before: Model) -> Model:
-    """A remedy that would make the path invalid, or that changes nothing, is not followed."""
-    model = before if path is before.path else Model(path)
-    settled = {pair.key for pair in before.pairs if pair.unclear}  # a repair adds no doubt of its own
+def without_hazards(model: Model) -> Model:
+    """Chains that the spec leaves open are mended too, as syncval rejects some of them.
+
+    A remedy that would make the path invalid, or that changes nothing, is not followed.
+    """
+    settled: set[object] = set()
     effort = _CAREFUL_EFFORT
     for _ in range(_MOST_ROUNDS):
         pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and p.key not in settled]
@@ -91,8 +93,9 @@ def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
         return Repair(path, (), ())
-    model = _without_hazards(made_valid(path, events=False), before)
+    valid = made_valid(path, events=False)
+    model = without_hazards(before if valid is path else Model(valid))
     if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
-        model = _without_hazards(made_valid(model.path, events=True), before)
+        model = without_hazards(Model(made_valid(model.path, events=True)))
     fixed = _pruned(before, model) if model.path is not path else path
     return repaired(path, fixed, analyze(fixed, waste=False).faults)

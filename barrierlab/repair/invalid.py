@@ -6,12 +6,14 @@ from barrierlab.analysis import validity
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, SetValue, follow
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts, scopes
+from barrierlab.analysis.hazards.acts import spans_within
 from barrierlab.analysis.hazards.layouts import Held
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Site, Touch
+from barrierlab.analysis.hazards.parts import Copy, Site, Touch
+from barrierlab.analysis.hazards.ranges import Tiling
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.within_pass import dependency
-from barrierlab.analysis.regions import ImageRange, overlap
+from barrierlab.analysis.regions import ImageRange, image_of, overlap
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
@@ -22,6 +24,7 @@ from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.tables import Layout, Stage
 
 _EFFORT = 150_000  # how many steps the rules of valid usage may look at in all
+_MANY = 12  # faults, past which trying each mend by itself takes too long
 _MOST_DETOURS = 3  # mends in a row that leave as many faults, as a transition does that needs one back
 
 _EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
@@ -179,6 +182,27 @@ def _other_mends(model: Model, finding: Finding) -> Iterator[Mend]:
         yield from ([SetValue(begin.id, keys, StoreOp.STORE)] for keys in places)
 
 
+def _all_layouts(model: Model) -> Iterator[Edit]:
+    """In one pass, a transition before each access that expects another layout than its range has."""
+    current: dict[Copy, Tiling[Layout]] = {}
+    for touch in model.timeline.touches:
+        part, wanted, placed = touch.side.part, layouts.expected(touch), model.parts[touch.step].placed
+        if touch.frame > 0 or not isinstance(part, ImageRange) or not touch.act.layout:
+            continue
+        if touch.copy not in current:
+            current[touch.copy] = Tiling(image_of(model.path, part.name).layout)
+        spans = spans_within(model.path, layouts.all_aspects(model, part))
+        found = {layout for span in spans for _, layout in current[touch.copy].over(span)}
+        if wanted and len(found) == 1 and not layouts.matches(part, old := found.pop(), wanted):
+            if touch.act.old_layout:
+                yield from next(_set_layout(model, touch, True, old), ())
+            elif placed.step.recorded:
+                before = placed.inside.begin.id if placed.inside else touch.step
+                yield Insert(before, _transition(model, Held(part, old, None), wanted))
+        for span in spans:
+            current[touch.copy].put(span, touch.act.layout)
+
+
 def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """Event operations are in no stage, so only ALL_COMMANDS orders one after another."""
     first, second = (model.stated.get(step or 0) for step in (finding.first, finding.second))
@@ -252,6 +276,9 @@ def made_valid(path: Path, events: bool) -> Path:
     if faults and (edits := list(_possible_masks(Model(path), faults))):
         path = follow(path, edits)
         faults = _faults(path)
+    if len(faults) > _MANY:
+        left = _faults(mended := follow(path, _all_layouts(Model(path))))
+        path, faults = (mended, left) if 2 * len(left) < len(faults) else (path, faults)
     best, fewest, detours = path, len(faults), 0
     effort, hopeless, tried = _EFFORT, set(), set[tuple[Edit, ...]]()
     model: Model | None = None
@@ -278,5 +305,8 @@ def made_valid(path: Path, events: bool) -> Path:
         tried.add(mend)
         detours += 1
         if len(faults) < fewest:
-            best, fewest, detours = path, len(faults), 0
+            if len(faults) > _MANY:
+        left = _faults(mended := follow(path, _all_layouts(Model(path))))
+        path, faults = (mended, left) if 2 * len(left) < len(faults) else (path, faults)
+    best, fewest, detours = path, len(faults), 0
     return best

@@ -5,9 +5,11 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.narrowing import minimize
 from barrierlab.analysis.hazards.scopes import Form
+from barrierlab.analysis.hazards.serialized import merged_masks
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.waste import empty_calls, idle_transitions, is_sound, removal
 from barrierlab.path.model import Path
+from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
 
 # How many steps may be looked at in all, where a change can be judged only by checking the whole path.
@@ -33,18 +35,19 @@ def _round(path: Path) -> Path:
     if (lighter := _without_transitions(model)) is not path:
         return lighter
     trials = Trials(model)
+    splits = [edit for finding in merged_masks(trials, ()) for edit in finding.advice]
     trials.effort = 10 * _EFFORT
     minimize(trials, signals=True)
     edits = trials.edits(trials.original, trials.removed)
     edits += (Remove(finding.second or 0) for finding in empty_calls(model))
-    return follow(path, edits) if edits else path
+    return follow(path, edits or splits) if edits or splits else path
 
 
 def tighten(path: Path) -> Repair:
     """A path with faults stays as it is: what protects nothing there may be just what needs mending."""
     if faults := analyze(path, waste=False).faults:
         return Repair(path, (), faults)
-    tight, seen = path, []
+    tight, seen = without_hazards(Model(path)).path, []  # an unclear chain gets a real stage first
     while tight.all_steps not in seen:
         seen.append(tight.all_steps)
         tight = _round(tight)

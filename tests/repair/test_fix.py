@@ -10,7 +10,7 @@ from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout, Stage
 from tests.analysis.scenarios import ON_COLOR, SCENARIOS, presenting
-from tests.analysis.scenes import barrier, copy, faults, fill, rendering, scene, step, submit
+from tests.analysis.scenes import barrier, copy, entry, faults, fill, rendering, scene, step, submit
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked
 from tests.support import CASES, case, preset
@@ -139,3 +139,28 @@ def test_what_cannot_be_repaired_remains_and_the_rest_is():
 def test_random_paths_lose_all_their_hazards():
     for seed in range(100, 180):
         assert not any(finding.kind.is_hazard for finding in fix(wild_path(seed)).remaining), seed
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_the_right_barrier_in_the_wrong_place_is_moved(index):
+    steps = [fill("a"), copy("a", "b")]
+    steps.insert(index, barrier("CLEAR/TW > COPY/TR"))
+    assert [step.op for step in fix(scene(*steps)).path.steps] == ["fill_buffer", "barrier", "copy"]
+
+
+@pytest.mark.parametrize("late", ["", step("wait_event", 'event = "e"')])
+def test_an_event_gets_its_wait_in_time(late):
+    setting = step("set_event", 'event = "e"', f"barriers = [{entry('CLEAR/TW > COPY/TR')}]")
+    fixed = fix(scene(fill("a"), setting, copy("a", "b"), late)).path
+    assert [step.op for step in fixed.steps] == ["fill_buffer", "set_event", "wait_event", "copy"]
+
+
+def test_what_setup_writes_gets_its_barrier_in_setup():
+    fixed = fix(wrong("nothing_waits_for_setup")).path
+    assert ([step.op for step in fixed.setup], len(fixed.steps)) == (["fill_buffer", "barrier"], 1)
+
+
+def test_many_missing_transitions_are_added_at_once():
+    repair = fix(scene(*[step("clear_image", 'dst = "plain"'), copy("plain", "big")] * 100))
+    assert repair.remaining == ()
+    assert sum(step.op == "barrier" for step in repair.path.steps) >= 200

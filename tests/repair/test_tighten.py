@@ -9,7 +9,7 @@ from barrierlab.repair.tighten import tighten
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Stage
 from tests.analysis.scenarios import FRAGMENT_READS, ON_COLOR, SCENARIOS, VERTEX_READS
-from tests.analysis.scenes import faults, fill, rendering, scene, submit
+from tests.analysis.scenes import barrier, copy, dispatch, faults, fill, rendering, scene, submit
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import mask_places, toggled
 from tests.support import preset
@@ -73,3 +73,15 @@ def test_a_wait_goes_on_naming_every_stage_that_reads():
 def test_a_path_with_a_fault_stays_as_it_is():
     repair = tighten(preset("stage_miss"))
     assert (repair.path, repair.changes, len(repair.remaining)) == (preset("stage_miss"), (), 1)
+
+
+@pytest.mark.parametrize("stages", [("BOTTOM_OF_PIPE", "ALL"), ("ALL", "TOP_OF_PIPE")])
+def test_an_unclear_chain_comes_out_clear(stages):
+    chain = barrier(f"CLEAR/TW > {stages[0]}"), barrier(f"{stages[1]} > COPY/TR")
+    assert analyze(tighten(scene(fill("a"), *chain, copy("a", "b"))).path).findings == ()
+
+
+def test_merged_masks_are_split():
+    merged = barrier("CLEAR|CS/TW|SW > COPY|FS/TR|SR")
+    path = scene(fill("b"), dispatch(writes="a"), merged, copy("b", "c"), rendering(ON_COLOR, FRAGMENT_READS))
+    assert analyze(tighten(path).path).findings == ()

@@ -9,12 +9,13 @@ from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.parts import Copy, Pair, Site, Touch
+from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.validity.queues import Stream, streams_of
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
-from barrierlab.path.steps import HostWait, Step
+from barrierlab.path.steps import Barrier, HostWait, SetEvent, Step
 
 
 class Model:
@@ -31,6 +32,22 @@ class Model:
     @cached_property
     def pairs(self) -> list[Pair]:
         return Conflicts(self.graph, self.timeline.touches).pairs
+
+    def judge(self) -> None:
+        """Does now what is otherwise left until the pairs are asked for. Links get their scopes by it."""
+        _ = self.pairs
+
+    @cached_property
+    def idle_sites(self) -> list[Site]:
+        """The entries, in order, of the barriers that protect nothing and of the events that change no layout."""
+        used = {link.dst_site for pair in self.pairs for chain in pair.chains or () for link in chain}
+        return [
+            site
+            for part in self.parts.values()
+            if isinstance(part.placed.step, Barrier | SetEvent) and not part.placed.inside
+            if not any(site.transfers or (site in used and site.form is Form.BARRIER) for site in part.sites)
+            for site in part.sites
+        ]
 
     @cached_property
     def invalid(self) -> list[Finding]:

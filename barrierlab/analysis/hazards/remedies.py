@@ -8,6 +8,7 @@ from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, Remove, SetValue
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards.misplaced import misplaced
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Touch
 from barrierlab.analysis.hazards.scopes import Bits, Form
@@ -167,6 +168,11 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
         setter = event.src_site.step
         text = f"The event's transition may run as early as {model.places[setter]}. Set the event later."
         return Remedy(text, (Move(setter, b.step),), setter)
+    placed = model.parts[event.src_site.step if event and event.src_site else b.step].placed
+    before = placed.inside.begin.id if placed.inside else placed.step.id
+    if found := misplaced(model, pair, before):
+        return Remedy(found[0], (found[1],), found[2])
+    in_setup = a.frame == SETUP != b.frame  # there, a barrier is paid for once
     masks, links = _masks_for(model, pair), nearby(model.graph, pair)
     cause = (
         "Nothing between them makes the write visible." if _ordered(model, pair) else "Nothing orders them."
@@ -182,11 +188,13 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
     queue = b.lane.parent or b.lane
     calls = [(link.dst_time, link.src_site) for link in links if link.src_lane is queue and link.src_site]
     for _, site in sorted(calls, key=lambda call: -call[0]):
-        if isinstance(site.placed.step, ops.Barrier) and not site.placed.inside and not site.by_region:
+        plain = isinstance(site.placed.step, ops.Barrier) and not site.placed.inside and not site.by_region
+        if plain and (model.parts[site.step].in_setup or not in_setup):
             text = f"{cause} Add an entry {wording.masks_text(masks)} to {model.places[site.step]}."
             return Remedy(text, (Append(site.step, "barriers", entry(masks)),), site.step)
-    placed = model.parts[event.src_site.step if event and event.src_site else b.step].placed
-    before = placed.inside.begin.id if placed.inside else placed.step.id
+    if in_setup and not event:
+        text = f"{cause} Add a barrier {wording.masks_text(masks)} to setup, after {model.places[a.step]}."
+        return Remedy(text, (Insert(model.submit_of(model.parts[a.step]), barrier(masks)),))
     text = f"{cause} Add a barrier {wording.masks_text(masks)} before {model.places[before]}."
     return Remedy(text, (Insert(before, barrier(masks)),))
 
