@@ -305,8 +305,5 @@ def made_valid(path: Path, events: bool) -> Path:
         tried.add(mend)
         detours += 1
         if len(faults) < fewest:
-            if len(faults) > _MANY:
-        left = _faults(mended := follow(path, _all_layouts(Model(path))))
-        path, faults = (mended, left) if 2 * len(left) < len(faults) else (path, faults)
-    best, fewest, detours = path, len(faults), 0
+            best, fewest, detours = path, len(faults), 0
     return best

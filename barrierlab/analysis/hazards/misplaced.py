@@ -46,7 +46,7 @@ def misplaced(model: Model, pair: Pair, before: int) -> tuple[str, Edit, int] | 
             )
             return text, Move(step.id, before), step.id
         if not site.links:
-            text = f"{capitalized(place)} sets {step.event}, but nothing waits for it. Wait for it before {target}."
+            text = f"{capitalized(place)} sets {step.event}, but nothing waits. Wait for it before {target}."
             return text, Insert(before, ops.WaitEvent(id=0, event=step.event, api=step.api)), step.id
         if (wait := site.links[0].step) and order[wait] > order[before]:
             text = (

@@ -39,7 +39,7 @@ class Model:
 
     @cached_property
     def idle_sites(self) -> list[Site]:
-        """The entries, in order, of the barriers that protect nothing and of the events that change no layout."""
+        """In order, the entries of barriers that protect nothing, and of events with no transition."""
         used = {link.dst_site for pair in self.pairs for chain in pair.chains or () for link in chain}
         return [
             site

@@ -91,7 +91,8 @@ def _junction(
     order, device = scopes.in_pipeline_order, scopes.DEVICE
     own = [s for s in order(hint) if s & held(0)]
     options = [(0, s) for s in (*order(dst & device), *own, *order(scopes.named(dst) & device))]
-    options += [(s, 0) for s in (*order(src & device)[::-1], *order(scopes.named(src) & device)[::-1])]
+    own = [s for s in order(hint) if s & awaited(0)]
+    options += [(s, 0) for s in (*order(src & device)[::-1], *own, *order(scopes.named(src) & device)[::-1])]
     options += [(0, scopes.ALL_COMMANDS)] if not isinstance(after, int) and after[0] is Form.SIGNAL else []
     options += [(s, s) for s in order(hint)]
     options += [(0, scopes.ALL_COMMANDS), (scopes.ALL_COMMANDS, 0), (scopes.ALL_COMMANDS,) * 2]
@@ -106,7 +107,10 @@ class _Widener:
         self.path, self.pair, self.only = path, pair, only
         self.a, self.b = pair.first, pair.second
         self.wanted = wanted_pair(self.a, self.b)
-        self.hint = (self.a.act.stage | self.b.act.stage) & scopes.DEVICE
+        # Where any stage would join two links, take an access's, or the one that a transition serves.
+        sites = (link.dst_site for link in self.b.precedes or ())
+        served = next((site.issued.dst_stage for site in sites if site and site.issued), 0)
+        self.hint = (self.a.act.stage | self.b.act.stage) & scopes.DEVICE or served & scopes.DEVICE
 
     def allowed(self, link: Link, source: bool) -> int:
         site, lane = (link.src_site, link.src_lane) if source else (link.dst_site, link.dst_lane)
