@@ -93,6 +93,25 @@ def test_layouts_follow_execution_when_a_wait_is_submitted_before_its_signal():
     assert check(build(f"{late}; {early}", "repeat = false")) == []
 
 
+def test_a_finding_names_only_the_subresources_at_fault():
+    discard = twins.transition('{ name = "mips", mip = 1 }', "UNDEFINED", "GENERAL")
+    (finding,) = check(build(f'{discard}; copy src = {twins.general("mips")}, dst = "big"'))
+    assert finding.text.startswith("Step 2 reads mips[mip 1], whose contents are undefined.")
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ('fill_buffer dst = "a"; host_wait', "submitted nothing yet"),
+        ('submit wait = [{ semaphore = "t", value = 0, stage = "HOST" }]', "holds back no command"),
+        ('dispatch storage_write = { name = "a", offset = 64 }', "multiple of 256"),
+    ],
+)
+def test_what_is_valid_but_unlikely_to_be_meant_is_a_note(steps, words):
+    (finding,) = check(build(steps))
+    assert finding.kind == Kind.NOTE and words in finding.text
+
+
 def test_a_guessed_read_of_undefined_contents_is_only_a_note():
     path = build(f'{twins.transition("p", "UNDEFINED", "GENERAL")}; dispatch storage = "p", assumed = true')
     assert [finding.kind for finding in check(path)] == [Kind.NOTE]

@@ -51,8 +51,10 @@ def _transfer_as_barriers(run: Run, said: Said) -> bool:
     faults = (
         f for f in run.report.faults if said.resource in (f.resource, None) and habits.is_of_ownership(f)
     )
-    named = any(_transfers(run, id, said.resource) for id in (said.prior_step, said.step))
-    return bool(said.hazard) and named and any(faults)
+    if not said.hazard or not any(faults):
+        return False
+    steps = (said.prior_step, *(placed.step.id for placed in _passed(run, said)), said.step)
+    return any(_transfers(run, id, said.resource) for id in steps)
 
 
 @_alarm(
@@ -65,6 +67,16 @@ def _read_as_write(run: Run, said: Said) -> bool:
     )
     reads = (side for f in here for side in (f.earlier, f.later) if side and not side.writes)
     return any(habits.is_written_descriptor(run, read) for read in reads)
+
+
+@_alarm(
+    "chain-through-none",
+    "The spec equates NONE with TOP_OF_PIPE or BOTTOM_OF_PIPE, but syncval chains only through those two. "
+    "Analysis has a note on it.",
+)
+def _through_none(run: Run, said: Said) -> bool:
+    notes = (finding for finding in run.report.of_kind(Kind.NOTE) if finding.later)
+    return any(said in run.hazards_at(finding.second, finding.resource) for finding in notes)
 
 
 @_alarm(
@@ -180,7 +192,17 @@ def _through_pass(run: Run, said: Said) -> bool:
         }
         if {dependency.src, dependency.dst} - {"external", *used}:
             return True
-    return False
+    # Two steps can have several pairs of accesses, of which the chain above is that of only one.
+    own = {run.placed[id].inside for id in (said.prior_step, said.step) if id in run.placed}
+    passed = (placed.inside for placed in _passed(run, said) if placed.inside not in own)
+    others = {
+        inside.begin.id
+        for inside in passed
+        if inside and inside.dependencies and all(slot.part.name != said.resource for slot in inside.slots)
+    }
+    return bool(others) and _appears(
+        run, said, lambda _, step: step.but(dependencies=()) if step.id in others else step
+    )
 
 
 @_alarm(

@@ -1,6 +1,8 @@
 """Why the layer is silent on a fault. The first reason that fits is given."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role
 from barrierlab.analysis.differences import habits
@@ -10,6 +12,8 @@ from barrierlab.analysis.findings import Finding, Kind, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN
+from barrierlab.spec.scopes import first_scope, second_scope
+from barrierlab.spec.tables import Stage
 
 Fits = Callable[[Run, Finding], bool]
 MISSES: dict[Reason, Fits] = {}
@@ -50,8 +54,8 @@ def _ownership(run: Run, finding: Finding) -> bool:
 
 @_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
 def _folded(run: Run, finding: Finding) -> bool:
-    if not run.folded:
-        return False
+    if not run.folded:  # even one queue may run on a family that has more stages than the declared one
+        return finding.kind == Kind.INVALID and "queue does not have" in finding.text
     if sides := _sides(finding):
         queues = {side.queue for side in sides} - {None}
         return len(queues) > 1 or _gone(run, finding, habits.on_one_queue)
@@ -65,10 +69,16 @@ _UNCHECKED_RULES = frozenset(
 )
 
 
+_LENIENT_PAIRS = (("COLOR_ATTACHMENT_READ", "FRAGMENT_SHADER"), ("has TRANSFER_", "ALL_GRAPHICS"))
+
+
 @_miss("unchecked-rule", "The layer does not check this rule.")
 def _unchecked_rule(run: Run, finding: Finding) -> bool:
     of_wait = isinstance(run.step(finding.second), ops.WaitEvent) and number(finding.vuid) == "01181"
-    return of_wait or number(finding.vuid) in _UNCHECKED_RULES
+    unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
+    lenient = any(access in finding.text and stage in finding.text for access, stage in _LENIENT_PAIRS)
+    of_masks = "does not occur in" in finding.text and lenient
+    return of_wait or unnumbered or of_masks or number(finding.vuid) in _UNCHECKED_RULES
 
 
 @_miss(
@@ -165,6 +175,22 @@ def _one_per_stretch(run: Run, finding: Finding) -> bool:
     if not finding.kind.is_hazard or not _crosses_submits(run, finding):
         return False
     return bool(run.stretches.get(finding.second, set()) & run.stretches_with_hazard)
+
+
+@_miss("chain-after-set", "Syncval lets a barrier that comes after an event's set chain into that set.")
+def _chain_after_set(run: Run, finding: Finding) -> bool:
+    sources: dict[str, Stage] = {}
+    chained: set[str] = set()
+    for placed in run.between(finding.first, finding.second, finding.frames_apart) if finding.later else ():
+        step = placed.step
+        if isinstance(step, ops.SetEvent):
+            sources[step.event] = reduce(or_, (first_scope(e.src_stage) for e in step.barriers), Stage.NONE)
+        elif isinstance(step, ops.Barrier):
+            held = reduce(or_, (second_scope(e.dst_stage) for e in step.barriers), Stage.NONE)
+            chained |= {event for event, stages in sources.items() if stages & held}
+        elif isinstance(step, ops.WaitEvent) and step.event in chained:
+            return True
+    return False
 
 
 @_miss("across-passes", "Syncval lets rasterization order protect an attachment from one pass to the next.")

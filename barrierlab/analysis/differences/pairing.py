@@ -27,6 +27,8 @@ _SYNC_COMMANDS = (
     *(ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass),
 )
 
+_FAULT_IDS = ("VUID-", "SYNC-", "UNASSIGNED-")
+
 Edit = Callable[["Run", ops.Step], ops.Step]
 
 
@@ -58,7 +60,7 @@ class Run:
         self, path: Path, report: Report, messages: Sequence[Said], unchecked: Sequence[str]
     ) -> None:
         self.path, self.report = path, report
-        self.messages = [said for said in messages if said.id.startswith(("VUID-", "SYNC-", "UNASSIGNED-"))]
+        self.messages = [said for said in messages if not said.id or said.id.startswith(_FAULT_IDS)]
         self.folded = any("too few queues" in sentence for sentence in unchecked)
         self.stand_in = any("stand-in image" in sentence for sentence in unchecked)
         self.too_short = any("between frames" in sentence for sentence in unchecked)
@@ -186,6 +188,8 @@ class Run:
         return [*(said for said in here if said.hazard == finding.kind), *errors]
 
     def _is_about(self, said: Said, finding: Finding) -> bool:
+        if not said.id:  # the layer's own rule against a semaphore wait at HOST
+            return said.step == finding.second and "at HOST" in finding.text
         if said.id.endswith("MissingAcquireWait"):
             steps = (self.step(finding.first), self.step(finding.second))
             return finding.kind.is_fault and any(isinstance(step, ops.Acquire) for step in steps)

@@ -8,7 +8,7 @@ from barrierlab.analysis.regions import ImageRange, image_of, image_range, overl
 from barrierlab.analysis.stream import Placed
 from barrierlab.analysis.validity import masks
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
-from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.analysis.validity.structure import command
@@ -87,6 +87,10 @@ def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:
         if legacy and use.stage & Stage.HOST:
             text = f"waits for {use.semaphore} at HOST, which is no stage of a queue. Name a device stage."
             yield Problem("VkSubmitInfo-pWaitDstStageMask-00078", text)
+        elif use.stage & Stage.HOST:
+            yield note(
+                f"waits for {use.semaphore} at HOST, which holds back no command. The layer rejects it."
+            )
 
 
 def _queue_rule(step: ops.Step, legacy: bool, kind: str, side: str) -> str:

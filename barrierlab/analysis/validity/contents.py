@@ -3,7 +3,7 @@
 A per-frame resource needs no copies here: each copy meets the same frames, only further apart.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, Use
 from barrierlab.analysis.findings import Kind
@@ -137,9 +137,14 @@ class Contents:
         self._told.add((self._now, topic, part.name))
         return len(self._told) > count
 
+    def _narrowed(self, part: Region, fits: Callable[[State], bool]) -> Region:
+        """The first piece of a range that a finding is about."""
+        return next((piece for piece, found in self.holding(part.name).pieces(fits, part) if found), part)
+
     def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
         if not self._is_new(None, part):
             return
+        part = self._narrowed(part, lambda state: bool(state.release or state.loss_in()))
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
         text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
         self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
@@ -147,6 +152,9 @@ class Contents:
     def _wrong_layout(self, rule: str | None, verb: str, part: Region, layout: Layout, state: State) -> None:
         if not self._is_new(rule, part):
             return
+        part = self._narrowed(
+            part, lambda other: (other.layout, other.release) == (state.layout, state.release)
+        )
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."
@@ -245,9 +253,9 @@ class Contents:
                 self._wrong_layout(rule, "expects", part, old, state)
             state = self._taken(part.name, state, queue)
             if is_image:
-                state = state._replace(layout=entry.new_layout, entered=now)
-                if old == Layout.UNDEFINED:
+                if old == Layout.UNDEFINED and not state.is_blank:
                     state = state.coated(None, Loss(_FROM_UNDEFINED, now))
+                state = state._replace(layout=entry.new_layout, entered=now)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
         self.holding(part.name).update(part, acquired if half == Half.ACQUIRE else changed)
@@ -295,7 +303,8 @@ class Contents:
                     None, Loss(_INITIAL_UNDEFINED, self._now)
                 )
             if not self._matches(state, aspect, layout):
-                self._wrong_layout(rule, "expects", part, layout, state)
+                is_dynamic = isinstance(placed.step, ops.BeginRendering)
+                self._wrong_layout(rule, "attaches" if is_dynamic else "expects", part, layout, state)
             return self._taken(part.name, state, placed.queue)
 
         self.holding(part.name).update(part, change)

@@ -41,6 +41,11 @@ class State(NamedTuple):
     coats: tuple[tuple[Area, Loss | None], ...] = ()
     release: Release | None = None
 
+    @property
+    def is_blank(self) -> bool:
+        """It has never had contents, so a discard is not what loses them."""
+        return self.layout == Layout.UNDEFINED and [area for area, _ in self.coats] == [WHOLE]
+
     def coated(self, area: Area | None, loss: Loss | None) -> "State":
         """After a write of an area or, with a `loss`, after it is discarded."""
         if loss is None and not self.coats:
@@ -151,5 +156,5 @@ def initial_state(path: Path, name: str) -> State:
     if name in path.buffers:
         return State()
     image = image_of(path, name)
-    never = Loss("Nothing has written it: an image without `layout` starts undefined.")
+    never = Loss("Nothing has written it: an image without `layout` starts undefined. Write it first.")
     return State(image.layout, coats=((WHOLE, never),) if image.layout == Layout.UNDEFINED else ())

@@ -338,6 +338,9 @@ class Queues:
                 )
                 self._report(batch, Problem(None, text, blocks=True))
         elif step.fence is None:
+            if not self._submitted[batch.frame]:
+                text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
+                self._report(batch, note(text))
             self._await(batch, self._submitted[batch.frame].values())
         elif step.fence in self._fences:
             self._await(batch, [self._fences[step.fence]])
