@@ -24,6 +24,14 @@ _COMMANDS = {
 }
 
 
+def _not_a_command(word: str) -> str:
+    if word.startswith("-"):
+        return f"The command comes first, and {word} after it."
+    from barrierlab.spec.names import suggestion
+
+    return f"No such command {word!r}.{suggestion(word, _COMMANDS)}"
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -36,6 +44,8 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*_COMMANDS, "--help", "-h", "--version"):
+            if len(args) > 1 and not {"--help", "-h", "--"} & set(args):  # the window takes one PATH
+                ctx.fail(_not_a_command(args[0]))
             args = ["open", *args]
         return super().parse_args(ctx, args)
 

@@ -16,7 +16,7 @@ from barrierlab.gpu.arena import address, number
 from barrierlab.gpu.device import Device
 from barrierlab.gpu.resources import Resources
 from barrierlab.gpu.surfaces import Surface
-from barrierlab.path.model import SWAPCHAIN, SWAPCHAIN_FORMAT, Image
+from barrierlab.path.model import SWAPCHAIN, SWAPCHAIN_FORMAT, swapchain_image
 from barrierlab.spec.enums import ImageUsage
 
 _IMAGES = 3
@@ -125,7 +125,7 @@ class StandIn:
     ) -> None:
         self._device, self._queue = device, queue
         self._resources = Resources(device)
-        description = image_description(Image(format=SWAPCHAIN_FORMAT, extent=extent), usage | IMAGE_TRANSFER)
+        description = image_description(swapchain_image(extent), usage | IMAGE_TRANSFER)
         try:
             self.images = [self._resources.image(SWAPCHAIN, description) for _ in range(count)]
         except Unavailable:

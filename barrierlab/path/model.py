@@ -2,6 +2,7 @@
 
 import pathlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
@@ -58,6 +59,11 @@ class Image(Model):
 
     def mip_extent(self, mip: int) -> tuple[int, int]:
         return max(1, self.extent[0] >> min(mip, 31)), max(1, self.extent[1] >> min(mip, 31))
+
+
+@lru_cache(maxsize=8)
+def swapchain_image(extent: tuple[int, int]) -> Image:
+    return Image(format=SWAPCHAIN_FORMAT, extent=extent)
 
 
 class Semaphore(Model):
@@ -143,7 +149,7 @@ class Path(Model):
 
     def image(self, name: str) -> Image | None:
         if name == SWAPCHAIN:
-            return Image(format=SWAPCHAIN_FORMAT, extent=self.swapchain_extent)
+            return swapchain_image(self.swapchain_extent)
         return self.images.get(name)
 
     def resource(self, name: str) -> Buffer | Image:

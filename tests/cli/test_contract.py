@@ -60,6 +60,15 @@ def test_bad_input_is_status_2(arguments):
     assert (ran.returncode, ran.stdout) == (2, "") and "Traceback" not in ran.stderr
 
 
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(("chek", "ok"), "Did you mean check?"), (("--json", "check", "ok"), "The command comes first")],
+)
+def test_a_mistyped_command_is_not_taken_for_a_path(arguments, words):
+    ran = lab(*arguments)
+    assert ran.returncode == 2 and words in ran.stderr
+
+
 def test_version():
     assert __version__ in lab("--version").stdout
 
