@@ -296,3 +296,50 @@ def reading_what_the_subpass_drew_needs_a_barrier_within_it(protected):
     draws = DRAW, *between, step("draw", 'fragment = { input = ["plain"] }'), DRAW
     attachment = '{ name = "plain", initial_layout = "GENERAL" }'
     return scene(render_pass(attachment, f"{{ input = [{part}], color = [{part}] }}", dependencies, *draws))
+
+
+@scenario("COPY > CS", "COPY > CS/SR", "RAW a 1>5")
+def visibility_is_not_inherited_from_another_reader(masks):
+    first_reader = barrier("CLEAR/TW > COPY/TR"), copy("a", "b")
+    return scene(fill("a"), *first_reader, barrier(masks), dispatch("a", "c"))
+
+
+@scenario(128, 256, "WAW a 1>5")
+def a_read_between_two_writes_excuses_only_the_bytes_that_it_saw(size):
+    part = step("copy", f'src = {{ name = "a", size = {size} }}', 'dst = "b"')
+    return scene(fill("a"), barrier("CLEAR/TW > COPY/TR"), part, barrier("COPY > CS"), dispatch(writes="a"))
+
+
+@scenario("c", "a", "RAW a 1>5")
+def any_barrier_links_a_chain_but_only_its_own_resource_becomes_visible(last):
+    links = ("CLEAR/TW > CS", "a"), ("CS > BLIT", "c"), ("BLIT > COPY/TR", last)
+    return scene(fill("a"), *(barrier(masks, f"resource = {on!r}") for masks, on in links), copy("a", "b"))
+
+
+@scenario("TOP_OF_PIPE > BOTTOM_OF_PIPE", "BOTTOM_OF_PIPE > TOP_OF_PIPE", "WAR a 1>3")
+def bottom_to_top_orders_everything_and_top_to_bottom_nothing(masks):
+    return scene(copy("a", "b"), barrier(masks), fill("a"))
+
+
+@scenario("BLIT", "CS", "RAW a 1>4")
+def a_submit_with_no_commands_passes_a_chain_on(stage):
+    first, last = submit(signal=("line", "CLEAR", 1)), submit(wait=("once", "COPY"))
+    relay = submit(wait=("line", "CS", 1), signal=("once", stage))
+    return scene(fill("a"), first, relay, copy("a", "b"), last)
+
+
+@scenario("CS > COPY", "CS > COPY/TR", "RAW a 1>4")
+def a_barrier_that_extends_a_wait_must_name_the_access(masks):
+    first, last = submit(signal=("once", "ALL")), submit(wait=("once", "CS"))
+    return scene(fill("a"), first, barrier(masks), copy("a", "b"), last)
+
+
+@scenario(False, True, "RAW a 2>5")
+def a_host_wait_covers_only_what_was_submitted_before_it(submitted):
+    halves = (submit(), HOST_WAIT) if submitted else (HOST_WAIT, submit())
+    return scene(submit(), fill("a"), *halves, copy("a", "b"))
+
+
+@scenario(True, False, "WAR a 1>3")
+def the_host_may_write_what_is_recorded_until_it_is_submitted(submitted):
+    return scene(copy("a", "b"), *((submit(), HOST_WRITE) if submitted else (HOST_WRITE, submit())))
