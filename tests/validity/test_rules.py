@@ -112,6 +112,13 @@ def test_what_is_valid_but_unlikely_to_be_meant_is_a_note(steps, words):
     assert finding.kind == Kind.NOTE and words in finding.text
 
 
+@pytest.mark.parametrize(("reader", "notes"), [("a", 1), ("b", 0)])
+def test_stages_of_one_draw_that_share_written_bytes_get_a_note(reader, notes):
+    draw = f'draw vertex = {{ storage_write = "a" }}, fragment = {{ storage_read = "{reader}" }}'
+    found = check(build(f"begin_rendering; {draw}; end_rendering"))
+    assert [(f.kind, f.resource) for f in found] == [(Kind.NOTE, "a")] * notes
+
+
 def test_a_guessed_read_of_undefined_contents_is_only_a_note():
     path = build(f'{twins.transition("p", "UNDEFINED", "GENERAL")}; dispatch storage = "p", assumed = true')
     assert [finding.kind for finding in check(path)] == [Kind.NOTE]

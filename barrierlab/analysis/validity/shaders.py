@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.accesses import INDEX_BYTES, VERTEX_BYTES, Role, Use, vertex_count
+from barrierlab.analysis.accesses import ATTACHMENT_ROLES, INDEX_BYTES, VERTEX_BYTES, Role, Use, vertex_count
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import ImageRange, buffer_range, image_of, image_range, overlap
 from barrierlab.analysis.stream import Placed
@@ -61,6 +61,7 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
         )
     if isinstance(step, ops.Draw):
         yield from _vertices(path, step, name)
+        yield from _shared_by_stages(found)
         if placed.inside:
             yield from _drawn(path, placed, placed.inside, step, found)
 
@@ -116,6 +117,20 @@ def _image(path: Path, placed: Placed, use: Use) -> Iterator[Problem]:
         yield Problem("VkGraphicsPipelineCreateInfo-renderPass-06038", text, name, True)
     elif use.role == Role.INPUT and isinstance(use.part, ImageRange):
         yield from image_bounds(path, use.part, VIEW_RULES)
+
+
+def _shared_by_stages(found: tuple[Use, ...]) -> Iterator[Problem]:
+    """One primitive's stages overlap another's (#shaders-execution-memory-ordering)."""
+    writes = [use for use in found if use.role == Role.STORAGE and use.writes]
+    others = [use for use in found if use.role not in (*ATTACHMENT_ROLES, Role.INDIRECT)] if writes else []
+    pairs = ((a, b) for a in writes for b in others if a.stage != b.stage and overlap(a.part, b.part))
+    if pair := next(pairs, None):
+        name = pair[0].part.name
+        text = (
+            f"writes {name} in {pair[0].stage.name} and uses it in {pair[1].stage.name}. No barrier fits "
+            "inside a draw, so these race unless the two keep to different bytes. Give each its own range."
+        )
+        yield note(text, name)
 
 
 def _vertices(path: Path, draw: ops.Draw, name: str) -> Iterator[Problem]:
