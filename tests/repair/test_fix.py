@@ -10,7 +10,7 @@ from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout, Stage
 from tests.analysis.scenarios import ON_COLOR, SCENARIOS, presenting
-from tests.analysis.scenes import barrier, copy, entry, faults, fill, rendering, scene, step, submit
+from tests.analysis.scenes import barrier, copy, entry, faults, fill, layouts, rendering, scene, step, submit
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked
 from tests.support import CASES, case, preset
@@ -164,3 +164,10 @@ def test_many_missing_transitions_are_added_at_once():
     repair = fix(scene(*[step("clear_image", 'dst = "plain"'), copy("plain", "big")] * 100))
     assert repair.remaining == ()
     assert sum(step.op == "barrier" for step in repair.path.steps) >= 200
+
+
+def test_a_second_wait_that_repeats_an_events_transition_goes():
+    transition = entry("NONE > CS/SW", *layouts("plain", "UNDEFINED", "GENERAL"))
+    waits = [step("wait_event", 'event = "e"')] * 2
+    path = scene(step("set_event", 'event = "e"', f"barriers = [{transition}]"), *waits)
+    assert fix(path).changes == ("Removed step 3: Wait event e.",)

@@ -166,6 +166,10 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
     )
     if event and event.src_site and event.src_time < a.time:
         setter = event.src_site.step
+        if a.precedes and a.precedes[0].src_site is event.src_site:
+            return Remedy(
+                "Each wait for the event repeats its transition. Wait only once.", (Remove(b.step),), b.step
+            )
         text = f"The event's transition may run as early as {model.places[setter]}. Set the event later."
         return Remedy(text, (Move(setter, b.step),), setter)
     placed = model.parts[event.src_site.step if event and event.src_site else b.step].placed
