@@ -166,6 +166,19 @@ def _through_read(run: Run, said: Said) -> bool:
 
 
 @_alarm(
+    "chain-into-event",
+    "For an event's layout transition, syncval does not follow a chain from a barrier that does not "
+    "name the image.",
+)
+def _into_event(run: Run, said: Said) -> bool:
+    links = _chain(run, said) if isinstance(run.step(said.step), ops.WaitEvent) else ()
+    barriers = (step for link in links if isinstance(step := run.step(link.step), ops.Barrier))
+    return any(
+        all(not e.resource or e.resource.name != said.resource for e in step.barriers) for step in barriers
+    )
+
+
+@_alarm(
     "chain-through-host",
     "Syncval lets a host wait cover the work of one queue, but not what that work waited for on others.",
 )

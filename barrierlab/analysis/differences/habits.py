@@ -11,9 +11,9 @@ from barrierlab.analysis.findings import Finding, Operation, Side
 from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
-from barrierlab.path.parts import Entry, SemaphoreUse
+from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_scope
-from barrierlab.spec.tables import Access, Stage
+from barrierlab.spec.tables import Stage
 
 Restage = Callable[[Stage], Stage]
 
@@ -114,9 +114,7 @@ def without_implied_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
 def without_event_scopes(run: Run, step: ops.Step) -> ops.Step:
     if not isinstance(step, ops.SetEvent):
         return step
-    return step.but(
-        barriers=tuple(e.but(src_stage=Stage.NONE, src_access=Access.NONE) for e in step.barriers)
-    )
+    return step.but(barriers=tuple(entry.but(**dict(Masks())) for entry in step.barriers))
 
 
 def host_waiting_for_all(run: Run, step: ops.Step) -> ops.Step:

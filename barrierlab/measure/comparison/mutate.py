@@ -115,7 +115,7 @@ class _Mutator:
         random, sites = self.random, list(_sites(path))
         if not sites or random.random() < (0.03 if path.queues else 0.08):
             return self._between_submits(path)
-        kind = random.choices([Kind.RAW, Kind.WAR, Kind.WAW], [3, 7, 1])[0]
+        kind = random.choices([Kind.RAW, Kind.WAR, Kind.WAW], [3, 12, 1])[0]
         sides = [
             (site, side)
             for site in sites

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.stream import walk
 from barrierlab.measure.comparison.generate import is_valid
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
-from barrierlab.path.model import Path
+from barrierlab.path.mentions import mentions
+from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import FragmentUses, Uses
 
 _LONGEST_CUT = 5  # enough for a pass
@@ -31,6 +33,8 @@ def _cuts(path: Path) -> Iterator[Path]:
         if getattr(path, field) != plain:
             yield path.but(**{field: plain})
     steps = path.all_steps
+    if any(isinstance(step, ops.Acquire) for step in steps):
+        yield _offscreen(path)
     for length in range(_LONGEST_CUT, 0, -1):
         for start in range(len(steps) - length + 1):
             yield edits.delete(path, {step.id for step in steps[start : start + length]})
@@ -45,3 +49,25 @@ def _cuts(path: Path) -> Iterator[Path]:
             )
             if bare != step:
                 yield edits.replace_step(path, bare)
+
+
+def _offscreen(path: Path) -> Path:
+    """Acquire, present and all that goes with them, which can only be cut together."""
+    gone = set()
+    for placed in walk(path, path.steps):
+        named = mentions((placed.step, placed.inside and placed.inside.begin))
+        if isinstance(placed.step, ops.Acquire | ops.Present) or any(m.name == SWAPCHAIN for m in named):
+            gone.add(placed.step.id)
+    semaphores = {
+        m.name for step in path.steps if step.id in gone for m in mentions(step) if m.kind == "semaphore"
+    }
+
+    def kept(step: ops.Step) -> tuple[ops.Step, ...]:
+        if isinstance(step, ops.Submit):
+            wait, signal = (
+                tuple(u for u in uses if u.semaphore not in semaphores) for uses in (step.wait, step.signal)
+            )
+            return (step.but(wait=wait, signal=signal),)
+        return () if step.id in gone else (step,)
+
+    return edits.rewrite(path, kept)
