@@ -48,9 +48,10 @@ def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
 def without_hazards(model: Model) -> Model:
     """Chains that the spec leaves open are mended too, as syncval rejects some of them.
 
-    A remedy that would make the path invalid, or that changes nothing, is not followed.
+    A remedy that would make the path invalid, that changes nothing, or that has failed, is not followed.
     """
     settled: set[object] = set()
+    followed: set[object] = set()
     effort = _CAREFUL_EFFORT
     for _ in range(_MOST_ROUNDS):
         pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and p.key not in settled]
@@ -58,12 +59,13 @@ def without_hazards(model: Model) -> Model:
         if not chosen:
             break
         effort -= len(model.parts)
-        settled.update(pair.key for pair, advice in chosen if not advice)
-        chosen = [choice for choice in chosen if choice[1]]
+        settled.update(pair.key for pair, advice in chosen if not advice or (pair.key, advice) in followed)
+        chosen = [choice for choice in chosen if choice[0].key not in settled]
         while chosen:
             edited = follow(model.path, (edit for _, advice in chosen for edit in advice))
             if edited != model.path and _invalid(new := Model(edited)) <= _invalid(model):
                 model = new
+                followed.update((pair.key, advice) for pair, advice in chosen)
                 break
             if len(chosen) == 1:
                 settled.add(chosen[0][0].key)

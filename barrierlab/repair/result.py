@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from barrierlab.analysis.advice import Move, follow
 from barrierlab.analysis.findings import Finding
 from barrierlab.path import steps as ops
 from barrierlab.path.compare import Change, compare
@@ -46,8 +47,27 @@ def _new_step_text(step: ops.Step) -> str:
     return step_text(step)
 
 
+def _moves(old: Path, new: Path) -> list[Move]:
+    """Repairs move only barriers and events, so those that come before another command than they did."""
+    kept = {step.id for step in old.all_steps} & {step.id for step in new.all_steps}
+
+    def commands_after(path: Path) -> dict[int, int | None]:
+        found, command = {}, None
+        for step in reversed([step for step in path.all_steps if step.id in kept]):
+            if isinstance(step, ops.Barrier | ops.SetEvent | ops.WaitEvent):
+                found[step.id] = command
+            else:
+                command = step.id
+        return found
+
+    was = commands_after(old)
+    return [Move(step, to) for step, to in reversed(commands_after(new).items()) if to and to != was[step]]
+
+
 def _sentences(old: Path, new: Path) -> Iterator[str]:
-    comparison, places = compare(old, new), old.places()
+    moves, places = _moves(old, new), old.places()
+    yield from (f"Moved {places[move.step]} before {places[move.before]}." for move in moves)
+    comparison = compare(follow(old, moves), new)
     added: list[str] = []
     for index, row in enumerate(comparison.rows):
         if row.old is None and row.new:

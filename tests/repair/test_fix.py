@@ -171,3 +171,19 @@ def test_a_second_wait_that_repeats_an_events_transition_goes():
     waits = [step("wait_event", 'event = "e"')] * 2
     path = scene(step("set_event", 'event = "e"', f"barriers = [{transition}]"), *waits)
     assert fix(path).changes == ("Removed step 3: Wait event e.",)
+
+
+def test_a_move_is_told_as_one():
+    assert changes(scene(fill("a"), copy("a", "b"), barrier("CLEAR/TW > COPY/TR"))) == [
+        "Moved step 3 before step 2."
+    ]
+
+
+@pytest.mark.parametrize("spoiled", ["set twice", "reset"])
+def test_an_event_that_a_wait_would_not_help_gets_a_barrier(spoiled):
+    setting = step("set_event", 'event = "e"', f"barriers = [{entry('CLEAR/TW > COPY/TR')}]")
+    reset = step("reset_event", 'event = "e"', 'stage = "ALL_COMMANDS"')
+    steps = (fill("a"), setting, reset) if spoiled == "reset" else (setting, fill("a"), setting)
+    repair = fix(scene(*steps, copy("a", "b")))
+    assert repair.remaining == ()
+    assert [step.op for step in repair.path.steps[3:]] == ["barrier", "copy"]

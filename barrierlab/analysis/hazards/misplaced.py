@@ -45,6 +45,8 @@ def misplaced(model: Model, pair: Pair, before: int) -> tuple[str, Edit, int] | 
                 f"{capitalized(place)} has the right masks, but is not between them. Move it before {target}."
             )
             return text, Move(step.id, before), step.id
+        if not site.links and model.event_steps[step.event] > 1:  # a wait might meet another set, or a reset
+            continue
         if not site.links:
             text = f"{capitalized(place)} sets {step.event}, but nothing waits. Wait for it before {target}."
             return text, Insert(before, ops.WaitEvent(id=0, event=step.event, api=step.api)), step.id

@@ -1,6 +1,7 @@
 """One path, played and judged."""
 
 from bisect import bisect_left
+from collections import Counter
 from functools import cached_property
 
 from barrierlab.analysis import validity
@@ -15,7 +16,7 @@ from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.validity.queues import Stream, streams_of
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Barrier, HostWait, SetEvent, Step
+from barrierlab.path.steps import Barrier, HostWait, ResetEvent, SetEvent, Step
 
 
 class Model:
@@ -48,6 +49,12 @@ class Model:
             if not any(site.transfers or (site in used and site.form is Form.BARRIER) for site in part.sites)
             for site in part.sites
         ]
+
+    @cached_property
+    def event_steps(self) -> Counter[str]:
+        """How many steps set or reset each event."""
+        steps = (part.placed.step for part in self.parts.values())
+        return Counter(step.event for step in steps if isinstance(step, SetEvent | ResetEvent))
 
     @cached_property
     def invalid(self) -> list[Finding]:
