@@ -52,7 +52,7 @@ def _moves(old: Path, new: Path) -> list[Move]:
     kept = {step.id for step in old.all_steps} & {step.id for step in new.all_steps}
 
     def commands_after(path: Path) -> dict[int, int | None]:
-        found, command = {}, None
+        found, command = dict[int, int | None](), None
         for step in reversed([step for step in path.all_steps if step.id in kept]):
             if isinstance(step, ops.Barrier | ops.SetEvent | ops.WaitEvent):
                 found[step.id] = command
