@@ -146,6 +146,12 @@ class Contents:
             return
         part = self._narrowed(part, lambda state: bool(state.release or state.loss_in()))
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
+        coats = (coat for _, _, state in self.holding(part.name).states(part) for coat in state.coats[:1])
+        if written := next((area for area, lost in coats if not lost), None):
+            why = (
+                f"{why.rpartition('. ')[0]}. Only {written[0]}×{written[1]} texels of it are written after "
+                "that: a pass or a copy covers the smallest of its images."
+            )
         text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
         self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
 

@@ -224,6 +224,8 @@ class Queues:
             f"waits for ever for {self._missing(batch)}: nothing that can run {before} signals the value. "
             "A signal must come from an earlier submit, or from another queue."
         )
+        if batch.frame != SETUP and self._highest[True][self._missing(batch) or ""]:
+            text += " Values count within the frame: to wait for setup's last, wait for 0."
         self._report(batch, Problem(None, text, blocks=True))
         self._execute(self._pending[batch.queue].popleft())
         self._drain()
