@@ -158,7 +158,12 @@ def _chained_dependencies(run: Run, said: Said) -> Iterator[tuple[Pass, Dependen
 def _through_read(run: Run, said: Said) -> bool:
     if said.hazard != Kind.WAW:
         return False
-    sides = (side for link in _chain(run, said)[1:-1] if link.step for side in run.analysis.sides(link.step))
+    steps = [link.step for link in _chain(run, said)[1:-1] if link.step]
+    own = run.analysis.sides(said.step) if said.step else ()
+    if any(not side.writes and side.part.name == said.resource for side in own):
+        # The chain is then that of the step's own read, and says nothing of its write.
+        steps = [placed.step.id for placed in _passed(run, said)]
+    sides = (side for step in steps for side in run.analysis.sides(step))
     reads = (side for side in sides if not side.writes and said.resource in (side.part.name, None))
     return any(
         run.at_submit(said) or habits.is_chosen_by_data(run, r) or habits.is_read_by_draw(r) for r in reads
