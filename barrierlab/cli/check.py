@@ -9,6 +9,7 @@ from barrierlab.analysis.findings import Finding, Report
 from barrierlab.cli.common import StepNumbers, json_option, print_json
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
+from barrierlab.words import plural
 
 
 def findings_json(path: Path, findings: Iterable[Finding]) -> list[dict[str, Any]]:
@@ -32,13 +33,9 @@ def finding_line(finding: Finding) -> str:
     return f"{finding.kind}: {finding.text}" + (f" [{finding.vuid}]" if finding.vuid else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count != 1)}"
-
-
 def _print(name: str, report: Report) -> None:
     others = len(report.findings) - len(report.faults)
-    summary = counted(len(report.faults), "fault") + (f", {counted(others, 'remark')}" if others else "")
+    summary = plural(len(report.faults), "fault") + (f", {plural(others, 'remark')}" if others else "")
     click.echo("\n".join([*map(finding_line, report.findings), f"{name}: {summary}"]))
 
 

@@ -8,9 +8,9 @@ from barrierlab.analysis.check import analyze
 from barrierlab.cli.common import OUTPUT_FILE, write_or_print
 from barrierlab.errors import BadInput
 from barrierlab.export import TARGETS, render
-from barrierlab.export.text import plural
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Step
+from barrierlab.words import plural
 
 
 def _chosen(option: str, text: str | None, steps: Sequence[Step]) -> list[int]:

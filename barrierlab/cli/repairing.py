@@ -6,10 +6,11 @@ import sys
 import click
 
 from barrierlab.analysis.hazards.verdicts import unchecked
-from barrierlab.cli.check import counted, finding_line, findings_json
+from barrierlab.cli.check import finding_line, findings_json
 from barrierlab.cli.common import OUTPUT_FILE, print_json
 from barrierlab.path.writer import dumps, save, self_contained
 from barrierlab.repair.result import Repair
+from barrierlab.words import plural
 
 output_option = click.option(
     "-o", "--output", type=OUTPUT_FILE, help="The file to write. Default: standard output."
@@ -28,7 +29,7 @@ def finish(repair: Repair, output: pathlib.Path | None, as_json: bool, unchanged
         print_json({**result, "text": text} if printed else result)
     else:
         lines = [*(repair.changes or [unchanged]), *map(finding_line, findings)]
-        lines += [f"{counted(len(repair.remaining), 'fault')} left."] if repair.remaining else []
+        lines += [f"{plural(len(repair.remaining), 'fault')} left."] if repair.remaining else []
         click.echo(text or "", nl=False)
         click.echo("\n".join(lines), err=printed)
     sys.exit(int(bool(repair.remaining)))

@@ -9,11 +9,12 @@ import click
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.differences import Difference, compare
 from barrierlab.analysis.findings import Report
-from barrierlab.cli.check import counted, finding_line, findings_json
+from barrierlab.cli.check import finding_line, findings_json
 from barrierlab.cli.common import StepNumbers, device_option, json_option, print_json
 from barrierlab.path import limits
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
+from barrierlab.words import plural
 from barrierlab.worker.client import Worker
 from barrierlab.worker.messages import Hashes, Machine, Message, Validation, Verdict
 from barrierlab.worker.witness import Witnessed, witness
@@ -81,13 +82,13 @@ def _message_lines(message: Message, places: dict[int, str]) -> Iterator[str]:
 def _hash_lines(hashes: Hashes) -> Iterator[str]:
     seen = Counter(hashes.hashes)
     for value, frames in seen.most_common(4):
-        yield f"Hash {value}: {counted(frames, 'frame')}"
+        yield f"Hash {value}: {plural(frames, 'frame')}"
     if len(seen) > 4:
-        yield f"  and {counted(len(seen) - 4, 'other hash value')}"
+        yield f"  and {plural(len(seen) - 4, 'other hash value')}"
     if hashes.no_reference:
         yield f"No reference: {hashes.no_reference}"
     else:
-        yield f"  {hashes.matched} of {counted(len(hashes.hashes), 'frame')} gave the right bytes."
+        yield f"  {hashes.matched} of {plural(len(hashes.hashes), 'frame')} gave the right bytes."
     for got, right in zip(hashes.contents, hashes.right_contents, strict=False):
         if got.data != right.data:
             at = next(n for n in range(0, len(got.data), 4) if got.data[n : n + 4] != right.data[n : n + 4])
@@ -99,15 +100,15 @@ def _lines(outcome: _Outcome) -> Iterator[str]:
     verdict, places = outcome.verdict, outcome.path.places()
     yield f"{outcome.machine.device.name}, layer {outcome.machine.layer}"
     yield (
-        f"{counted(verdict.frames, 'frame')}, each with {counted(verdict.barrier_calls, 'barrier call')} "
-        f"and {counted(verdict.barriers, 'barrier')}"
+        f"{plural(verdict.frames, 'frame')}, each with {plural(verdict.barrier_calls, 'barrier call')} "
+        f"and {plural(verdict.barriers, 'barrier')}"
     )
     total = sum(message.count for message in verdict.messages)
-    yield f"{verdict.validation.capitalize()}: {counted(total, 'message')}"
+    yield f"{verdict.validation.capitalize()}: {plural(total, 'message')}"
     for message in verdict.messages:
         yield from _message_lines(message, places)
     yield from (f"  {text}" for text in verdict.unchecked)
-    yield f"Analysis: {counted(len(outcome.report.faults), 'fault')}"
+    yield f"Analysis: {plural(len(outcome.report.faults), 'fault')}"
     yield from (f"  {finding_line(finding)}" for finding in outcome.report.faults)
     yield from (f"  They differ. {difference.text}" for difference in outcome.differences)
     yield from (f"  Left out: {text}" for text in outcome.path.left_out)

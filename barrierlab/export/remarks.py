@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator, Sequence
 
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
-from barrierlab.export.text import plural
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import step_text
 from barrierlab.path.legacy import is_legacy, legacy_accesses, legacy_entries, legacy_stages
@@ -13,6 +12,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import Masks
 from barrierlab.spec.names import bits, mask_text
 from barrierlab.spec.tables import Access, Stage
+from barrierlab.words import plural
 
 _MOST_LISTED = 10
 

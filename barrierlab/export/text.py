@@ -60,9 +60,5 @@ def float_text(value: float) -> str:
     return repr(next(near for near in rounded if struct.pack("f", near) == packed))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def plus(base: str, offset: int) -> str:
     return f"{base} + {offset}" if offset else base

@@ -12,10 +12,11 @@ from barrierlab.files import write_atomically
 from barrierlab.gui.code_editor import CodeEditor, replace_text
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, counted, menu_text, tool_button, tooltip
+from barrierlab.gui.labels import PlainLabel, menu_text, tool_button, tooltip
 from barrierlab.gui.panel import Bars, Panel
 from barrierlab.gui.theme import Tone
 from barrierlab.gui.widgets import Combo, lay_out_with_bar, with_menu
+from barrierlab.words import plural
 
 
 def _save(lab: Lab, target: str, code: Code) -> None:
@@ -31,7 +32,7 @@ def _save(lab: Lab, target: str, code: Code) -> None:
 
 def _copy(lab: Lab, code: Code) -> None:
     QGuiApplication.clipboard().setText(code.text)
-    lab.notify(f"Copied {counted(len(code.steps), 'line')}.")
+    lab.notify(f"Copied {plural(len(code.steps), 'line')}.")
 
 
 class CodePanel(Panel):
@@ -101,7 +102,7 @@ class CodePanel(Panel):
         self._set_text(code.text)
         self._offer(
             code,
-            f"{counted(steps, 'step') if steps else 'The whole path'}, {counted(len(code.steps), 'line')}",
+            f"{plural(steps, 'step') if steps else 'The whole path'}, {plural(len(code.steps), 'line')}",
         )
         self.problem.hide()
         self._mark()

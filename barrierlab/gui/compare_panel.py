@@ -11,7 +11,7 @@ from barrierlab.errors import LabError
 from barrierlab.gui.compare_view import DiffLine, DiffView, diff_lines
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, counted, tool_button
+from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.library.catalog import baseline_of
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone
@@ -19,6 +19,7 @@ from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.path import presets, reader
 from barrierlab.path.compare import Comparison, Row, compare
 from barrierlab.path.model import Path
+from barrierlab.words import plural
 
 CURRENT, OPENED, FILE = "This path", "This path as opened", "A file…"
 
@@ -43,7 +44,7 @@ def _summary(comparison: Comparison) -> str:
         "removed": sum(row.new is None for row in comparison.rows),
     }
     words = [f"{count:,} {word}" for word, count in counts.items() if count]
-    return ", ".join(words + [counted(len(comparison.settings), "setting")] * bool(comparison.settings))
+    return ", ".join(words + [plural(len(comparison.settings), "setting")] * bool(comparison.settings))
 
 
 class ComparePanel(Panel):

@@ -9,7 +9,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QRect, QSize, Qt, S
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from barrierlab.gui.labels import counted, tooltip
+from barrierlab.gui.labels import tooltip
 from barrierlab.gui.table import Index, make_dense
 from barrierlab.gui.theme import Tone, color
 from barrierlab.path.compare import Change, Comparison, Row, compare
@@ -18,6 +18,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.steps import Step
 from barrierlab.path.wording import capitalized, entry_lines, value_words
 from barrierlab.spec.names import mask_text
+from barrierlab.words import plural
 
 _CONTEXT = 1  # unchanged steps shown around a change
 
@@ -83,7 +84,7 @@ def diff_lines(comparison: Comparison, only_changes: bool) -> list[DiffLine]:
         head, tail = _CONTEXT * (n > 0), _CONTEXT * (n < len(runs) - 1)
         folded = len(rows) - head - tail if same and only_changes else 0
         if folded > 1:
-            fold = (Span(f"⋯ {counted(folded, 'equal step')}", "muted"),)
+            fold = (Span(f"⋯ {plural(folded, 'equal step')}", "muted"),)
             lines += [line for row in rows[:head] for line in _step_lines(row)]
             lines.append(DiffLine(None, ("", ""), (fold, fold)))
             rows = rows[len(rows) - tail :]

@@ -26,10 +26,6 @@ def menu_text(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def described(widget: W, words: str) -> W:
     """Names a control that has no label beside it, for the pointer and for screen readers."""
     widget.setToolTip(tooltip(words))

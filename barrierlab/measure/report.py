@@ -9,6 +9,7 @@ from barrierlab.errors import BadInput
 from barrierlab.measure import stats
 from barrierlab.measure.results import Results, Samples, Series, Time
 from barrierlab.measure.stats import Ratio, Spread
+from barrierlab.words import plural
 from barrierlab.worker.messages import Validation
 
 LAYER_WORDS = {
@@ -209,7 +210,7 @@ class Report:
         layer = f"layer {machine.layer}" if machine.layer else "layer not loaded"
         halves = ", each in two halves" if results.parts == 2 else ""
         method = (
-            f"{_count(results.runs, 'run')} of {_count(results.frames, 'frame')}{halves}, the first "
+            f"{plural(results.runs, 'run')} of {plural(results.frames, 'frame')}{halves}, the first "
             f"{results.dropped} of each dropped and the rest trimmed; "
             f"{', '.join(LAYER_WORDS[level] for level in levels)}; "
             f"{level_of(results) * 100:.4g}% intervals against {rows[0].series.label}"
@@ -250,7 +251,7 @@ def _cautions(results: Results) -> Iterator[str]:
     if results.runs < results.planned_runs:
         yield f"Cancelled after {results.runs} of {results.planned_runs} runs."
     if len(results.paths) > 1 and results.runs * results.parts < stats.FEWEST_SAMPLES:
-        yield f"With {_count(results.runs, 'run')}, no difference can be told from noise, however large."
+        yield f"With {plural(results.runs, 'run')}, no difference can be told from noise, however large."
 
 
 def _notes(results: Results) -> Iterator[str]:
@@ -263,7 +264,3 @@ def _notes(results: Results) -> Iterator[str]:
         yield note if len(named) == everyone else f"{', '.join(named)}: {note}"
     if any(series.faults for series in results.paths):
         yield "A path with a fault is no option, whatever its time or its hash."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -27,8 +27,8 @@ def test_check_gives_the_vuid_of_invalid_usage():
 
 def test_waste_is_no_fault():
     result = run("check", "conservative")
-    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "conservative: no faults, 4 remarks")
-    assert run("check", "conservative", "--no-waste").stdout == "conservative: no faults\n"
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "conservative: 0 faults, 4 remarks")
+    assert run("check", "conservative", "--no-waste").stdout == "conservative: 0 faults\n"
 
 
 def test_check_takes_several_paths():
@@ -50,7 +50,7 @@ def test_fix_and_then_tighten_write_a_path_with_no_finding(tmp_path):
         "changes": ["Step 4: dropped COPY from source stages."],
         "findings": [],
     }
-    assert run("check", file).stdout == f"{file}: no faults\n"
+    assert run("check", file).stdout == f"{file}: 0 faults\n"
 
 
 def test_without_a_file_the_path_alone_goes_to_standard_output():

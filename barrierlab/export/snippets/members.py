@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from barrierlab.calls.program import Program
 from barrierlab.calls.values import Handle, Out, within
 from barrierlab.export.names import COPY, FAMILY, MAPPED, noun
-from barrierlab.export.text import plural
 from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.words import plural
 
 _ORDER = (
     *("VkDevice", "VkQueue", FAMILY, "VkSwapchainKHR", "VkBuffer", MAPPED, COPY, "VkImage", "VkImageView"),

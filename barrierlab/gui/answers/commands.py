@@ -8,13 +8,13 @@ from barrierlab.gui.actions import make_action
 from barrierlab.gui.answers.dialogs import show_preview
 from barrierlab.gui.jobs import Job
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import counted
 from barrierlab.machine.install import install
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
 from barrierlab.repair.reduce import reduce
 from barrierlab.repair.result import Repair
 from barrierlab.repair.tighten import tighten
+from barrierlab.words import plural
 from barrierlab.worker.client import Worker
 from barrierlab.worker.witness import Witnessed, witness
 
@@ -25,10 +25,10 @@ _MOST_LINES = 10
 def summary(repair: Repair) -> str:
     lines = list(repair.changes[:_MOST_LINES]) or ["Nothing would change."]
     if len(repair.changes) > _MOST_LINES:
-        lines.append(f"And {counted(len(repair.changes) - _MOST_LINES, 'more change')}.")
+        lines.append(f"And {plural(len(repair.changes) - _MOST_LINES, 'more change')}.")
     if repair.remaining:
         lines.append(
-            f"{counted(len(repair.remaining), 'fault')} left to mend by hand: {repair.remaining[0].text}"
+            f"{plural(len(repair.remaining), 'fault')} left to mend by hand: {repair.remaining[0].text}"
         )
     return "\n".join(lines)
 
@@ -56,7 +56,7 @@ def reduce_to(lab: Lab, finding: Finding) -> None:
 
     def done(reduced: Path) -> None:
         if lab.edit_from(title, path, reduced):
-            lab.notify(f"Reduced from {counted(len(path.all_steps), 'step')} to {len(reduced.all_steps)}.")
+            lab.notify(f"Reduced from {plural(len(path.all_steps), 'step')} to {len(reduced.all_steps)}.")
 
     lab.jobs.start(title, lambda job: reduce(path, finding, job.progress), done)
 

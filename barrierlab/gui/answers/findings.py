@@ -15,11 +15,12 @@ from barrierlab.gui.answers.section import Heading, detail_label, show_detail, s
 from barrierlab.gui.answers.why import Chain, chains
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import counted, tooltip
+from barrierlab.gui.labels import tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone, icon, kind_icon, kind_tone
 from barrierlab.path.model import Path
 from barrierlab.repair.result import Repair
+from barrierlab.words import plural
 
 _PREVIEWED_STEPS = 500  # past this, a repair takes too long to start on a mere hover
 
@@ -27,7 +28,7 @@ _PREVIEWED_STEPS = 500  # past this, a repair takes too long to start on a mere 
 def _headline(path: Path, report: Report) -> tuple[str, Tone]:
     kinds = Counter(finding.kind for finding in report.findings)
     hazards = sum(count for kind, count in kinds.items() if kind.is_hazard)
-    faults = [counted(hazards, "hazard")] * bool(hazards)
+    faults = [plural(hazards, "hazard")] * bool(hazards)
     faults += [f"{kinds[kind]:,} {kind}" for kind in (Kind.INVALID, Kind.UNDEFINED) if kinds[kind]]
     if faults:
         return ", ".join(faults), Tone.BAD
@@ -158,7 +159,7 @@ class FindingsSection(Panel):
         offered = [Link("Follow This Advice", take_advice)] if finding.advice else []
         if finding.kind.is_fault:
             offered.append(Link("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
-        apart = (Link(f"{counted(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
+        apart = (Link(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
         return Card(
             kind_icon(finding.kind),
             finding.kind if finding.kind.is_hazard else finding.kind.capitalize(),

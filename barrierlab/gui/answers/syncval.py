@@ -15,11 +15,12 @@ from barrierlab.gui.answers.dialogs import show_raw
 from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import action_button, counted, tool_button
+from barrierlab.gui.labels import action_button, tool_button
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.results import message_key
 from barrierlab.gui.theme import Tone, icon, kind_icon
 from barrierlab.gui.widgets import with_menu
+from barrierlab.words import plural
 from barrierlab.worker.messages import Message, Validation, Verdict
 
 CHECKS = {
@@ -51,13 +52,13 @@ def gist(message: Message) -> str:
 def _headline(verdict: Verdict) -> tuple[str, Tone]:
     hazards = sum(message.hazard is not None for message in verdict.messages)
     others = len(verdict.messages) - hazards
-    found = [counted(hazards, "hazard")] * bool(hazards) + [counted(others, "message")] * bool(others)
+    found = [plural(hazards, "hazard")] * bool(hazards) + [plural(others, "message")] * bool(others)
     if found:
         grave = hazards or any(message.severity == "error" for message in verdict.messages)
-        return f"{', '.join(found)} · {counted(verdict.frames, 'frame')}", Tone.BAD if grave else Tone.WARN
+        return f"{', '.join(found)} · {plural(verdict.frames, 'frame')}", Tone.BAD if grave else Tone.WARN
     if verdict.unchecked:
         return "Silent, but not all was checked", Tone.WARN
-    return f"Silent for {counted(verdict.frames, 'frame')}", Tone.GOOD
+    return f"Silent for {plural(verdict.frames, 'frame')}", Tone.GOOD
 
 
 class SyncvalSection(Panel):
@@ -101,7 +102,7 @@ class SyncvalSection(Panel):
         elif validation != Validation.SYNC:
             state = "Synchronization not checked", Tone.WARN
             if verdict:
-                said = f"{counted(len(verdict.messages), 'message')} in {counted(verdict.frames, 'frame')}"
+                said = f"{plural(len(verdict.messages), 'message')} in {plural(verdict.frames, 'frame')}"
                 details.insert(0, f"{CHECKS[validation]}: {said}.")
         elif verdict is None:
             state = "Held for a measurement" if self.lab.controls.held else "Checking…", Tone.MUTED

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import (
 )
 
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, counted, tool_button
+from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.panel import Bars
 from barrierlab.gui.strip import Strip
 from barrierlab.gui.theme import Tone, icon
@@ -19,6 +19,7 @@ from barrierlab.importers.capture import STAND_IN_NOTICE
 from barrierlab.path.describe import step_text
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
+from barrierlab.words import plural
 
 _STEP = Qt.ItemDataRole.UserRole
 _LONGEST = 110
@@ -90,8 +91,8 @@ class ImportBanner(Strip):
     def _refresh(self) -> None:
         path = self._lab.path
         assumed = sum(step.assumed for step in path.all_steps)
-        gaps = [f"{counted(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
-        gaps += [f"the accesses of {counted(assumed, 'step')} assumed"] * bool(assumed)
+        gaps = [f"{plural(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
+        gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
         first = " ".join(path.left_out[0].split()) if path.left_out else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
         self.say(

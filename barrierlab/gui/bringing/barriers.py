@@ -6,13 +6,14 @@ from PySide6.QtWidgets import QFormLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
 from barrierlab.gui.bringing.dialog import ImportDialog
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, counted
+from barrierlab.gui.labels import PlainLabel
 from barrierlab.gui.theme import mono_font
 from barrierlab.gui.widgets import Combo, scrolled
 from barrierlab.importers.source import Pasted
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.wording import entry_lines
+from barrierlab.words import plural
 
 _MOST_ENTRIES = 500
 _MOST_CHOICES = 40
@@ -29,7 +30,7 @@ def _reading(pasted: Pasted) -> str:
 class BarriersDialog(ImportDialog):
     def __init__(self, lab: Lab, pasted: Pasted, bring: Callable[[Path], bool]) -> None:
         body = QWidget()
-        read = f"Read as {pasted.language}: {counted(len(pasted.steps), 'barrier call')}."
+        read = f"Read as {pasted.language}: {plural(len(pasted.steps), 'barrier call')}."
         choices = "Insert it in the open path, or try it in a new one between two stand-in commands."
         super().__init__(lab.window, "Barrier source", f"{read} {choices}", body)
         self._lab, self._pasted = lab, pasted

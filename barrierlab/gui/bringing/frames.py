@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from barrierlab.gui.bringing.dialog import ImportDialog
-from barrierlab.gui.labels import counted
 from barrierlab.gui.table import TextTable
 from barrierlab.importers.capture import Frame, default_frames
+from barrierlab.words import plural
 
 _TITLES = ("Frame", "Submits", "Draws", "Dispatches", "Barriers", "Presents")
 
@@ -23,7 +23,7 @@ class FramesDialog(ImportDialog):
     ) -> None:
         self.table = TextTable(_TITLES)
         introduction = (
-            f"Found {counted(len(frames), 'frame')} in {name}. Choose one, or a run with Shift."
+            f"Found {plural(len(frames), 'frame')} in {name}. Choose one, or a run with Shift."
             " They become one stream, so two frames also show the hazards between frames."
         )
         super().__init__(parent, "Import a capture", introduction, self.table)

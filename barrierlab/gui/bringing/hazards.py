@@ -7,11 +7,12 @@ from PySide6.QtWidgets import QDialogButtonBox, QPlainTextEdit, QSplitter, QTabW
 
 from barrierlab.gui.bringing.dialog import ImportDialog
 from barrierlab.gui.compare_view import DiffView
-from barrierlab.gui.labels import PlainLabel, counted
+from barrierlab.gui.labels import PlainLabel
 from barrierlab.gui.table import TextTable
 from barrierlab.gui.theme import Tone, mono_font
 from barrierlab.importers.messages import Hazard
 from barrierlab.path.model import Path
+from barrierlab.words import plural
 
 
 class HazardsDialog(ImportDialog):
@@ -20,7 +21,7 @@ class HazardsDialog(ImportDialog):
     ) -> None:
         body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         introduction = (
-            f"Found {counted(len(hazards), 'distinct hazard')} in {name}. A message names two accesses"
+            f"Found {plural(len(hazards), 'distinct hazard')} in {name}. A message names two accesses"
             " but not your barriers, so each opens as a small stand-in that raises the same hazard."
         )
         super().__init__(parent, "Syncval messages", introduction, body)

@@ -2,13 +2,13 @@
 
 from barrierlab.errors import BadInput
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import counted
 from barrierlab.path import edits
 from barrierlab.path.edits import Section
 from barrierlab.path.model import Path
 from barrierlab.path.starters import add_step
 from barrierlab.path.steps import Barrier, Step
 from barrierlab.repair.insert import barrier_at, barrier_between
+from barrierlab.words import plural
 
 
 def chosen(lab: Lab) -> list[Step]:
@@ -51,20 +51,20 @@ def insert_barrier(lab: Lab) -> None:
 def delete(lab: Lab) -> None:
     ids, steps = set(lab.selection.steps), lab.path.all_steps
     first = next(index for index, step in enumerate(steps) if step.id in ids)
-    if lab.edit(f"Delete {counted(len(ids), 'step')}", lambda path: edits.delete(path, ids)):
+    if lab.edit(f"Delete {plural(len(ids), 'step')}", lambda path: edits.delete(path, ids)):
         left = lab.path.all_steps
         lab.selection.select_steps([left[min(first, len(left) - 1)].id] if left else [])
 
 
 def duplicate(lab: Lab) -> None:
     ids, before = set(lab.selection.steps), {step.id for step in lab.path.all_steps}
-    if lab.edit(f"Duplicate {counted(len(ids), 'step')}", lambda path: edits.duplicate(path, ids)):
+    if lab.edit(f"Duplicate {plural(len(ids), 'step')}", lambda path: edits.duplicate(path, ids)):
         lab.selection.select_steps(step.id for step in reversed(lab.path.all_steps) if step.id not in before)
 
 
 def toggle_disabled(lab: Lab) -> None:
     ids, disable = set(lab.selection.steps), not all(step.disabled for step in chosen(lab))
-    text = f"{'Disable' if disable else 'Enable'} {counted(len(ids), 'step')}"
+    text = f"{'Disable' if disable else 'Enable'} {plural(len(ids), 'step')}"
     lab.edit(text, lambda path: edits.set_disabled(path, ids, disable))
 
 

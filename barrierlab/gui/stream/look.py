@@ -8,11 +8,11 @@ from PySide6.QtGui import QColor, QFont, QIcon, QPainter
 from PySide6.QtWidgets import QApplication
 
 from barrierlab.analysis.findings import Finding
-from barrierlab.gui.labels import counted
 from barrierlab.gui.stream.rows import Row
 from barrierlab.gui.theme import Tone, color, icon, kind_tone, small_font
 from barrierlab.path.describe import step_detail, step_title
 from barrierlab.path.steps import Step
+from barrierlab.words import plural
 
 INDENT = 12
 ICON = 16
@@ -89,7 +89,7 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look) -> 
     else:
         _write(painter, space, row.text, small_font(bold=True), color(Tone.TEXT))
     if look.folded:
-        _write(painter, space, counted(look.size, "step"), small_font(), color(Tone.MUTED))
+        _write(painter, space, plural(look.size, "step"), small_font(), color(Tone.MUTED))
 
 
 def _paint_step(painter: QPainter, space: QRect, step: Step, label: str) -> None:

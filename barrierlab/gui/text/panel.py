@@ -11,12 +11,13 @@ from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.code_editor import CodeEditor, exact_text, replace_text
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, counted, tool_button, tooltip
+from barrierlab.gui.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.text import sheet
 from barrierlab.gui.text.sheet import Sheet
 from barrierlab.gui.theme import Tone
 from barrierlab.path.reader import Malformed
+from barrierlab.words import plural
 
 _PAUSE_MS = 400
 _QUICK_STEPS = 200  # a shorter path is written, or read, within a few display frames
@@ -114,7 +115,7 @@ class TextPanel(Panel):
 
     def _say(self, text: str, tone: Tone = Tone.MUTED, line: int | None = None) -> None:
         lines = text.split("\n")
-        more = [f"and {counted(len(lines) - _MOST_LINES, 'more problem')}"] if lines[_MOST_LINES:] else []
+        more = [f"and {plural(len(lines) - _MOST_LINES, 'more problem')}"] if lines[_MOST_LINES:] else []
         told = "\n".join([*lines[:_MOST_LINES], *more])
         self.status.show_text(told or "Edits apply as you type.", tone)
         self.status.setToolTip(tooltip(text) if more else "")
