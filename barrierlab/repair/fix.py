@@ -1,11 +1,13 @@
 """Removes a path's hazards with the smallest edits that analysis advises."""
 
+from collections import Counter
+
 from barrierlab.analysis.advice import Edit, Insert, Move, SetValue, follow
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Pair
-from barrierlab.analysis.hazards.remedies import remedy
+from barrierlab.analysis.hazards.remedies import new_barrier, remedy
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
@@ -26,14 +28,14 @@ def _invalid(model: Model) -> int:
     return sum(finding.kind.is_fault for finding in model.invalid)
 
 
-def _choices(model: Model, pairs: list[Pair], careful: bool) -> list[Choice]:
+def _choices(model: Model, pairs: list[Pair], failures: Counter[object], careful: bool) -> list[Choice]:
     chosen: list[Choice] = []
     rewritten: set[int] = set()
     busy_until, apart = 0, 0
     for pair in sorted(distinct(pairs), key=lambda pair: (abs(pair.frames_apart), pair.second.time)):
         if careful and chosen and (pair.first.time <= busy_until or abs(pair.frames_apart) > apart):
             continue
-        advice = remedy(model, pair).advice
+        advice = new_barrier(model, pair) if failures[pair.key] else remedy(model, pair).advice
         # Two remedies that each move or rewrite a step, as splitting its pass does, cannot both be followed.
         targets = {edit.step for edit in advice if isinstance(edit, SetValue | Move)}
         if any(isinstance(edit, Insert | Move) for edit in advice) and targets & rewritten:
@@ -50,17 +52,21 @@ def without_hazards(model: Model) -> Model:
 
     A remedy that would make the path invalid, that changes nothing, or that has failed, is not followed.
     """
-    settled: set[object] = set()
+    failures: Counter[object] = Counter()  # after one a new barrier is tried, and after two nothing
     followed: set[object] = set()
     effort = _CAREFUL_EFFORT
     for _ in range(_MOST_ROUNDS):
-        pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and p.key not in settled]
-        chosen = _choices(model, pairs, careful=effort > 0)
-        if not chosen:
+        pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and failures[p.key] < 2]
+        offered = _choices(model, pairs, failures, careful=effort > 0)
+        if not offered:
             break
         effort -= len(model.parts)
-        settled.update(pair.key for pair, advice in chosen if not advice or (pair.key, advice) in followed)
-        chosen = [choice for choice in chosen if choice[0].key not in settled]
+        chosen = []
+        for pair, advice in offered:
+            if advice and (pair.key, advice) not in followed:
+                chosen.append((pair, advice))
+            else:
+                failures[pair.key] += 1 if advice else 2
         while chosen:
             edited = follow(model.path, (edit for _, advice in chosen for edit in advice))
             if edited != model.path and _invalid(new := Model(edited)) <= _invalid(model):
@@ -68,7 +74,7 @@ def without_hazards(model: Model) -> Model:
                 followed.update((pair.key, advice) for pair, advice in chosen)
                 break
             if len(chosen) == 1:
-                settled.add(chosen[0][0].key)
+                failures[chosen[0][0].key] += 1
             chosen = chosen[: len(chosen) // 2]
     return model
 

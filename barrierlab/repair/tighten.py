@@ -50,5 +50,7 @@ def tighten(path: Path) -> Repair:
     tight, seen = without_hazards(Model(path)).path, []  # an unclear chain gets a real stage first
     while tight.all_steps not in seen:
         seen.append(tight.all_steps)
-        tight = _round(tight)
+        tighter = _round(tight)
+        if tighter is not tight and not analyze(tighter, waste=False).faults:
+            tight = tighter
     return repaired(path, tight, analyze(tight, waste=False).faults)

@@ -187,3 +187,9 @@ def test_an_event_that_a_wait_would_not_help_gets_a_barrier(spoiled):
     repair = fix(scene(*steps, copy("a", "b")))
     assert repair.remaining == ()
     assert [step.op for step in repair.path.steps[3:]] == ["barrier", "copy"]
+
+
+def test_a_widening_that_would_be_invalid_gives_way_to_a_new_barrier():
+    setting = step("set_event", 'event = "e"', f"barriers = [{entry('COPY/TW > COPY/TR')}]")
+    repair = fix(scene(fill("a"), setting, setting, step("wait_event", 'event = "e"'), copy("a", "b")))
+    assert (repair.remaining, repair.path.steps[4].op) == ((), "barrier")

@@ -9,7 +9,7 @@ from barrierlab.repair.tighten import tighten
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Stage
 from tests.analysis.scenarios import FRAGMENT_READS, ON_COLOR, SCENARIOS, VERTEX_READS
-from tests.analysis.scenes import barrier, copy, dispatch, faults, fill, rendering, scene, submit
+from tests.analysis.scenes import barrier, copy, dispatch, entry, faults, fill, rendering, scene, step, submit
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import mask_places, toggled
 from tests.support import preset
@@ -17,11 +17,11 @@ from tests.support import preset
 
 def lighter(path):
     """The path without each bit, and without each entry."""
-    for step, keys in mask_places(path):
-        yield from (toggled(path, step, keys, bit) for bit in bits(value_at(path.step(step), keys)))
+    for id, keys in mask_places(path):
+        yield from (toggled(path, id, keys, bit) for bit in bits(value_at(path.step(id), keys)))
         if keys[-1] == "src_stage":
-            items = value_at(path.step(step), keys[:1])
-            yield edits.set_value(path, step, keys[:1], items[: keys[1]] + items[keys[1] + 1 :])
+            items = value_at(path.step(id), keys[:1])
+            yield edits.set_value(path, id, keys[:1], items[: keys[1]] + items[keys[1] + 1 :])
 
 
 def assert_tight(path):
@@ -85,3 +85,9 @@ def test_merged_masks_are_split():
     merged = barrier("CLEAR|CS/TW|SW > COPY|FS/TR|SR")
     path = scene(fill("b"), dispatch(writes="a"), merged, copy("b", "c"), rendering(ON_COLOR, FRAGMENT_READS))
     assert analyze(tighten(path).path).findings == ()
+
+
+def test_two_sets_of_one_event_stay_equal():
+    setting = step("set_event", 'event = "e"', f"barriers = [{entry('ALL/TW > ALL/TR')}]")
+    path = scene(fill("a"), setting, setting, step("wait_event", 'event = "e"'), copy("a", "b"))
+    assert faults(tighten(path).path) == []

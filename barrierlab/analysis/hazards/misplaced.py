@@ -41,6 +41,8 @@ def misplaced(model: Model, pair: Pair, before: int) -> tuple[str, Edit, int] | 
         if between != (site.form is Form.EVENT) or not _would_protect(model, site, pair):
             continue
         if not isinstance(step, ops.SetEvent):
+            if model.reuses_events:  # the barrier may be what orders a reset
+                continue
             text = (
                 f"{capitalized(place)} has the right masks, but is not between them. Move it before {target}."
             )

@@ -57,6 +57,10 @@ class Model:
         return Counter(step.event for step in steps if isinstance(step, SetEvent | ResetEvent))
 
     @cached_property
+    def reuses_events(self) -> bool:
+        return any(count > 1 for count in self.event_steps.values())
+
+    @cached_property
     def invalid(self) -> list[Finding]:
         """What the rules of valid usage find."""
         return validity.check(self.path, self.streams)

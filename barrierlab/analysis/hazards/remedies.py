@@ -65,6 +65,18 @@ def remedy(model: Model, pair: Pair) -> Remedy:
     return _on_one_queue(model, pair)
 
 
+def new_barrier(model: Model, pair: Pair) -> tuple[Edit, ...]:
+    """What is left where the smallest edit would break valid usage. It serves only on one queue."""
+    a, b = pair.first, pair.second
+    if a.side.queue is None or a.side.queue != b.side.queue:
+        return ()
+    site = b.follows[0].src_site if b.follows else None
+    placed = model.parts[site.step if site else b.step].placed
+    return (
+        Insert(placed.inside.begin.id if placed.inside else placed.step.id, barrier(_masks_for(model, pair))),
+    )
+
+
 def _first_stage(mask: int) -> int:
     real = scopes.in_pipeline_order(scopes.named(mask) & scopes.DEVICE)
     return real[0] if real and not mask & scopes.ALL_COMMANDS else scopes.ALL_COMMANDS

@@ -54,7 +54,7 @@ class Trials:
 
     @cached_property
     def guarded(self) -> set[Site]:
-        """Self-dependencies, barriers within passes, and whatever may order an event's reset."""
+        """Self-dependencies, barriers within passes, and whatever may order an event's reset or second set."""
         parts = list(self.model.timeline.parts.values())
         found = {
             site
@@ -63,7 +63,7 @@ class Trials:
             if site.form is Form.SELF or (part.placed.inside and site.form is not Form.SUBPASS)
         }
         steps = [part.placed.step for part in parts]
-        reset = {step.event for step in steps if isinstance(step, ops.ResetEvent)}
+        reset = {event for event, count in self.model.event_steps.items() if count > 1}
         ends = {step.event: step for step in steps if isinstance(step, _EVENT_STEPS) and step.event in reset}
         alive: set[str] = set()
         for part, step in zip(parts, steps, strict=True):
