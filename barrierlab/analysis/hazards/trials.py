@@ -54,7 +54,7 @@ class Trials:
 
     @cached_property
     def guarded(self) -> set[Site]:
-        """Self-dependencies, barriers within passes, and whatever may order an event's reset or second set."""
+        """Self-dependencies, barriers within passes, and all around an event that is reset or set again."""
         parts = list(self.model.timeline.parts.values())
         found = {
             site
