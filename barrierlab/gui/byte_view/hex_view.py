@@ -39,7 +39,7 @@ class HexView(QAbstractScrollArea):
         self.moved.emit()
 
     @property
-    def plural(self) -> int:
+    def _count(self) -> int:
         return len(self.pair.got_words) if self.pair else 0
 
     @property
