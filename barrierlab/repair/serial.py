@@ -25,7 +25,7 @@ def _transitions(step: ops.Step, entries: Sequence[Entry]) -> Iterator[ops.Step]
 
 def _dependencies(step: ops.BeginRenderPass) -> tuple[Dependency, ...]:
     subpasses = range(max(1, len(step.subpasses)))
-    every, graphics = Dependency(**_ON_DEVICE), Stage.ALL_GRAPHICS
+    every, graphics = Dependency().but(**_ON_DEVICE), Stage.ALL_GRAPHICS
     return (
         *(dependency for dependency in step.dependencies if dependency.src == dependency.dst),
         *(every.but(dst=n, dst_stage=graphics) for n in subpasses),

@@ -19,7 +19,8 @@ def _word_colors(data: bytes) -> NDArray[np.uint8]:
     """Equal words get equal colours, and near ones differ."""
     mixed = np.frombuffer(data + bytes(-len(data) % 4), "<u4") * np.uint32(0x9E3779B1)
     mixed ^= mixed >> np.uint32(15)
-    return mixed.view(np.uint8).reshape(-1, 4)[:, :3]
+    colors: NDArray[np.uint8] = mixed.view(np.uint8).reshape(-1, 4)[:, :3]
+    return colors
 
 
 def _unpacked(words: NDArray[np.uint32], format: Format) -> Floats:
@@ -37,7 +38,7 @@ def _colors(data: bytes, format: Format) -> Floats:
     if "PACK32" in format:
         return _unpacked(np.frombuffer(data, "<u4"), format)
     channels = np.frombuffer(data, _CHANNEL_TYPES[components[0][1:]]).reshape(-1, len(components))
-    scaled = (channels / (255 if channels.dtype == np.uint8 else 1)).astype(np.float32)
+    scaled: Floats = (channels / (255 if channels.dtype == np.uint8 else 1)).astype(np.float32)
     if len(components) == 1:
         return scaled.repeat(3, axis=1)
     letters = [letter for letter, _, _ in components]
