@@ -101,6 +101,15 @@ def transfers_after_indirect(run: Run, step: ops.Step) -> ops.Step:
     return _restaged(step, widened, lambda stage: stage)
 
 
+def host_as_a_link(run: Run, step: ops.Step) -> ops.Step:
+    """RESOLVE stands in for it, as no stage is logically earlier or later than either."""
+
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.RESOLVE if stage & Stage.HOST else stage
+
+    return _restaged(step, widened, widened)
+
+
 def without_implied_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
     def cut(use: SemaphoreUse, scope: Restage) -> SemaphoreUse:
         return use if scope(use.stage) == named_stages(use.stage) else use.but(stage=Stage.NONE)

@@ -274,6 +274,11 @@ def _indirect_chain(run: Run, finding: Finding) -> bool:
     return _gone(run, finding, habits.transfers_after_indirect)
 
 
+@_miss("host-stage-chain", "Syncval chains two barriers through HOST, in which no command on a queue runs.")
+def _host_stage_chain(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, habits.host_as_a_link)
+
+
 @_miss(
     "host-wait-stage",
     "Syncval takes a host wait for a timeline value to cover all stages, whichever the signal names.",
