@@ -13,12 +13,13 @@ from PySide6.QtWidgets import QMessageBox
 from barrierlab.errors import BadInput, LabError
 from barrierlab.files import read_text, write_atomically
 from barrierlab.gui.jobs import Latest
-from barrierlab.gui.lab import Lab
+from barrierlab.gui.lab import Lab, Unapplied
 from barrierlab.gui.labels import message_box
 from barrierlab.path import limits, reader, writer
 from barrierlab.path.model import Path
 
 _DELAY_MS = 300
+_COPY_CHARACTERS = 14 * limits.FILE_BYTES  # JSON takes up to 12 for one that was typed
 _Role = QMessageBox.ButtonRole
 
 
@@ -30,7 +31,7 @@ def _lock(copy: pathlib.Path) -> QLockFile:
 
 
 class Autosave(QObject):
-    """A copy is a path file whose first line is a comment that says where the work came from."""
+    """A copy is a path file whose first line is a comment: where the work came from, and unapplied text."""
 
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
@@ -45,19 +46,25 @@ class Autosave(QObject):
         self._due.timeout.connect(self._write_behind)
         lab.document.changed.connect(self._changed)
         lab.document.saved.connect(self._changed)
+        lab.unapplied_changed.connect(self._changed)
+
+    @property
+    def _unsaved(self) -> bool:
+        return self._lab.document.dirty or self._lab.unapplied() is not None
 
     def _changed(self) -> None:
-        if not self._lab.document.dirty:
+        if not self._unsaved:
             self.remove()
         elif not self._due.isActive():
             self._due.start()
 
     def _prepared_write(self) -> partial[None]:
-        document = self._lab.document
+        document, typed = self._lab.document, self._lab.unapplied()
         origin = {
             "file": document.file,
             "preset": document.preset,
             "folder": document.path.folder,
+            "typed": typed if typed and len(typed.text) <= limits.FILE_BYTES else None,
         }
         return partial(self._write, self._era, json.dumps(origin, default=str), document.path)
 
@@ -67,7 +74,7 @@ class Autosave(QObject):
     def write_now(self) -> bool:
         """Whether the work is safe, in its file or in the copy."""
         try:
-            if self._lab.document.dirty:
+            if self._unsaved:
                 self._era += 1
                 self._prepared_write()()
         except LabError as error:
@@ -126,7 +133,7 @@ class Autosave(QObject):
         return False
 
     def _offer(self, copy: pathlib.Path) -> bool:
-        head, _, text = read_text(copy, 2 * limits.FILE_BYTES).partition("\n")
+        head, _, text = read_text(copy, _COPY_CHARACTERS).partition("\n")
         origin = json.loads(head.removeprefix("#"))
         file, folder = (origin[key] and pathlib.Path(origin[key]) for key in ("file", "folder"))
         question = f"barrierlab ended with unsaved changes to {file or origin['preset'] or 'a new path'}."
@@ -143,6 +150,9 @@ class Autosave(QObject):
         recovered = box.clickedButton() is recover and self._lab.open(
             reader.parse(text, str(copy)).but(folder=folder), file, origin["preset"], unsaved=True
         )
+        if recovered and origin.get("typed"):
+            self._lab.reveal("text")
+            self._lab.unapplied_recovered.emit(Unapplied(*origin["typed"]))
         if box.clickedButton() is discard or (recovered and self.write_now()):
             copy.unlink()
         return recovered

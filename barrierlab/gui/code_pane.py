@@ -105,6 +105,7 @@ class CodePanel(Panel):
             f"{plural(steps, 'step') if steps else 'The whole path'}, {plural(len(code.steps), 'line')}",
         )
         self.problem.hide()
+        self._followed = None  # the selected step may stand on other lines now
         self._mark()
 
     def _failed(self, error: LabError) -> None:
@@ -149,8 +150,11 @@ class CodePanel(Panel):
 
 def add_export_menu(lab: Lab, bars: Bars) -> QMenu:
     def export(target: str, to_file: bool, only_selected: bool = False) -> None:
-        for drafter in lab.drafters:
-            drafter.flush()
+        try:
+            lab.apply_typing()
+        except LabError as error:
+            lab.fail("Not exported", str(error))
+            return
         work = partial(
             render, lab.path, target, lab.selection.steps * only_selected, lab.results.report.value
         )

@@ -2,11 +2,11 @@
 
 import pathlib
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QDockWidget, QFileDialog, QMessageBox, QWidget
 
 from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.controls import Controls
@@ -33,12 +33,23 @@ class Drafter(Protocol):
     def flush(self) -> None:
         """Applies what was typed, if it can be applied."""
 
+    def parent(self) -> QObject | None: ...
+
+
+class Unapplied(NamedTuple):
+    """A whole path file as it was typed, which did not become the path."""
+
+    text: str
+    behind: bool  # the path was edited elsewhere since the typing began
+
 
 class Lab(QObject):
     noticed = Signal(str, bool)  # a line for the user, and whether it tells of a failure
     started = Signal(bool)  # the application is up; True if it was given nothing to open
     reveal_requested = Signal(str, bool)
     import_requested = Signal(object)  # a pathlib.Path that is not a path file
+    unapplied_changed = Signal()
+    unapplied_recovered = Signal(object)
 
     def __init__(self, window: QWidget, home: pathlib.Path) -> None:
         """`home` holds the settings and the unsaved work."""
@@ -54,6 +65,7 @@ class Lab(QObject):
         self.jobs = Jobs()
         self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
         self.drafters: list[Drafter] = []
+        self.unapplied: Callable[[], Unapplied | None] = lambda: None  # the Text panel supplies it
         self.jobs.failed.connect(self.fail)
         self.document.replaced.connect(lambda: self.controls.set_view(None))
 
@@ -118,8 +130,7 @@ class Lab(QObject):
             self.fail(title, str(error))
 
     def may_discard(self) -> bool:
-        draft = self._flush()
-        if not self.document.dirty and not draft:
+        if self._flush() is None and not self.document.dirty:
             return True
         question = f"Save your changes to {self.document.name}?"
         box = message_box(self.window, "Unsaved work", question, QMessageBox.Icon.Question)
@@ -128,6 +139,20 @@ class Lab(QObject):
         answer = box.exec()
         box.deleteLater()
         return self.save() if answer == _Button.Save else answer == _Button.Discard
+
+    def apply_typing(self) -> None:
+        """Raises `BadInput`, and shows the panel, if typed text is left that the path does not hold."""
+        holder: Drafter | QObject | None = self._flush()
+        if holder is None:
+            return
+        while holder is not None and not isinstance(holder, QDockWidget):
+            holder = holder.parent()
+        assert holder is not None
+        self.reveal(holder.objectName())
+        raise BadInput(
+            f"What you typed in the {holder.windowTitle()} panel is not applied yet."
+            " Correct it or take it back first."
+        )
 
     def save(self) -> bool:
         if self.document.file is None:
@@ -146,20 +171,26 @@ class Lab(QObject):
         return answer == _Button.Save
 
     def save_as(self) -> bool:
+        try:
+            self.apply_typing()
+        except LabError as error:
+            return self._not_saved(error)
         file = self.ask_save_file("Save the path", pathlib.Path(self.document.name).stem + ".toml")
         return file is not None and self.save_to(file)
 
     def save_to(self, file: pathlib.Path) -> bool:
         try:
-            if self._flush():
-                raise BadInput("Some typed text cannot be read yet. Correct it or take it back, then save.")
+            self.apply_typing()
             self.document.save(file)
         except LabError as error:
-            self.fail("Not saved", f"{error}\n\nYour work is still open.")
-            return False
+            return self._not_saved(error)
         self.remember(file.resolve())
         self.notify(f"Saved {file}")
         return True
+
+    def _not_saved(self, error: LabError) -> bool:
+        self.fail("Not saved", f"{error}\n\nYour work is still open.")
+        return False
 
     def ask_save_file(self, title: str, name: str) -> pathlib.Path | None:
         """`name` is the suggestion. Its suffix is added to a name that is typed without one."""
@@ -184,11 +215,11 @@ class Lab(QObject):
             "recent", list(dict.fromkeys([str(file), *self.recent_files()]))[:_RECENT_FILES]
         )
 
-    def _flush(self) -> bool:
-        """Whether typed text is left that could not be applied."""
+    def _flush(self) -> Drafter | None:
+        """Returns an editor with typed text that could not be applied."""
         for drafter in self.drafters:
             drafter.flush()
-        return any(drafter.draft is not None for drafter in self.drafters)
+        return next((drafter for drafter in self.drafters if drafter.draft is not None), None)
 
     def _folder(self) -> str:
         file = self.document.file

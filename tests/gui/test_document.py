@@ -1,9 +1,15 @@
 """Undo, results that belong to an edit, files, and unsaved work."""
 
+import contextlib
 import os
 import pathlib
+import tempfile
 import threading
 
+import pytest
+from PySide6.QtGui import QAction, QTextCursor
+
+from barrierlab.errors import BadInput
 from barrierlab.gui.jobs import Latest
 from barrierlab.path import edits
 from barrierlab.path.reader import load
@@ -169,3 +175,73 @@ def test_the_layout_and_the_theme_are_remembered(make_window, qtbot):
     assert second.docks.widgets["timing"].isHidden() and second.lab.theme.mode == "dark"
     second.docks.arrange()
     assert second.docks.widgets["timing"].isVisible()
+
+
+def type_at_the_end(window, text):
+    panel = window.panel("text")
+    panel.refresh()
+    panel.editor.moveCursor(QTextCursor.MoveOperation.End)
+    panel.editor.insertPlainText(text)
+    panel.flush()
+    return panel
+
+
+def test_saving_and_exporting_name_and_show_the_panel_with_unapplied_text(window, tmp_path):
+    panel = type_at_the_end(window, "oops [")
+    export = next(action for action in window.findChildren(QAction) if action.text() == "C…")
+    for attempt in (lambda: window.lab.save_to(tmp_path / "p.toml"), window.lab.save_as, export.trigger):
+        window.panel("step")
+        assert not attempt()
+        assert "in the Text panel" in shown_error(window) and panel.in_sight
+    assert not (tmp_path / "p.toml").exists()
+
+
+@pytest.mark.parametrize("edited_elsewhere", [False, True])
+def test_text_that_does_not_parse_is_recovered(make_window, qtbot, edited_elsewhere):
+    first = make_window()
+    typed = type_at_the_end(first, "# größer\noops [").draft
+    if edited_elsewhere:
+        drop_first_step(first.lab)
+        first.autosave.write_now()
+    until(qtbot, first.autosave.copy.exists)
+    first.shut_down()
+    second = make_window()
+    answer_next_question("Recover")
+    assert second.autosave.offer()
+    panel = second.panel("text")
+    assert panel.draft == typed and dumps(second.lab.path) == dumps(first.lab.path)
+    assert ("edited elsewhere" if edited_elsewhere else "Not applied") in panel.status.text()
+    assert "oops [" in second.autosave.copy.read_text()
+
+
+def test_reverted_text_leaves_no_copy(window, qtbot):
+    panel = type_at_the_end(window, "oops [")
+    until(qtbot, window.autosave.copy.exists)
+    panel.revert.click()
+    assert not window.autosave.copy.exists()
+
+
+@contextlib.contextmanager
+def bound_by_permissions():
+    """Root writes anywhere, so for a moment the process is another user."""
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_a_read_only_folder_is_told_and_the_file_and_the_work_stay(window, qtbot):
+    lab = window.lab
+    with tempfile.TemporaryDirectory() as name:  # other users cannot enter pytest's own folder
+        folder = pathlib.Path(name)
+        lab.save_to(folder / "p.toml")
+        saved = (folder / "p.toml").read_text()
+        drop_first_step(lab)
+        analyzed(qtbot, window)
+        folder.chmod(0o555)
+        with bound_by_permissions(), pytest.raises(BadInput, match=r"p\.toml: Permission denied"):
+            lab.document.save(folder / "p.toml")
+        assert lab.document.dirty
+        assert [file.read_text() for file in folder.iterdir()] == [saved]

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.code_editor import CodeEditor, exact_text, replace_text
 from barrierlab.gui.jobs import Latest
-from barrierlab.gui.lab import Lab
+from barrierlab.gui.lab import Lab, Unapplied
 from barrierlab.gui.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.text import sheet
@@ -62,6 +62,8 @@ class TextPanel(Panel):
         column.addLayout(bar)
         self._say("")
         lab.drafters.append(self)
+        lab.unapplied = self._unapplied
+        lab.unapplied_recovered.connect(self._recover)
         lab.document.replaced.connect(self._revert)
         self.follow(lab.document.changed, lab.selection.changed)
 
@@ -72,6 +74,18 @@ class TextPanel(Panel):
     @property
     def _current(self) -> bool:
         return self._sheet is not None and self._sheet.path == self.lab.path
+
+    def _unapplied(self) -> Unapplied | None:
+        return Unapplied(exact_text(self.editor), not self._current) if self._typed else None
+
+    def _recover(self, typed: Unapplied) -> None:
+        self._sheet = None if typed.behind else sheet.written(self.lab.path)
+        self.editor.setReadOnly(False)
+        replace_text(self.editor, typed.text)
+        self._changed()
+        self._read()
+        if self.editor.error_line is not None:
+            self._go_to_error()
 
     def flush(self) -> None:
         self._read(at_once=True)
@@ -155,6 +169,7 @@ class TextPanel(Panel):
             self._background.cancel()
             self.editor.mark(lambda line: False, self.editor.error_line)
             self._pause.start()
+            self.lab.unapplied_changed.emit()
 
     def _read(self, at_once: bool = False, overwrite: bool = False) -> None:
         self._pause.stop()
@@ -180,6 +195,7 @@ class TextPanel(Panel):
             return
         self.lab.document.apply("Edit the text", read.path, merge="text")
         self._sheet, self._typed = read, False
+        self.lab.unapplied_changed.emit()
         self._say("")
         self._select()
         self._mark()
@@ -202,4 +218,5 @@ class TextPanel(Panel):
         self._pause.stop()
         self._background.cancel()
         self._sheet, self._typed = None, False
+        self.lab.unapplied_changed.emit()
         self.invalidate()
