@@ -8,6 +8,7 @@ from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as ProgressBar
 
 from barrierlab.cli.common import OUTPUT_FILE, device_option, json_option, print_json
+from barrierlab.errors import Unavailable
 from barrierlab.measure import storage
 from barrierlab.measure.campaign import Campaign, Progress
 from barrierlab.measure.plan import FRAMES, MOST_FRAMES, MOST_RUNS, RUNS, Plan, find_set, sets
@@ -96,6 +97,8 @@ def command(
     finally:  # a closed pipe must not cost the files
         for file in outputs:
             storage.save(report, file)
+    if fresh and fresh.failure:
+        raise Unavailable(fresh.failure)
     if fresh and fresh.runs < fresh.planned_runs:
         sys.exit(_INTERRUPTED)
     if any(row.faulty for row in report.rows if row.results is fresh):

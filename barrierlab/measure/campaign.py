@@ -59,12 +59,17 @@ class Campaign:
         self._started = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
     def run(self, tell: Callable[[Progress], None] = lambda _: None) -> Results | None:
-        """After `cancel`, returns the runs that every path finished: None if there are none."""
+        """After `cancel` or a failure, returns the runs that every path finished.
+
+        If there are none, a cancelled campaign returns None and a failed one raises.
+        """
         try:
             self._prepare(tell)
             self._measure(tell)
-        except LabError:
+        except LabError as error:
             if not self._cancelled.is_set():
+                if kept := self._results(one_line(str(error))):
+                    return kept
                 raise
         finally:
             self._close()
@@ -138,7 +143,7 @@ class Campaign:
         for worker in self._workers.values():
             worker.close()
 
-    def _results(self) -> Results | None:
+    def _results(self, failure: str | None = None) -> Results | None:
         plan = self.plan
         runs = min(map(len, self._tallies.values())) // plan.parts
         if not runs:
@@ -159,6 +164,7 @@ class Campaign:
             ),
             runs=runs,
             planned_runs=plan.runs,
+            failure=failure,
             frames=plan.frames,
             parts=2 if plan.parts == 2 else 1,
             dropped=plan.dropped,

@@ -248,7 +248,9 @@ def _cautions(results: Results) -> Iterator[str]:
         yield "Record time includes Python, because the compiled loop was not built. So does frame time."
     if any(series.vsync for series in results.paths):
         yield "Frame times that are bound by vsync show the display’s rate, not the path’s cost."
-    if results.runs < results.planned_runs:
+    if results.failure:
+        yield f"Stopped after {results.runs} of {results.planned_runs} runs. {results.failure}"
+    elif results.runs < results.planned_runs:
         yield f"Cancelled after {results.runs} of {results.planned_runs} runs."
     if len(results.paths) > 1 and results.runs * results.parts < stats.FEWEST_SAMPLES:
         yield f"With {plural(results.runs, 'run')}, no difference can be told from noise, however large."

@@ -99,6 +99,7 @@ class Results(_Record):
     machine: Setting
     runs: Annotated[int, Field(ge=1, le=MOST_RUNS)]
     planned_runs: Annotated[int, Field(ge=1, le=MOST_RUNS)]
+    failure: Line | None = None  # what ended the campaign early, unless the user did
     frames: Annotated[int, Field(ge=1, le=MOST_FRAMES)]
     parts: Literal[1, 2]  # separate starts that each run was taken in
     dropped: Count  # from the start of each part

@@ -1,6 +1,8 @@
 """Short campaigns on the real driver."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -9,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from barrierlab.cli.main import main
-from barrierlab.errors import Refused
+from barrierlab.errors import Refused, Unavailable
 from barrierlab.measure import storage
 from barrierlab.measure.campaign import Campaign
 from barrierlab.measure.plan import Plan
@@ -83,6 +85,28 @@ def test_cancelling_keeps_whole_runs_only():
     results = campaign.run(lambda progress: progress.done == 7 and campaign.cancel())
     assert (results.runs, results.planned_runs, results.parts) == (1, 3, 2)
     assert "Cancelled after 1 of 3 runs." in Report([results]).sources[0].cautions
+
+
+def stopping_the_worker_after(campaign, samples):
+    def tell(progress):
+        if progress.done == samples:
+            (worker,) = campaign._workers.values()
+            os.kill(worker.pid, signal.SIGSTOP)  # a dead worker would just be started again
+            worker.silence_seconds = 0.2
+
+    return tell
+
+
+def test_a_lost_worker_keeps_the_finished_runs_and_tells_why(tmp_path):
+    plan = Plan((("a", fills(64)), ("b", fills(64))), runs=3, frames=4)
+    campaign = Campaign(plan)
+    results = campaign.run(stopping_the_worker_after(campaign, 5))
+    storage.save(Report([results]), tmp_path / "kept.json")
+    cautions = " ".join(Report(storage.load(tmp_path / "kept.json")).sources[0].cautions)
+    assert results.runs == 1 and "Stopped after 1 of 3 runs." in cautions and "The worker hung" in cautions
+    campaign = Campaign(plan)
+    with pytest.raises(Unavailable, match="The worker hung"):
+        campaign.run(stopping_the_worker_after(campaign, 1))
 
 
 def test_an_invalid_path_runs_only_under_the_layer():

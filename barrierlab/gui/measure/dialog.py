@@ -137,7 +137,10 @@ class MeasureDialog(QDialog):
         except LabError as error:
             self._complain(f"These results are not kept under Open, so save them. {error}")
         else:
-            self._say("The latest campaigns are kept under Open. Double-click a row to open its path.")
+            if results.failure:
+                self._complain(f"{results.failure} The finished runs are kept.")
+            else:
+                self._say("The latest campaigns are kept under Open. Double-click a row to open its path.")
 
     def _show(self, report: Report) -> None:
         self._pages.setCurrentWidget(self.view)

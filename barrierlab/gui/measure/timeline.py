@@ -144,7 +144,7 @@ class TimelinePanel(Panel):
         )
 
     def _measured(self, results: Results) -> None:
-        self._report = Report([results])
+        self._report, self._problem = Report([results]), results.failure or ""
         self.invalidate()
 
     def _failed(self, text: str) -> None:
