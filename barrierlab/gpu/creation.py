@@ -8,7 +8,7 @@ import numpy as np
 
 from barrierlab.calls import contents
 from barrierlab.calls.objects import SWAPCHAIN_IMAGE
-from barrierlab.calls.values import DEVICE, Call, Family, Handle, IfSplit, Out, copies
+from barrierlab.calls.values import DEVICE, Call, Family, Handle, IfSplit, Out, copies, info
 from barrierlab.errors import Unavailable
 from barrierlab.gpu.arena import Arena, Resolve
 from barrierlab.gpu.device import Device, Queue
@@ -80,6 +80,9 @@ class Made:
                 device.kept[out.key] = out.type, handle
             elif made.function.startswith("vk") and out.type not in _FREED_WITH_THEIR_POOL:
                 self.resources.own(out.type, handle)
+
+    def renew_event(self, handle: Handle, slot: int) -> None:
+        self._store(handle, slot, 0, self.resources.make("VkEvent", info("VkEventCreateInfo")))
 
     def _make(self, made: Call, arguments: dict[str, Any], out: Handle, arena: Arena) -> int:
         if made.function == "labCreateBuffer":

@@ -113,12 +113,10 @@ class Device:
         return found
 
     def folds(self, path: Path, names: Collection[str]) -> bool:
-        """Whether two of these queues share a queue here, or two declared families a family."""
+        """Whether two of these queues share a queue here, or one lacks a family of its kind."""
         queues = [queue for name, queue in self.queues(path).items() if name in names]
         families = {path.family(name) for name in names}
-        return len({q.handle for q in queues}) < len(queues) or len({q.family for q in queues}) < len(
-            families
-        )
+        return len({q.handle for q in queues}) < len(queues) or not families <= self._families.keys()
 
     def check_formats(self, needs: Collection[tuple[Format, str]]) -> None:
         for format, feature in sorted(needs):

@@ -11,7 +11,7 @@ from vulkan import ffi
 from barrierlab.calls.plumbing import READBACK
 from barrierlab.calls.program import Program
 from barrierlab.calls.recording import QUERIES
-from barrierlab.calls.values import Array, Call, Tag, copies
+from barrierlab.calls.values import Array, Call, Handle, Tag, copies
 from barrierlab.errors import BadInput
 from barrierlab.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
 from barrierlab.gpu.arena import Arena
@@ -112,6 +112,8 @@ class Run:
         if self.frames >= in_flight:
             self._execute(program.recycle)
             self._collect(self._slot)
+            if Tag.LABEL not in self._left_out:
+                self._renew_events()
         if poison:
             self._image = self.images.next if isinstance(self.images, StandIn) else self._image
             self._execute(program.poison)
@@ -144,6 +146,16 @@ class Run:
             self.made.resources.close()
         if self.images:
             self.images.close()
+
+    def _renew_events(self) -> None:
+        """Syncval before 1.4.357 does not see the host reset an event, and would raise false alarms."""
+        assert self.made
+        for made in self.program.recycle:
+            if made.function == "vkResetEvent" and isinstance(event := made.arguments[-1][1], Handle):
+                self.made.renew_event(event, self._slot)
+        for segment in (*self._split(self.program.recycle), *self._split(self.program.frame)):
+            if any("Event" in made.function for made in segment.calls):
+                segment.prepared.clear()
 
     def _collect(self, slot: int) -> None:
         if slot not in self._pending:

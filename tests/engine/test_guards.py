@@ -206,3 +206,19 @@ def test_the_plumbing_itself_is_valid():
             assert worker.hash(preset(name), 2).matched == 2
             assert worker.time(preset(name), 2, per_step=True).wrong_hashes == 0
         assert worker.leaks() == ()
+
+
+def test_the_labs_reset_of_an_event_raises_no_false_alarm(checker):
+    entry = 'src_stage = "CLEAR", src_access = "MEMORY_WRITE", dst_stage = "COPY", dst_access = "MEMORY_READ"'
+    path = path_of(
+        f"""steps = [
+          {{ op = "fill_buffer", dst = "a" }},
+          {{ op = "set_event", event = "e", barriers = [{{ {entry} }}] }},
+          {{ op = "submit" }},
+          {{ op = "wait_event", event = "e" }},
+          {{ op = "copy", src = "a", dst = "b" }},
+        ]
+        buffers = {{ a.size = 4, b.size = 4 }}"""
+    )
+    assert checker.validate(path, 5).messages == ()
+    assert checker.validate(edits.delete(path, {path.steps[3].id}), 5).messages[0].count == 5

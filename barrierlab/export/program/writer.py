@@ -122,6 +122,8 @@ class ProgramWriter(C):
                 return (
                     f"host_write({self._mapped(given['buffer'], given['offset'])}, {given['size']}, {word});"
                 )
+            case "vkResetEvent":
+                return f"RECYCLE_EVENT({self.value(given['event'])});"
             case "labAcquire":
                 return passing("acquire")
             case "labPresent":

@@ -14,6 +14,9 @@ static bool labelled, timed, has_timestamps;
 #define KEEP(type, handle, name) keep(VK_OBJECT_TYPE_##type, (uint64_t)(handle), name)
 #define BEGIN_LABEL(text) if (labelled) begin_label(cmd, text)
 #define END_LABEL() if (labelled) vkCmdEndDebugUtilsLabelEXT(cmd)
+// Syncval before 1.4.357 does not see the host reset an event, so a run under it takes a new one.
+#define RECYCLE_EVENT(event) \
+    if (labelled) renew_event(&(event)); else CHECK(vkResetEvent(h.device, event))
 #define START_CLOCK() if (timed) record_ns -= nanoseconds()
 #define STOP_CLOCK() if (timed) record_ns += nanoseconds()
 
@@ -46,6 +49,7 @@ int64_t nanoseconds(void);
 void keep(VkObjectType type, uint64_t handle, const char *name);
 uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *buffer);
 void create_image(const VkImageCreateInfo *info, int options, VkImage *image);
+void renew_event(VkEvent *event);
 void write_descriptors(uint32_t count, const VkWriteDescriptorSet *writes);
 void write_pattern(uint8_t *mapped, size_t size);
 void host_read(const uint8_t *mapped, size_t size);

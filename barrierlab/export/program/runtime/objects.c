@@ -35,6 +35,12 @@ void keep(VkObjectType type, uint64_t handle, const char *name) {
     name_object(type, handle, name);
 }
 
+void renew_event(VkEvent *event) {
+    const VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
+    CHECK(vkCreateEvent(h.device, &info, NULL, event));
+    KEEP(EVENT, *event, NULL);
+}
+
 static void destroy_down_to(size_t count) {
     CHECK(vkDeviceWaitIdle(h.device));
     while (kept_count > count) {
