@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt, Si
 from PySide6.QtGui import (
     QFocusEvent,
     QFont,
+    QFontMetrics,
     QHelpEvent,
     QKeyEvent,
     QMouseEvent,
@@ -18,7 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from barrierlab.gui.labels import tooltip
-from barrierlab.gui.theme import Tone, color, small_font
+from barrierlab.gui.theme import Tone, color, condensed, small_font
 from barrierlab.spec.meanings import ACCESS_MEANINGS, LAYOUT_MEANINGS, STAGE_MEANINGS
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -230,12 +231,16 @@ class MaskGrid(QWidget):
             painter.fillRect(QRect(0, line.top(), line.width(), 1), color(Tone.LINE, 150))
         for column in columns:
             self._paint_box(painter, row, column, ticked[column], marks[column])
-        painter.setFont(self._name_font)
         possible = any(ticked) or any(mark != Mark.IMPOSSIBLE for mark in marks)
         painter.setPen(color(Tone.TEXT) if possible else color(Tone.MUTED, 190))
-        area = line.adjusted(names_at, 0, -2, 0)
-        name = painter.fontMetrics().elidedText(member.name, Qt.TextElideMode.ElideMiddle, area.width())
-        painter.drawText(area, _LEFT, name)
+        font, name = self.name_as_drawn(member)
+        painter.setFont(font)
+        painter.drawText(line.adjusted(names_at, 0, 0, 0), _LEFT, name)
+
+    def name_as_drawn(self, member: Any) -> tuple[QFont, str]:
+        room = self.width() - self._cell(0, len(self.columns)).left() - 4
+        font = condensed(self._name_font, member.name, room)
+        return font, QFontMetrics(font).elidedText(member.name, Qt.TextElideMode.ElideMiddle, room)
 
     def _paint_box(self, painter: QPainter, row: int, column: int, ticked: bool, mark: Mark | None) -> None:
         box = self._box(row, column)

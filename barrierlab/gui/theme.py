@@ -5,12 +5,14 @@ from functools import cache
 
 import qtawesome
 from PySide6.QtCore import QObject, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetrics, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 from barrierlab.analysis.findings import Kind
 
 MODES = ("system", "light", "dark")
+
+_STRETCHES = (93, 87, 81, 76, 71)
 
 
 class Tone(Enum):
@@ -105,6 +107,17 @@ def small_font(bold: bool = False) -> QFont:
     return font
 
 
+def condensed(font: QFont, text: str, width: int) -> QFont:
+    """As narrow as it must be for `text` to fit, down to what can still be read."""
+    font = QFont(font)
+    for stretch in _STRETCHES:
+        if QFontMetrics(font).horizontalAdvance(text) <= width:
+            break
+        if stretch < (font.stretch() or QFont.Stretch.Unstretched):
+            font.setStretch(stretch)
+    return font
+
+
 def _palette(dark: bool) -> QPalette:
     def shade(tone: Tone) -> QColor:
         return QColor(tone.value[dark])
@@ -145,6 +158,12 @@ class Theme(QObject):
 
     def _apply(self) -> None:
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        QApplication.setPalette(_palette(self.mode == "dark" or (self.mode == "system" and system_is_dark)))
+        dark = self.mode == "dark" or (self.mode == "system" and system_is_dark)
+        QApplication.setPalette(_palette(dark))
+        # Fusion outlines a checkbox in a darker shade of the window, which on dark cannot be seen.
+        boxes = _palette(dark)
+        if dark:
+            boxes.setColor(QPalette.ColorRole.Window, QColor(Tone.MUTED.value[dark]))
+        QApplication.setPalette(boxes, "QCheckBox")  # type: ignore[arg-type]
         is_dark.cache_clear()
         self.changed.emit()

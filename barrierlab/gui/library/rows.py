@@ -1,4 +1,4 @@
-"""Draws a preset's row. The panel is narrow, so the badge's word gets only what the name leaves."""
+"""Draws a preset's row. The panel is narrow, so a long name is condensed to leave room for its badge."""
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QPainter
@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from barrierlab.gui.library.catalog import Badge
 from barrierlab.gui.table import Index
-from barrierlab.gui.theme import Tone, color, icon, kind_icon, kind_tone, small_font
+from barrierlab.gui.theme import Tone, color, condensed, icon, kind_icon, kind_tone, small_font
 
 NAME = Qt.ItemDataRole.UserRole
 _ICON = 13
@@ -33,14 +33,14 @@ class PresetRows(QStyledItemDelegate):
         picture = kind_icon(badge.kind) if badge else icon("dots-horizontal")
         picture.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
         area.adjust(_ICON + 3, 0, -2, 0)
-        font = small_font(bold=name == self.opened)
+        if badge:
+            painter.setFont(small_font())
+            painter.setPen(color(kind_tone(badge.kind) if badge.kind else Tone.MUTED))
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, badge.word)
+            area.adjust(0, 0, -painter.fontMetrics().horizontalAdvance(badge.word) - 4, 0)
+        font = condensed(small_font(bold=name == self.opened), name, area.width())
         text = QFontMetrics(font).elidedText(name, Qt.TextElideMode.ElideMiddle, area.width())
         painter.setFont(font)
         painter.setPen(color(Tone.TEXT))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
-        room = area.width() - QFontMetrics(font).horizontalAdvance(text) - 4
-        painter.setFont(small_font())
-        if badge and painter.fontMetrics().horizontalAdvance(badge.word) <= room:
-            painter.setPen(color(kind_tone(badge.kind) if badge.kind else Tone.MUTED))
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, badge.word)
         painter.restore()
