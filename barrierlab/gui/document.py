@@ -7,8 +7,10 @@ from PySide6.QtCore import QObject, Signal
 
 from barrierlab.errors import BadInput
 from barrierlab.path import limits, writer
+from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import Path
 from barrierlab.path.reader import describe_place
+from barrierlab.path.steps import Step
 from barrierlab.path.wellformed import problems
 
 UNDO_DEPTH = 1_000
@@ -37,6 +39,7 @@ class Document(QObject):
         self._redo: list[_Change] = []
         self._merge: object = None
         self._written: int | None = None
+        self._last_seen: dict[int, tuple[Section, int]] = {}
 
     @property
     def name(self) -> str:
@@ -59,6 +62,20 @@ class Document(QObject):
     def redo_text(self) -> str | None:
         return self._redo[-1].text if self._redo else None
 
+    def locate(self, id: int) -> tuple[Section, int] | None:
+        """Panels ask for the selected step dozens of times a click, so it looks first where it last was."""
+        section, index = self._last_seen.get(id, ("steps", 0))
+        if not any(step.id == id for step in getattr(self.path, section)[index : index + 1]):
+            try:
+                section, index = self._last_seen[id] = locate(self.path, id)
+            except KeyError:
+                return None
+        return section, index
+
+    def step(self, id: int | None) -> Step | None:
+        found = None if id is None else self.locate(id)
+        return getattr(self.path, found[0])[found[1]] if found else None
+
     def replace(
         self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False
     ) -> None:
@@ -67,6 +84,7 @@ class Document(QObject):
         self.file, self.preset, self._written = file, preset, _last_written(file)
         self._stored = None if unsaved else path
         self._undo, self._redo, self._merge = [], [], None
+        self._last_seen = {}
         self.revision += 1
         self.replaced.emit()
         self.changed.emit()

@@ -245,3 +245,13 @@ def test_a_read_only_folder_is_told_and_the_file_and_the_work_stay(window, qtbot
             lab.document.save(folder / "p.toml")
         assert lab.document.dirty
         assert [file.read_text() for file in folder.iterdir()] == [saved]
+
+
+def test_a_step_is_found_wherever_edits_move_it(window):
+    document, id = window.lab.document, window.lab.path.steps[-1].id
+    last = len(document.path.steps) - 1
+    assert document.locate(id) == ("steps", last)
+    drop_first_step(window.lab)
+    assert document.locate(id) == ("steps", last - 1) and document.step(id).id == id
+    window.lab.edit("Delete", lambda path: edits.delete(path, {id}))
+    assert document.locate(id) is None

@@ -94,3 +94,22 @@ def test_a_subpass_dependency_has_the_same_grids(window, qtbot):
     (dependency,) = window.lab.path.steps[0].dependencies
     assert dependency.dst_stage == Stage.COLOR_ATTACHMENT_OUTPUT
     assert dependency.dst_access == Access.COLOR_ATTACHMENT_WRITE
+
+
+def test_no_name_is_elided_on_a_small_screen(window, qtbot):
+    window.resize(1366, 768)
+    window.docks.arrange()
+    show(qtbot, window, "shadow_map")
+    grids = window.panel("step").grids
+    for grid in (grids.stages, grids.accesses, grids.layouts):
+        assert [grid.name_as_drawn(row)[1] for row in grid.rows] == [row.name for row in grid.rows]
+
+
+def test_a_step_lists_the_stage_and_access_that_a_barrier_must_name(window, qtbot):
+    show(qtbot, window, "ok")
+    accesses = window.panel("step").accesses
+    click_step(window, 5)
+    until(qtbot, accesses.text)
+    assert accesses.text() == "Reads a in COPY, as TRANSFER_READ\nWrites mid in COPY, as TRANSFER_WRITE"
+    click_step(window, 4)
+    until(qtbot, accesses.isHidden)

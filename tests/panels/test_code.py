@@ -55,3 +55,13 @@ def test_the_export_menu_writes_a_file(qtbot, window, tmp_path, monkeypatch):
     menu.actions()[list(TARGETS).index("c-legacy")].trigger()
     until(qtbot, file.exists)
     assert file.read_text() == render(window.lab.path, "c-legacy").text
+
+
+def test_the_selected_step_stays_in_sight_when_its_lines_move(qtbot, window):
+    panel, lab = show(window, "code"), window.lab
+    select(window, 12)
+    until(qtbot, lambda: panel.code)
+    lab.edit("Delete", lambda path: edits.delete(path, {step.id for step in path.steps[1:7]}))
+    until(qtbot, lambda: panel.code)
+    in_sight = [block.blockNumber() for block, _ in panel.editor.blocks_in_sight()]
+    assert panel.code.steps.index(lab.selection.step) in in_sight

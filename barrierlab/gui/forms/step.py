@@ -21,10 +21,6 @@ def document_form(lab: Lab) -> Form:
     return form
 
 
-def _keys_of(id: int | None, path: Path) -> Keys | None:
-    return locate(path, id) if id is not None and path.step(id) else None
-
-
 class StepForm(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
@@ -37,10 +33,17 @@ class StepForm(QWidget):
 
     def show_step(self, id: int | None, part: Keys | None = None) -> None:
         """Call it after each edit too. `part` is the barrier entry that the grids show."""
-        step, chosen = None if id is None else self._lab.path.step(id), self._lab.selection.keys[:2]
+        step, chosen = self._lab.document.step(id), self._lab.selection.keys[:2]
         if chosen in [("dependencies", n) for n in range(len(getattr(step, "dependencies", ())))]:
             part = chosen
-        self.form.show_record(id, partial(_keys_of, id), part or ())
+        self.form.show_record(id, partial(self._keys_of, id), part or ())
+
+    def _keys_of(self, id: int | None, path: Path) -> Keys | None:
+        if id is None:
+            return None
+        if path is self._lab.path:
+            return self._lab.document.locate(id)
+        return locate(path, id) if path.step(id) else None
 
     def _select(self, keys: Keys) -> None:
         """The grids go to a new part that has masks."""

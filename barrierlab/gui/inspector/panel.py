@@ -1,5 +1,7 @@
 """The selected step: its form, and the grids of one of its parts."""
 
+import re
+
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QFocusEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
@@ -12,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from barrierlab.gui.forms.step import StepForm
+from barrierlab.gui.inspector.accesses import AccessList
 from barrierlab.gui.inspector.grids import Grids
 from barrierlab.gui.inspector.parts import Part, parts_of
 from barrierlab.gui.lab import Lab
@@ -56,6 +59,7 @@ class StepPanel(Panel):
         self.remark.setContentsMargins(6, 2, 6, 2)
         self.form = StepForm(lab)
         self.grids = Grids(lab)
+        self.accesses = AccessList(lab)
         self.meaning = PlainLabel(_LEGEND, Tone.MUTED, wrap=True)
         self.meaning.setFont(small_font())
         self.meaning.setContentsMargins(6, 1, 4, 1)
@@ -65,7 +69,7 @@ class StepPanel(Panel):
         self.scroller = scrolled(self._content)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._lay_out()
-        self._wanted: tuple[QWidget, QPoint] = self.grids, QPoint()
+        self._wanted: list[tuple[QWidget, QPoint]] = []
         self._scroll_soon = QTimer(self, singleShot=True, interval=0)
         self._scroll_soon.timeout.connect(self._scroll)
         self.grids.described.connect(self._describe)
@@ -89,7 +93,7 @@ class StepPanel(Panel):
         body = self._body
         body.setContentsMargins(0, 0, 0, 0)
         body.setSpacing(0)
-        for widget in (self.remark, self.form, self.grids):
+        for widget in (self.remark, self.form, self.grids, self.accesses):
             body.addWidget(widget)
         body.addStretch()
         column = QVBoxLayout(self)
@@ -114,13 +118,12 @@ class StepPanel(Panel):
             self._show_part(hints=False)
 
     def refresh(self) -> None:
-        path = self.lab.path
         self._show_part(hints=True)
         step, part = self._step, self.part
         if step and self._shown != step.id:
             self.scroller.verticalScrollBar().setValue(0)
         self._shown = step.id if step else None
-        self.title.show_text(f"{path.places()[step.id].capitalize()}: {step_title(step)}" if step else "")
+        self.title.show_text(self._title())
         self._fill_tabs()
         has_entries = isinstance(step, ops.Barrier | ops.SetEvent)
         self.add_entry.setVisible(has_entries)
@@ -130,11 +133,18 @@ class StepPanel(Panel):
         self.meaning.setVisible(part is not None)
         self.remark.show_text(self._remark())
         self.remark.setVisible(bool(self.remark.text()))
+        self.accesses.show_step(step.id if step and not has_entries else None)
         self.form.show_step(step.id if step else None, part.keys if part and has_entries else None)
+
+    def _title(self) -> str:
+        found = self._step and self.lab.document.locate(self._step.id)
+        if not (self._step and found):
+            return ""
+        return f"{'Setup step' if found[0] == 'setup' else 'Step'} {found[1] + 1}: {step_title(self._step)}"
 
     def _show_part(self, hints: bool) -> None:
         path, selection = self.lab.path, self.lab.selection
-        self._step = None if selection.step is None else path.step(selection.step)
+        self._step = self.lab.document.step(selection.step)
         self._parts = parts_of(path, self._step)
         chosen = (part for part in self._parts if part.keys == selection.keys[:2])
         self.part = next(chosen, self._parts[0] if self._parts else None)
@@ -162,7 +172,7 @@ class StepPanel(Panel):
         if part is None:
             if isinstance(step, ops.Barrier | ops.SetEvent):
                 return "This call has no entries. Add one with the button above."
-            return (type(step).__doc__ or "").replace("`", "")
+            return re.sub("`(.*?)`", r"“\1”", type(step).__doc__ or "")
         remarks = ["This step is disabled."] if step.disabled else []
         if part.owner is not step:
             remarks.append(f"These masks belong to {path.places()[part.owner.id]}. The wait repeats them.")
@@ -177,15 +187,15 @@ class StepPanel(Panel):
         self.meaning.show_text(text or _LEGEND, Tone.TEXT if text else Tone.MUTED)
 
     def _point_at(self, grid: QWidget, point: QPoint) -> None:
-        """Later, when the form above the grids has its height."""
-        self._wanted = grid, point
+        """Later, when the form above the grids has its height. Where not all fit, the last one wins."""
+        self._wanted.append((grid, point))
         self._scroll_soon.start()
 
     def _scroll(self) -> None:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        grid, inside = self._wanted
-        point = grid.mapTo(self._content, inside)
-        self.scroller.ensureVisible(0, point.y(), 0, 28)
+        wanted, self._wanted = self._wanted, []
+        for grid, inside in wanted:
+            self.scroller.ensureVisible(0, grid.mapTo(self._content, inside).y(), 0, 28)
 
     def _show_layouts(self) -> None:
         self.scroller.verticalScrollBar().setValue(self.grids.y() + self.grids.layouts.y())
