@@ -141,3 +141,12 @@ def test_an_incomplete_import_is_not_called_clean(window, qtbot):
 
 def test_markup_in_a_name_stays_text():
     assert "<b>" not in tooltip("<b>x</b>") and "&lt;b&gt;" in tooltip("<b>x</b>")
+
+
+def test_a_path_that_reads_nothing_back_has_a_witness_too(live_window, qtbot):
+    data = live_window.panel("answers").data
+    show(qtbot, live_window, preset("stage_miss").but(readback=()))
+    until(qtbot, data.witness.isEnabled)
+    data.witness.click()
+    until(qtbot, data.forced.text)
+    assert data.forced.text().startswith("Forced order: WRONG") and not live_window.lab.path.readback

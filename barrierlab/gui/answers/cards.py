@@ -129,8 +129,9 @@ class CardList(QListView):
             self._cards[row] = self._makers[row]()
         return self._cards[row]
 
-    def card_height(self, row: int) -> int:
-        body, width = self.card(row).body[:_LONGEST_BODY], self.viewport().width() - _TEXT_LEFT - _PAD
+    def card_height(self, row: int, room: int | None = None) -> int:
+        body = self.card(row).body[:_LONGEST_BODY]
+        width = (room or self.viewport().width()) - _TEXT_LEFT - _PAD
         text = (
             self.fontMetrics().boundingRect(QRect(0, 0, max(width, 40), 0), _WRAP, body).height()
             if body

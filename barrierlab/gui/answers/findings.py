@@ -33,7 +33,7 @@ def _headline(path: Path, report: Report) -> tuple[str, Tone]:
     if faults:
         return ", ".join(faults), Tone.BAD
     if path.left_out or any(step.assumed for step in path.all_steps):
-        return "No fault in what is known", Tone.WARN
+        return "No known fault", Tone.WARN
     return "Safe, with waste" if kinds[Kind.WASTE] else "No fault", Tone.GOOD
 
 
@@ -110,9 +110,15 @@ class FindingsSection(Panel):
             self.heading.show_state(*_headline(path, report))
             self.repair.offer("fix" if report.faults else "tighten", True)
             if not report.findings and not self._chains and path.all_steps:
-                detail = "Select a step, or click an arc, to see why it is safe."
+                detail = self._hint()
         show_detail(self.detail, detail)
         self._list(report.findings if report else ())
+
+    def _hint(self) -> str:
+        notes = self.lab.results.annotations.value
+        if notes and not any(notes.arcs.values()):
+            return "No step depends on another, so nothing needs a barrier."
+        return "Select a step that has an arc, or click the arc, to see why it is safe."
 
     def _list(self, findings: tuple[Finding, ...]) -> None:
         notes, subject = self.lab.results.annotations.value, self.lab.selection.subject

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QVBoxLayout
 
@@ -146,10 +147,14 @@ class SyncvalSection(Panel):
 
     def _fit(self) -> None:
         """The list takes the room that it needs, up to a share, and leaves the rest to the analysis."""
-        needed = sum(self.cards.card_height(row) for row in range(min(self.cards.count, 5)))
+        needed = sum(self.cards.card_height(row, self.width()) for row in range(min(self.cards.count, 5)))
         parent = self.parentWidget()
         most = max(_MOST_HEIGHT // 2, parent.height() * 3 // 10) if parent else _MOST_HEIGHT
         self.cards.setVisible(needed > 0)
+        # A scroll bar would narrow the text, which would then need the scroll bar.
+        bars = Qt.ScrollBarPolicy
+        fits = needed < most and self.cards.count <= 5
+        self.cards.setVerticalScrollBarPolicy(bars.ScrollBarAlwaysOff if fits else bars.ScrollBarAsNeeded)
         self.cards.setMaximumHeight(max(24, min(needed + 1, most)))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -142,6 +142,8 @@ class StreamState(QObject):
         earlier = ""
         if notes and findings and not folded and findings[0].kind.is_hazard and findings[0].first:
             earlier = notes.places.get(findings[0].first, "").removeprefix("step ").replace(" step", "")
+            if back := findings[0].frames_apart:
+                earlier += ", last frame" if back == 1 else f", {back} frames ago"
         touches = bool(
             resource and row.step and any(m.ref and m.name == resource for m in mentions(row.step))
         )
