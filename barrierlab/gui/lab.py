@@ -48,6 +48,7 @@ class Lab(QObject):
     started = Signal(bool)  # the application is up; True if it was given nothing to open
     reveal_requested = Signal(str, bool)
     import_requested = Signal(object)  # a pathlib.Path that is not a path file
+    measurements_requested = Signal(object)  # a pathlib.Path of saved results
     unapplied_changed = Signal()
     unapplied_recovered = Signal(object)
 

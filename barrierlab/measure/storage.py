@@ -119,6 +119,16 @@ def save(report: Report, file: pathlib.Path) -> None:
     write_atomically(file, text)
 
 
+def holds_results(file: pathlib.Path) -> bool:
+    """Whether it is meant for `load`. Results quote their paths, so an importer would find barriers in them."""
+    try:
+        return file.suffix.lower() in (".json", ".html") and "barrierlab_results" in read_text(
+            file, FILE_BYTES
+        )
+    except BadInput:
+        return False
+
+
 def load(file: pathlib.Path) -> list[Results]:
     """The campaigns of a JSON file or an HTML page."""
     text = read_text(file, FILE_BYTES)

@@ -118,3 +118,12 @@ def test_the_timeline_shares_the_selection_and_never_outlives_an_edit(window, qt
     lab.edit("Drop a step", lambda path: path.but(steps=path.steps[1:]))
     qtbot.waitUntil(lambda: not panel.grid.rows)
     assert panel.status.text().startswith("Not taken")
+
+
+@pytest.mark.parametrize("name", ["kept.json", "kept.html"])
+def test_saved_results_open_like_any_other_file(window, qtbot, tmp_path, name):
+    before = window.lab.path
+    storage.save(Report([results(series("a"))]), tmp_path / name)
+    window.lab.open_file(tmp_path / name)
+    qtbot.waitUntil(lambda: window.findChild(MeasureDialog) is not None, timeout=WAIT)
+    assert window.findChild(MeasureDialog).view.report and window.lab.path is before

@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from barrierlab.gui.bringing.banner import GapsDialog, ImportBanner
 from barrierlab.gui.bringing.barriers import BarriersDialog
@@ -85,6 +85,8 @@ def test_a_real_log_lists_its_hazards_and_each_opens_broken_or_repaired(qtbot, w
     press(asked.table, "Down")
     click(asked.open_broken)
     assert [kind for kind, _ in faults(qtbot, window)] == ["WAW"]
+    told = [label.text() for label in window.findChild(ImportBanner).findChildren(QLabel)]
+    assert "A stand-in for the message, not your frame" in told
     activate(qtbot, window)
     press(window, "Ctrl+Shift+I")
     click(dialog(qtbot, window, HazardsDialog).open_repaired)

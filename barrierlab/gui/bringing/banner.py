@@ -23,6 +23,7 @@ from barrierlab.words import plural
 
 _STEP = Qt.ItemDataRole.UserRole
 _LONGEST = 110
+_OF_A_MESSAGE = "It has the two accesses that the message names, and none of your barriers."
 
 
 class GapsDialog(QDialog):
@@ -66,7 +67,7 @@ class ImportBanner(Strip):
         super().__init__(Tone.WARN)
         self._lab = lab
         self._imported: Path | None = None
-        self._dismissed = False
+        self._dismissed = self._from_message = False
         self.details = QPushButton("Show all")
         self.details.clicked.connect(lambda: GapsDialog(lab).show())
         self.dismiss = tool_button("close", "Hide this until another path is opened", self._dismiss)
@@ -76,13 +77,13 @@ class ImportBanner(Strip):
         lab.document.replaced.connect(self._replaced)
         lab.document.changed.connect(self._refresh)
 
-    def announce(self) -> None:
+    def announce(self, from_message: bool = False) -> None:
         """The open path has just been imported: it has stand-ins, even if nothing was left out."""
-        self._imported = self._lab.document.opened
+        self._imported, self._from_message = self._lab.document.opened, from_message
         self._refresh()
 
     def _replaced(self) -> None:
-        self._imported, self._dismissed = None, False
+        self._imported, self._dismissed, self._from_message = None, False, False
 
     def _dismiss(self) -> None:
         self._dismissed = True
@@ -95,9 +96,12 @@ class ImportBanner(Strip):
         gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
         first = " ".join(path.left_out[0].split()) if path.left_out else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
-        self.say(
-            f"Imported, with {' and '.join(gaps) or 'nothing left out'}",
-            f"{STAND_IN_NOTICE} {capitalized(first)}",
-        )
+        if self._from_message:
+            self.say("A stand-in for the message, not your frame", f"{_OF_A_MESSAGE} {capitalized(first)}")
+        else:
+            self.say(
+                f"Imported, with {' and '.join(gaps) or 'nothing left out'}",
+                f"{STAND_IN_NOTICE} {capitalized(first)}",
+            )
         self.details.setVisible(bool(gaps))
         self.setVisible(not self._dismissed and (bool(gaps) or self._imported is not None))

@@ -23,6 +23,7 @@ from barrierlab.importers.capture import Capture, Frame, open_capture
 from barrierlab.importers.detect import Content
 from barrierlab.importers.messages import Hazard, read_log
 from barrierlab.importers.source import Pasted, read_barriers
+from barrierlab.measure.storage import holds_results
 from barrierlab.path import reader
 from barrierlab.path.model import Path
 
@@ -108,6 +109,8 @@ class Bringer(QObject):
 
     def _read(self, source: Source, name: str, held: ExitStack, job: Job) -> Next:
         """On the job's thread."""
+        if isinstance(source, pathlib.Path) and holds_results(source):
+            return partial(self._lab.measurements_requested.emit, source)
         is_text = isinstance(source, str)
         content = detect.of_text(source, PASTE) if isinstance(source, str) else detect.of_file(source)
         if content == Content.CAPTURE:
@@ -153,9 +156,10 @@ class Bringer(QObject):
         stand_ins = [each for hazard in self._log[1] for each in (hazard.path, hazard.repaired)]
         if any(document.path is each for each in stand_ins) and not any(d.draft for d in self._lab.drafters):
             document.replace(path, unsaved=True)
-            self.banner.announce()
-            return True
-        return self._open(path)
+        elif not self._lab.open(path, unsaved=True):
+            return False
+        self.banner.announce(from_message=True)
+        return True
 
     def _ask_frames(self, name: str, capture: Capture, frames: tuple[Frame, ...], held: ExitStack) -> None:
         def load(first: int, last: int) -> None:

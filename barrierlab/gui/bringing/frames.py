@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from barrierlab.gui.bringing.dialog import ImportDialog
@@ -31,6 +32,8 @@ class FramesDialog(ImportDialog):
         self.resize(560, 380)
         self.table.setSelectionMode(QTableView.SelectionMode.ContiguousSelection)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.horizontalHeader().setStretchLastSection(False)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.show_rows(len(frames), lambda row: _cells(frames[row]))
         self.accept_button = self.add_choice("Import", self._import)
         self.table.selectionModel().selectionChanged.connect(self._chosen)

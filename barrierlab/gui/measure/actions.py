@@ -1,5 +1,6 @@
 """Measure in the Run menu and the toolbar."""
 
+import pathlib
 from functools import cached_property, partial
 
 from PySide6.QtGui import QAction
@@ -26,6 +27,7 @@ class MeasureActions:
         self.sets = QMenu("Measure a &Set", lab.window)
         self.sets.setObjectName("measure_sets")
         self.sets.aboutToShow.connect(self._list_sets)
+        lab.measurements_requested.connect(self._load)
         bars.run.addSeparator()
         bars.run.addAction(self.action)
         bars.run.addMenu(self.sets)
@@ -43,6 +45,10 @@ class MeasureActions:
         if self.sets.isEmpty():
             for name in sets():
                 self.sets.addAction(menu_text(set_title(name)), partial(self._measure, name))
+
+    def _load(self, file: pathlib.Path) -> None:
+        self.dialog.present()
+        self.dialog.load(file)
 
     def _measure(self, name: str) -> None:
         self.dialog.measure_set(name)
