@@ -91,3 +91,13 @@ def test_two_sets_of_one_event_stay_equal():
     setting = step("set_event", 'event = "e"', f"barriers = [{entry('ALL/TW > ALL/TR')}]")
     path = scene(fill("a"), setting, setting, step("wait_event", 'event = "e"'), copy("a", "b"))
     assert faults(tighten(path).path) == []
+
+
+def test_a_legacy_call_narrows_where_it_needs_a_stage_that_it_only_implies():
+    """ALL_GRAPHICS holds back the dispatch. To name COMPUTE_SHADER would widen the access scope."""
+    draws = rendering(ON_COLOR, FRAGMENT_READS)
+    wide = barrier("ALL/TW > ALL_GRAPHICS/SR")
+    path = scene(fill("a"), dispatch(reads="b"), wide, draws, dispatch(writes="b"), head='api = "legacy"')
+    (tight,) = tighten(path).path.steps[2].barriers
+    assert tight.src_stage == Stage.ALL_TRANSFER | Stage.COMPUTE_SHADER
+    assert tight.dst_stage == Stage.DRAW_INDIRECT | Stage.FRAGMENT_SHADER

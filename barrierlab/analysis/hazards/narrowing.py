@@ -1,6 +1,7 @@
 """Drops and narrows masks, one after the other, for as long as every pair stays safe."""
 
 from collections import defaultdict
+from functools import reduce
 
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.parts import Site
@@ -88,14 +89,27 @@ def narrowest(trials: Trials, call: list[Site]) -> dict[Site, Bits]:
     """Masks that would do for the sites of one call. A legacy call's entries all get its stage masks."""
     alive = [site for site in call if site.issued is not None and site.form is not Form.RESET]
     wanted = {site: (_allowed_by if site.form is Form.SELF else required)(trials, site) for site in alive}
-    if alive and alive[0].legacy:
-        union = Bits()
-        for masks in wanted.values():
-            union = union.union(masks)
-        wanted = {s: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for s, m in wanted.items()}
-    if all(site.issued and _is_within(masks, site.issued) for site, masks in wanted.items()):
-        return {site: _shortest(masks, site.issued or masks) for site, masks in wanted.items()}
+    # To name a stage that was only implied can widen an access scope. Then the stage that implied it stays.
+    for choice in (wanted, {site: _by_named_stages(m, site.issued or m) for site, m in wanted.items()}):
+        issued = _as_one_call(choice) if alive and alive[0].legacy else choice
+        if all(site.issued and _is_within(masks, site.issued) for site, masks in issued.items()):
+            return {site: _shortest(masks, site.issued or masks) for site, masks in issued.items()}
     return {}
+
+
+def _as_one_call(wanted: dict[Site, Bits]) -> dict[Site, Bits]:
+    union = reduce(Bits.union, wanted.values())
+    return {site: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for site, m in wanted.items()}
+
+
+def _by_named_stages(new: Bits, old: Bits) -> Bits:
+    """Each stage that `old` only implies gives way to the nearest that it names."""
+    for field, line, nearest in ((0, scopes.earlier, 0), (2, scopes.later, -1)):
+        named = scopes.named(old[field])
+        for stage in scopes.each_bit(new[field] & scopes.DEVICE & ~named):
+            if implying := [own for own in scopes.in_pipeline_order(named) if line(own) & stage]:
+                new = new.with_field(field, new[field] & ~stage | implying[nearest])
+    return new
 
 
 def _shortest(new: Bits, old: Bits) -> Bits:
