@@ -15,6 +15,7 @@ from tests.support import CASES, ROOT, case, preset
 HERE = pathlib.Path(__file__).parent
 # What these show takes a device on which the declared queues share one.
 FOLDED_ONLY = {"shared-queues", "shared-families", "transfer-as-barriers"}
+TESTED_APART = {"stand-in", "image-order", "chain-through-host", "racing-layout"}
 
 
 def compared(checker, path, frames=None, version=None):
@@ -27,7 +28,7 @@ def names(comparison):
     return {difference.reason and difference.reason.name for difference in comparison.differences}
 
 
-@pytest.mark.parametrize("name", sorted(REASONS.keys() - {"stand-in", "image-order", "chain-through-host"}))
+@pytest.mark.parametrize("name", sorted(REASONS.keys() - TESTED_APART))
 def test_each_reason_has_a_case_that_shows_it(name, checker):
     path = load(HERE / f"{name}.toml")
     comparison, verdict = compared(checker, path, frames=1 if name == "short-run" else None)
@@ -58,6 +59,21 @@ def test_a_chain_through_the_host_takes_two_real_queues(checker):
     assert names(compare(path, analyze(path), verdict.messages or messages, SEEN_IN)) == {
         "chain-through-host"
     }
+
+
+def test_a_wrong_layout_is_put_down_to_a_race_only_where_there_is_one():
+    """The layer loses this race only now and then, so its message is put in its place."""
+    said = Message("VUID-vkCmdDraw-None-09600", 1, "error", None, None, "p", "vkQueueSubmit2(): ")
+    for file, reason in (("racing-layout", "racing-layout"), ("racing-layout.twin", None)):
+        path = load(HERE / f"{file}.toml")
+        differences = compare(path, analyze(path), [said], SEEN_IN).differences
+        assert [d.reason and d.reason.name for d in differences if d.message] == [reason]
+
+
+@pytest.mark.parametrize("file", sorted((HERE / "variants").glob("*.toml")), ids=lambda file: file.stem)
+def test_a_reason_holds_in_its_rarer_forms(file, checker):
+    """The file is named REASON.FORM.toml."""
+    assert names(compared(checker, load(file))[0]) == {file.name.partition(".")[0]}
 
 
 def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():

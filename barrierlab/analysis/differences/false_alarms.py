@@ -1,11 +1,11 @@
 """Why the layer reports what analysis does not. The first reason that fits is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from barrierlab.analysis.differences import habits
-from barrierlab.analysis.differences.pairing import Edit, Run, Said, number
+from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, Edit, Run, Said, number
 from barrierlab.analysis.differences.reason import Reason
-from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.findings import Kind, Side
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.stream import Placed
 from barrierlab.analysis.views import Reason as Link
@@ -58,6 +58,21 @@ def _transfer_as_barriers(run: Run, said: Said) -> bool:
 
 
 @_alarm(
+    "racing-layout",
+    "The layer follows layouts in the order in which queues finish their submits. Analysis has a hazard "
+    "of a transition of that image between queues, which leaves that order to chance.",
+)
+def _racing_layout(run: Run, said: Said) -> bool:
+    if run.folded or not said.text.startswith("vkQueue") or number(said.id) not in WRONG_LAYOUT:
+        return False
+    pairs = ((f.earlier, f.later) for f in run.report.faults if said.resource in (f.resource, None))
+    return any(
+        a and b and a.queue and b.queue and a.queue != b.queue and (a.is_transition or b.is_transition)
+        for a, b in pairs
+    )
+
+
+@_alarm(
     "read-as-write",
     "Syncval takes a descriptor that is read and written for a write, so it names another kind.",
 )
@@ -99,24 +114,6 @@ def _passed(run: Run, said: Said) -> list[Placed]:
     return within or list(run.between(said.prior_step, said.step, 1))
 
 
-@_alarm(
-    "host-reset",
-    "Syncval does not see the host reset an event between frames, so it keeps the scope of the first set.",
-    "1.4.357",
-)
-def _host_reset(run: Run, said: Said) -> bool:
-    if not (said.hazard and run.path.repeat and run.at_submit(said)):
-        return False
-    # Outside that scope the event's transition is lost too, so later accesses meet those before it.
-    sets = (placed.step for placed in _passed(run, said) if isinstance(placed.step, ops.SetEvent))
-    names = {e.resource.name for step in sets for e in step.barriers if e.resource and e.transitions}
-    return (
-        said.resource in names
-        or (bool(names) and said.resource is None)
-        or _appears(run, said, habits.without_event_scopes)
-    )
-
-
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")
 def _ignored_wait(run: Run, said: Said) -> bool:
     ignored = any(other.id.endswith("unsynchronized-setops") for other in run.messages)
@@ -156,17 +153,26 @@ def _chained_dependencies(run: Run, said: Said) -> Iterator[tuple[Pass, Dependen
     "that it cannot see, nor any against a write of an earlier submit.",
 )
 def _through_read(run: Run, said: Said) -> bool:
-    if said.hazard != Kind.WAW:
+    if said.hazard != Kind.WAW or said.prior_step is None or said.step is None:
         return False
-    steps = [link.step for link in _chain(run, said)[1:-1] if link.step]
-    own = run.analysis.sides(said.step) if said.step else ()
-    if any(not side.writes and side.part.name == said.resource for side in own):
-        # The chain is then that of the step's own read, and says nothing of its write.
-        steps = [placed.step.id for placed in _passed(run, said)]
-    sides = (side for step in steps for side in run.analysis.sides(step))
-    reads = (side for side in sides if not side.writes and said.resource in (side.part.name, None))
+
+    def uncounted(steps: Iterable[int | None]) -> Iterator[Side]:
+        for side in (side for step in steps if step for side in run.analysis.sides(step)):
+            unseen = habits.is_chosen_by_data(run, side) or habits.is_read_by_draw(side)
+            if (
+                not side.writes
+                and said.resource in (side.part.name, None)
+                and (unseen or run.at_submit(said))
+            ):
+                yield side
+
+    if any(uncounted(link.step for link in _chain(run, said)[1:-1])):
+        return True
+    # That chain is of one pair of accesses: perhaps of a step's own read, or of other bytes than the layer's.
+    why = run.analysis.why
     return any(
-        run.at_submit(said) or habits.is_chosen_by_data(run, r) or habits.is_read_by_draw(r) for r in reads
+        why(said.prior_step, read.step, read.part.name) and why(read.step, said.step, read.part.name)
+        for read in uncounted(placed.step.id for placed in _passed(run, said))
     )
 
 

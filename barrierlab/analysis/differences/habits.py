@@ -40,6 +40,13 @@ def is_written_descriptor(run: Run, side: Side) -> bool:
     return any(b.writes and b.stage == side.stage and overlap(b.part, side.part) for b in bound)
 
 
+def is_lost_transition(run: Run, side: Side) -> bool:
+    """Whether an event transitions a part that its command buffer has not accessed before."""
+    if not side.is_transition or not isinstance(run.step(side.step), ops.WaitEvent):
+        return False
+    return not any(overlap(other.part, side.part) for other in run.sides_before(side.step))
+
+
 def is_forgotten(run: Run, read: Side) -> bool:
     """Whether a submit only reads a part for which the layer still holds an earlier submit's write."""
     submit, wraps = run.submit_of(read.step), run.path.repeat and run.path.frames_in_flight > 1
@@ -48,6 +55,7 @@ def is_forgotten(run: Run, read: Side) -> bool:
     ]
     # Where families are shared, the release alone makes a transfer's transition.
     writes = [side for side in sides if side.writes and not (run.folded and side.role == Operation.ACQUIRE)]
+    writes = [side for side in writes if not is_lost_transition(run, side)]
     if read not in sides or any(run.submit_of(side.step) is submit for side in writes):
         return False
     return any(wraps or sides.index(side) < sides.index(read) for side in writes)

@@ -160,7 +160,7 @@ def _hidden(run: Run, finding: Finding) -> bool:
 def _event_transition(run: Run, finding: Finding) -> bool:
     earlier, later = _sides(finding) or (None, None)
     if earlier and earlier.is_transition and isinstance(run.step(earlier.step), ops.WaitEvent):
-        return not any(overlap(side.part, earlier.part) for side in run.sides_before(earlier.step))
+        return habits.is_lost_transition(run, earlier)
     if later and isinstance(run.step(later.step), ops.WaitEvent):
         return any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
     return False
@@ -201,6 +201,19 @@ def _across_passes(run: Run, finding: Finding) -> bool:
     first, second = (run.placed[side.step] for side in sides)
     checked = (sides[0].role, sides[1].role) == (Role.STORE, Role.LOAD) and not second.subpass
     return not checked and (first.inside is not second.inside or finding.frames_apart > 0)
+
+
+@_miss(
+    "store-as-resolve",
+    "After a submit, syncval can merge a store op with the resolve into the image next to it in memory. "
+    "Then it lets rasterization order protect the next load op.",
+)
+def _store_as_resolve(run: Run, finding: Finding) -> bool:
+    sides = _sides(finding)
+    if tuple(side.role for side in sides) != (Role.STORE, Role.LOAD) or not _crosses_submits(run, finding):
+        return False
+    beside = (side for side in run.analysis.sides(sides[0].step) if side.access == sides[0].access)
+    return any(side.role == Role.RESOLVE for side in beside)
 
 
 def _sides_between(run: Run, finding: Finding) -> list[Side]:
