@@ -51,7 +51,7 @@ def compare(
 ) -> Comparison:
     """`messages` and `unchecked` are those of a run of the same path under syncval."""
     run = Run(path, report, messages, unchecked)
-    agreed = tuple((finding, said) for finding in report.findings for said in run.telling(finding))
+    agreed = tuple((finding, said) for finding in report.faults for said in run.telling(finding))
     told, telling = {id(finding) for finding, _ in agreed}, {id(said) for _, said in agreed}
     differences = []
     for finding in report.faults:

@@ -114,6 +114,28 @@ def _passed(run: Run, said: Said) -> list[Placed]:
     return within or list(run.between(said.prior_step, said.step, 1))
 
 
+def _has_note(run: Run, said: Said) -> bool:
+    return any(said in run.telling(note) for note in run.report.of_kind(Kind.NOTE))
+
+
+@_alarm(
+    "event-race",
+    "The layer takes a set or reset that races an earlier set for an error. The spec advises against it, but "
+    "it is valid usage. Analysis has a note on it.",
+)
+def _event_race(run: Run, said: Said) -> bool:
+    return said.id.startswith("SYNC-vkCmd") and _has_note(run, said)
+
+
+@_alarm(
+    "wait-at-host",
+    "The layer rejects a sync2 semaphore wait at HOST, which the spec forbids only to vkQueueSubmit. "
+    "Analysis has a note on it.",
+)
+def _wait_at_host(run: Run, said: Said) -> bool:
+    return not said.id and _has_note(run, said)
+
+
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")
 def _ignored_wait(run: Run, said: Said) -> bool:
     ignored = any(other.id.endswith("unsynchronized-setops") for other in run.messages)

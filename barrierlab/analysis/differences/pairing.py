@@ -193,9 +193,7 @@ class Run:
         if said.id.endswith("MissingAcquireWait"):
             steps = (self.step(finding.first), self.step(finding.second))
             return finding.kind.is_fault and any(isinstance(step, ops.Acquire) for step in steps)
-        if said.id.startswith(
-            "SYNC-vkCmd"
-        ):  # a race between operations on an event, which may be only a note
+        if said.id.startswith("SYNC-vkCmd"):  # a race between operations on an event, perhaps only a note
             event = getattr(self.step(finding.second), "event", None)
             return f"[{event}" in said.text and finding.kind in (Kind.INVALID, Kind.NOTE)
         return finding.kind == Kind.INVALID and _same_rule(finding, said)
