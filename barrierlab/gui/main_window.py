@@ -56,7 +56,7 @@ class MainWindow(QMainWindow):
         self._fresh = False
         lab.document.replaced.connect(self._opened)
         lab.results.report.changed.connect(self._select_first)
-        for signal in (lab.document.changed, lab.document.saved):
+        for signal in (lab.document.changed, lab.document.saved, lab.unapplied_changed):
             signal.connect(self._show_title)
         self._show_title()
         self.docks.widgets[DOCKS[0].key].panel().setFocus()
@@ -98,7 +98,7 @@ class MainWindow(QMainWindow):
     def _show_title(self) -> None:
         document = self.lab.document
         self.setWindowTitle(f"{document.name.replace('[*]', '[*][*]')}[*] – barrierlab")
-        self.setWindowModified(document.dirty)
+        self.setWindowModified(document.dirty or self.lab.unapplied() is not None)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.lab.jobs.closed or self.lab.may_discard():

@@ -120,7 +120,7 @@ def save(report: Report, file: pathlib.Path) -> None:
 
 
 def holds_results(file: pathlib.Path) -> bool:
-    """Whether it is meant for `load`. Results quote their paths, so an importer would find barriers in them."""
+    """Whether it is meant for `load`. Results quote their paths, in which an importer finds barriers."""
     try:
         return file.suffix.lower() in (".json", ".html") and "barrierlab_results" in read_text(
             file, FILE_BYTES

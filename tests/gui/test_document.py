@@ -217,8 +217,15 @@ def test_text_that_does_not_parse_is_recovered(make_window, qtbot, edited_elsewh
 def test_reverted_text_leaves_no_copy(window, qtbot):
     panel = type_at_the_end(window, "oops [")
     until(qtbot, window.autosave.copy.exists)
+    assert window.isWindowModified()
     panel.revert.click()
-    assert not window.autosave.copy.exists()
+    assert not window.autosave.copy.exists() and not window.isWindowModified()
+
+
+def test_the_error_does_not_cover_the_line_that_is_being_typed(window, qtbot):
+    editor = type_at_the_end(window, "\n" * 80 + "oops [").editor
+    analyzed(qtbot, window)
+    until(qtbot, lambda: editor.viewport().rect().contains(editor.cursorRect()))
 
 
 @contextlib.contextmanager

@@ -109,6 +109,8 @@ class TextPanel(Panel):
         """With no typing of its own to undo or redo, the editor leaves those keys to the document."""
         if event.type() == QEvent.Type.FocusOut and self._pause.isActive():
             self.flush()
+        if event.type() == QEvent.Type.Resize and self._typed:  # a long error would cover the last line
+            QTimer.singleShot(0, self.editor, self.editor.ensureCursorVisible)
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
             text = self.editor.document()
             keys = QKeySequence.StandardKey
