@@ -140,3 +140,14 @@ def test_conversion_to_legacy_widens_and_is_one_undo(window, qtbot):
     assert not analyzed(qtbot, window).faults
     press(window, "Ctrl+Z")
     assert window.lab.path is preset("ok")
+
+
+def test_a_badge_says_when_the_earlier_step_is_in_another_frame(window, qtbot):
+    state = window.panel("stream").view.state
+    for name, number, earlier in (
+        ("stage_miss", 5, "2"),
+        ("depth_three_in_flight_no_access", 2, "4, last frame"),
+    ):
+        show(qtbot, window, name)
+        row = state.rows[state.layout.row_of[window.lab.path.steps[number - 1].id]]
+        assert state.look(row, set()).earlier == earlier

@@ -117,7 +117,7 @@ class FindingsSection(Panel):
     def _hint(self) -> str:
         notes = self.lab.results.annotations.value
         if notes and not any(notes.arcs.values()):
-            return "No step depends on another, so nothing needs a barrier."
+            return "No step of the frame depends on another."
         return "Select a step that has an arc, or click the arc, to see why it is safe."
 
     def _list(self, findings: tuple[Finding, ...]) -> None:

@@ -9,14 +9,14 @@ _MOST_TRIED = 4
 
 
 def with_readback(path: Path, finding: Finding | None) -> Path:
-    """What the racing steps write or, on a clean path, what is written last."""
+    """What the racing steps write, and what is written last: the damage may show only there."""
     if path.readback:
         return path
     analysis = Analysis(path)
     faults = analysis.report(waste=False).faults
     hazard = finding or next(iter(faults), None)
     racing = [step for step in (hazard.second, hazard.first) if step is not None] if hazard else []
-    steps = racing or [step.id for step in reversed(path.steps)]
+    steps = racing + [step.id for step in reversed(path.steps)]
     written = (side.part.name for step in steps for side in analysis.sides(step) if side.writes)
     for name in list(dict.fromkeys(written))[:_MOST_TRIED]:
         trial = path.but(readback=(*path.readback, Ref(name=name)))
