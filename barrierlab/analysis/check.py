@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from barrierlab.analysis import views
-from barrierlab.analysis.findings import Finding, Report, Side
+from barrierlab.analysis.findings import Finding, Kind, Report, Side
 from barrierlab.analysis.hazards import verdicts
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Touch
@@ -86,12 +86,17 @@ class Analysis:
             return views.arcs(self._model)
 
     def why(
-        self, first: int, second: int, resource: str | None = None, frames_apart: int | None = None
+        self,
+        first: int,
+        second: int,
+        resource: str | None = None,
+        frames_apart: int | None = None,
+        kind: Kind | None = None,
     ) -> tuple[views.Reason, ...]:
         """The chain that protects two steps from each other. Empty if they have no safe conflict."""
         with self._lock:
-            reasons = views.why(self._model, first, second, resource, frames_apart)
-            return reasons or views.why(self._two_frames, first, second, resource, frames_apart)
+            reasons = views.why(self._model, first, second, resource, frames_apart, kind)
+            return reasons or views.why(self._two_frames, first, second, resource, frames_apart, kind)
 
     def history(self, resource: str) -> tuple[views.Visit, ...]:
         with self._lock:

@@ -159,7 +159,9 @@ def _by_way_of(model: Model, pair: Pair) -> list[Reason] | None:
     return ways[b][:-1] if b in ways else None
 
 
-def why(model: Model, first: int, second: int, resource: str | None, apart: int | None) -> tuple[Reason, ...]:
+def why(
+    model: Model, first: int, second: int, resource: str | None, apart: int | None, kind: Kind | None
+) -> tuple[Reason, ...]:
     pairs = [
         Pair(a, b, (max(lo, start), min(hi, end)))
         for a in model.by_step.get(first, ())
@@ -171,6 +173,7 @@ def why(model: Model, first: int, second: int, resource: str | None, apart: int 
     ]
     nearest = (p for p in model.all_pairs if (p.first.step, p.second.step) == (first, second))
     pairs += (pair for pair in nearest if resource in (None, pair.first.copy[0]))  # on perhaps fewer bytes
+    pairs = [pair for pair in pairs if kind in (None, pair.kind)]
     # Without `apart`, a hazard is not answered with what protects the same steps a frame later.
     hazards = [pair for pair in model.broken if (pair.first.step, pair.second.step) == (first, second)]
     broken = {pair.key[:2] for pair in hazards if apart in (None, pair.frames_apart)}

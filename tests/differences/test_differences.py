@@ -15,7 +15,7 @@ from tests.support import CASES, ROOT, case, preset
 HERE = pathlib.Path(__file__).parent
 # What these show takes a device on which the declared queues share one.
 FOLDED_ONLY = {"shared-queues", "shared-families", "transfer-as-barriers"}
-TESTED_APART = {"stand-in", "image-order", "chain-through-host", "racing-layout"}
+TESTED_APART = {"stand-in", "image-order", "chain-through-host", "older-access", "racing-layout"}
 
 
 def compared(checker, path, frames=None, version=None):
@@ -59,6 +59,26 @@ def test_a_chain_through_the_host_takes_two_real_queues(checker):
     assert names(compare(path, analyze(path), verdict.messages or messages, SEEN_IN)) == {
         "chain-through-host"
     }
+
+
+def test_a_chain_is_that_of_the_kind_of_hazard_that_the_layer_names():
+    path = load(HERE / "chain-through-host.resolved.toml")
+    end, begin = path.steps[3].id, path.steps[-2].id
+    said = Message("SYNC-HAZARD-WRITE-AFTER-WRITE", 1, "error", begin, end, None, "vkQueueSubmit2(): ")
+    assert names(compare(path, analyze(path), [said], SEEN_IN)) == {"chain-through-host"}
+
+
+def test_an_older_access_is_named_only_behind_a_hazard():
+    """It takes two real queues, so the layer's messages on two are put in its place."""
+    path = load(HERE / "older-access.toml")
+    first, second, copy = (step.id for step in path.steps if step.op in ("fill_buffer", "copy"))
+    messages = [
+        Message("SYNC-HAZARD-WRITE-AFTER-WRITE", 1, "error", second, first, "a", "vkQueueSubmit2(): "),
+        Message("SYNC-HAZARD-READ-AFTER-WRITE", 1, "error", copy, first, "a", "vkQueueSubmit2(): "),
+    ]
+    report = analyze(path)
+    assert names(compare(path, report, messages, SEEN_IN)) == {"older-access"}
+    assert names(compare(path, replace(report, findings=()), messages, SEEN_IN)) == {None}
 
 
 def test_a_wrong_layout_is_put_down_to_a_race_only_where_there_is_one():

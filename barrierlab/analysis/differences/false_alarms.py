@@ -1,6 +1,7 @@
 """Why the layer reports what analysis does not. The first reason that fits is given."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from barrierlab.analysis.differences import habits
 from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, Edit, Run, Said, number
@@ -22,7 +23,7 @@ def _alarm(name: str, text: str, fixed_in: str | None = None, of_run: bool = Fal
 
 def _appears(run: Run, said: Said, edit: Edit) -> bool:
     """Whether analysis too finds a hazard there, once it reads the path as the layer does."""
-    hazards = (finding for finding in run.edited(edit).faults if finding.kind.is_hazard)
+    hazards = (finding for finding in run.edited(edit).report.faults if finding.kind.is_hazard)
     new = (finding for finding in hazards if finding not in run.report.findings)
     return any(said in run.hazards_at(finding.second, finding.resource) for finding in new)
 
@@ -156,10 +157,14 @@ def _event_at_submit(run: Run, said: Said) -> bool:
 
 
 def _chain(run: Run, said: Said) -> tuple[Link, ...]:
-    """What protects the message's two steps, by analysis: the first, each link, and the second."""
+    """The links that protect the message's two steps, by analysis.
+
+    The steps may meet in several ways, and the layer names a read-modify-write's conflict by its write.
+    """
     if not said.hazard or said.prior_step is None or said.step is None:
         return ()
-    return run.analysis.why(said.prior_step, said.step, said.resource)
+    why = partial(run.analysis.why, said.prior_step, said.step, said.resource)
+    return (*why(kind=said.hazard)[1:-1], *why()[1:-1])
 
 
 def _chained_dependencies(run: Run, said: Said) -> Iterator[tuple[Pass, Dependency]]:
@@ -188,7 +193,7 @@ def _through_read(run: Run, said: Said) -> bool:
             ):
                 yield side
 
-    if any(uncounted(link.step for link in _chain(run, said)[1:-1])):
+    if any(uncounted(link.step for link in _chain(run, said))):
         return True
     # That chain is of one pair of accesses: perhaps of a step's own read, or of other bytes than the layer's.
     why = run.analysis.why
@@ -224,6 +229,25 @@ def _through_host(run: Run, said: Said) -> bool:
         elif isinstance(step, ops.HostWait | ops.WaitIdle) and len(run.path.queue_names) > 1:
             return True
     return False
+
+
+@_alarm(
+    "older-access",
+    "Syncval forgets a write that the host has waited for, and compares with the access before it. "
+    "Analysis has the hazard between those two.",
+)
+def _older_access(run: Run, said: Said) -> bool:
+    if not said.hazard or not run.at_submit(said):
+        return False
+    passed = {placed.step.id for placed in _passed(run, said)}
+    hazards = (f for f in run.hazards_after[said.prior_step] if said.resource in (f.resource, None))
+    writes = (f.later for f in hazards if f.later and f.later.writes and f.second in passed)
+    return any(
+        isinstance(placed.step, ops.HostWait | ops.WaitIdle)
+        for write in writes
+        if write.queue != run.placed[said.prior_step].queue
+        for placed in run.between(write.step, said.step)
+    )
 
 
 @_alarm(

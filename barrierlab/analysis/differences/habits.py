@@ -8,10 +8,11 @@ from collections.abc import Callable
 from barrierlab.analysis.accesses import Role, bindings
 from barrierlab.analysis.differences.pairing import Run
 from barrierlab.analysis.findings import Finding, Operation, Side
+from barrierlab.analysis.hazards.subpasses import IMPLICIT_IN, IMPLICIT_OUT
 from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
-from barrierlab.path.parts import Entry, Masks, SemaphoreUse
+from barrierlab.path.parts import Dependency, Entry, Masks, SemaphoreUse
 from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Stage
 
@@ -126,6 +127,22 @@ def without_implied_semaphore_stages(run: Run, step: ops.Step) -> ops.Step:
         return step
     wait = tuple(cut(use, second_scope) for use in step.wait)
     return step.but(wait=wait, signal=tuple(cut(use, first_scope) for use in step.signal))
+
+
+def with_implicit_dependencies(run: Run, step: ops.Step) -> ops.Step:
+    inside = run.placed[step.id].inside if step.id in run.placed else None
+    if not isinstance(step, ops.BeginRenderPass) or inside is None:
+        return step
+    stated = {(dependency.src, dependency.dst) for dependency in step.dependencies}
+    implicit = (
+        dependency
+        for subpass in range(len(inside.phases))
+        for dependency in (
+            Dependency(src="external", dst=subpass, **dict(IMPLICIT_IN.masks())),
+            Dependency(src=subpass, dst="external", **dict(IMPLICIT_OUT.masks())),
+        )
+    )
+    return step.but(dependencies=(*step.dependencies, *(d for d in implicit if (d.src, d.dst) not in stated)))
 
 
 def without_event_scopes(run: Run, step: ops.Step) -> ops.Step:

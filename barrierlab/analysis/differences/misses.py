@@ -58,7 +58,7 @@ def _folded(run: Run, finding: Finding) -> bool:
         return finding.kind == Kind.INVALID and "queue does not have" in finding.text
     if sides := _sides(finding):
         queues = {side.queue for side in sides} - {None}
-        return len(queues) > 1 or _gone(run, finding, habits.on_one_queue)
+        return len(queues) > 1 or (finding.kind.is_hazard and not _left(run, finding, habits.on_one_queue))
     used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
     return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
 
@@ -270,11 +270,16 @@ def _split_range(run: Run, finding: Finding) -> bool:
     return bool(finding.earlier and habits.is_split(run, finding.earlier))
 
 
-def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
+def _left(run: Run, finding: Finding, edit: Edit) -> list[Finding]:
     def pair(other: Finding) -> tuple[object, ...]:
         return other.kind, other.resource, other.first, other.second
 
-    return finding.kind.is_hazard and pair(finding) not in map(pair, run.edited(edit).faults)
+    return [other for other in run.edited(edit).report.faults if pair(other) == pair(finding)]
+
+
+def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
+    """Also where the edit puts the later read behind another, which to the layer is as good."""
+    return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
 
 
 @_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")
@@ -298,3 +303,12 @@ def _host_stage_chain(run: Run, finding: Finding) -> bool:
 )
 def _host_wait_stage(run: Run, finding: Finding) -> bool:
     return _gone(run, finding, habits.host_waiting_for_all)
+
+
+@_miss(
+    "implicit-dependency",
+    "Syncval gives a subpass its implicit external dependencies even where the spec does not, as no "
+    "attachment has an automatic layout transition.",
+)
+def _implicit_dependency(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, habits.with_implicit_dependencies)

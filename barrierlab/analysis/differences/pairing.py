@@ -65,7 +65,8 @@ class Run:
         self.stand_in = any("stand-in image" in sentence for sentence in unchecked)
         self.too_short = any("between frames" in sentence for sentence in unchecked)
         self._errors = [said for said in self.messages if not said.hazard]
-        self._edited: dict[Edit, Report] = {}
+        self._unchecked = unchecked
+        self._edited: dict[Edit, Run] = {}
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -142,11 +143,12 @@ class Run:
             side for other in takewhile(lambda other: other != id, own) for side in self.analysis.sides(other)
         ]
 
-    def edited(self, edit: Edit) -> Report:
-        """What analysis says once each step is changed into what the layer takes it for."""
+    def edited(self, edit: Edit) -> "Run":
+        """With what analysis says once each step is changed into what the layer takes it for."""
         if edit not in self._edited:
             path = rewrite(self.path, lambda step: (edit(self, step),))
-            self._edited[edit] = self.report if path == self.path else analyze(path, waste=False)
+            report = self.report if path == self.path else analyze(path, waste=False)
+            self._edited[edit] = Run(path, report, self.messages, self._unchecked)
         return self._edited[edit]
 
     @cached_property
