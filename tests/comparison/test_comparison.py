@@ -6,7 +6,7 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.measure.comparison.generate import generate
 from barrierlab.measure.comparison.shrink import shrink
 from barrierlab.measure.comparison.tally import Tally
-from barrierlab.measure.comparison.trial import Trial
+from barrierlab.measure.comparison.trial import Outcome, Trial
 from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
 from tests.support import preset
@@ -40,6 +40,20 @@ def test_a_seed_gives_the_same_paths_and_they_use_every_op():
     paths = [generate(SEED, number) for number in range(120)]
     assert dumps(generate(SEED, 7)) == dumps(paths[7]) != dumps(generate(SEED + 1, 7))
     assert {step.op for path in paths for step in path.all_steps} == set(OPS)
+
+
+def test_what_a_run_could_not_show_is_counted_apart_from_known_differences():
+    tally = Tally()
+    for excuses in ({"stand-in"}, {"stand-in", "hidden"}, {"shared-queues"}, set()):
+        tally.add(Outcome(frozenset(), frozenset(excuses), ()))
+    rows = [line.rsplit(maxsplit=2)[:2] for line in tally.lines()[4:9]]
+    assert rows == [
+        ["known difference", "1"],
+        ["  hidden", "1"],
+        ["not checked by the run", "3"],
+        ["  stand-in", "2"],
+        ["  shared-queues", "1"],
+    ]
 
 
 def test_shrinking_keeps_only_what_shows_the_failure():

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from barrierlab.analysis.differences import REASONS
 from barrierlab.analysis.findings import Kind
 from barrierlab.measure.comparison.trial import Outcome
 
@@ -15,7 +16,8 @@ class Tally:
     """Counts paths. One with two kinds of hazard counts for both."""
 
     paths: int = 0
-    excused: int = 0
+    excused: int = 0  # the layer saw the path as it is declared, and judged it otherwise
+    unshown: int = 0  # the run could not put something to the layer
     failed: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
     excuses: Counter[str] = field(default_factory=Counter)
@@ -24,7 +26,8 @@ class Tally:
 
     def add(self, outcome: Outcome) -> None:
         self.paths += 1
-        self.excused += bool(outcome.excuses)
+        self.excused += any(not REASONS[name].of_run for name in outcome.excuses)
+        self.unshown += any(REASONS[name].of_run for name in outcome.excuses)
         self.failed += bool(outcome.failures)
         self.kinds.update(outcome.kinds or ["clean"])
         self.excuses.update(outcome.excuses)
@@ -41,11 +44,16 @@ class Tally:
             found.append(f"{MOST_EXCUSED:.0%} of the paths or more show a known difference.")
         return found
 
+    def _reasons(self, of_run: bool) -> list[tuple[str, int]]:
+        return [(f"  {name}", n) for name, n in self.excuses.most_common() if REASONS[name].of_run == of_run]
+
     def lines(self) -> list[str]:
         rows = [
             *((str(kind), self.kinds[kind]) for kind in LEAST_SHARES),
             ("known difference", self.excused),
-            *((f"  {name}", count) for name, count in self.excuses.most_common()),
+            *self._reasons(of_run=False),
+            ("not checked by the run", self.unshown),
+            *self._reasons(of_run=True),
             *((f"{check} checked", count) for check, count in sorted(self.checks.items())),
             ("unexplained", self.failed),
         ]
