@@ -12,7 +12,7 @@ from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import mentions, value_at, with_value
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Ref
+from barrierlab.repair.readback import with_readback
 from barrierlab.spec.tables import Layout
 
 _SHORTENED = ("barriers", "uniform", "sampled", "storage_read", "storage_write", "storage", "vertex_buffer")
@@ -170,11 +170,6 @@ def reduce(path: Path, finding: Finding, progress: Callable[[float], None] | Non
         | cut.shorten_lists()
     ):
         pass
-    if not cut.path.readback:
-        written = (
-            use.part.name for placed in _placed(cut.path) for use in uses(cut.path, placed) if use.writes
-        )
-        for name in dict.fromkeys(written):
-            cut.attempt(cut.path.but(readback=(*cut.path.readback, Ref(name=name))))
+    cut.attempt(with_readback(cut.path, finding))
     title = f"{path.title or 'A path'}, reduced to one finding"
     return edits.without_unused(cut.path).but(title=title, about="", expect=None, lesson=None)

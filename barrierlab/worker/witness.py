@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Finding
 from barrierlab.path.model import Path
+from barrierlab.repair.readback import with_readback
 from barrierlab.repair.witness import Order, legal_reordering, racing_order
 from barrierlab.worker.client import Worker
 from barrierlab.worker.messages import Hashes
@@ -57,6 +58,7 @@ def witness(worker: Worker, path: Path, finding: Finding | None = None, frames: 
     faults = analyze(path, waste=False).faults
     if other := next((fault for fault in faults if not fault.kind.is_hazard), None):
         return _none(f"the path has no right bytes to compare with. {other.text}")
+    path = with_readback(path, finding)
     if not faults:
         return _run(worker, path, legal_reordering(path), None, frames)
     tried: list[Witnessed] = []

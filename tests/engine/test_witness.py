@@ -9,7 +9,7 @@ from barrierlab.path.model import Buffer
 from barrierlab.path.parts import Ref
 from barrierlab.repair.reduce import reduce
 from barrierlab.worker.witness import witness
-from tests.support import preset
+from tests.support import case, preset
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,11 @@ def test_a_hazard_shows_in_the_bytes_and_its_twin_keeps_them(broken, twin, check
     assert (wrong.hashes.matched, right.hashes.matched) == (0, 1)
     assert [each.part.name for each in wrong.hashes.contents] == [ref.name for ref in preset(broken).readback]
     assert wrong.hashes.right == checker.hash(preset(broken), 1).right
+
+
+def test_a_path_that_reads_nothing_back_still_gets_a_witness(checker):
+    wrong, right = (witness(checker, case(name)) for name in ("ranges_overlap", "ranges_disjoint"))
+    assert (wrong.hashes.matched, right.hashes.matched) == (0, 1)
 
 
 def test_a_write_that_is_ordered_but_not_visible_is_called_simulated(checker):

@@ -6,7 +6,6 @@ from functools import partial
 from barrierlab.analysis.findings import Finding
 from barrierlab.gui.actions import make_action
 from barrierlab.gui.answers.dialogs import show_preview
-from barrierlab.gui.answers.readback import with_readback
 from barrierlab.gui.jobs import Job
 from barrierlab.gui.lab import Lab
 from barrierlab.machine.install import install
@@ -74,7 +73,7 @@ def run_witness(lab: Lab) -> None:
     def work(job: Job) -> Witnessed:
         with Worker(device=device) as worker:
             job.on_cancel(worker.kill)
-            return witness(worker, with_readback(path, finding), finding)
+            return witness(worker, path, finding)
 
     def done(witnessed: Witnessed) -> None:
         result.set(revision, *((witnessed, None) if witnessed.hashes else (None, witnessed.caption)))

@@ -1,4 +1,4 @@
-"""Chooses what a witness reads back of a path that names nothing, as no import does. No Qt."""
+"""Chooses what to read back of a path that names nothing, as no import does."""
 
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Finding
