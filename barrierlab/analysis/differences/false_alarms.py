@@ -8,6 +8,7 @@ from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, Edit, Run, Sai
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Kind, Side
 from barrierlab.analysis.passes import Pass
+from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.stream import Placed
 from barrierlab.analysis.views import Reason as Link
 from barrierlab.path import steps as ops
@@ -154,6 +155,19 @@ def _event_at_submit(run: Run, said: Said) -> bool:
     waits = (id for id, placed in run.placed.items() if isinstance(placed.step, ops.WaitEvent))
     own = (id for id in waits if said in run.hazards_at(id, said.resource))
     return any(side.part.name == said.resource for id in own for side in run.sides_before(id))
+
+
+@_alarm(
+    "lost-transition",
+    "Syncval loses an event's layout transition of an image that its command buffer has not accessed yet. "
+    "So it holds the next access against an earlier submit, as if no transition stood in between.",
+)
+def _lost_transition(run: Run, said: Said) -> bool:
+    if not said.hazard or not said.text.startswith("vkQueueSubmit") or said.step is None:
+        return False
+    parts = [side.part for side in run.analysis.sides(said.step) if said.resource in (side.part.name, None)]
+    earlier = (side for side in run.sides_before(said.step) if any(overlap(side.part, p) for p in parts))
+    return any(habits.is_lost_transition(run, side) for side in earlier)
 
 
 def _chain(run: Run, said: Said) -> tuple[Link, ...]:
