@@ -49,6 +49,11 @@ def test_a_present_semaphore_is_reported_only_in_time(checker):
     assert compared(checker, path, frames=30)[0].agreed
 
 
+def test_a_present_semaphore_that_is_reused_within_a_frame_depends_on_the_order_too():
+    path = load(HERE / "image-order.within-frame.toml")
+    assert names(compare(path, analyze(path), (), SEEN_IN)) == {"image-order"}
+
+
 def test_a_chain_through_the_host_takes_two_real_queues(checker):
     """Where they are one, the layer is silent, and the message that it gives on two is put in its place."""
     path = load(HERE / "chain-through-host.toml")

@@ -152,9 +152,7 @@ def _ignored_wait(run: Run, said: Said) -> bool:
 def _event_at_submit(run: Run, said: Said) -> bool:
     if not (said.text.startswith("vkCmdWaitEvents") and run.at_submit(said)):
         return False
-    waits = (id for id, placed in run.placed.items() if isinstance(placed.step, ops.WaitEvent))
-    own = (id for id in waits if said in run.hazards_at(id, said.resource))
-    return any(side.part.name == said.resource for id in own for side in run.sides_before(id))
+    return any(side.part.name == said.resource for id in run.waits_of(said) for side in run.sides_before(id))
 
 
 @_alarm(
@@ -228,6 +226,23 @@ def _into_event(run: Run, said: Said) -> bool:
     return any(
         all(not e.resource or e.resource.name != said.resource for e in step.barriers) for step in barriers
     )
+
+
+@_alarm(
+    "event-union",
+    "An event's layout transition follows the first scopes of all its entries. Syncval takes the source "
+    "accesses of the transition's own entry alone.",
+)
+def _event_union(run: Run, said: Said) -> bool:
+    if said.hazard != Kind.WAW or not said.text.startswith("vkCmdWaitEvents") or said.prior_step is None:
+        return False
+    for id in run.waits_of(said):
+        for link in run.analysis.why(said.prior_step, id, said.resource, kind=Kind.WAW)[-2:-1]:
+            if isinstance(step := run.step(link.step), ops.SetEvent) and link.keys[:1] == ("barriers",):
+                entry = step.barriers[int(link.keys[1])]
+                if not (entry.transitions and entry.resource and entry.resource.name == said.resource):
+                    return True
+    return False
 
 
 @_alarm(

@@ -87,11 +87,11 @@ def _unchecked_rule(run: Run, finding: Finding) -> bool:
     of_run=True,
 )
 def _image_order(run: Run, finding: Finding) -> bool:
-    return (
-        finding.kind == Kind.INVALID
-        and isinstance(run.step(finding.first), ops.Present)
-        and finding.frames_apart > 0
-    )
+    of_present = finding.kind == Kind.INVALID and isinstance(run.step(finding.first), ops.Present)
+    if not of_present or finding.frames_apart > 0:
+        return of_present
+    acquires = any(isinstance(p.step, ops.Acquire) for p in run.between(finding.first, finding.second))
+    return acquires and number(finding.vuid) in ("00067", "03868")
 
 
 @_miss("short-run", "The run was too short for two frames to meet.", of_run=True)

@@ -183,6 +183,11 @@ class Run:
         steps = self._passes[inside.begin.id] if inside and attached else [id]
         return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in (resource, None)]
 
+    def waits_of(self, said: Said) -> list[int]:
+        """The waits for events that a hazard may be about."""
+        waits = (placed.step.id for placed in self.placed.values() if isinstance(placed.step, ops.WaitEvent))
+        return [id for id in waits if said in self.hazards_at(id, said.resource)]
+
     def telling(self, finding: Finding) -> list[Said]:
         """A hazard agrees in kind, resource and later step: the layer names one earlier access of several."""
         here = self.hazards_at(finding.second, finding.resource) if finding.kind.is_hazard else []
