@@ -112,13 +112,16 @@ def large(window: MainWindow, steps: int) -> None:
     )
     click.echo(f"{steps:,} steps: analyzed {time.perf_counter() - began:.1f} s after opening")
     tell(f"{steps:,} steps: gap, scrolling afterwards", run_for(3, scroll))
-    edited = []
-    for step in path.steps[1:30:3]:
+
+    def edit(id: int, pause: float) -> float:
+        run_for(pause)
         began = time.perf_counter()
-        lab.edit("Disable", lambda path, id=step.id: edits.set_disabled(path, {id}, True))
+        lab.edit("Disable", lambda path: edits.set_disabled(path, {id}, True))
         QApplication.processEvents()
-        edited.append(1000 * (time.perf_counter() - began))
-    tell(f"{steps:,} steps: an edit, until it is painted", edited)
+        return 1000 * (time.perf_counter() - began)
+
+    tell(f"{steps:,} steps: edit to paint", [edit(step.id, 0.05) for step in path.steps[1:30:3]])
+    tell(f"{steps:,} steps: the same during analysis", [edit(step.id, 0.5) for step in path.steps[31:60:3]])
 
 
 @click.command(help=__doc__)

@@ -1,5 +1,6 @@
 """Paths for tests to work on."""
 
+import os
 import pathlib
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from barrierlab.path.presets import by_name
 from barrierlab.path.reader import load, parse
 
 ROOT = pathlib.Path(__file__).parent.parent
+EVERYTHING = bool(os.environ.get("BARRIERLAB_ALL_PRESETS"))  # slow tests take every preset, not a sample
 CASES = {file.stem: file for file in sorted((ROOT / "tests" / "cases").glob("*.toml"))}
 
 

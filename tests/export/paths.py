@@ -110,19 +110,19 @@ def with_names(buffers, other, text):
     )
 
 
-_OWN = {
+OWN = {
     "odds and ends": lambda: path_of(ODDS_AND_ENDS),
     "wait before signal": lambda: path_of(WAIT_BEFORE_SIGNAL),
     "afresh": lambda: path_of(AFRESH),
     "empty": Path,
     "hostile names": lambda: with_names(HOSTILE, "struct\\", "one\n#error two \\\n*/ three\x00??/"),
 }
-PATH_NAMES = [*by_name(), *(f"cases/{name}" for name in CASES), *_OWN]
+PATH_NAMES = [*by_name(), *(f"cases/{name}" for name in CASES), *OWN]
 
 
 def named(name):
-    if name in _OWN:
-        return _OWN[name]()
+    if name in OWN:
+        return OWN[name]()
     return case(name.removeprefix("cases/")) if name.startswith("cases/") else preset(name)
 
 

@@ -1,4 +1,4 @@
-"""Every path's program gives the lab's messages and hashes."""
+"""A path's program gives the lab's messages and hashes."""
 
 import re
 from collections import Counter
@@ -8,7 +8,10 @@ import pytest
 from barrierlab.errors import Refused
 from barrierlab.export import render
 from tests.export import tools
-from tests.export.paths import PATH_NAMES, named
+from tests.export.paths import OWN, PATH_NAMES, named
+from tests.support import EVERYTHING
+
+SAMPLE = [name for number, name in enumerate(PATH_NAMES) if number % 4 == 0 or name in OWN]
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +27,7 @@ def precompiled(tmp_path_factory):
     return [*tools.LAB_HEADERS, "-Winvalid-pch", "-include", header]
 
 
-@pytest.mark.parametrize("name", PATH_NAMES)
+@pytest.mark.parametrize("name", PATH_NAMES if EVERYTHING else SAMPLE)
 def test_program_agrees_with_the_lab(name, checker, precompiled, tmp_path):
     path = named(name)
     frames = path.frames_in_flight + 1

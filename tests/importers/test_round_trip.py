@@ -1,6 +1,5 @@
-"""What the lab exports, imported again. BARRIERLAB_ALL_PRESETS=1 takes every preset, not a sample."""
+"""What the lab exports, imported again."""
 
-import os
 import re
 import subprocess
 
@@ -17,9 +16,8 @@ from barrierlab.path.legacy import as_issued, converted
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier, HostRead, HostWrite
 from tests.importers.tools import captured, imported
-from tests.support import CASES, case, preset
+from tests.support import CASES, EVERYTHING, case, preset
 
-EVERYTHING = bool(os.environ.get("BARRIERLAB_ALL_PRESETS"))
 LANGUAGES = ["c", "c-legacy", "hpp", "ash"]
 EVERY = [*by_name(), *(f"cases/{name}" for name in CASES)]
 SAMPLE = [

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QTimer
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Report
@@ -11,6 +11,9 @@ from barrierlab.gui.annotations import Annotations, annotate
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.path.model import Path
+
+_LARGE_STEPS = 1000
+_PAUSE_MS = 250  # before a large path is analyzed: painting takes several times as long meanwhile
 
 
 def _analyzed(path: Path) -> tuple[Analysis, Report, Annotations]:
@@ -24,7 +27,17 @@ class Analyst(QObject):
         super().__init__(lab)
         self._lab = lab
         self._latest = Latest(lab.jobs, "analysis")
-        lab.document.changed.connect(self._analyze)
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._analyze)
+        lab.document.changed.connect(self._changed)
+
+    def _changed(self) -> None:
+        self._latest.cancel()
+        if len(self._lab.path.all_steps) > _LARGE_STEPS:
+            self._pause.start()
+        else:
+            self._pause.stop()
+            self._analyze()
 
     def _analyze(self) -> None:
         self._latest.request(partial(_analyzed, self._lab.path), self._done, self._failed, wait=True)
