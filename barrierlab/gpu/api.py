@@ -8,7 +8,7 @@ from vulkan import ffi
 from barrierlab.errors import Unavailable
 from barrierlab.gpu.arena import Arena, address
 
-TIMEOUT, NOT_READY, SUBOPTIMAL = 2, 1, 1000001003
+TIMEOUT = 2
 DEVICE_LOST, SURFACE_LOST, OUT_OF_DATE = -4, -1000000000, -1000001004
 
 

@@ -150,9 +150,12 @@ class Run:
     def _renew_events(self) -> None:
         """Syncval before 1.4.357 does not see the host reset an event, and would raise false alarms."""
         assert self.made
-        for made in self.program.recycle:
-            if made.function == "vkResetEvent" and isinstance(event := made.arguments[-1][1], Handle):
-                self.made.renew_event(event, self._slot)
+        events = [made.arguments[-1][1] for made in self.program.recycle if made.function == "vkResetEvent"]
+        if not events:
+            return
+        for event in events:
+            assert isinstance(event, Handle)
+            self.made.renew_event(event, self._slot)
         for segment in (*self._split(self.program.recycle), *self._split(self.program.frame)):
             if any("Event" in made.function for made in segment.calls):
                 segment.prepared.clear()

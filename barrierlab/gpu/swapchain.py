@@ -11,7 +11,6 @@ from barrierlab.calls.host import TIMEOUT_NS
 from barrierlab.calls.objects import IMAGE_TRANSFER, image_description
 from barrierlab.calls.values import Array, Struct, const, counted, flags, info, struct
 from barrierlab.errors import Unavailable
-from barrierlab.gpu.api import SUBOPTIMAL
 from barrierlab.gpu.arena import address, number
 from barrierlab.gpu.device import Device
 from barrierlab.gpu.resources import Resources
@@ -72,7 +71,6 @@ class Swapchain:
             clipped=True,
         )
         self.vsync = mode not in unbound
-        self.suboptimal = False
         self._device = device
         self._resources = Resources(device)
         self._handle = self._resources.make("VkSwapchainKHR", description)
@@ -89,7 +87,7 @@ class Swapchain:
         return self._device.api.prepare("vkAcquireNextImageKHR", *arguments)
 
     def acquire(self, semaphore: int, binary: bool, wait: bool) -> int:
-        self.suboptimal |= self._acquiring(semaphore, self._fence if wait else 0)() == SUBOPTIMAL
+        self._acquiring(semaphore, self._fence if wait else 0)()
         if wait:
             _wait_and_reset(self._device, self._fence)()
         return int(self._index[0])
@@ -104,7 +102,7 @@ class Swapchain:
         return self._device.api.prepare("vkQueuePresentKHR", queue, description)
 
     def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None:
-        self.suboptimal |= self._presenting(queue, semaphores, image)() == SUBOPTIMAL
+        self._presenting(queue, semaphores, image)()
 
     def close(self) -> None:
         self._resources.close()

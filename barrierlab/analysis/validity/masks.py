@@ -60,10 +60,6 @@ def masks_valid(masks: Masks, family: str = "graphics") -> bool:
     )
 
 
-def semaphore_stage_valid(stage: Stage, family: str = "graphics") -> bool:
-    return not stray_stages(stage, family)
-
-
 def side_of(masks: Masks, side: str) -> tuple[Stage, Access]:
     return (masks.src_stage, masks.src_access) if side == "src" else (masks.dst_stage, masks.dst_access)
 
