@@ -1,7 +1,8 @@
 """The same frame with no barrier, entry or bit to spare."""
 
-from barrierlab.analysis.advice import Edit, Remove, follow
+from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.narrowing import minimize
 from barrierlab.analysis.hazards.scopes import Form
@@ -11,6 +12,7 @@ from barrierlab.analysis.hazards.waste import empty_calls, idle_transitions, is_
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
+from barrierlab.spec.tables import Access, Stage
 
 # How many steps may be looked at in all, where a change can be judged only by checking the whole path.
 _EFFORT = 100_000
@@ -30,6 +32,35 @@ def _without_transitions(model: Model) -> Path:
     return follow(model.path, gone) if gone else model.path
 
 
+def _within_graphics(model: Model) -> Path:
+    """A subpass runs only graphics stages, so ALL_COMMANDS on its side of a dependency becomes ALL_GRAPHICS.
+
+    Else other barriers would be cut down to chain with it by a stage that no narrower mask may name there.
+    """
+    edits: list[Edit] = []
+    for site in (site for part in model.parts.values() for site in part.sites if site.form is Form.SUBPASS):
+        assert site.stated
+        for link in site.links[:1]:
+            sides = (0, link.src_lane, scopes.ALL_AS_SOURCE), (2, link.dst_lane, scopes.ALL_AS_DESTINATION)
+            for field, lane, whole in sides:
+                if lane.parent and site.stated[field] & whole:
+                    stages = site.stated[field] & ~whole | Stage.ALL_GRAPHICS
+                    accesses = site.stated[field + 1] & scopes.possible_accesses(stages)
+                    edits.append(SetValue(site.step, site.field_keys(field), Stage(stages)))
+                    edits.append(SetValue(site.step, site.field_keys(field + 1), Access(accesses)))
+    return follow(model.path, edits) if edits else model.path
+
+
+def _certain(path: Path) -> Path:
+    """Each chain gets a real stage, in which work can be done."""
+    model = Model(path)
+    if (confined := _within_graphics(model)) is not path:
+        confined = without_hazards(Model(confined)).path
+        if not analyze(confined, waste=False).faults:
+            return confined
+    return without_hazards(model).path
+
+
 def _round(path: Path) -> Path:
     model = Model(path)
     if (lighter := _without_transitions(model)) is not path:
@@ -47,7 +78,7 @@ def tighten(path: Path) -> Repair:
     """A path with faults stays as it is: what protects nothing there may be just what needs mending."""
     if faults := analyze(path, waste=False).faults:
         return Repair(path, (), faults)
-    tight, seen = without_hazards(Model(path)).path, []  # an unclear chain gets a real stage first
+    tight, seen = _certain(path), []
     while tight.all_steps not in seen:
         seen.append(tight.all_steps)
         tighter = _round(tight)

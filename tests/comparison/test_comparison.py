@@ -67,7 +67,3 @@ def test_the_command_prints_the_shares_without_loading_qt(tmp_path):
     assert ["unexplained", "0", "0.0%"] in [line.split() for line in done.stdout.splitlines()]
     assert "PySide6" not in done.stderr
     assert list(tmp_path.iterdir()) == []
-
-
-def test_tighten_may_keep_a_bit_without_which_a_chain_is_unclear(checker):
-    assert judged(Trial(checker), [621, 1419]).checks["tighten"] == 2

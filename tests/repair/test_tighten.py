@@ -4,12 +4,26 @@ from barrierlab.analysis.check import analyze
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
 from barrierlab.path.mentions import value_at
+from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Stage
 from tests.analysis.scenarios import FRAGMENT_READS, ON_COLOR, SCENARIOS, VERTEX_READS
-from tests.analysis.scenes import barrier, copy, dispatch, entry, faults, fill, rendering, scene, step, submit
+from tests.analysis.scenes import (
+    barrier,
+    copy,
+    dependency,
+    dispatch,
+    entry,
+    faults,
+    fill,
+    render_pass,
+    rendering,
+    scene,
+    step,
+    submit,
+)
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import mask_places, toggled
 from tests.support import preset
@@ -79,6 +93,16 @@ def test_a_path_with_a_fault_stays_as_it_is():
 def test_an_unclear_chain_comes_out_clear(stages):
     chain = barrier(f"CLEAR/TW > {stages[0]}"), barrier(f"{stages[1]} > COPY/TR")
     assert analyze(tighten(scene(fill("a"), *chain, copy("a", "b"))).path).findings == ()
+
+
+@pytest.mark.parametrize("second", ["CLEAR/TW > COPY/TR", "CLEAR > COPY/TR"])
+def test_no_barrier_is_left_to_chain_with_all_commands_in_a_subpass(second):
+    into = dependency("external", 0, "CLEAR/TW > ALL")
+    target = '{ name = "color", initial_layout = "COLOR_ATTACHMENT_OPTIMAL" }'
+    drawn = render_pass(target, '{ color = ["color"] }', [into], step("draw"))
+    path = scene(fill("a"), drawn, barrier(second), copy("a", "b"))
+    assert_tight(path)
+    assert "ALL_" not in dumps(tighten(path).path)
 
 
 def test_merged_masks_are_split():

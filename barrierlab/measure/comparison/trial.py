@@ -85,9 +85,8 @@ class Trial:
         yield from self._clean("tighten", tight)
         if self._worker.hash(tight, HASHED_FRAMES).hashes != hashes.hashes:
             yield Failure("tighten hash", "Tightening changes the hash.")
-        doubts = _doubts(tight)
         for place, looser in _each_bit_dropped(tight):
-            if _doubts(looser) <= doubts:
+            if not analyze(looser, waste=False).faults:
                 yield Failure("tighten bits", f"After tightening, {place} can be dropped.")
                 break
 
@@ -101,12 +100,6 @@ class Trial:
         for difference in self._compare(path, report)[0].differences:
             if difference.reason is None:
                 yield Failure(f"{check} syncval", f"After {check}: {difference.text}")
-
-
-def _doubts(path: Path) -> set[tuple[object, ...]]:
-    """The faults, and the pairs that only a chain which the spec leaves open would protect."""
-    findings = analyze(path, waste=False).findings
-    return {(f.kind, f.resource, f.first, f.second) for f in findings if f.kind.is_fault or f.earlier}
 
 
 def _masks(path: Path, step: ops.Step) -> Iterator[Sequence[Keys]]:
