@@ -28,6 +28,7 @@ from barrierlab.calls.host import Host, wait_for
 from barrierlab.calls.objects import Objects
 from barrierlab.calls.plumbing import Hashed, Plumbing, unreadable
 from barrierlab.calls.rendering import PASS_STEPS, lower_pass_step
+from barrierlab.calls.shaders.gauges import Gauges
 from barrierlab.calls.transfers import TRANSFER_STEPS, lower_transfer
 from barrierlab.calls.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.calls.work import Work
@@ -97,11 +98,11 @@ def _submitted(path: Path, used: contents.Used, early_signals: bool) -> list[tup
 
 
 class _Lowering:
-    def __init__(self, path: Path, used: contents.Used, per_step: bool) -> None:
+    def __init__(self, path: Path, used: contents.Used, per_step: bool, gauges: Gauges | None) -> None:
         self.objects = Objects(path, Usages(path, used))
         self.bounded = contents.feeding(used, Role.INDIRECT)
         self.small = self.bounded | contents.feeding(used, Role.INDEX)
-        self.work = Work(self.objects, self.small)
+        self.work = Work(self.objects, self.small, gauges)
         self.stamps: list[Stamps] = []
         self.pools: dict[Handle, None] = {}
         self.queries = 0
@@ -234,13 +235,14 @@ def lower(
     early_signals: bool = False,
     poison_as: Path | None = None,
     shown: bool = False,
+    gauges: Gauges | None = None,
 ) -> Program:
     """Raises `Refused` for a path that could hang or crash a driver. It compiles no shader.
 
     `hashed` adds poison and readback. `per_step` adds timestamps around each step. `early_signals` issues
     each timeline wait after its signal, as queues that are folded into one need. `poison_as` poisons what
     another order of the same steps produces. `shown` is for calls that are only read: a wait that can never
-    end is then a `refusal`.
+    end is then a `refusal`. `gauges` fits one to each shader whose loops are bounded.
     """
     issued = _used(path, path.setup), _used(path, path.steps)
     findings = tuple(validity.check(path, issued))
@@ -249,7 +251,7 @@ def lower(
         raise Refused(blocking)
     setup, frame = (_submitted(path, used, early_signals) for used in issued)
     everything = setup + frame
-    lowering = _Lowering(path, everything, per_step)
+    lowering = _Lowering(path, everything, per_step, gauges)
     objects = lowering.objects
     hosts = Host(objects, in_frame=False), Host(objects, in_frame=True)
     setup_calls = tuple(lowering.section(setup, hosts[0], in_frame=False))

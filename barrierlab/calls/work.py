@@ -8,7 +8,9 @@ from barrierlab.analysis.regions import buffer_range
 from barrierlab.analysis.stream import Placed
 from barrierlab.calls.objects import Objects
 from barrierlab.calls.pipelines import COMPUTE_STAGES, GRAPHICS_STAGES, PUSH_BYTES, Pipelines
+from barrierlab.calls.shaders.gauges import Gauges
 from barrierlab.calls.shaders.launch import Context, Launch, dispatch_launch, draw_launch
+from barrierlab.calls.shaders.own import own_names
 from barrierlab.calls.values import Array, Call, Counter, Handle, Value, call, const, counted
 from barrierlab.path import steps as ops
 from barrierlab.path.parts import Ref
@@ -19,25 +21,20 @@ WORK_STEPS = ops.Dispatch | ops.Draw
 class Work:
     """`cost` and `draws` add up over the steps that were lowered."""
 
-    def __init__(self, objects: Objects, small: Collection[str]) -> None:
+    def __init__(self, objects: Objects, small: Collection[str], gauges: Gauges | None) -> None:
         self.pipelines = Pipelines(objects)
         self.cost = 0
         self.draws = 0
         self._objects = objects
         self._small = small
-        stages = (
-            stage
-            for step in objects.path.all_steps
-            if isinstance(step, WORK_STEPS)
-            for stage in ((step.vertex, step.fragment) if isinstance(step, ops.Draw) else (step,))
-        )
-        self._own_stages = sum(stage.shader is not None for stage in stages)
+        self._gauges = gauges
+        self._own_stages = len(own_names(objects.path))
 
     def lower(self, commands: Handle, placed: Placed, place: str) -> Iterator[Call]:
         path, step, pipelines = self._objects.path, placed.step, self.pipelines
         bound, context = tuple(bindings(path, placed)), Context(place, self._small, self._own_stages)
         if isinstance(step, ops.Dispatch):
-            launch = dispatch_launch(path, step, list(enumerate(bound)), context)
+            launch, bound = self._gauged(dispatch_launch(path, step, list(enumerate(bound)), context), bound)
             layout = pipelines.layout(bound, COMPUTE_STAGES)
             yield from self._bind(
                 commands, placed, step, launch, pipelines.compute(launch, layout), layout, bound
@@ -46,6 +43,7 @@ class Work:
         else:
             assert isinstance(step, ops.Draw)
             launch = draw_launch(path, placed, step, list(enumerate(bound)), context)
+            launch, bound = self._gauged(launch, bound)
             layout = pipelines.layout(bound, GRAPHICS_STAGES)
             pipeline = pipelines.graphics(placed, step, launch, layout)
             yield from self._bind(commands, placed, step, launch, pipeline, layout, bound)
@@ -53,6 +51,9 @@ class Work:
             yield replace(self._draw(commands, step), repeat=step.count)
             self.draws += step.count
         self.cost += launch.cost
+
+    def _gauged(self, launch: Launch, bound: tuple[Binding, ...]) -> tuple[Launch, tuple[Binding, ...]]:
+        return self._gauges.fit(launch, bound) if self._gauges else (launch, bound)
 
     def _bind(
         self,

@@ -1,7 +1,6 @@
 """Makes the objects of a program, each in as many copies as it has."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Made:
         if handle.declared and self._device.instance.has_layer:
             self._device.name(handle.type, made, handle.name)
 
-    def create(self, made: Call, messages: Callable[[], int]) -> None:
+    def create(self, made: Call) -> None:
         """An object at whose making the layer spoke is not kept, so that it speaks in the next run too."""
         device, arguments = self._device, dict(made.arguments)
         out = next((value.handle for value in arguments.values() if isinstance(value, Out)), None)
@@ -73,10 +72,10 @@ class Made:
             if out is None:
                 self._call(made, arguments, slot, image)
                 continue
-            before = messages()
+            before = device.instance.spoken
             handle = self._make(made, arguments, out, Arena(self.resolver(slot, image)))
             self._store(out, slot, image, handle)
-            if out.key and messages() == before:
+            if out.key and device.instance.spoken == before:
                 device.kept[out.key] = out.type, handle
             elif made.function.startswith("vk") and out.type not in _FREED_WITH_THEIR_POOL:
                 self.resources.own(out.type, handle)

@@ -75,8 +75,8 @@ class Run:
         if not (isinstance(error, VulkanError) and error.result in (TIMEOUT, DEVICE_LOST)):
             self.close()
 
-    def start(self, alive: Callable[[], None], messages: Callable[[], int] = int) -> None:
-        """`alive` is called now and then. `messages` counts what the layer has said."""
+    def start(self, alive: Callable[[], None]) -> None:
+        """`alive` is called now and then."""
         program, path = self.program, self.program.path
         if program.refusal:
             raise BadInput(program.refusal)
@@ -88,7 +88,7 @@ class Run:
         )
         for made in program.create:
             self.step = made.step
-            self.made.create(made, messages)
+            self.made.create(made)
             alive()
         for self._slot in reversed(range(path.frames_in_flight)):
             self._execute(program.prime)

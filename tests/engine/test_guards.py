@@ -59,6 +59,23 @@ def test_an_object_that_is_invalid_is_reported_in_every_run(checker):
     assert first == second != []
 
 
+def test_an_invalid_pipeline_is_reported_although_a_hash_made_it_first(checker):
+    vertex = "#version 450\\nvoid main() { gl_Position = vec4(0); }"
+    fragment = "#version 450\\nlayout(location = 3) in vec4 a; layout(location = 0) out vec4 b;"
+    path = path_of(f"""
+        readback = "i"
+        steps = [
+          {{ op = "begin_rendering", color = [{{ name = "i" }}] }},
+          {{ op = "draw", vertex = {{ shader = "a.vert" }}, fragment = {{ shader = "a.frag" }} }},
+          {{ op = "end_rendering" }},
+        ]
+        images.i = {{ extent = [2, 2], layout = "COLOR_ATTACHMENT_OPTIMAL" }}
+        shaders = {{ "a.vert" = "{vertex}", "a.frag" = "{fragment} void main() {{ b = a; }}" }}
+    """)
+    checker.hash(path, 1)
+    assert "VUID-RuntimeSpirv-OpEntryPoint-08743" in [m.id for m in checker.validate(path, 1).messages]
+
+
 @pytest.mark.parametrize(
     ("text", "told"),
     [
@@ -119,9 +136,33 @@ def test_own_glsl_runs_with_its_loops_whole(runner):
 @pytest.mark.parametrize(
     "loop", ["for (;;) n++;", "while (true) n++;", "do n++; while (n > 0);", "LOOP (;;) n++;"]
 )
-def test_an_endless_loop_in_own_glsl_ends(loop, runner):
+def test_an_endless_loop_in_own_glsl_is_refused(loop, runner):
     path = own_glsl(f"uint n = 1; {loop} a[0] = n;", head="#define LOOP fo##r\n")
-    assert 1 < int.from_bytes(runner.hash(path, 1, contents=True).contents[0].data[:4], "little") < 1 << 25
+    with pytest.raises(BadInput, match=r"mine\.comp of step 1 loops more than 8,388,608 times"):
+        runner.hash(path, 1)
+
+
+def looping_draw(stage, version, rounds):
+    result = "gl_Position = vec4(x)" if stage == "vert" else "color = vec4(x)"
+    head = "" if stage == "vert" else "layout(location = 0) out highp vec4 color;"
+    body = f"highp float x = 0.0; for (int i = 0; i < {rounds}; i++) x = x * 0.5 + 0.25; {result};"
+    uses = f'{"vertex" if stage == "vert" else "fragment"} = {{ shader = "mine.{stage}" }}'
+    return path_of(f"""
+        steps = [
+          {{ op = "begin_rendering", color = [{{ name = "i" }}] }},
+          {{ op = "draw", {uses} }},
+          {{ op = "end_rendering" }},
+        ]
+        images.i = {{ extent = [2, 2], layout = "COLOR_ATTACHMENT_OPTIMAL" }}
+        shaders."mine.{stage}" = "#version {version}\\n{head}\\nvoid main() {{ {body} }}"
+    """)
+
+
+@pytest.mark.parametrize(("stage", "version"), [("vert", "450"), ("frag", "330"), ("frag", "310 es")])
+def test_a_draw_whose_loops_would_be_cut_short_is_refused(stage, version, checker):
+    assert checker.validate(looping_draw(stage, version, 1000), 2).messages == ()
+    with pytest.raises(BadInput, match=rf"mine\.{stage} of step 2 loops more than 8,388,608 times"):
+        checker.validate(looping_draw(stage, version, 9_000_000), 2)
 
 
 @pytest.mark.parametrize(

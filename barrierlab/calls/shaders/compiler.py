@@ -6,7 +6,7 @@ import pathlib
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import platformdirs
@@ -35,11 +35,13 @@ class Shader:
     name: str | None = None  # its file's name; None for a generated one
     declared: tuple[Declared, ...] = ()  # for a step's own GLSL, the accesses that it must make
     fuel: int | None = None  # how many loop iterations an invocation may run
+    gauge: int | None = None  # the binding through which it tells that it ran out of them
     place: str = field(default="", compare=False, repr=False)
 
     @property
     def file_name(self) -> str:
         recipe = f"{self.stage} {_TARGETS[self.stage]} {self.fuel}\n{self.source}"
+        recipe += f"\n{self.gauge}" * (self.gauge is not None)
         digest = hashlib.blake2b(recipe.encode(), digest_size=10)
         return f"{digest.hexdigest()}.spv"
 
@@ -72,7 +74,8 @@ def _glslang(shader: Shader, source: str, *options: str) -> bytes:
 def compile_shader(shader: Shader) -> bytes:
     source = shader.source
     if shader.fuel is not None:
-        source = with_fuel(_glslang(shader, source, "-E").decode(errors="replace"), shader.fuel)
+        preprocessed = _glslang(shader, source, "-E").decode(errors="replace")
+        source = with_fuel(preprocessed, shader.fuel, shader.gauge)
     return _glslang(shader, source, "-V", "--target-env", _TARGETS[shader.stage], "-o", "out.spv")
 
 
@@ -108,6 +111,6 @@ def spirv(shader: Shader) -> bytes:
         with contextlib.suppress(OSError, BadInput):  # a cache that cannot be written costs only time
             cache.mkdir(parents=True, exist_ok=True)
             write_atomically(cache / shader.file_name, code)
-    if shader.name:
-        _check_accesses(shader, code)
+    if shader.name:  # without the gauge, whose binding the GLSL must leave free
+        _check_accesses(shader, code if shader.gauge is None else spirv(replace(shader, gauge=None)))
     return code

@@ -2,7 +2,9 @@
 
 import re
 
-_BURN = "bool lab_burn() { lab_fuel = max(lab_fuel - 1, -1); return lab_fuel >= 0; }"
+EMPTY = 0x7F0E1D2C  # what a gauge reads once an invocation has run out of fuel
+_BURN = "bool lab_burn() {{ lab_fuel = max(lab_fuel - 1, -1); {mark}return lab_fuel >= 0; }}"
+_WITHOUT_STORAGE_BUFFERS = re.compile(r"#version (1[45]0|330|4[012]0)\b")
 _LOOP = re.compile(r"\b(for|while)\s*\(")
 
 
@@ -24,8 +26,16 @@ def _condition(source: str, loop: re.Match[str]) -> tuple[int, int]:
     return start + 1, end
 
 
-def with_fuel(preprocessed: str, fuel: int) -> str:
-    """All loops of an invocation draw on one count. Line numbers stay as they are."""
+def with_fuel(preprocessed: str, fuel: int, gauge: int | None = None) -> str:
+    """All loops of an invocation draw on one count. Line numbers stay as they are.
+
+    `gauge` is the binding of a buffer to which an invocation that runs out writes `EMPTY`.
+    """
+    head = _BURN.format(mark="")
+    if gauge is not None:
+        preprocessed = _WITHOUT_STORAGE_BUFFERS.sub("#version 430", preprocessed, count=1)
+        head = f"layout(binding = {gauge}) buffer LabGauge {{ highp int lab_gauge; }}; "
+        head += _BURN.format(mark=f"if (lab_fuel < 0) lab_gauge = {EMPTY}; ")
     pieces, done = [], 0
     for loop in _LOOP.finditer(preprocessed):
         start, end = _condition(preprocessed, loop)
@@ -36,5 +46,5 @@ def with_fuel(preprocessed: str, fuel: int) -> str:
         done = end
     lines = ("".join(pieces) + preprocessed[done:]).split("\n")
     first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
-    lines[first] = f"int lab_fuel = {fuel}; {_BURN} {lines[first]}"
+    lines[first] = f"int lab_fuel = {fuel}; {head} {lines[first]}"
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text, shipped
 from barrierlab.path import limits
+from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 
 _KINDS = {
@@ -34,6 +35,25 @@ def _library() -> dict[str, str]:
 
 def is_shipped(shader: Shader) -> bool:
     return _library().get(shader.name or "") == shader.source
+
+
+def own_names(path: Path) -> list[str]:
+    """One for each shader stage of a step that names its own GLSL."""
+    stages = (
+        stage
+        for step in path.all_steps
+        if isinstance(step, ops.Dispatch | ops.Draw)
+        for stage in ((step.vertex, step.fragment) if isinstance(step, ops.Draw) else (step,))
+    )
+    return [stage.shader for stage in stages if stage.shader is not None]
+
+
+def may_be_foreign(path: Path) -> bool:
+    """False only if all of the path's own GLSL is the lab's."""
+    return any(
+        name in path.shaders or name not in _library() or (path.folder and (path.folder / name).is_file())
+        for name in set(own_names(path))
+    )
 
 
 def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:

@@ -27,7 +27,6 @@ _CHECKED_LATER = {"VkPresentInfoKHR": ops.Present, "vkCmdWaitEvents": ops.WaitEv
 
 class Messages:
     def __init__(self, path: Path) -> None:
-        self.count = 0
         self._path = path
         self._steps = [step for step in path.all_steps if not step.disabled]
         self._by_label = {label: id for id, label in path.places().items()}
@@ -86,7 +85,6 @@ class Messages:
         key = said.id, step, prior, resource
         known = self._folded.get(key) or Message(said.id, 0, said.severity, step, prior, resource, said.text)
         self._folded[key] = replace(known, count=known.count + 1)
-        self.count += 1
 
     def folded(self) -> tuple[Message, ...]:
         return tuple(self._folded.values())

@@ -10,6 +10,7 @@ from barrierlab.path.model import Path
 from barrierlab.worker.client import WorkerLost
 from barrierlab.worker.messages import Machine, Validation, Verdict
 from barrierlab.worker.process.bench import Bench
+from barrierlab.worker.process.endurance import Endurance
 from barrierlab.worker.process.hashing import Hasher
 from barrierlab.worker.process.live import Live
 from barrierlab.worker.process.proof import layer_problem
@@ -36,6 +37,7 @@ class Service:
     def _start(self, validation: Validation, wanted: str | None) -> Machine:
         bench = Bench(validation, wanted, self._alive)
         judge, hasher, live = Judge(bench), Hasher(bench), Live(bench)
+        gauged = Endurance(bench).guarding
         self._closers = [live.close, judge.close, bench.close]
         problem = bench.machine.layer_problem
         if validation != Validation.OFF and problem is None:
@@ -51,10 +53,10 @@ class Service:
             return tuple(bench.instance.unheard)
 
         self._requests |= {
-            "validate": validate,
-            "hash": hasher.hashes,
-            "time": lambda *arguments: time_path(bench, hasher, *arguments),
-            "load": live.load,
+            "validate": gauged(validate),
+            "hash": gauged(hasher.hashes),
+            "time": gauged(lambda *arguments: time_path(bench, hasher, *arguments)),
+            "load": gauged(live.load),
             "show": live.show,
             "shut_down": shut_down,
         }

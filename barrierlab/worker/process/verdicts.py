@@ -51,7 +51,7 @@ class Judge:
             said, run.step, run.made.names if run.made else {}
         )
         try:
-            run.start(bench.alive, lambda: messages.count)
+            run.start(bench.alive)
             for _ in range(frames):
                 run.frame()
                 bench.alive()

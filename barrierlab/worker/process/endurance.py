@@ -1,0 +1,47 @@
+"""Refuses a path whose own GLSL would have its loops cut short, since its bytes and times would be wrong."""
+
+from collections.abc import Callable
+from typing import Any
+
+from barrierlab.calls.shaders.gauges import Gauges
+from barrierlab.calls.shaders.own import may_be_foreign
+from barrierlab.errors import BadInput
+from barrierlab.gpu.run import Run
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Barrier
+from barrierlab.worker.process.bench import Bench
+
+
+class Endurance:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._passed: object = None  # an edit of barriers alone is not tried again
+
+    def _check(self, path: Path) -> None:
+        if not may_be_foreign(path):
+            return
+        gauges = Gauges(path)
+        program = self._bench.lower(gauges.path, hashed=True, gauges=gauges)
+        steps = [step for step in path.all_steps if not isinstance(step, Barrier)]
+        work = gauges.fitted, steps, path.buffers, path.images
+        if not gauges.fitted or work == self._passed:
+            return
+        with Run(self._bench.device, program, ()) as run:
+            run.start(self._bench.alive)
+            run.frame()
+            (data,) = run.read_back()
+        for shader in gauges.emptied(data):
+            raise BadInput(
+                f"{shader.name} of {shader.place} loops more than {shader.fuel:,} times in one invocation, "
+                "which is its share of a run's limit. Shorten its loops, or run fewer invocations."
+            )
+        self._passed = work
+
+    def guarding(self, request: Callable[..., Any]) -> Callable[..., Any]:
+        """`request` takes a path first."""
+
+        def guarded(path: Path, *arguments: Any) -> Any:
+            self._check(path)
+            return request(path, *arguments)
+
+        return guarded
