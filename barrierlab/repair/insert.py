@@ -6,11 +6,11 @@ from itertools import takewhile
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards import layouts, scopes
 from barrierlab.analysis.hazards.acts import spans_within
+from barrierlab.analysis.hazards.additions import entry
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Copy, Pair, Touch
 from barrierlab.analysis.hazards.remedies import masks_between
 from barrierlab.analysis.hazards.scopes import Bits
-from barrierlab.analysis.hazards.within_pass import entry
 from barrierlab.analysis.regions import ImageRange
 from barrierlab.path import edits
 from barrierlab.path.edits import Section

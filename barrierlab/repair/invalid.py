@@ -7,12 +7,12 @@ from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, S
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts, scopes
 from barrierlab.analysis.hazards.acts import spans_within
+from barrierlab.analysis.hazards.additions import dependency
 from barrierlab.analysis.hazards.layouts import Held
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Copy, Site, Touch
 from barrierlab.analysis.hazards.ranges import Tiling
 from barrierlab.analysis.hazards.scopes import Bits, Form
-from barrierlab.analysis.hazards.within_pass import dependency
 from barrierlab.analysis.regions import ImageRange, image_of, overlap
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path import steps as ops

@@ -246,6 +246,19 @@ def rasterization_order_covers_no_storage(together):
     return scene(rendering(ON_COLOR, writes), barrier("FS/SW > FS/SR"), rendering(ON_SECOND, FRAGMENT_READS))
 
 
+@scenario(False, True, "RAW a 2>3")
+def storage_within_one_of_two_subpasses(apart):
+    writes, reads = (
+        step("draw", 'fragment = { storage_write = ["a"] }'),
+        step("draw", 'fragment.input = "color"'),
+    )
+    subpasses = '{ color = ["color"] }, ' * (1 + apart) + '{ input = ["color"], color = ["second"] }'
+    dependencies = [dependency(0, 1, "FS|COLOR/SW|CW > FS|COLOR/SR|CW")] * apart
+    dependencies.append(dependency(0 + apart, 1 + apart, "COLOR/CW > FS|COLOR/INPUT|CW", "by_region = true"))
+    draws = writes, *[NEXT] * apart, FRAGMENT_READS, NEXT, reads
+    return scene(render_pass('"color", "second"', subpasses, dependencies, *draws))
+
+
 @scenario([], [dependency(0, "external", "COLOR/CW > FS/SAMPLED")], "RAW color 3>5")
 def the_implicit_dependency_protects_no_later_work(dependencies):
     attachment = f'{{ name = "color", final_layout = "{READ_ONLY}" }}'

@@ -95,6 +95,14 @@ def test_a_pass_is_split_where_no_barrier_may_stand():
     assert fixed.steps[4].color[0].load == "LOAD"
 
 
+def test_a_subpass_is_split_where_no_barrier_may_stand():
+    fixed = fix(wrong("storage_within_one_of_two_subpasses"))
+    assert fixed.remaining == ()
+    assert [step.op for step in fixed.path.steps[1:5]] == ["draw", "next_subpass", "draw", "next_subpass"]
+    ends = [(each.src, each.dst) for each in fixed.path.steps[0].dependencies]
+    assert sorted(ends) == [(0, 1), (0, 1), (1, 2)]
+
+
 def test_a_deleted_transition_comes_back_as_it_was():
     path = preset("ok")
     fixed = fix(edits.delete(path, [path.steps[7].id])).path

@@ -8,6 +8,7 @@ from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, Remove, SetValue
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards.additions import barrier, dependency, entry
 from barrierlab.analysis.hazards.misplaced import misplaced
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Touch
@@ -15,7 +16,7 @@ from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.hazards.subpasses import EXTERNAL
 from barrierlab.analysis.hazards.widening import BIT, Gap, Lack, cheapest_widening, nearby
-from barrierlab.analysis.hazards.within_pass import barrier, dependency, entry, within_pass
+from barrierlab.analysis.hazards.within_pass import within_pass
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
 from barrierlab.path.legacy import is_legacy

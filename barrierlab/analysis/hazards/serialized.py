@@ -7,13 +7,13 @@ from itertools import product
 from barrierlab.analysis.advice import Append, Edit, Move, Remove
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.hazards import layouts, scopes, wording
+from barrierlab.analysis.hazards.additions import entry
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Link, Site, Touch
 from barrierlab.analysis.hazards.remedies import masks_between
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.within_pass import entry
 from barrierlab.path import steps as ops
 from barrierlab.path.wording import capitalized
 

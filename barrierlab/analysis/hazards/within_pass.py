@@ -1,10 +1,9 @@
 """Remedies for hazards between two accesses of one pass, where an ordinary barrier is not allowed."""
 
-from collections.abc import Mapping
-
 from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.advice import Append, Edit, Insert, SetValue
 from barrierlab.analysis.hazards import layouts, scopes, wording
+from barrierlab.analysis.hazards.additions import barrier, dependency, split_pass, split_subpass
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Pair, Touch
 from barrierlab.analysis.hazards.scopes import Bits
@@ -13,23 +12,9 @@ from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import ImageRange, overlap
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import Keys
-from barrierlab.path.parts import Dependency, Entry, Target
-from barrierlab.spec.enums import LoadOp, StoreOp
+from barrierlab.spec.enums import StoreOp
 
 Advised = tuple[str, tuple[Edit, ...]]
-
-
-def entry(masks: Bits) -> Entry:
-    return Entry(**dict(masks.masks()))
-
-
-def barrier(masks: Bits, by_region: bool = False) -> ops.Barrier:
-    return ops.Barrier(id=0, barriers=(entry(masks),), by_region=by_region)
-
-
-def dependency(src: int, dst: int, masks: Bits, by_region: bool = False) -> Dependency:
-    ends = {"src": "external" if src == EXTERNAL else src, "dst": "external" if dst == EXTERNAL else dst}
-    return Dependency(**dict(masks.masks()), by_region=by_region).but(**ends)
 
 
 def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
@@ -55,13 +40,16 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
         )
         allowing = Append(inside.begin.id, "dependencies", dependency(subpass, subpass, masks, True))
         return text, (allowing, Insert(b.step, barrier(masks, by_region=True)))
-    text = (
-        f"Rasterization order covers only attachments, and no barrier within a pass can do more. End the "
-        f"pass before {place}, add a barrier {wording.masks_text(masks)}, and begin another that loads."
-    )
-    if len(inside.phases) > 1 or a.act.attached or b.act.attached:
-        return text, ()
-    return text, _split(model.stated[inside.begin.id], inside, b.step, masks)
+    cause = "Rasterization order covers only attachments, and no barrier within a pass can do more."
+    begin, needed = model.stated[inside.begin.id], wording.masks_text(masks)
+    if len(inside.phases) > 1:
+        assert isinstance(begin, ops.BeginRenderPass)
+        text = f"{cause} Begin another subpass before {place}, with a dependency {needed}."
+        advice = split_subpass(begin, part.placed.subpass, b.step, masks)
+    else:
+        text = f"{cause} End the pass before {place}, add a barrier {needed}, and begin another that loads."
+        advice = split_pass(begin, inside, b.step, masks)
+    return text, () if a.act.attached or b.act.attached else advice
 
 
 def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
@@ -101,34 +89,3 @@ def _unwritten(model: Model, inside: Pass, store: Touch) -> Keys | None:
     if not inside.dynamic:
         return "attachments", index, "stencil_store" if aspect == "stencil" else "store"
     return None if aspect == "color" else (aspect, "store")
-
-
-def _split(begin: ops.Step, inside: Pass, before: int, masks: Bits) -> tuple[Edit, ...]:
-    """The first half stores everything, and the second loads it."""
-    first: Mapping[str, object]
-    second: Mapping[str, object]
-    if isinstance(begin, ops.BeginRendering):
-
-        def halves(target: Target) -> tuple[Target, Target]:
-            return target.but(store=StoreOp.STORE, resolve=None), target.but(load=LoadOp.LOAD)
-
-        first, second = (
-            {
-                "color": tuple(halves(target)[half] for target in begin.color),
-                "depth": begin.depth and halves(begin.depth)[half],
-                "stencil": begin.stencil and halves(begin.stencil)[half],
-            }
-            for half in (0, 1)
-        )
-        end: ops.Step = ops.EndRendering(id=0)
-    else:
-        assert isinstance(begin, ops.BeginRenderPass)
-        held = [inside.phases[0].layout_of(n) or slot.final_layout for n, slot in enumerate(inside.slots)]
-        stored = {"store": StoreOp.STORE, "stencil_store": StoreOp.STORE}
-        loaded = {"load": LoadOp.LOAD, "stencil_load": LoadOp.LOAD}
-        slots = list(zip(begin.attachments, held, strict=True))
-        first = {"attachments": tuple(a.but(final_layout=layout, **stored) for a, layout in slots)}
-        second = {"attachments": tuple(a.but(initial_layout=layout, **loaded) for a, layout in slots)}
-        end = ops.EndRenderPass(id=0)
-    changes = (SetValue(begin.id, (field,), value) for field, value in first.items())
-    return *changes, *(Insert(before, step) for step in (end, barrier(masks), begin.but(id=0, **second)))
