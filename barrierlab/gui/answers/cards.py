@@ -1,11 +1,21 @@
 """A list of messages or findings: each has a heading with links, and a few wrapped lines."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QIcon, QKeyEvent, QMouseEvent, QPainter, QStandardItemModel
+from PySide6.QtGui import (
+    QFont,
+    QFontMetrics,
+    QIcon,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QResizeEvent,
+    QStandardItemModel,
+)
 from PySide6.QtWidgets import (
     QApplication,
     QFrame,
@@ -26,6 +36,7 @@ _TEXT_LEFT = 2 * _PAD + _ICON
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _WRAP = Qt.TextFlag.TextWordWrap.value
 _LONGEST_BODY = 1_500
+_BREAK = "\N{ZERO WIDTH SPACE}"
 
 
 class Link(NamedTuple):
@@ -65,6 +76,20 @@ def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, Link, QFont, Tone
             left += width + _GAP - 2
 
 
+def breakable(body: str, metrics: QFontMetrics, width: int) -> str:
+    """A name that is wider than a line may break at its underscores, or else anywhere."""
+
+    def fitted(word: str) -> str:
+        return word if metrics.horizontalAdvance(word) <= width else _BREAK.join(word)
+
+    def broken(found: re.Match[str]) -> str:
+        if metrics.horizontalAdvance(found[0]) <= width:
+            return found[0]
+        return _BREAK.join(map(fitted, re.split("(?<=_)", found[0])))
+
+    return re.sub(r"\S{12,}", broken, body[:_LONGEST_BODY])
+
+
 class _Delegate(QStyledItemDelegate):
     def __init__(self, view: "CardList") -> None:
         super().__init__(view)
@@ -88,9 +113,9 @@ class _Delegate(QStyledItemDelegate):
         card.icon.paint(painter, QRect(area.left() + _PAD, area.top() + _PAD - 1, _ICON, _ICON))
         painter.setFont(QApplication.font())
         painter.setPen(color(Tone.TEXT))
-        painter.drawText(
-            area.adjusted(_TEXT_LEFT, bottom + 2 - area.top(), -_PAD, 0), _WRAP, card.body[:_LONGEST_BODY]
-        )
+        width = self._view.text_width()
+        body = QRect(area.left() + _TEXT_LEFT, bottom + 2, width, area.bottom() - bottom)
+        painter.drawText(body, _WRAP, breakable(card.body, painter.fontMetrics(), width))
         if option.state & QStyle.StateFlag.State_HasFocus:
             painter.setPen(color(Tone.ACCENT, 170))
             painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -104,6 +129,7 @@ class CardList(QListView):
         super().__init__()
         self._makers: Sequence[Callable[[], Card]] = ()
         self._cards: dict[int, Card] = {}
+        self._measured_for = 0
         self._rows = QStandardItemModel(0, 1, self)
         self.setModel(self._rows)
         self.setItemDelegate(_Delegate(self))
@@ -129,14 +155,15 @@ class CardList(QListView):
             self._cards[row] = self._makers[row]()
         return self._cards[row]
 
+    def text_width(self, room: int | None = None) -> int:
+        """It always leaves room for the scroll bar: Qt does not measure the cards again when that appears."""
+        bar = self.verticalScrollBar().sizeHint().width()
+        return max(40, (room or self.width()) - bar - _TEXT_LEFT - 1)
+
     def card_height(self, row: int, room: int | None = None) -> int:
-        body = self.card(row).body[:_LONGEST_BODY]
-        width = (room or self.viewport().width()) - _TEXT_LEFT - _PAD
-        text = (
-            self.fontMetrics().boundingRect(QRect(0, 0, max(width, 40), 0), _WRAP, body).height()
-            if body
-            else 0
-        )
+        metrics, width = self.fontMetrics(), self.text_width(room)
+        body = breakable(self.card(row).body, metrics, width)
+        text = metrics.boundingRect(QRect(0, 0, width, 0), _WRAP, body).height() if body else 0
         return QFontMetrics(small_font()).height() + text + 2 * _PAD + 3
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:
@@ -169,6 +196,12 @@ class CardList(QListView):
     def _choose(self, index: Index) -> None:
         if index.isValid() and (choose := self.card(index.row()).choose):
             choose()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self.width() != self._measured_for:
+            self._measured_for = self.width()
+            self.scheduleDelayedItemsLayout()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         link = self._link_at(event.position().toPoint())
