@@ -19,6 +19,13 @@ def test_the_wrong_stage_leaves_the_fill_outside_the_first_scope():
         assert set(chart.hazards) == (set() if expected else {1, 4})
 
 
+def test_a_covered_write_does_not_hide_the_racing_read_of_the_same_step():
+    for name, covered in (("compute_in_place", True), ("myth_silent_layer", False)):
+        analysis, chart = charted(preset(name))
+        cells = reach_of(analysis, chart, preset(name).steps[1].id, ()).cells
+        assert (cells[0, Stage.COMPUTE_SHADER], cells[2, Stage.COMPUTE_SHADER]) == (True, covered)
+
+
 def test_cells_and_layouts():
     analysis, chart = charted(preset("ok"))
     assert [

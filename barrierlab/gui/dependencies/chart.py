@@ -104,11 +104,18 @@ def chart_of(analysis: Analysis, report: Report) -> Chart:
 
 
 class Reach(NamedTuple):
-    """A barrier's scopes by cell. True where the access scope holds an access of the cell too."""
+    """A barrier's scopes by cell. True where the access scope holds an access of the cell too.
+
+    A covered write does not make up for a read beside it that is left to race.
+    """
 
     column: int
     scopes: Scopes
     cells: dict[tuple[int, Lane], bool]
+
+
+def _races(chart: Chart, side: Side) -> bool:
+    return any(side in (each.earlier, each.later) for each in chart.hazards.get(chart.at[side.step], ()))
 
 
 def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach | None:
@@ -116,10 +123,14 @@ def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach |
     if scopes is None:
         return None
     cells: dict[tuple[int, Lane], bool] = {}
+    exposed: set[tuple[int, Lane]] = set()
     for sides, covered in ((scopes.first, set(scopes.available)), (scopes.second, set(scopes.visible))):
         for side in (side for side in sides if side.step in chart.at):
             cell = chart.at[side.step], lane_of(side)
             cells[cell] = cells.get(cell, False) or side in covered
+            if side not in covered and _races(chart, side):
+                exposed.add(cell)
+    cells |= dict.fromkeys(exposed, False)
     return Reach(chart.at[step], scopes, cells)
 
 

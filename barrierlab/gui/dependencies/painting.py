@@ -182,7 +182,9 @@ class Painting:
             if finding.frames_apart:  # it comes in from an earlier frame
                 ends[0].setX(self.grid.x(0))
             curve = QPainterPath(ends[0])  # it leaves its lane at once, clear of the steps in between
-            curve.quadTo(QPointF(ends[0].x(), ends[1].y() - self.grid.height), ends[1])
+            below = ends[1].y() < self.grid.y(1)  # above the first lane, the step numbers would hide it
+            bend = self.grid.height if below else -self.grid.height
+            curve.quadTo(QPointF(ends[0].x(), ends[1].y() + bend), ends[1])
             self.painter.strokePath(curve, QPen(color(Tone.BAD), 1.5, Qt.PenStyle.DashLine))
 
     def _history(self, history: History) -> None:

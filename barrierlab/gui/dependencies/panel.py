@@ -51,6 +51,8 @@ class DependencyPanel(Panel):
         self.table = TextTable(("Step", "Does", "Stage", "Access", "Part", "Layout"))
         self.table.setFrameShape(TextTable.Shape.NoFrame)
         self.table.setAccessibleName("History")
+        self.table.horizontalHeader().setStretchLastSection(False)  # it would cut off the new layout
+        self.table.setHorizontalScrollMode(TextTable.ScrollMode.ScrollPerPixel)
         self.table.selectionModel().currentRowChanged.connect(self._pick_visit)
         pages = QStackedWidget()
         pages.addWidget(self.view)
