@@ -41,6 +41,7 @@ class StatusBar(QStatusBar):
         self._fade = QTimer(self, singleShot=True)
         self._fade.timeout.connect(lambda: self._tell("", False))
         lab.noticed.connect(self._tell)
+        lab.document.changed.connect(self._outdate)
         lab.jobs.changed.connect(self._show_job)
         lab.results.machine_changed.connect(self._show_machine)
         self._show_job()
@@ -53,6 +54,11 @@ class StatusBar(QStatusBar):
         if text:
             self._fade.start(_FAILURE_MS if failure else _NOTICE_MS)
         self._make_room()
+
+    def _outdate(self) -> None:
+        """News of an edit is untrue once it is undone or another path is open. A failure stays to be read."""
+        if self.notice.text() and self.notice.tone != Tone.BAD:
+            self._tell("", False)
 
     def _make_room(self) -> None:
         needed = self.notice.sizeHint().width() + self.machine.sizeHint().width() + 30

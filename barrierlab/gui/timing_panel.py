@@ -132,6 +132,8 @@ class TimingPanel(Panel):
         parts = ["Layer off", "medians since the last edit (dashed)", *self._facts]
         if results.machine and results.machine.device.software:
             parts.insert(0, "Software device: says nothing about GPUs")
+        if not self.lab.controls.running:
+            parts.insert(0, "Paused: F5 runs frames")
         text = "No frames run: the Vulkan view says why." if results.live.problem else " · ".join(parts)
         self.note.show_text(text)
         self.note.setToolTip(tooltip(text))

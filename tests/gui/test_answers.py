@@ -31,7 +31,7 @@ def test_a_hazard_goes_with_a_tick_and_returns_with_undo(live_window, qtbot):
     until(qtbot, lambda: state(answers.syncval).startswith("1 hazard"))
     assert titles(answers.syncval) == titles(answers.analysis) == ["RAW"]
     until(qtbot, lambda: answers.data.hash.text() == RIGHT_HASH)
-    assert "prove nothing" in answers.data.detail.text()
+    assert "prove nothing" in answers.data.detail.text() and answers.data.heading.state.tone == Tone.WARN
 
     tick(window.panel("step").grids.stages, 0, Stage.CLEAR)
     assert window.lab.results.verdict.pending and window.lab.results.hashes.pending
@@ -61,7 +61,7 @@ def test_data_disagreements_and_the_witness(live_window, qtbot):
     fill = window.lab.path.steps[1].id
     window.lab.edit("Set", lambda path: edits.set_value(path, fill, ("value",), 7))
     until(qtbot, lambda: f"Differs from {RIGHT_HASH}" in answers.data.detail.text())
-    assert state(answers.data) == "Matches 4/4"
+    assert state(answers.data) == "Matches 4/4" and answers.data.heading.state.tone == Tone.GOOD
 
     missed = case("host_readback")
     assert missed.expect.syncval == "misses"
@@ -101,11 +101,13 @@ def test_fix_and_tighten_are_one_undoable_click_each(window, qtbot):
     button = window.panel("answers").analysis.repair
     button.click()
     assert not analyzed(qtbot, window).faults and button.text() == "Tighten"
+    assert window.status.notice.text() == "Fix: Step 4: added CLEAR to source stages."
     press(window, "Ctrl+Z")
-    assert window.lab.path is preset("stage_miss")
+    assert window.lab.path is preset("stage_miss") and window.status.notice.text() == ""
     assert show(qtbot, window, "conservative").of_kind(Kind.WASTE)
     button.click()
     assert not analyzed(qtbot, window).of_kind(Kind.WASTE)
+    assert window.status.notice.text() == "Tighten: 4 changes."
 
 
 def test_a_preview_changes_nothing_until_it_is_accepted(window, qtbot):
@@ -137,6 +139,20 @@ def test_reducing_keeps_the_finding(window, qtbot):
 def test_an_incomplete_import_is_not_called_clean(window, qtbot):
     show(qtbot, window, path_of('left_out = ["vkCmdTraceRaysKHR"]'))
     assert window.panel("answers").analysis.heading.state.tone == Tone.WARN
+
+
+def test_silence_on_an_incomplete_import_is_not_green(live_window, qtbot):
+    syncval = live_window.panel("answers").syncval
+    show(qtbot, live_window, preset("ok").but(left_out=("vkCmdTraceRaysKHR",)))
+    until(qtbot, lambda: state(syncval).startswith("Silent"))
+    assert (state(syncval), syncval.heading.state.tone) == ("Silent, on an incomplete import", Tone.WARN)
+
+
+def test_empty_graphs_say_that_frames_are_paused(window, qtbot):
+    note = window.panel("timing").note
+    window.lab.results.live.reset()
+    window.panel("timing").refresh()
+    assert note.text().startswith("Paused")
 
 
 def test_markup_in_a_name_stays_text():

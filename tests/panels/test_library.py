@@ -101,3 +101,12 @@ def test_the_tour_leads_from_the_bug_to_its_repair_and_runs_once(qtbot, window):
     assert tour.isVisible() and tour.index == 0
     lab.open_preset("ok")
     assert not tour.isVisible()
+
+
+def test_the_explanation_of_an_edited_preset_says_that_it_is_older(qtbot, window):
+    window.lab.open_preset("stage_miss")
+    about = show(window, "about")
+    window.lab.edit("Shorten", lambda path: path.but(steps=path.steps[1:]))
+    until(qtbot, lambda: "before your edits" in about.view.toPlainText())
+    window.lab.document.undo()
+    until(qtbot, lambda: "before your edits" not in about.view.toPlainText())

@@ -47,8 +47,10 @@ def test_text_with_an_error_stays_and_names_its_line(qtbot, window, text):
     until(qtbot, lambda: text.editor.error_line == line)
     assert f"Line {line + 1}: step 4" in text.status.text() and "Did you mean CLEAR?" in text.status.text()
     assert window.lab.path is before and "CLEER" in text.draft
+    warning = window.panel("answers").unapplied
+    until(qtbot, warning.isVisible)
     click(text.revert)
-    assert text.draft is None and text.editor.toPlainText() == dumps(before)
+    assert text.draft is None and text.editor.toPlainText() == dumps(before) and not warning.isVisible()
 
 
 def test_an_edit_elsewhere_loses_neither_side(window, text):

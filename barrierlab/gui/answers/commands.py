@@ -20,11 +20,15 @@ from barrierlab.worker.witness import Witnessed, witness
 
 REPAIRS: dict[str, Callable[[Path], Repair]] = {"Fix": fix, "Tighten": tighten}
 _MOST_LINES = 10
+_BRIEF_CHARACTERS = 160
 
 
-def summary(repair: Repair) -> str:
+def summary(repair: Repair, brief: bool = False) -> str:
+    """`brief` counts changes that would take more than a line or two."""
     lines = list(repair.changes[:_MOST_LINES]) or ["Nothing would change."]
-    if len(repair.changes) > _MOST_LINES:
+    if brief and len(repair.changes) > 1 and sum(map(len, repair.changes)) > _BRIEF_CHARACTERS:
+        lines = [f"{plural(len(repair.changes), 'change')}."]
+    elif len(repair.changes) > _MOST_LINES:
         lines.append(f"And {plural(len(repair.changes) - _MOST_LINES, 'more change')}.")
     if repair.remaining:
         lines.append(
@@ -35,7 +39,7 @@ def summary(repair: Repair) -> str:
 
 def _apply(lab: Lab, title: str, old: Path, repair: Repair) -> None:
     if lab.edit_from(title, old, repair.path):
-        lab.notify(f"{title}: {summary(repair)}")
+        lab.notify(f"{title}: {summary(repair, brief=True)}")
 
 
 def repair(lab: Lab, title: str, preview: bool = False) -> None:
@@ -43,7 +47,8 @@ def repair(lab: Lab, title: str, preview: bool = False) -> None:
 
     def done(found: Repair) -> None:
         if preview and lab.path is path:
-            show_preview(lab, title, summary(found), found.path, partial(_apply, lab, title, path, found))
+            told = summary(found, brief=True)
+            show_preview(lab, title, told, found.path, partial(_apply, lab, title, path, found))
         else:
             _apply(lab, title, path, found)
 

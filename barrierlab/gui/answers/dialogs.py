@@ -23,7 +23,7 @@ def _dialog(lab: Lab, title: str, buttons: QDialogButtonBox, *widgets: QWidget) 
     column = QVBoxLayout(dialog)
     for widget in (*widgets, buttons):
         column.addWidget(widget, int(widget is widgets[-1]))
-    dialog.resize(min(1100, lab.window.width() * 4 // 5), 400)
+    dialog.resize(min(1100, lab.window.width() * 4 // 5), max(400, lab.window.height() * 2 // 3))
     return dialog
 
 

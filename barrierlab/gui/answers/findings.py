@@ -11,7 +11,7 @@ from barrierlab.analysis.advice import follow
 from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.gui.answers import commands
 from barrierlab.gui.answers.cards import Card, CardList, Link
-from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
+from barrierlab.gui.answers.section import Heading, detail_label, has_gaps, show_detail, subject_links
 from barrierlab.gui.answers.why import Chain, chains
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
@@ -32,7 +32,7 @@ def _headline(path: Path, report: Report) -> tuple[str, Tone]:
     faults += [f"{kinds[kind]:,} {kind}" for kind in (Kind.INVALID, Kind.UNDEFINED) if kinds[kind]]
     if faults:
         return ", ".join(faults), Tone.BAD
-    if path.left_out or any(step.assumed for step in path.all_steps):
+    if has_gaps(path):
         return "No known fault", Tone.WARN
     return "Safe, with waste" if kinds[Kind.WASTE] else "No fault", Tone.GOOD
 

@@ -1,12 +1,18 @@
 """Three answers, one above the other. None poses as another."""
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from barrierlab.gui.answers.data import DataSection
 from barrierlab.gui.answers.findings import FindingsSection
+from barrierlab.gui.answers.section import detail_label
 from barrierlab.gui.answers.syncval import SyncvalSection
 from barrierlab.gui.lab import Lab
+from barrierlab.gui.theme import Tone
+
+_UNAPPLIED = "⚠ These answers leave out what you typed in the Text panel: it is not applied."
+_TYPING_MS = 1_000  # text without an error is applied sooner than this
 
 
 def _rule() -> QWidget:
@@ -18,6 +24,13 @@ def _rule() -> QWidget:
 class AnswersPanel(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
+        self._lab = lab
+        self.unapplied = detail_label()
+        self.unapplied.show_text(_UNAPPLIED, Tone.WARN)
+        self.unapplied.hide()
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing.timeout.connect(self.unapplied.show)
+        lab.unapplied_changed.connect(self._typed)
         self.syncval = SyncvalSection(lab)
         self.analysis = FindingsSection(lab)
         self.data = DataSection(lab)
@@ -25,5 +38,12 @@ class AnswersPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in (self.syncval, _rule(), self.analysis, _rule(), self.data):
+        for widget in (self.unapplied, self.syncval, _rule(), self.analysis, _rule(), self.data):
             column.addWidget(widget, int(widget is self.analysis))
+
+    def _typed(self) -> None:
+        if self._lab.unapplied() is None:
+            self._typing.stop()
+            self.unapplied.hide()
+        else:
+            self._typing.start()

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QVBoxLayout
 
@@ -13,7 +12,7 @@ from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.gui.actions import add_choices
 from barrierlab.gui.answers.cards import Card, CardList, Link
 from barrierlab.gui.answers.dialogs import show_raw
-from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
+from barrierlab.gui.answers.section import Heading, detail_label, has_gaps, show_detail, subject_links
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import action_button, tool_button
@@ -46,6 +45,7 @@ def gist(message: Message) -> str:
     text = re.sub(r" \(from VkCommandBuffer [^)]*\)", "", text)
     text = re.sub(r"Vk\w+ 0x[0-9a-f]+\[(.*?)\]", r"\1", text)  # a handle means nothing beside its name
     text = re.sub(r"\bVK_(?:SHADER_STAGE|PIPELINE_STAGE(?:_2)?|ACCESS(?:_2)?)_(\w+)_BIT\b", r"\1", text)
+    text = text.replace("VK_IMAGE_LAYOUT_", "")
     sentence = " ".join(re.split(r"(?<=\.)\s", text.strip(), maxsplit=1)[0].split())
     return sentence if len(sentence) <= _GIST else f"{sentence[:_GIST].rpartition(' ')[0]}…"
 
@@ -111,6 +111,8 @@ class SyncvalSection(Panel):
             state = _headline(verdict)
             if self._differences and state[1] == Tone.GOOD:
                 state = "Silent, but analysis disagrees", Tone.WARN
+            elif state[1] == Tone.GOOD and has_gaps(self.lab.path):
+                state = "Silent, on an incomplete import", Tone.WARN
         self.heading.show_state(*state)
         said_already = re.compile(f"^{re.escape(state[0])}: (.)", re.IGNORECASE)
         details = [said_already.sub(lambda match: match[1].upper(), text) for text in details]
@@ -151,10 +153,6 @@ class SyncvalSection(Panel):
         parent = self.parentWidget()
         most = max(_MOST_HEIGHT // 2, parent.height() * 3 // 10) if parent else _MOST_HEIGHT
         self.cards.setVisible(needed > 0)
-        # A scroll bar would narrow the text, which would then need the scroll bar.
-        bars = Qt.ScrollBarPolicy
-        fits = needed < most and self.cards.count <= 5
-        self.cards.setVerticalScrollBarPolicy(bars.ScrollBarAlwaysOff if fits else bars.ScrollBarAsNeeded)
         self.cards.setMaximumHeight(max(24, min(needed + 1, most)))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -16,6 +16,7 @@ from barrierlab.path.presets import by_name
 
 _MOST_DIFFERENCES = 6
 _NOTHING = "This path has no explanation. The Path panel takes one."
+_EDITED = "This describes the preset, before your edits."
 
 
 def _differences(baseline: str, path: Path) -> list[str]:
@@ -51,6 +52,8 @@ class AboutPanel(Panel):
         document, bar = self.lab.document, self.view.verticalScrollBar()
         path, twin, baseline = document.path, twin_of(document), baseline_of(document)
         parts = [f"<p><b>{escape(path.title or document.name)}</b></p>"]
+        if document.preset and path.about == document.opened.about and path.steps != document.opened.steps:
+            parts.append(f"<p class='muted'>{_EDITED}</p>")
         if twin:
             parts.append(f"<p>Repaired in {_link('twin', twin)}</p>")
         parts.append(markdown_html(path.about) if path.about.strip() else f"<p class='muted'>{_NOTHING}</p>")
