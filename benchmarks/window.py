@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import click
 from PySide6.QtCore import QEventLoop, Qt, QTimer
@@ -98,6 +99,15 @@ def long_path(steps: int) -> Path:
     return Path(steps=tuple(stream), buffers=buffers)
 
 
+def opening(window: MainWindow, key: str, shown: Callable[[Any], object], what: str) -> None:
+    """Goes to a panel, and waits until it shows the whole path."""
+    began = time.perf_counter()
+    panel = window.panel(key)
+    QApplication.processEvents()
+    first = 1000 * (time.perf_counter() - began)
+    tell(what, [first, *run_until(lambda: shown(panel)), *run_for(0.5)])
+
+
 def large(window: MainWindow, steps: int) -> None:
     lab, bar = window.lab, window.panel("stream").view.verticalScrollBar()
 
@@ -112,6 +122,11 @@ def large(window: MainWindow, steps: int) -> None:
     )
     click.echo(f"{steps:,} steps: analyzed {time.perf_counter() - began:.1f} s after opening")
     tell(f"{steps:,} steps: gap, scrolling afterwards", run_for(3, scroll))
+
+    for key, shown in (("text", lambda p: not p.editor.isReadOnly()), ("code", lambda p: p.code)):
+        opening(window, key, shown, f"{steps:,} steps: gap, opening {key.capitalize()}")
+    for key in ("step", "timing"):
+        window.panel(key)
 
     def edit(id: int, pause: float) -> float:
         run_for(pause)

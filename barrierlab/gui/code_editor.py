@@ -1,8 +1,7 @@
 """A text pane for code: line numbers, marked lines, and highlighting of the lines in sight."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import takewhile
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
@@ -14,11 +13,11 @@ from PySide6.QtGui import (
     QResizeEvent,
     QTextBlock,
     QTextCharFormat,
-    QTextCursor,
     QTextLayout,
 )
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from barrierlab.gui.editor_text import place_cursor
 from barrierlab.gui.theme import Tone, color, mono_font
 
 _TONES = ((Comment.Preproc, Tone.WARN), (Comment, Tone.MUTED), (String, Tone.GOOD), (Number, Tone.WARN),
@@ -36,47 +35,6 @@ def _tone(kind: _TokenType, text: str) -> Tone | None:
     if is_token_subtype(kind, Name) and text.startswith(("VK_", "vk")):
         return Tone.SYNC if text.startswith("VK_") else Tone.ACCENT
     return next((tone for parent, tone in _TONES if is_token_subtype(kind, parent)), None)
-
-
-def exact_text(editor: QPlainTextEdit) -> str:
-    """Unlike `toPlainText`, it keeps non-breaking spaces. Shift+Return makes a line like Return."""
-    return editor.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
-
-
-def _go_to(editor: QPlainTextEdit, line: int, column: int) -> None:
-    block = editor.document().findBlockByNumber(min(line, editor.blockCount() - 1))
-    cursor = QTextCursor(block)
-    cursor.setPosition(block.position() + min(column, block.length() - 1))
-    editor.setTextCursor(cursor)
-
-
-def _equal_lines(old: Iterable[str], new: Iterable[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
-
-
-def replace_text(editor: QPlainTextEdit, text: str) -> None:
-    """Keeps the cursor and the scroll position. Equal lines at either end are not laid out again."""
-    old, new = exact_text(editor).split("\n"), text.split("\n")
-    if old == new:
-        return
-    line, column = editor.textCursor().blockNumber(), editor.textCursor().positionInBlock()
-    bars = [(bar, bar.value()) for bar in (editor.verticalScrollBar(), editor.horizontalScrollBar())]
-    head = _equal_lines(old[:-1], new[:-1])
-    tail = _equal_lines(old[:head:-1], new[:head:-1])
-    if head + tail < len(new) // 2:
-        editor.setPlainText(text)
-    else:
-        document = editor.document()
-        cursor, last = (
-            QTextCursor(document.findBlockByNumber(head)),
-            document.findBlockByNumber(len(old) - tail - 1),
-        )
-        cursor.setPosition(last.position() + last.length() - 1, QTextCursor.MoveMode.KeepAnchor)
-        cursor.insertText("\n".join(new[head : len(new) - tail]))
-        document.clearUndoRedoStacks()
-    _go_to(editor, line, column)
-    for bar, value in bars:
-        bar.setValue(value)
 
 
 class _Gutter(QWidget):
@@ -135,7 +93,7 @@ class CodeEditor(QPlainTextEdit):
         return not source.hasUrls() and super().canInsertFromMimeData(source)
 
     def go_to(self, line: int) -> None:
-        _go_to(self, line, 0)
+        place_cursor(self, line, 0)
 
     def bring_into_sight(self, line: int) -> None:
         """Scrolls without moving the cursor, unless the line can be seen already."""

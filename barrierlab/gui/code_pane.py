@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QCheckBox, QMenu
 from barrierlab.errors import LabError
 from barrierlab.export import TARGETS, Code, render
 from barrierlab.files import write_atomically
-from barrierlab.gui.code_editor import CodeEditor, replace_text
+from barrierlab.gui.code_editor import CodeEditor
+from barrierlab.gui.editor_text import Filler
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, menu_text, tool_button, tooltip
@@ -41,7 +42,6 @@ class CodePanel(Panel):
         self.code: Code | None = None  # None unless it is that of the current edit
         self._asked: object = None
         self._followed: int | None = None
-        self._showing = False
         self._background = Latest(lab.jobs, "code")
         self.target = Combo("Language")
         for target in TARGETS.values():
@@ -58,6 +58,7 @@ class CodePanel(Panel):
         self.problem.hide()
         self.editor = CodeEditor("c", read_only=True)
         self.editor.setAccessibleName("Code")
+        self._filler = Filler(self.editor)
         self.editor.cursorPositionChanged.connect(self._select)
         bar = (self.target, self.only_selected, self.copy, self.save, self.status)
         lay_out_with_bar(self, bar, self.problem, self.editor)
@@ -83,6 +84,7 @@ class CodePanel(Panel):
 
     def _outdate(self) -> None:
         self._background.cancel()
+        self._filler.cancel()
         self._asked = None
         self._offer(None, "Updating…")
 
@@ -92,14 +94,11 @@ class CodePanel(Panel):
         self.save.setEnabled(code is not None)
         self.status.show_text(status)
 
-    def _set_text(self, text: str) -> None:
-        self._showing = True
-        replace_text(self.editor, text)
-        self._showing = False
-
     def _show(self, lexer: str, steps: int, code: Code) -> None:
         self.editor.language = lexer
-        self._set_text(code.text)
+        self._filler.fill(code.text, partial(self._shown, steps, code))
+
+    def _shown(self, steps: int, code: Code) -> None:
         self._offer(
             code,
             f"{plural(steps, 'step') if steps else 'The whole path'}, {plural(len(code.steps), 'line')}",
@@ -109,7 +108,7 @@ class CodePanel(Panel):
         self._mark()
 
     def _failed(self, error: LabError) -> None:
-        self._set_text("")
+        self._filler.fill("")
         self._offer(None, "")
         self.problem.show_text(f"⚠ {error}")
         self.problem.show()
@@ -130,11 +129,7 @@ class CodePanel(Panel):
 
     def _select(self) -> None:
         """With only the selected steps shown, selecting one would take the others' code away."""
-        if (
-            self.code
-            and not self._showing
-            and not (self.only_selected.isChecked() and self.only_selected.isEnabled())
-        ):
+        if self.code and not (self.only_selected.isChecked() and self.only_selected.isEnabled()):
             lines = self.editor.selected_lines()
             if steps := [step for step in self.code.steps[lines.start : lines.stop] if step]:
                 self.lab.selection.select_steps(steps)

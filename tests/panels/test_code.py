@@ -2,6 +2,7 @@ from PySide6.QtGui import QGuiApplication
 
 from barrierlab.export import TARGETS, render
 from barrierlab.path import edits
+from barrierlab.path.steps import new_id
 from barrierlab.spec.tables import Stage
 from tests.panels.driving import answer_file_dialog, choose, click, select, show, until
 
@@ -65,3 +66,13 @@ def test_the_selected_step_stays_in_sight_when_its_lines_move(qtbot, window):
     until(qtbot, lambda: panel.code)
     in_sight = [block.blockNumber() for block, _ in panel.editor.blocks_in_sight()]
     assert panel.code.steps.index(lab.selection.step) in in_sight
+
+
+def test_long_code_is_offered_only_once_all_of_it_is_shown(qtbot, window):
+    panel, lab = show(window, "code"), window.lab
+    steps = tuple(step.but(id=new_id()) for _ in range(100) for step in lab.path.steps[1:7])
+    lab.document.replace(lab.path.but(steps=steps))
+    until(qtbot, lambda: panel.editor.blockCount() > 1_000)
+    lab.edit("Delete", lambda path: edits.delete(path, {steps[1].id}))
+    until(qtbot, lambda: panel.code)
+    assert panel.editor.toPlainText() == panel.code.text == render(lab.path, "c").text

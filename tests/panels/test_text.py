@@ -1,9 +1,12 @@
 import random
+from itertools import pairwise
 
 import pytest
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.code_editor import CodeEditor, exact_text, replace_text
+from barrierlab.gui.code_editor import CodeEditor
+from barrierlab.gui.editor_text import Filler, exact_text, replace_text
 from barrierlab.gui.text import sheet
 from barrierlab.path import edits
 from barrierlab.path.steps import new_id
@@ -93,7 +96,14 @@ def test_a_long_path_is_written_and_read_in_the_background(qtbot, window, text):
     path = window.lab.path
     long = path.but(steps=tuple(step.but(id=new_id()) for _ in range(200) for step in path.steps[1:5]))
     window.lab.document.replace(long)
-    until(qtbot, lambda: text.editor.blockCount() > 800)
+    until(qtbot, lambda: text.editor.blockCount() > 800 and not text.editor.isReadOnly())
+    assert text.draft is None and text.editor.toPlainText() == dumps(long)
+    window.lab.edit("Title", lambda path: path.but(title="x"))
+    text.refresh()
+    assert text.editor.isReadOnly()
+    window.lab.document.undo()
+    until(qtbot, lambda: not text.editor.isReadOnly())
+    assert text.editor.toPlainText() == dumps(long)
     retype(text, "0x11223344", "1")
     until(qtbot, lambda: text.draft is None)
     assert window.lab.path.steps[0].value == 1 and window.lab.path.steps[1:] == long.steps[1:]
@@ -125,3 +135,33 @@ def test_replacing_part_of_a_text_gives_that_text_and_nothing_to_undo(qtbot):
         )
         replace_text(editor, "\n".join(lines))
         assert exact_text(editor) == "\n".join(lines) and not editor.document().isUndoAvailable()
+
+
+def test_a_long_text_comes_in_slices_and_may_be_overtaken(qtbot):
+    editor, finished, counts = CodeEditor("toml"), [], []
+    qtbot.addWidget(editor)
+    filler = Filler(editor)
+    editor.blockCountChanged.connect(counts.append)
+    sizes = [("a", 4_500), ("b", 4_500), ("b", 1_001), ("c", 3_000), ("c", 0), ("d", 2_002), ("e", 1)]
+    for word, lines in sizes:
+        text = "\n".join(["head", *(f"{word} {n}" for n in range(lines)), "tail"])
+        filler.fill(text, lambda text=text: finished.append(text))
+        assert filler.busy
+        until(qtbot, lambda: not filler.busy)
+        assert exact_text(editor) == finished.pop() == text and not editor.document().isUndoAvailable()
+    assert max(abs(after - before) for before, after in pairwise([1, *counts])) <= 1_000
+    filler.fill("long\n" * 20_000, lambda: finished.append("long"))
+    while editor.blockCount() < 2_000:
+        QApplication.processEvents()
+    filler.fill("short")
+    until(qtbot, lambda: not filler.busy)
+    assert exact_text(editor) == "short" and finished == []
+
+
+def test_a_paragraph_separator_does_not_shift_the_slices(qtbot):
+    editor = CodeEditor("toml")
+    qtbot.addWidget(editor)
+    for word in "ab":
+        text = "".join(f"{word}\u2029{n}\n" for n in range(2_500))
+        replace_text(editor, text)
+        assert exact_text(editor) == text.replace("\u2029", "\n")

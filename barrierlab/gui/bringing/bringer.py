@@ -14,7 +14,8 @@ from barrierlab.gui.bringing.barriers import BarriersDialog
 from barrierlab.gui.bringing.dialog import ImportDialog
 from barrierlab.gui.bringing.frames import FramesDialog
 from barrierlab.gui.bringing.hazards import HazardsDialog
-from barrierlab.gui.code_editor import CodeEditor, exact_text
+from barrierlab.gui.code_editor import CodeEditor
+from barrierlab.gui.editor_text import exact_text
 from barrierlab.gui.jobs import Job
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.panel import Bars

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QPlainTextEdit
 
-from barrierlab.gui.code_editor import exact_text, replace_text
+from barrierlab.gui.editor_text import exact_text, replace_text
 from barrierlab.gui.lab import Lab
 
 _PAUSE_MS = 500

@@ -8,7 +8,8 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from barrierlab.errors import BadInput, LabError
-from barrierlab.gui.code_editor import CodeEditor, exact_text, replace_text
+from barrierlab.gui.code_editor import CodeEditor
+from barrierlab.gui.editor_text import Filler, exact_text, replace_text
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab, Unapplied
 from barrierlab.gui.labels import PlainLabel, tool_button, tooltip
@@ -16,6 +17,7 @@ from barrierlab.gui.panel import Panel
 from barrierlab.gui.text import sheet
 from barrierlab.gui.text.sheet import Sheet
 from barrierlab.gui.theme import Tone
+from barrierlab.path.model import Path
 from barrierlab.path.reader import Malformed
 from barrierlab.words import plural
 
@@ -31,7 +33,7 @@ class TextPanel(Panel):
         super().__init__(lab)
         self._sheet: Sheet | None = None  # what the editor holds, but for a draft
         self._typed = False
-        self._showing = False
+        self._writing: Path | None = None  # the path whose text is on its way
         self._followed: int | None = None
         self._background = Latest(lab.jobs, "text")
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
@@ -39,6 +41,7 @@ class TextPanel(Panel):
         self.editor = CodeEditor("toml")
         self.editor.setAccessibleName("The path as text")
         self.editor.setLineWrapMode(CodeEditor.LineWrapMode.WidgetWidth)
+        self._filler = Filler(self.editor)
         self.editor.textChanged.connect(self._changed)
         self.editor.cursorPositionChanged.connect(self._select)
         self.editor.installEventFilter(self)
@@ -79,6 +82,7 @@ class TextPanel(Panel):
         return Unapplied(exact_text(self.editor), not self._current) if self._typed else None
 
     def _recover(self, typed: Unapplied) -> None:
+        self._stop_writing()
         self._sheet = None if typed.behind else sheet.written(self.lab.path)
         self.editor.setReadOnly(False)
         replace_text(self.editor, typed.text)
@@ -97,13 +101,8 @@ class TextPanel(Panel):
                 self._say(_CONFLICT, Tone.WARN)
         elif self._current:
             self._mark()
-        elif len(path.all_steps) <= _QUICK_STEPS:
-            self._background.cancel()
-            self._show(sheet.written(path))
-        else:
-            self.editor.setReadOnly(True)
-            self._say("Writing the text…")
-            self._background.request(partial(sheet.written, path), self._show)
+        elif path is not self._writing:
+            self._write(path)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """With no typing of its own to undo or redo, the editor leaves those keys to the document."""
@@ -119,12 +118,27 @@ class TextPanel(Panel):
             )
         return False
 
+    def _write(self, path: Path) -> None:
+        self._stop_writing()
+        self._sheet, self._writing = None, path
+        if len(path.all_steps) <= _QUICK_STEPS:
+            self._show(sheet.written(path))
+        else:
+            self._background.request(partial(sheet.written, path), self._show)
+        if self._writing is not None:
+            self.editor.setReadOnly(True)
+            self._say("Writing the text…")
+
+    def _stop_writing(self) -> None:
+        self._background.cancel()
+        self._filler.cancel()
+        self._writing = None
+
     def _show(self, written: Sheet) -> None:
-        if self._typed or written.path is not self.lab.path:
-            return
-        self._sheet, self._showing = written, True
-        replace_text(self.editor, written.text)
-        self._showing = False
+        self._filler.fill(written.text, partial(self._shown, written))
+
+    def _shown(self, written: Sheet) -> None:
+        self._sheet, self._writing = written, None
         self.editor.setReadOnly(False)
         self._say("")
         self._mark()
@@ -157,7 +171,7 @@ class TextPanel(Panel):
         self._followed = selection.step
 
     def _select(self) -> None:
-        if self._showing or self._typed or self._sheet is None or not self.editor.hasFocus():
+        if self._typed or self._sheet is None or not self.editor.hasFocus():
             return
         spots = [self._sheet.at(line) for line in self.editor.selected_lines()]
         if steps := [spot.step for spot in spots if spot.step is not None]:
@@ -166,7 +180,7 @@ class TextPanel(Panel):
             self.lab.selection.select_resource(spots[0].resource)
 
     def _changed(self) -> None:
-        if not self._showing:
+        if not self._filler.busy:
             self._typed = True
             self._background.cancel()
             self.editor.mark(lambda line: False, self.editor.error_line)
@@ -218,7 +232,7 @@ class TextPanel(Panel):
 
     def _revert(self) -> None:
         self._pause.stop()
-        self._background.cancel()
+        self._stop_writing()
         self._sheet, self._typed = None, False
         self.lab.unapplied_changed.emit()
         self.invalidate()
