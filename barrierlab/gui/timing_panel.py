@@ -15,7 +15,7 @@ from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone, color, small_font
 
 _FRAMES = 300
-_REDRAW_MS = 250
+_REDRAW_MS = 80  # from one graph to the next: all three at once would hold up the window
 _SERIES = {
     "gpu_us": ("GPU", "Between timestamps, one pair for each submit."),
     "record_us": ("Record", "The host's time to record the frame's commands."),
@@ -64,8 +64,8 @@ class _Graph:
         figure = _microseconds(statistics.median(since_edit)) if since_edit else "–"
         self.title.show_text(f"{self.name}  {figure}")
         start, values = self.count - len(self.values), np.array(self.values)
-        # One slow frame must not flatten the rest.
-        top = max(1.0, 1.6 * float(np.percentile(values, 90))) if len(values) else 1.0
+        # One slow frame must not flatten the rest. np.percentile would stall on an import at its first call.
+        top = max(1.0, 1.6 * sorted(self.values)[(len(values) - 1) * 9 // 10]) if len(values) else 1.0
         unit = 1000 if top >= 1500 else 1
         marks = [mark - start - 0.5 for mark in self.marks if mark > start]
         self.curve.setData(values / unit)
@@ -84,6 +84,7 @@ class TimingPanel(Panel):
         self.note.setFont(small_font())
         self._conditions: object = None
         self._facts: list[str] = []
+        self._due: deque[_Graph] = deque()
         grid = QGridLayout(self)
         grid.setContentsMargins(6, 3, 6, 2)
         grid.setVerticalSpacing(2)
@@ -93,7 +94,7 @@ class TimingPanel(Panel):
             grid.setColumnStretch(column, 1)
         grid.addWidget(self.note, 2, 0, 1, len(self.graphs))
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MS)
-        self._redraw.timeout.connect(self.invalidate)
+        self._redraw.timeout.connect(self._draw_next)
         lab.results.live.changed.connect(self._collect)
         lab.document.changed.connect(self._mark)
         lab.theme.changed.connect(self._restyle)
@@ -122,12 +123,24 @@ class TimingPanel(Panel):
                 graph.count += len(values)
             self._facts = [f"{shown.extent[0]}×{shown.extent[1]}", *shown.timings.notes]
             self._facts += ["frame time bound by vsync"] * shown.timings.vsync
+        self._due += [graph for graph in self.graphs.values() if graph not in self._due]
         if not self._redraw.isActive():
+            self._redraw.start()
+
+    def _draw_next(self) -> None:
+        if not self.in_sight:
+            self.invalidate()
+        elif self._due:
+            self._due.popleft().draw()
+            self._show_note()
             self._redraw.start()
 
     def refresh(self) -> None:
         for graph in self.graphs.values():
             graph.draw()
+        self._show_note()
+
+    def _show_note(self) -> None:
         results = self.lab.results
         parts = ["Layer off", "medians since the last edit (dashed)", *self._facts]
         if results.machine and results.machine.device.software:
@@ -135,5 +148,6 @@ class TimingPanel(Panel):
         if not self.lab.controls.running:
             parts.insert(0, "Paused: F5 runs frames")
         text = "No frames run: the Vulkan view says why." if results.live.problem else " · ".join(parts)
-        self.note.show_text(text)
-        self.note.setToolTip(tooltip(text))
+        if text != self.note.text():
+            self.note.show_text(text)
+            self.note.setToolTip(tooltip(text))
