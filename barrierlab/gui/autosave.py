@@ -4,6 +4,7 @@ import json
 import pathlib
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -19,6 +20,10 @@ from barrierlab.path import limits, reader, writer
 from barrierlab.path.model import Path
 
 _DELAY_MS = 300
+# Painting takes twice as long while a large path is being written, so that waits for a lull in the edits.
+_LARGE_STEPS = 1_000
+_LULL_MS = 800
+_LARGE_DELAY_MS = 3_000
 _COPY_CHARACTERS = 14 * limits.FILE_BYTES  # JSON takes up to 12 for one that was typed
 _Role = QMessageBox.ButtonRole
 
@@ -42,8 +47,9 @@ class Autosave(QObject):
         self._disk = threading.Lock()
         self._era = 0  # rises when the copy is removed, so that a write under way cannot bring it back
         self._writer = Latest(lab.jobs, "autosave")
-        self._due = QTimer(self, singleShot=True, interval=_DELAY_MS)
+        self._due = QTimer(self, singleShot=True)
         self._due.timeout.connect(self._write_behind)
+        self._deadline = 0.0  # for the oldest edit that is in no copy
         lab.document.changed.connect(self._changed)
         lab.document.saved.connect(self._changed)
         lab.unapplied_changed.connect(self._changed)
@@ -55,8 +61,11 @@ class Autosave(QObject):
     def _changed(self) -> None:
         if not self._unsaved:
             self.remove()
-        elif not self._due.isActive():
-            self._due.start()
+            return
+        large, now = len(self._lab.path.all_steps) > _LARGE_STEPS, 1000 * time.monotonic()
+        if not self._due.isActive():
+            self._deadline = now + (_LARGE_DELAY_MS if large else _DELAY_MS)
+        self._due.start(int(min(_LULL_MS, max(0.0, self._deadline - now))))
 
     def _prepared_write(self) -> partial[None]:
         document, typed = self._lab.document, self._lab.unapplied()
