@@ -148,6 +148,13 @@ def test_silence_on_an_incomplete_import_is_not_green(live_window, qtbot):
     assert (state(syncval), syncval.heading.state.tone) == ("Silent, on an incomplete import", Tone.WARN)
 
 
+def test_a_match_of_serialized_frames_is_not_green(live_window, qtbot):
+    data = live_window.panel("answers").data
+    show(qtbot, live_window, "in_flight_two")
+    until(qtbot, lambda: state(data).startswith("Matches"))
+    assert data.heading.state.tone == Tone.WARN and live_window.lab.results.hashes.value.notes
+
+
 def test_empty_graphs_say_that_frames_are_paused(window, qtbot):
     note = window.panel("timing").note
     window.lab.results.live.reset()

@@ -26,3 +26,5 @@ def test_a_name_wider_than_the_card_is_wrapped_and_not_cut_off(qapp):
     assert wrapped.replace("\N{ZERO WIDTH SPACE}", "") == body
     assert metrics.boundingRect(QRect(0, 0, 120, 0), Qt.TextFlag.TextWordWrap.value, wrapped).width() <= 120
     assert breakable(body, metrics, 2_000) == body
+    pair = "FRAGMENT_SHADER/SHADER_SAMPLED_READ"
+    assert breakable(pair, metrics, metrics.horizontalAdvance(pair) - 5) == pair

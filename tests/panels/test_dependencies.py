@@ -59,6 +59,17 @@ def test_pointing_and_keys_share_the_selection(qtbot, window):
     assert rows == [["2", "Writes: target", "CLEAR"], ["5", "! Reads: source", "COPY"]]
 
 
+def test_the_history_list_scrolls_and_does_not_cut_off_a_layout(qtbot, window):
+    window.lab.open_preset("gbuffer_barrier_forgotten")
+    panel = show(window, "dependencies")
+    panel.as_list.setChecked(True)
+    panel.table.setFixedWidth(500)
+    until(qtbot, lambda: panel.table.model().rowCount() == 5)
+    layouts = panel.table.model().index(0, 5).data()
+    assert layouts == "UNDEFINED > COLOR_ATTACHMENT_OPTIMAL"
+    assert panel.table.columnWidth(5) > panel.table.fontMetrics().horizontalAdvance(layouts)
+
+
 def test_every_case_can_be_drawn_with_any_step_selected(qtbot, window):
     panel = show(window, "dependencies")
     for name in list(CASES)[::4]:

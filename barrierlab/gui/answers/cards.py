@@ -87,7 +87,7 @@ def breakable(body: str, metrics: QFontMetrics, width: int) -> str:
             return found[0]
         return _BREAK.join(map(fitted, re.split("(?<=_)", found[0])))
 
-    return re.sub(r"\S{12,}", broken, body[:_LONGEST_BODY])
+    return re.sub(r"[^\s/]{12,}/?", broken, body[:_LONGEST_BODY])
 
 
 class _Delegate(QStyledItemDelegate):

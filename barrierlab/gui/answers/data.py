@@ -50,7 +50,8 @@ class DataSection(Panel):
             shown, detail = "".join(hashes.hashes[:1]), hashes.no_reference or ""
         else:
             lucky = results.report.value and results.report.value.faults
-            tone = Tone.BAD if not tally.all_matched else Tone.WARN if lucky else Tone.GOOD
+            # The notes tell of races that the run could not have: its queues shared, or its frames in turn.
+            tone = Tone.BAD if not tally.all_matched else Tone.WARN if lucky or hashes.notes else Tone.GOOD
             self.heading.show_state(f"Matches {tally.matched:,}/{tally.frames:,}", tone)
             wrong = (got for got, right in zip(hashes.hashes, hashes.right, strict=False) if got != right)
             shown, detail = next(wrong, hashes.hashes[0]), self._remarks(hashes, tally)
