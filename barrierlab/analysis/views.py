@@ -8,7 +8,7 @@ from barrierlab.analysis.hazards import scopes, wording
 from barrierlab.analysis.hazards.layouts import overlaps
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import SETUP, Chain, Link, Pair, Touch, meets
-from barrierlab.analysis.hazards.scopes import Form
+from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, wanted_pair
 from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
@@ -72,19 +72,31 @@ def history(model: Model, resource: str) -> tuple[Visit, ...]:
 def _access(model: Model, touch: Touch, when: str = "") -> Reason:
     side = touch.side
     who = capitalized(wording.subject(model, side)) + when
-    how = f"in {side.stage.name}, as {side.access.name}" if side.stage else "in no stage"
+    how = f"in {side.stage.name}, as {side.access.name}" if side.stage else "outside the pipeline's stages"
     return Reason(side.step, (), f"{who} {'writes' if side.writes else 'reads'} {side.part.name} {how}.")
+
+
+def _between_stages(name: str, masks: Bits) -> str:
+    source, target = wording.stages(masks.src_stage), wording.stages(masks.dst_stage)
+    if masks.src_stage and masks.dst_stage:
+        return f"{name} makes {target} wait for {source}."
+    waits = f"waits for {source}" if masks.src_stage else "waits for no earlier stage"
+    return f"{name} {waits}, and holds back {target if masks.dst_stage else 'no later stage'}."
 
 
 def _what_it_does(model: Model, link: Link) -> str:
     src, dst = link.src_site, link.dst_site
+    if link.stages_of and link.stages_of.issued:
+        return _between_stages(capitalized(wording.link_name(model, link)), link.stages_of.issued)
+    if not src and not dst and link.src_lane is link.dst_lane:
+        return "No subpass uses the attachment, so its transition counts only among ALL_COMMANDS."
     if src and src is dst and src.issued is not None:
         name = capitalized(wording.site_name(model, src))
         if src.form is Form.EVENT and link.step:
             name += f", waited for in {model.places[link.step]},"
         if src.form in (Form.RELEASE, Form.ACQUIRE):
             return f"{name} {src.form.name.lower()}s ownership."
-        return f"{name} makes {wording.stages(src.issued[2])} wait for {wording.stages(src.issued[0])}."
+        return _between_stages(name, src.issued)
     place = model.places[link.step] if link.step is not None else None
     if link.src_lane is model.timeline.host:
         return f"The host issues {place} after that, and so it sees all that is available by then."
@@ -122,7 +134,9 @@ def _protection(model: Model, pair: Pair) -> list[Reason] | None:
     """What stands between two accesses, if they are safe."""
     a, b = pair.first, pair.second
     if inherently_ordered(a, b):
-        if a.act.attached:
+        if a.act.attached and a.phase != b.phase:
+            text = "An attachment's load op precedes its accesses in every subpass, and its store op follows."
+        elif a.act.attached:
             text = (
                 "Within a subpass, an attachment's accesses run in order: load op, draws, resolve, store op."
             )

@@ -10,9 +10,9 @@ from barrierlab.calls.objects import Objects
 from barrierlab.calls.pipelines import COMPUTE_STAGES, GRAPHICS_STAGES, PUSH_BYTES, Pipelines
 from barrierlab.calls.shaders.gauges import Gauges
 from barrierlab.calls.shaders.launch import Context, Launch, dispatch_launch, draw_launch
-from barrierlab.calls.shaders.own import own_names
 from barrierlab.calls.values import Array, Call, Counter, Handle, Value, call, const, counted
 from barrierlab.path import steps as ops
+from barrierlab.path.glsl import own_stages
 from barrierlab.path.parts import Ref
 
 WORK_STEPS = ops.Dispatch | ops.Draw
@@ -28,7 +28,7 @@ class Work:
         self._objects = objects
         self._small = small
         self._gauges = gauges
-        self._own_stages = len(own_names(objects.path))
+        self._own_stages = len(list(own_stages(objects.path)))
 
     def lower(self, commands: Handle, placed: Placed, place: str) -> Iterator[Call]:
         path, step, pipelines = self._objects.path, placed.step, self.pipelines

@@ -64,7 +64,8 @@ def _table(text: str, source: str) -> dict[str, Any]:
     except ValueError as error:
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else text.count("\n") + 1
-        raise Malformed(f"{source}:{line}: not valid TOML: {error}", line) from None
+        cause = re.sub(r"at line \d+, ", "", str(error))
+        raise Malformed(f"{source}:{line}: not valid TOML: {cause}", line) from None
     except RecursionError:
         raise Malformed(f"{source}: its arrays or tables are nested too deeply.") from None
     version = next((value for key, value in table.items() if key.lower() == "format"), None)

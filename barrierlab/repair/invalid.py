@@ -222,6 +222,16 @@ def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     ]
 
 
+def _signal_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """Two signals of one semaphore are ordered once the waits and signals between them share a stage."""
+    if not all(isinstance(model.stated.get(id or 0), ops.Submit) for id in (finding.first, finding.second)):
+        return
+    sites = [s for part in model.parts.values() for s in part.sites if s.form in (Form.WAIT, Form.SIGNAL)]
+    own = [site for site in sites if site.step == finding.second]
+    for chosen in (*([site] for site in reversed(own)), own, sites):
+        yield [AddBits(site.step, site.field_keys(0), Stage.ALL_COMMANDS) for site in chosen]
+
+
 def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """A barrier within a subpass must stay within a dependency of that subpass on itself."""
     part = model.parts.get(finding.second or 0)
@@ -263,7 +273,7 @@ def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.second, finding.resource, finding.frames_apart > 0
 
 
-_SOURCES = _ownership_mends, _layout_mends, _other_mends, _self_dependency_mends
+_SOURCES = _ownership_mends, _layout_mends, _other_mends, _self_dependency_mends, _signal_mends
 
 
 def made_valid(path: Path, events: bool) -> Path:
@@ -287,7 +297,8 @@ def made_valid(path: Path, events: bool) -> Path:
         if finding is None:
             break
         if model is None or model.path is not path:
-            model = Model(path, frames=2)
+            copies = any(image.per_frame for image in path.images.values())
+            model = Model(path, frames=path.frames_in_flight + 1 if copies else 2)
             effort -= 3 * len(model.parts)
         outcomes = []
         mends = map(tuple, (mend for source in sources for mend in source(model, finding)))

@@ -356,3 +356,45 @@ def a_host_wait_covers_only_what_was_submitted_before_it(submitted):
 @scenario(True, False, "WAR a 1>3")
 def the_host_may_write_what_is_recorded_until_it_is_submitted(submitted):
     return scene(copy("a", "b"), *((submit(), HOST_WRITE) if submitted else (HOST_WRITE, submit())))
+
+
+@scenario(0, 2, "RAW color 3>6")
+def parallel_subpasses_read_one_attachment(second_reader):
+    reads, masks = step("draw", 'fragment.input = "color"'), "COLOR/CW > FS/INPUT"
+    attachment = f'{{ name = "color", store = "NONE", final_layout = "{READ_ONLY}" }}'
+    dependencies = [dependency(0, 1, masks), *[dependency(0, 2, masks)] * bool(second_reader)]
+    subpasses = '{ color = ["color"] }, { input = ["color"] }, { input = ["color"] }'
+    return scene(render_pass(attachment, subpasses, dependencies, DRAW, NEXT, reads, NEXT, reads))
+
+
+@scenario("NONE", "FS", "RAW color 2>5", "WAW color 4>6")
+def an_automatic_transition_links_no_dependencies(joint):
+    attachment = f'{{ name = "color", store = "NONE", final_layout = "{READ_ONLY}" }}'
+    dependencies = [dependency(0, 1, f"COLOR/CW > {joint}"), dependency(1, 2, f"{joint} > FS/INPUT")]
+    subpasses, reads = (
+        '{ color = ["color"] }, {}, { input = ["color"] }',
+        step("draw", 'fragment.input = "color"'),
+    )
+    return scene(render_pass(attachment, subpasses, dependencies, DRAW, NEXT, NEXT, reads))
+
+
+@scenario("COLOR", "ALL", "RAW plain 5>7", "WAW plain 1>5")
+def only_all_commands_orders_the_transition_of_an_unused_attachment(stage):
+    unused = f'{{ name = "plain", load = "LOAD", initial_layout = "GENERAL", final_layout = "{READ_ONLY}" }}'
+    drawn = render_pass(f'"color", {unused}', '{ color = ["color"] }', [], DRAW)
+    before, after = barrier(f"CS/SW > {stage}"), barrier(f"{stage} > CS/SAMPLED")
+    sampling = step("dispatch", 'sampled = ["plain"]')
+    return scene(dispatch(writes="plain"), before, drawn, after, sampling, head="repeat = false")
+
+
+@scenario("sync2", "legacy", "WAR b 1>3")
+def a_legacy_release_still_orders_its_stages(api):
+    release = barrier("CS > CS", 'resource = "a"', 'src_queue = "main"', 'dst_queue = "compute"')
+    return scene(dispatch(reads="b"), release, dispatch(writes="b"), head=f'api = "{api}"\nrepeat = false')
+
+
+@scenario("depth = 'write'", "depth = 'test'", "WAR depth 2>4")
+def a_store_op_follows_the_reads_of_every_subpass(second):
+    attachment = '{ name = "depth", load = "LOAD", initial_layout = "DEPTH_STENCIL_ATTACHMENT_OPTIMAL" }'
+    draws = step("draw", 'depth = "test"'), NEXT, step("draw", second)
+    return scene(render_pass(attachment, '{ depth = "depth" }, { depth = "depth" }', [], *draws))

@@ -16,6 +16,7 @@ from tests.analysis.scenes import (
     faults,
     fill,
     layouts,
+    render_pass,
     rendering,
     scene,
     step,
@@ -170,3 +171,26 @@ def test_by_region_changes_nothing_after_a_transfer():
     assert (
         faults(scene(clear, call(transition, more=["by_region = true"]), draw, head="repeat = false")) == []
     )
+
+
+@pytest.mark.parametrize(("beside", "told"), [("CLEAR/TW > CS/SR", True), ("CLEAR > CS", False)])
+def test_a_legacy_entry_says_so_where_its_neighbour_has_what_it_lacks(beside, told):
+    entries = entry("CLEAR > CS/SR", *layouts("plain", "GENERAL", "SHADER_READ_ONLY_OPTIMAL")), entry(beside)
+    clear = step("clear_image", 'dst = { name = "plain", layout = "GENERAL" }')
+    (text,) = texts(scene(clear, call(*entries), head='api = "legacy"\nrepeat = false'), Kind.WAW)
+    assert ("The spec can be read to merge the entries" in text) == told
+
+
+def test_own_glsl_is_said_to_be_unread():
+    path = scene(step("dispatch", 'storage_read = ["a"]', 'shader = "mine.comp"'))
+    assert texts(path, Kind.NOTE) == [
+        "Analysis reads the declared uses of step 1, and not the GLSL. A run refuses GLSL that differs."
+    ]
+    assert texts(preset("ok"), Kind.NOTE) == []
+
+
+def test_a_wait_at_top_of_pipe_is_no_wider_than_one_at_all_commands():
+    drawn = render_pass('{ name = "swapchain", final_layout = "PRESENT_SRC_KHR" }', "", [], step("draw"))
+    both = submit(wait=("acquired", "TOP_OF_PIPE"), signal=("rendered", "ALL"))
+    path = scene(step("acquire", 'signal = "acquired"'), drawn, both, step("present", 'wait = ["rendered"]'))
+    assert analyze(path).findings == ()

@@ -129,3 +129,23 @@ def test_any_edit_leaves_a_path_that_every_question_can_be_asked_of(name):
         assert tighten(fixed.path).remaining == fixed.remaining
         for other in (fixed.path, *edited[:1]):
             assert dumps(parse(dumps(other))) == dumps(other)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "sentence"),
+    [
+        (
+            "a_legacy_release_still_orders_its_stages",
+            (0, 2),
+            "Step 2 makes COMPUTE_SHADER wait for COMPUTE_SHADER.",
+        ),
+        (
+            "only_all_commands_orders_the_transition_of_an_unused_attachment",
+            (4, 6),
+            "No subpass uses the attachment",
+        ),
+    ],
+)
+def test_a_link_that_no_entry_states_is_told_for_what_it_is(name, steps, sentence):
+    path = SCENARIOS[name].right
+    assert Analysis(path).why(*(path.steps[n].id for n in steps))[1].text.startswith(sentence)

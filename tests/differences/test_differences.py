@@ -135,3 +135,7 @@ def test_a_plain_hazard_that_either_judge_lost_would_be_unknown(checker):
     assert compare(wrong, report, [message], SEEN_IN).agreed == ((report.faults[0], message),)
     assert names(compare(wrong, report, [], SEEN_IN)) == {None}
     assert names(compare(wrong, replace(report, findings=()), [message], SEEN_IN)) == {None}
+
+
+def test_the_read_of_a_written_descriptor_is_not_put_down_to_a_dropped_write(checker):
+    assert names(compared(checker, preset("myth_silent_layer"))[0]) == {"read-half"}

@@ -201,3 +201,18 @@ def test_a_widening_that_would_be_invalid_gives_way_to_a_new_barrier():
     setting = step("set_event", 'event = "e"', f"barriers = [{entry('COPY/TW > COPY/TR')}]")
     repair = fix(scene(fill("a"), setting, setting, step("wait_event", 'event = "e"'), copy("a", "b")))
     assert (repair.remaining, repair.path.steps[4].op) == ((), "barrier")
+
+
+@pytest.mark.parametrize("per_frame", [False, True])
+def test_an_image_gets_the_transition_back_that_the_next_frame_needs(per_frame):
+    away = barrier(
+        "CS > CLEAR/TW", 'resource = "plain"', 'old_layout = "GENERAL"', 'new_layout = "TRANSFER_DST_OPTIMAL"'
+    )
+    path = scene(
+        step("dispatch", "storage_read = ['plain']"),
+        away,
+        step("clear_image", 'dst = "plain"'),
+        head="frames_in_flight = 3",
+    )
+    path = path.but(images={"plain": path.images["plain"].but(per_frame=per_frame)})
+    assert fix(path).remaining == ()

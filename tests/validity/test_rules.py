@@ -4,6 +4,7 @@ from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, number
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.validity import check
 from barrierlab.errors import Refused
+from barrierlab.export import render
 from tests.support import CASES, case, path_of
 from tests.validity import twins
 from tests.validity.twins import BLOCKING, RUNNING, UNDEFINED, UNSEEN, build
@@ -136,3 +137,40 @@ def test_a_guessed_read_of_undefined_contents_is_only_a_note():
 def test_an_image_that_cannot_be_made_blocks(declaration, words):
     (finding,) = check(path_of(f"[images]\nx = {{ {declaration} }}"))
     assert finding.blocks and words in finding.text and finding.resource == "x"
+
+
+@pytest.mark.parametrize("use", ["indirect", "uniform", "sampled"])
+def test_a_dispatch_that_writes_what_it_reads_another_way_gets_a_note(use):
+    written, other = (twins.general("p"), twins.general("q")) if use == "sampled" else ('"a"', '"b"')
+    (finding,) = check(build(f"dispatch storage_write = {written}, {use} = {written}"))
+    assert finding.kind == Kind.NOTE and "No barrier fits inside one call" in finding.text
+    assert check(build(f"dispatch storage_write = {written}, {use} = {other}")) == []
+
+
+@pytest.mark.parametrize(
+    ("load", "layer", "notes"), [("DONT_CARE", 1, 1), ("DONT_CARE", 0, 0), ("CLEAR", 1, 0)]
+)
+def test_a_draw_may_leave_the_further_layers_undefined(load, layer, notes):
+    target, source = (
+        twins.general("mips", f"mip = 0, {more}") for more in (f'load = "{load}"', f"layer = {layer}")
+    )
+    found = check(
+        build(f'begin_rendering color = [{target}]; draw; end_rendering; copy src = {source}, dst = "a"')
+    )
+    assert [(f.kind, "may be undefined" in f.text) for f in found] == [(Kind.NOTE, True)] * notes
+
+
+@pytest.mark.parametrize(
+    ("layout", "api", "notes"),
+    [
+        ("UNDEFINED", "legacy", 1),
+        ("TRANSFER_DST_OPTIMAL", "legacy", 1),
+        ("GENERAL", "legacy", 0),
+        ("UNDEFINED", "sync2", 0),
+    ],
+)
+def test_equal_layouts_of_a_legacy_barrier_are_ignored_only_with_sync2(layout, api, notes):
+    path = build(twins.transition("p", layout, layout), f'api = "{api}"')
+    assert [finding.kind for finding in check(path)] == [Kind.NOTE] * notes
+    if api == "legacy":
+        assert ("Device features: synchronization2" in render(path, "c").text) == bool(notes)

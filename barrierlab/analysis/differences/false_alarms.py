@@ -7,6 +7,7 @@ from barrierlab.analysis.differences import habits
 from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, Edit, Run, Said, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Kind, Side
+from barrierlab.analysis.hazards.subpasses import READ_ONLY
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.stream import Placed
@@ -168,6 +169,20 @@ def _lost_transition(run: Run, said: Said) -> bool:
     return any(habits.is_lost_transition(run, side) for side in earlier)
 
 
+@_alarm(
+    "behind-unseen-transition",
+    "Analysis has this hazard at a layout transition that syncval does not see, so the layer names the next "
+    "access.",
+)
+def _behind_unseen(run: Run, said: Said) -> bool:
+    passed = {placed.step.id for placed in _passed(run, said)} if said.hazard else ()
+    return any(
+        habits.is_unseen_transition(run, finding) or habits.is_of_unused_attachment(run, finding.later)
+        for finding in run.hazards_after[said.prior_step]
+        if finding.second in passed and said.resource in (finding.resource, None)
+    )
+
+
 def _chain(run: Run, said: Said) -> tuple[Link, ...]:
     """The links that protect the message's two steps, by analysis.
 
@@ -198,6 +213,7 @@ def _through_read(run: Run, said: Said) -> bool:
     def uncounted(steps: Iterable[int | None]) -> Iterator[Side]:
         for side in (side for step in steps if step for side in run.analysis.sides(step)):
             unseen = habits.is_chosen_by_data(run, side) or habits.is_read_by_draw(side)
+            unseen = unseen or habits.is_split(run, side)
             if (
                 not side.writes
                 and said.resource in (side.part.name, None)
@@ -330,6 +346,35 @@ def _subpass_transition(run: Run, said: Said) -> bool:
         if said.prior_step and any(d.src == "external" and d.dst in later for d in inside.dependencies):
             return True
     return False
+
+
+@_alarm(
+    "parallel-readers",
+    "Syncval gives each subpass that reads an attachment a layout transition of its own, and lets those "
+    "race. Subpasses that have it in a read-only layout need no dependency.",
+)
+def _parallel_readers(run: Run, said: Said) -> bool:
+    inside = run.placed[said.step].inside if said.step in run.placed else None
+    if inside is None or "RACING" not in said.id or "layout transition" not in said.text:
+        return False
+    return any(
+        sum(phase.layout_of(n) in READ_ONLY for phase in inside.phases) > 1
+        for n, slot in enumerate(inside.slots)
+        if said.resource in (slot.part.name, None)
+    )
+
+
+@_alarm(
+    "load-store-order",
+    "An attachment's load op precedes its accesses in every subpass, and its store op follows them. Syncval "
+    "asks for a subpass dependency even so.",
+)
+def _load_store_order(run: Run, said: Said) -> bool:
+    first, second = (run.placed.get(id) for id in (said.prior_step, said.step))
+    if said.hazard != Kind.WAR or not first or not second or not first.inside or run.at_submit(said):
+        return False
+    of_ops = "storeOp" in said.text or isinstance(first.step, ops.BeginRenderPass | ops.NextSubpass)
+    return of_ops and first.inside is second.inside and "layout transition" not in said.text
 
 
 @_alarm(

@@ -48,6 +48,24 @@ def is_lost_transition(run: Run, side: Side) -> bool:
     return not any(overlap(other.part, side.part) for other in run.sides_before(side.step))
 
 
+def is_unseen_transition(run: Run, finding: Finding) -> bool:
+    """Whether a hazard's later side is an event's transition that races an access between set and wait."""
+    later, wait = finding.later, run.step(finding.second)
+    if not later or not later.is_transition or not isinstance(wait, ops.WaitEvent) or finding.frames_apart:
+        return False
+    passed = (placed.step for placed in run.between(finding.first, finding.second))
+    same = run.submit_of(finding.first) is run.submit_of(finding.second)
+    return same and not any(isinstance(step, ops.SetEvent) and step.event == wait.event for step in passed)
+
+
+def is_of_unused_attachment(run: Run, side: Side | None) -> bool:
+    placed = run.placed[side.step] if side and side.is_transition else None
+    if not side or not placed or not placed.inside or not isinstance(placed.step, ops.EndRenderPass):
+        return False
+    inside = placed.inside
+    return any(overlap(slot.part, side.part) and not inside.users(n) for n, slot in enumerate(inside.slots))
+
+
 def is_forgotten(run: Run, read: Side) -> bool:
     """Whether a submit only reads a part for which the layer still holds an earlier submit's write."""
     submit, wraps = run.submit_of(read.step), run.path.repeat and run.path.frames_in_flight > 1
@@ -94,6 +112,12 @@ def _restaged(step: ops.Step, source: Restage, target: Restage) -> ops.Step:
             changed = (m.but(src_stage=source(m.src_stage), dst_stage=target(m.dst_stage)) for m in held)
             return step.but(**{field: tuple(changed)})
     return step
+
+
+def without_regions(run: Run, step: ops.Step) -> ops.Step:
+    if isinstance(step, ops.BeginRenderPass):
+        return step.but(dependencies=tuple(each.but(by_region=False) for each in step.dependencies))
+    return step.but(by_region=False) if isinstance(step, ops.Barrier) else step
 
 
 def graphics_as_all(run: Run, step: ops.Step) -> ops.Step:

@@ -78,7 +78,8 @@ def _unchecked_rule(run: Run, finding: Finding) -> bool:
     unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
     lenient = any(access in finding.text and stage in finding.text for access, stage in _LENIENT_PAIRS)
     of_masks = "does not occur in" in finding.text and lenient
-    return of_wait or unnumbered or of_masks or number(finding.vuid) in _UNCHECKED_RULES
+    of_stages = "share no stage" in finding.text
+    return of_wait or unnumbered or of_masks or of_stages or number(finding.vuid) in _UNCHECKED_RULES
 
 
 @_miss(
@@ -107,7 +108,7 @@ def _short(run: Run, finding: Finding) -> bool:
 def _shader_waw(run: Run, finding: Finding) -> bool:
     sides = _sides(finding)
     return (
-        bool(sides)
+        finding.kind == Kind.WAW
         and all(habits.is_written_descriptor(run, side) for side in sides)
         and sides[0].stage == sides[1].stage
         and not _crosses_submits(run, finding)
@@ -162,8 +163,16 @@ def _event_transition(run: Run, finding: Finding) -> bool:
     if earlier and earlier.is_transition and isinstance(run.step(earlier.step), ops.WaitEvent):
         return habits.is_lost_transition(run, earlier)
     if later and isinstance(run.step(later.step), ops.WaitEvent):
-        return any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
+        named = any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
+        return named or habits.is_unseen_transition(run, finding)
     return False
+
+
+@_miss(
+    "unused-attachment", "Syncval does not see the layout transition of an attachment that no subpass uses."
+)
+def _unused_attachment(run: Run, finding: Finding) -> bool:
+    return any(habits.is_of_unused_attachment(run, side) for side in _sides(finding))
 
 
 @_miss(
@@ -280,6 +289,25 @@ def _left(run: Run, finding: Finding, edit: Edit) -> list[Finding]:
 def _gone(run: Run, finding: Finding, edit: Edit) -> bool:
     """Also where the edit puts the later read behind another, which to the layer is as good."""
     return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
+
+
+@_miss("by-region", "Syncval lets a dependency by region cover the whole framebuffer.")
+def _by_region(run: Run, finding: Finding) -> bool:
+    return _gone(run, finding, habits.without_regions)
+
+
+@_miss("barrier-in-pass", "Syncval lets a barrier inside a subpass reach beyond that subpass.")
+def _barrier_in_pass(run: Run, finding: Finding) -> bool:
+    if not (finding.kind.is_hazard and finding.earlier and finding.later):
+        return False
+    return any(
+        first_scope(entry.src_stage) & finding.earlier.stage
+        and second_scope(entry.dst_stage) & finding.later.stage
+        for placed in run.between(finding.first, finding.second, finding.frames_apart)
+        if isinstance(placed.step, ops.Barrier) and placed.inside
+        if any(run.placed[side.step].inside is not placed.inside for side in _sides(finding))
+        for entry in placed.step.barriers
+    )
 
 
 @_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")

@@ -83,7 +83,16 @@ class Conflicts:
         yield span, pair.chains is not None
 
     def _unsafe(self, earlier: Writes, touch: Touch, span: Span) -> list[Span]:
-        return [piece for a in earlier for piece, safe in self._judge(a, touch, span) if not safe]
+        return [piece for a in earlier for piece, safe in self._across(a, touch, span) if not safe]
+
+    def _across(self, a: Touch, b: Touch, span: Span) -> list[tuple[Span, bool]]:
+        """A transition may do nothing, so subpasses with no dependency of their own must chain without it."""
+        pieces = list(self._judge(a, b, span))
+        if a.bridges and b.lane.parent and b.frame == a.frame and all(safe for _, safe in pieces):
+            for before, held in self._behind[a]:
+                if (before.writes or b.writes) and (part := clipped(held, span))[0] < part[1]:
+                    pieces += (piece for piece in self._judge(before, b, part) if not piece[1])
+        return pieces
 
     def _read(self, touch: Touch) -> None:
         act, tiling = touch.act, self._writes[touch.copy]
@@ -153,7 +162,7 @@ class Conflicts:
             (a, piece)
             for a, part in earlier
             if part[0] < part[1]
-            for piece, safe in self._judge(a, touch, part)
+            for piece, safe in self._across(a, touch, part)
             if safe
         ]
 

@@ -123,12 +123,17 @@ class Link:
     copy: Copy | None = None  # with `spans`, what its access scopes are limited to
     spans: tuple[Span, ...] = ()
     indexed: bool = True  # False where only one access can use it
+    stages_of: Site | None = None  # a legacy call's stages order work even where its entries ignore them
     local: int = 0
     bucket: "Bucket | None" = None
     filed: tuple["Bucket", ...] = ()
     pairs: dict["Pair", None] = field(default_factory=dict)  # those whose chain may lead through it
 
     def refresh(self) -> None:
+        if self.stages_of:
+            masks = self.stages_of.issued
+            self.first = scopes.first(Form.BARRIER, masks.src_stage, 0) if masks else scopes.NOTHING
+            self.second = scopes.second(Form.BARRIER, masks.dst_stage, 0) if masks else scopes.NOTHING
         if self.src_site:
             self.first = self.src_site.first
         if self.dst_site:
@@ -173,6 +178,7 @@ class Touch:
     phase: int = 0  # tells one run of a subpass from every other, and is 0 outside
     follows: list[Link] | None = None
     precedes: list[Link] | None = None
+    bridges: bool = False  # an automatic transition, which alone might link two dependencies
     after_fragments: bool = False  # a layout transition that follows an access in framebuffer space
 
     @property

@@ -26,6 +26,10 @@ from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Stage
 
+_ONE_LEGACY_CALL = (
+    "Another entry of the call has that. The spec can be read to merge the entries of a legacy call, but "
+    "syncval and synchronization2 take each alone."
+)
 _NEW_ENTRY = 5 * BIT + 5  # a widening that costs more is no mend of a near miss
 
 
@@ -142,6 +146,7 @@ def _widened(model: Model, lacking: list[tuple[Pair, Gap]]) -> Remedy:
             advice.append(edit)
         elif any(added):
             sentences.append(f"Add {wording.bits_in_fields(site, added, 'to')}.")
+            sentences += [_ONE_LEGACY_CALL] * _held_by_its_call(model, site, added)
             for target in (site, *_allowing(model, site)):
                 advice += [
                     AddBits(target.step, target.field_keys(n), added.flag(n)) for n in range(4) if added[n]
@@ -153,6 +158,18 @@ def _widened(model: Model, lacking: list[tuple[Pair, Gap]]) -> Remedy:
             advice.append(SetValue(site.step, keys, False))
     keys = () if sites[0].form is Form.IMPLICIT else sites[0].keys
     return Remedy(" ".join(sentences), tuple(advice), sites[0].step, keys)
+
+
+def _held_by_its_call(model: Model, site: Site, added: Bits) -> bool:
+    """Whether other entries of a legacy call, global or of the same resource, have what an entry lacks."""
+    ranges, held = model.parts[site.step].ranges, Bits()
+    if len(site.call) < 2 or added.src_stage or added.dst_stage:
+        return False
+    own = ranges[site.call.index(site)][0]
+    for other, (name, _, _) in zip(site.call, ranges, strict=True):
+        if other.issued and (name in (None, own) or own is None):
+            held = held.union(other.issued)
+    return not any(added.without(held))
 
 
 def _allowing(model: Model, site: Site) -> list[Site]:

@@ -27,6 +27,9 @@ def inherently_ordered(a: Touch, b: Touch) -> bool:
         # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
         roles = a.side.role, b.side.role
         return Role.INPUT not in roles or roles[0] == Role.LOAD or roles[1] == Role.STORE
+    if a.act.attached and b.act.attached and a.lane.parent and a.lane.buckets is b.lane.buckets:
+        # Across subpasses they order execution, which is all that a read needs: #renderpass-store-operations.
+        return not a.writes and (a.side.role == Role.LOAD or b.side.role == Role.STORE)
     if a.act.old_layout and b.act.old_layout and a.side.queue == b.side.queue:
         # #synchronization-image-barrier-layout-transition-order. An event's may run as early as its set.
         return all(a.time < link.src_time for link in _events(b))

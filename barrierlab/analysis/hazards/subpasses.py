@@ -1,7 +1,7 @@
 """The dependencies and automatic layout transitions of a render pass object."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from barrierlab.analysis.findings import Operation
@@ -21,7 +21,7 @@ _READS = Access.INPUT_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_READ | Access.DE
 IMPLICIT_IN = Bits(0, 0, ALL_COMMANDS, int(_READS | _WRITES))
 IMPLICIT_OUT = Bits(ALL_COMMANDS, int(_WRITES), 0, 0)
 
-_READ_ONLY = (
+READ_ONLY = (
     Layout.SHADER_READ_ONLY_OPTIMAL,
     Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
     Layout.DEPTH_READ_ONLY_OPTIMAL,
@@ -92,27 +92,42 @@ class PassPlan:
         stops = [(EXTERNAL, slot.initial_layout), *used, (EXTERNAL, slot.final_layout)]
         for (src, old), (dst, new) in pairwise(stops):
             # Between read-only layouts of two subpasses, the implementation adds what it needs.
-            if old != new and (EXTERNAL in (src, dst) or old not in _READ_ONLY or new not in _READ_ONLY):
+            if old != new and (EXTERNAL in (src, dst) or old not in READ_ONLY or new not in READ_ONLY):
                 yield Automatic(index, src, dst, (old, new), [], [])
+
+    def _readers(self, slot: int, subpass: int, users: list[int]) -> list[int]:
+        """A subpass, and the next `users` that share a read-only layout with it: they need no order."""
+        if subpass == EXTERNAL:
+            return []
+        onward = users[users.index(subpass) :]
+        reading = takewhile(lambda n: self.inside.phases[n].layout_of(slot) in READ_ONLY, onward)
+        return list(reading) or [subpass]
 
     def _placed(self, change: Automatic) -> Automatic:
         """#renderpass-layout-transitions. Between two subpasses, only dependencies within the pass count."""
-        users = self.inside.users(change.slot) or list(range(len(self.inside.phases)))
-        for index, (src, dst, _) in enumerate(self.edges):
+        users = self.inside.users(change.slot)
+        left = self._readers(change.slot, change.src, users[::-1])
+        entered = self._readers(change.slot, change.dst, users)
+        for index, (src, dst, _) in enumerate(self.edges if users else ()):
             within = src != EXTERNAL and dst != EXTERNAL
             if change.src == EXTERNAL:
                 follows = src == EXTERNAL and dst in users
             else:
-                follows = src == change.src and (change.dst == EXTERNAL or (within and dst <= change.dst))
+                follows = src in left and (change.dst == EXTERNAL or (within and dst <= change.dst))
             if change.dst == EXTERNAL:
                 precedes = dst == EXTERNAL and src in users
             else:
-                precedes = dst == change.dst and (change.src == EXTERNAL or (within and src >= change.src))
+                precedes = dst in entered and (change.src == EXTERNAL or (within and src >= change.src))
             if follows:
                 change.follows.append(index)
             if precedes:
                 change.precedes.append(index)
         return change
+
+    def is_bridge(self, change: Automatic) -> bool:
+        """Whether a transition into a subpass leads on to a dependency that joins two others."""
+        edges = (self.edges[index] for index in change.precedes if change.dst != EXTERNAL)
+        return any(dst != change.dst or change.src not in (EXTERNAL, src) for src, dst, _ in edges)
 
     def into(self, path: Path, placed: Placed, subpass: int) -> Iterator[tuple[Act, Automatic]]:
         """The transitions into a subpass or out of the pass, as accesses of the step that leads there."""

@@ -72,6 +72,7 @@ class _Pass:
     plan: PassPlan | None
     lanes: list[Lane]
     links: list[Link]
+    begun: int = 0
     subpass: int = 0
 
 
@@ -156,8 +157,8 @@ class Timeline:
 
     def _add(self, link: Link) -> Link:
         self.links.append(link)
-        if link.src_site:
-            link.src_site.links.append(link)
+        if site := link.src_site or link.stages_of:
+            site.links.append(link)
         if link.dst_site and link.dst_site is not link.src_site:
             link.dst_site.links.append(link)
         return link
@@ -258,6 +259,8 @@ class Timeline:
         links = [
             self._add(Link(lane, since, end or lane, self._time, site, site, step)) for site in part.sites
         ]
+        if links and all(site.legacy and site.form in _OPERATIONS for site in part.sites):
+            self._add(Link(lane, since, lane, self._time, None, None, step, stages_of=part.sites[0]))
         for link, (name, spans, act) in zip(links, part.ranges, strict=True):
             if name:
                 link.copy, link.spans = self._copy(name), spans
@@ -295,7 +298,13 @@ class Timeline:
         target, links = EXTERNAL if ends else self._pass.subpass, self._pass.links
         self._tick()
         for act, change in self._pass.plan.into(self.path, part.placed, target) if self._pass.plan else ():
-            self._operate(act, queue, [links[n] for n in change.follows], [links[n] for n in change.precedes])
+            around = [links[n] for n in change.follows], [links[n] for n in change.precedes]
+            if change.src == change.dst:  # no subpass uses the attachment, so no dependency applies
+                link = Link(queue, self._pass.begun, queue, self._time, None, None, step.id, indexed=False)
+                link.first, link.second = scopes.first(Form.ACQUIRE, 0, 0), scopes.second(Form.RELEASE, 0, 0)
+                around = [self._add(link)], [link]
+            self._operate(act, queue, *around)
+            self.touches[-1].bridges = bool(self._pass.plan and self._pass.plan.is_bridge(change))
         if ends:
             self._leave_pass()
         else:
@@ -314,7 +323,7 @@ class Timeline:
             self._add(Link(ends[src], time if src == EXTERNAL else 0, ends[dst], 0, site, site, step))
             for src, dst, site in plan.edges
         ]
-        return _Pass(plan, lanes, links)
+        return _Pass(plan, lanes, links, time)
 
     def _stamp(self, subpass: int, source: bool) -> None:
         """Gives their time to the dependencies out of a subpass, or into one."""

@@ -11,6 +11,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Chain, Link, Pair, Site, reissue
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chains
+from barrierlab.analysis.validity import signals
 from barrierlab.path import steps as ops
 
 Changes = Mapping[Site, Bits | None]
@@ -54,8 +55,13 @@ class Trials:
 
     @cached_property
     def guarded(self) -> set[Site]:
-        """Self-dependencies, barriers within passes, and all around an event that is reset or set again."""
+        """Self-dependencies, barriers within passes, and all around an event that is reset or set again.
+
+        Where queues take turns with a semaphore, any mask may be what orders its signals.
+        """
         parts = list(self.model.timeline.parts.values())
+        if signals.rest_on_stages(self.model.path):
+            return {site for part in parts for site in part.sites}
         found = {
             site
             for part in parts

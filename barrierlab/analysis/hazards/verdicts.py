@@ -13,6 +13,7 @@ from barrierlab.analysis.hazards.parts import Link, Pair, Span, Touch
 from barrierlab.analysis.hazards.remedies import Remedy, remedy
 from barrierlab.analysis.hazards.search import is_ordered
 from barrierlab.analysis.regions import ImageRange
+from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.formats import aspects
@@ -116,7 +117,7 @@ def shared_aspects(model: Model) -> list[Finding]:
 
 
 def unchecked(path: Path) -> list[Finding]:
-    """What an import could not know, so that "clean" is not taken for the whole truth."""
+    """What analysis could not know, so that "clean" is not taken for the whole truth."""
     notes = []
     if count := len(path.left_out):
         text = f"The import left out {count} thing{'s' * (count > 1)} (see `left_out`), which went unchecked."
@@ -127,4 +128,8 @@ def unchecked(path: Path) -> list[Finding]:
         notes.append(
             Finding(Kind.NOTE, f"{text} The verdict holds only if they are right.", second=assumed[0])
         )
+    if own := foreign_steps(path):
+        others = f" and {len(own) - 1} more" if len(own) > 1 else ""
+        text = f"Analysis reads the declared uses of {path.places()[own[0].id]}{others}, and not the GLSL."
+        notes.append(Finding(Kind.NOTE, f"{text} A run refuses GLSL that differs.", second=own[0].id))
     return notes

@@ -66,6 +66,8 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
         text = f"Nothing needs the barrier in {model.places[site.step]}: every access is safe without it."
         return _finding(f"{text} Delete it.", site.step, edits[:1], (), _resource(site))
     for changed, was in original.items():
+        if changed.form is Form.WAIT and was and changed.second == scopes.second(Form.WAIT, was.dst_stage, 0):
+            continue  # as for TOP_OF_PIPE and ALL_COMMANDS
         if changed.stated is None:
             name = wording.site_name(model, changed)
             sentences.append(f"Nothing needs {name}: every access is safe without it. Delete it.")

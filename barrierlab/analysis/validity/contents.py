@@ -20,7 +20,7 @@ from barrierlab.analysis.validity.holdings import (
     initial_state,
 )
 from barrierlab.analysis.validity.layouts import generic
-from barrierlab.analysis.validity.log import SETUP, Log, Problem, part_text
+from barrierlab.analysis.validity.log import SETUP, Log, Problem, note, part_text
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.queues import Batch
 from barrierlab.analysis.validity.structure import command, pass_rule
@@ -42,6 +42,11 @@ _DONT_CARE = {
     Role.STORE: "The store op DONT_CARE of {step} discards them. Store it.",
 }
 _STORE_NONE = "The store op NONE of {step} discards them, as the pass writes to it. Store it."
+_OTHER_LAYERS = (
+    "The draw in {step} writes layers past its first only if its shaders choose them, which the lab's do "
+    "not. Clear the attachment, or draw each layer in a pass of its own."
+)
+SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 _NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
 _READS = {
     Role.LOAD: "loads",
@@ -105,6 +110,8 @@ class Contents:
             for entry in call.barriers if call else ():
                 if entry.resource and (entry.src_queue or entry.transitions):
                     self._entry(batch, placed, entry, region(self._path, entry.resource))
+                elif entry.resource and is_legacy(self._path, step):
+                    self._same_layouts(entry, region(self._path, entry.resource))
         elif isinstance(step, ops.Acquire):
             loss = Loss("The image of {step} may be any, with any contents. Draw to it first.", self._now)
             fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, loss),))
@@ -152,8 +159,9 @@ class Contents:
                 f"{why.rpartition('. ')[0]}. Only {written[0]}×{written[1]} texels of it are written after "
                 "that: a pass or a copy covers the smallest of its images."
             )
-        text = f"{verb} {part_text(self._path, part)}, whose contents are undefined. {why}"
-        self._report(Problem(None, text, part.name, kind=self._kind), loss.origin)
+        are, kind = ("are", self._kind) if loss.certain else ("may be", Kind.NOTE)
+        text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why}"
+        self._report(Problem(None, text, part.name, kind=kind), loss.origin)
 
     def _wrong_layout(self, rule: str | None, verb: str, part: Region, layout: Layout, state: State) -> None:
         if not self._is_new(rule, part):
@@ -230,7 +238,28 @@ class Contents:
             self._written.add((use.slot, aspect))
             return state.coated(use.area, Loss(_DONT_CARE[role], self._now) if use.discards else None)
 
+        def unless_chosen(state: State, aspect: Aspect) -> State:
+            doubt = Loss(_OTHER_LAYERS, self._now, certain=False)
+            return state.coated(use.area, doubt) if state.loss_in(use.area) else state
+
+        if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
+            others = part._replace(layer=part.layer + 1, layers=part.layers - 1)
+            self.holding(part.name).update(others, unless_chosen)
+            part = part._replace(layers=1)
         self.holding(part.name).update(part, change)
+
+    def _same_layouts(self, entry: Entry, part: Region) -> None:
+        """Only the synchronization2 feature makes a driver ignore them."""
+        if not isinstance(part, ImageRange):
+            return
+        for aspect in part.each_aspect():
+            for _, _, state in self.holding(part.name).states(aspect):
+                fits = entry.old_layout != Layout.UNDEFINED and self._matches(
+                    state, aspect.aspects, entry.old_layout
+                )
+                if not fits and self._is_new("same layouts", part):
+                    text = f"gives {part.name} {entry.old_layout} as both layouts. {SAME_LAYOUTS}"
+                    self._report(note(text, part.name), None)
 
     def _entry(self, batch: Batch, placed: Placed, entry: Entry, part: Region) -> None:
         path, now, queue = self._path, self._now, placed.queue

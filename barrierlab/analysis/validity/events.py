@@ -126,7 +126,7 @@ class Events:
         if signal is None:
             text = (
                 f"waits for ever for the event {name}, which is not set at that point. "
-                "Set it earlier in the frame."
+                "Set it earlier in the frame: each frame has its own events, and so has setup."
             )
             log.add(step.id, Problem(rule, text, blocks=True))
             return

@@ -25,6 +25,7 @@ class Loss(NamedTuple):
 
     why: str
     origin: Origin | None = None
+    certain: bool = True
 
 
 class Release(NamedTuple):

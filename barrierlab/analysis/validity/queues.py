@@ -1,6 +1,7 @@
 """Plays the host and the queues against each other: the order of execution, and the semaphore rules.
 
-Order is kept as vector clocks over whole batches. Whether stages suffice is a matter for hazard analysis.
+Order is kept as vector clocks over whole batches. Whether stages suffice is a matter for hazard analysis,
+and between two signals for `signals`.
 """
 
 from bisect import bisect_left
@@ -10,10 +11,12 @@ from dataclasses import dataclass, field
 
 from barrierlab.analysis.accesses import Use, uses
 from barrierlab.analysis.stream import Placed, walk
+from barrierlab.analysis.validity import signals
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
+from barrierlab.path.parts import SemaphoreUse
 
 Item = tuple[Placed, tuple[Use, ...]]
 Stream = Sequence[Item]
@@ -38,9 +41,10 @@ class Batch:
     number: int = 0
     after: Clock = field(default_factory=dict)
     done: bool = False
-    signals_awaited: list["Batch"] = field(default_factory=list)
-    values_awaited: list[tuple[str, int]] = field(default_factory=list)
-    resignals: list[tuple[str, "Batch"]] = field(default_factory=list)  # with the wait that must come first
+    waited_by_host: Clock = field(default_factory=dict)  # when it was submitted
+    sources: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # its waits, with their signals
+    values_awaited: list[tuple[SemaphoreUse, int]] = field(default_factory=list)
+    resignals: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # with the wait to follow
 
     def follows(self, other: "Batch") -> bool:
         """Whether `other` is complete before this one starts."""
@@ -72,7 +76,7 @@ class Queues:
         self._host: Clock = {}
         self._pending: defaultdict[str, deque[Batch]] = defaultdict(deque)
         self._counts: Counter[str] = Counter()
-        self._last_run: dict[str, Batch] = {}
+        self._runs: defaultdict[str, list[Batch]] = defaultdict(list)
         self._submitted: defaultdict[int, dict[str, Batch]] = defaultdict(dict)  # by frame, each queue's last
         self._fences: dict[str, Batch] = {}
         self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
@@ -142,7 +146,8 @@ class Queues:
             name, max(batch.frame, 0) % self._path.frames_in_flight if per == "frame" else 0
         ]
 
-    def _wait_binary(self, batch: Batch, name: str, rule: str) -> None:
+    def _wait_binary(self, batch: Batch, name: str, rule: str) -> Batch | None:
+        """Returns the batch that signals it."""
         state = self._binary(batch, name)
         signal, state.signal, state.wait = state.signal, None, batch
         if self._path.semaphores[name].per == "image" and state.acquire is not self._acquire:
@@ -158,9 +163,9 @@ class Queues:
                 batch, Problem(rule, f"{text} value that nothing submitted signals.", blocks=True), signal
             )
             while not signal.done:
-                self._break_deadlock(self._pending[signal.queue][0])
-        if signal:
-            batch.signals_awaited.append(signal)
+                self._execute(self._pending[signal.queue].popleft())
+                self._drain()
+        return signal
 
     def _signal_binary(self, batch: Batch, name: str, rule: str) -> Batch | None:
         """Returns the wait that must have ended by the time of this signal."""
@@ -177,22 +182,22 @@ class Queues:
     def _submit(self, batch: Batch, step: ops.Submit) -> None:
         self._counts[step.queue] += 1
         batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
+        batch.waited_by_host = dict(self._host)
         for use in step.wait:
             if self._is_timeline(use.semaphore):
-                batch.values_awaited.append(
-                    (use.semaphore, self._total(use.semaphore, use.value, batch.frame))
-                )
+                batch.values_awaited.append((use, self._total(use.semaphore, use.value, batch.frame)))
             else:
                 rule = self._rule(
                     batch, "vkQueueSubmit2-semaphore-03873", "vkQueueSubmit-pWaitSemaphores-03238"
                 )
-                self._wait_binary(batch, use.semaphore, rule)
+                if signal := self._wait_binary(batch, use.semaphore, rule):
+                    batch.sources.append((use, signal))
         for use in step.signal:
             name = use.semaphore
             if not self._is_timeline(name) and (
                 wait := self._signal_binary(batch, name, self._signal_rule(batch))
             ):
-                batch.resignals.append((name, wait))
+                batch.resignals.append((use, wait))
         self._submitted[batch.frame][step.queue] = batch
         if step.fence:
             self._fences[step.fence] = batch
@@ -203,15 +208,14 @@ class Queues:
         return self._rule(batch, "vkQueueSubmit2-semaphore-03868", "vkQueueSubmit-pSignalSemaphores-00067")
 
     def _reaching(self, name: str, value: int) -> Batch | None:
-        signals = self._timelines[name]
-        index = bisect_left(signals, value, key=lambda signal: signal[0])
-        return signals[index][1] if index < len(signals) else None
+        made = self._timelines[name]
+        index = bisect_left(made, value, key=lambda signal: signal[0])
+        return made[index][1] if index < len(made) else None
 
     def _missing(self, batch: Batch) -> str | None:
         """A timeline semaphore that holds the batch back."""
-        return next(
-            (n for n, value in batch.values_awaited if value > 0 and not self._reaching(n, value)), None
-        )
+        awaited = ((use.semaphore, value) for use, value in batch.values_awaited)
+        return next((name for name, value in awaited if value > 0 and not self._reaching(name, value)), None)
 
     def _drain(self) -> None:
         while ready := next((q for q in self._pending.values() if q and not self._missing(q[0])), None):
@@ -232,26 +236,38 @@ class Queues:
 
     def _execute(self, batch: Batch) -> None:
         assert isinstance(batch.step, ops.Submit)
-        if previous := self._last_run.get(batch.queue):  # a wait holds back later batches too
+        for previous in self._runs[batch.queue][-1:]:  # a wait holds back later batches too
             for queue, number in previous.after.items():
                 batch.after[queue] = max(number, batch.after.get(queue, 0))
-        reached = (self._reaching(name, value) for name, value in batch.values_awaited if value > 0)
-        for signal in (*batch.signals_awaited, *filter(None, reached)):
+        self._runs[batch.queue].append(batch)
+        for use, value in batch.values_awaited:
+            if value > 0 and (signal := self._reaching(use.semaphore, value)):
+                batch.sources.append((use, signal))
+        for _, signal in batch.sources:
             _join(batch.after, signal)
-        for name, wait in batch.resignals:
-            self._check_reuse(batch, name, wait)
+        for use, wait in batch.resignals:
+            self._check_reuse(batch, use, wait)
         for use in batch.step.signal:
             if self._is_timeline(use.semaphore):
-                self._signal_timeline(batch, use.semaphore, use.value)
-        batch.done, self._last_run[batch.queue] = True, batch
+                self._signal_timeline(batch, use)
+        batch.done = True
         self._executed.append(batch)
 
-    def _check_reuse(self, batch: Batch, name: str, wait: Batch) -> None:
+    def _check_stages(self, batch: Batch, use: SemaphoreUse, earlier: Batch, rule: str, text: str) -> None:
+        """Of a signal that follows an earlier batch as long as waits hold back whole batches."""
+        if not signals.chained(self._runs, earlier, batch, use):
+            cause = "The waits and signals between the two share no stage, so they do not chain."
+            self._report(batch, Problem(rule, f"{text} {cause} Name a common stage."), earlier)
+
+    def _check_reuse(self, batch: Batch, use: SemaphoreUse, wait: Batch) -> None:
+        name = use.semaphore
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if not isinstance(wait.step, ops.Present):
             if not batch.signals_after(wait):
                 problem = Problem(self._signal_rule(batch), f"{text} Use another semaphore.", blocks=True)
                 self._report(batch, problem, wait)
+            else:
+                self._check_stages(batch, use, wait, self._signal_rule(batch), text)
         elif self._path.semaphores[name].per == "image":
             if not batch.after.get(_ACQUIRES, 0) > wait.number:
                 problem = Problem(self._signal_rule(batch), f"{text} Wait for the image's acquire first.")
@@ -266,10 +282,11 @@ class Queues:
             )
             self._report(batch, Problem(self._signal_rule(batch), f"{text} {remedy}"), wait)
 
-    def _signal_timeline(self, batch: Batch, name: str, value: int | None) -> None:
+    def _signal_timeline(self, batch: Batch, use: SemaphoreUse) -> None:
         """Drivers lose the device, or the value, over a timeline that does not rise."""
-        total, signals = self._total(name, value, batch.frame), self._timelines[name]
-        current, earlier = signals[-1] if signals else (0, None)
+        name, value = use.semaphore, use.value
+        total, made = self._total(name, value, batch.frame), self._timelines[name]
+        current, earlier = made[-1] if made else (0, None)
         rule = self._rule(batch, "VkSubmitInfo2-semaphore-03882", "VkSubmitInfo-pSignalSemaphores-03242")
         if total <= current:
             text = (
@@ -278,14 +295,17 @@ class Queues:
             )
             self._report(batch, Problem(rule, text, blocks=True), earlier)
             return
-        if earlier and (earlier is batch or not batch.signals_after(earlier)):
+        if earlier:
             text = (
                 f"signals {name} = {value}, but {self._place(earlier, batch)} may signal a lower "
                 "value after it."
             )
             remedy = "Wait for that value first, or give each queue a timeline of its own."
-            self._report(batch, Problem(rule, f"{text} {remedy}", blocks=True), earlier)
-        signals.append((total, batch))
+            if earlier is batch or not batch.signals_after(earlier):
+                self._report(batch, Problem(rule, f"{text} {remedy}", blocks=True), earlier)
+            else:
+                self._check_stages(batch, use, earlier, rule, text)
+        made.append((total, batch))
 
     def _acquire_image(self, batch: Batch, step: ops.Acquire) -> None:
         self._counts[_ACQUIRES] += 1
@@ -352,7 +372,7 @@ class Queues:
 
     def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
         for queue in [step.queue] if step.queue else self._path.queue_names:
-            self._await(batch, [*self._pending[queue]][-1:] or filter(None, [self._last_run.get(queue)]))
+            self._await(batch, [*self._pending[queue]][-1:] or self._runs[queue][-1:])
             for present in self._presents.pop(queue, ()):
                 present.done = True
 

@@ -64,6 +64,7 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
         yield from _shared_by_stages(found)
         if placed.inside:
             yield from _drawn(path, placed, placed.inside, step, found)
+    yield from _read_while_written(found)
 
 
 def _references(path: Path, stage: Uses) -> Iterator[Problem]:
@@ -131,6 +132,24 @@ def _shared_by_stages(found: tuple[Use, ...]) -> Iterator[Problem]:
             "inside a draw, so these race unless the two keep to different bytes. Give each its own range."
         )
         yield note(text, name)
+
+
+def _read_while_written(found: tuple[Use, ...]) -> Iterator[Problem]:
+    """Only a storage access can see what the same call writes."""
+    writes = [use for use in found if use.role == Role.STORAGE and use.writes]
+    for read in found if writes else ():
+        cached = read.role in (Role.UNIFORM, Role.SAMPLED)
+        if any(
+            overlap(write.part, read.part)
+            and (read.role == Role.INDIRECT or (cached and write.stage == read.stage))
+            for write in writes
+        ):
+            text = (
+                f"writes {read.part.name} and also uses it as {read.role}. No barrier fits inside one call, "
+                "so these race unless the two keep to different bytes. Give each its own range."
+            )
+            yield note(text.replace("as sampled", "as a sampled resource"), read.part.name)
+            return
 
 
 def _vertices(path: Path, draw: ops.Draw, name: str) -> Iterator[Problem]:

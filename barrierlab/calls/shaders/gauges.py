@@ -7,7 +7,7 @@ from barrierlab.analysis.regions import BufferRange
 from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.calls.shaders.fuel import EMPTY
 from barrierlab.calls.shaders.launch import Launch
-from barrierlab.calls.shaders.own import own_names
+from barrierlab.path.glsl import own_stages
 from barrierlab.path.model import Buffer, Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import BufferUsage
@@ -22,7 +22,7 @@ class Gauges:
     """`path` is the one to lower: it has a buffer for the gauges, and reads back only that."""
 
     def __init__(self, path: Path) -> None:
-        size = _STRIDE * len(own_names(path))
+        size = _STRIDE * len(list(own_stages(path)))
         buffer = Buffer(size=size, usage=BufferUsage.STORAGE_BUFFER, sharing="concurrent")
         self.path = path.but(buffers={**path.buffers, _NAME: buffer}, readback=(Ref(name=_NAME),))
         self.fitted: list[Shader] = []

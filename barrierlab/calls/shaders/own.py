@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from barrierlab.analysis.accesses import Binding, Role
 from barrierlab.analysis.regions import BufferRange
 from barrierlab.analysis.spirv import DescriptorKind
 from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.errors import BadInput
-from barrierlab.files import read_text, shipped
+from barrierlab.files import read_text
 from barrierlab.path import limits
-from barrierlab.path import steps as ops
+from barrierlab.path.glsl import library
 from barrierlab.path.model import Path
 
 _KINDS = {
@@ -27,33 +26,8 @@ def descriptor_kind(binding: Binding) -> DescriptorKind:
     return _KINDS.get(binding.role, storage)
 
 
-@cache
-def _library() -> dict[str, str]:
-    files = (file for file in shipped("shaders").iterdir() if file.suffix in (".vert", ".frag", ".comp"))
-    return {file.name: read_text(file, limits.SHADER_BYTES) for file in files}
-
-
 def is_shipped(shader: Shader) -> bool:
-    return _library().get(shader.name or "") == shader.source
-
-
-def own_names(path: Path) -> list[str]:
-    """One for each shader stage of a step that names its own GLSL."""
-    stages = (
-        stage
-        for step in path.all_steps
-        if isinstance(step, ops.Dispatch | ops.Draw)
-        for stage in ((step.vertex, step.fragment) if isinstance(step, ops.Draw) else (step,))
-    )
-    return [stage.shader for stage in stages if stage.shader is not None]
-
-
-def may_be_foreign(path: Path) -> bool:
-    """False only if all of the path's own GLSL is the lab's."""
-    return any(
-        name in path.shaders or name not in _library() or (path.folder and (path.folder / name).is_file())
-        for name in set(own_names(path))
-    )
+    return library().get(shader.name or "") == shader.source
 
 
 def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
@@ -63,7 +37,7 @@ def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Bin
     source = path.shaders.get(name)
     if source is None and path.folder and (path.folder / name).is_file():
         source = read_text(path.folder / name, limits.SHADER_BYTES)
-    source = source or _library().get(name)
+    source = source or library().get(name)
     if source is None:
         raise BadInput(f"{name}, of {place}, is not in [shaders], beside the path file or in the library.")
     # An include could read any file, and raw SPIR-V could loop without fuel.

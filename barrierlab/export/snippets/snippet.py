@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.findings import Report
+from barrierlab.analysis.findings import Finding, Report
+from barrierlab.analysis.validity.contents import SAME_LAYOUTS
 from barrierlab.calls.program import lower
 from barrierlab.calls.values import within
 from barrierlab.export.code import Code
@@ -30,11 +31,12 @@ _SEPARATE_LAYOUTS = {
 }
 
 
-def _needs(path: Path, functions: Sequence[Function]) -> Iterator[str]:
+def _needs(path: Path, functions: Sequence[Function], findings: Sequence[Finding]) -> Iterator[str]:
     calls = [made for function in functions for block in function.blocks for made in block.calls]
     called = {made.function for made in calls}
     layouts = {value for made in calls for value in within(made) if isinstance(value, Layout)}
-    if called.intersection(_SYNC2) or layouts & _GENERIC_LAYOUTS:
+    ignored = any(finding.text.endswith(SAME_LAYOUTS) for finding in findings)
+    if called.intersection(_SYNC2) or layouts & _GENERIC_LAYOUTS or ignored:
         yield "synchronization2"
     if called & {"vkCmdBeginRendering", "vkCmdEndRendering"}:
         yield "dynamicRendering"
@@ -81,7 +83,10 @@ def snippet(
     remarks = Remarks(path, faults, legacy)
     functions = outline(program, remarks, selected)
     shown = {block.step for function in functions for block in function.blocks if block.step}
-    heading = [*_heading(path, list(_needs(path, functions)), selected), *remarks.of_path(shown)]
+    heading = [
+        *_heading(path, list(_needs(path, functions, program.findings)), selected),
+        *remarks.of_path(shown),
+    ]
     if own and not faults:
         heading += ["", f"The path as written has a fault, which the legacy calls do not: {own[0].text}"]
     if not shown:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from barrierlab.calls.shaders.gauges import Gauges
-from barrierlab.calls.shaders.own import may_be_foreign
 from barrierlab.errors import BadInput
 from barrierlab.gpu.run import Run
+from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier
 from barrierlab.worker.process.bench import Bench
@@ -18,7 +18,7 @@ class Endurance:
         self._passed: object = None  # an edit of barriers alone is not tried again
 
     def _check(self, path: Path) -> None:
-        if not may_be_foreign(path):
+        if not foreign_steps(path):
             return
         gauges = Gauges(path)
         program = self._bench.lower(gauges.path, hashed=True, gauges=gauges)

@@ -1,0 +1,72 @@
+"""Queues that take turns with one semaphore need stages that chain."""
+
+import pytest
+
+from barrierlab.analysis.advice import follow
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.differences import compare
+from barrierlab.repair.fix import fix
+from barrierlab.repair.tighten import tighten
+from tests.analysis.scenes import barrier, dispatch, faults, fill, scene, step, submit
+
+
+def shared_timeline(wait, signal, *between):
+    first = dispatch(writes="a"), submit("other", signal=("line", "CS", 1))
+    return scene(*first, fill("b"), *between, submit("main", ("line", wait, 1), ("line", signal, 2)))
+
+
+def rules(path):
+    return [finding.vuid for finding in analyze(path).faults]
+
+
+@pytest.mark.parametrize(
+    ("wait", "signal"), [("CS", "CLEAR"), ("NONE", "ALL"), ("ALL", "NONE"), ("FS", "VS")]
+)
+def test_a_signal_that_its_wait_does_not_hold_back_may_overtake(wait, signal):
+    path = shared_timeline(wait, signal)
+    assert rules(path) == ["VUID-VkSubmitInfo2-semaphore-03882"]
+    assert fix(path).remaining == ()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        shared_timeline("CS", "CS"),
+        shared_timeline("VS", "FS"),
+        shared_timeline("CS", "ALL"),
+        shared_timeline("CS", "CLEAR", barrier("CS > CLEAR")),
+        shared_timeline("NONE", "CLEAR", submit(wait=("line", "CLEAR", 1))),
+        shared_timeline(
+            "NONE",
+            "CLEAR",
+            submit(wait=("line", "CS", 1), signal=("once", "CS")),
+            submit(wait=("once", "NONE")),
+        ),
+        shared_timeline("NONE", "NONE", step("host_wait")),
+    ],
+    ids=["same", "later", "all", "barrier", "earlier wait", "earlier signal", "host"],
+)
+def test_a_chain_keeps_the_values_rising_and_is_not_waste(path):
+    assert faults(path) == []
+    assert faults(tighten(path).path) == []
+    assert all(faults(follow(path, finding.advice)) == [] for finding in analyze(path).findings)
+
+
+@pytest.mark.parametrize(("stage", "found"), [("COPY", ["VUID-vkQueueSubmit2-semaphore-03868"]), ("CS", [])])
+def test_a_binary_semaphore_is_free_again_only_behind_a_chain(stage, found):
+    there = submit("other", signal=("once", "ALL")), submit("main", ("once", "CS"), ("line", "CS", 1))
+    back = submit("other", ("line", "CS", 1), ("once", stage)), submit("main", ("once", "ALL"))
+    assert rules(scene(*there, *back)) == found
+
+
+def test_the_layer_is_known_to_miss_it(checker):
+    path = shared_timeline("CS", "CLEAR")
+    verdict = checker.validate(path, 2)
+    (difference,) = compare(path, analyze(path), verdict.messages, checker.machine().layer).differences
+    assert difference.reason.name == "unchecked-rule"
+
+
+def test_a_binary_wait_behind_a_late_timeline_signal_is_one_fault():
+    early = submit("other", ("line", "ALL", 1), ("once", "ALL")), submit("main", ("once", "ALL"))
+    path = scene(*early, submit("compute", signal=("line", "ALL", 1)))
+    assert rules(path) == ["VUID-vkQueueSubmit2-semaphore-03873"]
