@@ -29,6 +29,8 @@ _WHOLE_MESSAGE = re.compile(r"hazard\s+detected|Hazard\s+[A-Z]+_|prior_(?:usage|
 _BARRIER = re.compile(
     r"(?:src|dst)_?(?:stage|access)_?mask|pipeline_?barrier|memory_?barrier|(?:old|new)_?layout", re.I
 )
+_SUBMIT = re.compile(r"submit_?info|queue_?submit|wait_?dst_?stage_?mask", re.I)
+_LAYOUT = re.compile(r"VK_IMAGE_LAYOUT_|ImageLayout::")
 
 
 def of_text(text: str, source: str = "paste") -> Content:
@@ -47,6 +49,18 @@ def of_text(text: str, source: str = "paste") -> Content:
         line = text.count("\n", 0, vuid.start()) + 1
         raise BadInput(
             f"{source}:{line}: {vuid[1]} is a message of core validation. Only hazards are imported."
+        )
+    if (submit := _SUBMIT.search(text)) and not _BARRIER.search(_SUBMIT.sub("", text)):
+        line = text.count("\n", 0, submit.start()) + 1
+        raise BadInput(
+            f"{source}:{line}: this is a submit, not a barrier. Put its semaphores and their stages in a "
+            "submit step's wait and signal."
+        )
+    if not has_barrier and (layout := _LAYOUT.search(text)):
+        line = text.count("\n", 0, layout.start()) + 1
+        raise BadInput(
+            f"{source}:{line}: a layout is here, but no barrier. If a helper makes it, paste the helper's "
+            "body, with the values of its arguments put in."
         )
     if has_barrier:
         return Content.BARRIERS

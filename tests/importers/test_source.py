@@ -220,7 +220,8 @@ def test_every_way_of_writing_a_barrier_gives_the_same_one(name):
     language, text = UPLOADS[name]
     assert detect.of_text(text) == detect.Content.BARRIERS
     assert calls(text) == [[UPLOAD]]
-    assert (read_barriers(text).language, read_barriers(text).notes) == (language, ())
+    assert read_barriers(text).language == language
+    assert all("sets no subresourceRange" in note for note in read_barriers(text).notes)
 
 
 @pytest.mark.parametrize(
@@ -375,7 +376,7 @@ SHOW = LAYOUTS.format("COLOR_ATTACHMENT_OPTIMAL", "PRESENT_SRC_KHR")
 HANDED = ".buffer = mesh, .srcQueueFamilyIndex = transferFamily, .dstQueueFamilyIndex = gfx,\n"
 RELEASE = "VkBufferMemoryBarrier2 a = {" + fields("COPY", "TRANSFER_WRITE", "", "", HANDED) + "};"
 ACQUIRE = "VkBufferMemoryBarrier2 b = {" + fields("", "", "INDEX_INPUT", "INDEX_READ", HANDED) + "};"
-CALL = "vkCmdPipelineBarrier2(cmd, &(VkDependencyInfo){.pBufferMemoryBarriers = &%s});"
+CALL = "vkCmdPipelineBarrier2(cmd, &(VkDependencyInfo){.bufferMemoryBarrierCount = 1, .pBufferMemoryBarriers = &%s});"
 MIP = ", .subresourceRange = {.baseMipLevel = %d, .levelCount = 1},\n"
 NEXT_MIP = fields(
     "BLIT",

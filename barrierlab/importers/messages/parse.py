@@ -127,10 +127,12 @@ def messages(log: str) -> Iterator[Raw]:
         text, spaced = ("\n".join(some[first : last + 1])[:_LONGEST].strip() for some in (lines, bare))
         before = before or tight[max(0, match.start() - 60) : match.start()]
         yield Raw(first + 1, match[1] or match[2] or match[3], text, before, tight[match.end() : end], spaced)
-    if cut := _ID.search(tight, end):
-        line = bisect.bisect_right(starts, cut.start())
-        if not anchors or cut[1].replace("-", "_") not in {a[1] or a[2] or a[3] for a in anchors}:
-            yield Raw(line, cut[1].replace("-", "_"), lines[line - 1][:_LONGEST], "", "", "")
+    seen = {a[1] or a[2] or a[3] for a in anchors}
+    for cut in _ID.finditer(tight):
+        if (hazard := cut[1].replace("-", "_")) not in seen:
+            seen.add(hazard)
+            line = bisect.bisect_right(starts, cut.start())
+            yield Raw(line, hazard, lines[line - 1][:_LONGEST], "", "", "")
 
 
 def _touch(stage: str, access: str) -> Touch:

@@ -47,7 +47,11 @@ def read_barriers(text: str, source: str = "paste") -> Pasted:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     language, converter = _language(text), Converter()
     try:
-        calls, event_lines = apidump.read_dump(text) if language == "api_dump" else read_code(text)
+        calls, event_lines = (
+            apidump.read_dump(text)
+            if language == "api_dump"
+            else read_code(text, language == "ash", converter.tell)
+        )
         calls = _without_subpass_dependencies(calls, converter)
         if not calls:
             cause = (

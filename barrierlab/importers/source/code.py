@@ -1,10 +1,14 @@
 """Follows a fragment of C, Vulkan-Hpp or ash from top to bottom, and collects its barrier calls."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Callable
 from itertools import pairwise
 
 from barrierlab.importers import limits
+from barrierlab.importers.source import unread
+from barrierlab.importers.source.clauses import clauses, is_block, starts_field, trailing_name
+from barrierlab.importers.source.margins import plain_code
 from barrierlab.importers.source.structs import (
     COUNTED_LISTS,
     COUNTS,
@@ -18,6 +22,7 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Problem, Token, Tokens, folded, spelled, split, tokens
+from barrierlab.spec.names import suggestion
 
 _BARRIER_CALL = re.compile(r"(?:pfn|fp|m)?(?:vk)?(?:cmd)?pipelinebarrier(2)?(?:khr)?")
 _EVENT_CALL = re.compile(r"(?:vk)?(?:cmd)?(?:setevent|waitevents)2?(?:khr)?")
@@ -27,6 +32,7 @@ _ASSIGNS = {"=", "|=", "&=", "^=", "+=", "-="}
 _NOTHING = {"0", "NULL", "nullptr", "{}", "&[]", "[]", "VK_NULL_HANDLE"}
 _KEYWORDS = {"const", "let", "mut", "auto", "static", "constexpr", "struct", "else", "return", "unsafe"}
 _LONGEST_VALUE = 200
+_LENGTH = re.compile(r"(?i)size|len\b|length|count_?of")
 
 
 def _is_vulkan(word: str) -> bool:
@@ -38,57 +44,12 @@ def _is_vulkan(word: str) -> bool:
     )
 
 
-def _starts_field(items: Tokens, at: int) -> bool:
-    """Whether `.field =`, `field =` or `field:` stands here."""
-    at += items[at].text == "."
-    return at + 1 < len(items) and items[at + 1].text in ("=", ":") and bool(field_named(items[at].text))
-
-
-def _clauses(items: Tokens) -> Iterator[Tokens]:
-    """Statements and list items. A field on a line of its own needs no comma before it."""
-    start = angles = 0
-    for at, item in enumerate(items):
-        before = items[at - 1] if at > start else None
-        angles += (
-            item.text == "<" and before is not None and folded(before.text) in ("array", "vector", "span")
-        )
-        angles -= item.text == ">" and angles > 0
-        if item.text == ";" or (item.text == "," and not angles):
-            yield items[start:at]
-            start, angles = at + 1, 0
-        elif item.text == "{" and before and _is_block(items[start:at]):
-            yield items[start : at + 1]
-            start = at + 1
-        elif before and before.line < item.line and before.text != "." and _starts_field(items, at):
-            yield items[start:at]
-            start = at
-    yield items[start:]
-
-
-def _is_block(head: Tokens) -> bool:
-    """Whether a brace after `head` holds statements, and not an initialiser."""
-    if head[0].text in ("if", "else", "for", "while", "match", "switch", "do", "loop", "unsafe"):
-        return True
-    return head[-1].text == "(" and len(head) > 1 and head[-2].is_word
-
-
-def _trailing_name(items: Tokens) -> tuple[Tokens, Tokens]:
-    """Splits `Type a.b[0]` into `Type` and `a.b[0]`."""
-    at = len(items)
-    while at:
-        while at > 1 and items[at - 1].text in "[(" and (items[at - 2].is_word or items[at - 2].text == "["):
-            at -= 1
-        if not items[at - 1].is_word:
-            break
-        at -= 1
-        if not at or items[at - 1].text != ".":
-            break
-        at -= 1
-    return items[:at], items[at:]
-
-
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, directives: list[int], is_ash: bool) -> None:
+        self.remarks: list[str] = []
+        self.declared: set[str] = set()
+        self._directives, self._is_ash = directives, is_ash
+        self._copied: set[Struct] = set()
         self.calls: list[Call] = []
         self.event_lines: list[int] = []
         self._structs: dict[str, list[Struct]] = {}
@@ -103,7 +64,14 @@ class _Reader:
             for chained in struct.listed.get("pNext", ()):
                 struct.fields |= chained.fields
                 self._unused.pop(chained, None)
-        left = [struct for struct in self._unused if struct.is_barrier]
+        patterns = self._copied if self.calls else ()
+        left = [struct for struct in self._unused if struct.is_barrier and struct not in patterns]
+        if self.calls and (stray := next((s for s in left if not s.is_subpass_dependency), None)):
+            if empty := next((call for call in self.calls if not call.barriers), None):
+                raise Problem(
+                    stray.line, f"no call takes this barrier, and the call on line {empty.line} has none."
+                )
+            self.remarks.append(f"Line {stray.line}: no call takes this barrier. It is put after the others.")
         flags = next(
             (s.fields["dependencyFlags"] for s in self._unused if "dependencyFlags" in s.fields), None
         )
@@ -118,12 +86,15 @@ class _Reader:
         if self._made > 8 * limits.SOURCE_BARRIERS:
             raise Problem(line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste.")
 
+    def _age(self, line: int) -> tuple[int, int]:
+        return len(self.calls), self._branches + bisect(self._directives, line)
+
     def _value(self, items: Tokens, line: int) -> Value:
         """With the variables that the paste has defined so far put in."""
         if len(items) > 2 and items[-2].text == "." and (owners := self._structs.get(spelled(items[:-2]))):
             copied = owners[0].fields.get(field_named(items[-1].text) or "")
             if copied:
-                return copied._replace(line=line, age=(len(self.calls), self._branches))
+                return copied._replace(line=line, age=self._age(line))
         found: list[Token] = []
         rival = None
         for at, item in enumerate(items):
@@ -139,7 +110,7 @@ class _Reader:
             else:
                 found += known.tokens if known else [item]
             rival = rival or (known and known.rival)
-        return Value(found, line, rival, (len(self.calls), self._branches))
+        return Value(found, line, rival, self._age(line))
 
     def _assigned(self, old: Value | None, operator: str, new: Value) -> Value:
         if old is None:
@@ -169,7 +140,16 @@ class _Reader:
         else:
             if name in LISTS:
                 struct.listed[name] = self._expression(items)
+                struct.uncounted -= {name}
             struct.fields[name] = self._assigned(struct.fields.get(name), operator, self._value(items, line))
+
+    def _set_as(self, struct: Struct, word: str, items: Tokens, line: int, operator: str = "=") -> None:
+        """`word` is as it was spelt: `pMemoryBarriers` sets no count, but `memory_barriers` does."""
+        name = field_named(word)
+        assert name
+        self._set(struct, name, items, line, operator)
+        if name in LISTS and folded(word).removeprefix("set").startswith("p"):
+            struct.uncounted |= {name}
 
     def _set_range(self, struct: Struct, items: Tokens, line: int) -> None:
         found = self._expression(items, "ImageSubresourceRange")
@@ -181,12 +161,15 @@ class _Reader:
     def block(self, items: Tokens, into: Struct | None = None, element: str | None = None) -> list[Struct]:
         """Reads what a bracket holds. Fields without an owner go to `into`, or else to new structures."""
         found: list[Struct] = []
-        for clause in filter(None, _clauses(items)):
-            if not _starts_field(clause, 0) or (into is None and clause[0].text in self._variables):
+        for clause in filter(None, clauses(items)):
+            if not starts_field(clause, 0) or (into is None and clause[0].text in self._variables):
                 if into and clause[0].text == "..":  # Rust's "the rest from"
                     bases = self._expression(clause[1:])
                     into.fields = (bases[0].fields if bases else {}) | into.fields
                     into.open_ended = not bases and "default" not in spelled(clause).lower()
+                elif into and into.type and [item.text for item in clause[:3:2]] == [".", "="]:
+                    hint = suggestion(clause[1].text, MEMBERS[into.type])
+                    raise Problem(clause[0].line, f"Vk{into.type} has no field `{clause[1].text:.80}`.{hint}")
                 elif into and len(clause) == 1 and (short := field_named(clause[0].text)):
                     self._set(into, short, clause, clause[0].line)
                 else:
@@ -197,14 +180,39 @@ class _Reader:
             assert name
             if into is None and (not found or name in found[-1].fields or name == "sType"):
                 found.append(self._new(clause[0].line, element))
-            self._set(into or found[-1], name, clause[at + 2 :], clause[0].line)
+            self._set_as(into or found[-1], clause[at].text, clause[at + 2 :], clause[0].line)
         return found
+
+    def _elements(self, items: Tokens, element: str | None) -> list[Struct]:
+        """What a bracket holds. In a list of barriers, an item that the paste does not show is one too."""
+        parts = [part for part in clauses(items) if part]
+        if any(item.text in (";", "..", *_ASSIGNS) for item in items) or any(
+            starts_field(part, 0) or is_block(part[:-1] or part) for part in parts
+        ):
+            return self.block(items, None, element)
+        each = [self._statement(part, element) for part in parts]
+        if not any(struct.is_barrier for found in each for struct in found):
+            return [struct for found in each for struct in found]
+        return [
+            struct
+            for part, found in zip(parts, each, strict=True)
+            if not part[0].text.isdecimal()  # Vulkan-Hpp's `{count, pointer}`
+            for struct in found or [self._hidden(part[0].line)]
+        ]
+
+    def _hidden(self, line: int) -> Struct:
+        struct = self._new(line)
+        struct.open_ended = True
+        return struct
 
     def _statement(self, items: Tokens, element: str | None) -> list[Struct]:
         self._branches += any(item.text in _BRANCHES for item in items)
         places = [at for at, item in enumerate(items) if item.text in _ASSIGNS]
         if not places:
             self._forget_changed(items)
+            declares = len(items) > 2 and items[-3].is_word and type_named(items[-3].text)
+            if len(items) > 1 and items[-1].text == "(" and items[-2].is_word and not declares:
+                self._helper(items[-2], list(split(items[-1].inner or [], ",")))
             return self._expression(items, element)
         for start, at in reversed(list(zip([-1, *places], places, strict=False))[-8:]):  # as in `a = b = 0`
             self._assign(items[start + 1 : at], items[at].text, items[places[-1] + 1 :])
@@ -222,12 +230,34 @@ class _Reader:
                 if known and (name != argument or spelled(known.tokens) in _NOTHING):
                     del self._variables[name]
 
+    def _helper(self, name: Token, arguments: list[Tokens]) -> None:
+        """Follows `memset` and `swap`. Any other function that is given a barrier may change it."""
+        word = folded(name.text)
+        if word == "swap" and len(arguments) == 2 and all(arguments):
+            one, other = (self._value(argument, name.line).tokens for argument in arguments)
+            self._assign(arguments[0], "=", other)
+            self._assign(arguments[1], "=", one)
+            return
+        is_known = field_named(word) or type_named(name.text) or word in (*_APPENDS, *_BRANCHES, "fromref")
+        if is_known or _BARRIER_CALL.fullmatch(word) or _EVENT_CALL.fullmatch(word) or _LENGTH.search(word):
+            return
+        for argument in arguments:
+            given = self._structs.get(spelled(argument).removeprefix("&mut ").removeprefix("&"), [])
+            if word == "memset":
+                for struct in given:
+                    struct.fields.clear()
+            elif any(struct.is_barrier or "Barrier" in (struct.type or "") for struct in given):
+                self.remarks.append(
+                    f"Line {name.line}: whatever `{name.text:.80}` does with `{spelled(argument):.80}` "
+                    "is left out."
+                )
+
     def _assign(self, left: Tokens, operator: str, right: Tokens) -> None:
         if left and left[0].text == "let":
             typed = list(split([item for item in left if item.text not in _KEYWORDS], ":")) or [[]]
             head, target = typed[-1] if len(typed) > 1 else left[:1], typed[0]
         else:
-            head, target = _trailing_name(left)
+            head, target = trailing_name(left)
         if not target or not self._set_member(target, right, operator):
             self._define(head, target, operator, right)
 
@@ -238,11 +268,13 @@ class _Reader:
         owner = (
             target[:-4] if len(target) > 4 and folded(target[-3].text) == "subresourcerange" else target[:-2]
         )
-        self._set(self._owner(owner), name, items, target[-1].line, operator)
+        self._set_as(self._owner(owner), target[-1].text, items, target[-1].line, operator)
         return True
 
     def _owner(self, name: Tokens) -> Struct:
         key = spelled(name)
+        if key.endswith(".back()") and (listed := self._structs.get(spelled(name[:-3]))):
+            return listed[-1]
         if not self._structs.get(key):
             array = self._structs.setdefault(spelled(name[:-1]), []) if name[-1].text == "[" else []
             index = spelled(name[-1].inner or [])
@@ -267,14 +299,12 @@ class _Reader:
         if type and not structs:  # made by a helper
             structs = [self._new(line, type)]
             structs[0].open_ended = spelled(right) not in ("{}", "{0}")
-        if (
-            structs
-            and len(right) <= 2
-            and right[0].is_word
-            and right[-1].text != "{"
-            and right[-1].text != "("
-        ):
+        is_name = len(right) <= 2 and bool(right) and right[0].is_word and right[-1].text not in "{("
+        is_set = len(right) > 2 and right[0].text in self._structs and right[2].text.startswith("set")
+        is_alias = bool(head) and head[-1].text in ("&", "&&", "*")
+        if structs and (is_name or is_set) and not is_alias:
             self._count(line, len(structs))
+            self._copied.update(structs)
             structs = [struct.copy() for struct in structs]
         if structs:
             self._bind(name, structs)
@@ -296,7 +326,7 @@ class _Reader:
     def _construct(self, group: Token, type: str | None) -> list[Struct]:
         """An initialiser or a constructor's arguments: of one structure, or of an array of them."""
         inner = group.inner or []
-        parts = [part for part in _clauses(inner) if part]
+        parts = [part for part in clauses(inner) if part]
         if (
             parts
             and len(parts[0]) == 1
@@ -306,14 +336,14 @@ class _Reader:
             type = type_named(parts[0][0].text)
             parts = parts[2:]
         elif not type or (parts and self._holds_structs(parts[0])):
-            found = self.block(inner, element=type)
+            found = self._elements(inner, type)
             for struct in found[-1:]:
                 struct.cut_off |= not group.closed
             return found
         assert type
         struct = self._new(group.line, type)
         struct.cut_off = not group.closed
-        if any(_starts_field(part, 0) or part[0].text == ".." for part in parts):
+        if any(starts_field(part, 0) or part[0].text == ".." for part in parts):
             self.block(inner, struct)
             return [struct]
         names = MEMBERS[type]
@@ -345,33 +375,46 @@ class _Reader:
             word = folded(item.text)
             is_method = at > 0 and items[at - 1].text == "."
             if item.inner is not None:
-                found += (
-                    self._construct(item, element)
-                    if item.text == "{"
-                    else self.block(item.inner, None, element)
-                )
+                if item.text == "{":
+                    found += self._construct(item, element)
+                elif item.text == "[":
+                    found += self._elements(item.inner, element)
+                else:
+                    found += self.block(item.inner, None, element)
             elif arguments and (call := _BARRIER_CALL.fullmatch(word)):
                 self._call(arguments, sync2=bool(call[1]))
                 at += 1
             elif arguments and _EVENT_CALL.fullmatch(word):
                 self._events(arguments)
                 at += 1
-            elif arguments and is_method and (name := field_named(item.text)):
+            elif arguments and is_method and field_named(item.text) and (arguments.inner or word != "size"):
                 if not found:
                     found = [self._owner(items[max(0, at - 9) : at - 1]) if at > 1 else self._new(item.line)]
+                elif self._is_ash:  # its builders work by value
+                    self._unused.pop(found[-1], None)
+                    found[-1] = found[-1].copy()
                 parts = list(split(arguments.inner or [], ","))
-                self._set(found[-1], name, parts[-1] if parts else [], item.line)
+                self._set_as(found[-1], item.text, parts[-1] if parts else [], item.line)
                 found[-1].cut_off |= not arguments.closed
                 at += 1
             elif arguments and is_method and word in _APPENDS:
+                owner = spelled(trailing_name(items[max(0, at - 9) : at - 1])[1])
                 added = self._expression([arguments])
+                if not added and owner in self._structs:
+                    added = [self._hidden(item.line) if arguments.inner else self._new(item.line)]
                 self._count(item.line, len(added))
                 for struct in added:
                     self._unused.pop(struct, None)
-                self._structs.setdefault(spelled(items[max(0, at - 9) : at - 1]), []).extend(
-                    copies := [s.copy() for s in added]
-                )
-                self._unused.update(dict.fromkeys(copies))
+                found = [struct.copy() for struct in added]
+                if found:
+                    self._structs.setdefault(owner, []).extend(found)
+                self._unused.update(dict.fromkeys(found))
+                at += 1
+            elif arguments and is_method and word in ("back", "clear", "popback", "pop"):
+                listed = self._structs.get(spelled(trailing_name(items[max(0, at - 9) : at - 1])[1]), [])
+                found = listed[-1:] if word == "back" else []
+                if word != "back":
+                    del listed[0 if word == "clear" else -1 :]
                 at += 1
             elif item.is_word and (type := type_named(item.text)):
                 at, made = self._typed(items, at, type)
@@ -397,6 +440,7 @@ class _Reader:
         else:
             made = [self._new(items[at].line, type)] if name and not is_list else []
         if name:
+            self.declared.add(name)
             self._bind(name, made)
         return at + bool(group), made
 
@@ -452,9 +496,27 @@ class _Reader:
         for count_name, name in zip(COUNTS, LISTS, strict=True):
             value = info.fields.get(name)
             count = spelled(info.fields[count_name].tokens).rstrip("uU") if count_name in info.fields else ""
-            if value is None or spelled(value.tokens) in _NOTHING or count == "0":
+            is_whole = info.type is not None and not info.open_ended  # so what it omits is zero
+            if value is None or spelled(value.tokens) in _NOTHING:
+                if count.isdecimal() and count != "0" and (value or is_whole):
+                    raise Problem(
+                        info.fields[count_name].line, f"{count_name} is {count}, but {name} is null."
+                    )
                 continue
-            listed = info.listed.get(name) or self._expression(value.tokens)
+            if count == "0":
+                continue
+            if not count and is_whole and name in info.uncounted:
+                raise Problem(
+                    value.line, f"{count_name} is not set. It is then 0, and the call ignores {name}."
+                )
+            if count and not count.isdecimal() and not _LENGTH.search(count):
+                self.remarks.append(
+                    f"Line {value.line}: {count_name} depends on `{count:.80}`. "
+                    "The call is taken to have every barrier in its list."
+                )
+            vector = self._structs.get(spelled(value.tokens).removesuffix(".data()"))
+            listed = vector if value.tokens[-1:] and value.tokens[-1].text == "(" else None  # as it is now
+            listed = listed or info.listed.get(name) or self._expression(value.tokens)
             if not listed:  # a fragment: the fields are there, but not the line that names the structure
                 listed = [struct for struct in self._unused if struct.is_barrier and struct not in found]
             if not listed:
@@ -474,11 +536,15 @@ class _Reader:
         return found
 
 
-def read_code(text: str) -> tuple[list[Call], list[int]]:
+def read_code(text: str, is_ash: bool, tell: Callable[[str], None]) -> tuple[list[Call], list[int]]:
     """The calls, and the lines of event calls, whose barriers are passed over."""
-    reader = _Reader()
+    text, directives = plain_code(text)
+    reader, items = _Reader(directives, is_ash), tokens(text)
     try:
-        reader.block(tokens(text))
+        reader.block(items)
     except RecursionError:
         raise Problem(1, "its variables are defined through each other too deeply.") from None
-    return reader.finish(), reader.event_lines
+    calls = reader.finish()
+    for remark in (*reader.remarks, *unread.remarks(items, directives, reader.declared)):
+        tell(remark)
+    return calls, reader.event_lines

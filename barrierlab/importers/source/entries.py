@@ -18,6 +18,7 @@ _IMAGE_FIELDS = ("image", "oldLayout", "newLayout", "subresourceRange", *RANGE)
 _BUFFER_FIELDS = ("buffer", "offset", "size")
 _STAGES = ("srcStageMask", "dstStageMask")
 _HANDLE_NOISE = re.compile(r"^[*&]+|^(?:this|self|h)\.|(?:\.(?:get|handle|raw|as_raw|clone)\(\))+$")
+_OUTSIDE = re.compile(r"(?i)queue_?family_?(external|foreign)|^429496729[34]$")
 _SYNC2_NAME = re.compile(r"_2_|Flag(Bit)?s2")
 
 
@@ -41,14 +42,42 @@ class Converter:
         by_region = bool(call.flags and values.flags("dependencyFlags", call.flags) & 1)
         step = Barrier(barriers=entries, by_region=by_region, api="legacy" if shared else "sync2")
         for index, struct in enumerate(call.barriers):
-            if entries[index].resource and (families := _families(struct)):
+            if entries[index].resource and (families := self._transfer(struct)):
                 self.transfers[step.id, index] = families
+            if entries[index].resource and struct.type and not struct.open_ended:
+                self._tell_omitted_range(struct)
         return step
+
+    def _tell_omitted_range(self, struct: Struct) -> None:
+        """An abridged paste and a forgotten count look the same."""
+        needed = ("size",) if "Buffer" in (struct.type or "") else ("aspectMask", "levelCount", "layerCount")
+        omitted = [name for name in needed if name not in struct.fields]
+        omitted = ["subresourceRange"] if len(omitted) == 3 else omitted
+        if omitted and "subresourceRange" not in struct.fields:
+            self.tell(
+                f"Line {struct.line}: the barrier sets no {' or '.join(omitted)}. It is taken to cover "
+                "everything, but if your program omits that too, it is 0, which Vulkan does not allow."
+            )
+
+    def _transfer(self, struct: Struct) -> tuple[str, str] | None:
+        src, dst = _families(struct)
+        if src == dst:
+            return None
+        if str(values.ALL) in (src, dst):
+            why = "only one of its queue families is IGNORED"
+        elif _OUTSIDE.search(src) or _OUTSIDE.search(dst):
+            why = "the lab has no external queues"
+        else:
+            return src, dst
+        self.tell(f"Line {struct.line}: the barrier is taken to transfer no ownership, since {why}.")
+        return None
 
     def _entry(self, struct: Struct, shared: tuple[int, int] | None) -> Entry:
         fields = struct.fields
         if struct.cut_off:
             raise Problem(struct.line, "the barrier that starts here is cut off.")
+        if struct.open_ended and not fields:
+            raise Problem(struct.line, "a barrier comes from a helper or variable that is not in the paste.")
         if not shared and _is_legacy(struct):
             cause = "a legacy barrier's stages are arguments of vkCmdPipelineBarrier. Paste that call too."
             raise Problem(struct.line, cause)
@@ -117,7 +146,10 @@ class Converter:
         aspect = None
         try:
             if "aspectMask" in struct.fields:
-                aspect = Aspect(values.aspects("aspectMask", struct.fields["aspectMask"]) & 7) or None
+                given = struct.fields["aspectMask"]
+                if not (bits := values.aspects("aspectMask", given)):
+                    raise Problem(given.line, "aspectMask is 0, which Vulkan does not allow.")
+                aspect = Aspect(bits & 7) or None
         except values.Unresolved as problem:
             self.tell(f"Line {problem.line}: {problem} The barrier is taken to cover every aspect.")
         name = self._name(struct, "image")
@@ -133,7 +165,7 @@ def _is_legacy(struct: Struct) -> bool:
     return not any(_SYNC2_NAME.search(spelled(value.tokens)) for value in struct.fields.values())
 
 
-def _families(struct: Struct) -> tuple[str, str] | None:
+def _families(struct: Struct) -> tuple[str, str]:
     found = []
     for name in ("srcQueueFamilyIndex", "dstQueueFamilyIndex"):
         value = struct.fields.get(name) or Value.of("0", struct.line)
@@ -141,7 +173,7 @@ def _families(struct: Struct) -> tuple[str, str] | None:
             found.append(str(values.count(name, value)))
         except values.Unresolved:
             found.append(spelled(value.tokens)[:80])
-    return None if found[0] == found[1] or str(values.ALL) in found else (found[0], found[1])
+    return found[0], found[1]
 
 
 def first_layout(steps: tuple[Barrier, ...], name: str) -> Layout:

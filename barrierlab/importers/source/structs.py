@@ -1,7 +1,7 @@
 """Barrier structures and calls as a paste gives them: fields by name, their values still unread."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from barrierlab.importers.source.syntax import Token, Tokens, folded
@@ -72,11 +72,10 @@ class Struct:
     listed: "dict[str, list[Struct]]" = field(default_factory=dict)  # what a dependency info points to
     open_ended: bool = False  # the fields that it lacks come from a helper, and are not zero
     cut_off: bool = False
+    uncounted: frozenset[str] = frozenset()  # the lists that were set as bare pointers
 
     def copy(self) -> "Struct":
-        return Struct(
-            self.line, self.type, dict(self.fields), dict(self.listed), self.open_ended, self.cut_off
-        )
+        return replace(self, fields=dict(self.fields), listed=dict(self.listed))
 
     @property
     def is_subpass_dependency(self) -> bool:
