@@ -21,6 +21,8 @@ def _chosen(option: str, text: str | None, steps: Sequence[Step]) -> list[int]:
         if not found:
             raise BadInput(f"{option} takes step numbers and ranges, such as 3,5-8, not {part!r}.")
         first, last = int(found[1]), int(found[2] or found[1])
+        if first > last:
+            raise BadInput(f"{option} names {part}, which runs backwards. Write {last}-{first}.")
         if not 1 <= first <= last <= len(steps):
             raise BadInput(
                 f"{option} names {part}, but there are only {plural(len(steps), 'step')}, from 1 up."

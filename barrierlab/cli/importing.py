@@ -1,4 +1,5 @@
 import contextlib
+import os
 import pathlib
 import re
 import sys
@@ -113,10 +114,22 @@ def _barriers(text: str, name: str, into: str | None, at: int | None) -> _Result
 
 
 def _standard_input() -> str:
+    if sys.stdin is None:
+        raise BadInput("Standard input is closed.")
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
     if len(data) > limits.LOG_BYTES or data.startswith(detect.GFXR_MAGIC):
         raise BadInput(f"Standard input takes text of at most {limits.LOG_BYTES:,} bytes. Name the file.")
-    return data.decode("utf-8-sig", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BadInput("Standard input is not UTF-8 text. Convert it to UTF-8.") from error
+
+
+def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
+    with contextlib.suppress(OSError):  # one of the two is no file
+        source = os.fstat(sys.stdin.fileno()) if str(file) == "-" else file.stat()
+        return output.is_file() and os.path.samestat(output.stat(), source)
+    return False
 
 
 @click.command("import")
@@ -150,8 +163,13 @@ def command(
     FILE is a GFXReconstruct capture (.gfxr, or the JSON of gfxrecon-convert), barriers in C, Vulkan-Hpp, ash
     or api_dump text, or a log. - is standard input.
     """
-    text = _standard_input() if str(file) == "-" else None
-    name = str(file) if text is None else "standard input"
+    if listing and output:
+        raise click.UsageError("--list writes no file. Leave out --list or -o.")
+    name, text = str(file), None
+    if name == "-":
+        name, text = "standard input", _standard_input()
+    elif os.path.exists(file) and file.is_fifo():  # it can be read only once
+        text = detect.text_of(file)
     content = detect.of_file(file) if text is None else detect.of_text(text, name)
     if content == detect.Content.PATH:
         raise BadInput(f"{name} is a path file already, and needs no import.")
@@ -168,7 +186,7 @@ def command(
             f"{stray[0]} is not for {name}, which holds "
             f"{'a ' * (content == detect.Content.CAPTURE)}{content}."
         )
-    if output and text is None and output.exists() and output.samefile(file):
+    if output and _is_input(output, file):
         raise BadInput(f"{output} is the file to import. Writing the path there would lose it.")
     if content == detect.Content.CAPTURE:
         result = _capture(file if text is None else text, frames, listing)

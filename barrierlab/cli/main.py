@@ -1,12 +1,14 @@
 """The `barrierlab` command. Each subcommand is imported only when it is used."""
 
+import errno
 import importlib
+import os
 import sys
 
 import click
 
 from barrierlab import __version__
-from barrierlab.errors import LabError
+from barrierlab.errors import BadInput, LabError
 
 # Command name: the module of this package that holds it, as `command`.
 _COMMANDS = {
@@ -55,6 +57,13 @@ class _Commands(click.Group):
         except LabError as error:
             click.echo(f"barrierlab: {error}", err=True)
             sys.exit(error.status)
+        except OSError as error:  # left to click or Python, it gives status 1, which is a verdict
+            if error.errno != errno.EPIPE:
+                place = f"{error.filename}: " if error.filename else ""
+                click.echo(f"barrierlab: {place}{error.strerror or error}.", err=True)
+            # Python flushes what is left on its way out, and would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            sys.exit(BadInput.status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

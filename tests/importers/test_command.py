@@ -99,3 +99,13 @@ def test_bad_input_is_named_and_nothing_is_lost(run, tmp_path, content, argument
     result = run(content, "-o", "out.toml", *arguments)
     assert (result.exit_code, said in result.stderr) == (2, True), result.stderr
     assert (tmp_path / "out.toml").read_text() == "earlier work"
+
+
+def test_a_cut_message_before_a_whole_one_is_listed(run):
+    result = run("Validation Error: [ SYNC-HAZARD-WRITE-RACING-WRITE ] Object 0\n" + OLD_RECORD, "--list")
+    assert "WAW: not understood (line 1" in result.stdout
+
+
+def test_list_does_not_ignore_an_output_file(run):
+    result = run(OLD_RECORD, "--list", "-o", "out.toml")
+    assert result.exit_code == 2 and "--list writes no file" in result.stderr
