@@ -194,6 +194,7 @@ vkCmdCopyBuffer(commandBuffer, srcBuffer, dstBuffer, regionCount, pRegions) retu
 """,
     ),
 }
+ABRIDGED = ("in a function", "compound literal", "hpp assignments", "ash builder", "ash literal", "api_dump")
 
 
 def fields(src, src_access, dst, dst_access, more=""):
@@ -221,7 +222,9 @@ def test_every_way_of_writing_a_barrier_gives_the_same_one(name):
     assert detect.of_text(text) == detect.Content.BARRIERS
     assert calls(text) == [[UPLOAD]]
     assert read_barriers(text).language == language
-    assert all("sets no subresourceRange" in note for note in read_barriers(text).notes)
+    expected = "`vkCmdCopyBuffer` (line 29)" if name == "api_dump" else "sets no subresourceRange"
+    notes = read_barriers(text).notes
+    assert len(notes) == (name in ABRIDGED) and all(expected in note for note in notes)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,16 @@ FOLLOWED = {
         [[GOOD], [BLIND]],
     ),
     "size is no setter": (VECTOR + "uint32_t n = v.size();" + CALL_VECTOR, [[GOOD]]),
+    "emptied": (
+        B + "VkDependencyInfo d{0, 1, &b}; b = {}; b.srcStageMask = 0x800; vkCmdPipelineBarrier2(cmd, &d);",
+        [["global: COMPUTE_SHADER/NONE > NONE/NONE"]],
+    ),
+    "name reused": (B + CALL + "VkSubmitInfo b; b.commandBufferCount = 1;", [[GOOD]]),
+    "no flags": (B + "b.dstAccessMask = VK_FLAGS_NONE;" + CALL, [[BLIND]]),
+    "nested designators": (
+        IMAGE % "{1, 0, 1, 0, 1}, .subresourceRange.baseMipLevel = 2",
+        [[GOOD.replace("global", "image[mip 2]")]],
+    ),
     "ash by value": (ASH % "c", [[GOOD, BLIND]]),
 }
 TOLD = {
@@ -54,6 +64,9 @@ TOLD = {
     "transition": (B + CALL + "transition(cmd, a, VK_IMAGE_LAYOUT_GENERAL);", "`transition` (line 3)"),
     "count": (B + INFO % ".memoryBarrierCount = n, .pMemoryBarriers = &b", "Count depends on `n`"),
     "stray": (B + CALL + B.replace(" b{", " c{"), "Line 3: no call takes this barrier"),
+    "early return": (B + "if (clean) return;" + CALL, "Line 2: conditions are not evaluated"),
+    "increment": (IMAGE % "{1, 0, 1, 0, 1}" + "b.subresourceRange.baseMipLevel++;", "cover every mip"),
+    "index": (B + "VkMemoryBarrier2 a[] = {b}; a[i].srcStageMask = 0x800;", "which element `a[i]`"),
     "no size": (BUFFER % "", "sets no size"),
     "no counts": (IMAGE % "{.aspectMask = 1}", "sets no levelCount or layerCount"),
     "one family": (BUFFER % ".dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED", "only one of its queue"),
@@ -65,6 +78,7 @@ REFUSED = {
     "no list": (B + INFO % ".memoryBarrierCount = 1", ":2: memoryBarrierCount is 1, but pMemoryBarriers"),
     "empty call": (B + INFO % ".dependencyFlags = 0", ":1: no call takes this barrier"),
     "misspelt": (B.replace("dstAccessMask", "dstAccesMask"), "Did you mean dstAccessMask?"),
+    "misspelt member": (B + "b.dstAccesMask = 0;", ":2: VkMemoryBarrier2 has no field"),
     "pushed helper": (VECTOR + "v.push_back(make(x));" + CALL_VECTOR, ":3: a barrier comes from a helper"),
     "listed helper": (ASH % "make(x)", ":6: a barrier comes from a helper"),
     "no aspect": (IMAGE % "{0, 0, 1, 0, 1}", "aspectMask is 0"),

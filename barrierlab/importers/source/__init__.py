@@ -48,7 +48,7 @@ def read_barriers(text: str, source: str = "paste") -> Pasted:
     language, converter = _language(text), Converter()
     try:
         calls, event_lines = (
-            apidump.read_dump(text)
+            apidump.read_dump(text, converter.tell)
             if language == "api_dump"
             else read_code(text, language == "ash", converter.tell)
         )

@@ -1,7 +1,9 @@
 """The text that the api_dump layer writes: one `name: Type = value (NAMES)` to a line."""
 
 import re
+from collections.abc import Callable
 
+from barrierlab.importers.source import unread
 from barrierlab.importers.source.structs import Call, Struct, Value, field_named, type_named
 from barrierlab.importers.source.syntax import Problem, Token, tokens
 
@@ -26,10 +28,10 @@ def _value(name: str, text: str, line: int) -> Value:
     return Value(tokens(text.partition("(")[0]) or [Token("?", line)], line)
 
 
-def read_dump(text: str) -> tuple[list[Call], list[int]]:
+def read_dump(text: str, tell: Callable[[str], None]) -> tuple[list[Call], list[int]]:
     """As `read_code`."""
     calls = [Call(1, [], made=False)]
-    event_lines = []
+    event_lines, commands = [], []
     arguments: dict[str, Value] = {}
     struct, wanted = None, True
     for number, line in enumerate(text.split("\n"), 1):
@@ -37,6 +39,7 @@ def read_dump(text: str) -> tuple[list[Call], list[int]]:
             wanted, struct, arguments = call[1].startswith("vkCmdPipelineBarrier"), None, {}
             calls += [Call(number, [])] if wanted else []
             event_lines += [number] if re.match("vkCmd(SetEvent|WaitEvents)", call[1]) else []
+            commands += [(number, call[1])] if unread.is_command(call[1]) else []
         elif wanted and (match := _LINE.search(line)):
             name, type = field_named(match["name"]), type_named(match["type"])
             if match["index"] and type:
@@ -65,4 +68,6 @@ def read_dump(text: str) -> tuple[list[Call], list[int]]:
             "Image" in (struct.type or "") and "newLayout" not in struct.fields
         ):
             struct.cut_off = True
+    for remark in unread.left_out(commands):
+        tell(remark)
     return [call for call in calls if call.barriers or call.stages], event_lines

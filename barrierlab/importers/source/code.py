@@ -44,6 +44,12 @@ def _is_vulkan(word: str) -> bool:
     )
 
 
+def _no_field(type: str, name: Token) -> Problem:
+    return Problem(
+        name.line, f"Vk{type} has no field `{name.text:.80}`.{suggestion(name.text, MEMBERS[type])}"
+    )
+
+
 class _Reader:
     def __init__(self, directives: list[int], is_ash: bool) -> None:
         self.remarks: list[str] = []
@@ -168,8 +174,9 @@ class _Reader:
                     into.fields = (bases[0].fields if bases else {}) | into.fields
                     into.open_ended = not bases and "default" not in spelled(clause).lower()
                 elif into and into.type and [item.text for item in clause[:3:2]] == [".", "="]:
-                    hint = suggestion(clause[1].text, MEMBERS[into.type])
-                    raise Problem(clause[0].line, f"Vk{into.type} has no field `{clause[1].text:.80}`.{hint}")
+                    raise _no_field(into.type, clause[1])
+                elif into and len(clause) > 2 and spelled(clause[:3]) == ".subresourceRange.":
+                    self.block(clause[2:], into)
                 elif into and len(clause) == 1 and (short := field_named(clause[0].text)):
                     self._set(into, short, clause, clause[0].line)
                 else:
@@ -224,6 +231,9 @@ class _Reader:
         if any(a == b and a in "+-" for a, b in pairwise(texts)):
             for text in texts:
                 self._variables.pop(text, None)
+            target = [item for item in items if item.text not in "+-"]
+            if target and target[0].text in self._structs and field_named(target[-1].text):
+                self._set_member(target, [Token(spelled(items), items[0].line)], "=")
         elif len(items) > 1 and texts[-1] == "(" and items[-2].is_word and not _is_vulkan(texts[-2]):
             for argument in map(spelled, split(items[-1].inner or [], ",")):
                 known = self._variables.get(name := argument.removeprefix("&mut ").removeprefix("&"))
@@ -263,7 +273,14 @@ class _Reader:
 
     def _set_member(self, target: Tokens, items: Tokens, operator: str) -> bool:
         name = field_named(target[-1].text)
-        if not name or len(target) < 3 or target[-2].text != ".":
+        if len(target) < 3 or target[-2].text != ".":
+            return False
+        if not name:
+            known = self._structs.get(spelled(target[:-2]))
+            type = (known and known[0].type) or ""
+            # Scopes are not followed, so the name may stand for something else by now.
+            if "Barrier" in type and suggestion(target[-1].text, MEMBERS[type]):
+                raise _no_field(type, target[-1])
             return False
         owner = (
             target[:-4] if len(target) > 4 and folded(target[-3].text) == "subresourcerange" else target[:-2]
@@ -279,6 +296,11 @@ class _Reader:
             array = self._structs.setdefault(spelled(name[:-1]), []) if name[-1].text == "[" else []
             index = spelled(name[-1].inner or [])
             declared = array[0].type if array else None
+            if array and not index.isdecimal():
+                self.remarks.append(
+                    f"Line {name[0].line}: which element `{key:.80}` is depends on its index. "
+                    "It is taken for one more at the end."
+                )
             if not (index.isdecimal() and len(index) < 6 and int(index) < len(array)):
                 array.append(self._new(name[0].line, declared))
                 index = "-1"
@@ -296,6 +318,10 @@ class _Reader:
         if not target:
             return
         line, name = target[0].line, spelled(target[:1] if declares else target)
+        held = [] if declares or self._is_ash or len(target) > 1 else self._structs.get(name, [])
+        is_overwritten = len(held) == 1 and held[0].type is not None and spelled(right[:1]) != "&"
+        if is_overwritten and not structs:
+            type = held[0].type
         if type and not structs:  # made by a helper
             structs = [self._new(line, type)]
             structs[0].open_ended = spelled(right) not in ("{}", "{0}")
@@ -306,7 +332,12 @@ class _Reader:
             self._count(line, len(structs))
             self._copied.update(structs)
             structs = [struct.copy() for struct in structs]
-        if structs:
+        if is_overwritten and len(structs) == 1:  # in place, for whatever points to it
+            self._unused.pop(structs[0], None)
+            vars(held[0]).update(vars(structs[0].copy()), type=structs[0].type or held[0].type)
+            self._unused[held[0]] = None
+            self._copied.discard(held[0])
+        elif structs:
             self._bind(name, structs)
             if len(target) > 1 and target[-1].text == "[" and not declares:
                 self._structs.setdefault(spelled(target[:-1]), []).extend(structs)
@@ -376,7 +407,9 @@ class _Reader:
             is_method = at > 0 and items[at - 1].text == "."
             if item.inner is not None:
                 if item.text == "{":
-                    found += self._construct(item, element)
+                    cast = items[at - 1].inner or [] if at and items[at - 1].text == "(" else []
+                    literal = type_named(cast[0].text) if len(cast) == 1 and cast[0].is_word else None
+                    found += self._construct(item, literal or element)
                 elif item.text == "[":
                     found += self._elements(item.inner, element)
                 else:

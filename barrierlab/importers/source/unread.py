@@ -34,25 +34,29 @@ def _is_about_barriers(item: Token) -> bool:
     return is_field or "barrier" in word or word in ("pushback", "emplaceback", "push")
 
 
+def _leaves(item: Token) -> bool:
+    return any(each.text in ("return", "continue") for each in item.inner or [item])
+
+
 def _conditions(items: Tokens) -> Iterator[int]:
-    """The lines of those that guard a barrier, or a field of one."""
+    """The lines of those that guard a barrier or a field of one, or that may skip what follows."""
     line = None
     for item in items:
         if item.text in _CONDITIONS:
             line = line or item.line
-        elif line and _is_about_barriers(item):
+        elif line and (_is_about_barriers(item) or _leaves(item)):
             yield line
             line = None
         elif item.text in ";{":
             line = None
 
 
-def _is_command(name: Token, arguments: Token) -> bool:
+def _matters(name: Token, arguments: Token) -> bool:
     """A Vulkan command that accesses or orders, or a project's helper that changes a layout."""
     if arguments.text != "(" or not name.is_word:
         return False
     word = folded(name.text)
-    if _COMMAND.fullmatch(word):
+    if is_command(word):
         return True
     is_helper = re.search("transition|layout|barrier", word) and not name.text.lower().startswith("vk::")
     names_layout = any(item.is_word and _LAYOUT.search(item.text) for item in arguments.inner or [])
@@ -65,6 +69,17 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
+def is_command(name: str) -> bool:
+    return bool(_COMMAND.fullmatch(folded(name)))
+
+
+def left_out(commands: list[tuple[int, str]]) -> Iterator[str]:
+    """One sentence for calls, given by line and name, or none."""
+    if commands:
+        named = _listed([f"`{text:.80}` (line {line})" for line, text in commands])
+        yield f"Only barriers are imported. These calls are left out: {named}."
+
+
 def remarks(items: Tokens, directives: list[int], constructed: set[str]) -> Iterator[str]:
     """`constructed` are the names of variables, whose constructors look like calls."""
     levels = list(_levels(items))
@@ -73,12 +88,10 @@ def remarks(items: Tokens, directives: list[int], constructed: set[str]) -> Iter
             (name.line, name.text)
             for level in levels
             for name, arguments in pairwise(level)
-            if name.text not in constructed and _is_command(name, arguments)
+            if name.text not in constructed and _matters(name, arguments)
         }
     )
-    if commands:
-        named = _listed([f"`{text:.80}` (line {line})" for line, text in commands])
-        yield f"Only barriers are imported. These calls are left out: {named}."
+    yield from left_out(commands)
     if lines := sorted({*directives, *(line for level in levels for line in _conditions(level))}):
         yield (
             f"Line{'s' * (len(lines) > 1)} {_listed([*map(str, lines)])}: conditions are not evaluated. "

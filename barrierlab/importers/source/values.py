@@ -77,6 +77,8 @@ def _terms(name: str, value: Value, items: Tokens, noun: str) -> list[int | Toke
             found += _terms(name, value, term[0].inner, noun) if term[0].inner else [0]
         elif len(term) == 1 and (number := _number(term[0].text)) is not None:
             found.append(number)
+        elif len(term) == 1 and term[0].text == "VK_FLAGS_NONE":  # many samples define it
+            found.append(0)
         elif len(term) == 1 and term[0].is_word:
             found.append(term[0])
         else:
