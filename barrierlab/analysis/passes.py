@@ -122,9 +122,12 @@ def _dynamic(path: Path, begin: BeginRendering) -> tuple[list[Slot], list[Phase]
 
 
 def _object(path: Path, begin: BeginRenderPass) -> tuple[list[Slot], list[Phase], list[Ref]]:
+    # Transitions reach only the layers that the framebuffer has: #renderpass-layout-transitions.
+    layers = min((attachment_range(path, a).layers for a in begin.attachments), default=1)
+
     def slot(index: int, final: Layout) -> Slot:
         a = begin.attachments[index]
-        part = attachment_range(path, a)
+        part = attachment_range(path, a)._replace(layers=layers)
         return Slot(part, a.load, a.store, a.stencil_load, a.stencil_store, a.initial_layout, final)
 
     slots = tuple(slot(index, Layout.GENERAL) for index in range(len(begin.attachments)))

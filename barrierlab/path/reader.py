@@ -65,6 +65,10 @@ def _table(text: str, source: str) -> dict[str, Any]:
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else text.count("\n") + 1
         cause = re.sub(r"at line \d+, ", "", str(error))
+        if re.search(r"[\u2018\u2019\u201c\u201d]", text.split("\n")[line - 1]):
+            cause += ". The line has curly quotes, and TOML takes only straight ones."
+        elif re.search(r"\bvkCmd|\bVK_|\bvk::", text) and not re.search(r"(?im)^\s*format\s*=\s*\d", text):
+            cause += ". For code, messages or a capture, use `barrierlab import`."
         raise Malformed(f"{source}:{line}: not valid TOML: {cause}", line) from None
     except RecursionError:
         raise Malformed(f"{source}: its arrays or tables are nested too deeply.") from None

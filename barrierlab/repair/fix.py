@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from barrierlab.analysis.advice import Edit, Insert, Move, SetValue, follow
+from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
@@ -12,7 +12,7 @@ from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
 from barrierlab.path.model import Path
-from barrierlab.path.steps import SetEvent
+from barrierlab.path.steps import SetEvent, Submit
 from barrierlab.repair.invalid import made_valid
 from barrierlab.repair.result import Repair, repaired
 
@@ -94,7 +94,26 @@ def _pruned(before: Model, model: Model) -> Path:
             own = (was and was.stated) or Bits()
             for bit in scopes.each_bit(site.stated[field] & ~own[field]):
                 trials.holds({site: site.stated.with_field(field, site.stated[field] & ~bit)}, keep=True)
-    return follow(model.path, trials.edits(trials.original))
+    return _without_idle_semaphores(before.path, follow(model.path, trials.edits(trials.original)))
+
+
+def _without_idle_semaphores(before: Path, path: Path) -> Path:
+    """Drops the new timelines that have lost all their stages."""
+    idle = {
+        name for name, made in path.semaphores.items() if made.type == "timeline"
+    } - before.semaphores.keys()
+    uses = [
+        (Remove(step.id, (field, index)), use)
+        for step in path.all_steps
+        if idle and isinstance(step, Submit)
+        for field in ("wait", "signal")
+        for index, use in enumerate(getattr(step, field))
+    ]
+    idle -= {use.semaphore for _, use in uses if use.stage}
+    if not idle:
+        return path
+    path = follow(path, (edit for edit, use in uses if use.semaphore in idle))
+    return path.but(semaphores={name: made for name, made in path.semaphores.items() if name not in idle})
 
 
 def fix(path: Path) -> Repair:

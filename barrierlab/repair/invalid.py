@@ -15,6 +15,7 @@ from barrierlab.analysis.hazards.ranges import Tiling
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.regions import ImageRange, image_of, overlap
 from barrierlab.analysis.validity.masks import masks_valid
+from barrierlab.analysis.validity.queues import UNCHAINED
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
 from barrierlab.path.mentions import Keys, value_at
@@ -224,7 +225,7 @@ def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
 
 def _signal_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """Two signals of one semaphore are ordered once the waits and signals between them share a stage."""
-    if not all(isinstance(model.stated.get(id or 0), ops.Submit) for id in (finding.first, finding.second)):
+    if not finding.text.endswith(UNCHAINED):
         return
     sites = [s for part in model.parts.values() for s in part.sites if s.form in (Form.WAIT, Form.SIGNAL)]
     own = [site for site in sites if site.step == finding.second]

@@ -9,6 +9,7 @@ from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.hazards.serialized import merged_masks
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.waste import empty_calls, idle_transitions, is_sound, removal
+from barrierlab.analysis.validity.signals import rest_on_stages
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
@@ -67,7 +68,7 @@ def _round(path: Path) -> Path:
         return lighter
     trials = Trials(model)
     splits = [edit for finding in merged_masks(trials, ()) for edit in finding.advice]
-    trials.effort = 10 * _EFFORT
+    trials.effort = _EFFORT // 2 if rest_on_stages(path) else 10 * _EFFORT  # there, every change takes effort
     minimize(trials, signals=True)
     edits = trials.edits(trials.original, trials.removed)
     edits += (Remove(finding.second or 0) for finding in empty_calls(model))

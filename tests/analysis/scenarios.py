@@ -398,3 +398,12 @@ def a_store_op_follows_the_reads_of_every_subpass(second):
     attachment = '{ name = "depth", load = "LOAD", initial_layout = "DEPTH_STENCIL_ATTACHMENT_OPTIMAL" }'
     draws = step("draw", 'depth = "test"'), NEXT, step("draw", second)
     return scene(render_pass(attachment, '{ depth = "depth" }, { depth = "depth" }', [], *draws))
+
+
+@scenario("NONE", "FS", "WAR color 4>7")
+def a_reader_reaches_the_next_writer_only_by_a_chain(joint):
+    reads, written = step("draw", 'fragment.input = "color"'), "COLOR/CW > FS/INPUT"
+    subpasses = '{ color = ["color"] }, { input = ["color"] }, { input = ["color"] }, { color = ["color"] }'
+    dependencies = [dependency(0, 1, written), dependency(0, 2, written), dependency(1, 2, f"FS > {joint}")]
+    dependencies.append(dependency(2, 3, "FS > COLOR/CW"))
+    return scene(render_pass('"color"', subpasses, dependencies, DRAW, NEXT, reads, NEXT, reads, NEXT, DRAW))

@@ -41,6 +41,7 @@ depth = { format = "D32_SFLOAT", extent = [8, 8], layout = "DEPTH_STENCIL_ATTACH
 both = { format = "D32_SFLOAT_S8_UINT", extent = [8, 8], layout = "GENERAL" }
 [semaphores]
 line = { type = "timeline" }
+relay = { type = "timeline" }
 once = { type = "binary" }
 acquired = { type = "binary" }
 rendered = { type = "binary", per = "image" }

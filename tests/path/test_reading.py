@@ -152,3 +152,18 @@ def test_any_text_gives_a_path_or_a_clear_error(text):
         lower(path, hashed=True)
     except LabError as error:
         assert blocked or isinstance(error, BadInput)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (
+            "format = 1\ntitle = “Mine”",
+            r":2: not valid TOML: Invalid value \(column 9\)\. The line has curly quotes",
+        ),
+        ("vkCmdPipelineBarrier2(cmd, &info);", "use `barrierlab import`"),
+    ],
+)
+def test_text_that_is_no_toml_is_told_why(text, told):
+    with pytest.raises(BadInput, match=told):
+        parse(text)

@@ -9,8 +9,20 @@ from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout, Stage
-from tests.analysis.scenarios import ON_COLOR, SCENARIOS, presenting
-from tests.analysis.scenes import barrier, copy, entry, faults, fill, layouts, rendering, scene, step, submit
+from tests.analysis.scenarios import ATTACHED, NEXT, ON_COLOR, SCENARIOS, presenting
+from tests.analysis.scenes import (
+    barrier,
+    copy,
+    entry,
+    faults,
+    fill,
+    layouts,
+    render_pass,
+    rendering,
+    scene,
+    step,
+    submit,
+)
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked
 from tests.support import CASES, case, preset
@@ -216,3 +228,29 @@ def test_an_image_gets_the_transition_back_that_the_next_frame_needs(per_frame):
     )
     path = path.but(images={"plain": path.images["plain"].but(per_frame=per_frame)})
     assert fix(path).remaining == ()
+
+
+def two_readers():
+    same = f'initial_layout = "{ATTACHED}", final_layout = "{ATTACHED}"'
+    attachment = f'{{ name = "color", load = "LOAD", store = "NONE", {same} }}'
+    reads, subpasses = (
+        step("draw", 'fragment.input = "color"'),
+        '{ input = ["color"] }, { input = ["color"] }',
+    )
+    return scene(render_pass(attachment, subpasses, [], reads, NEXT, reads), head="repeat = false")
+
+
+def test_a_second_reader_gets_its_own_external_dependencies():
+    repair = fix(two_readers())
+    assert repair.remaining == ()
+    assert [(each.src, each.dst) for each in repair.path.steps[0].dependencies] == [
+        ("external", 1),
+        (0, "external"),
+    ]
+
+
+def test_a_semaphore_that_a_later_one_makes_needless_goes_again():
+    readers = step("dispatch", 'storage_read = ["a"]'), submit("other"), copy("a", "b"), submit("other")
+    repair = fix(scene(*readers, fill("a"), submit()))
+    assert repair.remaining == ()
+    assert all(use.stage for s in repair.path.steps if s.op == "submit" for use in (*s.wait, *s.signal))

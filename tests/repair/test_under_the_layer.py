@@ -1,9 +1,13 @@
 import pytest
 
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.differences import compare
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from tests.analysis.scenarios import SCENARIOS
 from tests.support import CASES, case, preset
+
+FALSE_ALARMS = {"parallel_subpasses_read_one_attachment": {"parallel-readers"}}
 
 
 @pytest.mark.parametrize("name", [*CASES, *SCENARIOS])
@@ -11,7 +15,9 @@ def test_syncval_has_nothing_to_say_of_a_repaired_or_tightened_path(checker, nam
     fixed = fix(case(name) if name in CASES else SCENARIOS[name].wrong)
     for repair in (fixed, tighten(fixed.path)):
         if repair.changes:
-            assert not checker.validate(repair.path, repair.path.frames_in_flight + 1).messages
+            messages = checker.validate(repair.path, repair.path.frames_in_flight + 1).messages
+            found = compare(repair.path, analyze(repair.path), messages, checker.machine().layer).differences
+            assert {each.reason and each.reason.name for each in found} == FALSE_ALARMS.get(name, set())
 
 
 @pytest.mark.parametrize("name", ["conservative", "widemask", "sem_ok", "stage_miss"])

@@ -174,3 +174,19 @@ def test_equal_layouts_of_a_legacy_barrier_are_ignored_only_with_sync2(layout, a
     assert [finding.kind for finding in check(path)] == [Kind.NOTE] * notes
     if api == "legacy":
         assert ("Device features: synchronization2" in render(path, "c").text) == bool(notes)
+
+
+def test_a_doubtful_layer_hides_no_undefined_mip():
+    discard = twins.transition("mips", "UNDEFINED", "GENERAL")
+    target = twins.general("mips", 'mip = 0, load = "DONT_CARE"')
+    drawn = f"begin_rendering color = [{target}]; draw; end_rendering"
+    (fault,) = faults(build(f"{discard}; {drawn}; dispatch sampled = {twins.general('mips')}"))
+    assert fault.text.startswith("Step 5 samples mips[mip 1], whose contents are undefined.")
+
+
+@pytest.mark.parametrize(("layer", "count"), [(0, 0), (1, 1)])
+def test_a_render_pass_transitions_only_the_layers_of_its_framebuffer(layer, count):
+    layered = '{ name = "mips", initial_layout = "GENERAL", final_layout = "SHADER_READ_ONLY_OPTIMAL" }'
+    sampled = f'dispatch sampled = {{ name = "mips", mip = 0, layer = {layer} }}'
+    path = build(f"{twins.render_pass(layered + ', ' + repr('target'))}; {sampled}", "repeat = false")
+    assert [finding.vuid for finding in faults(path)] == ["VUID-vkCmdDispatch-None-09600"] * count

@@ -7,7 +7,18 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.differences import compare
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
-from tests.analysis.scenes import barrier, dispatch, faults, fill, scene, step, submit
+from tests.analysis.scenes import (
+    barrier,
+    dependency,
+    dispatch,
+    faults,
+    fill,
+    render_pass,
+    scene,
+    semaphore,
+    step,
+    submit,
+)
 
 
 def shared_timeline(wait, signal, *between):
@@ -70,3 +81,31 @@ def test_a_binary_wait_behind_a_late_timeline_signal_is_one_fault():
     early = submit("other", ("line", "ALL", 1), ("once", "ALL")), submit("main", ("once", "ALL"))
     path = scene(*early, submit("compute", signal=("line", "ALL", 1)))
     assert rules(path) == ["VUID-vkQueueSubmit2-semaphore-03873"]
+
+
+def test_the_signals_of_one_batch_have_no_order():
+    one, other = semaphore("line", "ALL", 1), semaphore("once", "ALL")
+    onward = submit("other", ("once", "ALL"), ("line", "ALL", 2))
+    together = step("submit", f"signal = [{one}, {other}]")
+    assert rules(scene(together, onward)) == ["VUID-VkSubmitInfo2-semaphore-03882"]
+    assert rules(scene(submit(signal=("line", "ALL", 1)), submit(signal=("once", "ALL")), onward)) == []
+
+
+@pytest.mark.parametrize(("stage", "count"), [("CLEAR", 1), ("CS", 0)])
+def test_a_host_wait_for_a_timeline_covers_only_what_its_signal_does(stage, count):
+    first = submit("other", signal=("line", "CS", 1)), submit("main", ("line", "CS", 1), ("relay", stage, 1))
+    wait = step("host_wait", 'semaphore = "relay"', "value = 1")
+    path = scene(*first, wait, submit("compute", signal=("line", "CS", 2)))
+    assert len(rules(path)) == count
+    assert faults(tighten(fix(path).path).path) == []
+
+
+@pytest.mark.parametrize(
+    ("dependencies", "count"),
+    [
+        ([dependency("external", 0, "CS > FS"), dependency(0, "external", "FS > CLEAR")], 0),
+        ([dependency("external", 0, "CS > FS"), dependency(0, "external", "VS > CLEAR")], 1),
+    ],
+)
+def test_subpass_dependencies_chain_between_a_wait_and_a_signal(dependencies, count):
+    assert len(rules(shared_timeline("CS", "CLEAR", render_pass("", "{}", dependencies)))) == count

@@ -296,6 +296,22 @@ def _older_access(run: Run, said: Said) -> bool:
 
 
 @_alarm(
+    "parallel-readers",
+    "Syncval gives each subpass that reads an attachment a layout transition of its own, and lets those "
+    "race. Subpasses that have it in a read-only layout need no dependency.",
+)
+def _parallel_readers(run: Run, said: Said) -> bool:
+    inside = run.placed[said.step].inside if said.step in run.placed else None
+    if inside is None or "RACING" not in said.id or "layout transition" not in said.text:
+        return False
+    return any(
+        sum(phase.layout_of(n) in READ_ONLY for phase in inside.phases) > 1
+        for n, slot in enumerate(inside.slots)
+        if said.resource in (slot.part.name, None)
+    )
+
+
+@_alarm(
     "chain-through-pass",
     "Syncval does not follow a chain through a subpass dependency for a resource that the subpass "
     "does not use.",
@@ -346,22 +362,6 @@ def _subpass_transition(run: Run, said: Said) -> bool:
         if said.prior_step and any(d.src == "external" and d.dst in later for d in inside.dependencies):
             return True
     return False
-
-
-@_alarm(
-    "parallel-readers",
-    "Syncval gives each subpass that reads an attachment a layout transition of its own, and lets those "
-    "race. Subpasses that have it in a read-only layout need no dependency.",
-)
-def _parallel_readers(run: Run, said: Said) -> bool:
-    inside = run.placed[said.step].inside if said.step in run.placed else None
-    if inside is None or "RACING" not in said.id or "layout transition" not in said.text:
-        return False
-    return any(
-        sum(phase.layout_of(n) in READ_ONLY for phase in inside.phases) > 1
-        for n, slot in enumerate(inside.slots)
-        if said.resource in (slot.part.name, None)
-    )
 
 
 @_alarm(

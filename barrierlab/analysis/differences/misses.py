@@ -10,6 +10,7 @@ from barrierlab.analysis.differences.pairing import Edit, Run, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Finding, Kind, Side
 from barrierlab.analysis.regions import overlap
+from barrierlab.analysis.validity.queues import UNCHAINED
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.spec.scopes import first_scope, second_scope
@@ -78,7 +79,7 @@ def _unchecked_rule(run: Run, finding: Finding) -> bool:
     unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
     lenient = any(access in finding.text and stage in finding.text for access, stage in _LENIENT_PAIRS)
     of_masks = "does not occur in" in finding.text and lenient
-    of_stages = "share no stage" in finding.text
+    of_stages = finding.text.endswith(UNCHAINED)
     return of_wait or unnumbered or of_masks or of_stages or number(finding.vuid) in _UNCHECKED_RULES
 
 

@@ -4,6 +4,7 @@ Reads that differ only in time form a run. What protects the first of a run from
 rest, and what protects a write from the last protects it from all, so most reads need no search.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -50,6 +51,9 @@ class Conflicts:
         self._readings: dict[Copy, Pile[_Reading]] = {}
         self._runs: dict[Any, _Run] = {}
         self._behind: dict[Touch, Followed] = {}  # for each layout transition, what it safely follows
+        self._seen_behind: defaultdict[Touch, Followed] = defaultdict(
+            list
+        )  # and the writes that reads excuse
         for _, group in groupby(touches, lambda touch: touch.time):
             writes = []
             for touch in group:
@@ -89,7 +93,7 @@ class Conflicts:
         """A transition may do nothing, so subpasses with no dependency of their own must chain without it."""
         pieces = list(self._judge(a, b, span))
         if a.bridges and b.lane.parent and b.frame == a.frame and all(safe for _, safe in pieces):
-            for before, held in self._behind[a]:
+            for before, held in self._behind[a] + ([] if b.writes else self._seen_behind[a]):
                 if (before.writes or b.writes) and (part := clipped(held, span))[0] < part[1]:
                     pieces += (piece for piece in self._judge(before, b, part) if not piece[1])
         return pieces
@@ -139,9 +143,10 @@ class Conflicts:
                     followed.append((last, span))
                 read = run.reads[start]
                 if saw and read.time < touch.time and (last or self._follows(read, touch, span)):
-                    excused.append(
-                        span
-                    )  # the earlier write is available, and this one comes after a read of it
+                    # The earlier write is available, and this one comes after a read of it.
+                    excused.append(span)
+                    if touch.bridges:
+                        self._seen_behind[touch] += ((write, span) for write in saw)
                     for write in saw if self._thorough else ():
                         if not inherently_ordered(write, touch):
                             self.pairs.append(Pair(write, touch, span, ()))

@@ -113,11 +113,13 @@ class PassPlan:
             if change.src == EXTERNAL:
                 follows = src == EXTERNAL and dst in users
             else:
-                follows = src in left and (change.dst == EXTERNAL or (within and dst <= change.dst))
+                follows = src == change.src and (change.dst == EXTERNAL or (within and dst <= change.dst))
+                follows = follows or (src in left and dst == change.dst)
             if change.dst == EXTERNAL:
                 precedes = dst == EXTERNAL and src in users
             else:
-                precedes = dst in entered and (change.src == EXTERNAL or (within and src >= change.src))
+                precedes = dst == change.dst and (change.src == EXTERNAL or (within and src >= change.src))
+                precedes = precedes or (dst in entered and src == change.src)
             if follows:
                 change.follows.append(index)
             if precedes:
@@ -125,9 +127,23 @@ class PassPlan:
         return change
 
     def is_bridge(self, change: Automatic) -> bool:
-        """Whether a transition into a subpass leads on to a dependency that joins two others."""
-        edges = (self.edges[index] for index in change.precedes if change.dst != EXTERNAL)
-        return any(dst != change.dst or change.src not in (EXTERNAL, src) for src, dst, _ in edges)
+        """Whether a transition into a subpass lies within a dependency that joins two others."""
+        if change.dst == EXTERNAL:
+            return False
+        after = (self.edges[index] for index in change.precedes)
+        before = (self.edges[index] for index in change.follows if change.src != EXTERNAL)
+        return any(dst != change.dst or change.src not in (EXTERNAL, src) for src, dst, _ in after) or any(
+            edge.src != change.src for edge in before
+        )
+
+    def beside(self, change: Automatic, subpass: int) -> bool:
+        """Whether a subpass is a further reader in the layout that a transition leaves or enters."""
+        users = self.inside.users(change.slot)
+        readers = (
+            self._readers(change.slot, change.src, users[::-1]),
+            self._readers(change.slot, change.dst, users),
+        )
+        return any(subpass in run[1:] for run in readers)
 
     def into(self, path: Path, placed: Placed, subpass: int) -> Iterator[tuple[Act, Automatic]]:
         """The transitions into a subpass or out of the pass, as accesses of the step that leads there."""

@@ -59,7 +59,11 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
     dst = out_of.src if out_of else b.lane.shape[1] if b.lane.parent else EXTERNAL
     if src == dst and (around := into or out_of):
         src, dst = around.src, around.dst
-    if src == dst or EXTERNAL in (src, dst):
+    if into and not out_of and plan.beside(into, dst):
+        src = into.src
+    elif out_of and not into and plan.beside(out_of, src):
+        dst = out_of.dst
+    elif src == dst or EXTERNAL in (src, dst):
         return "No subpass dependency reaches from the one to the other.", ()
     # An automatic transition is in no stage, so the dependency joins the accesses on either side of it.
     a = next(layouts.before(model, a.copy, a.time), a) if into else a
@@ -69,9 +73,9 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
         masks = Bits(a.act.stage, written, b.act.stage, int(b.side.access))
         masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     local = all(touch.act.attached or touch.act.old_layout for touch in (a, b))
+    ends = " to ".join("external" if end == EXTERNAL else f"subpass {end}" for end in (src, dst))
     text = (
-        f"Subpasses are not ordered by themselves. Add a dependency from subpass {src} to subpass {dst}: "
-        f"{wording.masks_text(masks)}."
+        f"Subpasses are not ordered by themselves. Add a dependency from {ends}: {wording.masks_text(masks)}."
     )
     return text, (Append(plan.inside.begin.id, "dependencies", dependency(src, dst, masks, local)),)
 

@@ -149,9 +149,14 @@ class Contents:
         return next((piece for piece, found in self.holding(part.name).pieces(fits, part) if found), part)
 
     def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
-        if not self._is_new(None, part):
+        if not self._is_new(None if loss.certain else "doubt", part):
             return
-        part = self._narrowed(part, lambda state: bool(state.release or state.loss_in()))
+
+        def is_alike(state: State) -> bool:
+            lost = state.loss_in()
+            return loss.certain if state.release else lost is not None and lost.certain == loss.certain
+
+        part = self._narrowed(part, is_alike)
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
         coats = (coat for _, _, state in self.holding(part.name).states(part) for coat in state.coats[:1])
         if written := next((area for area, lost in coats if not lost), None):

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from barrierlab.analysis.accesses import Use, uses
+from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.stream import Placed, walk
-from barrierlab.analysis.validity import signals
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
+from barrierlab.analysis.validity.signals import Operations, SignalOrder, rest_on_stages
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
@@ -22,6 +23,10 @@ Item = tuple[Placed, tuple[Use, ...]]
 Stream = Sequence[Item]
 Clock = dict[str, int]  # for each queue, how many of its batches are known to be complete
 
+UNCHAINED = (
+    "No chain leads from the one to the other: each wait on the way must be for a signal that follows "
+    "the first, and share a stage with the next signal."
+)
 _ACQUIRES = ""  # the presentation engine's acquires count as the batches of a queue with this name
 
 
@@ -41,10 +46,10 @@ class Batch:
     number: int = 0
     after: Clock = field(default_factory=dict)
     done: bool = False
-    waited_by_host: Clock = field(default_factory=dict)  # when it was submitted
+    waited_by_host: Operations = 0  # when it was submitted
     sources: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # its waits, with their signals
     values_awaited: list[tuple[SemaphoreUse, int]] = field(default_factory=list)
-    resignals: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # with the wait to follow
+    resignals: list[tuple[str, "Batch"]] = field(default_factory=list)  # with the wait to follow
 
     def follows(self, other: "Batch") -> bool:
         """Whether `other` is complete before this one starts."""
@@ -76,7 +81,8 @@ class Queues:
         self._host: Clock = {}
         self._pending: defaultdict[str, deque[Batch]] = defaultdict(deque)
         self._counts: Counter[str] = Counter()
-        self._runs: defaultdict[str, list[Batch]] = defaultdict(list)
+        self._last_run: dict[str, Batch] = {}
+        self._order = SignalOrder(path) if rest_on_stages(path) else None
         self._submitted: defaultdict[int, dict[str, Batch]] = defaultdict(dict)  # by frame, each queue's last
         self._fences: dict[str, Batch] = {}
         self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
@@ -91,7 +97,7 @@ class Queues:
         oldest = frame - self._path.frames_in_flight
         for earlier in (oldest, SETUP) if oldest >= 0 else ():
             for batch in self._submitted.pop(earlier, {}).values():
-                _join(self._host, batch)
+                self._host_sees(batch)
         for items in self._calls[frame == SETUP]:
             batch = Batch(items[-1][0].step, frame, items)
             match step := batch.step:
@@ -110,6 +116,11 @@ class Queues:
         while stalled := next((queue[0] for queue in self._pending.values() if queue), None):
             self._break_deadlock(stalled)
         return self._executed
+
+    def _host_sees(self, batch: Batch, timeline: str | None = None) -> None:
+        _join(self._host, batch)
+        if self._order:
+            self._order.host_waits(batch, timeline)
 
     def _report(self, batch: Batch, problem: Problem, earlier: Batch | None = None) -> None:
         if earlier is None:
@@ -182,7 +193,7 @@ class Queues:
     def _submit(self, batch: Batch, step: ops.Submit) -> None:
         self._counts[step.queue] += 1
         batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
-        batch.waited_by_host = dict(self._host)
+        batch.waited_by_host = self._order.host if self._order else 0
         for use in step.wait:
             if self._is_timeline(use.semaphore):
                 batch.values_awaited.append((use, self._total(use.semaphore, use.value, batch.frame)))
@@ -197,7 +208,7 @@ class Queues:
             if not self._is_timeline(name) and (
                 wait := self._signal_binary(batch, name, self._signal_rule(batch))
             ):
-                batch.resignals.append((use, wait))
+                batch.resignals.append((name, wait))
         self._submitted[batch.frame][step.queue] = batch
         if step.fence:
             self._fences[step.fence] = batch
@@ -236,38 +247,40 @@ class Queues:
 
     def _execute(self, batch: Batch) -> None:
         assert isinstance(batch.step, ops.Submit)
-        for previous in self._runs[batch.queue][-1:]:  # a wait holds back later batches too
+        if previous := self._last_run.get(batch.queue):  # a wait holds back later batches too
             for queue, number in previous.after.items():
                 batch.after[queue] = max(number, batch.after.get(queue, 0))
-        self._runs[batch.queue].append(batch)
         for use, value in batch.values_awaited:
             if value > 0 and (signal := self._reaching(use.semaphore, value)):
                 batch.sources.append((use, signal))
         for _, signal in batch.sources:
             _join(batch.after, signal)
-        for use, wait in batch.resignals:
-            self._check_reuse(batch, use, wait)
+        if self._order:
+            commands = (placed for placed, _ in batch.items)
+            self._order.play(batch, batch.step, commands, batch.waited_by_host, batch.sources)
+        for name, wait in batch.resignals:
+            self._check_reuse(batch, name, wait)
         for use in batch.step.signal:
             if self._is_timeline(use.semaphore):
                 self._signal_timeline(batch, use)
-        batch.done = True
+        batch.done, self._last_run[batch.queue] = True, batch
         self._executed.append(batch)
 
-    def _check_stages(self, batch: Batch, use: SemaphoreUse, earlier: Batch, rule: str, text: str) -> None:
+    def _check_stages(self, batch: Batch, name: str, earlier: Batch, rule: str, text: str) -> None:
         """Of a signal that follows an earlier batch as long as waits hold back whole batches."""
-        if not signals.chained(self._runs, earlier, batch, use):
-            cause = "The waits and signals between the two share no stage, so they do not chain."
-            self._report(batch, Problem(rule, f"{text} {cause} Name a common stage."), earlier)
+        form = Form.SIGNAL if self._is_timeline(name) else Form.WAIT
+        signaller = batch if isinstance(batch.step, ops.Submit) else None
+        if self._order and not self._order.follows(signaller, name, earlier, form):
+            self._report(batch, Problem(rule, f"{text} {UNCHAINED}"), earlier)
 
-    def _check_reuse(self, batch: Batch, use: SemaphoreUse, wait: Batch) -> None:
-        name = use.semaphore
+    def _check_reuse(self, batch: Batch, name: str, wait: Batch) -> None:
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if not isinstance(wait.step, ops.Present):
             if not batch.signals_after(wait):
                 problem = Problem(self._signal_rule(batch), f"{text} Use another semaphore.", blocks=True)
                 self._report(batch, problem, wait)
             else:
-                self._check_stages(batch, use, wait, self._signal_rule(batch), text)
+                self._check_stages(batch, name, wait, self._signal_rule(batch), text)
         elif self._path.semaphores[name].per == "image":
             if not batch.after.get(_ACQUIRES, 0) > wait.number:
                 problem = Problem(self._signal_rule(batch), f"{text} Wait for the image's acquire first.")
@@ -304,7 +317,7 @@ class Queues:
             if earlier is batch or not batch.signals_after(earlier):
                 self._report(batch, Problem(rule, f"{text} {remedy}", blocks=True), earlier)
             else:
-                self._check_stages(batch, use, earlier, rule, text)
+                self._check_stages(batch, name, earlier, rule, text)
         made.append((total, batch))
 
     def _acquire_image(self, batch: Batch, step: ops.Acquire) -> None:
@@ -321,13 +334,19 @@ class Queues:
         else:
             self._acquire = None
             wait = self._signal_binary(batch, name, rule + "01286")
-            if wait and (isinstance(wait.step, ops.Present) or self._host.get(wait.queue, 0) < wait.number):
-                text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
-                remedy = "It needs a semaphore of its own for each frame in flight, which a submit waits for."
-                self._report(batch, Problem(rule + "01779", f"{text} {remedy}"), wait)
+            if wait:
+                self._check_acquire_reuse(batch, name, wait, rule + "01779")
         self._acquire = batch
         if step.host_wait:
             _join(self._host, batch)
+
+    def _check_acquire_reuse(self, batch: Batch, name: str, wait: Batch, rule: str) -> None:
+        text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
+        if isinstance(wait.step, ops.Present) or self._host.get(wait.queue, 0) < wait.number:
+            remedy = "It needs a semaphore of its own for each frame in flight, which a submit waits for."
+            self._report(batch, Problem(rule, f"{text} {remedy}"), wait)
+        else:
+            self._check_stages(batch, name, wait, rule, text)
 
     def _present(self, batch: Batch, step: ops.Present) -> None:
         batch.queue, batch.number = step.queue, self._counts[_ACQUIRES]  # numbered after its acquire
@@ -339,11 +358,11 @@ class Queues:
             else:
                 self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268")
 
-    def _await(self, host: Batch, batches: Iterable[Batch]) -> None:
+    def _await(self, host: Batch, batches: Iterable[Batch], timeline: str | None = None) -> None:
         for batch in batches:
             while not batch.done:
                 self._break_deadlock(self._pending[batch.queue][0], host)
-            _join(self._host, batch)
+            self._host_sees(batch, timeline)
 
     def _host_wait(self, batch: Batch, step: ops.HostWait) -> None:
         name = step.semaphore
@@ -353,7 +372,7 @@ class Queues:
         elif name:
             total = self._total(name, step.value, batch.frame)
             if total > 0 and (signal := self._reaching(name, total)):
-                self._await(batch, [signal])
+                self._await(batch, [signal], name)
             elif total > 0:
                 text = (
                     f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
@@ -372,7 +391,7 @@ class Queues:
 
     def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
         for queue in [step.queue] if step.queue else self._path.queue_names:
-            self._await(batch, [*self._pending[queue]][-1:] or self._runs[queue][-1:])
+            self._await(batch, [*self._pending[queue]][-1:] or filter(None, [self._last_run.get(queue)]))
             for present in self._presents.pop(queue, ()):
                 present.done = True
 

@@ -1,27 +1,35 @@
-"""Whether a signal on one queue follows a batch of another by a chain of stages."""
+"""Which semaphore operations are sure to precede a signal, stage by stage.
+
+A set of operations is an integer with a bit for each. A wait holds back a later signal only where their
+stages chain. A signal follows those of its queue's earlier batches, and not the others of its own:
+#synchronization-signal-operation-order.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterable
 
 from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.hazards.acts import sites_of
+from barrierlab.analysis.hazards.parts import Site
 from barrierlab.analysis.hazards.scopes import Form
+from barrierlab.analysis.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Masks, SemaphoreUse
+from barrierlab.path.parts import SemaphoreUse
 
-if TYPE_CHECKING:
-    from barrierlab.analysis.validity.queues import Batch
+Operations = int
 
 
 def rest_on_stages(path: Path) -> bool:
-    """Whether a semaphore is used again in a way that only the stages of other semaphores can order."""
+    """Whether a semaphore is signalled again with neither a queue's order nor a frame's fence between."""
     queues: defaultdict[str, list[str]] = defaultdict(list)
-    submits = [step for step in path.all_steps if isinstance(step, ops.Submit) and not step.disabled]
-    for step in submits:
-        for use in step.signal:
-            queues[use.semaphore].append(step.queue)
-    return len({step.queue for step in submits}) > 1 and any(
+    for step in (step for step in path.all_steps if not step.disabled):
+        if isinstance(step, ops.Submit):
+            for use in step.signal:
+                queues[use.semaphore].append(step.queue)
+        elif isinstance(step, ops.Acquire) and step.signal:
+            queues[step.signal].append("")
+    return any(
         len(set(on)) > 1
         if path.semaphores[name].type == "timeline"
         else len(on) > 1 or path.semaphores[name].per == "path"
@@ -29,52 +37,85 @@ def rest_on_stages(path: Path) -> bool:
     )
 
 
-def _first(use: SemaphoreUse) -> int:
-    return scopes.first(Form.SIGNAL, int(use.stage), 0).stages
+class _Queue:
+    def __init__(self) -> None:
+        self.held: defaultdict[int, Operations] = defaultdict(int)  # by the stages that they precede
+        self.signalled: Operations = 0
+        self.events: dict[str, list[tuple[int, Operations]]] = {}
+
+    def before(self, stages: int) -> Operations:
+        found = 0
+        for held, operations in self.held.items():
+            found |= operations if held & stages else 0
+        return found
+
+    def crossing(self, sites: Iterable[Site]) -> list[tuple[int, Operations]]:
+        return [(site.second.stages, self.before(site.first.stages)) for site in sites]
+
+    def hold(self, crossed: Iterable[tuple[int, Operations]]) -> None:
+        for stages, operations in crossed:
+            if operations:
+                self.held[stages] |= operations
 
 
-def _before_commands(batch: "Batch", stages: int) -> int:
-    """The stages at the start of a batch from which its barriers lead on to these at its end."""
-    sets: dict[str, list[int]] = defaultdict(list)
-    for placed, _ in reversed(batch.items):
+class SignalOrder:
+    """Batches are any hashable, and are played in an order in which they can run."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+        self._numbers: dict[tuple[Hashable, str, Form], int] = {}
+        self._signals: dict[tuple[Hashable, str], Operations] = {}
+        self._fences: dict[Hashable, Operations] = {}
+        self.host: Operations = 0  # what the host has waited for
+
+    def _number(self, batch: Hashable, name: str, form: Form) -> int:
+        return self._numbers.setdefault((batch, name, form), len(self._numbers))
+
+    def _command(self, queue: _Queue, placed: Placed) -> None:
         step = placed.step
-        if isinstance(step, ops.WaitEvent):
-            sets[step.event].append(stages)
-        entries: Iterable[Masks] = getattr(step, "barriers", None) or getattr(step, "dependencies", ())
-        later = max(sets.pop(step.event, [0])) if isinstance(step, ops.SetEvent) else stages
-        for entry in entries:
-            if scopes.second(Form.BARRIER, int(entry.dst_stage), 0).stages & later:
-                stages |= scopes.first(Form.BARRIER, int(entry.src_stage), 0).stages
-    return stages
+        if isinstance(step, ops.Barrier):
+            queue.hold(queue.crossing(sites_of(self._path, placed, step)))
+        elif isinstance(step, ops.SetEvent):
+            queue.events[step.event] = queue.crossing(sites_of(self._path, placed, step))
+        elif isinstance(step, ops.WaitEvent):
+            queue.hold(queue.events.get(step.event, ()))
+        elif isinstance(step, ops.BeginRenderPass):
+            pairs = list(zip(step.dependencies, sites_of(self._path, placed, step), strict=True))
+            for source in ("external", *range(len(step.subpasses) or 1)):
+                queue.hold(queue.crossing(site for d, site in pairs if d.src == source != d.dst))
 
+    def play(
+        self,
+        batch: Hashable,
+        step: ops.Submit,
+        commands: Iterable[Placed],
+        host: Operations,
+        sources: Iterable[tuple[SemaphoreUse, Hashable]],
+    ) -> None:
+        """`host` is what the host had waited for at the submit. `sources` gives each wait its signaller."""
+        queue = self._queues[step.queue]
+        queue.held[scopes.EVERYTHING] |= host
+        for use, source in sources:
+            own = 1 << self._number(batch, use.semaphore, Form.WAIT)
+            stages = scopes.second(Form.WAIT, int(use.stage), 0).stages
+            queue.held[stages] |= own | self._signals.get((source, use.semaphore), 0)
+        for placed in commands:
+            self._command(queue, placed)
+        earlier = queue.signalled
+        for use in step.signal:
+            own = 1 << self._number(batch, use.semaphore, Form.SIGNAL)
+            known = own | earlier | queue.before(scopes.first(Form.SIGNAL, int(use.stage), 0).stages)
+            self._signals[batch, use.semaphore] = known
+            queue.signalled |= known
+        self._fences[batch] = queue.signalled | queue.before(scopes.EVERYTHING)
 
-def chained(
-    runs: Mapping[str, Sequence["Batch"]], earlier: "Batch", batch: "Batch", use: SemaphoreUse
-) -> bool:
-    """`use` is a signal of `batch`. `runs` holds each queue's batches, up to that one.
+    def host_waits(self, batch: Hashable, timeline: str | None = None) -> None:
+        """For a batch's signal of a timeline, or else for its fence."""
+        self.host |= self._signals.get((batch, timeline), 0) if timeline else self._fences.get(batch, 0)
 
-    A wait holds back a later signal only where their stages meet. A signal follows the signals of all earlier
-    batches of its queue: #synchronization-signal-operation-order.
-    """
-    seen: dict[Batch, int] = {}
-    todo = [(batch, _first(use))]
-    while todo:
-        batch, stages = todo.pop()
-        if batch.queue == earlier.queue:
-            if batch.number >= earlier.number:
-                return True
-        elif batch.waited_by_host.get(earlier.queue, 0) >= earlier.number:
-            return True
-        elif batch.follows(earlier) and stages & ~seen.get(batch, 0):
-            seen[batch] = seen.get(batch, 0) | stages
-            stages = _before_commands(batch, stages)
-            for wait, source in batch.sources:
-                if isinstance(source.step, ops.Submit) and (
-                    scopes.second(Form.WAIT, int(wait.stage), 0).stages & stages
-                ):
-                    todo += ((source, _first(s)) for s in source.step.signal if s.semaphore == wait.semaphore)
-            if batch.number > 1:
-                previous = runs[batch.queue][batch.number - 2]
-                assert isinstance(previous.step, ops.Submit)
-                todo += [(previous, stages), *((previous, _first(s)) for s in previous.step.signal)]
-    return False
+    def follows(self, batch: Hashable | None, name: str, earlier: Hashable, form: Form) -> bool:
+        """Whether a batch's signal of `name`, or else the host, follows another's wait or signal of it."""
+        known = self.host if batch is None else self._signals[batch, name]
+        number = self._numbers.get((earlier, name, form))
+        return number is None or bool(known >> number & 1)
