@@ -9,7 +9,7 @@ from barrierlab.analysis.accesses import Role, bindings
 from barrierlab.analysis.differences.pairing import Run
 from barrierlab.analysis.findings import Finding, Operation, Side
 from barrierlab.analysis.hazards.subpasses import IMPLICIT_IN, IMPLICIT_OUT
-from barrierlab.analysis.regions import overlap
+from barrierlab.analysis.regions import overlap, region
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
 from barrierlab.path.parts import Dependency, Entry, Masks, SemaphoreUse
@@ -85,8 +85,12 @@ def is_split(run: Run, side: Side) -> bool:
     inside = run.placed[side.step].inside
     if inside is None or inside.dynamic or any(slot.part.name == side.part.name for slot in inside.slots):
         return False
-    earlier = (other.part for other in run.sides_before(side.step))
-    return any(part != side.part and overlap(part, side.part) for part in earlier)
+    earlier = [other.part for other in run.sides_before(side.step) if overlap(other.part, side.part)]
+    barriers = (step for step in run.steps_before(side.step) if earlier and isinstance(step, ops.Barrier))
+    named = (
+        region(run.path, entry.resource) for step in barriers for entry in step.barriers if entry.resource
+    )
+    return any(part != side.part and overlap(part, side.part) for part in (*earlier, *named))
 
 
 def on_one_queue(run: Run, step: ops.Step) -> ops.Step:

@@ -135,13 +135,14 @@ class Run:
         steps = (said.step for said in self.messages if said.hazard and self.at_submit(said))
         return {stretch for id in steps for stretch in self.stretches.get(id, ())}
 
-    def sides_before(self, id: int | None) -> list[Side]:
-        """The accesses of the commands before a step in its command buffer."""
+    def steps_before(self, id: int | None) -> Iterator[ops.Step]:
+        """The commands before a step in its command buffer."""
         submit = self.submit_of(id)
-        own = (other for other, placed in self.placed.items() if other and placed.submit is submit)
-        return [
-            side for other in takewhile(lambda other: other != id, own) for side in self.analysis.sides(other)
-        ]
+        own = (placed.step for other, placed in self.placed.items() if other and placed.submit is submit)
+        return takewhile(lambda step: step.id != id, own)
+
+    def sides_before(self, id: int | None) -> list[Side]:
+        return [side for step in self.steps_before(id) for side in self.analysis.sides(step.id)]
 
     def edited(self, edit: Edit) -> "Run":
         """With what analysis says once each step is changed into what the layer takes it for."""
