@@ -10,6 +10,7 @@ from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.path import edits
 from barrierlab.worker.client import Worker, WorkerLost
 from barrierlab.worker.messages import FOLDED, Validation
+from barrierlab.worker.witness import witness
 from tests.support import case, path_of, preset
 
 BUFFER = "\nbuffers.a = { size = 256 }\n"
@@ -140,6 +141,24 @@ def test_an_endless_loop_in_own_glsl_is_refused(loop, runner):
     path = own_glsl(f"uint n = 1; {loop} a[0] = n;", head="#define LOOP fo##r\n")
     with pytest.raises(BadInput, match=r"mine\.comp of step 1 loops more than 8,388,608 times"):
         runner.hash(path, 1)
+
+
+def test_a_loop_that_a_race_makes_endless_is_witnessed_and_not_refused(runner):
+    source = (
+        "#version 450\\nlayout(binding = 0) readonly buffer N { uint n; }; "
+        "layout(binding = 1) writeonly buffer A { uint a; }; "
+        "void main() { uint x = 1; for (uint i = 0; i != n; i += 8) x = x * 3 + 1; a = x; }"
+    )
+    path = path_of(f"""
+        readback = "a"
+        steps = [
+          {{ op = "fill_buffer", dst = "n", value = 8 }},
+          {{ op = "dispatch", storage_read = "n", storage_write = "a", groups = 1, shader = "a.comp" }},
+        ]
+        buffers = {{ n = {{ size = 4 }}, a = {{ size = 4 }} }}
+        shaders."a.comp" = "{source}"
+    """)
+    assert witness(runner, path).caption.endswith("The bytes came out wrong.")
 
 
 def looping_draw(stage, version, rounds):

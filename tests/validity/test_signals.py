@@ -31,7 +31,8 @@ def rules(path):
 
 
 @pytest.mark.parametrize(
-    ("wait", "signal"), [("CS", "CLEAR"), ("NONE", "ALL"), ("ALL", "NONE"), ("FS", "VS")]
+    ("wait", "signal"),
+    [("CS", "CLEAR"), ("NONE", "ALL"), ("BOTTOM_OF_PIPE", "ALL"), ("ALL", "NONE"), ("FS", "VS")],
 )
 def test_a_signal_that_its_wait_does_not_hold_back_may_overtake(wait, signal):
     path = shared_timeline(wait, signal)
@@ -109,3 +110,25 @@ def test_a_host_wait_for_a_timeline_covers_only_what_its_signal_does(stage, coun
 )
 def test_subpass_dependencies_chain_between_a_wait_and_a_signal(dependencies, count):
     assert len(rules(shared_timeline("CS", "CLEAR", render_pass("", "{}", dependencies)))) == count
+
+
+@pytest.mark.parametrize(
+    ("between", "count"), [([], 1), ([dependency(0, 1, "FS > FS")], 0)], ids=["apart", "joined"]
+)
+def test_subpasses_pass_a_chain_on_only_by_a_dependency(between, count):
+    dependencies = [dependency("external", 0, "CS > FS"), *between, dependency(1, "external", "FS > CLEAR")]
+    drawn = render_pass("", "{}, {}", dependencies, step("next_subpass"))
+    assert len(rules(shared_timeline("CS", "CLEAR", drawn))) == count
+
+
+@pytest.mark.parametrize(("per", "count"), [("image", 0), ("path", 1)])
+def test_a_semaphore_per_image_may_lead_to_a_separate_present_queue(per, count):
+    drawn = render_pass('{ name = "swapchain", final_layout = "PRESENT_SRC_KHR" }', "", [], step("draw"))
+    onward = (
+        submit("main", ("acquired", "ALL"), ("once", "ALL")),
+        submit("other", ("once", "ALL"), ("rendered", "ALL")),
+    )
+    present = step("present", 'wait = ["rendered"]', 'queue = "other"')
+    path = scene(step("acquire", 'signal = "acquired"'), drawn, *onward, present, head="frames_in_flight = 2")
+    path = path.but(semaphores={**path.semaphores, "once": path.semaphores["once"].but(per=per)})
+    assert rules(path) == ["VUID-vkQueueSubmit2-semaphore-03868"] * count

@@ -51,9 +51,7 @@ class Conflicts:
         self._readings: dict[Copy, Pile[_Reading]] = {}
         self._runs: dict[Any, _Run] = {}
         self._behind: dict[Touch, Followed] = {}  # for each layout transition, what it safely follows
-        self._seen_behind: defaultdict[Touch, Followed] = defaultdict(
-            list
-        )  # and the writes that reads excuse
+        self._seen_behind: defaultdict[Touch, Followed] = defaultdict(list)  # writes that reads excuse
         for _, group in groupby(touches, lambda touch: touch.time):
             writes = []
             for touch in group:

@@ -46,6 +46,7 @@ class Batch:
     number: int = 0
     after: Clock = field(default_factory=dict)
     done: bool = False
+    image: int = 0  # the number of the latest acquire when it was submitted
     waited_by_host: Operations = 0  # when it was submitted
     sources: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # its waits, with their signals
     values_awaited: list[tuple[SemaphoreUse, int]] = field(default_factory=list)
@@ -88,6 +89,7 @@ class Queues:
         self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
         self._timelines: defaultdict[str, list[tuple[int, Batch]]] = defaultdict(list)
         self._acquire: Batch | None = None
+        self._presented: defaultdict[int, Clock] = defaultdict(dict)  # what each image's present follows
         self._presents: defaultdict[str, list[Batch]] = defaultdict(list)  # by queue, since it was last idle
         self._executed: list[Batch] = []
 
@@ -193,6 +195,7 @@ class Queues:
     def _submit(self, batch: Batch, step: ops.Submit) -> None:
         self._counts[step.queue] += 1
         batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
+        batch.image = self._counts[_ACQUIRES]
         batch.waited_by_host = self._order.host if self._order else 0
         for use in step.wait:
             if self._is_timeline(use.semaphore):
@@ -273,9 +276,16 @@ class Queues:
         if self._order and not self._order.follows(signaller, name, earlier, form):
             self._report(batch, Problem(rule, f"{text} {UNCHAINED}"), earlier)
 
+    def _came_round(self, batch: Batch, wait: Batch) -> bool:
+        """Whether the image of a wait was presented after it, and acquired again before a batch."""
+        presented = self._presented[wait.image].get(wait.queue, 0) >= wait.number
+        return presented and batch.after.get(_ACQUIRES, 0) > wait.image
+
     def _check_reuse(self, batch: Batch, name: str, wait: Batch) -> None:
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if not isinstance(wait.step, ops.Present):
+            if self._path.semaphores[name].per == "image" and self._came_round(batch, wait):
+                return
             if not batch.signals_after(wait):
                 problem = Problem(self._signal_rule(batch), f"{text} Use another semaphore.", blocks=True)
                 self._report(batch, problem, wait)
@@ -355,8 +365,8 @@ class Queues:
             if self._is_timeline(name):
                 text = f"waits for {name}, a timeline semaphore. Present takes only binary ones."
                 self._report(batch, Problem("vkQueuePresentKHR-pWaitSemaphores-03267", text, blocks=True))
-            else:
-                self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268")
+            elif signal := self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268"):
+                _join(self._presented[batch.number], signal)
 
     def _await(self, host: Batch, batches: Iterable[Batch], timeline: str | None = None) -> None:
         for batch in batches:

@@ -15,7 +15,7 @@ from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
-from barrierlab.path.parts import SemaphoreUse
+from barrierlab.path.parts import Dependency, SemaphoreUse
 
 Operations = int
 
@@ -32,30 +32,73 @@ def rest_on_stages(path: Path) -> bool:
     return any(
         len(set(on)) > 1
         if path.semaphores[name].type == "timeline"
-        else len(on) > 1 or path.semaphores[name].per == "path"
+        else len(on) > 1 or (path.semaphores[name].per == "path" and path.frames_in_flight > 1)
         for name, on in queues.items()
     )
 
 
-class _Queue:
+class _Held:
+    """Operations, by the stages of later work that they precede."""
+
     def __init__(self) -> None:
-        self.held: defaultdict[int, Operations] = defaultdict(int)  # by the stages that they precede
-        self.signalled: Operations = 0
-        self.events: dict[str, list[tuple[int, Operations]]] = {}
+        self.by_stages: defaultdict[int, Operations] = defaultdict(int)
 
     def before(self, stages: int) -> Operations:
         found = 0
-        for held, operations in self.held.items():
-            found |= operations if held & stages else 0
+        for held, operations in self.by_stages.items():
+            found |= operations if held & stages & scopes.CERTAIN else 0
         return found
 
-    def crossing(self, sites: Iterable[Site]) -> list[tuple[int, Operations]]:
-        return [(site.second.stages, self.before(site.first.stages)) for site in sites]
-
-    def hold(self, crossed: Iterable[tuple[int, Operations]]) -> None:
+    def add(self, crossed: Iterable[tuple[int, Operations]]) -> None:
         for stages, operations in crossed:
             if operations:
-                self.held[stages] |= operations
+                self.by_stages[stages] |= operations
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.signalled: Operations = 0
+        self.held = _Held()  # before all later work
+        self._in_passes = _Held()  # before the work of some earlier subpass alone
+        self._subpasses: defaultdict[int | str, _Held] = defaultdict(_Held)
+        self._dependencies: list[tuple[Dependency, Site]] = []
+        self._events: dict[str, list[tuple[int, Operations]]] = {}
+
+    def before(self, stages: int, subpass: int | None = None) -> Operations:
+        """What precedes these stages of earlier work: all of it, or that of one subpass."""
+        own = self._in_passes if subpass is None else self._subpasses[subpass]
+        return self.held.before(stages) | own.before(stages)
+
+    def _crossing(self, sites: Iterable[Site], subpass: int | None = None) -> list[tuple[int, Operations]]:
+        return [(site.second.stages, self.before(site.first.stages, subpass)) for site in sites]
+
+    def _leave(self, subpass: int | None) -> None:
+        """Follows the dependencies out of a subpass, or with None into the pass."""
+        source = "external" if subpass is None else subpass
+        own = [(d.dst, site) for d, site in self._dependencies if d.src == source != d.dst]
+        for (target, _), crossed in zip(own, self._crossing((site for _, site in own), subpass), strict=True):
+            self._subpasses[target].add([crossed])
+
+    def command(self, path: Path, placed: Placed) -> None:
+        step = placed.step
+        subpass = placed.subpass if placed.inside and not placed.inside.dynamic else None
+        held = self.held if subpass is None else self._subpasses[subpass]
+        if isinstance(step, ops.Barrier):
+            held.add(self._crossing(sites_of(path, placed, step), subpass))
+        elif isinstance(step, ops.SetEvent):
+            self._events[step.event] = self._crossing(sites_of(path, placed, step))
+        elif isinstance(step, ops.WaitEvent):
+            held.add(self._events.get(step.event, ()))
+        elif isinstance(step, ops.BeginRenderPass):
+            self._dependencies = list(zip(step.dependencies, sites_of(path, placed, step), strict=True))
+            self._leave(None)
+        elif isinstance(step, ops.NextSubpass):
+            self._leave(placed.subpass - 1)
+        elif isinstance(step, ops.EndRenderPass):
+            self._leave(placed.subpass)
+            for target, reached in self._subpasses.items():
+                (self.held if target == "external" else self._in_passes).add(reached.by_stages.items())
+            self._subpasses.clear()
 
 
 class SignalOrder:
@@ -72,19 +115,6 @@ class SignalOrder:
     def _number(self, batch: Hashable, name: str, form: Form) -> int:
         return self._numbers.setdefault((batch, name, form), len(self._numbers))
 
-    def _command(self, queue: _Queue, placed: Placed) -> None:
-        step = placed.step
-        if isinstance(step, ops.Barrier):
-            queue.hold(queue.crossing(sites_of(self._path, placed, step)))
-        elif isinstance(step, ops.SetEvent):
-            queue.events[step.event] = queue.crossing(sites_of(self._path, placed, step))
-        elif isinstance(step, ops.WaitEvent):
-            queue.hold(queue.events.get(step.event, ()))
-        elif isinstance(step, ops.BeginRenderPass):
-            pairs = list(zip(step.dependencies, sites_of(self._path, placed, step), strict=True))
-            for source in ("external", *range(len(step.subpasses) or 1)):
-                queue.hold(queue.crossing(site for d, site in pairs if d.src == source != d.dst))
-
     def play(
         self,
         batch: Hashable,
@@ -95,13 +125,13 @@ class SignalOrder:
     ) -> None:
         """`host` is what the host had waited for at the submit. `sources` gives each wait its signaller."""
         queue = self._queues[step.queue]
-        queue.held[scopes.EVERYTHING] |= host
+        queue.held.add([(scopes.EVERYTHING, host)])
         for use, source in sources:
             own = 1 << self._number(batch, use.semaphore, Form.WAIT)
             stages = scopes.second(Form.WAIT, int(use.stage), 0).stages
-            queue.held[stages] |= own | self._signals.get((source, use.semaphore), 0)
+            queue.held.add([(stages, own | self._signals.get((source, use.semaphore), 0))])
         for placed in commands:
-            self._command(queue, placed)
+            queue.command(self._path, placed)
         earlier = queue.signalled
         for use in step.signal:
             own = 1 << self._number(batch, use.semaphore, Form.SIGNAL)

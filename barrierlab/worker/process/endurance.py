@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from barrierlab.analysis.check import analyze
 from barrierlab.calls.shaders.gauges import Gauges
 from barrierlab.errors import BadInput
 from barrierlab.gpu.run import Run
@@ -30,7 +31,10 @@ class Endurance:
             run.start(self._bench.alive)
             run.frame()
             (data,) = run.read_back()
-        for shader in gauges.emptied(data):
+        emptied = gauges.emptied(data)
+        if emptied and any(finding.kind.is_hazard for finding in analyze(path, waste=False).faults):
+            return  # the race may be what made the loop long
+        for shader in emptied:
             raise BadInput(
                 f"{shader.name} of {shader.place} loops more than {shader.fuel:,} times in one invocation, "
                 "which is its share of a run's limit. Shorten its loops, or run fewer invocations."

@@ -8,7 +8,7 @@ from barrierlab.errors import Unavailable
 from barrierlab.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
 from barrierlab.path.model import Path
 from barrierlab.worker.client import WorkerLost
-from barrierlab.worker.messages import Machine, Validation, Verdict
+from barrierlab.worker.messages import Hashes, Machine, Validation, Verdict
 from barrierlab.worker.process.bench import Bench
 from barrierlab.worker.process.endurance import Endurance
 from barrierlab.worker.process.hashing import Hasher
@@ -48,13 +48,17 @@ class Service:
                 raise Unavailable(problem or "Validation is off.")
             return judge.validate(path, frames)
 
+        def hashes(path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
+            """A forced order may make a loop as long as it likes."""
+            return (hasher.hashes if poison_as else gauged(hasher.hashes))(path, frames, contents, poison_as)
+
         def shut_down() -> tuple[str, ...]:
             self.close()
             return tuple(bench.instance.unheard)
 
         self._requests |= {
             "validate": gauged(validate),
-            "hash": gauged(hasher.hashes),
+            "hash": hashes,
             "time": gauged(lambda *arguments: time_path(bench, hasher, *arguments)),
             "load": gauged(live.load),
             "show": live.show,
