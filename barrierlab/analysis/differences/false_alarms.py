@@ -313,8 +313,8 @@ def _parallel_readers(run: Run, said: Said) -> bool:
 
 @_alarm(
     "chain-through-pass",
-    "Syncval does not follow a chain through a subpass dependency for a resource that the subpass "
-    "does not use.",
+    "Syncval does not follow a chain through a subpass's dependencies or barriers for a resource that the "
+    "subpass does not use.",
 )
 def _through_pass(run: Run, said: Said) -> bool:
     for inside, dependency in _chained_dependencies(run, said):
@@ -323,8 +323,11 @@ def _through_pass(run: Run, said: Said) -> bool:
         }
         if {dependency.src, dependency.dst} - {"external", *used}:
             return True
-    # Two steps can have several pairs of accesses, of which the chain above is that of only one.
     own = {run.placed[id].inside for id in (said.prior_step, said.step) if id in run.placed}
+    for placed in (run.placed[link.step] for link in _chain(run, said) if link.step):
+        if isinstance(placed.step, ops.Barrier) and placed.inside and placed.inside not in own:
+            return True
+    # Two steps can have several pairs of accesses, of which the chain above is that of only one.
     passed = (placed.inside for placed in _passed(run, said) if placed.inside not in own)
     others = {
         inside.begin.id
