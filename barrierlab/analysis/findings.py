@@ -72,15 +72,45 @@ class Finding:
     culprit: int | None = None  # the step to change
     keys: Keys = ()  # the culprit's part, such as ("barriers", 0)
     advice: tuple[Edit, ...] = field(default=(), compare=False)  # the edits that the text advises
+    certain: bool = True  # False where it rests on a guess, and so is only possible
+    rule: str = ""  # a stable id. By default the VUID, or else the kind in lower case
+
+    def __post_init__(self) -> None:
+        if not self.rule:
+            object.__setattr__(self, "rule", self.vuid or self.kind.lower())
+
+    @property
+    def is_fault(self) -> bool:
+        return self.certain and self.kind.is_fault
+
+    @property
+    def title(self) -> str:
+        """Such as "RAW" or "possible invalid"."""
+        return self.kind if self.certain else f"possible {self.kind}"
 
 
 @dataclass(frozen=True)
 class Report:
     findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...] = ()  # a sentence for each thing that analysis could not decide
 
     @property
     def faults(self) -> tuple[Finding, ...]:
+        """Those that hold however the unknown parts of the frame turn out."""
+        return tuple(finding for finding in self.findings if finding.is_fault)
+
+    @property
+    def possible_faults(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.kind.is_fault and not finding.certain)
+
+    @property
+    def faults_as_stated(self) -> tuple[Finding, ...]:
+        """Certain and possible: the faults of the steps as they stand, which is what a run executes."""
         return tuple(finding for finding in self.findings if finding.kind.is_fault)
+
+    @property
+    def complete(self) -> bool:
+        return not self.unchecked
 
     def of_kind(self, kind: Kind) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.kind == kind)

@@ -128,7 +128,8 @@ class Path(Model):
     frames_in_flight: Annotated[int, Field(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
     readback: ResourceRefs = ()
     hash_basis: Annotated[int, Field(ge=0, lt=1 << 64), BeforeValidator(_basis)] = FNV_BASIS
-    left_out: Annotated[tuple[str, ...], Many] = ()  # what an importer did not understand
+    left_out: Annotated[tuple[str, ...], Many] = ()  # work that an importer dropped, at no known place
+    approximated: Annotated[tuple[str, ...], Many] = ()  # what it changed harmlessly, or marked in the steps
     setup: Steps = ()
     steps: Steps = ()
     buffers: Annotated[Mapping[Name, Buffer], Field(max_length=limits.RESOURCES)] = {}
@@ -146,6 +147,11 @@ class Path(Model):
     @property
     def all_steps(self) -> tuple[Step, ...]:
         return self.setup + self.steps
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether an import dropped or guessed something, so that no answer covers the user's whole frame."""
+        return bool(self.left_out) or any(step.in_doubt for step in self.all_steps)
 
     def image(self, name: str) -> Image | None:
         if name == SWAPCHAIN:

@@ -30,7 +30,10 @@ Count = Annotated[int, Field(ge=1, le=1 << 62, strict=True)]
 
 
 class Ref(Model):
-    """A resource, or part of one. `mip` or `layer` alone means that one; neither means all."""
+    """A resource, or part of one. `mip` or `layer` alone means that one; neither means all.
+
+    With `accessed`, the range is only an upper bound: "partly" for some of it, "possibly" for some or none.
+    """
 
     name: Name
     offset: Index = 0
@@ -41,6 +44,7 @@ class Ref(Model):
     layers: Count | None = None
     aspect: AspectMask | None = None
     layout: LayoutName | None = None
+    accessed: Annotated[Literal["partly", "possibly"], Lower] | None = None
 
     @classmethod
     def _from_file(cls, table: Any) -> Any:

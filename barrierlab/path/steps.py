@@ -60,7 +60,12 @@ class Step(Model):
     op: str
     label: Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
     disabled: bool = False
-    assumed: bool = False  # an importer guessed this step's accesses
+    assumed: bool = False  # an importer guessed it: the real step may do more, or less
+    incomplete: bool = False  # it does all that it states, and may make accesses that an importer cannot see
+
+    @property
+    def in_doubt(self) -> bool:
+        return (self.assumed or self.incomplete) and not self.disabled
 
     @classmethod
     def _from_file(cls, table: Any) -> Any:
@@ -281,6 +286,7 @@ class HostWait(HostStep):
     semaphore: SemaphoreName | None = None
     value: TimelineValue | None = None
     fence: FenceName | None = None
+    poll: bool = False  # the program only looked, and next time the work may not be done
 
 
 class WaitIdle(HostStep):
