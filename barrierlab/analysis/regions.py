@@ -1,13 +1,14 @@
 """References resolved to byte ranges and subresource ranges. Nothing is clamped to the resource."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects, texel_bytes
-from barrierlab.spec.names import bits
+from barrierlab.spec.names import bits, mask_text
 
 
 class BufferRange(NamedTuple):
@@ -83,6 +84,75 @@ def spans(path: Path, part: Region) -> tuple[tuple[int, int], ...]:
             begin = runs.pop()[0] if runs and runs[-1][1] == start else start
             runs.append((begin, start + part.layers))
     return tuple(runs)
+
+
+def _boxes(image: Image, begin: int, end: int) -> Iterator[tuple[Aspect, tuple[int, int, int, int]]]:
+    """A run of cells as (mip, mips, layer, layers), each with its aspect."""
+    per_aspect = image.mips * image.layers
+    while begin < end:
+        stencil, cell = divmod(begin, per_aspect)
+        mip, layer = divmod(cell, image.layers)
+        left = min(end - begin, per_aspect - cell)
+        mips = 0 if layer else left // image.layers
+        layers = image.layers if mips else min(image.layers - layer, left)
+        aspect = Aspect.STENCIL if stencil else aspects(image.format) & ~Aspect.STENCIL
+        yield aspect, (mip, mips or 1, layer, layers)
+        begin += (mips or 1) * layers
+
+
+def regions_of(path: Path, name: str, runs: Iterable[tuple[int, int]]) -> list[Region]:
+    """The reverse of `spans`: a few ranges that hold just these cells. The runs may overlap."""
+    joined: list[tuple[int, int]] = []
+    for begin, end in sorted(runs):
+        if joined and begin <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((begin, end))
+    if name in path.buffers:
+        return [BufferRange(name, begin, end - begin) for begin, end in joined]
+    by_last_mip: dict[tuple[Aspect, int, int, int], int] = {}  # the same layers of several mips are one range
+    for run in joined:
+        for aspect, (mip, mips, layer, layers) in _boxes(image_of(path, name), *run):
+            by_last_mip[aspect, mip + mips, layer, layers] = by_last_mip.pop(
+                (aspect, mip, layer, layers), mip
+            )
+    found: dict[tuple[int, int, int, int], Aspect] = {}
+    for (aspect, end, layer, layers), mip in by_last_mip.items():
+        box = mip, end - mip, layer, layers
+        found[box] = found.get(box, Aspect.NONE) | aspect
+    return [ImageRange(name, found[box], *box) for box in sorted(found)]
+
+
+def part_text(path: Path, part: Region) -> str:
+    """The resource's name, and the part of it where that is not the whole."""
+    if isinstance(part, BufferRange):
+        whole = part.offset == 0 and part.size == path.buffers[part.name].size
+        return part.name if whole else f"{part.name}[{part.offset}..{part.end}]"
+    image = image_of(path, part.name)
+    words = [
+        f"{noun} {first}" if count == 1 else f"{noun}s {first}–{first + count - 1}"
+        for noun, first, count, total in (
+            ("mip", part.mip, part.mips, image.mips),
+            ("layer", part.layer, part.layers, image.layers),
+        )
+        if (first, count) != (0, total)
+    ]
+    if part.aspects != aspects(image.format):
+        words.append(mask_text(part.aspects).lower())
+    return f"{part.name}[{', '.join(words)}]" if words else part.name
+
+
+def spans_text(path: Path, name: str, runs: Iterable[tuple[int, int]]) -> str:
+    """Such as "a[0..64] and a[128..192]"."""
+    texts = [part_text(path, part) for part in regions_of(path, name, runs)] or [name]
+    if len(texts) > 4:
+        texts[3:] = [f"{len(texts) - 3} more parts of it"]
+    return texts[0] if len(texts) == 1 else f"{', '.join(texts[:-1])} and {texts[-1]}"
+
+
+def shared_spans(a: Iterable[tuple[int, int]], b: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    both = ((max(lo, start), min(hi, end)) for (lo, hi), (start, end) in product(a, b))
+    return [(lo, hi) for lo, hi in both if lo < hi]
 
 
 def overlap(a: Region, b: Region) -> bool:

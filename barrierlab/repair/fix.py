@@ -13,13 +13,15 @@ from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
 from barrierlab.path.model import Path
 from barrierlab.path.steps import SetEvent, Submit
+from barrierlab.repair.calls import one_call_per_place
 from barrierlab.repair.invalid import made_valid
 from barrierlab.repair.result import Repair, repaired
 
 # One edit often removes several hazards, so those that overlap wait for the next round. That takes an
 # analysis for each, so once this many steps were looked at, every hazard gets its edit at once.
 _CAREFUL_EFFORT = 20_000
-_MOST_ROUNDS = 400
+_MOST_STALLED = 100  # rounds in a row that leave no fewer hazards: the remedies then go round in circles
+_STOPPED = "The search stopped before it had tried every invalid usage. Fix the result again to go on."
 
 Choice = tuple[Pair, tuple[Edit, ...]]
 
@@ -55,8 +57,10 @@ def without_hazards(model: Model) -> Model:
     failures: Counter[object] = Counter()  # after one a new barrier is tried, and after two nothing
     followed: set[object] = set()
     effort = _CAREFUL_EFFORT
-    for _ in range(_MOST_ROUNDS):
+    fewest, stalled = len(model.pairs), 0
+    while stalled < _MOST_STALLED:
         pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and failures[p.key] < 2]
+        fewest, stalled = min(fewest, len(pairs)), 0 if len(pairs) < fewest else stalled + 1
         offered = _choices(model, pairs, failures, careful=effort > 0)
         if not offered:
             break
@@ -116,13 +120,34 @@ def _without_idle_semaphores(before: Path, path: Path) -> Path:
     return path.but(semaphores={name: made for name, made in path.semaphores.items() if name not in idle})
 
 
+def _open_pairs(model: Model) -> set[object]:
+    """The conflicts that are hazards or unclear, whichever calls their transitions stand in."""
+    found = (pair for pair in model.pairs if pair.chains is None or pair.unclear)
+    return {(pair.kind, pair.first.copy, pair.first.side.part, pair.second.side.part) for pair in found}
+
+
+def _gathered(before: Path, model: Model) -> Model:
+    def holds(path: Path) -> bool:
+        new = Model(path)
+        return _invalid(new) <= _invalid(model) and _open_pairs(new) <= _open_pairs(model)
+
+    gathered = one_call_per_place(before, model.path, holds)
+    return model if gathered is model.path else Model(gathered)
+
+
 def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
         return Repair(path, (), ())
-    valid = made_valid(path, events=False)
-    model = without_hazards(before if valid is path else Model(valid))
+    valid, stopped = made_valid(path, events=False)
+    model = before
+    if valid is not path:  # gathered first, so that no hazard is mended by a chain from one call to the next
+        count = _invalid(Model(valid))
+        model = Model(one_call_per_place(path, valid, lambda joined: _invalid(Model(joined)) <= count))
+    model = without_hazards(model)
     if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
-        model = without_hazards(Model(made_valid(model.path, events=True)))
-    fixed = _pruned(before, model) if model.path is not path else path
-    return repaired(path, fixed, analyze(fixed, waste=False).faults)
+        valid, stopped = made_valid(model.path, events=True)
+        model = without_hazards(Model(valid))
+    fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
+    repair = repaired(path, fixed, analyze(fixed, waste=False).faults)
+    return repair._replace(notes=(_STOPPED,)) if stopped else repair

@@ -39,7 +39,8 @@ def act_of(path: Path, placed: Placed, use: Use) -> Act:
         loaded = placed.inside.slots[use.slot].load is not None
         shielded = loaded and placed.inside.users(use.slot)[:1] == [use.subpass]
     pair = scopes.PAIR_BITS[stage, int(use.access)]
-    return Act(side, spans_within(path, use.part), stage, pair, use.layout, None, attached, shielded)
+    partial = use.area is not None or placed.step.assumed
+    return Act(side, spans_within(path, use.part), stage, pair, use.layout, None, attached, shielded, partial)
 
 
 def operation(

@@ -31,6 +31,7 @@ class _Run:
     reads: list[Touch] = field(default_factory=list)
     walked: int = 0  # how many writes were held against `reads[:extent]`, one by one
     extent: int = 0
+    cut_short: bool = False  # `again` has lost some writes
 
 
 class _Reading(NamedTuple):
@@ -100,11 +101,13 @@ class Conflicts:
         act, tiling = touch.act, self._writes[touch.copy]
         key: Any = touch
         if touch.follows is None:
-            key = touch.copy, act.spans, touch.lane, act.pair, act.attached and (touch.phase, act.side.role)
+            attached = act.attached and (touch.phase, act.side.role)
+            key = touch.copy, act.spans, touch.lane, act.pair, attached, touch.inexact
         run = self._runs.get(key)
         if run is None:
             run = self._runs[key] = _Run(list(act.spans))
         again, run.again = run.again, []
+        touch.unlisted |= run.cut_short and not self._thorough
         for whole, known, seen in again:
             for span, writes in tiling.over(whole):
                 if writes == known:
@@ -114,6 +117,7 @@ class Conflicts:
                 self._meet(run, touch, span, writes, None)
         run.fresh = []
         if len(run.again) > _MOST_PARTNERS:
+            run.cut_short = True
             run.again = sorted(run.again, key=lambda item: item[1][0].time)[-_MOST_PARTNERS:]
         run.reads.append(touch)
 
@@ -123,7 +127,9 @@ class Conflicts:
         readings, start = self._readings[touch.copy], len(run.reads)
         for piece in uncovered(span, unsafe):
             if not seen:
-                readings.add(piece, _Reading(run, start, () if touch.act.shielded else writes))
+                readings.add(
+                    piece, _Reading(run, start, () if touch.act.shielded or touch.inexact else writes)
+                )
             if self._thorough and writes:
                 run.again.append((piece, writes, True))
         for piece in unsafe:
@@ -184,6 +190,7 @@ class Conflicts:
                     run.extent, run.walked = len(run.reads), 0
                 run.walked += 1
             if count and run.walked > _MOST_PARTNERS:
+                touch.unlisted |= not self._thorough
                 break
             if read not in verdicts:
                 verdicts[read] = not self._unsafe((read,), touch, span)

@@ -94,9 +94,10 @@ def next_uses(model: Model, copy: Copy, part: ImageRange, time: int, reach: int 
 def contents_needed(model: Model, copy: Copy, part: ImageRange, time: int) -> bool:
     """Whether something may read what a range holds at `time`, be it only the lab's readback."""
     touches = (t for t in after(model, copy, time) if t.act.old_layout in (None, Layout.UNDEFINED))
-    read_back = any(ref.name == part.name for ref in model.path.readback)
+    # What a frame leaves that does not repeat may be read by frames that the path does not show.
+    outlives = not model.path.repeat or any(ref.name == part.name for ref in model.path.readback)
     found = nearest(touches, spans_within(model.path, part))
-    return any(not touch.writes if touch else read_back for touch in found)
+    return any(not touch.writes or touch.act.partial if touch else outlives for touch in found)
 
 
 def ref_to(model: Model, part: ImageRange) -> Ref:

@@ -160,6 +160,7 @@ class Act(NamedTuple):
     old_layout: Layout | None = None  # set where the layout changes
     attached: bool = False  # made through an attachment, and so only to the fragment's own pixel
     shielded: bool = False  # its subpass's load op stands between it and earlier writes
+    partial: bool = False  # it may leave some texels of its range alone
 
 
 @dataclass(eq=False, slots=True)
@@ -180,6 +181,8 @@ class Touch:
     precedes: list[Link] | None = None
     bridges: bool = False  # an automatic transition, which alone might link two dependencies
     after_fragments: bool = False  # a layout transition that follows an access in framebuffer space
+    inexact: bool = False  # an import's upper bound: the access may not happen
+    unlisted: bool = False  # it may be part of more hazards than the pairs hold
 
     @property
     def side(self) -> Side:

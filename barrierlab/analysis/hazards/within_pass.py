@@ -84,6 +84,8 @@ def _unwritten(model: Model, inside: Pass, store: Touch) -> Keys | None:
     """Where the store op of an attachment is stated, if nothing else in the pass writes it."""
     held = store.side.part
     for part in model.parts[inside.begin.id].whole_pass:
+        if part.placed.step.in_doubt:
+            return None
         for act in part.acts:
             if act.side.writes and act.side.role != Role.STORE and overlap(act.side.part, held):
                 return None

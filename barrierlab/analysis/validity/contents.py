@@ -29,7 +29,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry, Ref
-from barrierlab.spec.enums import Aspect, StoreOp
+from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
@@ -73,7 +73,6 @@ class Contents:
         self._written: set[tuple[int | None, Aspect]] = set()  # attachments that the open pass has written
         self._told: set[tuple[Origin, str | None, str]] = set()
         self._now = Origin(0, SETUP)
-        self._kind = Kind.UNDEFINED
 
     def holding(self, name: str) -> Holding:
         if name not in self._holdings:
@@ -88,12 +87,11 @@ class Contents:
                 if placed.step.id == until:
                     return True
                 self._now = Origin(placed.step.id, batch.frame)
-                self._kind = Kind.NOTE if placed.step.assumed else Kind.UNDEFINED
                 self._step(batch, placed, found)
         return False
 
     def read_back(self) -> None:
-        self._now, self._kind = Origin(0, self._log.frame), Kind.UNDEFINED
+        self._now = Origin(0, self._log.frame)
         for ref in self._path.readback:
             part = region(self._path, ref)
             for _, _, state in self.holding(ref.name).states(part):
@@ -164,16 +162,48 @@ class Contents:
                 f"{why.rpartition('. ')[0]}. Only {written[0]}×{written[1]} texels of it are written after "
                 "that: a pass or a copy covers the smallest of its images."
             )
-        are, kind = ("are", self._kind) if loss.certain else ("may be", Kind.NOTE)
+        are, kind = ("are", Kind.UNDEFINED) if loss.certain else ("may be", Kind.NOTE)
         text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why}"
         self._report(Problem(None, text, part.name, kind=kind), loss.origin)
 
-    def _wrong_layout(self, rule: str | None, verb: str, part: Region, layout: Layout, state: State) -> None:
-        if not self._is_new(rule, part):
-            return
-        part = self._narrowed(
-            part, lambda other: (other.layout, other.release) == (state.layout, state.release)
-        )
+    def _first_layout(self, name: str, layout: Layout, state: State, overwrites: bool) -> str:
+        """How to give a layout to an image that has none. Only what is overwritten may be discarded."""
+        if state.presumed:
+            old, place = state.presumed[0], self._place(state.presumed[1])
+            if old == layout:
+                return f"The transition that {place} lacks would serve here too."
+            return (
+                f"Give it {old} for {place}, and then transition it from there: UNDEFINED would discard it."
+            )
+        if overwrites:
+            return "Transition it from UNDEFINED first."
+        if name == SWAPCHAIN:
+            return "Transition it from UNDEFINED and write it first."
+        return "Declare the `layout` that it starts in, or transition and write it once, in `setup`."
+
+    def _wrong_layout(
+        self,
+        rule: str | None,
+        verb: str,
+        part: Region,
+        layout: Layout,
+        state: State,
+        overwrites: bool = False,
+    ) -> State:
+        if self._is_new(rule, part):
+            self._tell_layout(rule, verb, part, layout, state, overwrites)
+        if state.layout != Layout.UNDEFINED or (state.presumed and state.presumed[0] == layout):
+            return state
+        return state._replace(presumed=(layout, self._now))
+
+    def _tell_layout(
+        self, rule: str | None, verb: str, part: Region, layout: Layout, state: State, overwrites: bool
+    ) -> None:
+
+        def view(held: State) -> object:
+            return held.layout, held.release, held.presumed and held.presumed[0]
+
+        part = self._narrowed(part, lambda other: view(other) == view(state))
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."
@@ -181,7 +211,7 @@ class Contents:
             truth = (
                 "it has no layout yet" if part.name != SWAPCHAIN else "an acquired image's layout is unknown"
             )
-            remedy = "Transition it from UNDEFINED first."
+            remedy = self._first_layout(part.name, layout, state, overwrites)
         else:
             who = f"{self._place(state.entered)} leaves it" if state.entered else "it starts"
             truth, remedy = f"{who} in {state.layout}", f"Transition it to {layout} first."
@@ -227,7 +257,7 @@ class Contents:
                     if is_transfer
                     else f"{command(self._path, placed)}-None-09600"
                 )
-                self._wrong_layout(rule, "uses", part, layout, state)
+                state = self._wrong_layout(rule, "uses", part, layout, state, writes and not use.area)
             if role != Role.HOST:
                 state = self._taken(part.name, state, placed.queue)
             if not writes:
@@ -295,7 +325,7 @@ class Contents:
             if is_image:
                 if old == Layout.UNDEFINED and not state.is_blank:
                     state = state.coated(None, Loss(_FROM_UNDEFINED, now))
-                state = state._replace(layout=entry.new_layout, entered=now)
+                state = state._replace(layout=entry.new_layout, entered=now, presumed=None)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
         self.holding(part.name).update(part, acquired if half == Half.ACQUIRE else changed)
@@ -329,22 +359,23 @@ class Contents:
         for slot in inside.slots:
             if inside.dynamic:
                 number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
-                self._expect(
-                    slot.part, slot.initial_layout, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed
-                )
+                self._expect(slot.part, slot, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed)
             else:
                 rule = pass_rule(command(self._path, placed), "initialLayout-03100")
-                self._expect(self._attached(slot), slot.initial_layout, rule, placed)
+                self._expect(self._attached(slot), slot, rule, placed)
 
-    def _expect(self, part: ImageRange, layout: Layout, rule: str | None, placed: Placed) -> None:
+    def _expect(self, part: ImageRange, slot: Slot, rule: str | None, placed: Placed) -> None:
+        layout = slot.initial_layout
+
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).coated(
                     None, Loss(_INITIAL_UNDEFINED, self._now)
                 )
             if not self._matches(state, aspect, layout):
-                is_dynamic = isinstance(placed.step, ops.BeginRendering)
-                self._wrong_layout(rule, "attaches" if is_dynamic else "expects", part, layout, state)
+                verb = "attaches" if isinstance(placed.step, ops.BeginRendering) else "expects"
+                overwrites = slot.load_op(aspect) != LoadOp.LOAD
+                state = self._wrong_layout(rule, verb, part, layout, state, overwrites)
             return self._taken(part.name, state, placed.queue)
 
         self.holding(part.name).update(part, change)

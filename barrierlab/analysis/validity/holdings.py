@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
-from barrierlab.analysis.regions import BufferRange, ImageRange, Region, image_of, region, spans
+from barrierlab.analysis.regions import BufferRange, ImageRange, Region, image_of, region, regions_of, spans
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
@@ -41,6 +41,9 @@ class State(NamedTuple):
     # Areas that start at texel 0, 0, latest first, each lost or else written. Empty: all is defined.
     coats: tuple[tuple[Area, Loss | None], ...] = ()
     release: Release | None = None
+    presumed: tuple[Layout, Origin] | None = (
+        None  # while it has no layout: the last that a step took it to have
+    )
 
     @property
     def is_blank(self) -> bool:
@@ -128,29 +131,12 @@ class Holding:
                 yield max(begin, starts[index]), min(end, stop), self._states[index]
 
     def pieces(self, view: Callable[[State], T], part: Region | None = None) -> list[tuple[Region, T]]:
-        """Regions over which `view` is the same."""
-        runs: list[tuple[int, int, T]] = []
+        """Regions over which `view` is the same, in the order of their first cells."""
+        runs: dict[T, list[tuple[int, int]]] = {}
         for begin, end, state in self.states(part):
-            seen = view(state)
-            joins = runs and runs[-1][1:] == (begin, seen) and begin != self._depth_cells
-            runs.append((runs.pop()[0] if joins else begin, end, seen))
-        if isinstance(self._whole, BufferRange):
-            return [(BufferRange(self._name, begin, end - begin), seen) for begin, end, seen in runs]
-        found: dict[tuple[int, int, int, int, T], Aspect] = {}
-        for begin, end, seen in runs:
-            for box in self._boxes(begin, end):
-                found[*box, seen] = found.get((*box, seen), Aspect.NONE) | self._aspect(begin)
-        return [(ImageRange(self._name, named, *key[:4]), key[4]) for key, named in found.items()]
-
-    def _boxes(self, begin: int, end: int) -> Iterator[tuple[int, int, int, int]]:
-        """A run of one aspect's cells as (mip, mips, layer, layers)."""
-        image = image_of(self._path, self._name)
-        while begin < end:
-            mip, layer = divmod(begin % self._depth_cells, image.layers)
-            mips = 0 if layer else (end - begin) // image.layers
-            layers = image.layers if mips else min(image.layers - layer, end - begin)
-            yield mip, mips or 1, layer, layers
-            begin += (mips or 1) * layers
+            runs.setdefault(view(state), []).append((begin, end))
+        found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
+        return sorted(found, key=lambda item: spans(self._path, item[0])[0])
 
 
 def initial_state(path: Path, name: str) -> State:

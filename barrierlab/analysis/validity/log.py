@@ -4,11 +4,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from barrierlab.analysis.findings import Finding, Kind
-from barrierlab.analysis.regions import BufferRange, Region, image_of
+from barrierlab.analysis.regions import part_text as part_text
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.path.model import Path
-from barrierlab.spec.formats import aspects
-from barrierlab.spec.names import mask_text
 
 SETUP = -1  # the frame number of a path's setup
 
@@ -64,25 +62,6 @@ class Log:
                 problem.blocks,
             )
         )
-
-
-def part_text(path: Path, part: Region) -> str:
-    """The resource's name, and the part of it where that is not the whole."""
-    if isinstance(part, BufferRange):
-        whole = part.offset == 0 and part.size == path.buffers[part.name].size
-        return part.name if whole else f"{part.name}[{part.offset}..{part.end}]"
-    image = image_of(path, part.name)
-    words = [
-        f"{noun} {first}" if count == 1 else f"{noun}s {first}–{first + count - 1}"
-        for noun, first, count, total in (
-            ("mip", part.mip, part.mips, image.mips),
-            ("layer", part.layer, part.layers, image.layers),
-        )
-        if (first, count) != (0, total)
-    ]
-    if part.aspects != aspects(image.format):
-        words.append(mask_text(part.aspects).lower())
-    return f"{part.name}[{', '.join(words)}]" if words else part.name
 
 
 def either(words: list[str]) -> str:
