@@ -19,6 +19,7 @@ from barrierlab.analysis.regions import (
     region,
 )
 from barrierlab.analysis.stream import Placed
+from barrierlab.errors import BadInput
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
@@ -65,6 +66,7 @@ class Use(NamedTuple):
     discards: bool = False  # a DONT_CARE op: a write that leaves the contents undefined
     slot: int | None = None  # the attachment's index in its pass
     subpass: int = 0
+    accessed: str | None = None  # set where `part` is only an upper bound: see `Ref`
 
     @property
     def writes(self) -> bool:
@@ -81,6 +83,7 @@ class Binding(NamedTuple):
     reads: bool
     writes: bool
     slot: int | None = None
+    accessed: str | None = None
 
 
 _READ_ACCESS = {
@@ -108,10 +111,11 @@ def _one_aspect(part: ImageRange) -> ImageRange:
 
 def _stage_bindings(path: Path, placed: Placed, stage: Stage, uses: Uses) -> Iterator[Binding]:
     for ref in uses.uniform:
-        yield Binding(stage, Role.UNIFORM, buffer_range(path, ref), None, True, False)
+        yield Binding(stage, Role.UNIFORM, buffer_range(path, ref), None, True, False, None, ref.accessed)
     for ref in uses.sampled:
         layout = ref.layout or Layout.SHADER_READ_ONLY_OPTIMAL
-        yield Binding(stage, Role.SAMPLED, _one_aspect(image_range(path, ref)), layout, True, False)
+        sampled = _one_aspect(image_range(path, ref))
+        yield Binding(stage, Role.SAMPLED, sampled, layout, True, False, None, ref.accessed)
     for refs, reads, writes in (
         (uses.storage_read, True, False),
         (uses.storage_write, False, True),
@@ -120,10 +124,12 @@ def _stage_bindings(path: Path, placed: Placed, stage: Stage, uses: Uses) -> Ite
         for ref in refs:
             part = region(path, ref)
             if isinstance(part, BufferRange):
-                yield Binding(stage, Role.STORAGE, part, None, reads, writes)
+                yield Binding(stage, Role.STORAGE, part, None, reads, writes, None, ref.accessed)
                 continue
             for mip in part.each_mip():  # a storage view reaches one mip
-                yield Binding(stage, Role.STORAGE, mip, ref.layout or Layout.GENERAL, reads, writes)
+                yield Binding(
+                    stage, Role.STORAGE, mip, ref.layout or Layout.GENERAL, reads, writes, None, ref.accessed
+                )
     for ref in uses.input if isinstance(uses, FragmentUses) else ():
         yield _input_binding(path, placed, ref)
 
@@ -137,7 +143,14 @@ def _input_binding(path: Path, placed: Placed, ref: Ref) -> Binding:
             part = placed.inside.slots[bound.slot].part._replace(aspects=part.aspects)
             slot, layout = bound
     return Binding(
-        Stage.FRAGMENT_SHADER, Role.INPUT, _one_aspect(part), ref.layout or layout, True, False, slot
+        Stage.FRAGMENT_SHADER,
+        Role.INPUT,
+        _one_aspect(part),
+        ref.layout or layout,
+        True,
+        False,
+        slot,
+        ref.accessed,
     )
 
 
@@ -185,12 +198,12 @@ def _transfer(path: Path, step: ops.Copy | ops.Blit | ops.Resolve, stage: Stage)
         (step.dst, dst, src, Access.TRANSFER_WRITE, Role.TARGET, Layout.TRANSFER_DST_OPTIMAL),
     ):
         if isinstance(part, BufferRange):
-            yield Use(part, stage, access, role)
+            yield Use(part, stage, access, role, accessed=ref.accessed)
             continue
         area = None
         if isinstance(other, ImageRange) and stage != Stage.BLIT:
             area = _area(path, part, image_of(path, other.name).mip_extent(other.mip))
-        yield Use(part, stage, access, role, ref.layout or usual, area)
+        yield Use(part, stage, access, role, ref.layout or usual, area, accessed=ref.accessed)
 
 
 def _shader_uses(path: Path, placed: Placed) -> Iterator[Use]:
@@ -200,10 +213,38 @@ def _shader_uses(path: Path, placed: Placed) -> Iterator[Use]:
             area = _area(path, b.part, placed.inside.area)
         if b.reads:
             yield Use(
-                b.part, b.stage, _READ_ACCESS[b.role], b.role, b.layout, area, False, b.slot, placed.subpass
+                b.part,
+                b.stage,
+                _READ_ACCESS[b.role],
+                b.role,
+                b.layout,
+                area,
+                False,
+                b.slot,
+                placed.subpass,
+                b.accessed,
             )
         if b.writes:
-            yield Use(b.part, b.stage, Access.SHADER_STORAGE_WRITE, b.role, b.layout, subpass=placed.subpass)
+            yield Use(
+                b.part,
+                b.stage,
+                Access.SHADER_STORAGE_WRITE,
+                b.role,
+                b.layout,
+                None,
+                False,
+                None,
+                placed.subpass,
+                b.accessed,
+            )
+
+
+def _attachment_refs(begin: ops.Step) -> Iterator[Ref]:
+    if isinstance(begin, ops.BeginRenderPass):
+        yield from begin.attachments
+    elif isinstance(begin, ops.BeginRendering):
+        for target in filter(None, (*begin.color, begin.depth, begin.stencil)):
+            yield from filter(None, (target, target.resolve))
 
 
 class _Attachments:
@@ -212,11 +253,23 @@ class _Attachments:
     def __init__(self, path: Path, inside: Pass, subpass: int) -> None:
         self.path, self.inside, self.subpass = path, inside, subpass
         self.phase = inside.phases[subpass] if subpass < len(inside.phases) else Phase()
+        self.accessed = {ref.name: ref.accessed for ref in _attachment_refs(inside.begin) if ref.accessed}
 
     def use(self, bound: Bound, aspect: Aspect, stage: Stage, access: Access, role: Role) -> Use:
         part = self.inside.slots[bound.slot].part._replace(aspects=aspect, layers=self.inside.layers)
         area = _area(self.path, part, self.inside.area)
-        return Use(part, stage, access, role, bound.layout, area, False, bound.slot, self.subpass)
+        return Use(
+            part,
+            stage,
+            access,
+            role,
+            bound.layout,
+            area,
+            False,
+            bound.slot,
+            self.subpass,
+            self.accessed.get(part.name),
+        )
 
     def _aspects(self, which: int) -> Iterator[tuple[Bound, Aspect]]:
         """Each aspect of the attachments whose first (0) or last (-1) use is this subpass."""
@@ -274,7 +327,9 @@ _EARLY, _LATE = (
 def _indirect(path: Path, ref: Ref | None, size: int) -> Iterator[Use]:
     if ref:
         part = buffer_range(path, ref)._replace(size=size)
-        yield Use(part, Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ, Role.INDIRECT)
+        yield Use(
+            part, Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ, Role.INDIRECT, accessed=ref.accessed
+        )
 
 
 def _draw_inputs(path: Path, draw: ops.Draw) -> Iterator[Use]:
@@ -284,11 +339,25 @@ def _draw_inputs(path: Path, draw: ops.Draw) -> Iterator[Use]:
     if draw.index_buffer:
         part = buffer_range(path, draw.index_buffer)
         part = part if draw.indirect else part._replace(size=count * INDEX_BYTES)
-        yield Use(part, Stage.INDEX_INPUT, Access.INDEX_READ, Role.INDEX)
+        yield Use(part, Stage.INDEX_INPUT, Access.INDEX_READ, Role.INDEX, accessed=draw.index_buffer.accessed)
     for ref in draw.vertex_buffer:
         part = buffer_range(path, ref)
         part = part if draw.indirect or draw.index_buffer else part._replace(size=count * VERTEX_BYTES)
-        yield Use(part, Stage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ, Role.VERTEX)
+        yield Use(
+            part,
+            Stage.VERTEX_ATTRIBUTE_INPUT,
+            Access.VERTEX_ATTRIBUTE_READ,
+            Role.VERTEX,
+            accessed=ref.accessed,
+        )
+
+
+# The steps that access nothing, or only the attachments of their pass.
+_WITHOUT_OPERANDS = {
+    *(ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent),
+    *(ops.Submit, ops.Acquire, ops.Present, ops.HostWait, ops.WaitIdle),
+    *(ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass),
+}
 
 
 def _uses(path: Path, placed: Placed) -> Iterator[Use]:
@@ -297,10 +366,17 @@ def _uses(path: Path, placed: Placed) -> Iterator[Use]:
         case ops.FillBuffer() | ops.UpdateBuffer():
             part = buffer_range(path, step.dst)
             part = part if step.dst.size else part._replace(size=part.size & ~3)  # as VK_WHOLE_SIZE does
-            yield Use(part, Stage.CLEAR, Access.TRANSFER_WRITE, Role.TARGET)
+            yield Use(part, Stage.CLEAR, Access.TRANSFER_WRITE, Role.TARGET, accessed=step.dst.accessed)
         case ops.ClearImage():
             layout = step.dst.layout or Layout.TRANSFER_DST_OPTIMAL
-            yield Use(image_range(path, step.dst), Stage.CLEAR, Access.TRANSFER_WRITE, Role.TARGET, layout)
+            yield Use(
+                image_range(path, step.dst),
+                Stage.CLEAR,
+                Access.TRANSFER_WRITE,
+                Role.TARGET,
+                layout,
+                accessed=step.dst.accessed,
+            )
         case ops.Copy():
             yield from _transfer(path, step, Stage.COPY)
         case ops.Blit():
@@ -316,9 +392,23 @@ def _uses(path: Path, placed: Placed) -> Iterator[Use]:
             if inside:
                 yield from _Attachments(path, inside, placed.subpass).drawn(step)
         case ops.HostRead():
-            yield Use(buffer_range(path, step.src), Stage.HOST, Access.HOST_READ, Role.HOST)
+            yield Use(
+                buffer_range(path, step.src),
+                Stage.HOST,
+                Access.HOST_READ,
+                Role.HOST,
+                accessed=step.src.accessed,
+            )
         case ops.HostWrite():
-            yield Use(buffer_range(path, step.dst), Stage.HOST, Access.HOST_WRITE, Role.HOST)
+            yield Use(
+                buffer_range(path, step.dst),
+                Stage.HOST,
+                Access.HOST_WRITE,
+                Role.HOST,
+                accessed=step.dst.accessed,
+            )
+        case _ if type(step) not in _WITHOUT_OPERANDS:
+            raise BadInput(f"Analysis does not know what a `{step.op}` step accesses, so it cannot judge it.")
     if inside and isinstance(step, ops.NextSubpass | ops.EndRendering | ops.EndRenderPass):
         ending = _Attachments(path, inside, placed.subpass - isinstance(step, ops.NextSubpass))
         yield from ending.resolves()

@@ -2,22 +2,25 @@
 
 import gc
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from barrierlab.analysis import views
+from barrierlab.analysis import certainty, views
 from barrierlab.analysis.findings import Finding, Kind, Report, Side
 from barrierlab.analysis.hazards import verdicts
+from barrierlab.analysis.hazards.blind_spots import trials_for_advice
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Touch
-from barrierlab.analysis.hazards.search import is_ordered
+from barrierlab.analysis.hazards.parts import Pair, Touch
+from barrierlab.analysis.hazards.search import find_chain, is_ordered
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.waste import waste as find_waste
 from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, image_range_at, layout_hints
+from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
+from barrierlab.words import plural
 
 
 @contextmanager
@@ -35,11 +38,15 @@ def _collector_paused() -> Iterator[None]:
 class Analysis:
     """Steps are named by id. `frames` is the least number of frames to play.
 
+    `unread` holds the steps whose GLSL was not compared with their declared uses: by default all that have
+    GLSL of the user's own.
+
     Waste and hints try other masks on the model and put them back, so every question takes a lock.
     """
 
-    def __init__(self, path: Path, frames: int = 1) -> None:
+    def __init__(self, path: Path, frames: int = 1, unread: Collection[int] | None = None) -> None:
         self.path = path
+        self._unread = {step.id for step in foreign_steps(path)} if unread is None else unread
         with _collector_paused():
             self._model = Model(path, frames)
             self._model.judge()
@@ -47,11 +54,22 @@ class Analysis:
 
     @cached_property
     def _trials(self) -> Trials:
-        return Trials(self._model)
+        advice = self.advice_trials
+        return advice if advice and not advice.has_blind_spots else Trials(self._model)
+
+    @cached_property
+    def advice_trials(self) -> Trials | None:
+        """None while there is a fault: what protects nothing then may be just what needs mending."""
+        if self._verdict.faults:
+            return None
+        doubtful = [
+            step for finding in self._verdict.possible_faults for step in (finding.first, finding.second)
+        ]
+        return trials_for_advice(self._model, {*self._unread, *filter(None, doubtful)})
 
     @cached_property
     def _hints(self) -> Hints:
-        return Hints(self._trials)
+        return Hints(self._trials, self.advice_trials, self._with_waste.of_kind(Kind.WASTE))
 
     @cached_property
     def _two_frames(self) -> Model:
@@ -63,18 +81,48 @@ class Analysis:
     def _verdict(self) -> Report:
         model = self._model
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
-        found += verdicts.shared_aspects(model) + verdicts.unchecked(self.path)
-        return Report(tuple(sorted(found, key=lambda finding: not finding.kind.is_fault)))
+        found += verdicts.shared_aspects(model)
+        if self.path.has_gaps or self._unread or model.upper_bounds:
+            is_guess = certainty.rests_on_guess(self.path, self._unread, self._is_available)
+            found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
+        gaps = list(certainty.gaps(self.path, self._unread))
+        unchecked = [gap.text for gap in gaps]
+        if possible := sum(not finding.certain for finding in found):
+            unchecked.append(
+                f"{plural(possible, 'possible fault')} could be neither confirmed nor ruled out."
+            )
+        found.sort(key=lambda finding: (not finding.is_fault, not finding.kind.is_fault))
+        return Report((*self._labelled(found), *gaps, *certainty.approximations(self.path)), tuple(unchecked))
+
+    @cached_property
+    def _broken(self) -> dict[object, Pair]:
+        return {pair.key: pair for pair in self._model.broken}
+
+    def _is_available(self, hazard: Finding) -> bool:
+        """Whether all that a hazard lacks is visibility to its second access."""
+        pair = self._broken.get(
+            (hazard.kind, hazard.resource, hazard.first, hazard.second, hazard.frames_apart)
+        )
+        if pair is None:
+            return True
+        executed = replace(pair.second, act=pair.second.act._replace(pair=0))
+        return find_chain(self._model.graph, pair.first, executed, pair.span, unclear=True) is not None
+
+    def _labelled(self, findings: list[Finding]) -> Iterator[Finding]:
+        """A step's debug label is how its program knows it."""
+        stated, places = self._model.stated, self._model.places
+        for finding in findings:
+            steps = (stated.get(id or 0) for id in dict.fromkeys((finding.first, finding.second)))
+            labels = [f'{places[step.id]} is "{step.label}"' for step in steps if step and step.label]
+            yield (
+                replace(finding, text=f"{finding.text} (Labels: {', '.join(labels)}.)") if labels else finding
+            )
 
     @cached_property
     def _with_waste(self) -> Report:
-        if self._verdict.faults:  # what protects nothing now may be just what needs mending
-            return self._verdict
-        found: list[Finding] = find_waste(self._trials)
-        if verdicts.unchecked(self.path) or not self.path.repeat:
-            caveat = "This holds only for the accesses that the path shows."
-            found = [replace(finding, text=f"{finding.text} {caveat}") for finding in found]
-        return Report((*self._verdict.findings, *found))
+        verdict, trials = self._verdict, self.advice_trials
+        found = self._labelled(find_waste(trials) if trials else [])
+        return replace(verdict, findings=(*verdict.findings, *found))
 
     def report(self, waste: bool = True) -> Report:
         with self._lock, _collector_paused():
@@ -139,6 +187,6 @@ class Analysis:
         return any(self.ordered(a, b) for a, b in pairs)
 
 
-def analyze(path: Path, waste: bool = True) -> Report:
+def analyze(path: Path, waste: bool = True, unread: Collection[int] | None = None) -> Report:
     with _collector_paused():
-        return Analysis(path).report(waste)
+        return Analysis(path, unread=unread).report(waste)

@@ -1,16 +1,19 @@
 """What the checkbox grids show before the click."""
 
+from collections.abc import Sequence
 from enum import IntFlag
 from typing import NamedTuple
 
+from barrierlab.analysis.advice import Remove, SetValue
+from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards import layouts, scopes
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.narrowing import narrowest, without_bit
+from barrierlab.analysis.hazards.narrowing import without_bit
 from barrierlab.analysis.hazards.parts import Pair, Site
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
-from barrierlab.analysis.hazards.waste import EFFORT
+from barrierlab.analysis.hazards.waste import EFFORT, SPLIT
 from barrierlab.analysis.hazards.widening import allowed_stages, cheapest_widening
 from barrierlab.analysis.regions import ImageRange, region
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED
@@ -26,12 +29,13 @@ class MaskHints(NamedTuple):
     """Each is a mask of the field's type."""
 
     needed: IntFlag  # ticked, and unticking it brings a fault or spoils a repair
-    surplus: (
-        IntFlag  # ticked, and it can be unticked. A stage that only a surplus access needs is in neither.
-    )
+    surplus: IntFlag  # ticked, and a finding advises to drop it
+    too_wide: IntFlag  # ticked, and a finding advises the `narrower` bits in its place
+    spare: IntFlag  # ticked, and safe to untick, but kept: by habit, or as another barrier is to go instead
+    unknown: IntFlag  # ticked, and only what the path does not show may need it
     repairs: IntFlag  # unticked, and ticking it alone removes a hazard
     advised: IntFlag  # the narrowest repair, which may need advised bits of the other masks too
-    narrower: IntFlag  # unticked, and together they could stand in for a needed shorthand
+    narrower: IntFlag  # unticked, and a finding advises them in place of what is `too_wide`
 
 
 class LayoutHints(NamedTuple):
@@ -52,47 +56,82 @@ def _locate(model: Model, step: int, keys: Keys) -> tuple[Site | None, int]:
     return site, 2 if site and site.form is Form.WAIT else 0
 
 
+def _advised_mask(waste: Sequence[Finding], step: int, keys: Keys) -> int | None:
+    """What a mask holds once the findings are followed, where they change it."""
+    for edit in (edit for finding in waste if finding.rule != SPLIT for edit in finding.advice):
+        if isinstance(edit, Remove) and edit.step == step and edit.keys == keys[: len(edit.keys)]:
+            return 0
+        if isinstance(edit, SetValue) and (edit.step, edit.keys) == (step, keys):
+            return int(edit.value)
+    return None
+
+
+def _reach(field: int, mask: int) -> int:
+    """All that a mask stands for."""
+    if field % 2:
+        return scopes.named_accesses(mask)
+    return scopes.named(mask) | (scopes.later if field else scopes.earlier)(mask)
+
+
 class Hints:
-    def __init__(self, trials: Trials) -> None:
-        self._trials, self._model = trials, trials.model
+    """`advice` holds the trials that `waste` was found by. Neither is there while the path has a fault."""
+
+    def __init__(self, trials: Trials, advice: Trials | None, waste: Sequence[Finding]) -> None:
+        self._trials, self._model, self._advice, self._waste = trials, trials.model, advice, waste
         self._near: dict[Site, list[_Mend]] = {}
 
     def mask(self, step: int, keys: Keys) -> MaskHints:
         site, field = _locate(self._model, step, keys)
         kind = Access if field % 2 else Stage
-        if site is None or site.stated is None:
-            return MaskHints(*[kind(0)] * 5)
-        self._trials.effort = EFFORT
-        mends = self._mendable(site)
-        needed, surplus = self._ticked(site, site.stated, field)
-        repairs = advised = 0
-        for mend in mends:
-            advised |= mend.changes.get(site, Bits())[field] & ~site.stated[field]
-        for bit in map(int, members(kind)) if mends else ():
-            changed = site.stated.with_field(field, site.stated[field] | bit)
-            if changed != site.stated and self._may_add(site, field, bit):
-                repairs |= bit if self._trials.mends({site: changed}, [mend.pairs for mend in mends]) else 0
-        narrower = narrowest(self._trials, site.call).get(site, Bits())[field] & ~site.stated[field]
-        narrower = narrower if needed and not (site.legacy and site.form is Form.SIGNAL) else 0
-        return MaskHints(*map(kind, (needed, surplus, repairs, advised, narrower)))
+        found = dict.fromkeys(MaskHints._fields, 0)
+        if site and site.stated:
+            self._trials.effort = EFFORT
+            ticked, advised = site.stated[field], _advised_mask(self._waste, step, keys)
+            kept = ticked if advised is None else advised
+            found["narrower"] = kept & ~ticked
+            for bit in scopes.each_bit(ticked):
+                if bit & ~kept:
+                    is_replaced = _reach(field, bit) & _reach(field, kept & ~ticked)
+                    found["too_wide" if is_replaced else "surplus"] |= bit
+                elif mark := self._kept_because(site, field, bit):
+                    found[mark] |= bit
+            found["repairs"], found["advised"] = self._unticked(site, site.stated, field)
+        return MaskHints(*map(kind, found.values()))
 
-    def _ticked(self, site: Site, stated: Bits, field: int) -> tuple[int, int]:
-        needed = surplus = 0
-        for bit in scopes.each_bit(stated[field]):
-            changes = without_bit(site, field, bit)
-            if self._repair_needs(site, field, bit):
-                needed |= bit
-                continue
-            if self._trials.holds(changes):
-                surplus |= bit
-                continue
-            if field % 2 == 0 and not site.legacy:
-                masks = changes[site]
-                left = masks[field + 1] & scopes.possible_accesses(masks[field])
-                if left != masks[field + 1] and self._trials.holds({site: masks.with_field(field + 1, left)}):
-                    continue
-            needed |= bit
-        return needed, surplus
+    def _unticked(self, site: Site, stated: Bits, field: int) -> tuple[int, int]:
+        mends, repairs, advised = self._mendable(site), 0, 0
+        for mend in mends:
+            advised |= mend.changes.get(site, Bits())[field] & ~stated[field]
+        for bit in map(int, members(Access if field % 2 else Stage)) if mends else ():
+            changed = stated.with_field(field, stated[field] | bit)
+            if changed != stated and self._may_add(site, field, bit):
+                repairs |= bit if self._trials.mends({site: changed}, [mend.pairs for mend in mends]) else 0
+        return repairs, advised
+
+    def _kept_because(self, site: Site, field: int, bit: int) -> str | None:
+        """The mark of a ticked bit that no finding drops. It has none where that could not be decided."""
+        if self._repair_needs(site, field, bit):
+            return "needed"
+        if self._advice and site.step in self._advice.limits.pinned:
+            return "unknown"
+        if not self._can_go(self._trials, site, field, bit):
+            return "needed" if self._trials.effort >= 0 else None
+        if self._advice is None:  # it protects nothing yet, but the repair may need it
+            return None
+        twin = self._advice.model.site(site.step, site.keys)
+        self._advice.effort = EFFORT
+        return "spare" if twin and self._can_go(self._advice, twin, field, bit) else "unknown"
+
+    @staticmethod
+    def _can_go(trials: Trials, site: Site, field: int, bit: int) -> bool:
+        """A stage goes with the accesses that only it allows."""
+        changes = without_bit(site, field, bit)
+        if field % 2 == 0 and not site.legacy:
+            masks = changes[site]
+            changes[site] = masks.with_field(
+                field + 1, masks[field + 1] & scopes.possible_accesses(masks[field])
+            )
+        return trials.holds(changes)
 
     def _repair_needs(self, site: Site, field: int, bit: int) -> bool:
         """A bit of the barrier at fault may protect nothing yet, and still be half of the repair."""

@@ -2,6 +2,7 @@ import pathlib
 
 import click
 
+from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.cli.common import json_option
 from barrierlab.cli.repairing import finish, output_option
 from barrierlab.path.presets import open_path
@@ -14,7 +15,8 @@ from barrierlab.repair.fix import fix
 @json_option
 def command(name: str, output: pathlib.Path | None, as_json: bool) -> None:
     """Remove a path's hazards with the smallest edits. Exits 1 if a fault is left."""
-    repair = fix(open_path(name))
-    finish(
-        repair, output, as_json, "Nothing could be repaired." if repair.remaining else "Nothing to repair."
-    )
+    path = open_path(name)
+    unread = compare_declared(path)
+    repair = fix(path)
+    failed = repair.remaining or repair.possible
+    finish(repair, unread, output, as_json, "Nothing could be repaired." if failed else "Nothing to repair.")

@@ -7,10 +7,19 @@ from typing import Any
 import click
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.differences import Difference, compare
+from barrierlab.analysis.differences import Comparison, Difference, compare
 from barrierlab.analysis.findings import Report
-from barrierlab.cli.check import finding_line, findings_json
+from barrierlab.calls.shaders.declared import compare_declared
+from barrierlab.cli.check import (
+    INCOMPLETE,
+    exit_status,
+    finding_line,
+    findings_json,
+    incomplete_option,
+    summary,
+)
 from barrierlab.cli.common import StepNumbers, device_option, json_option, print_json
+from barrierlab.errors import Refused
 from barrierlab.path import limits
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
@@ -26,16 +35,29 @@ class _Outcome:
     machine: Machine
     verdict: Verdict
     report: Report
-    differences: tuple[Difference, ...]
+    comparison: Comparison | None  # with syncval
     hashes: Hashes  # of the forced order, where there is one
     witnessed: Witnessed | None
 
     @property
+    def differences(self) -> tuple[Difference, ...]:
+        return self.comparison.differences if self.comparison else ()
+
+    @property
     def has_fault(self) -> bool:
-        """The spec decides: a known false alarm is no fault, and a hazard that syncval misses is one."""
+        """The spec decides: a known false alarm is no fault, and a hazard that syncval misses is one.
+
+        What the layer or the bytes show of a guess is as uncertain as the guess.
+        """
+        if self.report.faults:
+            return True
         excused = [each.message for each in self.differences if each.reason]
+        excused += (said for _, said in (self.comparison.agreed if self.comparison else ()))
+        guessed = {step.id for step in self.path.all_steps if step.assumed}
+        guessed |= {finding.second or 0 for finding in self.report.possible_faults}
         errors = (m for m in self.verdict.messages if m.severity == "error" and m not in excused)
-        return bool(self.report.faults) or any(errors) or self.hashes.matched < len(self.hashes.right)
+        wrong_bytes = self.hashes.matched < len(self.hashes.right) and not self.report.possible_faults
+        return wrong_bytes or any(guessed.isdisjoint((m.step, m.prior_step)) for m in errors)
 
 
 def _json(outcome: _Outcome) -> dict[str, Any]:
@@ -65,9 +87,12 @@ def _json(outcome: _Outcome) -> dict[str, Any]:
         "matched": hashes.matched if hashes.right else None,
         "no_reference": hashes.no_reference,
         "messages": messages,
-        "not_checked": verdict.unchecked,
+        "not_checked": [*verdict.unchecked, *outcome.report.unchecked],
+        "complete": outcome.report.complete,
+        "unchecked": outcome.report.unchecked,
         "notes": [note for note in hashes.notes if note not in verdict.unchecked],
         "faults": findings_json(outcome.path, outcome.report.faults),
+        "possible_faults": findings_json(outcome.path, outcome.report.possible_faults),
         "differences": [{"reason": d.reason and d.reason.name, "text": d.text} for d in outcome.differences],
         "witness": witnessed and {"forced": witnessed.hashes is not None, "text": witnessed.caption},
     }
@@ -108,10 +133,12 @@ def _lines(outcome: _Outcome) -> Iterator[str]:
     for message in verdict.messages:
         yield from _message_lines(message, places)
     yield from (f"  {text}" for text in verdict.unchecked)
-    yield f"Analysis: {plural(len(outcome.report.faults), 'fault')}"
-    yield from (f"  {finding_line(finding)}" for finding in outcome.report.faults)
+    report = outcome.report
+    yield f"Analysis: {summary(Report(report.faults_as_stated, report.unchecked))}"
+    yield from (f"  {finding_line(finding)}" for finding in report.faults_as_stated)
     yield from (f"  They differ. {difference.text}" for difference in outcome.differences)
-    yield from (f"  Left out: {text}" for text in outcome.path.left_out)
+    yield from (f"  {text}" for text in report.unchecked)
+    yield from (f"  Approximated: {text}" for text in outcome.path.approximated)
     if outcome.witnessed:
         yield outcome.witnessed.caption
     yield from _hash_lines(outcome.hashes)
@@ -129,21 +156,36 @@ def _lines(outcome: _Outcome) -> Iterator[str]:
     show_default=True,
 )
 @device_option
+@incomplete_option
 @json_option
-def command(name: str, frames: int, forced: bool, validation: str, device: str | None, as_json: bool) -> None:
+def command(
+    name: str,
+    frames: int,
+    forced: bool,
+    validation: str,
+    device: str | None,
+    allow_incomplete: bool,
+    as_json: bool,
+) -> None:
     """Run a path under the validation layer, and hash what it produces."""
     path = open_path(name)
-    with Worker(Validation(validation), device) as worker:
-        verdict, machine = worker.validate(path, frames), worker.machine()
-        witnessed = witness(worker, path, frames=frames) if forced else None
-        hashes = (witnessed and witnessed.hashes) or worker.hash(path, frames, contents=not as_json)
-    report = analyze(path, waste=False)
-    differences: tuple[Difference, ...] = ()
+    report = analyze(path, False, compare_declared(path))
+    try:
+        with Worker(Validation(validation), device) as worker:
+            verdict, machine = worker.validate(path, frames), worker.machine()
+            witnessed = witness(worker, path, frames=frames) if forced else None
+            hashes = (witnessed and witnessed.hashes) or worker.hash(path, frames, contents=not as_json)
+    except Refused as refusal:
+        if report.faults or not report.possible_faults:
+            raise
+        click.echo(f"barrierlab: {refusal} That rests on a guess, so the real frame may be right.", err=True)
+        sys.exit(INCOMPLETE)
+    comparison = None
     if verdict.validation == Validation.SYNC:
-        differences = compare(path, report, verdict.messages, machine.layer, verdict.unchecked).differences
-    outcome = _Outcome(path, machine, verdict, report, differences, hashes, witnessed)
+        comparison = compare(path, report, verdict.messages, machine.layer, verdict.unchecked)
+    outcome = _Outcome(path, machine, verdict, report, comparison, hashes, witnessed)
     if as_json:
         print_json(_json(outcome))
     else:
         click.echo("\n".join(_lines(outcome)))
-    sys.exit(int(outcome.has_fault))
+    sys.exit(exit_status(outcome.has_fault, report.complete, allow_incomplete))

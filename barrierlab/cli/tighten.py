@@ -2,6 +2,7 @@ import pathlib
 
 import click
 
+from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.cli.common import json_option
 from barrierlab.cli.repairing import finish, output_option
 from barrierlab.path.presets import open_path
@@ -14,6 +15,8 @@ from barrierlab.repair.tighten import tighten
 @json_option
 def command(name: str, output: pathlib.Path | None, as_json: bool) -> None:
     """Drop or narrow every barrier, entry and bit that nothing needs. A path with faults stays as it is."""
-    repair = tighten(open_path(name))
+    path = open_path(name)
+    unread = compare_declared(path)
+    repair = tighten(path, unread)
     faulty = "Not tightened, as the path has faults. Run `barrierlab fix` first."
-    finish(repair, output, as_json, faulty if repair.remaining else "Nothing to tighten.")
+    finish(repair, unread, output, as_json, faulty if repair.remaining else "Nothing to tighten.")

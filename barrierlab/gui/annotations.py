@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
+from barrierlab.path.wording import capitalized
 
 
 class Arc(NamedTuple):
@@ -21,7 +22,7 @@ class Arc(NamedTuple):
     @property
     def text(self) -> str:
         if self.finding:
-            return f"{self.kind} hazard: {self.finding.text}"
+            return f"{capitalized(self.finding.title)} hazard: {self.finding.text}"
         later = ", into a later frame" if self.frames_apart else ""
         return f"Safe {self.kind} on {self.resource}{later}. Click to see why."
 
@@ -33,8 +34,8 @@ class Annotations:
     arcs: dict[int, list[Arc]]  # by either end, broken ones first
 
 
-def gravity(finding: Finding) -> tuple[bool, bool, bool]:
-    return not finding.blocks, not finding.kind.is_fault, finding.kind == Kind.NOTE
+def gravity(finding: Finding) -> tuple[bool, ...]:
+    return not finding.is_fault, not finding.blocks, not finding.kind.is_fault, finding.kind == Kind.NOTE
 
 
 def annotate(analysis: Analysis, report: Report) -> Annotations:

@@ -43,6 +43,10 @@ class Mark(Enum):
 
     NEEDED = "•", Tone.ACCENT, "needed"
     SURPLUS = "−", Tone.WARN, "surplus"
+    TOO_WIDE = "↓", Tone.WARN, "too wide"
+    INSTEAD = "=", Tone.WARN, "would do instead"
+    SPARE = "◦", Tone.MUTED, "spare, but kept"
+    UNKNOWN = "?", Tone.MUTED, "may be needed"
     REPAIRS = "+", Tone.GOOD, "would repair"
     WIDER = "+", Tone.MUTED, "would repair, but is wider than needed"
     IMPOSSIBLE = "×", Tone.BAD, "impossible"

@@ -61,7 +61,9 @@ class Step(Model):
     label: Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
     disabled: bool = False
     assumed: bool = False  # an importer guessed it: the real step may do more, or less
-    incomplete: bool = False  # it does all that it states, and may make accesses that an importer cannot see
+    incomplete: bool = (
+        False  # it does all that it states, and more may happen there that an importer cannot see
+    )
 
     @property
     def in_doubt(self) -> bool:

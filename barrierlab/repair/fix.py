@@ -3,6 +3,7 @@
 from collections import Counter
 
 from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
+from barrierlab.analysis.certainty import rests_on_guess
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
@@ -139,15 +140,14 @@ def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
         return Repair(path, (), ())
-    valid, stopped = made_valid(path, events=False)
+    valid, stopped = made_valid(path, False, rests_on_guess(path))
     model = before
     if valid is not path:  # gathered first, so that no hazard is mended by a chain from one call to the next
         count = _invalid(Model(valid))
         model = Model(one_call_per_place(path, valid, lambda joined: _invalid(Model(joined)) <= count))
     model = without_hazards(model)
     if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
-        valid, stopped = made_valid(model.path, events=True)
+        valid, stopped = made_valid(model.path, True, rests_on_guess(model.path))
         model = without_hazards(Model(valid))
     fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
-    repair = repaired(path, fixed, analyze(fixed, waste=False).faults)
-    return repair._replace(notes=(_STOPPED,)) if stopped else repair
+    return repaired(path, fixed, analyze(fixed, waste=False), (_STOPPED,) * stopped)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Move, follow
-from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.findings import Finding, Report
 from barrierlab.path import steps as ops
 from barrierlab.path.compare import Change, compare
 from barrierlab.path.describe import entry_text, masks_text, step_text
@@ -17,7 +17,9 @@ from barrierlab.spec.names import mask_text
 class Repair(NamedTuple):
     path: Path
     changes: tuple[str, ...]  # steps have the numbers that they had before
-    remaining: tuple[Finding, ...]  # the faults of `path`
+    remaining: tuple[Finding, ...]  # the certain faults of `path`
+    possible: tuple[Finding, ...] = ()  # those that rest on a guess
+    notes: tuple[str, ...] = ()  # what the search did not look at
 
 
 def _value_text(value: object) -> str:
@@ -86,11 +88,11 @@ def _sentences(old: Path, new: Path) -> Iterator[str]:
     yield from (f"{capitalized(_change_text(change))}." for change in comparison.settings)
 
 
-def repaired(old: Path, new: Path, remaining: tuple[Finding, ...]) -> Repair:
-    """An `expect` that names a finding described the old path, so it goes."""
+def repaired(old: Path, new: Path, report: Report, notes: tuple[str, ...] = ()) -> Repair:
+    """`report` is of the new path. An `expect` that names a finding described the old path, so it goes."""
     changes = tuple(_sentences(old, new)) if new is not old else ()
     if not changes:
-        return Repair(old, (), remaining)
+        return Repair(old, (), report.faults, report.possible_faults, notes)
     if new.expect and new.expect.verdict != "clean":
         new = new.but(expect=None)
-    return Repair(new, changes, remaining)
+    return Repair(new, changes, report.faults, report.possible_faults, notes)

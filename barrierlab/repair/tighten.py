@@ -1,15 +1,15 @@
-"""The same frame with no barrier, entry or bit to spare."""
+"""The same frame with all advice to remove, narrow or split followed, until none is left."""
+
+from collections.abc import Collection
 
 from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
-from barrierlab.analysis.check import analyze
-from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.analysis.hazards import scopes, transitions
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.narrowing import minimize
 from barrierlab.analysis.hazards.scopes import Form
-from barrierlab.analysis.hazards.serialized import merged_masks
 from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.waste import empty_calls, idle_transitions, is_sound, removal
-from barrierlab.analysis.validity.signals import rest_on_stages
+from barrierlab.analysis.hazards.waste import empty_calls, limits_of_search, splittable
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
@@ -19,18 +19,18 @@ from barrierlab.spec.tables import Access, Stage
 _EFFORT = 100_000
 
 
-def _without_transitions(model: Model) -> Path:
-    """Drops the layout transitions and ownership transfers that nothing needs."""
-    idle = [removal(model, site) for site in idle_transitions(model)]
-    if idle and is_sound(path := follow(model.path, idle), model):
-        return path
-    sites = (site for part in model.parts.values() for site in part.sites)
-    others = [removal(model, site) for site in sites if site.form in (Form.RELEASE, Form.ACQUIRE)]
-    gone: list[Edit] = []
-    for edit in list(dict.fromkeys([*idle, *reversed(others)]))[: _EFFORT // (len(model.parts) or 1)]:
-        if is_sound(follow(model.path, [*gone, edit]), model):
+def _needless_transitions(trials: Trials) -> list[Edit]:
+    model = trials.model
+    idle, transfers = transitions.candidates(trials)
+    gone: list[Edit] = [transitions.removal(model, site) for site in idle]
+    if gone and transitions.is_sound(follow(model.path, gone), model):
+        return gone
+    gone, sites, most = [], [*idle, *transfers], _EFFORT // (len(model.parts) or 1)
+    trials.untried.update(site.step for site in sites[most:])
+    for edit in (transitions.removal(model, site) for site in sites[:most]):
+        if transitions.is_sound(follow(model.path, [*gone, edit]), model):
             gone.append(edit)
-    return follow(model.path, gone) if gone else model.path
+    return gone
 
 
 def _within_graphics(model: Model) -> Path:
@@ -52,37 +52,42 @@ def _within_graphics(model: Model) -> Path:
     return follow(model.path, edits) if edits else model.path
 
 
-def _certain(path: Path) -> Path:
+def _with_real_chains(path: Path) -> Path:
     """Each chain gets a real stage, in which work can be done."""
     model = Model(path)
     if (confined := _within_graphics(model)) is not path:
         confined = without_hazards(Model(confined)).path
-        if not analyze(confined, waste=False).faults:
+        if not analyze(confined, waste=False).faults_as_stated:
             return confined
     return without_hazards(model).path
 
 
-def _round(path: Path) -> Path:
-    model = Model(path)
-    if (lighter := _without_transitions(model)) is not path:
-        return lighter
-    trials = Trials(model)
-    splits = [edit for finding in merged_masks(trials, ()) for edit in finding.advice]
-    trials.effort = _EFFORT // 2 if rest_on_stages(path) else 10 * _EFFORT  # there, every change takes effort
-    minimize(trials, signals=True)
+def _edits(trials: Trials) -> list[Edit]:
+    if gone := _needless_transitions(trials):
+        return gone
+    splits = [edit for finding in splittable(trials, set()) for edit in finding.advice]
+    everything = len(trials.guarded) == sum(len(part.sites) for part in trials.model.parts.values())
+    trials.effort = _EFFORT // 2 if everything else 10 * _EFFORT
+    minimize(trials)
     edits = trials.edits(trials.original, trials.removed)
-    edits += (Remove(finding.second or 0) for finding in empty_calls(model))
-    return follow(path, edits or splits) if edits or splits else path
+    return [*edits, *(Remove(finding.second or 0) for finding in empty_calls(trials.model))] or splits
 
 
-def tighten(path: Path) -> Repair:
-    """A path with faults stays as it is: what protects nothing there may be just what needs mending."""
-    if faults := analyze(path, waste=False).faults:
-        return Repair(path, (), faults)
-    tight, seen = _certain(path), []
-    while tight.all_steps not in seen:
+def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
+    """A path with a certain fault stays as it is. `unread` is as for `Analysis`."""
+    analysis = Analysis(path, unread=unread)
+    report, trials = analysis.report(waste=False), analysis.advice_trials
+    if trials is None:
+        return repaired(path, path, report)
+    tight, seen = path, []
+    if not trials.has_blind_spots and (tight := _with_real_chains(path)) is not path:
+        trials = Analysis(tight, unread=unread).advice_trials
+        assert trials
+    while tight.all_steps not in seen and (edits := _edits(trials)):
         seen.append(tight.all_steps)
-        tighter = _round(tight)
-        if tighter is not tight and not analyze(tighter, waste=False).faults:
-            tight = tighter
-    return repaired(path, tight, analyze(tight, waste=False).faults)
+        tighter = Analysis(follow(tight, edits), unread=unread)
+        verdict = tighter.report(waste=False)
+        if not tighter.advice_trials or len(verdict.possible_faults) > len(report.possible_faults):
+            break
+        tight, report, trials = tighter.path, verdict, tighter.advice_trials
+    return repaired(path, tight, report, tuple(note.text for note in limits_of_search(trials)))

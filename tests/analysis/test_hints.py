@@ -1,6 +1,7 @@
 import pytest
 
 from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.analysis.validity.masks import valid_accesses
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
 from barrierlab.spec.names import bits
@@ -17,6 +18,16 @@ def hints(path, number, *keys):
 
 def layout_hints(path, number, key):
     return Analysis(path).layout_hints(path.steps[number - 1].id, ("barriers", 0, key))
+
+
+def without(path, step, keys, bit):
+    """A stage goes with the accesses that only it allows."""
+    path = toggled(path, step, keys, bit)
+    if keys[-1] in ("src_stage", "dst_stage"):
+        beside, stated = (*keys[:-1], keys[-1].replace("stage", "access")), path.step(step)
+        left = value_at(stated, beside) & valid_accesses(value_at(stated, keys))
+        path = edits.set_value(path, step, beside, left)
+    return path
 
 
 def test_the_box_that_repairs_stage_miss_is_marked():
@@ -42,15 +53,22 @@ def test_a_wait_stage_has_hints_too():
     assert hints(case("timeline_wait_stage"), 4, "wait", 0, "stage").advised == Stage.COPY
 
 
-def test_a_surplus_access_is_marked_before_its_stage():
+def test_a_surplus_access_and_its_stage_are_both_marked():
     stage, access = (hints(preset("widemask"), 4, "barriers", 0, key) for key in ("dst_stage", "dst_access"))
     assert (access.needed, access.surplus) == (Access.TRANSFER_READ, Access.COLOR_ATTACHMENT_WRITE)
-    assert (stage.needed, stage.surplus) == (Stage.COPY, Stage.NONE)
+    assert (stage.needed, stage.surplus) == (Stage.COPY, Stage.COLOR_ATTACHMENT_OUTPUT)
 
 
-def test_a_shorthand_shows_what_could_stand_in_for_it():
+def test_a_shorthand_is_too_wide_and_shows_what_would_do():
     found = hints(preset("conservative"), 4, "barriers", 0, "src_stage")
-    assert (found.needed, found.narrower) == (Stage.ALL_COMMANDS, Stage.CLEAR)
+    assert (found.needed, found.too_wide, found.narrower) == (Stage.NONE, Stage.ALL_COMMANDS, Stage.CLEAR)
+    found = hints(preset("conservative"), 4, "barriers", 0, "dst_access")
+    assert (found.too_wide, found.surplus) == (Access.MEMORY_READ, Access.MEMORY_WRITE)
+
+
+def test_the_test_stage_that_a_lesson_teaches_is_spare_and_not_surplus():
+    found = hints(preset("shadow_map"), 5, "barriers", 0, "src_stage")
+    assert (found.needed, found.spare) == (Stage.LATE_FRAGMENT_TESTS, Stage.EARLY_FRAGMENT_TESTS)
 
 
 def test_a_disabled_step_has_no_hints():
@@ -65,8 +83,8 @@ def test_each_hint_holds_when_its_box_is_clicked(name):
     for step, keys in mask_places(right) if right.api == "sync2" else ():
         found = analysis.hints(step, keys)
         for bit in bits(value_at(right.step(step), keys)):
-            fine = not analyze(toggled(right, step, keys, bit), waste=False).findings
-            assert fine == bool(bit & found.surplus), (keys, bit)
+            fine = not analyze(without(right, step, keys, bit), waste=False).findings
+            assert bit & (found.surplus | found.spare if fine else found.needed | found.too_wide), (keys, bit)
     analysis = Analysis(wrong)
     for step, keys in mask_places(wrong):
         for bit in bits(analysis.hints(step, keys).repairs):

@@ -8,7 +8,8 @@ from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.names import bits
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.scopes import FRAGMENT_TESTS
+from barrierlab.spec.tables import Access, Stage
 from tests.analysis.scenarios import FRAGMENT_READS, ON_COLOR, SCENARIOS, VERTEX_READS
 from tests.analysis.scenes import (
     barrier,
@@ -28,11 +29,25 @@ from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import mask_places, toggled
 from tests.support import preset
 
+ATTACHMENT_ACCESSES = [
+    Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE,
+    Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE,
+]
+
+
+def is_habit(mask, field, bit):
+    """Both test stages, an attachment's read beside its write, and a mere spelling of no stage."""
+    partners = [FRAGMENT_TESTS] if field.endswith("stage") else ATTACHMENT_ACCESSES * (field == "dst_access")
+    nothing = {"src_stage": Stage.TOP_OF_PIPE, "dst_stage": Stage.BOTTOM_OF_PIPE}.get(field)
+    return bit is nothing or any(bit & both and mask & both == both for both in partners)
+
 
 def lighter(path):
-    """The path without each bit, and without each entry."""
+    """The path without each bit that is no habit, and without each entry."""
     for id, keys in mask_places(path):
-        yield from (toggled(path, id, keys, bit) for bit in bits(value_at(path.step(id), keys)))
+        mask = value_at(path.step(id), keys)
+        if keys[0] != "signal" or not mask & Stage.ALL_COMMANDS:
+            yield from (toggled(path, id, keys, b) for b in bits(mask) if not is_habit(mask, keys[-1], b))
         if keys[-1] == "src_stage":
             items = value_at(path.step(id), keys[:1])
             yield edits.set_value(path, id, keys[:1], items[: keys[1]] + items[keys[1] + 1 :])

@@ -12,6 +12,7 @@ from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.parts import Copy, Pair, Site, Touch
 from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.hazards.timeline import Part, Timeline
+from barrierlab.analysis.regions import Region
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.validity.queues import Stream, streams_of
 from barrierlab.path.mentions import Keys
@@ -40,7 +41,12 @@ class Model:
 
     @cached_property
     def idle_sites(self) -> list[Site]:
-        """In order, the entries of barriers that protect nothing, and of events with no transition."""
+        """In order, the entries of barriers that protect nothing, and of events with no transition.
+
+        There are none where something that the path does not show may need them.
+        """
+        if not self.path.repeat or self.path.has_gaps or self.upper_bounds:
+            return []
         used = {link.dst_site for pair in self.pairs for chain in pair.chains or () for link in chain}
         return [
             site
@@ -49,6 +55,12 @@ class Model:
             if not any(site.transfers or (site in used and site.form is Form.BARRIER) for site in part.sites)
             for site in part.sites
         ]
+
+    @cached_property
+    def upper_bounds(self) -> set[tuple[int, Region]]:
+        """The accesses that may be smaller than stated, or not happen, by step and range."""
+        found = ((placed, use) for stream in self.streams for placed, uses in stream for use in uses)
+        return {(placed.step.id, use.part) for placed, use in found if use.accessed}
 
     @cached_property
     def event_steps(self) -> Counter[str]:

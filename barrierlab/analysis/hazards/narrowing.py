@@ -7,21 +7,29 @@ from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.parts import Site
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import wanted_pair
-from barrierlab.analysis.hazards.trials import Trials
+from barrierlab.analysis.hazards.trials import Trials, is_whole
 from barrierlab.analysis.hazards.widening import allowed_stages
 from barrierlab.path import steps as ops
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.scopes import FRAGMENT_TESTS
+from barrierlab.spec.tables import Access, Stage
 
 _SEMAPHORES = (Form.SIGNAL, Form.WAIT)
 _OPTIONAL_SHADERS = int(
     Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
 )
 _SHORTHANDS = tuple(map(int, (Stage.VERTEX_INPUT, Stage.ALL_GRAPHICS, Stage.ALL_COMMANDS)))
+# By field. Naming both is a habit worth keeping: the other is needed as soon as a load or store op changes.
+_PARTNERS = (
+    (0, int(FRAGMENT_TESTS)),
+    (2, int(FRAGMENT_TESTS)),
+    (3, int(Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE)),
+    (3, int(Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE)),
+)
 
 
 def required(trials: Trials, site: Site) -> Bits:
     """The bits that the present chains ask of a site."""
-    masks = [0, 0, 0, 0]
+    masks = list(trials.limits.floors.get(site, Bits()))
     joints: dict[tuple[int, int, int, int], None] = {}
     for link in site.links:
         for pair, chain in trials.dependents(link):
@@ -141,16 +149,40 @@ def _keeps_accesses(masks: Bits, field: int) -> bool:
     return not masks[field + 1] & ~scopes.possible_accesses(masks[field])
 
 
+def _with_partners(was: Bits, now: Bits) -> Bits:
+    for field, partners in _PARTNERS:
+        if now[field] & partners:
+            now = now.with_field(field, now[field] | was[field] & partners)
+    return now
+
+
+def _same_meaning(site: Site, was: Bits) -> bool:
+    """Whether a site's masks differ from `was` only in spelling, as TOP_OF_PIPE and NONE do as a source."""
+    now = site.issued or Bits()
+    if site.form is Form.WAIT:
+        return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
+    stages = all(scopes.named(was[n]) == scopes.named(now[n]) for n in (0, 2))
+    accesses = all(scopes.named_accesses(was[n]) == scopes.named_accesses(now[n]) for n in (1, 3))
+    scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
+    return stages and accesses and scope
+
+
 def narrow(trials: Trials, call: list[Site]) -> None:
+    """Leaves three things as they are: partners, a signal that waits for every command, and spelling."""
     site, was = call[0], call[0].stated
-    if site.legacy and site.form is Form.SIGNAL:  # vkQueueSubmit has no mask for it
+    if site.step in trials.limits.pinned or (site.form is Form.SIGNAL and is_whole(site)):
         return
+    before = {other: (other.stated, other.issued) for other in call if other.stated and other.issued}
     wanted = narrowest(trials, call)
     if any(masks != other.issued for other, masks in wanted.items()):
         trials.holds(wanted, keep=True)
     _drop_bits(trials, call)
     if site.form in _SEMAPHORES and was is not None:
         _name_all(trials, site, was)
+    changed = {other: other.stated for other in before if other.stated and other.stated != before[other][0]}
+    trials.widen({other: _with_partners(before[other][1], now) for other, now in changed.items()})
+    if all(_same_meaning(other, before[other][1]) for other in changed):
+        trials.widen({other: before[other][0] for other in changed})
 
 
 def _name_all(trials: Trials, site: Site, was: Bits) -> None:
@@ -177,8 +209,8 @@ def events_of(trials: Trials) -> dict[str, list[int]]:
     return events
 
 
-def minimize(trials: Trials, signals: bool) -> None:
-    """Leaves the changes kept in `trials`. Without `signals`, semaphore signals stay as they are.
+def minimize(trials: Trials) -> None:
+    """Leaves the changes kept in `trials`. Findings, the grids' marks and `tighten` all come from this.
 
     Later sites go first: chains take the earliest link that serves, so most later ones have none to lose.
     Waits narrow before barriers, or a wait at ALL_COMMANDS would let the barriers after it wait for nothing.
@@ -196,13 +228,4 @@ def minimize(trials: Trials, signals: bool) -> None:
     calls = list({id(site.call): site.call for site in sites}.values())
     order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
     for call in sorted(calls, key=lambda call: order.get(call[0].form, 1)):
-        if signals or call[0].form is not Form.SIGNAL:
-            narrow(trials, call)
-
-
-def same_meaning(was: Bits, now: Bits) -> bool:
-    """Whether masks differ only in spelling, as TOP_OF_PIPE and NONE do as a source."""
-    stages = all(scopes.named(was[n]) == scopes.named(now[n]) for n in (0, 2))
-    accesses = all(scopes.named_accesses(was[n]) == scopes.named_accesses(now[n]) for n in (1, 3))
-    scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
-    return stages and accesses and scope
+        narrow(trials, call)

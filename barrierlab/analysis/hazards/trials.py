@@ -1,7 +1,8 @@
 """Tries other masks on a judged path, proving again only the pairs whose chains they touch."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from barrierlab.analysis import validity
 from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
@@ -26,6 +27,21 @@ def is_possible(masks: Bits | None) -> bool:
     return not masks.src_access & ~src and not masks.dst_access & ~dst
 
 
+def is_whole(site: Site) -> bool:
+    """Whether a semaphore signal waits for every command, or a wait holds back every command."""
+    masks = site.issued or Bits()
+    return bool(masks.src_stage & scopes.ALL_AS_SOURCE or masks.dst_stage & scopes.ALL_AS_DESTINATION)
+
+
+class Limits(NamedTuple):
+    """What must hold beside the pairs of the model, where a path does not show all that it is part of."""
+
+    stated: Model  # of the path itself, where the trials run on its worst case
+    floors: Mapping[Site, Bits] = {}  # these sites stay, with these bits. A wait among them keeps some stage
+    pinned: Collection[int] = ()  # steps that are neither removed nor moved
+    pairs: Sequence[Pair] = ()
+
+
 def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.first, finding.second, finding.resource
 
@@ -34,17 +50,21 @@ class Trials:
     """Whoever keeps a change calls `undo` before the model is used for anything else.
 
     Valid usage rests on some masks too, which are `guarded`: a change to them is put to the rules of valid
-    usage as a whole path. `effort` is how many steps those may look at in all. Past it, such masks stay.
+    usage as a whole path. `effort` is how many steps those may look at in all. Past it, such masks stay, and
+    their steps are noted in `untried`.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, limits: Limits | None = None) -> None:
+        self.model, self.limits = model, limits or Limits(model)
+        self.path = self.limits.stated.path  # the one that edits apply to
+        self.has_blind_spots = limits is not None
         self.effort = 0
+        self.untried: set[int] = set()
         self.original: dict[Site, Bits | None] = {}  # of the sites with a kept change
         self.removed: set[int] = set()  # steps that go although they have no site
         self.entangled = False  # the kept changes hold together, but perhaps not each alone
         self._chains: dict[Pair, tuple[Chain, ...] | None] = {}
-        for pair in model.pairs:
+        for pair in (*model.pairs, *self.limits.pairs):
             self._note(pair)
 
     @staticmethod
@@ -57,11 +77,13 @@ class Trials:
     def guarded(self) -> set[Site]:
         """Self-dependencies, barriers within passes, and all around an event that is reset or set again.
 
-        Where queues take turns with a semaphore, any mask may be what orders its signals.
+        Where queues take turns with a semaphore, any mask may be what orders its signals, unless each signal
+        waits for every command: then it meets any stage of an earlier wait by itself.
         """
         parts = list(self.model.timeline.parts.values())
-        if signals.rest_on_stages(self.model.path):
-            return {site for part in parts for site in part.sites}
+        every = [site for part in parts for site in part.sites]
+        if self._orders_signals and not all(is_whole(site) for site in every if site.form is Form.SIGNAL):
+            return set(every)
         found = {
             site
             for part in parts
@@ -81,8 +103,26 @@ class Trials:
         return found
 
     @cached_property
+    def _orders_signals(self) -> bool:
+        return signals.rest_on_stages(self.path)
+
+    def _is_guarded(self, site: Site) -> bool:
+        if self._orders_signals and site.form in (Form.WAIT, Form.SIGNAL):
+            meets = site.second.stages & scopes.DEVICE if site.form is Form.WAIT else is_whole(site)
+            return not meets or site in self.guarded
+        return site in self.guarded
+
+    def _is_below_floor(self, site: Site) -> bool:
+        floor = self.limits.floors.get(site)
+        if floor is None or site.issued is None:
+            return floor is not None
+        return any(floor.without(site.issued)) or (
+            site.form is Form.WAIT and not site.second.stages & scopes.DEVICE
+        )
+
+    @cached_property
     def _known(self) -> set[object]:
-        return set(map(_identity, self.model.invalid))
+        return set(map(_identity, self.limits.stated.invalid))
 
     def dependents(self, link: Link) -> Iterator[tuple[Pair, Chain]]:
         for pair in link.pairs:
@@ -111,6 +151,8 @@ class Trials:
         proved: dict[Pair, tuple[Chain, ...]] = {}
         if any(is_possible(was) and not is_possible(site.issued) for site, was in reissued.items()):
             return None
+        if self.limits.floors and any(map(self._is_below_floor, reissued)):
+            return None
         for link in (link for site in reissued for link in site.links):
             for pair, _ in self.dependents(link):
                 if pair not in proved:
@@ -118,13 +160,23 @@ class Trials:
                     if chains is None:
                         return None
                     proved[pair] = chains
-        return proved
+        # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
+        idle = {
+            k
+            for s in reissued
+            if s.form is Form.WAIT and not s.second.stages & scopes.DEVICE
+            for k in s.links
+        }
+        chained = (link for chains in proved.values() for chain in chains for link in chain)
+        return proved if not idle or idle.isdisjoint(chained) else None
 
     def holds(self, changes: Changes, keep: bool = False, remove: Collection[int] = ()) -> bool:
         """Whether the changes bring no new fault. If so, and with `keep`, they stay."""
+        if any(step in self.limits.pinned for step in (*remove, *(site.step for site in changes))):
+            return False
         before, reissued = self._state(changes)
         proved = self._reprove(reissued)
-        guarded = not self.guarded.isdisjoint(changes)
+        guarded = any(map(self._is_guarded, changes))
         if proved is not None and guarded and not self._is_valid(before, remove):
             proved = None
         if proved is None or not keep:
@@ -140,6 +192,10 @@ class Trials:
             self._note(pair)
         return True
 
+    def widen(self, changes: Changes) -> None:
+        """Gives back some of what the last kept changes took, which needs no proof."""
+        self._state(changes)
+
     def mends(self, changes: Changes, hazards: list[list[Pair]]) -> bool:
         """Whether the changes remove one of these hazards, by making each of its pairs safe."""
         before, _ = self._state(changes)
@@ -153,9 +209,10 @@ class Trials:
     def _is_valid(self, before: Changes, remove: Collection[int]) -> bool:
         self.effort -= len(self.model.parts)
         if self.effort < 0:
+            self.untried.update(site.step for site in before)
             return False
         edits = self.edits({**before, **self.original}, {*self.removed, *remove})
-        return self._known.issuperset(map(_identity, validity.check(follow(self.model.path, edits))))
+        return self._known.issuperset(map(_identity, validity.check(follow(self.path, edits))))
 
     def edits(self, original: Changes, removed: Collection[int] = ()) -> list[Edit]:
         """What turns sites that stated `original` into what they state now. A call left empty goes."""

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from barrierlab.analysis.findings import Finding
+from barrierlab.calls.shaders.declared import compare_declared
+from barrierlab.errors import BadInput
 from barrierlab.gui.actions import make_action
 from barrierlab.gui.answers.dialogs import show_preview
 from barrierlab.gui.jobs import Job
@@ -18,9 +20,22 @@ from barrierlab.words import plural
 from barrierlab.worker.client import Worker
 from barrierlab.worker.witness import Witnessed, witness
 
-REPAIRS: dict[str, Callable[[Path], Repair]] = {"Fix": fix, "Tighten": tighten}
 _MOST_LINES = 10
 _BRIEF_CHARACTERS = 160
+
+
+def unread_glsl(path: Path) -> frozenset[int] | None:
+    """As `Analysis` takes it. GLSL that does not compile or fit stays unread, and the run says why."""
+    try:
+        return compare_declared(path)
+    except BadInput:
+        return None
+
+
+REPAIRS: dict[str, Callable[[Path], Repair]] = {
+    "Fix": fix,
+    "Tighten": lambda path: tighten(path, unread_glsl(path)),
+}
 
 
 def summary(repair: Repair, brief: bool = False) -> str:
@@ -34,7 +49,7 @@ def summary(repair: Repair, brief: bool = False) -> str:
         lines.append(
             f"{plural(len(repair.remaining), 'fault')} left to mend by hand: {repair.remaining[0].text}"
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, *repair.notes])
 
 
 def _apply(lab: Lab, title: str, old: Path, repair: Repair) -> None:
@@ -164,7 +179,7 @@ def make_answer_actions(lab: Lab) -> None:
 def _enable(lab: Lab) -> None:
     report = lab.results.report.value
     for names, enabled in (
-        (("fix", "preview-fix"), report and report.faults),
+        (("fix", "preview-fix"), report and report.faults_as_stated),
         (("tighten", "preview-tighten"), report and not report.faults),
         (("next", "previous"), report and report.findings),
         (("witness",), report and lab.results.machine),

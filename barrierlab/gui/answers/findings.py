@@ -11,30 +11,32 @@ from barrierlab.analysis.advice import follow
 from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.gui.answers import commands
 from barrierlab.gui.answers.cards import Card, CardList, Link
-from barrierlab.gui.answers.section import Heading, detail_label, has_gaps, show_detail, subject_links
+from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.answers.why import Chain, chains
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.theme import Tone, icon, kind_icon, kind_tone
-from barrierlab.path.model import Path
+from barrierlab.path.wording import capitalized
 from barrierlab.repair.result import Repair
 from barrierlab.words import plural
 
 _PREVIEWED_STEPS = 500  # past this, a repair takes too long to start on a mere hover
 
 
-def _headline(path: Path, report: Report) -> tuple[str, Tone]:
-    kinds = Counter(finding.kind for finding in report.findings)
+def _headline(report: Report) -> tuple[str, Tone]:
+    kinds = Counter(finding.kind for finding in report.faults)
     hazards = sum(count for kind, count in kinds.items() if kind.is_hazard)
     faults = [plural(hazards, "hazard")] * bool(hazards)
     faults += [f"{kinds[kind]:,} {kind}" for kind in (Kind.INVALID, Kind.UNDEFINED) if kinds[kind]]
     if faults:
         return ", ".join(faults), Tone.BAD
-    if has_gaps(path):
-        return "No known fault", Tone.WARN
-    return "Safe, with waste" if kinds[Kind.WASTE] else "No fault", Tone.GOOD
+    if report.possible_faults:
+        return plural(len(report.possible_faults), "possible fault"), Tone.WARN
+    if not report.complete:
+        return "Not wholly checked", Tone.WARN
+    return "Safe, with waste" if report.of_kind(Kind.WASTE) else "No fault", Tone.GOOD
 
 
 class RepairButton(QToolButton):
@@ -107,8 +109,9 @@ class FindingsSection(Panel):
             self.heading.show_state(*(("Not analyzed", Tone.WARN) if detail else ("Analyzing…", Tone.MUTED)))
             self.repair.offer(self.repair.text().lower() or "fix", False)
         else:
-            self.heading.show_state(*_headline(path, report))
-            self.repair.offer("fix" if report.faults else "tighten", True)
+            self.heading.show_state(*_headline(report))
+            mendable = report.faults or any(finding.advice for finding in report.possible_faults)
+            self.repair.offer("fix" if mendable else "tighten", True)
             if not report.findings and not self._chains and path.all_steps:
                 detail = self._hint()
         show_detail(self.detail, detail)
@@ -168,8 +171,8 @@ class FindingsSection(Panel):
         apart = (Link(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
         return Card(
             kind_icon(finding.kind),
-            finding.kind if finding.kind.is_hazard else finding.kind.capitalize(),
-            kind_tone(finding.kind),
+            capitalized(finding.title),
+            kind_tone(finding.kind, finding.certain),
             f"{finding.text}\n{finding.vuid}" if finding.vuid else finding.text,
             subject_links(lab, places, finding.resource, finding.first, finding.second) + apart,
             (Link("apply", take_advice),) if finding.advice else (),

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
+from barrierlab.gui.code_spans import without_backticks
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tool_button
 from barrierlab.gui.panel import Bars
@@ -51,10 +52,12 @@ class GapsDialog(QDialog):
 
     def _fill(self, path: Path) -> None:
         places = path.places()
-        for sentence in path.left_out:
+        for sentence in map(without_backticks, path.left_out):
             QListWidgetItem(icon("eye-off-outline", Tone.WARN), f"Left out: {sentence}", self.list)
-        for step in (step for step in path.all_steps if step.assumed):
-            text = f"Assumed: {places[step.id]}, {step_text(step)}"
+        for sentence in map(without_backticks, path.approximated):
+            QListWidgetItem(icon("approximately-equal"), f"Approximated: {sentence}", self.list)
+        for step in (step for step in path.all_steps if step.in_doubt):
+            text = f"{'Assumed' if step.assumed else 'Incomplete'}: {places[step.id]}, {step_text(step)}"
             QListWidgetItem(icon("help-circle-outline"), text, self.list).setData(_STEP, step.id)
 
     def _select(self, item: QListWidgetItem | None) -> None:
@@ -91,10 +94,11 @@ class ImportBanner(Strip):
 
     def _refresh(self) -> None:
         path = self._lab.path
-        assumed = sum(step.assumed for step in path.all_steps)
+        doubtful, sentences = sum(step.in_doubt for step in path.all_steps), path.left_out + path.approximated
         gaps = [f"{plural(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
-        gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
-        first = " ".join(path.left_out[0].split()) if path.left_out else ""
+        gaps += [f"the accesses of {plural(doubtful, 'step')} assumed"] * bool(doubtful)
+        gaps = gaps or [plural(len(path.approximated), "approximation")] * bool(path.approximated)
+        first = " ".join(sentences[0].split()) if sentences else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
         if self._from_message:
             self.say("A stand-in for the message, not your frame", f"{_OF_A_MESSAGE} {capitalized(first)}")

@@ -61,7 +61,6 @@ def hinted(analysis: Analysis, part: Part) -> Marks:
     if part.owner.disabled:
         return marks
     path, id, record = analysis.path, part.owner.id, value_at(part.owner, part.keys)
-    broken = bool(analysis.report().faults)  # a bit that protects nothing yet may be needed by the repair
     for kind, fields in fields_of(path, part).items():
         for field in fields:
             if kind is Layout:
@@ -74,11 +73,15 @@ def hinted(analysis: Analysis, part: Part) -> Marks:
             hints = analysis.hints(id, (*part.keys, field))
             for mask, mark in (
                 (hints.needed, Mark.NEEDED),
-                (hints.surplus, None if broken else Mark.SURPLUS),
+                (hints.surplus, Mark.SURPLUS),
+                (hints.too_wide, Mark.TOO_WIDE),
+                (hints.narrower, Mark.INSTEAD),
+                (hints.spare, Mark.SPARE),
+                (hints.unknown, Mark.UNKNOWN),
                 (hints.repairs, Mark.WIDER if hints.advised else Mark.REPAIRS),
                 (hints.advised, Mark.REPAIRS),
             ):
-                marks |= {(field, bit): mark for bit in bits(mask) if mark}
+                marks |= {(field, bit): mark for bit in bits(mask)}
             if kind is Stage:
                 marks |= {(field, bit): Mark.IMPOSSIBLE for bit in _foreign_stages(path, part)}
     return marks

@@ -61,7 +61,7 @@ class Hazard:
         guesses = (
             _GUESSED.format(**side._asdict()) for side in (self.said.first, self.said.second) if side.guessed
         )
-        found = [f for f in analyze(path, waste=False).faults if f.kind == self.kind]
+        found = [f for f in analyze(path, waste=False).faults_as_stated if f.kind == self.kind]
         if not found:
             return "the lab has no two commands that raise this hazard."
         nearest = []

@@ -70,4 +70,5 @@ def read_barriers(text: str, source: str = "paste") -> Pasted:
         raise BadInput(f"{source}:{problem.line}: {problem}") from None
     if event_lines:
         converter.tell(f"Line {event_lines[0]}: events and their barriers are left out.")
+    steps = tuple(step.but(incomplete=converter.incomplete) for step in steps)
     return Pasted(steps, language, tuple(converter.notes), converter.is_image, converter.transfers)

@@ -25,12 +25,15 @@ _SYNC2_NAME = re.compile(r"_2_|Flag(Bit)?s2")
 @dataclass
 class Converter:
     notes: dict[str, None] = field(default_factory=dict)
+    incomplete: bool = False
     is_image: dict[str, bool] = field(default_factory=dict)
     # By the entry's step id and index: how the paste spells its two queue families.
     transfers: dict[tuple[int, int], tuple[str, str]] = field(default_factory=dict)
 
-    def tell(self, sentence: str) -> None:
+    def tell(self, sentence: str, may_cure: bool = True) -> None:
+        """`may_cure` is for what, if it were known, might remove a fault that the barriers seem to have."""
         self.notes[sentence] = None
+        self.incomplete |= may_cure
 
     def step(self, call: Call) -> Barrier:
         shared = None
@@ -56,7 +59,8 @@ class Converter:
         if omitted and "subresourceRange" not in struct.fields:
             self.tell(
                 f"Line {struct.line}: the barrier sets no {' or '.join(omitted)}. It is taken to cover "
-                "everything, but if your program omits that too, it is 0, which Vulkan does not allow."
+                "everything, but if your program omits that too, it is 0, which Vulkan does not allow.",
+                may_cure=False,
             )
 
     def _transfer(self, struct: Struct) -> tuple[str, str] | None:

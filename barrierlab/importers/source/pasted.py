@@ -82,7 +82,7 @@ class Pasted:
         return SWAPCHAIN if acquires and self.is_image[name] and re.search("(?i)swap_?chain", name) else None
 
     def as_path(self) -> Path:
-        """The barriers between stand-in commands."""
+        """The barriers between stand-in commands. What else the program does around them is not known."""
         api, kinds = self.steps[0].api or "sync2", self._family_kinds()
         guesses = (
             f"The queue family `{family}` is taken for a {kind} family."
@@ -99,7 +99,7 @@ class Pasted:
         queues = {str(kind): Queue(family=kind) for kind in kinds.values() if kind != "graphics"}
         path = named.into(Path(api=api, queues=queues), 0)
         scene = Scene(dict(path.buffers), dict(path.images), queues=queues)
-        steps = surrounded(scene, tuple(step for step in path.steps if isinstance(step, Barrier)))
+        steps = surrounded(scene, tuple(s.but(incomplete=True) for s in path.steps if isinstance(s, Barrier)))
         about = _ABOUT.format(language=self.language)
         return scene.path(
             steps, title="Pasted barriers", about=about, api=api, repeat=False, left_out=path.left_out

@@ -1,0 +1,144 @@
+"""Decides which faults of an incomplete path are certain, and says what could not be checked.
+
+A fault is certain only if it holds however the unknown parts turn out. The other reading of such a path,
+for advice, is in `hazards.blind_spots`.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+
+from barrierlab.analysis.accesses import Use, uses
+from barrierlab.analysis.findings import Finding, Kind, Side
+from barrierlab.analysis.regions import shared_spans, spans
+from barrierlab.analysis.stream import Placed, walk
+from barrierlab.path import steps as ops
+from barrierlab.path.model import Path
+from barrierlab.words import plural
+
+_SYNCHRONIZATION = (
+    ops.Barrier
+    | ops.SetEvent
+    | ops.WaitEvent
+    | ops.ResetEvent
+    | ops.BeginRenderPass
+    | ops.Submit
+    | ops.Acquire
+    | ops.Present
+    | ops.HostWait
+    | ops.WaitIdle
+)
+
+
+class _Guesses:
+    def __init__(self, path: Path, unread: Collection[int], available: Callable[[Finding], bool]) -> None:
+        self._path, self._unread, self._available = path, unread, available
+
+    @cached_property
+    def _placed(self) -> list[Placed]:
+        return [*walk(self._path, self._path.setup), *walk(self._path, self._path.steps)]
+
+    @cached_property
+    def _index(self) -> dict[int, int]:
+        return {placed.step.id: index for index, placed in enumerate(self._placed)}
+
+    @cached_property
+    def _guessed_synchronization(self) -> list[int]:
+        steps = (placed.step for placed in self._placed)
+        return [n for n, step in enumerate(steps) if step.in_doubt and isinstance(step, _SYNCHRONIZATION)]
+
+    @cached_property
+    def _unseen_accesses(self) -> list[int]:
+        steps = (placed.step for placed in self._placed)
+        return [n for n, step in enumerate(steps) if step.in_doubt or step.id in self._unread]
+
+    def _at(self, step: int | None) -> Placed | None:
+        return self._placed[self._index[step]] if step in self._index else None
+
+    def _any_between(self, indices: list[int], finding: Finding) -> bool:
+        """A submit stands behind its commands, and its waits come before them."""
+        first, second = self._at(finding.first), self._at(finding.second)
+        if finding.frames_apart or second is None:
+            return bool(indices)
+        ends = [self._index[placed.step.id] if placed else 0 for placed in (first, second)]
+        if first is None or first.submit is not second.submit:
+            ends += [self._index[p.submit.id] for p in (first, second) if p and p.submit]
+        return bisect_left(indices, min(ends)) < bisect_right(indices, max(ends))
+
+    def _upper_bounds(self, step: int | None, resource: str | None) -> list[Use]:
+        placed = self._at(step)
+        found = uses(self._path, placed) if placed else ()
+        return [use for use in found if use.accessed and use.part.name == resource]
+
+    def _accessed(self, side: Side) -> set[str | None]:
+        bounds = self._upper_bounds(side.step, side.part.name)
+        return {use.accessed for use in bounds if (use.part, use.access) == (side.part, side.access)}
+
+    def _may_not_meet(self, a: Side, b: Side) -> bool:
+        """Two accesses are sure to meet if each is sure to happen, and one covers all of the other."""
+        of_a, of_b = self._accessed(a), self._accessed(b)
+        if "possibly" in of_a | of_b or (of_a and of_b):
+            return True
+        if not of_a and not of_b:
+            return False
+        partly, wholly = (spans(self._path, side.part) for side in ((a, b) if of_a else (b, a)))
+        return tuple(shared_spans(partly, wholly)) != partly
+
+    def __call__(self, finding: Finding) -> bool:
+        if not finding.kind.is_fault:
+            return False
+        if "AccessMask-" in (finding.vuid or ""):  # an access outside its stages is wrong wherever it stands
+            return False
+        if any(placed and placed.step.assumed for placed in map(self._at, (finding.first, finding.second))):
+            return True
+        if finding.kind == Kind.INVALID and not finding.when_run:
+            return any(u.accessed == "possibly" for u in self._upper_bounds(finding.second, finding.resource))
+        if self._any_between(self._guessed_synchronization, finding):
+            return True
+        unseen = bool(self._path.left_out) or self._any_between(self._unseen_accesses, finding)
+        if finding.earlier and finding.later:
+            # An unseen read of the first write would stand in for the second one's access scope.
+            excused = unseen and finding.kind == Kind.WAW and self._available(finding)
+            return excused or self._may_not_meet(finding.earlier, finding.later)
+        bounds = self._upper_bounds(finding.second, finding.resource)
+        if finding.kind == Kind.UNDEFINED:  # an unseen write may define them, and a partial discard not all
+            return unseen or bool(bounds or self._upper_bounds(finding.first, finding.resource))
+        return any(use.accessed == "possibly" for use in bounds)
+
+
+def rests_on_guess(
+    path: Path, unread: Collection[int] = (), available: Callable[[Finding], bool] = lambda _: True
+) -> Callable[[Finding], bool]:
+    """A test of whether a fault would go if the unknown parts of the path turned out well.
+
+    `unread` holds the steps whose GLSL may differ from their declared uses. `available` tells of a WAW
+    hazard whether its first write is made available, and ordered before the second.
+    """
+    return _Guesses(path, unread, available)
+
+
+def _steps_text(path: Path, steps: list[int]) -> str:
+    return path.places()[steps[0]] + (f" and {len(steps) - 1:,} more" if len(steps) > 1 else "")
+
+
+def gaps(path: Path, unread: Collection[int]) -> Iterator[Finding]:
+    """A note for each thing that analysis could not see."""
+    for sentence in path.left_out:
+        yield Finding(Kind.NOTE, f"Left out by the import, and not checked: {sentence}", rule="left-out")
+    in_doubt = [step for step in path.all_steps if step.in_doubt]
+    if steps := [step.id for step in in_doubt if step.assumed]:
+        text = f"What {_steps_text(path, steps)} {'does' if len(steps) == 1 else 'do'} is assumed, not known."
+        yield Finding(Kind.NOTE, text, second=steps[0], rule="assumed")
+    if steps := [step.id for step in in_doubt if not step.assumed]:
+        text = f"The import could not see all that happens at {_steps_text(path, steps)}."
+        yield Finding(Kind.NOTE, text, second=steps[0], rule="incomplete")
+    if steps := [step.id for step in path.all_steps if step.id in unread]:
+        text = f"Analysis reads the declared uses of {_steps_text(path, steps)}, and not the GLSL."
+        remedy = "To compare the two, the GLSL must compile and glslang be installed (`barrierlab setup`)."
+        yield Finding(Kind.NOTE, f"{text} {remedy}", second=steps[0], rule="glsl-unread")
+
+
+def approximations(path: Path) -> Iterator[Finding]:
+    if path.approximated:
+        text = f"The import approximated {plural(len(path.approximated), 'thing')}: see `approximated`."
+        yield Finding(Kind.NOTE, text, rule="approximated")
