@@ -7,12 +7,15 @@ from barrierlab.analysis.findings import Kind, Operation, Side
 from barrierlab.analysis.hazards import scopes, wording
 from barrierlab.analysis.hazards.layouts import overlaps
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import SETUP, Chain, Link, Pair, Touch, meets
+from barrierlab.analysis.hazards.parts import SETUP, Chain, Link, Pair, Span, Touch, meets
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, wanted_pair
+from barrierlab.analysis.regions import spans_text
 from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Layout, Stage
+
+_NEAR_ENDS = 32  # accesses after the first and before the second, through which a way is looked for
 
 
 class Arc(NamedTuple):
@@ -69,11 +72,12 @@ def history(model: Model, resource: str) -> tuple[Visit, ...]:
     return tuple(dict.fromkeys(visits))
 
 
-def _access(model: Model, touch: Touch, when: str = "") -> Reason:
+def _access(model: Model, touch: Touch, span: Span, when: str = "") -> Reason:
     side = touch.side
+    what = spans_text(model.path, side.part.name, [span])
     who = capitalized(wording.subject(model, side)) + when
     how = f"in {side.stage.name}, as {side.access.name}" if side.stage else "outside the pipeline's stages"
-    return Reason(side.step, (), f"{who} {'writes' if side.writes else 'reads'} {side.part.name} {how}.")
+    return Reason(side.step, (), f"{who} {'writes' if side.writes else 'reads'} {what} {how}.")
 
 
 def _between_stages(name: str, masks: Bits) -> str:
@@ -157,7 +161,7 @@ def _by_way_of(model: Model, pair: Pair) -> list[Reason] | None:
         t for t in model.by_copy[a.copy] if a.time < t.time < b.time and overlaps(t.act.spans, [pair.span])
     ]
     ways: dict[Touch, list[Reason]] = {a: []}
-    for touch in (*between[:32], *between[32:][-32:], b):
+    for touch in (*between[:_NEAR_ENDS], *between[_NEAR_ENDS:][-_NEAR_ENDS:], b):
         for last, reasons in reversed(ways.items()):
             hop = Pair(last, touch, pair.span)
             loaded = touch.act.shielded and last.phase == touch.phase
@@ -168,8 +172,12 @@ def _by_way_of(model: Model, pair: Pair) -> list[Reason] | None:
             ):
                 continue
             if inherently_ordered(last, touch) or find_chains(model.graph, hop, True):
-                ways[touch] = [*reasons, *(_protection(model, hop) or ()), _access(model, touch)]
+                ways[touch] = [*reasons, *(_protection(model, hop) or ()), _access(model, touch, pair.span)]
                 break
+    if b not in ways and pair.chains == () and len(between) > 2 * _NEAR_ENDS:
+        return [
+            Reason(None, (), "A read between them protects both, among too many accesses to follow here.")
+        ]
     return ways[b][:-1] if b in ways else None
 
 
@@ -194,7 +202,8 @@ def why(
     for pair in sorted(pairs, key=lambda pair: (abs(pair.frames_apart), pair.second.frame)):
         if apart in (None, pair.frames_apart) and pair.key[:2] not in broken:  # noqa: SIM102
             if (reasons := _protection(model, pair)) is not None:
-                return _access(model, pair.first, wording.when(pair)), *reasons, _access(model, pair.second)
+                first_access = _access(model, pair.first, pair.span, wording.when(pair))
+                return first_access, *reasons, _access(model, pair.second, pair.span)
     return ()
 
 

@@ -9,7 +9,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks
 from barrierlab.path.steps import Barrier, BeginRenderPass, ResetEvent, SetEvent, Step, Submit, WaitEvent
 from barrierlab.spec.names import bits
-from barrierlab.spec.scopes import STAGE_SHORTHANDS
+from barrierlab.spec.scopes import STAGE_SHORTHANDS, can_occur
 from barrierlab.spec.tables import Access, Stage
 
 S = TypeVar("S", bound=Step)
@@ -75,9 +75,20 @@ def as_issued(path: Path, step: S) -> S:
     return step
 
 
+def _modern_accesses(stages: Stage, accesses: Access) -> Access:
+    """Drops what only a legacy call may name beside these stages. No command makes such an access."""
+    lost = (
+        bit for bit in bits(accesses) if can_occur(bit, stages, legacy=True) and not can_occur(bit, stages)
+    )
+    return accesses & ~reduce(or_, lost, Access.NONE)
+
+
 def _modern(masks: D) -> D:
     return masks.but(
-        src_stage=masks.src_stage & ~Stage.TOP_OF_PIPE, dst_stage=masks.dst_stage & ~Stage.BOTTOM_OF_PIPE
+        src_stage=masks.src_stage & ~Stage.TOP_OF_PIPE,
+        src_access=_modern_accesses(masks.src_stage, masks.src_access),
+        dst_stage=masks.dst_stage & ~Stage.BOTTOM_OF_PIPE,
+        dst_access=_modern_accesses(masks.dst_stage, masks.dst_access),
     )
 
 

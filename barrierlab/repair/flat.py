@@ -20,15 +20,17 @@ M = TypeVar("M", bound=Model)
 
 SETUP = -1
 _DISCARDED = 0xFFFF00FF  # magenta
-_WORK = (
-    ops.FillBuffer
-    | ops.UpdateBuffer
-    | ops.ClearImage
-    | ops.Copy
-    | ops.Blit
-    | ops.Resolve
-    | ops.Dispatch
-    | ops.HostWrite
+# Every other step is work, which must run.
+_ONLY_ORDERS = (
+    ops.Barrier
+    | ops.SetEvent
+    | ops.WaitEvent
+    | ops.ResetEvent
+    | ops.Submit
+    | ops.Acquire
+    | ops.Present
+    | ops.HostWait
+    | ops.WaitIdle
 )
 
 
@@ -54,7 +56,7 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
                 if isinstance(step, ops.EndRendering | ops.EndRenderPass):
                     yield tuple(inside)
                     inside = []
-            elif isinstance(step, _WORK):
+            elif not isinstance(step, _ONLY_ORDERS | ops.HostRead):
                 yield (step,)
             elif isinstance(step, ops.Barrier) and step.id == discarding:
                 lost = (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from barrierlab.analysis import validity
-from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, SetValue, follow
+from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Remove, SetValue, follow
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.additions import dependency
@@ -12,12 +12,12 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Site
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.validity.masks import masks_valid
-from barrierlab.analysis.validity.queues import UNCHAINED
+from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Entry, Masks
+from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.repair.transitions import Mend, all_transitions, layout_mends
 from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.tables import Stage
@@ -69,7 +69,9 @@ def _possible_masks(model: Model, faults: list[Finding]) -> Iterator[Edit]:
                 for other in site.call:
                     shared |= stages[other][half]
                 shared = scopes.as_legacy(Bits(shared))[0] if site.legacy else shared
-                masks = Bits(stages[site][half], site.stated[field + 1] & scopes.possible_accesses(shared))
+                masks = Bits(
+                    stages[site][half], site.stated[field + 1] & scopes.possible_accesses(shared, site.legacy)
+                )
                 for n in (0, 1):
                     if masks[n] != site.stated[field + n]:
                         yield SetValue(site.step, site.field_keys(field + n), masks.flag(n))
@@ -113,12 +115,36 @@ def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
 
 def _signal_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """Two signals of one semaphore are ordered once the waits and signals between them share a stage."""
-    if not finding.text.endswith(UNCHAINED):
+    if finding.rule != UNCHAINED:
         return
     sites = [s for part in model.parts.values() for s in part.sites if s.form in (Form.WAIT, Form.SIGNAL)]
     own = [site for site in sites if site.step == finding.second]
     for chosen in (*([site] for site in reversed(own)), own, sites):
         yield [AddBits(site.step, site.field_keys(0), Stage.ALL_COMMANDS) for site in chosen]
+
+
+def _double_signal_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """Of a submit's signals of one semaphore, the highest stays, with the stages of them all."""
+    submit = model.stated.get(finding.second or 0)
+    if finding.rule != SIGNALLED_TWICE or not isinstance(submit, ops.Submit):
+        return
+    kept: dict[str, SemaphoreUse] = {}
+    for use in submit.signal:
+        other = kept.get(use.semaphore, use)
+        highest = max(other, use, key=lambda signal: signal.value or 0)
+        kept[use.semaphore] = highest.but(stage=other.stage | use.stage)
+    yield [SetValue(submit.id, ("signal",), tuple(kept.values()))]
+
+
+def _foreign_wait_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """A wait for another queue's event orders nothing. Its transitions stay, in a barrier."""
+    first, second = (model.parts.get(step or 0) for step in (finding.first, finding.second))
+    if not first or not second or first.placed.queue == second.placed.queue:
+        return
+    signal, wait = first.placed.step, second.placed.step
+    if isinstance(signal, ops.SetEvent) and isinstance(wait, ops.WaitEvent):
+        kept = tuple(entry.but(**dict(Masks())) for entry in signal.barriers if entry.transitions)
+        yield [Remove(wait.id), *[Insert(wait.id, ops.Barrier(id=0, barriers=kept))] * bool(kept)]
 
 
 def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
@@ -167,7 +193,15 @@ def _discarded(faults: Iterable[Finding]) -> set[tuple[int | None, str | None]]:
     return {(fault.second, fault.resource) for fault in faults if fault.kind == Kind.UNDEFINED}
 
 
-_SOURCES = _ownership_mends, layout_mends, _other_mends, _self_dependency_mends, _signal_mends
+_SOURCES = (
+    _ownership_mends,
+    layout_mends,
+    _other_mends,
+    _self_dependency_mends,
+    _signal_mends,
+    _double_signal_mends,
+    _foreign_wait_mends,
+)
 
 
 def _one_by_one(

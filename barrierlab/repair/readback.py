@@ -13,13 +13,15 @@ def with_readback(path: Path, finding: Finding | None) -> Path:
     if path.readback:
         return path
     analysis = Analysis(path)
-    faults = analysis.report(waste=False).faults
+    faults = analysis.report(waste=False).faults_as_stated
     hazard = finding or next(iter(faults), None)
     racing = [step for step in (hazard.second, hazard.first) if step is not None] if hazard else []
     steps = racing + [step.id for step in reversed(path.steps)]
     written = (side.part.name for step in steps for side in analysis.sides(step) if side.writes)
     for name in list(dict.fromkeys(written))[:_MOST_TRIED]:
         trial = path.but(readback=(*path.readback, Ref(name=name)))
-        if len(analyze(trial, waste=False).faults) == len(faults):  # not all can be read, or is defined
+        if len(analyze(trial, waste=False).faults_as_stated) == len(
+            faults
+        ):  # not all can be read, or is defined
             path = trial
     return path

@@ -6,6 +6,7 @@ from itertools import combinations
 from barrierlab.analysis.order import signals_first
 from barrierlab.analysis.stream import Placed, in_submission_order, walk
 from barrierlab.path import steps as ops
+from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FULL, Dependency, Entry, Masks, SemaphoreUse
 from barrierlab.spec.tables import Stage
@@ -46,7 +47,7 @@ def _serial(placed: Placed, sets: dict[str, tuple[Entry, ...]]) -> Iterator[ops.
     if isinstance(step, ops.Submit):
         id = step.id or ops.new_id()
         yield _full()
-        yield step.but(id=id, api=None, wait=_at_every_stage(step.wait), signal=_at_every_stage(step.signal))
+        yield step.but(id=id, wait=_at_every_stage(step.wait), signal=_at_every_stage(step.signal))
         yield ops.WaitIdle()
     elif isinstance(step, ops.SetEvent):
         sets[step.event] = step.barriers
@@ -59,11 +60,7 @@ def _serial(placed: Placed, sets: dict[str, tuple[Entry, ...]]) -> Iterator[ops.
         )
     elif not isinstance(step, ops.ResetEvent):
         yield _full()
-        yield (
-            step.but(api=None, dependencies=_dependencies(step))
-            if isinstance(step, ops.BeginRenderPass)
-            else step
-        )
+        yield (step.but(dependencies=_dependencies(step)) if isinstance(step, ops.BeginRenderPass) else step)
 
 
 def serialized(path: Path) -> Path:
@@ -71,6 +68,7 @@ def serialized(path: Path) -> Path:
 
     No barrier can go inside a subpass, so conflicts between its draws remain.
     """
+    path = converted(path, "sync2")
     sections = [
         signals_first(path, in_submission_order(walk(path, steps))) for steps in (path.setup, path.steps)
     ]
@@ -83,4 +81,4 @@ def serialized(path: Path) -> Path:
     setup, steps = (
         tuple(step for placed in section for step in _serial(placed, sets)) for section in sections
     )
-    return path.but(api="sync2", setup=setup, steps=steps)
+    return path.but(setup=setup, steps=steps)

@@ -84,8 +84,15 @@ def second_scope(mask: Stage) -> Stage:
     return _extended(mask, 1) | (DEVICE if mask & Stage.TOP_OF_PIPE else Stage.NONE)
 
 
-def can_occur(access: Access, stages: Stage) -> bool:
+# #synchronization-access-types-supported has these at FRAGMENT_SHADER too, for tile images. Legacy calls go
+# by that table. Those of synchronization2 have a rule for each access, which does not allow it.
+TILE_IMAGE_READS = Access.COLOR_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_READ
+
+
+def can_occur(access: Access, stages: Stage, legacy: bool = False) -> bool:
     """Whether one access bit is valid with a stage mask."""
+    if legacy and access & TILE_IMAGE_READS and stages & Stage.FRAGMENT_SHADER:
+        return True
     return access not in ACCESS_STAGES or bool(ACCESS_STAGES[access] & named_stages(stages))
 
 

@@ -252,3 +252,39 @@ class Oracle:
                     earlier += [a for a in (behind[cell] if in_order else [last]) if check(a, b, cell)]
                 writes[cell], reads[cell], behind[cell] = b, [], earlier
         return found
+
+
+def hazards_in_subpass(path):
+    """As (kind, first, second), for every two draws of a path that is one subpass with one attachment.
+
+    Rasterization order protects tests, blending and colour writes from each other, and no shader's read.
+    """
+    stream = list(walk(path, path.steps))
+    drawn = [
+        (n, use) for n, placed in enumerate(stream) if placed.step.op == "draw" for use in uses(path, placed)
+    ]
+    entries = [
+        (n, entry) for n, placed in enumerate(stream) for entry in getattr(placed.step, "barriers", ())
+    ]
+
+    def reached(start, a):
+        chained = []
+        for n, entry in (item for item in entries if item[0] > start):
+            holds = a.stage & first_scope(entry.src_stage)
+            if a.writes:
+                holds = (a.stage, a.access) in access_scope(entry.src_stage, entry.src_access)
+            if holds or any(second_scope(e.dst_stage) & first_scope(entry.src_stage) for _, e in chained):
+                chained.append((n, entry))
+        return chained
+
+    def protects(entry, a, b):
+        if a.writes:
+            return (b.stage, b.access) in access_scope(entry.dst_stage, entry.dst_access)
+        return b.stage & second_scope(entry.dst_stage)
+
+    return {
+        ("RAW" if a.writes else "WAR", stream[first].step.id, stream[second].step.id)
+        for (first, a), (second, b) in product(drawn, drawn)
+        if first < second and Access.INPUT_ATTACHMENT_READ in (a.access, b.access) and (a.writes or b.writes)
+        if not any(n < second and protects(entry, a, b) for n, entry in reached(first, a))
+    }

@@ -306,7 +306,17 @@ def reading_what_the_subpass_drew_needs_a_barrier_within_it(protected):
     masks, part = "COLOR/CW > FS/INPUT", '{ name = "plain", layout = "GENERAL" }'
     between = [call(entry(masks), more=["by_region = true"])] * protected
     dependencies = [dependency(0, 0, masks, "by_region = true")] * protected
-    draws = DRAW, *between, step("draw", 'fragment = { input = ["plain"] }'), DRAW
+    draws = DRAW, *between, step("draw", 'fragment = { input = ["plain"] }')
+    attachment = '{ name = "plain", initial_layout = "GENERAL" }'
+    return scene(render_pass(attachment, f"{{ input = [{part}], color = [{part}] }}", dependencies, *draws))
+
+
+@scenario(False, True, "WAR plain 2>3")
+def drawing_over_what_the_subpass_read_needs_a_barrier_within_it(protected):
+    masks, part = "FS > COLOR", '{ name = "plain", layout = "GENERAL" }'
+    between = [call(entry(masks), more=["by_region = true"])] * protected
+    dependencies = [dependency(0, 0, masks, "by_region = true")] * protected
+    draws = step("draw", 'fragment = { input = ["plain"] }'), *between, DRAW
     attachment = '{ name = "plain", initial_layout = "GENERAL" }'
     return scene(render_pass(attachment, f"{{ input = [{part}], color = [{part}] }}", dependencies, *draws))
 

@@ -39,7 +39,7 @@ def test_each_reason_has_a_case_that_shows_it(name, checker):
 @pytest.mark.parametrize("name", sorted(REASONS))
 def test_each_twin_is_clean_by_both_judges(name, checker):
     path = load(HERE / f"{name}.twin.toml")
-    assert analyze(path).faults == ()
+    assert analyze(path).faults_as_stated == ()
     assert checker.validate(path, path.frames_in_flight + 1).messages == ()
 
 

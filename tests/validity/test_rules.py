@@ -1,5 +1,6 @@
 import pytest
 
+from barrierlab.analysis.check import analyze
 from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, number
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.validity import check
@@ -15,7 +16,7 @@ def each(cases):
 
 
 def faults(path):
-    return [finding for finding in check(path) if finding.kind.is_fault]
+    return [finding for finding in check(path) if finding.is_fault]
 
 
 def named(pair):
@@ -113,16 +114,10 @@ def test_what_is_valid_but_unlikely_to_be_meant_is_a_note(steps, words):
     assert finding.kind == Kind.NOTE and words in finding.text
 
 
-@pytest.mark.parametrize(("reader", "notes"), [("a", 1), ("b", 0)])
-def test_stages_of_one_draw_that_share_written_bytes_get_a_note(reader, notes):
-    draw = f'draw vertex = {{ storage_write = "a" }}, fragment = {{ storage_read = "{reader}" }}'
-    found = check(build(f"begin_rendering; {draw}; end_rendering"))
-    assert [(f.kind, f.resource) for f in found] == [(Kind.NOTE, "a")] * notes
-
-
-def test_a_guessed_read_of_undefined_contents_is_only_a_note():
+def test_a_guessed_read_of_undefined_contents_is_only_possible():
     path = build(f'{twins.transition("p", "UNDEFINED", "GENERAL")}; dispatch storage = "p", assumed = true')
-    assert [finding.kind for finding in check(path)] == [Kind.NOTE]
+    report = analyze(path)
+    assert (report.faults, [finding.kind for finding in report.possible_faults]) == ((), [Kind.UNDEFINED])
 
 
 @pytest.mark.parametrize(
@@ -139,14 +134,6 @@ def test_an_image_that_cannot_be_made_blocks(declaration, words):
     assert finding.blocks and words in finding.text and finding.resource == "x"
 
 
-@pytest.mark.parametrize("use", ["indirect", "uniform", "sampled"])
-def test_a_dispatch_that_writes_what_it_reads_another_way_gets_a_note(use):
-    written, other = (twins.general("p"), twins.general("q")) if use == "sampled" else ('"a"', '"b"')
-    (finding,) = check(build(f"dispatch storage_write = {written}, {use} = {written}"))
-    assert finding.kind == Kind.NOTE and "No barrier fits inside one call" in finding.text
-    assert check(build(f"dispatch storage_write = {written}, {use} = {other}")) == []
-
-
 @pytest.mark.parametrize(
     ("load", "layer", "notes"), [("DONT_CARE", 1, 1), ("DONT_CARE", 0, 0), ("CLEAR", 1, 0)]
 )
@@ -157,7 +144,7 @@ def test_a_draw_may_leave_the_further_layers_undefined(load, layer, notes):
     found = check(
         build(f'begin_rendering color = [{target}]; draw; end_rendering; copy src = {source}, dst = "a"')
     )
-    assert [(f.kind, "may be undefined" in f.text) for f in found] == [(Kind.NOTE, True)] * notes
+    assert [(f.kind, f.certain) for f in found] == [(Kind.UNDEFINED, False)] * notes
 
 
 @pytest.mark.parametrize(

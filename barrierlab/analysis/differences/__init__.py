@@ -51,10 +51,10 @@ def compare(
 ) -> Comparison:
     """`messages` and `unchecked` are those of a run of the same path under syncval."""
     run = Run(path, report, messages, unchecked)
-    agreed = tuple((finding, said) for finding in report.faults for said in run.telling(finding))
+    agreed = tuple((finding, said) for finding in report.faults_as_stated for said in run.telling(finding))
     told, telling = {id(finding) for finding, _ in agreed}, {id(said) for _, said in agreed}
     differences = []
-    for finding in report.faults:
+    for finding in report.faults_as_stated:
         if id(finding) not in told:
             known = (r for r, fits in MISSES.items() if r.applies_to(layer_version) and fits(run, finding))
             differences.append(Difference(finding, None, next(known, None)))

@@ -8,6 +8,7 @@ from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, Edit, Run, Sai
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Kind, Side
 from barrierlab.analysis.hazards.subpasses import READ_ONLY
+from barrierlab.analysis.hazards.verdicts import UNCLEAR_CHAIN
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import overlap
 from barrierlab.analysis.stream import Placed
@@ -25,7 +26,7 @@ def _alarm(name: str, text: str, fixed_in: str | None = None, of_run: bool = Fal
 
 def _appears(run: Run, said: Said, edit: Edit) -> bool:
     """Whether analysis too finds a hazard there, once it reads the path as the layer does."""
-    hazards = (finding for finding in run.edited(edit).report.faults if finding.kind.is_hazard)
+    hazards = (finding for finding in run.edited(edit).report.faults_as_stated if finding.kind.is_hazard)
     new = (finding for finding in hazards if finding not in run.report.findings)
     return any(said in run.hazards_at(finding.second, finding.resource) for finding in new)
 
@@ -52,7 +53,9 @@ def _folded(run: Run, said: Said) -> bool:
 )
 def _transfer_as_barriers(run: Run, said: Said) -> bool:
     faults = (
-        f for f in run.report.faults if said.resource in (f.resource, None) and habits.is_of_ownership(f)
+        f
+        for f in run.report.faults_as_stated
+        if said.resource in (f.resource, None) and habits.is_of_ownership(f)
     )
     if not said.hazard or not any(faults):
         return False
@@ -64,11 +67,12 @@ def _transfer_as_barriers(run: Run, said: Said) -> bool:
     "racing-layout",
     "The layer follows layouts in the order in which queues finish their submits. Analysis has a hazard "
     "of a transition of that image between queues, which leaves that order to chance.",
+    "1.4.350",
 )
 def _racing_layout(run: Run, said: Said) -> bool:
     if run.folded or not said.text.startswith("vkQueue") or number(said.id) not in WRONG_LAYOUT:
         return False
-    pairs = ((f.earlier, f.later) for f in run.report.faults if said.resource in (f.resource, None))
+    pairs = ((f.earlier, f.later) for f in run.report.faults_as_stated if said.resource in (f.resource, None))
     return any(
         a and b and a.queue and b.queue and a.queue != b.queue and (a.is_transition or b.is_transition)
         for a, b in pairs
@@ -81,7 +85,9 @@ def _racing_layout(run: Run, said: Said) -> bool:
 )
 def _read_as_write(run: Run, said: Said) -> bool:
     here = (
-        f for f in run.report.faults if f.earlier and f.later and said in run.hazards_at(f.second, f.resource)
+        f
+        for f in run.report.faults_as_stated
+        if f.earlier and f.later and said in run.hazards_at(f.second, f.resource)
     )
     reads = (side for f in here for side in (f.earlier, f.later) if side and not side.writes)
     return any(habits.is_written_descriptor(run, read) for read in reads)
@@ -93,7 +99,7 @@ def _read_as_write(run: Run, said: Said) -> bool:
     "Analysis has a note on it.",
 )
 def _through_none(run: Run, said: Said) -> bool:
-    notes = (finding for finding in run.report.of_kind(Kind.NOTE) if finding.later)
+    notes = (finding for finding in run.report.findings if finding.rule == UNCLEAR_CHAIN)
     return any(said in run.hazards_at(finding.second, finding.resource) for finding in notes)
 
 
@@ -137,6 +143,21 @@ def _event_race(run: Run, said: Said) -> bool:
 )
 def _wait_at_host(run: Run, said: Said) -> bool:
     return not said.id and _has_note(run, said)
+
+
+@_alarm(
+    "present-after-acquire",
+    "Syncval does not count a present's own wait for the acquire's semaphore.",
+    "1.4.350",
+)
+def _present_after_acquire(run: Run, said: Said) -> bool:
+    acquire, present = run.step(said.prior_step), run.step(said.step)
+    waits = (
+        isinstance(acquire, ops.Acquire)
+        and isinstance(present, ops.Present)
+        and acquire.signal in present.wait
+    )
+    return waits and said.id.endswith("PRESENT-AFTER-READ")
 
 
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")

@@ -9,12 +9,16 @@ from barrierlab.analysis.differences import habits
 from barrierlab.analysis.differences.pairing import Edit, Run, number
 from barrierlab.analysis.differences.reason import Reason
 from barrierlab.analysis.findings import Finding, Kind, Side
+from barrierlab.analysis.hazards import verdicts, within_call
 from barrierlab.analysis.regions import overlap
-from barrierlab.analysis.validity.queues import UNCHAINED
+from barrierlab.analysis.validity import masks
+from barrierlab.analysis.validity.masks import STAGE_NOT_ON_QUEUE
+from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
 from barrierlab.path import steps as ops
+from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import SWAPCHAIN
-from barrierlab.spec.scopes import first_scope, second_scope
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.scopes import TILE_IMAGE_READS, first_scope, second_scope
+from barrierlab.spec.tables import Access, Stage
 
 Fits = Callable[[Run, Finding], bool]
 MISSES: dict[Reason, Fits] = {}
@@ -42,6 +46,16 @@ def _host(run: Run, finding: Finding) -> bool:
     return any(side.role == Role.HOST for side in _sides(finding))
 
 
+@_miss("within-call", "Syncval does not compare the accesses of one command with each other.")
+def _within_call(run: Run, finding: Finding) -> bool:
+    return finding.rule == within_call.RULE
+
+
+@_miss("other-aspect", "Syncval takes a load or store op to touch only its own aspect.")
+def _other_aspect(run: Run, finding: Finding) -> bool:
+    return finding.rule == verdicts.OTHER_ASPECT
+
+
 @_miss("stand-in", "The run had no swapchain, so the layer saw no acquire or present.", of_run=True)
 def _stand_in(run: Run, finding: Finding) -> bool:
     steps = (run.placed[id].step for id in (finding.first, finding.second) if id in run.placed)
@@ -53,10 +67,15 @@ def _ownership(run: Run, finding: Finding) -> bool:
     return habits.is_of_ownership(finding)
 
 
+_QUEUE_STAGE_RULES = frozenset(
+    "00066 03827 03828 03869 03870 06457 06458 06460 06461 06462 09673 09674 09675 09676".split()  # noqa: SIM905
+)
+
+
 @_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
 def _folded(run: Run, finding: Finding) -> bool:
     if not run.folded:  # even one queue may run on a family that has more stages than the declared one
-        return finding.kind == Kind.INVALID and "queue does not have" in finding.text
+        return finding.rule == STAGE_NOT_ON_QUEUE or number(finding.vuid) in _QUEUE_STAGE_RULES
     if sides := _sides(finding):
         queues = {side.queue for side in sides} - {None}
         return len(queues) > 1 or (finding.kind.is_hazard and not _left(run, finding, habits.on_one_queue))
@@ -70,17 +89,38 @@ _UNCHECKED_RULES = frozenset(
 )
 
 
-_LENIENT_PAIRS = (("COLOR_ATTACHMENT_READ", "FRAGMENT_SHADER"), ("has TRANSFER_", "ALL_GRAPHICS"))
+# The accesses that the layer takes beside a stage, although they do not occur there.
+_LENIENT = {
+    Stage.FRAGMENT_SHADER: TILE_IMAGE_READS,
+    Stage.ALL_GRAPHICS: Access.TRANSFER_READ | Access.TRANSFER_WRITE,
+}
+
+
+def _is_lenient(run: Run, finding: Finding) -> bool:
+    step = run.step(finding.second)
+    if step is None or number(finding.vuid) not in masks.ACCESS_NUMBERS:
+        return False
+    held = (*getattr(step, "barriers", ()), *getattr(step, "dependencies", ()))
+    return any(
+        stages & stage and access & lenient
+        for stages, accesses in (masks.side_of(each, side) for each in held for side in masks.SIDES)
+        for access in masks.stray_accesses(stages, accesses, is_legacy(run.path, step))
+        for stage, lenient in _LENIENT.items()
+    )
 
 
 @_miss("unchecked-rule", "The layer does not check this rule.")
 def _unchecked_rule(run: Run, finding: Finding) -> bool:
     of_wait = isinstance(run.step(finding.second), ops.WaitEvent) and number(finding.vuid) == "01181"
     unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
-    lenient = any(access in finding.text and stage in finding.text for access, stage in _LENIENT_PAIRS)
-    of_masks = "does not occur in" in finding.text and lenient
-    of_stages = finding.text.endswith(UNCHAINED)
-    return of_wait or unnumbered or of_masks or of_stages or number(finding.vuid) in _UNCHECKED_RULES
+    of_signals = finding.rule in (UNCHAINED, SIGNALLED_TWICE)
+    return (
+        of_wait
+        or unnumbered
+        or of_signals
+        or _is_lenient(run, finding)
+        or number(finding.vuid) in _UNCHECKED_RULES
+    )
 
 
 @_miss(
@@ -131,6 +171,17 @@ def _attachment_reads(run: Run, finding: Finding) -> bool:
     return any(map(habits.is_read_by_draw, _sides(finding)))
 
 
+@_miss(
+    "input-read-behind-write",
+    "Syncval forgets a draw's input attachment read once the same draw writes that attachment.",
+)
+def _input_read(run: Run, finding: Finding) -> bool:
+    read = finding.earlier
+    if not read or read.role != Role.INPUT:
+        return False
+    return any(side.writes and overlap(side.part, read.part) for side in run.analysis.sides(read.step))
+
+
 @_miss("one-per-access", "Syncval names one hazard for an access, and has named another for this one.")
 def _same_access(run: Run, finding: Finding) -> bool:
     return finding.kind.is_hazard and bool(run.hazards_at(finding.second, finding.resource))
@@ -170,7 +221,9 @@ def _event_transition(run: Run, finding: Finding) -> bool:
 
 
 @_miss(
-    "unused-attachment", "Syncval does not see the layout transition of an attachment that no subpass uses."
+    "unused-attachment",
+    "Syncval does not see the layout transition of an attachment that no subpass uses.",
+    "1.4.357",
 )
 def _unused_attachment(run: Run, finding: Finding) -> bool:
     return any(habits.is_of_unused_attachment(run, side) for side in _sides(finding))
@@ -211,6 +264,34 @@ def _across_passes(run: Run, finding: Finding) -> bool:
     first, second = (run.placed[side.step] for side in sides)
     checked = (sides[0].role, sides[1].role) == (Role.STORE, Role.LOAD) and not second.subpass
     return not checked and (first.inside is not second.inside or finding.frames_apart > 0)
+
+
+def _across_subpasses(run: Run, finding: Finding, role: Role) -> bool:
+    """Of an attachment. Between subpasses that no dependency joins, the layer does see a race."""
+    sides = _sides(finding)
+    if not sides or sides[0].role not in ATTACHMENT_ROLES or sides[1].role != role or finding.frames_apart:
+        return False
+    inside = run.placed[sides[0].step].inside
+    if inside is None or inside is not run.placed[sides[1].step].inside:
+        return False
+    return any("external" not in (d.src, d.dst) and d.src != d.dst for d in inside.dependencies)
+
+
+@_miss(
+    "resolve-across-subpasses",
+    "Syncval lets rasterization order protect a resolve from the draws of an earlier subpass.",
+    "1.4.350",
+)
+def _resolve_across_subpasses(run: Run, finding: Finding) -> bool:
+    return finding.kind == Kind.RAW and _across_subpasses(run, finding, Role.RESOLVE)
+
+
+@_miss(
+    "across-subpasses",
+    "Syncval lets rasterization order protect an attachment's writes from one subpass to the next.",
+)
+def _writes_across_subpasses(run: Run, finding: Finding) -> bool:
+    return finding.kind == Kind.WAW and any(_across_subpasses(run, finding, r) for r in ATTACHMENT_ROLES)
 
 
 @_miss(
@@ -284,7 +365,7 @@ def _left(run: Run, finding: Finding, edit: Edit) -> list[Finding]:
     def pair(other: Finding) -> tuple[object, ...]:
         return other.kind, other.resource, other.first, other.second
 
-    return [other for other in run.edited(edit).report.faults if pair(other) == pair(finding)]
+    return [other for other in run.edited(edit).report.faults_as_stated if pair(other) == pair(finding)]
 
 
 def _gone(run: Run, finding: Finding, edit: Edit) -> bool:

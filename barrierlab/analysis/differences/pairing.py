@@ -9,6 +9,7 @@ from typing import Protocol
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Finding, Kind, Report, Side
 from barrierlab.analysis.stream import Placed, in_submission_order, walk
+from barrierlab.analysis.validity.barriers import WAIT_AT_HOST
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import rewrite
 from barrierlab.path.model import Path
@@ -64,7 +65,7 @@ class Run:
         self.folded = any("too few queues" in sentence for sentence in unchecked)
         self.stand_in = any("stand-in image" in sentence for sentence in unchecked)
         self.too_short = any("between frames" in sentence for sentence in unchecked)
-        self._errors = [said for said in self.messages if not said.hazard]
+        self._errors = [said for said in self.messages if not said.hazard and "HAZARD" not in said.id]
         self._unchecked = unchecked
         self._edited: dict[Edit, Run] = {}
 
@@ -84,7 +85,7 @@ class Run:
     def hazards_after(self) -> defaultdict[int | None, list[Finding]]:
         """The hazards that analysis finds, by their earlier step."""
         found = defaultdict(list)
-        for finding in self.report.faults:
+        for finding in self.report.faults_as_stated:
             if finding.kind.is_hazard:
                 found[finding.first].append(finding)
         return found
@@ -197,7 +198,9 @@ class Run:
 
     def _is_about(self, said: Said, finding: Finding) -> bool:
         if not said.id:  # the layer's own rule against a semaphore wait at HOST
-            return said.step == finding.second and "at HOST" in finding.text
+            return said.step == finding.second and (
+                finding.rule == WAIT_AT_HOST or number(finding.vuid) == "00078"
+            )
         if said.id.endswith("MissingAcquireWait"):
             steps = (self.step(finding.first), self.step(finding.second))
             return finding.kind.is_fault and any(isinstance(step, ops.Acquire) for step in steps)

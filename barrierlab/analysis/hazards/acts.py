@@ -29,6 +29,14 @@ def spans_within(path: Path, part: Region) -> tuple[Span, ...]:
     return spans(path, part._replace(aspects=part.aspects & aspects(image.format), mips=mips, layers=layers))
 
 
+def _other_aspect(path: Path, use: Use) -> tuple[Span, ...]:
+    part = use.part
+    if use.role not in (Role.LOAD, Role.STORE) or not use.writes or isinstance(part, BufferRange):
+        return ()
+    other = aspects(image_of(path, part.name).format) & ~part.aspects
+    return spans_within(path, part._replace(aspects=other)) if other else ()
+
+
 def act_of(path: Path, placed: Placed, use: Use) -> Act:
     stage = int(use.stage)
     queue = None if stage == scopes.HOST else placed.queue
@@ -39,8 +47,9 @@ def act_of(path: Path, placed: Placed, use: Use) -> Act:
         loaded = placed.inside.slots[use.slot].load is not None
         shielded = loaded and placed.inside.users(use.slot)[:1] == [use.subpass]
     pair = scopes.PAIR_BITS[stage, int(use.access)]
-    partial = use.area is not None or placed.step.assumed
-    return Act(side, spans_within(path, use.part), stage, pair, use.layout, None, attached, shielded, partial)
+    partial = bool(use.area or use.accessed or placed.step.in_doubt)
+    own, other = spans_within(path, use.part), _other_aspect(path, use)
+    return Act(side, own, stage, pair, use.layout, None, attached, shielded, partial, other)
 
 
 def operation(

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.other_aspect import other_aspect_pairs
 from barrierlab.analysis.hazards.parts import Copy, Pair, Span, Touch
 from barrierlab.analysis.hazards.ranges import Pile, Tiling, clipped, merged, uncovered
 from barrierlab.analysis.hazards.search import find_chain, inherently_ordered
@@ -67,6 +69,8 @@ class Conflicts:
                 self._check_write(touch)
             for touch in writes:
                 self._note_write(touch)
+        if not thorough:
+            self.pairs += other_aspect_pairs(graph, touches)
 
     def _judge(self, a: Touch, b: Touch, span: Span) -> Iterator[tuple[Span, bool]]:
         """Whether each piece of a span is safe. Barriers may protect some pieces and not others."""
@@ -216,7 +220,9 @@ class Conflicts:
 def _implies(write: Touch, read: Touch) -> bool:
     """Whether what follows a write also follows a read of the same step.
 
-    Rasterization order, by which a write to an attachment may be followed, covers no other kind of read.
+    A write to an attachment may be followed by rasterization order alone. That covers the reads of tests
+    and of blending, but none that a shader makes, not even of an input attachment: #primsrast-order.
     """
     in_scope = read.act.stage & scopes.earlier(write.act.stage)
-    return bool(in_scope) and (read.act.attached or not write.act.attached)
+    in_raster_order = read.act.attached and read.side.role != Role.INPUT
+    return bool(in_scope) and (in_raster_order or not write.act.attached)

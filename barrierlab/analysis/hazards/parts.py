@@ -161,6 +161,7 @@ class Act(NamedTuple):
     attached: bool = False  # made through an attachment, and so only to the fragment's own pixel
     shielded: bool = False  # its subpass's load op stands between it and earlier writes
     partial: bool = False  # it may leave some texels of its range alone
+    other_aspect: tuple[Span, ...] = ()  # what a load or store op may rewrite beside its own range
 
 
 @dataclass(eq=False, slots=True)
@@ -209,6 +210,7 @@ class Pair:
     span: Span
     chains: tuple[Chain, ...] | None = None  # one for each piece; none where a read between protects it
     unclear: bool = False  # safe only by a chain that the spec leaves open
+    other_aspect: bool = False  # they meet only on some devices, and need only to be ordered
 
     @property
     def kind(self) -> Kind:

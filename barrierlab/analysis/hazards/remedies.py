@@ -177,7 +177,14 @@ def _allowing(model: Model, site: Site) -> list[Site]:
     plan = model.parts[site.step].plan
     if plan is None or site.form is not Form.BARRIER:
         return []
-    return [edge.site for edge in plan.allowing if edge.src == site.placed.subpass][:1]
+    own = [edge.site for edge in plan.allowing if edge.src == site.placed.subpass]
+    entries = model.parts[site.step].sites
+
+    def holds_the_call(allowing: Site) -> bool:
+        sides = (side for e in entries for side in ((e.first, allowing.first), (e.second, allowing.second)))
+        return not any(inner.stages & ~outer.stages or inner.pairs & ~outer.pairs for inner, outer in sides)
+
+    return [*filter(holds_the_call, own), *own][:1]
 
 
 def _out_of_range(pair: Pair, links: list[Link]) -> tuple[Link, Site] | None:

@@ -132,8 +132,8 @@ def pairs(stages: int, accesses: int) -> int:
 
 
 @cache
-def possible_accesses(stages: int) -> int:
-    return sum(int(access) for access in members(Access) if scopes.can_occur(access, Stage(stages)))
+def possible_accesses(stages: int, legacy: bool = False) -> int:
+    return sum(int(access) for access in members(Access) if scopes.can_occur(access, Stage(stages), legacy))
 
 
 @cache

@@ -143,13 +143,18 @@ class _Search:
         return None
 
 
-def find_chain(graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: bool = False) -> Chain | None:
-    """The chain that protects a span, or without one any chain that orders execution."""
+def find_chain(
+    graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: bool = False, visible: bool = True
+) -> Chain | None:
+    """The chain that protects a span, or without one any chain that orders execution.
+
+    Without `visible`, a write need only be made available.
+    """
     buckets = graph.between(a.time, b.time)
     pair = wanted = 0
     if span and a.writes:
         buckets = graph.covering(a.copy, span, a.time, b.time) + buckets
-        pair, wanted = a.act.pair, wanted_pair(a, b)
+        pair, wanted = a.act.pair, wanted_pair(a, b) if visible else 0
     if b.lane.parent:
         buckets += b.lane.buckets.values()
     search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
@@ -159,6 +164,9 @@ def find_chain(graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: boo
 def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | None:
     """Several barriers may each protect a piece of the span."""
     a, b = pair.first, pair.second
+    if pair.other_aspect:
+        chain = find_chain(graph, a, b, None, unclear=True)
+        return (chain,) if chain else None
     if chain := find_chain(graph, a, b, pair.span, unclear):
         return (chain,)
     pieces = graph.pieces(a.copy, pair.span, a.time, b.time) if a.writes else []

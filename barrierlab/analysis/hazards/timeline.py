@@ -1,5 +1,6 @@
 """Plays setup and a few frames, and notes every access and every dependency with its time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -9,19 +10,20 @@ from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.acts import act_of, operation, races_itself, sites_of, spans_within
 from barrierlab.analysis.hazards.parts import Act, Copy, Lane, Link, Site, Span, Touch
+from barrierlab.analysis.hazards.ranges import Pile
 from barrierlab.analysis.hazards.schedule import Schedule, Turn
 from barrierlab.analysis.hazards.scopes import Form, Scope
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.analysis.regions import BufferRange, image_range, region
 from barrierlab.analysis.stream import Placed
 from barrierlab.analysis.validity.queues import Stream
+from barrierlab.errors import BadInput
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, StoreOp
 from barrierlab.spec.tables import Access, Stage
 
-_MOST_SHARED = 64  # entries of one event that count for each other's transitions, to bound the cost
 _OPERATIONS = {Form.RELEASE: Operation.RELEASE, Form.ACQUIRE: Operation.ACQUIRE}
 _PASS_STEPS = (
     ops.BeginRendering | ops.BeginRenderPass | ops.NextSubpass | ops.EndRendering | ops.EndRenderPass
@@ -76,11 +78,35 @@ class _Pass:
     subpass: int = 0
 
 
+class _FirstScopes:
+    """An event's transition follows all its first scopes: #synchronization-events-signaling-device.
+
+    Entries with equal masks differ only within their ranges, so elsewhere one stands for them all.
+    """
+
+    def __init__(self, links: list[Link]) -> None:
+        alike = {
+            (link.src_site and link.src_site.stated, link.copy is None): link for link in reversed(links)
+        }
+        self._distinct = list(reversed(alike.values()))
+        self._ranged: defaultdict[Copy | None, Pile[Link]] = defaultdict(Pile)
+        for link in links:
+            for span in link.spans:
+                self._ranged[link.copy].add(span, link)
+
+    def of(self, link: Link) -> list[Link]:
+        overlapping = (other for span in link.spans for _, other in self._ranged[link.copy].over(span))
+        return list(dict.fromkeys((link, *self._distinct, *overlapping)))
+
+
 class Timeline:
     def __init__(self, path: Path, streams: tuple[Stream, Stream], frames: int = 1) -> None:
         self.path = path
         self.touches: list[Touch] = []
         self.links: list[Link] = []
+        self.signals: defaultdict[Lane, list[tuple[int, Site]]] = defaultdict(
+            list
+        )  # by queue, with their times
         self.host = Lane()
         self.queues = {name: Lane() for name in path.queue_names}
         self.parts: dict[int, Part] = {}  # by the id() of the placed step, as implied submits share a step id
@@ -218,6 +244,8 @@ class Timeline:
             if step.host_wait:
                 links.append(self._to_host(self._engine, self._time, step.id))
                 links[0].indexed = False
+        elif not isinstance(step, ops.Submit | ops.Present | ops.WaitIdle):
+            raise BadInput(f"Analysis does not know what a `{placed.step.op}` step waits for.")
 
     def _run(self, turn: Turn) -> None:
         assert turn.placed
@@ -236,6 +264,9 @@ class Timeline:
             self._command(self.parts[id(placed)], queue)
         self._leave_pass()
         self._ended[turn] = self._tick()
+        for site in self.parts[id(turn.placed)].sites:
+            if site.form is Form.SIGNAL:
+                self.signals[queue].append((self._time, site))
 
     def _lane(self, queue: Lane) -> Lane:
         playing = self._pass
@@ -261,14 +292,15 @@ class Timeline:
         ]
         if links and all(site.legacy and site.form in _OPERATIONS for site in part.sites):
             self._add(Link(lane, since, lane, self._time, None, None, step, stages_of=part.sites[0]))
-        for link, (name, spans, act) in zip(links, part.ranges, strict=True):
+        for link, (name, spans, _) in zip(links, part.ranges, strict=True):
             if name:
                 link.copy, link.spans = self._copy(name), spans
-            if act and end is None:
+        shared = _FirstScopes(links) if end else None
+        for link, (_, _, act) in zip(links, part.ranges, strict=True):
+            if act and shared is None:
                 self._operate(act, lane, [link], [link])
-            elif act:  # it follows all of an event's first scopes: #synchronization-events-signaling-device
-                others = (other for other in links[:_MOST_SHARED] if other is not link)
-                self._operate(act._replace(side=act.side._replace(step=step)), lane, [link, *others], [link])
+            elif act and shared:
+                self._operate(act._replace(side=act.side._replace(step=step)), lane, shared.of(link), [link])
 
     def _event(self, part: Part, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, queue: Lane) -> None:
         key = step.event, max(self._frame, 0) % self.path.frames_in_flight

@@ -1,31 +1,32 @@
 """Hazards and notes, one for each pair of steps however many frames and ranges show it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 
-from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.findings import Finding, Kind
-from barrierlab.analysis.hazards import layouts, scopes, wording
-from barrierlab.analysis.hazards.acts import spans_within
+from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.hazards.disputed import other_reading
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Link, Pair, Span, Touch
+from barrierlab.analysis.hazards.parts import Link, Pair
 from barrierlab.analysis.hazards.remedies import Remedy, remedy
-from barrierlab.analysis.hazards.search import is_ordered
-from barrierlab.analysis.regions import ImageRange
+from barrierlab.analysis.hazards.within_call import races_within_calls
 from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
-from barrierlab.spec.formats import aspects
 
-_NEIGHBOURS = 32  # accesses to one image
+OTHER_ASPECT = "other-aspect"
+UNCLEAR_CHAIN = "unclear-chain"
+
+
+def _by_finding(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    found: dict[object, list[Pair]] = {}
+    for pair in pairs:
+        found.setdefault(pair.key, []).append(pair)
+    return list(found.values())
 
 
 def distinct(pairs: list[Pair]) -> list[Pair]:
-    found: dict[object, Pair] = {}
-    for pair in pairs:
-        found.setdefault(pair.key, pair)
-    return list(found.values())
+    return [alike[0] for alike in _by_finding(pairs)]
 
 
 def _finding(kind: Kind, pair: Pair, cause: str, cure: Remedy) -> Finding:
@@ -44,12 +45,49 @@ def _finding(kind: Kind, pair: Pair, cause: str, cure: Remedy) -> Finding:
     )
 
 
-def hazard(model: Model, pair: Pair) -> Finding:
-    return _finding(pair.kind, pair, wording.conflict(model, pair), remedy(model, pair))
+def _on_other_aspect(model: Model, pair: Pair) -> Finding:
+    cause = (
+        f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
+        f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, in no "
+        "fixed order. A load or store op on one aspect may rewrite the other too, unless the device has "
+        "separateDepthStencilAttachmentAccess."
+    )
+    return replace(_finding(pair.kind, pair, cause, remedy(model, pair)), certain=False, rule=OTHER_ASPECT)
+
+
+def shared_aspects(model: Model) -> list[Finding]:
+    return [_on_other_aspect(model, pair) for pair in distinct(model.broken) if pair.other_aspect]
+
+
+def _hazard(model: Model, pairs: list[Pair]) -> Finding:
+    pair = pairs[0]
+    cure = remedy(model, pair)
+    if dispute := other_reading(model, pairs):
+        cure = cure._replace(text=f"{cure.text} {dispute}")
+    return _finding(pair.kind, pair, wording.conflict(model, pairs), cure)
+
+
+def _unlisted(model: Model) -> list[Finding]:
+    """`conflicts` bounds how many hazards one access is told to have."""
+    touches = model.timeline.touches if model.broken else ()
+    return [
+        Finding(
+            Kind.NOTE,
+            f"Many reads and writes of {name} race with each other, and only some of those hazards are "
+            "listed. Others may show once these are repaired.",
+            name,
+            rule="hazards-not-listed",
+        )
+        for name in dict.fromkeys(touch.copy[0] for touch in touches if touch.unlisted)
+    ]
 
 
 def hazards(model: Model) -> list[Finding]:
-    return [hazard(model, pair) for pair in distinct(model.broken)]
+    """Certain and possible, with a note where not all are listed."""
+    found = [
+        _hazard(model, pairs) for pairs in _by_finding(pair for pair in model.broken if not pair.other_aspect)
+    ]
+    return [*found, *races_within_calls(model), *_unlisted(model)]
 
 
 def _weak_joint(pair: Pair) -> tuple[Link, Link]:
@@ -60,59 +98,17 @@ def _weak_joint(pair: Pair) -> tuple[Link, Link]:
 
 def unclear_chains(model: Model) -> list[Finding]:
     notes = []
-    for pair in distinct([pair for pair in model.pairs if pair.unclear]):
+    for pairs in _by_finding(pair for pair in model.pairs if pair.unclear):
+        pair, what = pairs[0], wording.region_text(model, pairs)
         before, after = (wording.link_name(model, link) for link in _weak_joint(pair))
         cause = (
             f"{capitalized(wording.subject(model, pair.second.side))} follows "
-            f"{wording.subject(model, pair.first.side)}{wording.when(pair)} on {pair.first.copy[0]} only if "
+            f"{wording.subject(model, pair.first.side)}{wording.when(pair)} on {what} only if "
             f"{before} chains with {after} through NONE, TOP_OF_PIPE or BOTTOM_OF_PIPE, where no work is "
             "done. The spec leaves that open."
         )
-        notes.append(_finding(Kind.NOTE, pair, cause, Remedy("Name one real stage in both.")))
-    return notes
-
-
-def _other_aspect(model: Model, touch: Touch) -> tuple[Span, ...]:
-    part = touch.side.part
-    assert isinstance(part, ImageRange)
-    other = layouts.all_aspects(model, part).aspects & ~part.aspects
-    return spans_within(model.path, part._replace(aspects=other)) if other else ()
-
-
-def _beside_other_aspect(model: Model) -> Iterator[Pair]:
-    """#renderpass-load-operations: to write one aspect, a device may read and write back the other."""
-    combined = {name for name, image in model.path.images.items() if aspects(image.format).bit_count() > 1}
-    seen: set[tuple[int, Touch]] = set()
-    for touch in model.timeline.touches if combined else ():
-        if (
-            touch.copy[0] not in combined
-            or not touch.writes
-            or touch.side.role not in (Role.LOAD, Role.STORE)
-        ):
-            continue
-        spans = _other_aspect(model, touch)
-        for around in (layouts.before, layouts.after):
-            near = islice(around(model, touch.copy, touch.time), _NEIGHBOURS)
-            for other in filter(None, layouts.nearest(near, spans)):
-                a, b = sorted((other, touch), key=lambda one: one.time)
-                apart = not layouts.overlaps(other.act.spans, touch.act.spans)
-                if not apart or other.act.attached or (touch.phase, other) in seen:
-                    continue
-                if not is_ordered(model.graph, a, b):
-                    seen.add((touch.phase, other))
-                    yield Pair(a, b, spans[0])
-
-
-def shared_aspects(model: Model) -> list[Finding]:
-    notes = []
-    for pair in distinct(list(_beside_other_aspect(model))):
-        cause = (
-            f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
-            f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, "
-            "in no fixed order. On some devices, a load or store op on one aspect rewrites the other too."
-        )
-        cure = Remedy("Put a barrier between them, or require separateDepthStencilAttachmentAccess.")
-        notes.append(replace(_finding(Kind.NOTE, pair, cause, cure), earlier=None, later=None))
+        note = _finding(Kind.NOTE, pair, cause, Remedy("Name one real stage in both."))
+        notes.append(replace(note, rule=UNCLEAR_CHAIN))
     return notes
 
 

@@ -1,13 +1,15 @@
 """Accesses, dependencies and what they lack, in sentences."""
 
+from collections.abc import Sequence
+
 from barrierlab.analysis.accesses import Role
 from barrierlab.analysis.findings import Kind, Operation, Side
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Touch
+from barrierlab.analysis.hazards.parts import SETUP, Link, Pair, Site, Span, Touch
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.widening import Gap, Lack
-from barrierlab.analysis.regions import BufferRange, ImageRange
+from barrierlab.analysis.regions import ImageRange, shared_spans, spans_text
 from barrierlab.path import steps as ops
 from barrierlab.path.wording import capitalized, field_title
 from barrierlab.spec.enums import Aspect
@@ -66,20 +68,21 @@ def when(pair: Pair) -> str:
     return f" of {abs(apart)} frames {'earlier' if apart > 0 else 'later'}"
 
 
-def region_text(model: Model, pair: Pair) -> str:
-    """The resource, with the bytes or the mip where the conflict is over less than all of it."""
-    part, (lo, hi) = pair.second.side.part, pair.span
-    if isinstance(part, BufferRange):
-        return part.name if hi - lo == model.path.buffers[part.name].size else f"{part.name}[{lo}..{hi}]"
-    image = model.path.images.get(part.name)
-    if image and image.mips > 1 and lo // image.layers == (hi - 1) // image.layers:
-        return f"{part.name}[mip {lo // image.layers % image.mips}]"
-    return part.name
+def region_text(model: Model, pairs: Sequence[Pair]) -> str:
+    """The resource, with the bytes, mips, layers or aspect where the conflict is over less than all of it."""
+    spans: list[Span] = []
+    for pair in pairs:  # a read is judged once, for all of its range
+        spans += (
+            [pair.span] if pair.first.writes else shared_spans(pair.first.act.spans, pair.second.act.spans)
+        )
+    return spans_text(model.path, pairs[0].first.copy[0], spans)
 
 
-def conflict(model: Model, pair: Pair) -> str:
+def conflict(model: Model, pairs: Sequence[Pair]) -> str:
+    """What may go wrong between two steps."""
+    pair = pairs[0]
     first, second = subject(model, pair.first.side) + when(pair), subject(model, pair.second.side)
-    what = region_text(model, pair)
+    what = region_text(model, pairs)
     if pair.first.step == pair.second.step and not pair.frames_apart and pair.first.act is pair.second.act:
         return f"The draw calls of {model.places[pair.first.step]} write {what} in no fixed order."
     if pair.kind == Kind.RAW:

@@ -22,6 +22,7 @@ from barrierlab.spec.names import mask_text
 from barrierlab.spec.scopes import GRAPHICS, access_scope, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Layout, Stage
 
+WAIT_AT_HOST = "wait-at-host"
 _HOST = int(Stage.HOST)
 _LAYOUT_RULES = {
     Layout.COLOR_ATTACHMENT_OPTIMAL: "oldLayout-01208",
@@ -89,7 +90,8 @@ def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:
             yield Problem("VkSubmitInfo-pWaitDstStageMask-00078", text)
         elif use.stage & Stage.HOST:
             yield note(
-                f"waits for {use.semaphore} at HOST, which holds back no command. The layer rejects it."
+                WAIT_AT_HOST,
+                f"waits for {use.semaphore} at HOST, which holds back no command. The layer rejects it.",
             )
 
 
@@ -109,13 +111,13 @@ def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
     kind = "" if ref is None else "Buffer" if name in path.buffers else "Image"
     struct = f"Vk{kind}MemoryBarrier{'' if legacy else '2'}"
     half = half_of(path, entry, placed.queue)
-    for side in masks.SIDES if not masks.masks_valid(entry, family) else ():
+    for side in masks.SIDES if not masks.masks_valid(entry, family, legacy) else ():
         stages, accesses = masks.side_of(entry, side)
         # A release ignores its destination masks, and an acquire its source masks.
         ignored = half == (Half.ACQUIRE if side == "src" else Half.RELEASE)
         if legacy or not ignored:
             yield from masks.queue_problems(_queue_rule(step, legacy, kind, side), stages, family, name)
-        for access in () if ignored else masks.stray_accesses(stages, accesses):
+        for access in () if ignored else masks.stray_accesses(stages, accesses, legacy):
             rule = f"{struct}-{side}AccessMask-{masks.ACCESS_RULES[access]}"
             if legacy:
                 call = "vkCmdWaitEvents" if isinstance(step, ops.SetEvent) else "vkCmdPipelineBarrier"

@@ -47,6 +47,7 @@ _OTHER_LAYERS = (
     "not. Clear the attachment, or draw each layer in a pass of its own."
 )
 SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
+LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
 _NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
 _READS = {
     Role.LOAD: "loads",
@@ -162,9 +163,9 @@ class Contents:
                 f"{why.rpartition('. ')[0]}. Only {written[0]}×{written[1]} texels of it are written after "
                 "that: a pass or a copy covers the smallest of its images."
             )
-        are, kind = ("are", Kind.UNDEFINED) if loss.certain else ("may be", Kind.NOTE)
+        are = "are" if loss.certain else "may be"
         text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why}"
-        self._report(Problem(None, text, part.name, kind=kind), loss.origin)
+        self._report(Problem(None, text, part.name, kind=Kind.UNDEFINED, certain=loss.certain), loss.origin)
 
     def _first_layout(self, name: str, layout: Layout, state: State, overwrites: bool) -> str:
         """How to give a layout to an image that has none. Only what is overwritten may be discarded."""
@@ -293,8 +294,9 @@ class Contents:
                     state, aspect.aspects, entry.old_layout
                 )
                 if not fits and self._is_new("same layouts", part):
-                    text = f"gives {part.name} {entry.old_layout} as both layouts. {SAME_LAYOUTS}"
-                    self._report(note(text, part.name), None)
+                    named = part_text(self._path, part)
+                    text = f"gives {named} {entry.old_layout} as both layouts. {SAME_LAYOUTS}"
+                    self._report(note(LEGACY_SAME_LAYOUTS, text, part.name), None)
 
     def _entry(self, batch: Batch, placed: Placed, entry: Entry, part: Region) -> None:
         path, now, queue = self._path, self._now, placed.queue
@@ -316,7 +318,13 @@ class Contents:
                     f"has two transitions of {part_text(path, part)} in one call, which gives them no order."
                 )
                 self._report(
-                    Problem(None, f"{text} Make one transition of them, or split the call.", part.name), None
+                    Problem(
+                        None,
+                        f"{text} Make one transition of them, or split the call.",
+                        part.name,
+                        name="two-transitions",
+                    ),
+                    None,
                 )
             elif is_image and old != Layout.UNDEFINED and not self._matches(state, aspect, old):
                 rule = f"VkImageMemoryBarrier{'' if is_legacy(path, placed.step) else '2'}-oldLayout-01197"

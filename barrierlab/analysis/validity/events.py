@@ -19,6 +19,7 @@ from barrierlab.spec.tables import Stage
 
 # Event operations run in no stage. Only a mask that means every command holds them, which this bit marks.
 _NO_STAGE = int(Stage.ALL_COMMANDS)
+EVENT_ON_OTHER_QUEUE = "event-on-other-queue"
 
 
 @cache
@@ -105,7 +106,9 @@ class Events:
         name, earlier = step.event, self._last.get(step.event)
         if signal := self._sets.get(name):
             text = f"sets {name}, which {self._log.place(signal.id)} has set already, so it does nothing."
-            self._log.add(step.id, note(f"{text} Reset the event first, or use another."), signal.id)
+            self._log.add(
+                step.id, note("event-set-twice", f"{text} Reset the event first, or use another."), signal.id
+            )
         else:
             if earlier and not self._ordered(earlier, batch, (entry.src_stage for entry in step.barriers)):
                 text = (
@@ -114,7 +117,11 @@ class Events:
                     "never end. Put an ALL_COMMANDS barrier between them."
                 )
                 if isinstance(earlier.step, ops.ResetEvent):
-                    self._log.add(step.id, Problem(None, text, blocks=True), earlier.step.id)
+                    self._log.add(
+                        step.id,
+                        Problem(None, text, blocks=True, name="event-set-races-reset"),
+                        earlier.step.id,
+                    )
             self._sets[name], self._set_on[name] = step, batch
         self._repeated[name] = step
         self._record(batch, step)
@@ -133,9 +140,11 @@ class Events:
         if self._set_on[name].queue != batch.queue:
             text = (
                 f"waits for {name}, which is set on {self._set_on[name].queue}. "
-                "Between queues, use a semaphore."
+                "An event cannot link two queues: use a semaphore."
             )
-            log.add(step.id, Problem(rule, text, blocks=True), signal.id)
+            # #synchronization-events forbids it in prose. Only the sync2 wait has a VUID that does too.
+            vuid, topic = (None, EVENT_ON_OTHER_QUEUE) if legacy else (rule, "")
+            log.add(step.id, Problem(vuid, text, blocks=True, name=topic), signal.id)
         if is_legacy(path, signal) != legacy:
             mixed = "vkCmdWaitEvents-pEvents-03847" if legacy else "vkCmdWaitEvents2-pEvents-03837"
             versions = ("legacy", "sync2") if legacy else ("sync2", "legacy")
@@ -173,6 +182,8 @@ class Events:
             and not self._ordered(earlier, batch, [step.stage])
         ):
             text = f"may reset {name} before {self._log.place(earlier.step.id)} sets it, which leaves it set."
-            self._log.add(step.id, note(f"{text} Reset at ALL_COMMANDS."), earlier.step.id)
+            self._log.add(
+                step.id, note("event-reset-races-set", f"{text} Reset at ALL_COMMANDS."), earlier.step.id
+            )
         self._sets.pop(name, None)
         self._record(batch, step)

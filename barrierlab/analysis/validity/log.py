@@ -19,10 +19,12 @@ class Problem(NamedTuple):
     resource: str | None = None
     blocks: bool = False
     kind: Kind = Kind.INVALID
+    name: str = ""  # the finding's `rule`, where the VUID is missing or does not tell it from others
+    certain: bool = True
 
 
-def note(text: str, resource: str | None = None) -> Problem:
-    return Problem(None, text, resource, kind=Kind.NOTE)
+def note(name: str, text: str, resource: str | None = None) -> Problem:
+    return Problem(None, text, resource, kind=Kind.NOTE, name=name)
 
 
 class Log:
@@ -43,7 +45,7 @@ class Log:
         self, step: int | None, problem: Problem, first: int | None = None, frames_apart: int = 0
     ) -> None:
         """A problem of no step is a whole sentence. What an earlier frame showed is not told again."""
-        topic = step, problem.kind, problem.rule, problem.resource, problem.blocks
+        topic = step, problem.kind, problem.rule, problem.resource, problem.blocks, problem.certain
         if self._seen.setdefault(topic, self.frame) != self.frame or (step, problem.text) in self._seen:
             return
         self._seen[step, problem.text] = self.frame
@@ -60,6 +62,8 @@ class Log:
                 frames_apart if first else 0,
                 problem.rule and f"VUID-{problem.rule}",
                 problem.blocks,
+                certain=problem.certain,
+                rule=problem.name,
             )
         )
 

@@ -31,18 +31,23 @@ ACCESS_RULES = {
     Access.HOST_READ: "03916",
     Access.HOST_WRITE: "03917",
 }
+# And those of legacy barriers, event waits and subpass dependencies, which have one rule for all accesses.
+ACCESS_NUMBERS = frozenset({*ACCESS_RULES.values(), *(f"0{n}" for n in range(2815, 2821)), "00868", "00869"})
+STAGE_NOT_ON_QUEUE = "stage-not-on-queue"  # where no VUID says so
 SIDES = {"src": "source", "dst": "destination"}
 
 
 @cache
-def valid_accesses(stages: Stage) -> Access:
+def valid_accesses(stages: Stage, legacy: bool = False) -> Access:
     """The access bits that may stand beside a stage mask."""
-    return reduce(or_, (access for access in members(Access) if can_occur(access, stages)), Access.NONE)
+    return reduce(
+        or_, (access for access in members(Access) if can_occur(access, stages, legacy)), Access.NONE
+    )
 
 
 @cache
-def stray_accesses(stages: Stage, accesses: Access) -> tuple[Access, ...]:
-    return bits(accesses & ~valid_accesses(stages))
+def stray_accesses(stages: Stage, accesses: Access, legacy: bool = False) -> tuple[Access, ...]:
+    return bits(accesses & ~valid_accesses(stages, legacy))
 
 
 @cache
@@ -50,11 +55,11 @@ def stray_stages(stages: Stage, family: str) -> Stage:
     return stages & ~supported_stages(family)
 
 
-def masks_valid(masks: Masks, family: str = "graphics") -> bool:
+def masks_valid(masks: Masks, family: str = "graphics", legacy: bool = False) -> bool:
     """Access against stage, and stage against queue family, for a barrier entry or a subpass dependency."""
     return not (
-        stray_accesses(masks.src_stage, masks.src_access)
-        or stray_accesses(masks.dst_stage, masks.dst_access)
+        stray_accesses(masks.src_stage, masks.src_access, legacy)
+        or stray_accesses(masks.dst_stage, masks.dst_access, legacy)
         or stray_stages(masks.src_stage, family)
         or stray_stages(masks.dst_stage, family)
     )
@@ -78,7 +83,7 @@ def queue_problems(
 ) -> Iterator[Problem]:
     if stray := stray_stages(stages, family):
         text = f"names {mask_text(stray)}, which a {family} queue does not have. Name only its own stages."
-        yield Problem(rule, text, resource)
+        yield Problem(rule, text, resource, name="" if rule else STAGE_NOT_ON_QUEUE)
 
 
 def names_framebuffer_space(stages: Stage) -> bool:

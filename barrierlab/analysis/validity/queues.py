@@ -14,6 +14,7 @@ from barrierlab.analysis.hazards.scopes import Form
 from barrierlab.analysis.stream import Placed, walk
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
 from barrierlab.analysis.validity.signals import Operations, SignalOrder, rest_on_stages
+from barrierlab.errors import BadInput
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
@@ -23,7 +24,9 @@ Item = tuple[Placed, tuple[Use, ...]]
 Stream = Sequence[Item]
 Clock = dict[str, int]  # for each queue, how many of its batches are known to be complete
 
-UNCHAINED = (
+UNCHAINED = "signals-not-chained"
+SIGNALLED_TWICE = "signalled-twice-in-one-submit"
+_NO_CHAIN = (
     "No chain leads from the one to the other: each wait on the way must be for a signal that follows "
     "the first, and share a stage with the next signal."
 )
@@ -114,6 +117,8 @@ class Queues:
                     self._host_wait(batch, step)
                 case ops.WaitIdle():
                     self._wait_idle(batch, step)
+                case _ if not isinstance(step, ops.HostRead | ops.HostWrite):
+                    raise BadInput(f"Analysis does not know what a `{step.op}` step waits for.")
             self._executed.append(batch)
         while stalled := next((queue[0] for queue in self._pending.values() if queue), None):
             self._break_deadlock(stalled)
@@ -154,7 +159,7 @@ class Queues:
         per = self._path.semaphores[name].per
         if per == "image" and self._acquire is None:
             text = f"uses {name}, which is per image, before an acquire has chosen one. Make it per frame."
-            self._report(batch, Problem(None, text, blocks=True))
+            self._report(batch, Problem(None, text, blocks=True, name="per-image-before-acquire"))
         return self._binaries[
             name, max(batch.frame, 0) % self._path.frames_in_flight if per == "frame" else 0
         ]
@@ -184,7 +189,10 @@ class Queues:
         """Returns the wait that must have ended by the time of this signal."""
         state = self._binary(batch, name)
         earlier, state.signal, state.acquire = state.signal, batch, self._acquire
-        if earlier:
+        if earlier is batch:
+            text = f"signals {name} twice, and no wait can come between the two. Signal it once."
+            self._report(batch, Problem(rule, text, name=SIGNALLED_TWICE))
+        elif earlier:
             text = (
                 f"signals {name}, which {self._place(earlier, batch)} has signalled and nothing "
                 "has waited for."
@@ -244,7 +252,7 @@ class Queues:
         )
         if batch.frame != SETUP and self._highest[True][self._missing(batch) or ""]:
             text += " Values count within the frame: to wait for setup's last, wait for 0."
-        self._report(batch, Problem(None, text, blocks=True))
+        self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
         self._execute(self._pending[batch.queue].popleft())
         self._drain()
 
@@ -274,7 +282,7 @@ class Queues:
         form = Form.SIGNAL if self._is_timeline(name) else Form.WAIT
         signaller = batch if isinstance(batch.step, ops.Submit) else None
         if self._order and not self._order.follows(signaller, name, earlier, form):
-            self._report(batch, Problem(rule, f"{text} {UNCHAINED}"), earlier)
+            self._report(batch, Problem(rule, f"{text} {_NO_CHAIN}", name=UNCHAINED), earlier)
 
     def _came_round(self, batch: Batch, wait: Batch) -> bool:
         """Whether the image of a wait was presented after it, and acquired again before a batch."""
@@ -297,7 +305,9 @@ class Queues:
                 self._report(batch, problem, wait)
         elif wait.done:
             remedy = "Waiting for idle is enough in practice, but the spec does not promise it for a present."
-            self._report(batch, note(f'{text} {remedy} `per = "image"` is safe.'), wait)
+            self._report(
+                batch, note("present-semaphore-after-idle", f'{text} {remedy} `per = "image"` is safe.'), wait
+            )
         else:
             remedy = (
                 "No fence covers a present: only acquiring the same image again does. "
@@ -311,6 +321,15 @@ class Queues:
         total, made = self._total(name, value, batch.frame), self._timelines[name]
         current, earlier = made[-1] if made else (0, None)
         rule = self._rule(batch, "VkSubmitInfo2-semaphore-03882", "VkSubmitInfo-pSignalSemaphores-03242")
+        if earlier is batch:
+            low, high = sorted((value or 0, current - total + (value or 0)))
+            text = (
+                f"signals {name} twice, with {low} and {high}. The signals of one submit have no order, so "
+                f"the value may not rise. Signal only {high}, which also ends every wait for less."
+            )
+            self._report(batch, Problem(rule, text, blocks=total <= current, name=SIGNALLED_TWICE))
+            made += [(total, batch)] * (total > current)
+            return
         if total <= current:
             text = (
                 f"signals {name} = {value}, which is not above the value that it has by then. "
@@ -324,7 +343,7 @@ class Queues:
                 "value after it."
             )
             remedy = "Wait for that value first, or give each queue a timeline of its own."
-            if earlier is batch or not batch.signals_after(earlier):
+            if not batch.signals_after(earlier):
                 self._report(batch, Problem(rule, f"{text} {remedy}", blocks=True), earlier)
             else:
                 self._check_stages(batch, name, earlier, rule, text)
@@ -387,17 +406,17 @@ class Queues:
                 text = (
                     f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
                 )
-                self._report(batch, Problem(None, text, blocks=True))
+                self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
         elif step.fence is None:
             if not self._submitted[batch.frame]:
                 text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
-                self._report(batch, note(text))
+                self._report(batch, note("wait-for-nothing", text))
             self._await(batch, self._submitted[batch.frame].values())
         elif step.fence in self._fences:
             self._await(batch, [self._fences[step.fence]])
         else:
             text = f"waits for ever for the fence {step.fence}, which no earlier submit of the frame has."
-            self._report(batch, Problem(None, text, blocks=True))
+            self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
 
     def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
         for queue in [step.queue] if step.queue else self._path.queue_names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.accesses import ATTACHMENT_ROLES, INDEX_BYTES, VERTEX_BYTES, Role, Use, vertex_count
+from barrierlab.analysis.accesses import INDEX_BYTES, VERTEX_BYTES, Role, Use, vertex_count
 from barrierlab.analysis.passes import Pass
 from barrierlab.analysis.regions import ImageRange, buffer_range, image_of, image_range, overlap
 from barrierlab.analysis.stream import Placed
@@ -61,10 +61,8 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
         )
     if isinstance(step, ops.Draw):
         yield from _vertices(path, step, name)
-        yield from _shared_by_stages(found)
         if placed.inside:
             yield from _drawn(path, placed, placed.inside, step, found)
-    yield from _read_while_written(found)
 
 
 def _references(path: Path, stage: Uses) -> Iterator[Problem]:
@@ -86,7 +84,7 @@ def _buffer(path: Path, ref: Ref, usage: BufferUsage, usage_rule: str, offset_ru
         text = (
             f"binds {ref.name} at offset {ref.offset}. Some devices need a multiple of {PORTABLE_ALIGNMENT}."
         )
-        yield note(text, ref.name)
+        yield note("offset-alignment", text, ref.name)
 
 
 def _image(path: Path, placed: Placed, use: Use) -> Iterator[Problem]:
@@ -118,38 +116,6 @@ def _image(path: Path, placed: Placed, use: Use) -> Iterator[Problem]:
         yield Problem("VkGraphicsPipelineCreateInfo-renderPass-06038", text, name, True)
     elif use.role == Role.INPUT and isinstance(use.part, ImageRange):
         yield from image_bounds(path, use.part, VIEW_RULES)
-
-
-def _shared_by_stages(found: tuple[Use, ...]) -> Iterator[Problem]:
-    """One primitive's stages overlap another's (#shaders-execution-memory-ordering)."""
-    writes = [use for use in found if use.role == Role.STORAGE and use.writes]
-    others = [use for use in found if use.role not in (*ATTACHMENT_ROLES, Role.INDIRECT)] if writes else []
-    pairs = ((a, b) for a in writes for b in others if a.stage != b.stage and overlap(a.part, b.part))
-    if pair := next(pairs, None):
-        name = pair[0].part.name
-        text = (
-            f"writes {name} in {pair[0].stage.name} and uses it in {pair[1].stage.name}. No barrier fits "
-            "inside a draw, so these race unless the two keep to different bytes. Give each its own range."
-        )
-        yield note(text, name)
-
-
-def _read_while_written(found: tuple[Use, ...]) -> Iterator[Problem]:
-    """Only a storage access can see what the same call writes."""
-    writes = [use for use in found if use.role == Role.STORAGE and use.writes]
-    for read in found if writes else ():
-        cached = read.role in (Role.UNIFORM, Role.SAMPLED)
-        if any(
-            overlap(write.part, read.part)
-            and (read.role == Role.INDIRECT or (cached and write.stage == read.stage))
-            for write in writes
-        ):
-            text = (
-                f"writes {read.part.name} and also uses it as {read.role}. No barrier fits inside one call, "
-                "so these race unless the two keep to different bytes. Give each its own range."
-            )
-            yield note(text.replace("as sampled", "as a sampled resource"), read.part.name)
-            return
 
 
 def _vertices(path: Path, draw: ops.Draw, name: str) -> Iterator[Problem]:
@@ -186,18 +152,20 @@ def _drawn(
     ):
         word = str(aspect.name).lower()
         if mode and not bound:
-            yield note(f"asks for a {word} test, which does nothing in a pass without a {word} attachment.")
+            yield note(
+                "test-without-attachment",
+                f"asks for a {word} test, which does nothing in a pass without a {word} attachment.",
+            )
         elif mode == "write" and bound and is_read_only(bound.layout, aspect):
             target = inside.slots[bound.slot].part.name
             text = (
                 f"writes {word}, but {target} is attached in {bound.layout}. Only test, or change the layout."
             )
             yield Problem(f"{name}-None-{number}", text, target)
-    for bound in phase.color if draw.blend else ():
-        target = inside.slots[bound.slot].part.name
-        if is_integer(image_of(path, target).format):
-            rule = f"VkGraphicsPipelineCreateInfo-renderPass-{'06062' if inside.dynamic else '06041'}"
-            yield Problem(rule, f"blends into {target}, whose integer format cannot blend.", target, True)
+    targets = [inside.slots[bound.slot].part.name for bound in phase.color]
+    if draw.blend and targets and all(is_integer(image_of(path, each).format) for each in targets):
+        rule = f"VkGraphicsPipelineCreateInfo-renderPass-{'06062' if inside.dynamic else '06041'}"
+        yield Problem(rule, f"blends into {targets[0]}, whose integer format cannot blend.", targets[0], True)
     written = [use.part for use in found if use.role in (Role.OUTPUT, Role.TEST) and use.writes]
     looped = [inside.slots[bound.slot].part for bound in phase.input]  # #renderpass-feedbackloop
     for use in found:

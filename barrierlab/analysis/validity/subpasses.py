@@ -122,7 +122,7 @@ def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Prob
     for phase in inside.phases:
         yield from _phase(path, inside, phase)
     for dependency in inside.dependencies:
-        yield from _dependency(inside, dependency)
+        yield from _dependency(inside, dependency, is_legacy(path, begin))
 
 
 def _layout_usage(path: Path, name: str, layout: Layout) -> Iterator[Problem]:
@@ -209,7 +209,7 @@ def _bound(path: Path, name: str, role: str, layout: Layout) -> Iterator[Problem
         yield Problem(_SUBPASS_RULE + format_rule, text, name, True)
 
 
-def _dependency(inside: Pass, dependency: Dependency) -> Iterator[Problem]:
+def _dependency(inside: Pass, dependency: Dependency, legacy: bool) -> Iterator[Problem]:
     src, dst = dependency.src, dependency.dst
     which = f"has a dependency from subpass {src} to {dst}"
     for side, number, beyond, foreign, stray in (
@@ -217,8 +217,10 @@ def _dependency(inside: Pass, dependency: Dependency) -> Iterator[Problem]:
         ("dst", dst, "dstSubpass-02527", "pDependencies-03055", "03089"),
     ):
         stages, accesses = masks.side_of(dependency, side)
-        for access in masks.stray_accesses(stages, accesses):
-            rule = f"{_DEPENDENCY}{side}AccessMask-{stray}"
+        for access in masks.stray_accesses(stages, accesses, legacy):
+            # With synchronization2 the masks are those of a chained VkMemoryBarrier2.
+            chained = f"VkMemoryBarrier2-{side}AccessMask-{masks.ACCESS_RULES[access]}"
+            rule = f"{_DEPENDENCY}{side}AccessMask-{stray}" if legacy else chained
             yield Problem(rule, f"{which} that {masks.access_text(access, stages, side)}")
         if not isinstance(number, int):
             continue

@@ -48,7 +48,7 @@ def generate(seed: int, index: int) -> Path:
     random = Random(f"{seed}/{index}")
     path = mutated(synchronized(random), random, is_valid)
     # Of several hazards the layer hides some, and then less is compared. So most such paths are drawn anew.
-    while len(analyze(path, waste=False).faults) > 1 and random.random() > _TANGLED_SHARE:
+    while len(analyze(path, waste=False).faults_as_stated) > 1 and random.random() > _TANGLED_SHARE:
         path = mutated(synchronized(random), random, is_valid)
     return path.but(title=f"Random path {index} of seed {seed}")
 

@@ -16,12 +16,16 @@ _LONGEST_CUT = 5  # enough for a pass
 
 def shrink(path: Path, shows: Callable[[Path], bool]) -> Path:
     """No one cut of the result still shows it, without bringing invalid usage or more hazards."""
-    most = len(analyze(path, waste=False).faults)
+    most = len(analyze(path, waste=False).faults_as_stated)
     position = untouched = 0
     cuts = list(_cuts(path))
     while untouched < len(cuts):
         smaller = edits.without_unused(cuts[position % len(cuts)])
-        if is_valid(smaller) and len(analyze(smaller, waste=False).faults) <= most and shows(smaller):
+        if (
+            is_valid(smaller)
+            and len(analyze(smaller, waste=False).faults_as_stated) <= most
+            and shows(smaller)
+        ):
             path, untouched, cuts = smaller, 0, list(_cuts(smaller))
         else:
             position, untouched = position + 1, untouched + 1

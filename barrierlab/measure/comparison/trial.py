@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntFlag
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from barrierlab.analysis.check import analyze
@@ -16,11 +19,23 @@ from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.names import bits
+from barrierlab.spec.scopes import FRAGMENT_TESTS
+from barrierlab.spec.tables import Access, Stage
 from barrierlab.worker.client import Worker
 from barrierlab.worker.witness import witness
 
 HASHED_FRAMES = 2
 _MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
+_NO_STAGE = {"src_stage": Stage.TOP_OF_PIPE, "dst_stage": Stage.BOTTOM_OF_PIPE}
+_PARTNERS: dict[str, list[IntFlag]] = {
+    "src_stage": [FRAGMENT_TESTS],
+    "src_access": [],
+    "dst_stage": [FRAGMENT_TESTS],
+    "dst_access": [
+        Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE,
+        Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE,
+    ],
+}
 
 
 class Failure(NamedTuple):
@@ -47,7 +62,7 @@ class Trial:
     def judge(self, path: Path) -> Outcome:
         self._made = set()
         report = analyze(path, waste=False)
-        kinds = frozenset(finding.kind for finding in report.faults)
+        kinds = frozenset(finding.kind for finding in report.faults_as_stated)
         try:
             comparison, unchecked = self._compare(path, report)
             failures = [Failure("syncval", d.text) for d in comparison.differences if d.reason is None]
@@ -86,7 +101,7 @@ class Trial:
         if self._worker.hash(tight, HASHED_FRAMES).hashes != hashes.hashes:
             yield Failure("tighten hash", "Tightening changes the hash.")
         for place, looser in _each_bit_dropped(tight):
-            if not analyze(looser, waste=False).faults:
+            if not analyze(looser, waste=False).faults_as_stated:
                 yield Failure("tighten bits", f"After tightening, {place} can be dropped.")
                 break
 
@@ -94,8 +109,8 @@ class Trial:
         """By both judges, known false alarms aside."""
         self._made.add(check)
         report = analyze(path, waste=False)
-        if report.faults:
-            yield Failure(f"{check} analysis", f"After {check}: {report.faults[0].text}")
+        if report.faults_as_stated:
+            yield Failure(f"{check} analysis", f"After {check}: {report.faults_as_stated[0].text}")
             return
         for difference in self._compare(path, report)[0].differences:
             if difference.reason is None:
@@ -116,10 +131,25 @@ def _masks(path: Path, step: ops.Step) -> Iterator[Sequence[Keys]]:
             yield from ([(field, index, "stage")] for index in range(len(getattr(step, field))))
 
 
+def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag) -> bool:
+    """What `tighten` leaves although analysis could do without it."""
+    if keys[0] == "signal":
+        return bool(mask & (Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE))
+    if isinstance(step, ops.Submit):  # a wait that its fence needs is needed at any stage
+        others = tuple(use for index, use in enumerate(step.wait) if index != keys[1])
+        without = edits.replace_step(path, step.but(wait=others))
+        emptied = edits.set_value(path, step.id, keys, Stage.NONE)
+        return bool(analyze(without, waste=False).faults) and not analyze(emptied, waste=False).faults
+    field = str(keys[-1])
+    return bit is _NO_STAGE.get(field) or any(bit & both and mask & both == both for both in _PARTNERS[field])
+
+
 def _each_bit_dropped(path: Path) -> Iterator[tuple[str, Path]]:
-    for step in path.all_steps:
+    """In a frame that does not repeat, any bit may serve the frames around it."""
+    for step in path.all_steps if path.repeat else ():
         for places in _masks(path, step):
-            for bit in {bit: None for keys in places for bit in bits(value_at(step, keys))}:
+            mask = reduce(or_, (value_at(step, keys) for keys in places)) if places else Stage.NONE
+            for bit in (bit for bit in bits(mask) if not _is_kept(path, step, places[0], mask, bit)):
                 looser = path
                 for keys in places:
                     looser = edits.set_value(looser, step.id, keys, value_at(step, keys) & ~bit)

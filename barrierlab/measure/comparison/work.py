@@ -32,6 +32,7 @@ _TO_INPUT: dict[str, Any] = {
     "dst_stage": Stage.FRAGMENT_SHADER,
     "dst_access": Access.INPUT_ATTACHMENT_READ,
 }
+_FROM_INPUT: dict[str, Any] = {"src_stage": Stage.FRAGMENT_SHADER, "dst_stage": Stage.COLOR_ATTACHMENT_OUTPUT}
 
 
 class Work:
@@ -246,19 +247,22 @@ class Work:
         return [begin, *draws, ops.EndRenderPass()]
 
     def _subpasses(self) -> Unit:
-        """A second subpass reads what the first drew. Or one subpass does, behind a barrier of its own."""
+        """A second subpass reads what the first drew. Or one subpass does, between barriers."""
         first = self._color().but(layout=None)
         attachments = [self._described(first, self._one(LoadOp.CLEAR, LoadOp.LOAD), StoreOp.STORE)]
         reader = ops.Draw(fragment=FragmentUses(input=(first,)), value=self._value())
         if self.chance(0.15):
             general = (first.but(layout=Layout.GENERAL),)
+            turns = [(_TO_INPUT, reader), (_FROM_INPUT, ops.Draw(value=self._value()))][: self._one(1, 2)]
             begin = ops.BeginRenderPass(
                 attachments=tuple(attachments),
                 subpasses=(Subpass(input=general, color=general),),
-                dependencies=(Dependency(src=0, dst=0, by_region=True, **_TO_INPUT),),
+                dependencies=tuple(Dependency(src=0, dst=0, by_region=True, **masks) for masks, _ in turns),
             )
-            barrier = ops.Barrier(barriers=(Entry(**_TO_INPUT),), by_region=True)
-            return [begin, ops.Draw(value=self._value()), barrier, reader, ops.EndRenderPass()]
+            steps: list[ops.Step] = [begin, ops.Draw(value=self._value())]
+            for masks, draw in turns:
+                steps += ops.Barrier(barriers=(Entry(**masks),), by_region=True), draw
+            return [*steps, ops.EndRenderPass()]
         second = self._color().but(layout=None)
         attachments.append(self._described(second, LoadOp.CLEAR, StoreOp.STORE))
         # The store op of the input attachment writes it, in the second subpass.
