@@ -25,6 +25,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FragmentUses, Ref, Uses
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
+from barrierlab.spec.formats import is_integer
 from barrierlab.spec.scopes import WRITES
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -312,7 +313,8 @@ class _Attachments:
                     yield self.use(bound, aspect, stage, write, Role.TEST)
         stage, read, write = _COLOR
         for bound in self.phase.color:
-            if draw.blend:
+            image = image_of(self.path, self.inside.slots[bound.slot].part.name)
+            if draw.blend and not is_integer(image.format):  # integers do not blend
                 yield self.use(bound, Aspect.COLOR, stage, read, Role.OUTPUT)
             yield self.use(bound, Aspect.COLOR, stage, write, Role.OUTPUT)
 

@@ -6,10 +6,15 @@ for advice, is in `hazards.blind_spots`.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from barrierlab.analysis.accesses import Use, uses
 from barrierlab.analysis.findings import Finding, Kind, Side
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.parts import Pair
+from barrierlab.analysis.hazards.ranges import merged
+from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.regions import shared_spans, spans
 from barrierlab.analysis.stream import Placed, walk
 from barrierlab.path import steps as ops
@@ -31,8 +36,8 @@ _SYNCHRONIZATION = (
 
 
 class _Guesses:
-    def __init__(self, path: Path, unread: Collection[int], available: Callable[[Finding], bool]) -> None:
-        self._path, self._unread, self._available = path, unread, available
+    def __init__(self, path: Path, unread: Collection[int], model: Model | None) -> None:
+        self._path, self._unread, self._model = path, unread, model
 
     @cached_property
     def _placed(self) -> list[Placed]:
@@ -74,15 +79,31 @@ class _Guesses:
         bounds = self._upper_bounds(side.step, side.part.name)
         return {use.accessed for use in bounds if (use.part, use.access) == (side.part, side.access)}
 
-    def _may_not_meet(self, a: Side, b: Side) -> bool:
-        """Two accesses are sure to meet if each is sure to happen, and one covers all of the other."""
+    @cached_property
+    def _broken(self) -> dict[object, list[Pair]]:
+        found: dict[object, list[Pair]] = {}
+        for pair in self._model.broken if self._model else ():
+            found.setdefault(pair.key, []).append(pair)
+        return found
+
+    def _pairs(self, hazard: Finding) -> list[Pair]:
+        key = hazard.kind, hazard.resource, hazard.first, hazard.second, hazard.frames_apart
+        return self._broken.get(key, [])
+
+    def _may_not_meet(self, hazard: Finding, a: Side, b: Side) -> bool:
+        """Two accesses are sure to meet if each is sure to happen, and wherever the vaguer one falls."""
         of_a, of_b = self._accessed(a), self._accessed(b)
         if "possibly" in of_a | of_b or (of_a and of_b):
             return True
         if not of_a and not of_b:
             return False
-        partly, wholly = (spans(self._path, side.part) for side in ((a, b) if of_a else (b, a)))
-        return tuple(shared_spans(partly, wholly)) != partly
+        partly = merged(spans(self._path, (a if of_a else b).part))
+        return merged(shared_spans(partly, [pair.span for pair in self._pairs(hazard)])) != partly
+
+    def _lacks_only_visibility(self, pair: Pair) -> bool:
+        assert self._model
+        executed = replace(pair.second, act=pair.second.act._replace(pair=0))
+        return find_chain(self._model.graph, pair.first, executed, pair.span, unclear=True) is not None
 
     def __call__(self, finding: Finding) -> bool:
         if not finding.kind.is_fault:
@@ -98,8 +119,13 @@ class _Guesses:
         unseen = bool(self._path.left_out) or self._any_between(self._unseen_accesses, finding)
         if finding.earlier and finding.later:
             # An unseen read of the first write would stand in for the second one's access scope.
-            excused = unseen and finding.kind == Kind.WAW and self._available(finding)
-            return excused or self._may_not_meet(finding.earlier, finding.later)
+            if (
+                unseen
+                and finding.kind == Kind.WAW
+                and all(map(self._lacks_only_visibility, self._pairs(finding)))
+            ):
+                return True
+            return self._may_not_meet(finding, finding.earlier, finding.later)
         bounds = self._upper_bounds(finding.second, finding.resource)
         if finding.kind == Kind.UNDEFINED:  # an unseen write may define them, and a partial discard not all
             return unseen or bool(bounds or self._upper_bounds(finding.first, finding.resource))
@@ -107,14 +133,13 @@ class _Guesses:
 
 
 def rests_on_guess(
-    path: Path, unread: Collection[int] = (), available: Callable[[Finding], bool] = lambda _: True
+    path: Path, unread: Collection[int] = (), model: Model | None = None
 ) -> Callable[[Finding], bool]:
     """A test of whether a fault would go if the unknown parts of the path turned out well.
 
-    `unread` holds the steps whose GLSL may differ from their declared uses. `available` tells of a WAW
-    hazard whether its first write is made available, and ordered before the second.
+    `unread` holds the steps whose GLSL may differ from their declared uses. Only hazards need the `model`.
     """
-    return _Guesses(path, unread, available)
+    return _Guesses(path, unread, model)
 
 
 def _steps_text(path: Path, steps: list[int]) -> str:

@@ -12,8 +12,8 @@ from barrierlab.analysis.findings import Finding, Kind, Report, Side
 from barrierlab.analysis.hazards import verdicts
 from barrierlab.analysis.hazards.blind_spots import trials_for_advice
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Pair, Touch
-from barrierlab.analysis.hazards.search import find_chain, is_ordered
+from barrierlab.analysis.hazards.parts import Touch
+from barrierlab.analysis.hazards.search import is_ordered
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.waste import waste as find_waste
 from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, image_range_at, layout_hints
@@ -83,7 +83,7 @@ class Analysis:
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
         found += verdicts.shared_aspects(model)
         if self.path.has_gaps or self._unread or model.upper_bounds:
-            is_guess = certainty.rests_on_guess(self.path, self._unread, self._is_available)
+            is_guess = certainty.rests_on_guess(self.path, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
         gaps = list(certainty.gaps(self.path, self._unread))
         unchecked = [gap.text for gap in gaps]
@@ -93,20 +93,6 @@ class Analysis:
             )
         found.sort(key=lambda finding: (not finding.is_fault, not finding.kind.is_fault))
         return Report((*self._labelled(found), *gaps, *certainty.approximations(self.path)), tuple(unchecked))
-
-    @cached_property
-    def _broken(self) -> dict[object, Pair]:
-        return {pair.key: pair for pair in self._model.broken}
-
-    def _is_available(self, hazard: Finding) -> bool:
-        """Whether all that a hazard lacks is visibility to its second access."""
-        pair = self._broken.get(
-            (hazard.kind, hazard.resource, hazard.first, hazard.second, hazard.frames_apart)
-        )
-        if pair is None:
-            return True
-        executed = replace(pair.second, act=pair.second.act._replace(pair=0))
-        return find_chain(self._model.graph, pair.first, executed, pair.span, unclear=True) is not None
 
     def _labelled(self, findings: list[Finding]) -> Iterator[Finding]:
         """A step's debug label is how its program knows it."""

@@ -90,9 +90,12 @@ class Hints:
             kept = ticked if advised is None else advised
             found["narrower"] = kept & ~ticked
             for bit in scopes.each_bit(ticked):
-                if bit & ~kept:
-                    is_replaced = _reach(field, bit) & _reach(field, kept & ~ticked)
-                    found["too_wide" if is_replaced else "surplus"] |= bit
+                if bit & ~kept and _reach(field, bit) & _reach(field, found["narrower"]):
+                    found["too_wide"] |= bit
+                elif bit & ~kept and self._can_go(self._trials, site, field, bit):
+                    found["surplus"] |= bit
+                elif bit & ~kept and found["narrower"]:
+                    found["too_wide"] |= bit
                 elif mark := self._kept_because(site, field, bit):
                     found[mark] |= bit
             found["repairs"], found["advised"] = self._unticked(site, site.stated, field)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import click
 
 from barrierlab.analysis import certainty
+from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.cli.check import finding_line, findings_json
 from barrierlab.cli.common import OUTPUT_FILE, print_json
 from barrierlab.path.writer import dumps, save, self_contained
@@ -32,16 +33,12 @@ def finish(
         save(repair.path, output)
     gaps = list(certainty.gaps(repair.path, unread))
     findings = [*repair.remaining, *repair.possible, *gaps]
+    findings += (Finding(Kind.NOTE, note, rule="not-searched") for note in repair.notes)
     if as_json:
-        result = {
-            "changes": repair.changes,
-            "findings": findings_json(repair.path, findings),
-            "notes": repair.notes,
-        }
+        result = {"changes": repair.changes, "findings": findings_json(repair.path, findings)}
         print_json({**result, "text": text} if printed else result)
     else:
         lines = [*(repair.changes or [unchanged]), *map(finding_line, findings)]
-        lines += [f"note: {note}" for note in repair.notes]
         lines += [f"{plural(len(repair.remaining), 'fault')} left."] if repair.remaining else []
         lines += [f"{output} was not written."] if failed and not printed else []
         click.echo(text or "", nl=False)

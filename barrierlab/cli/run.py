@@ -9,6 +9,7 @@ import click
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.differences import Comparison, Difference, compare
 from barrierlab.analysis.findings import Report
+from barrierlab.calls.budget import check_limits
 from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.cli.check import (
     INCOMPLETE,
@@ -169,6 +170,7 @@ def command(
 ) -> None:
     """Run a path under the validation layer, and hash what it produces."""
     path = open_path(name)
+    check_limits(path)
     report = analyze(path, False, compare_declared(path))
     try:
         with Worker(Validation(validation), device) as worker:

@@ -94,6 +94,8 @@ def _pruned(before: Model, model: Model) -> Path:
         if had[site] is None and not site.transfers and site.form in (Form.BARRIER, Form.SUBPASS, Form.SELF):
             trials.holds({site: None}, keep=True)
     for site, was in had.items():
+        if was and len(before.parts[site.step].sites) > len(model.parts[site.step].sites):
+            continue  # signals were joined, so their places no longer match
         for field in (1, 3, 0, 2) if site.stated and not site.legacy else ():
             assert site.stated
             own = (was and was.stated) or Bits()

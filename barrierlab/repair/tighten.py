@@ -46,7 +46,7 @@ def _within_graphics(model: Model) -> Path:
             for field, lane, whole in sides:
                 if lane.parent and site.stated[field] & whole:
                     stages = site.stated[field] & ~whole | Stage.ALL_GRAPHICS
-                    accesses = site.stated[field + 1] & scopes.possible_accesses(stages)
+                    accesses = site.stated[field + 1] & scopes.possible_accesses(stages, site.legacy)
                     edits.append(SetValue(site.step, site.field_keys(field), Stage(stages)))
                     edits.append(SetValue(site.step, site.field_keys(field + 1), Access(accesses)))
     return follow(model.path, edits) if edits else model.path

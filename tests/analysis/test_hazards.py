@@ -54,7 +54,7 @@ def test_a_scenario_has_its_hazards_and_its_twin_has_none(name):
     wrong, right, hazards = SCENARIOS[name]
     assert faults(wrong) == hazards
     assert faults(right) == []
-    assert texts(right, Kind.NOTE) == []
+    assert analyze(right, waste=False).findings == ()
 
 
 @pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100, 150)], ids=str)
@@ -129,19 +129,12 @@ def test_the_calls_of_one_draw_step_race_each_other(count, hazards):
     assert faults(scene(rendering(ON_COLOR, draw))) == hazards
 
 
-@pytest.mark.parametrize(("between", "notes"), [("", 1), (barrier("COPY > EARLY"), 0)])
-def test_writing_depth_beside_a_stencil_read_is_a_note(between, notes):
-    read = step("copy", 'src = { name = "both", aspect = "STENCIL", layout = "GENERAL" }', 'dst = "big"')
-    path = scene(read, between, rendering('depth = { name = "both", layout = "GENERAL" }'))
-    assert faults(path) == []
-    assert len(texts(path, Kind.NOTE)) == notes
-
-
 def test_what_an_import_did_not_know_is_said():
     path = scene(step("fill_buffer", 'dst = "a"', "assumed = true"), head='left_out = ["vkCmdTraceRaysKHR"]')
     left_out, assumed = texts(path, Kind.NOTE)
-    assert "left out 1 thing" in left_out
-    assert "step 1 are assumed" in assumed
+    assert left_out.endswith("not checked: vkCmdTraceRaysKHR")
+    assert "step 1 does is assumed" in assumed
+    assert analyze(path).unchecked == (left_out, assumed)
 
 
 def test_an_invalid_path_still_gets_its_hazards():
@@ -183,9 +176,9 @@ def test_a_legacy_entry_says_so_where_its_neighbour_has_what_it_lacks(beside, to
 
 def test_own_glsl_is_said_to_be_unread():
     path = scene(step("dispatch", 'storage_read = ["a"]', 'shader = "mine.comp"'))
-    assert texts(path, Kind.NOTE) == [
-        "Analysis reads the declared uses of step 1, and not the GLSL. A run refuses GLSL that differs."
-    ]
+    (gap,) = analyze(path).unchecked
+    assert gap.startswith("Analysis reads the declared uses of step 1, and not the GLSL.")
+    assert analyze(path, unread=()).complete
     assert texts(preset("ok"), Kind.NOTE) == []
 
 

@@ -1,9 +1,12 @@
 import pytest
 
-from barrierlab.analysis.advice import follow
+from barrierlab.analysis.advice import Move, follow
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Kind
+from barrierlab.path.mentions import value_at
+from barrierlab.path.presets import by_name
 from barrierlab.repair.fix import fix
+from barrierlab.repair.tighten import tighten
 from tests.analysis.scenarios import DRAW, FRAGMENT_READS, ON_COLOR, SCENARIOS
 from tests.analysis.scenes import (
     barrier,
@@ -18,9 +21,11 @@ from tests.analysis.scenes import (
     rendering,
     scene,
     step,
+    submit,
     texts,
 )
 from tests.analysis.wild_paths import wild_path
+from tests.analysis.wrecks import mask_places
 from tests.support import case, preset
 
 NEEDED = barrier("CLEAR/TW > COPY/TR")
@@ -132,3 +137,50 @@ def test_no_advice_on_the_scenarios_or_on_random_paths_brings_a_fault():
     paths = [scenario.right for scenario in SCENARIOS.values()]
     paths += (repair.path for seed in range(60) if not (repair := fix(wild_path(seed))).remaining)
     assert sum(len(waste(path)) for path in paths) > 150
+
+
+def reusing_semaphores(stage, count):
+    wide = barrier("ALL/MEMORY_WRITE > ALL/MEMORY_READ|MEMORY_WRITE")
+    parts = [f'{{ name = "big", offset = {256 * n}, size = 16 }}' for n in range(count)]
+    work = [
+        each for part in parts for each in (fill(part), wide, step("dispatch", f"storage_read = [{part}]"))
+    ]
+    again = submit(wait=("once", "ALL"), signal=("once", stage))
+    path = scene(*work, submit(signal=("once", stage)), again, submit(wait=("once", "ALL")))
+    return analyze(path.but(buffers={"big": path.buffers["big"].but(size=256 * count)}))
+
+
+def test_every_wide_barrier_is_named_though_a_semaphore_is_reused():
+    found = reusing_semaphores("ALL", 200)
+    assert (
+        len({f.second for f in found.findings if f.rule == "mask-too-wide" and f.keys[0] == "barriers"})
+        == 200
+    )
+    assert found.of_kind(Kind.NOTE) == ()
+
+
+def test_a_search_that_stops_short_says_so():
+    (note,) = reusing_semaphores("CS", 200).of_kind(Kind.NOTE)
+    assert (note.rule, "stopped short" in note.text) == ("search-stopped", True)
+    assert reusing_semaphores("CS", 3).of_kind(Kind.NOTE) == ()
+
+
+def followed(path):
+    """With all advice but to move work, which tighten leaves to the user."""
+    advice = (edit for finding in analyze(path).of_kind(Kind.WASTE) for edit in finding.advice)
+    return follow(path, (edit for edit in advice if not isinstance(edit, Move)))
+
+
+def test_on_every_preset_the_findings_the_grids_and_tighten_give_one_answer():
+    for name in by_name():
+        path = preset(name)
+        analysis = Analysis(path)
+        if analysis.report().faults:
+            continue
+        advised = followed(path)
+        assert tighten(path).path.all_steps == followed(advised).all_steps, name
+        for id, keys in mask_places(path):
+            hints, after = analysis.hints(id, keys), advised.step(id)
+            if after and len(getattr(after, keys[0])) == len(getattr(path.step(id), keys[0])):
+                marked = value_at(path.step(id), keys) & ~hints.surplus & ~hints.too_wide | hints.narrower
+                assert marked == value_at(after, keys), (name, keys)

@@ -434,7 +434,9 @@ OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
 def test_a_new_path_puts_the_barrier_between_the_commands_that_it_suggests(text, hazard, checker):
     path = parse(dumps(read_barriers(text).as_path()))
     assert any(step.assumed for step in path.steps)
-    assert {finding.kind for finding in analyze(path).faults} == ({hazard} if hazard else set())
+    report = analyze(path)
+    assert {finding.kind for finding in report.possible_faults} == ({hazard} if hazard else set())
+    assert (report.faults, report.of_kind(Kind.WASTE), report.complete) == ((), (), False)
     assert {message.hazard for message in checker.validate(path, 1).messages} == (
         {hazard} if hazard else set()
     )

@@ -38,7 +38,7 @@ ATTACHMENT_ACCESSES = [
 def is_habit(mask, field, bit):
     """Both test stages, an attachment's read beside its write, and a mere spelling of no stage."""
     partners = [FRAGMENT_TESTS] if field.endswith("stage") else ATTACHMENT_ACCESSES * (field == "dst_access")
-    nothing = {"src_stage": Stage.TOP_OF_PIPE, "dst_stage": Stage.BOTTOM_OF_PIPE}.get(field)
+    nothing = Stage.BOTTOM_OF_PIPE if field in ("dst_stage", "wait") else Stage.TOP_OF_PIPE
     return bit is nothing or any(bit & both and mask & both == both for both in partners)
 
 
@@ -46,8 +46,9 @@ def lighter(path):
     """The path without each bit that is no habit, and without each entry."""
     for id, keys in mask_places(path):
         mask = value_at(path.step(id), keys)
-        if keys[0] != "signal" or not mask & Stage.ALL_COMMANDS:
-            yield from (toggled(path, id, keys, b) for b in bits(mask) if not is_habit(mask, keys[-1], b))
+        if keys[0] != "signal" or not mask & (Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE):
+            field = keys[0] if keys[-1] == "stage" else keys[-1]
+            yield from (toggled(path, id, keys, b) for b in bits(mask) if not is_habit(mask, field, b))
         if keys[-1] == "src_stage":
             items = value_at(path.step(id), keys[:1])
             yield edits.set_value(path, id, keys[:1], items[: keys[1]] + items[keys[1] + 1 :])

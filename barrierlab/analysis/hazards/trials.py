@@ -19,11 +19,11 @@ Changes = Mapping[Site, Bits | None]
 _EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 
 
-def is_possible(masks: Bits | None) -> bool:
+def is_possible(masks: Bits | None, legacy: bool) -> bool:
     """Whether each access can occur in the stages beside it."""
     if masks is None:
         return True
-    src, dst = scopes.possible_accesses(masks.src_stage), scopes.possible_accesses(masks.dst_stage)
+    src, dst = (scopes.possible_accesses(stages, legacy) for stages in (masks.src_stage, masks.dst_stage))
     return not masks.src_access & ~src and not masks.dst_access & ~dst
 
 
@@ -149,7 +149,10 @@ class Trials:
 
     def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
         proved: dict[Pair, tuple[Chain, ...]] = {}
-        if any(is_possible(was) and not is_possible(site.issued) for site, was in reissued.items()):
+        if any(
+            is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy)
+            for site, was in reissued.items()
+        ):
             return None
         if self.limits.floors and any(map(self._is_below_floor, reissued)):
             return None
@@ -199,7 +202,7 @@ class Trials:
     def mends(self, changes: Changes, hazards: list[list[Pair]]) -> bool:
         """Whether the changes remove one of these hazards, by making each of its pairs safe."""
         before, _ = self._state(changes)
-        possible = all(is_possible(site.issued) for site in changes)
+        possible = all(is_possible(site.issued, site.legacy) for site in changes)
         mended = possible and any(
             all(find_chains(self.model.graph, pair, False) for pair in pairs) for pairs in hazards
         )

@@ -38,7 +38,7 @@ def chains(analysis: Analysis, notes: Annotations, ids: tuple[int, ...]) -> list
         arcs = (arc for arc in notes.arcs.get(ids[0], ()))
     safe = dict.fromkeys(islice((arc for arc in arcs if not arc.finding), _MOST_TRIED))
     found = (
-        Chain(arc, analysis.why(arc.first, arc.second, arc.resource, arc.frames_apart))
+        Chain(arc, analysis.why(arc.first, arc.second, arc.resource, arc.frames_apart, arc.kind))
         for arc in sorted(safe, key=lambda arc: arc.frames_apart)
     )
     about = (

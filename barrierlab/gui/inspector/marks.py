@@ -9,6 +9,7 @@ from barrierlab.analysis.validity.masks import valid_accesses
 from barrierlab.gui.inspector.parts import Part
 from barrierlab.gui.mask_grid import Mark
 from barrierlab.path import edits
+from barrierlab.path.legacy import is_legacy
 from barrierlab.path.mentions import value_at
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
@@ -34,14 +35,14 @@ def fields_of(path: Path, part: Part) -> dict[type, tuple[str, ...]]:
     return fields
 
 
-def impossible_pairs(part: Part) -> Marks:
+def impossible_pairs(path: Path, part: Part) -> Marks:
     """Needs no analysis, so these show at once."""
     if part.column:
         return {}
     record = value_at(part.owner, part.keys)
     marks: Marks = {}
     for side in ("src", "dst"):
-        allowed = valid_accesses(getattr(record, f"{side}_stage"))
+        allowed = valid_accesses(getattr(record, f"{side}_stage"), is_legacy(path, part.owner))
         marks |= {(f"{side}_access", bit): Mark.IMPOSSIBLE for bit in members(Access) if not bit & allowed}
     for layout in (Layout.UNDEFINED, Layout.PREINITIALIZED):  # VUID-VkImageMemoryBarrier2-newLayout-01198
         if isinstance(record, Entry) and record.old_layout != layout:
