@@ -177,3 +177,35 @@ def test_a_render_pass_transitions_only_the_layers_of_its_framebuffer(layer, cou
     sampled = f'dispatch sampled = {{ name = "mips", mip = 0, layer = {layer} }}'
     path = build(f"{twins.render_pass(layered + ', ' + repr('target'))}; {sampled}", "repeat = false")
     assert [finding.vuid for finding in faults(path)] == ["VUID-vkCmdDispatch-None-09600"] * count
+
+
+@pytest.mark.parametrize(
+    ("api", "layout", "vuid"),
+    [
+        (
+            "sync2",
+            "DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL",
+            "VUID-VkRenderPassCreateInfo2-pAttachments-02522",
+        ),
+        (
+            "legacy",
+            "DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL",
+            "VUID-VkRenderPassCreateInfo-pAttachments-01566",
+        ),
+        ("sync2", "READ_ONLY_OPTIMAL", None),
+    ],
+)
+def test_a_clear_in_a_read_only_layout_cites_a_rule_that_lists_the_layout(api, layout, vuid):
+    subpasses = f'subpasses = [{{ depth = {{ name = "ds", layout = "{layout}" }} }}]'
+    path = build(f'begin_render_pass attachments = ["ds"], {subpasses}; end_render_pass', f'api = "{api}"')
+    assert [finding.vuid for finding in faults(path)] == [vuid]
+
+
+def test_a_wait_after_a_reset_cites_no_rule_about_a_missing_set():
+    steps = 'set_event event = "e"; reset_event event = "e", stage = "ALL_COMMANDS"; wait_event event = "e"'
+    assert [(f.rule, f.vuid, f.blocks) for f in faults(build(steps))] == [("endless-wait", None, True)]
+
+
+def test_a_draw_may_blend_beside_an_integer_target():
+    targets = f"color = [{twins.general('p')}, {twins.general('words')}]"
+    assert faults(build(f"begin_rendering {targets}; draw blend = true; end_rendering")) == []

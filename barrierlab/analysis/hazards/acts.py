@@ -47,7 +47,8 @@ def act_of(path: Path, placed: Placed, use: Use) -> Act:
         loaded = placed.inside.slots[use.slot].load is not None
         shielded = loaded and placed.inside.users(use.slot)[:1] == [use.subpass]
     pair = scopes.PAIR_BITS[stage, int(use.access)]
-    partial = bool(use.area or use.accessed or placed.step.in_doubt)
+    imported_shader = use.role == Role.STORAGE and not path.repeat  # it seldom covers all of an image
+    partial = bool(use.area or use.accessed or placed.step.in_doubt or imported_shader)
     own, other = spans_within(path, use.part), _other_aspect(path, use)
     return Act(side, own, stage, pair, use.layout, None, attached, shielded, partial, other)
 

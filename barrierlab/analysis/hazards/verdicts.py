@@ -10,8 +10,6 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Link, Pair
 from barrierlab.analysis.hazards.remedies import Remedy, remedy
 from barrierlab.analysis.hazards.within_call import races_within_calls
-from barrierlab.path.glsl import foreign_steps
-from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
 
 OTHER_ASPECT = "other-aspect"
@@ -109,23 +107,4 @@ def unclear_chains(model: Model) -> list[Finding]:
         )
         note = _finding(Kind.NOTE, pair, cause, Remedy("Name one real stage in both."))
         notes.append(replace(note, rule=UNCLEAR_CHAIN))
-    return notes
-
-
-def unchecked(path: Path) -> list[Finding]:
-    """What analysis could not know, so that "clean" is not taken for the whole truth."""
-    notes = []
-    if count := len(path.left_out):
-        text = f"The import left out {count} thing{'s' * (count > 1)} (see `left_out`), which went unchecked."
-        notes.append(Finding(Kind.NOTE, f"{text} There may be hazards or needs that the path does not show."))
-    if assumed := [step.id for step in path.all_steps if step.assumed and not step.disabled]:
-        others = f" and {len(assumed) - 1} more" if len(assumed) > 1 else ""
-        text = f"The accesses of {path.places()[assumed[0]]}{others} are assumed, not known."
-        notes.append(
-            Finding(Kind.NOTE, f"{text} The verdict holds only if they are right.", second=assumed[0])
-        )
-    if own := foreign_steps(path):
-        others = f" and {len(own) - 1} more" if len(own) > 1 else ""
-        text = f"Analysis reads the declared uses of {path.places()[own[0].id]}{others}, and not the GLSL."
-        notes.append(Finding(Kind.NOTE, f"{text} A run refuses GLSL that differs.", second=own[0].id))
     return notes

@@ -46,7 +46,7 @@ _OTHER_LAYERS = (
     "The draw in {step} writes layers past its first only if its shaders choose them, which the lab's do "
     "not. Clear the attachment, or draw each layer in a pass of its own."
 )
-SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
+_SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
 _NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
 _READS = {
@@ -250,6 +250,8 @@ class Contents:
             None if role in ATTACHMENT_ROLES else use.layout
         )  # an attachment's is checked as its pass begins
 
+        whole = not (use.area or use.accessed or placed.step.in_doubt)
+
         def change(state: State, aspect: Aspect) -> State:
             if layout and not self._matches(state, aspect, layout):
                 is_transfer = role in (Role.SOURCE, Role.TARGET)
@@ -258,7 +260,7 @@ class Contents:
                     if is_transfer
                     else f"{command(self._path, placed)}-None-09600"
                 )
-                state = self._wrong_layout(rule, "uses", part, layout, state, writes and not use.area)
+                state = self._wrong_layout(rule, "uses", part, layout, state, writes and whole)
             if role != Role.HOST:
                 state = self._taken(part.name, state, placed.queue)
             if not writes:
@@ -295,7 +297,7 @@ class Contents:
                 )
                 if not fits and self._is_new("same layouts", part):
                     named = part_text(self._path, part)
-                    text = f"gives {named} {entry.old_layout} as both layouts. {SAME_LAYOUTS}"
+                    text = f"gives {named} {entry.old_layout} as both layouts. {_SAME_LAYOUTS}"
                     self._report(note(LEGACY_SAME_LAYOUTS, text, part.name), None)
 
     def _entry(self, batch: Batch, placed: Placed, entry: Entry, part: Region) -> None:

@@ -135,7 +135,9 @@ class Events:
                 f"waits for ever for the event {name}, which is not set at that point. "
                 "Set it earlier in the frame: each frame has its own events, and so has setup."
             )
-            log.add(step.id, Problem(rule, text, blocks=True))
+            # After a reset, the masks are still those of an earlier set, which is all that these rules ask.
+            vuid, topic = (None, "endless-wait") if name in self._repeated else (rule, "")
+            log.add(step.id, Problem(vuid, text, blocks=True, name=topic))
             return
         if self._set_on[name].queue != batch.queue:
             text = (

@@ -161,9 +161,13 @@ def _loads(path: Path, inside: Pass, index: int) -> Iterator[Problem]:
         if all(bound.slot != index for bound in first.bound[len(first.input) :]):
             text = f"clears {name}, whose first use is as an input attachment. Load it."
             yield Problem(_SUBPASS_RULE + "loadOp-00846", text, name)
-        elif is_read_only(first.layout_of(index) or L.GENERAL, aspect):
+        elif is_read_only(layout := first.layout_of(index) or L.GENERAL, aspect):
             text = f"clears {name}, which its first subpass has in a read-only layout. Load it."
-            yield Problem(f"{_PASS}pAttachments-{'02523' if stencil else '02522'}", text, name)
+            number = "02523" if stencil else "02522"
+            if layout in MIXED and is_legacy(path, inside.begin):
+                number = "01567" if stencil else "01566"
+            listed = layout in {L.SHADER_READ_ONLY_OPTIMAL, L.DEPTH_STENCIL_READ_ONLY_OPTIMAL, *MIXED}
+            yield Problem(f"{_PASS}pAttachments-{number}" if listed else None, text, name)
 
 
 def _phase(path: Path, inside: Pass, phase: Phase) -> Iterator[Problem]:

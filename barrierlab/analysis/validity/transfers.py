@@ -158,7 +158,10 @@ def _side(path: Path, name: str, ref: Ref, use: Use) -> Iterator[Problem]:
     side = _SIDES[name, use.writes]
     bounds = [f"{name}-{rule}" for rule in side.bounds.split()]
     usage = ImageUsage.TRANSFER_DST if use.writes else ImageUsage.TRANSFER_SRC  # a buffer's bits are the same
-    yield from declared_usage(path, ref.name, usage, f"{name}-{side.usage}")
+    clears_stencil = name == "vkCmdClearDepthStencilImage" and ref.aspect == Aspect.STENCIL
+    yield from declared_usage(
+        path, ref.name, usage, f"{name}-{'pRanges-02659' if clears_stencil else side.usage}"
+    )
     if isinstance(use.part, BufferRange):
         yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
         return

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.differences import Comparison, compare
 from barrierlab.analysis.findings import Kind, Report
+from barrierlab.analysis.hazards.model import Model
 from barrierlab.errors import LabError
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
@@ -26,7 +27,6 @@ from barrierlab.worker.witness import witness
 
 HASHED_FRAMES = 2
 _MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
-_NO_STAGE = {"src_stage": Stage.TOP_OF_PIPE, "dst_stage": Stage.BOTTOM_OF_PIPE}
 _PARTNERS: dict[str, list[IntFlag]] = {
     "src_stage": [FRAGMENT_TESTS],
     "src_access": [],
@@ -140,8 +140,12 @@ def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag
         without = edits.replace_step(path, step.but(wait=others))
         emptied = edits.set_value(path, step.id, keys, Stage.NONE)
         return bool(analyze(without, waste=False).faults) and not analyze(emptied, waste=False).faults
-    field = str(keys[-1])
-    return bit is _NO_STAGE.get(field) or any(bit & both and mask & both == both for both in _PARTNERS[field])
+    return any(bit & both and mask & both == both for both in _PARTNERS[str(keys[-1])])
+
+
+def _scopes(path: Path, step: int) -> list[object]:
+    """Equal for masks that differ only in spelling, which `tighten` leaves alone."""
+    return [(site.first, site.second) for site in Model(path).parts[step].sites]
 
 
 def _each_bit_dropped(path: Path) -> Iterator[tuple[str, Path]]:
@@ -153,4 +157,5 @@ def _each_bit_dropped(path: Path) -> Iterator[tuple[str, Path]]:
                 looser = path
                 for keys in places:
                     looser = edits.set_value(looser, step.id, keys, value_at(step, keys) & ~bit)
-                yield f"{bit.name} in `{places[0][-1]}` of {path.places()[step.id]}", looser
+                if _scopes(looser, step.id) != _scopes(path, step.id):
+                    yield f"{bit.name} in `{places[0][-1]}` of {path.places()[step.id]}", looser
