@@ -7,6 +7,9 @@ from barrierlab.files import read_text, shipped
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
+from barrierlab.path.wellformed import Problem
+
+_SHADER_KEYS = {"comp": ("shader",), "vert": ("vertex", "shader"), "frag": ("fragment", "shader")}
 
 
 @cache
@@ -15,12 +18,46 @@ def library() -> dict[str, str]:
     return {file.name: read_text(file, limits.SHADER_BYTES) for file in files}
 
 
+def named_shaders(step: ops.Step) -> list[tuple[str, str]]:
+    """The stages of a step that name their GLSL, as "comp", "vert" or "frag", each with that name."""
+    if isinstance(step, ops.Draw):
+        names = {"vert": step.vertex.shader, "frag": step.fragment.shader}
+    else:
+        names = {"comp": step.shader} if isinstance(step, ops.Dispatch) else {}
+    return [(stage, name) for stage, name in names.items() if name is not None]
+
+
 def own_stages(path: Path) -> Iterator[tuple[ops.Step, str]]:
     """Each shader stage that names its GLSL, as its step and that name."""
-    for step in path.all_steps:
-        if isinstance(step, ops.Dispatch | ops.Draw):
-            stages = (step.vertex, step.fragment) if isinstance(step, ops.Draw) else (step,)
-            yield from ((step, stage.shader) for stage in stages if stage.shader is not None)
+    return ((step, name) for step in path.all_steps for _, name in named_shaders(step))
+
+
+def source_of(path: Path, name: str) -> str | None:
+    """From the path's `[shaders]`, else from beside its file, else from the lab's library."""
+    if name in path.shaders:
+        return path.shaders[name]
+    if path.folder and (path.folder / name).is_file():
+        return read_text(path.folder / name, limits.SHADER_BYTES)
+    return library().get(name)
+
+
+def shader_problem(name: str, stage: str, source: str | None) -> str | None:
+    """Why a stage cannot use this shader, in words that follow its name."""
+    if not name.endswith(stage):
+        return f"is not a .{stage} file."
+    if source is None:
+        return "is not in [shaders], beside the path file or in the library."
+    return None
+
+
+def shader_problems(path: Path) -> Iterator[Problem]:
+    """Each shader of an enabled step that is missing, or is for another stage."""
+    sources = {name: source_of(path, name) for name in {n for s, n in own_stages(path) if not s.disabled}}
+    for section, steps in (("setup", path.setup), ("steps", path.steps)):
+        for index, step in enumerate(steps):
+            for stage, name in () if step.disabled else named_shaders(step):
+                if problem := shader_problem(name, stage, sources[name]):
+                    yield (section, index, *_SHADER_KEYS[stage]), f"{name} {problem}"
 
 
 def foreign_steps(path: Path) -> list[ops.Step]:

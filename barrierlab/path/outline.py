@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from barrierlab.path.mentions import Keys
 
+END = "\n"  # as a last key: the closing bracket of an array, or the end of a table. No name can be this
+
 _TOKEN = re.compile(
     r'''"""(?:[^"\\]|\\.|""?(?!"))*+"{3,5}|\'\'\'.*?\'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|\#[^\n]*'''
     r"|[\[\]{},=\n]|[^\s\[\]{},=\#\"']+",
@@ -37,6 +39,8 @@ class _Walker:
         self._tokens = _TOKEN.finditer(text)
         self._line = 1
         self._waiting: list[str] = []
+        self._trailing = 0  # how many of those follow code directly, and have a blank line after them
+        self._after_blank = self._line_is_blank = True
         self._first_on_line: Keys | None = None
         self._last: Keys = ()
         self._line_has_code = False
@@ -46,10 +50,13 @@ class _Walker:
         for match in self._tokens:
             token = match[0]
             self._line += token.count("\n")
+            was_blank, self._line_is_blank = self._line_is_blank, token == "\n"
             if token == "\n":
                 self._first_on_line, self._line_has_code = None, False
+                if was_blank and not self._after_blank:
+                    self._trailing, self._after_blank = len(self._waiting), True
             elif token[0] != "#":
-                self._line_has_code = True
+                self._line_has_code, self._after_blank = True, False
                 return token
             elif self._line_has_code:
                 self.outline.beside.setdefault(self._first_on_line or self._last, []).append(token.rstrip())
@@ -59,8 +66,11 @@ class _Walker:
 
     def _mark(self, keys: Keys) -> None:
         self.outline.lines.setdefault(keys, self._line)
+        self._attach(keys)
+
+    def _attach(self, keys: Keys) -> None:
         self._first_on_line = self._first_on_line or keys
-        self._last = keys
+        self._last, self._trailing = keys, 0
         if self._waiting:
             self.outline.above.setdefault(keys, []).extend(self._waiting)
             self._waiting = []
@@ -94,6 +104,13 @@ class _Walker:
                 else:
                     self._mark((*keys, index))
                     self._value(token, (*keys, index))
+            self._attach((*keys, END))
+
+    def _end_table(self, table: Keys, count: int) -> None:
+        """Gives a table the comments that close it, such as a last declaration that is commented out."""
+        if count and len(table) < 2:
+            self.outline.above.setdefault((*table, END), []).extend(self._waiting[:count])
+            del self._waiting[:count]
 
     def _header(self) -> Keys:
         token = self._next()
@@ -114,9 +131,11 @@ class _Walker:
         table: Keys = ()
         while token := self._next():
             if token == "[":
+                self._end_table(table, self._trailing)
                 table = self._header()
             else:
                 self._pair(token, table)
+        self._end_table(table, self._trailing if self._after_blank else len(self._waiting))
         if self._waiting:
             self.outline.above[()] = self._waiting
         return self.outline

@@ -47,4 +47,4 @@ def open_path(name: str) -> Path:
         return by_name()[name.lower()].path
     if not file.exists():
         raise BadInput(f"{name} is neither a file nor a preset.{suggestion(name, by_name())}")
-    return load(file)
+    return load(file, require_shaders=True)

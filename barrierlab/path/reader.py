@@ -12,9 +12,11 @@ from pydantic_core import ErrorDetails
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text
 from barrierlab.path import limits
+from barrierlab.path.comments import read_comments
 from barrierlab.path.fields import READING, KeyProblem
+from barrierlab.path.glsl import shader_problems
 from barrierlab.path.mentions import Keys
-from barrierlab.path.model import FORMAT_VERSION, Anchor, Path
+from barrierlab.path.model import FORMAT_VERSION, Path
 from barrierlab.path.outline import outline
 from barrierlab.path.steps import OPS
 from barrierlab.path.wellformed import Problem, problems
@@ -40,8 +42,13 @@ class Malformed(BadInput):
         self.line = line
 
 
-def load(file: pathlib.Path) -> Path:
-    return parse(read_text(file, limits.FILE_BYTES), str(file)).but(folder=file.resolve().parent)
+def load(file: pathlib.Path, *, require_shaders: bool = False) -> Path:
+    """Without `require_shaders`, a path whose GLSL is missing still opens, so that it can be mended."""
+    text = read_text(file, limits.FILE_BYTES)
+    path = parse(text, str(file)).but(folder=file.resolve().parent)
+    if require_shaders and (found := list(shader_problems(path))):
+        raise _malformed(found, text, str(file))
+    return path
 
 
 def parse(text: str, source: str = "text") -> Path:
@@ -55,7 +62,7 @@ def parse(text: str, source: str = "text") -> Path:
         raise _malformed(map(_problem, _causes(error)), text, source) from None
     if found := list(zip(problems(path), range(_MOST_PROBLEMS + 1), strict=False)):
         raise _malformed((problem for problem, _ in found), text, source)
-    return path.but(comments=_comments(path, text)) if "#" in text else path
+    return path.but(comments=read_comments(path, text)) if "#" in text else path
 
 
 def _table(text: str, source: str) -> dict[str, Any]:
@@ -131,26 +138,3 @@ def _malformed(found: Iterable[Problem], text: str, source: str) -> Malformed:
     if len(listed) > _MOST_PROBLEMS:
         told.append("There are more problems after these.")
     return Malformed("\n".join(told), lines[0])
-
-
-def _comments(path: Path, text: str) -> dict[Anchor, tuple[tuple[str, ...], str]]:
-    """Each comment goes to the step, declaration or key that it stood in or before."""
-
-    def anchor(keys: Keys) -> Anchor:
-        if not keys:
-            return ()
-        top = str(keys[0]).lower()
-        if top in ("steps", "setup") and len(keys) > 1:
-            return ("step", getattr(path, top)[keys[1]].id)
-        if top in ("expect", "lesson"):
-            return (top, *(str(key).lower() for key in keys[1:2]))
-        is_table = top in ("buffers", "images", "semaphores", "queues", "shaders")
-        return (top, *keys[1:2]) if is_table else (top,)
-
-    found = outline(text)
-    above: dict[Anchor, list[str]] = {}
-    beside: dict[Anchor, list[str]] = {}
-    for by_keys, by_anchor in ((found.above, above), (found.beside, beside)):
-        for keys, comments in by_keys.items():
-            by_anchor.setdefault(anchor(keys), []).extend(comments)
-    return {key: (tuple(above.get(key, ())), "  ".join(beside.get(key, ()))) for key in above | beside}

@@ -3,24 +3,26 @@
 import json
 import pathlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntFlag
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text, write_atomically
 from barrierlab.path import limits
+from barrierlab.path.comments import NO_COMMENT, Comment, Comments
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import Anchor, Path
+from barrierlab.path.outline import END
 from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.path.steps import Draw, Step
 from barrierlab.spec.names import mask_text
 
 _ALWAYS = {"format", "op", "type", "family", "src", "dst", "load", "store", *Masks.model_fields}
-_LAST = ("label", "assumed", "disabled")
-_ONE_A_LINE = ("barriers", "attachments", "subpasses", "dependencies")
+_LAST = ("label", "assumed", "incomplete", "disabled")
+_ONE_A_LINE = ("barriers", "attachments", "subpasses", "dependencies", "left_out", "approximated")
 
 
 @cache
@@ -57,7 +59,7 @@ def _key(name: str) -> str:
 def value_text(value: Any) -> str:
     """Any value of the model as one line of TOML."""
     if isinstance(value, Model):
-        return _inline(value, break_lines=False)
+        return "".join(piece for piece in _inline(value) if isinstance(piece, str))
     if isinstance(value, IntFlag):
         return _string(mask_text(value))
     if isinstance(value, bool):
@@ -69,59 +71,117 @@ def value_text(value: Any) -> str:
     return _string(str(value))
 
 
-def _inline(model: Model, break_lines: bool) -> str:
+class _Line(NamedTuple):
+    """Among pieces of text, starts a new line."""
+
+    indent: str = ""
+    comment: Comment = NO_COMMENT
+
+
+_Pieces = Iterator[str | _Line]
+
+
+def _one_a_line(array: tuple[Any, ...], anchor: Anchor, comments: Comments, indent: str) -> _Pieces:
+    yield "["
+    for item, comment in zip(array, comments.take_items(anchor, array), strict=True):
+        yield from (_Line(f"{indent}  ", comment), f"{value_text(item)},")
+    yield from _closing(anchor, comments, indent)
+
+
+def _closing(anchor: Anchor, comments: Comments, indent: str) -> _Pieces:
+    above, beside = comments.take((*anchor, END))
+    yield from (_Line(indent, (tuple(f"  {line}" for line in above), beside)), "]")
+
+
+def _inline(model: Model, anchor: Anchor = (), comments: Comments | None = None) -> _Pieces:
+    """Without `comments`, it stays on one line."""
     fields = stated(model)
     if isinstance(model, Ref) and list(fields) == ["name"]:
-        return _string(model.name)
-    pairs = []
-    for name, value in fields.items():
-        if break_lines and name in _ONE_A_LINE:
-            text = "[\n" + "".join(f"    {value_text(item)},\n" for item in value) + "  ]"
+        yield _string(model.name)
+        return
+    for number, (name, value) in enumerate(fields.items()):
+        yield f"{', ' if number else '{ '}{name} = "
+        inner = (*anchor, name)
+        if comments and isinstance(value, tuple) and (name in _ONE_A_LINE or comments.are_in(inner)):
+            yield from _one_a_line(value, inner, comments, "  ")
+        elif comments and isinstance(value, Model) and comments.are_in(inner):
+            yield from _inline(value, inner, comments)
         elif name == "value" and value > 0xFFFF:
-            text = f"{value:#010x}"
+            yield f"{value:#010x}"
         elif len(value if isinstance(value, tuple) else ()) == 1 and (
             name == "groups" or (isinstance(model, Draw) and name == "vertex_buffer")
         ):
-            text = value_text(value[0])
+            yield value_text(value[0])
         else:
-            text = value_text(value)
-        pairs.append(f"{name} = {text}")
-    return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
+            yield value_text(value)
+    yield " }" if fields else "{}"
+
+
+def _steps(name: str, steps: tuple[Step, ...], comments: Comments) -> _Pieces:
+    """The comments of an entry that is gone stand above its step."""
+    yield from (_Line(), _Line("", comments.take((name,))), f"{name} = [")
+    for step in steps:
+        anchor = ("step", step.id)
+        above, beside = comments.take(anchor)
+        pieces = list(_inline(step, anchor, comments))
+        yield from (_Line("  ", ((*above, *comments.take_rest(anchor)), beside)), *pieces, ",")
+    yield from _closing((name,), comments, "")
+
+
+def _stated_or_commented(model: Model, anchor: Anchor, comments: Comments) -> dict[str, Any]:
+    """A key with a comment stays, even if it has its default."""
+    needed = stated(model)
+    values = {name: getattr(model, name) for name in _defaults(type(model))}
+    return {
+        k: v for k, v in values.items() if k in needed or (v is not None and comments.are_on((*anchor, k)))
+    }
+
+
+def _bare(lines: Iterable[str]) -> _Pieces:
+    for line in lines:
+        yield from (_Line(), line)
+
+
+def _table(name: str, table: Mapping[str, Any] | Model, comments: Comments) -> _Pieces:
+    yield from (_Line(), _Line("", comments.take((name,))), f"[{name}]")
+    items = _stated_or_commented(table, (name,), comments) if isinstance(table, Model) else table
+    for key, item in items.items():
+        text = _long_string(item) if name == "shaders" else value_text(item)
+        yield from (_Line("", comments.take((name, key))), f"{_key(key)} = {text}")
+    yield from _bare(comments.take((name, END))[0])
+
+
+def _file(path: Path) -> _Pieces:
+    comments = Comments(path)
+    values = _stated_or_commented(path, (), comments)
+    tables = {name: value for name, value in values.items() if isinstance(value, Mapping | Model)}
+    for name, value in values.items():
+        if name in ("setup", "steps"):
+            yield from _steps(name, value, comments)
+        elif name not in tables:
+            yield from (_Line("", comments.take((name,))), f"{name} = ")
+            if isinstance(value, tuple) and (name in _ONE_A_LINE or comments.are_in((name,))):
+                yield from _one_a_line(value, (name,), comments, "")
+            else:
+                yield _long_string(value) if isinstance(value, str) else value_text(value)
+    yield from _bare(comments.take((END,))[0])
+    for name, table in tables.items():
+        yield from _table(name, table, comments)
+    if left := list(comments.take_rest()):  # those on what is gone close the file
+        yield from _bare(["", *left])
 
 
 def dumps(path: Path) -> str:
-    comments = dict(path.comments)
-    lines: list[str] = []
-
-    def put(anchor: Anchor, text: str, indent: str = "") -> None:
-        above, beside = comments.pop(anchor, ((), ""))
-        lines.extend(indent + comment for comment in above)
-        lines.append(indent + text + (f"  {beside}" if beside else ""))
-
-    def put_steps(name: str, steps: tuple[Step, ...]) -> None:
-        lines.append("")
-        put((name,), f"{name} = [")
-        for step in steps:
-            put(("step", step.id), _inline(step, break_lines=True) + ",", "  ")
-        lines.append("]")
-
-    for name, value in stated(path).items():
-        if name in ("setup", "steps"):
-            put_steps(name, value)
-        elif isinstance(value, Mapping | Model):
-            lines.append("")
-            put((name,), f"[{name}]")
-            for key, item in (stated(value) if isinstance(value, Model) else value).items():
-                text = _long_string(item) if name == "shaders" else value_text(item)
-                put((name, key), f"{_key(key)} = {text}")
-        elif name == "left_out":
-            put((name,), "left_out = [\n" + "".join(f"  {_string(item)},\n" for item in value) + "]")
+    texts: list[str] = []
+    beside = ""
+    for piece in (*_file(path), _Line()):
+        if isinstance(piece, _Line):
+            texts.append(f"  {beside}\n" if beside else "\n")
+            above, beside = piece.comment
+            texts += [*(f"{piece.indent}{line}\n" for line in above), piece.indent]
         else:
-            put((name,), f"{name} = {_long_string(value) if isinstance(value, str) else value_text(value)}")
-    # Comments on what is gone, or on a key that now has its default, close the file.
-    if left := [line for above, beside in comments.values() for line in (*above, beside) if line]:
-        lines += ["", *left]
-    return "\n".join(lines) + "\n"
+            texts.append(piece)
+    return "".join(texts[1:])
 
 
 def self_contained(path: Path) -> Path:

@@ -90,6 +90,10 @@ def _check_accesses(shader: Shader, code: bytes) -> None:
     used = [d for d in reflection.descriptors if d.reads or d.writes]
     if reflection.follows_addresses or any(d.set != 0 or d.length != 1 for d in used):
         raise BadInput(f"{where} may use only single descriptors of set 0, and no device address.")
+    if not reflection.understood:
+        raise BadInput(
+            f"{where} uses a descriptor in a way that the lab cannot compare with the step's uses."
+        )
     made = {d.binding: _words(d.kind, d.reads, d.writes) for d in used}
     declared = {binding: _words(*use) for binding, *use in shader.declared}  # type: ignore[arg-type]
     for binding in sorted(made.keys() | declared.keys()):

@@ -8,9 +8,7 @@ from barrierlab.analysis.regions import BufferRange
 from barrierlab.analysis.spirv import DescriptorKind
 from barrierlab.calls.shaders.compiler import Shader
 from barrierlab.errors import BadInput
-from barrierlab.files import read_text
-from barrierlab.path import limits
-from barrierlab.path.glsl import library
+from barrierlab.path.glsl import library, shader_problem, source_of
 from barrierlab.path.model import Path
 
 _KINDS = {
@@ -31,15 +29,10 @@ def is_shipped(shader: Shader) -> bool:
 
 
 def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
-    """From the path's `[shaders]`, else from beside its file, else from the lab's library."""
-    if not name.endswith(stage):
-        raise BadInput(f"The shader of {place} must be a .{stage} file, which {name} is not.")
-    source = path.shaders.get(name)
-    if source is None and path.folder and (path.folder / name).is_file():
-        source = read_text(path.folder / name, limits.SHADER_BYTES)
-    source = source or library().get(name)
-    if source is None:
-        raise BadInput(f"{name}, of {place}, is not in [shaders], beside the path file or in the library.")
+    source = source_of(path, name)
+    if problem := shader_problem(name, stage, source):
+        raise BadInput(f"{name}, of {place}, {problem}")
+    assert source is not None
     # An include could read any file, and raw SPIR-V could loop without fuel.
     if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
         raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
