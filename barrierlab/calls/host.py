@@ -8,6 +8,7 @@ from barrierlab.analysis.regions import BufferRange
 from barrierlab.calls.objects import Objects, queue_handle
 from barrierlab.calls.values import (
     DEVICE,
+    FOREVER,
     Array,
     Call,
     Handle,
@@ -24,13 +25,13 @@ from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.parts import SemaphoreUse
 
-TIMEOUT_NS = 20_000_000_000
+ACQUIRE_TIMEOUT_NS = 20_000_000_000  # some drivers spin in an acquire, which would pass for work
 IDLE = call("vkDeviceWaitIdle", device=DEVICE)
 
 
 def wait_for(fences: Iterable[Handle]) -> Iterator[Call]:
     if listed := counted("fenceCount", "pFences", "VkFence", fences):
-        yield call("vkWaitForFences", device=DEVICE, **listed, waitAll=True, timeout=TIMEOUT_NS)
+        yield call("vkWaitForFences", device=DEVICE, **listed, waitAll=True, timeout=FOREVER)
 
 
 def submit2(
@@ -123,7 +124,7 @@ class Host:
             ),
             pValues=Array("uint64_t", (self._value(step.semaphore, step.value) or 0,)),
         )
-        yield call("vkWaitSemaphores", device=DEVICE, pWaitInfo=wanted, timeout=TIMEOUT_NS)
+        yield call("vkWaitSemaphores", device=DEVICE, pWaitInfo=wanted, timeout=FOREVER)
 
     def lower(self, step: ops.Step, found: tuple[Use, ...], word: int) -> Iterator[Call]:
         objects = self._objects

@@ -33,6 +33,7 @@ from barrierlab.calls.values import (
     struct,
 )
 from barrierlab.path import steps as ops
+from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Stage
 
 PUSH_BYTES = 32
@@ -201,7 +202,8 @@ class Pipelines:
         first = next(filter(None, (*phase.color, phase.depth, phase.stencil)), None)
         samples = image_of(path, inside.slots[first.slot].part.name).samples if first else 1
         colors = [found for found in map(format, phase.color) if found]
-        self._objects.needs |= {(color, "COLOR_ATTACHMENT_BLEND") for color in colors if draw.blend}
+        blended = [color for color in colors if draw.blend and not is_integer(color)]
+        self._objects.needs |= {(color, "COLOR_ATTACHMENT_BLEND") for color in blended}
         target: dict[str, Value] = (
             {
                 "pNext": info(
@@ -230,7 +232,7 @@ class Pipelines:
                 "VkPipelineMultisampleStateCreateInfo", rasterizationSamples=sample_count(samples)
             ),
             pDepthStencilState=_tests(phase.depth and draw.depth, phase.stencil and draw.stencil),
-            pColorBlendState=_blending(colors, draw.blend),
+            pColorBlendState=_blending(colors, blended),
             pDynamicState=info(
                 "VkPipelineDynamicStateCreateInfo",
                 **counted("dynamicStateCount", "pDynamicStates", "VkDynamicState", dynamic),
@@ -274,7 +276,7 @@ def _tests(depth: str | None, stencil: str | None) -> Struct:
     )
 
 
-def _blending(colors: Sequence[Format], blend: bool) -> Struct:
+def _blending(colors: Sequence[Format], blended: Sequence[Format]) -> Struct:
     type = "VkPipelineColorBlendAttachmentState"
     over: dict[str, Value] = {
         "blendEnable": True,
@@ -284,7 +286,7 @@ def _blending(colors: Sequence[Format], blend: bool) -> Struct:
         "dstAlphaBlendFactor": const("VK_BLEND_FACTOR_ONE_MINUS_SRC_ALPHA"),
     }
     mask = const(*(f"VK_COLOR_COMPONENT_{channel}_BIT" for channel in "RGBA"))
-    states = (struct(type, **(over if blend else {}), colorWriteMask=mask) for _ in colors)
+    states = (struct(type, **(over if color in blended else {}), colorWriteMask=mask) for color in colors)
     return info(
         "VkPipelineColorBlendStateCreateInfo", **counted("attachmentCount", "pAttachments", type, states)
     )

@@ -18,12 +18,13 @@ from barrierlab.analysis import validity
 from barrierlab.analysis.accesses import Role, Use, uses
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.order import signals_first
-from barrierlab.analysis.regions import byte_size, region
 from barrierlab.analysis.resting import resting
 from barrierlab.analysis.stream import Placed, in_submission_order, walk
 from barrierlab.analysis.usage import Usages
 from barrierlab.calls import contents, recording
 from barrierlab.calls.barriers import BARRIER_STEPS, lower_barrier
+from barrierlab.calls.budget import check_limits
+from barrierlab.calls.discarded import Filler
 from barrierlab.calls.host import Host, wait_for
 from barrierlab.calls.objects import Objects
 from barrierlab.calls.plumbing import Hashed, Plumbing, unreadable
@@ -33,10 +34,9 @@ from barrierlab.calls.transfers import TRANSFER_STEPS, lower_transfer
 from barrierlab.calls.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.calls.work import Work
 from barrierlab.errors import Refused
-from barrierlab.path import limits
 from barrierlab.path import steps as ops
-from barrierlab.path.model import SWAPCHAIN, Image, Path
-from barrierlab.path.parts import Entry, Ref
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import ImageUsage
 from barrierlab.spec.tables import Format, Stage
 
@@ -98,7 +98,9 @@ def _submitted(path: Path, used: contents.Used, early_signals: bool) -> list[tup
 
 
 class _Lowering:
-    def __init__(self, path: Path, used: contents.Used, per_step: bool, gauges: Gauges | None) -> None:
+    def __init__(
+        self, path: Path, used: contents.Used, per_step: bool, gauges: Gauges | None, filler: Filler | None
+    ) -> None:
         self.objects = Objects(path, Usages(path, used))
         self.bounded = contents.feeding(used, Role.INDIRECT)
         self.small = self.bounded | contents.feeding(used, Role.INDEX)
@@ -107,6 +109,7 @@ class _Lowering:
         self.pools: dict[Handle, None] = {}
         self.queries = 0
         self._per_step = per_step
+        self._filler = filler
         self._places = path.places()
         self._sets: dict[str, tuple[Entry, ...]] = {}
 
@@ -137,9 +140,11 @@ class _Lowering:
         queue, calls, steps = batch[0][0].queue, [], []
         for placed, found in batch:
             id = self.objects.step = placed.step.id
-            own = recording.labelled(
-                commands, self._places[id], self._command(commands, placed, found, in_frame)
-            )
+            own = list(self._command(commands, placed, found, in_frame))
+            if self._filler:
+                where = self.objects, commands, placed
+                own = [*self._filler.before(*where), *own, *self._filler.after(*where)]
+            own = recording.labelled(commands, self._places[id], own)
             own = [replace(made, step=id, queue=queue) for made in own]
             if in_frame and self._per_step:
                 steps.append((id, query := self._take_queries()))
@@ -209,24 +214,6 @@ class _Lowering:
             yield replace(reset, tag=Tag.TIMING)
 
 
-def _past_limits(path: Path, names: Iterable[str], work: Work) -> str | None:
-    def size(name: str) -> int:
-        declared = path.resource(name)
-        copies = path.frames_in_flight if declared.per_frame else 1
-        samples = declared.samples if isinstance(declared, Image) else 1
-        return byte_size(path, region(path, Ref(name=name))) * copies * samples
-
-    read = sum(byte_size(path, region(path, ref)) for ref in path.readback)
-    for amount, limit, what in (
-        (read + sum(map(size, names)), limits.RUN_RESOURCE_BYTES, "bytes of resources and readback"),
-        (work.draws, limits.RUN_DRAW_CALLS, "draw calls"),
-        (work.cost, limits.RUN_WORK, "shader iterations (invocations times `work` and accesses)"),
-    ):
-        if amount > limit:
-            return f"This path needs {amount:,} {what}, and a run may have {limit:,}."
-    return None
-
-
 def lower(
     path: Path,
     *,
@@ -236,14 +223,19 @@ def lower(
     poison_as: Path | None = None,
     shown: bool = False,
     gauges: Gauges | None = None,
+    filler: Filler | None = None,
 ) -> Program:
     """Raises `Refused` for a path that could hang or crash a driver. It compiles no shader.
+    Unless the calls are only `shown`, it raises `BadInput` for a path past the limits of a run.
 
     `hashed` adds poison and readback. `per_step` adds timestamps around each step. `early_signals` issues
     each timeline wait after its signal, as queues that are folded into one need. `poison_as` poisons what
     another order of the same steps produces. `shown` is for calls that are only read: a wait that can never
-    end is then a `refusal`. `gauges` fits one to each shader whose loops are bounded.
+    end is then a `refusal`. `gauges` fits one to each shader whose loops are bounded. `filler` puts a known
+    value in place of discarded contents.
     """
+    if not shown:
+        check_limits(path)
     issued = _used(path, path.setup), _used(path, path.steps)
     findings = tuple(validity.check(path, issued))
     blocking = next((f"Not submitted: {finding.text}" for finding in findings if finding.blocks), None)
@@ -251,7 +243,7 @@ def lower(
         raise Refused(blocking)
     setup, frame = (_submitted(path, used, early_signals) for used in issued)
     everything = setup + frame
-    lowering = _Lowering(path, everything, per_step, gauges)
+    lowering = _Lowering(path, everything, per_step, gauges, filler)
     objects = lowering.objects
     hosts = Host(objects, in_frame=False), Host(objects, in_frame=True)
     setup_calls = tuple(lowering.section(setup, hosts[0], in_frame=False))
@@ -270,9 +262,7 @@ def lower(
     program = Program(
         path=path,
         findings=findings,
-        refusal=blocking
-        or _past_limits(path, names, lowering.work)
-        or contents.unbounded_write(path, everything, lowering.bounded),
+        refusal=blocking or contents.unbounded_write(path, everything, lowering.bounded),
         prime=plumbing.prime(names),
         create=(),
         setup=setup_calls,

@@ -127,6 +127,7 @@ class Call:
 
 
 DEVICE = Handle("VkDevice", "device")
+FOREVER = Const(("UINT64_MAX",))  # as a timeout: a slow frame is no fault, and a hung worker is ended
 
 
 def const(*names: str) -> Const:

@@ -9,7 +9,7 @@ from barrierlab.analysis.stream import Placed
 from barrierlab.calls.objects import Objects
 from barrierlab.calls.pipelines import COMPUTE_STAGES, GRAPHICS_STAGES, PUSH_BYTES, Pipelines
 from barrierlab.calls.shaders.gauges import Gauges
-from barrierlab.calls.shaders.launch import Context, Launch, dispatch_launch, draw_launch
+from barrierlab.calls.shaders.launch import Context, Launch, launch_of
 from barrierlab.calls.values import Array, Call, Counter, Handle, Value, call, const, counted
 from barrierlab.path import steps as ops
 from barrierlab.path.glsl import own_stages
@@ -19,12 +19,8 @@ WORK_STEPS = ops.Dispatch | ops.Draw
 
 
 class Work:
-    """`cost` and `draws` add up over the steps that were lowered."""
-
     def __init__(self, objects: Objects, small: Collection[str], gauges: Gauges | None) -> None:
         self.pipelines = Pipelines(objects)
-        self.cost = 0
-        self.draws = 0
         self._objects = objects
         self._small = small
         self._gauges = gauges
@@ -33,8 +29,8 @@ class Work:
     def lower(self, commands: Handle, placed: Placed, place: str) -> Iterator[Call]:
         path, step, pipelines = self._objects.path, placed.step, self.pipelines
         bound, context = tuple(bindings(path, placed)), Context(place, self._small, self._own_stages)
+        launch, bound = self._gauged(launch_of(path, placed, bound, context), bound)
         if isinstance(step, ops.Dispatch):
-            launch, bound = self._gauged(dispatch_launch(path, step, list(enumerate(bound)), context), bound)
             layout = pipelines.layout(bound, COMPUTE_STAGES)
             yield from self._bind(
                 commands, placed, step, launch, pipelines.compute(launch, layout), layout, bound
@@ -42,15 +38,11 @@ class Work:
             yield self._dispatch(commands, step, launch)
         else:
             assert isinstance(step, ops.Draw)
-            launch = draw_launch(path, placed, step, list(enumerate(bound)), context)
-            launch, bound = self._gauged(launch, bound)
             layout = pipelines.layout(bound, GRAPHICS_STAGES)
             pipeline = pipelines.graphics(placed, step, launch, layout)
             yield from self._bind(commands, placed, step, launch, pipeline, layout, bound)
             yield from self._bind_buffers(commands, step)
             yield replace(self._draw(commands, step), repeat=step.count)
-            self.draws += step.count
-        self.cost += launch.cost
 
     def _gauged(self, launch: Launch, bound: tuple[Binding, ...]) -> tuple[Launch, tuple[Binding, ...]]:
         return self._gauges.fit(launch, bound) if self._gauges else (launch, bound)

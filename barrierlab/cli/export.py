@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import click
 
 from barrierlab.analysis.check import analyze
+from barrierlab.calls.budget import check_limits
 from barrierlab.cli.common import OUTPUT_FILE, write_or_print
 from barrierlab.errors import BadInput
 from barrierlab.export import TARGETS, render
+from barrierlab.export.remarks import fault_count
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Step
 from barrierlab.words import plural
@@ -54,10 +56,13 @@ def command(
     if output and output.exists() and pathlib.Path(path).is_file() and output.samefile(path):
         raise BadInput(f"{output} is the path file itself. Choose another file for the code.")
     selected = _chosen("--steps", steps, opened.steps) + _chosen("--setup-steps", setup_steps, opened.setup)
+    if not TARGETS[to].snippet:
+        check_limits(opened)
     report = analyze(opened, waste=False)
     write_or_print(render(opened, to, selected, report).text, output)
-    if report.faults:
-        count = plural(len(report.faults), "fault")
+    if report.faults_as_stated:
         click.echo(
-            f"barrierlab: analysis finds {count} in this path. The code's comments say more.", err=True
+            f"barrierlab: {fault_count(report.faults_as_stated)} The code's comments say more.", err=True
         )
+    if not report.complete:
+        click.echo("barrierlab: not all of this path was checked. The code's comments say more.", err=True)

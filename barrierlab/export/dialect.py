@@ -26,7 +26,6 @@ from barrierlab.export.text import float_text, snake_case
 from barrierlab.spec.names import c_names
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
-FOREVER = Const(("UINT64_MAX",))
 _UNREMARKABLE_ZEROS = {"offset", "srcOffset", "dstOffset", "bufferOffset", "baseArrayLayer"}
 _HEXADECIMAL = {"data", "word"}
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import step_text
@@ -19,7 +19,13 @@ _MOST_LISTED = 10
 
 def _fault_text(fault: Finding) -> str:
     rule = f" ({fault.vuid})" if fault.vuid and fault.vuid not in fault.text else ""
-    return f"FAULT ({fault.kind}): {fault.text}{rule}"
+    return f"FAULT ({fault.title}): {fault.text}{rule}"
+
+
+def fault_count(faults: Sequence[Finding]) -> str:
+    certain = sum(fault.certain for fault in faults)
+    counts = {"fault": certain, "possible fault": len(faults) - certain}
+    return f"analysis finds {' and '.join(plural(n, word) for word, n in counts.items() if n)} in this path."
 
 
 def _widened_bits(stages: Stage, accesses: Access) -> Iterator[str]:
@@ -53,14 +59,15 @@ def _widening(step: ops.Step) -> Iterator[str]:
 
 
 class Remarks:
-    def __init__(self, path: Path, faults: Sequence[Finding], all_legacy: bool = False) -> None:
+    def __init__(self, path: Path, report: Report, all_legacy: bool = False) -> None:
         self._path = path
         self._all_legacy = all_legacy
         self._places = path.places()
         self._steps = {step.id: step for step in path.all_steps}
-        self._faults = faults
+        self._faults = report.faults_as_stated
+        self._unchecked = report.unchecked
         self._at: defaultdict[int | None, list[Finding]] = defaultdict(list)
-        for fault in faults:
+        for fault in self._faults:
             self._at[fault.second].append(fault)
 
     def number(self, id: int | None) -> str:
@@ -73,6 +80,8 @@ class Remarks:
         yield f"{self._places[id].capitalize()}: {step_text(step)}{label}"
         if step.assumed:
             yield "An importer assumed this step's accesses."
+        if step.incomplete:
+            yield "The imported command may make further accesses, which the importer could not see."
         if self._all_legacy or is_legacy(self._path, step):
             yield from _widening(step)
         yield from map(_fault_text, self._at.get(id, ()))
@@ -81,14 +90,21 @@ class Remarks:
         """A fault of a step that is not `shown` is told here."""
         if self._faults:
             yield ""
-            count = plural(len(self._faults), "fault")
-            yield f"WARNING: analysis finds {count} in this path. Search this file for FAULT."
+            yield f"WARNING: {fault_count(self._faults)} Search this file for FAULT."
             elsewhere = [fault for fault in self._faults if fault.second not in shown]
             yield from _listed([_fault_text(fault) for fault in elsewhere])
         if self._path.left_out:
             yield ""
             yield "WARNING: this path was imported, and these parts of it were left out and not checked:"
             yield from _listed([f"- {part}" for part in self._path.left_out])
+        # A sentence of analysis that only quotes what was left out is not repeated.
+        gaps = [gap for gap in self._unchecked if not any(part in gap for part in self._path.left_out)]
+        for heading, items in (
+            ("WARNING: analysis could not check all of this path:", gaps),
+            ("This path was imported, and these parts of it are approximated:", self._path.approximated),
+        ):
+            if items:
+                yield from ("", heading, *_listed([f"- {item}" for item in items]))
 
 
 def _listed(items: Sequence[str]) -> Iterator[str]:

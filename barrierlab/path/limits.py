@@ -20,6 +20,7 @@ SHADER_BYTES = 256 << 10
 
 # These bind runs only: analysis of a frame past them costs nothing more.
 RUN_RESOURCE_BYTES = 4 << 30
+RUN_TRANSFER_BYTES = 128 << 30
 RUN_FRAMES = 1_000_000
 RUN_DRAW_CALLS = 250_000
 RUN_WORK = 20_000_000_000

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from barrierlab.analysis.check import analyze
 from barrierlab.errors import Refused
 from barrierlab.export import render
 from tests.export import tools
@@ -52,4 +53,5 @@ def test_program_agrees_with_the_lab(name, checker, precompiled, tmp_path):
     if not (path.expect and path.expect.verdict == "undefined"):  # such bytes may be anything
         assert tools.printed_hashes(ran.stdout) == Counter(hashes.hashes)
     has_error = any(message.severity == "error" for message in verdict.messages)
-    assert ran.returncode == int(has_error or hashes.matched < len(hashes.right))
+    is_known = bool(analyze(path, waste=False).faults)
+    assert ran.returncode == int(has_error or is_known or hashes.matched < len(hashes.right))

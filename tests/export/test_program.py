@@ -6,12 +6,14 @@ import subprocess
 
 import pytest
 
+from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.export import render
 from barrierlab.export.program.facts import UNDER_THE_LABS_LAYER
 from barrierlab.machine.discovery import prefix
 from tests.export import tools
 from tests.export.paths import named
+from tests.machine.loader_settings import force_the_layer
 from tests.support import path_of, preset
 
 WAW = "SYNC-HAZARD-WRITE-AFTER-WRITE"
@@ -34,6 +36,36 @@ def hazardous(tmp_path_factory):
     return tools.build(
         render(preset("dep_waw_miss"), "program").text, tmp_path_factory.mktemp("c"), "-std=c99"
     )
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return tools.build(render(preset("ok"), "program").text, tmp_path_factory.mktemp("c"))
+
+
+def test_a_fault_that_only_the_lab_sees_gives_status_1(tmp_path, clean):
+    ran = tools.run(tools.build(render(preset("uniform_shared"), "program").text, tmp_path), "--frames", 4)
+    assert (ran.returncode, tools.printed_messages(ran.stdout)) == (1, {})
+    assert re.search(r"result: FAULT; .*the lab's analysis found 1", ran.stdout)
+    ran = tools.run(clean, "--frames", 2)
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "result: no fault seen")
+
+
+def test_a_path_with_gaps_is_not_called_wholly_checked(tmp_path):
+    source = render(path_of('left_out = ["vkCmdTraceRaysKHR"]'), "program").text
+    ran = tools.run(tools.build(source, tmp_path), "--frames", 1, "--only", "verdict")
+    assert ran.returncode == 0 and "only partly checked" in ran.stdout.splitlines()[-1]
+
+
+def test_loader_settings_force_no_layer_into_the_times(clean, tmp_path):
+    force_the_layer(tmp_path / "config")
+    (tmp_path / "tmp").mkdir()
+    arguments = "--frames", 1, "--only", "time"
+    variables = {"XDG_CONFIG_HOME": str(tmp_path / "config"), "TMPDIR": str(tmp_path / "tmp")}
+    ran = tools.run(clean, *arguments, **variables)
+    assert ran.returncode == 0 and "forced" not in ran.stdout and not os.listdir(tmp_path / "tmp")
+    ran = tools.run(clean, *arguments, **variables | {"TMPDIR": str(tmp_path / "none")})
+    assert "the loader forced VK_LAYER_KHRONOS_validation on" in ran.stdout
 
 
 def test_it_switches_syncval_on_and_reports_every_frame(hazardous):
@@ -59,22 +91,23 @@ def test_users_settings_cannot_hide_a_hazard(hazardous, tmp_path):
     assert tools.printed_messages(ran.stdout) == {WAW: 2}
 
 
-def test_without_a_layer_it_never_looks_clean(hazardous, tmp_path):
+def test_without_a_layer_it_never_looks_clean(hazardous, clean, tmp_path):
     ran = tools.run(hazardous, "--frames", 1, VK_LAYER_PATH=str(tmp_path))
-    assert ran.returncode == 0
+    assert ran.returncode == 1  # the lab knew of the fault
     assert "synchronization not checked: no validation layer was found" in ran.stdout
     assert "barrierlab setup" in ran.stdout
     assert re.search("result: .*synchronization not checked.*analysis found 1", ran.stdout)
     assert tools.printed_hashes(ran.stdout) == {"373aea8d1e1b3b83": 1}
-    assert tools.run(hazardous, "--only", "verdict", VK_LAYER_PATH=str(tmp_path)).returncode == 3
+    assert tools.run(clean, "--only", "verdict", VK_LAYER_PATH=str(tmp_path)).returncode == 3
 
 
 @pytest.mark.parametrize(
     "arguments", [["--no-layer", "--frames", "1"], ["--plain"], ["--only=time", "--frames=1"]]
 )
-def test_runs_that_leave_the_layer_out_say_so(hazardous, arguments):
+def test_runs_that_leave_the_layer_out_say_so(hazardous, clean, arguments):
+    assert tools.run(clean, *arguments).returncode == 0
     ran = tools.run(hazardous, *arguments)
-    assert ran.returncode == 0
+    assert ran.returncode == int(arguments != ["--plain"])
     assert "synchronization not checked" in ran.stdout.splitlines()[-1]
     assert "SYNC-HAZARD" not in ran.stdout
 
@@ -87,11 +120,14 @@ def test_the_documented_command_finds_the_layer_and_driver_of_setup(hazardous, r
     assert f"device: {runner.machine().device.name}" in ran.stdout
 
 
-def test_a_layer_that_misses_a_known_hazard_is_not_trusted(tmp_path):
-    program = altered("stage_miss", tmp_path, 'VALIDATE_SYNC", "1"', 'VALIDATE_SYNC", "0"')
-    ran = tools.run(program, "--only", "verdict")
+@pytest.mark.parametrize(
+    ("setting", "told"), [("VALIDATE_SYNC", "every time"), ("SUBMIT_TIME_VALIDATION", "between two submits")]
+)
+def test_a_layer_that_misses_a_known_hazard_is_not_trusted(tmp_path, setting, told):
+    source = re.sub(rf'({setting}|FULL_VALIDATION)", "1"', r'\1", "0"', render(preset("ok"), "program").text)
+    ran = tools.run(tools.build(source, tmp_path), "--only", "verdict")
     assert ran.returncode == 3
-    assert re.search(r"synchronization not checked: layer [\d.]+ does not report a known hazard", ran.stdout)
+    assert re.search(rf"not checked: layer [\d.]+ does not report a known hazard {told}", ran.stdout)
     assert "messages: none" not in ran.stdout
 
 
@@ -137,7 +173,7 @@ def test_timed_runs_are_valid(name, tmp_path):
     """With the layer forced under them, which prints what it finds."""
     source = render(named(name), "program").text.replace("create_instance(false)", "create_instance(true)")
     ran = tools.run(tools.build(source, tmp_path), "--frames", 3, "--only", "time")
-    assert (ran.returncode, ran.stderr) == (0, "")
+    assert (ran.returncode, ran.stderr) == (int(bool(analyze(named(name)).faults)), "")
     assert "VUID" not in ran.stdout
     assert "frame_us: trimmed mean" in ran.stdout
 

@@ -87,7 +87,7 @@ def _covering_groups(path: Path, bound: Bound, source: str) -> tuple[int, ...]:
     return -(-width // x), -(-height // y), first.part.layers
 
 
-def dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: Context) -> Launch:
+def _dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: Context) -> Launch:
     groups = (SMALL_MOST,) * 3 if step.indirect else step.groups
     if step.shader:
         source = own_shader(path, step.shader, "comp", bound, context.place).source
@@ -125,7 +125,12 @@ def _fragment_source(path: Path, placed: Placed, step: ops.Draw, bound: Bound, s
     return generate.fragment_source(path, body, inputs, outputs, not step.vertex.shader, sets_depth)
 
 
-def draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, context: Context) -> Launch:
+def draws_points(path: Path, step: ops.Draw) -> bool:
+    """Whether a generated vertex shader gives a point for each vertex, and not one covering triangle."""
+    return bool(step.vertex_buffer or step.index_buffer or step.indirect or vertex_count(path, step) != 3)
+
+
+def _draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, context: Context) -> Launch:
     assert placed.inside
     of_vertex, of_fragment = (
         [each for each in bound if each[1].stage == stage]
@@ -141,7 +146,7 @@ def draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, contex
             path, step.vertex.shader, "vert", of_vertex, vertices * repeats, step.work, context
         )
     else:
-        points = bool(vertices != 3 or step.vertex_buffer or step.index_buffer or step.indirect)
+        points = draws_points(path, step)
         if points:
             vertex_lanes = _lanes(path, of_vertex, vertices, repeats)
             fragments = vertices * generate.POINT_SIZE**2
@@ -159,3 +164,11 @@ def draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, contex
         )
         more = _cost(path, of_fragment, shaded, lanes, step.work)
     return Launch((vertex, fragment), cost + more, (vertex_lanes, lanes), points=points)
+
+
+def launch_of(path: Path, placed: Placed, bound: Sequence[Binding], context: Context) -> Launch:
+    step, numbered = placed.step, list(enumerate(bound))
+    if isinstance(step, ops.Dispatch):
+        return _dispatch_launch(path, step, numbered, context)
+    assert isinstance(step, ops.Draw)
+    return _draw_launch(path, placed, step, numbered, context)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from barrierlab.calls import contents
 from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
-from barrierlab.calls.host import TIMEOUT_NS
+from barrierlab.calls.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.calls.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
 from barrierlab.calls.plumbing import READBACK
 from barrierlab.calls.program import Program
@@ -17,7 +17,12 @@ from barrierlab.export.layout import INDENT, WIDTH, between
 from barrierlab.export.names import MAPPED, bytes_of, family
 from barrierlab.export.program.writer import ProgramWriter
 from barrierlab.export.text import c_string, comment_text, plus
-from barrierlab.machine.environment import KEPT_VARIABLES, LAYER_SETTINGS
+from barrierlab.machine.environment import (
+    KEPT_VARIABLES,
+    LAYER_SETTINGS,
+    LOADER_SETTINGS_FILE,
+    NO_LOADER_SETTINGS,
+)
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.steps import Present
 from barrierlab.spec.enums import ImageUsage
@@ -62,7 +67,9 @@ def of_lab() -> Iterator[str]:
     yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[1]}"'
     yield f"#define PATTERN_FACTOR {contents.PATTERN_FACTOR}u"
     yield f"#define PATTERN_MASK {contents.PATTERN_MASK:#x}u"
-    yield f"#define TIMEOUT_NS UINT64_C({TIMEOUT_NS})"
+    yield f"#define ACQUIRE_TIMEOUT_NS UINT64_C({ACQUIRE_TIMEOUT_NS})"
+    yield f"#define LOADER_SETTINGS_FILE {c_string(LOADER_SETTINGS_FILE)}"
+    yield f"#define NO_LOADER_SETTINGS {c_string(NO_LOADER_SETTINGS)}"
 
 
 def sizes(program: Program) -> Iterator[str]:

@@ -9,7 +9,7 @@ from barrierlab import __version__
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.calls.program import Program, lower
-from barrierlab.calls.reference import no_reference
+from barrierlab.calls.reference import reference_for
 from barrierlab.calls.values import DEVICE
 from barrierlab.errors import BadInput
 from barrierlab.export.c import declaration
@@ -46,7 +46,8 @@ def _heading(path: Path, remarks: Remarks) -> Lines:
     lines.comment(
         [
             "It runs path_frame(), below, three ways: under the validation layer with syncval, with its "
-            "output hashed, and timed. It exits with 1 on a layer error or a wrong hash. See --help.",
+            "output hashed, and timed. It exits with 1 on a layer error, a wrong hash, or a fault that "
+            "the lab's analysis found. See --help.",
             *remarks.of_path({step.id for step in path.all_steps if not step.disabled}),
         ]
     )
@@ -74,17 +75,22 @@ def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> lis
     if early.reordered:
         about = "For a device that shares queues: each timeline wait is submitted after its signal."
         variants.add("reordered", about, early, remarks)
-    serial = serialized(path)
-    reason, is_steady = no_reference(written, serial), False
-    if reason is None:
-        reference = lower(serial, hashed=True)
-        is_steady = reference.steady or not path.repeat
-        variants.add("serial", "The reference: the same steps, fully serialized.", reference, None)
+    reference = reference_for(written, serialized(path), lower)
+    if isinstance(reference, str):
+        reason, is_steady, names = reference, False, ("NULL", "NULL")
+    else:
+        reason, is_steady = reference.if_they_differ, reference.is_steady
+        names = "&serial", "&refilled" if reference.control else "NULL"
+        variants.add("serial", "The reference: the same steps, fully serialized.", reference.program, None)
+        if reference.control:
+            about = "The reference again, with another value in place of discarded contents."
+            variants.add("refilled", about, reference.control, None)
     invalid = next((finding.text for finding in written.findings if finding.kind == Kind.INVALID), None)
     return [
         f"static const Variant *const signals_first = &{'reordered' if early.reordered else 'as_written'};",
-        f"static const Variant *const reference = {'NULL' if reason else '&serial'};",
-        f"static const char *const no_reference = {c_string(reason or '')};",
+        f"static const Variant *const reference = {names[0]};",
+        f"static const Variant *const control = {names[1]};",
+        f"static const char *const no_reference = {c_string(reason)};",
         f"static const char *const invalid = {c_string(invalid) if invalid else 'NULL'};",
         f"#define REFERENCE_IS_STEADY {str(is_steady).lower()}",
     ]
@@ -94,13 +100,15 @@ def program_source(path: Path, report: Report | None) -> Code:
     written = lower(path, hashed=True)
     if written.refusal:
         raise BadInput(written.refusal)
-    faults = (report or analyze(path, waste=False)).faults
-    remarks, writer = Remarks(path, faults), ProgramWriter(path)
+    report = report or analyze(path, waste=False)
+    remarks, writer = Remarks(path, report), ProgramWriter(path)
     writer.member(DEVICE)
     variants = Variants(writer)
     constants = [
         *_add_variants(variants, written, remarks),
-        f"#define ANALYSIS_FAULTS {len(faults)}",
+        f"#define ANALYSIS_FAULTS {len(report.faults)}",
+        f"#define ANALYSIS_POSSIBLE_FAULTS {len(report.possible_faults)}",
+        f"#define ANALYSIS_IS_COMPLETE {str(report.complete).lower()}",
         *facts.queues(written, writer),
         *facts.swapchain(written, writer),
         "",

@@ -2,9 +2,21 @@
 
 from functools import cache
 
-from barrierlab.calls.values import DEVICE, Array, Call, Counter, Handle, Out, Struct, Value, Words, within
+from barrierlab.calls.values import (
+    DEVICE,
+    FOREVER,
+    Array,
+    Call,
+    Counter,
+    Handle,
+    Out,
+    Struct,
+    Value,
+    Words,
+    within,
+)
 from barrierlab.export.c import returns_result
-from barrierlab.export.dialect import FOREVER, is_pointer, is_tall
+from barrierlab.export.dialect import is_pointer, is_tall
 from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
 from barrierlab.export.names import COPY, FAMILY, MAPPED
 from barrierlab.export.snippets.constants import EMPTY_MASKS, split

@@ -7,6 +7,7 @@ from itertools import groupby
 from barrierlab.calls.program import Program
 from barrierlab.calls.values import (
     DEVICE,
+    FOREVER,
     Array,
     Call,
     Handle,
@@ -19,7 +20,6 @@ from barrierlab.calls.values import (
     info,
     within,
 )
-from barrierlab.export.dialect import FOREVER
 from barrierlab.export.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
 from barrierlab.export.remarks import Remarks
 
@@ -63,8 +63,6 @@ def _real(made: Call) -> Iterator[Call]:
             pImageIndices=Array("uint32_t", (IMAGE_INDEX,)),
         )
         yield call("vkQueuePresentKHR", queue=given["queue"], pPresentInfo=present)
-    elif "timeout" in given:
-        yield replace(made, arguments=tuple((given | {"timeout": FOREVER}).items()))
     else:
         yield made
 

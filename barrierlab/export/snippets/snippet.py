@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Finding, Report
-from barrierlab.analysis.validity.contents import SAME_LAYOUTS
+from barrierlab.analysis.validity.contents import LEGACY_SAME_LAYOUTS
 from barrierlab.calls.program import lower
 from barrierlab.calls.values import within
 from barrierlab.export.code import Code
@@ -35,7 +35,7 @@ def _needs(path: Path, functions: Sequence[Function], findings: Sequence[Finding
     calls = [made for function in functions for block in function.blocks for made in block.calls]
     called = {made.function for made in calls}
     layouts = {value for made in calls for value in within(made) if isinstance(value, Layout)}
-    ignored = any(finding.text.endswith(SAME_LAYOUTS) for finding in findings)
+    ignored = any(finding.rule == LEGACY_SAME_LAYOUTS for finding in findings)
     if called.intersection(_SYNC2) or layouts & _GENERIC_LAYOUTS or ignored:
         yield "synchronization2"
     if called & {"vkCmdBeginRendering", "vkCmdEndRendering"}:
@@ -77,17 +77,16 @@ def snippet(
 ) -> Code:
     issued = converted(path, "legacy") if legacy else path
     program = lower(issued, shown=True)
-    faults = own = (report or analyze(path, waste=False)).faults
-    if legacy:
-        faults = analyze(issued, waste=False).faults
-    remarks = Remarks(path, faults, legacy)
+    written = report or analyze(path, waste=False)
+    report = analyze(issued, waste=False) if legacy else written
+    own, remarks = written.faults, Remarks(path, report, legacy)
     functions = outline(program, remarks, selected)
     shown = {block.step for function in functions for block in function.blocks if block.step}
     heading = [
         *_heading(path, list(_needs(path, functions, program.findings)), selected),
         *remarks.of_path(shown),
     ]
-    if own and not faults:
+    if own and not report.faults:
         heading += ["", f"The path as written has a fault, which the legacy calls do not: {own[0].text}"]
     if not shown:
         heading += ["", "There is no enabled step to export."]

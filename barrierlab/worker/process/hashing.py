@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat, zip_longest
 
+from barrierlab.analysis.readback import unwritten_notes
 from barrierlab.analysis.regions import ImageRange, image_of
 from barrierlab.calls.program import Program
-from barrierlab.calls.reference import no_reference
+from barrierlab.calls.reference import reference_for
 from barrierlab.gpu.replay import fnv1a
 from barrierlab.path.model import Path
 from barrierlab.path.writer import self_contained
@@ -66,14 +68,20 @@ class Hasher:
         content = None if program.findings or poison_as else self_contained(serial).model_dump()
         if content and program.hashed and self._last and self._last[0] == content:
             return repeat(self._last[1], len(frames))
-        if reason := no_reference(program, serial):
-            return reason
-        reference = self._bench.lower(serial, hashed=True, poison_as=poison_as)
-        if reference.steady or not serial.repeat:
-            (only,) = self._samples(reference, [0])
-            self._last = content, only
-            return repeat(only, len(frames))
-        return self._samples(reference, frames)
+        reference = reference_for(program, serial, partial(self._bench.lower, poison_as=poison_as))
+        if isinstance(reference, str):
+            return reference
+        sampled = [0] if reference.is_steady else frames
+        samples = self._samples(reference.program, sampled)
+        only = list(samples).pop() if reference.is_steady else None
+        if reference.control:
+            right = [only.hash] if only else [each.hash for each in self._samples(reference.program, sampled)]
+            if right != [each.hash for each in self._samples(reference.control, sampled)]:
+                return reference.if_they_differ
+        if only is None:
+            return samples
+        self._last = content, only
+        return repeat(only, len(frames))
 
     def hashes(self, path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
         program = self._bench.lower(path, hashed=True, poison_as=poison_as)
@@ -92,4 +100,5 @@ class Hasher:
             right += [wanted.hash] if wanted else []
         kept = [as_contents(program, sample.data) if sample and contents else () for sample in shown or ()]
         notes = self._bench.folding(program) + (_SERIALIZED,) * (path.frames_in_flight > 1)
+        notes += unwritten_notes(path) if right else ()
         return Hashes(tuple(hashes), tuple(right), reason, notes, *kept)

@@ -12,7 +12,7 @@ static void fail(int status, const char *format, ...) {
 
 void check(VkResult result, const char *call) {
     if (result == VK_SUCCESS || result == VK_SUBOPTIMAL_KHR) return;
-    const char *meaning = result == VK_TIMEOUT             ? " (the frame never finished)"
+    const char *meaning = result == VK_TIMEOUT             ? " (no image became free)"
                           : result == VK_ERROR_DEVICE_LOST ? " (the device was lost)"
                                                            : "";
     fail(CANNOT_RUN, "%.*s returned %d%s.", (int)strcspn(call, "("), call, (int)result, meaning);

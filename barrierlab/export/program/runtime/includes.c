@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#ifndef _WIN32
+#include <sys/stat.h>
+#endif
 
 // Commands are called through the device's own entry points, as in the lab and in most engines.
 #define VK_NO_PROTOTYPES

@@ -29,6 +29,45 @@ static bool is_setting(const char *variable) {
     return starts_with(variable, "VK_");
 }
 
+#ifdef _WIN32
+static void hide_loader_settings(void) {} // the registry names them there
+#else
+static char settings_file[4096];
+static size_t settings_folder_length;
+
+static void remove_loader_settings(void) {
+    while (strlen(settings_file) >= settings_folder_length) {
+        remove(settings_file);
+        *strrchr(settings_file, '/') = 0;
+    }
+}
+
+// A loader settings file can force layers on or off. The loader obeys only the first that it finds, so one
+// with no settings goes first. The user's own folder stays among those searched for drivers and layers.
+static void hide_loader_settings(void) {
+    const char *temporary = getenv("TMPDIR"), *home = getenv("HOME");
+    const char *own = getenv("XDG_CONFIG_HOME"), *others = getenv("XDG_CONFIG_DIRS");
+    char folders[8192];
+    snprintf(folders, sizeof folders, "%s%s:%s", own && *own ? own : home ? home : "",
+             own && *own ? "" : "/.config", others && *others ? others : "/etc/xdg");
+    snprintf(settings_file, sizeof settings_file, "%.3900s/barrierlab-XXXXXX",
+             temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(settings_file)) return; // the times then name any layer that was forced on
+    setenv("XDG_CONFIG_DIRS", folders, 1);
+    setenv("XDG_CONFIG_HOME", settings_file, 1);
+    settings_folder_length = strlen(settings_file);
+    strcat(settings_file, "/" LOADER_SETTINGS_FILE);
+    atexit(remove_loader_settings);
+    for (char *slash = settings_file + settings_folder_length; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        mkdir(settings_file, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(settings_file, "w");
+    if (file) fputs(NO_LOADER_SETTINGS, file), fclose(file);
+}
+#endif
+
 // The environment wins over vk_layer_settings.txt, and both win over the API.
 static void control_settings(void) {
     for (size_t i = 0; environ[i];) {
@@ -43,6 +82,7 @@ static void control_settings(void) {
     }
 #define SET(name, value) setenv(name, value, 1);
     LAYER_SETTINGS(SET)
+    hide_loader_settings();
 }
 
 static void append_property(char *where, size_t size, const char *text, const char *property,
@@ -91,9 +131,28 @@ static uint64_t errors_heard(const char *id_start) {
     return count;
 }
 
+static VkCommandBuffer begin_probe(const VkCommandBufferAllocateInfo *allocation) {
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    VkCommandBuffer cmd;
+    CHECK(vkAllocateCommandBuffers(h.device, allocation, &cmd));
+    CHECK(vkBeginCommandBuffer(cmd, &begin));
+    return cmd;
+}
+
+static void end_probe(VkCommandBuffer cmd, bool submit) {
+    const VkSubmitInfo batch = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .commandBufferCount = 1,
+        .pCommandBuffers = &cmd,
+    };
+    CHECK(vkEndCommandBuffer(cmd));
+    if (submit) CHECK(vkQueueSubmit(*declared_queues[0].handle, 1, &batch, VK_NULL_HANDLE));
+}
+
 // Records a fill, a barrier and a copy, and counts the errors whose id starts with `id_start`.
+// With `two_submits` they also run, the fill in a submit of its own.
 static uint64_t probe(VkPipelineStageFlags2 src_stage, VkAccessFlags2 dst_access, unsigned times,
-                      const char *id_start) {
+                      bool two_submits, const char *id_start) {
     const VkBufferCreateInfo buffer_info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
         .size = 32,
@@ -112,7 +171,6 @@ static uint64_t probe(VkPipelineStageFlags2 src_stage, VkAccessFlags2 dst_access
     };
     CHECK(vkCreateCommandPool(h.device, &pool_info, NULL, &allocation.commandPool));
     KEEP(COMMAND_POOL, allocation.commandPool, NULL);
-    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     const VkMemoryBarrier2 barrier = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
         .srcStageMask = src_stage,
@@ -128,14 +186,14 @@ static uint64_t probe(VkPipelineStageFlags2 src_stage, VkAccessFlags2 dst_access
     const VkBufferCopy region = {.dstOffset = 16, .size = 16};
     hearing = PROVING;
     while (times--) {
-        VkCommandBuffer cmd;
-        CHECK(vkAllocateCommandBuffers(h.device, &allocation, &cmd));
-        CHECK(vkBeginCommandBuffer(cmd, &begin));
+        VkCommandBuffer cmd = begin_probe(&allocation);
         vkCmdFillBuffer(cmd, buffer, 0, 16, 0);
+        if (two_submits) end_probe(cmd, true), cmd = begin_probe(&allocation);
         vkCmdPipelineBarrier2(cmd, &dependency);
         vkCmdCopyBuffer(cmd, buffer, buffer, 1, &region);
-        CHECK(vkEndCommandBuffer(cmd));
+        end_probe(cmd, two_submits);
     }
+    CHECK(vkDeviceWaitIdle(h.device));
     hearing = DEAF;
     const uint64_t count = errors_heard(id_start);
     message_count = 0;
@@ -148,9 +206,14 @@ static const char *layer_problem(void) {
     const VkPipelineStageFlags2 right = VK_PIPELINE_STAGE_2_CLEAR_BIT, wrong = VK_PIPELINE_STAGE_2_COPY_BIT;
     const VkAccessFlags2 read = VK_ACCESS_2_TRANSFER_READ_BIT;
     const unsigned times = 12; // past the layer's usual limit of ten messages of a kind
-    if (probe(right, read, 1, "")) return "reports a fault in a correct frame";
-    if (!probe(right, read | VK_ACCESS_2_INDEX_READ_BIT, 1, "VUID-")) return "does not report invalid usage";
-    if (probe(wrong, read, times, "SYNC-HAZARD-") < times) return "does not report a known hazard every time";
+    if (probe(right, read, 1, false, "")) return "reports a fault in a correct frame";
+    if (!probe(right, read | VK_ACCESS_2_INDEX_READ_BIT, 1, false, "VUID-"))
+        return "does not report invalid usage";
+    if (probe(wrong, read, times, false, "SYNC-HAZARD-") < times)
+        return "does not report a known hazard every time";
+    if (probe(right, read, 1, true, "")) return "reports a hazard between two correct submits";
+    if (!probe(wrong, read, 1, true, "SYNC-HAZARD-"))
+        return "does not report a known hazard between two submits";
     return NULL;
 }
 

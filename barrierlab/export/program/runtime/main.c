@@ -7,7 +7,8 @@ static const char usage[] =
     "  --only LIST  some of verdict,hash,time (default: all)\n"
     "  --no-layer   do not use the validation layer\n"
     "  --plain      only run the frames, for a capture tool; leave layers and settings alone\n"
-    "Exit status: 0 no fault seen, 1 a layer error or a wrong hash, 2 bad usage, 3 cannot run here.";
+    "Exit status: 0 no fault seen, 1 a layer error, a wrong hash or a fault that the lab found,\n"
+    "2 bad usage, 3 cannot run here.";
 
 enum { VERDICT = 1, HASH = 2, TIME = 4, MOST_FRAMES = 1000000, MOST_HASHES_SHOWN = 10 };
 
@@ -82,6 +83,8 @@ static bool report_verdict(uint32_t frames) {
         not_checked("hazards between frames: that takes more frames than are in flight");
     if (folds(true))
         not_checked("what crosses queues: this device has too few queues or families, and shared them");
+    if (errors_heard("SYNC-HAZARD-") && !ANALYSIS_FAULTS && !ANALYSIS_POSSIBLE_FAULTS)
+        puts("note: the lab's analysis finds no hazard. `barrierlab run` explains known false alarms");
     return errors_heard("") > 0;
 }
 
@@ -99,12 +102,21 @@ static void print_hashes(const uint64_t *hashes, uint32_t frames) {
 }
 
 // The right bytes are what the same steps give on this device when they run fully serialized.
+// There are none if the control, which differs only in discarded contents, gives others.
+static uint64_t *right_hashes(uint32_t frames) {
+    uint64_t *right = reference ? run_hashed(reference, frames) : NULL;
+    uint64_t *again = right && control ? run_hashed(control, frames) : NULL;
+    if (again && memcmp(right, again, frames * sizeof *right)) free(right), right = NULL;
+    free(again);
+    return right;
+}
+
 static bool report_hashes(uint32_t frames) {
     uint64_t *hashes = as_written.readback ? run_hashed(as_this_device_needs(), frames) : NULL;
     uint32_t wrong = 0;
     if (hashes) print_hashes(hashes, frames);
-    if (hashes && reference) {
-        uint64_t *right = run_hashed(reference, REFERENCE_IS_STEADY ? 1 : frames);
+    uint64_t *right = hashes ? right_hashes(REFERENCE_IS_STEADY ? 1 : frames) : NULL;
+    if (right) {
         for (uint32_t number = 0; number < frames; number++) {
             const uint64_t wanted = right[REFERENCE_IS_STEADY ? 0 : number];
             if (hashes[number] != wanted && !wrong++)
@@ -145,6 +157,10 @@ static void report_times(uint32_t frames) {
     if (has_timestamps) print_time("gpu", times.gpu + untimed, frames);
     else puts("gpu_us: no timestamps");
     print_time("frame", times.frame + untimed, frames);
+    ENUMERATE(VkLayerProperties, layers, vkEnumerateDeviceLayerProperties, physical.handle);
+    for (uint32_t i = 0; i < layers_count; i++)
+        printf("note: the loader forced %s on, and these times include it\n", layers[i].layerName);
+    free(layers);
     if (physical.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
         puts("note: the times of a software device say nothing about GPUs");
     has_timestamps = false;
@@ -193,10 +209,16 @@ int main(int argc, char **argv) {
         close_vulkan();
     }
 
+    const bool seen = fault;
+    fault |= ANALYSIS_FAULTS > 0;
+    has_gaps |= !ANALYSIS_IS_COMPLETE;
     printf("result: %s", fault ? "FAULT" : "no fault seen");
     if (!checked || has_gaps) printf(", synchronization %s", checked ? "only partly checked" : "not checked");
-    if (!fault && ANALYSIS_FAULTS)
-        printf("; the lab's analysis found %d (see FAULT in the source)", ANALYSIS_FAULTS);
+    if (!seen && ANALYSIS_FAULTS)
+        printf("; this run did not show it, but the lab's analysis found %d (see FAULT in the source)",
+               ANALYSIS_FAULTS);
+    if (ANALYSIS_POSSIBLE_FAULTS)
+        printf("; possible faults, which rest on a guess: %d (see the source)", ANALYSIS_POSSIBLE_FAULTS);
     putchar('\n');
     return fault ? FAULT : options.only & VERDICT && !checked ? CANNOT_RUN : NOTHING_WRONG;
 }

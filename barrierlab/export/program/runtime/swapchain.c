@@ -15,7 +15,7 @@ static VkFence create_fence(void) {
 }
 
 static void wait_and_reset(VkFence fence) {
-    CHECK(vkWaitForFences(h.device, 1, &fence, VK_TRUE, TIMEOUT_NS));
+    CHECK(vkWaitForFences(h.device, 1, &fence, VK_TRUE, UINT64_MAX));
     CHECK(vkResetFences(h.device, 1, &fence));
 }
 
@@ -115,7 +115,8 @@ static void submit_nothing(VkQueue queue, bool signals, uint32_t count, const Vk
 void acquire(VkSemaphore semaphore, bool binary, bool host_waits) {
     if (swapchain) {
         const VkFence fence = host_waits ? image_fences[0] : VK_NULL_HANDLE;
-        CHECK(vkAcquireNextImageKHR(h.device, swapchain, TIMEOUT_NS, semaphore, fence, &image_index));
+        CHECK(vkAcquireNextImageKHR(h.device, swapchain, ACQUIRE_TIMEOUT_NS, semaphore, fence,
+                                    &image_index));
         if (host_waits) wait_and_reset(fence);
         return;
     }
