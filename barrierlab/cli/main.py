@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import logging
 import os
 import sys
 
@@ -32,6 +33,11 @@ def _not_a_command(word: str) -> str:
     from barrierlab.spec.names import suggestion
 
     return f"No such command {word!r}.{suggestion(word, _COMMANDS)}"
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"barrierlab: {record.getMessage()}", err=True)
 
 
 class _Commands(click.Group):
@@ -73,5 +79,9 @@ def main() -> None:
 
     PATH is a preset's name or a path file.
 
-    Exit status: 0 nothing wrong, 1 the path has a fault, 2 bad input or usage, 3 this machine cannot do it.
+    Exit status: 0 nothing wrong, 1 the path has a fault, 2 bad input or usage, 3 this machine cannot do it,
+    4 no certain fault but not all was checked, 130 interrupted.
     """
+    log = logging.getLogger("barrierlab")
+    log.handlers = [_Progress()]
+    log.setLevel(logging.INFO)

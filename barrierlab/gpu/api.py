@@ -1,6 +1,8 @@
 """Vulkan's functions through the raw pointers of `vulkan`, whose wrappers are slow and free data early."""
 
+import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from vulkan import ffi
@@ -10,6 +12,9 @@ from barrierlab.gpu.arena import Arena, address
 
 TIMEOUT = 2
 DEVICE_LOST, SURFACE_LOST, OUT_OF_DATE = -4, -1000000000, -1000001004
+
+# Is given a function's name, and surrounds each call of it that concerns a surface or a swapchain.
+SurfaceGuard = Callable[[str], AbstractContextManager[object]]
 
 
 class VulkanError(Unavailable):
@@ -25,7 +30,8 @@ def text(characters: Any) -> str:
 class Api:
     """The functions of one instance or device. A call's memory lives as long as the call."""
 
-    def __init__(self, get_address: Callable[[bytes], Any]) -> None:
+    def __init__(self, get_address: Callable[[bytes], Any], guard: SurfaceGuard = nullcontext) -> None:
+        self.guard = guard
         self._get_address = get_address
         self._functions: dict[str, Any] = {}
 
@@ -52,7 +58,11 @@ class Api:
                 raise VulkanError(name, result)
             return result
 
-        return make
+        def guarded() -> int:
+            with self.guard(name):
+                return make()
+
+        return guarded if re.search("Surface|Swapchain|AcquireNextImage|QueuePresent", name) else make
 
     def call(self, name: str, *values: Any, arena: Arena | None = None) -> int:
         return self.prepare(name, *values, arena=arena)()

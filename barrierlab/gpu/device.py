@@ -72,7 +72,7 @@ class Device:
         }
         self.handle = self._create(counts)
         handle, get_address = ffi.cast("VkDevice", self.handle), instance.api.function("vkGetDeviceProcAddr")
-        self.api = Api(lambda name: get_address(handle, name))
+        self.api = Api(lambda name: get_address(handle, name), instance.api.guard)
         self._queues = {
             family: [
                 self.api.create("vkGetDeviceQueue", self.handle, family, index) for index in range(count)

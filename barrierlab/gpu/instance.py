@@ -9,18 +9,13 @@ import vulkan
 from vulkan import ffi
 
 from barrierlab.calls.values import const, counted, info
-from barrierlab.gpu.api import Api, text
+from barrierlab.gpu.api import Api, SurfaceGuard, text
 from barrierlab.gpu.arena import Arena, address
 from barrierlab.machine.discovery import LAYER_NAME
 
 VULKAN_1_3 = 1 << 22 | 3 << 12
-_WANTED = (
-    "VK_EXT_debug_utils",
-    "VK_KHR_surface",
-    "VK_EXT_headless_surface",
-    "VK_KHR_xcb_surface",
-    "VK_KHR_win32_surface",
-)
+_WANTED = {"VK_EXT_debug_utils", "VK_KHR_surface"}
+_SURFACES = {"VK_EXT_headless_surface", "VK_KHR_xcb_surface", "VK_KHR_win32_surface"}
 _FEATURE_STRUCTS = {
     "VkPhysicalDeviceVulkan12Features": vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
     "VkPhysicalDeviceVulkan13Features": vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
@@ -77,14 +72,15 @@ def layer_version() -> str | None:
 
 
 class Instance:
-    def __init__(self, with_layer: bool) -> None:
+    def __init__(self, with_layer: bool, with_surfaces: bool, guard: SurfaceGuard) -> None:
         self.has_layer = with_layer
         self.listener: Callable[[Said], None] | None = None
         self.spoken = 0  # how many messages the layer has sent
         self.unheard = deque[str](maxlen=20)  # the latest errors that came with no listener
         loader = _loader()
         offered = loader.enumerate("vkEnumerateInstanceExtensionProperties", None)
-        self.extensions = {text(each.extensionName) for each in offered} & set(_WANTED)
+        wanted = _WANTED | _SURFACES if with_surfaces else _WANTED
+        self.extensions = {text(each.extensionName) for each in offered} & wanted
         description = info(
             "VkInstanceCreateInfo",
             pApplicationInfo=info("VkApplicationInfo", pApplicationName="barrierlab", apiVersion=VULKAN_1_3),
@@ -93,7 +89,7 @@ class Instance:
         )
         self.handle = loader.create("vkCreateInstance", description, None)
         instance = ffi.cast("VkInstance", self.handle)
-        self.api = Api(lambda name: vulkan.lib.vkGetInstanceProcAddr(instance, name))
+        self.api = Api(lambda name: vulkan.lib.vkGetInstanceProcAddr(instance, name), guard)
         self._arena = Arena()
         self._messenger = self._listen() if with_layer else 0
 

@@ -7,9 +7,9 @@ from typing import Protocol
 import vulkan
 from vulkan import ffi
 
-from barrierlab.calls.host import TIMEOUT_NS
+from barrierlab.calls.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.calls.objects import IMAGE_TRANSFER, image_description
-from barrierlab.calls.values import Array, Struct, const, counted, flags, info, struct
+from barrierlab.calls.values import FOREVER, Array, Struct, const, counted, flags, info, struct
 from barrierlab.errors import Unavailable
 from barrierlab.gpu.arena import address, number
 from barrierlab.gpu.device import Device
@@ -83,7 +83,7 @@ class Swapchain:
         )
 
     def _prepare_acquire(self, semaphore: int, fence: int) -> Callable[[], int]:
-        arguments = self._device.handle, self._handle, TIMEOUT_NS, semaphore, fence, self._index
+        arguments = self._device.handle, self._handle, ACQUIRE_TIMEOUT_NS, semaphore, fence, self._index
         return self._device.api.prepare("vkAcquireNextImageKHR", *arguments)
 
     def acquire(self, semaphore: int, binary: bool, wait: bool) -> int:
@@ -110,7 +110,7 @@ class Swapchain:
 
 def _wait_and_reset(device: Device, fence: int) -> Callable[[], object]:
     fences = Array("VkFence", (fence,))
-    wait = device.api.prepare("vkWaitForFences", device.handle, 1, fences, True, TIMEOUT_NS)
+    wait = device.api.prepare("vkWaitForFences", device.handle, 1, fences, True, FOREVER)
     reset = device.api.prepare("vkResetFences", device.handle, 1, fences)
     return lambda: (wait(), reset())
 

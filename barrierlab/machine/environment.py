@@ -19,12 +19,20 @@ LAYER_SETTINGS: dict[str, dict[str, str]] = {
     "syncval": {
         **_EVERY_MESSAGE,
         "validate_sync": "1",
+        # Hazards between submits, by the old name and the new. A layer ignores a name that it does not know.
         "syncval_submit_time_validation": "1",
+        "syncval_full_validation": "1",
         "syncval_shader_accesses_heuristic": "1",
         "syncval_message_extra_properties": "1",
         "syncval_load_op_after_store_op_validation": "1",
     },
 }
+
+# The loader obeys only the first settings file that it finds, and looks in these folders before the system's.
+# One that holds no settings therefore hides every other, such as Vulkan Configurator's.
+SETTINGS_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
+LOADER_SETTINGS_FILE = "vulkan/loader_settings.d/vk_loader_settings.json"
+NO_LOADER_SETTINGS = json.dumps({"file_format_version": "1.0.0", "settings_array": []})
 
 
 def _prepend(environment: dict[str, str], variable: str, folder: pathlib.Path) -> None:
@@ -32,7 +40,8 @@ def _prepend(environment: dict[str, str], variable: str, folder: pathlib.Path) -
 
 
 def _add_drivers(environment: dict[str, str], home: pathlib.Path) -> None:
-    _prepend(environment, "VK_ADD_DRIVER_FILES", platformdirs.user_data_path() / "vulkan/icd.d")
+    for folder in (platformdirs.user_data_path(), platformdirs.user_config_path()):
+        _prepend(environment, "VK_ADD_DRIVER_FILES", folder / "vulkan/icd.d")
     if lavapipe := discovery.installed_lavapipe():
         driver = {"library_path": str(lavapipe), "api_version": "1.4.0"}
         manifest = home / "barrierlab_lavapipe.json"
@@ -51,6 +60,16 @@ def _add_layer(environment: dict[str, str], home: pathlib.Path) -> None:
         (folder / layer.file.name).write_text(json.dumps(manifest))
 
 
+def _hide_settings(environment: dict[str, str], home: pathlib.Path) -> None:
+    """The loader and the layer both read settings files from under the home folder."""
+    environment.setdefault("XAUTHORITY", str(pathlib.Path.home() / ".Xauthority"))
+    environment.setdefault("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
+    environment |= dict.fromkeys(("HOME", *SETTINGS_FOLDERS), str(home))
+    environment["VK_LOADER_LAYERS_DISABLE"] = "~implicit~"
+    (home / LOADER_SETTINGS_FILE).parent.mkdir(parents=True, exist_ok=True)
+    (home / LOADER_SETTINGS_FILE).write_text(NO_LOADER_SETTINGS)
+
+
 def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, str]:
     """For a process that starts in the empty folder `home`. The layer is offered, not switched on."""
     home = pathlib.Path(home)
@@ -62,10 +81,7 @@ def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, s
         _prepend(environment, "LD_LIBRARY_PATH", discovery.prefix() / "lib")
     _add_drivers(environment, home)
     _add_layer(environment, home)
-    # The loader and the layer both read settings files from under the home folder.
-    environment.setdefault("XAUTHORITY", str(pathlib.Path.home() / ".Xauthority"))
-    environment.setdefault("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
-    environment |= {"HOME": str(home), "XDG_DATA_HOME": str(home), "VK_LOADER_LAYERS_DISABLE": "~implicit~"}
+    _hide_settings(environment, home)
     settings = LAYER_SETTINGS.get(validation, {})
     return environment | {f"VK_KHRONOS_VALIDATION_{key.upper()}": value for key, value in settings.items()}
 

@@ -55,7 +55,7 @@ def _run(worker: Worker, path: Path, order: Order, finding: Finding | None, fram
 
 def witness(worker: Worker, path: Path, finding: Finding | None = None, frames: int = 1) -> Witnessed:
     """Without a hazard to show, it takes the first that changes the bytes; on a clean path, a legal order."""
-    faults = analyze(path, waste=False).faults
+    faults = analyze(path, waste=False).faults_as_stated
     if other := next((fault for fault in faults if not fault.kind.is_hazard), None):
         return _none(f"the path has no right bytes to compare with. {other.text}")
     path = with_readback(path, finding)

@@ -1,17 +1,26 @@
 """What must never reach a driver, and what happens when the worker dies."""
 
+import logging
+import math
 import os
+import re
 import signal
 
 import psutil
 import pytest
 
+from barrierlab.analysis import validity
+from barrierlab.calls.program import lower
+from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.path import edits
+from barrierlab.path.presets import by_name
+from barrierlab.worker import client
 from barrierlab.worker.client import Worker, WorkerLost
 from barrierlab.worker.messages import FOLDED, Validation
 from barrierlab.worker.witness import witness
 from tests.support import case, path_of, preset
+from tests.validity.test_any_path import scrambled
 
 BUFFER = "\nbuffers.a = { size = 256 }\n"
 
@@ -98,6 +107,10 @@ def test_an_invalid_pipeline_is_reported_although_a_hash_made_it_first(checker):
             "draw calls",
         ),
         (
+            "steps = [" + '{ op = "fill_buffer", dst = "a" }, ' * 200 + "]\nbuffers.a.size = 1073741824",
+            "Up to step 129, .* bytes of fills",
+        ),
+        (
             'steps = [{ op = "dispatch", shader = "x.comp", storage_write = "a" }, '
             '{ op = "dispatch", indirect = "a" }]' + BUFFER + 'shaders."x.comp" = "#version 450"',
             "feeds indirect arguments",
@@ -107,6 +120,45 @@ def test_an_invalid_pipeline_is_reported_although_a_hash_made_it_first(checker):
 def test_a_run_past_the_limits_is_refused(text, told, checker):
     with pytest.raises(BadInput, match=told):
         checker.validate(path_of(text), 1)
+
+
+def test_the_limits_come_before_anything_slow(monkeypatch):
+    path = path_of(
+        'steps = [{ op = "begin_rendering", color = [{ name = "i" }] }, '
+        + "".join(f'{{ op = "draw", work = {10_000 + n} }}, ' for n in range(50))
+        + '{ op = "end_rendering" }]\nimages.i = { extent = [1000, 1000] }'
+    )
+    monkeypatch.setattr(validity, "check", lambda *_: pytest.fail("the frame was analyzed first"))
+    with pytest.raises(BadInput, match=r"Up to step 3, this path needs 20,0.* shader iterations"):
+        lower(path)
+
+
+def test_the_limits_are_measured_of_any_invalid_path():
+    endless = path_of(
+        'steps = [{ op = "begin_rendering", color = [{ name = "i", mips = 1000000000000 }] }, '
+        '{ op = "draw" }, { op = "end_rendering" }]\nimages.i = { extent = [4, 4] }'
+    )
+    with pytest.raises(Refused):
+        lower(endless)
+    for path in map(scrambled, range(40)):
+        if any(finding.blocks for finding in validity.check(path)):
+            with pytest.raises(Refused):
+                lower(path)
+
+
+def test_a_frame_that_outlasts_the_patience_runs_and_shows_progress(monkeypatch, caplog):
+    """The work grows until one frame is too long for a worker that keeps silent."""
+    monkeypatch.setattr(client, "PROGRESS_SECONDS", 0)
+    caplog.set_level(logging.INFO, "barrierlab")
+    with Worker(Validation.OFF, "lavapipe") as worker:
+        worker.machine()
+        worker.silence_seconds, groups, seconds = 2, 256, 0
+        while seconds <= worker.silence_seconds:
+            step = f'{{ op = "dispatch", storage_write = "a", work = 50000, groups = {groups} }}'
+            path = path_of(f"repeat = false\nsteps = [{step}]\nbuffers.a.size = {256 * groups}")
+            seconds = worker.time(path, 1).frame_us[0] / 1e6
+            groups = math.ceil(groups * 2.5 / seconds)
+    assert re.search(r"Timing for \d+ s: frame 1 of 1\.", caplog.text)
 
 
 def test_what_a_device_cannot_do_is_not_blamed_on_the_path():
@@ -191,6 +243,10 @@ def test_a_draw_whose_loops_would_be_cut_short_is_refused(stage, version, checke
             own_glsl("a[0] += 1;"),
             "binding 0 is read and written as storage buffer, but the step declares it written",
         ),
+        (
+            own_glsl("a[0] = 1;", uses='storage_read = "a"'),
+            "binding 0 is written as storage buffer, but the step declares it read",
+        ),
         (own_glsl(""), "binding 0 is not accessed"),
         (own_glsl("a[0] = oops;"), "mine.comp of step 1 does not compile: line 4: 'oops'"),
         (
@@ -206,6 +262,17 @@ def test_a_draw_whose_loops_would_be_cut_short_is_refused(stage, version, checke
 def test_own_glsl_must_compile_and_match_its_step(path, told, checker):
     with pytest.raises(BadInput, match=told):
         checker.validate(path, 1)
+    with pytest.raises(BadInput, match=told):
+        compare_declared(path)
+
+
+def test_glsl_is_compared_with_its_step_unless_that_needs_a_missing_compiler(tmp_path, monkeypatch):
+    assert not compare_declared(own_glsl("a[0] = 1;"))
+    for name in ("BARRIERLAB_VULKAN", "VULKAN_SDK", "PATH", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    path = own_glsl("a[0] = 12345;")
+    assert compare_declared(path) == {path.steps[0].id}
+    assert not any(compare_declared(each.path) for each in by_name().values())
 
 
 def test_a_wait_before_its_signal_runs_on_a_device_with_one_queue():

@@ -1,13 +1,16 @@
 """Users' settings, and machines that lack something."""
 
 import json
+import pathlib
 
 import pytest
 
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.machine import discovery
+from barrierlab.machine.environment import LAYER_SETTINGS
 from barrierlab.worker.client import Worker
 from barrierlab.worker.messages import Validation
+from tests.machine.loader_settings import force_the_layer
 from tests.support import lab, preset
 
 SILENCING = """\
@@ -51,6 +54,27 @@ def test_users_layer_settings_switch_nothing_off(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     with Worker() as worker:
         assert [message.count for message in worker.validate(preset("stage_miss"), 20).messages] == [20]
+
+
+def test_loader_settings_force_no_layer_into_a_run_without_one(tmp_path, monkeypatch):
+    """Each folder that the loader searches holds such a file, so any that is not hidden loads the layer."""
+    monkeypatch.setenv("BARRIERLAB_VULKAN", str(discovery.prefix()))
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_DIRS", "HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for folder in (".", ".config", ".local/share"):
+        force_the_layer(tmp_path / folder)
+    with Worker(Validation.OFF) as worker:
+        assert worker.time(preset("ok"), 1).wrong_hashes == 0
+        libraries = pathlib.Path(f"/proc/{worker.pid}/maps").read_text()
+    assert "libvulkan.so" in libraries and "libVkLayer" not in libraries
+
+
+def test_a_layer_that_is_blind_between_submits_is_found_out(monkeypatch):
+    for name in ("syncval_submit_time_validation", "syncval_full_validation"):
+        assert LAYER_SETTINGS["syncval"][name] == "1"
+        monkeypatch.setitem(LAYER_SETTINGS["syncval"], name, "0")
+    with Worker() as worker:
+        assert "does not report a known hazard between two submits" in worker.machine().layer_problem
 
 
 @pytest.mark.parametrize("validation", [Validation.CORE, Validation.BEST])

@@ -11,13 +11,12 @@ import sys
 import threading
 import time
 import traceback
-from typing import IO, Any
+from typing import Any
 
 from barrierlab.errors import LabError, Unavailable
 from barrierlab.path.steps import use_other_ids
-from barrierlab.worker.client import ALIVE, HOME_PREFIX, WorkerLost
-
-_HEARTBEAT_SECONDS = 0.5
+from barrierlab.worker.client import HOME_PREFIX, NO_SURFACES, WorkerLost
+from barrierlab.worker.process.link import Link
 
 
 def _listen(requests: "queue.SimpleQueue[Any]") -> None:
@@ -37,46 +36,33 @@ def _leave() -> None:
     os._exit(0)
 
 
-class _Replies:
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._pipe = pipe
-        self._last = time.monotonic()
-
-    def send(self, reply: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the client has gone, which `_listen` sees too
-            self._pipe.write(pickle.dumps(reply))
-            self._pipe.flush()
-        self._last = time.monotonic()
-
-    def alive(self) -> None:
-        if time.monotonic() - self._last > _HEARTBEAT_SECONDS:
-            self.send(ALIVE)
-
-
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the client
     use_other_ids()
-    replies = _Replies(os.fdopen(os.dup(1), "wb"))
+    link = Link(os.fdopen(os.dup(1), "wb"), surfaces=NO_SURFACES not in sys.argv)
     os.dup2(2, 1)  # drivers and layers print
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=link.watch, daemon=True).start()
     try:
         from barrierlab.worker.process.service import Service
     except OSError:  # the `vulkan` package opens the loader when it is imported
-        replies.send(
+        link.send(
             Unavailable("No Vulkan loader was found. Run `barrierlab setup`, or install your GPU's driver.")
         )
         return
-    service = Service(replies.alive)
+    service = Service(link)
     while (request := requests.get())[0] != "close":
         try:
-            replies.send(service.answer(*request))
+            with link.working():
+                answer = service.answer(*request)
+            link.send(answer)
         except LabError as error:
-            replies.send(error)
+            link.send(error)
         except Exception as error:
             traceback.print_exc()
             where = traceback.extract_tb(sys.exc_info()[2])[-1]
-            replies.send(WorkerLost(f"The worker failed in {where.name}, line {where.lineno}: {error!r}"))
+            link.send(WorkerLost(f"The worker failed in {where.name}, line {where.lineno}: {error!r}"))
     service.close()
 
 

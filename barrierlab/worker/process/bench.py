@@ -1,6 +1,7 @@
 """The worker's instance and device, and what every kind of run does with them."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 
 from barrierlab.analysis.findings import Kind
@@ -15,6 +16,7 @@ from barrierlab.gpu.replay import COMPILED
 from barrierlab.gpu.run import Run
 from barrierlab.path.model import Path
 from barrierlab.worker.messages import FOLDED, Device, Machine, QueueFamily, Validation
+from barrierlab.worker.process.link import Link
 
 SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
 _KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
@@ -67,24 +69,29 @@ def _chosen(devices: tuple[Device, ...], wanted: str | None) -> Device:
     return best
 
 
-def _open(validation: Validation) -> tuple[Instance, str | None]:
+def _open(validation: Validation, link: Link) -> tuple[Instance, str | None]:
     """An instance with the layer where that is wanted and possible, and the reason where it is not."""
+    instance = partial(Instance, with_surfaces=link.surfaces, guard=link.surface_call)
     if validation == Validation.OFF:
-        return Instance(with_layer=False), None
+        return instance(with_layer=False), None
     reason = "no validation layer was found"
     if version := layer_version():
         try:
-            return Instance(with_layer=True), None
+            return instance(with_layer=True), None
         except VulkanError as error:
             reason = f"layer {version} does not load ({str(error).rstrip('.')})"
-    return Instance(with_layer=False), unavailable(validation, reason)
+    return instance(with_layer=False), unavailable(validation, reason)
+
+
+def _progress(run: Run, first: int, frames: int) -> str:
+    return f"frame {first + max(1, run.frames):,} of {frames:,}"
 
 
 class Bench:
-    def __init__(self, validation: Validation, wanted: str | None, alive: Callable[[], None]) -> None:
+    def __init__(self, validation: Validation, wanted: str | None, alive: Link) -> None:
         self.validation, self.alive = validation, alive
         try:
-            self.instance, problem = _open(validation)
+            self.instance, problem = _open(validation, alive)
             found = self.instance.physical_devices()
         except VulkanError:
             found = []
@@ -94,6 +101,7 @@ class Bench:
             )
         devices = tuple(_described(*each) for each in enumerate(found))
         chosen = _chosen(devices, wanted)
+        alive.software = chosen.software
         self.device = gpu.Device(self.instance, found[chosen.index])
         self.machine = Machine(
             devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
@@ -116,7 +124,9 @@ class Bench:
         """Each run, not yet started, with the frames that it is for. The caller closes it."""
         size = max(1, frames) if program.path.repeat else 1
         for first in range(0, frames, size):
-            yield Run(self.device, program, extras), range(first, first + size)
+            run = Run(self.device, program, extras)
+            self.alive.report(partial(_progress, run, first, frames))
+            yield run, range(first, first + size)
 
     def folding(self, program: Program) -> tuple[str, ...]:
         """Says so if the run has fewer queues or families than the path uses."""

@@ -32,7 +32,7 @@ class Endurance:
             run.frame()
             (data,) = run.read_back()
         emptied = gauges.emptied(data)
-        if emptied and any(finding.kind.is_hazard for finding in analyze(path, waste=False).faults):
+        if emptied and any(finding.kind.is_hazard for finding in analyze(path, waste=False).faults_as_stated):
             return  # the race may be what made the loop long
         for shader in emptied:
             raise BadInput(

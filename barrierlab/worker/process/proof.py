@@ -20,6 +20,11 @@ def fill_then_copy(src_stage: Stage, dst_access: Access = Access.TRANSFER_READ) 
     return Path(steps=steps, buffers={"a": Buffer(size=16), "b": Buffer(size=16)})
 
 
+def across_submits(path: Path) -> Path:
+    """The same steps, with the first in a submit of its own."""
+    return path.but(steps=(path.steps[0], ops.Submit(), *path.steps[1:]))
+
+
 def _reason(judge: Judge, validation: Validation) -> str | None:
     if any(m.severity == "error" for m in judge.validate(fill_then_copy(Stage.CLEAR), 2).messages):
         return "reports a fault in a correct frame"
@@ -33,6 +38,10 @@ def _reason(judge: Judge, validation: Validation) -> str | None:
         return "does not report a known hazard in every frame"
     if (found[0].prior_step, found[0].step) != (wrong.steps[0].id, wrong.steps[2].id):
         return "is too old to say which commands a hazard is between"
+    if any(m.hazard for m in judge.validate(across_submits(fill_then_copy(Stage.CLEAR)), 1).messages):
+        return "reports a hazard between two correct submits"
+    if not any(m.hazard for m in judge.validate(across_submits(wrong), 1).messages):
+        return "does not report a known hazard between two submits"
     return None
 
 
