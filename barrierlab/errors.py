@@ -1,5 +1,7 @@
 """Failures that users are told about. Each carries the command line's exit status."""
 
+INTERRUPTED = 130  # after Ctrl+C, as shells report it
+
 
 class LabError(Exception):
     """Its text is written for the user: the place, the cause and, where there is one, the remedy."""

@@ -1,11 +1,20 @@
 """Where shipped data lives, and reading and writing users' files."""
 
+import contextlib
 import os
 import pathlib
 import secrets
 import shutil
+import sys
+import time
+from typing import BinaryIO
 
 from barrierlab.errors import BadInput
+
+if sys.platform != "win32":
+    import fcntl
+
+_DRAFTS = ".barrierlab-" + "[0-9a-f]" * 8 + ".tmp"
 
 
 def shipped(name: str) -> pathlib.Path:
@@ -29,7 +38,7 @@ def read_text(file: pathlib.Path, max_bytes: int) -> str:
 
 
 def write_atomically(file: pathlib.Path, data: str | bytes) -> None:
-    """Leaves either the old file or the whole new one, whenever the process dies."""
+    """Leaves either the old file or the whole new one, whenever the process dies. Refuses a read-only one."""
     content = data.encode() if isinstance(data, str) else data
     try:
         if file.is_char_device() or file.is_fifo():
@@ -41,14 +50,47 @@ def write_atomically(file: pathlib.Path, data: str | bytes) -> None:
 
 
 def _replace(target: pathlib.Path, content: bytes) -> None:
-    draft = target.with_name(f".barrierlab-{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
+    if exists := target.exists():
+        os.close(os.open(target, os.O_WRONLY))  # a rename would ask only for the folder's permission
+    for leftover in target.parent.glob(_DRAFTS):
+        with contextlib.suppress(OSError):
+            _remove_if_abandoned(leftover)
+    with _new_draft(target.parent) as stream:
+        draft = pathlib.Path(stream.name)
+        try:
+            if exists:
                 shutil.copymode(target, draft)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+            if sys.platform == "win32":
+                stream.close()  # an open file cannot be renamed there
+            draft.replace(target)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                stream.close()
+            draft.unlink(missing_ok=True)
+            raise
+
+
+def _new_draft(folder: pathlib.Path) -> BinaryIO:
+    """An empty file that is locked while it is open. That tells other saves to leave it alone."""
+    while True:
+        stream = (folder / f".barrierlab-{secrets.token_hex(4)}.tmp").open("xb")
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # on a file system without locks, no draft is removed
+                fcntl.flock(stream, fcntl.LOCK_EX)
+        if os.path.exists(stream.name):  # else another save removed it before it was locked
+            return stream
+        stream.close()
+
+
+def _remove_if_abandoned(draft: pathlib.Path) -> None:
+    """Raises `OSError` for a draft that a live process holds."""
+    if sys.platform == "win32":  # an open file cannot be removed, and a closed one is renamed at once
+        if time.time() - draft.stat().st_mtime > 60:
+            draft.unlink()
+    elif draft.is_file():
+        with draft.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            draft.unlink()

@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as ProgressBar
 
+from barrierlab.calls.budget import check_limits
 from barrierlab.cli.common import OUTPUT_FILE, device_option, json_option, print_json
-from barrierlab.errors import Unavailable
+from barrierlab.errors import INTERRUPTED, BadInput, Unavailable
 from barrierlab.measure import storage
 from barrierlab.measure.campaign import Campaign, Progress
 from barrierlab.measure.plan import FRAMES, MOST_FRAMES, MOST_RUNS, RUNS, Plan, find_set, sets
@@ -17,8 +18,6 @@ from barrierlab.measure.results import Results
 from barrierlab.measure.terminal import print_report
 from barrierlab.path.presets import open_path
 from barrierlab.worker.messages import Validation
-
-_INTERRUPTED = 128 + signal.SIGINT
 
 
 def _levels(context: click.Context, option: click.Parameter, text: str) -> tuple[Validation, ...]:
@@ -86,6 +85,11 @@ def command(
         raise click.UsageError("Name the paths to time, or give --set or --load.")
     for file in outputs:
         storage.check_target(file)
+    for name, path in paths:
+        try:
+            check_limits(path)
+        except BadInput as error:
+            raise BadInput(f"{name}: {error}") from None
     campaigns = [results for file in saved for results in storage.load(file)]
     fresh = _run(Plan(tuple(paths), runs, frames, validation, timeline), device) if paths else None
     report = Report([fresh, *campaigns] if fresh else campaigns)
@@ -95,14 +99,25 @@ def command(
         else:
             print_report(report, Console())
     finally:  # a closed pipe must not cost the files
-        for file in outputs:
-            storage.save(report, file)
+        _save(report, outputs)
     if fresh and fresh.failure:
         raise Unavailable(fresh.failure)
     if fresh and fresh.runs < fresh.planned_runs:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
     if any(row.faulty for row in report.rows if row.results is fresh):
         sys.exit(1)
+
+
+def _save(report: Report, outputs: tuple[pathlib.Path, ...]) -> None:
+    """A file that cannot be written does not cost the others."""
+    problems = []
+    for file in outputs:
+        try:
+            storage.save(report, file)
+        except BadInput as error:
+            problems.append(str(error))
+    if problems:
+        raise BadInput("\n".join(problems))
 
 
 def _print_sets(as_json: bool) -> None:
@@ -141,5 +156,5 @@ def _run(plan: Plan, device: str | None) -> Results:
         signal.signal(signal.SIGINT, before)
     if results is None:
         click.echo("barrierlab: cancelled before every path had finished one run.", err=True)
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
     return results
