@@ -1,6 +1,7 @@
 """Which descriptors an entry point of a SPIR-V module reads and writes.
 
-Use is static: an access counts if any function that the entry point can call holds it.
+Use is static: an access counts if any function that the entry point can call holds it. Where an
+instruction that is not known here takes a descriptor, the result says that it is not complete.
 """
 
 import struct
@@ -36,6 +37,7 @@ class Descriptor(NamedTuple):
 class Reflection(NamedTuple):
     descriptors: list[Descriptor]
     follows_addresses: bool  # it reaches buffers by device address, which no descriptor shows
+    understood: bool  # False where it may access descriptors in ways that `descriptors` does not show
 
 
 class _Op(IntEnum):
@@ -58,9 +60,13 @@ class _Op(IntEnum):
     STORE = 62
     DECORATE = 71
     GROUP_DECORATE = 74
+    COMPOSITE_CONSTRUCT = 80
+    COMPOSITE_INSERT = 82
     SELECT = 169
     PHI = 245
     RETURN_VALUE = 254
+    TYPE_UNTYPED_POINTER = 4417
+    UNTYPED_VARIABLE = 4418
 
 
 _ANY_ELEMENT = -1
@@ -69,10 +75,19 @@ _BUFFER_BLOCK, _BINDING, _DESCRIPTOR_SET = 3, 33, 34
 _UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER, _PHYSICAL_STORAGE_BUFFER = 0, 2, 12, 5349
 _DIM_BUFFER, _DIM_SUBPASS_DATA = 5, 6
 
-_ACCESS_CHAINS = {65, 66}
-# The result stands for the descriptor that the first operand stands for: texel pointers, pointer
-# chains, extracts, copies, OpSampledImage, OpImage and bitcasts.
-_PASSES_ON = {60, 67, 70, 81, 83, 86, 100, 124, 400, *_ACCESS_CHAINS}
+_DESCRIPTOR_STORAGE = _UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER
+
+# By opcode, the operand that is the base. Untyped chains name its type first.
+_ACCESS_CHAINS = {65: 2, 66: 2, 4419: 3, 4420: 3}
+# The result stands for the descriptor that this operand stands for: texel pointers, pointer chains,
+# extracts, copies, OpSampledImage, OpImage, bitcasts and OpRawAccessChainNV.
+_PASSES_ON = {
+    **dict.fromkeys((60, 67, 70, 81, 83, 86, 100, 124, 400, 5398), 2),
+    **dict.fromkeys((4423, 4424), 3),
+    **_ACCESS_CHAINS,
+}
+# They turn a number into a handle: of an acceleration structure, or a bindless image.
+_FROM_ADDRESS = {4447, 5391, 5395}
 # Exchanges, integer arithmetic, OpAtomicFlagTestAndSet and the float extensions.
 _READ_MODIFY_WRITE = {*range(229, 243), 318, 5614, 5615, 6035}
 # By opcode, the operand that is read or written. Queries of size and level of detail are neither.
@@ -85,6 +100,10 @@ _WRITES = {
     **dict.fromkeys((63, 64, 99, 228, 319, 4458, 5360), 0),  # copies, OpImageWrite, the other stores
     **dict.fromkeys(_READ_MODIFY_WRITE, 2),
 }
+
+# The core instructions, and those of extensions whose accesses are known or that make none: untyped
+# array length and prefetch, and OpExtInstWithForwardRefsKHR.
+_KNOWN = {*range(404), *_PASSES_ON, *_READS, *_WRITES, 4425, 4426, 4433}
 
 _Operands = tuple[int, ...]
 
@@ -109,7 +128,7 @@ class _Module:
         self.decorations: defaultdict[int, dict[int, _Operands]] = defaultdict(dict)
         self.types: dict[int, tuple[int, _Operands]] = {}
         self.constants: dict[int, int] = {}
-        self.variables: dict[int, tuple[int, int]] = {}  # pointer type, storage class
+        self.variables: dict[int, tuple[int, int]] = {}  # the type of what it holds, storage class
         self.functions: dict[int, list[tuple[int, _Operands]]] = {}
         body = None
         for op, args in _instructions(code):
@@ -133,12 +152,14 @@ class _Module:
         elif op == _Op.GROUP_DECORATE:
             for target in args[1:]:
                 self.decorations[target].update(self.decorations[args[0]])
-        elif _Op.TYPE_IMAGE <= op <= _Op.TYPE_POINTER:
+        elif _Op.TYPE_IMAGE <= op <= _Op.TYPE_POINTER or op == _Op.TYPE_UNTYPED_POINTER:
             self.types[args[0]] = op, args[1:]
         elif op == _Op.CONSTANT:
             self.constants[args[1]] = args[2]
         elif op == _Op.VARIABLE:
-            self.variables[args[1]] = args[0], args[2]
+            self.variables[args[1]] = self.types[args[0]][1][1], args[2]
+        elif op == _Op.UNTYPED_VARIABLE:
+            self.variables[args[1]] = args[3] if len(args) > 3 else 0, args[2]
 
     def entry(self, name: str | None, model: int | None) -> int:
         for its_name, its_model, function in self.entries:
@@ -156,8 +177,7 @@ class _Module:
 
     def shape(self, variable: int) -> tuple[DescriptorKind, int | None, bool]:
         """A descriptor's kind, its length, and whether it is an array."""
-        pointer, storage = self.variables[variable]
-        id = self.types[pointer][1][1]
+        id, storage = self.variables[variable]
         op, args = self.types.get(id, (0, ()))
         length: int | None = 1
         is_array = op in (_Op.TYPE_ARRAY, _Op.TYPE_RUNTIME_ARRAY)
@@ -177,7 +197,7 @@ class _Module:
 
     def is_address(self, type: int) -> bool:
         op, args = self.types.get(type, (0, ()))
-        return op == _Op.TYPE_POINTER and args[0] == _PHYSICAL_STORAGE_BUFFER
+        return op in (_Op.TYPE_POINTER, _Op.TYPE_UNTYPED_POINTER) and args[0] == _PHYSICAL_STORAGE_BUFFER
 
 
 def _image_kind(dim: int, is_storage: bool) -> DescriptorKind:
@@ -199,6 +219,7 @@ class _Flow:
         self.written: set[int] = set()
         self.loaded: set[int] = set()
         self.stored: set[int] = set()
+        self._unknown: set[int] = set()  # the operands of instructions that are not known
         self.follows_addresses = False
         for function in module.reachable(entry):
             for op, args in module.functions[function]:
@@ -213,11 +234,24 @@ class _Flow:
 
     def _see(self, function: int, op: int, args: _Operands) -> None:
         edges, module = self._edges, self._module
-        if op in _ACCESS_CHAINS and args[2] in self._arrays and len(args) > 3 and args[3] in module.constants:
-            self._elements[args[2]].append((args[1], module.constants[args[3]]))
-        elif op in _PASSES_ON:
-            edges[args[2]].append(args[1])
-            self.follows_addresses |= module.is_address(args[0])
+        base = _PASSES_ON.get(op, 0)
+        self.follows_addresses |= op in _FROM_ADDRESS or (len(args) > 1 and module.is_address(args[0]))
+        if op not in _KNOWN:
+            self._unknown.update(args)
+        elif (
+            op in _ACCESS_CHAINS
+            and args[base] in self._arrays
+            and len(args) > base + 1
+            and args[base + 1] in module.constants
+        ):
+            self._elements[args[base]].append((args[1], module.constants[args[base + 1]]))
+        elif base:
+            edges[args[base]].append(args[1])
+            edges[-args[base]].append(-args[1])  # a handle in part of a local variable
+            edges[-args[1]].append(-args[base])
+        elif op in (_Op.COMPOSITE_CONSTRUCT, _Op.COMPOSITE_INSERT):
+            for part in args[2:] if op == _Op.COMPOSITE_CONSTRUCT else args[2:4]:
+                edges[part].append(args[1])
         elif op == _Op.LOAD:
             self.loaded.add(args[2])
             if self._is_handle(args[0]):
@@ -233,6 +267,7 @@ class _Flow:
             for argument, parameter in zip(args[3:], parameters, strict=False):
                 edges[argument].append(parameter)
                 edges[-argument].append(-parameter)
+                edges[-parameter].append(-argument)
             edges[args[2]].append(args[1])
         elif op == _Op.RETURN_VALUE:
             edges[args[0]].append(function)
@@ -253,6 +288,11 @@ class _Flow:
             seen |= new
         return seen
 
+    def is_followed(self, variable: int) -> bool:
+        """Whether only known instructions take the descriptor."""
+        starts = (variable, *(start for start, _ in self._elements[variable])) if self._unknown else ()
+        return all(self._unknown.isdisjoint(self._reach(start)) for start in starts)
+
     def accesses(
         self, variable: int, in_memory: bool
     ) -> tuple[bool, bool, tuple[frozenset[int], frozenset[int]] | None]:
@@ -270,12 +310,8 @@ class _Flow:
 
 
 def _reflect(module: _Module, entry: int) -> Reflection:
-    shapes = {
-        variable: module.shape(variable)
-        for variable, (_, storage) in module.variables.items()
-        if storage in (_UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER)
-        and _BINDING in module.decorations[variable]
-    }
+    variables = [v for v, (_, storage) in module.variables.items() if storage in _DESCRIPTOR_STORAGE]
+    shapes = {v: module.shape(v) for v in variables if _BINDING in module.decorations[v]}
     flow = _Flow(module, entry, {variable for variable, (_, _, is_array) in shapes.items() if is_array})
     found: dict[tuple[int, int, DescriptorKind], Descriptor] = {}
     for variable, (kind, length, _) in shapes.items():
@@ -284,7 +320,8 @@ def _reflect(module: _Module, entry: int) -> Reflection:
         in_memory = kind in (DescriptorKind.UNIFORM, DescriptorKind.STORAGE_BUFFER, DescriptorKind.OTHER)
         new = Descriptor(*key, length, *flow.accesses(variable, in_memory))
         found[key] = _merged(found[key], new) if key in found else new
-    return Reflection([found[key] for key in sorted(found)], flow.follows_addresses)
+    understood = all(v in shapes and flow.is_followed(v) for v in variables)  # a heap has no binding
+    return Reflection([found[key] for key in sorted(found)], flow.follows_addresses, understood)
 
 
 def _merged(a: Descriptor, b: Descriptor) -> Descriptor:

@@ -68,7 +68,7 @@ def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing
         path = capture.load(first, last, progress)
     if last < len(frames):
         rest = f"Frames {last + 1} to {len(frames)} are left out. Choose frames with --frames."
-        path = path.but(left_out=(*path.left_out, rest))
+        path = path.but(approximated=(*path.approximated, rest))
     return _Result(path, [STAND_IN_NOTICE], {**facts, "first": first, "last": last})
 
 
@@ -117,6 +117,7 @@ def _standard_input() -> str:
     if sys.stdin is None:
         raise BadInput("Standard input is closed.")
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
+    detect.refuse_renderdoc(data, "Standard input")
     if len(data) > limits.LOG_BYTES or data.startswith(detect.GFXR_MAGIC):
         raise BadInput(f"Standard input takes text of at most {limits.LOG_BYTES:,} bytes. Name the file.")
     try:
@@ -201,9 +202,16 @@ def _deliver(result: _Result, content: str, output: pathlib.Path | None, as_json
     path, said, facts = result.path, result.said, {"content": content, **result.facts}
     if path:
         assumed = sum(step.assumed for step in path.steps)
-        facts |= {"steps": len(path.steps), "assumed": assumed, "left_out": path.left_out}
-        said = [f"{path.title or 'Imported'}: {len(path.steps)} steps, {assumed} of them assumed.", *said]
-        said += ["Left out or approximated:"] * bool(path.left_out) + [f"- {line}" for line in path.left_out]
+        incomplete = sum(step.incomplete and not step.assumed for step in path.steps)
+        facts |= {"steps": len(path.steps), "assumed": assumed, "incomplete": incomplete}
+        facts |= {"left_out": path.left_out + path.approximated, "approximated": path.approximated}
+        counts = (
+            f"{len(path.steps)} steps, {assumed} of them assumed"
+            + f" and {incomplete} incomplete" * bool(incomplete)
+        )
+        said = [f"{path.title or 'Imported'}: {counts}.", *said]
+        for heading, lines in (("Left out:", path.left_out), ("Approximated:", path.approximated)):
+            said += [heading] * bool(lines) + [f"- {line}" for line in lines]
         if output:
             writer.save(path, output)
         elif as_json:

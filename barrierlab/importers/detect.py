@@ -10,6 +10,7 @@ from barrierlab.importers import limits
 
 GFXR_MAGIC = b"GFXR"
 _HEAD = 64 << 10
+_RENDERDOC = re.compile(rb"RDOC\0{4}|(?:\xef\xbb\xbf)?<\?xml[^>]*>\s*<rdc>")
 
 
 class Content(StrEnum):
@@ -33,7 +34,16 @@ _SUBMIT = re.compile(r"submit_?info|queue_?submit|wait_?dst_?stage_?mask", re.I)
 _LAYOUT = re.compile(r"VK_IMAGE_LAYOUT_|ImageLayout::")
 
 
+def refuse_renderdoc(head: bytes, source: str) -> None:
+    if _RENDERDOC.match(head):
+        raise BadInput(
+            f"{source} is a RenderDoc capture, which the lab cannot read. Capture the program with "
+            "GFXReconstruct, and import the .gfxr file."
+        )
+
+
 def of_text(text: str, source: str = "paste") -> Content:
+    refuse_renderdoc(text[:256].encode(errors="replace"), source)
     if not text.strip("\ufeff \t\r\n"):
         raise BadInput(f"{source}:1: it is empty.")
     if _CAPTURE.match(text, endpos=_HEAD):
@@ -77,6 +87,7 @@ def of_file(file: pathlib.Path) -> Content:
             head = stream.read(_HEAD)
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.") from error
+    refuse_renderdoc(head, str(file))
     if head.startswith(GFXR_MAGIC) or _CAPTURE.match(head.decode(errors="replace")):
         return Content.CAPTURE
     return of_text(text_of(file), str(file))

@@ -3,6 +3,7 @@
 import pytest
 from vulkan_object import get_vulkan_object
 
+from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.importers import constants
 from barrierlab.importers.capture import formats, open_capture
@@ -10,7 +11,7 @@ from barrierlab.path import limits
 from barrierlab.path.describe import step_text
 from barrierlab.spec.enums import Aspect
 from tests.importers.script import COMPUTE, FULL, TRANSFER, Script, extent, layout, masks
-from tests.importers.tools import compiled, faults, imported
+from tests.importers.tools import compiled, faults, imported, tells
 
 CLEAN = set()
 
@@ -35,10 +36,6 @@ def judged(checker):
 
 def texts(path, *ops):
     return [step_text(step) for step in path.steps if not ops or step.op in ops]
-
-
-def tells(path, words):
-    return any(words in sentence for sentence in path.left_out)
 
 
 def test_a_buffer_recorded_once_runs_at_each_submit(s, judged):
@@ -70,23 +67,31 @@ def test_ownership_passes_between_families_over_a_timeline(s, judged, frames):
     path, found = judged(s, frames)
     assert found == CLEAN
     if frames == (1, 2):
-        assert texts(path, "submit") == ["Submit to transfer, signal clock = 1", "Submit wait clock = 1"]
+        assert texts(path, "submit") == [
+            "Submit to transfer, wait clock = 0, signal clock = 1",
+            "Submit wait clock = 1",
+        ]
         assert (path.steps[1].barriers[0].src_queue, path.queues["transfer"].family) == (
             "transfer",
             "transfer",
         )
     else:
-        assert texts(path, "submit") == ["Submit"] and tells(path, "whose release precedes")
+        assert texts(path, "submit") == ["Submit wait clock = 0"]
+        assert path.setup[0].barriers[0].dst_queue == path.steps[0].barriers[0].dst_queue == "main"
+    assert not path.has_gaps
 
 
-def test_a_wait_for_the_hosts_signal_is_left_out_and_told(s, judged):
+def test_a_wait_for_the_hosts_signal_holds_at_once_and_is_marked(s, judged):
     clock = s.timeline("clock", 0)
     s.submit(queue=COMPUTE, wait=[(clock, 1)], signal=[(clock, 2)])
     s.call("SignalSemaphore", pSignalInfo={"semaphore": clock, "value": 1})
     s.call("WaitSemaphores", pWaitInfo={"pSemaphores": [clock], "pValues": [2]})
     path, found = judged(s)
-    assert (texts(path), found) == (["Submit to compute, signal clock = 2", "Host wait clock = 2"], CLEAN)
-    assert tells(path, "that the host, or a later frame, signals")
+    assert (texts(path), found) == (
+        ["Submit to compute, wait clock = 0, signal clock = 2", "Host wait clock = 2"],
+        CLEAN,
+    )
+    assert path.steps[0].assumed and tells(path, "that the host, or a later frame, signals")
 
 
 def test_later_frames_start_in_the_layouts_that_earlier_ones_left(s, judged):
@@ -115,7 +120,7 @@ def test_a_trimmed_capture_gives_its_layouts_and_its_state_is_no_frame(s):
     s.submit(wait=[ready])
     path = imported(s.text)
     assert (texts(path), path.images["image"].layout) == (
-        ["Clear image image", "Submit"],
+        ["Clear image image", "Submit wait semaphore_101_earlier = 0"],
         "SHADER_READ_ONLY_OPTIMAL",
     )
     assert faults(path) == {("invalid", "image")}
@@ -148,7 +153,9 @@ def test_a_program_that_acquires_ahead_and_keeps_the_present_layout(s, judged, f
         s.present(index, rendered)
     path, found = judged(s, frames)
     count = frames[1] - frames[0] + 1
-    assert (len(texts(path, "acquire")), texts(path, "clear_image"), found) == (
+    own = path.but(steps=tuple(step for step in path.steps if not step.label))
+    assert not path.has_gaps
+    assert (len(texts(path, "acquire")), texts(own, "clear_image"), found) == (
         count,
         ["Clear image swapchain"] * count,
         CLEAN,
@@ -161,7 +168,7 @@ def test_a_mip_chain_upload_is_one_step(s, judged):
     s.upload(s.buffer("staging"), image, (0, 0, 0, 4), (64, 1, 0, 2), (80, 2, 0, 1))
     s.submit()
     path, found = judged(s)
-    assert (texts(path, "copy"), path.left_out, found) == (
+    assert (texts(path, "copy"), path.approximated, found) == (
         ["Copy staging[0..84] > image[mips 0–2]"],
         (),
         CLEAN,
@@ -201,7 +208,7 @@ def test_a_legacy_wait_gives_its_barriers_to_the_set(s, judged, stage, expected)
     s.copy(a, s.buffer("b"))
     s.submit()
     path, found = judged(s)
-    assert (found, path.left_out) == (expected, ())
+    assert (found, path.approximated) == (expected, ())
 
 
 def test_a_suspended_pass_and_its_resumption_are_one(s, judged):
@@ -251,10 +258,13 @@ def test_spirv_beside_the_json_and_descriptors_from_a_template(s, judged, tmp_pa
     s.submit()
     (tmp_path / "calls.json").write_text(s.text)
     path, _ = judged(tmp_path / "calls.json")
-    assert (texts(path, "dispatch"), path.left_out) == (["Dispatch a > c"], ())
+    assert (texts(path, "dispatch"), path.approximated) == (["Dispatch a > c"], ())
     compiled(ARRAY % "gl_WorkGroupID.x", "comp", tmp_path / "calls" / "1_shader_module.bin")
     path, _ = judged(tmp_path / "calls.json")
-    assert path.steps[0].assumed and tells(path, "descriptor arrays")
+    assert {(ref.name, ref.accessed) for ref in path.steps[0].storage} == {
+        (name, "possibly") for name in "abc"
+    }
+    assert not path.has_gaps and tells(path, "descriptor array")
 
 
 def test_spirv_is_not_looked_for_outside_the_captures_folder(s, tmp_path):
@@ -279,13 +289,16 @@ def test_without_spirv_a_barrier_says_what_the_next_shader_does(s, synchronized)
     s.submit()
     path = imported(s.text)
     assert all(step.assumed for step in path.steps if step.op == "dispatch")
-    assert (("RAW", "a") in faults(path), faults(path) == CLEAN) == (not synchronized, synchronized)
+    possible = {(f.kind, f.resource) for f in analyze(path).possible_faults}
+    assert (("RAW", "a") in possible, possible == CLEAN, faults(path)) == (
+        not synchronized,
+        synchronized,
+        CLEAN,
+    )
 
 
 def test_all_that_is_not_understood_is_told_and_breaks_no_chain(s, judged):
     a, b = s.buffer("a"), s.buffer("b")
-    for buffer in (a, b):
-        s.call("BindBufferMemory", buffer=buffer, memory=5, memoryOffset=0)
     s.fill(a)
     build = {"dstStageMask": "0x0000000002000000", "dstAccessMask": "0x0000000000200800"}
     s.barrier(masks("CLEAR", "TRANSFER_WRITE") | build)
@@ -300,7 +313,6 @@ def test_all_that_is_not_understood_is_told_and_breaks_no_chain(s, judged):
         "stage ACCELERATION_STRUCTURE_BUILD",
         "ACCELERATION_STRUCTURE_READ",
         "vkCmdBuildAcc",
-        "(a and b)",
         "handle 999",
     ):
         assert tells(path, words), words

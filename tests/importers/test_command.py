@@ -40,6 +40,22 @@ def test_a_capture_takes_the_first_frames_and_says_so(run, tmp_path):
     assert len(load(tmp_path / "out.toml").steps) == 16
 
 
+def test_json_has_all_that_is_told_under_left_out_too(run):
+    facts = json.loads(run(ten_frames(), "--json").stdout)
+    assert facts["left_out"] == facts["approximated"] and "Frames 9 to 10" in facts["left_out"][0]
+    assert not parse(facts["path"]).has_gaps
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"RDOC\0\0\0\0\x02\x01\xff\xfe", '<?xml version="1.0"?>\n<rdc>\n<chunk name="vkCmdPipelineBarrier">'],
+)
+def test_a_renderdoc_capture_is_named(run, content):
+    piped = CliRunner().invoke(main, ["import", "-"], input=content)
+    for result in (run(content), piped):
+        assert result.exit_code == 2 and "RenderDoc capture" in result.stderr and "UTF-8" not in result.stderr
+
+
 def test_frames_are_listed_and_chosen(run):
     assert [
         frame["submits"] for frame in json.loads(run(ten_frames(), "--list", "--json").stdout)["frames"]

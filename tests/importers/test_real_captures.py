@@ -15,6 +15,7 @@ from barrierlab.importers.progress import Cancelled
 from barrierlab.path.describe import step_text
 from barrierlab.path.steps import Dispatch, Draw
 from barrierlab.path.writer import dumps
+from barrierlab.repair.tighten import tighten
 from tests.importers.tools import captured, compiled, converted, faults, imported, in_current_schema, run
 
 CUBE = ["vkcube", "--c", "6", "--width", "64", "--height", "64"]
@@ -31,7 +32,7 @@ def lines(cube):
 
 
 def body(path):
-    return dumps(path.but(title="", left_out=()))
+    return dumps(path.but(title="", approximated=()))
 
 
 def test_vkcube_is_judged_as_syncval_judges_it(cube, checker, tmp_path):
@@ -55,7 +56,22 @@ def test_vkcube_has_its_shaders_accesses_and_says_what_is_left_out(cube):
     ] * 2
     assert path.images[draws[0].fragment.sampled[0].name].layout == "SHADER_READ_ONLY_OPTIMAL"
     assert not path.repeat and STAND_IN_NOTICE in path.about
-    assert "mapped memory" in path.left_out[0] and "before the chosen frames" in path.left_out[1]
+    assert "mapped memory" in path.approximated[0] and "before the chosen frames" in path.approximated[1]
+    assert not path.has_gaps
+
+
+def test_tightening_one_frame_of_vkcube_keeps_what_protects_the_next(cube):
+    tight = tighten(imported(cube, (2, 2))).path
+    (begin,) = (step for step in tight.steps if step.op == "begin_render_pass")
+    run = imported(cube, (2, 5))
+    edited = (
+        step.but(dependencies=begin.dependencies) if step.op == begin.op else step for step in run.steps
+    )
+    assert (
+        {kind for kind, _ in faults(run.but(steps=tuple(edited)))}
+        <= {kind for kind, _ in faults(run)}
+        <= {"invalid"}
+    )
 
 
 @pytest.mark.parametrize(("dependency", "kind"), [(0, "WAW"), (1, "WAR")])
@@ -75,7 +91,7 @@ def test_vkcube_without_an_external_source_scope_has_a_hazard(lines, checker, de
 def test_without_spirv_the_accesses_are_marked_as_assumed(cube, lines):
     path, exact = imported("\n".join(lines)), imported(cube)
     assert all(step.assumed == isinstance(step, Draw) for step in path.steps)
-    assert "no SPIR-V" in path.left_out[0]
+    assert "no SPIR-V" in path.approximated[0]
     assert body(path).replace(", assumed = true", "") == body(exact)
 
 
@@ -140,12 +156,12 @@ def test_secondary_buffers_dynamic_offsets_and_push_descriptors(tmp_path, checke
     subprocess.run(["cc", pathlib.Path(__file__).with_name("engine.c"), "-lvulkan"], cwd=tmp_path, check=True)
     path = imported(captured(["./a.out", *["broken"] * broken], tmp_path))
     assert [
-        (step.label, step_text(step), step.assumed) for step in path.steps if isinstance(step, Dispatch)
+        (step.label, step_text(step), step.incomplete) for step in path.steps if isinstance(step, Dispatch)
     ] == [
         ("simulate/scatter", "Dispatch ring[256..512] > ring[512..768]", False),
         ("simulate/scatter", "Dispatch", True),
         ("gather", 'Dispatch ring[512..768] > the "result"', False),
     ]
-    assert "update templates are left out" in path.left_out[0]
+    assert "update templates are left out" in path.approximated[0]
     assert faults(path) == ({("RAW", "ring")} if broken else set())
     assert [message.hazard for message in checker.validate(path, 1).messages] == ["RAW"] * broken

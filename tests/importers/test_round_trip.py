@@ -99,8 +99,8 @@ def test_an_exported_program_captured_and_imported_has_the_same_findings(name, t
     # A capture shows one run: on the queues that the device has, with images in the order that they came.
     if len(back.queues) < len(path.queues):
         assert found <= expected
-    elif any("in the captured order" in line for line in back.left_out):
+    elif any("in the captured order" in line for line in back.approximated):
         assert expected - {("invalid", "", None, None)} <= found <= expected
     else:
-        assert found == expected, back.left_out
+        assert found == expected, back.approximated
     checker.validate(back, 1)

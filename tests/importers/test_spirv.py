@@ -1,4 +1,5 @@
 import struct
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from barrierlab.analysis.spirv import DescriptorKind as K
 from barrierlab.analysis.spirv import inspect, reflect
+from barrierlab.machine.discovery import prefix
 from tests.importers.tools import compiled
 
 EVERYTHING = """
@@ -65,7 +67,7 @@ def test_each_descriptor_has_its_kind_and_its_accesses(code):
         (K.UNIFORM, "r"),
     ]
     assert (found[6].length, found[6].elements, found[-1].set) == (4, ({2}, set()), 1)
-    assert not inspect(code).follows_addresses
+    assert not inspect(code).follows_addresses and inspect(code).understood
 
 
 def test_the_other_byte_order_reads_the_same(code):
@@ -80,6 +82,84 @@ def test_a_write_through_an_address_is_no_write_of_the_buffer_that_holds_it(tmp_
         void main() { far.v = 1u; }"""
     found = inspect(compiled(glsl, "comp", tmp_path / "a.spv"))
     assert found.follows_addresses and [(d.reads, d.writes) for d in found.descriptors] == [(True, False)]
+
+
+MODULE = """
+OpCapability Shader
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main"
+OpDecorate %block Block
+{decorations}
+%void = OpTypeVoid
+%function = OpTypeFunction %void
+%uint = OpTypeInt 32 0
+%zero = OpConstant %uint 0
+%block = OpTypeStruct %uint
+%to_block = OpTypePointer StorageBuffer %block
+%to_uint = OpTypePointer StorageBuffer %uint
+{declarations}
+%main = OpFunction %void None %function
+%start = OpLabel
+{body}
+OpReturn
+OpFunctionEnd
+"""
+BOUND = "OpDecorate %data DescriptorSet 0; OpDecorate %data Binding 0"
+TYPED = "%data = OpVariable %to_block StorageBuffer"
+PLAIN_STORE = "%at = OpAccessChain %to_uint %data %zero; OpStore %at %zero"
+
+
+@pytest.mark.parametrize(
+    ("decorations", "declarations", "body", "writes", "follows_addresses", "understood"),
+    [
+        (BOUND, TYPED, PLAIN_STORE, [True], False, True),
+        (
+            BOUND,
+            TYPED,
+            "%at = OpRawAccessChainNV %to_uint %data %zero %zero %zero; OpStore %at %zero",
+            [True],
+            False,
+            True,
+        ),
+        (
+            BOUND,
+            "%any = OpTypeUntypedPointerKHR StorageBuffer;"
+            "%data = OpUntypedVariableKHR %any StorageBuffer %block",
+            "%at = OpUntypedAccessChainKHR %any %block %data %zero; OpStore %at %zero",
+            [True],
+            False,
+            True,
+        ),
+        (
+            "",
+            "%far = OpTypePointer PhysicalStorageBuffer %uint; %to_far = OpTypePointer PushConstant %far;"
+            "%pushed = OpVariable %to_far PushConstant",
+            "%at = OpLoad %far %pushed; OpStore %at %zero Aligned 4",
+            [],
+            True,
+            True,
+        ),
+        (
+            BOUND,
+            TYPED,
+            "%at = OpAccessChain %to_uint %data %zero; OpCooperativeVectorStoreNV %at %zero %zero",
+            [False],
+            False,
+            False,
+        ),
+        (BOUND, TYPED, f"OpDemoteToHelperInvocation; {PLAIN_STORE}", [True], False, True),
+        ("", TYPED, PLAIN_STORE, [], False, False),
+    ],
+)
+def test_a_store_is_found_or_the_result_says_that_it_may_lack_one(
+    tmp_path, decorations, declarations, body, writes, follows_addresses, understood
+):
+    text = MODULE.format(decorations=decorations, declarations=declarations, body=body).replace(";", "\n")
+    subprocess.run(
+        [prefix() / "bin" / "spirv-as", "-o", tmp_path / "a.spv", "-"], input=text, text=True, check=True
+    )
+    found = inspect((tmp_path / "a.spv").read_bytes())
+    assert ([d.writes for d in found.descriptors], *found[1:]) == (writes, follows_addresses, understood)
 
 
 def test_broken_input_is_a_value_error(code):

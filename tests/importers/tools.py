@@ -56,6 +56,10 @@ def faults(path):
     return {(finding.kind.value, finding.resource) for finding in analyze(path, waste=False).faults}
 
 
+def tells(path, words):
+    return any(words in sentence for sentence in path.left_out + path.approximated)
+
+
 def compiled(glsl, stage, file, *options):
     command = [find_glslang(), "-V", "--stdin", "-S", stage, "-o", file, *options]
     subprocess.run(command, input="#version 450\n" + glsl, text=True, check=True, capture_output=True)

@@ -125,7 +125,10 @@ class Capture:
                 f"{self._name} has {reached} frame{'s' * (reached != 1)}, so it has no frame {last}."
             )
         title = f"{printable(pathlib.PurePath(self._name).name)}, {frames}"
-        return edits.without_unused(replay.path()).but(title=title, about=_ABOUT)
+        try:
+            return edits.without_unused(replay.path()).but(title=title, about=_ABOUT)
+        except PastLimit as limit:
+            raise BadInput(f"{self._name}: the limit of {limit} is passed. Choose fewer frames.") from None
 
 
 def open_capture(source: pathlib.Path | str, progress: Progress | None = None) -> Capture:

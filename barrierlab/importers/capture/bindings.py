@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, DescriptorSet
 from barrierlab.importers.capture.objects import Span
 from barrierlab.importers.capture.pipelines import (
-    COLOR_BITS,
     Pipeline,
     Pipelines,
+    Shader,
     stencil_writes,
     vertex_input,
 )
@@ -21,9 +22,25 @@ _FACES = bits_named(FRONT_AND_BACK=3, FRONT=1, BACK=2)
 _SWITCHES = {
     "vkCmdSetDepthTestEnable": ("DEPTH_TEST_ENABLE", "depthTestEnable"),
     "vkCmdSetDepthWriteEnable": ("DEPTH_WRITE_ENABLE", "depthWriteEnable"),
+    "vkCmdSetDepthCompareOp": ("DEPTH_COMPARE_OP", "depthCompareOp"),
+    "vkCmdSetDepthBoundsTestEnable": ("DEPTH_BOUNDS_TEST_ENABLE", "depthBoundsTestEnable"),
+    "vkCmdSetLogicOpEnable": ("LOGIC_OP_ENABLE", "logicOpEnable"),
     "vkCmdSetStencilTestEnable": ("STENCIL_TEST_ENABLE", "stencilTestEnable"),
     "vkCmdSetRasterizerDiscardEnable": ("RASTERIZER_DISCARD_ENABLE", "rasterizerDiscardEnable"),
 }
+_BY_ATTACHMENT = {
+    "vkCmdSetColorBlendEnable": ("COLOR_BLEND_ENABLE", "pColorBlendEnables"),
+    "vkCmdSetColorWriteMask": ("COLOR_WRITE_MASK", "pColorWriteMasks"),
+    "vkCmdSetColorWriteEnable": ("COLOR_WRITE_ENABLE", "pColorWriteEnables"),
+}
+# After these, descriptors come from memory, whose contents the import does not see.
+_FROM_MEMORY = (
+    "SetDescriptorBufferOffsets",
+    "SetDescriptorBufferOffsets2",
+    "BindResourceHeap",
+    "BindSamplerHeap",
+)
+UNKNOWN_PIPELINE = Pipeline()
 
 
 class BoundSet(NamedTuple):
@@ -47,11 +64,11 @@ class Bindings:
             "vkCmdBindPipeline": self._pipeline,
             "vkCmdBindShaders": self._shader_objects,
             "vkCmdSetVertexInput": self._vertex_input,
-            "vkCmdSetColorBlendEnable": self._blend,
-            "vkCmdSetColorWriteMask": self._write_mask,
             "vkCmdSetStencilOp": self._stencil,
             "vkCmdSetStencilWriteMask": self._stencil,
             **dict.fromkeys(_SWITCHES, self._switch),
+            **dict.fromkeys(_BY_ATTACHMENT, self._by_attachment),
+            **{f"vkCmd{name}": self._from_memory for name in _FROM_MEMORY},
         }
         for name, handler in (
             ("BindDescriptorSets", self._sets),
@@ -68,6 +85,7 @@ class Bindings:
         self.sets: defaultdict[str, dict[int, BoundSet]] = defaultdict(dict)
         self.vertex_buffers: dict[int, tuple[Span, int | None]] = {}  # with the stride, where it is dynamic
         self.index_buffer: tuple[Span, int] | None = None  # with the bytes of an index
+        self._objects: dict[int, Shader] = {}  # by stage
         self._state: dict[str, Json] = {}
         self._pushed: set[DescriptorSet] = set()
 
@@ -75,14 +93,32 @@ class Bindings:
         pipeline = self.pipelines.get(GRAPHICS)
         return (self._state if pipeline is None or name in pipeline.dynamic else pipeline.state).get(name)
 
+    def shaders(self, point: str) -> list[Shader]:
+        if pipeline := self.pipelines.get(point):
+            return pipeline.shaders
+        return [shader for stage, shader in self._objects.items() if stage & _POINT_STAGES[point]]
+
     def _pipeline(self, command: Record) -> None:
         for point in _points(command.args):
-            self.pipelines[point] = self._pipelines.pipelines.get(number(command.args["pipeline"]))
+            self.pipelines[point] = self._pipelines.pipelines.get(
+                number(command.args["pipeline"]), UNKNOWN_PIPELINE
+            )
 
     def _shader_objects(self, command: Record) -> None:
-        for stage in each(command.args["pStages"]):
+        stages = [mask(stage, SHADER_BITS) for stage in each(command.args["pStages"])]
+        for stage, handle in zip_longest(stages, each(command.args.get("pShaders"))):
             for point in _points({"stageFlags": stage}):
                 self.pipelines[point] = None
+            self._objects.pop(stage, None)
+            if number(handle):
+                self._objects[stage] = self._pipelines.shader_objects.get(number(handle)) or Shader(
+                    stage, "", None
+                )
+
+    def _from_memory(self, command: Record) -> None:
+        args = command.args.get("pSetDescriptorBufferOffsetsInfo", command.args)
+        for point in _points(args) if "Offsets" in command.name else _POINT_STAGES:
+            self.sets[point].clear()
 
     def _sets(self, command: Record) -> None:
         args = command.args.get("pBindDescriptorSetsInfo", command.args)
@@ -106,7 +142,11 @@ class Bindings:
         index = number(args.get("set", template.get("set")))
         layouts = self._descriptors.pipeline_layouts.get(number(args["layout"]), [])
         layout = layouts[index] if 0 <= index < len(layouts) else {}
-        for point in _points(template or args) if template or "pDescriptorWrites" in args else ():
+        if not template and "pDescriptorWrites" not in args:
+            for sets in self.sets.values():
+                sets.pop(index, None)
+            return
+        for point in _points(template or args):
             earlier = self.sets[point].get(index)
             pushed = DescriptorSet(layout)
             if earlier and earlier.set in self._pushed and earlier.set.layout == layout:
@@ -145,13 +185,10 @@ class Bindings:
             args["pVertexBindingDescriptions"], args["pVertexAttributeDescriptions"]
         )
 
-    def _blend(self, command: Record) -> None:
-        self._state["COLOR_BLEND_ENABLE"] = any(each(command.args["pColorBlendEnables"]))
-
-    def _write_mask(self, command: Record) -> None:
-        self._state["COLOR_WRITE_MASK"] = any(
-            mask(m, COLOR_BITS) for m in each(command.args["pColorWriteMasks"])
-        )
+    def _by_attachment(self, command: Record) -> None:
+        name, argument = _BY_ATTACHMENT[command.name]
+        given = enumerate(each(command.args[argument]), number(command.args.get("firstAttachment")))
+        self._state[name] = self._state.get(name, {}) | dict(given)
 
     def _stencil(self, command: Record) -> None:
         args = command.args

@@ -23,8 +23,18 @@ from barrierlab.importers.naming import printable
 
 # They access no buffer or image, and order nothing.
 _HARMLESS = re.compile(
-    r"vkCmd(Set|PushConstants|(Begin|End)Query|ResetQueryPool|WriteTimestamp|InsertDebug|DebugMarkerInsert)"
+    r"vkCmd(Set|PushConstants|PushData|(Begin|End)Query|ResetQueryPool|WriteTimestamp|InsertDebug"
+    r"|DebugMarkerInsert|BindDescriptorBuffer)"
 )
+# They access memory, or make later draws do so, and order nothing. Any other command may synchronize.
+_WORK = re.compile(
+    r"vkCmd(Bind|Build|ControlVideo|Convert|Copy|Cuda|CuLaunch|Decode|Decompress|Dispatch|Draw|Encode"
+    r"|ExecuteGenerated|Fill|Initialize|OpticalFlow|Preprocess|SubpassShading|Update|Write"
+    r"|(Begin|End)(ConditionalRendering|TransformFeedback|VideoCoding))"
+)
+_LASTING = re.compile(r"vkCmd(Bind|Begin|End)(.*)")
+_CONDITIONAL = "ConditionalRendering"
+_UNKNOWN = "Commands that the lab does not know are left out, with all that they access."
 _DEEPEST_NESTING = 16
 
 
@@ -45,10 +55,13 @@ class Commands:
             list
         )  # by queue, and whether it is the queue's own
         self._executed = 0
+        self._in_force: dict[str, str] = {}  # the unknown commands that bear on later draws, by their noun
         guesses, passes = Guesses(), Passes(draft)
+        self._passes = passes
         self._bindings = Bindings(descriptors, pipelines)
         self.barriers = Barriers(draft, passes, guesses)
         draws = Draws(draft, self._bindings, passes, Shaders(draft, self._bindings, passes, guesses))
+        self._draws = draws.handlers.keys()
         self._translate: dict[str, Callable[[Record], None]] = {
             **dict.fromkeys(("vkCmdBeginDebugUtilsLabel", "vkCmdDebugMarkerBegin"), self.label),
             **dict.fromkeys(("vkCmdEndDebugUtilsLabel", "vkCmdDebugMarkerEnd"), self.label),
@@ -96,12 +109,12 @@ class Commands:
         regions = (*self._labels[self._draft.queue, True][:32], *self._labels[self._draft.queue, False][:32])
         self._draft.label = "/".join(filter(None, regions))[:1000]
 
-    def _walk(self, handle: int, depth: int = 0) -> Iterator[Record]:
+    def _walk(self, handle: int, is_chosen: bool, depth: int = 0) -> Iterator[Record]:
         """The commands in the order of execution. Whatever was bound is forgotten at each buffer's edges."""
         if depth > _DEEPEST_NESTING:
             raise ValueError("its command buffers execute each other without end")
-        if handle not in self._recorded:
-            self._draft.tell(
+        if handle not in self._recorded and is_chosen:
+            self.barriers.unknown(
                 "Command buffers that the capture does not record are left out.", f"handle {handle}"
             )
         self._bindings.clear()
@@ -115,30 +128,45 @@ class Commands:
                 yield command
                 continue
             for secondary in each(command.args["pCommandBuffers"]):
-                yield from self._walk(number(secondary), depth + 1)
+                yield from self._walk(number(secondary), is_chosen, depth + 1)
             self._bindings.clear()
 
     def skip(self, handle: int) -> None:
         """Of a submit before the chosen frames, only the layouts that it leaves matter."""
-        if handle in self._recorded:
-            for command in self._walk(handle):
-                handle_call(self._follow, command)
+        for command in self._walk(handle, is_chosen=False):
+            handle_call(self._follow, command)
         self._executed = 0
 
     def _follow(self, command: Record) -> None:
         layouts.follow(self._draft.objects, command)
 
-    def _one(self, command: Record) -> None:
-        if translate := self._translate.get(command.name):
-            translate(command)
-            self._follow(command)
-        else:
-            self._draft.tell(
-                "Commands that the lab does not know are left out, with all that they access.", command.name
+    def _unknown(self, name: str) -> None:
+        if not _WORK.match(name):
+            self.barriers.unknown(
+                "Commands that the lab does not know, and that may synchronize, are left out.", name
             )
+            return
+        self._draft.unseen(_UNKNOWN, name)
+        if lasting := _LASTING.fullmatch(name):
+            self._in_force[lasting[2]] = name
+            if lasting[1] == "End":
+                del self._in_force[lasting[2]]
+
+    def _one(self, command: Record) -> None:
+        translate = self._translate.get(command.name)
+        if translate is None:
+            self._unknown(command.name)
+            return
+        for noun, name in self._in_force.items() if command.name in self._draws else ():
+            (self._draft.guess if noun.startswith(_CONDITIONAL) else self._draft.unseen)(_UNKNOWN, name)
+        translate(command)
+        self._follow(command)
 
     def execute(self, handle: int) -> None:
         self._show_label()
-        for command in self._walk(handle):
+        self._in_force.clear()
+        for command in self._walk(handle, is_chosen=True):
             handle_call(self._one, command)
+            if not self._passes.is_open:  # there the next draw, or the pass's end, takes the marks
+                self._draft.stand_in(command.name)
         self._draft.label = ""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from barrierlab.importers.capture.objects import Span, span_of
@@ -26,6 +27,7 @@ SHADER_BITS = bits_named(
     INTERSECTION=0x1000,
     CALLABLE=0x2000,
 )
+_LONGEST_UPDATE = 1 << 20
 _IMAGE_TYPES = ("SAMPLER", "COMBINED_IMAGE_SAMPLER", "SAMPLED_IMAGE", "STORAGE_IMAGE", "INPUT_ATTACHMENT")
 
 
@@ -53,7 +55,8 @@ class Held(NamedTuple):
 class DescriptorSet:
     layout: SetLayout
     held: defaultdict[int, dict[int, Held]] = field(default_factory=lambda: defaultdict(dict))
-    unreadable: bool = False  # written through a template, whose data the converter did not print
+    # The bindings that a template has written, whose data the converter did not print.
+    unreadable: set[int] = field(default_factory=set)
 
     def places(self, binding: int, element: int) -> Iterator[tuple[int, int]]:
         """An update runs on into the next bindings: #descriptorsets-updates-consecutive."""
@@ -63,11 +66,15 @@ class DescriptorSet:
             element = max(0, element - length)
 
     def put(self, binding: Json, element: Json, descriptors: Iterable[Held | None]) -> None:
+        """None stands for a descriptor that is not known."""
         for held, (at, index) in zip(
             descriptors, self.places(number(binding), number(element)), strict=False
         ):
             if held:
                 self.held[at][index] = held
+            else:
+                self.held[at].pop(index, None)
+                self.unreadable.add(at)
 
     def write(self, write: Json) -> None:
         type = _type(write)
@@ -76,8 +83,14 @@ class DescriptorSet:
 
     def write_by_template(self, template: Json, data: Json) -> None:
         """The capture lists the descriptors by kind, and within a kind in the order of the entries."""
-        if not template or not isinstance(data, dict) or "imageInfos" not in data:
-            self.unreadable = True
+        if not template:
+            self.held.clear()
+            self.unreadable.update(self.layout)
+            return
+        if not isinstance(data, dict) or "imageInfos" not in data:
+            for entry in each(template["pDescriptorUpdateEntries"]):
+                unknown = repeat(None, min(number(entry["descriptorCount"]), _LONGEST_UPDATE))
+                self.put(entry["dstBinding"], entry["dstArrayElement"], unknown)
             return
         keys = ("imageInfos", "bufferInfos", "bufferViews")
         left = {key: iter(each(data.get(key))) for key in keys}
@@ -170,7 +183,10 @@ class Descriptors:
         for copy in each(call.args.get("pDescriptorCopies")):
             source, target = (self.sets.get(number(copy[key])) for key in ("srcSet", "dstSet"))
             if source and target:
-                first, count = number(copy["srcBinding"]), min(number(copy["descriptorCount"]), 1 << 20)
+                first, count = (
+                    number(copy["srcBinding"]),
+                    min(number(copy["descriptorCount"]), _LONGEST_UPDATE),
+                )
                 places = zip(
                     range(count), source.places(first, number(copy["srcArrayElement"])), strict=False
                 )
@@ -179,7 +195,6 @@ class Descriptors:
                     copy["dstArrayElement"],
                     [source.held[b].get(i) for _, (b, i) in places],
                 )
-                target.unreadable |= source.unreadable
 
     def _update_by_template(self, call: Record) -> None:
         if target := self.sets.get(number(call.args["descriptorSet"])):

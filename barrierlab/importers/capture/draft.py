@@ -1,24 +1,34 @@
-"""The path that an import is building: its steps, its declarations, and what it had to leave out."""
+"""The path that an import is building: its steps, its declarations, and what it does not know.
+
+Whatever a path cannot hold as it was is said in one of these ways, the mildest that is true:
+
+`tell`        It changes no verdict and no advice, or a reference has `accessed` and so is an upper bound.
+`unseen`      The next step does all that it states, and may access more: it becomes `incomplete`.
+`guess`       The next step may do more or less than it states: it becomes `assumed`.
+`left_out`    Work was dropped, and it is not known where.
+"""
 
 from collections import Counter
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from barrierlab.importers import constants
 from barrierlab.importers.capture import formats
+from barrierlab.importers.capture.notes import Notes
 from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, layout_of
 from barrierlab.importers.capture.records import WHOLE_SIZE, Json, bits_named, mask, number
 from barrierlab.importers.naming import printable, unused
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import EXTENT, SWAPCHAIN, Buffer, Image, Path, Queue
-from barrierlab.path.parts import Ref
+from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout, Stage
 
 _STORAGE = bits_named(STORAGE=0x8)
-_MOST_SUBJECTS = 6
+
+Accessed = Literal["partly", "possibly"] | None
 
 
 class PastLimit(Exception):
@@ -31,6 +41,7 @@ class Declared(NamedTuple):
     name: str
     layouts: dict[Cells, Layout]
     expected: dict[Cells, Layout]  # by the commands of the import, the first for each range
+    queue: str  # that first uses it
 
 
 class Draft:
@@ -44,41 +55,58 @@ class Draft:
         self.label = ""
         self.queue = ops.MAIN_QUEUE  # of the submit under way
         self.family = 0
-        self.barriers = 0  # how many points of synchronization have passed
+        self.from_the_start = True  # no work of the program comes before the chosen frames
+        self.early_releases: list[Entry] = []  # of ownership, before the chosen frames
         self.acquired: Resource | None = None  # the image that `swapchain` names
         self.touched: set[Resource] = set()  # the swapchain images used since they were acquired
-        self.keeps_swapchain = False  # the program counts on what the acquired image held
-        self._doubt = False
-        self._notes: dict[str, dict[str, None]] = {}
+        self.acquire_step = 0  # the id of the step that acquired it
+        self.kept: dict[int, Layout] = {}  # by acquire step: the layout that the program finds its image in
+        self.approximated, self.left_out = Notes(), Notes()
+        self._marks: dict[str, bool] = {}  # for the next step
         self._queue_names: dict[int, str] = {}
         self._numbers: Counter[str] = Counter()
         self.so_far = Path().but(buffers=self.buffers, images=self.images)  # a live view, for `regions`
 
     def tell(self, sentence: str, subject: str = "") -> None:
-        self._notes.setdefault(sentence, {})[subject] = None
+        self.approximated.add(sentence, subject)
 
-    def doubt(self, sentence: str, subject: str = "") -> None:
-        """As `tell`, and marks the next step as assumed."""
+    def unseen(self, sentence: str, subject: str = "") -> None:
         self.tell(sentence, subject)
-        self._doubt = True
+        self._marks["incomplete"] = True
 
-    @property
-    def left_out(self) -> tuple[str, ...]:
-        def line(sentence: str, subjects: list[str]) -> str:
-            more = f" and {len(subjects) - _MOST_SUBJECTS:,} more" if len(subjects) > _MOST_SUBJECTS else ""
-            return printable(
-                f"{sentence} ({', '.join(subjects[:_MOST_SUBJECTS])}{more})" if subjects else sentence, 2000
+    def guess(self, sentence: str, subject: str = "") -> None:
+        self.tell(sentence, subject)
+        self._marks["assumed"] = True
+
+    def take_marks(self) -> dict[str, bool]:
+        """The fields that the next step would get, for a command that makes several."""
+        marks, self._marks = self._marks, {}
+        return marks
+
+    def assume(self, index: int) -> None:
+        """Marks an earlier step."""
+        if step := self.steps[index]:
+            self.steps[index] = step.but(assumed=True)
+
+    def stand_in(self, name: str) -> None:
+        """A step that carries the marks of work that was left out, if any. It meets no other access."""
+        if not self._marks:
+            return
+        if self.queue in self.queues and self.queues[self.queue].family == "transfer":
+            self.add(
+                ops.FillBuffer(dst=Ref(name=self.declare("scratch", Buffer(size=4))), label=printable(name))
             )
+        else:
+            self.add(ops.Dispatch(label=printable(name)))
 
-        return tuple(
-            line(sentence, list(filter(None, subjects))) for sentence, subjects in self._notes.items()
-        )
+    def host_call(self, name: str) -> None:
+        """A submit in place of a call of the host that a path cannot make."""
+        self.add(ops.Submit(queue=self.queue, label=name))
 
     def add(self, step: ops.Step) -> int:
         """Returns its index. Equal draws in a row become one step."""
-        if self.label or self._doubt:
-            step = step.but(label=self.label, assumed=step.assumed or self._doubt)
-        self._doubt = False
+        if self.label or self._marks:
+            step = step.but(label=step.label or self.label, **self.take_marks())
         last = self.steps[-1] if self.steps else None
         if (
             isinstance(last, ops.Draw)
@@ -93,7 +121,7 @@ class Draft:
         return len(self.steps) - 1
 
     def layout(self, value: Json) -> Layout:
-        return layout_of(value, self.tell)
+        return layout_of(value, self.guess)
 
     def name(self, handle: int, kind: str, *taken: Container[str]) -> str:
         """The object's debug name, or else its kind and its number in the capture."""
@@ -142,7 +170,7 @@ class Draft:
         found = self.objects.resources.get(number(handle))
         if found is None or found.is_image != is_image:
             if number(handle):
-                self.tell(
+                self.unseen(
                     "Accesses to objects that the capture does not create are left out.",
                     f"handle {number(handle)}",
                 )
@@ -153,20 +181,17 @@ class Draft:
         if resource not in self.declared:
             kind = "swapchain_image" if resource.swapchain else "image" if resource.is_image else "buffer"
             name = self.objects.names.get(resource.handle) or f"{kind}_{resource.handle}"
-            declaration = self._image(resource, name) if resource.is_image else self._buffer(resource, name)
+            declaration = self._image(resource, name) if resource.is_image else self._buffer(resource)
             if resource.is_concurrent:
                 declaration = declaration.but(sharing="concurrent")
-            self.declared[resource] = Declared(self.declare(name, declaration), dict(resource.layouts), {})
+            self.declared[resource] = Declared(
+                self.declare(name, declaration), dict(resource.layouts), {}, self.queue
+            )
         return self.declared[resource]
 
-    def _buffer(self, resource: Resource, name: str) -> Buffer:
-        size = number(resource.info["size"])
-        if size > limits.BUFFER_BYTES:
-            self.tell(
-                f"Accesses past the first {limits.BUFFER_BYTES:,} bytes of a buffer are left out.", name
-            )
-        is_mapped = resource.memory is not None and resource.memory[0] in self.objects.mapped
-        return Buffer(size=min(size, limits.BUFFER_BYTES), host_visible=is_mapped)
+    @staticmethod
+    def _buffer(resource: Resource) -> Buffer:
+        return Buffer(size=min(resource.bytes, limits.BUFFER_BYTES), host_visible=resource.host_visible)
 
     def _image(self, resource: Resource, name: str) -> Image:
         whole, (width, height, depth) = resource.whole, resource.extent()
@@ -175,8 +200,6 @@ class Draft:
             self.tell("Formats that the lab lacks have a stand-in.", f"{resource.format} as {format}")
         if depth > 1:
             self.tell("A 3D image is one 2D image here, so its slices are not told apart.", name)
-        if resource.swapchain:
-            self.tell("A swapchain image that is not the one acquired image is an ordinary image here.", name)
         # The lab's swapchain has one size. What is as large as the program's must be as large as that.
         sizes = (images[0].extent()[:2] for _, images in self.objects.swapchains.values() if images)
         if (width, height) in sizes and whole.mips <= max(EXTENT).bit_length():
@@ -199,49 +222,69 @@ class Draft:
         )
 
     def buffer_ref(
-        self, span: Span, alignment: int = 1, least: int = 1, most: int = limits.BUFFER_BYTES
+        self,
+        span: Span,
+        accessed: Accessed = None,
+        alignment: int = 1,
+        least: int = 1,
+        unit: int = 1,
+        most: int = limits.BUFFER_BYTES,
     ) -> Ref | None:
-        """Never more than the span: it shrinks to what the lab's command can take."""
+        """The span, widened to the offset and the size that the lab's command needs: `least`, and `unit`s."""
         resource = self.resource(span.buffer, is_image=False)
         if resource is None:
             return None
         name = self._declared(resource).name
-        held = self.buffers[name].size
-        end = (
-            held
-            if span.size == WHOLE_SIZE or span.offset + span.size <= number(resource.info["size"])
-            else 1 << 62
-        )
-        end = min(end, span.offset + span.size)
-        start = -(-span.offset // alignment) * alignment
-        size = min(end - start, most)
-        if size < least:
-            self.tell("An access that is too small for the lab's stand-in command is left out.", name)
+        end = resource.bytes if span.size == WHOLE_SIZE else span.offset + span.size
+        if end <= span.offset:
             return None
-        if size != end - span.offset:
-            self.tell("A few bytes of some accesses are left out, to suit the lab's commands.", name)
-        return Ref(name=name, offset=start, size=None if start + size == held else size)
+        start = span.offset // alignment * alignment
+        size = -(-max(end - start, least) // unit) * unit
+        if (start, start + size) != (span.offset, end):
+            self.tell("Some accesses are widened by a few bytes, to suit the lab's commands.", name)
+            accessed = accessed or "partly"
+        if end > resource.bytes:  # which is for analysis to say
+            return Ref(name=name, offset=start, size=size, accessed=accessed)
+        if size > (room := min(most, limits.BUFFER_BYTES - start)):
+            self.unseen("Bytes past the lab's limits on a buffer or a binding are left out.", name)
+            if room < least:
+                return None
+            return Ref(name=name, offset=start, size=room // unit * unit, accessed=accessed and "possibly")
+        if start + size > self.buffers[name].size:
+            self.buffers[name] = self.buffers[name].but(size=start + size)
+        to_the_end = start + size == self.buffers[name].size or (end == resource.bytes and not accessed)
+        return Ref(name=name, offset=start, size=None if to_the_end else size, accessed=accessed)
 
     def image_ref(
-        self, image: Resource, cells: Cells, expects: Layout, usual: Layout | None = None
+        self,
+        image: Resource,
+        cells: Cells,
+        expects: Layout,
+        usual: Layout | None = None,
+        accessed: Accessed = None,
     ) -> Ref | None:
         """`expects` is the layout that the command finds it in, which is named unless it is `usual`."""
         if image.swapchain:
             self.touched.add(image)
         if image is self.acquired:
             name = SWAPCHAIN
-            self._doubt |= self.keeps_swapchain
+            self.share_swapchain(self.queue)
         else:
             declared = self._declared(image)
             name = declared.name
             declared.expected.setdefault(cells, expects)
+            if image.swapchain:
+                self.guess(
+                    "A swapchain image that is not the one acquired image is an ordinary image here.", name
+                )
         held = self.so_far.image(name)
         assert held
         mips, layers = cells.mips, cells.layers
         if cells.mip + mips <= image.whole.mips and cells.layer + layers <= image.whole.layers:
             mips, layers = min(mips, held.mips - cells.mip), min(layers, held.layers - cells.layer)
+        if not cells.aspects or (mips, layers) != (cells.mips, cells.layers):
+            self.unseen("Planes, mips and layers that the lab's image lacks are left out.", name)
         if not cells.aspects or mips < 1 or layers < 1:
-            self.tell("Planes, mips and layers that the lab's image lacks are left out.", name)
             return None
         all_mips, all_layers = (cells.mip, mips) == (0, held.mips), (cells.layer, layers) == (0, held.layers)
         return Ref(
@@ -252,22 +295,26 @@ class Draft:
             layers=None if all_layers or layers == 1 else layers,
             aspect=None if cells.aspects in (aspects(held.format), Aspect.COLOR) else cells.aspects,
             layout=None if usual in (None, expects) else expects,
+            accessed=accessed,
         )
 
+    def share_swapchain(self, queue: str) -> None:
+        """Before a queue uses the acquired image."""
+        if self.acquired and self.acquired.is_concurrent and queue in self.queues:
+            self.guess("Queue families share this swapchain's images. Here they are exclusive to one.")
+
     def old_layout(self, image: Resource, old: Layout) -> Layout:
-        """The lab's acquired image has no known layout, where the program's was as it had last left it."""
-        if image is not self.acquired or image in self.touched or old == Layout.UNDEFINED:
-            return old
-        if old not in image.layouts.values() and (image.layouts or not image.is_older):
-            return old
-        self.keeps_swapchain = True
-        self.tell("The program keeps what an acquired image held. Here the image starts as UNDEFINED.")
-        return Layout.UNDEFINED
+        """Notes where the program counts on the acquired image being as it last left it."""
+        is_first_use = image is self.acquired and image not in self.touched
+        is_true = old in image.layouts.values() or (image.is_older and not image.layouts)
+        if is_first_use and is_true and old != Layout.UNDEFINED:
+            self.kept[self.acquire_step] = old
+        return old
 
     def masks(self, src_stage: Json, src_access: Json, dst_stage: Json, dst_access: Json) -> dict[str, Json]:
         src, dst = (mask(value, constants.stage_bit) for value in (src_stage, dst_stage))
         before, after = (mask(value, constants.access_bit) for value in (src_access, dst_access))
-        return dict(vars(constants.masks(src, before, dst, after, self.tell)))
+        return dict(vars(constants.masks(src, before, dst, after, self.guess)))
 
     def stages(self, value: Json) -> Stage:
-        return constants.stages(mask(value, constants.stage_bit), self.tell)
+        return constants.stages(mask(value, constants.stage_bit), self.guess)

@@ -16,8 +16,8 @@ _BY_SIZE = {
 }
 _DEPTH = {
     "X8_D24_UNORM_PACK32": Format.D32_SFLOAT,
-    "D16_UNORM_S8_UINT": Format.D24_UNORM_S8_UINT,
-    "S8_UINT": Format.D24_UNORM_S8_UINT,
+    "D16_UNORM_S8_UINT": Format.D32_SFLOAT_S8_UINT,  # AMD's devices lack D24_UNORM_S8_UINT
+    "S8_UINT": Format.D32_SFLOAT_S8_UINT,
 }
 
 

@@ -1,5 +1,6 @@
 """Follows image layouts through the capture, and gives the path the ones that its frames start in."""
 
+from collections import defaultdict
 from itertools import groupby, product
 
 from barrierlab.importers.capture.draft import Declared, Draft
@@ -95,22 +96,31 @@ def _entries(name: str, layouts: dict[_Cell, Layout]) -> list[Entry]:
 
 
 def starting_state(draft: Draft) -> tuple[ops.Step, ...]:
-    """Gives each image its `layout`. Returns the setup for those whose subresources differ."""
-    entries: list[Entry] = []
+    """Gives each image its `layout`. Returns the setup for subresources that differ, and for releases."""
+    transitions: defaultdict[str, list[Entry]] = defaultdict(list)  # by the queue that owns the image
+    releases: defaultdict[str, list[Entry]] = defaultdict(list)
+    owners: dict[str, str] = {}
+    for release in draft.early_releases:
+        assert release.resource and release.src_queue
+        releases[release.src_queue].append(release)
+        owners[release.resource.name] = release.src_queue
     for resource, declared in draft.declared.items():
         if resource.is_image:
             image, coats = draft.images[declared.name], _coats(draft, resource, declared)
             layouts = _painted(image, coats) if len(coats) > 1 else {}
             distinct = set(layouts.values()) or {coats[0][1]}
-            entries += _entries(declared.name, layouts) if len(distinct) > 1 else []
+            if len(distinct) > 1:
+                transitions[owners.get(declared.name, declared.queue)] += _entries(declared.name, layouts)
             draft.images[declared.name] = image.but(
                 layout=distinct.pop() if len(distinct) == 1 else Layout.GENERAL
             )
-    if not entries:
-        return ()
-    label = "layouts at the start"
-    return (
-        ops.Barrier(barriers=tuple(entries), label=label),
-        ops.Submit(label=label),
-        ops.WaitIdle(label=label),
-    )
+    setup: list[ops.Step] = []
+    for label, by_queue in (("layouts at the start", transitions), ("releases before the start", releases)):
+        for queue, entries in by_queue.items():
+            if entries:
+                setup += (
+                    ops.Barrier(barriers=tuple(entries), label=label, api="sync2"),
+                    ops.Submit(queue=queue, label=label),
+                )
+                setup.append(ops.WaitIdle(label=label))
+    return tuple(setup)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from barrierlab.importers import constants
+from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.records import (
     IGNORED,
     Json,
@@ -25,6 +26,7 @@ from barrierlab.spec.tables import Layout
 _ASPECT = bits_named(COLOR=1, DEPTH=2, STENCIL=4, PLANE_0=0x10, PLANE_1=0x20, PLANE_2=0x40)
 _QUEUE = bits_named(GRAPHICS=1, COMPUTE=2)
 _FIRST_PLANE = 0x10
+_HOST_VISIBLE = bits_named(HOST_VISIBLE=2)
 
 
 class Cells(NamedTuple):
@@ -46,8 +48,9 @@ class Resource:
     is_image: bool
     born: int  # lines of the capture
     died: int | None = None
-    size: int = 1  # of its memory
+    needs: int = 0  # the size in its memory requirements
     memory: tuple[int, int] | None = None  # and the offset in it
+    host_visible: bool = False
     swapchain: int = 0
     # The layouts that commands have given it, the later over the earlier.
     layouts: dict[Cells, Layout] = field(default_factory=dict)
@@ -73,6 +76,20 @@ class Resource:
             number(self.info["mipLevels"]),
             0,
             number(self.info["arrayLayers"]),
+        )
+
+    @property
+    def bytes(self) -> int:
+        """How much memory it takes. Of an image whose requirements were not asked for, the least."""
+        if not self.is_image:
+            return number(self.info["size"])
+        (width, height, depth), block = self.extent(), formats.block(self.format)
+        return (
+            self.needs
+            or max(1, width // block.width * (height // block.height))
+            * depth
+            * self.whole.layers
+            * block.bytes
         )
 
     def extent(self, mip: int = 0) -> tuple[int, int, int]:
@@ -104,6 +121,7 @@ class Resource:
 class View(NamedTuple):
     image: Resource
     cells: Cells
+    is_sliced: bool  # a 2D view of a 3D image
 
 
 class Span(NamedTuple):
@@ -125,12 +143,17 @@ class Objects:
         self.timelines: dict[int, int] = {}  # the highest value so far
         self.names: dict[int, str] = {}
         self.queues: dict[int, int] = {}  # the family of each
+        self.devices: dict[int, int] = {}  # of each queue
         self.mapped: set[int] = set()
+        self.query_values: dict[int, int] = {}  # by pool: how many values a query has
+        self.has_addresses = False  # whether a shader could reach a buffer without a descriptor
         self.extensions: set[str] = set()
         self.trimmed = False
         self.is_1_4 = False
         self._families: defaultdict[int, list[Family]] = defaultdict(list)
         self._physical_device = 0
+        self._visible_types: dict[int, list[bool]] = {}  # by physical device
+        self._hidden: set[int] = set()  # the memory that the host is known not to see
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateInstance": self._instance,
             "vkCreateDevice": self._device,
@@ -142,6 +165,10 @@ class Objects:
             "vkCreateSwapchain": self._swapchain,
             "vkGetSwapchainImages": self._swapchain_images,
             "vkCreateSemaphore": self._semaphore,
+            "vkCreateQueryPool": self._query_pool,
+            "vkAllocateMemory": self._allocate,
+            "vkFreeMemory": self._free,
+            "vkGetBufferDeviceAddress": self._address,
             "vkSetDebugUtilsObjectName": self._name,
             "vkDebugMarkerSetObjectName": self._name,
             "InitImageCommand": self._initial_layout,
@@ -149,12 +176,12 @@ class Objects:
         }
         for name, handler in (
             ("vkGetPhysicalDeviceQueueFamilyProperties", self._queue_families),
+            ("vkGetPhysicalDeviceMemoryProperties", self._memory_types),
             ("vkGetDeviceQueue", self._queue),
             ("vkCreateRenderPass", self._render_pass),
             ("vkMapMemory", self._map),
             ("vkBindBufferMemory", self._bind),
             ("vkBindImageMemory", self._bind),
-            ("vkGetBufferMemoryRequirements", self._requirements),
             ("vkGetImageMemoryRequirements", self._requirements),
         ):
             self.handlers |= {name: handler, name + "2": handler}
@@ -190,7 +217,35 @@ class Objects:
             kinds: list[Family] = ["graphics" if f & 1 else "compute" if f & 2 else "transfer" for f in flags]
             self._families[number(call.args["physicalDevice"])] = kinds
 
+    def _memory_types(self, call: Record) -> None:
+        found = call.args["pMemoryProperties"]
+        self._visible_types[number(call.args["physicalDevice"])] = [
+            bool(mask(type["propertyFlags"], _HOST_VISIBLE) & 2)
+            for type in each(found.get("memoryProperties", found)["memoryTypes"])
+        ]
+
+    def _allocate(self, call: Record) -> None:
+        index = number(call.args["pAllocateInfo"]["memoryTypeIndex"])
+        if self._visible_types.get(self._physical_device, [])[index : index + 1] == [False]:
+            self._hidden.add(number(call.args["pMemory"]))
+
+    def _free(self, call: Record) -> None:
+        self._hidden.discard(number(call.args["memory"]))
+
+    def _address(self, call: Record) -> None:
+        self.has_addresses = True
+
+    def _query_pool(self, call: Record) -> None:
+        info = call.args["pCreateInfo"]
+        values = 2 if "TRANSFORM_FEEDBACK" in info["queryType"] else 1
+        if "PIPELINE_STATISTICS" in info["queryType"]:
+            counters = info["pipelineStatistics"]
+            is_named = "VK_" in str(counters)
+            values = counters.count("|") + 1 if is_named else number(counters).bit_count()
+        self.query_values[number(call.args["pQueryPool"])] = values
+
     def _queue(self, call: Record) -> None:
+        self.devices[number(call.args["pQueue"])] = number(call.args.get("device"))
         self.queues[number(call.args["pQueue"])] = number(
             call.args.get("pQueueInfo", call.args)["queueFamilyIndex"]
         )
@@ -198,9 +253,7 @@ class Objects:
     def _resource(self, call: Record) -> None:
         is_image, info = call.name == "vkCreateImage", call.args["pCreateInfo"]
         handle = number(call.args["pImage" if is_image else "pBuffer"])
-        resource = self.resources[handle] = Resource(
-            handle, info, is_image, call.line, size=number(info.get("size", 1))
-        )
+        resource = self.resources[handle] = Resource(handle, info, is_image, call.line)
         if is_image and str(info.get("initialLayout")).endswith("PREINITIALIZED"):
             resource.set_layout(resource.whole, Layout.GENERAL)
 
@@ -211,7 +264,10 @@ class Objects:
     def _view(self, call: Record) -> None:
         info = call.args["pCreateInfo"]
         if image := self.resources.get(number(info["image"])):
-            self.views[number(call.args["pView"])] = View(image, image.cells(info["subresourceRange"]))
+            is_sliced = image.info.get("imageType") == "VK_IMAGE_TYPE_3D" and "3D" not in info["viewType"]
+            self.views[number(call.args["pView"])] = View(
+                image, image.cells(info["subresourceRange"]), is_sliced
+            )
 
     def _buffer_view(self, call: Record) -> None:
         self.buffer_views[number(call.args["pView"])] = span_of(call.args["pCreateInfo"])
@@ -263,11 +319,12 @@ class Objects:
         for bind in each(call.args.get("pBindInfos", [call.args])):
             if (resource := self._resource_in(bind)) and number(bind["memory"]):
                 resource.memory = number(bind["memory"]), number(bind["memoryOffset"])
+                resource.host_visible = number(bind["memory"]) not in self._hidden
 
     def _requirements(self, call: Record) -> None:
         if resource := self._resource_in(call.args.get("pInfo", call.args)):
             needs = call.args["pMemoryRequirements"]
-            resource.size = number(needs.get("memoryRequirements", needs)["size"])
+            resource.needs = number(needs.get("memoryRequirements", needs)["size"])
 
     def _destroy(self, call: Record) -> None:
         kind = call.name.removeprefix("vkDestroy")
@@ -282,6 +339,7 @@ class Objects:
             self.render_passes,
             self.framebuffers,
             self.timelines,
+            self.query_values,
             self.names,
         ):
             table.pop(handle, None)
@@ -299,6 +357,7 @@ _DESTROYED = (
     "Semaphore",
     "Fence",
     "Event",
+    "QueryPool",
 )
 
 

@@ -4,6 +4,7 @@ import pathlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from barrierlab.analysis import spirv
 from barrierlab.importers import limits
@@ -19,14 +20,21 @@ _MODELS = {0x1: 0, 0x2: 1, 0x4: 2, 0x8: 3, 0x10: 4, 0x20: 5}
 class Shader:
     stage: int
     entry: str
-    file: pathlib.Path | None
+    code: pathlib.Path | bytes | None
 
     @cached_property
     def reflection(self) -> spirv.Reflection | None:
         """Read only if the chosen frames use the shader."""
         try:
-            if self.file and self.file.is_file() and self.file.stat().st_size <= limits.SHADER_BYTES:
-                return spirv.inspect(self.file.read_bytes(), self.entry, _MODELS.get(self.stage))
+            code = self.code
+            if isinstance(code, pathlib.Path):
+                code = (
+                    code.read_bytes()
+                    if code.is_file() and code.stat().st_size <= limits.SHADER_BYTES
+                    else None
+                )
+            if code:
+                return spirv.inspect(code, self.entry, _MODELS.get(self.stage))
         except (OSError, ValueError):
             pass  # the accesses are then assumed, and the import says so
         return None
@@ -42,11 +50,20 @@ class Pipeline:
     dynamic: set[str] = field(default_factory=set)
 
 
-def vertex_input(bindings: Json, attributes: Json) -> dict[int, tuple[int, bool]]:
-    """By each binding that an attribute reads: its stride, and whether it steps by instance."""
+class VertexBinding(NamedTuple):
+    stride: int
+    per_instance: bool
+    is_divided: bool  # several instances may share an element
+
+
+def vertex_input(bindings: Json, attributes: Json, has_divisors: bool = False) -> dict[int, VertexBinding]:
+    """The bindings that an attribute reads."""
     read = {number(attribute["binding"]) for attribute in each(attributes)}
     found = {
-        number(b["binding"]): (number(b["stride"]), "INSTANCE" in b["inputRate"]) for b in each(bindings)
+        number(b["binding"]): VertexBinding(
+            number(b["stride"]), "INSTANCE" in b["inputRate"], has_divisors or b.get("divisor", 1) != 1
+        )
+        for b in each(bindings)
     }
     return {binding: found[binding] for binding in sorted(read & found.keys())}
 
@@ -59,7 +76,9 @@ def _fixed_state(info: Json) -> dict[str, Json]:
     state: dict[str, Json] = {}
     if inputs := info.get("pVertexInputState"):
         state["VERTEX_INPUT"] = vertex_input(
-            inputs["pVertexBindingDescriptions"], inputs["pVertexAttributeDescriptions"]
+            inputs["pVertexBindingDescriptions"],
+            inputs["pVertexAttributeDescriptions"],
+            bool(inputs.get("pNext")),
         )
     if raster := info.get("pRasterizationState"):
         state["RASTERIZER_DISCARD_ENABLE"] = raster.get("rasterizerDiscardEnable")
@@ -68,18 +87,19 @@ def _fixed_state(info: Json) -> dict[str, Json]:
             tests["depthTestEnable"],
             tests["depthWriteEnable"],
         )
+        state["DEPTH_COMPARE_OP"] = tests.get("depthCompareOp")
+        state["DEPTH_BOUNDS_TEST_ENABLE"] = tests.get("depthBoundsTestEnable")
         if state.setdefault("STENCIL_TEST_ENABLE", tests.get("stencilTestEnable")) or "front" in tests:
             faces = tests["front"], tests["back"]
             state["STENCIL_OP"] = tuple(map(stencil_writes, faces))
             state["STENCIL_WRITE_MASK"] = tuple(bool(number(face["writeMask"])) for face in faces)
     if blending := info.get("pColorBlendState"):
-        targets = each(blending["pAttachments"])
-        state["COLOR_BLEND_ENABLE"] = bool(
-            blending.get("logicOpEnable") or any(t["blendEnable"] for t in targets)
-        )
-        state["COLOR_WRITE_MASK"] = any(
-            mask(target.get("colorWriteMask", 15), COLOR_BITS) for target in targets
-        )
+        targets = dict(enumerate(each(blending["pAttachments"])))
+        enables = (chained(blending, "PIPELINE_COLOR_WRITE_CREATE_INFO") or {}).get("pColorWriteEnables")
+        state["LOGIC_OP_ENABLE"] = blending.get("logicOpEnable")
+        state["COLOR_BLEND_ENABLE"] = {n: target["blendEnable"] for n, target in targets.items()}
+        state["COLOR_WRITE_MASK"] = {n: target.get("colorWriteMask", 15) for n, target in targets.items()}
+        state["COLOR_WRITE_ENABLE"] = dict(enumerate(each(enables)))
     return state
 
 
@@ -87,26 +107,43 @@ class Pipelines:
     def __init__(self, descriptors: Descriptors, folder: pathlib.Path | None, extracted: bool) -> None:
         """`folder` holds the capture's binaries: as gfxrecon-extract names them, or as the calls do."""
         self.pipelines: dict[int, Pipeline] = {}
+        self.shader_objects: dict[int, Shader] = {}
         self._descriptors, self._folder, self._extracted = descriptors, folder, extracted
         self._modules: dict[int, pathlib.Path | None] = {}
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateShaderModule": self._module,
             "vkDestroyShaderModule": self._destroy,
             "vkDestroyPipeline": self._destroy,
+            "vkCreateShaders": self._shader_objects,
+            "vkDestroyShader": self._destroy,
             **{f"vkCreate{kind}Pipelines": self._create for kind in ("Graphics", "Compute", "RayTracing")},
         }
 
+    def _file(self, extracted_as: str, code: Json) -> pathlib.Path | None:
+        name = extracted_as if self._extracted else code
+        if not self._folder or not isinstance(name, str) or not (self._extracted or name.endswith(".bin")):
+            return None
+        file = (self._folder / name.replace("\\", "/")).resolve()
+        return file if file.is_relative_to(self._folder) else None
+
     def _module(self, call: Record) -> None:
         handle = number(call.args["pShaderModule"])
-        name = f"sh{handle}" if self._extracted else call.args["pCreateInfo"].get("pCode")
-        self._modules[handle] = None
-        if self._folder and isinstance(name, str) and (self._extracted or name.endswith(".bin")):
-            file = (self._folder / name.replace("\\", "/")).resolve()
-            self._modules[handle] = file if file.is_relative_to(self._folder) else None
+        self._modules[handle] = self._file(f"sh{handle}", call.args["pCreateInfo"].get("pCode"))
+
+    def _shader_objects(self, call: Record) -> None:
+        """The converter prints their code as an array of bytes."""
+        for handle, info in zip(each(call.args["pShaders"]), each(call.args["pCreateInfos"]), strict=False):
+            code = info.get("pCode")
+            self.shader_objects[number(handle)] = Shader(
+                mask(info["stage"], SHADER_BITS),
+                info.get("pName") or "main",
+                bytes(code) if isinstance(code, list) else self._file(f"sh{number(handle)}", code),
+            )
 
     def _destroy(self, call: Record) -> None:
         self._modules.pop(number(call.args.get("shaderModule")), None)
         self.pipelines.pop(number(call.args.get("pipeline")), None)
+        self.shader_objects.pop(number(call.args.get("shader")), None)
 
     def _create(self, call: Record) -> None:
         for handle, info in zip(each(call.args["pPipelines"]), each(call.args["pCreateInfos"]), strict=False):
@@ -123,10 +160,10 @@ class Pipelines:
                 number(info.get("layout")), pipeline.layout
             )
             for stage in [info["stage"]] if "stage" in info else each(info.get("pStages")):
-                file = self._modules.get(number(stage["module"]))
-                pipeline.shaders.append(
-                    Shader(mask(stage["stage"], SHADER_BITS), stage.get("pName", "main"), file)
-                )
+                bit, file = mask(stage["stage"], SHADER_BITS), self._modules.get(number(stage["module"]))
+                if inline := chained(stage, "SHADER_MODULE_CREATE_INFO"):
+                    file = file or self._file(f"sh{number(handle)}_{bit}", inline.get("pCode"))
+                pipeline.shaders.append(Shader(bit, stage.get("pName", "main"), file))
             pipeline.state |= _fixed_state(info)
             for name in each((info.get("pDynamicState") or {}).get("pDynamicStates")):
                 pipeline.dynamic.add(name.removeprefix("VK_DYNAMIC_STATE_").removesuffix("_EXT"))

@@ -19,12 +19,8 @@ IGNORED = 0xFFFFFFFF  # also VK_ATTACHMENT_UNUSED, VK_SUBPASS_EXTERNAL and VK_RE
 WHOLE_SIZE = 2**64 - 1
 
 # The names under which records that are no Vulkan call are passed on.
-HEADER, STATE_BEGIN, STATE_END, FRAME_END = (
-    "header",
-    "state BeginMarker",
-    "state EndMarker",
-    "frame EndMarker",
-)
+HEADER, ANNOTATION = "header", "annotation"
+STATE_BEGIN, STATE_END, FRAME_END = "state BeginMarker", "state EndMarker", "frame EndMarker"
 
 _CHUNK = 1 << 18
 _BETWEEN = re.compile(r"(?:\[gfxrecon\][^\n]*|[\s,\[\]\ufeff])*+")
@@ -47,7 +43,7 @@ class Record(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        return self.result not in (None, "VK_SUCCESS", "VK_SUBOPTIMAL_KHR")
+        return self.result not in (None, "VK_SUCCESS", "VK_SUBOPTIMAL_KHR", "VK_EVENT_SET")
 
 
 def _objects(stream: IO[str], size: int, progress: Progress | None) -> Iterator[tuple[Json, int]]:
@@ -110,8 +106,8 @@ def read_records(stream: IO[str], size: int, progress: Progress | None) -> Itera
                 )
             elif "method" in found:
                 raise Broken(line, "this is a capture of Direct3D 12. Only Vulkan is imported.")
-            elif "header" in found:
-                yield Record(HEADER, found["header"], line)
+            elif kind := next((key for key in (HEADER, ANNOTATION) if key in found), None):
+                yield Record(kind, found[kind], line)
             elif kind := next((key for key in ("state", "frame") if key in found), None):
                 yield Record(f"{kind} {found[kind]['marker_type']}", {}, line)
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
@@ -176,8 +172,17 @@ def chained(struct: Json, type: str) -> Json:
     return None
 
 
-_DEPENDENCY = bits_named(BY_REGION=1)
+def chain_types(struct: Json) -> Iterator[str]:
+    """The sType of each structure in the pNext chain, without its prefix and its vendor."""
+    while isinstance(struct := struct.get("pNext"), dict):
+        yield _plain(struct.get("sType", "")).rstrip("_").removeprefix("VK_STRUCTURE_TYPE_")
 
 
-def by_region(struct: Json) -> bool:
-    return bool(mask(struct.get("dependencyFlags"), _DEPENDENCY) & 1)
+BY_REGION, USE_ALL_STAGES, ASYMMETRIC_EVENT, _ANOTHER_FLAG = 0x1, 0x20, 0x40, 1 << 31
+_DEPENDENCY = bits_named(
+    BY_REGION=BY_REGION, USE_ALL_STAGES=USE_ALL_STAGES, ASYMMETRIC=ASYMMETRIC_EVENT, BIT=_ANOTHER_FLAG
+)
+
+
+def dependency_flags(struct: Json) -> int:
+    return mask(struct.get("dependencyFlags"), _DEPENDENCY)

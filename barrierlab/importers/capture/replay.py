@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from barrierlab.importers.capture import records
+from barrierlab.importers.capture import records, versions
+from barrierlab.importers.capture.aliases import with_aliases
 from barrierlab.importers.capture.commands import Commands
 from barrierlab.importers.capture.descriptors import Descriptors
 from barrierlab.importers.capture.draft import Draft
@@ -13,7 +14,7 @@ from barrierlab.importers.capture.host import Host
 from barrierlab.importers.capture.layouts import starting_state
 from barrierlab.importers.capture.objects import Objects
 from barrierlab.importers.capture.pipelines import Pipelines
-from barrierlab.importers.capture.records import Record
+from barrierlab.importers.capture.records import Json, Record
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import SYNC_STEPS
@@ -31,15 +32,24 @@ class Replay:
         pipelines = Pipelines(descriptors, folder, extracted)
         self._commands = Commands(self._draft, descriptors, pipelines, tick)
         self._host = Host(self._draft, self._commands)
-        self._handlers: dict[str, Callable[[Record], None]] = {records.HEADER: self._header}
+        self._handlers: dict[str, Callable[[Record], None]] = {
+            records.HEADER: self._header,
+            records.ANNOTATION: self._annotation,
+        }
         for part in (self._objects, descriptors, pipelines, self._commands, self._host):
             self._handlers |= part.handlers
         self._last = Record("", None, 0)
+        self._converter: Json = {}
         self._has_markers = False
         self._may_be_trimmed = False
         self._is_rebuilding = True
 
+    def _annotation(self, record: Record) -> None:
+        if sentence := versions.dropped_calls(self._converter, record):
+            self._draft.left_out.add(sentence)
+
     def _header(self, record: Record) -> None:
+        self._converter = record.args
         self._has_markers = "json-version" not in record.args or not record.args["json-version"].startswith(
             "0.8"
         )
@@ -59,11 +69,11 @@ class Replay:
         starts_work = call.name.startswith(("vkQueue", "vkAcquireNext"))
         if call.name == records.STATE_END or (starts_work and self._may_be_trimmed):
             self._objects.mark_trimmed()
-            self._commands.barriers.from_the_start = False
+            self._draft.from_the_start = False
         self._is_rebuilding = not (call.name == records.STATE_END or (starts_work and not self._has_markers))
 
     def see(self, call: Record, is_chosen: bool) -> None:
-        if self._is_rebuilding and call.name != records.HEADER:
+        if self._is_rebuilding and call.name not in (records.HEADER, records.ANNOTATION):
             self._notice_trimming(call)
         if is_chosen != self._host.is_chosen:
             self._host.is_chosen = is_chosen
@@ -77,41 +87,24 @@ class Replay:
         ):
             handler(call)
 
-    def _tell_aliases(self) -> None:
-        """Memory that passes from a destroyed resource to a new one is not shared."""
-        draft = self._draft
-        placed = sorted(
-            ((r.memory, r.handle, r) for r in draft.declared if r.memory), key=lambda item: item[:2]
-        )
-        for index, ((memory, offset), _, first) in enumerate(placed):
-            for (other_memory, other_offset), _, second in placed[index + 1 : index + 65]:
-                if other_memory != memory or other_offset >= offset + first.size:
-                    break
-                if (first.died or second.born + 1) > second.born and (
-                    second.died or first.born + 1
-                ) > first.born:
-                    names = f"{draft.declared[first].name} and {draft.declared[second].name}"
-                    draft.tell(
-                        "Resources that share memory are separate here, so hazards between them are not "
-                        "seen.",
-                        names,
-                    )
-
     def path(self) -> Path:
         draft, host = self._draft, self._host
+        own = [*draft.steps]  # without stand-ins
         host.swapchain.finish()
         steps = host.semaphores.settled([step for step in draft.steps if step])
         setup = starting_state(draft)
-        self._tell_aliases()
+        in_setup = len(setup)
+        everything = with_aliases(draft, (*setup, *steps))
+        setup, steps = everything[:in_setup], list(everything[in_setup:])
         if any(r.memory and r.memory[0] in self._objects.mapped for r in draft.declared):
             draft.tell(
                 "The host's reads and writes of mapped memory are left out: a capture does not show them."
             )
-        if not self._commands.barriers.from_the_start:
+        if not draft.from_the_start:
             draft.tell(
                 "Work before the chosen frames counts as complete, so hazards against it are not seen."
             )
-        apis = Counter(step.api for step in steps if isinstance(step, SYNC_STEPS))
+        apis = Counter(step.api for step in own if isinstance(step, SYNC_STEPS))
         api: Api = "legacy" if apis["legacy"] > apis["sync2"] else "sync2"
 
         def plain(step: ops.Step) -> ops.Step:
@@ -120,8 +113,9 @@ class Replay:
         return Path(
             api=api,
             repeat=False,
-            left_out=draft.left_out,
-            setup=setup,
+            left_out=draft.left_out.lines,
+            approximated=draft.approximated.lines,
+            setup=tuple(map(plain, setup)),
             steps=tuple(map(plain, steps)),
             buffers=draft.buffers,
             images=draft.images,

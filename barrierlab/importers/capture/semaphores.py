@@ -1,4 +1,8 @@
-"""Semaphores of a capture. Work before the chosen frames is complete, so waits for it are dropped."""
+"""Semaphores of a capture.
+
+Work before the chosen frames is complete. A wait for it is one for value 0 of a timeline, which holds at
+once, and tells analysis that its stages matter to other frames.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -17,21 +21,35 @@ class Semaphores:
         self._draft = draft
         self._names: dict[int, str] = {}
         self._renewed: dict[int, str] = {}
+        self._stand_ins: dict[int, str] = {}  # the timelines for binary ones that are signalled outside
+        self._external: set[int] = set()  # another program, or the host, may signal them or wait for them
         self._signalled: dict[
             int, bool
         ] = {}  # binary ones that await their wait: whether the path signals it
         self._values: defaultdict[str, dict[int, bool]] = defaultdict(dict)  # whether the path signals each
 
+    def declare(self, name: str, semaphore: Semaphore) -> str:
+        if len(self.declared) == limits.RESOURCES:
+            raise PastLimit(f"{limits.RESOURCES:,} semaphores")
+        name = self._draft.unused(name, self.declared)
+        self.declared[name] = semaphore
+        return name
+
     def name(self, handle: int) -> str:
         if handle not in self._names:
-            if len(self.declared) == limits.RESOURCES:
-                raise PastLimit(f"{limits.RESOURCES:,} semaphores")
-            name = self._names[handle] = self._draft.name(handle, "semaphore", self.declared)
-            if why := self._renewed.pop(handle, None):
-                self._draft.tell(why, name)
             is_timeline = handle in self._draft.objects.timelines
-            self.declared[name] = Semaphore(type="timeline") if is_timeline else Semaphore(per="path")
+            self._names[handle] = self.declare(
+                self._draft.name(handle, "semaphore"),
+                Semaphore(type="timeline") if is_timeline else Semaphore(per="path"),
+            )
+            if why := self._renewed.pop(handle, None):
+                self._draft.tell(why, self._names[handle])
         return self._names[handle]
+
+    def share(self, handle: int) -> None:
+        """It is imported or exported, which may signal it, or take its signal as a wait does."""
+        if handle not in self._draft.objects.timelines:
+            self._external.add(handle)
 
     def renew(self, handle: int, why: str) -> None:
         """From here on it has another name, as a path cannot say why it is safe to use again."""
@@ -47,7 +65,9 @@ class Semaphores:
             self._signalled[handle] = False
 
     def signal_by_host(self, handle: int, value: int) -> None:
+        """A wait that is submitted after this follows the host's waits anyway."""
         self._values[self.name(handle)][value] = False
+        self.signal_outside(handle, value)
 
     def wait_outside(self, handle: int) -> None:
         self._signalled.pop(handle, None)
@@ -64,6 +84,9 @@ class Semaphores:
 
     def signal(self, handle: int, stage: Stage, value: int) -> SemaphoreUse:
         """A timeline's value is the capture's until `settled` renumbers it."""
+        if handle in self._external and handle in self._names:
+            self.wait_outside(handle)
+            self.renew(handle, "The reuse of a semaphore that is imported or exported is not checked.")
         use = SemaphoreUse(semaphore=self.name(handle), stage=stage)
         if handle not in self._draft.objects.timelines:
             self._signalled[handle] = True
@@ -71,40 +94,46 @@ class Semaphores:
         self._values[use.semaphore][value] = True
         return use.but(value=value)
 
-    def wait(self, handle: int, stage: Stage = Stage.NONE, value: int = 0) -> SemaphoreUse | None:
+    def wait(self, handle: int, stage: Stage = Stage.NONE, value: int = 0) -> SemaphoreUse:
+        """The value is 0 where the signal is not the path's."""
         objects = self._draft.objects
-        is_timeline = handle in objects.timelines
-        is_signalled = self._signalled.pop(handle, not is_timeline and not objects.trimmed)
-        if is_timeline and value > objects.timelines[handle]:
+        if handle in objects.timelines:
+            value = value if value > objects.timelines[handle] else 0
             return SemaphoreUse(semaphore=self.name(handle), stage=stage).but(value=value)
-        if is_signalled:
-            return SemaphoreUse(semaphore=self.name(handle), stage=stage, value=0 if is_timeline else None)
-        return None
+        if self._signalled.pop(handle, not objects.trimmed and handle not in self._external):
+            return SemaphoreUse(semaphore=self.name(handle), stage=stage)
+        if handle not in self._stand_ins:
+            name = f"{self._draft.name(handle, 'semaphore')}_earlier"
+            self._stand_ins[handle] = self.declare(name, Semaphore(type="timeline"))
+        return SemaphoreUse(semaphore=self._stand_ins[handle], stage=stage, value=0)
 
     def settled(self, steps: list[ops.Step]) -> list[ops.Step]:
         """Timeline values become 1, 2, 3 and so on, in the same order."""
         ordered = {name: sorted(values) for name, values in self._values.items()}
 
-        def rank(name: str, value: int) -> int | None:
+        def rank(name: str, value: int) -> int:
+            """0 where no submit of the path gives the value."""
             values = ordered.get(name, [])
             at = bisect_left(values, value)
             if at < len(values) and self._values[name][values[at]]:
                 return at + 1
             self._draft.tell(
-                "A wait for a timeline value that the host, or a later frame, signals is left out.", name
+                "A wait for a timeline value that the host, or a later frame, signals holds at once here.",
+                name,
             )
-            return None
+            return 0
 
-        def uses(listed: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
-            ranked = ((use, not use.value or rank(use.semaphore, use.value)) for use in listed)
-            return tuple(use.but(value=value) if use.value else use for use, value in ranked if value)
+        def ranked(listed: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
+            return tuple(u.but(value=rank(u.semaphore, u.value)) if u.value else u for u in listed)
 
-        found: list[ops.Step] = []
-        for step in steps:
+        def renumbered(step: ops.Step) -> ops.Step:
             if isinstance(step, ops.Submit):
-                found.append(step.but(wait=uses(step.wait), signal=uses(step.signal)))
-            elif not (isinstance(step, ops.HostWait) and step.semaphore):
-                found.append(step)
-            elif value := rank(step.semaphore, step.value or 0):
-                found.append(step.but(value=value))
-        return found
+                waits = ranked(step.wait)
+                is_lost = any(old.value and not new.value for old, new in zip(step.wait, waits, strict=True))
+                return step.but(wait=waits, signal=ranked(step.signal), assumed=step.assumed or is_lost)
+            if isinstance(step, ops.HostWait) and step.semaphore:
+                value = rank(step.semaphore, step.value or 0)
+                return step.but(value=value, assumed=step.assumed or not value)
+            return step
+
+        return list(map(renumbered, steps))

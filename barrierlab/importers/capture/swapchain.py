@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass
 
-from barrierlab.importers.capture.draft import Draft
+from barrierlab.importers.capture.draft import Draft, PastLimit
 from barrierlab.importers.capture.objects import Resource
 from barrierlab.importers.capture.records import Record, chained, each, number
 from barrierlab.importers.capture.semaphores import Semaphores
+from barrierlab.path import limits
 from barrierlab.path import steps as ops
+from barrierlab.path.model import SWAPCHAIN, Queue, Semaphore
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
+from barrierlab.spec.tables import Access, Layout, Stage
 
 _CAME_BACK = (
     "A present's semaphore is used again after its image came back. That is safe for images in the captured "
     "order. Other orders are not checked."
 )
-_FENCED = "Present fences are left out, so the reuse of a present's semaphores is not checked."
+_FENCED = "The lab has no present fences, so the reuse of a present's semaphores is not checked."
+_KEPT = "what the image kept from its last present"
 
 
 @dataclass(eq=False)
@@ -72,9 +77,10 @@ class Swapchain:
             return
         signal = semaphores.signal_by_acquire(acquired.semaphore)
         step = ops.Acquire(signal=signal, host_wait=signal is None and acquired.is_early)
-        acquired.index, draft.acquired, draft.keeps_swapchain = draft.add(step), acquired.image, False
+        acquired.index, draft.acquired, draft.acquire_step = draft.add(step), acquired.image, step.id
 
-    def fence_waited(self, fence: int) -> None:
+    def fence_waited(self, fence: int, is_sure: bool) -> None:
+        """`is_sure` is false for a wait that may end before the fence is signalled."""
         draft = self._draft
         for acquired in self._out:
             if acquired.fence == fence:
@@ -83,7 +89,8 @@ class Swapchain:
                     acquired.is_early = True
                 elif step := draft.steps[acquired.index]:
                     draft.steps[acquired.index] = step.but(host_wait=True)
-                    if acquired.image in draft.touched:
+                    if acquired.image in draft.touched or (acquired.semaphore and not is_sure):
+                        draft.assume(acquired.index)
                         draft.tell(
                             "The host waits for an acquire's fence at once here, but later in the program."
                         )
@@ -98,25 +105,77 @@ class Swapchain:
             for handle in handles:
                 semaphores.wait_outside(handle)
             return
-        waits = tuple(filter(None, map(semaphores.wait, handles)))
+        waits = tuple(use for use in map(semaphores.wait, handles) if use.value != 0)
         queue, image = draft.queue_name(number(call.args["queue"])), draft.acquired
-        if image and image in images:
-            if image.is_concurrent and draft.queues:
-                draft.doubt("Queue families share this swapchain's images. Here they are exclusive to one.")
-            draft.add(ops.Present(wait=tuple(use.semaphore for use in waits), queue=queue))
-            draft.acquired, self._presented_with[image] = None, handles
-        elif waits:
-            draft.add(ops.Submit(wait=waits, queue=queue))
         if images != [image]:
-            draft.tell(
+            draft.guess(
                 "The lab holds one acquired image at a time. The acquires and presents of others are "
                 "left out."
             )
+        if image and image in images:
+            draft.share_swapchain(queue)
+            draft.old_layout(image, Layout.PRESENT_SRC_KHR)  # it may be presented again untouched
+            draft.add(ops.Present(wait=tuple(use.semaphore for use in waits), queue=queue))
+            draft.acquired, self._presented_with[image] = None, handles
+        else:
+            draft.add(ops.Submit(wait=waits, queue=queue, label="vkQueuePresentKHR"))
         if chained(info, "SWAPCHAIN_PRESENT_FENCE_INFO"):
             for handle in handles:
                 semaphores.renew(handle, _FENCED)
         self.take_turn()
 
     def finish(self) -> None:
+        draft = self._draft
         for acquired in list(self._out):
             self._drop(acquired)
+        if not draft.kept:
+            return
+        if len(draft.queues) + 1 == limits.QUEUES or len(draft.steps) + 5 * len(draft.kept) > limits.STEPS:
+            raise PastLimit(f"{limits.QUEUES} queues or {limits.STEPS:,} steps")
+        queue = draft.unused("presentation", draft.queues)
+        draft.queues[queue] = Queue()
+        draft.tell(
+            "The program keeps what an acquired image held. The lab's holds nothing, so a stand-in queue "
+            "fills it before the acquire's semaphore or fence is signalled.",
+            queue,
+        )
+        draft.steps = [
+            new
+            for step in draft.steps
+            for new in (
+                self._filled(step, queue)
+                if isinstance(step, ops.Acquire) and step.id in draft.kept
+                else [step]
+            )
+        ]
+
+    def _filled(self, acquire: ops.Acquire, queue: str) -> list[ops.Step]:
+        """On a queue of its own, this orders none of the program's work, and only its signal orders it."""
+        image, fills = Ref(name=SWAPCHAIN), Layout.TRANSFER_DST_OPTIMAL
+        ready = self._semaphores.declare("presented", Semaphore(per="path"))
+        stage, access = Stage.CLEAR, Access.TRANSFER_WRITE
+        before = Entry(resource=image, new_layout=fills, src_stage=stage, dst_stage=stage, dst_access=access)
+        after = Entry(
+            resource=image,
+            old_layout=fills,
+            new_layout=self._draft.kept[acquire.id],
+            src_stage=stage,
+            src_access=access,
+        )
+        signals = [SemaphoreUse(semaphore=acquire.signal, stage=Stage.ALL_COMMANDS)] if acquire.signal else []
+        fence = f"{ready} fence" if acquire.host_wait else None
+        steps: list[ops.Step] = [
+            ops.Barrier(barriers=(before,), api="sync2"),
+            ops.ClearImage(dst=image),
+            ops.Barrier(barriers=(after,), api="sync2"),
+            ops.Submit(
+                queue=queue,
+                wait=(SemaphoreUse(semaphore=ready, stage=stage),),
+                signal=tuple(signals),
+                fence=fence,
+                api="sync2",
+            ),
+            *([ops.HostWait(fence=fence)] if fence else []),
+        ]
+        labelled = (step.but(label=_KEPT, assumed=acquire.assumed) for step in steps)
+        return [acquire.but(signal=ready, host_wait=False), *labelled]

@@ -4,16 +4,16 @@ The lab copies whole subresources, tightly packed. Where a captured copy is anyt
 sides gets a step of its own, against a scratch resource, so that the bytes of a buffer stay exact.
 """
 
-from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 from barrierlab.analysis.regions import BufferRange, ImageRange, byte_size, image_of, overlap, region
 from barrierlab.importers.capture import formats
-from barrierlab.importers.capture.draft import Draft
+from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.guesses import Guesses
 from barrierlab.importers.capture.objects import Resource, Span
 from barrierlab.importers.capture.records import Json, Record, bits_named, each, mask, number
+from barrierlab.importers.capture.texels import Box, Relation, Runs
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer
@@ -23,10 +23,9 @@ from barrierlab.spec.formats import is_integer, texel_bytes
 from barrierlab.spec.tables import Layout
 
 _Kind = type[ops.Copy | ops.Blit | ops.Resolve]
-_Box = tuple[range, ...]
+_SIDES = "src", "dst"
 _SINK_BYTES = 256 << 20
-_REMEMBERED_BOXES = 256
-_QUERY = bits_named(**{"64": 1})
+_QUERY = bits_named(**{"64": 1, "AVAILABILITY": 4, "STATUS": 0x10})
 
 
 class _Piece(NamedTuple):
@@ -34,23 +33,22 @@ class _Piece(NamedTuple):
 
     src: Ref | None
     dst: Ref | None
-    partial: bool = False
 
 
 def _xyz(value: Json, keys: tuple[str, ...] = ("x", "y", "z")) -> list[int]:
     return [number(value[key]) for key in keys]
 
 
-def _box(offset: Json, extent: Json) -> _Box:
+def _box(offset: Json, extent: Json) -> Box:
     sizes = _xyz(extent, ("width", "height", "depth"))
     return tuple(range(start, start + size) for start, size in zip(_xyz(offset), sizes, strict=True))
 
 
-def _corners(offsets: Json) -> _Box:
+def _corners(offsets: Json) -> Box:
     return tuple(range(min(pair), max(pair)) for pair in zip(_xyz(offsets[0]), _xyz(offsets[1]), strict=True))
 
 
-def _buffer_bytes(image: Resource, copy: Json) -> int:
+def _buffer_bytes(image: Resource, copy: Json) -> tuple[int, Accessed]:
     """From the first byte that a copy addresses to the last: #copies-buffers-images-addressing."""
     cells = image.cells(copy["imageSubresource"])
     block = formats.block(image.format, cells.aspects)
@@ -58,17 +56,29 @@ def _buffer_bytes(image: Resource, copy: Json) -> int:
     row = -(-(number(copy["bufferRowLength"]) or width) // block.width)
     rows = -(-(number(copy["bufferImageHeight"]) or height) // block.height)
     last_row = (depth * cells.layers - 1) * rows + -(-height // block.height) - 1
-    return (last_row * row + -(-width // block.width)) * block.bytes
+    across, down = -(-width // block.width), -(-height // block.height)
+    blocks = last_row * row + across
+    return blocks * block.bytes, "partly" if blocks > across * down * depth * cells.layers else None
+
+
+def _in_texels_of(target: Resource | None, source: Resource | None, extent: Json) -> Json:
+    """A copy's extent counts the source's texels, and one of the images may be compressed."""
+    if target is None or source is None:
+        return extent
+    to, of = formats.block(target.format), formats.block(source.format)
+    width, height = number(extent["width"]), number(extent["height"])
+    return {
+        **extent,
+        "width": -(-width // of.width) * to.width,
+        "height": -(-height // of.height) * to.height,
+    }
 
 
 class Transfers:
     def __init__(self, draft: Draft, guesses: Guesses) -> None:
         self._draft, self._guesses = draft, guesses
         self._source = self._sink = ""
-        self._boxes: defaultdict[tuple[Resource, Ref], deque[_Box]] = defaultdict(
-            lambda: deque(maxlen=_REMEMBERED_BOXES)
-        )
-        self._boxes_since = 0
+        self._runs = Runs(draft)
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCmdFillBuffer": self._fill,
             "vkCmdUpdateBuffer": self._fill,
@@ -106,17 +116,13 @@ class Transfers:
 
     def _query_results(self, command: Record) -> None:
         args = command.args
-        last = (number(args["queryCount"]) - 1) * number(args["stride"])
-        size = last + (8 if mask(args["flags"], _QUERY) & 1 else 4)
-        self._emit(
-            ops.Copy,
-            [
-                _Piece(
-                    None,
-                    self._draft.buffer_ref(Span(number(args["dstBuffer"]), number(args["dstOffset"]), size)),
-                )
-            ],
-        )
+        flags, stride = mask(args["flags"], _QUERY), number(args["stride"])
+        values = self._draft.objects.query_values.get(number(args.get("queryPool")), 1) + bool(flags & 0x14)
+        result, count = values * (8 if flags & 1 else 4), number(args["queryCount"])
+        span = Span(number(args["dstBuffer"]), number(args["dstOffset"]), (count - 1) * stride + result)
+        if count:
+            ref = self._draft.buffer_ref(span, "partly" if count > 1 and stride > result else None)
+            self._emit(ops.Copy, [_Piece(None, ref)])
 
     @staticmethod
     def _info(command: Record) -> Json:
@@ -137,34 +143,26 @@ class Transfers:
             pieces.append(_Piece(src, dst))
         self._emit(ops.Copy, pieces)
 
-    def _image_side(self, info: Json, side: str, subresource: Json, box: _Box) -> tuple[Ref | None, bool]:
-        """A partial access counts as whole, so of several that do not overlap only the first is kept."""
+    def _image_side(self, kind: _Kind, info: Json, side: str, subresource: Json, box: Box) -> Ref | None:
         draft = self._draft
         image = draft.resource(info[f"{side}Image"], is_image=True)
         if image is None:
-            return None, False
+            return None
         cells, usual = image.cells(subresource), Layout[f"TRANSFER_{side.upper()}_OPTIMAL"]
         ref = draft.image_ref(image, cells, draft.layout(info[f"{side}ImageLayout"]), usual)
         if ref is None or all(
             r.start <= 0 and r.stop >= n for r, n in zip(box, image.extent(cells.mip), strict=True)
         ):
-            return ref, False
-        if self._boxes_since != draft.barriers:
-            self._boxes.clear()
-            self._boxes_since = draft.barriers
-        earlier = self._boxes[image, ref.but(layout=None)]
-        meets = any(
-            all(a.start < b.stop and b.start < a.stop for a, b in zip(box, other, strict=True))
-            for other in earlier
-        )
-        is_apart = bool(earlier) and not meets
-        earlier.append(box)
+            return ref
         draft.tell(
-            "A transfer of part of a subresource counts as one of all of it. Of parts that lie apart, "
-            "one is kept.",
+            "A transfer of part of a subresource may access any of it here. Of writes that lie apart, with "
+            "no barrier for them between, the first stands for all.",
             ref.name,
         )
-        return None if is_apart else ref, True
+        relation = self._runs.add(ref, box, side == "dst", kind)
+        if relation is Relation.STOOD_FOR:
+            return None
+        return ref if relation is Relation.MEETS else ref.but(accessed="partly")
 
     def _buffer_and_image(self, command: Record) -> None:
         draft, info, uploads = self._draft, self._info(command), "BufferToImage" in command.name
@@ -174,20 +172,17 @@ class Transfers:
         apart: tuple[list[_Piece], list[_Piece]] = [], []
         for copy in each(info["pRegions"]) if image else ():
             assert image
-            span = Span(
-                number(info[f"{buffer_side}Buffer"]), number(copy["bufferOffset"]), _buffer_bytes(image, copy)
-            )
+            size, accessed = _buffer_bytes(image, copy)
+            span = Span(number(info[f"{buffer_side}Buffer"]), number(copy["bufferOffset"]), size)
+            buffer = draft.buffer_ref(span, accessed)
             box = _box(copy["imageOffset"], copy["imageExtent"])
-            buffer, (ref, partial) = (
-                draft.buffer_ref(span),
-                self._image_side(info, image_side, copy["imageSubresource"], box),
-            )
+            ref = self._image_side(ops.Copy, info, image_side, copy["imageSubresource"], box)
             src, dst = (buffer, ref) if uploads else (ref, buffer)
             if buffer and ref and self._is_packed(buffer, ref):
-                exact.append(_Piece(src, dst, partial))
+                exact.append(_Piece(src, dst))
             else:
-                apart[0].append(_Piece(src, None, partial and not uploads))
-                apart[1].append(_Piece(None, dst, partial and uploads))
+                apart[0].append(_Piece(src, None))
+                apart[1].append(_Piece(None, dst))
         self._emit(ops.Copy, exact + apart[0] + apart[1])
 
     def _is_packed(self, buffer: Ref, image: Ref) -> bool:
@@ -204,22 +199,21 @@ class Transfers:
         kind: _Kind = (
             ops.Blit if "Blit" in command.name else ops.Resolve if "Resolve" in command.name else ops.Copy
         )
+        source, target = (self._draft.resource(info[f"{side}Image"], is_image=True) for side in _SIDES)
         for copy in each(info["pRegions"]):
-            (src, a), (dst, b) = (
-                self._image_side(
-                    info,
-                    side,
-                    copy[f"{side}Subresource"],
-                    _corners(copy[f"{side}Offsets"])
-                    if kind is ops.Blit
-                    else _box(copy[f"{side}Offset"], copy["extent"]),
-                )
-                for side in ("src", "dst")
+            if kind is ops.Blit:
+                boxes = _corners(copy["srcOffsets"]), _corners(copy["dstOffsets"])
+            else:
+                written = _in_texels_of(target, source, copy["extent"])
+                boxes = _box(copy["srcOffset"], copy["extent"]), _box(copy["dstOffset"], written)
+            src, dst = (
+                self._image_side(kind, info, side, copy[f"{side}Subresource"], box)
+                for side, box in zip(_SIDES, boxes, strict=True)
             )
             pieces += (
-                [_Piece(src, dst, a or b)]
+                [_Piece(src, dst)]
                 if self._can_pair(kind, src, dst)
-                else [_Piece(src, None, a), _Piece(None, dst, b)]
+                else [_Piece(src, None), _Piece(None, dst)]
             )
         self._emit(kind, pieces)
 
@@ -233,6 +227,8 @@ class Transfers:
         assert isinstance(first, ImageRange) and isinstance(second, ImageRange)
         if first.layers != second.layers or (first.aspects != second.aspects and not overlap(first, second)):
             return False
+        if overlap(first, second) and src.accessed and dst.accessed:
+            return False
         if kind is not ops.Blit and a.mip_extent(first.mip) != b.mip_extent(second.mip):
             return False
         if kind is ops.Blit:
@@ -243,12 +239,14 @@ class Transfers:
     def _joined(self, a: _Piece, b: _Piece) -> _Piece | None:
         """One piece for two, where the second carries on in the next bytes or the next mip."""
         refs: list[Ref | None] = []
-        for first, second in zip(a[:2], b[:2], strict=True):
+        for first, second in zip(a, b, strict=True):
             if not isinstance(first, Ref) or not isinstance(second, Ref):
                 refs.append(None)
                 if first or second:
                     return None
                 continue
+            if first.accessed or second.accessed:
+                return None
             x, y = region(self._draft.so_far, first), region(self._draft.so_far, second)
             if isinstance(x, BufferRange) and isinstance(y, BufferRange) and x.end == y.offset:
                 refs.append(first.but(size=x.size + y.size))
@@ -256,7 +254,7 @@ class Transfers:
                 refs.append(first.but(mip=x.mip, mips=x.mips + 1))
             else:
                 return None
-        joined = _Piece(refs[0], refs[1], a.partial or b.partial)
+        joined = _Piece(refs[0], refs[1])
         if (
             joined.src
             and joined.dst
@@ -272,7 +270,8 @@ class Transfers:
                 merged[-1] = joined
             elif piece.src or piece.dst:
                 merged.append(piece)
-        for src, dst, partial in merged:
+        marks = self._draft.take_marks() if merged else {}
+        for src, dst in merged:
             known = src or dst
             assert known
             if dst:
@@ -281,8 +280,7 @@ class Transfers:
                 kind(
                     src=src or self._scratch(kind, known, False),
                     dst=dst or self._scratch(kind, known, True),
-                    assumed=partial,
-                )
+                ).but(**marks)
             )
 
     def _scratch(self, kind: _Kind, like: Ref, is_written: bool) -> Ref:
@@ -298,7 +296,7 @@ class Transfers:
             layout = Layout.TRANSFER_DST_OPTIMAL if is_written else Layout.TRANSFER_SRC_OPTIMAL
             twin = image.but(layout=layout, sharing="concurrent")
             twin = twin.but(samples=1 if is_written else 4) if kind is ops.Resolve else twin
-            return like.but(name=draft.declare("scratch", twin), layout=None)
+            return like.but(name=draft.declare("scratch", twin), layout=None, accessed=None)
         size = min(byte_size(draft.so_far, region(draft.so_far, like)), limits.BUFFER_BYTES)
         offset = 0
         if is_written:

@@ -1,0 +1,630 @@
+"""What an import does not know never becomes a certain fault, a clean verdict or harmful advice.
+
+The files in `captures/` are of small valid programs. The `_racy` ones lack the barrier in the middle.
+"""
+
+import json
+import pathlib
+
+import pytest
+from vulkan_object import get_vulkan_object
+
+from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Kind
+from barrierlab.importers.capture import formats
+from barrierlab.importers.capture.descriptors import Descriptors
+from barrierlab.importers.capture.pipelines import Pipelines
+from barrierlab.importers.capture.records import Record
+from barrierlab.repair.tighten import tighten
+from barrierlab.spec.tables import Format, Stage
+from tests.importers.script import COMPUTE, FULL, TRANSFER, Script, extent, layout, masks, stage, subresources
+from tests.importers.tools import compiled, faults, imported, tells
+
+CAPTURES = pathlib.Path(__file__).with_name("captures")
+WHOLE = 2**64 - 1
+FILL_TO_COPY = masks("CLEAR", "TRANSFER_WRITE", "COPY", "TRANSFER_READ")
+
+
+@pytest.fixture
+def s():
+    return Script()
+
+
+def status(source, frames=None):
+    """As `check` exits."""
+    report = analyze(imported(source.text, frames) if isinstance(source, Script) else source)
+    return 1 if report.faults else 0 if report.complete else 4
+
+
+def barriers(path):
+    return [step.barriers for step in path.steps if step.op == "barrier"]
+
+
+def keeps_its_barriers(path):
+    return not analyze(path).of_kind(Kind.WASTE) and barriers(tighten(path).path) == barriers(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("atlas", 0),
+        ("load_presented", 0),
+        ("readback", 0),
+        ("poll", 0),
+        ("alias", 0),
+        ("template", 4),
+        ("address", 4),
+    ],
+)
+def test_a_valid_program_has_no_fault_keeps_its_barriers_and_runs(name, expected, checker):
+    path = imported(CAPTURES / f"{name}.gfxr")
+    assert (status(path), analyze(path).possible_faults) == (expected, ())
+    assert keeps_its_barriers(path)
+    assert checker.validate(path, 1).messages == ()
+
+
+@pytest.mark.parametrize(("name", "expected"), [("template", 4), ("address", 4), ("alias", 1), ("labels", 1)])
+def test_a_racy_program_is_never_clean(name, expected):
+    assert status(imported(CAPTURES / f"{name}_racy.gfxr")) == expected
+
+
+def test_a_hazard_names_the_programs_labels():
+    (fault,) = analyze(imported(CAPTURES / "labels_racy.gfxr")).faults
+    assert "ClearCounters" in fault.text and "SaveCounters" in fault.text
+
+
+def test_one_frame_tightened_is_still_right_when_it_is_repeated():
+    file = CAPTURES / "frame_end_barrier.jsonl"
+    tight = tighten(imported(file, (2, 2))).path
+    assert barriers(tight)[1] == barriers(imported(file, (2, 2)))[1]
+    assert faults(tight.but(repeat=True, frames_in_flight=2)) == set()
+
+
+def around(s, between):
+    """A fill, and a copy of what it wrote."""
+    a = s.buffer("a")
+    s.fill(a)
+    between()
+    s.copy(a, s.buffer("b"))
+    s.submit()
+    return imported(s.text)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"), [("SetViewport", 1), ("BuildMicromapsEXT", 1), ("SynchronizeSomehowEXT", 4)]
+)
+def test_only_a_command_that_may_synchronize_puts_a_hazard_in_doubt(s, command, expected):
+    path = around(s, lambda: s.cmd(command))
+    assert status(path) == expected and [f.kind for f in analyze(path).faults_as_stated] == ["RAW"]
+
+
+@pytest.mark.parametrize("queue", [COMPUTE, TRANSFER])
+@pytest.mark.parametrize("command", ["CopyMemoryIndirectKHR", "SynchronizeSomehowEXT"])
+def test_barriers_around_an_unknown_command_stay(s, checker, command, queue):
+    s.fill(s.buffer("a"))
+    for call in (s.barrier, lambda: s.cmd(command), s.barrier):
+        call()
+    s.fill(s.buffer("b"))
+    s.submit(queue=queue)
+    path = imported(s.text)
+    assert status(path) == 4 and keeps_its_barriers(path) and tells(path, command[:-3])
+    assert [step.label for step in path.steps if step.in_doubt] == [f"vkCmd{command[:-3]}"]
+    assert checker.validate(path, 1).messages == ()
+
+
+def test_a_command_buffer_that_is_not_in_the_capture_may_hold_the_barrier(s):
+    assert status(around(s, lambda: s.cmd("ExecuteCommands", pCommandBuffers=[999]))) == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "entry"),
+    [
+        ("VK_DEPENDENCY_FEEDBACK_LOOP_BIT_EXT", FULL),
+        ("0x00000002", FULL),
+        (0, FULL | {"dstStageMask": stage("ALL_COMMANDS") + "|VK_PIPELINE_STAGE_2_MESH_SHADER_BIT_EXT"}),
+        (0, FULL | {"srcAccessMask": "VK_ACCESS_2_MICROMAP_WRITE_BIT_EXT"}),
+        (0, FULL | {"pNext": {"sType": "VK_STRUCTURE_TYPE_MEMORY_BARRIER_ACCESS_FLAGS_3_KHR"}}),
+    ],
+)
+def test_a_barrier_with_a_stand_in_is_assumed_and_stays(s, flags, entry):
+    info = {"dependencyFlags": flags, "pMemoryBarriers": [entry]}
+    path = around(s, lambda: s.cmd("PipelineBarrier2", pDependencyInfo=info))
+    assert status(path) == 4 and path.steps[1].assumed and keeps_its_barriers(path)
+
+
+def test_an_asymmetric_event_has_the_barriers_of_its_wait(s):
+    event = s.new("Event")
+
+    def split():
+        flags = {"dependencyFlags": "VK_DEPENDENCY_ASYMMETRIC_EVENT_BIT_KHR"}
+        s.cmd("SetEvent2", event=event, pDependencyInfo=flags | {"pMemoryBarriers": [masks("CLEAR")]})
+        s.cmd("WaitEvents2", pEvents=[event], pDependencyInfos=[flags | {"pMemoryBarriers": [FILL_TO_COPY]}])
+
+    path = around(s, split)
+    assert status(path) == 4 and analyze(path).faults_as_stated == ()
+
+
+@pytest.mark.parametrize(
+    ("flags", "families", "expected"), [(0, (2, 0), 0), (0x20, (2, 0), 4), (0, (2, 2**32 - 2), 4)]
+)
+def test_a_release_that_the_path_cannot_hold_is_assumed_and_valid(s, flags, families, expected):
+    a = s.buffer("a")
+    s.fill(a)
+    release = masks("CLEAR", "TRANSFER_WRITE", "", "SHADER_READ") | {"buffer": a, "offset": 0, "size": WHOLE}
+    release |= dict(zip(("srcQueueFamilyIndex", "dstQueueFamilyIndex"), families, strict=True))
+    s.cmd("PipelineBarrier2", pDependencyInfo={"dependencyFlags": flags, "pBufferMemoryBarriers": [release]})
+    s.submit(queue=TRANSFER)
+    path = imported(s.text)
+    assert status(path) == expected and keeps_its_barriers(path)
+
+
+@pytest.mark.parametrize(("new", "expected"), [("GENERAL", 4), ("TRANSFER_DST_OPTIMAL", 0)])
+def test_a_transition_that_stand_in_layouts_lose_is_assumed(s, new, expected):
+    info = {"format": "VK_FORMAT_R8_UNORM", "extent": extent(4), "mipLevels": 1, "arrayLayers": 1}
+    s.transition(s.new("Image", initialLayout=layout("PREINITIALIZED"), **info), "PREINITIALIZED", new)
+    s.submit()
+    assert status(s) == expected
+
+
+def test_images_of_mixed_layouts_start_on_the_queue_that_uses_them(s):
+    image = s.image("image", mips=2)
+    s.transition(image, "UNDEFINED", "TRANSFER_SRC_OPTIMAL")
+    s.transition(image, "TRANSFER_SRC_OPTIMAL", "TRANSFER_DST_OPTIMAL", mip=1, mips=1)
+    s.submit(queue=COMPUTE)
+    s.end_frame()
+    copy_within(s, image, ("TRANSFER_SRC_OPTIMAL", 0, 0), ("TRANSFER_DST_OPTIMAL", 1, 0))
+    s.submit(queue=COMPUTE)
+    assert analyze(imported(s.text, (2, 2))).faults_as_stated == ()
+
+
+def across_submits(s, host, signal=()):
+    """A fill and a copy in two submits. Returns the path, with what `host` does between them."""
+    a, fence = s.buffer("a"), s.new("Fence")
+    s.fill(a)
+    s.submit(fence=fence, signal=signal)
+    host(fence)
+    s.copy(a, s.buffer("b"))
+    s.submit()
+    return imported(s.text)
+
+
+def host_waits(path):
+    return [(step.poll, step.assumed) for step in path.steps if step.op == "host_wait"]
+
+
+@pytest.mark.parametrize(
+    ("timeouts", "polls"),
+    [([0], [True]), ([10**8], [True]), ([WHOLE], [False]), ([0, 0, WHOLE, 0], [True, False])],
+)
+def test_a_short_wait_is_a_poll_and_a_long_one_after_it_counts(timeouts, polls):
+    for by_fence in (True, False):
+        s = Script()
+        clock = s.timeline("clock", 0)
+
+        def wait(fence, s=s, clock=clock, by_fence=by_fence):
+            for timeout in timeouts:
+                if by_fence:
+                    s.call("WaitForFences", pFences=[fence], waitAll=True, timeout=timeout)
+                else:
+                    s.call(
+                        "WaitSemaphores", pWaitInfo={"pSemaphores": [clock], "pValues": [1]}, timeout=timeout
+                    )
+
+        path = across_submits(s, wait, [(clock, 1)])
+        assert (status(path), host_waits(path)) == (0, [(poll, False) for poll in polls])
+
+
+def test_a_wait_for_any_fence_is_assumed(s):
+    path = across_submits(
+        s, lambda fence: s.call("WaitForFences", pFences=[fence, 999], waitAll=False, timeout=WHOLE)
+    )
+    assert (status(path), host_waits(path)) == (4, [(False, True)])
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [("WaitForPresentKHR", 4), ("GetFenceFdKHR", 4), ("BuildAccelerationStructuresKHR", 1)],
+)
+def test_a_host_call_that_may_wait_puts_a_hazard_in_doubt(s, call, expected):
+    assert status(across_submits(s, lambda _: s.call(call))) == expected
+
+
+@pytest.mark.parametrize(("result", "expected"), [("VK_EVENT_SET", 4), ("VK_EVENT_RESET", 1)])
+def test_the_host_may_wait_for_an_event(s, result, expected):
+    a, event = s.buffer("a"), s.new("Event")
+    s.copy(a, s.buffer("b"))
+    s.cmd("SetEvent", event=event, stageMask="0x1000")
+    s.submit()
+    s.call("GetEventStatus", result=result, event=event)
+    s.fill(a)
+    s.submit()
+    assert status(s) == expected
+
+
+@pytest.mark.parametrize(("signals_first", "expected"), [(False, 4), (True, 0)])
+def test_the_host_may_pass_on_a_wait_through_a_timeline(s, signals_first, expected):
+    a, fence, clock = s.buffer("a"), s.new("Fence"), s.timeline("clock", 0)
+    s.fill(a)
+    s.submit(fence=fence)
+
+    def signal():
+        s.call("WaitForFences", pFences=[fence], waitAll=True, timeout=WHOLE)
+        s.call("SignalSemaphore", pSignalInfo={"semaphore": clock, "value": 1})
+
+    def submit():
+        s.fill(a)
+        s.submit(wait=[(clock, 1)])
+
+    for call in (signal, submit) if signals_first else (submit, signal):
+        call()
+    assert status(s) == expected
+
+
+def test_a_wait_for_an_earlier_frame_keeps_its_stage(s):
+    a, done = s.buffer("a"), s.new("Semaphore", "done")
+    s.submit(queue=COMPUTE, signal=[done])
+    s.end_frame()
+    s.fill(a)
+    s.submit(wait=[done], signal=[done])
+    path = imported(s.text, (2, 2))
+    (wait,), (signal,) = tighten(path).path.steps[-1].wait, path.steps[-1].signal
+    assert (wait.value, wait.stage, path.semaphores[wait.semaphore].type) == (
+        0,
+        Stage.ALL_COMMANDS,
+        "timeline",
+    )
+    assert (signal.semaphore, status(path)) == ("done", 0)
+
+
+def test_an_exported_semaphore_may_be_signalled_again(s):
+    done = s.new("Semaphore")
+    for _ in range(2):
+        s.submit(signal=[done])
+        s.call("GetSemaphoreFdKHR", pGetFdInfo={"semaphore": done})
+    assert analyze(imported(s.text)).faults_as_stated == ()
+
+
+@pytest.mark.parametrize(("used_before", "expected"), [(False, 0), (True, 4)])
+def test_the_host_transitions_an_image(s, used_before, expected):
+    image = s.image("image")
+    if used_before:
+        s.transition(image, "UNDEFINED", "GENERAL")
+        s.submit()
+        s.call("DeviceWaitIdle")
+    change = {"image": image, "newLayout": layout("TRANSFER_DST_OPTIMAL"), "subresourceRange": subresources()}
+    s.call("TransitionImageLayout", pTransitions=[change])
+    s.clear(image)
+    s.submit()
+    assert status(s) == expected
+
+
+@pytest.mark.parametrize(("type", "visible"), [(0, False), (1, True)])
+def test_a_buffer_is_host_visible_if_it_could_be_mapped(s, type, visible):
+    types = [{"propertyFlags": "VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT"}, {"propertyFlags": "0x00000006"}]
+    s.call("GetPhysicalDeviceMemoryProperties", physicalDevice=2, pMemoryProperties={"memoryTypes": types})
+    s.call("AllocateMemory", pAllocateInfo={"memoryTypeIndex": type}, pMemory=5)
+    s.call("BindBufferMemory", buffer=(a := s.buffer("a")), memory=5, memoryOffset=0)
+    s.fill(a)
+    s.submit()
+    assert imported(s.text).buffers["a"].host_visible == visible
+
+
+@pytest.mark.parametrize(
+    ("offset", "destroyed", "expected"), [(1008, False, 1), (1024, False, 0), (0, True, 0)]
+)
+def test_buffers_in_one_memory_conflict_where_they_overlap(s, offset, destroyed, expected):
+    for name, at in (("a", 0), ("b", offset)):
+        s.call("BindBufferMemory", buffer=(buffer := s.buffer(name)), memory=5, memoryOffset=at)
+        s.fill(buffer)
+        s.submit()
+        if destroyed:
+            s.call("DestroyBuffer", buffer=buffer)
+    assert status(s) == expected
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(512, 4), (1024, 0)])
+def test_a_barrier_between_an_image_and_its_alias_stays(s, offset, expected):
+    image, a = s.image("image"), s.buffer("a")
+    s.call("BindImageMemory", image=image, memory=5, memoryOffset=0)
+    s.call("BindBufferMemory", buffer=a, memory=5, memoryOffset=offset)
+    s.transition(image, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.clear(image)
+    s.barrier()
+    s.fill(a)
+    s.submit()
+    path = imported(s.text)
+    assert (status(path), keeps_its_barriers(path)) == (expected, expected == 4)
+
+
+def copy_within(s, image, src, dst):
+    """Each side is a layout, a mip and an x."""
+    region, info = {"extent": extent(8)}, {}
+    for name, (its_layout, mip, x) in (("src", src), ("dst", dst)):
+        part = {"aspectMask": "0x1", "mipLevel": mip, "baseArrayLayer": 0, "layerCount": 1}
+        region |= {f"{name}Subresource": part, f"{name}Offset": {"x": x, "y": 0, "z": 0}}
+        info |= {f"{name}Image": image, f"{name}ImageLayout": layout(its_layout)}
+    s.cmd("CopyImage", pRegions=[region], **info)
+
+
+@pytest.mark.parametrize(
+    ("between", "x", "expected"),
+    [
+        (masks("HOST", "HOST_WRITE", "COPY", "TRANSFER_READ"), 8, 0),
+        (masks("HOST", "HOST_WRITE", "COPY", "TRANSFER_READ"), 7, 1),
+        (masks("COPY", "TRANSFER_WRITE", "FRAGMENT_SHADER", "SHADER_READ"), 8, 4),
+        (masks("COPY", "TRANSFER_WRITE", "COPY", "TRANSFER_WRITE"), 7, 0),
+    ],
+)
+def test_uploads_to_an_atlas_across_a_barrier(s, between, x, expected):
+    atlas, staging = s.image("atlas"), s.buffer("staging")
+    s.transition(atlas, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.upload(staging, atlas, (0, 0, 0, 8))
+    s.barrier(between)
+    s.upload(staging, atlas, (256, 0, x, 8))
+    s.submit()
+    assert status(s) == expected
+
+
+def test_the_second_upload_to_an_atlas_needs_a_barrier_of_its_own(s):
+    atlas, staging = s.image("atlas"), s.buffer("staging")
+    s.transition(atlas, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.upload(staging, atlas, (0, 0, 0, 8))
+    s.barrier()
+    s.upload(staging, atlas, (256, 0, 8, 8))
+    s.clear(atlas)
+    s.submit()
+    assert faults(imported(s.text)) == {("WAW", "atlas")}
+
+
+def test_a_copy_within_one_subresource_is_no_certain_fault(s):
+    image = s.image("image")
+    s.transition(image, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.clear(image)
+    s.transition(image, "TRANSFER_DST_OPTIMAL", "GENERAL")
+    copy_within(s, image, ("GENERAL", 0, 0), ("GENERAL", 0, 8))
+    s.submit()
+    assert status(s) == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [("0x1", 0), ("VK_QUERY_RESULT_64_BIT|VK_QUERY_RESULT_WITH_AVAILABILITY_BIT", 1)]
+)
+def test_query_results_write_their_availability_too(s, flags, expected):
+    a = s.buffer("a")
+    s.cmd("CopyQueryPoolResults", queryCount=1, dstBuffer=a, dstOffset=0, stride=0, flags=flags)
+    s.cmd("UpdateBuffer", dstBuffer=a, dstOffset=8, dataSize=4)
+    s.submit()
+    assert status(s) == expected
+
+
+def rendering(s, *images, side=16, load="CLEAR", store="STORE"):
+    ops = {"loadOp": f"VK_ATTACHMENT_LOAD_OP_{load}", "storeOp": f"VK_ATTACHMENT_STORE_OP_{store}"}
+    colors = [{"imageView": s.view(image), "imageLayout": layout("GENERAL"), **ops} for image in images]
+    area = {"extent": extent(side)}
+    s.cmd("BeginRendering", pRenderingInfo={"renderArea": area, "layerCount": 1, "pColorAttachments": colors})
+
+
+def target(s, name="target", format="R8G8B8A8_UNORM"):
+    image = s.image(name, format=format)
+    s.transition(image, "UNDEFINED", "GENERAL")
+    return image
+
+
+def draw(s, count=3):
+    s.cmd("Draw", vertexCount=count, instanceCount=1, firstVertex=0, firstInstance=0)
+
+
+def finish(s):
+    s.cmd("EndRendering")
+    s.submit()
+    return imported(s.text)
+
+
+@pytest.mark.parametrize(("sides", "expected"), [((16, 16), 1), ((8, 16), 1), ((8, 8), 4), ((8,), 0)])
+def test_passes_over_parts_of_an_attachment_may_not_meet(s, sides, expected):
+    image = target(s)
+    for side in sides:
+        rendering(s, image, side=side)
+        s.cmd("EndRendering")
+    s.submit()
+    assert status(s) == expected
+
+
+def test_a_draw_blends_beside_an_integer_target(s, checker):
+    rendering(s, target(s), target(s, "ids", "R16G16B16A16_UINT"))
+    s.cmd("SetColorBlendEnableEXT", firstAttachment=0, pColorBlendEnables=[True])
+    s.cmd("SetColorBlendEnableEXT", firstAttachment=1, pColorBlendEnables=[False])
+    draw(s)
+    path = finish(s)
+    assert status(path) == 0 and path.steps[-3].blend and checker.validate(path, 1).messages == ()
+
+
+@pytest.mark.parametrize(("store", "expected"), [("STORE", 0), ("NONE", 4)])
+def test_a_draw_that_writes_no_colour_is_in_doubt_only_without_a_store(s, store, expected):
+    rendering(s, target(s), store=store)
+    s.cmd("SetColorWriteMaskEXT", firstAttachment=0, pColorWriteMasks=["0x0"])
+    draw(s)
+    assert status(finish(s)) == expected
+
+
+def test_a_barrier_in_dynamic_rendering_puts_its_pass_in_doubt(s):
+    s.call(
+        "CreateDevice",
+        physicalDevice=2,
+        pCreateInfo={"ppEnabledExtensionNames": ["VK_KHR_dynamic_rendering_local_read"]},
+    )
+    rendering(s, target(s))
+    draw(s)
+    s.barrier()
+    assert [step.op for step in finish(s).steps if step.assumed] == [
+        "begin_rendering",
+        "draw",
+        "end_rendering",
+    ]
+
+
+def vertex_buffers(s, *strides):
+    buffers = [s.buffer(f"vertices{n}") for n in range(len(strides))]
+    s.cmd(
+        "SetVertexInputEXT",
+        pVertexBindingDescriptions=[
+            {"binding": n, "stride": stride, "inputRate": "VERTEX"} for n, stride in enumerate(strides)
+        ],
+        pVertexAttributeDescriptions=[{"binding": n} for n in range(len(strides))],
+    )
+    s.cmd("BindVertexBuffers", firstBinding=0, pBuffers=buffers, pOffsets=[0] * len(buffers))
+    return buffers
+
+
+@pytest.mark.parametrize(("offset", "count", "expected"), [(92, 3, 1), (96, 3, 0), (96, 0, 4)])
+def test_a_draw_reads_all_its_vertices_and_an_empty_one_may_next_time(s, checker, offset, count, expected):
+    image, (_, longer) = target(s), vertex_buffers(s, 12, 32)
+    s.cmd("UpdateBuffer", dstBuffer=longer, dstOffset=offset, dataSize=4)
+    rendering(s, image)
+    draw(s, count)
+    path = finish(s)
+    assert status(path) == expected
+    assert all(message.hazard for message in checker.validate(path, 1).messages)
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1024, 1), (512, 4)])
+def test_indices_may_choose_any_vertex(s, size, expected):
+    image, (vertices,) = target(s), vertex_buffers(s, 16)
+    s.cmd("UpdateBuffer", dstBuffer=vertices, dstOffset=0, dataSize=size)
+    rendering(s, image)
+    s.cmd("BindIndexBuffer", buffer=s.buffer("indices", 6), offset=0, indexType="VK_INDEX_TYPE_UINT16")
+    s.cmd("DrawIndexed", indexCount=3, instanceCount=1, firstIndex=0, firstInstance=0)
+    assert status(finish(s)) == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"), [({"drawCount": 1}, 0), ({"drawCount": 2}, 4), ({"countBuffer": 1}, 4)]
+)
+def test_further_indirect_arguments_are_unseen(s, more, expected):
+    rendering(s, target(s))
+    s.cmd(
+        "DrawIndirectCount" if "countBuffer" in more else "DrawIndirect",
+        buffer=s.buffer("a"),
+        offset=0,
+        **more,
+    )
+    assert status(finish(s)) == expected
+
+
+WRITES = "layout(binding = 0) buffer B { uint v; } b; void main() { b.v = 1u; }"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    made = tmp_path_factory.mktemp("shaders")
+    compiled(WRITES, "comp", made / "writes.bin")
+    return made
+
+
+def dispatched(s, folder, change):
+    """A fill of `a`, and a dispatch that writes it unless `change` binds something else."""
+    s.fill(a := s.buffer("a"))
+    s.write(descriptors := s.compute("STORAGE_BUFFER", code="writes.bin"), a)
+    change(descriptors)
+    s.cmd("Dispatch")
+    s.submit()
+    (folder / "calls.json").write_text(s.text)
+    return imported(folder / "calls.json")
+
+
+def test_descriptors_that_may_have_been_replaced_give_no_certain_fault(folder):
+    def by_template(s, descriptors, binding):
+        entry = {"dstBinding": binding, "dstArrayElement": 0, "descriptorCount": 1}
+        template = s.new("DescriptorUpdateTemplate", pDescriptorUpdateEntries=[entry])
+        s.call(
+            "UpdateDescriptorSetWithTemplate",
+            descriptorSet=descriptors,
+            descriptorUpdateTemplate=template,
+            pData={},
+        )
+
+    point = {"pipelineBindPoint": "VK_PIPELINE_BIND_POINT_COMPUTE"}
+    for change, expected in (
+        (lambda s, descriptors: by_template(s, descriptors, 1), 1),
+        (lambda s, descriptors: by_template(s, descriptors, 0), 4),
+        (lambda s, _: s.cmd("SetDescriptorBufferOffsetsEXT", **point), 4),
+        (lambda s, _: s.cmd("BindPipeline", pipeline=999, **point), 4),
+        (lambda s, _: s.cmd("BeginConditionalRenderingEXT"), 4),
+        (lambda s, descriptors: s.write(descriptors, 999), 4),
+        (lambda s, descriptors: s.write(descriptors, 0), 0),
+    ):
+        s = Script()
+        assert status(dispatched(s, folder, lambda d, s=s, change=change: change(s, d))) == expected
+
+
+def test_a_shader_object_has_the_accesses_of_its_spirv(s, folder):
+    def bind(_):
+        compute = "VK_SHADER_STAGE_COMPUTE_BIT"
+        info = {"stage": compute, "pCode": list((folder / "writes.bin").read_bytes()), "pName": "main"}
+        s.call("CreateShadersEXT", pCreateInfos=[info], pShaders=[900])
+        s.cmd("BindShadersEXT", pStages=[compute], pShaders=[900])
+
+    path = dispatched(s, folder, bind)
+    assert faults(path) == {("WAW", "a")} and not path.has_gaps
+
+
+def test_an_inline_module_is_found_under_the_name_that_the_extractor_gives_it(tmp_path):
+    compiled(WRITES, "frag", tmp_path / "sh7_16")
+    inline = {"sType": "VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO", "pCode": "[Binary data]"}
+    info = {"pStages": [{"stage": "VK_SHADER_STAGE_FRAGMENT_BIT", "module": 0, "pNext": inline}]}
+    pipelines = Pipelines(Descriptors(), tmp_path, extracted=True)
+    pipelines.handlers["vkCreateGraphicsPipelines"](
+        Record("", {"pPipelines": [7], "pCreateInfos": [info]}, 1)
+    )
+    assert pipelines.pipelines[7].shaders[0].reflection.descriptors[0].writes
+
+
+@pytest.mark.parametrize(("waited_at", "expected"), [("CLEAR", 0), ("FRAGMENT_SHADER", 1)])
+def test_an_image_that_keeps_its_contents_must_still_wait_for_its_acquire(s, waited_at, expected):
+    images = s.swapchain()
+    for old, its_stage in (("UNDEFINED", "CLEAR"), ("PRESENT_SRC_KHR", waited_at)):
+        s.acquire(0, acquired := s.new("Semaphore"))
+        s.transition(images[0], old, "TRANSFER_DST_OPTIMAL", masks("CLEAR", "", "CLEAR", "TRANSFER_WRITE"))
+        if old == "UNDEFINED":
+            s.clear(images[0])
+        s.transition(images[0], "TRANSFER_DST_OPTIMAL", "PRESENT_SRC_KHR")
+        s.submit(wait=[acquired], signal=[rendered := s.new("Semaphore")])
+        (batch,) = s.records[-1]["function"]["args"]["pSubmits"]
+        batch["pWaitSemaphoreInfos"][0]["stageMask"] = stage(its_stage)
+        s.present(0, rendered)
+    assert status(s) == expected
+
+
+@pytest.mark.parametrize(("waits", "expected"), [(True, 0), (False, 1)])
+def test_a_present_fence_shows_that_the_frame_is_done(s, waits, expected):
+    images, a, fence = s.swapchain(), s.buffer("a"), s.new("Fence")
+    s.acquire(0, acquired := s.new("Semaphore"))
+    s.transition(images[0], "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.clear(images[0])
+    s.transition(images[0], "TRANSFER_DST_OPTIMAL", "PRESENT_SRC_KHR")
+    s.fill(a)
+    s.submit(wait=[acquired], signal=[rendered := s.new("Semaphore")])
+    s.present(0, rendered)
+    fences = {"sType": "VK_STRUCTURE_TYPE_SWAPCHAIN_PRESENT_FENCE_INFO_EXT", "pFences": [fence]}
+    s.records[-1]["function"]["args"]["pPresentInfo"]["pNext"] = fences
+    if waits:
+        s.call("WaitForFences", pFences=[fence], waitAll=True, timeout=WHOLE)
+    s.fill(a)
+    s.submit()
+    assert status(s) == expected
+
+
+@pytest.mark.parametrize(("captured_with", "expected"), [("1.0.5", 0), ("0.9.18-unknown", 0), ("1.0.12", 4)])
+def test_an_older_converter_may_have_dropped_calls(s, captured_with, expected):
+    data = json.dumps({"tool": "capture", "gfxrecon-version": captured_with})
+    s.records.insert(1, {"index": 0, "annotation": {"type": "kJson", "label": "operation", "data": data}})
+    path = around(s, s.barrier)
+    assert (status(path), keeps_its_barriers(path)) == (expected, expected == 4)
+    assert tells(path, "1.0.5, and the capture of 1.0.12") == (expected == 4)
+
+
+def test_no_stand_in_format_is_one_that_amd_lacks():
+    names = {
+        name.removeprefix("VK_FORMAT_") for name in get_vulkan_object().formats
+    } - Format.__members__.keys()
+    assert Format.D24_UNORM_S8_UINT not in {formats.stand_in(name, False) for name in names}
