@@ -25,7 +25,7 @@ def examples(page):
         if language == "toml" and re.search(r"^format = 1$", text, re.MULTILINE):
             yield "path", None, text
         for line in re.findall(r"^\$ barrierlab (.*)", text, re.MULTILINE) if language == "console" else ():
-            yield "command", int("exits 1" in line), line
+            yield "command", int(line.partition("# exits ")[2] or 0), line
 
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(examples(page))])
