@@ -15,7 +15,7 @@ from barrierlab.errors import BadInput, LabError
 from barrierlab.files import read_text, write_atomically
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab, Unapplied
-from barrierlab.gui.labels import message_box
+from barrierlab.gui.path_file import UNKNOWN, digest_of
 from barrierlab.path import limits, reader, writer
 from barrierlab.path.model import Path
 
@@ -36,7 +36,11 @@ def _lock(copy: pathlib.Path) -> QLockFile:
 
 
 class Autosave(QObject):
-    """A copy is a path file whose first line is a comment: where the work came from, and unapplied text."""
+    """A copy is a path file whose first line is a comment: where the work came from, and unapplied text.
+
+    It holds the digest of the file that the edits started from, so that a save after a recovery
+    notices every outside change that a save before it would have.
+    """
 
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
@@ -71,6 +75,7 @@ class Autosave(QObject):
         document, typed = self._lab.document, self._lab.unapplied()
         origin = {
             "file": document.file,
+            "digest": document.digest,
             "preset": document.preset,
             "folder": document.path.folder,
             "typed": typed if typed and len(typed.text) <= limits.FILE_BYTES else None,
@@ -83,7 +88,8 @@ class Autosave(QObject):
     def write_now(self) -> bool:
         """Whether the work is safe, in its file or in the copy."""
         try:
-            if self._unsaved:
+            self._lab.flush_typing()
+            if self._unsaved or self._lab.document.file_is_gone:
                 self._era += 1
                 self._prepared_write()()
         except LabError as error:
@@ -146,22 +152,30 @@ class Autosave(QObject):
         origin = json.loads(head.removeprefix("#"))
         file, folder = (origin[key] and pathlib.Path(origin[key]) for key in ("file", "folder"))
         question = f"barrierlab ended with unsaved changes to {file or origin['preset'] or 'a new path'}."
-        if file and file.exists() and file.stat().st_mtime > copy.stat().st_mtime:
-            question += " That file has changed since, so they would open as a new path."
-            file = None
-        box = message_box(self._lab.window, "Unsaved work", question, QMessageBox.Icon.Question)
-        recover = box.addButton("&Recover", _Role.AcceptRole)
-        discard = box.addButton("&Discard", _Role.DestructiveRole)
-        box.addButton("Ask &Next Time", _Role.RejectRole)
-        box.setDefaultButton(recover)
-        box.exec()
-        box.deleteLater()
-        recovered = box.clickedButton() is recover and self._lab.open(
-            reader.parse(text, str(copy)).but(folder=folder), file, origin["preset"], unsaved=True
+        digest = origin.get("digest", UNKNOWN)  # older copies have none
+        if digest != UNKNOWN and digest_of(file) not in (None, digest):
+            question += " Another program has changed that file since you opened it."
+        answer = self._lab.ask(
+            "Unsaved work",
+            question,
+            "recover",
+            recover=("&Recover", _Role.AcceptRole),
+            discard=("&Discard", _Role.DestructiveRole),
+            later=("Ask &Next Time", _Role.RejectRole),
         )
-        if recovered and origin.get("typed"):
+        if answer == "discard":
+            copy.unlink()
+        if answer != "recover":
+            return False
+        path = reader.parse(text, str(copy)).but(folder=folder)
+        if not self._lab.may_discard():
+            return False
+        self._lab.document.replace(path, file, origin["preset"], unsaved=True, digest=digest)
+        if file:
+            self._lab.remember(file)
+        if origin.get("typed"):
             self._lab.reveal("text")
             self._lab.unapplied_recovered.emit(Unapplied(*origin["typed"]))
-        if box.clickedButton() is discard or (recovered and self.write_now()):
+        if self.write_now():
             copy.unlink()
-        return recovered
+        return True

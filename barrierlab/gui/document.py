@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.errors import BadInput
+from barrierlab.gui.path_file import digest_of
 from barrierlab.path import limits, writer
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import Path
@@ -32,13 +33,15 @@ class Document(QObject):
         super().__init__()
         self.path = self.opened = Path()
         self.revision = 0
+        self.last_change = ""  # what made `path` what it is, for labels
         self.file: pathlib.Path | None = None
         self.preset: str | None = None
+        self.last_saved: Path | None = None  # by this window, since the path was opened
+        self.digest: str | None = None  # of the file as this window last read or wrote it
         self._stored: Path | None = self.path
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
         self._merge: object = None
-        self._written: int | None = None
         self._last_seen: dict[int, tuple[Section, int]] = {}
 
     @property
@@ -52,7 +55,12 @@ class Document(QObject):
     @property
     def changed_on_disk(self) -> bool:
         """Whether another program has written the file since it was opened or saved."""
-        return _last_written(self.file) not in (None, self._written)
+        return digest_of(self.file) not in (None, self.digest)
+
+    @property
+    def file_is_gone(self) -> bool:
+        """The file was deleted or moved, so the window may hold the only copy."""
+        return self.file is not None and digest_of(self.file) is None
 
     @property
     def undo_text(self) -> str | None:
@@ -77,14 +85,22 @@ class Document(QObject):
         return getattr(self.path, found[0])[found[1]] if found else None
 
     def replace(
-        self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False
+        self,
+        path: Path,
+        file: pathlib.Path | None = None,
+        preset: str | None = None,
+        unsaved: bool = False,
+        digest: str | None = None,
     ) -> None:
-        """Starts over with another path. `unsaved` is for one that no file holds, such as an import."""
+        """Starts over with another path. `unsaved` is for one that no file holds, such as an import.
+
+        `digest` is that of the file when the path was read from it.
+        """
         self.path = self.opened = path
-        self.file, self.preset, self._written = file, preset, _last_written(file)
+        self.file, self.preset, self.digest, self.last_saved = file, preset, digest, None
         self._stored = None if unsaved else path
         self._undo, self._redo, self._merge = [], [], None
-        self._last_seen = {}
+        self._last_seen, self.last_change = {}, ""
         self.revision += 1
         self.replaced.emit()
         self.changed.emit()
@@ -100,37 +116,36 @@ class Document(QObject):
         if merge is None or merge != self._merge:
             self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]
         self._redo = []
-        self._become(path, merge)
+        self._become(text, path, merge)
 
     def undo(self) -> None:
-        self._travel(self._undo, self._redo)
+        self._travel("Undo", self._undo, self._redo)
 
     def redo(self) -> None:
-        self._travel(self._redo, self._undo)
+        self._travel("Redo", self._redo, self._undo)
 
     def save(self, file: pathlib.Path) -> None:
-        writer.save(self.path, file)
-        self.file, self._stored, self._merge = file.resolve(), self.path, None
-        self._written = _last_written(file)
+        """GLSL that goes along to another folder joins the path, so later saves do not need its old files."""
+        folder = file.resolve().parent
+        whole = self.path if self.path.folder == folder else writer.self_contained(self.path)
+        path = self.path if whole.shaders == self.path.shaders else whole.but(folder=folder)
+        writer.save(path, file)
+        self.file, self.digest = file.resolve(), digest_of(file)
+        self.apply("Take the GLSL along", path)
+        self._stored = self.last_saved = self.path
+        self._merge = None
         self.saved.emit()
 
-    def _travel(self, source: list[_Change], target: list[_Change]) -> None:
+    def _travel(self, verb: str, source: list[_Change], target: list[_Change]) -> None:
         if source:
             change = source.pop()
             target.append(_Change(change.text, self.path))
-            self._become(change.path, None)
+            self._become(f"{verb} {change.text}", change.path, None)
 
-    def _become(self, path: Path, merge: object) -> None:
-        self.path, self._merge = path, merge
+    def _become(self, text: str, path: Path, merge: object) -> None:
+        self.path, self._merge, self.last_change = path, merge, text
         self.revision += 1
         self.changed.emit()
-
-
-def _last_written(file: pathlib.Path | None) -> int | None:
-    try:
-        return file.stat().st_mtime_ns if file else None
-    except OSError:
-        return None
 
 
 def _require_well_formed(old: Path, new: Path) -> None:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -81,6 +82,8 @@ class Jobs(QObject):
         self.running: list[Job] = []
         self.closed = False
         self._threads: list[threading.Thread] = []
+        self._holds = 0
+        self._held: list[Callable[[], object]] = []
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -95,6 +98,9 @@ class Jobs(QObject):
         job.progressed.connect(self.changed)
 
         def finish(outcome: Callable[[], object]) -> None:
+            if self._holds:
+                self._held.append(partial(finish, outcome))
+                return
             self.running.remove(job)
             try:
                 if not job.cancelled:
@@ -109,6 +115,18 @@ class Jobs(QObject):
         self.spawn(title, lambda: self.post(partial(finish, outcome_of(partial(work, job), done, on_error))))
         self.changed.emit()
         return job
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Jobs that end meanwhile report afterwards, so that none changes what a question is about."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            waiting, self._held = self._held, []
+            for finish in waiting:
+                self.post(finish)
 
     def is_running(self, title: str) -> bool:
         return any(job.title == title and not job.cancelled for job in self.running)

@@ -6,22 +6,24 @@ from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QDockWidget, QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QDockWidget, QFileDialog, QMessageBox, QWidget
 
 from barrierlab.errors import BadInput, LabError
+from barrierlab.gui import path_file
 from barrierlab.gui.controls import Controls
 from barrierlab.gui.document import Document
-from barrierlab.gui.jobs import Jobs
+from barrierlab.gui.jobs import Job, Jobs
 from barrierlab.gui.labels import message_box
 from barrierlab.gui.results import Results
 from barrierlab.gui.selection import Selection
 from barrierlab.gui.theme import Theme
-from barrierlab.path import presets, reader
+from barrierlab.path import presets
 from barrierlab.path.model import Path
 
 _RECENT_FILES = 10
 _QUICK_BYTES = 100_000  # a smaller file is read within a few display frames
-_Button = QMessageBox.StandardButton
+_Role = QMessageBox.ButtonRole
+_SAVE, _CANCEL = ("&Save", _Role.AcceptRole), ("Cancel", _Role.RejectRole)
 
 
 class Drafter(Protocol):
@@ -49,13 +51,14 @@ class Lab(QObject):
     reveal_requested = Signal(str, bool)
     import_requested = Signal(object)  # a pathlib.Path that is not a path file
     measurements_requested = Signal(object)  # a pathlib.Path of saved results
+    comparison_requested = Signal(str)  # a preset to set the open path against
     unapplied_changed = Signal()
     unapplied_recovered = Signal(object)
 
     def __init__(self, window: QWidget, home: pathlib.Path) -> None:
         """`home` holds the settings and the unsaved work."""
         super().__init__(window)
-        self.window = window  # the parent for dialogs
+        self.window = window
         self.home = home
         self.settings = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(str(self.settings.value("theme")))
@@ -67,8 +70,10 @@ class Lab(QObject):
         self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
         self.drafters: list[Drafter] = []
         self.unapplied: Callable[[], Unapplied | None] = lambda: None  # the Text panel supplies it
+        self._loading: Job | None = None
         self.jobs.failed.connect(self.fail)
         self.document.replaced.connect(lambda: self.controls.set_view(None))
+        self.document.replaced.connect(self._stop_loading)
 
     @property
     def path(self) -> Path:
@@ -93,25 +98,57 @@ class Lab(QObject):
     def notify(self, text: str) -> None:
         self.noticed.emit(text, False)
 
+    @property
+    def front_window(self) -> QWidget:
+        """The parent for a dialog. With any other, closing it would bury the window that opened it."""
+        front = QApplication.activeModalWidget() or QApplication.activeWindow()
+        owner: QObject | None = front
+        while owner is not None and owner is not self.window:
+            owner = owner.parent()
+        return front if front and owner and front.isVisible() else self.window
+
     def fail(self, title: str, text: str) -> None:
         """An error dialog. It returns at once."""
-        box = message_box(self.window, title, text)
+        box = message_box(self.front_window, title, text)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
+
+    def ask(self, title: str, question: str, default: str, **answers: tuple[str, _Role]) -> str | None:
+        """Waits for one of the answers, each a button's text and role, and returns its keyword."""
+        box = message_box(self.front_window, title, question, QMessageBox.Icon.Question)
+        buttons = {name: box.addButton(*answer) for name, answer in answers.items()}
+        box.setDefaultButton(buttons[default])
+        self._wait_for(box)
+        return next((name for name, button in buttons.items() if button is box.clickedButton()), None)
+
+    def _wait_for(self, dialog: QDialog) -> bool:
+        with self.jobs.held():
+            accepted = dialog.exec()
+        dialog.deleteLater()
+        return bool(accepted)
 
     def reveal(self, panel: str, focus: bool = False) -> None:
         self.reveal_requested.emit(panel, focus)
 
-    def open(
-        self, path: Path, file: pathlib.Path | None = None, preset: str | None = None, unsaved: bool = False
-    ) -> bool:
+    def open(self, path: Path, preset: str | None = None, unsaved: bool = False) -> bool:
         """Asks about unsaved work first. False if the user kept what was open."""
         if not self.may_discard():
             return False
-        self.document.replace(path, file, preset, unsaved)
-        if file:
-            self.remember(file)
+        self.document.replace(path, preset=preset, unsaved=unsaved)
         return True
+
+    def open_loaded(self, loaded: path_file.Loaded) -> None:
+        """The file is read again if it has changed since, as when the answer to the question saved to it."""
+        if not self.may_discard():
+            return
+        try:
+            if path_file.digest_of(loaded.file) not in (None, loaded.digest):
+                loaded = path_file.load(loaded.file)
+        except LabError as error:
+            self.fail(f"Open {loaded.file.name}", str(error))
+            return
+        self.document.replace(loaded.path, loaded.file, digest=loaded.digest)
+        self.remember(loaded.file)
 
     def open_preset(self, name: str) -> bool:
         return self.open(presets.by_name()[name].path, preset=name)
@@ -122,28 +159,35 @@ class Lab(QObject):
             self.import_requested.emit(file)
             return
         title = f"Open {file.name}"
+        self._stop_loading()
         try:
             if file.is_file() and file.stat().st_size > _QUICK_BYTES:
-                self.jobs.start(title, lambda _: reader.load(file), lambda p: self.open(p, file.resolve()))
+                self._loading = self.jobs.start(title, lambda _: path_file.load(file), self.open_loaded)
             else:
-                self.open(reader.load(file), file.resolve())
+                self.open_loaded(path_file.load(file))
         except LabError as error:
             self.fail(title, str(error))
 
+    def _stop_loading(self) -> None:
+        """A slow file must not take the place of what the user opened after it."""
+        if self._loading:
+            self._loading.cancel()
+
     def may_discard(self) -> bool:
-        if self._flush() is None and not self.document.dirty:
+        name = self.document.name
+        if self.flush_typing() is not None or self.document.dirty:
+            question = f"Save your changes to {name}?"
+        elif self.document.file_is_gone:
+            question = f"{name} is no longer on disk. Save it again?"
+        else:
             return True
-        question = f"Save your changes to {self.document.name}?"
-        box = message_box(self.window, "Unsaved work", question, QMessageBox.Icon.Question)
-        box.setStandardButtons(_Button.Save | _Button.Discard | _Button.Cancel)
-        box.button(_Button.Discard).setText("&Discard")
-        answer = box.exec()
-        box.deleteLater()
-        return self.save() if answer == _Button.Save else answer == _Button.Discard
+        discard = ("&Discard", _Role.DestructiveRole)
+        answer = self.ask("Unsaved work", question, "save", save=_SAVE, discard=discard, cancel=_CANCEL)
+        return self.save() if answer == "save" else answer == "discard"
 
     def apply_typing(self) -> None:
         """Raises `BadInput`, and shows the panel, if typed text is left that the path does not hold."""
-        holder: Drafter | QObject | None = self._flush()
+        holder: Drafter | QObject | None = self.flush_typing()
         if holder is None:
             return
         while holder is not None and not isinstance(holder, QDockWidget):
@@ -156,20 +200,7 @@ class Lab(QObject):
         )
 
     def save(self) -> bool:
-        if self.document.file is None:
-            return self.save_as()
-        return (not self.document.changed_on_disk or self._may_overwrite()) and self.save_to(
-            self.document.file
-        )
-
-    def _may_overwrite(self) -> bool:
-        question = f"Another program has changed {self.document.name} since it was opened. Save over that?"
-        box = message_box(self.window, "Changed on disk", question)
-        box.setStandardButtons(_Button.Save | _Button.Cancel)
-        box.setDefaultButton(_Button.Cancel)
-        answer = box.exec()
-        box.deleteLater()
-        return answer == _Button.Save
+        return self.save_as() if self.document.file is None else self.save_to(self.document.file)
 
     def save_as(self) -> bool:
         try:
@@ -182,12 +213,24 @@ class Lab(QObject):
     def save_to(self, file: pathlib.Path) -> bool:
         try:
             self.apply_typing()
+            if file.resolve() == self.document.file and self.document.changed_on_disk:
+                answer = self._ask_about_change()
+                if answer != "save":
+                    return answer == "elsewhere" and self.save_as()
             self.document.save(file)
         except LabError as error:
             return self._not_saved(error)
         self.remember(file.resolve())
         self.notify(f"Saved {file}")
         return True
+
+    def _ask_about_change(self) -> str | None:
+        has = "may have" if self.document.digest == path_file.UNKNOWN else "has"
+        question = f"Another program {has} changed {self.document.name} since it was opened. Save over that?"
+        elsewhere = ("Save &As…", _Role.ActionRole)
+        return self.ask(
+            "Changed on disk", question, "cancel", save=_SAVE, elsewhere=elsewhere, cancel=_CANCEL
+        )
 
     def _not_saved(self, error: LabError) -> bool:
         self.fail("Not saved", f"{error}\n\nYour work is still open.")
@@ -196,14 +239,24 @@ class Lab(QObject):
     def ask_save_file(self, title: str, name: str) -> pathlib.Path | None:
         """`name` is the suggestion. Its suffix is added to a name that is typed without one."""
         suffix = pathlib.Path(name).suffix
-        dialog = QFileDialog(self.window, title, self._folder(), f"*{suffix};;All files (*)")
+        dialog = QFileDialog(self.front_window, title, self._folder(), f"*{suffix};;All files (*)")
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(suffix)
         dialog.selectFile(name)
-        return self._chosen(dialog)
+        file = self._chosen(dialog)
+        if file is None or file.suffix:
+            return file
+        file = file.with_suffix(suffix)  # the dialog has asked only about the name as typed
+        if not file.exists():
+            return file
+        question, replace = f"{file.name} already exists. Replace it?", ("&Replace", _Role.AcceptRole)
+        return (
+            file
+            if self.ask(title, question, "cancel", replace=replace, cancel=_CANCEL) == "replace"
+            else None
+        )
 
     def ask_open_file(self, title: str, filters: str) -> pathlib.Path | None:
-        dialog = QFileDialog(self.window, title, self._folder(), filters)
+        dialog = QFileDialog(self.front_window, title, self._folder(), filters)
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
         return self._chosen(dialog)
 
@@ -216,7 +269,7 @@ class Lab(QObject):
             "recent", list(dict.fromkeys([str(file), *self.recent_files()]))[:_RECENT_FILES]
         )
 
-    def _flush(self) -> Drafter | None:
+    def flush_typing(self) -> Drafter | None:
         """Returns an editor with typed text that could not be applied."""
         for drafter in self.drafters:
             drafter.flush()
@@ -227,8 +280,7 @@ class Lab(QObject):
         return str(file.parent if file else self.settings.value("folder", str(pathlib.Path.cwd())))
 
     def _chosen(self, dialog: QFileDialog) -> pathlib.Path | None:
-        file = pathlib.Path(dialog.selectedFiles()[0]) if dialog.exec() else None
-        dialog.deleteLater()
+        file = pathlib.Path(dialog.selectedFiles()[0]) if self._wait_for(dialog) else None
         if file:
             self.settings.setValue("folder", str(file.parent))
         return file

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from tests.support import preset
 
@@ -67,6 +67,24 @@ def answer_next_question(button_text, asked=None):
         next(button for button in box.buttons() if button.text().replace("&", "") == button_text).click()
 
     QTimer.singleShot(0, answer)
+
+
+def choose_next_file(file, then=lambda: None):
+    """Types a name into the next file dialog and confirms it."""
+
+    def choose():
+        dialog = QApplication.activeModalWidget()
+        if not isinstance(dialog, QFileDialog):
+            QTimer.singleShot(10, choose)
+            return
+        dialog.setDirectory(str(file.parent))
+        for view in dialog.findChildren(QAbstractItemView):
+            view.clearSelection()  # Qt would prefer the suggested file to the typed name
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(file.name)
+        then()
+        dialog.accept()
+
+    QTimer.singleShot(0, choose)
 
 
 def shown_error(window):

@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from barrierlab.gui.document import UNDO_DEPTH
 from barrierlab.path.presets import library
 from tests.gui.driving import LEFT, tick
+from tests.gui.file_storm import FileStorm
 
 _COMMANDS = (
     *("barrier", "duplicate", "delete", "disable", "up", "down", "section", "merge", "split"),
@@ -24,9 +25,10 @@ _MODIFIERS = (
 
 
 class Storm:
-    def __init__(self, window, seed):
+    def __init__(self, window, seed, folder):
         self.window, self.lab, self.random = window, window.lab, random.Random(seed)
         self.past, self.future = [self.lab.path], []
+        self.files = FileStorm(window, self.random, folder)
         self.changes = 0
         self._travelling = False
         self.lab.document.replaced.connect(self._replaced)
@@ -51,6 +53,7 @@ class Storm:
             self.switch: 3,
             self.resize: 2,
             self.reveal: 3,
+            self.files.act: 12,
         }
         self.random.choices(list(acts), list(acts.values()))[0]()
 

@@ -25,7 +25,7 @@ FROZEN_SECONDS = 15  # a window that waited for a stopped worker would stand sti
 FLAT_BYTES = 12 << 20
 
 
-def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtbot, monkeypatch):
+def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtbot, monkeypatch, tmp_path):
     validate = Worker.validate
 
     def signed(worker, path, frames):
@@ -33,7 +33,7 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
 
     monkeypatch.setattr(Worker, "validate", signed)
     window = make_window(device=True)
-    lab, storm, verdicts = window.lab, Storm(window, int(os.environ.get("STORM_SEED", "1"))), set()
+    lab, storm, verdicts = window.lab, Storm(window, int(os.environ.get("STORM_SEED", "1")), tmp_path), set()
 
     def check_verdict():
         if verdict := lab.results.verdict.value:

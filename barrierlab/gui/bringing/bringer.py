@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, QTimer
 from PySide6.QtGui import QDropEvent, QGuiApplication, QKeySequence
 
 from barrierlab.errors import LabError
+from barrierlab.gui import path_file
 from barrierlab.gui.bringing.banner import ImportBanner
 from barrierlab.gui.bringing.barriers import BarriersDialog
 from barrierlab.gui.bringing.dialog import ImportDialog
@@ -119,7 +120,7 @@ class Bringer(QObject):
             frames = capture.frames(_progress(job, "Finding the frames"))
             return lambda: self._ask_frames(name, capture, frames, held.pop_all())
         if content == Content.PATH and isinstance(source, pathlib.Path):
-            return partial(self._lab.open, reader.load(source), source.resolve())
+            return partial(self._lab.open_loaded, path_file.load(source))
         text = source if isinstance(source, str) else detect.text_of(source)
         place = PASTE if is_text else str(source)
         if content == Content.PATH:
@@ -155,7 +156,7 @@ class Bringer(QObject):
         """The log can give an unedited stand-in again, so the next one takes its place without asking."""
         document = self._lab.document
         stand_ins = [each for hazard in self._log[1] for each in (hazard.path, hazard.repaired)]
-        if any(document.path is each for each in stand_ins) and not any(d.draft for d in self._lab.drafters):
+        if self._lab.flush_typing() is None and any(document.path is each for each in stand_ins):
             document.replace(path, unsaved=True)
         elif not self._lab.open(path, unsaved=True):
             return False

@@ -69,7 +69,8 @@ def typed(text: str, before: Path) -> Sheet:
     kept = read.but(setup=with_ids_of(before.setup, read.setup), steps=with_ids_of(before.steps, read.steps))
     ids = {old.id: new.id for old, new in zip(read.all_steps, kept.all_steps, strict=True)}
     comments = {
-        ("step", ids[int(at[1])]) if at[:1] == ("step",) else at: words for at, words in read.comments.items()
+        ("step", ids[int(at[1])], *at[2:]) if at[:1] == ("step",) else at: words
+        for at, words in read.comments.items()
     }
     path = kept.but(comments=comments, folder=before.folder, swapchain_extent=before.swapchain_extent)
     return Sheet(path, text, _spots(path, text))
