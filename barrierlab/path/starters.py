@@ -8,6 +8,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.edits import Section, Table, insert
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
+from barrierlab.path.outputs import follow_outputs, targets
 from barrierlab.path.parts import Attachment, Entry, Ref, SemaphoreUse, Target
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -22,7 +23,6 @@ NEW: dict[Table, Declaration] = {
     "semaphores": Semaphore.model_construct(),
     "queues": Queue.model_construct(family="compute"),
 }
-_WRITTEN = {"dst", "storage_write", "storage", "color", "attachments"}
 _WORD = 0x11223344
 
 
@@ -65,7 +65,7 @@ class Place:
     def _written(self) -> Iterator[str]:
         """The latest first."""
         for step in reversed(self.before):
-            yield from (m.name for m in mentions(step) if m.ref and _WRITTEN & set(m.keys))
+            yield from (ref.name for ref in targets(step))
 
     def _fitting(self, table: Table, fits: Callable[[Any], bool], avoid: Container[str]) -> dict[str, None]:
         once = self.section == "setup"
@@ -86,13 +86,10 @@ class Place:
     def target(
         self, table: Table, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
     ) -> Ref:
-        """Something that fits and that nothing has written yet. What is declared for it is read back."""
+        """Something that fits and that nothing has written yet."""
         written = set(self._written())
         name = next((n for n in self._fitting(table, fits, avoid) if n not in written), None)
-        if name is None:
-            name = self.declare(table, table[:-1], **fields)
-            self.path = self.path.but(readback=(*self.path.readback, Ref(name=name)))
-        return Ref(name=name)
+        return Ref(name=name or self.declare(table, table[:-1], **fields))
 
     def color_target(self, avoid: Container[str] = ()) -> str:
         if self._open(ops.Acquire, ops.Present) and SWAPCHAIN not in avoid:
@@ -221,4 +218,5 @@ def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tup
     """The path with a new step before `index`, and its id. A pass gets its end, and a lone draw its pass."""
     at = Place(path, section, index)
     steps = _steps(at, op)
-    return insert(at.path, index, steps, section), next(step.id for step in steps if step.op == op)
+    added = follow_outputs(path, insert(at.path, index, steps, section))
+    return added, next(step.id for step in steps if step.op == op)

@@ -1,15 +1,26 @@
 """Whether the bytes came out right on this device, and what they are in a forced order."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QVBoxLayout
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QVBoxLayout
 
+from barrierlab.analysis.regions import part_text, region
 from barrierlab.gui.answers.section import Heading, detail_label, show_detail
 from barrierlab.gui.lab import Lab
-from barrierlab.gui.labels import PlainLabel, action_button
+from barrierlab.gui.labels import PlainLabel, action_button, tooltip
 from barrierlab.gui.panel import Panel
 from barrierlab.gui.results import Tally
 from barrierlab.gui.theme import Tone, mono_font
+from barrierlab.path.model import Path
 from barrierlab.worker.messages import Hashes
+
+_MOST_NAMED = 3
+
+
+def hashed_text(path: Path) -> str:
+    """What the hash is of, such as "of out, picture"."""
+    names = [part_text(path, region(path, ref)) for ref in path.readback[:_MOST_NAMED]]
+    more = len(path.readback) - len(names)
+    return f"of {', '.join(names)}{f' and {more} more' if more else ''}" if names else ""
 
 
 class DataSection(Panel):
@@ -24,13 +35,20 @@ class DataSection(Panel):
         self.hash.setContentsMargins(6, 0, 4, 1)
         self.hash.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.hash.addAction("Copy", self._copy)
+        self.hashed = PlainLabel(tone=Tone.MUTED, verbatim=True)
+        self.hashed.setContentsMargins(2, 0, 4, 1)
         self.detail = detail_label()
         self.forced = detail_label()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in (self.heading, self.hash, self.detail, self.forced):
-            column.addWidget(widget)
+        line = QHBoxLayout()
+        line.addWidget(self.hash)
+        line.addWidget(self.hashed, 1)
+        column.addWidget(self.heading)
+        column.addLayout(line)
+        column.addWidget(self.detail)
+        column.addWidget(self.forced)
         results = lab.results
         self.follow(results.hashes.changed, results.tally.changed, results.witness.changed)
 
@@ -49,14 +67,20 @@ class DataSection(Panel):
             self.heading.show_state("No reference", Tone.WARN)
             shown, detail = "".join(hashes.hashes[:1]), hashes.no_reference or ""
         else:
-            lucky = results.report.value and results.report.value.faults
+            lucky = results.report.value and results.report.value.faults_as_stated
             # The notes tell of races that the run could not have: its queues shared, or its frames in turn.
             tone = Tone.BAD if not tally.all_matched else Tone.WARN if lucky or hashes.notes else Tone.GOOD
             self.heading.show_state(f"Matches {tally.matched:,}/{tally.frames:,}", tone)
             wrong = (got for got, right in zip(hashes.hashes, hashes.right, strict=False) if got != right)
             shown, detail = next(wrong, hashes.hashes[0]), self._remarks(hashes, tally)
         self.hash.show_text(shown)
-        self.hash.setVisible(bool(shown) or results.hashes.pending)
+        self.hash.setMinimumWidth(self.hash.sizeHint().width())
+        self.hashed.show_text(hashed_text(self.lab.path) if shown else "")
+        self.hashed.setToolTip(
+            tooltip(f"The hash is {self.hashed.text()}. The Path panel chooses that.", True)
+        )
+        for label in (self.hash, self.hashed):
+            label.setVisible(bool(shown) or results.hashes.pending)
         show_detail(self.detail, detail, 200)
         self._show_witness()
 
@@ -66,11 +90,15 @@ class DataSection(Panel):
             remarks.append("That is the hash of a wrong frame: see Bytes.")
         elif report and report.faults:
             remarks.append("Right bytes prove nothing: this device hid the fault.")
+        elif report and report.possible_faults:
+            remarks.append("Right bytes prove nothing: a device can hide the possible fault.")
         if tally.as_opened and document.path is not document.opened:
-            same = tally.as_opened == hashes.right[0]
-            remarks.append(
-                "Same result as when opened." if same else f"Differs from {tally.as_opened}, as opened."
-            )
+            if tally.as_opened == hashes.right[0]:
+                remarks.append("Same result as when opened.")
+            elif document.path.readback == document.opened.readback:
+                remarks.append(f"Differs from {tally.as_opened}, as opened.")
+            else:
+                remarks.append("It reads back something else than when opened.")
         return " ".join([*remarks, *hashes.notes])
 
     def _show_witness(self) -> None:

@@ -13,6 +13,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model, Name
 from barrierlab.path.mentions import Keys, value_at, with_value
 from barrierlab.path.model import SWAPCHAIN, Path, Semaphore
+from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.path.reader import describe_place
 from barrierlab.path.starters import NEW, taken_names
@@ -130,11 +131,11 @@ def owner(path: Path, keys: Keys) -> tuple[Keys, Model, str]:
 
 def _put(path: Path, keys: Keys, value: Any) -> Path:
     at, _, field = owner(path, keys)
-    path = with_value(path, keys, value)
+    old, path = path, with_value(path, keys, value)
     path = with_value(path, at, _settled(path, value_at(path, at), field))
     if keys[0] == "semaphores" and field == "type":
         path = _with_values_for(path, str(keys[1]))
-    return checked(path, keys)
+    return checked(follow_outputs(old, path), keys)
 
 
 def entered(path: Path, keys: Keys, value: Any) -> Path:

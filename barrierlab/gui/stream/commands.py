@@ -5,6 +5,7 @@ from barrierlab.gui.lab import Lab
 from barrierlab.path import edits
 from barrierlab.path.edits import Section
 from barrierlab.path.model import Path
+from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.starters import add_step
 from barrierlab.path.steps import Barrier, Step
 from barrierlab.repair.insert import barrier_at, barrier_between
@@ -51,7 +52,9 @@ def insert_barrier(lab: Lab) -> None:
 def delete(lab: Lab) -> None:
     ids, steps = set(lab.selection.steps), lab.path.all_steps
     first = next(index for index, step in enumerate(steps) if step.id in ids)
-    if lab.edit(f"Delete {plural(len(ids), 'step')}", lambda path: edits.delete(path, ids)):
+    if lab.edit(
+        f"Delete {plural(len(ids), 'step')}", lambda path: follow_outputs(path, edits.delete(path, ids))
+    ):
         left = lab.path.all_steps
         lab.selection.select_steps([left[min(first, len(left) - 1)].id] if left else [])
 

@@ -1,0 +1,55 @@
+"""Keeps `readback` on what the frame produces while its steps are added, changed and deleted."""
+
+from collections.abc import Iterable
+
+from barrierlab.path.mentions import mentions
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import Ref
+from barrierlab.path.steps import Step
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+
+_WRITTEN = {"dst", "storage_write", "storage", "color", "attachments", "resolve", "depth", "stencil"}
+
+
+def targets(step: Step) -> list[Ref]:
+    """What a step names for writing."""
+    return [m.ref for m in mentions(step) if m.ref and _WRITTEN & set(m.keys)]
+
+
+def _names(steps: Iterable[Step]) -> set[str]:
+    return {ref.name for step in steps for ref in targets(step)}
+
+
+def _hashable(path: Path, name: str) -> bool:
+    """Depth and multisampled attachments are a pass's scratch space, and are often not stored."""
+    image = path.image(name)
+    return image is None or (image.samples == 1 and aspects(image.format) == Aspect.COLOR)
+
+
+def follow_outputs(old: Path, new: Path) -> Path:
+    """`new`, which is an edit of `old`, with its `readback` brought along.
+
+    A resource leaves when the edit takes away the last step that names it for writing, and the edited
+    step's new target takes its place. A target that no step wrote before joins as well. The swapchain
+    is large, so it joins only in the place of another, or if nothing else is read back.
+    """
+    old_steps, new_steps = set(map(id, old.all_steps)), set(map(id, new.all_steps))
+    before = _names(step for step in old.all_steps if id(step) not in new_steps)
+    edited = [ref for step in new.steps if id(step) not in old_steps for ref in targets(step)]
+    gained = [ref for ref in edited if ref.name not in before and _hashable(new, ref.name)]
+    lost = (before & {ref.name for ref in new.readback}) - {ref.name for ref in edited}
+    if not gained and not lost:
+        return new
+    others = _names(step for step in new.all_steps if id(step) in old_steps)
+    lost -= others | _names(new.setup)
+    readback = [ref for ref in new.readback if ref.name not in lost]
+    replaces = len(readback) < len(new.readback)
+    for ref in gained:
+        joins = not readback if ref.name == SWAPCHAIN else ref.name not in others
+        if (replaces or joins) and all(ref.name != each.name for each in readback):
+            part = {
+                field: getattr(ref, field) for field in ("offset", "size", "mip", "mips", "layer", "layers")
+            }
+            readback.append(Ref(name=ref.name, **part))
+    return new.but(readback=tuple(readback))
