@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence, QShortcut
+from PySide6.QtWidgets import QMenu, QWidget
 
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import menu_text, tooltip
@@ -28,6 +29,14 @@ def make_action(
     action.setToolTip(tooltip(f"{tip or action.iconText()}{shortcut}"))
     action.triggered.connect(lambda: act())
     return action
+
+
+def add_key(widget: QWidget, keys: str, act: Callable[[], object]) -> None:
+    """A shortcut that works while the focus is in `widget`.
+
+    PySide6 ignores a context that is given to the constructor together with a callable.
+    """
+    QShortcut(QKeySequence(keys), widget, act).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
 
 
 def add_named(menu: QMenu, lab: Lab, names: str) -> None:

@@ -1,4 +1,4 @@
-"""Compares any two paths: the open one, as it is or as it was opened, presets and files."""
+"""Compares any two paths: the open one, as it is or as it was opened or saved, presets and files."""
 
 import pathlib
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from barrierlab.path.compare import Comparison, Row, compare
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
-CURRENT, OPENED, FILE = "This path", "This path as opened", "A file…"
+CURRENT, OPENED, SAVED, FILE = "This path", "This path as opened", "This path as saved", "A file…"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _summary(comparison: Comparison) -> str:
 
 
 class ComparePanel(Panel):
-    """Until the user chooses, a path is compared with its baseline, or else with itself as opened."""
+    """Until the user chooses, a path is compared with itself as saved, its baseline or itself as opened."""
 
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
@@ -64,7 +64,7 @@ class ComparePanel(Panel):
         self.view.setFrameShape(DiffView.Shape.NoFrame)
         self.view.row_chosen.connect(self._select)
         for side, box in enumerate((self.old, self.new)):
-            box.addItems([CURRENT, OPENED, FILE])
+            box.addItems([CURRENT, OPENED, SAVED, FILE])
             box.insertSeparator(box.count())
             box.addItems(sorted(presets.by_name()))
             box.textActivated.connect(partial(self._choose, side))
@@ -74,7 +74,8 @@ class ComparePanel(Panel):
         lay_out_with_bar(self, (self.old, swap, self.new, self.only_changes, self.status), self.view)
         lab.document.replaced.connect(self._forget)
         lab.selection.changed.connect(self._show_selection)
-        self.follow(lab.document.changed, self.only_changes.toggled)
+        lab.comparison_requested.connect(lambda preset: self.show_pair(preset, CURRENT))
+        self.follow(lab.document.changed, lab.document.saved, self.only_changes.toggled)
 
     def show_pair(self, old: str, new: str) -> None:
         self._chosen = old, new
@@ -83,14 +84,16 @@ class ComparePanel(Panel):
     def add_file(self, side: int, file: pathlib.Path) -> None:
         def loaded(path: Path) -> None:
             for box in (self.old, self.new) if str(file) not in self._files else ():
-                box.insertItem(2, str(file))
+                box.insertItem(box.findText(FILE), str(file))
             self._files[str(file)] = path
             self._choose(side, str(file))
 
         self.lab.jobs.start(f"Read {file.name}", lambda _: reader.load(file), loaded)
 
     def refresh(self) -> None:
-        self._shown = self._chosen or (baseline_of(self.lab.document) or OPENED, CURRENT)
+        document = self.lab.document
+        usual = SAVED if document.last_saved else baseline_of(document) or OPENED
+        self._shown = self._chosen or (usual, CURRENT)
         for box, name in zip((self.old, self.new), self._shown, strict=True):
             box.setCurrentText(name)
         old, new = map(self._source, self._shown)
@@ -101,7 +104,13 @@ class ComparePanel(Panel):
     def _source(self, name: str) -> _Source:
         document = self.lab.document
         held = {**self._files, CURRENT: document.path, OPENED: document.opened}
-        titles = {CURRENT: f"{document.name} (now)", OPENED: f"{document.name} (as opened)"}
+        held[SAVED] = document.last_saved or document.opened
+        states = {
+            CURRENT: "now",
+            OPENED: "as opened",
+            SAVED: "as saved" if document.last_saved else "as opened",
+        }
+        titles = {key: f"{document.name} ({state})" for key, state in states.items()}
         return _Source(
             titles.get(name, name), lambda: held[name] if name in held else presets.by_name()[name].path
         )
@@ -131,5 +140,5 @@ class ComparePanel(Panel):
             self.lab.selection.select_steps(ids)
 
     def _forget(self) -> None:
-        if self._chosen and {CURRENT, OPENED} & set(self._chosen):
+        if self._chosen and {CURRENT, OPENED, SAVED} & set(self._chosen):
             self._chosen = None

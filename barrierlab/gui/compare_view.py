@@ -111,7 +111,7 @@ class _Model(QAbstractTableModel):
         if role not in (Qt.ItemDataRole.AccessibleTextRole, Qt.ItemDataRole.ToolTipRole):
             return None
         text = "".join(span.text for span in self.lines[index.row()].cells[index.column() // 2])
-        return tooltip(text) if role == Qt.ItemDataRole.ToolTipRole else text
+        return tooltip(text, verbatim=True) if role == Qt.ItemDataRole.ToolTipRole else text
 
 
 class _Delegate(QStyledItemDelegate):

@@ -20,6 +20,7 @@ from barrierlab.gui.status_bar import StatusBar
 from barrierlab.path.steps import Barrier
 
 _FIRST_SIZE = QSize(1600, 940)
+_FRAME = QSize(16, 48)  # room for the title bar and the borders, whose size is not known before they show
 
 
 class MainWindow(QMainWindow):
@@ -72,7 +73,7 @@ class MainWindow(QMainWindow):
     def _restore(self) -> None:
         geometry = self.lab.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
-            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize()))
+            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.docks.arrange()
         self.docks.restore()
         for strip in self._strips:
@@ -89,8 +90,8 @@ class MainWindow(QMainWindow):
         self._fresh = False
         if lab.selection.steps:
             return
-        if report.faults:
-            lab.selection.select_subject(report.faults[0], report.faults[0].culprit, report.faults[0].keys)
+        if fault := next(iter(report.faults or report.possible_faults), None):
+            lab.selection.select_subject(fault, fault.culprit, fault.keys)
         else:
             steps = [step for step in lab.path.steps if isinstance(step, Barrier)] or lab.path.steps
             lab.selection.select_steps(step.id for step in steps[:1])

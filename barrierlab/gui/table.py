@@ -14,6 +14,7 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QTableView
 
+from barrierlab.gui.code_spans import without_backticks
 from barrierlab.gui.labels import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -40,7 +41,7 @@ class _Model(QAbstractTableModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         text = self.cells(index.row())[index.column()]
-        return tooltip(text) if role == Qt.ItemDataRole.ToolTipRole else text
+        return tooltip(text) if role == Qt.ItemDataRole.ToolTipRole else without_backticks(text)
 
 
 def make_dense(table: QTableView) -> None:

@@ -76,7 +76,10 @@ def icon(name: str, tone: Tone = Tone.TEXT) -> QIcon:
     return made
 
 
-def kind_tone(kind: Kind) -> Tone:
+def kind_tone(kind: Kind, certain: bool = True) -> Tone:
+    """A fault that is only possible is amber."""
+    if kind.is_fault and not certain:
+        return Tone.WARN
     return Tone.BAD if kind.is_fault else Tone.WARN if kind == Kind.WASTE else Tone.MUTED
 
 

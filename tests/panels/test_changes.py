@@ -85,7 +85,7 @@ def test_every_field_of_a_step_has_a_line_or_a_grid(op):
         path = changes.entered(path, (*base, "semaphore"), "s")
     lines = lines_of(path, base)
     reached = {line.keys[0] for line in lines} | {offer.keys[0] for line in lines for offer in line.offers}
-    assert set(OPS[op].model_fields) - reached <= {"id", "op", "stage"}
+    assert set(OPS[op].model_fields) - reached <= {"id", "op", "stage", "incomplete", "poll"}
 
 
 def random_input(dice, path, line):

@@ -33,7 +33,7 @@ def test_cells_and_layouts():
         for n, lane in ((1, Stage.CLEAR), (4, Stage.COPY), (7, TRANSITION))
     ] == ["W", "RW", "T"]
     runs = history_of(analysis, chart, "swapchain").runs
-    assert [(run.column, run.layout) for run in runs[-2:]] == [
+    assert [(run.column, *run.layouts) for run in runs[-2:]] == [
         (7, "COLOR_ATTACHMENT_OPTIMAL"),
         (11, "PRESENT_SRC_KHR"),
     ]

@@ -1,11 +1,12 @@
 """A list of messages or findings: each has a heading with links, and a few wrapped lines."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QPointF, QRect, QSize, Qt
 from PySide6.QtGui import (
     QFont,
     QFontMetrics,
@@ -15,6 +16,7 @@ from PySide6.QtGui import (
     QPainter,
     QResizeEvent,
     QStandardItemModel,
+    QTextLayout,
 )
 from PySide6.QtWidgets import (
     QApplication,
@@ -26,6 +28,7 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
+from barrierlab.gui.code_spans import laid_out
 from barrierlab.gui.labels import menu_text
 from barrierlab.gui.theme import Tone, color, small_font
 
@@ -34,7 +37,6 @@ Index = QModelIndex | QPersistentModelIndex
 _PAD, _ICON, _GAP = 4, 16, 7
 _TEXT_LEFT = 2 * _PAD + _ICON
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_WRAP = Qt.TextFlag.TextWordWrap.value
 _LONGEST_BODY = 1_500
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -111,11 +113,8 @@ class _Delegate(QStyledItemDelegate):
             painter.drawText(box, _LINE, text)
             bottom = box.bottom()
         card.icon.paint(painter, QRect(area.left() + _PAD, area.top() + _PAD - 1, _ICON, _ICON))
-        painter.setFont(QApplication.font())
         painter.setPen(color(Tone.TEXT))
-        width = self._view.text_width()
-        body = QRect(area.left() + _TEXT_LEFT, bottom + 2, width, area.bottom() - bottom)
-        painter.drawText(body, _WRAP, breakable(card.body, painter.fontMetrics(), width))
+        self._view.body(index.row()).draw(painter, QPointF(area.left() + _TEXT_LEFT, bottom + 2))
         if option.state & QStyle.StateFlag.State_HasFocus:
             painter.setPen(color(Tone.ACCENT, 170))
             painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -160,10 +159,12 @@ class CardList(QListView):
         bar = self.verticalScrollBar().sizeHint().width()
         return max(40, (room or self.width()) - bar - _TEXT_LEFT - 1)
 
+    def body(self, row: int, room: int | None = None) -> QTextLayout:
+        width = self.text_width(room)
+        return laid_out(breakable(self.card(row).body, self.fontMetrics(), width), self.font(), width)
+
     def card_height(self, row: int, room: int | None = None) -> int:
-        metrics, width = self.fontMetrics(), self.text_width(room)
-        body = breakable(self.card(row).body, metrics, width)
-        text = metrics.boundingRect(QRect(0, 0, width, 0), _WRAP, body).height() if body else 0
+        text = math.ceil(self.body(row, room).boundingRect().height()) if self.card(row).body else 0
         return QFontMetrics(small_font()).height() + text + 2 * _PAD + 3
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:

@@ -10,7 +10,6 @@ from barrierlab.gui.answers.cards import Link
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, tooltip
 from barrierlab.gui.theme import Tone, icon, small_font
-from barrierlab.path.model import Path
 
 _ICON = QSize(16, 16)
 _STATE_ICONS = {
@@ -44,11 +43,6 @@ class Heading(QWidget):
         )
         self.state.show_text(text, tone)
         self.state.setToolTip(tooltip(text))
-
-
-def has_gaps(path: Path) -> bool:
-    """Whether an import left something out or guessed it, so that no answer covers the user's frame."""
-    return bool(path.left_out) or any(step.assumed for step in path.all_steps)
 
 
 def detail_label() -> PlainLabel:

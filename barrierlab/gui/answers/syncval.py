@@ -12,7 +12,7 @@ from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.gui.actions import add_choices
 from barrierlab.gui.answers.cards import Card, CardList, Link
 from barrierlab.gui.answers.dialogs import show_raw
-from barrierlab.gui.answers.section import Heading, detail_label, has_gaps, show_detail, subject_links
+from barrierlab.gui.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import action_button, tool_button
@@ -111,7 +111,7 @@ class SyncvalSection(Panel):
             state = _headline(verdict)
             if self._differences and state[1] == Tone.GOOD:
                 state = "Silent, but analysis disagrees", Tone.WARN
-            elif state[1] == Tone.GOOD and has_gaps(self.lab.path):
+            elif state[1] == Tone.GOOD and self.lab.path.has_gaps:
                 state = "Silent, on an incomplete import", Tone.WARN
         self.heading.show_state(*state)
         said_already = re.compile(f"^{re.escape(state[0])}: (.)", re.IGNORECASE)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QFormLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
 from barrierlab.gui.bringing.dialog import ImportDialog
+from barrierlab.gui.code_spans import without_backticks
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel
 from barrierlab.gui.theme import mono_font
@@ -20,7 +21,7 @@ _MOST_CHOICES = 40
 
 
 def _reading(pasted: Pasted) -> str:
-    lines = [f"Note: {note}" for note in pasted.notes]
+    lines = [f"Note: {without_backticks(note)}" for note in pasted.notes]
     for number, step in enumerate(pasted.steps[:_MOST_ENTRIES], 1):
         lines.append(f"Barrier call {number}" + " (legacy)" * (step.api == "legacy"))
         lines += ["  " + "\n    ".join(entry_lines(entry)) for entry in step.barriers[:_MOST_ENTRIES]]
@@ -66,7 +67,7 @@ class BarriersDialog(ImportDialog):
             for each in fitting:
                 box.addItem(each, each)
             box.setCurrentIndex(max(0, box.findData(name)))
-            label = PlainLabel(f"When inserted, {name} is")
+            label = PlainLabel(f"When inserted, {name} is", verbatim=True)
             label.setMinimumWidth(min(label.sizeHint().width(), 360))
             form.addRow(label, box)
         return holder

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from PySide6.QtGui import QKeySequence, QShortcut, Qt
 from PySide6.QtWidgets import QCheckBox, QStackedWidget, QWidget
 
+from barrierlab.gui.actions import add_key
 from barrierlab.gui.byte_view.hex_view import HexView
 from barrierlab.gui.byte_view.pairs import WORD, Pair
 from barrierlab.gui.byte_view.picture_view import PictureView
@@ -34,9 +34,7 @@ class ByteView(QWidget):
         self.previous = tool_button("chevron-up", "Previous difference (Shift+F3)", lambda: self._step(True))
         self.next = tool_button("chevron-down", "Next difference (F3)", lambda: self._step(False))
         for keys, button in (("Shift+F3", self.previous), ("F3", self.next)):
-            QShortcut(
-                QKeySequence(keys), self, button.click, context=Qt.ShortcutContext.WidgetWithChildrenShortcut
-            )
+            add_key(self, keys, button.click)
         self.where = PlainLabel(tone=Tone.MUTED)
         self.words, self.pictures = HexView(), PictureView()
         self.words.moved.connect(self._show_cursor)

@@ -1,6 +1,7 @@
 """The analysis laid out as a chart: a column for each step, and a lane for each stage. No Qt."""
 
 from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -8,12 +9,13 @@ from typing import NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Report, Side
-from barrierlab.analysis.regions import BufferRange
+from barrierlab.analysis.regions import BufferRange, region, spans
 from barrierlab.analysis.views import Scopes, Visit
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
+from barrierlab.path.parts import Ref
 from barrierlab.spec.names import bits, mask_text, members
 from barrierlab.spec.scopes import STAGE_SHORTHANDS, named_stages
 from barrierlab.spec.tables import Layout, Stage
@@ -30,6 +32,10 @@ def letters(sides: tuple[Side, ...]) -> str:
     if all(side.is_transition for side in sides):
         return "T"
     return "R" * any(not side.writes for side in sides) + "W" * any(side.writes for side in sides)
+
+
+def fault_sign(faults: Sequence[Finding]) -> str:
+    return "!" if any(fault.certain for fault in faults) else "?" if faults else ""
 
 
 def part_text(side: Side) -> str:
@@ -74,6 +80,13 @@ class Chart:
     at: dict[int, int]  # each step's column, by id
     hazards: dict[int, list[Finding]]  # by the column of either end
     resources: tuple[str, ...]
+    misuses: dict[int, list[Finding]]  # invalid or undefined uses of a resource, such as in a wrong layout
+
+    def faults_at(self, column: int, resource: str) -> list[Finding]:
+        """What is wrong with a step's use of a resource: as the second half of a hazard, or by itself."""
+        step = self.columns[column].step.id
+        found = (*self.hazards.get(column, ()), *self.misuses.get(column, ()))
+        return [each for each in found if (each.second, each.resource) == (step, resource)]
 
 
 def chart_of(analysis: Analysis, report: Report) -> Chart:
@@ -94,13 +107,16 @@ def chart_of(analysis: Analysis, report: Report) -> Chart:
     used.update(bit for bit in bits(named) if bit not in STAGE_SHORTHANDS and named_stages(bit))
     at = {column.step.id: n for n, column in enumerate(columns)}
     hazards: dict[int, list[Finding]] = {}
+    misuses: dict[int, list[Finding]] = {}
     for finding in report.findings:
         if finding.kind.is_hazard and finding.first in at and finding.second in at:
             for end in {finding.first, finding.second}:
                 hazards.setdefault(at[end], []).append(finding)
+        elif finding.kind.is_fault and finding.resource and finding.second in at:
+            misuses.setdefault(at[finding.second], []).append(finding)
     touched = (side.part.name for column in columns for sides in column.cells.values() for side in sides)
     lanes = tuple(lane for lane in (*members(Stage), TRANSITION, OUTSIDE) if lane in used)
-    return Chart(tuple(columns), lanes, at, hazards, tuple(dict.fromkeys(touched)))
+    return Chart(tuple(columns), lanes, at, hazards, tuple(dict.fromkeys(touched)), misuses)
 
 
 class Reach(NamedTuple):
@@ -135,10 +151,14 @@ def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach |
 
 
 class Run(NamedTuple):
-    """From `column` on, until the next run, the image is in `layout`."""
+    """From `column` on, until the next run, the image is in these layouts. Its parts may differ."""
 
     column: int
-    layout: Layout
+    layouts: tuple[Layout, ...]
+
+    @property
+    def text(self) -> str:
+        return " + ".join(layout.removesuffix("_OPTIMAL") for layout in self.layouts)
 
 
 @dataclass(frozen=True)
@@ -153,17 +173,36 @@ class History:
         return bisect_right(self.runs, column, key=lambda run: run.column) - 1
 
 
+def _layout_runs(path: Path, name: str, by_column: dict[int, list[Visit]]) -> Iterator[Run]:
+    """Only transitions change a layout. What a command assumes of it may be wrong."""
+    if (image := path.image(name)) is None:
+        return
+    cells = [(*span, image.layout) for span in spans(path, region(path, Ref(name=name)))]
+    last: tuple[Layout, ...] = ()
+    for column in sorted(by_column):
+        for visit in by_column[column]:
+            for start, end in spans(path, visit.side.part) if visit.old_layout else ():
+                pieces = (
+                    piece
+                    for lo, hi, old in cells
+                    for piece in (
+                        (lo, min(hi, start), old),
+                        (max(lo, start), min(hi, end), visit.layout or old),
+                        (max(lo, end), hi, old),
+                    )
+                )
+                cells = [(lo, hi, layout) for lo, hi, layout in pieces if lo < hi]
+        layouts = tuple(dict.fromkeys(layout for _, _, layout in cells))
+        if set(layouts) != set(last):
+            yield Run(column, last := layouts)
+
+
 def history_of(analysis: Analysis, chart: Chart, resource: str) -> History:
     visits = tuple(visit for visit in analysis.history(resource) if visit.side.step in chart.at)
     by_column: dict[int, list[Visit]] = {}
     for visit in visits:
         by_column.setdefault(chart.at[visit.side.step], []).append(visit)
-    runs: list[Run] = []
-    for column in sorted(by_column):
-        layout = next((visit.layout for visit in reversed(by_column[column]) if visit.layout), None)
-        if layout and (not runs or runs[-1].layout != layout):
-            runs.append(Run(column, layout))
-    return History(resource, visits, by_column, tuple(runs))
+    return History(resource, visits, by_column, tuple(_layout_runs(analysis.path, resource, by_column)))
 
 
 def layout_text(visit: Visit) -> str:

@@ -1,13 +1,23 @@
 """Draws the part of a chart that is in sight."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QBrush, QPainter, QPainterPath, QPen
 
 from barrierlab.analysis.findings import Finding
-from barrierlab.gui.dependencies.chart import Chart, Column, History, Lane, Reach, lane_of, letters
-from barrierlab.gui.theme import Tone, color, small_font
+from barrierlab.gui.dependencies.chart import (
+    Chart,
+    Column,
+    History,
+    Lane,
+    Reach,
+    fault_sign,
+    lane_of,
+    letters,
+)
+from barrierlab.gui.theme import Tone, color, kind_tone, small_font
 from barrierlab.path.describe import step_title
 from barrierlab.spec.tables import Stage
 
@@ -112,10 +122,12 @@ class Painting:
             _CENTER,
         )
 
-    def _chip(self, cell: QRect, text: str, tone: Tone, struck: bool = False) -> None:
-        """A write is filled and a read is hollow. `struck` adds a mark for the second half of a hazard."""
+    def _chip(self, cell: QRect, text: str, tone: Tone, faults: Sequence[Finding]) -> None:
+        """A write is filled and a read is hollow. Faults add their sign and their tone."""
         painter, filled = self.painter, text != "R"
-        text += "!" * struck
+        if faults:
+            text += fault_sign(faults)
+            tone = kind_tone(faults[0].kind, any(fault.certain for fault in faults))
         width = painter.fontMetrics().horizontalAdvance(text) + 8
         box = QRectF(cell.center().x() - width / 2 + 1, cell.top() + 1.5, width, cell.height() - 4)
         painter.setPen(color(tone))
@@ -133,14 +145,14 @@ class Painting:
                 for direction, stages in zip((-1, 1), column.stages, strict=True):
                     if isinstance(lane, Stage) and lane & stages:
                         self._arrow(QPointF(middle + 0.5, grid.y(row) + grid.height / 2 - 0.5), direction)
-        later = [
-            finding.later for finding in self.chart.hazards.get(n, ()) if finding.second == column.step.id
-        ]
-        broken = {lane_of(side) for side in later if side}
+        later = [each for each in self.chart.hazards.get(n, ()) if each.second == column.step.id]
+        misuses = self.chart.misuses.get(n, ())
         for lane, sides in column.cells.items():
-            followed = history is None or any(side.part.name == history.resource for side in sides)
-            tone = Tone.BAD if lane in broken else Tone.TEXT if followed else Tone.MUTED
-            self._chip(grid.cell(n, self.lanes[lane]), letters(sides), tone, lane in broken)
+            names = {side.part.name for side in sides}
+            faults = [each for each in later if each.later and lane_of(each.later) == lane]
+            faults += [each for each in misuses if each.resource in names]
+            tone = Tone.TEXT if history is None or history.resource in names else Tone.MUTED
+            self._chip(grid.cell(n, self.lanes[lane]), letters(sides), tone, faults)
 
     def _arrow(self, at: QPointF, direction: int) -> None:
         self.painter.setPen(Qt.PenStyle.NoPen)
@@ -185,7 +197,9 @@ class Painting:
             below = ends[1].y() < self.grid.y(1)  # above the first lane, the step numbers would hide it
             bend = self.grid.height if below else -self.grid.height
             curve.quadTo(QPointF(ends[0].x(), ends[1].y() + bend), ends[1])
-            self.painter.strokePath(curve, QPen(color(Tone.BAD), 1.5, Qt.PenStyle.DashLine))
+            self.painter.strokePath(
+                curve, QPen(color(kind_tone(finding.kind, finding.certain)), 1.5, Qt.PenStyle.DashLine)
+            )
 
     def _history(self, history: History) -> None:
         painter, grid = self.painter, self.grid
@@ -200,14 +214,9 @@ class Painting:
         painter.setClipRect(QRect(grid.titles, top, width, grid.footer * height))
         for n in self.in_sight:
             if visits := history.by_column.get(n):
-                broken = any(visit.broken for visit in visits)
                 text = letters(tuple(visit.side for visit in visits))
-                self._chip(
-                    QRect(grid.x(n), top + 1, grid.width, height),
-                    text,
-                    Tone.BAD if broken else Tone.TEXT,
-                    broken,
-                )
+                faults = self.chart.faults_at(n, history.resource)
+                self._chip(QRect(grid.x(n), top + 1, grid.width, height), text, Tone.TEXT, faults)
         for index in range(
             max(0, history.run_at(self.in_sight.start)), history.run_at(self.in_sight.stop) + 1
         ):
@@ -216,4 +225,4 @@ class Painting:
             right = min(grid.x(after[0].column) if after else width, width, grid.x(len(self.chart.columns)))
             band = QRect(left + 1, top + height + 1, right - left - 2, height - 2)
             painter.fillRect(band, color(Tone.ACCENT, 45))
-            self._text(band.adjusted(3, 0, 0, 0), run.layout.removesuffix("_OPTIMAL"), Tone.TEXT)
+            self._text(band.adjusted(3, 0, 0, 0), run.text, Tone.TEXT)

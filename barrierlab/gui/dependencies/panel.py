@@ -6,7 +6,15 @@ from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QCheckBox, QStackedWidget
 
 from barrierlab.analysis.check import Analysis
-from barrierlab.gui.dependencies.chart import Chart, chart_of, history_of, layout_text, part_text, reach_of
+from barrierlab.gui.dependencies.chart import (
+    Chart,
+    chart_of,
+    fault_sign,
+    history_of,
+    layout_text,
+    part_text,
+    reach_of,
+)
 from barrierlab.gui.dependencies.painting import Scene
 from barrierlab.gui.dependencies.view import ChartView
 from barrierlab.gui.jobs import Latest
@@ -19,17 +27,21 @@ from barrierlab.gui.widgets import Combo, lay_out_with_bar
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.names import mask_text
 
-_LEGEND = "R read, W write, T transition or transfer, ! hazard. ◂ src, ▸ dst. Select a barrier."
+_LEGEND = (
+    "R read, W write, T transition or transfer, ! fault, ? possible one. ◂ src, ▸ dst. Select a barrier."
+)
 _SCOPES = "Scopes of step {}. Hatched: execution only. Solid: access scope too."
 
 
 def _scene(
     analysis: Analysis, chart: Chart, steps: tuple[int, ...], keys: Keys, resource: str | None
 ) -> Scene:
-    """Without a chosen resource, that of the first hazard is followed, or else the first that is touched."""
+    """Without a chosen resource, that of the first fault is followed, or else the first that is touched."""
     if resource is None:
-        hazards = (finding.resource for findings in chart.hazards.values() for finding in findings)
-        resource = next(hazards, None) or next(iter(chart.resources), None)
+        faults = (
+            each for findings in (*chart.hazards.values(), *chart.misuses.values()) for each in findings
+        )
+        resource = next((fault.resource for fault in faults), None) or next(iter(chart.resources), None)
     reach = reach_of(analysis, chart, steps[-1], keys) if steps else None
     return Scene(chart, reach, history_of(analysis, chart, resource) if resource else None, frozenset(steps))
 
@@ -107,7 +119,7 @@ class DependencyPanel(Panel):
         if not chart.resources:
             self._say("No step touches a resource yet.")
         elif self.as_list.isChecked():
-            self._say("Every access in execution order. ! marks the second half of a hazard.")
+            self._say("Every access in execution order. ! marks a fault, and ? a possible one.")
         else:
             self._say(_SCOPES.format(chart.columns[scene.reach.column].number) if scene.reach else _LEGEND)
         listed = (analysis, history and history.resource)
@@ -130,7 +142,9 @@ def _visit_cells(scene: Scene, row: int) -> list[str]:
     assert scene.history is not None
     visit = scene.history.visits[row]
     side = visit.side
-    does = f"{'! ' * visit.broken}{'Writes' if side.writes else 'Reads'}: {side.role}"
+    faults = scene.chart.faults_at(scene.chart.at[side.step], side.part.name)
+    sign = fault_sign([fault for fault in faults if visit.broken or not fault.kind.is_hazard])
+    does = f"{sign} {'Writes' if side.writes else 'Reads'}: {side.role}".lstrip()
     masks = [mask_text(mask) if mask else "" for mask in (side.stage, side.access)]
     return [
         scene.chart.columns[scene.chart.at[side.step]].number,

@@ -108,8 +108,11 @@ class ChartView(QAbstractScrollArea):
             visits = history.by_column.get(column, ())
             lines = [", ".join(filter(None, [side_text(v.side), layout_text(v)])) for v in visits]
             if not lines and history.run_at(column) >= 0:
-                lines = [f"{history.resource} was last used in {history.runs[history.run_at(column)].layout}"]
-        lines += [f"{finding.kind}: {finding.text}" for finding in chart.hazards.get(column, ())]
+                lines = [
+                    f"{history.resource} is in {' + '.join(history.runs[history.run_at(column)].layouts)}"
+                ]
+        findings = (*chart.hazards.get(column, ()), *chart.misuses.get(column, ()))
+        lines += [f"{finding.title}: {finding.text}" for finding in findings]
         held = chart.columns[column]
         return "\n".join([f"{held.number}  {step_text(held.step)}", *lines[:_MOST_LINES]])
 

@@ -118,6 +118,8 @@ class Typed(Editor):
         if self.box.text() != self._shown:
             self.box.setText(self._shown)
             self.box.setCursorPosition(0)
+            if self.box.hasFocus():  # it was reached by Tab before it had its value: typing replaces that
+                self.box.selectAll()
 
     def typed(self) -> str | None:
         return None if self.box.text() == self._shown else self.box.text()
@@ -195,11 +197,12 @@ class FreeName(Typed):
     def show(self, path: Path, value: Any) -> None:
         kinds = ops.SetEvent if self.shape.names == "event" else ops.Submit
         named = (getattr(step, str(self.shape.names)) for step in path.all_steps if isinstance(step, kinds))
-        text = self.box.text()
-        self._combo.clear()
-        self._combo.addItems(list(dict.fromkeys(filter(None, named))))
-        self._combo.setCurrentIndex(self._combo.findText(text))
-        self.box.setText(text)
+        names, text = list(dict.fromkeys(filter(None, named))), self.box.text()
+        if names != [self._combo.itemText(row) for row in range(self._combo.count())]:
+            self._combo.clear()
+            self._combo.addItems(names)
+            self._combo.setCurrentIndex(self._combo.findText(text))
+            self.box.setText(text)
         super().show(path, value)
 
 

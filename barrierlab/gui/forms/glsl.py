@@ -43,7 +43,18 @@ class GlslPage(Panel):
         column.addWidget(self.name)
         column.addWidget(self._note)
         column.addWidget(self.editor, 1)
+        lab.drafters.append(self)
+        lab.document.replaced.connect(lambda: self.name.show_name(None))
+        lab.document.changed.connect(self.name.forget_refusal)
         self.follow(lab.document.changed)
+
+    @property
+    def draft(self) -> str | None:
+        return self.name.typed if self.chosen in self.lab.path.shaders else None
+
+    def flush(self) -> None:
+        if self.draft is not None:
+            self._rename()
 
     def refresh(self) -> None:
         path = self.lab.path
@@ -113,6 +124,7 @@ class GlslPage(Panel):
         self._typing.flush()
         old, new, path = str(self.chosen), self.name.box.text().strip(), self.lab.path
         if old not in path.shaders or new == old:
+            self.name.box.setText(self.name.name or "")
             return
         try:
             renamed = own_shaders.with_shader_renamed(path, old, new)
@@ -120,4 +132,5 @@ class GlslPage(Panel):
         except BadInput as error:
             self.name.refuse(str(error))
         else:
+            self.name.show_name(None)
             self._choose(list(renamed.shaders)[list(path.shaders).index(old)])

@@ -21,6 +21,8 @@ _SECTIONS = ("attachments", "subpasses")
 _BUFFER_RANGE = ("offset", "size")
 _IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
 
+_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
+
 # Shown on request, or once they have a value.
 _SELDOM: dict[type[Model], tuple[str, ...]] = {
     Step: ("label", "disabled", "assumed", "api", "by_region"),
@@ -109,6 +111,8 @@ class Layout:
         unfolded, at = self._unfolded, (*keys, name)
         if getattr(record, name) != default_of(type(record), name):
             unfolded.shown.add(at)
+        if name in _OF_IMPORTS:
+            return at in unfolded.shown
         if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
             return keys in unfolded.opened or at in unfolded.shown
         if name in self._seldom(record):

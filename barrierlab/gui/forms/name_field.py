@@ -40,6 +40,16 @@ class NameField(QWidget):
             self.box.setText(name or "")
             self.refuse("")
 
+    @property
+    def typed(self) -> str | None:
+        """A name that the path does not hold yet."""
+        return self.box.text() if self.name not in (None, self.box.text()) else None
+
+    def forget_refusal(self) -> None:
+        """After an edit, a refusal such as "still used by step 3" may be untrue."""
+        if self.typed is None:
+            self.refuse("")
+
     def refuse(self, cause: str) -> None:
         self.error.show_text(f"⚠ {cause}" if cause else "")
         self.error.setVisible(bool(cause))

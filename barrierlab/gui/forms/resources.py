@@ -3,7 +3,6 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QHeaderView,
     QLineEdit,
@@ -15,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from barrierlab.errors import BadInput
+from barrierlab.gui.actions import add_key
 from barrierlab.gui.forms import changes
 from barrierlab.gui.forms.name_field import NameField
 from barrierlab.gui.forms.step import document_form
@@ -73,18 +73,14 @@ class ResourcesPanel(Panel):
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Fixed)
         self.list.setColumnWidth(0, 140)
         self.list.currentItemChanged.connect(self._choose)
-        QShortcut(
-            QKeySequence.StandardKey.Delete,
-            self.list,
-            self._delete,
-            context=Qt.ShortcutContext.WidgetShortcut,
-        )
+        add_key(self.list, "Del", self._delete)
         self.name = NameField()
         self.name.box.editingFinished.connect(self._rename)
         self.form = document_form(lab)
         self._hint = PlainLabel("", Tone.MUTED, wrap=True)
         self._arrange()
         lab.drafters.append(self)
+        lab.document.changed.connect(self.name.forget_refusal)
         lab.document.replaced.connect(self._forget)
         self.follow(lab.document.changed, lab.selection.changed, self.search.textChanged)
 
@@ -104,8 +100,7 @@ class ResourcesPanel(Panel):
 
     @property
     def draft(self) -> str | None:
-        typed = self.name.box.text()
-        return typed if self.name.name not in (None, typed) else None
+        return self.name.typed
 
     def flush(self) -> None:
         self._rename()

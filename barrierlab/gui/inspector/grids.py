@@ -23,6 +23,7 @@ _SIDE_BY_SIDE = 0.72  # of the width at which no name is elided
 
 class Grids(QWidget):
     described = Signal(str)
+    marked = Signal()  # `marks_in_use` may be others
     pointed = Signal(QWidget, QPoint)  # a box that should be in sight
 
     def __init__(self, lab: Lab) -> None:
@@ -47,6 +48,10 @@ class Grids(QWidget):
             grid.described.connect(self.described)
             grid.cursor_moved.connect(partial(self._point, grid))
         self._arrange()
+
+    @property
+    def marks_in_use(self) -> set[Mark]:
+        return {mark for kind in self._fields for mark in self._grids[kind].marks.values()}
 
     def _point(self, grid: MaskGrid, point: QPoint) -> None:
         self.pointed.emit(grid, point)
@@ -113,12 +118,13 @@ class Grids(QWidget):
         record = value_at(self._part.owner, self._part.keys)
         # An advised access may be impossible only until the advised stage is ticked too.
         advised = {box: mark for box, mark in hints.items() if mark == Mark.REPAIRS}
-        marks = hints | impossible_pairs(self._part) | advised
+        marks = hints | impossible_pairs(self._lab.path, self._part) | advised
         for kind, fields in self._fields.items():
             own = {
                 (fields.index(field), row): mark for (field, row), mark in marks.items() if field in fields
             }
             self._grids[kind].set_values([getattr(record, field) for field in fields], own)
+        self.marked.emit()
 
     def _edit(self, kind: type, column: int, value: Any) -> None:
         part, field = self._part, self._fields[kind][column]

@@ -1,7 +1,5 @@
 """The selected step: its form, and the grids of one of its parts."""
 
-import re
-
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QFocusEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
@@ -31,9 +29,14 @@ from barrierlab.path.mentions import value_at
 from barrierlab.path.parts import Entry
 from barrierlab.spec.names import mask_text
 
-_LEGEND = "    ".join(f"{mark.sign} {mark.words}" for mark in (Mark.NEEDED, Mark.SURPLUS, Mark.REPAIRS))
-_LEGEND += "    struck out: impossible"
+_USUAL_MARKS = (Mark.NEEDED, Mark.SURPLUS, Mark.REPAIRS)
 _MOST_TABS = 40
+
+
+def _legend(in_use: set[Mark]) -> str:
+    """The marks on show, or the usual ones while there is none."""
+    shown = [mark for mark in Mark if mark in in_use and mark != Mark.IMPOSSIBLE] or list(_USUAL_MARKS)
+    return "    ".join([*(f"{mark.sign} {mark.words}" for mark in shown), "struck out: impossible"])
 
 
 class StepPanel(Panel):
@@ -44,7 +47,7 @@ class StepPanel(Panel):
         self._first_tab = 0
         self._shown: int | None = None
         self.part: Part | None = None
-        self.title = PlainLabel()
+        self.title = PlainLabel(verbatim=True)
         self.title.setFont(small_font(bold=True))
         self.tabs = QTabBar(expanding=False, drawBase=False)
         self.tabs.setAccessibleName("Parts of the step")
@@ -60,7 +63,8 @@ class StepPanel(Panel):
         self.form = StepForm(lab)
         self.grids = Grids(lab)
         self.accesses = AccessList(lab)
-        self.meaning = PlainLabel(_LEGEND, Tone.MUTED, wrap=True)
+        self.meaning = PlainLabel(wrap=True)
+        self._said = ""  # of the row under the pointer or the cursor
         self.meaning.setFont(small_font())
         self.meaning.setContentsMargins(6, 1, 4, 1)
         self.meaning.setFixedHeight(2 * self.meaning.fontMetrics().height() + 3)
@@ -73,12 +77,14 @@ class StepPanel(Panel):
         self._scroll_soon = QTimer(self, singleShot=True, interval=0)
         self._scroll_soon.timeout.connect(self._scroll)
         self.grids.described.connect(self._describe)
+        self.grids.marked.connect(lambda: self._describe(self._said))
         self.scroller.verticalScrollBar().valueChanged.connect(lambda: self.grids.update())
         self.grids.pointed.connect(self._point_at)
         for key, by in (("Ctrl+PgDown", 1), ("Ctrl+PgUp", -1)):
             QShortcut(QKeySequence(key), self, lambda by=by: self._choose_part(self.tabs.currentIndex() + by))
         self.follow(lab.results.analysis.changed, lab.selection.changed)
         lab.document.changed.connect(self._edited)
+        lab.selection.changed.connect(lambda: self._describe(""))
 
     def _lay_out(self) -> None:
         head = QHBoxLayout()
@@ -114,6 +120,7 @@ class StepPanel(Panel):
 
     def _edited(self) -> None:
         """A second click may come before the event loop does, and must act on the new masks."""
+        self._describe("")  # what was said of a row's marks is no longer known to hold
         if self.part and self.in_sight:
             self._show_part(hints=False)
 
@@ -172,7 +179,7 @@ class StepPanel(Panel):
         if part is None:
             if isinstance(step, ops.Barrier | ops.SetEvent):
                 return "This call has no entries. Add one with the button above."
-            return re.sub("`(.*?)`", r"“\1”", type(step).__doc__ or "")
+            return type(step).__doc__ or ""
         remarks = ["This step is disabled."] if step.disabled else []
         if part.owner is not step:
             remarks.append(f"These masks belong to {path.places()[part.owner.id]}. The wait repeats them.")
@@ -184,7 +191,8 @@ class StepPanel(Panel):
         return " ".join(remarks)
 
     def _describe(self, text: str) -> None:
-        self.meaning.show_text(text or _LEGEND, Tone.TEXT if text else Tone.MUTED)
+        self._said = text
+        self.meaning.show_text(text or _legend(self.grids.marks_in_use), Tone.TEXT if text else Tone.MUTED)
 
     def _point_at(self, grid: QWidget, point: QPoint) -> None:
         """Later, when the form above the grids has its height. Where not all fit, the last one wins."""

@@ -72,5 +72,6 @@ class AboutPanel(Panel):
     def _command(self, command: str) -> None:
         if command == "compare":
             self.lab.reveal("compare")
+            self.lab.comparison_requested.emit(baseline_of(self.lab.document))
         elif name := (twin_of if command == "twin" else baseline_of)(self.lab.document):
             self.lab.open_preset(name)

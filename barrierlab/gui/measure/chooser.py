@@ -4,7 +4,6 @@ import pathlib
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -20,6 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from barrierlab.errors import LabError
+from barrierlab.gui.actions import add_key
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import PlainLabel, menu_text, tool_button, tooltip
 from barrierlab.gui.theme import Tone
@@ -75,8 +75,7 @@ class Chooser(QWidget):
 
         self.sets.currentIndexChanged.connect(self._fill)
         self.list.model().rowsMoved.connect(self._customized)
-        delete = QShortcut(QKeySequence.StandardKey.Delete, self.list, self._remove)
-        delete.setContext(Qt.ShortcutContext.WidgetShortcut)
+        add_key(self.list, "Del", self._remove)
         lab.document.changed.connect(self._follow)
         lab.document.saved.connect(self._follow)
         self.sets.setCurrentIndex(_OPEN_PATH)
@@ -161,17 +160,18 @@ class Chooser(QWidget):
             self._append(*entry)
 
     def _around_open_path(self) -> list[tuple[str, Path]]:
-        """An edited path is set against itself as opened, and a preset against its baseline."""
+        """An edited path is set against itself as saved or opened, and a preset against its baseline."""
         document, name = self._lab.document, open_path_name(self._lab)
-        if document.path is not document.opened and document.opened.steps:
-            return [(f"{name.removesuffix(' (edited)')} (as opened)", document.opened), (name, document.path)]
+        for state, earlier in (("as saved", document.last_saved), ("as opened", document.opened)):
+            if earlier and earlier.steps and earlier is not document.path:
+                return [(f"{name.removesuffix(' (edited)')} ({state})", earlier), (name, document.path)]
         baseline = baseline_of(document.preset, document.path)
         return [*([(baseline.name, baseline.path)] if baseline else []), (name, document.path)]
 
     def _append(self, name: str, path: Path) -> None:
         item = QListWidgetItem(name, self.list)
         item.setData(_KEY, len(self._paths))
-        item.setToolTip(tooltip(path.title))
+        item.setToolTip(tooltip(path.title, verbatim=True))
         self._paths.append((name, path))
 
     def _remove(self) -> None:

@@ -8,6 +8,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Report
 from barrierlab.errors import LabError
 from barrierlab.gui.annotations import Annotations, annotate
+from barrierlab.gui.answers.commands import unread_glsl
 from barrierlab.gui.jobs import Latest
 from barrierlab.gui.lab import Lab
 from barrierlab.path.model import Path
@@ -17,7 +18,7 @@ _PAUSE_MS = 250  # before a large path is analyzed: painting takes several times
 
 
 def _analyzed(path: Path) -> tuple[Analysis, Report, Annotations]:
-    analysis = Analysis(path)
+    analysis = Analysis(path, unread=unread_glsl(path))
     report = analysis.report()
     return analysis, report, annotate(analysis, report)
 

@@ -28,7 +28,7 @@ def add_menu(lab: Lab) -> QMenu:
             menu.addSeparator()
         text = op.replace("_", " ").capitalize()
         action = menu.addAction(op_icon(op), text, partial(commands.add, lab, op))
-        action.setToolTip(tooltip((kind.__doc__ or "").replace("`", "")))
+        action.setToolTip(tooltip(kind.__doc__ or ""))
     return menu
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
 from barrierlab.gui.annotations import Arc
-from barrierlab.gui.theme import Tone, color
+from barrierlab.gui.theme import Tone, color, kind_tone, small_font
 
 LANES = 5
 _LANE_WIDTH = 6
@@ -52,11 +52,17 @@ def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) ->
 
 
 def draw(painter: QPainter, placed: Placed, start: float, end: float) -> None:
-    """A broken arc is dashed and crossed out, and a safe one between frames dotted."""
-    broken, x, right = placed.arc.finding is not None, placed.x, GUTTER - 2.0
+    """A broken arc is dashed and crossed out, or has a question mark if the hazard is only possible.
+
+    A safe one between frames is dotted.
+    """
+    finding, x, right = placed.arc.finding, placed.x, GUTTER - 2.0
+    broken = finding is not None
     sign = 1 if end > start else -1
     start, end, bend = start + 2 * sign, end - 2 * sign, 5
-    shade = color(Tone.BAD) if broken else color(Tone.ACCENT) if placed.chosen else color(Tone.MUTED, 150)
+    shade = color(Tone.ACCENT) if placed.chosen else color(Tone.MUTED, 150)
+    if finding:
+        shade = color(kind_tone(finding.kind, finding.certain))
     line = QPainterPath(QPointF(right, start))
     line.lineTo(x + bend, start)
     line.quadTo(x, start, x, start + bend * sign)
@@ -71,10 +77,14 @@ def draw(painter: QPainter, placed: Placed, start: float, end: float) -> None:
     painter.drawPolygon(
         [QPointF(right + 1, end), QPointF(right - 4, end - 2.6), QPointF(right - 4, end + 2.6)]
     )
-    if broken:
+    if finding:
         middle = (start + end) / 2
         painter.setBrush(color(Tone.BASE))
         painter.drawEllipse(QPointF(x, middle), 5, 5.5)
         painter.setPen(QPen(shade, 1.8))
+        if not finding.certain:
+            painter.setFont(small_font(bold=True))
+            painter.drawText(QRectF(x - 6, middle - 8, 12, 16), Qt.AlignmentFlag.AlignCenter, "?")
+            return
         for slope in (3, -3):
             painter.drawLine(QPointF(x - 3, middle - slope), QPointF(x + 3, middle + slope))

@@ -99,8 +99,8 @@ def _paint_step(painter: QPainter, space: QRect, step: Step, label: str) -> None
     _write(painter, space, step_title(step), font, color(tone))
     font = small_font()
     font.setStrikeOut(step.disabled)
-    if step.assumed:
-        _write(painter, space, "assumed", font, color(Tone.WARN))
+    if step.assumed or step.incomplete:
+        _write(painter, space, "assumed" if step.assumed else "incomplete", font, color(Tone.WARN))
     _write(painter, space, step_detail(step), font, color(Tone.MUTED))
     font.setItalic(True)
     _write(painter, space, label, font, color(Tone.MUTED))
@@ -120,14 +120,15 @@ def _paint_badge(painter: QPainter, area: QRect, look: Look) -> int:
     """Returns its left edge."""
     if not look.findings:
         return area.right()
-    kind, more = look.findings[0].kind, len(look.findings) - 1
-    text = f"{kind}{f' ← {look.earlier}' if look.earlier else ''}{f' +{more}' if more else ''}"
-    painter.setFont(small_font(bold=kind.is_fault))
+    finding, more = look.findings[0], len(look.findings) - 1
+    tone, name = kind_tone(finding.kind, finding.certain), f"{finding.kind}{'' if finding.certain else '?'}"
+    text = f"{name}{f' ← {look.earlier}' if look.earlier else ''}{f' +{more}' if more else ''}"
+    painter.setFont(small_font(bold=finding.is_fault))
     width = painter.fontMetrics().horizontalAdvance(text) + 10
     badge = QRectF(area.right() - width - 3, area.top() + 2, width, area.height() - 4)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(color(kind_tone(kind), 36))
+    painter.setBrush(color(tone, 36))
     painter.drawRoundedRect(badge, 4, 4)
-    painter.setPen(color(kind_tone(kind)))
+    painter.setPen(color(tone))
     painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, text)
     return int(badge.left())

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
-from barrierlab.gui.actions import add_named
+from barrierlab.gui.actions import add_key, add_named
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.labels import action_button, described, tool_button
 from barrierlab.gui.panel import Panel
@@ -36,13 +36,9 @@ class StreamPanel(Panel):
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
             action.triggered.connect(lambda _=False, folded=folded: self.view.state.fold_all(folded))
         self.view.addActions(self._folding)
-        QShortcut(
-            QKeySequence("Ins"), self.view, self.add.showMenu, context=Qt.ShortcutContext.WidgetShortcut
-        )
+        add_key(self.view, "Ins", self.add.showMenu)
+        add_key(self.view, "Ctrl+A", self._select_all)
         QShortcut(QKeySequence("Ctrl+F"), self, self._open_filter)
-        QShortcut(
-            QKeySequence("Ctrl+A"), self.view, self._select_all, context=Qt.ShortcutContext.WidgetShortcut
-        )
         for name in ("up", "down", "section"):
             lab.actions[name].triggered.connect(self.view.show_selection)
         self._lay_out()

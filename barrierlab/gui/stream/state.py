@@ -173,4 +173,4 @@ class StreamState(QObject):
         else:
             lines = [step_text(row.step) if row.step else row.text]
         lines += [row.step.label] if row.step and row.step.label else []
-        return "\n".join(lines + [f"{f.kind}: {f.text}" for f in self.findings(row)[:_TIP_LINES]])
+        return "\n".join(lines + [f"{f.title}: {f.text}" for f in self.findings(row)[:_TIP_LINES]])
