@@ -5,6 +5,7 @@ from collections import Counter
 from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.certainty import rests_on_guess
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.findings import Report
 from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.parts import Pair
@@ -12,6 +13,7 @@ from barrierlab.analysis.hazards.remedies import new_barrier, remedy
 from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.trials import Trials
 from barrierlab.analysis.hazards.verdicts import distinct
+from barrierlab.analysis.hazards.within_call import races_within_calls
 from barrierlab.path.model import Path
 from barrierlab.path.steps import SetEvent, Submit
 from barrierlab.repair.calls import one_call_per_place
@@ -141,7 +143,7 @@ def _gathered(before: Path, model: Model) -> Model:
 def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
-        return Repair(path, (), ())
+        return repaired(path, path, Report((*before.invalid, *races_within_calls(before))))
     valid, stopped = made_valid(path, False, rests_on_guess(path))
     model = before
     if valid is not path:  # gathered first, so that no hazard is mended by a chain from one call to the next

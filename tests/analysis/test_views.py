@@ -117,7 +117,7 @@ def test_any_edit_leaves_a_path_that_every_question_can_be_asked_of(name):
         path = wrecked(SCENARIOS[name].right, chance)
         analysis, ids = Analysis(path), [step.id for step in path.all_steps]
         edited = [follow(path, finding.advice) for finding in analysis.report().findings]
-        assert all(len(analysis.hints(*place)) == 5 for place in mask_places(path))
+        assert all(len(analysis.hints(*place)) == 8 for place in mask_places(path))
         assert all(len(analysis.layout_hints(*place)) == 2 for place in layout_places(path))
         assert all(
             analysis.why(*arc[:2], arc.resource, arc.frames_apart) for arc in analysis.arcs() if arc.safe
