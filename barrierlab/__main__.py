@@ -1,11 +1,15 @@
 """The program's entry point. It takes over Ctrl+C before anything slow is imported."""
 
+import atexit
 import os
 import signal
 import sys
+import threading
 from typing import NoReturn
 
 from barrierlab.errors import INTERRUPTED
+
+_UNWINDING_SECONDS = 2
 
 
 def _leave_at_once(*_: object) -> NoReturn:
@@ -15,11 +19,15 @@ def _leave_at_once(*_: object) -> NoReturn:
 def _unwind(*_: object) -> NoReturn:
     """Exits through `finally` blocks, so that workers end and drafts are removed.
 
-    A finalizer may swallow the exception, and an extension module's import may turn it into another. Those
-    end in the hooks. A second Ctrl+C waits for nothing.
+    Finalizers and extension modules may swallow the exception, or turn it into another. So every other way
+    out gives the same status, and the process ends after a short while in any case, or at a second Ctrl+C.
     """
     signal.signal(signal.SIGINT, _leave_at_once)
     sys.excepthook = sys.unraisablehook = _leave_at_once
+    atexit.register(_leave_at_once)
+    deadline = threading.Timer(_UNWINDING_SECONDS, _leave_at_once)
+    deadline.daemon = True
+    deadline.start()
     sys.exit(INTERRUPTED)
 
 

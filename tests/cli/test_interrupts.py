@@ -10,19 +10,19 @@ import pytest
 
 # Runs the entry point, and presses Ctrl+C as the module named first is imported.
 AT_IMPORT = """
-import os, signal, sys
+import signal, sys, threading
 module, how = sys.argv.pop(1), sys.argv.pop(1)
 class Finalized:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
 def press(event, arguments):
     if event == "import" and arguments[0] == module:
-        if how == "swallowed":
-            Finalized()
         try:
-            how == "swallowed" or signal.raise_signal(signal.SIGINT)
+            Finalized() if how == "finalizer" else signal.raise_signal(signal.SIGINT)
         except BaseException as error:
-            raise ImportError(module) if how == "wrapped" else error
+            if how != "swallowed":
+                raise ImportError(module) if how == "wrapped" else error
+            threading.Event().wait()
 sys.addaudithook(press)
 from barrierlab.__main__ import main
 main()
@@ -31,7 +31,7 @@ main()
 
 @pytest.mark.parametrize(
     ("module", "how"),
-    [("click", "plain"), ("pydantic", "plain"), ("pydantic", "swallowed"), ("pydantic", "wrapped")],
+    [("click", "plain"), *(("pydantic", how) for how in ("plain", "finalizer", "wrapped", "swallowed"))],
 )
 def test_during_start_up(module, how):
     command = [sys.executable, "-c", AT_IMPORT, module, how, "check", "ok"]
