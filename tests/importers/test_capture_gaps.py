@@ -15,6 +15,7 @@ from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.descriptors import Descriptors
 from barrierlab.importers.capture.pipelines import Pipelines
 from barrierlab.importers.capture.records import Record
+from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.tables import Format, Stage
 from tests.importers.script import COMPUTE, FULL, TRANSFER, Script, extent, layout, masks, stage, subresources
@@ -284,6 +285,25 @@ def test_an_exported_semaphore_may_be_signalled_again(s):
     assert analyze(imported(s.text)).faults_as_stated == ()
 
 
+def test_another_program_may_signal_an_imported_timeline(s):
+    clock = s.timeline("clock", 0)
+    s.call("ImportSemaphoreFdKHR", pImportSemaphoreFdInfo={"semaphore": clock})
+    s.submit(wait=[(clock, 1)], signal=[(clock, 2)])
+    assert status(s) == 4 and analyze(imported(s.text)).faults_as_stated == ()
+
+
+def test_a_barrier_may_chain_with_an_earlier_frames_wait_for_the_acquire(s):
+    images = s.swapchain()
+    s.acquire(0, acquired := s.new("Semaphore"))
+    s.submit(wait=[acquired])
+    s.end_frame()
+    s.transition(images[0], "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    s.clear(images[0])
+    s.submit()
+    path = imported(s.text, (2, 2))
+    assert status(path) == 4 and keeps_its_barriers(path)
+
+
 @pytest.mark.parametrize(("used_before", "expected"), [(False, 0), (True, 4)])
 def test_the_host_transitions_an_image(s, used_before, expected):
     image = s.image("image")
@@ -374,6 +394,19 @@ def test_the_second_upload_to_an_atlas_needs_a_barrier_of_its_own(s):
     s.clear(atlas)
     s.submit()
     assert faults(imported(s.text)) == {("WAW", "atlas")}
+
+
+def test_a_repair_follows_the_last_upload_to_an_atlas(s):
+    atlas, staging = s.image("atlas"), s.buffer("staging")
+    s.transition(atlas, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
+    for x in (0, 4, 8):
+        s.barrier(masks("HOST", "HOST_WRITE", "COPY", "TRANSFER_READ"))
+        s.upload(staging, atlas, (0, 0, x, 4))
+    s.clear(atlas)
+    s.submit()
+    path = imported(s.text)
+    assert faults(path) == {("WAW", "atlas")}
+    assert [step.op for step in fix(path).path.steps[-4:]] == ["copy", "barrier", "clear_image", "submit"]
 
 
 def test_a_copy_within_one_subresource_is_no_certain_fault(s):

@@ -150,6 +150,11 @@ class Draft:
                 self.tell(
                     "The capture does not say what its queue families can do. Each is taken for graphics."
                 )
+            families = {self.objects.queues.get(other, 0) for other in (*self._queue_names, handle)}
+            if kind and sum(self.objects.family_kind(family) == kind for family in families) > 1:
+                self.tell(
+                    "Queue families of one kind are one here, so a missing transfer of ownership is not seen."
+                )
             if kind in (None, "graphics") and ops.MAIN_QUEUE not in self._queue_names.values():
                 self._queue_names[handle] = ops.MAIN_QUEUE
             elif len(self.queues) + 1 == limits.QUEUES:

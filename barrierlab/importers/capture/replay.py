@@ -15,6 +15,7 @@ from barrierlab.importers.capture.layouts import starting_state
 from barrierlab.importers.capture.objects import Objects
 from barrierlab.importers.capture.pipelines import Pipelines
 from barrierlab.importers.capture.records import Json, Record
+from barrierlab.importers.capture.texels import with_last_writes
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import SYNC_STEPS
@@ -110,7 +111,7 @@ class Replay:
         def plain(step: ops.Step) -> ops.Step:
             return step.but(api=None) if isinstance(step, SYNC_STEPS) and step.api == api else step
 
-        return Path(
+        path = Path(
             api=api,
             repeat=False,
             left_out=draft.left_out.lines,
@@ -122,3 +123,4 @@ class Replay:
             semaphores=host.semaphores.declared,
             queues=draft.queues,
         )
+        return with_last_writes(path)

@@ -48,8 +48,7 @@ class Semaphores:
 
     def share(self, handle: int) -> None:
         """It is imported or exported, which may signal it, or take its signal as a wait does."""
-        if handle not in self._draft.objects.timelines:
-            self._external.add(handle)
+        self._external.add(handle)
 
     def renew(self, handle: int, why: str) -> None:
         """From here on it has another name, as a path cannot say why it is safe to use again."""
@@ -84,11 +83,12 @@ class Semaphores:
 
     def signal(self, handle: int, stage: Stage, value: int) -> SemaphoreUse:
         """A timeline's value is the capture's until `settled` renumbers it."""
-        if handle in self._external and handle in self._names:
+        is_binary = handle not in self._draft.objects.timelines
+        if is_binary and handle in self._external and handle in self._names:
             self.wait_outside(handle)
             self.renew(handle, "The reuse of a semaphore that is imported or exported is not checked.")
         use = SemaphoreUse(semaphore=self.name(handle), stage=stage)
-        if handle not in self._draft.objects.timelines:
+        if is_binary:
             self._signalled[handle] = True
             return use
         self._values[use.semaphore][value] = True
@@ -99,6 +99,8 @@ class Semaphores:
         objects = self._draft.objects
         if handle in objects.timelines:
             value = value if value > objects.timelines[handle] else 0
+            if value and handle in self._external:  # another program gives it, unless a submit does
+                self._values[self.name(handle)].setdefault(value, False)
             return SemaphoreUse(semaphore=self.name(handle), stage=stage).but(value=value)
         if self._signalled.pop(handle, not objects.trimmed and handle not in self._external):
             return SemaphoreUse(semaphore=self.name(handle), stage=stage)

@@ -27,6 +27,7 @@ class _Acquired:
     fence: int
     is_early: bool  # before the chosen frames
     index: int | None = None  # of its step, once it has one
+    is_fenced: bool = False  # the host has waited for its fence
 
 
 class Swapchain:
@@ -77,6 +78,8 @@ class Swapchain:
             return
         signal = semaphores.signal_by_acquire(acquired.semaphore)
         step = ops.Acquire(signal=signal, host_wait=signal is None and acquired.is_early)
+        if step.host_wait and acquired.semaphore and not acquired.is_fenced:
+            draft.guess("The host stands in for an earlier frame's wait for an acquire's semaphore.")
         acquired.index, draft.acquired, draft.acquire_step = draft.add(step), acquired.image, step.id
 
     def fence_waited(self, fence: int, is_sure: bool) -> None:
@@ -84,12 +87,12 @@ class Swapchain:
         draft = self._draft
         for acquired in self._out:
             if acquired.fence == fence:
-                acquired.fence = 0
+                acquired.fence, acquired.is_fenced = 0, is_sure or not acquired.semaphore
                 if acquired.index is None:
                     acquired.is_early = True
                 elif step := draft.steps[acquired.index]:
                     draft.steps[acquired.index] = step.but(host_wait=True)
-                    if acquired.image in draft.touched or (acquired.semaphore and not is_sure):
+                    if acquired.image in draft.touched or not acquired.is_fenced:
                         draft.assume(acquired.index)
                         draft.tell(
                             "The host waits for an acquire's fence at once here, but later in the program."

@@ -7,15 +7,20 @@ partial accesses of an image since anything that could make a write of it availa
 - An access that meets a write of the run is a hazard for sure, so it is stated as whole.
 - A write that lies apart from a run of like writes is left out. Whatever orders the first of them against
   an earlier or a later access orders it too, as they have one queue, stage and access.
+
+A repair must know where such a run ends, or it might put its barrier in the middle. So the last write of a
+run is drafted as a disabled step, which `with_last_writes` enables if the image has a fault.
 """
 
 from enum import Enum, auto
 from typing import NamedTuple
 
+from barrierlab.analysis.check import analyze
 from barrierlab.analysis.regions import Region, overlap, region
 from barrierlab.importers.capture.draft import Draft
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import mentions
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.scopes import named_accesses
 from barrierlab.spec.tables import Access
@@ -47,6 +52,7 @@ class Runs:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._runs: dict[str, list[_Access]] = {}
+        self._last: dict[Region, int] = {}  # the index of the disabled step in the latest run on each range
         self._seen = 0  # how many of the draft's steps
 
     def _end_at_entry(self, entry: Entry) -> None:
@@ -80,4 +86,22 @@ class Runs:
         if any(other.writes and _meet(other.box, box) for other in shared):
             return Relation.MEETS
         alike = all(other.writes and other.command is command and other.part == part for other in shared)
-        return Relation.STOOD_FOR if writes and shared and alike else Relation.UNKNOWN
+        if writes and shared and alike:
+            return Relation.STOOD_FOR
+        self._last.pop(part, None)
+        return Relation.UNKNOWN
+
+    def end_with(self, step: ops.Copy | ops.Blit | ops.Resolve) -> None:
+        """Drafts a write that an earlier one stands for, in place of the one before it."""
+        part = region(self._draft.so_far, step.dst)
+        if part in self._last:
+            self._draft.steps[self._last[part]] = None
+        self._last[part] = self._draft.add(step.but(disabled=True))
+
+
+def with_last_writes(path: Path) -> Path:
+    if not any(step.disabled for step in path.steps):
+        return path
+    faulty = {fault.resource for fault in analyze(path, waste=False).faults_as_stated}
+    kept = (s for s in path.steps if not s.disabled or any(m.name in faulty for m in mentions(s)))
+    return path.but(steps=tuple(step.but(disabled=False) if step.disabled else step for step in kept))

@@ -79,6 +79,7 @@ class Transfers:
         self._draft, self._guesses = draft, guesses
         self._source = self._sink = ""
         self._runs = Runs(draft)
+        self._stood_for: dict[Ref, None] = {}  # the writes of the command under way that are left out
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCmdFillBuffer": self._fill,
             "vkCmdUpdateBuffer": self._fill,
@@ -161,6 +162,7 @@ class Transfers:
         )
         relation = self._runs.add(ref, box, side == "dst", kind)
         if relation is Relation.STOOD_FOR:
+            self._stood_for[ref.but(accessed="partly")] = None
             return None
         return ref if relation is Relation.MEETS else ref.but(accessed="partly")
 
@@ -282,6 +284,9 @@ class Transfers:
                     dst=dst or self._scratch(kind, known, True),
                 ).but(**marks)
             )
+        for ref in self._stood_for:
+            self._runs.end_with(kind(src=self._scratch(kind, ref, False), dst=ref))
+        self._stood_for.clear()
 
     def _scratch(self, kind: _Kind, like: Ref, is_written: bool) -> Ref:
         """Nothing writes a scratch source, and no two steps share any part of a scratch target."""
