@@ -35,6 +35,14 @@ def _lock(copy: pathlib.Path) -> QLockFile:
     return lock
 
 
+def _saved(file: pathlib.Path | None) -> Path | None:
+    """What recovered work is compared with. It is recovered whatever has become of the file."""
+    try:
+        return reader.load(file) if file and file.is_file() else None
+    except BadInput:
+        return None
+
+
 class Autosave(QObject):
     """A copy is a path file whose first line is a comment: where the work came from, and unapplied text.
 
@@ -170,7 +178,9 @@ class Autosave(QObject):
         path = reader.parse(text, str(copy)).but(folder=folder)
         if not self._lab.may_discard():
             return False
-        self._lab.document.replace(path, file, origin["preset"], unsaved=True, digest=digest)
+        self._lab.document.replace(
+            path, file, origin["preset"], unsaved=True, digest=digest, saved=_saved(file)
+        )
         if file:
             self._lab.remember(file)
         if origin.get("typed"):

@@ -8,10 +8,10 @@ from functools import cache
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QFont, QFontInfo, QTextCharFormat, QTextLayout, QTextOption
 
-from barrierlab.gui.theme import mono_font
+from barrierlab.gui.theme import Tone, color, mono_font
 
 # A span stands apart, as a word does. Backticks within a name, a file's path or quotes are the user's own.
-_SPAN = re.compile(r"(?<![^\s(])`([^`\s](?:[^`\n]*[^`\s])?)(?:`(?![^\s.,;:!?)…])|(?<=…)\Z)")
+_SPAN = re.compile(r"(?<![^\s(])`([^`\s](?:[^`\n]*[^`\s])?)(?:`(?=[.,;:!?)…]*(?!\S))|(?<=…)\Z)")
 
 
 def has_code(text: str) -> bool:
@@ -30,10 +30,8 @@ def _code_family() -> str:
 def as_html(text: str) -> str:
     """For Qt's rich text. The caller chooses how white space is kept."""
     pieces = enumerate(map(html.escape, _SPAN.split(text)))
-    family = _code_family()
-    return "".join(
-        f"<span style=\"font-family: '{family}'\">{each}</span>" if n % 2 else each for n, each in pieces
-    )
+    style = f"font-family: '{_code_family()}'; color: {color(Tone.SYNC).name()}"
+    return "".join(f'<span style="{style}">{each}</span>' if n % 2 else each for n, each in pieces)
 
 
 def laid_out(
@@ -46,6 +44,7 @@ def laid_out(
     """For widgets that paint their text. `boundingRect` gives its size, and `draw` paints it."""
     code = QTextCharFormat()
     code.setFontFamilies([_code_family()])
+    code.setForeground(color(Tone.SYNC))
     pieces, ranges, start = _SPAN.split(text), [], 0
     for n, piece in enumerate(pieces):
         span = QTextLayout.FormatRange()

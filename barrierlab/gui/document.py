@@ -36,7 +36,7 @@ class Document(QObject):
         self.last_change = ""  # what made `path` what it is, for labels
         self.file: pathlib.Path | None = None
         self.preset: str | None = None
-        self.last_saved: Path | None = None  # by this window, since the path was opened
+        self.last_saved: Path | None = None  # what the file holds, unless that is `opened`
         self.digest: str | None = None  # of the file as this window last read or wrote it
         self._stored: Path | None = self.path
         self._undo: list[_Change] = []
@@ -91,13 +91,15 @@ class Document(QObject):
         preset: str | None = None,
         unsaved: bool = False,
         digest: str | None = None,
+        saved: Path | None = None,
     ) -> None:
         """Starts over with another path. `unsaved` is for one that no file holds, such as an import.
 
-        `digest` is that of the file when the path was read from it.
+        `digest` is that of the file when the path was read from it. For recovered work, `saved` is
+        what the file holds.
         """
         self.path = self.opened = path
-        self.file, self.preset, self.digest, self.last_saved = file, preset, digest, None
+        self.file, self.preset, self.digest, self.last_saved = file, preset, digest, saved
         self._stored = None if unsaved else path
         self._undo, self._redo, self._merge = [], [], None
         self._last_seen, self.last_change = {}, ""

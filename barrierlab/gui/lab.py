@@ -213,7 +213,8 @@ class Lab(QObject):
     def save_to(self, file: pathlib.Path) -> bool:
         try:
             self.apply_typing()
-            if file.resolve() == self.document.file and self.document.changed_on_disk:
+            own = self.document.file
+            if own and own.resolve() == file.resolve() and self.document.changed_on_disk:
                 answer = self._ask_about_change()
                 if answer != "save":
                     return answer == "elsewhere" and self.save_as()
@@ -223,6 +224,10 @@ class Lab(QObject):
         self.remember(file.resolve())
         self.notify(f"Saved {file}")
         return True
+
+    def tell_of_outside_change(self) -> None:
+        if self.document.digest != path_file.UNKNOWN and self.document.changed_on_disk:
+            self.notify(f"Another program has changed {self.document.name}. Open it again to see that.")
 
     def _ask_about_change(self) -> str | None:
         has = "may have" if self.document.digest == path_file.UNKNOWN else "has"

@@ -2,7 +2,7 @@
 
 import pathlib
 
-from PySide6.QtCore import QByteArray, QSize
+from PySide6.QtCore import QByteArray, QEvent, QSize
 from PySide6.QtGui import QCloseEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
@@ -16,6 +16,7 @@ from barrierlab.gui.registry import DOCKS, EXTENSIONS
 from barrierlab.gui.running.analyst import Analyst
 from barrierlab.gui.running.checker import Checker
 from barrierlab.gui.running.presenter import Presenter
+from barrierlab.gui.running.progress import ProgressNotices
 from barrierlab.gui.status_bar import StatusBar
 from barrierlab.path.steps import Barrier
 
@@ -34,6 +35,7 @@ class MainWindow(QMainWindow):
             lab.results.set_machine(None, "This window was opened without a device.")
         self.checker = Checker(lab)
         self.presenter = Presenter(lab, self.checker)
+        self._progress = ProgressNotices(lab)
         self.autosave = Autosave(lab)
         self.status = StatusBar(lab)
         self.setStatusBar(self.status)
@@ -101,6 +103,11 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{document.name.replace('[*]', '[*][*]')}[*] – barrierlab")
         self.setWindowModified(document.dirty or self.lab.unapplied() is not None)
 
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.lab.tell_of_outside_change()
+
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.lab.jobs.closed or self.lab.may_discard():
             self.autosave.remove()
@@ -116,6 +123,7 @@ class MainWindow(QMainWindow):
         self.docks.store()
         self.lab.settings.sync()
         self.autosave.release()
+        self._progress.close()
         lanes = (self.checker.lane, self.presenter.lane)
         for lane in lanes:
             lane.begin_closing()

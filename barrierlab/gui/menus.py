@@ -48,7 +48,7 @@ def _about(lab: Lab) -> None:
     text = (
         f"barrierlab {__version__}\nA lab for Vulkan synchronization.\n\n"
         "Syncval is the Khronos layer on a real run. Analysis is the lab's model of the spec. "
-        "Data is a hash of what was read back. Timings are taken with the layer off."
+        "Data is a hash of what was read back. Cost is timed against a baseline, with the layer off."
     )
     box = message_box(lab.window, "About barrierlab", text, QMessageBox.Icon.NoIcon)
     box.setIconPixmap(lab.window.windowIcon().pixmap(64))

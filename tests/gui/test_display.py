@@ -1,17 +1,19 @@
 """What the panels draw is true of the open path, fits a small screen, and keeps users' text as text."""
 
+import logging
 import subprocess
 import sys
 
 import pytest
-from PySide6.QtGui import QFontInfo, QTextDocument
+from PySide6.QtGui import QFontInfo, QImage, QTextDocument
 
 from barrierlab.gui import code_spans
 from barrierlab.gui.dependencies.chart import fault_sign
 from barrierlab.gui.labels import PlainLabel, message_box, tooltip
-from barrierlab.gui.theme import mono_font
+from barrierlab.gui.theme import Tone, color, mono_font
 from barrierlab.path import edits
 from barrierlab.spec.tables import Layout, Stage
+from barrierlab.worker import client
 from tests.gui.driving import analyzed, click_step, press, show, tick, until
 from tests.support import ROOT, preset
 
@@ -58,6 +60,23 @@ def test_the_layout_lane_names_each_layout_of_an_image_whose_mips_differ(window,
     assert {Layout.TRANSFER_SRC_OPTIMAL, Layout.TRANSFER_DST_OPTIMAL} in [set(run.layouts) for run in runs]
 
 
+@pytest.mark.parametrize("assumed", [False, True])
+def test_only_a_certain_hazard_is_red(window, qtbot, assumed):
+    path = preset("dep_raw_miss")
+    path = edits.set_value(path, path.steps[3].id, ("assumed",), assumed)
+    assert fault_sign(scene_of(qtbot, window, path, "a").chart.faults_at(3, "a")) == ("?" if assumed else "!")
+    for key in ("stream", "dependencies"):
+        image = window.panel(key).view.grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
+        shades = set(memoryview(image.constBits()).cast("I"))
+        assert (color(Tone.BAD).rgb() in shades) == (not assumed), key
+
+
+def test_the_progress_that_a_worker_logs_reaches_the_status_bar(window, qtbot):
+    log = logging.getLogger(client.__name__)
+    window.lab.jobs.spawn("lane", lambda: log.info("Hashing for %d s.", 20))
+    until(qtbot, lambda: window.status.notice.text() == "Hashing for 20 s.")
+
+
 def code_and_text(html):
     document = QTextDocument()
     document.setHtml(html)
@@ -77,7 +96,7 @@ def code_and_text(html):
         ),
         ("<i>x</i> &amp; `usage`", ["usage"], "<i>x</i> &amp; usage"),
         ("Cut at `barrierlab imp…", ["barrierlab imp…"], "Cut at barrierlab imp…"),
-        ("No buffer '`a`', a`b`c or dir/`d`.toml in `steps`", ["steps"], None),
+        ("No buffer '`a`', a`b`c or `d`.toml in `steps`", ["steps"], None),
     ],
 )
 def test_backticks_are_code_style_and_nothing_else_is_markup(window, message, code, shown):

@@ -88,6 +88,7 @@ def test_a_save_after_recovery_asks_about_an_outside_change(make_window, qtbot, 
     second, asked = make_window(), []
     answer_next_question("Recover")
     assert second.autosave.offer() and second.lab.document.file == file
+    assert second.lab.document.last_saved.title == load(file).title
     if change != "none":
         answer_next_question("Cancel", asked)
         assert not second.lab.save() and load(file).title == "theirs"
@@ -108,6 +109,23 @@ def test_two_windows_on_one_file_ask_even_if_the_timestamp_stays(make_window, qt
     answer_next_question("Save As…")
     assert windows[1].lab.save()
     assert (load(file).title, load(tmp_path / "other.toml").title) == ("one", "two")
+
+
+def test_a_file_that_became_a_link_to_another_is_a_change(window, qtbot, tmp_path):
+    opened(qtbot, window, file := write(tmp_path / "p.toml", "old"))
+    file.unlink()
+    file.symlink_to(write(tmp_path / "theirs.toml", "theirs"))
+    answer_next_question("Cancel")
+    assert not window.lab.save() and load(file).title == "theirs"
+
+
+def test_coming_back_to_the_window_tells_of_an_outside_change(make_window, qtbot, tmp_path):
+    window = make_window()
+    opened(qtbot, window, file := write(tmp_path / "p.toml", "old"))
+    make_window()
+    write(file, "theirs")
+    window.activateWindow()
+    until(qtbot, lambda: "has changed p.toml" in window.status.notice.text())
 
 
 def test_a_touched_file_is_no_change(window, qtbot, tmp_path):

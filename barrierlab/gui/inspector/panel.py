@@ -35,7 +35,7 @@ _MOST_TABS = 40
 
 def _legend(in_use: set[Mark]) -> str:
     """The marks on show, or the usual ones while there is none."""
-    shown = [mark for mark in Mark if mark in in_use and mark != Mark.IMPOSSIBLE] or list(_USUAL_MARKS)
+    shown = sorted(in_use - {Mark.IMPOSSIBLE} or _USUAL_MARKS, key=list(Mark).index)
     return "    ".join([*(f"{mark.sign} {mark.words}" for mark in shown), "struck out: impossible"])
 
 
