@@ -83,10 +83,12 @@ def kind_tone(kind: Kind, certain: bool = True) -> Tone:
     return Tone.BAD if kind.is_fault else Tone.WARN if kind == Kind.WASTE else Tone.MUTED
 
 
-def kind_icon(kind: Kind | None) -> QIcon:
+def kind_icon(kind: Kind | None, certain: bool = True) -> QIcon:
     """None is for clean."""
     if kind is None:
         return icon("check-circle-outline", Tone.GOOD)
+    if kind.is_fault and not certain:
+        return icon("help-circle-outline", Tone.WARN)
     names = {
         Kind.INVALID: "close-octagon",
         Kind.UNDEFINED: "help-rhombus",
