@@ -16,7 +16,7 @@ from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier
 
 PATIENCE_SECONDS = 120
-GRAPHED_FRAMES = 280
+GRAPHED_POINTS = 280
 
 
 def pause(seconds: float) -> None:
@@ -56,9 +56,9 @@ class Camera:
 
 
 def shoot(camera: Camera) -> None:
-    window, lab = camera.window, camera.lab
+    lab = camera.lab
     camera.open("stage_miss", "dark", "timing")
-    wait_for(lambda: window.panel("timing").graphs["gpu_us"].count > GRAPHED_FRAMES)
+    wait_for(lambda: lab.results.history.count > GRAPHED_POINTS)
     camera.take("window")
 
     camera.open("shadow_map", "light", "dependencies", tall=True)

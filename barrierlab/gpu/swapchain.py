@@ -70,7 +70,6 @@ class Swapchain:
             presentMode=mode,
             clipped=True,
         )
-        self.vsync = mode not in unbound
         self._device = device
         self._resources = Resources(device)
         self._handle = self._resources.make("VkSwapchainKHR", description)

@@ -9,6 +9,10 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.gui.annotations import Annotations
 from barrierlab.gui.document import Document
+from barrierlab.gui.timing.baseline import Baseline
+from barrierlab.gui.timing.history import History
+from barrierlab.measure.cost import Figure
+from barrierlab.measure.results import Time
 from barrierlab.worker.messages import Hashes, Machine, Message, Shown, Verdict
 from barrierlab.worker.witness import Witnessed
 
@@ -67,6 +71,17 @@ class Tally:
         return self.matched == self.frames
 
 
+@dataclass(frozen=True)
+class Cost:
+    """The times of the current edit against the current baseline."""
+
+    figures: dict[Time, Figure]  # empty until both paths have run
+    runs: int  # that have ended
+    no_baseline: str | None  # why the path is timed alone
+    stand_ins: tuple[str, ...]  # notes on work that only stands for a program's
+    notes: tuple[str, ...]  # on what the run had to change
+
+
 def message_key(message: Message) -> tuple[object, ...]:
     """What stays the same while a message's count rises."""
     return message.id, message.step, message.prior_step, message.resource
@@ -84,7 +99,11 @@ class Results(QObject):
         self.hashes: Result[Hashes] = Result(document)  # with contents
         self.tally: Result[Tally] = Result(document)
         self.witness: Result[Witnessed] = Result(document)  # pending until the user asks for one
-        self.live: Result[Shown] = Result(document)  # the latest burst of live frames
+        self.live: Result[Shown] = Result(document)  # the latest live frame
+        self.cost: Result[Cost] = Result(document)
+        self.baseline = Baseline(document)
+        self.report.changed.connect(lambda: self.baseline.note_report(self.report.value))
+        self.history = History()  # of the times, across edits
         self.machine: Machine | None = None
         self.machine_problem: str | None = None  # why there is no device, and the remedy
 

@@ -90,7 +90,7 @@ class Campaign:
             if self._cancelled.is_set():
                 return
             tell(Progress(0, self._total, f"Checking {label}"))
-            faults = analyze(path, waste=False).faults
+            faults = analyze(path, waste=False).faults_as_stated
             if blocking := next((fault for fault in faults if fault.blocks), None):
                 raise Refused(f"{label} could hang or crash a driver, so it is not run. {blocking.text}")
             invalid = next((fault for fault in faults if fault.kind == Kind.INVALID), None)
@@ -176,15 +176,16 @@ class Campaign:
         tally = self._tallies[subject]
         stamped = self._tallies.get(_Subject(subject.index, subject.validation, True))
         text, digest = self._texts[subject.index]
+        faults = self._faults[subject.index]
         return Series(
             name=one_line(name),
             label=self._labels[subject.index],
             title=path.title,
             validation=subject.validation,
-            faults=tuple(dict.fromkeys(str(fault.kind) for fault in self._faults[subject.index])),
+            faults=tuple(dict.fromkeys(str(fault.kind) for fault in faults if fault.certain)),
+            possible_faults=tuple(dict.fromkeys(str(fault.kind) for fault in faults if not fault.certain)),
             hashes=tally.hashes,
             wrong_hashes=tally.wrong_hashes,
-            vsync=tally.vsync,
             notes=tally.notes,
             samples=tally.samples(count, period_us),
             timeline=stamped.timeline(count, period_us) if stamped else None,

@@ -1,5 +1,6 @@
 """What a campaign is to time, and in which order."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -57,14 +58,14 @@ class Plan:
         return min(MOST_DROPPED, -(-self.part_frames // 10), self.part_frames - 1)
 
 
-def rounds(items: Sequence[T], count: int, rng: random.Random) -> Iterator[list[T]]:
-    """Each round holds every item once. A shuffled round is followed by its mirror image.
+def rounds(items: Sequence[T], count: int | None, rng: random.Random) -> Iterator[list[T]]:
+    """Each round holds every item once. A shuffled round is followed by its mirror image. None is endless.
 
     Shuffles alone would put one of two paths first in all five rounds once in 16 campaigns, and then
     the cost of going first would pass for a difference. Mirroring also cancels steady drift.
     """
     order = list(items)
-    for number in range(count):
+    for number in itertools.islice(itertools.count(), count):
         order = order[::-1] if number % 2 else rng.sample(order, len(order))
         yield order
 

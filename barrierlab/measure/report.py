@@ -90,6 +90,8 @@ class Row:
         if hazards := [fault for fault in series.faults if fault in _HAZARDS]:
             found.append(f"hazardous ({', '.join(hazards)})")
         found += [fault for fault in series.faults if fault not in _HAZARDS]
+        if series.possible_faults:
+            found.append(f"possible fault ({', '.join(series.possible_faults)})")
         if self.first and self.first.series.digest != series.digest:
             found.append("not the same path as in A")
         return found
@@ -106,10 +108,7 @@ class Row:
         return sum(self.series.hashes.values())
 
     def verdict(self, time: Time) -> str:
-        if time not in self.cells:
-            return "not measured"
-        bound = time == Time.FRAME and (self.series.vsync or self.baseline.vsync)
-        return self.cells[time].verdict + (", bound by vsync" if bound else "")
+        return self.cells[time].verdict if time in self.cells else "not measured"
 
     def against_first(self, time: Time) -> float | None:
         """Campaigns were not interleaved with each other, so this ratio gets no interval and no verdict."""
@@ -246,8 +245,6 @@ def _cautions(results: Results) -> Iterator[str]:
         yield "This is a software device. Its times say nothing about GPUs."
     if not results.machine.compiled_loop:
         yield "Record time includes Python, because the compiled loop was not built. So does frame time."
-    if any(series.vsync for series in results.paths):
-        yield "Frame times that are bound by vsync show the display’s rate, not the path’s cost."
     if results.failure:
         yield f"Stopped after {results.runs} of {results.planned_runs} runs. {results.failure}"
     elif results.runs < results.planned_runs:

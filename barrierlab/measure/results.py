@@ -70,9 +70,10 @@ class Series(_Record):
     title: Line
     validation: Validation
     faults: tuple[Line, ...]  # the kinds that analysis found
+    possible_faults: tuple[Line, ...] = ()  # the kinds of those that rest on an import's guess
     hashes: dict[Line, Count]
     wrong_hashes: Count | None  # None: there were no right bytes to check against
-    vsync: bool
+    vsync: bool = False  # a key of format 1. Campaigns never present, so it is never set
     notes: tuple[Line, ...]
     samples: dict[Time, Samples]
     timeline: Timeline | None = None

@@ -103,6 +103,26 @@ def compare(
     return Ratio(value, (low, high), apart and not low <= 1 <= high, detectable)
 
 
+def ratio_of_turns(turns: Sequence[tuple[float, float]]) -> Ratio | None:
+    """One run's ratio, from pairs of the baseline's time and the path's that were taken side by side.
+
+    Both times of a pair saw the same clock speed, so drift cancels. None where they were too short to time.
+    """
+    logs = [math.log(own / baseline) for baseline, own in turns if min(baseline, own) > 0]
+    return Ratio(math.exp(typical(logs))) if logs else None
+
+
+def compare_in_turns(ratios: Sequence[float], level: float, tick: float = 0.0) -> Ratio | None:
+    """`compare`, for runs that are ratios already. `tick` is a share of the baseline's time.
+
+    The baseline is then 1 in every run, which makes Welch's interval the paired one. As soon as there are
+    enough runs, each is merged with its mirror image: neighbours are alike, and the order's effect cancels.
+    """
+    if len(ratios) >= 2 * FEWEST_SAMPLES:
+        ratios = runs_of(ratios[: len(ratios) // 2 * 2], 2)
+    return compare([1.0] * len(ratios), ratios, 1, level, tick)
+
+
 def _welch_margin(baseline: Sequence[float], samples: Sequence[float], level: float) -> float:
     """Half of Welch's interval on the logarithm of the ratio of means."""
     sides = [(float(np.var(np.divide(s, np.mean(s)), ddof=1)) / len(s), len(s)) for s in (baseline, samples)]

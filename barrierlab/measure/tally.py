@@ -10,7 +10,9 @@ from barrierlab.files import shipped
 from barrierlab.measure import stats
 from barrierlab.measure.results import Bar, Samples, Time, Timeline
 from barrierlab.path.describe import step_text
+from barrierlab.path.glsl import own_stages
 from barrierlab.path.model import Path
+from barrierlab.path.steps import Dispatch, Draw
 from barrierlab.path.writer import dumps, self_contained
 from barrierlab.worker.messages import StepTime, Timings
 
@@ -20,6 +22,29 @@ class _Taken:
     values: dict[Time, float]
     ticks: dict[Time, float | None]
     rest: Timings  # without its frames
+
+
+def times_and_ticks(
+    timings: Timings, path: Path, dropped: int = 0
+) -> tuple[dict[Time, float], dict[Time, float | None]]:
+    """For each time that was measured, the typical frame's, and the finest step that its timer took."""
+    kept = {time: frames for time in Time if (frames := getattr(timings, time)[dropped:])}
+    blocks = {Time.FRAME: path.frames_in_flight}
+    return (
+        {time: stats.typical(frames, blocks.get(time, 1)) for time, frames in kept.items()},
+        {time: stats.tick_of(frames) for time, frames in kept.items()},
+    )
+
+
+def stand_in_notes(path: Path) -> tuple[str, ...]:
+    """Says so where the work that is timed only stands for a program's. A preset stands for none."""
+    if path.has_gaps or path.approximated:
+        return ("An import reproduces a program’s synchronization, not its timing.",)
+    with_glsl = {step.id for step, _ in own_stages(path)}
+    work = (step for step in path.steps if isinstance(step, Draw | Dispatch) and not step.disabled)
+    if path.lesson is None and any(step.id not in with_glsl for step in work):
+        return ("Stand-in shaders say nothing about the time of a program’s own.",)
+    return ()
 
 
 class Tally:
@@ -34,15 +59,8 @@ class Tally:
         return len(self._taken)
 
     def add(self, timings: Timings) -> None:
-        kept = {time: frames for time in Time if (frames := getattr(timings, time)[self._dropped :])}
-        blocks = {Time.FRAME: self._path.frames_in_flight}
-        self._taken.append(
-            _Taken(
-                {time: stats.typical(frames, blocks.get(time, 1)) for time, frames in kept.items()},
-                {time: stats.tick_of(frames) for time, frames in kept.items()},
-                replace(timings, record_us=(), gpu_us=(), frame_us=()),
-            )
-        )
+        rest = replace(timings, record_us=(), gpu_us=(), frame_us=())
+        self._taken.append(_Taken(*times_and_ticks(timings, self._path, self._dropped), rest))
 
     def samples(self, count: int, period_us: float) -> dict[Time, Samples]:
         taken, found = self._taken[:count], {}
@@ -65,15 +83,9 @@ class Tally:
         return sum(counts) if counts else None
 
     @property
-    def vsync(self) -> bool:
-        return any(one.rest.vsync for one in self._taken)
-
-    @property
     def notes(self) -> tuple[str, ...]:
         notes = [note for one in self._taken for note in one.rest.notes]
-        if self._path.left_out or any(step.assumed for step in self._path.all_steps):
-            notes.append("An import reproduces a program’s synchronization, not its timing.")
-        return tuple(dict.fromkeys(notes))
+        return tuple(dict.fromkeys([*notes, *stand_in_notes(self._path)]))
 
     def timeline(self, count: int, period_us: float) -> Timeline:
         by_step: dict[int, list[StepTime]] = {}

@@ -146,16 +146,24 @@ class Worker:
         timings: Timings = self._call("time", path, frames, per_step)
         return timings
 
-    def show(
-        self,
-        path: Path,
-        window: int | None,
-        extent: tuple[int, int],
-        view: Ref | None = None,
-        frames: int = 1,
-        seconds: float = 0.05,
-    ) -> Shown:
-        """Runs live frames into a native window until either bound is reached: at least one.
+    def load_timed(self, path: Path, slot: int) -> None:
+        """Lowers a path for `burst`. The slot keeps it for as long as this process lives."""
+        self._call("load_timed", path, slot)
+
+    def start_timed(self, slot: int) -> None:
+        """Gives the slot's path fresh resources, until `stop_timed` or until another path is shown."""
+        self._call("start_timed", slot)
+
+    def burst(self, slot: int, seconds: float) -> Timings:
+        """Times frames back to back for about that long, after some that warm the device."""
+        timings: Timings = self._call("burst", slot, seconds)
+        return timings
+
+    def stop_timed(self) -> None:
+        self._call("stop_timed")
+
+    def show(self, path: Path, window: int | None, extent: tuple[int, int], view: Ref | None = None) -> Shown:
+        """Runs one live frame into a native window.
 
         The run goes on from call to call while `path` is the same object. `extent` is the window's, in
         pixels. `view` chooses what is shown; by default it is what the path presents or last writes.
@@ -167,7 +175,7 @@ class Worker:
                 self._showing = None
                 self._exchange("load", path)
                 self._showing = path
-            shown: Shown = self._exchange("show", window, extent, view, frames, seconds)
+            shown: Shown = self._exchange("show", window, extent, view)
             return shown
 
         shown = self._surviving_surfaces(call)

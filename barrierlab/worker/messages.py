@@ -130,7 +130,6 @@ class Timings:
     record_us: tuple[float, ...] = ()
     gpu_us: tuple[float, ...] = ()  # the sum over the frame's submits, each from its own pair
     frame_us: tuple[float, ...] = ()
-    vsync: bool = False  # frame times are bound by the display
     notes: tuple[str, ...] = ()
     hashes: dict[str, int] = field(default_factory=dict)  # of the untimed frames that were read back
     wrong_hashes: int | None = None  # how many of those differ from the right bytes; None: no reference
@@ -157,10 +156,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class Shown:
-    """A burst of live frames."""
+    """One live frame."""
 
-    frames: int
-    extent: tuple[int, int]  # that the path's frames ran at
-    timings: Timings
+    extent: tuple[int, int]  # that it ran at
     caption: str  # what the view shows, and how it got there
-    picture: Picture | None = None  # the last frame, where there was no window to present to
+    picture: Picture | None = None  # the frame, where there was no window to present to

@@ -59,12 +59,41 @@ def _greys(data: bytes, format: Format, aspect: Aspect) -> Floats:
     return stretched.astype(np.float32).reshape(-1, 1).repeat(3, axis=1)
 
 
+def _byte_order(format: Format) -> str | None:
+    """Such as "BGRA", for a format whose four bytes can be shown as they are."""
+    components = FORMAT_FACTS[format][1]
+    is_plain = len(components) == 4 and all(c[1:] in ((8, "UNORM"), (8, "SRGB")) for c in components)
+    return "".join(letter for letter, _, _ in components) if is_plain and "PACK" not in format else None
+
+
+def _from_bytes(data: bytes, order: str, width: int, height: int) -> Picture:
+    """The live view converts every frame, and going through floats would take ten times as long."""
+    texels, rgba = np.frombuffer(data, np.uint8).reshape(-1, 4), np.full((width * height, 4), 255, np.uint8)
+    for channel, letter in enumerate("RGB"):
+        rgba[:, channel] = texels[:, order.index(letter)]
+    return Picture(width, height, rgba.tobytes())
+
+
+def shrunk(whole: Picture, extent: tuple[int, int]) -> Picture:
+    """The nearest texels, at a size that fits in `extent`. A picture that fits already stays as it is."""
+    scale = min(extent[0] / whole.width, extent[1] / whole.height)
+    if not 0 < scale < 1:
+        return whole
+    columns, rows = (
+        (np.arange(max(1, int(side * scale))) / scale).astype(np.intp) for side in (whole.width, whole.height)
+    )
+    texels = np.frombuffer(whole.rgba, np.uint32).reshape(whole.height, whole.width)
+    return Picture(len(columns), len(rows), texels[rows][:, columns].tobytes())
+
+
 def picture(contents: Contents) -> Picture:
     """The first aspect, mip and layer of an image. A buffer's words are laid out in rows, a colour each."""
     part, data, format = contents.part, contents.data, contents.format
     if isinstance(part, ImageRange) and format and contents.extent:
         aspect, (width, height) = next(part.each_aspect()).aspects, contents.extent
         data = data[: width * height * texel_bytes(format, aspect)]
+        if order := _byte_order(format):
+            return _from_bytes(data, order, width, height)
         if format == Format.R32_UINT:
             rgb = _word_colors(data)
         else:

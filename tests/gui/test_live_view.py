@@ -10,6 +10,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
+from barrierlab.measure.results import Time
 from barrierlab.spec.tables import Access
 from tests.gui.driving import click_step, press, show, tick, until
 
@@ -56,17 +57,20 @@ def test_presented_pixels_survive_resizing_hiding_and_docking(live_window, qtbot
 
 def test_frames_feed_the_graphs_and_an_invalid_path_gets_none(live_window, qtbot):
     window, results = live_window, live_window.lab.results
-    graph, view = window.panel("timing").graphs["gpu_us"], window.panel("view")
+    history, view = results.history, window.panel("view")
     press(window, "F5")
-    until(qtbot, lambda: graph.count >= 5)
-    assert min(graph.values) > 0
+    until(qtbot, lambda: history.count >= 2)
+    assert all(point[Time.GPU].own > 0 for point in history.points)
     click_step(window, 4)
     tick(window.panel("step").grids.accesses, 1, Access.UNIFORM_READ)
-    assert graph.marks[-1] == graph.count
-    frames = window.presenter.frames
+    assert history.marks[-1].at == history.count
+    frames, bursts = window.presenter.frames, window.presenter.timing.bursts
     until(qtbot, lambda: results.verdict.value and results.verdict.value.messages)
     assert results.verdict.value.messages[0].id.startswith("VUID-")
     assert window.presenter.frames == frames and view.pages.currentWidget() is view.message
+    cost = window.panel("answers").cost
+    assert window.presenter.timing.bursts == bursts and not window.lab.actions["pin"].isEnabled()
+    assert cost.heading.state.text() == "Not timed" and "invalid path" in cost.detail.text()
     press(window, "Ctrl+Z")
     until_presented(qtbot, window)
 

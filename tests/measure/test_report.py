@@ -22,19 +22,19 @@ def test_verdicts():
 def test_what_limits_the_figures_is_said():
     paths = (
         series("a", notes=("A stand-in image.",), wrong_hashes=None),
-        series("b", faults=("RAW",), wrong_hashes=3, vsync=True, notes=("A stand-in image.", "Folded.")),
+        series("b", faults=("RAW",), wrong_hashes=3, notes=("A stand-in image.", "Folded.")),
     )
     report = Report([results(*paths, device_kind="software", compiled_loop=False)])
     assert [row.checks for row in report.rows] == [
         "hash not checked",
         "WRONG HASH in 3 of 10, hazardous (RAW)",
     ]
-    assert report.rows[1].verdict(Time.FRAME).endswith("bound by vsync")
     cautions = " ".join(report.sources[0].cautions)
-    assert all(
-        words in cautions for words in ("Wrong bytes", "nothing about GPUs", "includes Python", "vsync")
-    )
+    assert all(words in cautions for words in ("Wrong bytes", "nothing about GPUs", "includes Python"))
     assert report.sources[0].notes[:2] == ("A stand-in image.", "b: Folded.")
+
+    (guessed,) = Report([results(series("a", possible_faults=("WAW",)))]).rows
+    assert (guessed.checks, guessed.faulty) == ("possible fault (WAW), hash right", False)
 
     clean = Report([results(series("a"), series("b"))])
     assert (clean.sources[0].cautions, clean.sources[0].notes, clean.rows[1].checks) == ((), (), "hash right")

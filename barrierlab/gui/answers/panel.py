@@ -1,9 +1,10 @@
-"""Three answers, one above the other. None poses as another."""
+"""The side panel: syncval's messages, the findings of analysis, the readback hash and the cost."""
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from barrierlab.gui.answers.cost import CostSection
 from barrierlab.gui.answers.data import DataSection
 from barrierlab.gui.answers.findings import FindingsSection
 from barrierlab.gui.answers.section import detail_label
@@ -34,11 +35,13 @@ class AnswersPanel(QWidget):
         self.syncval = SyncvalSection(lab)
         self.analysis = FindingsSection(lab)
         self.data = DataSection(lab)
+        self.cost = CostSection(lab)
         self.setFocusProxy(self.analysis.cards)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in (self.unapplied, self.syncval, _rule(), self.analysis, _rule(), self.data):
+        column.addWidget(self.unapplied)
+        for widget in (self.syncval, _rule(), self.analysis, _rule(), self.data, _rule(), self.cost):
             column.addWidget(widget, int(widget is self.analysis))
 
     def _typed(self) -> None:

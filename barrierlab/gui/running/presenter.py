@@ -1,7 +1,6 @@
-"""Runs live frames without the layer, at a pace that leaves the machine usable."""
+"""Shows live frames without the layer, and times bursts between them, at a bearable pace."""
 
 import time
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Qt, QTimer
@@ -11,20 +10,21 @@ from barrierlab.gui.controls import Target
 from barrierlab.gui.lab import Lab
 from barrierlab.gui.running.checker import MOST_LOSSES, Checker
 from barrierlab.gui.running.lane import Lane, Setup
+from barrierlab.gui.running.timing import LiveTiming
 from barrierlab.worker.client import Worker, WorkerLost
-from barrierlab.worker.messages import Shown, Timings, Validation
+from barrierlab.worker.messages import Shown, Validation
 
 _PERIOD_SECONDS = 1 / 60
 _SOFTWARE_PERIOD_SECONDS = 1 / 30
-_SOFTWARE_DUTY = 0.4  # a software device draws with the cores that the window and the checker need
+_SOFTWARE_DUTY = 0.3  # a software device draws with the cores that the window and the checker need
 
 
 class Presenter(QObject):
     def __init__(self, lab: Lab, checker: Checker) -> None:
         super().__init__(lab)
         self._lab = lab
-        self._checker = checker
         self.lane = Lane(lab.jobs, "presenter", self)
+        self.timing = LiveTiming(lab, checker, self.lane)
         self.paced = True
         self.frames = 0
         self._owed = False  # one frame is due, even if paused
@@ -72,30 +72,27 @@ class Presenter(QObject):
             window, extent = controls.target
             work = partial(Worker.show, path=lab.path, window=window, extent=extent, view=controls.view)
             self._owed, self._asked = False, True
-            self.lane.request(
-                self._setup(),
-                work,
-                partial(self._shown, controls.target, time.monotonic(), self._quiet()),
-                self._failed,
-            )
+            shown = partial(self._shown, controls.target, time.monotonic())
+            self.lane.request(self._setup(), work, shown, self._failed)
 
-    def _quiet(self) -> int | None:
-        """Equal before and after a frame, and not None, if that frame had the device to itself."""
-        return None if self._checker.lane.busy or self._lab.jobs.running else self._checker.requests
-
-    def _shown(self, target: Target, began: float, quiet: int | None, shown: Shown) -> None:
-        self._asked, self._losses = False, 0
-        self.frames += shown.frames
-        busy, machine = time.monotonic() - began, self._lab.results.machine
-        period = _PERIOD_SECONDS
-        if machine and machine.device.software:
+    def _shown(self, target: Target, began: float, shown: Shown) -> None:
+        controls, results = self._lab.controls, self._lab.results
+        self._losses = 0
+        self.frames += 1
+        busy, period = time.monotonic() - began, _PERIOD_SECONDS
+        if results.machine and results.machine.device.software:
             period = max(_SOFTWARE_PERIOD_SECONDS, min(busy / _SOFTWARE_DUTY, busy + 0.25))
         self._pace.start(int(1000 * max(0.0, period - busy)) if self.paced else 0)
-        if target != self._lab.controls.target:  # the view has moved on, and is owed another frame
-            return
-        if quiet is None or quiet != self._quiet():
-            shown = replace(shown, timings=Timings())
-        self._lab.results.live.set(self._lab.document.revision, shown)
+        if controls.running and not controls.held and not self._owed and self.timing.due:
+            self.timing.request(self._setup(), busy, self._timed)
+        else:
+            self._asked = False
+        if target == controls.target:  # else the view has moved on, and is owed another frame
+            results.live.set(self._lab.document.revision, shown)
+
+    def _timed(self) -> None:
+        self._asked = False
+        self._pump()
 
     def _failed(self, error: LabError) -> None:
         self._asked = False

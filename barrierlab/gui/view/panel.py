@@ -92,7 +92,7 @@ class ViewPanel(Panel):
             self.invalidate()
 
     def _aim(self) -> None:
-        """Out of sight, frames go on for the graphs' sake, but not into a window that may be gone."""
+        """Out of sight, frames and timing go on, but not into a window that may be gone."""
         controls, surface, scale = self.lab.controls, self.surface, self.devicePixelRatioF()
         width, height = (
             max(_LEAST_SIDE, round(side * scale)) for side in (self.pages.width(), self.pages.height())

@@ -1,14 +1,11 @@
 """The live view. A path that presents does so in the window; any other is read back and shown."""
 
 import contextlib
-import time
-from itertools import pairwise
 
 from barrierlab.analysis.accesses import uses
 from barrierlab.analysis.regions import ImageRange
 from barrierlab.analysis.stream import walk
 from barrierlab.calls.program import Program
-from barrierlab.calls.values import Tag
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.gpu.api import OUT_OF_DATE, SURFACE_LOST, VulkanError
 from barrierlab.gpu.run import Run
@@ -18,12 +15,11 @@ from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
-from barrierlab.worker.messages import Picture, Shown, Timings
-from barrierlab.worker.pictures import picture
+from barrierlab.worker.messages import Picture, Shown
+from barrierlab.worker.pictures import picture, shrunk
 from barrierlab.worker.process.bench import Bench
 from barrierlab.worker.process.hashing import as_contents
 from barrierlab.worker.process.screen import Screen
-from barrierlab.worker.process.timing import Ruler, timing_notes
 
 _ATTEMPTS = 3  # at a window that keeps changing size, before its frames are read back instead
 _BUFFER_BYTES = 4 << 20  # shown of one buffer
@@ -97,12 +93,12 @@ class Live:
         viewed = view or _usual_view(path)
         direct = self._direct(surface, extent) if surface and viewed and viewed.name == SWAPCHAIN else None
         if direct:
-            self._run = Run(bench.device, direct[0], [Tag.TIMING], direct[1])
+            self._run = Run(bench.device, direct[0], (), direct[1])
             self._caption = "swapchain, presented"
         else:
             readback = (_one_plane(path, viewed),) if viewed else ()
             program = bench.lower(path.but(readback=readback), hashed=True, early_signals=True)
-            self._run = Run(bench.device, program, [Tag.TIMING])
+            self._run = Run(bench.device, program, ())
             nothing = program.unreadable or "The frame writes nothing to show."
             self._caption = f"{ref_text(viewed)}, read back" if viewed and program.hashed else nothing
             main = self._run.queues[ops.MAIN_QUEUE].family
@@ -120,52 +116,25 @@ class Live:
         assert run
         if run.frames and not self._path.repeat:
             run.finish()
-            self._run = Run(self._bench.device, run.program, [Tag.TIMING])
-            self._run.measured = run.measured
+            self._run = Run(self._bench.device, run.program, ())
             run.close()
             self._start(run := self._run)
         run.frame(self._animation)
         self._animation += 1
         return run
 
-    def _burst(self, frames: int, seconds: float) -> Shown:
-        """Each frame is timed from its start to the next one's, and the last until the device is idle."""
-        marks = [time.perf_counter()]
+    def _next(self, extent: tuple[int, int]) -> Shown:
         run = self._frame()
-        while len(marks) < frames and time.perf_counter() - marks[0] < seconds:
-            marks.append(time.perf_counter())
-            run = self._frame()
         run.finish()
-        marks.append(time.perf_counter())
-        program, measured, run.measured = run.program, run.measured, []
-        is_direct = isinstance(run.images, Swapchain)
-        timings = Timings(
-            record_us=tuple(frame.record_ns / 1000 for frame in measured),
-            gpu_us=Ruler(self._bench, program).gpu_us(measured),
-            frame_us=tuple((b - a) * 1e6 for a, b in pairwise(marks)),
-            vsync=isinstance(run.images, Swapchain) and run.images.vsync,
-            notes=timing_notes(self._bench, program),
-        )
-        last = (
-            None
-            if is_direct
-            else picture(as_contents(program, run.read_back())[0])
-            if program.hashed
-            else _BLANK
-        )
+        program, last = run.program, None
+        if not isinstance(run.images, Swapchain):
+            last = picture(as_contents(program, run.read_back())[0]) if program.hashed else _BLANK
         if last and self._screen:
             self._screen.show(last)
-        return Shown(
-            len(measured),
-            program.path.swapchain_extent,
-            timings,
-            self._caption,
-            None if self._screen else last,
-        )
+        sent = shrunk(last, extent) if last and not self._screen else None
+        return Shown(program.path.swapchain_extent, self._caption, sent)
 
-    def _show(
-        self, surface: Surface | None, wished: tuple[int, int], view: Ref | None, frames: int, seconds: float
-    ) -> Shown:
+    def _show(self, surface: Surface | None, wished: tuple[int, int], view: Ref | None) -> Shown:
         extent = surface_extent(self._bench.device, surface, wished) if surface else wished
         surface = surface if min(extent) > 0 else None
         wanted = surface and (surface, extent), view
@@ -173,22 +142,20 @@ class Live:
             if self._built_for != wanted:
                 self._build(surface, extent, view)
                 self._built_for = wanted
-            return self._burst(frames, seconds)
+            return self._next(extent)
         except Exception:
             self._built_for = None
             raise
 
-    def show(
-        self, window: int | None, extent: tuple[int, int], view: Ref | None, frames: int, seconds: float
-    ) -> Shown:
+    def show(self, window: int | None, extent: tuple[int, int], view: Ref | None) -> Shown:
         self._attach(window)
         for _ in range(_ATTEMPTS):
             try:
-                return self._show(self._surface, extent, view, frames, seconds)
+                return self._show(self._surface, extent, view)
             except VulkanError as error:
                 if error.result not in (OUT_OF_DATE, SURFACE_LOST):
                     raise
-        return self._show(None, extent, view, frames, seconds)
+        return self._show(None, extent, view)
 
     def close(self) -> None:
         self._stop()

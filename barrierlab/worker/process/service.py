@@ -10,8 +10,10 @@ from barrierlab.path.model import Path
 from barrierlab.worker.client import WorkerLost
 from barrierlab.worker.messages import Hashes, Machine, Validation, Verdict
 from barrierlab.worker.process.bench import Bench
+from barrierlab.worker.process.bursts import Bursts
 from barrierlab.worker.process.endurance import Endurance
 from barrierlab.worker.process.hashing import Hasher
+from barrierlab.worker.process.link import Link
 from barrierlab.worker.process.live import Live
 from barrierlab.worker.process.proof import layer_problem
 from barrierlab.worker.process.timing import time_path
@@ -19,7 +21,7 @@ from barrierlab.worker.process.verdicts import Judge
 
 
 class Service:
-    def __init__(self, alive: Callable[[], None]) -> None:
+    def __init__(self, alive: Link) -> None:
         self._alive = alive
         self._closers: list[Callable[[], None]] = []
         self._requests: dict[str, Callable[..., Any]] = {"start": self._start}
@@ -29,16 +31,16 @@ class Service:
             return self._requests[method](*arguments)
         except VulkanError as error:
             if error.result == TIMEOUT:
-                raise WorkerLost(f"The frame never finished: {error}") from None
+                raise WorkerLost(f"No swapchain image became free: {error}") from None
             if error.result == DEVICE_LOST:
                 raise WorkerLost(f"The device was lost: {error}") from None
             raise Unavailable(str(error)) from None  # a class that the client can unpickle
 
     def _start(self, validation: Validation, wanted: str | None) -> Machine:
         bench = Bench(validation, wanted, self._alive)
-        judge, hasher, live = Judge(bench), Hasher(bench), Live(bench)
+        judge, hasher, live, bursts = Judge(bench), Hasher(bench), Live(bench), Bursts(bench)
         gauged = Endurance(bench).guarding
-        self._closers = [live.close, judge.close, bench.close]
+        self._closers = [bursts.stop, live.close, judge.close, bench.close]
         problem = bench.machine.layer_problem
         if validation != Validation.OFF and problem is None:
             problem = layer_problem(judge, validation, bench.machine.layer)
@@ -52,6 +54,10 @@ class Service:
             """A forced order may make a loop as long as it likes."""
             return (hasher.hashes if poison_as else gauged(hasher.hashes))(path, frames, contents, poison_as)
 
+        def load(path: Path) -> None:
+            bursts.stop()  # the device drops old pipelines only while no run is left
+            live.load(path)
+
         def shut_down() -> tuple[str, ...]:
             self.close()
             return tuple(bench.instance.unheard)
@@ -60,8 +66,12 @@ class Service:
             "validate": gauged(validate),
             "hash": hashes,
             "time": gauged(lambda *arguments: time_path(bench, hasher, *arguments)),
-            "load": gauged(live.load),
+            "load": gauged(load),
             "show": live.show,
+            "load_timed": gauged(bursts.load),
+            "start_timed": bursts.start,
+            "burst": bursts.burst,
+            "stop_timed": bursts.stop,
             "shut_down": shut_down,
         }
         return replace(bench.machine, layer_problem=problem)
