@@ -155,7 +155,7 @@ class Menus:
             lab,
             f"undo redo - {MENU} - fix preview-fix tighten preview-tighten reduce - legacy sync2 -",
         )
-        add_named(self.run, lab, "run frame witness -")
+        add_named(self.run, lab, "run frame witness - pin unpin -")
         add_choices(self.run.addMenu("&Validation"), partial(check_choices, lab))
         add_named(self.run, lab, "restart setup -")
         self._fill_view(docks)
