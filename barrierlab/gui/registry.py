@@ -19,7 +19,7 @@ from barrierlab.gui.measure.timeline import TimelinePanel
 from barrierlab.gui.panel import Bars, Dock
 from barrierlab.gui.stream.panel import StreamPanel
 from barrierlab.gui.text.panel import TextPanel
-from barrierlab.gui.timing_panel import TimingPanel
+from barrierlab.gui.timing.panel import TimingPanel
 from barrierlab.gui.tour.bar import TourBar
 from barrierlab.gui.view.panel import ViewPanel
 

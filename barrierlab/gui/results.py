@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.analysis.check import Analysis
-from barrierlab.analysis.findings import Kind, Report
+from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.gui.annotations import Annotations
 from barrierlab.gui.document import Document
 from barrierlab.gui.timing.baseline import Baseline
@@ -17,6 +17,8 @@ from barrierlab.worker.messages import Hashes, Machine, Message, Shown, Verdict
 from barrierlab.worker.witness import Witnessed
 
 T = TypeVar("T")
+
+NOT_BARE = "An invalid path is not run without the layer."
 
 
 class _Notifier(QObject):
@@ -112,10 +114,13 @@ class Results(QObject):
             self.machine, self.machine_problem = machine, problem
             self.machine_changed.emit()
 
+    @property
+    def invalid(self) -> Finding | None:
+        """The first invalid usage in the current edit."""
+        return next(iter(self.report.value.of_kind(Kind.INVALID)), None) if self.report.value else None
+
     def why_not_bare(self) -> str | None:
         """Why the path must not run without the layer, where invalid usage is undefined behaviour."""
         if self.report.value is None:
             return "This path is not run without the layer until it has been analyzed."
-        if invalid := self.report.value.of_kind(Kind.INVALID):
-            return f"An invalid path is not run without the layer. {invalid[0].text}"
-        return None
+        return f"{NOT_BARE} {self.invalid.text}" if self.invalid else None

@@ -31,7 +31,7 @@ def test_the_baseline_is_a_presets_own_or_the_path_as_opened_until_one_is_pinned
     QTest.mouseClick(window.panel("answers").cost.pin, LEFT)
     show(qtbot, window, "batched")
     assert baseline.path is edited and baseline.faulty
-    until(qtbot, lambda: timing.unpin.isVisible() and "untitled as pinned" in timing.note.text())
+    until(qtbot, lambda: timing.unpin.isVisible() and "pinned untitled" in timing.note.text())
     QTest.mouseClick(timing.unpin, LEFT)
     assert (baseline.path, baseline.faulty) == (preset("ok"), False)
 
@@ -64,7 +64,9 @@ def test_the_cost_follows_edits_and_pins_and_is_never_stale(live_window, qtbot):
     bursts, points, graph = window.presenter.timing.bursts, history.count, timing.graphs[Time.GPU]
     timing.refresh()
     assert graph.own.yData[-1] > graph.baseline.yData[-1] > 0 and len(graph.baseline.yData) == points
-    assert graph.labels[0].toPlainText() == "Grow <a>" and state(window).text().startswith("GPU +")
+    assert graph.labels[0].toPlainText().strip("◂▸ ") == "Grow <a>" and state(window).text().startswith(
+        "GPU +"
+    )
     QTest.mouseClick(timing.pin, LEFT)
     assert results.cost.value is None and "%" not in timing.verdicts[Time.GPU].text()
     press(window, "Ctrl+Z")
@@ -78,7 +80,7 @@ def test_the_cost_follows_edits_and_pins_and_is_never_stale(live_window, qtbot):
 
     press(window, "F5")
     until(qtbot, lambda: state(window).text().startswith("GPU −"))
-    assert state(window).text().endswith("against untitled as pinned")
+    assert state(window).text().endswith("against pinned untitled")
     lab.edit("Grow again", lambda path: path.but(buffers=fills(128).buffers))
     assert results.cost.value is None and "%" not in timing.verdicts[Time.GPU].text()
 

@@ -46,8 +46,6 @@ class CostSection(Panel):
         parts = [f"{words.times_text(figure)}."] if figure else []
         if answer.reason != results.machine_problem:  # that stands above already
             parts.append(answer.reason)
-        if answer.reason != results.live.problem:
-            parts += words.cautions(self.lab)
-        text = " ".join(filter(None, parts))
+        text = " ".join(filter(None, [*parts, *words.cautions(self.lab)]))
         # A line is kept for the figures, or the answers above would jump at every edit.
         show_detail(self.detail, text or " " * (results.machine_problem is None), 200)

@@ -56,6 +56,7 @@ class Presenter(QObject):
             self.lane.cancel()
         self._asked, self._losses = False, 0
         self._lab.results.live.reset()
+        self._lab.results.cost.changed.emit()  # its answer may have given the view's problem
         self._owe()
 
     def _owe(self) -> None:
@@ -67,7 +68,7 @@ class Presenter(QObject):
         if results.report.pending or results.live.problem or self._asked or self._pace.isActive():
             return
         if problem := results.machine_problem or results.why_not_bare():
-            results.live.set(lab.document.revision, None, problem)
+            self._give_up(problem)
         elif controls.target and results.machine and not controls.held and (controls.running or self._owed):
             window, extent = controls.target
             work = partial(Worker.show, path=lab.path, window=window, extent=extent, view=controls.view)
@@ -83,7 +84,7 @@ class Presenter(QObject):
         if results.machine and results.machine.device.software:
             period = max(_SOFTWARE_PERIOD_SECONDS, min(busy / _SOFTWARE_DUTY, busy + 0.25))
         self._pace.start(int(1000 * max(0.0, period - busy)) if self.paced else 0)
-        if controls.running and not controls.held and not self._owed and self.timing.due:
+        if controls.running and not controls.held and not self._owed and self.timing.is_due(busy):
             self.timing.request(self._setup(), busy, self._timed)
         else:
             self._asked = False
@@ -101,4 +102,10 @@ class Presenter(QObject):
             self._lab.noticed.emit(f"{error} The live view was restarted.", True)
             self._owe()
         else:
-            self._lab.results.live.set(self._lab.document.revision, None, str(error))
+            self._give_up(str(error))
+
+    def _give_up(self, problem: str) -> None:
+        """A path that cannot be shown is not timed either."""
+        results, revision = self._lab.results, self._lab.document.revision
+        results.live.set(revision, None, problem)
+        results.cost.changed.emit()

@@ -20,7 +20,8 @@ from barrierlab.worker.client import WorkerLost
 # So it spends most of the time on bursts, but never so much at a stretch that an edit would have to wait.
 _TIMED_PER_SHOWN = 3.0
 _LEAST_SECONDS, _MOST_SECONDS = 0.012, 0.05
-_SOFTWARE_REST_PER_BUSY = 2.0  # a software device uses the cores that the window and the checker need
+_REST_PER_BUSY = 2.0
+_SLOW_SECONDS = 0.1
 _NO_BASELINE = "A new path has no baseline until it is saved or one is pinned."
 
 
@@ -33,7 +34,7 @@ class LiveTiming(QObject):
         self._estimate = Estimate()
         self._notes: dict[str, None] = {}
         self._losses = 0
-        self._rest_until = 0.0
+        self._rest_until: float | None = None
         self._opening = False
         results, baseline = lab.results, lab.results.baseline
         self._baseline = baseline.path
@@ -81,7 +82,7 @@ class LiveTiming(QObject):
         self._start_over()
 
     def _start_over(self) -> None:
-        self._turns, self._losses, self._rest_until = None, 0, 0.0
+        self._turns, self._losses, self._rest_until = None, 0, None
         self._lab.results.cost.reset()
 
     def _quiet(self) -> int | None:
@@ -93,12 +94,18 @@ class LiveTiming(QObject):
         machine = self._lab.results.machine
         return bool(machine and machine.device.software)
 
-    @property
-    def due(self) -> bool:
+    def _rested_at(self, busy: float) -> float:
+        """A software device uses the cores that the window needs. On a GPU, only slow work is in the way."""
+        excess = busy if self._is_software else max(0.0, busy - _SLOW_SECONDS)
+        return time.monotonic() + _REST_PER_BUSY * excess
+
+    def is_due(self, shown_seconds: float) -> bool:
         """Ask after a frame of the current edit was shown, which proves that it may run without the layer."""
-        if self._lab.results.cost.problem:
+        if self._rest_until is None:  # where the first frame was slow, the next edit may well come first
+            self._rest_until = self._rested_at(shown_seconds)
+        if self._lab.results.cost.problem or time.monotonic() < self._rest_until:
             return False
-        return not self._is_software or (time.monotonic() >= self._rest_until and self._quiet() is not None)
+        return not self._is_software or self._quiet() is not None
 
     def request(self, setup: Setup, shown_seconds: float, then: Callable[[], object]) -> None:
         """Takes the turns that follow a frame which took so long to show."""
@@ -114,8 +121,7 @@ class LiveTiming(QObject):
 
         def answered(handle: Callable[..., None], outcome: object) -> None:
             if turns is self._turns:
-                now = time.monotonic()
-                self._rest_until = now + _SOFTWARE_REST_PER_BUSY * (now - began)
+                self._rest_until = self._rested_at(time.monotonic() - began)
                 handle(outcome)
             then()
 

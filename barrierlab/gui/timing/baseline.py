@@ -38,7 +38,7 @@ class Baseline(QObject):
 
     def pin(self) -> None:
         self.pinned = True
-        self._set(self._document.path, f"{self._document.name} as pinned")
+        self._set(self._document.path, f"pinned {self._document.name}")
 
     def unpin(self) -> None:
         self.pinned = False

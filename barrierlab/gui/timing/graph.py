@@ -1,5 +1,7 @@
 """One graph of the Timing panel: the open path's time, the baseline's, and the marks between them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
@@ -11,13 +13,26 @@ from barrierlab.gui.timing.history import POINTS, History, Mark
 from barrierlab.measure.results import Time
 
 _LABEL_ROWS = 2
-_LABEL_PIXELS = 190
+_LABEL_PIXELS, _LEAST_LABEL_PIXELS = 200, 60
 _AXIS_PIXELS = 38
 _OUTDATED_ALPHA = 90
 
 
 def _label(mark: Mark) -> str:
-    return mark.label + f" and {mark.changes - 1} more" * (mark.changes > 1)
+    return mark.label + f" (+{mark.changes - 1})" * (mark.changes > 1)
+
+
+def _places(label: str, line: float, width: int, metrics: QFontMetrics) -> Iterator[tuple[str, QRectF]]:
+    """Where a label may stand, with an arrow to its line. The side with more room comes first."""
+    for on_right in (line < width / 2, line >= width / 2):
+        room = min(_LABEL_PIXELS, int(width - line if on_right else line) - 2 * metrics.height())
+        short = metrics.elidedText(label, Qt.TextElideMode.ElideRight, room)
+        if short == label or room >= _LEAST_LABEL_PIXELS:
+            text = f"◂ {short}" if on_right else f"{short} ▸"
+            needed = metrics.horizontalAdvance(text) + 3
+            for row in range(_LABEL_ROWS):
+                left = line if on_right else line - needed
+                yield text, QRectF(left, row * metrics.height(), needed, metrics.height())
 
 
 class Graph:
@@ -82,18 +97,15 @@ class Graph:
         """Labels stand low, where no line runs. The newest get room first, and the tooltip lists the rest."""
         metrics, taken = QFontMetrics(small_font()), list[QRectF]()
         width, height = max(1, self.plot.width() - _AXIS_PIXELS), max(1, self.plot.height())
-        for mark in reversed(marks):
-            if len(taken) == len(self.labels):
-                break
-            text = metrics.elidedText(_label(mark), Qt.TextElideMode.ElideRight, min(_LABEL_PIXELS, width))
-            needed, line = metrics.horizontalAdvance(text) + 6, mark.at / POINTS * width
-            left = line if line + needed <= width else max(0, line - needed)
-            rows = (QRectF(left, n * metrics.height(), needed, metrics.height()) for n in range(_LABEL_ROWS))
-            if box := next((row for row in rows if not any(map(row.intersects, taken))), None):
-                label = self.labels[len(taken)]
-                label.setText(text)
-                label.setPos(box.left() / width * POINTS, (1.1 * box.top() / height - 0.1) * top)
-                taken.append(box)
+        for mark in reversed(marks[-len(self.labels) :] if self.labels else ()):
+            line = mark.at / POINTS * width
+            for text, box in _places(_label(mark), line, width, metrics):
+                if not any(map(box.intersects, taken)):
+                    label = self.labels[len(taken)]
+                    label.setText(text)
+                    label.setPos(box.left() / width * POINTS, (1.1 * box.top() / height - 0.1) * top)
+                    taken.append(box)
+                    break
         for number, label in enumerate(self.labels):
             label.setVisible(number < len(taken))
 

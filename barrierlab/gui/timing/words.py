@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from barrierlab.gui.lab import Lab
+from barrierlab.gui.results import NOT_BARE
 from barrierlab.gui.theme import Tone
 from barrierlab.measure.cost import Figure
 from barrierlab.measure.results import Time
@@ -21,15 +22,17 @@ def duration(microseconds: float) -> str:
     return f"{microseconds / 1000:,.2f} ms" if microseconds >= 1000 else f"{microseconds:.1f} µs"
 
 
-def times_text(figure: Figure) -> str:
+def times_text(figure: Figure, with_doubt: bool = True) -> str:
     against = "" if figure.baseline is None else f" against {duration(figure.baseline)}"
-    return ", ".join(filter(None, [duration(figure.own) + against, figure.doubt]))
+    return ", ".join(filter(None, [duration(figure.own) + against, figure.doubt * with_doubt]))
 
 
 def cautions(lab: Lab) -> list[str]:
     """Why the figures may not mean what they seem to."""
     results = lab.results
-    report, cost, found = results.report.value, results.cost.value, []
+    report, cost, found = results.report.value, results.cost.value, list[str]()
+    if results.invalid or results.live.problem:
+        return found
     if results.machine and results.machine.device.software:
         found.append("Software device: says nothing about GPUs.")
     if cost:
@@ -45,6 +48,8 @@ def answer(lab: Lab) -> Answer:
     """The verdict on GPU time, or else why there is none."""
     results, controls = lab.results, lab.controls
     cost = results.cost.value
+    if results.invalid:
+        return Answer("Not timed", Tone.WARN, NOT_BARE)
     if problem := results.cost.problem or results.live.problem:
         return Answer("Not timed", Tone.WARN, problem)
     if cost and cost.figures:

@@ -34,7 +34,7 @@ def _label(tone: Tone, small: bool) -> PlainLabel:
 def _show(label: PlainLabel, text: str, tip: str = "", tone: Tone | None = None) -> None:
     if text != label.text() or tone not in (None, label.tone):
         label.show_text(text, tone)
-        label.setToolTip(tooltip(f"{text}\n{tip}".strip(), verbatim=True))
+    label.setToolTip(tooltip(f"{text}\n{tip}".strip(), verbatim=True))
 
 
 class TimingPanel(Panel):
@@ -107,7 +107,8 @@ class TimingPanel(Panel):
                 _show(self.verdicts[time], text, meaning, answer.tone)
             else:
                 _show(self.verdicts[time], f"{name} {verdict or ' –'}", meaning)
-            _show(self.times[time], words.times_text(figure) if figure else "")
+            times = words.times_text(figure, with_doubt=time == Time.GPU) if figure else ""
+            _show(self.times[time], times, figure.doubt if figure and time != Time.GPU else "")
         width, height = self.lab.path.swapchain_extent
         parts = ["Paused: F5 runs frames"] * (not self.lab.controls.running)
         parts += [part.rstrip(".") for part in (answer.reason, *words.cautions(self.lab)) if part]
