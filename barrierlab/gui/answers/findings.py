@@ -170,7 +170,7 @@ class FindingsSection(Panel):
             offered.append(Link("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
         apart = (Link(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
         return Card(
-            kind_icon(finding.kind),
+            kind_icon(finding.kind, finding.certain),
             capitalized(finding.title),
             kind_tone(finding.kind, finding.certain),
             f"{finding.text}\n{finding.vuid}" if finding.vuid else finding.text,
