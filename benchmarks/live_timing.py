@@ -55,6 +55,7 @@ def opened(window: MainWindow, name: str) -> Figure | None:
 def against_itself(window: MainWindow, name: str, seconds: float) -> tuple[float, list[float]]:
     """The share of the time in which any of the three times is called different, and the GPU times shown."""
     opened(window, name)
+    run_until(lambda: Time.GPU in figures(window) and figures(window)[Time.GPU].verdict())
     called, gpu_us, frames = Counter[Time | None](), [], window.presenter.frames
     detectable: dict[Time, list[float]] = {}
     for _ in range(looks := round(10 * seconds)):
@@ -64,7 +65,7 @@ def against_itself(window: MainWindow, name: str, seconds: float) -> tuple[float
         called.update([*different, *[None] * bool(different)])
         gpu_us.append(figures(window)[Time.GPU].own)
         for each, ratio in ratios.items():
-            detectable.setdefault(each, []).append(ratio.detectable or float("inf"))
+            detectable.setdefault(each, []).append(ratio.detectable or 0.0)
     for each, shares in detectable.items():
         usual = sorted(shares)[len(shares) // 2]
         click.echo(

@@ -81,7 +81,12 @@ def test_memory_is_flat_while_a_hazardous_path_runs(live_window, qtbot):
             before = presenter.frames
             until(qtbot, lambda before=before: presenter.frames > before + 50)
         pids = {"window": os.getpid(), "presenter": presenter.lane.pid, "checker": window.checker.lane.pid}
-        return {name: psutil.Process(pid).memory_info().rss for name, pid in pids.items()}
+        peaks = dict.fromkeys(pids, 0)
+        for _ in range(4):  # between two runs of live timing, their resources are gone for a moment
+            until(qtbot, lambda before=presenter.timing.bursts: presenter.timing.bursts > before)
+            for name, pid in pids.items():
+                peaks[name] = max(peaks[name], psutil.Process(pid).memory_info().rss)
+        return peaks
 
     until(qtbot, lambda: window.lab.results.tally.value and window.lab.results.tally.value.frames > 4)
     warm = memory_after(presenter.frames + LIVE_FRAMES // 10)
