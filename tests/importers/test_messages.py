@@ -214,7 +214,8 @@ def assert_raises_again(hazard, checker):
         sides[0] = TRANSITION  # whatever else writes the image, its last write before a present is this
     elif sides[0] in (ACQUIRE, PRESENT):
         sides[1] = TRANSITION  # and so is its first
-    faults = analyze(path).faults
+    faults = analyze(path).faults_as_stated
+    assert all(finding.certain for finding in faults) or any(step.assumed for step in path.steps)
     assert all(finding.kind.is_hazard for finding in faults), faults
     expected = tuple("presentation" if side in (ACQUIRE, PRESENT) else side for side in sides)
     assert (kind, *expected) in {(f.kind, access_of(f.earlier), access_of(f.later)) for f in faults}
@@ -222,7 +223,7 @@ def assert_raises_again(hazard, checker):
     assert all(message.hazard for message in messages), messages
     assert (kind, *sides) in {told(found) for message in messages for found in read_log(message.text)}
     assert hazard.repair
-    assert not analyze(hazard.repaired).faults
+    assert not analyze(hazard.repaired).faults_as_stated
     assert not checker.validate(hazard.repaired, 8).messages
 
 

@@ -94,9 +94,12 @@ class ImportBanner(Strip):
 
     def _refresh(self) -> None:
         path = self._lab.path
-        doubtful, sentences = sum(step.in_doubt for step in path.all_steps), path.left_out + path.approximated
+        sentences = path.left_out + path.approximated
+        assumed = sum(step.assumed for step in path.all_steps)
+        incomplete = sum(step.in_doubt for step in path.all_steps) - assumed
         gaps = [f"{plural(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
-        gaps += [f"the accesses of {plural(doubtful, 'step')} assumed"] * bool(doubtful)
+        gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
+        gaps += [f"{plural(incomplete, 'step')} incomplete"] * bool(incomplete)
         gaps = gaps or [plural(len(path.approximated), "approximation")] * bool(path.approximated)
         first = " ".join(sentences[0].split()) if sentences else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
