@@ -28,9 +28,9 @@ from barrierlab.path import edits
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Barrier
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.tables import Stage
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Validation
 
 _CLICKED = (Stage.BLIT, Stage.RESOLVE, Stage.COMPUTE_SHADER, Stage.DRAW_INDIRECT, Stage.ALL_TRANSFER)
 _SWAPCHAIN_IMAGES = 3

@@ -15,7 +15,7 @@ from itertools import count, islice
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Attachment, Dependency, Entry, FragmentUses, Ref, SemaphoreUse
+from barrierlab.path.parts import Attachment, Entry, FragmentUses, Ref, SemaphoreUse, SubpassDependency
 from barrierlab.path.presets import library
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -103,8 +103,8 @@ def many_events(size: int) -> Steps:
 
 def many_passes(size: int) -> Steps:
     """Each pass samples what the one before it drew."""
-    into = Dependency(**masks((Stage.FRAGMENT_SHADER, Access.NONE), DRAWN))
-    out = Dependency(src=0, dst="external", **masks(DRAWN, SAMPLED))
+    into = SubpassDependency(**masks((Stage.FRAGMENT_SHADER, Access.NONE), DRAWN))
+    out = SubpassDependency(src=0, dst="external", **masks(DRAWN, SAMPLED))
     for n in count():
         target = Attachment(name=f"i{n % 2}", final_layout=Layout.SHADER_READ_ONLY_OPTIMAL)
         yield ops.BeginRenderPass(attachments=(target,), dependencies=(into, out))

@@ -16,8 +16,8 @@ from collections import Counter
 import click
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import dispose, prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.measure.campaign import Campaign
 from barrierlab.measure.cost import Figure
 from barrierlab.measure.plan import Plan

@@ -13,8 +13,8 @@ import click
 from PySide6.QtWidgets import QApplication
 from window import long_path, run_for, run_until
 
-from barrierlab.gui.app import prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
 
 READY: dict[str, Callable[..., object]] = {

@@ -17,8 +17,8 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import dispose, prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
 from barrierlab.path.model import Buffer, Path
 from barrierlab.path.parts import Entry, Ref

@@ -10,8 +10,8 @@ from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import dispose, prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier
 

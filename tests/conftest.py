@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Validation
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

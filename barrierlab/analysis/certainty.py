@@ -6,18 +6,18 @@ for advice, is in `hazards.blind_spots`.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
 
-from barrierlab.analysis.accesses import Use, uses
-from barrierlab.analysis.findings import Finding, Kind, Side
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.ranges import merged
+from barrierlab.analysis.compile.records import Pair
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.findings import Finding, Kind, StepAccess
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Pair
-from barrierlab.analysis.hazards.ranges import merged
 from barrierlab.analysis.hazards.search import find_chain
-from barrierlab.analysis.regions import shared_spans, spans
-from barrierlab.analysis.stream import Placed, walk
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import shared_spans, spans
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
@@ -40,8 +40,12 @@ class _Guesses:
         self._path, self._unread, self._model = path, unread, model
 
     @cached_property
+    def _frame(self) -> Frame:
+        return self._model.frame if self._model else Frame(self._path)
+
+    @cached_property
     def _placed(self) -> list[Placed]:
-        return [*walk(self._path, self._path.setup), *walk(self._path, self._path.steps)]
+        return [placed for stream in self._frame.streams for placed, _ in stream]
 
     @cached_property
     def _index(self) -> dict[int, int]:
@@ -70,19 +74,18 @@ class _Guesses:
             ends += [self._index[p.submit.id] for p in (first, second) if p and p.submit]
         return bisect_left(indices, min(ends)) < bisect_right(indices, max(ends))
 
-    def _upper_bounds(self, step: int | None, resource: str | None) -> list[Use]:
-        placed = self._at(step)
-        found = uses(self._path, placed) if placed else ()
+    def _upper_bounds(self, step: int | None, resource: str | None) -> list[MemoryAccess]:
+        found = self._frame.items[step][1] if step in self._frame.items else ()
         return [use for use in found if use.accessed and use.part.name == resource]
 
-    def _accessed(self, side: Side) -> set[str | None]:
+    def _accessed(self, side: StepAccess) -> set[str | None]:
         bounds = self._upper_bounds(side.step, side.part.name)
         return {use.accessed for use in bounds if (use.part, use.access) == (side.part, side.access)}
 
     @cached_property
     def _broken(self) -> dict[object, list[Pair]]:
         found: dict[object, list[Pair]] = {}
-        for pair in self._model.broken if self._model else ():
+        for pair in self._model.spread(self._model.broken) if self._model else ():
             found.setdefault(pair.key, []).append(pair)
         return found
 
@@ -90,7 +93,7 @@ class _Guesses:
         key = hazard.kind, hazard.resource, hazard.first, hazard.second, hazard.frames_apart
         return self._broken.get(key, [])
 
-    def _may_not_meet(self, hazard: Finding, a: Side, b: Side) -> bool:
+    def _may_not_meet(self, hazard: Finding, a: StepAccess, b: StepAccess) -> bool:
         """Two accesses are sure to meet if each is sure to happen, and wherever the vaguer one falls."""
         of_a, of_b = self._accessed(a), self._accessed(b)
         if "possibly" in of_a | of_b or (of_a and of_b):
@@ -102,8 +105,7 @@ class _Guesses:
 
     def _lacks_only_visibility(self, pair: Pair) -> bool:
         assert self._model
-        executed = replace(pair.second, act=pair.second.act._replace(pair=0))
-        return find_chain(self._model.graph, pair.first, executed, pair.span, unclear=True) is not None
+        return find_chain(self._model.graph, pair.first, pair.second, pair.span, True, False) is not None
 
     def __call__(self, finding: Finding) -> bool:
         if not finding.kind.is_fault:

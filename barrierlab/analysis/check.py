@@ -1,38 +1,27 @@
 """The analysis of a path: its findings, and what the views ask about it."""
 
-import gc
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
 from barrierlab.analysis import certainty, views
-from barrierlab.analysis.findings import Finding, Kind, Report, Side
-from barrierlab.analysis.hazards import verdicts
-from barrierlab.analysis.hazards.blind_spots import trials_for_advice
+from barrierlab.analysis.compile.frame import Frame, steps_with_other_masks
+from barrierlab.analysis.compile.records import FrameAccess
+from barrierlab.analysis.explain import verdicts
+from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Touch
 from barrierlab.analysis.hazards.search import is_ordered
-from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.waste import waste as find_waste
 from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, image_range_at, layout_hints
+from barrierlab.analysis.waste.blind_spots import trials_for_advice
+from barrierlab.analysis.waste.surplus import waste as find_waste
+from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Analysis makes many objects and frees few, so collecting meanwhile only costs more as paths grow."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+_OUTLIVES_MODEL = {"path", "_frames", "_lock", "_unread", "_verdict", "_with_waste"}
 
 
 class Analysis:
@@ -44,18 +33,61 @@ class Analysis:
     Waste and hints try other masks on the model and put them back, so every question takes a lock.
     """
 
-    def __init__(self, path: Path, frames: int = 1, unread: Collection[int] | None = None) -> None:
-        self.path = path
+    follows_edit = False  # its model is that of an earlier path, edited in place
+
+    def __init__(
+        self,
+        path: Path,
+        frames: int = 1,
+        unread: Collection[int] | None = None,
+        earlier: "Analysis | None" = None,
+    ) -> None:
+        """`earlier` is the analysis of the path before an edit. It stays usable."""
+        self.path, self._frames, self._lock = path, frames, threading.RLock()
         self._unread = {step.id for step in foreign_steps(path)} if unread is None else unread
-        with _collector_paused():
-            self._model = Model(path, frames)
-            self._model.judge()
-        self._lock = threading.RLock()
+        self._frame = Frame(path, earlier._frame if earlier else None)
+
+    def edited(self, path: Path, unread: Collection[int] | None = None) -> "Analysis":
+        """The analysis after an edit. One of masks alone is judged only where it can have an effect.
+
+        The new analysis then takes this one's model over, and this one makes another if it is asked again.
+        """
+        steps = steps_with_other_masks(self.path, path) if "_model" in self.__dict__ else None
+        if steps is None or not self._lock.acquire(blocking=False):
+            return Analysis(path, self._frames, unread, self)
+        try:
+            new = Analysis.__new__(Analysis)
+            new.__dict__.update(path=path, _frames=self._frames, _lock=threading.RLock(), follows_edit=True)
+            new._unread = self._unread if unread is None else unread
+            new._frame, new._model = self._frame, self._model
+            for name in self.__dict__.keys() - _OUTLIVES_MODEL:
+                del self.__dict__[name]
+        finally:
+            self._lock.release()
+        new._model.set_masks(path, steps)
+        return new
+
+    @cached_property
+    def _frame(self) -> Frame:
+        return Frame(self.path)
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(self._frame, self._frames)
+
+    @cached_property
+    def _for_advice(self) -> Model:
+        """Which of two barriers is called needless depends on the chains found, so edits must not show."""
+        return Model(self._frame, self._frames) if self.follows_edit else self._model
+
+    @cached_property
+    def _unmerged(self) -> Model:
+        return Model(self._frame, self._frames, merge=False)
 
     @cached_property
     def _trials(self) -> Trials:
         advice = self.advice_trials
-        return advice if advice and not advice.has_blind_spots else Trials(self._model)
+        return advice if advice and not advice.has_blind_spots else Trials(self._for_advice)
 
     @cached_property
     def advice_trials(self) -> Trials | None:
@@ -65,7 +97,7 @@ class Analysis:
         doubtful = [
             step for finding in self._verdict.possible_faults for step in (finding.first, finding.second)
         ]
-        return trials_for_advice(self._model, {*self._unread, *filter(None, doubtful)})
+        return trials_for_advice(self._for_advice, {*self._unread, *filter(None, doubtful)})
 
     @cached_property
     def _hints(self) -> Hints:
@@ -75,14 +107,14 @@ class Analysis:
     def _two_frames(self) -> Model:
         """Layouts and safe conflicts reach from frame to frame even where no hazard can."""
         enough = self._model.timeline.frames > 1 or not self.path.repeat
-        return self._model if enough else Model(self.path, 2, self._model.streams)
+        return self._unmerged if enough else Model(self._frame, 2, merge=False)
 
     @cached_property
     def _verdict(self) -> Report:
         model = self._model
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
         found += verdicts.shared_aspects(model)
-        if self.path.has_gaps or self._unread or model.upper_bounds:
+        if self.path.has_gaps or self._unread or model.frame.has_upper_bounds:
             is_guess = certainty.rests_on_guess(self.path, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
         gaps = list(certainty.gaps(self.path, self._unread))
@@ -111,7 +143,7 @@ class Analysis:
         return replace(verdict, findings=(*verdict.findings, *found))
 
     def report(self, waste: bool = True) -> Report:
-        with self._lock, _collector_paused():
+        with self._lock:
             return self._with_waste if waste else self._verdict
 
     def arcs(self) -> tuple[views.Arc, ...]:
@@ -129,21 +161,21 @@ class Analysis:
     ) -> tuple[views.Reason, ...]:
         """The chain that protects two steps from each other. Empty if they have no safe conflict."""
         with self._lock:
-            reasons = views.why(self._model, first, second, resource, frames_apart, kind)
+            reasons = views.why(self._unmerged, first, second, resource, frames_apart, kind)
             return reasons or views.why(self._two_frames, first, second, resource, frames_apart, kind)
 
     def history(self, resource: str) -> tuple[views.Visit, ...]:
         with self._lock:
-            return views.history(self._model, resource)
+            return views.history(self._unmerged, resource)
 
-    def sides(self, step: int) -> tuple[Side, ...]:
+    def sides(self, step: int) -> tuple[StepAccess, ...]:
         with self._lock:
-            return views.sides(self._model, step)
+            return views.sides(self._unmerged, step)
 
     def scopes(self, step: int, keys: Keys = ()) -> views.Scopes | None:
         """Of one entry, wait, signal or dependency of a step, or without `keys` of them all."""
         with self._lock:
-            return views.scopes_of(self._model, step, keys)
+            return views.scopes_of(self._unmerged, step, keys)
 
     def hints(self, step: int, keys: Keys) -> MaskHints:
         with self._lock:
@@ -155,18 +187,18 @@ class Analysis:
             return layout_hints(self._two_frames if has_image else self._model, step, keys)
 
     @property
-    def touches(self) -> list[Touch]:
+    def accesses(self) -> list[FrameAccess]:
         """Every access of setup and of the frames played, in one legal order of execution."""
-        return self._model.timeline.touches
+        return self._unmerged.timeline.accesses
 
-    def ordered(self, first: Touch, second: Touch) -> bool:
+    def ordered(self, first: FrameAccess, second: FrameAccess) -> bool:
         """Whether one access is sure to be executed before another, whatever becomes of its memory."""
         with self._lock:
-            return is_ordered(self._model.graph, first, second)
+            return is_ordered(self._unmerged.graph, first, second)
 
     def steps_ordered(self, first: int, second: int, frames_apart: int = 0) -> bool:
         """Whether some access of one step is ordered before some access of another."""
-        earlier, later = (self._model.by_step.get(step, ()) for step in (first, second))
+        earlier, later = (self._unmerged.by_step.get(step, ()) for step in (first, second))
         pairs = (
             (a, b) for a in earlier for b in later if b.frame - max(a.frame, min(b.frame, 0)) == frames_apart
         )
@@ -174,5 +206,4 @@ class Analysis:
 
 
 def analyze(path: Path, waste: bool = True, unread: Collection[int] | None = None) -> Report:
-    with _collector_paused():
-        return Analysis(path, unread=unread).report(waste)
+    return Analysis(path, unread=unread).report(waste)

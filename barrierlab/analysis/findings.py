@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit
-from barrierlab.analysis.regions import Region
+from barrierlab.path.memory import Region
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.tables import Access, Stage
 
@@ -38,7 +38,7 @@ class Operation(StrEnum):
     SCANOUT = "presentation engine"  # still reading the image that an acquire step returns
 
 
-class Side(NamedTuple):
+class StepAccess(NamedTuple):
     """One access of one step. `queue` is None for the host and the presentation engine."""
 
     step: int
@@ -67,8 +67,8 @@ class Finding:
     vuid: str | None = None
     blocks: bool = False  # it could hang or crash a driver, or cannot be lowered: never submit it
     when_run: bool = False  # it lies in the order of execution, so each step can still be lowered
-    earlier: Side | None = None
-    later: Side | None = None
+    earlier: StepAccess | None = None
+    later: StepAccess | None = None
     culprit: int | None = None  # the step to change
     keys: Keys = ()  # the culprit's part, such as ("barriers", 0)
     advice: tuple[Edit, ...] = field(default=(), compare=False)  # the edits that the text advises

@@ -5,18 +5,19 @@ from enum import IntFlag
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Remove, SetValue
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import MaskSite, Pair
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain.verdicts import distinct
 from barrierlab.analysis.findings import Finding
-from barrierlab.analysis.hazards import layouts, scopes
+from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.narrowing import without_bit
-from barrierlab.analysis.hazards.parts import Pair, Site
-from barrierlab.analysis.hazards.scopes import Bits, Form
-from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.verdicts import distinct
-from barrierlab.analysis.hazards.waste import EFFORT, SPLIT
 from barrierlab.analysis.hazards.widening import allowed_stages, cheapest_widening
-from barrierlab.analysis.regions import ImageRange, region
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED
+from barrierlab.analysis.waste.narrowing import without_bit
+from barrierlab.analysis.waste.surplus import SPLIT
+from barrierlab.analysis.waste.trials import Trials
+from barrierlab.path.memory import ImageRange, region
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.parts import Entry
 from barrierlab.spec.names import members
@@ -45,11 +46,11 @@ class LayoutHints(NamedTuple):
 
 class _Mend(NamedTuple):
     pairs: list[Pair]  # of one finding
-    changes: dict[Site, Bits]
+    changes: dict[MaskSite, Bits]
     preferred: bool  # the finding's own advice leads through the site
 
 
-def _locate(model: Model, step: int, keys: Keys) -> tuple[Site | None, int]:
+def _locate(model: Model, step: int, keys: Keys) -> tuple[MaskSite | None, int]:
     site = model.site(step, keys[:-1])
     if keys[-1] in scopes.FIELDS:
         return site, scopes.FIELDS.index(str(keys[-1]))
@@ -78,14 +79,13 @@ class Hints:
 
     def __init__(self, trials: Trials, advice: Trials | None, waste: Sequence[Finding]) -> None:
         self._trials, self._model, self._advice, self._waste = trials, trials.model, advice, waste
-        self._near: dict[Site, list[_Mend]] = {}
+        self._near: dict[MaskSite, list[_Mend]] = {}
 
     def mask(self, step: int, keys: Keys) -> MaskHints:
         site, field = _locate(self._model, step, keys)
         kind = Access if field % 2 else Stage
         found = dict.fromkeys(MaskHints._fields, 0)
         if site and site.stated:
-            self._trials.effort = EFFORT
             ticked, advised = site.stated[field], _advised_mask(self._waste, step, keys)
             kept = ticked if advised is None else advised
             found["narrower"] = kept & ~ticked
@@ -101,7 +101,7 @@ class Hints:
             found["repairs"], found["advised"] = self._unticked(site, site.stated, field)
         return MaskHints(*map(kind, found.values()))
 
-    def _unticked(self, site: Site, stated: Bits, field: int) -> tuple[int, int]:
+    def _unticked(self, site: MaskSite, stated: Bits, field: int) -> tuple[int, int]:
         mends, repairs, advised = self._mendable(site), 0, 0
         for mend in mends:
             advised |= mend.changes.get(site, Bits())[field] & ~stated[field]
@@ -111,22 +111,21 @@ class Hints:
                 repairs |= bit if self._trials.mends({site: changed}, [mend.pairs for mend in mends]) else 0
         return repairs, advised
 
-    def _kept_because(self, site: Site, field: int, bit: int) -> str | None:
+    def _kept_because(self, site: MaskSite, field: int, bit: int) -> str | None:
         """The mark of a ticked bit that no finding drops. It has none where that could not be decided."""
         if self._repair_needs(site, field, bit):
             return "needed"
         if self._advice and site.step in self._advice.limits.pinned:
             return "unknown"
         if not self._can_go(self._trials, site, field, bit):
-            return "needed" if self._trials.effort >= 0 else None
+            return "needed"
         if self._advice is None:  # it protects nothing yet, but the repair may need it
             return None
         twin = self._advice.model.site(site.step, site.keys)
-        self._advice.effort = EFFORT
         return "spare" if twin and self._can_go(self._advice, twin, field, bit) else "unknown"
 
     @staticmethod
-    def _can_go(trials: Trials, site: Site, field: int, bit: int) -> bool:
+    def _can_go(trials: Trials, site: MaskSite, field: int, bit: int) -> bool:
         """A stage goes with the accesses that only it allows."""
         changes = without_bit(site, field, bit)
         if field % 2 == 0 and not site.legacy:
@@ -136,7 +135,7 @@ class Hints:
             )
         return trials.holds(changes)
 
-    def _repair_needs(self, site: Site, field: int, bit: int) -> bool:
+    def _repair_needs(self, site: MaskSite, field: int, bit: int) -> bool:
         """A bit of the barrier at fault may protect nothing yet, and still be half of the repair."""
         for pairs, changes, preferred in self._mendable(site):
             masks = changes.get(site, site.stated or Bits())
@@ -149,33 +148,38 @@ class Hints:
                 return True
         return False
 
-    def _may_add(self, site: Site, field: int, bit: int) -> bool:
-        if field % 2 or not site.links:
+    def _may_add(self, site: MaskSite, field: int, bit: int) -> bool:
+        if field % 2 or not site.dependencies:
             return True
-        link = site.links[0]
-        allowed = allowed_stages(self._model.path, site, link.dst_lane if field else link.src_lane, not field)
+        dependency = site.dependencies[0]
+        allowed = allowed_stages(
+            self._model.path, site, dependency.dst_lane if field else dependency.src_lane, not field
+        )
         return not (scopes.named(bit) & ~allowed and bit & ~allowed)
 
-    def _mendable(self, site: Site) -> list[_Mend]:
+    def _mendable(self, site: MaskSite) -> list[_Mend]:
         """The hazards around a site that wider masks would remove, with a chain that leads through it."""
         if site not in self._near:
-            model, own = self._model, {link.copy for link in site.links}
+            model, own = self._model, {dependency.copy for dependency in site.dependencies}
             around = [
                 pair
                 for pair in model.broken
-                if any(pair.first.time <= k.dst_time and k.src_time <= pair.second.time for k in site.links)
+                if any(
+                    pair.first.time <= k.dst_time and k.src_time <= pair.second.time
+                    for k in site.dependencies
+                )
             ]
             around.sort(key=lambda pair: (pair.first.copy not in own, pair.second.time - pair.first.time))
             mends = (self._mend(site, model.alike(pair)) for pair in distinct(around)[:_MOST_HAZARDS])
             self._near[site] = list(filter(None, mends))
         return self._near[site]
 
-    def _mend(self, site: Site, pairs: list[Pair]) -> _Mend | None:
-        changes: dict[Site, Bits] = {}
+    def _mend(self, site: MaskSite, pairs: list[Pair]) -> _Mend | None:
+        changes: dict[MaskSite, Bits] = {}
         preferred = True
         for pair in pairs:
             found = cheapest_widening(self._model.path, self._model.graph, pair)
-            preferred = preferred and found is not None and not set(site.links).isdisjoint(found.chain)
+            preferred = preferred and found is not None and not set(site.dependencies).isdisjoint(found.chain)
             if not found or all(gap.site is not site for gap in found.gaps):
                 alone = cheapest_widening(self._model.path, self._model.graph, pair, only=site)
                 found = alone or (found if preferred else None)
@@ -198,18 +202,20 @@ def image_range_at(model: Model, step: int, keys: Keys) -> ImageRange | None:
 def layout_hints(model: Model, step: int, keys: Keys) -> LayoutHints:
     """For a barrier entry's `old_layout` or `new_layout`."""
     site, part = model.site(step, keys[:-1]), image_range_at(model, step, keys)
-    if site is None or part is None or not site.links:
+    if site is None or part is None or not site.dependencies:
         return LayoutHints(frozenset(), None)
     entry: Entry = value_at(model.stated[step], keys[:-1])
-    moments = [(link.copy, link.dst_time) for link in site.links if link.copy]
+    moments = [(dependency.copy, dependency.dst_time) for dependency in site.dependencies if dependency.copy]
     if site.form is Form.ACQUIRE and keys[-1] == "old_layout":  # it repeats its release
         releases = (next(layouts.before(model, *moment), None) for moment in moments)
-        found = [(part, touch.act.old_layout) for touch in releases if touch and touch.act.old_layout]
+        found = [
+            (part, access.memory.old_layout) for access in releases if access and access.memory.old_layout
+        ]
     elif keys[-1] == "old_layout":
         found = [(h.part, h.layout) for copy, time in moments for h in layouts.held(model, copy, part, time)]
     else:
-        uses = (touch for copy, time in moments for touch in layouts.next_uses(model, copy, part, time))
-        found = [(part, layout) for touch in uses if (layout := layouts.expected(touch))]
+        uses = (access for copy, time in moments for access in layouts.next_uses(model, copy, part, time))
+        found = [(part, layout) for access in uses if (layout := layouts.expected(access))]
     found = list(dict.fromkeys(found))
     right = {
         layout for layout in Layout if all(layouts.matches(held, layout, other) for held, other in found)

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from barrierlab.analysis.findings import Kind, Operation, Side
-from barrierlab.analysis.hazards import scopes, wording
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import SETUP, Chain, Dependency, FrameAccess, Pair, Span, meets
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain import wording
+from barrierlab.analysis.findings import Kind, Operation, StepAccess
 from barrierlab.analysis.hazards.layouts import overlaps
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import SETUP, Chain, Link, Pair, Span, Touch, meets
-from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, wanted_pair
-from barrierlab.analysis.regions import spans_text
+from barrierlab.path.memory import spans_text
 from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Layout, Stage
@@ -34,7 +35,7 @@ class Reason(NamedTuple):
 
 
 class Visit(NamedTuple):
-    side: Side
+    side: StepAccess
     layout: Layout | None
     old_layout: Layout | None  # only on a transition
     broken: bool  # it is the second half of a hazard
@@ -45,14 +46,15 @@ class Scopes(NamedTuple):
     second_stages: Stage
     first_named: Stage  # the stages of the access scopes
     second_named: Stage
-    first: tuple[Side, ...]  # the accesses of the same frame in each execution scope
-    second: tuple[Side, ...]
-    available: tuple[Side, ...]  # those that are in the access scopes too
-    visible: tuple[Side, ...]
+    first: tuple[StepAccess, ...]  # the accesses of the same frame in each execution scope
+    second: tuple[StepAccess, ...]
+    available: tuple[StepAccess, ...]  # those that are in the access scopes too
+    visible: tuple[StepAccess, ...]
 
 
 def arcs(model: Model) -> tuple[Arc, ...]:
-    safe = {pair.key: True for pair in model.all_pairs} | {pair.key: False for pair in model.broken}
+    safe = {pair.key: True for pair in model.spread(model.all_pairs)}
+    safe |= {pair.key: False for pair in model.spread(model.broken)}
     order = model.order
     found = (
         Arc(first, second, apart, name, kind, ok) for (kind, name, first, second, apart), ok in safe.items()
@@ -60,20 +62,20 @@ def arcs(model: Model) -> tuple[Arc, ...]:
     return tuple(sorted(found, key=lambda arc: (order[arc.second], order[arc.first])))
 
 
-def sides(model: Model, step: int) -> tuple[Side, ...]:
-    return tuple(dict.fromkeys(touch.side for touch in model.by_step.get(step, ())))
+def sides(model: Model, step: int) -> tuple[StepAccess, ...]:
+    return tuple(dict.fromkeys(access.side for access in model.by_step.get(step, ())))
 
 
 def history(model: Model, resource: str) -> tuple[Visit, ...]:
     broken = {pair.second.side for pair in model.broken}
-    touches = [t for copy, own in model.by_copy.items() if copy[0] == resource for t in own if t.frame <= 0]
-    touches.sort(key=lambda touch: touch.time)
-    visits = (Visit(t.side, t.act.layout, t.act.old_layout, t.side in broken) for t in touches)
+    accesses = [t for copy, own in model.by_copy.items() if copy[0] == resource for t in own if t.frame <= 0]
+    accesses.sort(key=lambda access: access.time)
+    visits = (Visit(t.side, t.memory.layout, t.memory.old_layout, t.side in broken) for t in accesses)
     return tuple(dict.fromkeys(visits))
 
 
-def _access(model: Model, touch: Touch, span: Span, when: str = "") -> Reason:
-    side = touch.side
+def _access(model: Model, access: FrameAccess, span: Span, when: str = "") -> Reason:
+    side = access.side
     what = spans_text(model.path, side.part.name, [span])
     who = capitalized(wording.subject(model, side)) + when
     how = f"in {side.stage.name}, as {side.access.name}" if side.stage else "outside the pipeline's stages"
@@ -88,37 +90,41 @@ def _between_stages(name: str, masks: Bits) -> str:
     return f"{name} {waits}, and holds back {target if masks.dst_stage else 'no later stage'}."
 
 
-def _what_it_does(model: Model, link: Link) -> str:
-    src, dst = link.src_site, link.dst_site
-    if link.stages_of and link.stages_of.issued:
-        return _between_stages(capitalized(wording.link_name(model, link)), link.stages_of.issued)
-    if not src and not dst and link.src_lane is link.dst_lane:
+def _what_it_does(model: Model, dependency: Dependency) -> str:
+    src, dst = dependency.src_site, dependency.dst_site
+    if dependency.stages_of and dependency.stages_of.issued:
+        return _between_stages(
+            capitalized(wording.dependency_name(model, dependency)), dependency.stages_of.issued
+        )
+    if not src and not dst and dependency.src_lane is dependency.dst_lane:
         return "No subpass uses the attachment, so its transition counts only among ALL_COMMANDS."
     if src and src is dst and src.issued is not None:
         name = capitalized(wording.site_name(model, src))
-        if src.form is Form.EVENT and link.step:
-            name += f", waited for in {model.places[link.step]},"
+        if src.form is Form.EVENT and dependency.step:
+            name += f", waited for in {model.places[dependency.step]},"
         if src.form in (Form.RELEASE, Form.ACQUIRE):
             return f"{name} {src.form.name.lower()}s ownership."
         return _between_stages(name, src.issued)
-    place = model.places[link.step] if link.step is not None else None
-    if link.src_lane is model.timeline.host:
+    place = model.places[dependency.step] if dependency.step is not None else None
+    if dependency.src_lane is model.timeline.host:
         return f"The host issues {place} after that, and so it sees all that is available by then."
     if src and src.issued is not None:
         source = f"{wording.site_name(model, src)}, which comes after {wording.stages(src.issued[0])}"
     else:
-        source = "the acquire" if not link.indexed else "a fence, which covers all earlier work of its queue"
+        source = (
+            "the acquire" if not dependency.indexed else "a fence, which covers all earlier work of its queue"
+        )
     if dst and dst.issued is not None:
         name = capitalized(wording.site_name(model, dst))
         return f"{name} holds back {wording.stages(dst.issued[2])} until {source}."
     return f"{capitalized(place or 'Before it starts the frame, the host')} waits for {source}."
 
 
-def _links(model: Model, pair: Pair, chain: Chain) -> Iterator[Reason]:
+def _dependencies(model: Model, pair: Pair, chain: Chain) -> Iterator[Reason]:
     a, b = pair.first, pair.second
     wanted = wanted_pair(a, b)
-    for index, link in enumerate(chain):
-        text = _what_it_does(model, link)
+    for index, dependency in enumerate(chain):
+        text = _what_it_does(model, dependency)
         if index == 0 and a.writes:
             text += (
                 " That makes the write available."
@@ -126,31 +132,31 @@ def _links(model: Model, pair: Pair, chain: Chain) -> Iterator[Reason]:
                 else " The write is available by itself."
             )
         if index == len(chain) - 1 and b.follows is not None and b.writes:
-            text += f" The {b.side.role} lies within it."
-        elif link.second.pairs & wanted and (index == len(chain) - 1 or wanted == scopes.HOST_READ):
-            text += f" It makes the write visible to {b.side.access.name} in {b.side.stage.name}."
-        site = link.dst_site or link.src_site
+            text += f" The {b.memory.role} lies within it."
+        elif dependency.second.pairs & wanted and (index == len(chain) - 1 or wanted == scopes.HOST_READ):
+            text += f" It makes the write visible to {b.memory.access.name} in {b.side.stage.name}."
+        site = dependency.dst_site or dependency.src_site
         keys = site.keys if site and site.form is not Form.IMPLICIT else ()
-        yield Reason(site.step if site else link.step or None, keys, text)
+        yield Reason(site.step if site else dependency.step or None, keys, text)
 
 
 def _protection(model: Model, pair: Pair) -> list[Reason] | None:
     """What stands between two accesses, if they are safe."""
     a, b = pair.first, pair.second
     if inherently_ordered(a, b):
-        if a.act.attached and a.phase != b.phase:
+        if a.memory.attached and a.phase != b.phase:
             text = "An attachment's load op precedes its accesses in every subpass, and its store op follows."
-        elif a.act.attached:
+        elif a.memory.attached:
             text = (
                 "Within a subpass, an attachment's accesses run in order: load op, draws, resolve, store op."
             )
-        elif a.side.role == Operation.TRANSITION or a.act.old_layout:
+        elif a.memory.role == Operation.TRANSITION or a.memory.old_layout:
             text = "Layout transitions on one queue run in submission order."
         else:
             text = "The host's own accesses run in program order."
         return [Reason(None, (), text)]
     if chains := find_chains(model.graph, pair, False) or find_chains(model.graph, pair, True):
-        return list(dict.fromkeys(reason for chain in chains for reason in _links(model, pair, chain)))
+        return list(dict.fromkeys(reason for chain in chains for reason in _dependencies(model, pair, chain)))
     return _by_way_of(model, pair)
 
 
@@ -158,21 +164,21 @@ def _by_way_of(model: Model, pair: Pair) -> list[Reason] | None:
     """Two accesses are also safe where each is safe against one between them."""
     a, b = pair.first, pair.second
     between = [
-        t for t in model.by_copy[a.copy] if a.time < t.time < b.time and overlaps(t.act.spans, [pair.span])
+        t for t in model.by_copy[a.copy] if a.time < t.time < b.time and overlaps(t.memory.spans, [pair.span])
     ]
-    ways: dict[Touch, list[Reason]] = {a: []}
-    for touch in (*between[:_NEAR_ENDS], *between[_NEAR_ENDS:][-_NEAR_ENDS:], b):
+    ways: dict[FrameAccess, list[Reason]] = {a: []}
+    for access in (*between[:_NEAR_ENDS], *between[_NEAR_ENDS:][-_NEAR_ENDS:], b):
         for last, reasons in reversed(ways.items()):
-            hop = Pair(last, touch, pair.span)
-            loaded = touch.act.shielded and last.phase == touch.phase
+            hop = Pair(last, access, pair.span)
+            loaded = access.memory.shielded and last.phase == access.phase
             if (
-                not (last.writes or touch.writes or loaded)
-                or (last, touch) == (a, b)
-                or last.time == touch.time
+                not (last.writes or access.writes or loaded)
+                or (last, access) == (a, b)
+                or last.time == access.time
             ):
                 continue
-            if inherently_ordered(last, touch) or find_chains(model.graph, hop, True):
-                ways[touch] = [*reasons, *(_protection(model, hop) or ()), _access(model, touch, pair.span)]
+            if inherently_ordered(last, access) or find_chains(model.graph, hop, True):
+                ways[access] = [*reasons, *(_protection(model, hop) or ()), _access(model, access, pair.span)]
                 break
     if b not in ways and pair.chains == () and len(between) > 2 * _NEAR_ENDS:
         return [
@@ -189,8 +195,8 @@ def why(
         for a in model.by_step.get(first, ())
         for b in model.by_step.get(second, ())
         if a.copy == b.copy and a.time < b.time and (a.writes or b.writes) and resource in (None, a.copy[0])
-        for lo, hi in a.act.spans
-        for start, end in b.act.spans
+        for lo, hi in a.memory.spans
+        for start, end in b.memory.spans
         if lo < end and start < hi
     ]
     nearest = (p for p in model.all_pairs if (p.first.step, p.second.step) == (first, second))
@@ -207,14 +213,18 @@ def why(
     return ()
 
 
-def _in_scope(touch: Touch, link: Link, source: bool) -> tuple[bool, bool]:
+def _in_scope(access: FrameAccess, dependency: Dependency, source: bool) -> tuple[bool, bool]:
     """Whether an access is in one execution scope of a link, and whether in that access scope."""
     if source:
-        placed = touch.time < link.src_time and meets(touch.lane, False, link.src_lane)
+        placed = access.time < dependency.src_time and meets(access.lane, False, dependency.src_lane)
     else:
-        placed = touch.time > link.dst_time and link.dst_lane in (touch.lane, touch.lane.parent)
+        placed = access.time > dependency.dst_time and dependency.dst_lane in (
+            access.lane,
+            access.lane.parent,
+        )
     return placed, placed and (
-        link.copy is None or (link.copy == touch.copy and overlaps(link.spans, touch.act.spans))
+        dependency.copy is None
+        or (dependency.copy == access.copy and overlaps(dependency.spans, access.memory.spans))
     )
 
 
@@ -223,32 +233,42 @@ def scopes_of(model: Model, step: int, keys: Keys) -> Scopes | None:
     if part is None:
         return None
     frame = SETUP if part.in_setup else 0
-    touches = [touch for touch in model.timeline.touches if touch.frame == frame]
+    accesses = [access for access in model.timeline.accesses if access.frame == frame]
     sites = [site for site in part.sites if site.keys[: len(keys)] == keys[:2]]
-    links = [site.links[0] for site in sites if site.links]
+    dependencies = [site.dependencies[0] for site in sites if site.dependencies]
     if not part.sites:  # an event's wait has the sites of its set
-        own = (link for link in model.timeline.links if link.step == step and link.src_site is link.dst_site)
-        links = list({link.src_site: link for link in reversed(list(own)) if link.src_site}.values())
-    if not links and not sites:
+        own = (
+            dependency
+            for dependency in model.timeline.dependencies
+            if dependency.step == step and dependency.src_site is dependency.dst_site
+        )
+        dependencies = list(
+            {
+                dependency.src_site: dependency for dependency in reversed(list(own)) if dependency.src_site
+            }.values()
+        )
+    if not dependencies and not sites:
         return None
     halves = []
     for source in (True, False):
-        ends = [link.src_site if source else link.dst_site for link in links] + list(sites)
+        ends = [dependency.src_site if source else dependency.dst_site for dependency in dependencies] + list(
+            sites
+        )
         stages = named = 0
         for site in filter(None, ends):
             scope, masks = site.first if source else site.second, site.issued or scopes.Bits()
             stages |= scope.stages & scopes.DEVICE
             semaphore = site.form in (Form.SIGNAL, Form.WAIT)
             named |= scope.stages & scopes.DEVICE if semaphore else scopes.named(masks[0 if source else 2])
-        ordered, accessed = dict[Side, None](), dict[Side, None]()
-        for link in links:
-            scope = link.first if source else link.second
-            for touch in touches:
-                placed, ranged = _in_scope(touch, link, source)
-                if placed and scope.stages & touch.act.stage:
-                    ordered[touch.side] = None
-                    if ranged and scope.pairs & touch.act.pair and (touch.writes or not source):
-                        accessed[touch.side] = None
+        ordered, accessed = dict[StepAccess, None](), dict[StepAccess, None]()
+        for dependency in dependencies:
+            scope = dependency.first if source else dependency.second
+            for access in accesses:
+                placed, ranged = _in_scope(access, dependency, source)
+                if placed and scope.stages & access.memory.stage_bit:
+                    ordered[access.side] = None
+                    if ranged and scope.pairs & access.memory.pair and (access.writes or not source):
+                        accessed[access.side] = None
         halves.append((Stage(stages), Stage(named), tuple(ordered), tuple(accessed)))
     first, second = halves
     return Scopes(first[0], second[0], first[1], second[1], first[2], second[2], first[3], second[3])

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as ProgressBar
 
-from barrierlab.calls.budget import check_limits
 from barrierlab.cli.common import OUTPUT_FILE, device_option, json_option, print_json
 from barrierlab.errors import INTERRUPTED, BadInput, Unavailable
+from barrierlab.lowering.budget import check_limits
 from barrierlab.measure import storage
 from barrierlab.measure.campaign import Campaign, Progress
 from barrierlab.measure.plan import FRAMES, MOST_FRAMES, MOST_RUNS, RUNS, Plan, find_set, sets
@@ -17,7 +17,7 @@ from barrierlab.measure.report import Report
 from barrierlab.measure.results import Results
 from barrierlab.measure.terminal import print_report
 from barrierlab.path.presets import open_path
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.messages import Validation
 
 
 def _levels(context: click.Context, option: click.Parameter, text: str) -> tuple[Validation, ...]:

@@ -8,8 +8,8 @@ import click
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Finding, Report
-from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.cli.common import StepNumbers, json_option, print_json
+from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
 from barrierlab.words import plural

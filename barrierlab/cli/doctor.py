@@ -6,8 +6,8 @@ import click
 from barrierlab.cli.common import device_option, json_option, print_json
 from barrierlab.errors import Unavailable
 from barrierlab.machine.discovery import find_glslang, find_layer
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Device, Machine
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Device, Machine
 
 
 def examine(device: str | None = None) -> tuple[Machine | None, list[str]]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import click
 
 from barrierlab.analysis.check import analyze
-from barrierlab.calls.budget import check_limits
 from barrierlab.cli.common import OUTPUT_FILE, write_or_print
 from barrierlab.errors import BadInput
 from barrierlab.export import TARGETS, render
 from barrierlab.export.remarks import fault_count
+from barrierlab.lowering.budget import check_limits
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Step
 from barrierlab.words import plural

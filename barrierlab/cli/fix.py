@@ -2,9 +2,9 @@ import pathlib
 
 import click
 
-from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.cli.common import json_option
 from barrierlab.cli.repairing import finish, output_option
+from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path.presets import open_path
 from barrierlab.repair.fix import fix
 

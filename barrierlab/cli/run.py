@@ -7,10 +7,8 @@ from typing import Any
 import click
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.differences import Comparison, Difference, compare
 from barrierlab.analysis.findings import Report
-from barrierlab.calls.budget import check_limits
-from barrierlab.calls.shaders.declared import compare_declared
+from barrierlab.analysis.syncval import Comparison, Difference, compare
 from barrierlab.cli.check import (
     INCOMPLETE,
     exit_status,
@@ -21,13 +19,15 @@ from barrierlab.cli.check import (
 )
 from barrierlab.cli.common import StepNumbers, device_option, json_option, print_json
 from barrierlab.errors import Refused
+from barrierlab.lowering.budget import check_limits
+from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path import limits
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Hashes, Machine, Message, Validation, Verdict
+from barrierlab.runtime.worker.witness import Witnessed, witness
 from barrierlab.words import plural
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Hashes, Machine, Message, Validation, Verdict
-from barrierlab.worker.witness import Witnessed, witness
 
 
 @dataclass(frozen=True)

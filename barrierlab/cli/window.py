@@ -20,7 +20,7 @@ def command(path: str | None) -> None:
     if path and (file is None or file.suffix.lower() == ".toml"):
         open_path(path)  # a mistake is reported here, where it was typed
     try:
-        from barrierlab.gui.app import run  # Qt loads for this command alone
+        from barrierlab.gui.shell.app import run
     except ImportError as error:
         if not (error.path and "PySide6" in error.path):
             raise

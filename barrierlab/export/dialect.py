@@ -6,7 +6,11 @@ from collections import Counter as Tally
 from functools import cache, lru_cache
 from typing import ClassVar
 
-from barrierlab.calls.values import (
+from barrierlab.export import layout
+from barrierlab.export.layout import INDENT, Doc
+from barrierlab.export.names import family
+from barrierlab.export.text import float_text, snake_case
+from barrierlab.lowering.values import (
     Array,
     Call,
     Const,
@@ -15,14 +19,10 @@ from barrierlab.calls.values import (
     Handle,
     Legacy,
     Struct,
-    Timeline,
+    TimelineValue,
     Value,
     Words,
 )
-from barrierlab.export import layout
-from barrierlab.export.layout import INDENT, Doc
-from barrierlab.export.names import family
-from barrierlab.export.text import float_text, snake_case
 from barrierlab.spec.names import c_names
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
@@ -135,7 +135,7 @@ class Dialect(ABC):
                 return self.handle(family(value.queue))
             case Counter():
                 return "i" if value is Counter.DRAW else "0"
-            case Timeline():
+            case TimelineValue():
                 return self._timeline(value)
             case float():
                 return float_text(value) + self.float_suffix
@@ -144,7 +144,7 @@ class Dialect(ABC):
                 return f"0x{value:08X}" if is_word and value > 9 else str(value)
         return self.special(value, field)
 
-    def _timeline(self, value: Timeline) -> str:
+    def _timeline(self, value: TimelineValue) -> str:
         if not value.stride:
             return str(max(0, value.offset))
         self.uses_frame = True

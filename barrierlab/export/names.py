@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from barrierlab.calls.objects import SWAPCHAIN_IMAGE
-from barrierlab.calls.values import DEVICE, Handle
 from barrierlab.export.text import identifier, snake_case
+from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
+from barrierlab.lowering.values import DEVICE, Handle
 from barrierlab.path.model import Path
 
 FAMILY, MAPPED, COPY = "family", "mapped", "copy"  # as a handle's type: an index, and two byte pointers

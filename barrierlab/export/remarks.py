@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
+from barrierlab.analysis.compile.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.findings import Finding, Report
-from barrierlab.analysis.stream import IMPLIED_SUBMIT
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import step_text
 from barrierlab.path.legacy import is_legacy, legacy_accesses, legacy_entries, legacy_stages

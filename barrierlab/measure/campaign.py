@@ -15,8 +15,8 @@ from barrierlab.errors import LabError, Refused, Unavailable
 from barrierlab.measure.plan import Plan, rounds
 from barrierlab.measure.results import Results, Series, Setting, one_line
 from barrierlab.measure.tally import Tally, text_and_digest
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Machine, Validation
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Machine, Validation
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from barrierlab.errors import BadInput
 from barrierlab.measure.stats import parts_per_run
 from barrierlab.path.model import Path
 from barrierlab.path.presets import Preset, library
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.names import suggestion
-from barrierlab.worker.messages import Validation
 
 RUNS = 5
 FRAMES = 600

@@ -9,8 +9,8 @@ from barrierlab.errors import BadInput
 from barrierlab.measure import stats
 from barrierlab.measure.results import Results, Samples, Series, Time
 from barrierlab.measure.stats import Ratio, Spread
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.words import plural
-from barrierlab.worker.messages import Validation
 
 LAYER_WORDS = {
     Validation.OFF: "layer off",

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from barrierlab.measure.plan import MOST_FRAMES, MOST_PATHS, MOST_RUNS
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.messages import Validation
 
 
 def one_line(text: str) -> str:

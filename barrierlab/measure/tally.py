@@ -14,7 +14,7 @@ from barrierlab.path.glsl import own_stages
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Dispatch, Draw
 from barrierlab.path.writer import dumps, self_contained
-from barrierlab.worker.messages import StepTime, Timings
+from barrierlab.runtime.worker.messages import StepTime, Timings
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from barrierlab.measure.plan import rounds
 from barrierlab.measure.results import Time
 from barrierlab.measure.tally import stand_in_notes, times_and_ticks
 from barrierlab.path.model import Path
-from barrierlab.worker.client import Worker, WorkerLost
+from barrierlab.runtime.worker.client import Worker, WorkerLost
 
 OWN, BASELINE = 0, 1  # the worker's slots
 BURST_SECONDS = 0.006

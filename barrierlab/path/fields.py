@@ -117,5 +117,5 @@ ShaderName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+\.(comp|vert|fra
 
 Api = Annotated[Literal["sync2", "legacy"], Lower]
 Word = Annotated[int, Field(ge=0, le=0xFFFFFFFF, strict=True)]
-Work = Annotated[int, Field(ge=0, le=limits.WORK, strict=True)]
+Iterations = Annotated[int, Field(ge=0, le=limits.WORK, strict=True)]
 TimelineValue = Annotated[int, Field(ge=-limits.TIMELINE_VALUE, le=limits.TIMELINE_VALUE, strict=True)]

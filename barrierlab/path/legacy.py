@@ -38,7 +38,7 @@ def legacy_accesses(mask: Access) -> Access:
 
 
 def is_legacy(path: Path, step: Step) -> bool:
-    return isinstance(step, SYNC_STEPS) and (step.api or path.api) == "legacy"
+    return (getattr(step, "api", "sync2") or path.api) == "legacy"
 
 
 def _widened(masks: D, src: Stage, dst: Stage) -> D:

@@ -2,68 +2,28 @@
 
 import pathlib
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag
 
 from barrierlab.path import limits
-from barrierlab.path.fields import (
-    Api,
-    BufferUsageMask,
-    FormatName,
-    ImageUsageMask,
-    LayoutName,
-    Lower,
-    Many,
-    Model,
-    Name,
-    ShaderName,
-)
+from barrierlab.path.commands.base import op_of
+from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
 from barrierlab.path.parts import ResourceRefs
-from barrierlab.path.steps import MAIN_QUEUE, AnyStep, Step
-from barrierlab.spec.tables import Format, Layout
+from barrierlab.path.resources import Buffer as Buffer
+from barrierlab.path.resources import Image as Image
+from barrierlab.path.resources import swapchain_image
+from barrierlab.path.steps import MAIN_QUEUE, OPS, Step
 
 FORMAT_VERSION = 1
 FNV_BASIS = 14695981039346656037
 SWAPCHAIN = "swapchain"
-SWAPCHAIN_FORMAT = Format.B8G8R8A8_UNORM
 EXTENT = (960, 540)
 COPY_MARK = "\N{INVISIBLE SEPARATOR}"  # after a name: the lab's own copy of that resource
 
 Family = Literal["graphics", "compute", "transfer"]
-Sharing = Annotated[Literal["exclusive", "concurrent"], Lower]
-Side = Annotated[int, Field(ge=1, le=limits.IMAGE_EXTENT, strict=True)]
-
-
-class Buffer(Model):
-    size: Annotated[int, Field(ge=1, le=limits.BUFFER_BYTES, strict=True)]
-    host_visible: bool = False
-    per_frame: bool = False
-    usage: BufferUsageMask | None = None
-    sharing: Sharing = "exclusive"
-
-
-class Image(Model):
-    """`layout` is the layout before the first frame. With one, the image starts with defined contents."""
-
-    format: FormatName = Format.R8G8B8A8_UNORM
-    extent: tuple[Side, Side]
-    mips: Annotated[int, Field(ge=1, le=limits.MIPS, strict=True)] = 1
-    layers: Annotated[int, Field(ge=1, le=limits.LAYERS, strict=True)] = 1
-    samples: Literal[1, 2, 4, 8] = 1
-    layout: LayoutName = Layout.UNDEFINED
-    per_frame: bool = False
-    usage: ImageUsageMask | None = None
-    sharing: Sharing = "exclusive"
-
-    def mip_extent(self, mip: int) -> tuple[int, int]:
-        return max(1, self.extent[0] >> min(mip, 31)), max(1, self.extent[1] >> min(mip, 31))
-
-
-@lru_cache(maxsize=8)
-def swapchain_image(extent: tuple[int, int]) -> Image:
-    return Image(format=SWAPCHAIN_FORMAT, extent=extent)
 
 
 class Semaphore(Model):
@@ -116,6 +76,9 @@ Anchor = tuple[str | int, ...]
 if TYPE_CHECKING:
     Steps = tuple[Step, ...]
 else:
+    AnyStep = Annotated[
+        reduce(or_, (Annotated[kind, Tag(op)] for op, kind in OPS.items())), Discriminator(op_of)
+    ]
     Steps = Annotated[tuple[AnyStep, ...], Field(max_length=limits.STEPS)]
 
 

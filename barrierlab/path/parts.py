@@ -94,7 +94,7 @@ FULL = Entry(
 SubpassIndex = Annotated[Literal["external"] | Annotated[int, Field(ge=0, lt=limits.SUBPASSES)], Lower]
 
 
-class Dependency(Masks):
+class SubpassDependency(Masks):
     """A subpass dependency. Subpasses count from 0, as in Vulkan."""
 
     src: SubpassIndex = "external"

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from barrierlab.analysis.regions import Region, overlap, region
-from barrierlab.analysis.stream import walk
+from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import edits
 from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import Region, overlap, region
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, Step
 

@@ -5,20 +5,22 @@ from collections import Counter
 from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.certainty import rests_on_guess
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import Pair
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain.remedies import new_barrier, remedy
+from barrierlab.analysis.explain.verdicts import distinct
+from barrierlab.analysis.explain.within_call import races_within_calls
 from barrierlab.analysis.findings import Report
-from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Pair
-from barrierlab.analysis.hazards.remedies import new_barrier, remedy
-from barrierlab.analysis.hazards.scopes import Bits, Form
-from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.verdicts import distinct
-from barrierlab.analysis.hazards.within_call import races_within_calls
+from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.model import Path
 from barrierlab.path.steps import SetEvent, Submit
+from barrierlab.progress import report
 from barrierlab.repair.calls import one_call_per_place
 from barrierlab.repair.invalid import made_valid
 from barrierlab.repair.result import Repair, repaired
+from barrierlab.words import plural
 
 # One edit often removes several hazards, so those that overlap wait for the next round. That takes an
 # analysis for each, so once this many steps were looked at, every hazard gets its edit at once.
@@ -60,9 +62,10 @@ def without_hazards(model: Model) -> Model:
     failures: Counter[object] = Counter()  # after one a new barrier is tried, and after two nothing
     followed: set[object] = set()
     effort = _CAREFUL_EFFORT
-    fewest, stalled = len(model.pairs), 0
+    fewest, stalled = len(model.open_pairs) + 1, 0
     while stalled < _MOST_STALLED:
-        pairs = [p for p in model.pairs if (p.chains is None or p.unclear) and failures[p.key] < 2]
+        pairs = [pair for pair in model.open_pairs if failures[pair.key] < 2]
+        report(f"Repairing {plural(len(pairs), 'hazard')}")
         fewest, stalled = min(fewest, len(pairs)), 0 if len(pairs) < fewest else stalled + 1
         offered = _choices(model, pairs, failures, careful=effort > 0)
         if not offered:
@@ -76,7 +79,7 @@ def without_hazards(model: Model) -> Model:
                 failures[pair.key] += 1 if advice else 2
         while chosen:
             edited = follow(model.path, (edit for _, advice in chosen for edit in advice))
-            if edited != model.path and _invalid(new := Model(edited)) <= _invalid(model):
+            if edited != model.path and _invalid(new := model.of(edited)) <= _invalid(model):
                 model = new
                 followed.update((pair.key, advice) for pair, advice in chosen)
                 break
@@ -89,7 +92,6 @@ def without_hazards(model: Model) -> Model:
 def _pruned(before: Model, model: Model) -> Path:
     """Takes back what a later edit made needless. Nothing goes that the path had before."""
     trials = Trials(model)
-    trials.effort = _CAREFUL_EFFORT
     sites = [site for part in reversed(model.parts.values()) for site in reversed(part.sites)]
     had = {site: before.site(site.step, site.keys) for site in sites}
     for site in sites:
@@ -127,17 +129,16 @@ def _without_idle_semaphores(before: Path, path: Path) -> Path:
 
 def _open_pairs(model: Model) -> set[object]:
     """The conflicts that are hazards or unclear, whichever calls their transitions stand in."""
-    found = (pair for pair in model.pairs if pair.chains is None or pair.unclear)
-    return {(pair.kind, pair.first.copy, pair.first.side.part, pair.second.side.part) for pair in found}
+    return {(p.kind, p.first.copy, p.first.memory.part, p.second.memory.part) for p in model.open_pairs}
 
 
 def _gathered(before: Path, model: Model) -> Model:
     def holds(path: Path) -> bool:
-        new = Model(path)
+        new = model.of(path)
         return _invalid(new) <= _invalid(model) and _open_pairs(new) <= _open_pairs(model)
 
     gathered = one_call_per_place(before, model.path, holds)
-    return model if gathered is model.path else Model(gathered)
+    return model if gathered is model.path else model.of(gathered)
 
 
 def fix(path: Path) -> Repair:
@@ -147,11 +148,13 @@ def fix(path: Path) -> Repair:
     valid, stopped = made_valid(path, False, rests_on_guess(path))
     model = before
     if valid is not path:  # gathered first, so that no hazard is mended by a chain from one call to the next
-        count = _invalid(Model(valid))
-        model = Model(one_call_per_place(path, valid, lambda joined: _invalid(Model(joined)) <= count))
+        count = _invalid(before.of(valid))
+        model = before.of(
+            one_call_per_place(path, valid, lambda joined: _invalid(before.of(joined)) <= count)
+        )
     model = without_hazards(model)
     if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
         valid, stopped = made_valid(model.path, True, rests_on_guess(model.path))
-        model = without_hazards(Model(valid))
+        model = without_hazards(model.of(valid))
     fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
     return repaired(path, fixed, analyze(fixed, waste=False), (_STOPPED,) * stopped)

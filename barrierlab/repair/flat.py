@@ -6,8 +6,8 @@ Every image stays in GENERAL, the swapchain is a plain image, and one queue runs
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from barrierlab.analysis.order import signals_first
-from barrierlab.analysis.stream import in_submission_order, walk
+from barrierlab.analysis.compile.order import signals_first
+from barrierlab.analysis.compile.stream import in_submission_order, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions, with_value

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from barrierlab.analysis import validity
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Remove, SetValue, follow
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import MaskSite
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain.additions import subpass_dependency
 from barrierlab.analysis.findings import Finding, Kind, Operation
-from barrierlab.analysis.hazards import scopes
-from barrierlab.analysis.hazards.additions import dependency
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Site
-from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
 from barrierlab.path import steps as ops
@@ -41,13 +41,13 @@ def _faults(path: Path) -> list[Finding]:
     return [finding for finding in validity.check(path) if finding.kind.is_fault]
 
 
-def _possible_stages(model: Model, site: Site, field: int) -> int:
+def _possible_stages(model: Model, site: MaskSite, field: int) -> int:
     assert site.stated is not None
     if site.form is (Form.RELEASE if field else Form.ACQUIRE):  # ignored, so any queue's stages will do
         return site.stated[field] & ~scopes.HOST
     family, possible = model.path.family(site.placed.queue), 0
     in_subpass = site.form in (Form.SUBPASS, Form.SELF) and all(
-        (link.dst_lane if field else link.src_lane).parent for link in site.links
+        (dependency.dst_lane if field else dependency.src_lane).parent for dependency in site.dependencies
     )
     for bit in scopes.each_bit(site.stated[field]):
         foreign = in_subpass and scopes.named(bit) & ~scopes.GRAPHICS and bit != scopes.ALL_COMMANDS
@@ -60,7 +60,7 @@ def _possible_stages(model: Model, site: Site, field: int) -> int:
 def _possible_masks(model: Model, faults: list[Finding]) -> Iterator[Edit]:
     """Drops the bits that cannot be. Those that an access did need come back with the hazards' repair."""
     for step in dict.fromkeys(finding.second for finding in faults if finding.kind == Kind.INVALID):
-        sites = model.parts[step].sites if step in model.parts else []
+        sites = model.parts[step].sites if step and step in model.parts else []
         stages = {site: [_possible_stages(model, site, field) for field in (0, 2)] for site in sites}
         for site in sites:
             assert site.stated is not None
@@ -78,7 +78,7 @@ def _possible_masks(model: Model, faults: list[Finding]) -> Iterator[Edit]:
 
 
 def _other_mends(model: Model, finding: Finding) -> Iterator[Mend]:
-    first = model.parts[finding.first].placed if finding.first in model.parts else None
+    first = model.frame.items[finding.first][0] if finding.first in model.frame.items else None
     if first and isinstance(first.step, ops.Present):
         for name in first.step.wait:
             yield [Declare("semaphores", name, model.path.semaphores[name].but(per="image"))]
@@ -162,7 +162,7 @@ def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
         yield [
             SetValue(s.step, s.field_keys(n), kept.flag(n)) for s, kept in within.items() for n in range(4)
         ]
-    yield [Append(begin, "dependencies", dependency(subpass, subpass, masks, by_region=True))]
+    yield [Append(begin, "dependencies", subpass_dependency(subpass, subpass, masks, by_region=True))]
     yield [SetValue(part.placed.step.id, ("by_region",), True)]
 
 
@@ -179,7 +179,7 @@ def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:
             acquire = release.but(**dict(Masks()))
             before = second.placed.inside.begin if second.placed.inside else second.placed.step
             yield [Insert(before.id, ops.Barrier(id=0, barriers=(acquire,)))]
-    if not any(touch.side.role == Operation.RELEASE for touch in model.by_copy.get((name, 0), ())):
+    if not any(access.memory.role == Operation.RELEASE for access in model.by_copy.get((name, 0), ())):
         table: Table = "buffers" if name in model.path.buffers else "images"
         yield [Declare(table, name, model.path.resource(name).but(sharing="concurrent"))]
 
@@ -221,7 +221,7 @@ def _one_by_one(
             return fewest, Mended(best, stopped=True)
         if model is None or model.path is not path:
             copies = any(image.per_frame for image in path.images.values())
-            model = Model(path, frames=path.frames_in_flight + 1 if copies else 2)
+            model = Model(path, frames=path.frames_in_flight + 1 if copies else 2, merge=False)
             effort -= 3 * len(model.parts)
         outcomes = []
         mends = map(tuple, (mend for source in sources for mend in source(model, finding)))
@@ -259,7 +259,7 @@ def made_valid(path: Path, events: bool, is_guess: Guesses = lambda _: False) ->
     if outcomes and not outcomes[0][0]:
         return outcomes[0][1]
     doubted = {fault.resource for fault in faults if is_guess(fault)}
-    left = _faults(mended := follow(path, all_transitions(Model(path), doubted)))
+    left = _faults(mended := follow(path, all_transitions(Model(path, merge=False), doubted)))
     if len(left) < len(faults) and _discarded(left) <= _discarded(faults):
         outcomes.append(_one_by_one(mended, left, sources, is_guess))
     outcomes = outcomes or [_one_by_one(path, faults, sources, is_guess)]

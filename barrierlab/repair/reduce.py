@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 
-from barrierlab.analysis.accesses import uses
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.compile.accesses import uses
+from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.analysis.findings import Finding
-from barrierlab.analysis.stream import Placed, walk
 from barrierlab.errors import BadInput
 from barrierlab.path import edits
 from barrierlab.path import steps as ops

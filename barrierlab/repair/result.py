@@ -9,7 +9,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.compare import Change, compare
 from barrierlab.path.describe import entry_text, masks_text, step_text
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Dependency
+from barrierlab.path.parts import SubpassDependency
 from barrierlab.path.wording import capitalized, value_words
 from barrierlab.spec.names import mask_text
 
@@ -23,7 +23,7 @@ class Repair(NamedTuple):
 
 
 def _value_text(value: object) -> str:
-    if isinstance(value, Dependency):
+    if isinstance(value, SubpassDependency):
         return f"{value.src} > {value.dst}: {masks_text(value)}{', by region' * value.by_region}"
     return value_words(value)
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from barrierlab.analysis.order import signals_first
-from barrierlab.analysis.stream import Placed, in_submission_order, walk
+from barrierlab.analysis.compile.order import signals_first
+from barrierlab.analysis.compile.stream import Placed, in_submission_order, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL, Dependency, Entry, Masks, SemaphoreUse
+from barrierlab.path.parts import FULL, Entry, Masks, SemaphoreUse, SubpassDependency
 from barrierlab.spec.tables import Stage
 
 _ON_DEVICE = {field: getattr(FULL, field) for field in Masks.model_fields} | {"dst_stage": Stage.ALL_COMMANDS}
@@ -24,9 +24,9 @@ def _transitions(step: ops.Step, entries: Sequence[Entry]) -> Iterator[ops.Step]
         yield ops.Barrier(id=step.id, barriers=kept)
 
 
-def _dependencies(step: ops.BeginRenderPass) -> tuple[Dependency, ...]:
+def _dependencies(step: ops.BeginRenderPass) -> tuple[SubpassDependency, ...]:
     subpasses = range(max(1, len(step.subpasses)))
-    every, graphics = Dependency().but(**_ON_DEVICE), Stage.ALL_GRAPHICS
+    every, graphics = SubpassDependency().but(**_ON_DEVICE), Stage.ALL_GRAPHICS
     return (
         *(dependency for dependency in step.dependencies if dependency.src == dependency.dst),
         *(every.but(dst=n, dst_stage=graphics) for n in subpasses),

@@ -4,33 +4,17 @@ from collections.abc import Collection
 
 from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
 from barrierlab.analysis.check import Analysis, analyze
-from barrierlab.analysis.hazards import scopes, transitions
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.scopes import Form
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.narrowing import minimize
-from barrierlab.analysis.hazards.scopes import Form
-from barrierlab.analysis.hazards.trials import Trials
-from barrierlab.analysis.hazards.waste import empty_calls, limits_of_search, splittable
+from barrierlab.analysis.waste import transitions
+from barrierlab.analysis.waste.narrowing import minimize
+from barrierlab.analysis.waste.surplus import empty_calls, splittable, withheld
+from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
 from barrierlab.spec.tables import Access, Stage
-
-# How many steps may be looked at in all, where a change can be judged only by checking the whole path.
-_EFFORT = 100_000
-
-
-def _needless_transitions(trials: Trials) -> list[Edit]:
-    model = trials.model
-    idle, transfers = transitions.candidates(trials)
-    gone: list[Edit] = [transitions.removal(model, site) for site in idle]
-    if gone and transitions.is_sound(follow(model.path, gone), model):
-        return gone
-    gone, sites, most = [], [*idle, *transfers], _EFFORT // (len(model.parts) or 1)
-    trials.untried.update(site.step for site in sites[most:])
-    for edit in (transitions.removal(model, site) for site in sites[:most]):
-        if transitions.is_sound(follow(model.path, [*gone, edit]), model):
-            gone.append(edit)
-    return gone
 
 
 def _within_graphics(model: Model) -> Path:
@@ -41,8 +25,11 @@ def _within_graphics(model: Model) -> Path:
     edits: list[Edit] = []
     for site in (site for part in model.parts.values() for site in part.sites if site.form is Form.SUBPASS):
         assert site.stated
-        for link in site.links[:1]:
-            sides = (0, link.src_lane, scopes.ALL_AS_SOURCE), (2, link.dst_lane, scopes.ALL_AS_DESTINATION)
+        for dependency in site.dependencies[:1]:
+            sides = (
+                (0, dependency.src_lane, scopes.ALL_AS_SOURCE),
+                (2, dependency.dst_lane, scopes.ALL_AS_DESTINATION),
+            )
             for field, lane, whole in sides:
                 if lane.parent and site.stated[field] & whole:
                     stages = site.stated[field] & ~whole | Stage.ALL_GRAPHICS
@@ -52,22 +39,19 @@ def _within_graphics(model: Model) -> Path:
     return follow(model.path, edits) if edits else model.path
 
 
-def _with_real_chains(path: Path) -> Path:
+def _with_real_chains(model: Model) -> Path:
     """Each chain gets a real stage, in which work can be done."""
-    model = Model(path)
-    if (confined := _within_graphics(model)) is not path:
-        confined = without_hazards(Model(confined)).path
+    if (confined := _within_graphics(model)) is not model.path:
+        confined = without_hazards(model.of(confined)).path
         if not analyze(confined, waste=False).faults_as_stated:
             return confined
     return without_hazards(model).path
 
 
 def _edits(trials: Trials) -> list[Edit]:
-    if gone := _needless_transitions(trials):
-        return gone
+    if gone := next(transitions.needless(trials), None):
+        return [transitions.removal(trials.model, site) for site in gone]
     splits = [edit for finding in splittable(trials, set()) for edit in finding.advice]
-    everything = len(trials.guarded) == sum(len(part.sites) for part in trials.model.parts.values())
-    trials.effort = _EFFORT // 2 if everything else 10 * _EFFORT
     minimize(trials)
     edits = trials.edits(trials.original, trials.removed)
     return [*edits, *(Remove(finding.second or 0) for finding in empty_calls(trials.model))] or splits
@@ -80,14 +64,14 @@ def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
     if trials is None:
         return repaired(path, path, report)
     tight, seen = path, []
-    if not trials.has_blind_spots and (tight := _with_real_chains(path)) is not path:
-        trials = Analysis(tight, unread=unread).advice_trials
+    if not trials.has_blind_spots and (tight := _with_real_chains(trials.model)) is not path:
+        trials = Analysis(tight, unread=unread, earlier=analysis).advice_trials
         assert trials
     while tight.all_steps not in seen and (edits := _edits(trials)):
         seen.append(tight.all_steps)
-        tighter = Analysis(follow(tight, edits), unread=unread)
+        tighter = Analysis(follow(tight, edits), unread=unread, earlier=analysis)
         verdict = tighter.report(waste=False)
         if not tighter.advice_trials or len(verdict.possible_faults) > len(report.possible_faults):
             break
         tight, report, trials = tighter.path, verdict, tighter.advice_trials
-    return repaired(path, tight, report, tuple(note.text for note in limits_of_search(trials)))
+    return repaired(path, tight, report, tuple(note.text for note in withheld(trials)))

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Declare, Edit, Insert, SetValue
+from barrierlab.analysis.compile.ranges import RangeMap
+from barrierlab.analysis.compile.records import Copy, FrameAccess, Span
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts
-from barrierlab.analysis.hazards.acts import spans_within
-from barrierlab.analysis.hazards.layouts import Held
+from barrierlab.analysis.hazards.layouts import LayoutRange
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.parts import Copy, Span, Touch
-from barrierlab.analysis.hazards.ranges import Tiling
-from barrierlab.analysis.regions import ImageRange, image_of, overlap, regions_of
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import ImageRange, image_of, overlap, regions_of, spans_within
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.parts import Entry
@@ -25,39 +24,40 @@ Mend = Sequence[Edit]
 
 
 class Mismatch(NamedTuple):
-    touch: Touch
-    held: Held
+    access: FrameAccess
+    held: LayoutRange
     wanted: Layout
 
 
-def _layout_place(model: Model, touch: Touch, old: bool) -> tuple[int, Keys] | None:
+def _layout_place(model: Model, access: FrameAccess, old: bool) -> tuple[int, Keys] | None:
     """Where the path states the layout that an access starts from, or that a transition leads to."""
-    site = touch.follows[0].src_site if touch.follows else None
+    site = access.follows[0].src_site if access.follows else None
     if site and site.transfers:
         return site.step, (*site.keys, "old_layout" if old else "new_layout")
-    part = model.parts[touch.step]
+    part = model.parts[access.step]
     inside = part.placed.inside
     if inside and not inside.dynamic and (old or isinstance(part.placed.step, ops.EndRenderPass)):
-        slots = (n for n, slot in enumerate(inside.slots) if overlap(slot.part, touch.side.part))
+        slots = (n for n, slot in enumerate(inside.slots) if overlap(slot.part, access.memory.part))
         if (index := next(slots, None)) is not None:
             return inside.begin.id, ("attachments", index, "initial_layout" if old else "final_layout")
     return None
 
 
-def _set_layout(model: Model, touch: Touch | None, old: bool, layout: Layout) -> Iterator[Mend]:
+def _set_layout(model: Model, access: FrameAccess | None, old: bool, layout: Layout) -> Iterator[Mend]:
     """The two halves of an ownership transfer state the same layouts, so they change together."""
-    if touch and (place := _layout_place(model, touch, old)):
+    if access and (place := _layout_place(model, access, old)):
         yield [SetValue(*place, layout)]
-        if touch.side.role in (Operation.RELEASE, Operation.ACQUIRE):
-            onward = layouts.after if touch.side.role == Operation.RELEASE else layouts.before
+        if access.memory.role in (Operation.RELEASE, Operation.ACQUIRE):
+            onward = layouts.after if access.memory.role == Operation.RELEASE else layouts.before
             other = next(
-                (t for t in onward(model, touch.copy, touch.time) if t.side.part == touch.side.part), None
+                (t for t in onward(model, access.copy, access.time) if t.memory.part == access.memory.part),
+                None,
             )
             if other and (twin := _layout_place(model, other, old)):
                 yield [SetValue(*place, layout), SetValue(*twin, layout)]
 
 
-def _transitions(model: Model, pieces: Iterable[tuple[Held, Layout]]) -> ops.Barrier:
+def _transitions(model: Model, pieces: Iterable[tuple[LayoutRange, Layout]]) -> ops.Barrier:
     """One call that takes each piece to a layout. Its masks are left to the repair of its hazards."""
     runs: defaultdict[tuple[str, Layout, Layout], list[Span]] = defaultdict(list)
     for held, new in pieces:
@@ -71,26 +71,28 @@ def _transitions(model: Model, pieces: Iterable[tuple[Held, Layout]]) -> ops.Bar
     return ops.Barrier(id=0, barriers=tuple(dict.fromkeys(entries)))
 
 
-def _before(model: Model, touch: Touch, barrier: ops.Barrier) -> Insert:
-    inside = model.parts[touch.step].placed.inside
-    return Insert(inside.begin.id if inside else touch.step, barrier)
+def _before(model: Model, access: FrameAccess, barrier: ops.Barrier) -> Insert:
+    inside = model.parts[access.step].placed.inside
+    return Insert(inside.begin.id if inside else access.step, barrier)
 
 
-def _behind(model: Model, touch: Touch, barrier: ops.Barrier) -> Insert:
-    inside = model.parts[touch.step].placed.inside
-    step = model.parts[inside.begin.id].whole_pass[-1].placed.step.id if inside else touch.step
+def _behind(model: Model, access: FrameAccess, barrier: ops.Barrier) -> Insert:
+    inside = model.parts[access.step].placed.inside
+    step = model.parts[inside.begin.id].whole_pass[-1].placed.step.id if inside else access.step
     return Insert(step, barrier, behind=True)
 
 
 def _idle_entries(
-    model: Model, touch: Touch, held: Held, wanted: Layout, may_discard: bool
+    model: Model, access: FrameAccess, held: LayoutRange, wanted: Layout, may_discard: bool
 ) -> Iterator[Mend]:
     """A barrier on the image that changes no layout, perhaps because the same was ticked twice."""
     since = held.setter.time if held.setter else 0
-    links = [k for k in model.timeline.links if k.copy == touch.copy and since < k.dst_time < touch.time]
-    for link in reversed(links[-_NEAREST:]):
-        site = link.src_site
-        if site and not site.transfers and layouts.overlaps(link.spans, touch.act.spans):
+    dependencies = [
+        k for k in model.timeline.dependencies if k.copy == access.copy and since < k.dst_time < access.time
+    ]
+    for dependency in reversed(dependencies[-_NEAREST:]):
+        site = dependency.src_site
+        if site and not site.transfers and layouts.overlaps(dependency.spans, access.memory.spans):
             for old in dict.fromkeys((held.layout, Layout.UNDEFINED if may_discard else held.layout)):
                 pair = {"old_layout": old, "new_layout": wanted}
                 yield [SetValue(site.step, (*site.keys, key), layout) for key, layout in pair.items()]
@@ -98,34 +100,34 @@ def _idle_entries(
 
 def _new_transitions(model: Model, wrong: Sequence[Mismatch]) -> Iterator[Mend]:
     """A barrier for all the pieces that one step finds in other layouts than it expects."""
-    touch, pieces = wrong[0].touch, [(held, wanted) for _, held, wanted in wrong]
-    placed = model.parts[touch.step].placed
-    last = next(layouts.before(model, touch.copy, touch.time), None)
-    if last and last.side.queue and (last.frame != touch.frame or not placed.step.recorded):
+    access, pieces = wrong[0].access, [(held, wanted) for _, held, wanted in wrong]
+    placed = model.parts[access.step].placed
+    last = next(layouts.before(model, access.copy, access.time), None)
+    if last and last.queue and (last.frame != access.frame or not placed.step.recorded):
         yield [_behind(model, last, _transitions(model, pieces))]
     if placed.step.recorded:
-        yield [_before(model, touch, _transitions(model, pieces))]
+        yield [_before(model, access, _transitions(model, pieces))]
         if not any(layouts.contents_needed(model, t.copy, held.part, t.time - 1) for t, held, _ in wrong):
             discarded = ((held._replace(layout=Layout.UNDEFINED), wanted) for held, wanted in pieces)
-            yield [_before(model, touch, _transitions(model, discarded))]
+            yield [_before(model, access, _transitions(model, discarded))]
 
 
-def _mismatch(model: Model, touch: Touch, held: Held, wanted: Layout) -> Iterator[Mend]:
+def _mismatch(model: Model, access: FrameAccess, held: LayoutRange, wanted: Layout) -> Iterator[Mend]:
     """The ways to make an image's layout meet what an access expects, the smallest first."""
-    setter, part = held.setter, model.parts[touch.step]
+    setter, part = held.setter, model.parts[access.step]
     begins_pass = part.placed.inside and part.placed.step is part.placed.inside.begin
-    own = touch if touch.act.old_layout or begins_pass else None
-    assert isinstance(touch.side.part, ImageRange)
-    may_discard = not layouts.contents_needed(model, touch.copy, touch.side.part, touch.time - 1)
+    own = access if access.memory.old_layout or begins_pass else None
+    assert isinstance(access.memory.part, ImageRange)
+    may_discard = not layouts.contents_needed(model, access.copy, access.memory.part, access.time - 1)
     yield from _set_layout(model, own, True, held.layout)
     yield from _set_layout(model, setter, False, wanted)
-    yield from _idle_entries(model, touch, held, wanted, may_discard)
-    last = next(layouts.before(model, touch.copy, touch.time), None)
+    yield from _idle_entries(model, access, held, wanted, may_discard)
+    last = next(layouts.before(model, access.copy, access.time), None)
     if last and isinstance(model.parts[last.step].placed.step, ops.EndRenderPass):
         yield from _set_layout(model, last, False, wanted)
     if may_discard:
         yield from _set_layout(model, own, True, Layout.UNDEFINED)
-    yield from _new_transitions(model, [Mismatch(touch, held, wanted)])
+    yield from _new_transitions(model, [Mismatch(access, held, wanted)])
     name = held.part.name
     if setter is None and name != SWAPCHAIN:
         yield [Declare("images", name, model.path.images[name].but(layout=wanted))]
@@ -133,74 +135,80 @@ def _mismatch(model: Model, touch: Touch, held: Held, wanted: Layout) -> Iterato
 
 def layout_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     steps = [finding.second, *(step for step in [finding.first] if step)]
-    if finding.second in model.parts:  # a pass's layouts are checked as it begins
+    if (
+        finding.second is not None and finding.second in model.parts
+    ):  # a pass's layouts are checked as it begins
         steps += [part.placed.step.id for part in model.parts[finding.second].whole_pass[1:]]
-    touches = [t for step in steps for t in model.by_step.get(step or 0, ()) if t.copy[0] == finding.resource]
+    accesses = [
+        t for step in steps for t in model.by_step.get(step or 0, ()) if t.copy[0] == finding.resource
+    ]
     wrong: defaultdict[int, list[Mismatch]] = defaultdict(list)  # by frame
-    for touch in touches:
-        part, wanted = touch.side.part, layouts.expected(touch)
-        if not isinstance(part, ImageRange) or not touch.act.spans:
+    for access in accesses:
+        part, wanted = access.memory.part, layouts.expected(access)
+        if not isinstance(part, ImageRange) or not access.memory.spans:
             continue
-        for held in layouts.held(model, touch.copy, part, touch.time):
+        for held in layouts.held(model, access.copy, part, access.time):
             if wanted and not layouts.matches(held.part, held.layout, wanted):
-                yield from _mismatch(model, touch, held, wanted)
-                if touch.step == finding.second:
-                    wrong[touch.frame].append(Mismatch(touch, held, wanted))
-            elif touch.act.old_layout == Layout.UNDEFINED != held.layout and finding.kind == Kind.UNDEFINED:
-                yield from _set_layout(model, touch, True, held.layout)
-        if touch.act.old_layout and finding.kind == Kind.INVALID:
-            for following in layouts.next_uses(model, touch.copy, part, touch.time):
-                if (needed := layouts.expected(following)) not in (None, touch.act.layout):
+                yield from _mismatch(model, access, held, wanted)
+                if access.step == finding.second:
+                    wrong[access.frame].append(Mismatch(access, held, wanted))
+            elif (
+                access.memory.old_layout == Layout.UNDEFINED != held.layout and finding.kind == Kind.UNDEFINED
+            ):
+                yield from _set_layout(model, access, True, held.layout)
+        if access.memory.old_layout and finding.kind == Kind.INVALID:
+            for following in layouts.next_uses(model, access.copy, part, access.time):
+                if (needed := layouts.expected(following)) not in (None, access.memory.layout):
                     assert needed
-                    yield from _set_layout(model, touch, False, needed)
-        if touch.side.role in (Operation.RELEASE, Operation.ACQUIRE):
-            for twin in (t for t in touches if t.side.is_transition and t.step != touch.step):
-                for old, layout in ((True, twin.act.old_layout), (False, twin.act.layout)):
-                    yield from _set_layout(model, touch, old, layout) if layout else ()
+                    yield from _set_layout(model, access, False, needed)
+        if access.memory.role in (Operation.RELEASE, Operation.ACQUIRE):
+            for twin in (t for t in accesses if t.side.is_transition and t.step != access.step):
+                for old, layout in ((True, twin.memory.old_layout), (False, twin.memory.layout)):
+                    yield from _set_layout(model, access, old, layout) if layout else ()
     for mismatches in wrong.values():
         yield from _new_transitions(model, mismatches)
 
 
-def _pieces(model: Model, name: str, cells: Iterable[tuple[Span, Layout]]) -> list[Held]:
+def _pieces(model: Model, name: str, cells: Iterable[tuple[Span, Layout]]) -> list[LayoutRange]:
     runs: defaultdict[Layout, list[Span]] = defaultdict(list)
     for span, layout in cells:
         runs[layout].append(span)
     found = ((piece, layout) for layout in runs for piece in regions_of(model.path, name, runs[layout]))
-    return [Held(piece, layout, None) for piece, layout in found if isinstance(piece, ImageRange)]
+    return [LayoutRange(piece, layout, None) for piece, layout in found if isinstance(piece, ImageRange)]
 
 
 def _image_transitions(model: Model, copy: Copy) -> Iterator[Edit]:
     name, wraps = copy[0], model.path.repeat and copy[0] != SWAPCHAIN
-    current = Tiling(image_of(model.path, name).layout)
-    last: Tiling[Touch | None] = Tiling(None)  # in the frame
+    current = RangeMap(image_of(model.path, name).layout)
+    last: RangeMap[FrameAccess | None] = RangeMap(None)  # in the frame
     at_start: list[tuple[Span, Layout]] = []  # what each frame must find
-    for touch in model.by_copy[copy]:
-        part, wanted = touch.side.part, layouts.expected(touch)
-        if touch.frame > 0 or not isinstance(part, ImageRange) or not touch.act.layout:
+    for access in model.by_copy[copy]:
+        part, wanted = access.memory.part, layouts.expected(access)
+        if access.frame > 0 or not isinstance(part, ImageRange) or not access.memory.layout:
             continue
         whole = layouts.all_aspects(model, part)
         spans = spans_within(model.path, whole)
         cells = [piece for span in spans for piece in current.over(span)]
         users = [piece for span in spans for piece in last.over(span)]
-        fresh = [span for span, user in users if user is None and touch.frame == 0]
+        fresh = [span for span, user in users if user is None and access.frame == 0]
         pieces = _pieces(model, name, cells) if wanted else []
         wrong = [
             (held, wanted) for held in pieces if wanted and not layouts.matches(part, held.layout, wanted)
         ]
-        if wrong and touch.act.old_layout and len(pieces) == 1:
-            yield from next(_set_layout(model, touch, True, pieces[0].layout), ())
-        elif wrong and not model.parts[touch.step].placed.step.recorded:
+        if wrong and access.memory.old_layout and len(pieces) == 1:
+            yield from next(_set_layout(model, access, True, pieces[0].layout), ())
+        elif wrong and not model.parts[access.step].placed.step.recorded:
             if users[0][1]:
                 yield _behind(model, users[0][1], _transitions(model, wrong))
         elif wrong:
-            if wraps and fresh and not layouts.contents_needed(model, copy, whole, touch.time - 1):
-                wrong, fresh = [(Held(whole, Layout.UNDEFINED, None), wrong[0][1])], []
-            yield _before(model, touch, _transitions(model, wrong))
+            if wraps and fresh and not layouts.contents_needed(model, copy, whole, access.time - 1):
+                wrong, fresh = [(LayoutRange(whole, Layout.UNDEFINED, None), wrong[0][1])], []
+            yield _before(model, access, _transitions(model, wrong))
         at_start += (piece for span in fresh if wanted for piece in current.over(span))
         for span in spans:
-            current.put(span, touch.act.layout)
-            last.put(span, touch if touch.frame == 0 else None)
-    back: defaultdict[Touch, list[tuple[Held, Layout]]] = defaultdict(list)
+            current.put(span, access.memory.layout)
+            last.put(span, access if access.frame == 0 else None)
+    back: defaultdict[FrameAccess, list[tuple[LayoutRange, Layout]]] = defaultdict(list)
     for cell, first in at_start if wraps else ():
         for span, user in last.over(cell):
             for held in _pieces(model, name, current.over(span)):

@@ -5,10 +5,10 @@ Steps keep their ids, so that advice on the import can be followed in the whole 
 
 from collections import Counter
 
-from barrierlab.analysis.regions import region
-from barrierlab.analysis.resting import layouts_at
+from barrierlab.analysis.validity.final_state import layouts_at
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import region
 from barrierlab.path.mentions import mentions, renamed, with_value
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.parts import Masks, Ref

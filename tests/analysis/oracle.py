@@ -6,9 +6,9 @@ It shares only the table of each step's accesses with the analysis, and takes th
 from dataclasses import dataclass, field
 from itertools import product
 
-from barrierlab.analysis.accesses import uses
-from barrierlab.analysis.regions import BufferRange, region
-from barrierlab.analysis.stream import in_submission_order, walk
+from barrierlab.analysis.compile.accesses import uses
+from barrierlab.analysis.compile.stream import in_submission_order, walk
+from barrierlab.path.memory import BufferRange, region
 from barrierlab.spec.names import bits
 from barrierlab.spec.scopes import DEVICE, access_scope, first_scope, second_scope
 from barrierlab.spec.tables import Access, Stage
@@ -27,7 +27,7 @@ class Point:
 
 
 @dataclass(eq=False)
-class Dependency:
+class SubpassDependency:
     first: set  # of (point, stage), where the stage None is a synchronization command's own operation
     second: set
     available: frozenset | None
@@ -46,7 +46,7 @@ class Use:
     access: Access | None
     writes: bool
     cells: set
-    within: Dependency | None = None  # of a layout transition
+    within: SubpassDependency | None = None  # of a layout transition
     after: list | None = None  # those whose first scopes it follows
 
 
@@ -93,12 +93,12 @@ class Oracle:
         for _, submit in submits:
             everything = self.ops(submit.queue, [*STAGES, None], 0, submit.index + 1)
             after = self.ops("host", [Stage.HOST], point.index + 1, None)
-            self.dependencies.append(Dependency(everything, after, ANY, frozenset()))
+            self.dependencies.append(SubpassDependency(everything, after, ANY, frozenset()))
 
     def barrier(self, frame, step, entries, since, point):
         own = []
         for entry in entries:
-            dependency = Dependency(
+            dependency = SubpassDependency(
                 self.ops(point.queue, bits(first_scope(entry.src_stage)), 0, since.index),
                 self.ops(point.queue, bits(second_scope(entry.dst_stage)), point.index + 1, None),
                 access_scope(entry.src_stage, entry.src_access),
@@ -129,19 +129,25 @@ class Oracle:
             else:
                 second = self.ops(point.queue, dst, 0, None, (frame, step.id, d.dst))
             scopes = access_scope(d.src_stage, d.src_access), access_scope(d.dst_stage, d.dst_access)
-            self.dependencies.append(Dependency(first, second, *scopes, own=((point, None), (point, None))))
+            self.dependencies.append(
+                SubpassDependency(first, second, *scopes, own=((point, None), (point, None)))
+            )
 
     def submit(self, frame, step, point):
         start, everything = self.batch.index - 1, [*STAGES, None]
         self.dependencies.append(
-            Dependency(self.host_before(self.batch), self.ops(point.queue, everything, start, None), ANY, ANY)
+            SubpassDependency(
+                self.host_before(self.batch), self.ops(point.queue, everything, start, None), ANY, ANY
+            )
         )
         for use in step.wait:
             if signal := self.signals.get((use.semaphore, frame - 1 + use.value)):
                 whole = use.stage & (Stage.ALL_COMMANDS | Stage.TOP_OF_PIPE)
                 stages = everything if whole else bits(second_scope(use.stage))
                 second = self.ops(point.queue, stages, start, None)
-                self.dependencies.append(Dependency(signal, second, ANY, ANY, own=(None, (point, "wait"))))
+                self.dependencies.append(
+                    SubpassDependency(signal, second, ANY, ANY, own=(None, (point, "wait")))
+                )
         for use in step.signal:
             whole = use.stage & (Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE)
             stages = everything if whole else bits(first_scope(use.stage))

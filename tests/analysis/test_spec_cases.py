@@ -7,10 +7,10 @@ import pytest
 from barrierlab.analysis.advice import follow
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Kind
-from barrierlab.analysis.regions import regions_of, spans
 from barrierlab.errors import Refused
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
+from barrierlab.path.memory import regions_of, spans
 from barrierlab.path.reader import load
 from barrierlab.repair.fix import fix
 from barrierlab.repair.invalid import made_valid

@@ -10,7 +10,6 @@ from barrierlab.analysis.advice import follow
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.errors import BadInput
-from barrierlab.measure.comparison.generate import synchronized
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.repair.fix import fix
@@ -19,6 +18,7 @@ from barrierlab.spec.tables import Stage
 from tests.analysis.imports import blurred, cut, unrolled
 from tests.analysis.scenes import barrier, copy, dispatch, fill, scene, semaphore, step, submit
 from tests.analysis.wild_paths import wild_path
+from tools.comparison.generate import synchronized
 
 CAPTURE = "repeat = false"
 WIDE = barrier("ALL/MEMORY_WRITE > ALL/MEMORY_READ|MEMORY_WRITE")
@@ -165,7 +165,9 @@ def test_fix_moves_no_barrier_that_an_unseen_access_may_need():
     assert fix(scene(*steps, UNSEEN)).changes[0].startswith("Added before step 4")
 
 
-def test_a_step_that_analysis_does_not_know_is_an_error():
+def test_a_step_that_analysis_does_not_know_is_an_error(monkeypatch):
+    monkeypatch.setitem(ops.OPS, "trace_rays", None)  # so that it goes again
+
     class TraceRays(ops.Step):
         op: Literal["trace_rays"] = "trace_rays"
 

@@ -159,10 +159,10 @@ def test_every_wide_barrier_is_named_though_a_semaphore_is_reused():
     assert found.of_kind(Kind.NOTE) == ()
 
 
-def test_a_search_that_stops_short_says_so():
-    (note,) = reusing_semaphores("CS", 200).of_kind(Kind.NOTE)
-    assert (note.rule, "stopped short" in note.text) == ("search-stopped", True)
-    assert reusing_semaphores("CS", 3).of_kind(Kind.NOTE) == ()
+def test_the_search_goes_on_where_any_barrier_may_order_two_signals():
+    found = reusing_semaphores("CS", 60)
+    assert len({f.second for f in found.of_kind(Kind.WASTE) if f.keys[:1] == ("barriers",)}) == 60
+    assert found.of_kind(Kind.NOTE) == ()
 
 
 def followed(path):

@@ -4,7 +4,7 @@ import random
 
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Dependency, Entry, FragmentUses, Ref, SemaphoreUse, Subpass, Uses
+from barrierlab.path.parts import Entry, FragmentUses, Ref, SemaphoreUse, Subpass, SubpassDependency, Uses
 from barrierlab.spec.scopes import can_occur
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -61,7 +61,7 @@ class Wild:
         ends = [("external", n) for n in range(count)] + [(n, "external") for n in range(count)]
         ends += [(src, dst) for dst in range(count) for src in range(dst)] * 2
         dependencies = [
-            Dependency(
+            SubpassDependency(
                 src=src, dst=dst, **self.masks(*(STAGES if e == "external" else GRAPHICS for e in (src, dst)))
             )
             for src, dst in self.random.choices(ends, k=self.random.randint(0, 4))

@@ -2,6 +2,9 @@
 
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
+from barrierlab.path.model import Image
+from barrierlab.path.parts import Ref
+from barrierlab.path.steps import new_id
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Layout
 
@@ -64,3 +67,24 @@ def wrecked(path, random):
             ]
         )
     return path
+
+
+def crowded(path, random):
+    """Each draw becomes several, which read slices of the path's buffers and a texture of their own."""
+    images = {**path.images, "decal": Image(extent=(4, 4), layout=Layout.SHADER_READ_ONLY_OPTIMAL)}
+    buffers = [name for name, buffer in path.buffers.items() if buffer.size >= 64]
+
+    def varied(draw):
+        reads = [Ref(name=name, offset=16 * random.randrange(4), size=16) for name in buffers]
+        vertex = draw.vertex.but(uniform=tuple(random.sample(reads, min(len(reads), random.randrange(2)))))
+        fragment = draw.fragment.but(sampled=(*draw.fragment.sampled, Ref(name="decal")))
+        if random.random() < 0.7:
+            fragment = fragment.but(storage_write=(), storage=())
+        depth = draw.depth and random.choice([None, "test", draw.depth])
+        return draw.but(id=new_id(), vertex=vertex, fragment=fragment, depth=depth)
+
+    def several(step):
+        more = [varied(step) for _ in range(random.randrange(5))] if step.op == "draw" else []
+        return tuple(random.sample([step, *more], len(more) + 1))
+
+    return edits.rewrite(path.but(images=images), several)

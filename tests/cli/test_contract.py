@@ -47,7 +47,7 @@ def test_the_spec_decides_the_status_where_syncval_is_wrong(name, status, messag
 
 @pytest.mark.parametrize("name", ["event-race", "wait-at-host"])
 def test_check_and_run_agree_on_valid_usage_that_the_layer_rejects(name):
-    file = ROOT / "tests" / "differences" / f"{name}.toml"
+    file = ROOT / "tests" / "syncval" / f"{name}.toml"
     ran = lab("run", file, "--frames", 2)
     assert (lab("check", file).returncode, ran.returncode) == (0, 0)
     assert "Analysis has a note on it." in ran.stdout

@@ -55,7 +55,7 @@ def test_while_a_file_is_read(tmp_path):
 @pytest.mark.parametrize("command", ["run", "bench"])
 def test_as_the_worker_starts_nothing_is_left(command, tmp_path):
     lab = started(command, "ok", "--frames", "100000", env=os.environ | {"TMPDIR": str(tmp_path)})
-    while not any("barrierlab.worker.process" in worker.cmdline() for worker in lab.children()):
+    while not any("barrierlab.runtime.worker.process" in worker.cmdline() for worker in lab.children()):
         with pytest.raises(psutil.TimeoutExpired):
             lab.wait(0.02)
     workers = lab.children()

@@ -3,13 +3,13 @@ import sys
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
-from barrierlab.measure.comparison.generate import generate
-from barrierlab.measure.comparison.shrink import shrink
-from barrierlab.measure.comparison.tally import Tally
-from barrierlab.measure.comparison.trial import Outcome, Trial
 from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
 from tests.support import preset
+from tools.comparison.generate import generate
+from tools.comparison.shrink import shrink
+from tools.comparison.tally import Tally
+from tools.comparison.trial import Outcome, Trial
 
 SEED = 1
 
@@ -62,7 +62,7 @@ def test_shrinking_keeps_only_what_shows_the_failure():
 
 
 def test_the_command_prints_the_shares_without_loading_qt(tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "barrierlab.measure.comparison", "--paths", "3"]
+    command = [sys.executable, "-X", "importtime", "-m", "tools.comparison", "--paths", "3"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert ["unexplained", "0", "0.0%"] in [line.split() for line in done.stdout.splitlines()]
     assert "PySide6" not in done.stderr

@@ -5,7 +5,7 @@ import zlib
 import pytest
 
 from barrierlab.path import edits
-from barrierlab.worker.pictures import picture
+from barrierlab.runtime.worker.pictures import picture
 from tests.support import path_of, preset
 
 FULL = (

@@ -3,9 +3,9 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.calls.discarded import exposed
 from barrierlab.export import render
-from barrierlab.worker.client import Worker
+from barrierlab.lowering.discarded import exposed
+from barrierlab.runtime.worker.client import Worker
 from tests.export import tools
 from tests.support import path_of, preset
 

@@ -10,15 +10,15 @@ import psutil
 import pytest
 
 from barrierlab.analysis import validity
-from barrierlab.calls.program import lower
-from barrierlab.calls.shaders.declared import compare_declared
 from barrierlab.errors import BadInput, Refused, Unavailable
+from barrierlab.lowering.program import lower
+from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path import edits
 from barrierlab.path.presets import by_name
-from barrierlab.worker import client
-from barrierlab.worker.client import Worker, WorkerLost
-from barrierlab.worker.messages import FOLDED, Validation
-from barrierlab.worker.witness import witness
+from barrierlab.runtime.worker import client
+from barrierlab.runtime.worker.client import Worker, WorkerLost
+from barrierlab.runtime.worker.messages import FOLDED, Validation
+from barrierlab.runtime.worker.witness import witness
 from tests.support import case, path_of, preset
 from tests.validity.test_any_path import scrambled
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from barrierlab.worker.client import Worker, WorkerLost
-from barrierlab.worker.messages import NO_SURFACE
+from barrierlab.runtime.worker.client import Worker, WorkerLost
+from barrierlab.runtime.worker.messages import NO_SURFACE
 from tests.engine.fragile import crash_in
 from tests.support import lab, preset
 

@@ -4,7 +4,7 @@ import pytest
 
 from barrierlab.analysis.findings import Kind
 from barrierlab.errors import Refused
-from barrierlab.worker.witness import witness
+from barrierlab.runtime.worker.witness import witness
 from tests.support import CASES, case, preset
 
 HASH = "373aea8d1e1b3b83"

@@ -8,7 +8,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer
 from barrierlab.path.parts import Ref
 from barrierlab.repair.reduce import reduce
-from barrierlab.worker.witness import witness
+from barrierlab.runtime.worker.witness import witness
 from tests.support import case, preset
 
 

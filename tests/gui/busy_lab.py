@@ -6,7 +6,7 @@ import sys
 
 from PySide6.QtCore import QTimer
 
-from barrierlab.gui import app
+from barrierlab.gui.shell import app
 
 
 class BusyWindow(app.MainWindow):

@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from barrierlab.gui.app import dispose, prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path.presets import library
 
 

@@ -5,8 +5,8 @@ import sys
 
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.app import dispose, prepare
-from barrierlab.gui.main_window import MainWindow
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 
 app = QApplication([])
 prepare(app)

@@ -8,7 +8,7 @@ import signal
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from barrierlab.gui.document import UNDO_DEPTH
+from barrierlab.gui.state.document import UNDO_DEPTH
 from barrierlab.path.presets import library
 from tests.gui.driving import LEFT, tick
 from tests.gui.file_storm import FileStorm

@@ -4,12 +4,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QPlainTextEdit
 
 from barrierlab.analysis.findings import Kind
-from barrierlab.gui.labels import tooltip
-from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets.labels import tooltip
+from barrierlab.gui.widgets.theme import Tone
 from barrierlab.machine import discovery
 from barrierlab.path import edits
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.tables import Stage
-from barrierlab.worker.messages import Validation
 from tests.gui.driving import LEFT, analyzed, click_step, press, show, tick, until
 from tests.support import case, path_of, preset
 

@@ -2,8 +2,8 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QFontMetrics, QIcon
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.answers.cards import Card, CardList, breakable
-from barrierlab.gui.theme import Tone
+from barrierlab.gui.panels.answers.cards import Card, CardList, breakable
+from barrierlab.gui.widgets.theme import Tone
 
 
 def test_cards_neither_overlap_nor_gape_as_the_scroll_bar_comes_and_goes(qtbot):

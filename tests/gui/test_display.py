@@ -7,13 +7,13 @@ import sys
 import pytest
 from PySide6.QtGui import QFontInfo, QImage, QTextDocument
 
-from barrierlab.gui import code_spans
-from barrierlab.gui.dependencies.chart import fault_sign
-from barrierlab.gui.labels import PlainLabel, message_box, tooltip
-from barrierlab.gui.theme import Tone, color, mono_font
+from barrierlab.gui.panels.dependencies.chart import fault_sign
+from barrierlab.gui.widgets import code_spans
+from barrierlab.gui.widgets.labels import PlainLabel, message_box, tooltip
+from barrierlab.gui.widgets.theme import Tone, color, mono_font
 from barrierlab.path import edits
+from barrierlab.runtime.worker import client
 from barrierlab.spec.tables import Layout, Stage
-from barrierlab.worker import client
 from tests.gui.driving import analyzed, click_step, press, show, tick, until
 from tests.support import ROOT, preset
 

@@ -10,7 +10,7 @@ import pytest
 from PySide6.QtGui import QAction, QTextCursor
 
 from barrierlab.errors import BadInput
-from barrierlab.gui.jobs import Latest
+from barrierlab.gui.state.jobs import Latest
 from barrierlab.path import edits
 from barrierlab.path.reader import load
 from barrierlab.path.steps import FillBuffer

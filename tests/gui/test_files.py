@@ -11,8 +11,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from barrierlab.gui import path_file
-from barrierlab.gui.compare_panel import CURRENT, SAVED
+from barrierlab.gui.panels.compare.panel import CURRENT, SAVED
+from barrierlab.gui.state import path_file
 from barrierlab.path.model import Path
 from barrierlab.path.reader import load
 from barrierlab.path.starters import add_step

@@ -1,6 +1,6 @@
 """The window on a driver that crashes on every surface."""
 
-from barrierlab.worker.messages import NO_SURFACE
+from barrierlab.runtime.worker.messages import NO_SURFACE
 from tests.engine.fragile import crash_in
 from tests.gui.driving import show, until
 

@@ -3,7 +3,7 @@
 from PySide6.QtTest import QTest
 
 from barrierlab.analysis.findings import Kind
-from barrierlab.gui.mask_grid import Mark
+from barrierlab.gui.widgets.mask_grid import Mark
 from barrierlab.spec.tables import Access, Layout, Stage
 from tests.gui.driving import LEFT, analyzed, click_step, press, show, tick, until
 from tests.support import case, path_of

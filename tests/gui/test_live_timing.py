@@ -2,11 +2,11 @@
 
 from PySide6.QtTest import QTest
 
-from barrierlab.gui.theme import Tone
+from barrierlab.gui.widgets.theme import Tone
 from barrierlab.measure.results import Time
 from barrierlab.path.model import Path
+from barrierlab.runtime.worker.client import Worker
 from barrierlab.spec.tables import Access
-from barrierlab.worker.client import Worker
 from tests.gui.driving import LEFT, analyzed, click_step, press, show, tick, until
 from tests.measure.made_up import fills
 from tests.measure.test_turns import INVALID

@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel, QMenu
 
-from barrierlab.gui.measure.dialog import MeasureDialog
+from barrierlab.gui.panels.measure.dialog import MeasureDialog
 from barrierlab.measure import history, storage
 from barrierlab.measure.report import Report
 from barrierlab.path.reader import parse

@@ -1,9 +1,9 @@
 """Data names what it hashes, follows the frame's output, and is not green for bytes that no step writes."""
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.readback import says_nothing, unwritten_notes
-from barrierlab.gui.forms import changes
-from barrierlab.gui.theme import Tone
+from barrierlab.analysis.compile.readback import says_nothing, unwritten_notes
+from barrierlab.gui.panels.forms import changes
+from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path import edits
 from barrierlab.path.model import Path
 from barrierlab.path.outputs import follow_outputs

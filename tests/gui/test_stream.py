@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from barrierlab.analysis.findings import Kind
-from barrierlab.gui.stream.rows import build_rows, unrelated
+from barrierlab.gui.panels.stream.rows import build_rows, unrelated
 from barrierlab.path.model import Path
 from barrierlab.path.reader import parse
 from barrierlab.path.steps import OPS

@@ -11,10 +11,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from barrierlab.gui.autosave import Autosave
+from barrierlab.gui.shell.autosave import Autosave
 from barrierlab.path.reader import load
 from barrierlab.path.writer import dumps
-from barrierlab.worker.client import Worker
+from barrierlab.runtime.worker.client import Worker
 from tests.gui.driving import analyzed, answer_next_question, show, until
 from tests.gui.storm import Storm
 from tests.support import ROOT, preset

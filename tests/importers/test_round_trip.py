@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.regions import region
 from barrierlab.errors import Refused
 from barrierlab.export import render
 from barrierlab.importers.source import read_barriers
 from barrierlab.machine.discovery import prefix
 from barrierlab.path.describe import masks_text
 from barrierlab.path.legacy import as_issued, converted
+from barrierlab.path.memory import region
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier, HostRead, HostWrite
 from tests.importers.tools import captured, imported

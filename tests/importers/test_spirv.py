@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from barrierlab.analysis.spirv import DescriptorKind as K
-from barrierlab.analysis.spirv import inspect, reflect
+from barrierlab.analysis.compile.spirv import DescriptorKind as K
+from barrierlab.analysis.compile.spirv import inspect, reflect
 from barrierlab.machine.discovery import prefix
 from tests.importers.tools import compiled
 

@@ -8,8 +8,8 @@ import pytest
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.machine import discovery
 from barrierlab.machine.environment import LAYER_SETTINGS
-from barrierlab.worker.client import Worker
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Validation
 from tests.machine.loader_settings import force_the_layer
 from tests.support import lab, preset
 

@@ -2,7 +2,7 @@
 
 from barrierlab.measure.results import Results, Samples, Series, Setting, Time
 from barrierlab.measure.tally import text_and_digest
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.messages import Validation
 from tests.support import path_of
 
 WOBBLE = (0.99, 1.0, 1.01, 0.995, 1.005)

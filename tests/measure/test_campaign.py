@@ -17,7 +17,7 @@ from barrierlab.measure.campaign import Campaign
 from barrierlab.measure.plan import Plan
 from barrierlab.measure.report import Report
 from barrierlab.measure.results import Time
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.messages import Validation
 from tests.measure.made_up import FILLS, fills
 from tests.support import path_of
 

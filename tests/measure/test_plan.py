@@ -8,7 +8,7 @@ from barrierlab.measure.results import Time
 from barrierlab.measure.tally import Tally, text_and_digest
 from barrierlab.path.presets import library
 from barrierlab.path.reader import load, parse
-from barrierlab.worker.messages import Timings, Validation
+from barrierlab.runtime.worker.messages import Timings, Validation
 from tests.support import path_of, preset
 
 PATHS = (("empty", path_of("")),)

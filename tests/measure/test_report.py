@@ -3,7 +3,7 @@ import pytest
 from barrierlab.measure import plot
 from barrierlab.measure.report import Report
 from barrierlab.measure.results import Bar, Samples, Time, Timeline
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.messages import Validation
 from tests.measure.made_up import results, series
 
 

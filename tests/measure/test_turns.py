@@ -11,8 +11,8 @@ from barrierlab.measure.cost import typical_figures
 from barrierlab.measure.results import Time
 from barrierlab.measure.tally import stand_in_notes
 from barrierlab.measure.turns import BASELINE, OWN, Turns
-from barrierlab.worker.client import Worker, WorkerLost
-from barrierlab.worker.messages import Validation
+from barrierlab.runtime.worker.client import Worker, WorkerLost
+from barrierlab.runtime.worker.messages import Validation
 from tests.measure.made_up import fills
 from tests.support import path_of, preset
 

@@ -1,12 +1,12 @@
 import numpy as np
 
-from barrierlab.analysis.regions import BufferRange, ImageRange
-from barrierlab.gui.byte_view.pairs import Pair
-from barrierlab.gui.byte_view.view import ByteView
-from barrierlab.gui.results import Witnessed
+from barrierlab.gui.panels.byte_view.pairs import Pair
+from barrierlab.gui.panels.byte_view.view import ByteView
+from barrierlab.gui.state.results import Witnessed
+from barrierlab.path.memory import BufferRange, ImageRange
+from barrierlab.runtime.worker.messages import Contents, Hashes
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Format
-from barrierlab.worker.messages import Contents, Hashes
 from tests.panels.driving import click, press, settle, show, until
 
 

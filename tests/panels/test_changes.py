@@ -6,9 +6,9 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
-from barrierlab.gui.forms import changes, own_shaders
-from barrierlab.gui.forms.layout import Layout, Unfolded, page_of
-from barrierlab.gui.forms.shapes import Sort
+from barrierlab.gui.panels.forms import changes, own_shaders
+from barrierlab.gui.panels.forms.layout import Layout, Unfolded, page_of
+from barrierlab.gui.panels.forms.shapes import Sort
 from barrierlab.path.compare import compare
 from barrierlab.path.mentions import value_at
 from barrierlab.path.model import Path

@@ -1,5 +1,5 @@
 from barrierlab.analysis.check import Analysis
-from barrierlab.gui.dependencies.chart import TRANSITION, chart_of, history_of, letters, reach_of
+from barrierlab.gui.panels.dependencies.chart import TRANSITION, chart_of, history_of, letters, reach_of
 from barrierlab.path.steps import new_id
 from barrierlab.spec.tables import Stage
 from tests.panels.driving import choose, click, press, select, show, until

@@ -1,7 +1,7 @@
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.forms.declare import DeclareDialog
+from barrierlab.gui.panels.forms.declare import DeclareDialog
 from barrierlab.path.compare import compare
 from barrierlab.path.model import Path
 from barrierlab.path.starters import add_step

@@ -1,10 +1,10 @@
 from PySide6.QtCore import QUrl
 from PySide6.QtTest import QTest
 
-from barrierlab.gui.library.catalog import badge_of
-from barrierlab.gui.markdown import markdown_html
-from barrierlab.gui.mask_grid import Mark
-from barrierlab.gui.tour.bar import TourBar, stops
+from barrierlab.gui.panels.tour.bar import TourBar, stops
+from barrierlab.gui.state.catalog import badge_of
+from barrierlab.gui.widgets.markdown import markdown_html
+from barrierlab.gui.widgets.mask_grid import Mark
 from barrierlab.path.presets import Preset, by_name
 from barrierlab.spec.tables import Stage
 from tests.panels.driving import activate, choose, click, faults, press, settle, show, type_in, until

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from barrierlab.gui.code_editor import CodeEditor
-from barrierlab.gui.editor_text import Filler, exact_text, replace_text
-from barrierlab.gui.text import sheet
+from barrierlab.gui.panels.text import sheet
+from barrierlab.gui.widgets.code_editor import CodeEditor
+from barrierlab.gui.widgets.editor_text import Filler, exact_text, replace_text
 from barrierlab.path import edits
 from barrierlab.path.steps import new_id
 from barrierlab.path.writer import dumps

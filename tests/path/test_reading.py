@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from barrierlab.analysis.check import analyze
-from barrierlab.calls.program import lower
 from barrierlab.errors import BadInput, LabError
+from barrierlab.lowering.program import lower
 from barrierlab.path import limits
 from barrierlab.path.presets import by_name, open_path
 from barrierlab.path.reader import load, parse

@@ -2,12 +2,12 @@
 
 import pytest
 
-from barrierlab.analysis.accesses import uses
-from barrierlab.analysis.stream import walk
+from barrierlab.analysis.compile.accesses import uses
+from barrierlab.analysis.compile.stream import walk
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Acquire
-from barrierlab.worker.messages import FOLDED
-from barrierlab.worker.witness import witness
+from barrierlab.runtime.worker.messages import FOLDED
+from barrierlab.runtime.worker.witness import witness
 from tests.presets.lessons import NAMES, RIGHT, TRIES, tried
 from tests.support import preset
 

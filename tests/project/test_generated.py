@@ -1,6 +1,6 @@
 """Files that scripts write are up to date."""
 
-from barrierlab.calls.shaders.compiler import SHIPPED_SPIRV
+from barrierlab.lowering.shaders.compiler import SHIPPED_SPIRV
 from barrierlab.spec import meanings
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -8,12 +8,12 @@ from scripts import compile_shaders, generate_spec
 
 
 def test_the_spec_tables_are_the_registrys():
-    assert generate_spec.generate() == generate_spec.TARGET.read_text(), "run scripts/generate_spec.py"
+    assert generate_spec.generate() == generate_spec.TARGET.read_text(), "run tools/generate_spec.py"
 
 
 def test_the_shipped_spirv_is_what_the_presets_need():
     shipped = {file.name for file in SHIPPED_SPIRV.iterdir()}
-    assert shipped == set(compile_shaders.needed()), "run scripts/compile_shaders.py"
+    assert shipped == set(compile_shaders.needed()), "run tools/compile_shaders.py"
 
 
 def test_every_name_has_a_meaning():

@@ -68,7 +68,7 @@ def test_tighten_says_why_it_leaves_a_faulty_path(tmp_path):
 def test_the_commands_load_neither_vulkan_nor_qt():
     code = (
         "import sys, barrierlab.cli.check, barrierlab.cli.fix, barrierlab.cli.tighten;"
-        "print([m for m in ('vulkan', 'PySide6', 'barrierlab.worker') if m in sys.modules])"
+        "print([m for m in ('vulkan', 'PySide6', 'barrierlab.runtime.worker') if m in sys.modules])"
     )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

@@ -6,7 +6,6 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
-from barrierlab.measure.comparison.generate import generate
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
 from barrierlab.path.reader import load
@@ -15,6 +14,7 @@ from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout
 from tests.analysis.scenes import barrier, copy, fill, layouts, scene, step
 from tests.support import ROOT, case, path_of
+from tools.comparison.generate import generate
 
 DEFERRED = load(ROOT / "tests" / "analysis" / "paths" / "deferred_without_barriers.toml")
 

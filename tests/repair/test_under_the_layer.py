@@ -1,7 +1,7 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.differences import compare
+from barrierlab.analysis.syncval import compare
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from tests.analysis.scenarios import SCENARIOS

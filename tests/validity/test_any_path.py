@@ -5,10 +5,9 @@ from random import Random
 
 import pytest
 
-from barrierlab.analysis.resting import resting
 from barrierlab.analysis.validity import check
+from barrierlab.analysis.validity.final_state import final_state
 from barrierlab.errors import BadInput
-from barrierlab.measure.comparison.generate import synchronized
 from barrierlab.path import edits
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import with_value
@@ -16,6 +15,7 @@ from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Layout
+from tools.comparison.generate import synchronized
 
 UNSET = {
     "layout": list(Layout),
@@ -72,7 +72,7 @@ def test_every_scrambled_path_is_judged():
     for seed in range(100):
         path = scrambled(seed)
         findings = check(path)
-        assert {held.part.name for held in resting(path).after_frames} == {*path.buffers, *path.images}
+        assert {held.part.name for held in final_state(path).after_frames} == {*path.buffers, *path.images}
         assert all(finding.text.endswith(".") and "{" not in finding.text for finding in findings)
         outcomes |= {(finding.kind, finding.blocks) for finding in findings}
     assert outcomes >= {("invalid", True), ("invalid", False), ("undefined", False)}

@@ -1,8 +1,8 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.differences.pairing import WRONG_LAYOUT, number
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, number
 from barrierlab.analysis.validity import check
 from barrierlab.errors import Refused
 from barrierlab.export import render

@@ -1,228 +1,255 @@
-"""Pairs each access with its nearest conflicts, span by span, and judges each pair.
+"""Pairs each access to one resource with its nearest conflicts, span by span, and judges each pair.
 
-Reads that differ only in time form a run. What protects the first of a run from a write protects the
-rest, and what protects a write from the last protects it from all, so most reads need no search.
+A read is held against the last write of its bytes. A write is held against the reads since then, and against
+that write. Reads of one kind, which have the same queue, stage and access, differ only in time: what shows a
+write to one of them shows it to all later ones, and what orders the last before a write orders them all. So
+most reads need no search.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from barrierlab.analysis.accesses import Role
-from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.ranges import RangeMap, clipped, merged, uncovered
+from barrierlab.analysis.compile.records import FrameAccess, Pair
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.other_aspect import other_aspect_pairs
-from barrierlab.analysis.hazards.parts import Copy, Pair, Span, Touch
-from barrierlab.analysis.hazards.ranges import Pile, Tiling, clipped, merged, uncovered
 from barrierlab.analysis.hazards.search import find_chain, inherently_ordered
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import Span
 
 # Many reads of a whole buffer and many writes of its parts make a number of pairs that nobody can read.
-# Each read of a run is held against this many writes and the other way round; the ends of a run against all.
+# Beyond the pairs that decide the verdict, each read is listed with this many earlier and later writes.
 _MOST_PARTNERS = 16
 
-Writes = tuple[Touch, ...]  # several where one step writes in several stages
-Followed = list[tuple[Touch, Span]]
+Writes = tuple[FrameAccess, ...]  # several where one step writes in several stages
+Followed = list[tuple[FrameAccess, Span]]
 
 
 @dataclass(eq=False, slots=True)
-class _Run:
-    fresh: list[Span]  # written since the run's last read
-    again: list[tuple[Span, Writes, bool]] = field(default_factory=list)  # and whether a read saw them
-    reads: list[Touch] = field(default_factory=list)
-    walked: int = 0  # how many writes were held against `reads[:extent]`, one by one
-    extent: int = 0
-    cut_short: bool = False  # `again` has lost some writes
+class _Read:
+    """The latest read of one kind on some cells, with those of its kind before it since their last write."""
+
+    access: FrameAccess
+    saw: bool  # the last write is visible to it
+    earlier: Sequence[tuple[Span, "_Read | None"]] = ()
+    listed: int = 0  # with how many writes, beside the latest read
 
 
-class _Reading(NamedTuple):
-    """`run.reads[start:]` came after the last write of a span. The first of them safely `saw` these."""
+class _Reads(RangeMap[_Read | None]):
+    """The reads of one kind."""
 
-    run: _Run
-    start: int
-    saw: Writes
+    __slots__ = ("hi", "lo", "time")
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(None)
+        self.lo, self.hi = span  # nothing lies outside
+        self.time = 0  # of the latest
 
 
 class Conflicts:
     """`pairs` holds all that must stay safe. If `thorough`, it also holds those that others answer for."""
 
-    def __init__(self, graph: Graph, touches: list[Touch], thorough: bool = False) -> None:
+    def __init__(self, graph: Graph, accesses: Sequence[FrameAccess], thorough: bool = False) -> None:
+        """`touches` are those of one copy of a resource, in the order of their times."""
         self.pairs: list[Pair] = []
+        self.cut_short = False  # there are more hazards than `pairs` holds
         self._graph, self._thorough = graph, thorough
-        self._writes: dict[Copy, Tiling[Writes]] = {}
-        self._readings: dict[Copy, Pile[_Reading]] = {}
-        self._runs: dict[Any, _Run] = {}
-        self._behind: dict[Touch, Followed] = {}  # for each layout transition, what it safely follows
-        self._seen_behind: defaultdict[Touch, Followed] = defaultdict(list)  # writes that reads excuse
-        for _, group in groupby(touches, lambda touch: touch.time):
-            writes = []
-            for touch in group:
-                if touch.copy not in self._writes:
-                    self._writes[touch.copy], self._readings[touch.copy] = Tiling(()), Pile()
-                if touch.act.side.writes:
-                    writes.append(touch)
-                else:
-                    self._read(touch)
-            # One step's accesses do not conflict with each other, so all are checked before any is noted.
-            for touch in writes:
-                self._check_write(touch)
-            for touch in writes:
-                self._note_write(touch)
+        self._writes: RangeMap[Writes] = RangeMap(())
+        self._reads: dict[object, _Reads] = {}
+        self._behind: dict[FrameAccess, Followed] = {}  # for each layout transition, what it safely follows
+        self._seen_behind: defaultdict[FrameAccess, Followed] = defaultdict(list)  # writes that reads excuse
+        writes: list[FrameAccess] = []
+        for access in accesses:
+            if writes and writes[0].time != access.time:
+                self._write(writes)
+                writes = []
+            if access.memory.writes:
+                writes.append(access)
+            else:
+                self._read(access)
+        self._write(writes)
         if not thorough:
-            self.pairs += other_aspect_pairs(graph, touches)
+            self.pairs += other_aspect_pairs(graph, accesses)
 
-    def _judge(self, a: Touch, b: Touch, span: Span) -> Iterator[tuple[Span, bool]]:
-        """Whether each piece of a span is safe. Barriers may protect some pieces and not others."""
-        if inherently_ordered(a, b) or (b.act.shielded and a.writes and a.phase != b.phase):
-            yield span, True
-            return
-        pair = Pair(a, b, span)
+    def _unsafe(self, a: FrameAccess, b: FrameAccess, span: Span) -> list[Span]:
+        """The pieces of a span on which two accesses race. Barriers may protect some and not others."""
+        if inherently_ordered(a, b) or (b.memory.shielded and a.memory.writes and a.phase != b.phase):
+            return []
         if chain := find_chain(self._graph, a, b, span):
-            pair.chains = (chain,)
-        elif a.writes and len(pieces := self._graph.pieces(a.copy, span, a.time, b.time)) > 1:
-            for piece in pieces:
-                yield from self._judge(a, b, piece)
-            return
-        elif chain := find_chain(self._graph, a, b, span, unclear=True):
-            pair.chains, pair.unclear = (chain,), True
-        self.pairs.append(pair)
-        yield span, pair.chains is not None
+            self.pairs.append(Pair(a, b, span, (chain,)))
+            return []
+        if a.memory.writes and len(pieces := self._graph.pieces(a.copy, span, a.time, b.time)) > 1:
+            return [racing for piece in pieces for racing in self._unsafe(a, b, piece)]
+        chain = find_chain(self._graph, a, b, span, unclear=True)
+        self.pairs.append(Pair(a, b, span, (chain,) if chain else None, unclear=bool(chain)))
+        return [] if chain else [span]
 
-    def _unsafe(self, earlier: Writes, touch: Touch, span: Span) -> list[Span]:
-        return [piece for a in earlier for piece, safe in self._across(a, touch, span) if not safe]
-
-    def _across(self, a: Touch, b: Touch, span: Span) -> list[tuple[Span, bool]]:
+    def _racing(self, a: FrameAccess, b: FrameAccess, span: Span) -> list[Span]:
         """A transition may do nothing, so subpasses with no dependency of their own must chain without it."""
-        pieces = list(self._judge(a, b, span))
-        if a.bridges and b.lane.parent and b.frame == a.frame and all(safe for _, safe in pieces):
+        pieces = self._unsafe(a, b, span)
+        if a.bridges and not pieces and b.lane.parent and b.frame == a.frame:
             for before, held in self._behind[a] + ([] if b.writes else self._seen_behind[a]):
                 if (before.writes or b.writes) and (part := clipped(held, span))[0] < part[1]:
-                    pieces += (piece for piece in self._judge(before, b, part) if not piece[1])
+                    pieces += self._unsafe(before, b, part)
         return pieces
 
-    def _read(self, touch: Touch) -> None:
-        act, tiling = touch.act, self._writes[touch.copy]
-        key: Any = touch
-        if touch.follows is None:
-            attached = act.attached and (touch.phase, act.side.role)
-            key = touch.copy, act.spans, touch.lane, act.pair, attached, touch.inexact
-        run = self._runs.get(key)
-        if run is None:
-            run = self._runs[key] = _Run(list(act.spans))
-        again, run.again = run.again, []
-        touch.unlisted |= run.cut_short and not self._thorough
-        for whole, known, seen in again:
-            for span, writes in tiling.over(whole):
-                if writes == known:
-                    self._meet(run, touch, span, writes, seen)
-        for whole in merged(run.fresh):
-            for span, writes in tiling.over(whole):
-                self._meet(run, touch, span, writes, None)
-        run.fresh = []
-        if len(run.again) > _MOST_PARTNERS:
-            run.cut_short = True
-            run.again = sorted(run.again, key=lambda item: item[1][0].time)[-_MOST_PARTNERS:]
-        run.reads.append(touch)
+    def _read(self, access: FrameAccess) -> None:
+        memory = access.memory
+        kind: object = access
+        if access.follows is None:
+            kind = (
+                access.lane,
+                memory.pair,
+                memory.slot is not None and (access.phase, memory.role),
+                memory.accessed,
+            )
+        for whole in memory.spans:
+            reads = self._reads.get(kind)
+            if reads is None:
+                reads = self._reads[kind] = _Reads(whole)
+            reads.lo, reads.hi, reads.time = min(reads.lo, whole[0]), max(reads.hi, whole[1]), access.time
+            earlier, unseen = reads.over(whole), list[Span]()
+            for span, read in earlier:
+                if read is None:
+                    for piece, writes in self._writes.over(span):
+                        for write in writes:
+                            unseen += self._racing(write, access, piece)
+                elif self._thorough or not read.saw:
+                    unseen += self._read_again(access, span, read.saw)
+            reads.put(whole, _Read(access, True, earlier))
+            for span in merged(unseen) if unseen else ():
+                reads.put(span, _Read(access, False, earlier))
 
-    def _meet(self, run: _Run, touch: Touch, span: Span, writes: Writes, seen: bool | None) -> None:
-        """`seen` is None for the run's first read of these writes."""
-        unsafe = merged(self._unsafe(writes, touch, span))
-        readings, start = self._readings[touch.copy], len(run.reads)
-        for piece in uncovered(span, unsafe):
-            if not seen:
-                readings.add(
-                    piece, _Reading(run, start, () if touch.act.shielded or touch.inexact else writes)
-                )
-            if self._thorough and writes:
-                run.again.append((piece, writes, True))
-        for piece in unsafe:
-            if seen is None:
-                readings.add(piece, _Reading(run, start, ()))
-            run.again.append((piece, writes, False))
+    def _read_again(self, access: FrameAccess, span: Span, seen: bool) -> list[Span]:
+        """Of bytes that an earlier read of the same kind was held against."""
+        listed, unseen = self._writes.last(span, _MOST_PARTNERS), list[Span]()
+        if listed != span and not seen:
+            self.cut_short = True
+            unseen.append((span[0], listed[0]))
+        for piece, writes in self._writes.over(listed):
+            for write in writes:
+                if write.time != access.time:
+                    unseen += self._racing(write, access, piece)
+        return unseen
 
-    def _check_write(self, touch: Touch) -> None:
+    def _write(self, accesses: list[FrameAccess]) -> None:
+        """One step's accesses do not conflict with each other, so all are checked before any is noted."""
+        for access in accesses:
+            self._check_write(access)
+        for access in accesses:
+            self._note_write(access, len(accesses) > 1)
+
+    def _check_write(self, access: FrameAccess) -> None:
         followed: Followed = []
-        verdicts: dict[Touch, bool] = {}  # on reads, which hold for every byte alike
-        for whole in touch.act.spans:
-            excused = []
-            for span, (run, start, saw) in self._readings[touch.copy].over(whole):
-                if last := self._check_reads(run, start, touch, span, verdicts):
-                    followed.append((last, span))
-                read = run.reads[start]
-                if saw and read.time < touch.time and (last or self._follows(read, touch, span)):
-                    # The earlier write is available, and this one comes after a read of it.
-                    excused.append(span)
-                    if touch.bridges:
-                        self._seen_behind[touch] += ((write, span) for write in saw)
-                    for write in saw if self._thorough else ():
-                        if not inherently_ordered(write, touch):
-                            self.pairs.append(Pair(write, touch, span, ()))
-            for rest in uncovered(whole, excused):
-                for span, writes in self._writes[touch.copy].over(rest):
+        verdicts: dict[FrameAccess, bool] = {}  # on reads, which hold for every byte alike
+        for whole in access.memory.spans:
+            excused: list[Span] = []
+            for reads in self._reads.values():
+                if reads.lo < whole[1] and whole[0] < reads.hi:
+                    for span, read in reads.over(whole):
+                        if read is not None:
+                            self._check_reads(read, access, span, verdicts, followed, excused)
+            if excused and (access.bridges or self._thorough):
+                self._note_excused(access, excused)
+            for rest in (whole,) if not excused else () if whole in excused else uncovered(whole, excused):
+                for span, writes in self._writes.over(rest):
                     for write in writes:
-                        followed += self._check_overwrite(write, touch, span)
-        if touch.act.old_layout:
-            self._behind[touch] = followed
-            touch.after_fragments = any(a.act.stage & scopes.FRAMEBUFFER for a, _ in followed)
-
-    def _check_overwrite(self, write: Touch, touch: Touch, span: Span) -> Followed:
-        earlier = [(write, span)]
-        if write.act.old_layout and inherently_ordered(write, touch):
-            # A transition may do nothing, and then it orders nothing: what it followed must be followed anew.
-            earlier = [(a, clipped(held, span)) for a, held in self._behind[write]]
-        return [
-            (a, piece)
-            for a, part in earlier
-            if part[0] < part[1]
-            for piece, safe in self._across(a, touch, part)
-            if safe
-        ]
-
-    def _follows(self, read: Touch, touch: Touch, span: Span) -> bool:
-        return inherently_ordered(read, touch) or bool(find_chain(self._graph, read, touch, span, True))
+                        self._check_overwrite(write, access, span, followed)
+        if access.memory.old_layout:
+            self._behind[access] = followed
+            access.after_fragments = any(a.memory.stage_bit & scopes.FRAMEBUFFER for a, _ in followed)
 
     def _check_reads(
-        self, run: _Run, start: int, touch: Touch, span: Span, verdicts: dict[Touch, bool]
-    ) -> Touch | None:
-        """Returns the last of the reads if the write safely follows them all."""
-        last = None
-        backwards = (run.reads[n] for n in range(len(run.reads) - 1, start - 1, -1))
-        for count, read in enumerate(read for read in backwards if read.time < touch.time):
-            if count == 1:
-                if run.extent != len(run.reads):
-                    run.extent, run.walked = len(run.reads), 0
-                run.walked += 1
-            if count and run.walked > _MOST_PARTNERS:
-                touch.unlisted |= not self._thorough
-                break
-            if read not in verdicts:
-                verdicts[read] = not self._unsafe((read,), touch, span)
-            if verdicts[read]:
-                last = last if count else read
-                if not self._thorough:
-                    break
-        return last
+        self,
+        latest: _Read,
+        access: FrameAccess,
+        whole: Span,
+        verdicts: dict[FrameAccess, bool],
+        followed: Followed,
+        excused: list[Span],
+    ) -> None:
+        """Goes back from the latest read until one is ordered before the write.
 
-    def _note_write(self, touch: Touch) -> None:
-        tiling, readings = self._writes[touch.copy], self._readings[touch.copy]
-        for whole in touch.act.spans:
-            for span, (run, _, _) in readings.take(whole):
-                run.fresh.append(span)
-                if run.reads[-1].time == touch.time and not _implies(touch, run.reads[-1]):
-                    readings.add(span, _Reading(run, len(run.reads) - 1, ()))
-            own = [(span, ws) for span, ws in tiling.over(whole) if ws and ws[0].time == touch.time]
-            tiling.put(whole, (touch,))
+        If that one saw the earlier write, that is available, and the two writes need nothing more.
+        """
+        pending = [(whole, latest, True)]
+        while pending:
+            span, read, is_latest = pending.pop()
+            before, is_safe = read.access, False
+            if before.time < access.time:
+                if not is_latest and read.listed == _MOST_PARTNERS:
+                    self.cut_short = True
+                    continue
+                read.listed += not is_latest
+                if before not in verdicts:
+                    verdicts[before] = not self._racing(before, access, span)
+                is_safe = verdicts[before]
+                if is_safe and is_latest:
+                    followed.append((before, span))
+                if is_safe and read.saw and not before.memory.shielded and not before.inexact:
+                    excused.append(span)
+                is_latest = False
+            for held, earlier in reversed(read.earlier) if self._thorough or not is_safe else ():
+                if earlier is not None and held[0] < span[1] and span[0] < held[1]:
+                    pending.append((clipped(held, span), earlier, is_latest))
+
+    def _note_excused(self, access: FrameAccess, excused: list[Span]) -> None:
+        for span, writes in (piece for whole in merged(excused) for piece in self._writes.over(whole)):
+            if access.bridges:
+                self._seen_behind[access] += ((write, span) for write in writes)
+            for write in writes if self._thorough else ():
+                if not inherently_ordered(write, access):
+                    self.pairs.append(Pair(write, access, span, ()))
+
+    def _check_overwrite(
+        self, write: FrameAccess, access: FrameAccess, span: Span, followed: Followed
+    ) -> None:
+        earlier = [(write, span)]
+        if write.memory.old_layout and inherently_ordered(write, access):
+            # A transition may do nothing, and then it orders nothing: what it followed must be followed anew.
+            earlier = [(a, clipped(held, span)) for a, held in self._behind[write]]
+        for a, part in earlier:
+            if part[0] < part[1]:
+                racing = self._racing(a, access, part)
+                followed += [(a, piece) for piece in uncovered(part, racing)] if racing else [(a, part)]
+
+    def _note_write(self, access: FrameAccess, among_others: bool) -> None:
+        for whole in access.memory.spans:
+            for kind, reads in list(self._reads.items()):
+                if reads.lo < whole[1] and whole[0] < reads.hi:
+                    self._forget(kind, reads, access, whole)
+            own = (
+                [(s, ws) for s, ws in self._writes.over(whole) if ws and ws[0].time == access.time]
+                if among_others
+                else ()
+            )
+            self._writes.put(whole, (access,))
             for span, writes in own:
-                tiling.put(span, (*writes, touch))
+                self._writes.put(span, (*writes, access))
+
+    def _forget(self, kind: object, reads: _Reads, write: FrameAccess, whole: Span) -> None:
+        """A read of the writing step itself stays, unless what follows the write also follows the read."""
+        kept = [
+            (span, _Read(read.access, False))
+            for span, read in (reads.over(whole) if reads.time == write.time else ())
+            if read and read.access.time == write.time and not _implies(write, read.access)
+        ]
+        if not kept and whole[0] <= reads.lo and reads.hi <= whole[1]:
+            del self._reads[kind]
+            return
+        reads.put(whole, None)
+        for span, read in kept:
+            reads.put(span, read)
 
 
-def _implies(write: Touch, read: Touch) -> bool:
+def _implies(write: FrameAccess, read: FrameAccess) -> bool:
     """Whether what follows a write also follows a read of the same step.
 
     A write to an attachment may be followed by rasterization order alone. That covers the reads of tests
     and of blending, but none that a shader makes, not even of an input attachment: #primsrast-order.
     """
-    in_scope = read.act.stage & scopes.earlier(write.act.stage)
-    in_raster_order = read.act.attached and read.side.role != Role.INPUT
-    return bool(in_scope) and (in_raster_order or not write.act.attached)
+    in_scope = read.memory.stage_bit & scopes.earlier(write.memory.stage_bit)
+    in_raster_order = read.memory.attached and read.memory.role != Role.INPUT
+    return bool(in_scope) and (in_raster_order or not write.memory.attached)

@@ -1,71 +1,252 @@
-"""One path, played and judged."""
+"""Judges a compiled frame: its hazards and its invalid usage. It follows edits of masks in place."""
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
-from barrierlab.analysis import validity
 from barrierlab.analysis.advice import END_OF_FRAME, END_OF_SETUP
+from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.mask_sites import sites_of
+from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, Pair, reissue
+from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
-from barrierlab.analysis.hazards.parts import Copy, Pair, Site, Touch
-from barrierlab.analysis.hazards.scopes import Form
+from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.analysis.hazards.timeline import Part, Timeline
-from barrierlab.analysis.regions import Region
-from barrierlab.analysis.stream import IMPLIED_SUBMIT
-from barrierlab.analysis.validity.queues import Stream, streams_of
+from barrierlab.analysis.hazards.widening import Widening
+from barrierlab.analysis.validity import Validity
+from barrierlab.path.memory import shared_spans
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, HostWait, ResetEvent, SetEvent, Step
+from barrierlab.progress import tracked
+
+Changes = Mapping[MaskSite, Bits | None]
 
 
 class Model:
-    def __init__(self, path: Path, frames: int = 1, streams: tuple[Stream, Stream] | None = None) -> None:
-        self.path = path
-        self.streams = streams or streams_of(path)
-        self.timeline = Timeline(path, self.streams, frames)
+    """Plays at least `frames` frames. Unless `merge` is off, some accesses stand for others: see `spread`."""
+
+    def __init__(self, source: Path | Frame, frames: int = 1, merge: bool = True) -> None:
+        self.frame = source if isinstance(source, Frame) else Frame(source)
+        self._merge = merge
+        self.timeline = Timeline(self.frame, self.frame.merged if merge else self.frame.streams, frames)
         self.parts = self.timeline.steps
+        self._validity = Validity(self.frame)
+        self.widenings: dict[object, Widening | None] = {}  # that were looked for since the last edit
+
+    def of(self, path: Path, frames: int = 1) -> "Model":
+        """The model of an edited path, which shares what it can with this one."""
+        return Model(Frame(path, self.frame), frames)
+
+    @property
+    def path(self) -> Path:
+        return self.frame.path
+
+    @property
+    def places(self) -> dict[int, str]:
+        return self.frame.places
+
+    @property
+    def stated(self) -> dict[int, Step]:
+        return self.frame.stated
+
+    @property
+    def order(self) -> dict[int, int]:
+        return self.frame.order
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.timeline.links)
+        return Graph(self.timeline.dependencies)
+
+    @cached_property
+    def by_copy(self) -> dict[Copy, list[FrameAccess]]:
+        found: dict[Copy, list[FrameAccess]] = {}
+        for access in self.timeline.accesses:
+            found.setdefault(access.copy, []).append(access)
+        return found
+
+    @cached_property
+    def by_step(self) -> dict[int, list[FrameAccess]]:
+        found: dict[int, list[FrameAccess]] = {}
+        for access in self.timeline.accesses:
+            found.setdefault(access.step, []).append(access)
+        return found
+
+    @cached_property
+    def _judged(self) -> dict[Copy, "_Judged"]:
+        resources = tracked(self.by_copy.items(), "Judging accesses")
+        return {copy: _Judged(Conflicts(self.graph, accesses)) for copy, accesses in resources}
+
+    def judge(self) -> None:
+        """Does now what is otherwise left until the pairs are asked for."""
+        _ = self._judged
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        return Conflicts(self.graph, self.timeline.touches).pairs
-
-    def judge(self) -> None:
-        """Does now what is otherwise left until the pairs are asked for. Links get their scopes by it."""
-        _ = self.pairs
+        """All that must stay safe, resource by resource."""
+        return [pair for judged in self._judged.values() for pair in judged.pairs]
 
     @cached_property
-    def idle_sites(self) -> list[Site]:
+    def open_pairs(self) -> list[Pair]:
+        """The hazards, and the pairs that only an unclear chain protects, in the order of execution."""
+        found = (pair for judged in self._judged.values() for pair in judged.open)
+        return sorted(found, key=lambda pair: (pair.other_aspect, pair.second.time))
+
+    @cached_property
+    def broken(self) -> list[Pair]:
+        return [pair for pair in self.open_pairs if pair.chains is None]
+
+    @property
+    def cut_short(self) -> list[str]:
+        """The resources that have more hazards than the pairs hold."""
+        return list(dict.fromkeys(copy[0] for copy, judged in self._judged.items() if judged.cut_short))
+
+    @cached_property
+    def all_pairs(self) -> list[Pair]:
+        """Also the pairs that are safe because others are."""
+        return [p for own in self.by_copy.values() for p in Conflicts(self.graph, own, thorough=True).pairs]
+
+    @cached_property
+    def dependents(self) -> dict[Dependency, dict[Pair, None]]:
+        """For each dependency, the pairs whose chains lead through it, and perhaps some that once did."""
+        found: dict[Dependency, dict[Pair, None]] = {
+            dependency: {} for dependency in self.timeline.dependencies
+        }
+        note_chains(found, self.pairs)
+        return found
+
+    def stood_for(self, access: FrameAccess) -> list[FrameAccess]:
+        """An access of each step that a merged one stands for."""
+        if not self._merge or access.step not in self.frame.merger.runs:
+            return [access]
+        return [
+            replace(access, step=s, memory=memory)
+            for s, memory in self.frame.merger.stood_for(access.step, access.memory)
+        ]
+
+    def spread(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Each pair once for every step that its accesses stand for."""
+        for pair in pairs:
+            for a in self.stood_for(pair.first):
+                for b in self.stood_for(pair.second):
+                    is_own = a is pair.first and b is pair.second
+                    shared = shared_spans(shared_spans([pair.span], a.memory.spans), b.memory.spans)
+                    for span in [pair.span] if is_own or pair.other_aspect else shared:
+                        yield pair if is_own else replace(pair, first=a, second=b, span=span)
+
+    @cached_property
+    def invalid(self) -> list[Finding]:
+        """What the rules of valid usage find."""
+        return self._validity.findings()
+
+    def restate(self, changes: Changes) -> tuple[Changes, Changes]:
+        """Gives sites other masks, and judges nothing anew.
+
+        Returns what the sites stated before, and what those that the driver gets anew were issued as.
+        """
+        before = {site: site.stated for site in changes}
+        for site, masks in changes.items():
+            site.stated = masks
+        for site in changes:
+            plan = self.parts[site.step].plan if site.form is Form.SUBPASS else None
+            for implicit, masks in plan.implicit() if plan else ():
+                if masks != implicit.stated:
+                    before.setdefault(implicit, implicit.stated)
+                    implicit.stated = masks
+        reissued = reissue(before)
+        for site in reissued:
+            self.graph.refresh(site.dependencies)
+        return before, reissued
+
+    def set_masks(self, path: Path, steps: Collection[Step]) -> None:
+        """Becomes the model of a path whose `steps` differ from its own in nothing but their masks.
+
+        A resource is judged anew only if it has a hazard, or the edit takes away a chain that it needs.
+        """
+        dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
+        self.frame.set_masks(path, steps)
+        for step in (step for step in steps if not step.disabled):
+            part = self.parts[step.id]
+            fresh = sites_of(path, part.placed, step)
+            changes.update((site, new.stated) for site, new in zip(part.sites, fresh, strict=True))
+        dependencies = [dependency for site in self.restate(changes)[1] for dependency in site.dependencies]
+        self._reshape(site for site in changes if site.placed.inside)
+        stale = {copy for copy, judged in self._judged.items() if judged.open}
+        stale.update(
+            dependency.copy
+            for dependency in dependencies
+            if dependency.copy and dependency.copy in self._judged
+        )
+        for pair in dict.fromkeys(pair for dependency in dependencies for pair in dependents[dependency]):
+            if pair.chains and pair.first.copy not in stale:
+                chains = find_chains(self.graph, pair, False)
+                if chains and len(chains) == 1:
+                    pair.chains = chains
+                    note_chains(dependents, [pair])
+                else:
+                    stale.add(pair.first.copy)
+        for copy in stale:
+            for pair in self._judged[copy].pairs:
+                for dependency in (dependency for chain in pair.chains or () for dependency in chain):
+                    dependents[dependency].pop(pair, None)
+                pair.chains = ()
+            self._judged[copy] = _Judged(Conflicts(self.graph, self.by_copy[copy]))
+            note_chains(dependents, self._judged[copy].pairs)
+        self.widenings = {}
+        self._validity.forget(step.id for step in steps)
+        for name in ("pairs", "open_pairs", "broken", "all_pairs", "invalid", "idle_sites", "_alike"):
+            self.__dict__.pop(name, None)
+
+    def _reshape(self, edited: Iterable[MaskSite]) -> None:
+        """The same chains no longer lead through an edited render pass as through those it was like."""
+        for step in {site.placed.inside.begin.id for site in edited if site.placed.inside}:
+            plan, parts = self.parts[step].plan, self.parts[step].whole_pass
+            sites = (
+                [*(edge.site for edge in plan.edges), *(s for p in parts for s in p.sites)] if plan else []
+            )
+            dependencies = [dependency for site in sites for dependency in site.dependencies]
+            for lane in (
+                lane
+                for dependency in dependencies
+                for lane in (dependency.src_lane, dependency.dst_lane)
+                if lane.parent
+            ):
+                lane.shape = step, lane.shape[1]
+            self.graph.refresh(dependencies)
+
+    @cached_property
+    def idle_sites(self) -> list[MaskSite]:
         """In order, the entries of barriers that protect nothing, and of events with no transition.
 
         There are none where something that the path does not show may need them.
         """
-        if not self.path.repeat or self.path.has_gaps or self.upper_bounds:
+        if not self.path.repeat or self.path.has_gaps or self.frame.has_upper_bounds:
             return []
-        used = {link.dst_site for pair in self.pairs for chain in pair.chains or () for link in chain}
+
+        def is_used(site: MaskSite) -> bool:
+            pairs = (
+                (dependency, pair) for dependency in site.dependencies for pair in self.dependents[dependency]
+            )
+            return site.form is Form.BARRIER and any(k in chain for k, p in pairs for chain in p.chains or ())
+
         return [
             site
             for part in self.parts.values()
-            if isinstance(part.placed.step, Barrier | SetEvent) and not part.placed.inside
-            if not any(site.transfers or (site in used and site.form is Form.BARRIER) for site in part.sites)
+            if part.sites and isinstance(part.placed.step, Barrier | SetEvent) and not part.placed.inside
+            if not any(site.transfers or is_used(site) for site in part.sites)
             for site in part.sites
         ]
 
     @cached_property
-    def upper_bounds(self) -> set[tuple[int, Region]]:
-        """The accesses that may be smaller than stated, or not happen, by step and range."""
-        found = ((placed, use) for stream in self.streams for placed, uses in stream for use in uses)
-        return {(placed.step.id, use.part) for placed, use in found if use.accessed}
-
-    @cached_property
     def event_steps(self) -> Counter[str]:
         """How many steps set or reset each event."""
-        steps = (part.placed.step for part in self.parts.values())
+        steps = (
+            part.placed.step for part in self.parts.values() if part.sites or not part.placed.step.is_work
+        )
         return Counter(step.event for step in steps if isinstance(step, SetEvent | ResetEvent))
 
     @cached_property
@@ -73,38 +254,10 @@ class Model:
         return any(count > 1 for count in self.event_steps.values())
 
     @cached_property
-    def invalid(self) -> list[Finding]:
-        """What the rules of valid usage find."""
-        return validity.check(self.path, self.streams)
-
-    @cached_property
-    def all_pairs(self) -> list[Pair]:
-        """Also the pairs that are safe because others are."""
-        return Conflicts(self.graph, self.timeline.touches, thorough=True).pairs
-
-    @cached_property
-    def by_copy(self) -> dict[Copy, list[Touch]]:
-        found: dict[Copy, list[Touch]] = {}
-        for touch in self.timeline.touches:
-            found.setdefault(touch.copy, []).append(touch)
-        return found
-
-    @cached_property
-    def by_step(self) -> dict[int, list[Touch]]:
-        found: dict[int, list[Touch]] = {}
-        for touch in self.timeline.touches:
-            found.setdefault(touch.step, []).append(touch)
-        return found
-
-    @cached_property
-    def broken(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.chains is None]
-
-    @cached_property
     def _alike(self) -> dict[object, dict[tuple[int, int], Pair]]:
         found: dict[object, dict[tuple[int, int], Pair]] = {}
-        for pair in self.broken:
-            found.setdefault(pair.key, {}).setdefault((pair.first.act.pair, pair.second.act.pair), pair)
+        for pair in self.spread(self.broken):
+            found.setdefault(pair.key, {}).setdefault((pair.first.memory.pair, pair.second.memory.pair), pair)
         return found
 
     def alike(self, pair: Pair) -> list[Pair]:
@@ -112,35 +265,23 @@ class Model:
         return list(self._alike.get(pair.key, {}).values()) or [pair]
 
     @cached_property
-    def places(self) -> dict[int, str]:
-        return {**self.path.places(), IMPLIED_SUBMIT: "the closing submit"}
-
-    @cached_property
-    def stated(self) -> dict[int, Step]:
-        """The steps as the path has them, before legacy masks are widened."""
-        return {step.id: step for step in self.path.all_steps}
-
-    @cached_property
     def carried_over(self) -> set[str]:
         """The resources whose contents one frame leaves to another, or setup to a frame."""
-        in_setup = {use.part.name for _, found in self.streams[0] for use in found}
+        in_setup = {use.part.name for _, found in self.frame.streams[0] for use in found}
         read_later = (p for p in self.pairs if p.frames_apart and p.first.writes and not p.second.writes)
         return in_setup | {pair.first.copy[0] for pair in read_later}
 
     @cached_property
-    def order(self) -> dict[int, int]:
-        return {step: index for index, step in enumerate(self.stated)}
-
-    @cached_property
     def _host_waits(self) -> list[HostWait]:
-        return [step for step in self.stated.values() if isinstance(step, HostWait) and not step.disabled]
+        steps = (part.placed.step for part in self.parts.values())
+        return [step for step in steps if isinstance(step, HostWait)]
 
     def host_waits_before(self, step: int) -> list[HostWait]:
         """The last few."""
         end = bisect_left(self._host_waits, self.order[step], key=lambda wait: self.order[wait.id])
         return self._host_waits[max(end - 4, 0) : end]
 
-    def site(self, step: int, keys: Keys) -> Site | None:
+    def site(self, step: int, keys: Keys) -> MaskSite | None:
         sites = self.parts[step].sites if step in self.parts else []
         return next((site for site in sites if site.keys == keys), None)
 
@@ -152,3 +293,18 @@ class Model:
         """The submit that takes a command, as advice names it."""
         assert part.placed.submit
         return part.placed.submit.id or self.end_of(part)
+
+
+class _Judged:
+    """The pairs of one copy of a resource."""
+
+    def __init__(self, conflicts: Conflicts) -> None:
+        self.pairs, self.cut_short = conflicts.pairs, conflicts.cut_short
+        self.open = [pair for pair in self.pairs if pair.chains is None or pair.unclear]
+
+
+def note_chains(dependents: dict[Dependency, dict[Pair, None]], pairs: Iterable[Pair]) -> None:
+    for pair in pairs:
+        for chain in pair.chains or ():
+            for dependency in chain:
+                dependents[dependency][pair] = None

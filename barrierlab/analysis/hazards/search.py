@@ -7,59 +7,75 @@ whose second access scope holds the later access: #synchronization-dependencies-
 from heapq import heappop, heappush
 from typing import Any
 
-from barrierlab.analysis.accesses import Role
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import (
+    Chain,
+    Dependency,
+    FrameAccess,
+    Pair,
+    QueueOrSubpass,
+    Span,
+    meets,
+)
 from barrierlab.analysis.findings import Operation
-from barrierlab.analysis.hazards import scopes
 from barrierlab.analysis.hazards.graph import Bucket, Graph
-from barrierlab.analysis.hazards.parts import Chain, Lane, Link, Pair, Span, Touch, meets
+from barrierlab.path.commands.base import Role
 
 # What a chain has achieved so far.
 _ORDERED = 0
 _LOCAL = 1  # only BY_REGION links: it orders each pixel, but not the whole framebuffer
 _FLUSHED = 2  # the write has reached the host domain
+_NEAR = 6  # links that are quicker to try one by one than to look up
 
 
-def inherently_ordered(a: Touch, b: Touch) -> bool:
+def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
     """Whether `b` follows `a` with no dependency at all."""
-    if a.act.stage == scopes.HOST:
-        return b.act.stage == scopes.HOST
-    if a.act.attached and b.act.attached and a.phase == b.phase:
+    if a.memory.stage_bit == scopes.HOST:
+        return b.memory.stage_bit == scopes.HOST
+    if a.memory.attached and b.memory.attached and a.phase == b.phase:
         # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
-        roles = a.side.role, b.side.role
+        roles = a.memory.role, b.memory.role
         return Role.INPUT not in roles or roles[0] == Role.LOAD or roles[1] == Role.STORE
-    if a.act.attached and b.act.attached and a.lane.parent and a.lane.buckets is b.lane.buckets:
+    if a.memory.attached and b.memory.attached and a.lane.parent and a.lane.buckets is b.lane.buckets:
         # Across subpasses they order execution, which is all that a read needs: #renderpass-store-operations.
-        return not a.writes and (a.side.role == Role.LOAD or b.side.role == Role.STORE)
-    if a.act.old_layout and b.act.old_layout and a.side.queue == b.side.queue:
+        return not a.writes and (a.memory.role == Role.LOAD or b.memory.role == Role.STORE)
+    if a.memory.old_layout and b.memory.old_layout and a.queue == b.queue:
         # #synchronization-image-barrier-layout-transition-order. An event's may run as early as its set.
-        return all(a.time < link.src_time for link in _events(b))
-    return a.side.role == b.side.role == Operation.PRESENT
+        return all(a.time < dependency.src_time for dependency in _events(b))
+    return a.memory.role == b.memory.role == Operation.PRESENT
 
 
-def _events(touch: Touch) -> list[Link]:
-    return [link for link in touch.follows or () if link.src_site and link.src_site.form is scopes.Form.EVENT]
+def _events(access: FrameAccess) -> list[Dependency]:
+    return [
+        dependency
+        for dependency in access.follows or ()
+        if dependency.src_site and dependency.src_site.form is scopes.Form.EVENT
+    ]
 
 
-def needs_whole_framebuffer(a: Touch, b: Touch) -> bool:
+def needs_whole_framebuffer(a: FrameAccess, b: FrameAccess) -> bool:
     """Whether BY_REGION is too little: `a` is made per pixel, and one of the two can reach any pixel."""
     if a.precedes is None:
-        return bool(a.act.stage & scopes.FRAMEBUFFER) and not (a.act.attached and _per_pixel(b))
+        return bool(a.memory.stage_bit & scopes.FRAMEBUFFER) and not (a.memory.attached and _per_pixel(b))
     if not a.after_fragments or _per_pixel(b):
         return False
-    return any(link.wholly_local and link.first.stages & scopes.FRAMEBUFFER for link in a.follows or ())
+    return any(
+        dependency.wholly_local and dependency.first.stages & scopes.FRAMEBUFFER
+        for dependency in a.follows or ()
+    )
 
 
-def _per_pixel(touch: Touch) -> bool:
-    return touch.act.attached or touch.act.old_layout is not None
+def _per_pixel(access: FrameAccess) -> bool:
+    return access.memory.attached or access.memory.old_layout is not None
 
 
-def deadline(b: Touch) -> int:
-    return b.time if b.follows is None else max((link.src_time for link in b.follows), default=0)
+def deadline(b: FrameAccess) -> int:
+    return b.time if b.follows is None else max((dependency.src_time for dependency in b.follows), default=0)
 
 
-def wanted_pair(a: Touch, b: Touch) -> int:
+def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
     """The pair that a write must be made visible to. To overwrite it, the host need only wait."""
-    return b.act.pair if a.writes and not (b.act.stage == scopes.HOST and b.writes) else 0
+    return b.memory.pair if a.writes and not (b.memory.stage_bit == scopes.HOST and b.writes) else 0
 
 
 class _Search:
@@ -67,40 +83,42 @@ class _Search:
 
     __slots__ = ("b", "buckets", "end", "heap", "taken", "usable", "wanted")
 
-    def __init__(self, b: Touch, buckets: list[Bucket], wanted: int, usable: int) -> None:
+    def __init__(self, b: FrameAccess, buckets: list[Bucket], wanted: int, usable: int) -> None:
         self.b, self.buckets, self.wanted, self.usable = b, buckets, wanted, usable
         self.end = deadline(b)
         self.heap: list[tuple[int, int, int, int, Chain]] = []
         self.taken: set[tuple[Any, int]] = set()
 
-    def take(self, link: Link, dst_pairs: int, state: int, chain: Chain) -> Chain | None:
+    def take(self, dependency: Dependency, dst_pairs: int, state: int, chain: Chain) -> Chain | None:
         """Returns the chain if this link completes it."""
-        if link.dst_time >= self.end:
+        if dependency.dst_time >= self.end:
             return None
-        b, lane, stages = self.b, link.dst_lane, link.second.stages & self.usable
-        chain = (*chain, link)
-        local = link.local if state == _LOCAL else 0
+        b, lane, stages = self.b, dependency.dst_lane, dependency.second.stages & self.usable
+        chain = (*chain, dependency)
+        local = dependency.local if state == _LOCAL else 0
         if self.wanted == scopes.HOST_READ:
             state = _FLUSHED if dst_pairs & scopes.HOST_READ else state
             if state == _FLUSHED and lane is b.lane:
                 return chain
         elif b.follows is None:
-            held = stages & ~local & b.act.stage and (lane is b.lane or lane is b.lane.parent)
+            held = stages & ~local & b.memory.stage_bit and (lane is b.lane or lane is b.lane.parent)
             if held and (dst_pairs & self.wanted or not self.wanted):
                 return chain
         else:
             for last in b.follows:
                 reached = stages & ~local if last.wholly_local else stages
-                if reached & last.first.stages and link.dst_time < last.src_time:  # noqa: SIM102
+                if reached & last.first.stages and dependency.dst_time < last.src_time:  # noqa: SIM102
                     if meets(lane, True, last.src_lane):
                         return (*chain, last)
         if local:
-            heappush(self.heap, (link.dst_time, len(self.taken), _LOCAL, local, chain))
+            heappush(self.heap, (dependency.dst_time, len(self.taken), _LOCAL, local, chain))
         state = _ORDERED if state == _LOCAL else state
-        heappush(self.heap, (link.dst_time, len(self.taken), state, stages & ~local, chain))
+        heappush(self.heap, (dependency.dst_time, len(self.taken), state, stages & ~local, chain))
         return None
 
-    def leave(self, lane: Lane, time: int, stages: int, pair: int, state: int, chain: Chain) -> Chain | None:
+    def leave(
+        self, lane: QueueOrSubpass, time: int, stages: int, pair: int, state: int, chain: Chain
+    ) -> Chain | None:
         """Takes the links whose first scope holds the `pair` of a write, or else one of `stages`."""
         onward, parent, taken = bool(chain), lane.parent, self.taken
         for bucket in [*self.buckets, *lane.buckets.values()] if parent else self.buckets:
@@ -110,28 +128,28 @@ class _Search:
                     if (bucket, state) in taken:
                         continue
                     taken.add((bucket, state))
-                    link = bucket.soonest(time)
-                    if link and (found := self.take(link, bucket.dst_pairs, state, chain)):
+                    dependency = bucket.soonest(time)
+                    if dependency and (found := self.take(dependency, bucket.dst_pairs, state, chain)):
                         return found
         return None
 
-    def run(self, a: Touch, span: Span | None, pair: int, state: int) -> Chain | None:
+    def run(self, a: FrameAccess, span: Span | None, pair: int, state: int) -> Chain | None:
         if a.precedes is not None:
-            for link in a.precedes:
-                self.taken.add((link, state))
-                if found := self.take(link, link.second.pairs, state, ()):
+            for dependency in a.precedes:
+                self.taken.add((dependency, state))
+                if found := self.take(dependency, dependency.second.pairs, state, ()):
                     return found
         else:
             for last in self.b.follows or ():
-                held = last.first.stages & a.act.stage
+                held = last.first.stages & a.memory.stage_bit
                 if span and pair:
                     held = last.first.pairs & pair and last.covers(a.copy, span)
                 if held and a.time < last.src_time and meets(a.lane, False, last.src_lane):  # noqa: SIM102
                     if not (state == _LOCAL and last.wholly_local):
                         return (last,)
-            if found := self.leave(a.lane, a.time, a.act.stage, pair, state, ()):
+            if found := self.leave(a.lane, a.time, a.memory.stage_bit, pair, state, ()):
                 return found
-        seen: dict[tuple[Lane, int], int] = {}
+        seen: dict[tuple[QueueOrSubpass, int], int] = {}
         while self.heap:
             time, _, state, stages, chain = heappop(self.heap)
             lane = chain[-1].dst_lane
@@ -144,17 +162,46 @@ class _Search:
 
 
 def find_chain(
-    graph: Graph, a: Touch, b: Touch, span: Span | None, unclear: bool = False, visible: bool = True
+    graph: Graph,
+    a: FrameAccess,
+    b: FrameAccess,
+    span: Span | None,
+    unclear: bool = False,
+    visible: bool = True,
 ) -> Chain | None:
     """The chain that protects a span, or without one any chain that orders execution.
 
     Without `visible`, a write need only be made available.
     """
-    buckets = graph.between(a.time, b.time)
     pair = wanted = 0
-    if span and a.writes:
+    if span and a.memory.writes:
+        pair, wanted = a.memory.pair, wanted_pair(a, b) if visible else 0
+    if a.lane is b.lane and a.memory.stage_bit and b.memory.stage_bit and not a.lane.parent and a.queue:
+        dependencies = graph.next(a.time, b.time, _NEAR)
+        for dependency in dependencies:  # most often one barrier right behind the first access does it all
+            if dependency.copy and pair:
+                break
+            if (
+                dependency.src_lane is a.lane is dependency.dst_lane
+                and dependency.dst_time < b.time
+                and not dependency.local
+            ):
+                waits = (
+                    dependency.first.pairs & pair if pair else dependency.first.stages & a.memory.stage_bit
+                )
+                if waits and (
+                    dependency.second.pairs & wanted
+                    if wanted
+                    else dependency.second.stages & b.memory.stage_bit
+                ):
+                    return (dependency,)
+        else:
+            if len(dependencies) < 2 and not (dependencies and dependencies[0].local):
+                return None
+    graph.file()
+    buckets = graph.between(a.time, b.time)
+    if span and a.memory.writes:
         buckets = graph.covering(a.copy, span, a.time, b.time) + buckets
-        pair, wanted = a.act.pair, wanted_pair(a, b) if visible else 0
     if b.lane.parent:
         buckets += b.lane.buckets.values()
     search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
@@ -180,5 +227,5 @@ def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | 
     return tuple(dict.fromkeys(chains))
 
 
-def is_ordered(graph: Graph, a: Touch, b: Touch) -> bool:
+def is_ordered(graph: Graph, a: FrameAccess, b: FrameAccess) -> bool:
     return a.time < b.time and (inherently_ordered(a, b) or find_chain(graph, a, b, None, True) is not None)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.mask_sites import operation
+from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.records import MaskSite
+from barrierlab.analysis.compile.scopes import ALL_COMMANDS, Bits, Form
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
-from barrierlab.analysis.hazards.acts import operation
-from barrierlab.analysis.hazards.parts import Act, Site
-from barrierlab.analysis.hazards.scopes import ALL_COMMANDS, Bits, Form
-from barrierlab.analysis.passes import Pass
-from barrierlab.analysis.stream import Placed
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Access, Layout
 
@@ -33,7 +34,7 @@ READ_ONLY = (
 class Edge(NamedTuple):
     src: int
     dst: int
-    site: Site
+    site: MaskSite
 
 
 class Automatic(NamedTuple):
@@ -48,11 +49,11 @@ class Automatic(NamedTuple):
 
 
 class PassPlan:
-    def __init__(self, placed: Placed, inside: Pass, sites: list[Site]) -> None:
+    def __init__(self, placed: Placed, inside: Pass, sites: list[MaskSite]) -> None:
         self.inside = inside
         self.edges: list[Edge] = []
         self.allowing: list[Edge] = []  # the self-dependencies
-        self.barriers: dict[int, list[Site]] = {}  # the entries of the barriers within, by subpass
+        self.barriers: dict[int, list[MaskSite]] = {}  # the entries of the barriers within, by subpass
         count = len(inside.phases)
         for dependency, site in zip(inside.dependencies, sites, strict=True):
             src, dst = (EXTERNAL if end == "external" else end for end in (dependency.src, dependency.dst))
@@ -63,16 +64,16 @@ class PassPlan:
         changes = [change for slot in range(len(inside.slots)) for change in self._changes(slot)]
         for src, dst in dict.fromkeys((change.src, change.dst) for change in changes):
             if (src == EXTERNAL) != (dst == EXTERNAL):
-                site = Site(placed, ("implicit", src, dst), Form.IMPLICIT, None)
+                site = MaskSite(placed, ("implicit", src, dst), Form.IMPLICIT, None)
                 site.call = [site]
                 self.edges.append(Edge(src, dst, site))
         for site, masks in self.implicit():
             site.stated = masks
             site.issue(masks)
         self.transitions = [self._placed(change) for change in changes]
-        self._acts: dict[int, Act] = {}
+        self._accesses: dict[int, MemoryAccess] = {}
 
-    def implicit(self) -> Iterator[tuple[Site, Bits | None]]:
+    def implicit(self) -> Iterator[tuple[MaskSite, Bits | None]]:
         """Each implicit dependency's masks, or None where an explicit one takes its place."""
         explicit = {
             (src, dst)
@@ -145,17 +146,19 @@ class PassPlan:
         )
         return any(subpass in run[1:] for run in readers)
 
-    def into(self, path: Path, placed: Placed, subpass: int) -> Iterator[tuple[Act, Automatic]]:
+    def into(self, path: Path, subpass: int) -> Iterator[tuple[MemoryAccess, Automatic]]:
         """The transitions into a subpass or out of the pass, as accesses of the step that leads there."""
         for index, change in enumerate(self.transitions):
             if change.dst == subpass:
-                if index not in self._acts:
+                if index not in self._accesses:
                     part = self.inside.slots[change.slot].part._replace(layers=self.inside.layers)
-                    self._acts[index] = operation(path, placed, Operation.TRANSITION, part, change.layouts)
-                yield self._acts[index], change
+                    self._accesses[index] = operation(path, Operation.TRANSITION, part, change.layouts)
+                yield self._accesses[index], change
 
-    def change_of(self, act: Act) -> Automatic | None:
-        return next((self.transitions[index] for index, known in self._acts.items() if known is act), None)
+    def change_of(self, memory: MemoryAccess) -> Automatic | None:
+        return next(
+            (self.transitions[index] for index, known in self._accesses.items() if known is memory), None
+        )
 
     @property
     def shape(self) -> object:

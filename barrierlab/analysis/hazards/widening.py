@@ -4,10 +4,10 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
-from barrierlab.analysis.hazards import scopes
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import Dependency, FrameAccess, MaskSite, Pair, QueueOrSubpass, meets
+from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards.graph import Graph
-from barrierlab.analysis.hazards.parts import Lane, Link, Pair, Site, Touch, meets
-from barrierlab.analysis.hazards.scopes import Bits, Form
 from barrierlab.analysis.hazards.search import deadline, needs_whole_framebuffer, wanted_pair
 from barrierlab.path.model import Path
 from barrierlab.spec.scopes import supported_stages
@@ -31,27 +31,28 @@ class Lack(Enum):
 
 
 class Gap(NamedTuple):
-    site: Site
+    site: MaskSite
     lack: Lack
     bits: Bits
-    other: Link | None = None
+    other: Dependency | None = None
 
 
 class Widening(NamedTuple):
     cost: int
     gaps: tuple[Gap, ...]
-    chain: tuple[Link, ...]
+    chain: tuple[Dependency, ...]
 
 
-def nearby(graph: Graph, pair: Pair) -> list[Link]:
+def nearby(graph: Graph, pair: Pair) -> list[Dependency]:
     """Of each kind of link between two accesses, the first and the last."""
     a, b = pair.first, pair.second
-    end, found = deadline(b), dict[Link, None]()
+    end, found = deadline(b), dict[Dependency, None]()
+    graph.file()
     buckets = [*graph.covering(a.copy, pair.span, a.time, end, wholly=False), *graph.between(a.time, end)]
     for bucket in (*buckets, *a.lane.buckets.values(), *b.lane.buckets.values()):
-        for link in (bucket.latest(end - 1), bucket.soonest(a.time)):
-            if link and a.time < link.src_time and link.dst_time < end:
-                found[link] = None
+        for dependency in (bucket.latest(end - 1), bucket.soonest(a.time)):
+            if dependency and a.time < dependency.src_time and dependency.dst_time < end:
+                found[dependency] = None
     return list(found)
 
 
@@ -60,7 +61,7 @@ def _supported(family: str) -> int:
     return int(supported_stages(family))
 
 
-def allowed_stages(path: Path, site: Site | None, lane: Lane, source: bool) -> int:
+def allowed_stages(path: Path, site: MaskSite | None, lane: QueueOrSubpass, source: bool) -> int:
     """The stage bits that one side of a link may be given."""
     if site is None or site.form is (Form.ACQUIRE if source else Form.RELEASE):
         return 0
@@ -103,41 +104,51 @@ def _junction(
 
 
 class _Widener:
-    def __init__(self, path: Path, pair: Pair, only: Site | None) -> None:
+    def __init__(self, path: Path, pair: Pair, only: MaskSite | None) -> None:
         self.path, self.pair, self.only = path, pair, only
         self.a, self.b = pair.first, pair.second
         self.wanted = wanted_pair(self.a, self.b)
         # Where any stage would join two links, take an access's, or the one that a transition serves.
-        sites = (link.dst_site for link in self.b.precedes or ())
+        sites = (dependency.dst_site for dependency in self.b.precedes or ())
         served = next((site.issued.dst_stage for site in sites if site and site.issued), 0)
-        self.hint = (self.a.act.stage | self.b.act.stage) & scopes.DEVICE or served & scopes.DEVICE
+        self.hint = (
+            self.a.memory.stage_bit | self.b.memory.stage_bit
+        ) & scopes.DEVICE or served & scopes.DEVICE
 
-    def allowed(self, link: Link, source: bool) -> int:
-        site, lane = (link.src_site, link.src_lane) if source else (link.dst_site, link.dst_lane)
+    def allowed(self, dependency: Dependency, source: bool) -> int:
+        site, lane = (
+            (dependency.src_site, dependency.src_lane)
+            if source
+            else (dependency.dst_site, dependency.dst_lane)
+        )
         return allowed_stages(self.path, site, lane, source) if self.only in (None, site) else 0
 
-    def cost(self, link: Link, gap: Gap) -> int:
+    def cost(self, dependency: Dependency, gap: Gap) -> int:
         count = sum(mask.bit_count() for mask in gap.bits)
-        cost = count * (BIT + _OTHER_RESOURCE if link.copy and link.copy != self.a.copy else BIT)
+        cost = count * (BIT + _OTHER_RESOURCE if dependency.copy and dependency.copy != self.a.copy else BIT)
         if (gap.bits.src_stage | gap.bits.dst_stage) & scopes.ALL_COMMANDS:  # usual only on a signal
             cost += _ON_SEMAPHORE if gap.site.form is Form.SIGNAL else _BLANKET
         cost += {Form.IMPLICIT: _WRITTEN_OUT, Form.WAIT: _ON_SEMAPHORE}.get(gap.site.form, 0)
-        return cost + (0 if link.copy else _ANY_RESOURCE)
+        return cost + (0 if dependency.copy else _ANY_RESOURCE)
 
-    def extend(self, so_far: Widening, link: Link, *gaps: tuple[Link, Gap]) -> Widening:
+    def extend(self, so_far: Widening, dependency: Dependency, *gaps: tuple[Dependency, Gap]) -> Widening:
         added = sum(self.cost(where, gap) for where, gap in gaps)
-        chain = so_far.chain if so_far.chain[-1:] == (link,) else (*so_far.chain, link)
+        chain = so_far.chain if so_far.chain[-1:] == (dependency,) else (*so_far.chain, dependency)
         return Widening(so_far.cost + _HOP + added, (*so_far.gaps, *(gap for _, gap in gaps)), chain)
 
-    def hold(self, so_far: Widening, link: Link, touch: Touch, source: bool, pair: int) -> Widening | None:
+    def hold(
+        self, so_far: Widening, dependency: Dependency, timed: FrameAccess, source: bool, pair: int
+    ) -> Widening | None:
         """Makes one scope of a link hold an access, and with `pair` its access scope too."""
-        if pair and not link.covers(touch.copy, self.pair.span):
+        if pair and not dependency.covers(timed.copy, self.pair.span):
             return None
-        scope, site = (link.first, link.src_site) if source else (link.second, link.dst_site)
-        if scope.pairs & pair if pair else scope.stages & touch.act.stage:
-            return self.extend(so_far, link)
-        stage, access = touch.act.stage, int(touch.side.access)
-        if site is None or site.issued is None or not stage & self.allowed(link, source):
+        scope, site = (
+            (dependency.first, dependency.src_site) if source else (dependency.second, dependency.dst_site)
+        )
+        if scope.pairs & pair if pair else scope.stages & timed.memory.stage_bit:
+            return self.extend(so_far, dependency)
+        stage, access = timed.memory.stage_bit, int(timed.memory.access)
+        if site is None or site.issued is None or not stage & self.allowed(dependency, source):
             return None
         stages, accesses = site.issued[:2] if source else site.issued[2:]
         if not pair or site.form in (Form.SIGNAL, Form.WAIT):
@@ -145,50 +156,60 @@ class _Widener:
         else:
             lacking = stage & ~scopes.named(stages), access & ~scopes.named_accesses(accesses)
         bits = Bits(*lacking) if source else Bits(0, 0, *lacking)
-        return self.extend(so_far, link, (link, Gap(site, Lack.SOURCE if source else Lack.DESTINATION, bits)))
+        return self.extend(
+            so_far, dependency, (dependency, Gap(site, Lack.SOURCE if source else Lack.DESTINATION, bits))
+        )
 
-    def begin(self, link: Link) -> Widening | None:
+    def begin(self, dependency: Dependency) -> Widening | None:
         a, nothing = self.a, Widening(0, (), ())
         if a.precedes is not None:
-            return self.extend(nothing, link) if link in a.precedes else None
-        if a.time < link.src_time and meets(a.lane, False, link.src_lane):
-            return self.hold(nothing, link, a, True, a.act.pair if a.writes else 0)
+            return self.extend(nothing, dependency) if dependency in a.precedes else None
+        if a.time < dependency.src_time and meets(a.lane, False, dependency.src_lane):
+            return self.hold(nothing, dependency, a, True, a.memory.pair if a.writes else 0)
         return None
 
-    def join(self, so_far: Widening, link: Link) -> Widening | None:
+    def join(self, so_far: Widening, dependency: Dependency) -> Widening | None:
         last = so_far.chain[-1]
-        if last.dst_time >= link.src_time or not meets(last.dst_lane, True, link.src_lane):
+        if last.dst_time >= dependency.src_time or not meets(last.dst_lane, True, dependency.src_lane):
             return None
-        if last.second.stages & link.first.stages & scopes.CERTAIN:
-            return self.extend(so_far, link)
-        out, into = last.dst_site, link.src_site
+        if last.second.stages & dependency.first.stages & scopes.CERTAIN:
+            return self.extend(so_far, dependency)
+        out, into = last.dst_site, dependency.src_site
         before = (out.form, out.issued[2], self.allowed(last, False)) if out and out.issued else None
-        after = (into.form, into.issued[0], self.allowed(link, True)) if into and into.issued else None
-        added = _junction(before or last.second.stages, after or link.first.stages, self.hint)
+        after = (into.form, into.issued[0], self.allowed(dependency, True)) if into and into.issued else None
+        added = _junction(before or last.second.stages, after or dependency.first.stages, self.hint)
         if added is None:
             return None
         gaps = []
         if out and added[0]:
-            gaps.append((last, Gap(out, Lack.CHAIN_OUT, Bits(dst_stage=added[0]), link)))
+            gaps.append((last, Gap(out, Lack.CHAIN_OUT, Bits(dst_stage=added[0]), dependency)))
         if into and added[1]:
-            gaps.append((link, Gap(into, Lack.CHAIN_IN, Bits(src_stage=added[1]), last)))
-        return self.extend(so_far, link, *gaps)
+            gaps.append((dependency, Gap(into, Lack.CHAIN_IN, Bits(src_stage=added[1]), last)))
+        return self.extend(so_far, dependency, *gaps)
 
     def finish(self, so_far: Widening, flushed: bool) -> Widening | None:
-        b, link = self.b, so_far.chain[-1]
+        b, dependency = self.b, so_far.chain[-1]
         if b.follows is not None:
-            return so_far if link in b.follows else None
-        if link.dst_time >= b.time or link.dst_lane not in (b.lane, b.lane.parent):
+            return so_far if dependency in b.follows else None
+        if dependency.dst_time >= b.time or dependency.dst_lane not in (b.lane, b.lane.parent):
             return None
         if self.wanted == scopes.HOST_READ:
             return so_far if flushed else None
-        return self.hold(so_far, link, b, False, self.wanted)
+        return self.hold(so_far, dependency, b, False, self.wanted)
 
     def whole_framebuffer(self, found: Widening) -> Widening | None:
-        if not needs_whole_framebuffer(self.a, self.b) or not all(link.src_site for link in found.chain):
+        if not needs_whole_framebuffer(self.a, self.b) or not all(
+            dependency.src_site for dependency in found.chain
+        ):
             return found
-        sites = [link.dst_site for link in found.chain if link.dst_site and link.dst_site.by_region]
-        if len(sites) < len(found.chain) or not (self.b.act.stage & scopes.FRAMEBUFFER or self.b.follows):
+        sites = [
+            dependency.dst_site
+            for dependency in found.chain
+            if dependency.dst_site and dependency.dst_site.by_region
+        ]
+        if len(sites) < len(found.chain) or not (
+            self.b.memory.stage_bit & scopes.FRAMEBUFFER or self.b.follows
+        ):
             return found
         for site in reversed(sites):
             if self.only is None and not (site.form is Form.BARRIER and site.placed.inside):
@@ -197,17 +218,17 @@ class _Widener:
                 )
         return None
 
-    def cheapest(self, links: list[Link]) -> Widening | None:
+    def cheapest(self, dependencies: list[Dependency]) -> Widening | None:
         reached: list[tuple[Widening, bool]] = []
         best = None
-        for link in links:
+        for dependency in dependencies:
             here: list[tuple[Widening, bool]] = []
             for flushed in (False, True) if self.wanted == scopes.HOST_READ else (False,):
-                ways = [self.join(so_far, link) for so_far, was in reached if was == flushed]
+                ways = [self.join(so_far, dependency) for so_far, was in reached if was == flushed]
                 if not flushed:
-                    ways.append(self.begin(link))
-                elif here and link.dst_lane is not self.b.lane:
-                    ways.append(self.hold(here[0][0], link, self.b, False, scopes.HOST_READ))
+                    ways.append(self.begin(dependency))
+                elif here and dependency.dst_lane is not self.b.lane:
+                    ways.append(self.hold(here[0][0], dependency, self.b, False, scopes.HOST_READ))
                 if way := min(filter(None, ways), key=lambda way: way.cost, default=None):
                     here.append((way, flushed))
             for way, flushed in here:
@@ -219,19 +240,29 @@ class _Widener:
         return best
 
 
-def cheapest_widening(path: Path, graph: Graph, pair: Pair, only: Site | None = None) -> Widening | None:
+def cheapest_widening(path: Path, graph: Graph, pair: Pair, only: MaskSite | None = None) -> Widening | None:
     """With `only`, no other site may change."""
     a, b = pair.first, pair.second
-    links = nearby(graph, pair)
-    if len(links) > _MOST_LINKS:
+    dependencies = nearby(graph, pair)
+    if len(dependencies) > _MOST_LINKS:
 
-        def remoteness(link: Link) -> tuple[int, int]:
-            crosses = (link.src_lane.parent or link.src_lane) is not (link.dst_lane.parent or link.dst_lane)
-            holds = bool(link.first.stages & a.act.stage) + bool(link.second.stages & b.act.stage)
-            kinship = holds + (3 if crosses or link.copy == a.copy else 0 if link.copy else 1)
-            return -kinship, min(link.src_time - a.time, b.time - link.dst_time)
+        def remoteness(dependency: Dependency) -> tuple[int, int]:
+            crosses = (dependency.src_lane.parent or dependency.src_lane) is not (
+                dependency.dst_lane.parent or dependency.dst_lane
+            )
+            holds = bool(dependency.first.stages & a.memory.stage_bit) + bool(
+                dependency.second.stages & b.memory.stage_bit
+            )
+            kinship = holds + (3 if crosses or dependency.copy == a.copy else 0 if dependency.copy else 1)
+            return -kinship, min(dependency.src_time - a.time, b.time - dependency.dst_time)
 
-        links = sorted(links, key=remoteness)[:_MOST_LINKS]
-    own = [*(a.precedes or ()), *(b.follows or ()), *(only.links if only else ())]
-    alive = {link: None for link in (*links, *own) if link.first.stages and link.second.stages}
-    return _Widener(path, pair, only).cheapest(sorted(alive, key=lambda link: (link.dst_time, link.src_time)))
+        dependencies = sorted(dependencies, key=remoteness)[:_MOST_LINKS]
+    own = [*(a.precedes or ()), *(b.follows or ()), *(only.dependencies if only else ())]
+    alive = {
+        dependency: None
+        for dependency in (*dependencies, *own)
+        if dependency.first.stages and dependency.second.stages
+    }
+    return _Widener(path, pair, only).cheapest(
+        sorted(alive, key=lambda dependency: (dependency.dst_time, dependency.src_time))
+    )

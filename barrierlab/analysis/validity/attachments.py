@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
-from barrierlab.analysis.accesses import Use
-from barrierlab.analysis.passes import Pass, Phase
-from barrierlab.analysis.regions import ImageRange, image_of, overlap
-from barrierlab.analysis.stream import Placed
-from barrierlab.analysis.usage import attachment_usage
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.passes import Pass, Phase
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.usage import attachment_usage
 from barrierlab.analysis.validity.layouts import (
     COMBINED,
     DEPTH_ONLY,
@@ -18,6 +17,7 @@ from barrierlab.analysis.validity.layouts import (
 )
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
+from barrierlab.path.memory import ImageRange, image_of, overlap
 from barrierlab.path.model import Path
 from barrierlab.path.steps import BeginRendering
 from barrierlab.spec.enums import Aspect
@@ -77,7 +77,7 @@ _RENDERING_FITS = {
 }
 
 
-def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     if placed.inside and isinstance(placed.step, BeginRendering):
         yield from _rendering(path, placed.inside)
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.accesses import Use
-from barrierlab.analysis.passes import Pass
-from barrierlab.analysis.regions import ImageRange, image_of, image_range, overlap
-from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity import masks
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
 from barrierlab.analysis.validity.log import Problem, note
@@ -14,8 +13,9 @@ from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy, legacy_entries
+from barrierlab.path.memory import ImageRange, image_of, image_range, overlap
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Dependency, Entry
+from barrierlab.path.parts import Entry, SubpassDependency
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import mask_text
@@ -48,7 +48,7 @@ _LEGACY_ACCESS_RULES = {
 }
 
 
-def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     step = placed.step
     if isinstance(step, ops.Barrier | ops.SetEvent):
         for entry in step.barriers:
@@ -193,7 +193,7 @@ def forbidden_in_pass(path: Path, name: str, entry: Entry) -> Iterator[Problem]:
         yield Problem(f"{name}-srcQueueFamilyIndex-01182", text, entry.resource.name)
 
 
-def _covers(dependency: Dependency, entry: Entry) -> bool:
+def _covers(dependency: SubpassDependency, entry: Entry) -> bool:
     return not (
         first_scope(entry.src_stage) & ~first_scope(dependency.src_stage)
         or second_scope(entry.dst_stage) & ~second_scope(dependency.dst_stage)

@@ -5,28 +5,29 @@ A per-frame resource needs no copies here: each copy meets the same frames, only
 
 from collections.abc import Callable, Iterable
 
-from barrierlab.analysis.accesses import ATTACHMENT_ROLES, Role, Use
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.passes import Pass, Slot
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind
-from barrierlab.analysis.passes import Pass, Slot
-from barrierlab.analysis.regions import BufferRange, ImageRange, Region, image_of, region
-from barrierlab.analysis.stream import Placed
-from barrierlab.analysis.validity.holdings import (
-    WHOLE,
-    Holding,
-    Loss,
-    Origin,
-    Release,
-    State,
-    initial_state,
-)
 from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, note, part_text
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.queues import Batch
+from barrierlab.analysis.validity.resource_state import (
+    WHOLE,
+    Loss,
+    Origin,
+    Release,
+    ResourceState,
+    State,
+    initial_state,
+)
 from barrierlab.analysis.validity.structure import command, pass_rule
 from barrierlab.analysis.validity.transfers import layout_rule
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
 from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, region
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
@@ -37,7 +38,7 @@ _FROM_UNDEFINED = (
     "The transition from UNDEFINED in {step} discards them. Name the real old layout, or write it first."
 )
 _INITIAL_UNDEFINED = "The initial layout UNDEFINED in {step} discards them. Name the real one, or clear it."
-_DONT_CARE = {
+_DONT_CARE: dict[str, str] = {
     Role.LOAD: "The load op DONT_CARE in {step} discards them. Load or clear it.",
     Role.STORE: "The store op DONT_CARE of {step} discards them. Store it.",
 }
@@ -49,7 +50,7 @@ _OTHER_LAYERS = (
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
 _NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
-_READS = {
+_READS: dict[str, str] = {
     Role.LOAD: "loads",
     Role.OUTPUT: "blends into",
     Role.TEST: "tests against",
@@ -69,15 +70,15 @@ class Contents:
         """Without `owners`, buffers are followed only where a second family could lose their contents."""
         self._path, self._log = path, log
         self._buffers = owners or any(queue.family != "graphics" for queue in path.queues.values())
-        self._holdings: dict[str, Holding] = {}
+        self._holdings: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
         self._written: set[tuple[int | None, Aspect]] = set()  # attachments that the open pass has written
         self._told: set[tuple[Origin, str | None, str]] = set()
         self._now = Origin(0, SETUP)
 
-    def holding(self, name: str) -> Holding:
+    def holding(self, name: str) -> ResourceState:
         if name not in self._holdings:
-            self._holdings[name] = Holding(self._path, name, initial_state(self._path, name))
+            self._holdings[name] = ResourceState(self._path, name, initial_state(self._path, name))
         return self._holdings[name]
 
     def run(self, executed: Iterable[Batch], until: int | None = None) -> bool:
@@ -100,9 +101,11 @@ class Contents:
                 if loss:
                     self._undefined("`readback` names", part, loss)
 
-    def _step(self, batch: Batch, placed: Placed, found: tuple[Use, ...]) -> None:
+    def _step(self, batch: Batch, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
         step, inside = placed.step, placed.inside
-        if isinstance(step, ops.SetEvent):
+        if step.is_work:
+            pass
+        elif isinstance(step, ops.SetEvent):
             self._events[step.event] = step
         elif isinstance(step, ops.Barrier | ops.WaitEvent):
             call = step if isinstance(step, ops.Barrier) else self._events.get(step.event)
@@ -114,7 +117,7 @@ class Contents:
         elif isinstance(step, ops.Acquire):
             loss = Loss("The image of {step} may be any, with any contents. Draw to it first.", self._now)
             fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, loss),))
-            self._holdings[SWAPCHAIN] = Holding(self._path, SWAPCHAIN, fresh)
+            self._holdings[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
         elif isinstance(step, ops.Present):
             self._present(step)
         elif inside and step is inside.begin:
@@ -244,7 +247,7 @@ class Contents:
             return False
         return state.layout == layout or generic(state.layout, aspect) == generic(layout, aspect)
 
-    def _use(self, placed: Placed, use: Use) -> None:
+    def _use(self, placed: Placed, use: MemoryAccess) -> None:
         part, role, writes = use.part, use.role, use.writes
         layout = (
             None if role in ATTACHMENT_ROLES else use.layout

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.regions import image_of, image_range
+from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
 from barrierlab.analysis.validity.log import Problem
-from barrierlab.analysis.validity.queues import Stream
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
+from barrierlab.path.memory import image_of, image_range
 from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import Acquire

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.barriers import forbidden_in_pass
 from barrierlab.analysis.validity.log import Log, Problem, note
 from barrierlab.analysis.validity.queues import Batch
@@ -56,6 +56,8 @@ class Events:
         for batch in executed:
             for placed, _ in batch.items:
                 step = placed.step
+                if step.is_work:
+                    continue
                 if isinstance(step, ops.Barrier):
                     self._chain(batch, step.barriers)
                 elif isinstance(step, ops.SetEvent):

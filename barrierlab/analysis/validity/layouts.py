@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 
-from barrierlab.analysis.regions import ImageRange, image_of
-from barrierlab.analysis.usage import LAYOUT_USAGE, attachment_usage
+from barrierlab.analysis.compile.usage import LAYOUT_USAGE, attachment_usage
 from barrierlab.analysis.validity.log import Problem, either
+from barrierlab.path.memory import ImageRange, image_of
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect, ImageUsage
 from barrierlab.spec.names import bits

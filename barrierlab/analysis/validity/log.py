@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from barrierlab.analysis.compile.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.findings import Finding, Kind
-from barrierlab.analysis.regions import part_text as part_text
-from barrierlab.analysis.stream import IMPLIED_SUBMIT
+from barrierlab.path.memory import part_text as part_text
 from barrierlab.path.model import Path
 
 SETUP = -1  # the frame number of a path's setup

@@ -6,12 +6,11 @@ and between two signals for `signals`.
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from barrierlab.analysis.accesses import Use, uses
-from barrierlab.analysis.hazards.scopes import Form
-from barrierlab.analysis.stream import Placed, walk
+from barrierlab.analysis.compile.merging import Item, Stream
+from barrierlab.analysis.compile.scopes import Form
 from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
 from barrierlab.analysis.validity.signals import Operations, SignalOrder, rest_on_stages
 from barrierlab.errors import BadInput
@@ -20,8 +19,6 @@ from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
 from barrierlab.path.parts import SemaphoreUse
 
-Item = tuple[Placed, tuple[Use, ...]]
-Stream = Sequence[Item]
 Clock = dict[str, int]  # for each queue, how many of its batches are known to be complete
 
 UNCHAINED = "signals-not-chained"
@@ -31,11 +28,6 @@ _NO_CHAIN = (
     "the first, and share a stage with the next signal."
 )
 _ACQUIRES = ""  # the presentation engine's acquires count as the batches of a queue with this name
-
-
-def streams_of(path: Path) -> tuple[Stream, Stream]:
-    setup, frame = ([(p, uses(path, p)) for p in walk(path, steps)] for steps in (path.setup, path.steps))
-    return setup, frame
 
 
 @dataclass(eq=False)
@@ -117,7 +109,7 @@ class Queues:
                     self._host_wait(batch, step)
                 case ops.WaitIdle():
                     self._wait_idle(batch, step)
-                case _ if not isinstance(step, ops.HostRead | ops.HostWrite):
+                case _ if not step.is_work:
                     raise BadInput(f"Analysis does not know what a `{step.op}` step waits for.")
             self._executed.append(batch)
         while stalled := next((queue[0] for queue in self._pending.values() if queue), None):
@@ -444,6 +436,6 @@ def _host_calls(stream: Stream) -> list[list[Item]]:
 def _highest_signals(stream: Stream) -> Counter[str]:
     highest: Counter[str] = Counter()
     for placed, _ in stream:
-        for use in placed.step.signal if isinstance(placed.step, ops.Submit) else ():
+        for use in placed.step.signal if type(placed.step) is ops.Submit else ():
             highest[use.semaphore] = max(highest[use.semaphore], use.value or 0)
     return highest

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from barrierlab.analysis.regions import BufferRange, ImageRange, buffer_range, image_of
 from barrierlab.analysis.validity.log import Problem, part_text
+from barrierlab.path.memory import BufferRange, ImageRange, buffer_range, image_of
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import BufferUsage, ImageUsage

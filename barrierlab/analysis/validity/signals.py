@@ -8,14 +8,14 @@ stages chain. A signal follows those of its queue's earlier batches, and not the
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from barrierlab.analysis.hazards import scopes
-from barrierlab.analysis.hazards.acts import sites_of
-from barrierlab.analysis.hazards.parts import Site
-from barrierlab.analysis.hazards.scopes import Form
-from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.mask_sites import sites_of
+from barrierlab.analysis.compile.records import MaskSite
+from barrierlab.analysis.compile.scopes import Form
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Dependency, SemaphoreUse
+from barrierlab.path.parts import SemaphoreUse, SubpassDependency
 
 Operations = int
 
@@ -23,7 +23,7 @@ Operations = int
 def rest_on_stages(path: Path) -> bool:
     """Whether a semaphore is signalled again with neither a queue's order nor a frame's fence between."""
     queues: defaultdict[str, list[str]] = defaultdict(list)
-    for step in (step for step in path.all_steps if not step.disabled):
+    for step in (step for step in path.all_steps if not step.recorded and not step.disabled):
         if isinstance(step, ops.Submit):
             for use in step.signal:
                 queues[use.semaphore].append(step.queue)
@@ -61,7 +61,7 @@ class _Queue:
         self.held = _Held()  # before all later work
         self._in_passes = _Held()  # before the work of some earlier subpass alone
         self._subpasses: defaultdict[int | str, _Held] = defaultdict(_Held)
-        self._dependencies: list[tuple[Dependency, Site]] = []
+        self._dependencies: list[tuple[SubpassDependency, MaskSite]] = []
         self._events: dict[str, list[tuple[int, Operations]]] = {}
 
     def before(self, stages: int, subpass: int | None = None) -> Operations:
@@ -69,7 +69,9 @@ class _Queue:
         own = self._in_passes if subpass is None else self._subpasses[subpass]
         return self.held.before(stages) | own.before(stages)
 
-    def _crossing(self, sites: Iterable[Site], subpass: int | None = None) -> list[tuple[int, Operations]]:
+    def _crossing(
+        self, sites: Iterable[MaskSite], subpass: int | None = None
+    ) -> list[tuple[int, Operations]]:
         return [(site.second.stages, self.before(site.first.stages, subpass)) for site in sites]
 
     def _leave(self, subpass: int | None) -> None:

@@ -2,24 +2,17 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.accesses import Use
-from barrierlab.analysis.passes import Pass
-from barrierlab.analysis.regions import image_of
-from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Log, Problem
-from barrierlab.analysis.validity.queues import Stream
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
 
 _COMMANDS: dict[type[ops.Step], str] = {
-    ops.FillBuffer: "vkCmdFillBuffer",
-    ops.UpdateBuffer: "vkCmdUpdateBuffer",
-    ops.Blit: "vkCmdBlitImage",
-    ops.Resolve: "vkCmdResolveImage",
     ops.BeginRendering: "vkCmdBeginRendering",
     ops.EndRendering: "vkCmdEndRendering",
 }
@@ -35,24 +28,15 @@ _VERSIONED: dict[type[ops.Step], str] = {
 }
 _BEGINS = ops.BeginRendering | ops.BeginRenderPass
 _ENDS = ops.EndRendering | ops.EndRenderPass
-_ANY_QUEUE = ops.FillBuffer | ops.UpdateBuffer | ops.Copy | ops.Barrier
+_FAMILIES = ("transfer", "compute", "graphics")  # each can run all that those before it can
 _EVENTS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 
 
 def command(path: Path, placed: Placed) -> str:
     """The Vulkan command of a submit or a recorded step, which is the first part of its VUIDs."""
     step = placed.step
-    match step:
-        case ops.ClearImage():
-            is_color = aspects(image_of(path, step.dst.name).format) == Aspect.COLOR
-            return "vkCmdClearColorImage" if is_color else "vkCmdClearDepthStencilImage"
-        case ops.Copy():
-            src, dst = ("Buffer" if ref.name in path.buffers else "Image" for ref in (step.src, step.dst))
-            return f"vkCmdCopy{src}" if src == dst else f"vkCmdCopy{src}To{dst}"
-        case ops.Dispatch():
-            return "vkCmdDispatchIndirect" if step.indirect else "vkCmdDispatch"
-        case ops.Draw():
-            return f"vkCmdDraw{'Indexed' if step.index_buffer else ''}{'Indirect' if step.indirect else ''}"
+    if isinstance(step, ops.Work):
+        return step.command(path)
     if type(step) in _COMMANDS:
         return _COMMANDS[type(step)]
     begin = placed.inside.begin if placed.inside and isinstance(step, ops.NextSubpass | _ENDS) else step
@@ -71,26 +55,28 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
         step = placed.step
         if not step.recorded and not isinstance(step, ops.Submit):
             continue
+        if step.recorded and placed.queue != ops.MAIN_QUEUE:
+            for problem in _on_queue(path, placed):
+                log.add(step.id, problem)
+        if type(step) is ops.Barrier or (step.is_work and step.in_pass == bool(open_pass)):
+            continue
         for problem in _in_pass(path, placed, open_pass, log):
             if isinstance(step, ops.Submit) and open_pass:
                 log.add(open_pass.begin.id, problem)
             else:
                 log.add(step.id, problem, open_pass.begin.id if open_pass else None)
         open_pass = None if isinstance(step, ops.Submit | _ENDS) else placed.inside
-        if step.recorded and placed.queue != ops.MAIN_QUEUE:
-            for problem in _on_queue(path, placed):
-                log.add(step.id, problem)
     _swapchain(path, stream, repeats, log)
 
 
 def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Iterator[Problem]:
     step = placed.step
     if inside is None:
-        if isinstance(step, ops.Draw | ops.NextSubpass | _ENDS):
+        if step.in_pass or isinstance(step, ops.NextSubpass | _ENDS):
             text = "stands outside a pass. Begin one before it, in the same submit."
             yield Problem(f"{command(path, placed)}-renderpass", text, blocks=True)
         return
-    if isinstance(step, ops.Draw | ops.Barrier | ops.WaitEvent):
+    if isinstance(step, ops.WaitEvent):
         return
     name, last = command(path, placed), len(inside.phases) - 1
     if isinstance(step, ops.Submit):
@@ -118,23 +104,24 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
 
 def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
     step, family = placed.step, path.family(placed.queue)
-    if (
-        family == "graphics"
-        or isinstance(step, _ANY_QUEUE)
-        or (placed.inside and not isinstance(step, _BEGINS))
-    ):
+    if isinstance(step, ops.Barrier) or (placed.inside and not isinstance(step, _BEGINS)):
         return
-    name = command(path, placed)
-    on_compute = isinstance(step, ops.Dispatch | _EVENTS) or name == "vkCmdClearColorImage"
-    if not (on_compute and family == "compute"):
-        needs = "a graphics or compute" if on_compute else "a graphics"
+    least = (
+        step.least_family(path)
+        if isinstance(step, ops.Work)
+        else "compute"
+        if isinstance(step, _EVENTS)
+        else "graphics"
+    )
+    if _FAMILIES.index(family) < _FAMILIES.index(least):
+        name, needs = command(path, placed), "a graphics or compute" if least == "compute" else "a graphics"
         text = f"needs {needs} queue, but is submitted to {placed.queue}, a {family} queue."
         yield Problem(f"{name}-commandBuffer-cmdpool", text, blocks=True)
 
 
-def _names_swapchain(placed: Placed, found: tuple[Use, ...]) -> bool:
+def _names_swapchain(placed: Placed, found: tuple[MemoryAccess, ...]) -> bool:
     step = placed.step
-    if isinstance(step, ops.Barrier | ops.SetEvent):
+    if not step.is_work and isinstance(step, ops.Barrier | ops.SetEvent):
         return any(entry.resource and entry.resource.name == SWAPCHAIN for entry in step.barriers)
     if placed.inside and isinstance(step, _BEGINS):
         return any(slot.part.name == SWAPCHAIN for slot in placed.inside.slots)
@@ -147,12 +134,12 @@ def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
     unsubmitted: int | None = None
     for placed, found in stream:
         step = placed.step
-        if isinstance(step, ops.Acquire):
+        if type(step) is ops.Acquire:
             if held is not None:
                 text = f"acquires while the image of {log.place(held)} is still held. Present that one first."
                 log.add(step.id, Problem(None, text, SWAPCHAIN, True), held)
             held = step.id
-        elif isinstance(step, ops.Present):
+        elif type(step) is ops.Present:
             if held is None:
                 text = "presents, but no image is acquired. Acquire one before it."
                 log.add(step.id, Problem("VkPresentInfoKHR-pImageIndices-01430", text, SWAPCHAIN, True))
@@ -160,7 +147,7 @@ def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
                 text = f"presents before {log.place(unsubmitted)}, which uses the image, is submitted."
                 log.add(step.id, Problem(None, f"{text} Add a submit before it.", SWAPCHAIN), unsubmitted)
             held = unsubmitted = None
-        elif isinstance(step, ops.Submit):
+        elif type(step) is ops.Submit:
             unsubmitted = None
         elif _names_swapchain(placed, found):
             unsubmitted = unsubmitted or step.id

@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator
 from itertools import combinations
 
-from barrierlab.analysis.accesses import Use
-from barrierlab.analysis.passes import Pass, Phase, Slot
-from barrierlab.analysis.regions import image_of, overlap
-from barrierlab.analysis.stream import Placed
-from barrierlab.analysis.usage import attachment_usage
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.passes import Pass, Phase, Slot
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.usage import attachment_usage
 from barrierlab.analysis.validity import masks
 from barrierlab.analysis.validity.attachments import (
     TRANSFER_LAYOUTS,
@@ -31,8 +30,9 @@ from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
 from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import image_of, overlap
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Dependency
+from barrierlab.path.parts import SubpassDependency
 from barrierlab.path.steps import BeginRenderPass
 from barrierlab.spec.enums import Aspect, ImageUsage, LoadOp
 from barrierlab.spec.formats import aspects
@@ -97,7 +97,7 @@ _PASS, _SUBPASS_RULE = "VkRenderPassCreateInfo2-", "VkSubpassDescription2-"
 _DESCRIBED, _DEPENDENCY = "VkAttachmentDescription2-", "VkSubpassDependency2-"
 
 
-def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     begin, inside = placed.step, placed.inside
     if inside and isinstance(begin, BeginRenderPass):
         legacy = is_legacy(path, begin)
@@ -213,7 +213,7 @@ def _bound(path: Path, name: str, role: str, layout: Layout) -> Iterator[Problem
         yield Problem(_SUBPASS_RULE + format_rule, text, name, True)
 
 
-def _dependency(inside: Pass, dependency: Dependency, legacy: bool) -> Iterator[Problem]:
+def _dependency(inside: Pass, dependency: SubpassDependency, legacy: bool) -> Iterator[Problem]:
     src, dst = dependency.src, dependency.dst
     which = f"has a dependency from subpass {src} to {dst}"
     for side, number, beyond, foreign, stray in (

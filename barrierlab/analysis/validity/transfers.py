@@ -1,11 +1,10 @@
-"""Rules for fills, clears, copies, blits and resolves, and for the host's mapped accesses."""
+"""Rules for fills, clears, copies, blits and resolves."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from barrierlab.analysis.accesses import Use
-from barrierlab.analysis.regions import BufferRange, ImageRange, image_of, image_range, in_bounds, overlap
-from barrierlab.analysis.stream import Placed
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import (
     BufferRules,
@@ -17,6 +16,7 @@ from barrierlab.analysis.validity.ranges import (
 )
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import BufferRange, ImageRange, image_of, image_range, in_bounds, overlap
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, ImageUsage
@@ -35,6 +35,7 @@ class _Side(NamedTuple):
     legal: str = ""  # the layout given is none for this command
 
 
+_NO_VUIDS = _Side("", "")
 _BY_SUBRESOURCE = "{0}Subresource-07967 {0}Subresource-07967 {0}Subresource-07968 {0}Subresource-07968 "
 _SIDES = {
     ("vkCmdFillBuffer", True): _Side("dstBuffer-00029", "dstOffset-00024 size-00027"),
@@ -116,24 +117,22 @@ _OVERLAP_RULES = {
 }
 
 
-def layout_rule(path: Path, placed: Placed, use: Use) -> str:
+def _rule(command: str, rule: str) -> str | None:
+    return f"{command}-{rule}" if rule else None
+
+
+def layout_rule(path: Path, placed: Placed, use: MemoryAccess) -> str | None:
     """The VUID that a transfer breaks when its image is in another layout than it says."""
     name = command(path, placed)
-    return f"{name}-{_SIDES[name, use.writes].layout}"
+    return _rule(name, _SIDES.get((name, use.writes), _NO_VUIDS).layout)
 
 
-def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Problem]:
+def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     step = placed.step
-    if isinstance(step, ops.HostRead | ops.HostWrite):
-        yield from _mapped(path, step.src if isinstance(step, ops.HostRead) else step.dst)
-    elif isinstance(step, ops.FillBuffer | ops.UpdateBuffer | ops.ClearImage):
-        yield from _side(path, command(path, placed), step.dst, found[0])
-        if isinstance(found[0].part, BufferRange):
-            yield from _words(path, step, found[0].part)
-    elif isinstance(step, ops.Copy | ops.Blit | ops.Resolve):
+    if type(step) in (ops.FillBuffer, ops.UpdateBuffer) and isinstance(found[0].part, BufferRange):
+        yield from _words(path, step, found[0].part)
+    elif type(step) in (ops.Copy, ops.Blit, ops.Resolve):
         name, (src, dst) = command(path, placed), (use.part for use in found)
-        yield from _side(path, name, step.src, found[0])
-        yield from _side(path, name, step.dst, found[1])
         if overlap(src, dst):
             text = f"reads and writes the same part of {src.name}. Its source and target must not overlap."
             yield Problem(f"{name}-{_OVERLAP_RULES[name]}", text, src.name)
@@ -147,20 +146,14 @@ def problems(path: Path, placed: Placed, found: tuple[Use, ...]) -> Iterator[Pro
             yield from _buffer_and_image(path, name, dst, src, family)
 
 
-def _mapped(path: Path, ref: Ref) -> Iterator[Problem]:
-    yield from buffer_bounds(path, ref, BufferRules("vkMapMemory-offset-00679", "vkMapMemory-size-00681"))
-    if not path.buffers[ref.name].host_visible:
-        text = f"maps {ref.name}, which the host cannot see. Declare it with `host_visible = true`."
-        yield Problem("vkMapMemory-memory-00682", text, ref.name, True)
-
-
-def _side(path: Path, name: str, ref: Ref, use: Use) -> Iterator[Problem]:
-    side = _SIDES[name, use.writes]
+def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iterator[Problem]:
+    """Of a source or a target. `name` is the command's."""
+    side = _SIDES.get((name, use.writes), _NO_VUIDS)
     bounds = [f"{name}-{rule}" for rule in side.bounds.split()]
     usage = ImageUsage.TRANSFER_DST if use.writes else ImageUsage.TRANSFER_SRC  # a buffer's bits are the same
     clears_stencil = name == "vkCmdClearDepthStencilImage" and ref.aspect == Aspect.STENCIL
     yield from declared_usage(
-        path, ref.name, usage, f"{name}-{'pRanges-02659' if clears_stencil else side.usage}"
+        path, ref.name, usage, _rule(name, "pRanges-02659" if clears_stencil else side.usage)
     )
     if isinstance(use.part, BufferRange):
         yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
@@ -171,7 +164,7 @@ def _side(path: Path, name: str, ref: Ref, use: Use) -> Iterator[Problem]:
         text = (
             f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
         )
-        yield Problem(f"{name}-{side.legal}", text, ref.name)
+        yield Problem(_rule(name, side.legal), text, ref.name)
 
 
 def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:

@@ -3,20 +3,20 @@
 import struct
 from collections.abc import Iterable, Iterator
 
-from barrierlab.calls import contents
-from barrierlab.calls.features import NEEDED_FEATURES, OPTIONAL_FEATURES
-from barrierlab.calls.host import ACQUIRE_TIMEOUT_NS
-from barrierlab.calls.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
-from barrierlab.calls.plumbing import READBACK
-from barrierlab.calls.program import Program
-from barrierlab.calls.recording import QUERIES
-from barrierlab.calls.shaders.compiler import Shader, spirv
-from barrierlab.calls.values import Value, flags
 from barrierlab.export import layout
 from barrierlab.export.layout import INDENT, WIDTH, between
 from barrierlab.export.names import MAPPED, bytes_of, family
 from barrierlab.export.program.writer import ProgramWriter
 from barrierlab.export.text import c_string, comment_text, plus
+from barrierlab.lowering import contents
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
+from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
+from barrierlab.lowering.plumbing import READBACK
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.recording import QUERIES
+from barrierlab.lowering.shaders.compiler import Shader, spirv
+from barrierlab.lowering.values import Value, flags
 from barrierlab.machine.environment import (
     KEPT_VARIABLES,
     LAYER_SETTINGS,

@@ -8,9 +8,6 @@ from importlib.resources import files
 from barrierlab import __version__
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind, Report
-from barrierlab.calls.program import Program, lower
-from barrierlab.calls.reference import reference_for
-from barrierlab.calls.values import DEVICE
 from barrierlab.errors import BadInput
 from barrierlab.export.c import declaration
 from barrierlab.export.code import Code, Lines
@@ -20,6 +17,9 @@ from barrierlab.export.program.variants import Variants
 from barrierlab.export.program.writer import ProgramWriter
 from barrierlab.export.remarks import Remarks
 from barrierlab.export.text import c_string
+from barrierlab.lowering.program import Program, lower
+from barrierlab.lowering.reference import reference_for
+from barrierlab.lowering.values import DEVICE
 from barrierlab.path.model import Path
 from barrierlab.repair.serial import serialized
 

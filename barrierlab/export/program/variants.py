@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from barrierlab.calls.program import Program
-from barrierlab.calls.values import Call, Out
 from barrierlab.export.code import Lines
 from barrierlab.export.layout import INDENT
 from barrierlab.export.names import family
 from barrierlab.export.program.writer import ProgramWriter, without_instruments
 from barrierlab.export.remarks import Remarks
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.values import Call, Out
 
 _PURPOSES = {
     "setup": "Runs once, before the first frame.",

@@ -3,9 +3,15 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from barrierlab.calls.barriers import dependency_info, memory_barrier
-from barrierlab.calls.shaders.compiler import Shader
-from barrierlab.calls.values import (
+from barrierlab.export.c import C
+from barrierlab.export.code import Lines
+from barrierlab.export.layout import INDENT, Doc, between
+from barrierlab.export.names import MAPPED, Names, bytes_of, family
+from barrierlab.export.remarks import Remarks
+from barrierlab.export.text import c_string, plus
+from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.shaders.compiler import Shader
+from barrierlab.lowering.values import (
     Call,
     Handle,
     IfSplit,
@@ -18,12 +24,6 @@ from barrierlab.calls.values import (
     copies,
     structure_type,
 )
-from barrierlab.export.c import C
-from barrierlab.export.code import Lines
-from barrierlab.export.layout import INDENT, Doc, between
-from barrierlab.export.names import MAPPED, Names, bytes_of, family
-from barrierlab.export.remarks import Remarks
-from barrierlab.export.text import c_string, plus
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FULL, Entry
 from barrierlab.path.steps import MAIN_QUEUE

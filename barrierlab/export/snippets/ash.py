@@ -2,7 +2,15 @@
 
 from functools import cache
 
-from barrierlab.calls.values import (
+from barrierlab.export.c import returns_result
+from barrierlab.export.dialect import is_pointer, is_tall
+from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
+from barrierlab.export.names import COPY, FAMILY, MAPPED
+from barrierlab.export.snippets.constants import EMPTY_MASKS, split
+from barrierlab.export.snippets.outline import Function
+from barrierlab.export.snippets.writer import Writer, is_list, settable, without_counts
+from barrierlab.export.text import plus, snake_case
+from barrierlab.lowering.values import (
     DEVICE,
     FOREVER,
     Array,
@@ -15,14 +23,6 @@ from barrierlab.calls.values import (
     Words,
     within,
 )
-from barrierlab.export.c import returns_result
-from barrierlab.export.dialect import is_pointer, is_tall
-from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
-from barrierlab.export.names import COPY, FAMILY, MAPPED
-from barrierlab.export.snippets.constants import EMPTY_MASKS, split
-from barrierlab.export.snippets.outline import Function
-from barrierlab.export.snippets.writer import Writer, is_list, settable, without_counts
-from barrierlab.export.text import plus, snake_case
 
 _PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8"}
 _SWAPCHAIN_CALLS = ("vkAcquireNextImageKHR", "vkQueuePresentKHR")

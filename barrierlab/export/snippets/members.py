@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from barrierlab.calls.program import Program
-from barrierlab.calls.values import Handle, Out, within
 from barrierlab.export.names import COPY, FAMILY, MAPPED, noun
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.values import Handle, Out, within
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.words import plural
 

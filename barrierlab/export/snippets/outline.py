@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from barrierlab.calls.program import Program
-from barrierlab.calls.values import (
+from barrierlab.export.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
+from barrierlab.export.remarks import Remarks
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.values import (
     DEVICE,
     FOREVER,
     Array,
@@ -20,8 +22,6 @@ from barrierlab.calls.values import (
     info,
     within,
 )
-from barrierlab.export.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
-from barrierlab.export.remarks import Remarks
 
 _SUBMITS = ("vkQueueSubmit", "vkQueueSubmit2")
 

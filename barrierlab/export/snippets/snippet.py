@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.validity.contents import LEGACY_SAME_LAYOUTS
-from barrierlab.calls.program import lower
-from barrierlab.calls.values import within
 from barrierlab.export.code import Code
 from barrierlab.export.remarks import Remarks
 from barrierlab.export.snippets.outline import Function, outline
 from barrierlab.export.snippets.writer import Writer
+from barrierlab.lowering.program import lower
+from barrierlab.lowering.values import within
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Layout

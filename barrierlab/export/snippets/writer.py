@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from barrierlab.calls.program import Program
-from barrierlab.calls.values import Array, Call, Handle, IfSplit, Struct, Value, within
 from barrierlab.export import layout
 from barrierlab.export.code import Code, Lines
 from barrierlab.export.dialect import Dialect, is_pointer, shown_fields
@@ -16,6 +14,8 @@ from barrierlab.export.remarks import Remarks
 from barrierlab.export.snippets import members
 from barrierlab.export.snippets.outline import Function
 from barrierlab.export.text import comment_text
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.values import Array, Call, Handle, IfSplit, Struct, Value, within
 
 
 @dataclass

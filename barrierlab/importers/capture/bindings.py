@@ -7,13 +7,7 @@ from typing import NamedTuple
 
 from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, DescriptorSet
 from barrierlab.importers.capture.objects import Span
-from barrierlab.importers.capture.pipelines import (
-    Pipeline,
-    Pipelines,
-    Shader,
-    stencil_writes,
-    vertex_input,
-)
+from barrierlab.importers.capture.pipelines import Pipeline, Pipelines, Shader, stencil_writes, vertex_input
 from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, bits_named, each, mask, number
 
 GRAPHICS, COMPUTE, RAY_TRACING = "GRAPHICS", "COMPUTE", "RAY_TRACING"

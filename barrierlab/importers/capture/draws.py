@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Literal
 
-from barrierlab.analysis.accesses import INDEX_BYTES, VERTEX_BYTES
 from barrierlab.importers.capture.bindings import COMPUTE, GRAPHICS, RAY_TRACING, Bindings
 from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.objects import Span, aspects_of
@@ -13,6 +12,7 @@ from barrierlab.importers.capture.records import Json, Record, each, mask, numbe
 from barrierlab.importers.capture.shaders import Shaders
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.shaders import INDEX_BYTES, VERTEX_BYTES
 from barrierlab.path.model import Buffer
 from barrierlab.path.parts import FragmentUses, Ref, Uses
 from barrierlab.spec.enums import Aspect

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from barrierlab.analysis.regions import image_of
 from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.layouts import pass_views
 from barrierlab.importers.capture.objects import View
@@ -21,7 +20,8 @@ from barrierlab.importers.capture.records import (
     number,
 )
 from barrierlab.path import steps as ops
-from barrierlab.path.parts import Attachment, Dependency, Ref, Subpass, Target
+from barrierlab.path.memory import image_of
+from barrierlab.path.parts import Attachment, Ref, Subpass, SubpassDependency, Target
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects, is_integer
 from barrierlab.spec.tables import Layout
@@ -280,7 +280,7 @@ class Passes:
         attached = self._attached(colors, tested, [attachment for _, attachment in slots.values()])
         return subpass, attached._replace(input=subpass.input)
 
-    def _dependency(self, info: Json) -> Dependency:
+    def _dependency(self, info: Json) -> SubpassDependency:
         source = chained(info, "MEMORY_BARRIER_2") or info
         masks = self._draft.masks(
             *(source[key] for key in ("srcStageMask", "srcAccessMask", "dstStageMask", "dstAccessMask"))
@@ -290,7 +290,7 @@ class Passes:
         if dependency_flags(info) & ~BY_REGION:
             self.guess("Dependency flags other than BY_REGION are left out.")
         by_region = bool(dependency_flags(info) & BY_REGION)
-        return Dependency.model_validate({**masks, **subpasses, "by_region": by_region})
+        return SubpassDependency.model_validate({**masks, **subpasses, "by_region": by_region})
 
     def _begin(self, command: Record) -> None:
         draft, begin = self._draft, command.args["pRenderPassBegin"]

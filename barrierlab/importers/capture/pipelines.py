@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from barrierlab.analysis import spirv
+from barrierlab.analysis.compile import spirv
 from barrierlab.importers import limits
 from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, SetLayout
 from barrierlab.importers.capture.records import Json, Record, bits_named, chained, each, mask, number

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from barrierlab.analysis.spirv import Descriptor, DescriptorKind, Reflection
+from barrierlab.analysis.compile.spirv import Descriptor, DescriptorKind, Reflection
 from barrierlab.importers.capture.bindings import COMPUTE, GRAPHICS, UNKNOWN_PIPELINE, Bindings, BoundSet
 from barrierlab.importers.capture.descriptors import Held
 from barrierlab.importers.capture.draft import Accessed, Draft

@@ -16,9 +16,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.regions import Region, overlap, region
 from barrierlab.importers.capture.draft import Draft
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import Region, overlap, region
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref

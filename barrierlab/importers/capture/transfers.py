@@ -7,7 +7,6 @@ sides gets a step of its own, against a scratch resource, so that the bytes of a
 from collections.abc import Callable
 from typing import NamedTuple
 
-from barrierlab.analysis.regions import BufferRange, ImageRange, byte_size, image_of, overlap, region
 from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.guesses import Guesses
@@ -16,6 +15,7 @@ from barrierlab.importers.capture.records import Json, Record, bits_named, each,
 from barrierlab.importers.capture.texels import Box, Relation, Runs
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import BufferRange, ImageRange, byte_size, image_of, overlap, region
 from barrierlab.path.model import Buffer
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect

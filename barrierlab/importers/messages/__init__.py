@@ -99,7 +99,7 @@ def _side_text(side: Side) -> str:
     return f"{side.command} ({side.what})" if side.command else str(side.what)
 
 
-def _is(found: findings.Side | None, named: Side) -> bool:
+def _is(found: findings.StepAccess | None, named: Side) -> bool:
     return found is not None and (
         named.what == (found.stage, found.access) if found.stage else not isinstance(named.what, Touch)
     )

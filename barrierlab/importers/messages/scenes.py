@@ -4,7 +4,15 @@ from barrierlab.importers.messages.parse import Said, Side, Special, Unreadable
 from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
-from barrierlab.path.parts import Attachment, Dependency, Entry, FragmentUses, Ref, SemaphoreUse, Subpass
+from barrierlab.path.parts import (
+    Attachment,
+    Entry,
+    FragmentUses,
+    Ref,
+    SemaphoreUse,
+    Subpass,
+    SubpassDependency,
+)
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -86,7 +94,7 @@ class _Builder:
         return [step.but(assumed=side.guessed) for step in self.scene.commands(side.what, ref, layout)]
 
     def _pass(
-        self, ref: Ref, initial: Layout, final: Layout, *dependencies: Dependency, reads: bool = False
+        self, ref: Ref, initial: Layout, final: Layout, *dependencies: SubpassDependency, reads: bool = False
     ) -> list[ops.Step]:
         """A render pass object that has the image as its one attachment."""
         load, store = (LoadOp.LOAD, StoreOp.NONE) if reads else (LoadOp.CLEAR, StoreOp.STORE)
@@ -108,9 +116,9 @@ class _Builder:
         """An explicit external dependency, however empty, takes the place of the implicit one."""
         other = Layout.SHADER_READ_ONLY_OPTIMAL
         if isinstance(load := self.said.second.what, Touch):
-            dependency = Dependency(src_stage=load.stage, dst_stage=load.stage)
+            dependency = SubpassDependency(src_stage=load.stage, dst_stage=load.stage)
             return self._pass(self._declare(other), other, self.attached, dependency, reads=not load.writes)
-        dependency = Dependency(
+        dependency = SubpassDependency(
             src=0, dst="external", src_stage=Stage.TOP_OF_PIPE, dst_stage=Stage.BOTTOM_OF_PIPE
         )
         return self._pass(self._declare(self.attached), self.attached, other, dependency)
@@ -140,7 +148,7 @@ class _Builder:
                 Subpass(input=(ref.but(layout=read),), color=(target,)),
             ),
             dependencies=(
-                Dependency(
+                SubpassDependency(
                     src=0,
                     dst=1,
                     src_stage=stage,

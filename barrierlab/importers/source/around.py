@@ -4,10 +4,10 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from barrierlab.analysis.regions import Region, overlap, region
 from barrierlab.importers.naming import unused
 from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
 from barrierlab.path import steps as ops
+from barrierlab.path.memory import Region, overlap, region
 from barrierlab.path.model import Semaphore
 from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect

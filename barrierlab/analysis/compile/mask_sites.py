@@ -1,0 +1,74 @@
+"""What each step does in every frame: its accesses, and the sites of its masks."""
+
+from collections.abc import Sequence
+
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.records import MaskSite, reissue
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.findings import Operation
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import ATTACHMENT_ROLES
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import Region, spans_within
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Entry
+from barrierlab.spec.tables import Layout
+
+
+def operation(
+    path: Path, role: Operation, part: Region, layouts: tuple[Layout, Layout] | None = None
+) -> MemoryAccess:
+    """An access in no stage."""
+    old, new = layouts or (None, Layout.PRESENT_SRC_KHR if role == Operation.PRESENT else None)
+    writes = role not in (Operation.PRESENT, Operation.SCANOUT)
+    return MemoryAccess(part, spans_within(path, part), role, writes=writes, layout=new, old_layout=old)
+
+
+def races_itself(step: ops.Step, accesses: Sequence[MemoryAccess]) -> bool:
+    """Whether the calls of one draw step may conflict with each other outside rasterization order."""
+    if step.__dict__.get("count", 1) == 1:
+        return False
+    written = {memory.part.name for memory in accesses if memory.writes}
+    return any(memory.role not in ATTACHMENT_ROLES and memory.part.name in written for memory in accesses)
+
+
+def _entry_form(path: Path, placed: Placed, entry: Entry) -> Form:
+    if isinstance(placed.step, ops.SetEvent):
+        return Form.EVENT
+    if entry.resource and entry.src_queue and entry.dst_queue:
+        source, target = path.family(entry.src_queue), path.family(entry.dst_queue)
+        if source != target and path.resource(entry.resource.name).sharing == "exclusive":
+            return {source: Form.RELEASE, target: Form.ACQUIRE}.get(path.family(placed.queue), Form.BARRIER)
+    return Form.BARRIER
+
+
+def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
+    """`step` is as the path states it. A submit's waits come before its signals."""
+    sites = []
+    if isinstance(step, ops.Barrier | ops.SetEvent):
+        by_region = isinstance(step, ops.Barrier) and step.by_region
+        for index, entry in enumerate(step.barriers):
+            site = MaskSite(placed, ("barriers", index), _entry_form(path, placed, entry), Bits.of(entry))
+            site.by_region = by_region and site.form is Form.BARRIER
+            site.transfers = entry.transitions or site.form in (Form.RELEASE, Form.ACQUIRE)
+            sites.append(site)
+    elif isinstance(step, ops.BeginRenderPass):
+        for index, d in enumerate(step.dependencies):
+            form = Form.SELF if d.src == d.dst else Form.SUBPASS
+            sites.append(MaskSite(placed, ("dependencies", index), form, Bits.of(d), by_region=d.by_region))
+    elif isinstance(step, ops.Submit):
+        for index, use in enumerate(step.wait):
+            sites.append(MaskSite(placed, ("wait", index), Form.WAIT, Bits(dst_stage=int(use.stage))))
+        for index, use in enumerate(step.signal):
+            sites.append(MaskSite(placed, ("signal", index), Form.SIGNAL, Bits(src_stage=int(use.stage))))
+    elif isinstance(step, ops.ResetEvent):
+        sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
+    if sites:
+        legacy = is_legacy(path, step)
+        shared = legacy and isinstance(step, ops.Barrier | ops.SetEvent)
+        for call in [sites] if shared else [[site] for site in sites]:
+            for site in call:
+                site.legacy, site.call = legacy, call
+        reissue(sites)
+    return sites

@@ -1,0 +1,141 @@
+"""Leaves out the accesses that cannot change a verdict, so that an engine's frame is as small as a lesson.
+
+Two kinds go. Nothing can conflict with a read of a resource that no step writes and no barrier names. And
+the draws between two synchronization commands meet the same dependencies, so the first draw to make an
+access stands for the later ones. Reads of a buffer count as the same access if no write and no barrier tells
+their bytes apart, as with the slices of one uniform buffer.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import BufferRange, buffer_range
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.spec.tables import Layout
+
+Item = tuple[Placed, tuple[MemoryAccess, ...]]
+Stream = Sequence[Item]
+
+_IN_RASTERIZATION_ORDER = (Role.OUTPUT, Role.TEST)
+
+
+def _shared_by_families(path: Path, items: Sequence[Item]) -> set[str]:
+    by_family: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
+    for placed, accesses in items if any(q.family != "graphics" for q in path.queues.values()) else ():
+        by_family[path.family(placed.queue)].update(accesses)
+    seen, shared = set[str](), set[str]()
+    for names in ({access.part.name for access in accesses} for accesses in by_family.values()):
+        seen, shared = seen | names, shared | seen & names
+    return shared
+
+
+def _changing(path: Path, items: Sequence[Item], distinct: Collection[MemoryAccess]) -> dict[str, set[int]]:
+    """The resources whose contents, layout or owner matter, with the cells where writes and barriers end."""
+    edges: defaultdict[str, set[int]] = defaultdict(set, {SWAPCHAIN: set()})
+    for access in distinct:
+        if access.writes:
+            edges[access.part.name].update(*access.spans)
+        elif access.layout and access.part.name not in edges:  # what valid usage may find fault with
+            declared = path.images[access.part.name].layout
+            if access.layout != declared or declared == Layout.UNDEFINED or access.role == Role.INPUT:
+                edges[access.part.name] = set()
+    for placed, _ in items:
+        step = placed.step
+        if step.is_work:
+            continue
+        for ref in (entry.resource for entry in getattr(step, "barriers", ()) if entry.resource):
+            part = buffer_range(path, ref) if ref.name in path.buffers else None
+            edges[ref.name].update((part.offset, part.end) if part else ())
+        for slot in placed.inside.slots if placed.inside and step is placed.inside.begin else ():
+            edges.setdefault(slot.part.name, set())
+    return {name: set[int]() for name in _shared_by_families(path, items)} | edges
+
+
+class Merger:
+    def __init__(self, path: Path, streams: Sequence[Stream]) -> None:
+        items = [*chain.from_iterable(streams)]
+        self.distinct = dict.fromkeys(chain.from_iterable([accesses for _, accesses in items]))
+        self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
+        self._path, self._changing = path, _changing(path, items, self.distinct)
+        self._edges: dict[str, list[int]] = {}
+        self._widened: dict[object, MemoryAccess] = {}
+        # Each access that matters, and the one that stands for it among draws.
+        self._stand_ins: dict[MemoryAccess, MemoryAccess | None] = {
+            access: None for access in self.distinct if access.part.name in self._changing
+        }
+
+    def _stand_in(self, access: MemoryAccess) -> MemoryAccess:
+        """A buffer's read is widened to the nearest cells where a write or a barrier begins or ends."""
+        found, name = access, access.part.name
+        if isinstance(access.part, BufferRange) and access.spans and not access.writes:
+            if name not in self._edges:
+                self._edges[name] = sorted({0, self._path.buffers[name].size, *self._changing[name]})
+            edges, (lo, hi) = self._edges[name], access.spans[0]
+            span = edges[bisect_right(edges, lo) - 1], edges[bisect_left(edges, hi)]
+            key = name, span, access.usage, access.accessed
+            found = self._widened.get(key) or self._widened.setdefault(key, replace(access, spans=(span,)))
+        self._stand_ins[access] = found
+        return found
+
+    def _merged_run(self, run: Stream) -> Iterator[Item]:
+        """Of what is written in rasterization order, the first and the last access stay."""
+        stand_ins, first, last = self._stand_ins, dict[MemoryAccess, int](), dict[MemoryAccess, int]()
+        for index, (_, accesses) in enumerate(run):
+            for access in accesses:
+                if access in stand_ins:
+                    stand_in = stand_ins[access] or self._stand_in(access)
+                    last[stand_in] = index
+                    first.setdefault(stand_in, index)
+        written = {access.part for access in first if access.writes}
+        names = {part.name for part in written}
+        racing = {
+            a.part.name for a in first if a.part.name in names and a.role not in _IN_RASTERIZATION_ORDER
+        }
+        kept = {*first.values(), *(index for access, index in last.items() if access.part in written)}
+        # The rules of valid usage must meet each way of drawing, and advice each step that is in doubt.
+        ways = {(placed.step.drawing(), placed.step.in_doubt): index for index, (placed, _) in enumerate(run)}
+        kept.update(ways.values())
+        for index in range(len(run)) if racing else sorted(kept):
+            placed, accesses = run[index]
+            own = []
+            for access in accesses:
+                if access.part.name in racing:
+                    own.append(access)
+                elif (merged := stand_ins.get(access)) and merged not in own:
+                    ends = first[merged], last[merged] if access.part in written else -1
+                    own += [merged] * (index in ends)
+            if own or index in kept:
+                self.runs[placed.step.id] = run
+                yield placed, tuple(own)
+
+    def merged(self, stream: Stream) -> Stream:
+        found: list[Item] = []
+        run: list[Item] = []
+        matters = self._stand_ins.__contains__
+        for item in stream:
+            placed, accesses = item
+            if placed.inside and placed.step.in_pass:
+                run.append(item)
+                continue
+            if run:
+                found += self._merged_run(run)
+                run = []
+            found.append((placed, tuple(filter(matters, accesses))) if accesses else item)
+        return found  # a stream ends in a submit, so no run is left
+
+    def stood_for(self, step: int, stand_in: MemoryAccess) -> list[tuple[int, MemoryAccess]]:
+        """The steps and accesses that an access of the merged stream stands for, its own among them."""
+        run = self.runs.get(step, ())
+        accesses = [
+            (placed.step.id, a) for placed, own in run for a in own if self._stand_ins.get(a) is stand_in
+        ]
+        is_written = any(a.writes and a.part == stand_in.part for _, own in run for a in own)
+        if is_written or not accesses or accesses[0][0] != step:
+            return [(step, stand_in)]
+        return accesses

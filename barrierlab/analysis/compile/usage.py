@@ -1,0 +1,116 @@
+"""The usage flags that follow from a path's commands and from the layouts that it names."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from barrierlab.analysis.compile.accesses import MemoryAccess, uses
+from barrierlab.analysis.compile.stream import Placed, walk
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import BufferRange, image_of
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Barrier, SetEvent
+from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.tables import Layout
+
+_BUFFER_USAGE: dict[str, BufferUsage] = {
+    Role.SOURCE: BufferUsage.TRANSFER_SRC,
+    Role.TARGET: BufferUsage.TRANSFER_DST,
+    Role.UNIFORM: BufferUsage.UNIFORM_BUFFER,
+    Role.STORAGE: BufferUsage.STORAGE_BUFFER,
+    Role.INDIRECT: BufferUsage.INDIRECT_BUFFER,
+    Role.INDEX: BufferUsage.INDEX_BUFFER,
+    Role.VERTEX: BufferUsage.VERTEX_BUFFER,
+    Role.HOST: BufferUsage.NONE,
+}
+_IMAGE_USAGE: dict[str, ImageUsage] = {
+    Role.SOURCE: ImageUsage.TRANSFER_SRC,
+    Role.TARGET: ImageUsage.TRANSFER_DST,
+    Role.SAMPLED: ImageUsage.SAMPLED,
+    Role.STORAGE: ImageUsage.STORAGE,
+    Role.INPUT: ImageUsage.INPUT_ATTACHMENT,
+}
+_ATTACHMENT = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT
+_READABLE = ImageUsage.SAMPLED | ImageUsage.INPUT_ATTACHMENT
+
+# The usages of which an image in a layout needs one. Layouts not listed need none.
+LAYOUT_USAGE = {
+    Layout.COLOR_ATTACHMENT_OPTIMAL: ImageUsage.COLOR_ATTACHMENT,
+    Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.DEPTH_ATTACHMENT_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.STENCIL_ATTACHMENT_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT,
+    Layout.DEPTH_READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT | _READABLE,
+    Layout.STENCIL_READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT | _READABLE,
+    Layout.READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT | _READABLE,
+    Layout.SHADER_READ_ONLY_OPTIMAL: _READABLE,
+    Layout.ATTACHMENT_OPTIMAL: _ATTACHMENT,
+    Layout.TRANSFER_SRC_OPTIMAL: ImageUsage.TRANSFER_SRC,
+    Layout.TRANSFER_DST_OPTIMAL: ImageUsage.TRANSFER_DST,
+}
+
+
+def attachment_usage(path: Path, name: str) -> ImageUsage:
+    is_color = aspects(image_of(path, name).format) == Aspect.COLOR
+    return ImageUsage.COLOR_ATTACHMENT if is_color else ImageUsage.DEPTH_STENCIL_ATTACHMENT
+
+
+def needed_by(path: Path, use: MemoryAccess) -> BufferUsage | ImageUsage:
+    if isinstance(use.part, BufferRange):
+        return _BUFFER_USAGE[use.role]
+    return _IMAGE_USAGE.get(use.role) or attachment_usage(path, use.part.name)
+
+
+class Usages:
+    """Never empty. A declared `usage` wins, and no usage is derived that the format cannot have."""
+
+    def __init__(
+        self, path: Path, stream: Iterable[tuple[Placed, Iterable[MemoryAccess]]] | None = None
+    ) -> None:
+        self._path = path
+        self._flags: defaultdict[str, int] = defaultdict(int)
+        self._layouts = defaultdict(set, {name: {image.layout} for name, image in path.images.items()})
+        if stream is None:
+            stream = ((p, uses(path, p)) for steps in (path.setup, path.steps) for p in walk(path, steps))
+        for placed, found in stream:
+            self._add_layouts(placed)
+            for use in found:
+                self._flags[use.part.name] |= int(needed_by(path, use))
+                if use.layout:
+                    self._layouts[use.part.name].add(use.layout)
+
+    def _add_layouts(self, placed: Placed) -> None:
+        if isinstance(placed.step, Barrier | SetEvent):
+            for entry in placed.step.barriers:
+                if entry.resource:
+                    self._layouts[entry.resource.name] |= {entry.old_layout, entry.new_layout}
+        elif placed.inside and placed.step is placed.inside.begin:
+            slots = placed.inside.slots
+            for slot in slots:
+                self._layouts[slot.part.name] |= {slot.initial_layout, slot.final_layout}
+                self._flags[slot.part.name] |= int(attachment_usage(self._path, slot.part.name))
+            for phase in placed.inside.phases:
+                for bound in phase.bound:
+                    self._layouts[slots[bound.slot].part.name].add(bound.layout)
+                for bound in phase.input:
+                    self._flags[slots[bound.slot].part.name] |= int(ImageUsage.INPUT_ATTACHMENT)
+
+    def needed_of_buffer(self, name: str) -> BufferUsage:
+        return BufferUsage(self._flags[name])
+
+    def needed_of_image(self, name: str) -> ImageUsage:
+        usage = ImageUsage(self._flags[name])
+        impossible = ImageUsage.INPUT_ATTACHMENT | _ATTACHMENT & ~attachment_usage(self._path, name)
+        for layout in sorted(self._layouts[name]):
+            wanted = LAYOUT_USAGE.get(layout, ImageUsage.NONE)
+            if not usage & wanted:
+                usage |= wanted & ~impossible
+        return usage
+
+    def of_buffer(self, name: str) -> BufferUsage:
+        return self._path.buffers[name].usage or self.needed_of_buffer(name) or BufferUsage.TRANSFER_DST
+
+    def of_image(self, name: str) -> ImageUsage:
+        return image_of(self._path, name).usage or self.needed_of_image(name) or ImageUsage.TRANSFER_DST

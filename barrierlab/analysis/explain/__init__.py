@@ -1,0 +1,1 @@
+"""Turns hazards into findings: what races, why, and the edit that repairs it."""

@@ -1,0 +1,78 @@
+"""Possible races within one draw call or dispatch, which writes through one binding what it also uses.
+
+Its invocations and stages run in no fixed order (#shaders-execution-memory-ordering), and the lab cannot
+know which bytes each one touches.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from barrierlab.analysis.compile.accesses import MemoryAccess, bindings_of
+from barrierlab.analysis.compile.ranges import overlaps
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.findings import Finding, Kind, StepAccess
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import shared_spans, spans_text
+from barrierlab.path.wording import capitalized
+
+RULE = "race-within-call"
+_WAYS: dict[str, str] = {
+    Role.UNIFORM: "a uniform buffer",
+    Role.SAMPLED: "a sampled image",
+    Role.INDEX: "an index buffer",
+    Role.VERTEX: "a vertex buffer",
+    Role.INDIRECT: "indirect arguments",
+}
+
+
+def _through_one_binding(accesses: Sequence[MemoryAccess], write: MemoryAccess, read: MemoryAccess) -> bool:
+    if read.writes or (read.role, read.stage, read.part) != (Role.STORAGE, write.stage, write.part):
+        return False
+    bound = bindings_of(accesses)
+    return sum((b.role, b.stage, b.part) == (Role.STORAGE, write.stage, write.part) for b in bound) == 1
+
+
+def _races(accesses: Sequence[MemoryAccess]) -> Iterable[tuple[MemoryAccess, MemoryAccess]]:
+    """For each resource, a write and what it may race with: a read, if there is one."""
+    found: dict[str, tuple[MemoryAccess, MemoryAccess]] = {}
+    for at, write in enumerate(accesses):
+        name = write.part.name
+        for index, other in enumerate(accesses) if write.writes and write.role is Role.STORAGE else ():
+            if other.part.name != name or index == at or other.slot is not None or other.role is Role.INPUT:
+                continue
+            is_better = name not in found or other.writes < found[name][1].writes
+            if is_better and overlaps(write.spans, other.spans):  # noqa: SIM102
+                if not _through_one_binding(accesses, write, other):
+                    found[name] = write, other
+    return found.values()
+
+
+def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAccess) -> Finding:
+    a, b = (
+        StepAccess(placed.step.id, x.stage, x.access, x.role, x.writes, x.part, placed.queue)
+        for x in (write, other)
+    )
+    what = spans_text(model.path, a.part.name, shared_spans(write.spans, other.spans))
+    way = f"as {_WAYS[b.role]}" if b.role in _WAYS else "through another binding"
+    here, there = (f" in {side.stage.name}" * (a.stage != b.stage) for side in (a, b))
+    verb = "writes" if b.writes else "reads"
+    text = (
+        f"{capitalized(model.places[a.step])} writes {what}{here} and also {verb} it {way}{there}. "
+        "No barrier fits inside one call, so these race unless its invocations keep to "
+        "different bytes. Give each its own range."
+    )
+    if (b.role, b.stage, b.part, b.writes) == (a.role, a.stage, a.part, False):
+        text += " If it works in place, bind it once, as `storage`."
+    kind = Kind.WAW if b.writes else Kind.RAW
+    return Finding(
+        kind, text, a.part.name, a.step, a.step, earlier=a, later=b, culprit=a.step, certain=False, rule=RULE
+    )
+
+
+def races_within_calls(model: Model) -> list[Finding]:
+    return [
+        _finding(model, part.placed, *race)
+        for part in model.parts.values()
+        if len(part.accesses) > 1
+        for race in _races(part.accesses)
+    ]

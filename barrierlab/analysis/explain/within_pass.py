@@ -1,0 +1,99 @@
+"""Remedies for hazards between two accesses of one pass, where an ordinary barrier is not allowed."""
+
+from barrierlab.analysis.advice import Append, Edit, Insert, SetValue
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.records import FrameAccess, Pair
+from barrierlab.analysis.compile.scopes import Bits
+from barrierlab.analysis.explain import wording
+from barrierlab.analysis.explain.additions import barrier, split_pass, split_subpass, subpass_dependency
+from barrierlab.analysis.hazards import layouts
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import ImageRange, overlap
+from barrierlab.path.mentions import Keys
+from barrierlab.spec.enums import StoreOp
+
+Advised = tuple[str, tuple[Edit, ...]]
+
+
+def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
+    a, b = pair.first, pair.second
+    part = model.parts[b.step]
+    inside, plan = part.placed.inside, part.plan
+    assert inside
+    if plan and a.lane is not b.lane:
+        return _between_subpasses(model, plan, pair, masks)
+    if a.step == b.step and isinstance(part.placed.step, ops.Draw):
+        return "No barrier fits between the calls of one step. Make each a step of its own.", ()
+    if b.memory.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
+        text = "A store op writes even what the pass only reads. Use store op NONE."
+        return text, (SetValue(inside.begin.id, keys, StoreOp.NONE),)
+    if not all(isinstance(model.parts[access.step].placed.step, ops.Draw) for access in (a, b)):
+        return "While an image is an attachment, read it as an input attachment, or use a second image.", ()
+    place = model.places[b.step]
+    if plan and a.memory.attached and b.memory.attached:
+        subpass = part.placed.subpass
+        text = (
+            f"Rasterization order does not cover input attachments. Add a by-region barrier "
+            f"{wording.masks_text(masks)} before {place}, and a self-dependency that allows it."
+        )
+        allowing = Append(inside.begin.id, "dependencies", subpass_dependency(subpass, subpass, masks, True))
+        return text, (allowing, Insert(b.step, barrier(masks, by_region=True)))
+    cause = "Rasterization order covers only attachments, and no barrier within a pass can do more."
+    begin, needed = model.stated[inside.begin.id], wording.masks_text(masks)
+    if len(inside.phases) > 1:
+        assert isinstance(begin, ops.BeginRenderPass)
+        text = f"{cause} Begin another subpass before {place}, with a dependency {needed}."
+        advice = split_subpass(begin, part.placed.subpass, b.step, masks)
+    else:
+        text = f"{cause} End the pass before {place}, add a barrier {needed}, and begin another that loads."
+        advice = split_pass(begin, inside, b.step, masks)
+    return text, () if a.memory.attached or b.memory.attached else advice
+
+
+def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
+    a, b = pair.first, pair.second
+    into, out_of = plan.change_of(a.memory), plan.change_of(b.memory)
+    src = into.dst if into else a.lane.shape[1] if a.lane.parent else EXTERNAL
+    dst = out_of.src if out_of else b.lane.shape[1] if b.lane.parent else EXTERNAL
+    if src == dst and (around := into or out_of):
+        src, dst = around.src, around.dst
+    if into and not out_of and plan.beside(into, dst):
+        src = into.src
+    elif out_of and not into and plan.beside(out_of, src):
+        dst = out_of.dst
+    elif src == dst or EXTERNAL in (src, dst):
+        return "No subpass dependency reaches from the one to the other.", ()
+    # An automatic transition is in no stage, so the dependency joins the accesses on either side of it.
+    a = next(layouts.before(model, a.copy, a.time), a) if into else a
+    b = next(layouts.after(model, b.copy, b.time), b) if out_of else b
+    written = int(a.memory.access) if a.writes else 0
+    if into or out_of:
+        masks = Bits(a.memory.stage_bit, written, b.memory.stage_bit, int(b.memory.access))
+        masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
+    local = all(access.memory.attached or access.memory.old_layout for access in (a, b))
+    ends = " to ".join("external" if end == EXTERNAL else f"subpass {end}" for end in (src, dst))
+    text = (
+        f"Subpasses are not ordered by themselves. Add a dependency from {ends}: {wording.masks_text(masks)}."
+    )
+    return text, (Append(plan.inside.begin.id, "dependencies", subpass_dependency(src, dst, masks, local)),)
+
+
+def _unwritten(model: Model, inside: Pass, store: FrameAccess) -> Keys | None:
+    """Where the store op of an attachment is stated, if nothing else in the pass writes it."""
+    held = store.memory.part
+    for part in model.parts[inside.begin.id].whole_pass:
+        if part.placed.step.in_doubt:
+            return None
+        for memory in part.accesses:
+            if memory.writes and memory.role != Role.STORE and overlap(memory.part, held):
+                return None
+    index = next(n for n, slot in enumerate(inside.slots) if overlap(slot.part, held))
+    assert isinstance(held, ImageRange)
+    aspect = str(held.aspects.name).lower()
+    if not inside.dynamic:
+        return "attachments", index, "stencil_store" if aspect == "stencil" else "store"
+    return None if aspect == "color" else (aspect, "store")

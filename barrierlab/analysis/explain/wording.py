@@ -1,0 +1,195 @@
+"""Accesses, dependencies and what they lack, in sentences."""
+
+from collections.abc import Sequence
+
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, MaskSite, Pair, Span
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.findings import Kind, Operation, StepAccess
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.widening import Gap, Lack
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import ImageRange, shared_spans, spans_text
+from barrierlab.path.wording import capitalized, field_title
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.names import mask_text
+from barrierlab.spec.tables import Access, Stage
+
+_NOUN_OF_OP = {"fill_buffer": "fill", "update_buffer": "update", "clear_image": "clear"}
+_NOUN_OF_ROLE: dict[str, str] = {
+    Role.INPUT: "input attachment read",
+    Role.INDIRECT: "indirect read",
+    Role.INDEX: "index fetch",
+    Role.VERTEX: "vertex fetch",
+}
+_NOUN_OF_STAGE = {Stage.VERTEX_SHADER: "vertex shader", Stage.FRAGMENT_SHADER: "fragment shader"}
+_OF_A_PASS = (Role.LOAD, Role.OUTPUT, Role.RESOLVE, Role.STORE)
+
+
+def stages(mask: int) -> str:
+    return mask_text(Stage(mask))
+
+
+def accesses(mask: int) -> str:
+    return mask_text(Access(mask))
+
+
+def listed(items: list[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def masks_text(masks: Bits) -> str:
+    return f"{stages(masks[0])}/{accesses(masks[1])} > {stages(masks[2])}/{accesses(masks[3])}"
+
+
+def subject(model: Model, side: StepAccess) -> str:
+    """Such as "the fill in step 1"."""
+    place = model.places[side.step]
+    if side.role == Operation.SCANOUT:
+        return f"the presentation engine (see {place})"
+    if side.role == Role.TEST:
+        is_stencil = isinstance(side.part, ImageRange) and side.part.aspects == Aspect.STENCIL
+        noun = "stencil test" if is_stencil else "depth test"
+    elif isinstance(side.role, Operation) or side.role in _OF_A_PASS:
+        noun = str(side.role)
+    else:
+        op = model.stated[side.step].op
+        noun = _NOUN_OF_ROLE.get(side.role) or _NOUN_OF_STAGE.get(side.stage) or _NOUN_OF_OP.get(op, op)
+    return f"the {noun.replace('_', ' ')} in {place}"
+
+
+def when(pair: Pair) -> str:
+    apart = pair.frames_apart
+    if apart == 0 or pair.first.frame == SETUP:
+        return ""
+    if abs(apart) == 1:
+        return f" of the {'previous' if apart > 0 else 'next'} frame"
+    return f" of {abs(apart)} frames {'earlier' if apart > 0 else 'later'}"
+
+
+def region_text(model: Model, pairs: Sequence[Pair]) -> str:
+    """The resource, with the bytes, mips, layers or aspect where the conflict is over less than all of it."""
+    spans: list[Span] = []
+    for pair in pairs:  # a read is judged once, for all of its range
+        spans += (
+            [pair.span]
+            if pair.first.writes
+            else shared_spans(pair.first.memory.spans, pair.second.memory.spans)
+        )
+    return spans_text(model.path, pairs[0].first.copy[0], spans)
+
+
+def conflict(model: Model, pairs: Sequence[Pair]) -> str:
+    """What may go wrong between two steps."""
+    pair = pairs[0]
+    first, second = subject(model, pair.first.side) + when(pair), subject(model, pair.second.side)
+    what = region_text(model, pairs)
+    if (
+        pair.first.step == pair.second.step
+        and not pair.frames_apart
+        and pair.first.memory is pair.second.memory
+    ):
+        return f"The draw calls of {model.places[pair.first.step]} write {what} in no fixed order."
+    if pair.kind == Kind.RAW:
+        return f"{capitalized(second)} may read {what} without seeing what {first} wrote."
+    if pair.kind == Kind.WAR:
+        return f"{capitalized(second)} may overwrite {what} while {first} still reads it."
+    return f"{capitalized(second)} may write {what} before the write of {first} has landed."
+
+
+def site_name(model: Model, site: MaskSite) -> str:
+    """Such as "step 3", "entry 2 of step 3" or "the wait for acquired in step 9"."""
+    place, step = model.places[site.step], site.placed.step
+    if site.form is Form.IMPLICIT:
+        return f"the implicit dependency {'into' if site.keys[1] == -1 else 'out of'} the pass of {place}"
+    if site.form is Form.RESET:
+        return place
+    index = int(site.keys[1])
+    if isinstance(step, ops.Submit):
+        if site.form is Form.WAIT:
+            return f"the wait for {step.wait[index].semaphore} in {place}"
+        return f"the signal of {step.signal[index].semaphore} in {place}"
+    if isinstance(step, ops.BeginRenderPass):
+        return f"dependency {index + 1} of {place}"
+    return place if len(model.parts[site.step].sites) == 1 else f"entry {index + 1} of {place}"
+
+
+def field_name(site: MaskSite, field: int) -> str:
+    return field_title(str(site.field_keys(field)[-1]))
+
+
+def bits_in_fields(site: MaskSite, masks: Bits, preposition: str) -> str:
+    """Such as "CLEAR to its source stages and TRANSFER_WRITE to its source accesses"."""
+    fields = [n for n, mask in enumerate(masks) if mask]
+    return listed([f"{mask_text(masks.flag(n))} {preposition} its {field_name(site, n)}" for n in fields])
+
+
+def _does(access: FrameAccess) -> str:
+    return "writes" if access.writes else "reads"
+
+
+def _source_lack(model: Model, masks: Bits, gap: Gap, a: FrameAccess) -> str:
+    who, stage = subject(model, a.side), stages(a.memory.stage_bit)
+    if not gap.bits.src_stage:
+        return f"waits for {who}, but does not make its {accesses(gap.bits.src_access)} available"
+    if scopes.earlier(masks.src_stage) & a.memory.stage_bit:
+        return (
+            f"waits for {who}, but makes available only the writes of stages that it names, and not {stage}"
+        )
+    return f"waits for {_or_nothing(masks.src_stage)}, but {who} {_does(a)} in {stage}"
+
+
+def _destination_lack(model: Model, masks: Bits, gap: Gap, b: FrameAccess) -> str:
+    who, stage = subject(model, b.side), stages(b.memory.stage_bit)
+    if b.memory.stage_bit == scopes.HOST:
+        return "does not make the write visible to the host, and a fence alone does not either"
+    if not gap.bits.dst_stage:
+        return f"holds back {who}, but does not make the write visible to its {accesses(gap.bits.dst_access)}"
+    if scopes.later(masks.dst_stage) & b.memory.stage_bit:
+        return f"holds back {who}, but makes writes visible only to stages that it names, and not to {stage}"
+    return f"holds back {_or_nothing(masks.dst_stage)}, but {who} {_does(b)} in {stage}"
+
+
+def _or_nothing(mask: int) -> str:
+    return stages(mask) if mask else "no stage"
+
+
+def _chain_lack(model: Model, masks: Bits, gap: Gap) -> str:
+    assert gap.other
+    inward = gap.lack is Lack.CHAIN_IN
+    other = gap.other.dst_site if inward else gap.other.src_site
+    own = (
+        f"waits for {_or_nothing(masks.src_stage)}"
+        if inward
+        else f"holds back {_or_nothing(masks.dst_stage)}"
+    )
+    if other is None or other.issued is None:
+        return f"{own}, so it does not chain with {dependency_name(model, gap.other)}"
+    name = site_name(model, other)
+    if other.form is (Form.RELEASE if inward else Form.ACQUIRE):
+        return f"{own}, but the ownership {other.form.name.lower()} in {name} happens in no stage"
+    theirs = other.issued.dst_stage if inward else other.issued.src_stage
+    verb = "holds back" if inward else "waits for"
+    return f"{own}, so it does not chain with {name}, which {verb} {_or_nothing(theirs)}"
+
+
+def lack(model: Model, pair: Pair, gap: Gap) -> str:
+    """What a site does, and why that falls short."""
+    site, masks = gap.site, gap.site.issued
+    assert masks is not None
+    if gap.lack is Lack.SOURCE:
+        text = _source_lack(model, masks, gap, pair.first)
+    elif gap.lack is Lack.DESTINATION:
+        text = _destination_lack(model, masks, gap, pair.second)
+    elif gap.lack is Lack.BY_REGION:
+        text = "is by region, so it protects each pixel only from itself, and a shader can reach any other"
+    else:
+        text = _chain_lack(model, masks, gap)
+    return f"{capitalized(site_name(model, site))} {text}."
+
+
+def dependency_name(model: Model, dependency: Dependency) -> str:
+    if site := dependency.dst_site or dependency.src_site:
+        return site_name(model, site)
+    return "the wait for an earlier frame" if dependency.step is None else model.places[dependency.step]

@@ -1,0 +1,426 @@
+"""Why the layer is silent on a fault. The first reason that fits is given."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+
+from barrierlab.analysis.explain import verdicts, within_call
+from barrierlab.analysis.findings import Finding, Kind, StepAccess
+from barrierlab.analysis.syncval import quirks
+from barrierlab.analysis.syncval.pairing import Edit, LayerRun, number
+from barrierlab.analysis.syncval.reason import Reason
+from barrierlab.analysis.validity import masks
+from barrierlab.analysis.validity.masks import STAGE_NOT_ON_QUEUE
+from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
+from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import overlap
+from barrierlab.path.model import SWAPCHAIN
+from barrierlab.spec.scopes import TILE_IMAGE_READS, first_scope, second_scope
+from barrierlab.spec.tables import Access, Stage
+
+Fits = Callable[[LayerRun, Finding], bool]
+MISSES: dict[Reason, Fits] = {}
+
+
+def _miss(name: str, text: str, fixed_in: str | None = None, of_run: bool = False) -> Callable[[Fits], Fits]:
+    return lambda fits: MISSES.setdefault(Reason(name, text, fixed_in, of_run), fits)
+
+
+def _sides(finding: Finding) -> tuple[StepAccess, ...]:
+    return (finding.earlier, finding.later) if finding.earlier and finding.later else ()
+
+
+def _crosses_submits(run: LayerRun, finding: Finding) -> bool:
+    return finding.frames_apart > 0 or run.submit_of(finding.first) is not run.submit_of(finding.second)
+
+
+@_miss("undefined-contents", "The layer does not follow whether contents are defined.")
+def _undefined(run: LayerRun, finding: Finding) -> bool:
+    return finding.kind == Kind.UNDEFINED
+
+
+@_miss("host-access", "Syncval does not see the host's reads and writes of mapped memory.")
+def _host(run: LayerRun, finding: Finding) -> bool:
+    return any(side.role == Role.HOST for side in _sides(finding))
+
+
+@_miss("within-call", "Syncval does not compare the accesses of one command with each other.")
+def _within_call(run: LayerRun, finding: Finding) -> bool:
+    return finding.rule == within_call.RULE
+
+
+@_miss("other-aspect", "Syncval takes a load or store op to touch only its own aspect.")
+def _other_aspect(run: LayerRun, finding: Finding) -> bool:
+    return finding.rule == verdicts.OTHER_ASPECT
+
+
+@_miss("stand-in", "The run had no swapchain, so the layer saw no acquire or present.", of_run=True)
+def _stand_in(run: LayerRun, finding: Finding) -> bool:
+    steps = (run.placed[id].step for id in (finding.first, finding.second) if id in run.placed)
+    return run.stand_in and any(isinstance(step, ops.Acquire | ops.Present) for step in steps)
+
+
+@_miss("ownership", "Syncval does not count a release or an acquire of ownership as an access.")
+def _ownership(run: LayerRun, finding: Finding) -> bool:
+    return quirks.is_of_ownership(finding)
+
+
+_QUEUE_STAGE_RULES = frozenset(
+    "00066 03827 03828 03869 03870 06457 06458 06460 06461 06462 09673 09674 09675 09676".split()  # noqa: SIM905
+)
+
+
+@_miss("shared-queues", "The device has too few queues, so the layer saw these steps on one.", of_run=True)
+def _folded(run: LayerRun, finding: Finding) -> bool:
+    if not run.folded:  # even one queue may run on a family that has more stages than the declared one
+        return finding.rule == STAGE_NOT_ON_QUEUE or number(finding.vuid) in _QUEUE_STAGE_RULES
+    if sides := _sides(finding):
+        queues = {side.queue for side in sides} - {None}
+        return len(queues) > 1 or (finding.kind.is_hazard and not _left(run, finding, quirks.on_one_queue))
+    used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
+    return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
+
+
+# By their numbers. The layer checks no layout of a resolve's images, and nothing of a feedback loop.
+_UNCHECKED_RULES = frozenset(
+    {"00260", "00262", "03855", "09589", "09591", "09593", "12338", "12339", "12340"}
+)
+
+
+# The accesses that the layer takes beside a stage, although they do not occur there.
+_LENIENT = {
+    Stage.FRAGMENT_SHADER: TILE_IMAGE_READS,
+    Stage.ALL_GRAPHICS: Access.TRANSFER_READ | Access.TRANSFER_WRITE,
+}
+
+
+def _is_lenient(run: LayerRun, finding: Finding) -> bool:
+    step = run.step(finding.second)
+    if step is None or number(finding.vuid) not in masks.ACCESS_NUMBERS:
+        return False
+    held = (*getattr(step, "barriers", ()), *getattr(step, "dependencies", ()))
+    return any(
+        stages & stage and access & lenient
+        for stages, accesses in (masks.side_of(each, side) for each in held for side in masks.SIDES)
+        for access in masks.stray_accesses(stages, accesses, is_legacy(run.path, step))
+        for stage, lenient in _LENIENT.items()
+    )
+
+
+@_miss("unchecked-rule", "The layer does not check this rule.")
+def _unchecked_rule(run: LayerRun, finding: Finding) -> bool:
+    of_wait = isinstance(run.step(finding.second), ops.WaitEvent) and number(finding.vuid) == "01181"
+    unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
+    of_signals = finding.rule in (UNCHAINED, SIGNALLED_TWICE)
+    return (
+        of_wait
+        or unnumbered
+        or of_signals
+        or _is_lenient(run, finding)
+        or number(finding.vuid) in _UNCHECKED_RULES
+    )
+
+
+@_miss(
+    "image-order",
+    "The layer sees this only once the swapchain hands out its images in an unlucky order.",
+    of_run=True,
+)
+def _image_order(run: LayerRun, finding: Finding) -> bool:
+    of_present = finding.kind == Kind.INVALID and isinstance(run.step(finding.first), ops.Present)
+    if not of_present or finding.frames_apart > 0:
+        return of_present
+    acquires = any(isinstance(p.step, ops.Acquire) for p in run.between(finding.first, finding.second))
+    return acquires and number(finding.vuid) in ("00067", "03868")
+
+
+@_miss("short-run", "The run was too short for two frames to meet.", of_run=True)
+def _short(run: LayerRun, finding: Finding) -> bool:
+    return run.too_short and finding.frames_apart > 0
+
+
+@_miss(
+    "shader-waw",
+    "Syncval drops a write-after-write between shaders of one stage in one command buffer.",
+    "1.4.350",
+)
+def _shader_waw(run: LayerRun, finding: Finding) -> bool:
+    sides = _sides(finding)
+    return (
+        finding.kind == Kind.WAW
+        and all(quirks.is_written_descriptor(run, side) for side in sides)
+        and sides[0].stage == sides[1].stage
+        and not _crosses_submits(run, finding)
+    )
+
+
+@_miss("read-half", "Syncval takes a descriptor that is read and written for a write alone.")
+def _read_half(run: LayerRun, finding: Finding) -> bool:
+    return any(not s.writes and quirks.is_written_descriptor(run, s) for s in _sides(finding))
+
+
+@_miss("indirect-data", "Syncval does not see vertices or indices that indices or indirect arguments choose.")
+def _indirect(run: LayerRun, finding: Finding) -> bool:
+    return any(quirks.is_chosen_by_data(run, side) for side in _sides(finding))
+
+
+@_miss("attachment-reads", "Syncval does not see the reads that blending and depth or stencil tests make.")
+def _attachment_reads(run: LayerRun, finding: Finding) -> bool:
+    return any(map(quirks.is_read_by_draw, _sides(finding)))
+
+
+@_miss(
+    "input-read-behind-write",
+    "Syncval forgets a draw's input attachment read once the same draw writes that attachment.",
+)
+def _input_read(run: LayerRun, finding: Finding) -> bool:
+    read = finding.earlier
+    if not read or read.role != Role.INPUT:
+        return False
+    return any(side.writes and overlap(side.part, read.part) for side in run.analysis.sides(read.step))
+
+
+@_miss("one-per-access", "Syncval names one hazard for an access, and has named another for this one.")
+def _same_access(run: LayerRun, finding: Finding) -> bool:
+    return finding.kind.is_hazard and bool(run.hazards_at(finding.second, finding.resource))
+
+
+def _between(run: LayerRun, finding: Finding) -> list[int]:
+    return [placed.step.id for placed in run.between(finding.first, finding.second, finding.frames_apart)]
+
+
+@_miss("hidden", "Syncval compares with the latest access only, and that one is part of another hazard.")
+def _hidden(run: LayerRun, finding: Finding) -> bool:
+    if not finding.kind.is_hazard:
+        return False
+    between, name = set(_between(run, finding)), finding.resource
+    nearer = (
+        other for other in run.hazards_after[finding.first] if other.resource == name and other is not finding
+    )
+    in_doubt = [*between, finding.first] if run.placed[finding.first].inside else between
+    return any(
+        other.second in between and other.frames_apart <= finding.frames_apart for other in nearer
+    ) or any(run.hazards_at(id, name) for id in in_doubt)
+
+
+@_miss(
+    "event-transition",
+    "Syncval follows an event's layout transitions only on what was accessed before the set, and names one "
+    "hazard for each wait.",
+)
+def _event_transition(run: LayerRun, finding: Finding) -> bool:
+    earlier, later = _sides(finding) or (None, None)
+    if earlier and earlier.is_transition and isinstance(run.step(earlier.step), ops.WaitEvent):
+        return quirks.is_lost_transition(run, earlier)
+    if later and isinstance(run.step(later.step), ops.WaitEvent):
+        named = any(run.hazards_at(later.step, name) for name in (*run.path.images, SWAPCHAIN))
+        return named or quirks.is_unseen_transition(run, finding)
+    return False
+
+
+@_miss(
+    "unused-attachment",
+    "Syncval does not see the layout transition of an attachment that no subpass uses.",
+    "1.4.357",
+)
+def _unused_attachment(run: LayerRun, finding: Finding) -> bool:
+    return any(quirks.is_of_unused_attachment(run, side) for side in _sides(finding))
+
+
+@_miss(
+    "one-per-stretch",
+    "Against earlier submits, syncval names one hazard for each synchronization command, and one for all "
+    "commands up to the next. It has named another here.",
+)
+def _one_per_stretch(run: LayerRun, finding: Finding) -> bool:
+    if not finding.kind.is_hazard or not _crosses_submits(run, finding):
+        return False
+    return bool(run.stretches.get(finding.second, set()) & run.stretches_with_hazard)
+
+
+@_miss("chain-after-set", "Syncval lets a barrier that comes after an event's set chain into that set.")
+def _chain_after_set(run: LayerRun, finding: Finding) -> bool:
+    sources: dict[str, Stage] = {}
+    chained: set[str] = set()
+    for placed in run.between(finding.first, finding.second, finding.frames_apart) if finding.later else ():
+        step = placed.step
+        if isinstance(step, ops.SetEvent):
+            sources[step.event] = reduce(or_, (first_scope(e.src_stage) for e in step.barriers), Stage.NONE)
+        elif isinstance(step, ops.Barrier):
+            held = reduce(or_, (second_scope(e.dst_stage) for e in step.barriers), Stage.NONE)
+            chained |= {event for event, stages in sources.items() if stages & held}
+        elif isinstance(step, ops.WaitEvent) and step.event in chained:
+            return True
+    return False
+
+
+@_miss("across-passes", "Syncval lets rasterization order protect an attachment from one pass to the next.")
+def _across_passes(run: LayerRun, finding: Finding) -> bool:
+    sides = _sides(finding)
+    if not sides or any(side.role not in ATTACHMENT_ROLES for side in sides):
+        return False
+    first, second = (run.placed[side.step] for side in sides)
+    checked = (sides[0].role, sides[1].role) == (Role.STORE, Role.LOAD) and not second.subpass
+    return not checked and (first.inside is not second.inside or finding.frames_apart > 0)
+
+
+def _across_subpasses(run: LayerRun, finding: Finding, role: Role) -> bool:
+    """Of an attachment. Between subpasses that no dependency joins, the layer does see a race."""
+    sides = _sides(finding)
+    if not sides or sides[0].role not in ATTACHMENT_ROLES or sides[1].role != role or finding.frames_apart:
+        return False
+    inside = run.placed[sides[0].step].inside
+    if inside is None or inside is not run.placed[sides[1].step].inside:
+        return False
+    return any("external" not in (d.src, d.dst) and d.src != d.dst for d in inside.dependencies)
+
+
+@_miss(
+    "resolve-across-subpasses",
+    "Syncval lets rasterization order protect a resolve from the draws of an earlier subpass.",
+    "1.4.350",
+)
+def _resolve_across_subpasses(run: LayerRun, finding: Finding) -> bool:
+    return finding.kind == Kind.RAW and _across_subpasses(run, finding, Role.RESOLVE)
+
+
+@_miss(
+    "across-subpasses",
+    "Syncval lets rasterization order protect an attachment's writes from one subpass to the next.",
+)
+def _writes_across_subpasses(run: LayerRun, finding: Finding) -> bool:
+    return finding.kind == Kind.WAW and any(_across_subpasses(run, finding, r) for r in ATTACHMENT_ROLES)
+
+
+@_miss(
+    "store-as-resolve",
+    "After a submit, syncval can merge a store op with the resolve into the image next to it in memory. "
+    "Then it lets rasterization order protect the next load op.",
+)
+def _store_as_resolve(run: LayerRun, finding: Finding) -> bool:
+    sides = _sides(finding)
+    if tuple(side.role for side in sides) != (Role.STORE, Role.LOAD) or not _crosses_submits(run, finding):
+        return False
+    beside = (side for side in run.analysis.sides(sides[0].step) if side.access == sides[0].access)
+    return any(side.role == Role.RESOLVE for side in beside)
+
+
+def _sides_between(run: LayerRun, finding: Finding) -> list[StepAccess]:
+    """The accesses of the same part from the earlier step on, but before the later one."""
+    if not finding.earlier:
+        return []
+    sides = (
+        side for id in (finding.earlier.step, *_between(run, finding)) for side in run.analysis.sides(id)
+    )
+    return [side for side in sides if side != finding.earlier and overlap(side.part, finding.earlier.part)]
+
+
+@_miss(
+    "transition-order",
+    "Syncval takes a layout transition to wait for all that an earlier one did. But a transition may do "
+    "nothing, and then it orders nothing.",
+)
+def _transition_order(run: LayerRun, finding: Finding) -> bool:
+    later = finding.later
+    return bool(later and later.is_transition) and any(s.is_transition for s in _sides_between(run, finding))
+
+
+@_miss(
+    "inherited-visibility",
+    "Syncval takes a write to be visible to a read that only follows another read of it. "
+    "Visibility holds for one stage and access.",
+)
+def _inherited(run: LayerRun, finding: Finding) -> bool:
+    between = _sides_between(run, finding) if finding.kind == Kind.RAW else ()
+    reads = {side for side in between if not side.writes and side.step != finding.first}
+    accesses = (
+        [t for t in run.analysis.accesses if t.side in reads or t.side == finding.later] if reads else []
+    )
+    pairs = ((a, b) for a in accesses for b in accesses if a.side in reads and b.side == finding.later)
+    return any(
+        0 <= b.frame - max(a.frame, 0) <= finding.frames_apart and run.analysis.ordered(a, b)
+        for a, b in pairs
+    )
+
+
+@_miss(
+    "forgotten-read",
+    "Syncval forgets a read at the end of a submit that only reads what an earlier one wrote.",
+)
+def _forgotten_read(run: LayerRun, finding: Finding) -> bool:
+    read = finding.earlier
+    crosses = _crosses_submits(run, finding)
+    return bool(finding.kind == Kind.WAR and read and crosses and quirks.is_forgotten(run, read))
+
+
+@_miss(
+    "split-range",
+    "In a render pass object, syncval notes an access only up to where the range of an earlier one ends.",
+)
+def _split_range(run: LayerRun, finding: Finding) -> bool:
+    return bool(finding.earlier and quirks.is_split(run, finding.earlier))
+
+
+def _left(run: LayerRun, finding: Finding, edit: Edit) -> list[Finding]:
+    def pair(other: Finding) -> tuple[object, ...]:
+        return other.kind, other.resource, other.first, other.second
+
+    return [other for other in run.edited(edit).report.faults_as_stated if pair(other) == pair(finding)]
+
+
+def _gone(run: LayerRun, finding: Finding, edit: Edit) -> bool:
+    """Also where the edit puts the later read behind another, which to the layer is as good."""
+    return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
+
+
+@_miss("by-region", "Syncval lets a dependency by region cover the whole framebuffer.")
+def _by_region(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.without_regions)
+
+
+@_miss("barrier-in-pass", "Syncval lets a barrier inside a subpass reach beyond that subpass.")
+def _barrier_in_pass(run: LayerRun, finding: Finding) -> bool:
+    if not (finding.kind.is_hazard and finding.earlier and finding.later):
+        return False
+    return any(
+        first_scope(entry.src_stage) & finding.earlier.stage
+        and second_scope(entry.dst_stage) & finding.later.stage
+        for placed in run.between(finding.first, finding.second, finding.frames_apart)
+        if isinstance(placed.step, ops.Barrier) and placed.inside
+        if any(run.placed[side.step].inside is not placed.inside for side in _sides(finding))
+        for entry in placed.step.barriers
+    )
+
+
+@_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")
+def _all_graphics(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.graphics_as_all)
+
+
+@_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with any transfer stage as a source.")
+def _indirect_chain(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.transfers_after_indirect)
+
+
+@_miss("host-stage-chain", "Syncval chains two barriers through HOST, in which no command on a queue runs.")
+def _host_stage_chain(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.host_as_a_dependency)
+
+
+@_miss(
+    "host-wait-stage",
+    "Syncval takes a host wait for a timeline value to cover all stages, whichever the signal names.",
+)
+def _host_wait_stage(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.host_waiting_for_all)
+
+
+@_miss(
+    "implicit-dependency",
+    "Syncval gives a subpass its implicit external dependencies even where the spec does not, as no "
+    "attachment has an automatic layout transition.",
+)
+def _implicit_dependency(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.with_implicit_dependencies)

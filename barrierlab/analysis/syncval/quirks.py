@@ -1,0 +1,190 @@
+"""How syncval reads a path where that differs from the spec: as tests of an access, or as edits of a step.
+
+An edit keeps a reason narrow. The reason holds only if analysis, given the edited path, sides with the layer.
+"""
+
+from collections.abc import Callable
+
+from barrierlab.analysis.compile.accesses import bindings
+from barrierlab.analysis.findings import Finding, Operation, StepAccess
+from barrierlab.analysis.hazards.subpasses import IMPLICIT_IN, IMPLICIT_OUT
+from barrierlab.analysis.syncval.pairing import LayerRun
+from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import overlap, region
+from barrierlab.path.parts import Entry, Masks, SemaphoreUse, SubpassDependency
+from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_scope
+from barrierlab.spec.tables import Stage
+
+Restage = Callable[[Stage], Stage]
+
+
+def is_of_ownership(finding: Finding) -> bool:
+    sides = (finding.earlier, finding.later)
+    return any(side and side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in sides)
+
+
+def is_chosen_by_data(run: LayerRun, side: StepAccess) -> bool:
+    step = run.step(side.step)
+    if not isinstance(step, ops.Draw):
+        return False
+    chosen = {Role.VERTEX: step.index_buffer or step.indirect, Role.INDEX: step.indirect}
+    return any(side.role == role and chooser for role, chooser in chosen.items())
+
+
+def is_read_by_draw(side: StepAccess) -> bool:
+    return side.role in (Role.OUTPUT, Role.TEST) and not side.writes
+
+
+def is_written_descriptor(run: LayerRun, side: StepAccess) -> bool:
+    bound = bindings(run.path, run.placed[side.step]) if side.role == Role.STORAGE else ()
+    return any(b.writes and b.stage == side.stage and overlap(b.part, side.part) for b in bound)
+
+
+def is_lost_transition(run: LayerRun, side: StepAccess) -> bool:
+    """Whether an event transitions a part that its command buffer has not accessed before."""
+    if not side.is_transition or not isinstance(run.step(side.step), ops.WaitEvent):
+        return False
+    return not any(overlap(other.part, side.part) for other in run.sides_before(side.step))
+
+
+def is_unseen_transition(run: LayerRun, finding: Finding) -> bool:
+    """Whether a hazard's later side is an event's transition that races an access between set and wait."""
+    later, wait = finding.later, run.step(finding.second)
+    if not later or not later.is_transition or not isinstance(wait, ops.WaitEvent) or finding.frames_apart:
+        return False
+    passed = (placed.step for placed in run.between(finding.first, finding.second))
+    same = run.submit_of(finding.first) is run.submit_of(finding.second)
+    return same and not any(isinstance(step, ops.SetEvent) and step.event == wait.event for step in passed)
+
+
+def is_of_unused_attachment(run: LayerRun, side: StepAccess | None) -> bool:
+    placed = run.placed[side.step] if side and side.is_transition else None
+    if not side or not placed or not placed.inside or not isinstance(placed.step, ops.EndRenderPass):
+        return False
+    inside = placed.inside
+    return any(overlap(slot.part, side.part) and not inside.users(n) for n, slot in enumerate(inside.slots))
+
+
+def is_forgotten(run: LayerRun, read: StepAccess) -> bool:
+    """Whether a submit only reads a part for which the layer still holds an earlier submit's write."""
+    submit, wraps = run.submit_of(read.step), run.path.repeat and run.path.frames_in_flight > 1
+    sides = [
+        visit.side for visit in run.analysis.history(read.part.name) if overlap(visit.side.part, read.part)
+    ]
+    # Where families are shared, the release alone makes a transfer's transition.
+    writes = [side for side in sides if side.writes and not (run.folded and side.role == Operation.ACQUIRE)]
+    writes = [side for side in writes if not is_lost_transition(run, side)]
+    if read not in sides or any(run.submit_of(side.step) is submit for side in writes):
+        return False
+    return any(wraps or sides.index(side) < sides.index(read) for side in writes)
+
+
+def is_split(run: LayerRun, side: StepAccess) -> bool:
+    """Whether a shader's access in a render pass object covers a range that has more than one history."""
+    inside = run.placed[side.step].inside
+    if inside is None or inside.dynamic or any(slot.part.name == side.part.name for slot in inside.slots):
+        return False
+    earlier = [other.part for other in run.sides_before(side.step) if overlap(other.part, side.part)]
+    barriers = (step for step in run.steps_before(side.step) if earlier and isinstance(step, ops.Barrier))
+    named = (
+        region(run.path, entry.resource) for step in barriers for entry in step.barriers if entry.resource
+    )
+    return any(part != side.part and overlap(part, side.part) for part in (*earlier, *named))
+
+
+def on_one_queue(run: LayerRun, step: ops.Step) -> ops.Step:
+    def plain(entry: Entry) -> Entry:
+        acquires = half_of(run.path, entry, run.placed[step.id].queue) == Half.ACQUIRE
+        return entry.but(
+            src_queue=None, dst_queue=None, old_layout=entry.new_layout if acquires else entry.old_layout
+        )
+
+    if isinstance(step, ops.Submit | ops.Present | ops.WaitIdle):
+        return step.but(queue=ops.MAIN_QUEUE)
+    if isinstance(step, ops.Barrier | ops.SetEvent) and not step.disabled:
+        return step.but(barriers=tuple(map(plain, step.barriers)))
+    return step
+
+
+def _restaged(step: ops.Step, source: Restage, target: Restage) -> ops.Step:
+    if isinstance(step, ops.Submit):
+        wait = tuple(use.but(stage=target(use.stage)) for use in step.wait)
+        return step.but(wait=wait, signal=tuple(use.but(stage=source(use.stage)) for use in step.signal))
+    for field in ("barriers", "dependencies"):
+        if held := getattr(step, field, None):
+            changed = (m.but(src_stage=source(m.src_stage), dst_stage=target(m.dst_stage)) for m in held)
+            return step.but(**{field: tuple(changed)})
+    return step
+
+
+def without_regions(run: LayerRun, step: ops.Step) -> ops.Step:
+    if isinstance(step, ops.BeginRenderPass):
+        return step.but(dependencies=tuple(each.but(by_region=False) for each in step.dependencies))
+    return step.but(by_region=False) if isinstance(step, ops.Barrier) else step
+
+
+def graphics_as_all(run: LayerRun, step: ops.Step) -> ops.Step:
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.ALL_COMMANDS if stage & Stage.ALL_GRAPHICS else stage
+
+    return _restaged(step, widened, widened)
+
+
+def transfers_after_indirect(run: LayerRun, step: ops.Step) -> ops.Step:
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.DRAW_INDIRECT if named_stages(stage) & TRANSFER else stage
+
+    return _restaged(step, widened, lambda stage: stage)
+
+
+def host_as_a_dependency(run: LayerRun, step: ops.Step) -> ops.Step:
+    """RESOLVE stands in for it, as no stage is logically earlier or later than either."""
+
+    def widened(stage: Stage) -> Stage:
+        return stage | Stage.RESOLVE if stage & Stage.HOST else stage
+
+    return _restaged(step, widened, widened)
+
+
+def without_implied_semaphore_stages(run: LayerRun, step: ops.Step) -> ops.Step:
+    def cut(use: SemaphoreUse, scope: Restage) -> SemaphoreUse:
+        return use if scope(use.stage) == named_stages(use.stage) else use.but(stage=Stage.NONE)
+
+    if not isinstance(step, ops.Submit):
+        return step
+    wait = tuple(cut(use, second_scope) for use in step.wait)
+    return step.but(wait=wait, signal=tuple(cut(use, first_scope) for use in step.signal))
+
+
+def with_implicit_dependencies(run: LayerRun, step: ops.Step) -> ops.Step:
+    inside = run.placed[step.id].inside if step.id in run.placed else None
+    if not isinstance(step, ops.BeginRenderPass) or inside is None:
+        return step
+    stated = {(dependency.src, dependency.dst) for dependency in step.dependencies}
+    implicit = (
+        dependency
+        for subpass in range(len(inside.phases))
+        for dependency in (
+            SubpassDependency(src="external", dst=subpass, **dict(IMPLICIT_IN.masks())),
+            SubpassDependency(src=subpass, dst="external", **dict(IMPLICIT_OUT.masks())),
+        )
+    )
+    return step.but(dependencies=(*step.dependencies, *(d for d in implicit if (d.src, d.dst) not in stated)))
+
+
+def without_event_scopes(run: LayerRun, step: ops.Step) -> ops.Step:
+    if not isinstance(step, ops.SetEvent):
+        return step
+    return step.but(barriers=tuple(entry.but(**dict(Masks())) for entry in step.barriers))
+
+
+def host_waiting_for_all(run: LayerRun, step: ops.Step) -> ops.Step:
+    if not isinstance(step, ops.Submit) or not step.signal:
+        return step
+    signal = (
+        use.but(stage=Stage.ALL_COMMANDS) if use.semaphore in run.awaited_by_host else use
+        for use in step.signal
+    )
+    return step.but(signal=tuple(signal))

@@ -1,0 +1,1 @@
+"""Finds the synchronization that nothing needs."""

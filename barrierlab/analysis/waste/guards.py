@@ -1,0 +1,121 @@
+"""Checks the masks that valid usage rests on, by putting the rules to the few steps around them.
+
+Those are a self-dependency and the barriers in its subpass, all between the steps of an event that is reset
+or set again, and what orders the signals of a semaphore with which queues take turns. Leaving other
+synchronization out can only add faults, so a change that is valid in the excerpt is valid in the path.
+"""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from barrierlab.analysis.advice import Edit, follow
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.records import MaskSite
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.timeline import Part
+from barrierlab.analysis.validity import Validity, signals
+from barrierlab.path import steps as ops
+
+_EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
+
+
+def is_whole(site: MaskSite) -> bool:
+    """Whether a semaphore signal waits for every command, or a wait holds back every command."""
+    masks = site.issued or Bits()
+    return bool(masks.src_stage & scopes.ALL_AS_SOURCE or masks.dst_stage & scopes.ALL_AS_DESTINATION)
+
+
+def _identities(findings: Iterable[Finding]) -> set[object]:
+    return {(found.rule, found.first, found.second, found.resource) for found in findings}
+
+
+class Excerpt:
+    """Some synchronization commands of a path, with all of its submits, waits and presents."""
+
+    def __init__(self, model: Model, parts: Iterable[Part]) -> None:
+        self.steps = {part.placed.step.id for part in parts} & model.stated.keys()
+        steps = [model.stated[step] for step in sorted(self.steps, key=model.order.__getitem__)]
+        in_setup = sum(model.parts[step].in_setup for step in self.steps)
+        self._path = model.path.but(setup=tuple(steps[:in_setup]), steps=tuple(steps[in_setup:]))
+        self._frame = model.frame
+        self.known = self.faults()
+
+    def faults(self, edits: Iterable[Edit] = ()) -> set[object]:
+        return _identities(Validity(Frame(follow(self._path, edits), self._frame)).of_masks())
+
+
+class Guards:
+    def __init__(self, stated: Model) -> None:
+        self._stated = stated
+        sites = (site for part in self._of_host for site in part.sites if site.form is Form.SIGNAL)
+        self._signals_are_whole = all(map(is_whole, sites))
+        self._excerpts: dict[int, Excerpt] = {}
+
+    @cached_property
+    def _commands(self) -> list[Part]:
+        return [part for part in self._stated.parts.values() if not part.placed.step.is_work]
+
+    @cached_property
+    def _of_host(self) -> list[Part]:
+        return [part for part in self._commands if not part.placed.step.recorded]
+
+    @cached_property
+    def _orders_signals(self) -> bool:
+        return signals.rest_on_stages(self._stated.path)
+
+    def note(self, changed: Iterable[MaskSite]) -> None:
+        """Of changes that were kept."""
+        if any(site.form is Form.SIGNAL and not is_whole(site) for site in changed):
+            self._signals_are_whole = False
+
+    @cached_property
+    def _runs(self) -> tuple[dict[int, list[Part]], set[int]]:
+        """For each step the pass or the life of events that it lies in, and the steps within the latter."""
+        reused = {event for event, count in self._stated.event_steps.items() if count > 1}
+        steps = [part.placed.step for part in self._commands]
+        ends = {step.event: step for step in steps if isinstance(step, _EVENT_STEPS) and step.event in reused}
+        runs, among_events, alive, run = dict[int, list[Part]](), set[int](), set[str](), list[Part]()
+        for part, step in zip(self._commands, steps, strict=True):
+            if not alive and (part.placed.inside is None or step is part.placed.inside.begin):
+                run = []
+            run.append(part)
+            runs[step.id] = run
+            if isinstance(step, _EVENT_STEPS) and step.event in reused:
+                among_events.add(step.id)
+                (alive.discard if step is ends[step.event] else alive.add)(step.event)
+            elif alive and isinstance(step, ops.Barrier):
+                among_events.add(step.id)
+        return runs, among_events
+
+    def _may_order_signals(self, site: MaskSite) -> bool:
+        """A signal that waits for every command meets any stage of an earlier wait by itself."""
+        if not self._orders_signals or not self._signals_are_whole:
+            return self._orders_signals
+        if site.form is Form.WAIT:
+            return not site.second.stages & scopes.DEVICE
+        return site.form is Form.SIGNAL and not is_whole(site)
+
+    def __contains__(self, site: MaskSite) -> bool:
+        in_pass = site.form is Form.SELF or (site.placed.inside is not None and site.form is not Form.SUBPASS)
+        return in_pass or site.step in self._runs[1] or self._may_order_signals(site)
+
+    @cached_property
+    def _known(self) -> set[object]:
+        return _identities(self._stated.invalid)
+
+    @cached_property
+    def _everything(self) -> Excerpt:
+        return Excerpt(self._stated, self._commands)
+
+    def excerpt(self, sites: Collection[MaskSite]) -> Excerpt:
+        """The run that guarded sites lie in, if that is as valid by itself as the path is."""
+        run, *others = {id(run): run for run in (self._runs[0][site.step] for site in sites)}.values()
+        if others or any(map(self._may_order_signals, sites)):
+            return self._everything
+        if id(run) not in self._excerpts:
+            own = Excerpt(self._stated, (*run, *self._of_host))
+            self._excerpts[id(run)] = own if own.known <= self._known else self._everything
+        return self._excerpts[id(run)]

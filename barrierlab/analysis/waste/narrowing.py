@@ -1,0 +1,261 @@
+"""Drops and narrows masks, one after the other, for as long as every pair stays safe."""
+
+from collections import defaultdict
+from functools import reduce
+
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import MaskSite
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.hazards.search import wanted_pair
+from barrierlab.analysis.hazards.widening import allowed_stages
+from barrierlab.analysis.waste.guards import is_whole
+from barrierlab.analysis.waste.trials import Trials
+from barrierlab.path import steps as ops
+from barrierlab.progress import tracked
+from barrierlab.spec.scopes import FRAGMENT_TESTS
+from barrierlab.spec.tables import Access, Stage
+
+_SEMAPHORES = (Form.SIGNAL, Form.WAIT)
+_OPTIONAL_SHADERS = int(
+    Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
+)
+_SHORTHANDS = tuple(map(int, (Stage.VERTEX_INPUT, Stage.ALL_GRAPHICS, Stage.ALL_COMMANDS)))
+# By field. Naming both is a habit worth keeping: the other is needed as soon as a load or store op changes.
+_PARTNERS = (
+    (0, int(FRAGMENT_TESTS)),
+    (2, int(FRAGMENT_TESTS)),
+    (3, int(Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE)),
+    (3, int(Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE)),
+)
+
+
+def required(trials: Trials, site: MaskSite) -> Bits:
+    """The bits that the present chains ask of a site."""
+    masks = list(trials.limits.floors.get(site, Bits()))
+    joints: dict[tuple[int, int, int, int], None] = {}
+    for dependency in site.dependencies:
+        for pair, chain in trials.dependents(dependency):
+            a, b, at = pair.first, pair.second, chain.index(dependency)
+            usable = scopes.EVERYTHING if pair.unclear else scopes.CERTAIN
+            hint, wanted = a.memory.stage_bit | b.memory.stage_bit, wanted_pair(a, b)
+            if dependency.src_site is site and at:
+                allowed = allowed_stages(trials.model.path, site, dependency.src_lane, True)
+                joints[0, chain[at - 1].second.stages & usable, allowed, hint] = None
+            elif dependency.src_site is site and a.precedes is None:
+                masks[0] |= a.memory.stage_bit
+                masks[1] |= int(a.memory.access) if a.writes else 0
+            if dependency.dst_site is not site:
+                continue
+            if at + 1 < len(chain):
+                allowed = allowed_stages(trials.model.path, site, dependency.dst_lane, False)
+                joints[2, chain[at + 1].first.stages & usable, allowed, hint] = None
+            flushes = wanted == scopes.HOST_READ and dependency.second.pairs & wanted
+            if flushes or (at + 1 == len(chain) and b.follows is None):
+                masks[2] |= b.memory.stage_bit
+                masks[3] |= int(b.memory.access) if wanted else 0
+    for field, other, allowed, hint in joints:
+        scope = scopes.second if field else scopes.first
+        if not scope(site.form, masks[field], 0).stages & other:
+            masks[field] |= _joining_stage(site, field, other & allowed, hint)
+    return Bits(masks[0], 0, masks[2], 0) if site.form in _SEMAPHORES else Bits(*masks)
+
+
+def indispensable(trials: Trials, site: MaskSite) -> Bits:
+    """The bits asked of a barrier by pairs that have no other dependency between them."""
+    graph, masks = trials.model.graph, [0, 0, 0, 0]
+    for dependency in site.dependencies if site.form is Form.BARRIER and not site.legacy else ():
+        for pair in trials.model.dependents[dependency]:
+            a, b = pair.first.memory, pair.second.memory
+            is_plain = (
+                a.stage_bit and b.stage_bit and pair.first.lane is pair.second.lane is dependency.src_lane
+            )
+            if is_plain and graph.next(pair.first.time, pair.second.time, 2) == [dependency]:
+                masks[0] |= a.stage_bit
+                masks[2] |= b.stage_bit
+                if a.writes and not pair.other_aspect:
+                    masks[1] |= a.access._value_
+                    masks[3] |= b.access._value_
+        if masks[0]:
+            break
+    return Bits(*masks)
+
+
+def _joining_stage(site: MaskSite, field: int, other: int, hint: int) -> int:
+    """The narrowest stage by which one side of a site still meets a neighbouring scope."""
+    assert site.issued is not None
+    common = (site.second if field else site.first).stages & other & scopes.DEVICE
+    if not common:
+        return scopes.ALL_COMMANDS
+    if not scopes.TRANSFER & ~common and common & ~scopes.TRANSFER:  # both mean all, so any stage would do
+        common = common & hint or common
+    stages = scopes.in_pipeline_order(common & ~_OPTIONAL_SHADERS or common)
+    own = [stage for stage in stages if stage & site.issued[field]]
+    line = scopes.later if field else scopes.earlier
+    stages = tuple(stage for stage in stages if not own or stage & line(own[0]))
+    return stages[-1] if field else stages[0]
+
+
+def _allowed_by(trials: Trials, site: MaskSite) -> Bits:
+    """What the barriers within its subpass ask of a self-dependency."""
+    plan = trials.model.parts[site.step].plan
+    assert plan and site.issued
+    masks = Bits()
+    for edge in plan.allowing:
+        for barrier in plan.barriers.get(edge.src, ()) if edge.site is site else ():
+            masks = masks.union(barrier.issued or Bits())
+    return masks
+
+
+def _is_within(new: Bits, old: Bits) -> bool:
+    return not (
+        scopes.earlier(new[0]) & ~scopes.earlier(old[0])
+        or scopes.later(new[2]) & ~scopes.later(old[2])
+        or scopes.pairs(*new[:2]) & ~scopes.pairs(*old[:2])
+        or scopes.pairs(*new[2:]) & ~scopes.pairs(*old[2:])
+    )
+
+
+def narrowest(trials: Trials, call: list[MaskSite]) -> dict[MaskSite, Bits]:
+    """Masks that would do for the sites of one call. A legacy call's entries all get its stage masks."""
+    alive = [site for site in call if site.issued is not None and site.form is not Form.RESET]
+    wanted = {site: (_allowed_by if site.form is Form.SELF else required)(trials, site) for site in alive}
+    # To name a stage that was only implied can widen an access scope. Then the stage that implied it stays.
+    for choice in (wanted, {site: _by_named_stages(m, site.issued or m) for site, m in wanted.items()}):
+        issued = _as_one_call(choice) if alive and alive[0].legacy else choice
+        if all(site.issued and _is_within(masks, site.issued) for site, masks in issued.items()):
+            return {site: _shortest(masks, site.issued or masks) for site, masks in issued.items()}
+    return {}
+
+
+def _as_one_call(wanted: dict[MaskSite, Bits]) -> dict[MaskSite, Bits]:
+    union = reduce(Bits.union, wanted.values())
+    return {site: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for site, m in wanted.items()}
+
+
+def _by_named_stages(new: Bits, old: Bits) -> Bits:
+    """Each stage that `old` only implies gives way to the nearest that it names."""
+    for field, line, nearest in ((0, scopes.earlier, 0), (2, scopes.later, -1)):
+        named = scopes.named(old[field])
+        for stage in scopes.each_bit(new[field] & scopes.DEVICE & ~named):
+            if implying := [own for own in scopes.in_pipeline_order(named) if line(own) & stage]:
+                new = new.with_field(field, new[field] & ~stage | implying[nearest])
+    return new
+
+
+def _shortest(new: Bits, old: Bits) -> Bits:
+    """Keeps a shorthand of which every part is needed."""
+    for field, meaning in enumerate((scopes.named, scopes.named_accesses) * 2):
+        if meaning(new[field]) == meaning(old[field]) and old[field].bit_count() < new[field].bit_count():
+            new = new.with_field(field, old[field])
+    return new
+
+
+def without_bit(site: MaskSite, field: int, bit: int) -> dict[MaskSite, Bits]:
+    """A legacy call has one pair of stage masks, so a stage leaves all its entries."""
+    sites = [site] if field % 2 else site.call
+    return {s: s.stated.with_field(field, s.stated[field] & ~bit) for s in sites if s.stated is not None}
+
+
+def _drop_bits(trials: Trials, call: list[MaskSite]) -> None:
+    for field in (1, 3, 0, 2):
+        tried = 0
+        for site in call:
+            for bit in scopes.each_bit(site.stated[field] & ~tried) if site.stated else ():
+                changes = without_bit(site, field, bit)
+                if field % 2 or site.legacy or _keeps_accesses(changes[site], field):
+                    trials.holds(changes, keep=True)
+                tried |= 0 if field % 2 else bit
+
+
+def _keeps_accesses(masks: Bits, field: int) -> bool:
+    return not masks[field + 1] & ~scopes.possible_accesses(masks[field])
+
+
+def _with_partners(was: Bits, now: Bits) -> Bits:
+    for field, partners in _PARTNERS:
+        if now[field] & partners:
+            now = now.with_field(field, now[field] | was[field] & partners)
+    return now
+
+
+def _same_meaning(site: MaskSite, was: Bits) -> bool:
+    """Whether a site's masks differ from `was` only in spelling, as TOP_OF_PIPE and NONE do as a source."""
+    now = site.issued or Bits()
+    if site.form is Form.WAIT:
+        return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
+    stages = all(scopes.named(was[n]) == scopes.named(now[n]) for n in (0, 2))
+    accesses = all(scopes.named_accesses(was[n]) == scopes.named_accesses(now[n]) for n in (1, 3))
+    scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
+    return stages and accesses and scope
+
+
+def _is_least(site: MaskSite, needed: Bits) -> bool:
+    """One stage cannot stand for another where there is only one on each side."""
+    return needed == site.stated and needed.src_stage.bit_count() == needed.dst_stage.bit_count() == 1
+
+
+def narrow(trials: Trials, call: list[MaskSite], needed: Bits) -> None:
+    """Leaves three things as they are: partners, a signal that waits for every command, and spelling."""
+    site, was = call[0], call[0].stated
+    if site.step in trials.limits.pinned or (site.form is Form.SIGNAL and is_whole(site)):
+        return
+    before = {other: (other.stated, other.issued) for other in call if other.stated and other.issued}
+    wanted = narrowest(trials, call)
+    if any(masks != other.issued for other, masks in wanted.items()):
+        trials.holds(wanted, keep=True)
+    if not _is_least(site, needed):
+        _drop_bits(trials, call)
+    if site.form in _SEMAPHORES and was is not None:
+        _name_all(trials, site, was)
+    changed = {other: other.stated for other in before if other.stated and other.stated != before[other][0]}
+    trials.widen({other: _with_partners(before[other][1], now) for other, now in changed.items()})
+    if all(_same_meaning(other, before[other][1]) for other in changed):
+        trials.widen({other: before[other][0] for other in changed})
+
+
+def _name_all(trials: Trials, site: MaskSite, was: Bits) -> None:
+    """A semaphore also covers the accesses of stages that it only implies, but syncval does not know that.
+
+    So a shorthand that named all those stages is kept in place of the one that implies the others.
+    """
+    field = 0 if site.form is Form.SIGNAL else 2
+    for shorthand in _SHORTHANDS:
+        assert site.stated is not None
+        lost = required(trials, site)[field] & scopes.DEVICE & ~scopes.named(site.stated[field])
+        covered = scopes.named(shorthand)
+        if lost and not lost & ~covered and not covered & ~scopes.named(was[field]):
+            rest = 0 if shorthand == scopes.ALL_COMMANDS else site.stated[field] & ~covered
+            trials.holds({site: site.stated.with_field(field, rest | shorthand)}, keep=True)
+            _drop_bits(trials, [site])
+
+
+def events_of(trials: Trials) -> dict[str, list[int]]:
+    events = defaultdict(list)
+    for step, part in trials.model.parts.items():
+        if isinstance(part.placed.step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
+            events[part.placed.step.event].append(step)
+    return events
+
+
+def minimize(trials: Trials) -> None:
+    """Leaves the changes kept in `trials`. Findings, the grids' marks and `tighten` all come from this.
+
+    Later sites go first: chains take the earliest link that serves, so most later ones have none to lose.
+    Waits narrow before barriers, or a wait at ALL_COMMANDS would let the barriers after it wait for nothing.
+    """
+    parts = trials.model.parts
+    sites = [site for part in reversed(parts.values()) for site in reversed(part.sites)]
+    needed = {site: indispensable(trials, site) for site in tracked(sites, "Looking for waste")}
+    sites = [site for site in sites if not _is_least(site, needed[site])]
+    droppable = [s for s in sites if not s.transfers and s.form not in (*_SEMAPHORES, Form.RESET)]
+    for steps in reversed(events_of(trials).values()):
+        own = [site for step in steps for site in parts[step].sites]
+        if not any(site.transfers for site in own):
+            trials.holds(dict.fromkeys(own), keep=True, remove=steps)
+    for site in tracked(droppable, "Trying without each dependency"):
+        if site.stated is not None and not needed[site].src_stage:
+            trials.holds({site: None}, keep=True)
+    calls = list({id(site.call): site.call for site in sites}.values())
+    order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
+    for call in tracked(sorted(calls, key=lambda call: order.get(call[0].form, 1)), "Narrowing masks"):
+        narrow(trials, call, needed[call[0]])

@@ -1,0 +1,158 @@
+"""Tries other masks on a judged path, proving again only the pairs whose chains they touch."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from barrierlab.analysis.advice import Edit, Remove, SetValue
+from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.records import Chain, Dependency, MaskSite, Pair
+from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.hazards.model import Changes as Changes
+from barrierlab.analysis.hazards.model import Model, note_chains
+from barrierlab.analysis.hazards.search import find_chains
+from barrierlab.analysis.waste.guards import Guards
+from barrierlab.path import steps as ops
+
+
+def is_possible(masks: Bits | None, legacy: bool) -> bool:
+    """Whether each access can occur in the stages beside it."""
+    if masks is None:
+        return True
+    src, dst = (scopes.possible_accesses(stages, legacy) for stages in (masks.src_stage, masks.dst_stage))
+    return not masks.src_access & ~src and not masks.dst_access & ~dst
+
+
+class Limits(NamedTuple):
+    """What must hold beside the pairs of the model, where a path does not show all that it is part of."""
+
+    stated: Model  # of the path itself, where the trials run on its worst case
+    floors: Mapping[
+        MaskSite, Bits
+    ] = {}  # these sites stay, with these bits. A wait among them keeps some stage
+    pinned: Collection[int] = ()  # steps that are neither removed nor moved
+    pairs: Sequence[Pair] = ()
+
+
+class Trials:
+    """Whoever keeps a change calls `undo` before the model is used for anything else."""
+
+    def __init__(self, model: Model, limits: Limits | None = None) -> None:
+        self.model, self.limits = model, limits or Limits(model)
+        self.path = self.limits.stated.path  # the one that edits apply to
+        self.has_blind_spots = limits is not None
+        self.guarded = Guards(self.limits.stated)
+        self.original: dict[MaskSite, Bits | None] = {}  # of the sites with a kept change
+        self.removed: set[int] = set()  # steps that go although they have no site
+        self.entangled = False  # the kept changes hold together, but perhaps not each alone
+        self._chains: dict[Pair, tuple[Chain, ...] | None] = {}
+        note_chains(model.dependents, self.limits.pairs)
+
+    def _is_below_floor(self, site: MaskSite) -> bool:
+        floor = self.limits.floors.get(site)
+        if floor is None or site.issued is None:
+            return floor is not None
+        return any(floor.without(site.issued)) or (
+            site.form is Form.WAIT and not site.second.stages & scopes.DEVICE
+        )
+
+    def dependents(self, dependency: Dependency) -> Iterator[tuple[Pair, Chain]]:
+        for pair in self.model.dependents[dependency]:
+            for chain in pair.chains or ():
+                if dependency in chain:
+                    yield pair, chain
+
+    def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
+        proved: dict[Pair, tuple[Chain, ...]] = {}
+        if any(
+            is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy)
+            for site, was in reissued.items()
+        ):
+            return None
+        if self.limits.floors and any(map(self._is_below_floor, reissued)):
+            return None
+        for dependency in (dependency for site in reissued for dependency in site.dependencies):
+            for pair, _ in self.dependents(dependency):
+                if pair not in proved:
+                    chains = find_chains(self.model.graph, pair, pair.unclear)
+                    if chains is None:
+                        return None
+                    proved[pair] = chains
+        # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
+        idle = {
+            k
+            for s in reissued
+            if s.form is Form.WAIT and not s.second.stages & scopes.DEVICE
+            for k in s.dependencies
+        }
+        chained = (dependency for chains in proved.values() for chain in chains for dependency in chain)
+        return proved if not idle or idle.isdisjoint(chained) else None
+
+    def holds(self, changes: Changes, keep: bool = False, remove: Collection[int] = ()) -> bool:
+        """Whether the changes bring no new fault. If so, and with `keep`, they stay."""
+        if any(step in self.limits.pinned for step in (*remove, *(site.step for site in changes))):
+            return False
+        before, reissued = self.model.restate(changes)
+        proved = self._reprove(reissued)
+        guarded = [site for site in changes if site in self.guarded] if proved is not None else []
+        if guarded and not self._is_valid(guarded, before, remove):
+            proved = None
+        if proved is None or not keep:
+            self.model.restate(before)
+            return proved is not None
+        for site, masks in before.items():
+            self.original.setdefault(site, masks)
+        self.removed.update(remove)
+        self.guarded.note(changes)
+        self.entangled = self.entangled or bool(guarded) or len(before) > len(changes)
+        for pair, chains in proved.items():
+            self._chains.setdefault(pair, pair.chains)
+            pair.chains = chains
+        note_chains(self.model.dependents, proved)
+        return True
+
+    def widen(self, changes: Changes) -> None:
+        """Gives back some of what the last kept changes took, which needs no proof."""
+        self.model.restate(changes)
+
+    def mends(self, changes: Changes, hazards: list[list[Pair]]) -> bool:
+        """Whether the changes remove one of these hazards, by making each of its pairs safe."""
+        before, _ = self.model.restate(changes)
+        possible = all(is_possible(site.issued, site.legacy) for site in changes)
+        mended = possible and any(
+            all(find_chains(self.model.graph, pair, False) for pair in pairs) for pairs in hazards
+        )
+        self.model.restate(before)
+        return mended
+
+    def _is_valid(self, guarded: list[MaskSite], before: Changes, remove: Collection[int]) -> bool:
+        excerpt, parts = self.guarded.excerpt(guarded), self.model.parts
+        sites = (site for step in excerpt.steps if step in parts for site in parts[step].sites)
+        changed = {s: self.original.get(s, before.get(s)) for s in sites if s in self.original or s in before}
+        removed = [step for step in excerpt.steps if step in self.removed or step in remove]
+        return excerpt.faults(self.edits(changed, removed)) <= excerpt.known
+
+    def edits(self, original: Changes, removed: Collection[int] = ()) -> list[Edit]:
+        """What turns sites that stated `original` into what they state now. A call left empty goes."""
+        edits: list[Edit] = [Remove(step) for step in removed]
+        emptied: dict[int, bool] = {}
+        for site, was in original.items():
+            now = site.stated
+            if site.form is Form.IMPLICIT or now == was or was is None:
+                continue
+            if now is not None:
+                changed = (n for n in range(4) if now[n] != was[n])
+                edits += [SetValue(site.step, site.field_keys(n), now.flag(n)) for n in changed]
+                continue
+            if site.step not in emptied:
+                gone = all(
+                    other.stated is None and other in original for other in self.model.parts[site.step].sites
+                )
+                emptied[site.step] = gone and isinstance(site.placed.step, ops.Barrier)
+            edits.append(Remove(site.step, () if emptied[site.step] else site.keys))
+        return edits
+
+    def undo(self) -> None:
+        self.model.restate(self.original)
+        for pair, chains in self._chains.items():
+            pair.chains = chains
+        self.original, self.removed, self.entangled, self._chains = {}, set(), False, {}

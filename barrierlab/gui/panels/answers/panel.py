@@ -1,0 +1,52 @@
+"""The side panel: syncval's messages, the findings of analysis, the readback hash and the cost."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from barrierlab.gui.panels.answers.cost import CostSection
+from barrierlab.gui.panels.answers.data import DataSection
+from barrierlab.gui.panels.answers.findings import FindingsSection
+from barrierlab.gui.panels.answers.section import detail_label
+from barrierlab.gui.panels.answers.syncval import SyncvalSection
+from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.theme import Tone
+
+_UNAPPLIED = "⚠ These answers leave out what you typed in the Text panel: it is not applied."
+_TYPING_MS = 1_000  # text without an error is applied sooner than this
+
+
+def _rule() -> QWidget:
+    rule = QWidget(autoFillBackground=True, minimumHeight=1, maximumHeight=1)
+    rule.setBackgroundRole(QPalette.ColorRole.Mid)
+    return rule
+
+
+class AnswersPanel(QWidget):
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self._lab = lab
+        self.unapplied = detail_label()
+        self.unapplied.show_text(_UNAPPLIED, Tone.WARN)
+        self.unapplied.hide()
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing.timeout.connect(self.unapplied.show)
+        lab.unapplied_changed.connect(self._typed)
+        self.syncval = SyncvalSection(lab)
+        self.analysis = FindingsSection(lab)
+        self.data = DataSection(lab)
+        self.cost = CostSection(lab)
+        self.setFocusProxy(self.analysis.cards)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.unapplied)
+        for widget in (self.syncval, _rule(), self.analysis, _rule(), self.data, _rule(), self.cost):
+            column.addWidget(widget, int(widget is self.analysis))
+
+    def _typed(self) -> None:
+        if self._lab.unapplied() is None:
+            self._typing.stop()
+            self.unapplied.hide()
+        else:
+            self._typing.start()

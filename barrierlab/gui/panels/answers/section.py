@@ -1,0 +1,73 @@
+"""What the three answers have in common: a heading that states the result, and links to steps."""
+
+from functools import partial
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
+
+from barrierlab.gui.panels.answers.cards import Link
+from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.labels import PlainLabel, tooltip
+from barrierlab.gui.widgets.theme import Tone, icon, small_font
+
+_ICON = QSize(16, 16)
+_STATE_ICONS = {
+    Tone.GOOD: "check-circle-outline",
+    Tone.BAD: "alert",
+    Tone.WARN: "help-circle-outline",
+    Tone.MUTED: "dots-horizontal",
+    Tone.TEXT: "information-outline",
+}
+
+
+class Heading(QWidget):
+    def __init__(self, name: str, meaning: str, *tools: QWidget) -> None:
+        super().__init__()
+        self.name = PlainLabel(name, Tone.MUTED)
+        self.name.setFont(small_font(bold=True))
+        self.name.setToolTip(tooltip(meaning))
+        self.name.setFixedWidth(self.name.fontMetrics().horizontalAdvance("Analysis") + 3)
+        self._picture = QLabel()
+        self.state = PlainLabel()
+        row = QHBoxLayout(self)
+        row.setContentsMargins(6, 1, 2, 1)
+        row.setSpacing(3)
+        for widget in (self.name, self._picture, self.state, *tools):
+            row.addWidget(widget, int(widget is self.state))
+        self.setMinimumHeight(self.fontMetrics().height() + 12)
+
+    def show_state(self, text: str, tone: Tone, picture: QIcon | None = None) -> None:
+        self._picture.setPixmap(
+            (picture or icon(_STATE_ICONS[tone], tone)).pixmap(_ICON, self.devicePixelRatioF())
+        )
+        self.state.show_text(text, tone)
+        self.state.setToolTip(tooltip(text))
+
+
+def detail_label() -> PlainLabel:
+    label = PlainLabel(tone=Tone.MUTED, wrap=True)
+    label.setFont(small_font())
+    label.setContentsMargins(6, 0, 4, 3)
+    return label
+
+
+def show_detail(label: PlainLabel, text: str, most: int = 260) -> None:
+    label.show_text(text if len(text) <= most else f"{text[: most - 1]}…")
+    label.setToolTip(tooltip(text) if len(text) > most else "")
+    label.setVisible(bool(text))
+
+
+def subject_links(
+    lab: Lab, places: dict[int, str], resource: str | None, first: int | None, second: int | None
+) -> tuple[Link, ...]:
+    links = []
+    if resource:
+        short = resource if len(resource) <= 16 else f"{resource[:15]}…"
+        links.append(Link(short, partial(lab.selection.select_resource, resource)))
+    steps = [
+        Link(places[id], partial(lab.selection.select_steps, [id])) for id in (first, second) if id in places
+    ]
+    if len(steps) == 2:
+        steps.insert(1, Link("→"))
+    return (*links, *([Link("·")] if links and steps else []), *steps)

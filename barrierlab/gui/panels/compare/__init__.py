@@ -1,0 +1,1 @@
+"""The panel that shows two paths side by side."""

@@ -1,0 +1,84 @@
+"""The value that a form's Add puts in a step: one that suits the step and what is declared. No Qt."""
+
+from typing import Any
+
+from barrierlab.gui.panels.forms.shapes import shape_of
+from barrierlab.path import steps as ops
+from barrierlab.path.fields import Model
+from barrierlab.path.mentions import Keys, mentions, value_at
+from barrierlab.path.model import Image, Path
+from barrierlab.path.parts import Attachment, Ref, SemaphoreUse, Subpass, SubpassDependency, Target
+from barrierlab.path.starters import Place, is_color
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.tables import Layout, Stage
+
+_FIRST_LAYOUT = {"sampled": Layout.SHADER_READ_ONLY_OPTIMAL, "resolve": Layout.COLOR_ATTACHMENT_OPTIMAL}
+
+
+def _single_sampled(image: Image) -> bool:
+    return is_color(image) and image.samples == 1
+
+
+def _attached(at: Place, begin: ops.BeginRenderPass | None, color: bool, avoid: set[str]) -> Ref | None:
+    images = [(a.name, at.path.image(a.name)) for a in begin.attachments] if begin else []
+    fitting = [name for name, image in images if image and is_color(image) == color]
+    return next((Ref(name=name) for name in sorted(fitting, key=lambda name: name in avoid)), None)
+
+
+def _reference(at: Place, step: ops.Step, holder: Any, field: str, kind: str | None) -> Ref:
+    named = {mention.name for mention in mentions(step)}
+    if isinstance(holder, Subpass) or field == "input":
+        begin = step if isinstance(step, ops.BeginRenderPass) else at.last(ops.BeginRenderPass)
+        if ref := _attached(at, begin, field != "depth", {m.name for m in mentions(holder)}):
+            return ref
+    if field == "resolve":
+        like = at.path.image(holder.name) if isinstance(holder, Ref) else None
+        same = {"format": like.format, "extent": like.extent} if like else {}
+        return at.target("images", _single_sampled, named, layout=_FIRST_LAYOUT[field], **same)
+    if kind == "image":
+        return at.source("images", avoid=named, layout=_FIRST_LAYOUT["sampled"])
+    return (at.target if field == "storage_write" else at.source)("buffers", avoid=named)
+
+
+def _semaphore(at: Place, step: ops.Step, field: str) -> str:
+    """A wait takes the latest signal that nothing waits for yet."""
+    named = {mention.name for mention in mentions(step)}
+    pending = reversed(at.pending_signals()) if field == "wait" else ()
+    timelines = (name for name, kind in at.path.semaphores.items() if kind.type == "timeline")
+    usable = [*pending, *(timelines if isinstance(step, ops.Submit) else ())]
+    return next((name for name in usable if name not in named), None) or at.free_semaphore("semaphore")
+
+
+def _in_step(at: Place, step: ops.Step, holder: Any, field: str) -> Any:
+    kind: type[Model] = type(holder)
+    whole = shape_of(kind, field)
+    shape = whole.item or whole
+    named = {mention.name for mention in mentions(step)}
+    if shape.type is Target and field in ("depth", "stencil"):
+        return Target(name=at.depth_target(Aspect[field.upper()]))
+    if shape.type in (Target, Attachment):
+        return shape.type(name=at.color_target(named))
+    if shape.type is Ref:
+        return _reference(at, step, holder, field, shape.names)
+    if shape.type is SemaphoreUse:
+        name = _semaphore(at, step, field)
+        value = 1 if at.path.semaphores[name].type == "timeline" else None
+        return SemaphoreUse(semaphore=name, stage=Stage.ALL_COMMANDS, value=value)
+    if shape.type is Subpass:
+        color = _attached(at, holder, True, {m.name for m in mentions(holder.subpasses)})
+        return Subpass(color=(color,) if color else ())
+    return SubpassDependency() if shape.type is SubpassDependency else _semaphore(at, step, field)
+
+
+def addition(path: Path, keys: Keys) -> tuple[Path, Any]:
+    """For the list or the missing value at `keys`. The path comes back with what the value needs."""
+    if keys == ("readback",):
+        at = Place(path, "steps", len(path.steps))
+        read = {ref.name for ref in path.readback}
+        ref = at.source(
+            "buffers" if set(path.buffers) - read or not set(path.images) - read else "images", avoid=read
+        )
+        return at.path, ref
+    at = Place(path, "setup" if keys[0] == "setup" else "steps", int(keys[1]))
+    value = _in_step(at, value_at(path, keys[:2]), value_at(path, keys[:-1]), str(keys[-1]))
+    return at.path, value

@@ -1,0 +1,208 @@
+"""What a form's input does to a path. Each function returns a wellformed path or raises BadInput. No Qt."""
+
+import re
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from barrierlab.errors import BadInput
+from barrierlab.gui.panels.forms.additions import addition
+from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_of, validator_of
+from barrierlab.path import edits, limits
+from barrierlab.path import steps as ops
+from barrierlab.path.fields import Model, Name
+from barrierlab.path.mentions import Keys, value_at, with_value
+from barrierlab.path.model import SWAPCHAIN, Path, Semaphore
+from barrierlab.path.outputs import follow_outputs
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
+from barrierlab.path.reader import describe_place
+from barrierlab.path.starters import NEW, taken_names
+from barrierlab.path.wellformed import problems
+from barrierlab.path.wording import capitalized
+from barrierlab.spec.tables import Layout
+
+T = TypeVar("T")
+
+_UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+_NUMBER = re.compile(r"(-?)(?:0x([0-9a-f_]{1,40})|(\d{1,3}(?:,\d{3}){1,9}|[\d_]{1,40}))\s*(b|[kmg]ib)?")
+_CAUSES = {
+    "less_than_equal": "The limit is {le:,}.",
+    "less_than": "It must be less than {lt:,}.",
+    "greater_than_equal": "It must be at least {ge:,}.",
+    "too_long": "Give at most {max_length:,}.",
+    "missing": "Give a width and a height, such as 256 × 256.",
+    "string_too_short": "Give a name.",
+    "string_too_long": "The limit is {max_length:,} characters.",
+    "string_pattern_mismatch": "It holds a character that is not allowed here.",
+}
+
+
+def read_number(text: str) -> int:
+    """Decimal or hexadecimal, perhaps with a binary unit."""
+    match = _NUMBER.fullmatch(text.strip().lower())
+    digits = re.sub("[,_]", "", match[2] or match[3]) if match else ""
+    if not match or not digits:
+        raise BadInput("Give a whole number, such as 256, 0x100 or 4 KiB.")
+    return int(match[1] + digits, 16 if match[2] else 10) * _UNITS[match[4] or ""]
+
+
+def _typed(shape: Shape, entered: Any, default: Any) -> Any:
+    if not isinstance(entered, str) or shape.sort not in (Sort.NUMBER, Sort.NUMBERS):
+        return entered
+    if not entered.strip() and (shape.optional or isinstance(default, int)):
+        return default
+    if shape.sort == Sort.NUMBER:
+        return read_number(entered)
+    return tuple(map(read_number, re.split(r"(?:[\s,×*]|(?<!\b0)x)+", entered.strip(" []").lower())))
+
+
+def validated(validator: TypeAdapter[T], value: Any) -> T:
+    try:
+        return validator.validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = _CAUSES.get(first["type"])
+        raise BadInput(cause.format(**first.get("ctx", {})) if cause else f"{first['msg']}.") from None
+
+
+def checked(path: Path, keys: Keys = ()) -> Path:
+    """`keys` lead to what was changed. A change inside one step cannot harm another."""
+    only = (value_at(path, keys[:2]),) if keys and keys[0] in ("steps", "setup") else None
+    for where, cause in problems(path, only):
+        here = where[:2] == keys[:2]
+        raise BadInput(capitalized(cause if here else f"{describe_place(where)}: {cause}"))
+    return path
+
+
+def _valued(path: Path, use: SemaphoreUse) -> SemaphoreUse:
+    timeline = path.semaphores[use.semaphore].type == "timeline"
+    return use.but(value=(1 if use.value is None else use.value) if timeline else None)
+
+
+def _paired_entry(path: Path, entry: Entry, field: str) -> Entry:
+    if entry.resource is None or entry.resource.name in path.buffers:
+        entry = entry.but(old_layout=Layout.UNDEFINED, new_layout=Layout.UNDEFINED)
+    if entry.resource is None or (field.endswith("_queue") and getattr(entry, field) is None):
+        return entry.but(src_queue=None, dst_queue=None)
+    if given := entry.src_queue or entry.dst_queue:
+        other = next((name for name in path.queue_names if name != given), given)
+        return entry.but(src_queue=entry.src_queue or other, dst_queue=entry.dst_queue or other)
+    return entry
+
+
+def _settled(path: Path, record: Model, field: str) -> Model:
+    """Brings along the fields that go together with `field`, as a form changes one at a time."""
+    if isinstance(record, Entry):
+        return _paired_entry(path, record, field)
+    if isinstance(record, SemaphoreUse):
+        return _valued(path, record)
+    if isinstance(record, ops.HostWait) and field == "semaphore":
+        value = 1 if record.value is None else record.value
+        return record.but(value=value, fence=None) if record.semaphore else record.but(value=None)
+    if isinstance(record, ops.HostWait) and field == "fence" and record.fence:
+        return record.but(semaphore=None, value=None)
+    if isinstance(record, Semaphore) and record.type == "timeline":
+        return record.but(per="frame")
+    return record
+
+
+def _renamed_ref(path: Path, ref: Ref | None, name: str) -> Ref:
+    """A buffer's range means nothing to an image, and the other way round."""
+    if ref is None or (ref.name in path.buffers) != (name in path.buffers):
+        return Ref(name=name)
+    return ref.but(name=name)
+
+
+def _with_values_for(path: Path, semaphore: str) -> Path:
+    def valued(uses: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
+        return tuple(_valued(path, use) if use.semaphore == semaphore else use for use in uses)
+
+    return edits.rewrite(
+        path,
+        lambda s: [s.but(wait=valued(s.wait), signal=valued(s.signal)) if isinstance(s, ops.Submit) else s],
+    )
+
+
+def owner(path: Path, keys: Keys) -> tuple[Keys, Model, str]:
+    """The record that holds the value at `keys`, and the field that it is in."""
+    at = keys[:-2] if isinstance(keys[-1], int) else keys[:-1]
+    return at, value_at(path, at), str(keys[len(at)])
+
+
+def _put(path: Path, keys: Keys, value: Any) -> Path:
+    at, _, field = owner(path, keys)
+    old, path = path, with_value(path, keys, value)
+    path = with_value(path, at, _settled(path, value_at(path, at), field))
+    if keys[0] == "semaphores" and field == "type":
+        path = _with_values_for(path, str(keys[1]))
+    return checked(follow_outputs(old, path), keys)
+
+
+def entered(path: Path, keys: Keys, value: Any) -> Path:
+    """Takes what an editor holds: text for a number, a name for a reference, or else the value itself."""
+    _, record, field = owner(path, keys)
+    whole = shape_of(type(record), field)
+    shape = whole.item or whole
+    if shape.sort == Sort.RECORD:
+        value = value and _renamed_ref(path, value_at(path, keys), value)
+    elif not whole.item:
+        value = _typed(shape, value, default_of(type(record), field))
+        if shape.names in ("event", "fence"):
+            value = value.strip() or (None if shape.optional else "")
+        value = validated(validator_of(type(record), field), value)
+    return _put(path, keys, value)
+
+
+def added(path: Path, keys: Keys) -> Path:
+    """With one more item in the list at `keys`, or with the value that is missing there."""
+    path, value = addition(path, keys)
+    held = value_at(path, keys)
+    return _put(path, keys, (*held, value) if isinstance(held, tuple) else value)
+
+
+def removed(path: Path, keys: Keys) -> Path:
+    if not isinstance(keys[-1], int):
+        return _put(path, keys, None)
+    held = value_at(path, keys[:-1])
+    path = _put(path, keys[:-1], held[: keys[-1]] + held[keys[-1] + 1 :])
+    return _without_subpass(path, keys[:-2], keys[-1]) if keys[-2] == "subpasses" else path
+
+
+def _without_subpass(path: Path, step: Keys, gone: int) -> Path:
+    """Dependencies name subpasses by number. They follow those that move up, and go with one that goes."""
+    begin = value_at(path, step)
+    if not begin.subpasses:
+        return path
+
+    def moved(index: int | str) -> int | str:
+        return index - 1 if isinstance(index, int) and index > gone else index
+
+    kept = (
+        d.but(src=moved(d.src), dst=moved(d.dst)) for d in begin.dependencies if gone not in (d.src, d.dst)
+    )
+    return with_value(path, (*step, "dependencies"), tuple(kept))
+
+
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+
+
+def _free_name(path: Path, table: edits.Table, name: str) -> str:
+    name = validated(_NAME, name.strip())
+    if name in taken_names(path, table):
+        meaning = ": it means the acquired image" if name == SWAPCHAIN else ""
+        raise BadInput(f"The name {name!r} is taken{meaning}.")
+    return name
+
+
+def declared(path: Path, table: edits.Table, name: str, declaration: Model | None = None) -> Path:
+    held = getattr(path, table)
+    most = limits.QUEUES if table == "queues" else limits.RESOURCES
+    if len(held) >= most:
+        raise BadInput(f"The limit is {most:,} {table}.")
+    return path.but(**{table: {**held, _free_name(path, table, name): declaration or NEW[table]}})
+
+
+def renamed(path: Path, table: edits.Table, old: str, new: str) -> Path:
+    if new.strip() == old:
+        return path
+    return checked(edits.rename(path, table, old, _free_name(path, table, new)))

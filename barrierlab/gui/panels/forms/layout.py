@@ -1,0 +1,196 @@
+"""Which lines a form has, for the value that it shows. No Qt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_of
+from barrierlab.path.fields import Model
+from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.model import Buffer, Image, Path, Semaphore
+from barrierlab.path.parts import Attachment, Entry, Masks, Ref, SemaphoreUse, SubpassDependency
+from barrierlab.path.steps import Dispatch, Draw, HostWait, Step
+from barrierlab.path.wording import capitalized, field_title, item_title
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+
+PATH_FIELDS = ("title", "frames_in_flight", "repeat", "api", "readback", "hash_basis")
+_LEFT_TO_THE_GRIDS = (*Masks.model_fields, "stage", "old_layout", "new_layout")
+_PAGE = 20
+_SECTIONS = ("attachments", "subpasses")
+_BUFFER_RANGE = ("offset", "size")
+_IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
+
+_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
+
+# Shown on request, or once they have a value.
+_SELDOM: dict[type[Model], tuple[str, ...]] = {
+    Step: ("label", "disabled", "assumed", "api", "by_region"),
+    Entry: ("src_queue", "dst_queue"),
+    Draw: ("vertices", "stencil", "value", "work"),
+    Dispatch: ("value", "work"),
+    Buffer: ("usage",),
+    Image: ("usage",),
+    Path: ("hash_basis",),
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Something that can be added: an item of the list at `keys`, or the missing value there."""
+
+    keys: Keys
+    title: str
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Line:
+    """A value with its editor, a heading, or a row of offers. Keys start at the form's base."""
+
+    keys: Keys
+    title: str
+    depth: int
+    shape: Shape | None = None
+    removable: Keys | None = None
+    folds: Keys | None = None  # the reference whose range this line's button unfolds
+    offers: tuple[Offer, ...] = ()
+    section: bool | None = None  # on the heading of a list that folds: whether it is open
+
+
+@dataclass
+class Unfolded:
+    """What the user asked to see, and what has been shown: no line vanishes because it was reset."""
+
+    more: bool = False
+    opened: set[Keys] = field(default_factory=set)  # ranges, sections and pages
+    shown: set[Keys] = field(default_factory=set)
+
+
+def page_of(item: Keys) -> Keys:
+    return (*item[:-1], f"page {int(item[-1]) // _PAGE}")
+
+
+class Layout:
+    """Of a step's barrier entries or dependencies, only the one at `part` is shown: the grids choose it."""
+
+    def __init__(self, path: Path, base: Keys, unfolded: Unfolded, part: Keys = ()) -> None:
+        self._path, self._unfolded, self._part = path, unfolded, part
+        self._root = value_at(path, base)
+        self.has_more = False
+        self.lines = list(self._record(self._root, (), 0))
+
+    def _fields(self, record: Model, keys: Keys) -> list[str]:
+        if isinstance(record, Path):
+            return list(PATH_FIELDS)
+        skipped = {"id", "op", *_LEFT_TO_THE_GRIDS}
+        if isinstance(record, Ref):
+            skipped |= {"name", *(_IMAGE_RANGE if record.name in self._path.buffers else _BUFFER_RANGE)}
+            if isinstance(record, Attachment) or keys[-1] == "resource" or keys[0] == "readback":
+                skipped.add("layout")
+        if isinstance(record, Attachment) and self._lacks_stencil(record):
+            skipped |= {"stencil_load", "stencil_store"}
+        if isinstance(record, Entry) and record.resource is None:
+            skipped |= {"src_queue", "dst_queue"}
+        if isinstance(record, SemaphoreUse | HostWait) and record.value is None:
+            skipped.add("value")
+        if isinstance(record, Semaphore) and record.type == "timeline":
+            skipped.add("per")
+        names = [name for name in type(record).model_fields if name not in skipped]
+        return sorted(names, key=lambda name: name in _SELDOM[Step])
+
+    def _lacks_stencil(self, ref: Ref) -> bool:
+        image = self._path.image(ref.name)
+        return image is None or not aspects(image.format) & Aspect.STENCIL
+
+    @staticmethod
+    def _seldom(record: Model) -> list[str]:
+        return [name for kind, names in _SELDOM.items() if isinstance(record, kind) for name in names]
+
+    def _visible(self, record: Model, name: str, keys: Keys) -> bool:
+        unfolded, at = self._unfolded, (*keys, name)
+        if getattr(record, name) != default_of(type(record), name):
+            unfolded.shown.add(at)
+        if name in _OF_IMPORTS:
+            return at in unfolded.shown
+        if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
+            return keys in unfolded.opened or at in unfolded.shown
+        if name in self._seldom(record):
+            self.has_more |= unfolded.more or at not in unfolded.shown
+            return unfolded.more or at in unfolded.shown
+        return True
+
+    def _record(self, record: Model, keys: Keys, depth: int) -> Iterator[Line]:
+        offers: list[Offer] = []
+        late: list[Line] = []
+        for name in self._fields(record, keys):
+            shape, value, at = shape_of(type(record), name), getattr(record, name), (*keys, name)
+            if not self._visible(record, name, keys):
+                continue
+            title = field_title(name) if shape.item is None else item_title(name)
+            if name == "barriers":
+                for index, entry in enumerate(value):
+                    if (name, index) == (self._part or (name, 0)):
+                        yield from self._record(entry, (name, index), depth)
+            elif name in _SECTIONS and value and getattr(record, "dependencies", ()):
+                yield from self._section(name, value, shape)
+            elif shape.item:
+                yield from self._items(at, value, shape.item, depth)
+                if shape.most is None or len(value) < shape.most:
+                    offers.append(Offer(at, title, shape))
+            elif shape.sort == Sort.RECORD and shape.optional and name != "resource":
+                if value is None:
+                    offers.append(Offer(at, title, shape))
+                else:
+                    yield from self._value(
+                        value, replace(shape, optional=False), at, title, depth, removable=True
+                    )
+            elif name in self._seldom(record):
+                late += self._value(value, shape, at, title, depth)
+            elif isinstance(record, SubpassDependency) and name in ("src", "dst"):
+                options = ("external", *range(len(self._root.subpasses) or 1))
+                yield from self._value(value, replace(shape, options=options), at, f"{title} subpass", depth)
+            else:
+                yield from self._value(value, shape, at, title, depth)
+        if offers:
+            yield Line((*keys, "+"), "", depth, offers=tuple(offers))
+        yield from late
+
+    def _items(self, keys: Keys, items: tuple[Any, ...], shape: Shape, depth: int) -> Iterator[Line]:
+        """An imported step may bind thousands of resources, so a long list folds into pages."""
+        name = str(keys[-1])
+        paged = len(items) > _PAGE and name != "dependencies"
+        for index, item in enumerate(items):
+            is_open = not paged or page_of((*keys, index)) in self._unfolded.opened
+            if paged and index % _PAGE == 0:
+                title = f"{item_title(name, index)} to {item_title(name, min(index + _PAGE, len(items)) - 1)}"
+                yield Line(page_of((*keys, index)), capitalized(title), depth, section=is_open)
+            if is_open and (name != "dependencies" or (name, index) == (self._part or (name, 0))):
+                title = item_title(name, index if len(items) > 1 or not shape.names else None)
+                yield from self._value(item, shape, (*keys, index), title, depth, removable=True)
+
+    def _section(self, name: str, items: tuple[Model, ...], shape: Shape) -> Iterator[Line]:
+        """Open, the lists of a render pass would push the grids of its dependencies out of sight."""
+        assert shape.item is not None
+        is_open = (name,) in self._unfolded.opened
+        yield Line((name,), f"{capitalized(name)} ({len(items)})", 0, section=is_open)
+        if is_open:
+            yield from self._items((name,), items, shape.item, 1)
+            if shape.most is None or len(items) < shape.most:
+                yield Line((name, "+"), "", 1, offers=(Offer((name,), item_title(name), shape),))
+
+    def _value(
+        self, value: Any, shape: Shape, keys: Keys, title: str, depth: int, removable: bool = False
+    ) -> Iterator[Line]:
+        line = Line(keys, capitalized(title), depth, shape, keys if removable else None)
+        if shape.sort != Sort.RECORD:
+            yield line
+        elif shape.names:
+            yield replace(line, folds=keys if value else None)
+            yield from self._record(value, keys, depth + 1) if value else ()
+        elif isinstance(value, SemaphoreUse):
+            semaphore, *rest = self._record(value, keys, depth + 1)
+            yield from (replace(line, keys=semaphore.keys, shape=semaphore.shape), *rest)
+        else:
+            yield replace(line, shape=None)
+            yield from self._record(value, keys, depth + 1)

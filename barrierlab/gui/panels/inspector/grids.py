@@ -1,0 +1,138 @@
+"""The grids of one part of a step."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from barrierlab.gui.panels.inspector.marks import Marks, fields_of, hinted, impossible_pairs
+from barrierlab.gui.panels.inspector.parts import Part
+from barrierlab.gui.state.jobs import Latest
+from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.mask_grid import Mark, MaskGrid
+from barrierlab.path import edits
+from barrierlab.path.mentions import value_at
+from barrierlab.path.steps import BeginRenderPass, Submit
+from barrierlab.spec.names import mask_text
+from barrierlab.spec.tables import Access, Layout, Stage
+
+_SIDE_BY_SIDE = 0.72  # of the width at which no name is elided
+
+
+class Grids(QWidget):
+    described = Signal(str)
+    marked = Signal()  # `marks_in_use` may be others
+    pointed = Signal(QWidget, QPoint)  # a box that should be in sight
+
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self._lab = lab
+        self._part: Part | None = None
+        self._revision = 0
+        self._fields: dict[type, tuple[str, ...]] = {}
+        self._hints = Latest(lab.jobs, "hints")
+        self._new_part = False
+        self._wide: bool | None = None
+        self.stages = MaskGrid("Stages", Stage, ("src", "dst"))
+        self.accesses = MaskGrid("Accesses", Access, ("src", "dst"))
+        self.layouts = MaskGrid("Layouts", Layout, ("old", "new"))
+        self._grids: dict[type, MaskGrid] = {Stage: self.stages, Access: self.accesses, Layout: self.layouts}
+        self._cells = QGridLayout(self)
+        self._cells.setContentsMargins(0, 0, 0, 0)
+        self._cells.setSpacing(4)
+        self._cells.setSizeConstraint(QGridLayout.SizeConstraint.SetNoConstraint)
+        for kind, grid in self._grids.items():
+            grid.edited.connect(partial(self._edit, kind))
+            grid.described.connect(self.described)
+            grid.cursor_moved.connect(partial(self._point, grid))
+        self._arrange()
+
+    @property
+    def marks_in_use(self) -> set[Mark]:
+        return {mark for kind in self._fields for mark in self._grids[kind].marks.values()}
+
+    def _point(self, grid: MaskGrid, point: QPoint) -> None:
+        self.pointed.emit(grid, point)
+
+    def _arrange(self) -> None:
+        room = self.width() / (self.stages.sizeHint().width() + self.accesses.sizeHint().width())
+        wide = room >= _SIDE_BY_SIDE and Access in self._fields
+        for grid in self._grids.values():
+            grid.set_narrow(wide and room < 1.02)
+        if wide != self._wide:
+            self._wide = wide
+            cells = (
+                ((0, 0, 1, 1), (0, 1, 1, 1), (1, 0, 1, 2))
+                if wide
+                else ((0, 0, 1, 2), (1, 0, 1, 2), (2, 0, 1, 2))
+            )
+            for grid, cell in zip(self._grids.values(), cells, strict=True):
+                self._cells.removeWidget(grid)
+                self._cells.addWidget(grid, *cell, Qt.AlignmentFlag.AlignTop)
+            self._cells.setColumnStretch(0, 1)
+            self._cells.setColumnStretch(1, 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def show_part(self, part: Part | None, hints: bool) -> None:
+        old, self._part, self._revision = self._part, part, self._lab.document.revision
+        self._hints.cancel()
+        self.setVisible(part is not None)
+        if part is None:
+            return
+        if old is None or (old.owner.id, old.keys) != (part.owner.id, part.keys):
+            self._new_part = True
+        self._fields = fields_of(self._lab.path, part)
+        self.stages.set_columns((part.column,) if part.column else ("src", "dst"))
+        for kind, grid in self._grids.items():
+            grid.setVisible(kind in self._fields)
+        self._arrange()
+        self._fill({})
+        if hints and (analysis := self._lab.results.analysis.value):
+            self._hints.request(partial(hinted, analysis, part), self._hinted, wait=True)
+
+    def _hinted(self, hints: Marks) -> None:
+        if self._revision != self._lab.document.revision:
+            return
+        self._fill(hints)
+        # A submit or a render pass has a form above its grids, which only a repair may scroll away.
+        has_form = self._part and isinstance(self._part.owner, BeginRenderPass | Submit)
+        if self._new_part and not has_form:
+            self.point_at_ticks()
+        for kind in reversed(self._fields if self._new_part else ()):
+            grid = self._grids[kind]
+            for box in (box for box, mark in grid.marks.items() if mark == Mark.REPAIRS):
+                self._point(grid, grid.box_center(*box))
+        self._new_part = False
+
+    def point_at_ticks(self) -> None:
+        stages, columns = self.stages, range(len(self.stages.columns))
+        ticked = [row for row in stages.rows if any(stages.is_ticked(column, row) for column in columns)]
+        self._point(stages, stages.box_center(0, ticked[-1] if ticked else stages.rows[0]))
+
+    def _fill(self, hints: Marks) -> None:
+        assert self._part
+        record = value_at(self._part.owner, self._part.keys)
+        # An advised access may be impossible only until the advised stage is ticked too.
+        advised = {box: mark for box, mark in hints.items() if mark == Mark.REPAIRS}
+        marks = hints | impossible_pairs(self._lab.path, self._part) | advised
+        for kind, fields in self._fields.items():
+            own = {
+                (fields.index(field), row): mark for (field, row), mark in marks.items() if field in fields
+            }
+            self._grids[kind].set_values([getattr(record, field) for field in fields], own)
+        self.marked.emit()
+
+    def _edit(self, kind: type, column: int, value: Any) -> None:
+        part, field = self._part, self._fields[kind][column]
+        if part is None or self._revision != self._lab.document.revision:
+            return
+        old = value_at(part.owner, (*part.keys, field))
+        if kind is Layout:
+            text = f"Set {field} to {value}"
+        else:
+            text = f"{'Tick' if value & ~old else 'Untick'} {mask_text(old ^ value)} in {field}"
+        self._lab.edit(text, lambda path: edits.set_value(path, part.owner.id, (*part.keys, field), value))

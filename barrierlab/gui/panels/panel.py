@@ -1,0 +1,80 @@
+"""The base class of panels, and what the main window needs to know to place one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QMenu, QToolBar, QWidget
+
+from barrierlab.gui.state.lab import Lab
+
+
+class Panel(QWidget):
+    """It is refreshed once for any burst of signals, and only while it can be seen."""
+
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self.lab = lab
+        self._outdated = True
+        self._covered = False
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._catch_up)
+
+    def follow(self, *signals: SignalInstance) -> None:
+        for signal in signals:
+            signal.connect(self.invalidate)
+
+    def refresh(self) -> None:
+        """Subclasses show the shared state here."""
+
+    def invalidate(self) -> None:
+        self._outdated = True
+        self._soon.start()
+
+    def set_uncovered(self, uncovered: bool) -> None:
+        """To Qt, a dock behind another's tab is still visible."""
+        self._covered = not uncovered
+        self._catch_up()
+
+    @property
+    def in_sight(self) -> bool:
+        return self.isVisible() and not self._covered
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._outdated and self.in_sight and not self.lab.jobs.closed:
+            self._outdated = False
+            self.refresh()
+
+
+Area = Literal["library", "about", "stream", "editor", "view", "answers", "bottom"]
+
+
+@dataclass(frozen=True)
+class Dock:
+    """Docks of one area start as tabs. A panel is built when it is first seen."""
+
+    key: str
+    title: str
+    area: Area
+    build: Callable[[Lab], QWidget]
+    has_headings: bool = False  # then it needs no title above it
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Where an extension may add its actions."""
+
+    file: QMenu  # ends up between Save As and Quit
+    edit: QMenu
+    run: QMenu
+    view: QMenu
+    help: QMenu
+    toolbar: QToolBar
+    panel: Callable[[str], QWidget]  # for pointing at a panel, as the tour does
+    add_strip: Callable[[QWidget], None]  # a full-width row above the docks, for as long as it is not hidden

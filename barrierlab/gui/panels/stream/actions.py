@@ -1,0 +1,73 @@
+"""The stream's commands as actions, enabled as the selection allows."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMenu
+
+from barrierlab.gui.panels.stream import commands
+from barrierlab.gui.panels.stream.look import op_icon
+from barrierlab.gui.state.actions import make_action
+from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.labels import tooltip
+from barrierlab.gui.widgets.theme import icon
+from barrierlab.path.steps import OPS, Barrier
+
+# In a text field these keys mean something else, so they act only while the list has the focus.
+LIST_ONLY = ("delete", "disable", "up", "down")
+MENU = "add barrier - duplicate delete disable - up down section - merge split"
+_GROUP_STARTS = ("dispatch", "begin_rendering", "barrier", "submit", "host_wait")
+
+
+def add_menu(lab: Lab) -> QMenu:
+    menu = QMenu("&Add Step", lab.window)
+    menu.setIcon(icon("plus"))
+    menu.setToolTipsVisible(True)
+    for op, kind in OPS.items():
+        if op in _GROUP_STARTS:
+            menu.addSeparator()
+        text = op.replace("_", " ").capitalize()
+        action = menu.addAction(op_icon(op), text, partial(commands.add, lab, op))
+        action.setToolTip(tooltip(kind.__doc__ or ""))
+    return menu
+
+
+def make_stream_actions(lab: Lab) -> None:
+    lab.actions["add"] = add_menu(lab).menuAction()
+    between = "Insert a barrier behind the selected step, or between two, with its masks filled in"
+    for name, text, act, keys, picture, tip in (
+        ("barrier", "Insert &Barrier", commands.insert_barrier, "Ctrl+B", "boom-gate-outline", between),
+        ("duplicate", "D&uplicate", commands.duplicate, "Ctrl+D", "content-duplicate", ""),
+        ("delete", "&Delete", commands.delete, "Del", "delete-outline", ""),
+        ("disable", "Di&sable", commands.toggle_disabled, "Space", "eye-off-outline", "Disable or enable"),
+        ("up", "Move U&p", partial(commands.move_by, direction=-1), "Alt+Up", "arrow-up", ""),
+        ("down", "Move Do&wn", partial(commands.move_by, direction=1), "Alt+Down", "arrow-down", ""),
+        ("section", "Move &to Setup", commands.move_to_other_section, "", "", ""),
+        ("merge", "&Merge Barriers", commands.merge, "Ctrl+M", "call-merge", "Merge barriers into one call"),
+        (
+            "split",
+            "Sp&lit Barrier",
+            commands.split,
+            "Ctrl+Shift+M",
+            "call-split",
+            "Make one call of each entry",
+        ),
+    ):
+        action = make_action(lab, name, text, partial(act, lab), keys, picture, tip)
+        if name in LIST_ONLY:
+            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+    for signal in (lab.selection.changed, lab.document.changed):
+        signal.connect(partial(_enable, lab))
+    _enable(lab)
+
+
+def _enable(lab: Lab) -> None:
+    steps, actions = commands.chosen(lab), lab.actions
+    for name in ("duplicate", "section", *LIST_ONLY):
+        actions[name].setEnabled(bool(steps))
+    calls = [step for step in steps if isinstance(step, Barrier)]
+    actions["merge"].setEnabled(bool(calls) and len(calls) == len(steps))
+    actions["split"].setEnabled(len(steps) == len(calls) == 1 and len(calls[0].barriers) > 1)
+    actions["disable"].setText("&Enable" if steps and all(step.disabled for step in steps) else "Di&sable")
+    in_setup = bool(steps) and any(step is steps[0] for step in lab.path.setup)
+    actions["section"].setText("Move &to the Frame" if in_setup else "Move &to Setup")

@@ -1,0 +1,163 @@
+"""The open path, with its history and its file."""
+
+import pathlib
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from barrierlab.errors import BadInput
+from barrierlab.gui.state.path_file import digest_of
+from barrierlab.path import limits, writer
+from barrierlab.path.edits import Section, locate
+from barrierlab.path.model import Path
+from barrierlab.path.reader import describe_place
+from barrierlab.path.steps import Step
+from barrierlab.path.wellformed import problems
+
+UNDO_DEPTH = 1_000
+
+
+class _Change(NamedTuple):
+    text: str
+    path: Path  # the path on the far side of the change
+
+
+class Document(QObject):
+    """`revision` rises with every edit, undo and opening. Results are tagged with it."""
+
+    changed = Signal()  # `path` is another
+    replaced = Signal()  # another document was opened; `changed` follows
+    saved = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.path = self.opened = Path()
+        self.revision = 0
+        self.last_change = ""  # what made `path` what it is, for labels
+        self.file: pathlib.Path | None = None
+        self.preset: str | None = None
+        self.last_saved: Path | None = None  # what the file holds, unless that is `opened`
+        self.digest: str | None = None  # of the file as this window last read or wrote it
+        self._stored: Path | None = self.path
+        self._undo: list[_Change] = []
+        self._redo: list[_Change] = []
+        self._merge: object = None
+        self._last_seen: dict[int, tuple[Section, int]] = {}
+
+    @property
+    def name(self) -> str:
+        return self.file.name if self.file else self.preset or "untitled"
+
+    @property
+    def dirty(self) -> bool:
+        return self.path is not self._stored
+
+    @property
+    def changed_on_disk(self) -> bool:
+        """Whether another program has written the file since it was opened or saved."""
+        return digest_of(self.file) not in (None, self.digest)
+
+    @property
+    def file_is_gone(self) -> bool:
+        """The file was deleted or moved, so the window may hold the only copy."""
+        return self.file is not None and digest_of(self.file) is None
+
+    @property
+    def undo_text(self) -> str | None:
+        return self._undo[-1].text if self._undo else None
+
+    @property
+    def redo_text(self) -> str | None:
+        return self._redo[-1].text if self._redo else None
+
+    def locate(self, id: int) -> tuple[Section, int] | None:
+        """Panels ask for the selected step dozens of times a click, so it looks first where it last was."""
+        section, index = self._last_seen.get(id, ("steps", 0))
+        if not any(step.id == id for step in getattr(self.path, section)[index : index + 1]):
+            try:
+                section, index = self._last_seen[id] = locate(self.path, id)
+            except KeyError:
+                return None
+        return section, index
+
+    def step(self, id: int | None) -> Step | None:
+        found = None if id is None else self.locate(id)
+        return getattr(self.path, found[0])[found[1]] if found else None
+
+    def replace(
+        self,
+        path: Path,
+        file: pathlib.Path | None = None,
+        preset: str | None = None,
+        unsaved: bool = False,
+        digest: str | None = None,
+        saved: Path | None = None,
+    ) -> None:
+        """Starts over with another path. `unsaved` is for one that no file holds, such as an import.
+
+        `digest` is that of the file when the path was read from it. For recovered work, `saved` is
+        what the file holds.
+        """
+        self.path = self.opened = path
+        self.file, self.preset, self.digest, self.last_saved = file, preset, digest, saved
+        self._stored = None if unsaved else path
+        self._undo, self._redo, self._merge = [], [], None
+        self._last_seen, self.last_change = {}, ""
+        self.revision += 1
+        self.replaced.emit()
+        self.changed.emit()
+
+    def apply(self, text: str, path: Path, merge: object = None) -> None:
+        """One undoable edit. Edits in a row with an equal `merge` key undo as one.
+
+        Raises `BadInput` for a path that could not be opened again once it was saved.
+        """
+        if path == self.path:
+            return
+        _require_well_formed(self.path, path)
+        if merge is None or merge != self._merge:
+            self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]
+        self._redo = []
+        self._become(text, path, merge)
+
+    def undo(self) -> None:
+        self._travel("Undo", self._undo, self._redo)
+
+    def redo(self) -> None:
+        self._travel("Redo", self._redo, self._undo)
+
+    def save(self, file: pathlib.Path) -> None:
+        """GLSL that goes along to another folder joins the path, so later saves do not need its old files."""
+        folder = file.resolve().parent
+        whole = self.path if self.path.folder == folder else writer.self_contained(self.path)
+        path = self.path if whole.shaders == self.path.shaders else whole.but(folder=folder)
+        writer.save(path, file)
+        self.file, self.digest = file.resolve(), digest_of(file)
+        self.apply("Take the GLSL along", path)
+        self._stored = self.last_saved = self.path
+        self._merge = None
+        self.saved.emit()
+
+    def _travel(self, verb: str, source: list[_Change], target: list[_Change]) -> None:
+        if source:
+            change = source.pop()
+            target.append(_Change(change.text, self.path))
+            self._become(f"{verb} {change.text}", change.path, None)
+
+    def _become(self, text: str, path: Path, merge: object) -> None:
+        self.path, self._merge, self.last_change = path, merge, text
+        self.revision += 1
+        self.changed.emit()
+
+
+def _require_well_formed(old: Path, new: Path) -> None:
+    if max(len(new.steps), len(new.setup)) > limits.STEPS:
+        raise BadInput(f"A path holds at most {limits.STEPS:,} steps.")
+    touched = None
+    tables = ("buffers", "images", "semaphores", "queues", "frames_in_flight")
+    if all(getattr(old, table) == getattr(new, table) for table in tables):
+        known = set(map(id, old.steps))
+        touched = new.setup + tuple(step for step in new.steps if id(step) not in known)
+    for keys, text in problems(new, touched):
+        place = describe_place(keys)
+        raise BadInput(f"{place[:1].upper()}{place[1:]}: {text}")

@@ -1,0 +1,149 @@
+"""What resources hold before a frame: the initial pattern, poison, and bounded indirect arguments."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, spans
+from barrierlab.path.model import COPY_MARK, Path
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.tables import Stage
+
+POISON_WORD = 0xDEADBEEF
+POISON_COLOR = (1.0, 0.0, 1.0, 1.0)
+POISON_DEPTH, POISON_STENCIL = 0.0625, 0xEF
+INITIAL_COLOR = (0.25, 0.5, 0.75, 1.0)  # of multisampled images, which no copy can fill
+INITIAL_DEPTH, INITIAL_STENCIL = 0.875, 1  # draws write this stencil, and test for it
+SMALL_INITIAL, SMALL_POISON, SMALL_MOST = 4, 2, 6  # for indirect arguments and indices
+
+# Word i of the pattern is x ^ (x >> 15), masked, where x = (i + 1) * PATTERN_FACTOR modulo 2^32.
+# The mask keeps every 16- and 32-bit float in it finite and below 1.
+PATTERN_FACTOR, PATTERN_MASK = 2654435761, 0x3B7F3B7F
+
+Used = Sequence[tuple[Placed, tuple[MemoryAccess, ...]]]
+Span = tuple[int, int]
+
+
+def pattern_offset(name: str) -> int:
+    """The byte of the pattern at which a resource's initial contents start."""
+    return 16 * (zlib.crc32(name.partition(COPY_MARK)[0].encode()) % 4096)
+
+
+def bounded_word(word: int) -> int:
+    return word if word <= SMALL_MOST else 3 + (word & 3)
+
+
+def feeding(used: Used, role: Role) -> set[str]:
+    """The buffers that are read in this role, and those that are copied into them."""
+    sources = defaultdict(set)
+    for placed, found in used:
+        if isinstance(placed.step, ops.Copy) and isinstance(found[0].part, BufferRange):
+            sources[found[1].part.name].add(found[0].part.name)
+    bounded = {use.part.name for _, found in used for use in found if use.role == role}
+    pending = list(bounded)
+    while pending:
+        new = sources[pending.pop()] - bounded
+        bounded |= new
+        pending += new
+    return bounded
+
+
+def unbounded_write(path: Path, used: Used, bounded: set[str]) -> str | None:
+    """Says which step, if any, could put a huge count into indirect arguments."""
+    for placed, found in used:
+        for use in (use for use in found if use.writes and use.part.name in bounded):
+            if how := _unbounded(placed.step, use, found[0].part):
+                return (
+                    f"{path.places()[placed.step.id].capitalize()} writes {use.part.name!r} {how}, and "
+                    "it feeds indirect arguments. The lab runs only arguments that it can keep small."
+                )
+    return None
+
+
+def _unbounded(step: ops.Step, use: MemoryAccess, source: Region) -> str | None:
+    if isinstance(step, ops.Copy):
+        assert isinstance(use.part, BufferRange)
+        if isinstance(source, ImageRange):
+            return "from an image"
+        return "with its words shifted" if (source.offset - use.part.offset) % 4 else None
+    if isinstance(step, ops.HostWrite):
+        return "with its words shifted" if step.dst.offset % 4 else None
+    if isinstance(step, ops.Draw):
+        own = (step.vertex if use.stage == Stage.VERTEX_SHADER else step.fragment).shader
+    else:
+        own = step.shader if isinstance(step, ops.Dispatch) else None
+    return "from its own GLSL" if own else None
+
+
+def _merged(runs: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(runs):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _without(run: Span, others: Iterable[Span]) -> Iterable[Span]:
+    """`others` are sorted, and do not overlap."""
+    start, end = run
+    for other_start, other_end in others:
+        if other_start >= end:
+            break
+        if other_start > start:
+            yield start, other_start
+        start = max(start, other_end)
+    if start < end:
+        yield start, end
+
+
+@dataclass(frozen=True)
+class Flow:
+    produced: tuple[Region, ...]  # what is written before it is read, or read back; images by single mips
+    steady: bool  # it reads nothing that an earlier frame wrote, so every frame gives the same bytes
+
+
+def flow(path: Path, frame: Used) -> Flow:
+    """A write to part of a subresource keeps the rest, so it counts as a read as well."""
+    seen: defaultdict[str, list[Span]] = defaultdict(list)
+    produced: defaultdict[str, list[Span]] = defaultdict(list)
+    taken: defaultdict[str, list[Span]] = defaultdict(list)
+    written: defaultdict[str, list[Span]] = defaultdict(list)
+    for _, found in frame:
+        for use in sorted(found, key=lambda use: use.writes):
+            name, runs = use.part.name, spans(path, use.part)
+            if fresh := [new for run in runs for new in _without(run, seen[name])]:
+                (produced if use.writes and use.area is None else taken)[name] += fresh
+                seen[name] = _merged([*seen[name], *fresh])
+            if use.writes:
+                written[name] += runs
+    steady = True
+    for name, runs_taken in taken.items():
+        changed = _merged(written[name])
+        steady = steady and all(list(_without(run, changed)) == [run] for run in runs_taken)
+    read = {use.part.name for _, found in frame for use in found if not use.writes}
+    read |= {ref.name for ref in path.readback}
+    runs_made = ((name, run) for name, made in produced.items() if name in read for run in _merged(made))
+    return Flow(tuple(part for name, run in runs_made for part in _parts(path, name, run)), steady)
+
+
+def _parts(path: Path, name: str, run: Span) -> Iterable[Region]:
+    """The inverse of `regions.spans`."""
+    start, end = run
+    if name in path.buffers:
+        yield BufferRange(name, start, end - start)
+        return
+    image = image_of(path, name)
+    first = Aspect.DEPTH if image.format.startswith("D") else Aspect.COLOR
+    while start < end:
+        row, layer = divmod(start, image.layers)
+        layers = min(end - start, image.layers - layer)
+        aspect = Aspect.STENCIL if row >= image.mips else first
+        yield ImageRange(name, aspect, row % image.mips, 1, layer, layers)
+        start += layers

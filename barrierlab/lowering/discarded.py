@@ -1,0 +1,135 @@
+"""Finds out whether discarded contents reach the bytes that are read back.
+
+Analysis takes a write to cover all that it names. Points, a depth test or a step's own GLSL may cover less,
+and what a DONT_CARE load op or a transition from UNDEFINED discarded then shows through. So the reference
+runs twice, with different values filled in under each such write. It stands only if both runs agree.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from barrierlab.analysis import validity
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.findings import Kind
+from barrierlab.lowering import contents, transfers
+from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.objects import Objects
+from barrierlab.lowering.shaders.launch import draws_points
+from barrierlab.lowering.values import Call, Handle, Struct, call, counted, flags, struct
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.path.glsl import named_shaders
+from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of
+from barrierlab.path.model import Path
+from barrierlab.path.parts import FULL
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.tables import Layout
+
+# A colour, and a word for buffers and integer images. The words are small, as they may become a count.
+VALUES = (((0.0,) * 4, contents.SMALL_POISON), ((1.0,) * 4, contents.SMALL_INITIAL))
+
+
+class Exposed(NamedTuple):
+    """Discarded contents under a write that may not cover them."""
+
+    writer: int  # a step's id
+    part: Region
+    filled_at: int  # the id of a step that begins a subpass, a pass or the write itself
+    attachment: int | None = None  # its index among the subpass's colour attachments; None for storage
+
+
+def _covers(path: Path, step: ops.Step) -> bool:
+    assert isinstance(step, ops.Draw)
+    return not (named_shaders(step) or draws_points(path, step) or step.depth or step.stencil)
+
+
+def _attachments(path: Path, stream: Stream) -> Iterator[Exposed]:
+    """Analysis itself reports further layers, and depth and stencil, which a draw reads before it writes."""
+    first_draws = {(p.inside, p.subpass): p for p, _ in reversed(stream) if isinstance(p.step, ops.Draw)}
+    for placed, found in stream:
+        colors = [bound.slot for bound in placed.phase.color] if placed.phase else []
+        draw = first_draws.get((placed.inside, placed.subpass))
+        for use in (use for use in found if use.role == Role.LOAD and use.discards and use.slot in colors):
+            if draw is None or not _covers(path, draw.step):
+                assert use.slot is not None
+                yield Exposed((draw or placed).step.id, use.part, placed.step.id, colors.index(use.slot))
+
+
+def _partial_stores(placed: Placed, found: Sequence[MemoryAccess]) -> list[MemoryAccess]:
+    """Only a generated compute shader is sure to store to every element."""
+    may_skip = isinstance(placed.step, ops.Draw) or named_shaders(placed.step)
+    return [use for use in found if use.role == Role.STORAGE and use.writes] if may_skip else []
+
+
+def _storage(path: Path, setup: Stream, frame: Stream) -> Iterator[Exposed]:
+    """Asks analysis which of these stores would meet undefined contents, if they read them first."""
+
+    def reading(stream: Stream) -> Stream:
+        return [(p, (*(replace(u, writes=False) for u in _partial_stores(p, f)), *f)) for p, f in stream]
+
+    stores = [(placed, use) for placed, found in (*setup, *frame) for use in _partial_stores(placed, found)]
+    findings = validity.in_order_of_execution(path, (reading(setup), reading(frame)), True) if stores else []
+    undefined = {(f.second, f.resource) for f in findings if f.kind == Kind.UNDEFINED}
+    for placed, use in stores:
+        if (placed.step.id, use.part.name) in undefined:
+            yield Exposed(
+                placed.step.id, use.part, (placed.inside.begin if placed.inside else placed.step).id
+            )
+
+
+def exposed(path: Path) -> list[Exposed]:
+    """`path` is valid, and reads nothing that analysis knows to be undefined."""
+    setup, frame = Frame(path).streams
+    return [*_attachments(path, [*setup, *frame]), *_storage(path, setup, frame)]
+
+
+@dataclass
+class Filler:
+    """The calls that put one of `VALUES` in place of discarded contents, in a serialized path."""
+
+    places: Sequence[Exposed]
+    color: tuple[float, ...]
+    word: int
+
+    def __post_init__(self) -> None:
+        self._at = defaultdict[int, list[Exposed]](list)
+        for each in self.places:
+            self._at[each.filled_at].append(each)
+
+    def _value(self, path: Path, part: ImageRange) -> Struct:
+        return transfers.color_value(image_of(path, part.name).format, self.color, self.word)
+
+    def before(self, objects: Objects, commands: Handle, placed: Placed) -> Iterator[Call]:
+        for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
+            target = objects.resource(part.name)
+            if isinstance(part, ImageRange):
+                yield transfers.clear(commands, target, part, Layout.GENERAL, self._value(objects.path, part))
+            elif part.size >= 4:
+                words = BufferRange(part.name, part.offset, part.size & ~3)
+                yield transfers.fill(commands, target, words, self.word)
+            full = dependency_info([memory_barrier(objects.path, FULL, placed.queue, None)])
+            yield call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=full)
+
+    def after(self, objects: Objects, commands: Handle, placed: Placed) -> Iterator[Call]:
+        for each in (each for each in self._at[placed.step.id] if each.attachment is not None):
+            assert placed.inside and isinstance(each.part, ImageRange)
+            attachment = struct(
+                "VkClearAttachment",
+                aspectMask=flags(Aspect.COLOR),
+                colorAttachment=each.attachment,
+                clearValue=struct("VkClearValue", color=self._value(objects.path, each.part)),
+            )
+            width, height = placed.inside.area
+            area = struct("VkRect2D", extent=struct("VkExtent2D", width=width, height=height))
+            rect = struct("VkClearRect", rect=area, layerCount=placed.inside.layers)
+            yield call(
+                "vkCmdClearAttachments",
+                commandBuffer=commands,
+                **counted("attachmentCount", "pAttachments", attachment.type, [attachment]),
+                **counted("rectCount", "pRects", rect.type, [rect]),
+            )

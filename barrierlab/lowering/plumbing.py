@@ -1,0 +1,264 @@
+"""The lab's own work around frames: initial contents, poison and readback. The device idles around each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from barrierlab.analysis.validity.final_state import Held
+from barrierlab.lowering import contents, transfers
+from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.host import IDLE, submit2
+from barrierlab.lowering.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects
+from barrierlab.lowering.recording import begin, end, labelled, reset_pool
+from barrierlab.lowering.values import Call, Handle, Struct, Tag, call
+from barrierlab.path.memory import (
+    BufferRange,
+    ImageRange,
+    Region,
+    byte_size,
+    image_of,
+    image_range,
+    overlap,
+    packed,
+    region,
+)
+from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.parts import FULL, Ref
+from barrierlab.path.steps import MAIN_QUEUE
+from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
+from barrierlab.spec.tables import Format, Layout
+
+PLUMBING_LABEL = "barrierlab plumbing"
+READBACK = Handle("VkBuffer", "readback")
+_PATTERN = Handle("VkBuffer", "pattern")
+_UNREACHABLE = (Layout.UNDEFINED, Layout.PREINITIALIZED)  # no barrier leads into these
+
+Job = Callable[[Handle], Iterable[Call]]
+
+
+@dataclass(frozen=True)
+class Hashed:
+    """Where one `readback` entry lies in the readback buffer."""
+
+    part: Region
+    offset: int
+    size: int
+    # Runs of D24 texels, as (offset, size). A copy leaves their top byte undefined, so it is zeroed first.
+    padded: tuple[tuple[int, int], ...] = ()
+
+
+def _clipped(part: Region, to: Region) -> Region:
+    if isinstance(part, BufferRange):
+        assert isinstance(to, BufferRange)
+        offset = max(part.offset, to.offset)
+        return BufferRange(part.name, offset, min(part.end, to.end) - offset)
+    assert isinstance(to, ImageRange)
+    mip, layer = max(part.mip, to.mip), max(part.layer, to.layer)
+    mips = min(part.mip + part.mips, to.mip + to.mips) - mip
+    layers = min(part.layer + part.layers, to.layer + to.layers) - layer
+    return ImageRange(part.name, part.aspects & to.aspects, mip, mips, layer, layers)
+
+
+def _clear_value(
+    path: Path, part: ImageRange, color: tuple[float, ...], depth: float, stencil: int
+) -> Struct:
+    if part.aspects == Aspect.COLOR:
+        return transfers.color_value(image_of(path, part.name).format, color, contents.POISON_WORD)
+    return transfers.depth_value(depth, stencil)
+
+
+class Plumbing:
+    def __init__(self, objects: Objects, first_queues: dict[str, str], small: Collection[str]) -> None:
+        """`first_queues` holds each used resource's first queue, whose family then owns it."""
+        self._objects, self._path = objects, objects.path
+        self._first_queues = first_queues
+        self._small = small
+
+    def _queue(self, part: Region, owner: str | None, clears: bool) -> str:
+        """The owner's, unless that queue cannot do the job."""
+        queue = owner or self._first_queues.get(part.name, MAIN_QUEUE)
+        if isinstance(part, BufferRange):
+            return queue
+        is_plain = part.aspects == Aspect.COLOR and image_of(self._path, part.name).samples == 1
+        return queue if is_plain and not (clears and self._path.family(queue) == "transfer") else MAIN_QUEUE
+
+    def _barrier(
+        self, commands: Handle, target: tuple[Handle, ImageRange] | None = None, *layouts: Layout
+    ) -> Call:
+        entry = FULL.but(**dict(zip(("old_layout", "new_layout"), layouts, strict=False)))
+        dependency = dependency_info([memory_barrier(self._path, entry, MAIN_QUEUE, target)])
+        return call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=dependency)
+
+    def _run(self, jobs: Sequence[tuple[str, Job]]) -> tuple[Call, ...]:
+        calls = [IDLE] if jobs else []
+        for queue in dict.fromkeys(queue for queue, _ in jobs):
+            pool = self._objects.command_pool(queue, "lab")
+            commands = self._objects.command_buffer(pool.name.replace("pool", "commands"), pool)
+            work = [made for at, job in jobs if at == queue for made in job(commands)]
+            fenced = [self._barrier(commands), *work, self._barrier(commands)]
+            calls += [
+                reset_pool(pool),
+                begin(commands),
+                *labelled(commands, PLUMBING_LABEL, fenced),
+                end(commands),
+            ]
+            calls += [submit2(queue, commands, None), IDLE]
+        return tuple(made if made.tag == Tag.LABEL else replace(made, tag=Tag.PLUMBING) for made in calls)
+
+    def _overwrite(
+        self, part: ImageRange, layout: Layout | None, write: Callable[[Handle, Handle], Call] | None
+    ) -> Job:
+        def job(commands: Handle) -> Iterator[Call]:
+            image = self._objects.resource(part.name)
+            yield self._barrier(commands, (image, part), Layout.UNDEFINED, Layout.GENERAL)
+            if write:
+                yield write(commands, image)
+            if layout and layout not in _UNREACHABLE:
+                yield self._barrier(commands, (image, part), Layout.GENERAL, layout)
+
+        return job
+
+    def _clear(self, part: ImageRange, layout: Layout | None, value: Struct) -> Job:
+        return self._overwrite(
+            part, layout, lambda to, image: transfers.clear(to, image, part, Layout.GENERAL, value)
+        )
+
+    def _fill(self, part: BufferRange, word: int) -> Job:
+        start = -(-part.offset // 4) * 4
+        words = BufferRange(part.name, start, (part.end - start) & ~3)
+        buffer = self._objects.resource(part.name)
+        return lambda commands: [transfers.fill(commands, buffer, words, word)] if words.size > 0 else []
+
+    def _initial(self, part: Region) -> tuple[Job, int]:
+        """With the size of the pattern that the job needs."""
+        path, objects, offset = self._path, self._objects, contents.pattern_offset(part.name)
+        size, target = byte_size(path, part), objects.resource(part.name)
+        if isinstance(part, BufferRange):
+            if part.name in self._small:
+                return self._fill(part, contents.SMALL_INITIAL), 0
+            return lambda to: [transfers.copy_buffer(to, _PATTERN, target, (offset, 0), size)], offset + size
+        image = image_of(path, part.name)
+        if not objects.can_plumb(part.name):
+            return self._overwrite(part, image.layout, None), 0
+        if image.samples > 1 or part.aspects != Aspect.COLOR:
+            value = _clear_value(
+                path, part, contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL
+            )
+            return self._clear(part, image.layout, value), 0
+        source = _PATTERN, offset
+        job = self._overwrite(
+            part, image.layout, lambda to, _: transfers.upload(path, to, source, target, part, Layout.GENERAL)
+        )
+        return job, offset + size
+
+    def prime(self, names: Iterable[str]) -> tuple[Call, ...]:
+        jobs, pattern_size = [], 0
+        for name in names:
+            image = self._path.image(name)
+            if image.layout not in _UNREACHABLE if image else self._objects.can_plumb(name):
+                part = region(self._path, Ref(name=name))
+                job, needed = self._initial(part)
+                jobs.append((self._queue(part, None, clears=False), job))
+                pattern_size = max(pattern_size, -(-needed // 4) * 4)
+        if pattern_size:
+            self._objects.buffer(_PATTERN, pattern_size, BUFFER_TRANSFER, mapped=True, shared=True)
+            self._objects.add(call("labWritePattern", buffer=_PATTERN, size=pattern_size))
+        return self._run(jobs)
+
+    def _by_name(self, state: Iterable[Held]) -> defaultdict[str, list[Held]]:
+        found = defaultdict[str, list[Held]](list)
+        presented = Held(
+            image_range(self._path, Ref(name=SWAPCHAIN)), Layout.PRESENT_SRC_KHR, MAIN_QUEUE, True, None
+        )
+        for held in (*state, presented):
+            found[held.part.name].append(held)
+        return found
+
+    def poison(self, produced: Iterable[Region], state: Iterable[Held]) -> tuple[Call, ...]:
+        """`state` is what the frame starts from. What is between two owners is left alone."""
+        jobs, pieces = [], self._by_name(state)
+        for whole in produced:
+            for held in pieces[whole.name] if self._objects.can_plumb(whole.name) else ():
+                if held.released_to or held.layout == Layout.PREINITIALIZED or not overlap(held.part, whole):
+                    continue
+                part = _clipped(whole, held.part)
+                if isinstance(part, BufferRange):
+                    job = self._fill(
+                        part, contents.SMALL_POISON if part.name in self._small else contents.POISON_WORD
+                    )
+                else:
+                    poisons = contents.POISON_COLOR, contents.POISON_DEPTH, contents.POISON_STENCIL
+                    job = self._clear(part, held.layout, _clear_value(self._path, part, *poisons))
+                jobs.append((self._queue(part, held.queue, clears=True), job))
+        return self._run(jobs)
+
+    def _download(self, part: ImageRange, layout: Layout | None, offset: int) -> Job:
+        """`part` is one aspect of one mip. A multisampled image is read back resolved."""
+        path, image, general = self._path, image_of(self._path, part.name), Layout.GENERAL
+
+        def job(commands: Handle) -> Iterator[Call]:
+            source = own = self._objects.resource(part.name)
+            yield self._barrier(commands, (own, part), layout or Layout.UNDEFINED, general)
+            if image.samples > 1:
+                scratch = Handle("VkImage", self._objects.numbered("resolved"))
+                source = self._objects.image(
+                    scratch, image.but(samples=1, layout=Layout.UNDEFINED), IMAGE_TRANSFER, False
+                )
+                yield self._barrier(commands, (source, part), Layout.UNDEFINED, general)
+                yield transfers.between_images(
+                    path, commands, "Resolve", (own, part, general), (source, part, general)
+                )
+                yield self._barrier(commands)
+            yield transfers.download(path, commands, source, part, general, (READBACK, offset))
+            if layout and layout not in _UNREACHABLE:
+                yield self._barrier(commands, (own, part), general, layout)
+
+        return job
+
+    def _fetch(self, part: Region, layout: Layout | None, whole: Region, offset: int) -> Job:
+        """Reads `part` of `whole`, which is a buffer range or one plane, and lies at `offset`."""
+        if isinstance(part, ImageRange):
+            assert isinstance(whole, ImageRange)
+            skipped = byte_size(self._path, whole) // whole.layers * (part.layer - whole.layer)
+            return self._download(part, layout, offset + skipped)
+        assert isinstance(whole, BufferRange)
+        buffer, offsets = (
+            self._objects.resource(part.name),
+            (part.offset, offset + part.offset - whole.offset),
+        )
+        return lambda commands: [transfers.copy_buffer(commands, buffer, READBACK, offsets, part.size)]
+
+    def readback(self, state: Iterable[Held]) -> tuple[tuple[Call, ...], tuple[Hashed, ...]]:
+        path, pieces = self._path, self._by_name(state)
+        jobs, hashed, offset = [], [], 0
+        for entry in (region(path, ref) for ref in path.readback):
+            planes = packed(path, entry) if isinstance(entry, ImageRange) else []
+            wholes: list[tuple[Region, int]] = [(plane.part, plane.offset) for plane in planes] or [
+                (entry, 0)
+            ]
+            for whole, start in wholes:
+                for held in (held for held in pieces[entry.name] if overlap(held.part, whole)):
+                    part = _clipped(whole, held.part)
+                    job = self._fetch(part, held.layout, whole, offset + start)
+                    jobs.append((self._queue(part, held.queue, clears=False), job))
+            is_padded = bool(planes) and image_of(path, entry.name).format == Format.D24_UNORM_S8_UINT
+            padded = (
+                (offset + p.offset, p.size) for p in planes if is_padded and p.part.aspects == Aspect.DEPTH
+            )
+            hashed.append(Hashed(entry, offset, byte_size(path, entry), tuple(padded)))
+            offset += -(-hashed[-1].size // 16) * 16
+        if offset:
+            self._objects.buffer(READBACK, offset, BUFFER_TRANSFER, mapped=True, shared=True)
+        return self._run(jobs), tuple(hashed)
+
+
+def unreadable(objects: Objects) -> str | None:
+    """Why the lab cannot read the path's `readback`, if it cannot."""
+    for ref in objects.path.readback:
+        image = objects.path.image(ref.name)
+        if image and image.samples > 1 and aspects(image.format) != Aspect.COLOR:
+            return f"{ref.name!r} is a multisampled depth image, which no copy can read."
+        if not objects.can_plumb(ref.name):
+            return f"The declared usage of {ref.name!r} lacks a transfer bit that the path needs."
+    return None

@@ -1,0 +1,30 @@
+"""Compares steps' own GLSL with their declared uses, without Vulkan."""
+
+from barrierlab.analysis.compile.accesses import bindings
+from barrierlab.analysis.compile.stream import walk
+from barrierlab.errors import Unavailable
+from barrierlab.lowering.shaders.compiler import spirv
+from barrierlab.lowering.shaders.own import own_shader
+from barrierlab.path.glsl import named_shaders, own_stages
+from barrierlab.path.model import Path
+from barrierlab.spec.tables import Stage
+
+_STAGES = {"vert": Stage.VERTEX_SHADER, "frag": Stage.FRAGMENT_SHADER, "comp": Stage.COMPUTE_SHADER}
+
+
+def compare_declared(path: Path) -> frozenset[int]:
+    """Raises `BadInput` for GLSL that does not compile, or that makes other accesses than its step declares.
+
+    Returns the ids of the steps that could not be compared, because their SPIR-V needs a missing glslang.
+    """
+    if not any(own_stages(path)):
+        return frozenset()
+    places, uncompared = path.places(), set()
+    for placed in (*walk(path, path.setup), *walk(path, path.steps)):
+        for stage, name in named_shaders(placed.step):
+            bound = [each for each in enumerate(bindings(path, placed)) if each[1].stage == _STAGES[stage]]
+            try:
+                spirv(own_shader(path, name, stage, bound, places[placed.step.id]))
+            except Unavailable:
+                uncompared.add(placed.step.id)
+    return frozenset(uncompared)

@@ -1,0 +1,47 @@
+"""A step's own GLSL."""
+
+import re
+from collections.abc import Sequence
+
+from barrierlab.analysis.compile.accesses import Binding
+from barrierlab.analysis.compile.spirv import DescriptorKind
+from barrierlab.errors import BadInput
+from barrierlab.lowering.shaders.compiler import Shader
+from barrierlab.path.commands.base import Role
+from barrierlab.path.glsl import library, shader_problem, source_of
+from barrierlab.path.memory import BufferRange
+from barrierlab.path.model import Path
+
+_KINDS = {
+    Role.UNIFORM: DescriptorKind.UNIFORM,
+    Role.SAMPLED: DescriptorKind.SAMPLED,
+    Role.INPUT: DescriptorKind.INPUT_ATTACHMENT,
+}
+
+
+def descriptor_kind(binding: Binding) -> DescriptorKind:
+    is_buffer = isinstance(binding.part, BufferRange)
+    storage = DescriptorKind.STORAGE_BUFFER if is_buffer else DescriptorKind.STORAGE_IMAGE
+    return _KINDS.get(binding.role, storage)
+
+
+def is_shipped(shader: Shader) -> bool:
+    return library().get(shader.name or "") == shader.source
+
+
+def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
+    source = source_of(path, name)
+    if problem := shader_problem(name, stage, source):
+        raise BadInput(f"{name}, of {place}, {problem}")
+    assert source is not None
+    # An include could read any file, and raw SPIR-V could loop without fuel.
+    if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
+        raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
+    declared = tuple((n, descriptor_kind(binding), binding.reads, binding.writes) for n, binding in bound)
+    return Shader(stage, source, name, declared, place=place)
+
+
+def local_size(source: str) -> tuple[int, int]:
+    """Along x and y, where they are written as numbers."""
+    x, y = (re.search(rf"local_size_{axis}\s*=\s*(\d{{1,4}})", source) for axis in "xy")
+    return max(1, int(x[1])) if x else 1, max(1, int(y[1])) if y else 1

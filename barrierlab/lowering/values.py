@@ -1,0 +1,189 @@
+"""Vulkan calls as plain data. The executor and every exporter read the same ones.
+
+A struct is passed by pointer where it is a call's argument or its field is named `pSomething`, and
+lies inline otherwise. Fields that are left out are zero.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from functools import cache
+from typing import TYPE_CHECKING, TypeAlias
+
+from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Access, Format, Layout, Stage
+
+if TYPE_CHECKING:
+    from barrierlab.lowering.shaders.compiler import Shader
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    """Vulkan constants, joined by `|`. None is zero."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Legacy:
+    """A mask that is spelt with the 32-bit flags."""
+
+    mask: Stage | Access
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    """A Vulkan object. It has a copy for each frame in flight, each swapchain image, both or neither."""
+
+    type: str
+    name: str
+    per_frame: bool = False
+    per_image: bool = False
+    declared: bool = False  # the name is the user's, and may hold any text
+    resource: str | None = None  # the buffer or image that it is, or is a view of
+    key: str | None = None  # equal keys mean equal objects, which may be kept from one run to the next
+
+
+@dataclass(frozen=True, slots=True)
+class Out:
+    """The address at which a call stores the object that it makes."""
+
+    handle: Handle
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """The index of the family that a declared queue has on this device."""
+
+    queue: str
+
+
+@dataclass(frozen=True, slots=True)
+class IfSplit:
+    """`split` where this device gives the two queues different families, and `folded` where it cannot."""
+
+    queues: tuple[str, str]
+    split: Layout
+    folded: Layout
+
+
+@dataclass(frozen=True, slots=True)
+class TimelineValue:
+    """The value `max(0, frame * stride + offset)`."""
+
+    stride: int
+    offset: int
+
+
+class Counter(Enum):
+    DRAW = "draw"  # the index of a repeated call
+    ANIMATION = "animation"  # the frame's number in the live view, and 0 in every other run
+
+
+@dataclass(frozen=True, slots=True)
+class Struct:
+    type: str
+    fields: tuple[tuple[str, "Value"], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    type: str  # of an item
+    items: tuple["Value", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """A pointer to `count` copies of one 32-bit word."""
+
+    word: int
+    count: int
+
+
+Plain: TypeAlias = int | float | str | Stage | Access | Layout | Format | Const | Legacy | Words | None
+Value: TypeAlias = (
+    "Plain | Handle | Out | Family | IfSplit | TimelineValue | Counter | Struct | Array | Shader"
+)
+
+
+class Tag(StrEnum):
+    STEP = "step"  # what a step says: the calls that a snippet shows
+    FRAME = "frame"  # what any program does around its steps: command buffers, fences, objects
+    LABEL = "label"  # debug labels, for runs under the layer
+    TIMING = "timing"  # timestamps and the record clock, for timed runs
+    PLUMBING = "plumbing"  # initial contents, poison and readback
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A Vulkan call, or one of the `lab...` calls that `program.py` lists."""
+
+    function: str
+    arguments: tuple[tuple[str, Value], ...]
+    tag: Tag = Tag.STEP
+    step: int | None = None  # its id
+    queue: str | None = None  # the declared queue that it is recorded for, or submitted to
+    repeat: int = 1
+
+
+DEVICE = Handle("VkDevice", "device")
+FOREVER = Const(("UINT64_MAX",))  # as a timeout: a slow frame is no fault, and a hung worker is ended
+
+
+def const(*names: str) -> Const:
+    return Const(names)
+
+
+def flags(mask: Aspect | BufferUsage | ImageUsage) -> Const:
+    prefix = {Aspect: "VK_IMAGE_ASPECT", BufferUsage: "VK_BUFFER_USAGE", ImageUsage: "VK_IMAGE_USAGE"}
+    return Const(tuple(f"{prefix[type(mask)]}_{bit.name}_BIT" for bit in bits(mask)))
+
+
+def struct(type: str, /, **fields: Value) -> Struct:
+    return Struct(type, tuple((name, value) for name, value in fields.items() if value is not None))
+
+
+@cache
+def structure_type(type: str) -> str:
+    return "VK_STRUCTURE_TYPE_" + re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", type.removeprefix("Vk")).upper()
+
+
+def info(type: str, /, **fields: Value) -> Struct:
+    """A struct that starts with its `sType`."""
+    return struct(type, sType=const(structure_type(type)), **fields)
+
+
+def array(type: str, items: Iterable[Value]) -> Array | None:
+    """An empty array is a null pointer."""
+    listed = tuple(items)
+    return Array(type, listed) if listed else None
+
+
+def counted(count: str, pointer: str, type: str, items: Iterable[Value]) -> dict[str, Value]:
+    """The two fields of a counted array. An empty one needs neither."""
+    found = array(type, items)
+    return {count: len(found.items), pointer: found} if found else {}
+
+
+def call(function: str, /, **arguments: Value) -> Call:
+    return Call(function, tuple(arguments.items()))
+
+
+def within(value: "Value | Call") -> Iterator[Value]:
+    """Every value that is not a struct or an array."""
+    if isinstance(value, Call | Struct):
+        for _, inner in value.arguments if isinstance(value, Call) else value.fields:
+            yield from within(inner)
+    elif isinstance(value, Array):
+        for inner in value.items:
+            yield from within(inner)
+    else:
+        yield value
+
+
+def copies(made: "Value | Call") -> tuple[bool, bool]:
+    """Whether it differs from one frame in flight to the next, and from one swapchain image to the next."""
+    handles = [v.handle if isinstance(v, Out) else v for v in within(made) if isinstance(v, Handle | Out)]
+    return any(h.per_frame for h in handles), any(h.per_image for h in handles)

@@ -1,0 +1,145 @@
+"""The base classes of steps, and the terms in which a work command states its accesses.
+
+Defining a subclass with an `op` adds it to `OPS`, by which files are read and the window offers it.
+"""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field, StringConstraints
+
+from barrierlab.errors import BadInput
+from barrierlab.path.fields import Model
+from barrierlab.path.memory import ImageRange, Resources
+from barrierlab.path.parts import Ref
+from barrierlab.spec.tables import Access, Layout, Stage
+
+OPS: dict[str, type["Step"]] = {}
+
+_ids = itertools.count(1)
+
+
+def new_id() -> int:
+    return next(_ids)
+
+
+def use_other_ids() -> None:
+    """For a process that adds steps to paths which it gets from another."""
+    global _ids
+    _ids = itertools.count(1 << 48)
+
+
+def op_of(table: Any) -> str | None:
+    """The op that a step, or a file's table, names."""
+    if isinstance(table, Step):
+        return table.op
+    found = [v for k, v in table.items() if k.lower() == "op"] if isinstance(table, dict) else []
+    return found[0].strip().lower() if found and isinstance(found[0], str) else None
+
+
+class Role(StrEnum):
+    """What a resource is to the step that accesses it."""
+
+    SOURCE = "source"
+    TARGET = "target"
+    UNIFORM = "uniform"
+    SAMPLED = "sampled"
+    STORAGE = "storage"
+    INPUT = "input attachment"
+    INDIRECT = "indirect arguments"
+    INDEX = "index buffer"
+    VERTEX = "vertex buffer"
+    LOAD = "load op"
+    OUTPUT = "colour output"
+    TEST = "depth or stencil test"
+    RESOLVE = "resolve"
+    STORE = "store op"
+    HOST = "mapped memory"
+
+
+ATTACHMENT_ROLES = frozenset({Role.LOAD, Role.OUTPUT, Role.TEST, Role.RESOLVE, Role.STORE})
+DESCRIPTOR_ROLES = frozenset({Role.UNIFORM, Role.SAMPLED, Role.STORAGE, Role.INPUT})
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """How a command accesses an operand. Make each once: accesses are shared by its identity."""
+
+    role: Role
+    stage: Stage
+    accesses: tuple[Access, ...]  # a read and then a write, where it works in place
+    layout: Layout | None = None  # of an image whose reference names none
+    least: int = 0  # bytes that a buffer's reference must hold
+
+
+class Texels(NamedTuple):
+    """The subresources that a command touches, and the area from their origin where that is not all."""
+
+    part: ImageRange
+    area: tuple[int, int] | None = None
+
+
+# The references, and the bytes or texels that are touched where the references do not decide that.
+Operand = tuple[Usage, tuple[Ref, ...], int | Texels | None]
+
+
+class Drawing(NamedTuple):
+    """What a command does to the attachments of its subpass. It writes every colour attachment."""
+
+    depth: str | None = None  # "test" or "write"
+    stencil: str | None = None
+    blend: bool = False
+
+
+class Step(Model):
+    """`id` stays the same across edits, and is how results name a step."""
+
+    recorded: ClassVar[bool] = True  # False for what the host does outside a command buffer
+    is_work: ClassVar[bool] = False
+    in_pass: ClassVar[bool] = False  # work that stands inside a pass, and not outside
+
+    id: int = Field(default_factory=new_id, exclude=True)
+    op: str
+    label: Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
+    disabled: bool = False
+    assumed: bool = False  # an importer guessed it: the real step may do more, or less
+    incomplete: bool = (
+        False  # it does all that it states, and more may happen there that an importer cannot see
+    )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if isinstance(op := cls.model_fields["op"].default, str):
+            OPS[op] = cls
+
+    @property
+    def in_doubt(self) -> bool:
+        return (self.assumed or self.incomplete) and not self.disabled
+
+    @classmethod
+    def _from_file(cls, table: Any) -> Any:
+        return {**table, "op": op_of(table)} if isinstance(table, dict) and "op" in table else table
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        """What the step reads and writes, but for attachments and layout transitions."""
+        raise BadInput(f"Analysis does not know what a `{self.op}` step accesses, so it cannot judge it.")
+
+    def drawing(self) -> Drawing | None:
+        return None
+
+
+class Work(Step):
+    """A command that accesses memory and orders nothing."""
+
+    is_work = True
+    vulkan: ClassVar[str]  # its Vulkan command, which is the first part of its VUIDs
+    family: ClassVar[str] = "graphics"  # the simplest kind of queue that can run it
+
+    def command(self, path: Resources) -> str:
+        return self.vulkan
+
+    def least_family(self, path: Resources) -> str:
+        return self.family

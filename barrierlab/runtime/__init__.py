@@ -1,0 +1,1 @@
+"""Runs lowered paths on a Vulkan device, in a worker process."""

@@ -1,0 +1,100 @@
+"""Plain-data values as C data. An arena is the one owner of all the memory that its values point to."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import vulkan
+from vulkan import ffi
+
+from barrierlab.lowering.shaders.compiler import Shader, spirv
+from barrierlab.lowering.values import Array, Const, Counter, Legacy, Struct, TimelineValue, Words
+from barrierlab.spec.names import c_names
+from barrierlab.spec.tables import Format, Layout
+
+Resolve = Callable[[Any], Any]
+
+
+@cache
+def number(value: Const | Layout | Format) -> int:
+    names = value.names if isinstance(value, Const) else c_names(value)
+    return sum(int(getattr(vulkan, name)) for name in names) % (1 << 64)  # the package's VK_WHOLE_SIZE is -1
+
+
+def address(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+@cache
+def _fields(type: Any) -> dict[str, Any]:
+    return {name: field.type for name, field in type.fields}
+
+
+class Arena:
+    """Besides the values of `calls.values`, it takes C data as it is, and a handle as its address."""
+
+    def __init__(self, resolve: Resolve = lambda value: value) -> None:
+        """`resolve` turns handles, families and whatever else depends on the run into plain values."""
+        self._resolve = resolve
+        self._kept: list[Any] = []
+        self._timelines: list[tuple[Any, TimelineValue]] = []
+        self._animated: list[Any] = []
+
+    def set_frame(self, frame: int, animation: int) -> None:
+        for pointer, value in self._timelines:
+            pointer[0] = max(0, frame * value.stride + value.offset)
+        for pointer in self._animated:
+            pointer[0] = animation & 0xFFFFFFFF
+
+    def _new(self, type: str, initial: Any = None) -> Any:
+        self._kept.append(ffi.new(type, initial))
+        return self._kept[-1]
+
+    def _put(self, holder: Any, key: str | int, type: Any, value: Any) -> None:
+        place = ffi.addressof(holder, key)
+        if type.kind in ("struct", "union"):
+            self._fill(place, type, value)
+        elif type.kind == "array":
+            for index, item in enumerate(value.items):
+                self._put(place[0], index, type.item, item)
+        elif isinstance(value, TimelineValue):
+            self._timelines.append((place, value))
+        elif value is Counter.ANIMATION:
+            self._animated.append(place)
+        else:
+            place[0] = self.convert(type, value)
+
+    def _fill(self, pointer: Any, type: Any, value: Struct) -> None:
+        types = _fields(type)
+        for name, inner in value.fields:
+            self._put(pointer, name, types[name], inner)
+            if isinstance(inner, Shader):
+                pointer.codeSize = len(spirv(inner))
+
+    def _pointee(self, value: Any) -> Any:
+        if isinstance(value, Struct):
+            pointer = self._new(f"{value.type} *")
+            self._fill(pointer, ffi.typeof(value.type), value)
+            return pointer
+        if isinstance(value, Array):
+            items = self._new(f"{value.type}[]", len(value.items))
+            for index, item in enumerate(value.items):
+                self._put(items, index, ffi.typeof(value.type), item)
+            return items
+        if isinstance(value, Words):
+            return self._new("uint32_t[]", [value.word] * value.count)
+        if isinstance(value, str | Shader):
+            return self._new("char[]", value.encode() if isinstance(value, str) else spirv(value))
+        self._kept.append(value)
+        return value or 0
+
+    def convert(self, type: Any, value: Any) -> Any:
+        """For a parameter or a field that is a number or a pointer."""
+        value = self._resolve(value)
+        if type.kind in ("pointer", "function"):
+            return ffi.cast(type, self._pointee(value))
+        if isinstance(value, Const | Layout | Format):
+            return number(value)
+        if isinstance(value, Legacy):
+            return int(value.mask)
+        return value if isinstance(value, float) else 0 if value is Counter.DRAW else int(value)

@@ -1,0 +1,146 @@
+"""A logical device, and the queues that it gives to a path's declared ones."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import vulkan
+from vulkan import ffi
+
+from barrierlab.errors import Unavailable
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.values import Array, const, counted, info, structure_type
+from barrierlab.path.model import Path
+from barrierlab.runtime.gpu.api import Api
+from barrierlab.runtime.gpu.instance import (
+    VULKAN_1_3,
+    Instance,
+    Physical,
+    feature_chain,
+    feature_holder,
+    version_text,
+)
+from barrierlab.spec.tables import Format
+
+CAPABILITIES = {
+    "graphics": vulkan.VK_QUEUE_GRAPHICS_BIT,
+    "compute": vulkan.VK_QUEUE_COMPUTE_BIT,
+    "transfer": vulkan.VK_QUEUE_TRANSFER_BIT,
+}
+_SWAPCHAIN = "VK_KHR_swapchain"
+_QUEUES_PER_FAMILY = 4
+_MOST_KEPT = 600
+
+
+class Queue(NamedTuple):
+    handle: int
+    family: int
+    timestamp_bits: int
+
+
+def _families(physical: Physical) -> dict[str, int]:
+    """For each kind that the device has, its first family that can do no more than that kind."""
+    graphics, compute, transfer = CAPABILITIES.values()
+    found: dict[str, int] = {}
+    for index, family in enumerate(physical.families):
+        work = family.queueFlags & (graphics | compute)
+        kind = {graphics | compute: "graphics", compute: "compute"}.get(work)
+        if kind or (not work and family.queueFlags & transfer):
+            found.setdefault(kind or "transfer", index)
+    return found
+
+
+def unfit(physical: Physical) -> str | None:
+    if physical.properties.apiVersion < VULKAN_1_3:
+        return f"it has Vulkan {version_text(physical.properties.apiVersion)}, and the lab needs 1.3"
+    missing = [name for name in NEEDED_FEATURES if not physical.has(name)]
+    missing += [_SWAPCHAIN] * (_SWAPCHAIN not in physical.extensions)
+    missing += ["a queue for graphics and compute"] * ("graphics" not in _families(physical))
+    return f"it lacks {', '.join(missing)}" if missing else None
+
+
+class Device:
+    def __init__(self, instance: Instance, physical: Physical) -> None:
+        self.instance, self.physical = instance, physical
+        self.limits = physical.properties.limits
+        self.memory = instance.api.get("vkGetPhysicalDeviceMemoryProperties", physical.handle)
+        self.kept: dict[str, tuple[str, int]] = {}  # by key, the type and handle of objects that outlive runs
+        self.runs = 0
+        self._families = _families(physical)
+        counts = {
+            f: min(_QUEUES_PER_FAMILY, physical.families[f].queueCount) for f in self._families.values()
+        }
+        self.handle = self._create(counts)
+        handle, get_address = ffi.cast("VkDevice", self.handle), instance.api.function("vkGetDeviceProcAddr")
+        self.api = Api(lambda name: get_address(handle, name), instance.api.guard)
+        self._queues = {
+            family: [
+                self.api.create("vkGetDeviceQueue", self.handle, family, index) for index in range(count)
+            ]
+            for family, count in counts.items()
+        }
+
+    def _create(self, counts: dict[int, int]) -> int:
+        features: Any = feature_chain()
+        for name in (*NEEDED_FEATURES, *OPTIONAL_FEATURES):
+            setattr(feature_holder(features, name), name, self.physical.has(name))
+        queues = (
+            info(
+                "VkDeviceQueueCreateInfo",
+                queueFamilyIndex=f,
+                queueCount=n,
+                pQueuePriorities=Array("float", (1.0,) * n),
+            )
+            for f, n in counts.items()
+        )
+        description = info(
+            "VkDeviceCreateInfo",
+            pNext=features[0],
+            **counted("queueCreateInfoCount", "pQueueCreateInfos", "VkDeviceQueueCreateInfo", queues),
+            **counted("enabledExtensionCount", "ppEnabledExtensionNames", "char *", [_SWAPCHAIN]),
+        )
+        return self.instance.api.create("vkCreateDevice", self.physical.handle, description, None)
+
+    def queues(self, path: Path) -> dict[str, Queue]:
+        """A kind that the device lacks gets the graphics family, and queues are shared once they run out."""
+        taken, found = Counter[int](), {}
+        for name in path.queue_names:
+            family = self._families.get(path.family(name), self._families["graphics"])
+            handles = self._queues[family]
+            bits = self.physical.families[family].timestampValidBits
+            found[name] = Queue(handles[taken[family] % len(handles)], family, bits)
+            taken[family] += 1
+        return found
+
+    def folds(self, path: Path, names: Collection[str]) -> bool:
+        """Whether two of these queues share a queue here, or one lacks a family of its kind."""
+        queues = [queue for name, queue in self.queues(path).items() if name in names]
+        families = {path.family(name) for name in names}
+        return len({q.handle for q in queues}) < len(queues) or not families <= self._families.keys()
+
+    def check_formats(self, needs: Collection[tuple[Format, str]]) -> None:
+        for format, feature in sorted(needs):
+            has = self.instance.api.get("vkGetPhysicalDeviceFormatProperties", self.physical.handle, format)
+            if not has.optimalTilingFeatures & getattr(vulkan, f"VK_FORMAT_FEATURE_{feature}_BIT"):
+                raise Unavailable(f"This device lacks {feature} for {format}, which the path needs.")
+
+    def name(self, type: str, handle: int, name: str) -> None:
+        kind = const(structure_type(type).replace("STRUCTURE", "OBJECT"))
+        naming = info("VkDebugUtilsObjectNameInfoEXT", objectType=kind, objectHandle=handle, pObjectName=name)
+        self.api.call("vkSetDebugUtilsObjectNameEXT", self.handle, naming)
+
+    def destroy(self, type: str, handle: int) -> None:
+        function = "vkFreeMemory" if type == "VkDeviceMemory" else f"vkDestroy{type.removeprefix('Vk')}"
+        self.api.call(function, self.handle, handle, None)
+
+    def wait_idle(self) -> None:
+        self.api.call("vkDeviceWaitIdle", self.handle)
+
+    def trim(self, most: int = _MOST_KEPT) -> None:
+        if not self.runs and len(self.kept) > most:
+            while self.kept:
+                self.destroy(*self.kept.popitem()[1])
+
+    def close(self) -> None:
+        self.trim(most=0)
+        self.api.call("vkDestroyDevice", self.handle, None)

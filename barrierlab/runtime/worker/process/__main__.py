@@ -1,0 +1,70 @@
+"""Answers the client's requests, which come pickled on standard input."""
+
+import contextlib
+import os
+import pathlib
+import pickle
+import queue
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+from barrierlab.errors import LabError, Unavailable
+from barrierlab.path.steps import use_other_ids
+from barrierlab.runtime.worker.client import HOME_PREFIX, NO_SURFACES, WorkerLost
+from barrierlab.runtime.worker.process.channel import Channel
+
+
+def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+    """Ends the process when the client goes, even if the driver hangs on the main thread."""
+    with contextlib.suppress(EOFError, pickle.UnpicklingError), open(os.dup(0), "rb") as pipe:
+        while (request := pickle.load(pipe))[0] != "close":
+            requests.put(request)
+    requests.put(("close", ()))
+    time.sleep(2)
+    _leave()
+
+
+def _leave() -> None:
+    home = pathlib.Path.cwd()
+    if home.name.startswith(HOME_PREFIX):
+        shutil.rmtree(home, ignore_errors=True)
+    os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the client
+    use_other_ids()
+    channel = Channel(os.fdopen(os.dup(1), "wb"), surfaces=NO_SURFACES not in sys.argv)
+    os.dup2(2, 1)  # drivers and layers print
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=channel.watch, daemon=True).start()
+    try:
+        from barrierlab.runtime.worker.process.service import Service
+    except OSError:  # the `vulkan` package opens the loader when it is imported
+        channel.send(
+            Unavailable("No Vulkan loader was found. Run `barrierlab setup`, or install your GPU's driver.")
+        )
+        return
+    service = Service(channel)
+    while (request := requests.get())[0] != "close":
+        try:
+            with channel.working():
+                answer = service.answer(*request)
+            channel.send(answer)
+        except LabError as error:
+            channel.send(error)
+        except Exception as error:
+            traceback.print_exc()
+            where = traceback.extract_tb(sys.exc_info()[2])[-1]
+            channel.send(WorkerLost(f"The worker failed in {where.name}, line {where.lineno}: {error!r}"))
+    service.close()
+
+
+main()
+_leave()

@@ -1,0 +1,138 @@
+"""The worker's instance and device, and what every kind of run does with them."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+from barrierlab.analysis.findings import Kind
+from barrierlab.errors import BadInput, Refused, Unavailable
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.program import Program, lower
+from barrierlab.lowering.values import Tag
+from barrierlab.path.model import Path
+from barrierlab.runtime.gpu import device as gpu
+from barrierlab.runtime.gpu.api import VulkanError, text
+from barrierlab.runtime.gpu.instance import Instance, Physical, layer_version, version_text
+from barrierlab.runtime.gpu.replay import COMPILED
+from barrierlab.runtime.gpu.run import Run
+from barrierlab.runtime.worker.messages import FOLDED, Device, Machine, QueueFamily, Validation
+from barrierlab.runtime.worker.process.channel import Channel
+
+SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
+_KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
+_PREFERENCE = ("discrete", "integrated", "virtual", "other", "software")
+_SHOWN_FEATURES = (*NEEDED_FEATURES[:5], *OPTIONAL_FEATURES[:4])
+
+
+def unavailable(validation: Validation, reason: str) -> str:
+    what = "syncval" if validation == Validation.SYNC else "validation"
+    return f"{what} unavailable: {reason}. {SETUP_REMEDY}"
+
+
+def _described(index: int, physical: Physical) -> Device:
+    about = physical.properties
+    families = (
+        QueueFamily(
+            n,
+            tuple(k for k, bit in gpu.CAPABILITIES.items() if f.queueFlags & bit),
+            f.queueCount,
+            f.timestampValidBits,
+        )
+        for n, f in enumerate(physical.families)
+    )
+    return Device(
+        index=index,
+        name=text(about.deviceName),
+        kind=_KINDS[about.deviceType],
+        driver=physical.driver,
+        api=version_text(about.apiVersion),
+        timestamp_period=about.limits.timestampPeriod,
+        families=tuple(families),
+        features={name: physical.has(name) for name in _SHOWN_FEATURES},
+        unfit=gpu.unfit(physical),
+    )
+
+
+def _chosen(devices: tuple[Device, ...], wanted: str | None) -> Device:
+    def is_wanted(device: Device) -> bool:
+        words = f"{device.name} {device.driver}".replace("llvmpipe", "llvmpipe lavapipe").casefold()
+        return not wanted or (str(device.index) == wanted if wanted.isdigit() else wanted.casefold() in words)
+
+    if not (matching := list(filter(is_wanted, devices))):
+        listed = "; ".join(f"{device.index}: {device.name}" for device in devices)
+        raise BadInput(f"No device matches {wanted!r}. The devices are {listed}.")
+    best = min(matching, key=lambda device: (device.unfit is not None, _PREFERENCE.index(device.kind)))
+    if best.unfit:
+        raise Unavailable(
+            f"{best.name} cannot be used: {best.unfit}. Run `barrierlab setup` for a software device."
+        )
+    return best
+
+
+def _open(validation: Validation, channel: Channel) -> tuple[Instance, str | None]:
+    """An instance with the layer where that is wanted and possible, and the reason where it is not."""
+    instance = partial(Instance, with_surfaces=channel.surfaces, guard=channel.surface_call)
+    if validation == Validation.OFF:
+        return instance(with_layer=False), None
+    reason = "no validation layer was found"
+    if version := layer_version():
+        try:
+            return instance(with_layer=True), None
+        except VulkanError as error:
+            reason = f"layer {version} does not load ({str(error).rstrip('.')})"
+    return instance(with_layer=False), unavailable(validation, reason)
+
+
+def _progress(run: Run, first: int, frames: int) -> str:
+    return f"frame {first + max(1, run.frames):,} of {frames:,}"
+
+
+class Bench:
+    def __init__(self, validation: Validation, wanted: str | None, alive: Channel) -> None:
+        self.validation, self.alive = validation, alive
+        try:
+            self.instance, problem = _open(validation, alive)
+            found = self.instance.physical_devices()
+        except VulkanError:
+            found = []
+        if not found:
+            raise Unavailable(
+                "No Vulkan driver was found. Run `barrierlab setup`, or install your GPU's driver."
+            )
+        devices = tuple(_described(*each) for each in enumerate(found))
+        chosen = _chosen(devices, wanted)
+        alive.software = chosen.software
+        self.device = gpu.Device(self.instance, found[chosen.index])
+        self.machine = Machine(
+            devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
+        )
+
+    def lower(self, path: Path, **options: Any) -> Program:
+        program = lower(path, **{"early_signals": self.device.folds(path, path.queue_names), **options})
+        invalid = next((finding for finding in program.findings if finding.kind == Kind.INVALID), None)
+        if invalid and not self.instance.has_layer:
+            raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
+        if program.refusal:
+            raise BadInput(program.refusal)
+        if not invalid:  # the layer names the rule that an invalid path breaks
+            self.device.check_formats(program.format_needs)
+        return program
+
+    def runs(
+        self, program: Program, frames: int, extras: Collection[Tag] = ()
+    ) -> Iterator[tuple[Run, range]]:
+        """Each run, not yet started, with the frames that it is for. The caller closes it."""
+        size = max(1, frames) if program.path.repeat else 1
+        for first in range(0, frames, size):
+            run = Run(self.device, program, extras)
+            self.alive.report(partial(_progress, run, first, frames))
+            yield run, range(first, first + size)
+
+    def folding(self, program: Program) -> tuple[str, ...]:
+        """Says so if the run has fewer queues or families than the path uses."""
+        held = " Submits that wait for a later signal were held back." * program.reordered
+        return (FOLDED + held,) * self.device.folds(program.path, program.queues)
+
+    def close(self) -> None:
+        self.device.close()
+        self.instance.close()

@@ -1,0 +1,81 @@
+"""The requests that a worker answers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from barrierlab.errors import Unavailable
+from barrierlab.path.model import Path
+from barrierlab.runtime.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
+from barrierlab.runtime.worker.client import WorkerLost
+from barrierlab.runtime.worker.messages import Hashes, Machine, Validation, Verdict
+from barrierlab.runtime.worker.process.bench import Bench
+from barrierlab.runtime.worker.process.bursts import Bursts
+from barrierlab.runtime.worker.process.channel import Channel
+from barrierlab.runtime.worker.process.hashing import Hasher
+from barrierlab.runtime.worker.process.live import Live
+from barrierlab.runtime.worker.process.loop_check import Endurance
+from barrierlab.runtime.worker.process.proof import layer_problem
+from barrierlab.runtime.worker.process.timing import time_path
+from barrierlab.runtime.worker.process.verdicts import Judge
+
+
+class Service:
+    def __init__(self, alive: Channel) -> None:
+        self._alive = alive
+        self._closers: list[Callable[[], None]] = []
+        self._requests: dict[str, Callable[..., Any]] = {"start": self._start}
+
+    def answer(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return self._requests[method](*arguments)
+        except VulkanError as error:
+            if error.result == TIMEOUT:
+                raise WorkerLost(f"No swapchain image became free: {error}") from None
+            if error.result == DEVICE_LOST:
+                raise WorkerLost(f"The device was lost: {error}") from None
+            raise Unavailable(str(error)) from None  # a class that the client can unpickle
+
+    def _start(self, validation: Validation, wanted: str | None) -> Machine:
+        bench = Bench(validation, wanted, self._alive)
+        judge, hasher, live, bursts = Judge(bench), Hasher(bench), Live(bench), Bursts(bench)
+        gauged = Endurance(bench).guarding
+        self._closers = [bursts.stop, live.close, judge.close, bench.close]
+        problem = bench.machine.layer_problem
+        if validation != Validation.OFF and problem is None:
+            problem = layer_problem(judge, validation, bench.machine.layer)
+
+        def validate(path: Path, frames: int) -> Verdict:
+            if problem or validation == Validation.OFF:
+                raise Unavailable(problem or "Validation is off.")
+            return judge.validate(path, frames)
+
+        def hashes(path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
+            """A forced order may make a loop as long as it likes."""
+            return (hasher.hashes if poison_as else gauged(hasher.hashes))(path, frames, contents, poison_as)
+
+        def load(path: Path) -> None:
+            bursts.stop()  # the device drops old pipelines only while no run is left
+            live.load(path)
+
+        def shut_down() -> tuple[str, ...]:
+            self.close()
+            return tuple(bench.instance.unheard)
+
+        self._requests |= {
+            "validate": gauged(validate),
+            "hash": hashes,
+            "time": gauged(lambda *arguments: time_path(bench, hasher, *arguments)),
+            "load": gauged(load),
+            "show": live.show,
+            "load_timed": gauged(bursts.load),
+            "start_timed": bursts.start,
+            "burst": bursts.burst,
+            "stop_timed": bursts.stop,
+            "shut_down": shut_down,
+        }
+        return replace(bench.machine, layer_problem=problem)
+
+    def close(self) -> None:
+        while self._closers:
+            self._closers.pop(0)()

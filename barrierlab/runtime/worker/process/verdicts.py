@@ -1,0 +1,87 @@
+"""Runs under the layer, with none of the lab's plumbing between frames."""
+
+import contextlib
+from functools import cached_property
+
+from barrierlab.errors import Unavailable
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.values import Tag
+from barrierlab.path import steps as ops
+from barrierlab.path.model import Path
+from barrierlab.runtime.gpu.run import Run
+from barrierlab.runtime.gpu.surfaces import Surface, headless_surface, hidden_surface
+from barrierlab.runtime.gpu.swapchain import Swapchain, can_present
+from barrierlab.runtime.worker.messages import NO_SURFACE, Validation, Verdict
+from barrierlab.runtime.worker.process.attribution import Messages
+from barrierlab.runtime.worker.process.bench import Bench
+
+
+class Judge:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+
+    @cached_property
+    def _surface(self) -> Surface | None:
+        """One that nobody sees, so that acquire and present are real."""
+        bench = self._bench
+        main = bench.device.queues(Path())[ops.MAIN_QUEUE].family
+        for make in (headless_surface, hidden_surface):
+            with contextlib.suppress(Unavailable):
+                surface = make(bench.instance)
+                if can_present(bench.device, surface, [main]):
+                    return surface
+                surface.close()
+        return None
+
+    def _swapchain(self, run: Run) -> Swapchain | None:
+        device, program = self._bench.device, run.program
+        if program.swapchain_usage is None or self._surface is None:
+            return None
+        presents = (step for step in program.path.all_steps if isinstance(step, ops.Present))
+        with contextlib.suppress(Unavailable):
+            if can_present(device, self._surface, {run.queues[step.queue].family for step in presents}):
+                return Swapchain(
+                    device, self._surface, program.path.swapchain_extent, program.swapchain_usage
+                )
+        return None
+
+    def _watch(self, run: Run, frames: int, messages: Messages) -> None:
+        bench = self._bench
+        bench.instance.listener = lambda said: messages.add(
+            said, run.step, run.made.names if run.made else {}
+        )
+        try:
+            run.start(bench.alive)
+            for _ in range(frames):
+                run.frame()
+                bench.alive()
+            run.finish()
+        finally:
+            bench.instance.listener = None
+
+    def validate(self, path: Path, frames: int) -> Verdict:
+        bench, messages, stood_in = self._bench, Messages(path), False
+        program = bench.lower(path)
+        for run, numbers in bench.runs(program, frames, [Tag.LABEL]):
+            with run:
+                run.images = self._swapchain(run)
+                stood_in |= run.images is None and program.swapchain_usage is not None
+                self._watch(run, len(numbers), messages)
+        calls = [s for s in path.steps if isinstance(s, ops.Barrier | ops.SetEvent) and not s.disabled]
+        entries = sum(len(step.barriers) for step in calls)
+        unchecked = self._unchecked(program, frames, stood_in)
+        return Verdict(bench.validation, frames, messages.folded(), len(calls), entries, unchecked)
+
+    def _unchecked(self, program: Program, frames: int, stood_in: bool) -> tuple[str, ...]:
+        if self._bench.validation != Validation.SYNC:
+            return ("Synchronization not checked: only syncval looks for hazards.",)
+        path, found = program.path, [NO_SURFACE] * stood_in
+        if path.repeat and 1 < path.frames_in_flight >= frames:
+            found.append(
+                f"Hazards between frames not checked: that takes {path.frames_in_flight + 1} frames."
+            )
+        return (*found, *self._bench.folding(program))
+
+    def close(self) -> None:
+        if surface := self.__dict__.get("_surface"):
+            surface.close()

@@ -1,0 +1,1 @@
+"""Programs for developers: generators, and the comparison with syncval on random paths."""
