@@ -4,7 +4,7 @@ from barrierlab.lowering.shaders.compiler import SHIPPED_SPIRV
 from barrierlab.spec import meanings
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
-from scripts import compile_shaders, generate_spec
+from tools import compile_shaders, generate_spec
 
 
 def test_the_spec_tables_are_the_registrys():
