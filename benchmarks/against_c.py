@@ -21,7 +21,7 @@ import click
 
 from barrierlab.cli.common import device_option
 from barrierlab.errors import BadInput, LabError, Unavailable
-from barrierlab.export import render
+from barrierlab.exporters import render
 from barrierlab.machine.environment import vulkan_environment
 from barrierlab.measure.stats import typical
 from barrierlab.path import edits

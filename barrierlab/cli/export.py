@@ -7,8 +7,8 @@ import click
 from barrierlab.analysis.check import analyze
 from barrierlab.cli.common import OUTPUT_FILE, write_or_print
 from barrierlab.errors import BadInput
-from barrierlab.export import TARGETS, render
-from barrierlab.export.remarks import fault_count
+from barrierlab.exporters import TARGETS, render
+from barrierlab.exporters.remarks import fault_count
 from barrierlab.lowering.budget import check_limits
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Step

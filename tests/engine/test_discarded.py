@@ -3,7 +3,7 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.export import render
+from barrierlab.exporters import render
 from barrierlab.lowering.discarded import exposed
 from barrierlab.runtime.worker.client import Worker
 from tests.export import tools

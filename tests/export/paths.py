@@ -1,6 +1,6 @@
 """The paths that are exported: every preset, every case, and what those lack."""
 
-from barrierlab.export import render
+from barrierlab.exporters import render
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Ref, SemaphoreUse, Target

@@ -3,7 +3,7 @@
 import pathlib
 import re
 
-from barrierlab.export import render
+from barrierlab.exporters import render
 from barrierlab.path.legacy import converted
 from tests.export import tools
 from tests.export.paths import THIRTEEN, every_snippet

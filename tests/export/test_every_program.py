@@ -7,7 +7,7 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import Refused
-from barrierlab.export import render
+from barrierlab.exporters import render
 from tests.export import tools
 from tests.export.paths import OWN, PATH_NAMES, named
 from tests.support import EVERYTHING

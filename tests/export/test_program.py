@@ -8,8 +8,8 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
-from barrierlab.export import render
-from barrierlab.export.program.facts import UNDER_THE_LABS_LAYER
+from barrierlab.exporters import render
+from barrierlab.exporters.program.facts import UNDER_THE_LABS_LAYER
 from barrierlab.machine.discovery import prefix
 from tests.export import tools
 from tests.export.paths import named

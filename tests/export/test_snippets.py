@@ -10,8 +10,8 @@ from pygments.lexers import get_lexer_by_name
 
 from barrierlab.cli.main import main
 from barrierlab.errors import BadInput, Refused
-from barrierlab.export import TARGETS, render
-from barrierlab.export.text import c_string, float_text
+from barrierlab.exporters import TARGETS, render
+from barrierlab.exporters.text import c_string, float_text
 from tests.export import tools
 from tests.export.paths import HOSTILE, named, with_names
 from tests.support import path_of, preset

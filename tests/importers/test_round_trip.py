@@ -7,7 +7,7 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import Refused
-from barrierlab.export import render
+from barrierlab.exporters import render
 from barrierlab.importers.source import read_barriers
 from barrierlab.machine.discovery import prefix
 from barrierlab.path.describe import masks_text

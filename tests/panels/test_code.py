@@ -1,6 +1,6 @@
 from PySide6.QtGui import QGuiApplication
 
-from barrierlab.export import TARGETS, render
+from barrierlab.exporters import TARGETS, render
 from barrierlab.path import edits
 from barrierlab.path.steps import new_id
 from barrierlab.spec.tables import Stage

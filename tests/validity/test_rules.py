@@ -5,7 +5,7 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, number
 from barrierlab.analysis.validity import check
 from barrierlab.errors import Refused
-from barrierlab.export import render
+from barrierlab.exporters import render
 from tests.support import CASES, case, path_of
 from tests.validity import twins
 from tests.validity.twins import BLOCKING, RUNNING, UNDEFINED, UNSEEN, build

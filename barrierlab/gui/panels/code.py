@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QMenu
 
 from barrierlab.errors import LabError
-from barrierlab.export import TARGETS, Code, render
+from barrierlab.exporters import TARGETS, Code, render
 from barrierlab.files import write_atomically
 from barrierlab.gui.panels.panel import Bars, Panel
 from barrierlab.gui.state.jobs import Latest

@@ -9,14 +9,14 @@ from barrierlab import __version__
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.errors import BadInput
-from barrierlab.export.c import declaration
-from barrierlab.export.code import Code, Lines
-from barrierlab.export.layout import INDENT, WIDTH
-from barrierlab.export.program import facts
-from barrierlab.export.program.variants import Variants
-from barrierlab.export.program.writer import ProgramWriter
-from barrierlab.export.remarks import Remarks
-from barrierlab.export.text import c_string
+from barrierlab.exporters.c import declaration
+from barrierlab.exporters.code import Code, Lines
+from barrierlab.exporters.layout import INDENT, WIDTH
+from barrierlab.exporters.program import facts
+from barrierlab.exporters.program.variants import Variants
+from barrierlab.exporters.program.writer import ProgramWriter
+from barrierlab.exporters.remarks import Remarks
+from barrierlab.exporters.text import c_string
 from barrierlab.lowering.program import Program, lower
 from barrierlab.lowering.reference import reference_for
 from barrierlab.lowering.values import DEVICE

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from barrierlab.export import layout
-from barrierlab.export.code import Code, Lines
-from barrierlab.export.dialect import Dialect, is_pointer, shown_fields
-from barrierlab.export.layout import INDENT, Doc
-from barrierlab.export.names import COPY, IMAGE_INDEX, MAPPED, Names, bytes_of
-from barrierlab.export.remarks import Remarks
-from barrierlab.export.snippets import members
-from barrierlab.export.snippets.outline import Function
-from barrierlab.export.text import comment_text
+from barrierlab.exporters import layout
+from barrierlab.exporters.code import Code, Lines
+from barrierlab.exporters.dialect import Dialect, is_pointer, shown_fields
+from barrierlab.exporters.layout import INDENT, Doc
+from barrierlab.exporters.names import COPY, IMAGE_INDEX, MAPPED, Names, bytes_of
+from barrierlab.exporters.remarks import Remarks
+from barrierlab.exporters.snippets import members
+from barrierlab.exporters.snippets.outline import Function
+from barrierlab.exporters.text import comment_text
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Array, Call, Handle, IfSplit, Struct, Value, within
 

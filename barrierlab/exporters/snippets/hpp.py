@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import cache
 
-from barrierlab.export.dialect import is_pointer, is_tall
-from barrierlab.export.layout import Doc, Style, between, group, mask
-from barrierlab.export.snippets.c import CFamily
-from barrierlab.export.snippets.constants import split
-from barrierlab.export.snippets.outline import Function
-from barrierlab.export.snippets.writer import settable, without_counts
+from barrierlab.exporters.dialect import is_pointer, is_tall
+from barrierlab.exporters.layout import Doc, Style, between, group, mask
+from barrierlab.exporters.snippets.c import CFamily
+from barrierlab.exporters.snippets.constants import split
+from barrierlab.exporters.snippets.outline import Function
+from barrierlab.exporters.snippets.writer import settable, without_counts
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
 
 _METHODS = {"vkBeginCommandBuffer": "begin", "vkEndCommandBuffer": "end"}

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from barrierlab.export.layout import WIDTH
-from barrierlab.export.text import comment_text
+from barrierlab.exporters.layout import WIDTH
+from barrierlab.exporters.text import comment_text
 
 
 @dataclass(frozen=True)

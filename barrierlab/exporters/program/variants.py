@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from barrierlab.export.code import Lines
-from barrierlab.export.layout import INDENT
-from barrierlab.export.names import family
-from barrierlab.export.program.writer import ProgramWriter, without_instruments
-from barrierlab.export.remarks import Remarks
+from barrierlab.exporters.code import Lines
+from barrierlab.exporters.layout import INDENT
+from barrierlab.exporters.names import family
+from barrierlab.exporters.program.writer import ProgramWriter, without_instruments
+from barrierlab.exporters.remarks import Remarks
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Call, Out
 

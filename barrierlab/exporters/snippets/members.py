@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from barrierlab.export.names import COPY, FAMILY, MAPPED, noun
+from barrierlab.exporters.names import COPY, FAMILY, MAPPED, noun
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Handle, Out, within
 from barrierlab.path.model import SWAPCHAIN, Path

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from barrierlab.export.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
-from barrierlab.export.remarks import Remarks
+from barrierlab.exporters.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
+from barrierlab.exporters.remarks import Remarks
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import (
     DEVICE,

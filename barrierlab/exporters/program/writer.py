@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from barrierlab.export.c import C
-from barrierlab.export.code import Lines
-from barrierlab.export.layout import INDENT, Doc, between
-from barrierlab.export.names import MAPPED, Names, bytes_of, family
-from barrierlab.export.remarks import Remarks
-from barrierlab.export.text import c_string, plus
+from barrierlab.exporters.c import C
+from barrierlab.exporters.code import Lines
+from barrierlab.exporters.layout import INDENT, Doc, between
+from barrierlab.exporters.names import MAPPED, Names, bytes_of, family
+from barrierlab.exporters.remarks import Remarks
+from barrierlab.exporters.text import c_string, plus
 from barrierlab.lowering.barriers import dependency_info, memory_barrier
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.lowering.values import (

@@ -3,11 +3,11 @@
 import struct
 from collections.abc import Iterable, Iterator
 
-from barrierlab.export import layout
-from barrierlab.export.layout import INDENT, WIDTH, between
-from barrierlab.export.names import MAPPED, bytes_of, family
-from barrierlab.export.program.writer import ProgramWriter
-from barrierlab.export.text import c_string, comment_text, plus
+from barrierlab.exporters import layout
+from barrierlab.exporters.layout import INDENT, WIDTH, between
+from barrierlab.exporters.names import MAPPED, bytes_of, family
+from barrierlab.exporters.program.writer import ProgramWriter
+from barrierlab.exporters.text import c_string, comment_text, plus
 from barrierlab.lowering import contents
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS

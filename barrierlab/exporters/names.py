@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from barrierlab.export.text import identifier, snake_case
+from barrierlab.exporters.text import identifier, snake_case
 from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
 from barrierlab.lowering.values import DEVICE, Handle
 from barrierlab.path.model import Path

@@ -2,14 +2,14 @@
 
 from functools import cache
 
-from barrierlab.export.c import returns_result
-from barrierlab.export.dialect import is_pointer, is_tall
-from barrierlab.export.layout import INDENT, Doc, Style, between, block, group, mask
-from barrierlab.export.names import COPY, FAMILY, MAPPED
-from barrierlab.export.snippets.constants import EMPTY_MASKS, split
-from barrierlab.export.snippets.outline import Function
-from barrierlab.export.snippets.writer import Writer, is_list, settable, without_counts
-from barrierlab.export.text import plus, snake_case
+from barrierlab.exporters.c import returns_result
+from barrierlab.exporters.dialect import is_pointer, is_tall
+from barrierlab.exporters.layout import INDENT, Doc, Style, between, block, group, mask
+from barrierlab.exporters.names import COPY, FAMILY, MAPPED
+from barrierlab.exporters.snippets.constants import EMPTY_MASKS, split
+from barrierlab.exporters.snippets.outline import Function
+from barrierlab.exporters.snippets.writer import Writer, is_list, settable, without_counts
+from barrierlab.exporters.text import plus, snake_case
 from barrierlab.lowering.values import (
     DEVICE,
     FOREVER,

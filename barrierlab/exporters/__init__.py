@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from barrierlab.analysis.findings import Report
 from barrierlab.errors import BadInput
-from barrierlab.export.code import Code
-from barrierlab.export.snippets.ash import Ash
-from barrierlab.export.snippets.c import CSnippet
-from barrierlab.export.snippets.hpp import Hpp
-from barrierlab.export.snippets.snippet import snippet
-from barrierlab.export.snippets.writer import Writer
+from barrierlab.exporters.code import Code
+from barrierlab.exporters.snippets.ash import Ash
+from barrierlab.exporters.snippets.c import CSnippet
+from barrierlab.exporters.snippets.hpp import Hpp
+from barrierlab.exporters.snippets.snippet import snippet
+from barrierlab.exporters.snippets.writer import Writer
 from barrierlab.path.model import Path
 
 __all__ = ["TARGETS", "Code", "Target", "render"]
@@ -50,6 +50,6 @@ def render(
         return snippet(_WRITERS[target], path, chosen, report, legacy=target == "c-legacy")
     if selected:
         raise BadInput("A program runs the whole path. Export selected steps as a snippet.")
-    from barrierlab.export.program.source import program_source
+    from barrierlab.exporters.program.source import program_source
 
     return program_source(path, report)

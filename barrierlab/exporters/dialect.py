@@ -6,10 +6,10 @@ from collections import Counter as Tally
 from functools import cache, lru_cache
 from typing import ClassVar
 
-from barrierlab.export import layout
-from barrierlab.export.layout import INDENT, Doc
-from barrierlab.export.names import family
-from barrierlab.export.text import float_text, snake_case
+from barrierlab.exporters import layout
+from barrierlab.exporters.layout import INDENT, Doc
+from barrierlab.exporters.names import family
+from barrierlab.exporters.text import float_text, snake_case
 from barrierlab.lowering.values import (
     Array,
     Call,

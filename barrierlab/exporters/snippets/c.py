@@ -1,10 +1,10 @@
 """Snippets in C."""
 
-from barrierlab.export.c import C, declaration, returns_result
-from barrierlab.export.layout import INDENT, Doc, Style, group
-from barrierlab.export.snippets.outline import Function
-from barrierlab.export.snippets.writer import Writer
-from barrierlab.export.text import plus
+from barrierlab.exporters.c import C, declaration, returns_result
+from barrierlab.exporters.layout import INDENT, Doc, Style, group
+from barrierlab.exporters.snippets.outline import Function
+from barrierlab.exporters.snippets.writer import Writer
+from barrierlab.exporters.text import plus
 from barrierlab.lowering.values import Call, Handle
 
 _CHECK = "#define CHECK(call) do { VkResult result = (call); if (result < 0) return result; } while (0)"

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.validity.contents import LEGACY_SAME_LAYOUTS
-from barrierlab.export.code import Code
-from barrierlab.export.remarks import Remarks
-from barrierlab.export.snippets.outline import Function, outline
-from barrierlab.export.snippets.writer import Writer
+from barrierlab.exporters.code import Code
+from barrierlab.exporters.remarks import Remarks
+from barrierlab.exporters.snippets.outline import Function, outline
+from barrierlab.exporters.snippets.writer import Writer
 from barrierlab.lowering.program import lower
 from barrierlab.lowering.values import within
 from barrierlab.path.legacy import converted
