@@ -1,12 +1,14 @@
 """The program's entry point. It takes over Ctrl+C before anything slow is imported."""
 
 import atexit
+import gc
 import os
 import signal
 import sys
 import threading
 from typing import NoReturn
 
+from barrierlab.collector import collect_rarely
 from barrierlab.errors import INTERRUPTED
 
 _UNWINDING_SECONDS = 2
@@ -33,9 +35,13 @@ def _unwind(*_: object) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
+    collect_rarely()
     from barrierlab.cli.main import main as run_command
 
-    run_command()
+    try:
+        run_command()
+    finally:
+        gc.freeze()  # else Python searches the whole heap for cycles on its way out
 
 
 if __name__ == "__main__":

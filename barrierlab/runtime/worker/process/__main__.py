@@ -13,6 +13,7 @@ import time
 import traceback
 from typing import Any
 
+from barrierlab.collector import collect_rarely
 from barrierlab.errors import LabError, Unavailable
 from barrierlab.path.steps import use_other_ids
 from barrierlab.runtime.worker.client import HOME_PREFIX, NO_SURFACES, WorkerLost
@@ -38,6 +39,7 @@ def _leave() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the client
+    collect_rarely()
     use_other_ids()
     channel = Channel(os.fdopen(os.dup(1), "wb"), surfaces=NO_SURFACES not in sys.argv)
     os.dup2(2, 1)  # drivers and layers print
