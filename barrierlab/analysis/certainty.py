@@ -85,7 +85,7 @@ class _Guesses:
     @cached_property
     def _broken(self) -> dict[object, list[Pair]]:
         found: dict[object, list[Pair]] = {}
-        for pair in self._model.spread(self._model.broken) if self._model else ():
+        for pair in self._model.hazards if self._model else ():
             found.setdefault(pair.key, []).append(pair)
         return found
 
@@ -144,23 +144,26 @@ def rests_on_guess(
     return _Guesses(path, unread, model)
 
 
-def _steps_text(path: Path, steps: list[int]) -> str:
-    return path.places()[steps[0]] + (f" and {len(steps) - 1:,} more" if len(steps) > 1 else "")
+def _steps_text(frame: Frame, steps: list[int]) -> str:
+    return frame.places[steps[0]] + (f" and {len(steps) - 1:,} more" if len(steps) > 1 else "")
 
 
-def gaps(path: Path, unread: Collection[int]) -> Iterator[Finding]:
+def gaps(frame: Frame, unread: Collection[int]) -> Iterator[Finding]:
     """A note for each thing that analysis could not see."""
+    path = frame.path
     for sentence in path.left_out:
         yield Finding(Kind.NOTE, f"Left out by the import, and not checked: {sentence}", rule="left-out")
-    in_doubt = [step for step in path.all_steps if step.in_doubt]
+    in_doubt = [frame.stated[step] for step in frame.in_doubt]
     if steps := [step.id for step in in_doubt if step.assumed]:
-        text = f"What {_steps_text(path, steps)} {'does' if len(steps) == 1 else 'do'} is assumed, not known."
+        text = (
+            f"What {_steps_text(frame, steps)} {'does' if len(steps) == 1 else 'do'} is assumed, not known."
+        )
         yield Finding(Kind.NOTE, text, second=steps[0], rule="assumed")
     if steps := [step.id for step in in_doubt if not step.assumed]:
-        text = f"The import could not see all that happens at {_steps_text(path, steps)}."
+        text = f"The import could not see all that happens at {_steps_text(frame, steps)}."
         yield Finding(Kind.NOTE, text, second=steps[0], rule="incomplete")
-    if steps := [step.id for step in path.all_steps if step.id in unread]:
-        text = f"Analysis reads the declared uses of {_steps_text(path, steps)}, and not the GLSL."
+    if steps := sorted(frame.order.keys() & unread, key=frame.order.__getitem__):
+        text = f"Analysis reads the declared uses of {_steps_text(frame, steps)}, and not the GLSL."
         remedy = "To compare the two, the GLSL must compile and glslang be installed (`barrierlab setup`)."
         yield Finding(Kind.NOTE, f"{text} {remedy}", second=steps[0], rule="glsl-unread")
 

@@ -114,10 +114,10 @@ class Analysis:
         model = self._model
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
         found += verdicts.shared_aspects(model)
-        if self.path.has_gaps or self._unread or model.frame.has_upper_bounds:
+        if model.frame.has_gaps or self._unread or model.frame.has_upper_bounds:
             is_guess = certainty.rests_on_guess(self.path, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
-        gaps = list(certainty.gaps(self.path, self._unread))
+        gaps = list(certainty.gaps(model.frame, self._unread))
         unchecked = [gap.text for gap in gaps]
         if possible := sum(not finding.certain for finding in found):
             unchecked.append(

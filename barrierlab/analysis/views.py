@@ -54,7 +54,7 @@ class Scopes(NamedTuple):
 
 def arcs(model: Model) -> tuple[Arc, ...]:
     safe = {pair.key: True for pair in model.spread(model.all_pairs)}
-    safe |= {pair.key: False for pair in model.spread(model.broken)}
+    safe |= {pair.key: False for pair in model.hazards}
     order = model.order
     found = (
         Arc(first, second, apart, name, kind, ok) for (kind, name, first, second, apart), ok in safe.items()

@@ -70,7 +70,7 @@ def without_hazards(model: Model) -> Model:
         offered = _choices(model, pairs, failures, careful=effort > 0)
         if not offered:
             break
-        effort -= len(model.parts)
+        effort -= len(model.path.all_steps)
         chosen = []
         for pair, advice in offered:
             if advice and (pair.key, advice) not in followed:

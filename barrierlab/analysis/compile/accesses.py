@@ -172,6 +172,7 @@ class Resolver:
         self._by_identity: defaultdict[object, dict[int, Accesses]] = defaultdict(dict)
         self._by_value: dict[object, Accesses] = {}
         self._known: list[Ref] = []  # kept alive, as their identities are keys
+        self._of_work: dict[int, tuple[ops.Step, object, int, Accesses]] = {}
         self._subpass: tuple[Pass | None, int] = None, 0
         self._in_subpass: dict[object, Accesses] = {}
 
@@ -234,6 +235,23 @@ class Resolver:
             attachments = Attachments(self._path, placed.inside, placed.subpass)
             made = attachments.drawn(key) if isinstance(key, Drawing) else [attachments.input(key)]
             found = self._in_subpass[key] = tuple(made)
+        return found
+
+    def stream(self, steps: Iterable[Placed]) -> list[tuple[Placed, Accesses]]:
+        """A work command that an earlier path had in the same subpass keeps its accesses."""
+        found, known = [], self._of_work
+        for placed in steps:
+            step, inside = placed.step, placed.inside
+            begin, had = inside and inside.begin, known.get(step.id)
+            if had and had[0] is step and had[1] is begin and had[2] == placed.subpass:
+                found.append((placed, had[3]))
+                continue
+            accesses = (
+                self.accesses(placed) if inside or step.is_work or type(step) is not ops.Barrier else ()
+            )
+            found.append((placed, accesses))
+            if step.is_work:
+                known[step.id] = step, begin, placed.subpass, accesses
         return found
 
     def accesses(self, placed: Placed) -> Accesses:

@@ -51,8 +51,7 @@ class Frame:
         self._resolver: Resolver = (
             earlier._resolver if earlier and earlier._resolver.serves(path) else Resolver(path)
         )
-        resolve = self._resolver.accesses
-        setup, frame = ([(p, resolve(p)) for p in walk(path, steps)] for steps in (path.setup, path.steps))
+        setup, frame = (self._resolver.stream(walk(path, steps)) for steps in (path.setup, path.steps))
         self.streams: tuple[Stream, Stream] = setup, frame
 
     @cached_property
@@ -81,6 +80,15 @@ class Frame:
     @cached_property
     def places(self) -> dict[int, str]:
         return {**self.path.places(), IMPLIED_SUBMIT: "the closing submit"}
+
+    @cached_property
+    def in_doubt(self) -> list[int]:
+        """The steps that an import guessed, or did not see whole."""
+        return [step.id for step in self.path.all_steps if step.in_doubt]
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.path.left_out or self.in_doubt)
 
     @cached_property
     def has_upper_bounds(self) -> bool:

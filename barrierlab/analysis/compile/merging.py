@@ -63,6 +63,7 @@ class Merger:
         self.distinct = dict.fromkeys(chain.from_iterable([accesses for _, accesses in items]))
         self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
         self._path, self._changing = path, _changing(path, items, self.distinct)
+        self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
         self._edges: dict[str, list[int]] = {}
         self._widened: dict[object, MemoryAccess] = {}
         # Each access that matters, and the one that stands for it among draws.
@@ -131,11 +132,13 @@ class Merger:
 
     def stood_for(self, step: int, stand_in: MemoryAccess) -> list[tuple[int, MemoryAccess]]:
         """The steps and accesses that an access of the merged stream stands for, its own among them."""
-        run = self.runs.get(step, ())
-        accesses = [
-            (placed.step.id, a) for placed, own in run for a in own if self._stand_ins.get(a) is stand_in
-        ]
-        is_written = any(a.writes and a.part == stand_in.part for _, own in run for a in own)
-        if is_written or not accesses or accesses[0][0] != step:
-            return [(step, stand_in)]
-        return accesses
+        run = self.runs[step]
+        if id(run) not in self._stood_for:
+            found = self._stood_for[id(run)] = defaultdict(list)
+            written = {access.part for _, own in run for access in own if access.writes}
+            for placed, own in run:
+                for access in own:
+                    if (merged := self._stand_ins.get(access)) and merged.part not in written:
+                        found[merged].append((placed.step.id, access))
+        accesses = self._stood_for[id(run)].get(stand_in)
+        return accesses if accesses and accesses[0][0] == step else [(step, stand_in)]

@@ -56,10 +56,7 @@ def _on_other_aspect(model: Model, pair: Pair) -> Finding:
 
 
 def shared_aspects(model: Model) -> list[Finding]:
-    return [
-        _on_other_aspect(model, pair)
-        for pair in distinct(model.spread(p for p in model.broken if p.other_aspect))
-    ]
+    return [_on_other_aspect(model, pair) for pair in distinct(p for p in model.hazards if p.other_aspect)]
 
 
 def _hazard(model: Model, pairs: list[Pair]) -> Finding:
@@ -86,7 +83,7 @@ def _unlisted(model: Model) -> list[Finding]:
 
 def hazards(model: Model) -> list[Finding]:
     """Certain and possible, with a note where not all are listed."""
-    by_finding = _by_finding(model.spread(pair for pair in model.broken if not pair.other_aspect))
+    by_finding = _by_finding(pair for pair in model.hazards if not pair.other_aspect)
     found = [_hazard(model, pairs) for pairs in tracked(by_finding, "Explaining hazards")]
     return [*found, *races_within_calls(model), *_unlisted(model)]
 

@@ -70,9 +70,7 @@ def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAcc
 
 
 def races_within_calls(model: Model) -> list[Finding]:
-    return [
-        _finding(model, part.placed, *race)
-        for part in model.parts.values()
-        if len(part.accesses) > 1
-        for race in _races(part.accesses)
-    ]
+    if model.races_within_calls is None:  # no mask has a say in them
+        parts = (part for part in model.parts.values() if len(part.accesses) > 1)
+        model.races_within_calls = [_finding(model, p.placed, *r) for p in parts for r in _races(p.accesses)]
+    return model.races_within_calls

@@ -1,6 +1,7 @@
 """Accesses, dependencies and what they lack, in sentences."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, MaskSite, Pair, Span
@@ -27,10 +28,12 @@ _NOUN_OF_STAGE = {Stage.VERTEX_SHADER: "vertex shader", Stage.FRAGMENT_SHADER: "
 _OF_A_PASS = (Role.LOAD, Role.OUTPUT, Role.RESOLVE, Role.STORE)
 
 
+@cache
 def stages(mask: int) -> str:
     return mask_text(Stage(mask))
 
 
+@cache
 def accesses(mask: int) -> str:
     return mask_text(Access(mask))
 
@@ -39,6 +42,7 @@ def listed(items: list[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+@cache
 def masks_text(masks: Bits) -> str:
     return f"{stages(masks[0])}/{accesses(masks[1])} > {stages(masks[2])}/{accesses(masks[3])}"
 

@@ -1,10 +1,11 @@
 """Judges a compiled frame: its hazards and its invalid usage. It follows edits of masks in place."""
 
-from bisect import bisect_left
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 from barrierlab.analysis.advice import END_OF_FRAME, END_OF_SETUP
 from barrierlab.analysis.compile.frame import Frame
@@ -14,6 +15,7 @@ from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.resource_pairs import ResourcePairs
 from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.hazards.widening import Widening
@@ -32,10 +34,11 @@ class Model:
 
     def __init__(self, source: Path | Frame, frames: int = 1, merge: bool = True) -> None:
         self.frame = source if isinstance(source, Frame) else Frame(source)
-        self._merge = merge
+        self._merge, self._stood_for = merge, dict[FrameAccess, list[FrameAccess]]()
         self.timeline = Timeline(self.frame, self.frame.merged if merge else self.frame.streams, frames)
         self.parts = self.timeline.steps
         self._validity = Validity(self.frame)
+        self.races_within_calls: list[Finding] | None = None
         self.widenings: dict[object, Widening | None] = {}  # that were looked for since the last edit
 
     def of(self, path: Path, frames: int = 1) -> "Model":
@@ -77,13 +80,9 @@ class Model:
         return found
 
     @cached_property
-    def _judged(self) -> dict[Copy, "_Judged"]:
+    def _judged(self) -> dict[Copy, ResourcePairs]:
         resources = tracked(self.by_copy.items(), "Judging accesses")
-        return {copy: _Judged(Conflicts(self.graph, accesses)) for copy, accesses in resources}
-
-    def judge(self) -> None:
-        """Does now what is otherwise left until the pairs are asked for."""
-        _ = self._judged
+        return {copy: ResourcePairs(self.graph, accesses) for copy, accesses in resources}
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -99,6 +98,11 @@ class Model:
     @cached_property
     def broken(self) -> list[Pair]:
         return [pair for pair in self.open_pairs if pair.chains is None]
+
+    @cached_property
+    def hazards(self) -> list[Pair]:
+        """The broken pairs, once for each step that has them."""
+        return list(self.spread(self.broken))
 
     @property
     def cut_short(self) -> list[str]:
@@ -123,20 +127,22 @@ class Model:
         """An access of each step that a merged one stands for."""
         if not self._merge or access.step not in self.frame.merger.runs:
             return [access]
-        return [
-            replace(access, step=s, memory=memory)
-            for s, memory in self.frame.merger.stood_for(access.step, access.memory)
-        ]
+        if access not in self._stood_for:
+            others = self.frame.merger.stood_for(access.step, access.memory)
+            self._stood_for[access] = [replace(access, step=step, memory=memory) for step, memory in others]
+        return self._stood_for[access]
 
     def spread(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """Each pair once for every step that its accesses stand for."""
         for pair in pairs:
-            for a in self.stood_for(pair.first):
-                for b in self.stood_for(pair.second):
-                    is_own = a is pair.first and b is pair.second
-                    shared = shared_spans(shared_spans([pair.span], a.memory.spans), b.memory.spans)
-                    for span in [pair.span] if is_own or pair.other_aspect else shared:
-                        yield pair if is_own else replace(pair, first=a, second=b, span=span)
+            for a, b in product(self.stood_for(pair.first), self.stood_for(pair.second)):
+                if a is pair.first and b is pair.second:
+                    yield pair
+                    continue
+                spans = [pair.span]
+                if not pair.other_aspect:
+                    spans = shared_spans(shared_spans(spans, a.memory.spans), b.memory.spans)
+                yield from (Pair(a, b, s, pair.chains, pair.unclear, pair.other_aspect) for s in spans)
 
     @cached_property
     def invalid(self) -> list[Finding]:
@@ -165,7 +171,8 @@ class Model:
     def set_masks(self, path: Path, steps: Collection[Step]) -> None:
         """Becomes the model of a path whose `steps` differ from its own in nothing but their masks.
 
-        A resource is judged anew only if it has a hazard, or the edit takes away a chain that it needs.
+        Only the hazards that an edited dependency lies within, and the pairs that lose their chain, are
+        judged again, with the accesses around them.
         """
         dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
         self.frame.set_masks(path, steps)
@@ -173,33 +180,48 @@ class Model:
             part = self.parts[step.id]
             fresh = sites_of(path, part.placed, step)
             changes.update((site, new.stated) for site, new in zip(part.sites, fresh, strict=True))
-        dependencies = [dependency for site in self.restate(changes)[1] for dependency in site.dependencies]
+        edited = [dependency for site in self.restate(changes)[1] for dependency in site.dependencies]
         self._reshape(site for site in changes if site.placed.inside)
-        stale = {copy for copy, judged in self._judged.items() if judged.open}
-        stale.update(
-            dependency.copy
-            for dependency in dependencies
-            if dependency.copy and dependency.copy in self._judged
-        )
-        for pair in dict.fromkeys(pair for dependency in dependencies for pair in dependents[dependency]):
-            if pair.chains and pair.first.copy not in stale:
-                chains = find_chains(self.graph, pair, False)
-                if chains and len(chains) == 1:
-                    pair.chains = chains
-                    note_chains(dependents, [pair])
-                else:
-                    stale.add(pair.first.copy)
-        for copy in stale:
-            for pair in self._judged[copy].pairs:
+        stale: defaultdict[tuple[Copy, int], list[Pair]] = defaultdict(list)
+        for pair in self._in_question(edited):
+            chains = find_chains(self.graph, pair, False) if pair.chains and not pair.unclear else None
+            if chains and len(chains) == 1:
+                pair.chains = chains
+                note_chains(dependents, [pair])
+            else:
+                stale[pair.first.copy, pair.second.frame].append(pair)
+        for (copy, _), changed in stale.items():
+            went, came = self._judged[copy].judge_again(changed)
+            for pair in went:
                 for dependency in (dependency for chain in pair.chains or () for dependency in chain):
                     dependents[dependency].pop(pair, None)
                 pair.chains = ()
-            self._judged[copy] = _Judged(Conflicts(self.graph, self.by_copy[copy]))
-            note_chains(dependents, self._judged[copy].pairs)
+            note_chains(dependents, came)
         self.widenings = {}
         self._validity.forget(step.id for step in steps)
-        for name in ("pairs", "open_pairs", "broken", "all_pairs", "invalid", "idle_sites", "_alike"):
+        for name in (
+            "pairs",
+            "open_pairs",
+            "broken",
+            "all_pairs",
+            "invalid",
+            "idle_sites",
+            "hazards",
+            "_alike",
+        ):
             self.__dict__.pop(name, None)
+
+    def _in_question(self, edited: list[Dependency]) -> list[Pair]:
+        """A dependency by region also decides what must follow a transition that lies within it."""
+        times = sorted(dependency.dst_time for dependency in edited)
+        anywhere = any(d.src_lane is not d.dst_lane or (d.dst_site and d.dst_site.by_region) for d in edited)
+        found = {pair: None for dependency in edited for pair in self.dependents[dependency] if pair.chains}
+        if any(d.dst_site and d.dst_site.by_region for d in edited):
+            found |= {p: None for p in self.pairs if any(d in edited for d in p.first.follows or ())}
+        for pair in self.open_pairs:
+            if anywhere or bisect_left(times, pair.first.time) < bisect_right(times, pair.second.time):
+                found[pair] = None
+        return list(found)
 
     def _reshape(self, edited: Iterable[MaskSite]) -> None:
         """The same chains no longer lead through an edited render pass as through those it was like."""
@@ -224,7 +246,7 @@ class Model:
 
         There are none where something that the path does not show may need them.
         """
-        if not self.path.repeat or self.path.has_gaps or self.frame.has_upper_bounds:
+        if not self.path.repeat or self.frame.has_gaps or self.frame.has_upper_bounds:
             return []
 
         def is_used(site: MaskSite) -> bool:
@@ -256,7 +278,7 @@ class Model:
     @cached_property
     def _alike(self) -> dict[object, dict[tuple[int, int], Pair]]:
         found: dict[object, dict[tuple[int, int], Pair]] = {}
-        for pair in self.spread(self.broken):
+        for pair in self.hazards:
             found.setdefault(pair.key, {}).setdefault((pair.first.memory.pair, pair.second.memory.pair), pair)
         return found
 
@@ -293,14 +315,6 @@ class Model:
         """The submit that takes a command, as advice names it."""
         assert part.placed.submit
         return part.placed.submit.id or self.end_of(part)
-
-
-class _Judged:
-    """The pairs of one copy of a resource."""
-
-    def __init__(self, conflicts: Conflicts) -> None:
-        self.pairs, self.cut_short = conflicts.pairs, conflicts.cut_short
-        self.open = [pair for pair in self.pairs if pair.chains is None or pair.unclear]
 
 
 def note_chains(dependents: dict[Dependency, dict[Pair, None]], pairs: Iterable[Pair]) -> None:
