@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pathlib
-import secrets
 import shutil
 import sys
 import time
@@ -26,13 +25,14 @@ def shipped(name: str) -> pathlib.Path:
 def read_text(file: pathlib.Path, max_bytes: int) -> str:
     """A UTF-8 file's text, without its BOM and with plain newlines."""
     try:
+        too_large = file.stat().st_size > max_bytes
         with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(max_bytes + 1)
+            text = "" if too_large else stream.read(max_bytes + 1)  # a pipe has no size
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    if len(text) > max_bytes:
+    if too_large or len(text) > max_bytes:
         raise BadInput(f"{file} is larger than the limit of {max_bytes:,} bytes.")
     return text
 
@@ -76,7 +76,7 @@ def _replace(target: pathlib.Path, content: bytes) -> None:
 def _new_draft(folder: pathlib.Path) -> BinaryIO:
     """An empty file that is locked while it is open. That tells other saves to leave it alone."""
     while True:
-        stream = (folder / f".barrierlab-{secrets.token_hex(4)}.tmp").open("xb")
+        stream = (folder / f".barrierlab-{os.urandom(4).hex()}.tmp").open("xb")
         if sys.platform != "win32":
             with contextlib.suppress(OSError):  # on a file system without locks, no draft is removed
                 fcntl.flock(stream, fcntl.LOCK_EX)

@@ -38,7 +38,7 @@ def _array_in(owner: Any, keys: Keys) -> tuple[Keys, tuple[Any, ...], str | int]
         array = value_at(owner, names)
     except (AttributeError, LookupError, TypeError):  # a shorthand that the model spells otherwise
         return None
-    is_item = isinstance(array, tuple) and keys[depth] in (END, *range(len(array)))
+    is_item = isinstance(array, tuple) and (keys[depth] == END or keys[depth] in range(len(array)))
     return (names, array, keys[depth]) if is_item else None
 
 
@@ -69,7 +69,7 @@ def read_comments(path: Path, text: str) -> dict[Anchor, Comment]:
             comments.setdefault(each, NO_COMMENT)
         return anchors[index] if isinstance(index, int) else (*start, *names, END)
 
-    found = outline(text)
+    found = outline(text, enters=lambda keys: False)
     for keys, lines in found.above.items():
         above, beside = comments.get(at := anchor(keys), NO_COMMENT)
         comments[at] = (*above, *lines), beside

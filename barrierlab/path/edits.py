@@ -1,10 +1,10 @@
 """Edits as pure functions from a path to a path. Steps are named by id."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from barrierlab.errors import BadInput
-from barrierlab.path.mentions import Keys, mentions, renamed, with_value
+from barrierlab.path.mentions import Keys, distinct_mentions, mentions, renamed, with_value
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, Step, new_id
 
@@ -20,12 +20,25 @@ _KINDS_OF_TABLE = {
 
 
 def locate(path: Path, id: int) -> tuple[Section, int]:
-    section: Section
-    for section in ("steps", "setup"):
-        for index, step in enumerate(getattr(path, section)):
-            if step.id == id:
-                return section, index
-    raise KeyError(id)
+    position = path.positions()[id]
+    return ("setup", position) if position < len(path.setup) else ("steps", position - len(path.setup))
+
+
+def _chosen(path: Path, ids: Collection[int]) -> list[Step]:
+    """In the path's order."""
+    positions = path.positions()
+    return [path.all_steps[at] for at in sorted({positions[id] for id in ids if id in positions})]
+
+
+def _spliced(path: Path, new: Mapping[int, Sequence[Step]]) -> Path:
+    """Puts any number of steps in the place of each step whose id is a key."""
+    sections: dict[Section, list[Step]] = {}
+    for step in reversed(_chosen(path, new)):
+        section, index = locate(path, step.id)
+        if section not in sections:
+            sections[section] = list(getattr(path, section))
+        sections[section][index : index + 1] = new[step.id]
+    return path.but(**{section: tuple(steps) for section, steps in sections.items()})
 
 
 def rewrite(path: Path, change: Callable[[Step], Iterable[Step]]) -> Path:
@@ -38,12 +51,12 @@ def rewrite(path: Path, change: Callable[[Step], Iterable[Step]]) -> Path:
 
 def replace_step(path: Path, new: Step) -> Path:
     """Replaces the step that has the same id."""
-    return with_value(path, locate(path, new.id), new)
+    return path.with_steps([new])
 
 
 def set_value(path: Path, id: int, keys: Keys, value: Any) -> Path:
     """Sets a nested field of a step, such as `("barriers", 0, "src_stage")`."""
-    return with_value(path, (*locate(path, id), *keys), value)
+    return replace_step(path, with_value(path.all_steps[path.positions()[id]], keys, value))
 
 
 def insert(path: Path, index: int, steps: Sequence[Step], section: Section = "steps") -> Path:
@@ -52,30 +65,31 @@ def insert(path: Path, index: int, steps: Sequence[Step], section: Section = "st
 
 
 def delete(path: Path, ids: Collection[int]) -> Path:
-    return rewrite(path, lambda step: () if step.id in ids else (step,))
+    return _spliced(path, dict.fromkeys(ids, ()))
 
 
 def set_disabled(path: Path, ids: Collection[int], disabled: bool) -> Path:
-    return rewrite(path, lambda step: (step.but(disabled=disabled) if step.id in ids else step,))
+    return path.with_steps(step.but(disabled=disabled) for step in _chosen(path, ids))
 
 
 def duplicate(path: Path, ids: Collection[int]) -> Path:
     """Copies the steps, as one block, to behind the last of them."""
-    chosen = [step for step in path.all_steps if step.id in ids]
+    chosen = _chosen(path, ids)
     section, index = locate(path, chosen[-1].id)
     return insert(path, index + 1, [step.but(id=new_id()) for step in chosen], section)
 
 
 def move(path: Path, ids: Collection[int], index: int, section: Section = "steps") -> Path:
     """Moves the steps, as one block, to before what is now at `index`."""
-    chosen = [step for step in path.all_steps if step.id in ids]
-    kept_before = sum(step.id not in ids for step in getattr(path, section)[:index])
+    chosen = _chosen(path, ids)
+    places = (locate(path, step.id) for step in chosen)
+    kept_before = index - sum(at_section == section and at < index for at_section, at in places)
     return insert(delete(path, ids), kept_before, chosen, section)
 
 
 def merge_barriers(path: Path, ids: Collection[int]) -> Path:
     """Makes one call, at the place of the first, of the entries of several."""
-    calls = [step for step in path.all_steps if step.id in ids and isinstance(step, Barrier)]
+    calls = [step for step in _chosen(path, ids) if isinstance(step, Barrier)]
     if len(calls) < 2 or len(calls) != len(ids):
         raise BadInput("Select two or more barrier steps, and nothing else, to merge them.")
     if len({call.disabled for call in calls}) > 1:
@@ -90,7 +104,7 @@ def split_barrier(path: Path, id: int) -> Path:
     if not isinstance(call, Barrier) or len(call.barriers) < 2:
         raise BadInput("Only a barrier step with two or more entries can be split.")
     calls = [call.but(id=new_id() if n else id, barriers=(entry,)) for n, entry in enumerate(call.barriers)]
-    return rewrite(path, lambda step: calls if step.id == id else (step,))
+    return _spliced(path, {id: calls})
 
 
 def rename(path: Path, table: Table, old: str, new: str) -> Path:
@@ -120,7 +134,7 @@ def undeclare(path: Path, table: Table, name: str) -> Path:
 
 def without_unused(path: Path) -> Path:
     """Drops every declaration that no step names."""
-    used = {(m.kind, m.name) for step in path.all_steps for m in mentions(step)}
+    used = {(m.kind, m.name) for m in distinct_mentions(path.all_steps)}
     tables = {
         table: {k: v for k, v in getattr(path, table).items() if any((kind, k) in used for kind in kinds)}
         for table, kinds in _KINDS_OF_TABLE.items()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,6 +13,7 @@ from pydantic import (
     PlainValidator,
     StringConstraints,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     model_validator,
 )
 
@@ -21,7 +22,9 @@ from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage, LoadOp, Store
 from barrierlab.spec.names import parse_mask, parse_name, suggestion
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
-READING = "reading a file"
+
+class Reading(dict[tuple[type, str], "Model"]):
+    """The context of validation while a file is read: each part that was read so far, by class and text."""
 
 
 class Model(BaseModel):
@@ -31,7 +34,15 @@ class Model(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed. The values are not validated: pass the fields' own types."""
-        return self.model_copy(update=changes)
+        copy = object.__new__(type(self))  # as `model_copy` does, in a third of the time
+        _set(copy, "__dict__", self.__dict__ | changes)
+        _set(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__)
+        _set(copy, "__pydantic_extra__", None)
+        _set(copy, "__pydantic_private__", None)
+        return copy
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(self) is type(other) and self.__dict__ == other.__dict__)
 
     @classmethod
     def _from_file(cls, table: Any) -> Any:
@@ -41,9 +52,35 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read(cls, table: Any, info: ValidationInfo) -> Any:
-        if isinstance(table, dict) and info.context == READING:
-            table = _known_keys(table, [name for name, f in cls.model_fields.items() if not f.exclude])
+        if info.context is not None and type(table) is dict and not table.keys() <= file_keys(cls).keys():
+            table = _known_keys(table, list(file_keys(cls)))
         return cls._from_file(table)
+
+
+class Part(Model):
+    """A part of a step. Those that a file spells alike are validated once, and are one object."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_once(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        read: Reading | None = info.context
+        if read is None or "id" in cls.__pydantic_fields__:  # a step that is made of a part stays its own
+            return validate(table)
+        key = cls, repr(table)  # unlike the values themselves, this tells 1 from 1.0 and from true
+        part = read.get(key)
+        if part is None:
+            part = read[key] = validate(table)
+        return part
+
+
+_set = object.__setattr__
+
+
+@cache
+def file_keys(model: type[Model]) -> dict[str, Any]:
+    """The fields that a file can state, each with its default."""
+    fields = model.model_fields.items()
+    return {name: field.get_default(call_default_factory=True) for name, field in fields if not field.exclude}
 
 
 class KeyProblem(ValueError):
@@ -72,6 +109,9 @@ class Names:
     kind: Literal["buffer", "image", "resource", "semaphore", "queue", "event", "fence", "shader"]
 
 
+_parse_mask, _parse_name = lru_cache(4096)(parse_mask), lru_cache(4096)(parse_name)
+
+
 def _mask(kind: type[IntFlag], value: Any) -> IntFlag:
     if isinstance(value, kind):
         return value
@@ -80,13 +120,13 @@ def _mask(kind: type[IntFlag], value: Any) -> IntFlag:
         return kind(0)
     if not all(isinstance(word, str) for word in words):
         raise ValueError('expected names in quotes, joined by "|".')
-    return parse_mask(kind, "|".join(words))
+    return _parse_mask(kind, "|".join(words))
 
 
 def _name(kind: type[StrEnum], value: Any) -> StrEnum:
     if not isinstance(value, str):
         raise ValueError("expected a name in quotes.")
-    return parse_name(kind, value)
+    return _parse_name(kind, value)
 
 
 def _many(value: Any) -> Any:

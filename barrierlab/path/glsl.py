@@ -6,6 +6,7 @@ from functools import cache
 from barrierlab.files import read_text, shipped
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
+from barrierlab.path.edits import locate
 from barrierlab.path.model import Path
 from barrierlab.path.wellformed import Problem
 
@@ -29,7 +30,7 @@ def named_shaders(step: ops.Step) -> list[tuple[str, str]]:
 
 def own_stages(path: Path) -> Iterator[tuple[ops.Step, str]]:
     """Each shader stage that names its GLSL, as its step and that name."""
-    return ((step, name) for step in path.all_steps for _, name in named_shaders(step))
+    return ((step, name) for step in path.steps_where(named_shaders) for _, name in named_shaders(step))
 
 
 def source_of(path: Path, name: str) -> str | None:
@@ -53,11 +54,10 @@ def shader_problem(name: str, stage: str, source: str | None) -> str | None:
 def shader_problems(path: Path) -> Iterator[Problem]:
     """Each shader of an enabled step that is missing, or is for another stage."""
     sources = {name: source_of(path, name) for name in {n for s, n in own_stages(path) if not s.disabled}}
-    for section, steps in (("setup", path.setup), ("steps", path.steps)):
-        for index, step in enumerate(steps):
-            for stage, name in () if step.disabled else named_shaders(step):
-                if problem := shader_problem(name, stage, sources[name]):
-                    yield (section, index, *_SHADER_KEYS[stage]), f"{name} {problem}"
+    for step in path.steps_where(named_shaders):
+        for stage, name in () if step.disabled else named_shaders(step):
+            if problem := shader_problem(name, stage, sources[name]):
+                yield (*locate(path, step.id), *_SHADER_KEYS[stage]), f"{name} {problem}"
 
 
 def foreign_steps(path: Path) -> list[ops.Step]:

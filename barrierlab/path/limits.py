@@ -1,8 +1,8 @@
 """The limits that keep a stranger's file from exhausting the machine."""
 
-FILE_BYTES = 16 << 20
-STEPS = 50_000
-RESOURCES = 10_000
+FILE_BYTES = 128 << 20
+STEPS = 250_000
+RESOURCES = 50_000
 NAME_LENGTH = 200
 FRAMES_IN_FLIGHT = 8
 QUEUES = 8

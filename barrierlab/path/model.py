@@ -1,21 +1,20 @@
 """A path: one frame, its resources, and what it is meant to show."""
 
 import pathlib
-from collections.abc import Mapping
-from functools import reduce
-from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag
+from pydantic import BeforeValidator, Field, InstanceOf, SerializeAsAny, StringConstraints
 
 from barrierlab.path import limits
-from barrierlab.path.commands.base import op_of
 from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
 from barrierlab.path.parts import ResourceRefs
 from barrierlab.path.resources import Buffer as Buffer
 from barrierlab.path.resources import Image as Image
 from barrierlab.path.resources import swapchain_image
-from barrierlab.path.steps import MAIN_QUEUE, OPS, Step
+from barrierlab.path.step_index import StepIndex
+from barrierlab.path.steps import MAIN_QUEUE, Step
 
 FORMAT_VERSION = 1
 FNV_BASIS = 14695981039346656037
@@ -73,16 +72,13 @@ def _basis(value: Any) -> Any:
 # A comment's anchor: a key path such as ("buffers", "a"), with a step's id in place of its index.
 Anchor = tuple[str | int, ...]
 
-if TYPE_CHECKING:
-    Steps = tuple[Step, ...]
-else:
-    AnyStep = Annotated[
-        reduce(or_, (Annotated[kind, Tag(op)] for op, kind in OPS.items())), Discriminator(op_of)
-    ]
-    Steps = Annotated[tuple[AnyStep, ...], Field(max_length=limits.STEPS)]
+Steps = Annotated[tuple[SerializeAsAny[InstanceOf[Step]], ...], Field(max_length=limits.STEPS)]
+_in_doubt = attrgetter("in_doubt")
 
 
 class Path(Model):
+    __slots__ = ("_known_index",)  # no field, so it is neither compared nor sent to a worker
+
     format: Literal[1] = 1
     title: str = ""
     about: str = ""
@@ -108,13 +104,42 @@ class Path(Model):
     comments: Mapping[Anchor, tuple[tuple[str, ...], str]] = Field(default={}, exclude=True)
 
     @property
+    def _index(self) -> StepIndex:
+        try:
+            index: StepIndex = object.__getattribute__(self, "_known_index")
+        except AttributeError:
+            self._keep(index := StepIndex(self.setup, self.steps))
+        return index
+
+    def _keep(self, index: StepIndex) -> Self:
+        object.__setattr__(self, "_known_index", index)
+        return self
+
+    def but(self, **changes: Any) -> Self:
+        copy = super().but(**changes)
+        return copy._keep(self._index) if copy.steps is self.steps and copy.setup is self.setup else copy
+
+    def with_steps(self, new: Iterable[Step]) -> Self:
+        """A copy in which each of these replaces the step that has its id."""
+        positions, first = self._index.positions, len(self.setup)
+        changed = {positions[step.id]: step for step in new}
+        index = self._index.replaced(changed)
+        setup = index.steps[:first] if any(at < first for at in changed) else self.setup
+        steps = index.steps[first:] if any(at >= first for at in changed) else self.steps
+        return super().but(setup=setup, steps=steps)._keep(index)
+
+    @property
     def all_steps(self) -> tuple[Step, ...]:
-        return self.setup + self.steps
+        return self._index.steps
+
+    def steps_where(self, test: Callable[[Step], object]) -> list[Step]:
+        """The answer is kept by `test`, across edits too, so pass the same function each time."""
+        return self._index.where(test)
 
     @property
     def has_gaps(self) -> bool:
         """Whether an import dropped or guessed something, so that no answer covers the user's whole frame."""
-        return bool(self.left_out) or any(step.in_doubt for step in self.all_steps)
+        return bool(self.left_out or self.steps_where(_in_doubt))
 
     def image(self, name: str) -> Image | None:
         if name == SWAPCHAIN:
@@ -132,13 +157,17 @@ class Path(Model):
         return (MAIN_QUEUE, *(name for name in self.queues if name != MAIN_QUEUE))
 
     def step(self, id: int) -> Step | None:
-        return next((step for step in self.all_steps if step.id == id), None)
+        position = self._index.positions.get(id)
+        return None if position is None else self.all_steps[position]
+
+    def positions(self) -> dict[int, int]:
+        """Each step's index in `all_steps`, by id. Like the next two, it is shared: do not change it."""
+        return self._index.positions
 
     def numbers(self) -> dict[int, int]:
         """The frame's step numbers by id. They count from 1, disabled steps included."""
-        return {step.id: number for number, step in enumerate(self.steps, 1)}
+        return self._index.numbers
 
     def places(self) -> dict[int, str]:
         """How to name each step to a user, by id: "step 3" or "setup step 1"."""
-        setup = {step.id: f"setup step {number}" for number, step in enumerate(self.setup, 1)}
-        return setup | {id: f"step {number}" for id, number in self.numbers().items()}
+        return self._index.places

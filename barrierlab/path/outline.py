@@ -1,19 +1,31 @@
 """Where each key of a valid TOML text stands, and which comments belong to it."""
 
 import re
-import tomllib
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+import tomli
 
 from barrierlab.path.mentions import Keys
 
 END = "\n"  # as a last key: the closing bracket of an array, or the end of a table. No name can be this
 
-_TOKEN = re.compile(
-    r'''"""(?:[^"\\]|\\.|""?(?!"))*+"{3,5}|\'\'\'.*?\'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|\#[^\n]*'''
-    r"|[\[\]{},=\n]|[^\s\[\]{},=\#\"']+",
-    re.DOTALL,
-)
+_STRING = r'''"""(?:[^"\\]|\\.|""?(?!"))*+"{3,5}|\'{3}.*?\'{3,5}|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+\''''
+_TOKEN = re.compile(rf"""{_STRING}|\#[^\n]*|[\[\]{{}},=\n]|[^\s\[\]{{}},=\#"']+""", re.DOTALL)
+
+_COMMENTED = re.compile(r"[^\n#]*+#")
+
+
+@cache
+def _rest_of_value() -> re.Pattern[str]:
+    """Matches from behind an opening bracket to behind its closing one, unless a comment lies between."""
+    nested = "(?!)"
+    for _ in range(7):  # the deepest value of a path
+        rest = rf"""(?:[^\[\]{{}}\#"']++|{_STRING}|{nested})*+[\]}}]"""
+        nested = rf"[\[{{]{rest}"
+    return re.compile(rest, re.DOTALL)
 
 
 @dataclass
@@ -22,21 +34,25 @@ class Outline:
     above: dict[Keys, list[str]] = field(default_factory=dict)  # the key () holds the closing comments
     beside: dict[Keys, list[str]] = field(default_factory=dict)
 
-    def line_of(self, keys: Keys) -> int | None:
-        """The line of a key, or of the nearest table that holds it. Letter case is ignored."""
-        folded = {_folded(known): line for known, line in self.lines.items()}
-        prefixes = (_folded(keys[:length]) for length in range(len(keys), 0, -1))
-        return next((folded[prefix] for prefix in prefixes if prefix in folded), None)
-
 
 def _folded(keys: Keys) -> Keys:
     return tuple(key.lower() if isinstance(key, str) else key for key in keys)
 
 
+@lru_cache(4096)
+def _dotted(text: str) -> Keys:
+    keys: list[str] = []
+    table = tomli.loads(f"{text} = 0")
+    while isinstance(table, dict):
+        ((key, table),) = table.items()
+        keys.append(key)
+    return tuple(keys)
+
+
 class _Walker:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, enters: Callable[[Keys], bool]) -> None:
         self.outline = Outline()
-        self._tokens = _TOKEN.finditer(text)
+        self._text, self._at, self._enters = text, 0, enters
         self._line = 1
         self._waiting: list[str] = []
         self._trailing = 0  # how many of those follow code directly, and have a blank line after them
@@ -47,8 +63,8 @@ class _Walker:
         self._array_tables: Counter[Keys] = Counter()
 
     def _next(self) -> str:
-        for match in self._tokens:
-            token = match[0]
+        while match := _TOKEN.search(self._text, self._at):
+            token, self._at = match[0], match.end()
             self._line += token.count("\n")
             was_blank, self._line_is_blank = self._line_is_blank, token == "\n"
             if token == "\n":
@@ -79,19 +95,28 @@ class _Walker:
         text = ""
         while token != end:
             text, token = text + token, self._next()
-        keys: list[str] = []
-        table = tomllib.loads(f"{text} = 0")
-        while isinstance(table, dict):
-            ((key, table),) = table.items()
-            keys.append(key)
-        return tuple(keys)
+        return _dotted(text)
 
     def _pair(self, token: str, table: Keys) -> None:
         keys = table + self._key(token, "=")
         self._mark(keys)
         self._value(self._next(), keys)
 
+    def _skip_value(self) -> bool:
+        """Passes over an array or inline table, unless a comment may belong to something in it."""
+        match = _rest_of_value().match(self._text, self._at)
+        if not match:
+            return False
+        if lines := self._text.count("\n", self._at, match.end()):
+            if _COMMENTED.match(self._text, match.end()):
+                return False
+            self._line, self._first_on_line = self._line + lines, None
+        self._at = match.end()
+        return True
+
     def _value(self, token: str, keys: Keys) -> None:
+        if token in ("{", "[") and not self._enters(keys) and self._skip_value():
+            return
         if token == "{":
             while (token := self._next()) not in ("}", ""):
                 if token != ",":
@@ -141,6 +166,18 @@ class _Walker:
         return self.outline
 
 
-def outline(text: str) -> Outline:
-    """The text must be TOML that holds no dates: a date's space would end its token."""
-    return _Walker(text).walk()
+def outline(text: str, enters: Callable[[Keys], bool] = lambda keys: True) -> Outline:
+    """Holds every comment, and the lines of the keys within each array or inline table that it `enters`.
+
+    The text must be TOML that holds no dates: a date's space would end its token.
+    """
+    return _Walker(text, enters).walk()
+
+
+def lines_of(text: str, wanted: Sequence[Keys]) -> list[int | None]:
+    """The line of each key, or of the nearest table that holds it. Letter case is ignored."""
+    ways = [[_folded(keys[:length]) for length in range(len(keys), 0, -1)] for keys in wanted]
+    on_a_way = {keys for way in ways for keys in way}
+    found = outline(text, lambda keys: _folded(keys) in on_a_way).lines
+    lines = {_folded(keys): line for keys, line in found.items()}
+    return [next((lines[keys] for keys in way if keys in lines), None) for way in ways]

@@ -2,30 +2,31 @@
 
 import pathlib
 import re
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+import tomli
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text
 from barrierlab.path import limits
+from barrierlab.path.commands.base import OPS, Step, op_of
 from barrierlab.path.comments import read_comments
-from barrierlab.path.fields import READING, KeyProblem
+from barrierlab.path.fields import KeyProblem, Reading
 from barrierlab.path.glsl import shader_problems
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import FORMAT_VERSION, Path
-from barrierlab.path.outline import outline
-from barrierlab.path.steps import OPS
+from barrierlab.path.outline import lines_of
 from barrierlab.path.wellformed import Problem, problems
+from barrierlab.progress import report, tracked
 from barrierlab.spec.names import suggestion
 
 _MOST_PROBLEMS = 12
 _CAUSES = {
     "missing": "this key is required.",
-    "union_tag_not_found": "a step is a table with an `op`.",
     "model_type": "expected a table.",
     "dict_type": "expected a table.",
     "tuple_type": "expected an array.",
@@ -46,7 +47,7 @@ def load(file: pathlib.Path, *, require_shaders: bool = False) -> Path:
     """Without `require_shaders`, a path whose GLSL is missing still opens, so that it can be mended."""
     text = read_text(file, limits.FILE_BYTES)
     path = parse(text, str(file)).but(folder=file.resolve().parent)
-    if require_shaders and (found := list(shader_problems(path))):
+    if require_shaders and (found := _first(shader_problems(path))):
         raise _malformed(found, text, str(file))
     return path
 
@@ -55,19 +56,55 @@ def parse(text: str, source: str = "text") -> Path:
     """`source` names the text in error messages."""
     if len(text) > limits.FILE_BYTES:
         raise Malformed(f"{source} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
-    table = _table(text, source)
-    try:
-        path = Path.model_validate(table, context=READING)
-    except ValidationError as error:
-        raise _malformed(map(_problem, _causes(error)), text, source) from None
-    if found := list(zip(problems(path), range(_MOST_PROBLEMS + 1), strict=False)):
-        raise _malformed((problem for problem, _ in found), text, source)
+    report("Reading the file")
+    path, found = from_table(_table(text, source))
+    if path is None:
+        raise _malformed(found, text, source)
     return path.but(comments=read_comments(path, text)) if "#" in text else path
+
+
+def from_table(table: dict[str, Any]) -> tuple[Path | None, list[Problem]]:
+    """The path in a file's table, or else its first problems. The table is used up."""
+    reading, found = Reading(), list[Problem]()
+    for key, tables in table.items():
+        if key.lower() in ("setup", "steps") and isinstance(tables, list):
+            table[key] = tuple(_steps(key.lower(), tables, reading, found))
+    try:
+        path = Path.model_validate(table, context=reading)
+    except ValidationError as error:
+        return None, [*map(_problem, _causes(error)), *found]
+    found = found or _first(problems(path))
+    return None if found else path, found
+
+
+def _first(found: Iterable[Problem]) -> list[Problem]:
+    return list(islice(found, _MOST_PROBLEMS + 1))
+
+
+def _steps(section: str, tables: list[Any], reading: Reading, found: list[Problem]) -> Iterator[Step]:
+    """Reads each step as the class that `OPS` has for it. Problems are added to `found`."""
+    if len(tables) > limits.STEPS:
+        found.append(((section,), _CAUSES["too_long"].format(max_length=limits.STEPS)))
+        return
+    for index, table in enumerate(tracked(tables, "Reading steps")):
+        if len(found) > _MOST_PROBLEMS:
+            return
+        tables[index] = None  # so that a large file is not held twice
+        op = op_of(table)
+        if op is None:
+            found.append(((section, index), "a step is a table with an `op`."))
+        elif op not in OPS:
+            found.append(((section, index, "op"), f"unknown op {op!r:.100}.{suggestion(op, OPS)}"))
+        else:
+            try:
+                yield OPS[op].__pydantic_validator__.validate_python(table, context=reading)
+            except ValidationError as error:
+                found += (((section, index, *keys), cause) for keys, cause in map(_problem, _causes(error)))
 
 
 def _table(text: str, source: str) -> dict[str, Any]:
     try:
-        table = tomllib.loads(text)
+        table = tomli.loads(text)
     except ValueError as error:
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else text.count("\n") + 1
@@ -92,18 +129,14 @@ def _table(text: str, source: str) -> dict[str, Any]:
 def _causes(error: ValidationError) -> list[ErrorDetails]:
     """An array whose items failed is also reported as too short, which only distracts."""
     found = error.errors(include_url=False)
-    return [detail for detail in found if detail["type"] != "too_short"] or found
+    return [detail for detail in found[:100] if detail["type"] != "too_short"] or found
 
 
 def _problem(detail: ErrorDetails) -> Problem:
     keys: Keys = detail["loc"]
-    if keys and keys[0] in ("steps", "setup"):
-        keys = keys[:2] + keys[3:]  # the third is the op
     context = detail.get("ctx", {})
     if isinstance(error := context.get("error"), ValueError):
         return (*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error)
-    if detail["type"] == "union_tag_invalid":
-        return (*keys, "op"), f"unknown op {context['tag']!r:.100}.{suggestion(context['tag'], OPS)}"
     if detail["type"] == "string_pattern_mismatch":
         is_shader = "comp" in context["pattern"]
         return keys, "expected a file name that ends in .comp, .vert or .frag." if is_shader else (
@@ -127,8 +160,7 @@ def describe_place(keys: Keys) -> str:
 def _malformed(found: Iterable[Problem], text: str, source: str) -> Malformed:
     listed = list(found)
     try:
-        where = outline(text)
-        lines = [where.line_of(keys) for keys, _ in listed[:_MOST_PROBLEMS]]
+        lines = lines_of(text, [keys for keys, _ in listed[:_MOST_PROBLEMS]])
     except (ValueError, RecursionError):
         lines = [None] * len(listed[:_MOST_PROBLEMS])
     told = [

@@ -5,7 +5,7 @@ Mistakes in the use of Vulkan are not checked here. They are findings of the ana
 
 from collections.abc import Iterator
 
-from barrierlab.path.mentions import Keys, Mention, mentions
+from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry
 from barrierlab.path.steps import MAIN_QUEUE, Barrier, HostWait, SetEvent, Step, Submit
@@ -20,14 +20,17 @@ def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Probl
     yield from _declarations(path)
     for mention in mentions(path.readback, ("readback",), "resource"):
         yield from _mention(path, mention)
-    chosen = None if only is None else {step.id for step in only}
-    for section, steps in (("setup", path.setup), ("steps", path.steps)):
-        for index, step in enumerate(steps):
-            if chosen is None or step.id in chosen:
-                for mention in mentions(step, (section, index)):
-                    yield from _mention(path, mention)
-                for keys, text in _step(path, step):
-                    yield (section, index, *keys), text
+    chosen = None if only is None else sorted(path.positions().get(step.id, -1) for step in only)
+    for section, first, steps in (("setup", 0, path.setup), ("steps", len(path.setup), path.steps)):
+        inside = range(len(steps))
+        indices = inside if chosen is None else [at - first for at in chosen if at - first in inside]
+        distinct = distinct_mentions(map(steps.__getitem__, indices), (section,))
+        some_name_is_wrong = any(problem for mention in distinct for problem in _mention(path, mention))
+        for index in indices:
+            for mention in mentions(steps[index], (section, index)) if some_name_is_wrong else ():
+                yield from _mention(path, mention)
+            for keys, text in _step(path, steps[index]):
+                yield (section, index, *keys), text
 
 
 def _declarations(path: Path) -> Iterator[Problem]:
@@ -58,7 +61,7 @@ def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
     else:
         foreign = ("mip", "mips", "layer", "layers", "aspect", "layout") if is_buffer else ("size",)
         for field in foreign:
-            if getattr(ref, field) is not None:
+            if ref.__dict__[field] is not None:
                 yield (*keys, field), f"{name!r} has no `{field}`."
         if ref.offset and not is_buffer:
             yield (*keys, "offset"), f"{name!r} has no `offset`."
@@ -67,7 +70,7 @@ def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
 
 
 def _step(path: Path, step: Step) -> Iterator[Problem]:
-    if isinstance(step, Barrier | SetEvent):
+    if isinstance(step, (Barrier, SetEvent)):
         for index, entry in enumerate(step.barriers):
             for text in _entry(path, entry):
                 yield ("barriers", index), text

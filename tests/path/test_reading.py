@@ -95,7 +95,7 @@ def test_a_file_past_the_size_limit_is_not_read_whole(tmp_path):
 
 
 def test_too_many_steps_are_refused():
-    with pytest.raises(BadInput, match="the limit is 50,000 items"):
+    with pytest.raises(BadInput, match="the limit is 250,000 items"):
         path_of("steps = [" + '{op="submit"},' * (limits.STEPS + 1) + "]")
 
 

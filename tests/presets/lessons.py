@@ -4,8 +4,8 @@ import pathlib
 import tomllib
 from functools import reduce
 
-from barrierlab.path.model import Path
 from barrierlab.path.presets import by_name, library
+from barrierlab.path.reader import from_table
 
 NAMES = [p.name for p in library()]
 RIGHT = [p.name for p in library() if p.path.expect.verdict in ("clean", "waste", "note")]
@@ -22,4 +22,6 @@ def tried(name):
     if "move" in edit:
         moved, behind = edit["move"]
         table["steps"].insert(behind - (moved < behind), table["steps"].pop(moved - 1))
-    return Path.model_validate(table)
+    path, problems = from_table(table)
+    assert not problems
+    return path

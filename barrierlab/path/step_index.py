@@ -1,0 +1,49 @@
+"""Finds a path's steps by id or by a test, without walking them all again after each edit."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import cached_property
+from itertools import compress, count
+
+from barrierlab.path.steps import Step
+
+
+class StepIndex:
+    """Positions count through the setup and then the frame. Each table is made when it is first asked for."""
+
+    def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
+        self.steps = setup + frame
+        self._in_setup = len(setup)
+        self._passing: dict[Callable[[Step], object], list[int]] = {}
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        return {step.id: position for position, step in enumerate(self.steps)}
+
+    @cached_property
+    def numbers(self) -> dict[int, int]:
+        return {step.id: number for number, step in enumerate(self.steps[self._in_setup :], 1)}
+
+    @cached_property
+    def places(self) -> dict[int, str]:
+        setup = enumerate(self.steps[: self._in_setup], 1)
+        places = {step.id: f"setup step {number}" for number, step in setup}
+        return places | {id: f"step {number}" for id, number in self.numbers.items()}
+
+    def where(self, test: Callable[[Step], object]) -> list[Step]:
+        if test not in self._passing:
+            self._passing[test] = list(compress(count(), map(test, self.steps)))
+        return [self.steps[position] for position in self._passing[test]]
+
+    def replaced(self, new: Mapping[int, Step]) -> "StepIndex":
+        """The index with other steps at some positions. Each has the id of the one that it replaces."""
+        steps = list(self.steps)
+        for position, step in new.items():
+            steps[position] = step
+        index = copy(self)
+        index.steps = tuple(steps)
+        index._passing = {
+            test: sorted([at for at in passing if at not in new] + [at for at in new if test(new[at])])
+            for test, passing in self._passing.copy().items()
+        }
+        return index
