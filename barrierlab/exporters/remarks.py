@@ -18,7 +18,7 @@ _MOST_LISTED = 10
 
 
 def _fault_text(fault: Finding) -> str:
-    rule = f" ({fault.vuid})" if fault.vuid and fault.vuid not in fault.text else ""
+    rule = f" ({fault.vuid})" if fault.vuid else ""
     return f"FAULT ({fault.title}): {fault.text}{rule}"
 
 

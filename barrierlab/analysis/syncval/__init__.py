@@ -25,8 +25,16 @@ class Difference:
 
     @property
     def text(self) -> str:
+        return self._told(f": {self.finding.text}" if self.finding else ".")
+
+    @property
+    def summary(self) -> str:
+        """For a place that shows the finding beside it."""
+        return self._told(".")
+
+    def _told(self, finding: str) -> str:
         if self.finding:
-            what = f"The layer does not report this: {self.finding.text}"
+            what = f"The layer does not report this{finding}"
         else:
             assert self.message
             about = f" on {self.message.resource}" if self.message.resource else ""

@@ -6,7 +6,12 @@ from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity import masks
-from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
+from barrierlab.analysis.validity.layouts import (
+    LAYOUT_NOT_FOR_ASPECT,
+    NEVER_ENTERED,
+    foreign_aspect,
+    usage_problems,
+)
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
@@ -57,7 +62,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
             yield from _inside(path, placed, placed.inside, step.barriers, step.by_region)
     elif isinstance(step, ops.ResetEvent):
         legacy = is_legacy(path, step)
-        rule = "vkCmdResetEvent-stageMask-06458" if legacy else None
+        rule = "vkCmdResetEvent-stageMask-06458" if legacy else masks.STAGE_NOT_ON_QUEUE
         yield from masks.queue_problems(rule, step.stage, path.family(placed.queue))
         if step.stage & Stage.HOST:
             rule = "vkCmdResetEvent-stageMask-01153" if legacy else "vkCmdResetEvent2-stageMask-03830"
@@ -180,7 +185,9 @@ def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: b
         if stray := foreign_aspect(part, layout):
             number = {Aspect.DEPTH: "08702", Aspect.STENCIL: "08703"}.get(stray)
             text = f"names {layout}, which is no layout for the {stray.name} aspect of {part.name}."
-            yield Problem(number and f"{struct}-aspectMask-{number}", text, part.name)
+            yield Problem(
+                f"{struct}-aspectMask-{number}" if number else LAYOUT_NOT_FOR_ASPECT, text, part.name
+            )
 
 
 def forbidden_in_pass(path: Path, name: str, entry: Entry) -> Iterator[Problem]:

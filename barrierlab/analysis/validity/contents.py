@@ -34,22 +34,44 @@ from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
-_FROM_UNDEFINED = (
-    "The transition from UNDEFINED in {step} discards them. Name the real old layout, or write it first."
+_FROM_UNDEFINED = Loss(
+    "discarded-by-transition",
+    "The transition from UNDEFINED in {step} discards them.",
+    "Name the real old layout, or write it first.",
 )
-_INITIAL_UNDEFINED = "The initial layout UNDEFINED in {step} discards them. Name the real one, or clear it."
-_DONT_CARE: dict[str, str] = {
-    Role.LOAD: "The load op DONT_CARE in {step} discards them. Load or clear it.",
-    Role.STORE: "The store op DONT_CARE of {step} discards them. Store it.",
+_INITIAL_UNDEFINED = Loss(
+    "discarded-by-initial-layout",
+    "The initial layout UNDEFINED in {step} discards them.",
+    "Name the real one, or clear it.",
+)
+_DONT_CARE: dict[str, Loss] = {
+    Role.LOAD: Loss(
+        "discarded-by-load-op", "The load op DONT_CARE in {step} discards them.", "Load or clear it."
+    ),
+    Role.STORE: Loss("discarded-by-store-op", "The store op DONT_CARE of {step} discards them.", "Store it."),
 }
-_STORE_NONE = "The store op NONE of {step} discards them, as the pass writes to it. Store it."
-_OTHER_LAYERS = (
-    "The draw in {step} writes layers past its first only if its shaders choose them, which the lab's do "
-    "not. Clear the attachment, or draw each layer in a pass of its own."
+_STORE_NONE = Loss(
+    "discarded-by-store-op",
+    "The store op NONE of {step} discards them, as the pass writes to it.",
+    "Store it.",
+)
+_OTHER_LAYERS = Loss(
+    "layers-not-drawn",
+    "The draw in {step} writes layers past its first only if its shaders choose them, which the lab's "
+    "do not.",
+    "Clear the attachment, or draw each layer in a pass of its own.",
+    certain=False,
+)
+_NOT_ACQUIRED = Loss(
+    "released-not-acquired",
+    "Ownership is released in {step}, and nothing acquires it.",
+    "Add the matching acquire barrier.",
+)
+_ANY_IMAGE = Loss(
+    "swapchain-not-drawn", "The image of {step} may be any, with any contents.", "Draw to it first."
 )
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
-_NOT_ACQUIRED = "Ownership is released in {step}, and nothing acquires it. Add the matching acquire barrier."
 _READS: dict[str, str] = {
     Role.LOAD: "loads",
     Role.OUTPUT: "blends into",
@@ -97,7 +119,7 @@ class Contents:
         for ref in self._path.readback:
             part = region(self._path, ref)
             for _, _, state in self.holding(ref.name).states(part):
-                loss = Loss(_NOT_ACQUIRED, state.release.origin) if state.release else state.loss_in()
+                loss = _NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss_in()
                 if loss:
                     self._undefined("`readback` names", part, loss)
 
@@ -115,8 +137,7 @@ class Contents:
                 elif entry.resource and is_legacy(self._path, step):
                     self._same_layouts(entry, region(self._path, entry.resource))
         elif isinstance(step, ops.Acquire):
-            loss = Loss("The image of {step} may be any, with any contents. Draw to it first.", self._now)
-            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, loss),))
+            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, _ANY_IMAGE.at(self._now)),))
             self._holdings[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
         elif isinstance(step, ops.Present):
             self._present(step)
@@ -160,15 +181,18 @@ class Contents:
 
         part = self._narrowed(part, is_alike)
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
+        remedy = loss.remedy
         coats = (coat for _, _, state in self.holding(part.name).states(part) for coat in state.coats[:1])
         if written := next((area for area, lost in coats if not lost), None):
-            why = (
-                f"{why.rpartition('. ')[0]}. Only {written[0]}×{written[1]} texels of it are written after "
+            remedy = (
+                f"Only {written[0]}×{written[1]} texels of it are written after "
                 "that: a pass or a copy covers the smallest of its images."
             )
         are = "are" if loss.certain else "may be"
-        text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why}"
-        self._report(Problem(None, text, part.name, kind=Kind.UNDEFINED, certain=loss.certain), loss.origin)
+        text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why} {remedy}"
+        self._report(
+            Problem(loss.rule, text, part.name, kind=Kind.UNDEFINED, certain=loss.certain), loss.origin
+        )
 
     def _first_layout(self, name: str, layout: Layout, state: State, overwrites: bool) -> str:
         """How to give a layout to an image that has none. Only what is overwritten may be discarded."""
@@ -187,7 +211,7 @@ class Contents:
 
     def _wrong_layout(
         self,
-        rule: str | None,
+        rule: str,
         verb: str,
         part: Region,
         layout: Layout,
@@ -201,7 +225,7 @@ class Contents:
         return state._replace(presumed=(layout, self._now))
 
     def _tell_layout(
-        self, rule: str | None, verb: str, part: Region, layout: Layout, state: State, overwrites: bool
+        self, rule: str, verb: str, part: Region, layout: Layout, state: State, overwrites: bool
     ) -> None:
 
         def view(held: State) -> object:
@@ -228,17 +252,17 @@ class Contents:
         """After a queue's access. A family that takes a resource without a transfer loses its contents."""
         path = self._path
         if state.release:
-            lost = state.coated(None, Loss(_NOT_ACQUIRED, state.release.origin))
+            lost = state.coated(None, _NOT_ACQUIRED.at(state.release.origin))
             return lost._replace(owner=queue, release=None)
         if state.owner == queue or path.resource(name).sharing == "concurrent":
             return state
         if state.owner and path.family(state.owner) != path.family(queue):
             why = (
                 f"In {{step}} it passes from {state.owner} to {queue}, another queue family, with "
-                "no ownership "
-                'transfer. Add a release and an acquire barrier, or declare it with `sharing = "concurrent"`.'
+                "no ownership transfer."
             )
-            state = state.coated(None, Loss(why, self._now))
+            remedy = 'Add a release and an acquire barrier, or declare it with `sharing = "concurrent"`.'
+            state = state.coated(None, Loss("no-ownership-transfer", why, remedy, self._now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -268,7 +292,7 @@ class Contents:
                 state = self._taken(part.name, state, placed.queue)
             if not writes:
                 if (
-                    loss := Loss(_NOT_ACQUIRED, state.release.origin)
+                    loss := _NOT_ACQUIRED.at(state.release.origin)
                     if state.release
                     else state.loss_in(use.area)
                 ):
@@ -277,10 +301,10 @@ class Contents:
             if role == Role.STORE and not use.discards:
                 return state
             self._written.add((use.slot, aspect))
-            return state.coated(use.area, Loss(_DONT_CARE[role], self._now) if use.discards else None)
+            return state.coated(use.area, _DONT_CARE[role].at(self._now) if use.discards else None)
 
         def unless_chosen(state: State, aspect: Aspect) -> State:
-            doubt = Loss(_OTHER_LAYERS, self._now, certain=False)
+            doubt = _OTHER_LAYERS.at(self._now)
             return state.coated(use.area, doubt) if state.loss_in(use.area) else state
 
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
@@ -324,10 +348,9 @@ class Contents:
                 )
                 self._report(
                     Problem(
-                        None,
+                        "two-transitions",
                         f"{text} Make one transition of them, or split the call.",
                         part.name,
-                        name="two-transitions",
                     ),
                     None,
                 )
@@ -337,7 +360,7 @@ class Contents:
             state = self._taken(part.name, state, queue)
             if is_image:
                 if old == Layout.UNDEFINED and not state.is_blank:
-                    state = state.coated(None, Loss(_FROM_UNDEFINED, now))
+                    state = state.coated(None, _FROM_UNDEFINED.at(now))
                 state = state._replace(layout=entry.new_layout, entered=now, presumed=None)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
@@ -377,13 +400,13 @@ class Contents:
                 rule = pass_rule(command(self._path, placed), "initialLayout-03100")
                 self._expect(self._attached(slot), slot, rule, placed)
 
-    def _expect(self, part: ImageRange, slot: Slot, rule: str | None, placed: Placed) -> None:
+    def _expect(self, part: ImageRange, slot: Slot, rule: str, placed: Placed) -> None:
         layout = slot.initial_layout
 
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).coated(
-                    None, Loss(_INITIAL_UNDEFINED, self._now)
+                    None, _INITIAL_UNDEFINED.at(self._now)
                 )
             if not self._matches(state, aspect, layout):
                 verb = "attaches" if isinstance(placed.step, ops.BeginRendering) else "expects"
@@ -402,9 +425,7 @@ class Contents:
         for index, slot in enumerate(inside.slots):
             for part in slot.part.each_aspect() if StoreOp.NONE in (slot.store, slot.stencil_store) else ():
                 if slot.store_op(part.aspects) == StoreOp.NONE and (index, part.aspects) in self._written:
-                    self._discard(
-                        part._replace(layers=inside.layers), inside.area, Loss(_STORE_NONE, self._now)
-                    )
+                    self._discard(part._replace(layers=inside.layers), inside.area, _STORE_NONE.at(self._now))
             if not inside.dynamic:
                 self._enter(slot, slot.final_layout)
 

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from barrierlab.analysis.compile.merging import Stream
-from barrierlab.analysis.validity.layouts import NEVER_ENTERED, foreign_aspect, usage_problems
+from barrierlab.analysis.validity.layouts import (
+    LAYOUT_LACKS_USAGE,
+    LAYOUT_NOT_FOR_ASPECT,
+    NEVER_ENTERED,
+    foreign_aspect,
+    usage_problems,
+)
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.path.memory import image_of, image_range
@@ -23,7 +29,7 @@ def problems(path: Path, frame: Stream) -> Iterator[Problem]:
             yield Problem(problem.rule, f"the declaration of {name} {problem.text}", name, True)
     for ref in path.readback:
         for problem in _readback(path, ref, frame):
-            yield Problem(None, f"`readback` {problem.text}", ref.name, True)
+            yield Problem(problem.rule, f"`readback` {problem.text}", ref.name, True)
 
 
 def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
@@ -42,11 +48,12 @@ def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
         yield Problem("VkImageCreateInfo-imageCreateMaxMipLevels-02251", text)
     if image.layout == Layout.PREINITIALIZED:
         text = "starts in PREINITIALIZED, which is for linear images that the host fills. Use GENERAL."
-        yield Problem(None, text)
+        yield Problem("starts-preinitialized", text)
     if image.layout not in NEVER_ENTERED:
-        yield from usage_problems(path, name, image.layout, None)
+        yield from usage_problems(path, name, image.layout, LAYOUT_LACKS_USAGE)
         if stray := foreign_aspect(image_range(path, Ref(name=name)), image.layout):
-            yield Problem(None, f"starts in {image.layout}, which is no layout for its {stray.name} aspect.")
+            text = f"starts in {image.layout}, which is no layout for its {stray.name} aspect."
+            yield Problem(LAYOUT_NOT_FOR_ASPECT, text)
 
 
 def _readback(path: Path, ref: Ref, frame: Stream) -> Iterator[Problem]:
@@ -55,6 +62,7 @@ def _readback(path: Path, ref: Ref, frame: Stream) -> Iterator[Problem]:
         return
     yield from image_bounds(path, image_range(path, ref), ImageRules())
     if image_of(path, ref.name).samples > 1:
-        yield Problem(None, f"names {ref.name}, which is multisampled. Resolve it, and read that back.")
+        text = f"names {ref.name}, which is multisampled. Resolve it, and read that back."
+        yield Problem("readback-multisampled", text)
     if ref.name == SWAPCHAIN and not any(isinstance(placed.step, Acquire) for placed, _ in frame):
-        yield Problem(None, "names the swapchain, but the frame acquires no image.")
+        yield Problem("swapchain-not-acquired", "names the swapchain, but the frame acquires no image.")

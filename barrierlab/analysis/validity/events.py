@@ -121,7 +121,7 @@ class Events:
                 if isinstance(earlier.step, ops.ResetEvent):
                     self._log.add(
                         step.id,
-                        Problem(None, text, blocks=True, name="event-set-races-reset"),
+                        Problem("event-set-races-reset", text, blocks=True),
                         earlier.step.id,
                     )
             self._sets[name], self._set_on[name] = step, batch
@@ -138,8 +138,7 @@ class Events:
                 "Set it earlier in the frame: each frame has its own events, and so has setup."
             )
             # After a reset, the masks are still those of an earlier set, which is all that these rules ask.
-            vuid, topic = (None, "endless-wait") if name in self._repeated else (rule, "")
-            log.add(step.id, Problem(vuid, text, blocks=True, name=topic))
+            log.add(step.id, Problem("event-not-set" if name in self._repeated else rule, text, blocks=True))
             return
         if self._set_on[name].queue != batch.queue:
             text = (
@@ -147,8 +146,7 @@ class Events:
                 "An event cannot link two queues: use a semaphore."
             )
             # #synchronization-events forbids it in prose. Only the sync2 wait has a VUID that does too.
-            vuid, topic = (None, EVENT_ON_OTHER_QUEUE) if legacy else (rule, "")
-            log.add(step.id, Problem(vuid, text, blocks=True, name=topic), signal.id)
+            log.add(step.id, Problem(EVENT_ON_OTHER_QUEUE if legacy else rule, text, blocks=True), signal.id)
         if is_legacy(path, signal) != legacy:
             mixed = "vkCmdWaitEvents-pEvents-03847" if legacy else "vkCmdWaitEvents2-pEvents-03837"
             versions = ("legacy", "sync2") if legacy else ("sync2", "legacy")

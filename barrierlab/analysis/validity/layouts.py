@@ -12,6 +12,7 @@ from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Layout
 
 L = Layout
+LAYOUT_LACKS_USAGE, LAYOUT_NOT_FOR_ASPECT = "layout-lacks-usage", "layout-not-for-aspect"
 DEPTH_ONLY = frozenset({L.DEPTH_ATTACHMENT_OPTIMAL, L.DEPTH_READ_ONLY_OPTIMAL})
 STENCIL_ONLY = frozenset({L.STENCIL_ATTACHMENT_OPTIMAL, L.STENCIL_READ_ONLY_OPTIMAL})
 COMBINED = frozenset({L.DEPTH_STENCIL_ATTACHMENT_OPTIMAL, L.DEPTH_STENCIL_READ_ONLY_OPTIMAL})
@@ -79,7 +80,7 @@ def possible_usage(path: Path, name: str) -> ImageUsage:
     return image_of(path, name).usage or ~_ATTACHMENT_USAGES | attachment_usage(path, name)
 
 
-def usage_problems(path: Path, name: str, layout: Layout, rule: str | None) -> Iterator[Problem]:
+def usage_problems(path: Path, name: str, layout: Layout, rule: str) -> Iterator[Problem]:
     wanted = LAYOUT_USAGE.get(layout)
     if wanted and not wanted & possible_usage(path, name):
         image = image_of(path, name)

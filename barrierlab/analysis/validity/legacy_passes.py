@@ -37,11 +37,13 @@ _RENUMBERED = {
     "initialLayout-03099": "initialLayout-00899",
     "initialLayout-03100": "initialLayout-00900",
     "initialLayout-02844": "initialLayout-02842",
-    "attachment-06244": None,
 }
 
 
-def legacy_rule(rule: str) -> str | None:
+NO_ATTACHMENT_LAYOUT = "layout-not-for-attachment"
+_UNNUMBERED = {"attachment-06244": NO_ATTACHMENT_LAYOUT}
+
+
+def legacy_rule(rule: str) -> str:
     scope, _, rest = rule.partition("-")
-    renumbered = _RENUMBERED.get(rest, rest)
-    return renumbered and f"{scope.removesuffix('2')}-{renumbered}"
+    return _UNNUMBERED.get(rest) or f"{scope.removesuffix('2')}-{_RENUMBERED.get(rest, rest)}"

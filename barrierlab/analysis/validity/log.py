@@ -12,19 +12,26 @@ SETUP = -1  # the frame number of a path's setup
 
 
 class Problem(NamedTuple):
-    """`text` goes on from the step's name, as in "Step 3 waits for ...". `rule` is a VUID without prefix."""
+    """`text` goes on from the step's name, as in "Step 3 waits for ...".
 
-    rule: str | None
+    `rule` is a VUID without its prefix or, all in lower case, an id that docs/validity.md lists.
+    """
+
+    rule: str
     text: str
     resource: str | None = None
     blocks: bool = False
     kind: Kind = Kind.INVALID
-    name: str = ""  # the finding's `rule`, where the VUID is missing or does not tell it from others
+    name: str = ""  # the finding's `rule`, where the VUID does not tell this mistake from others
     certain: bool = True
 
+    @property
+    def vuid(self) -> str | None:
+        return None if self.rule.islower() else f"VUID-{self.rule}"
 
-def note(name: str, text: str, resource: str | None = None) -> Problem:
-    return Problem(None, text, resource, kind=Kind.NOTE, name=name)
+
+def note(rule: str, text: str, resource: str | None = None) -> Problem:
+    return Problem(rule, text, resource, kind=Kind.NOTE)
 
 
 class Log:
@@ -45,7 +52,7 @@ class Log:
         self, step: int | None, problem: Problem, first: int | None = None, frames_apart: int = 0
     ) -> None:
         """A problem of no step is a whole sentence. What an earlier frame showed is not told again."""
-        topic = step, problem.kind, problem.rule, problem.resource, problem.blocks, problem.certain
+        topic = step, problem.kind, problem.vuid, problem.resource, problem.blocks, problem.certain
         if self._seen.setdefault(topic, self.frame) != self.frame or (step, problem.text) in self._seen:
             return
         self._seen[step, problem.text] = self.frame
@@ -60,10 +67,10 @@ class Log:
                 first or None,
                 step or None,
                 frames_apart if first else 0,
-                problem.rule and f"VUID-{problem.rule}",
+                problem.vuid,
                 problem.blocks,
                 certain=problem.certain,
-                rule=problem.name,
+                rule=problem.name or problem.vuid or problem.rule,
             )
         )
 

@@ -78,12 +78,10 @@ def access_text(access: Access, stages: Stage, side: str) -> str:
     )
 
 
-def queue_problems(
-    rule: str | None, stages: Stage, family: str, resource: str | None = None
-) -> Iterator[Problem]:
+def queue_problems(rule: str, stages: Stage, family: str, resource: str | None = None) -> Iterator[Problem]:
     if stray := stray_stages(stages, family):
         text = f"names {mask_text(stray)}, which a {family} queue does not have. Name only its own stages."
-        yield Problem(rule, text, resource, name="" if rule else STAGE_NOT_ON_QUEUE)
+        yield Problem(rule, text, resource)
 
 
 def names_framebuffer_space(stages: Stage) -> bool:

@@ -10,6 +10,9 @@ from barrierlab.analysis.validity import transfers
 from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ranges import (
+    MISALIGNED,
+    MISSING_USAGE,
+    OUT_OF_BOUNDS,
     VIEW_RULES,
     BufferRules,
     aligned,
@@ -93,11 +96,11 @@ def _needed(access: MemoryAccess) -> tuple[BufferRange, int]:
 
 def _arguments(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Iterator[Problem]:
     (part, size), known = _needed(access), command in _ARGUMENTS
-    rule = f"{command}-{_ARGUMENTS[command]}" if known else None
+    rule = f"{command}-{_ARGUMENTS[command]}" if known else OUT_OF_BOUNDS
     yield from buffer_bounds(path, ref, BufferRules(rule, rule), size)
-    yield from aligned(part, "offset", 4, f"{command}-offset-02710" if known else None)
+    yield from aligned(part, "offset", 4, f"{command}-offset-02710" if known else MISALIGNED)
     yield from declared_usage(
-        path, ref.name, BufferUsage.INDIRECT_BUFFER, f"{command}-buffer-02709" if known else None
+        path, ref.name, BufferUsage.INDIRECT_BUFFER, f"{command}-buffer-02709" if known else MISSING_USAGE
     )
 
 
@@ -114,7 +117,7 @@ def _vertices(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Itera
     yield from buffer_bounds(
         path, ref, BufferRules("vkCmdBindVertexBuffers-pOffsets-00626", f"{command}-None-02721"), size
     )
-    yield from aligned(part, "offset", 4, None)
+    yield from aligned(part, "offset", 4, MISALIGNED)
     yield from declared_usage(
         path, ref.name, BufferUsage.VERTEX_BUFFER, "vkCmdBindVertexBuffers-pBuffers-00627"
     )

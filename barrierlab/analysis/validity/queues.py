@@ -151,7 +151,7 @@ class Queues:
         per = self._path.semaphores[name].per
         if per == "image" and self._acquire is None:
             text = f"uses {name}, which is per image, before an acquire has chosen one. Make it per frame."
-            self._report(batch, Problem(None, text, blocks=True, name="per-image-before-acquire"))
+            self._report(batch, Problem("per-image-before-acquire", text, blocks=True))
         return self._binaries[
             name, max(batch.frame, 0) % self._path.frames_in_flight if per == "frame" else 0
         ]
@@ -244,7 +244,7 @@ class Queues:
         )
         if batch.frame != SETUP and self._highest[True][self._missing(batch) or ""]:
             text += " Values count within the frame: to wait for setup's last, wait for 0."
-        self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
+        self._report(batch, Problem("endless-wait", text, blocks=True))
         self._execute(self._pending[batch.queue].popleft())
         self._drain()
 
@@ -398,7 +398,7 @@ class Queues:
                 text = (
                     f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
                 )
-                self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
+                self._report(batch, Problem("endless-wait", text, blocks=True))
         elif step.fence is None:
             if not self._submitted[batch.frame]:
                 text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
@@ -408,7 +408,7 @@ class Queues:
             self._await(batch, [self._fences[step.fence]])
         else:
             text = f"waits for ever for the fence {step.fence}, which no earlier submit of the frame has."
-            self._report(batch, Problem(None, text, blocks=True, name="endless-wait"))
+            self._report(batch, Problem("fence-not-submitted", text, blocks=True))
 
     def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
         for queue in [step.queue] if step.queue else self._path.queue_names:

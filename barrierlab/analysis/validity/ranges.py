@@ -11,18 +11,20 @@ from barrierlab.spec.enums import BufferUsage, ImageUsage
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import mask_text
 
+OUT_OF_BOUNDS, MISALIGNED, MISSING_USAGE = "out-of-bounds", "misaligned", "missing-usage"
+
 
 class BufferRules(NamedTuple):
-    offset: str | None = None
-    size: str | None = None
+    offset: str = OUT_OF_BOUNDS
+    size: str = OUT_OF_BOUNDS
 
 
 class ImageRules(NamedTuple):
-    mip: str | None = None
-    mips: str | None = None
-    layer: str | None = None
-    layers: str | None = None
-    aspect: str | None = None
+    mip: str = OUT_OF_BOUNDS
+    mips: str = OUT_OF_BOUNDS
+    layer: str = OUT_OF_BOUNDS
+    layers: str = OUT_OF_BOUNDS
+    aspect: str = "missing-aspect"
 
 
 VIEW_RULES = ImageRules(
@@ -45,7 +47,7 @@ def buffer_bounds(path: Path, ref: Ref, rules: BufferRules, needed: int | None =
         yield Problem(rules.size, text, ref.name, True)
     elif needed is not None and needed > part.size:
         text = f"needs {needed} bytes, but {part_text(path, part)} has only {part.size}."
-        yield Problem(rules.size if ref.offset + needed > size else None, text, ref.name, True)
+        yield Problem(rules.size if ref.offset + needed > size else "range-too-small", text, ref.name, True)
 
 
 def image_bounds(path: Path, part: ImageRange, rules: ImageRules) -> Iterator[Problem]:
@@ -63,7 +65,7 @@ def image_bounds(path: Path, part: ImageRange, rules: ImageRules) -> Iterator[Pr
         yield Problem(rules.aspect, text, part.name, True)
 
 
-def aligned(part: BufferRange, what: str, multiple: int, rule: str | None) -> Iterator[Problem]:
+def aligned(part: BufferRange, what: str, multiple: int, rule: str) -> Iterator[Problem]:
     """`what` is "offset" or "size". Misaligned accesses can fault a device."""
     value = getattr(part, what)
     if value % multiple:
@@ -72,7 +74,7 @@ def aligned(part: BufferRange, what: str, multiple: int, rule: str | None) -> It
 
 
 def declared_usage(
-    path: Path, name: str, needed: BufferUsage | ImageUsage, rule: str | None, blocks: bool = False
+    path: Path, name: str, needed: BufferUsage | ImageUsage, rule: str, blocks: bool = False
 ) -> Iterator[Problem]:
     declared = path.resource(name).usage
     if declared and not int(declared) & int(needed):

@@ -23,9 +23,14 @@ class Origin(NamedTuple):
 class Loss(NamedTuple):
     """Why contents are undefined. `why` is a sentence in which {step} stands for the origin."""
 
+    rule: str
     why: str
+    remedy: str
     origin: Origin | None = None
     certain: bool = True
+
+    def at(self, origin: Origin) -> "Loss":
+        return Loss(self.rule, self.why, self.remedy, origin, self.certain)
 
 
 class Release(NamedTuple):
@@ -143,5 +148,9 @@ def initial_state(path: Path, name: str) -> State:
     if name in path.buffers:
         return State()
     image = image_of(path, name)
-    never = Loss("Nothing has written it: an image without `layout` starts undefined. Write it first.")
+    never = Loss(
+        "never-written",
+        "Nothing has written it: an image without `layout` starts undefined.",
+        "Write it first.",
+    )
     return State(image.layout, coats=((WHOLE, never),) if image.layout == Layout.UNDEFINED else ())

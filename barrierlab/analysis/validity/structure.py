@@ -43,7 +43,7 @@ def command(path: Path, placed: Placed) -> str:
     return _VERSIONED[type(step)] + ("" if is_legacy(path, begin) else "2")
 
 
-def pass_rule(name: str, rule: str) -> str | None:
+def pass_rule(name: str, rule: str) -> str:
     """A render pass command's VUID, from the one that its second version has."""
     return f"{name}-{rule}" if name.endswith("2") else legacy_rule(f"{name}-{rule}")
 
@@ -137,7 +137,7 @@ def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
         if type(step) is ops.Acquire:
             if held is not None:
                 text = f"acquires while the image of {log.place(held)} is still held. Present that one first."
-                log.add(step.id, Problem(None, text, SWAPCHAIN, True), held)
+                log.add(step.id, Problem("acquired-twice", text, SWAPCHAIN, True), held)
             held = step.id
         elif type(step) is ops.Present:
             if held is None:
@@ -145,7 +145,8 @@ def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
                 log.add(step.id, Problem("VkPresentInfoKHR-pImageIndices-01430", text, SWAPCHAIN, True))
             elif unsubmitted is not None:
                 text = f"presents before {log.place(unsubmitted)}, which uses the image, is submitted."
-                log.add(step.id, Problem(None, f"{text} Add a submit before it.", SWAPCHAIN), unsubmitted)
+                problem = Problem("present-before-submit", f"{text} Add a submit before it.", SWAPCHAIN)
+                log.add(step.id, problem, unsubmitted)
             held = unsubmitted = None
         elif type(step) is ops.Submit:
             unsubmitted = None
@@ -153,7 +154,7 @@ def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
             unsubmitted = unsubmitted or step.id
             if held is None:
                 text = "uses the swapchain while no image is acquired. Put it between acquire and present."
-                log.add(step.id, Problem(None, text, SWAPCHAIN, True))
+                log.add(step.id, Problem("swapchain-not-acquired", text, SWAPCHAIN, True))
     if held is not None and repeats:
         text = "acquires an image that is never presented, so the images run out and it waits for ever."
         log.add(held, Problem("vkAcquireNextImageKHR-surface-07783", text, SWAPCHAIN, True))

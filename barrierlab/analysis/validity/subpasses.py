@@ -19,6 +19,7 @@ from barrierlab.analysis.validity.attachments import (
 from barrierlab.analysis.validity.layouts import (
     COMBINED,
     DEPTH_ONLY,
+    LAYOUT_LACKS_USAGE,
     MIXED,
     NEVER_ENTERED,
     SEPARATE,
@@ -26,7 +27,7 @@ from barrierlab.analysis.validity.layouts import (
     is_read_only,
     usage_problems,
 )
-from barrierlab.analysis.validity.legacy_passes import legacy_rule
+from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT, legacy_rule
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
 from barrierlab.path.legacy import is_legacy
@@ -102,7 +103,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
     if inside and isinstance(begin, BeginRenderPass):
         legacy = is_legacy(path, begin)
         for problem in _problems(path, inside, begin):
-            yield problem._replace(rule=legacy_rule(problem.rule)) if legacy and problem.rule else problem
+            yield problem._replace(rule=legacy_rule(problem.rule)) if legacy and problem.vuid else problem
 
 
 def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Problem]:
@@ -118,7 +119,8 @@ def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Prob
             yield Problem("vkCmdBeginRenderPass2-framebuffer-02533", text, a.part.name, True)
     for number, subpass in enumerate(begin.subpasses):
         if len(subpass.resolve) > len(subpass.color):
-            yield Problem(None, f"has more `resolve` than `color` in subpass {number}.", blocks=True)
+            text = f"has more `resolve` than `color` in subpass {number}."
+            yield Problem("resolve-without-color", text, blocks=True)
     for phase in inside.phases:
         yield from _phase(path, inside, phase)
     for dependency in inside.dependencies:
@@ -127,7 +129,8 @@ def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Prob
 
 def _layout_usage(path: Path, name: str, layout: Layout) -> Iterator[Problem]:
     number = _BEGIN_USAGE.get(layout)
-    return usage_problems(path, name, layout, number and f"vkCmdBeginRenderPass2-initialLayout-{number}")
+    rule = f"vkCmdBeginRenderPass2-initialLayout-{number}" if number else LAYOUT_LACKS_USAGE
+    return usage_problems(path, name, layout, rule)
 
 
 def _described(path: Path, slot: Slot) -> Iterator[Problem]:
@@ -167,7 +170,9 @@ def _loads(path: Path, inside: Pass, index: int) -> Iterator[Problem]:
             if layout in MIXED and is_legacy(path, inside.begin):
                 number = "01567" if stencil else "01566"
             listed = layout in {L.SHADER_READ_ONLY_OPTIMAL, L.DEPTH_STENCIL_READ_ONLY_OPTIMAL, *MIXED}
-            yield Problem(f"{_PASS}pAttachments-{number}" if listed else None, text, name)
+            yield Problem(
+                f"{_PASS}pAttachments-{number}" if listed else "clear-in-read-only-layout", text, name
+            )
 
 
 def _phase(path: Path, inside: Pass, phase: Phase) -> Iterator[Problem]:
@@ -204,7 +209,7 @@ def _bound(path: Path, name: str, role: str, layout: Layout) -> Iterator[Problem
     leaves_stencil = layout in DEPTH_ONLY and bool(aspects(image.format) & Aspect.STENCIL)
     if layout in TRANSFER_LAYOUTS or layout in STENCIL_ONLY or leaves_stencil:
         text = f"has {name} in {layout}, which is no layout for {words}."
-        yield Problem(_PASS + "attachment-06244" if leaves_stencil else None, text, name)
+        yield Problem(_PASS + "attachment-06244" if leaves_stencil else NO_ATTACHMENT_LAYOUT, text, name)
     yield from _layout_usage(path, name, layout)
     usage, number, format_rule = _ROLES[role]
     yield from declared_usage(path, name, usage, f"VkFramebufferCreateInfo-pAttachments-{number}", True)

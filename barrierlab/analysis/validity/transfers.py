@@ -7,6 +7,7 @@ from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import (
+    MISSING_USAGE,
     BufferRules,
     ImageRules,
     aligned,
@@ -35,7 +36,6 @@ class _Side(NamedTuple):
     legal: str = ""  # the layout given is none for this command
 
 
-_NO_VUIDS = _Side("", "")
 _BY_SUBRESOURCE = "{0}Subresource-07967 {0}Subresource-07967 {0}Subresource-07968 {0}Subresource-07968 "
 _SIDES = {
     ("vkCmdFillBuffer", True): _Side("dstBuffer-00029", "dstOffset-00024 size-00027"),
@@ -117,14 +117,11 @@ _OVERLAP_RULES = {
 }
 
 
-def _rule(command: str, rule: str) -> str | None:
-    return f"{command}-{rule}" if rule else None
-
-
-def layout_rule(path: Path, placed: Placed, use: MemoryAccess) -> str | None:
+def layout_rule(path: Path, placed: Placed, use: MemoryAccess) -> str:
     """The VUID that a transfer breaks when its image is in another layout than it says."""
     name = command(path, placed)
-    return _rule(name, _SIDES.get((name, use.writes), _NO_VUIDS).layout)
+    side = _SIDES.get((name, use.writes))
+    return f"{name}-{side.layout}" if side else "wrong-layout"
 
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
@@ -148,13 +145,12 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
 
 def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iterator[Problem]:
     """Of a source or a target. `name` is the command's."""
-    side = _SIDES.get((name, use.writes), _NO_VUIDS)
-    bounds = [f"{name}-{rule}" for rule in side.bounds.split()]
+    side = _SIDES.get((name, use.writes))
+    bounds = [f"{name}-{rule}" for rule in side.bounds.split()] if side else []
     usage = ImageUsage.TRANSFER_DST if use.writes else ImageUsage.TRANSFER_SRC  # a buffer's bits are the same
     clears_stencil = name == "vkCmdClearDepthStencilImage" and ref.aspect == Aspect.STENCIL
-    yield from declared_usage(
-        path, ref.name, usage, _rule(name, "pRanges-02659" if clears_stencil else side.usage)
-    )
+    rule = f"{name}-{'pRanges-02659' if clears_stencil else side.usage}" if side else MISSING_USAGE
+    yield from declared_usage(path, ref.name, usage, rule)
     if isinstance(use.part, BufferRange):
         yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
         return
@@ -164,7 +160,7 @@ def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iter
         text = (
             f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
         )
-        yield Problem(_rule(name, side.legal), text, ref.name)
+        yield Problem(f"{name}-{side.legal}" if side else "layout-not-for-command", text, ref.name)
 
 
 def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
@@ -174,7 +170,8 @@ def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
     yield from aligned(part, "offset", 4, f"{name}-{offset}")
     yield from aligned(part, "size", 4, f"{name}-{size}")
     if part.size == 0 and part.offset < path.buffers[part.name].size:
-        yield Problem(None, f"writes whole words, but less than one fits in {part.name}.", part.name, True)
+        text = f"writes whole words, but less than one fits in {part.name}."
+        yield Problem("range-too-small", text, part.name, True)
     if not fills and part.size > MOST_UPDATE_BYTES and in_bounds(path, part):
         text = f"updates {part.size} bytes of {part.name}, but {MOST_UPDATE_BYTES} is the most. Use a copy."
         yield Problem(f"{name}-dataSize-00037", text, part.name, True)

@@ -186,9 +186,7 @@ class SyncvalSection(Panel):
             icon("not-equal-variant", Tone.WARN),
             ("Missed" if finding else "Only syncval") if difference.reason else "Unknown disagreement",
             Tone.WARN,
-            difference.text.replace(f": {finding.text}", ".")
-            if finding
-            else difference.text,  # it stands below
+            difference.summary,
             subject_links(self.lab, places, subject.resource, finding.first, finding.second)
             if finding
             else (),
