@@ -1,3 +1,59 @@
-"""A desktop lab for Vulkan synchronization."""
+"""A desktop lab for Vulkan synchronization, and its Python API, which docs/python.md describes.
+
+The API is imported at its first use, so that a worker or `barrierlab --help` does not pay for it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from barrierlab.api import (
+        BadInput,
+        Cancelled,
+        CheckResult,
+        FindingInfo,
+        GroupInfo,
+        LabError,
+        Path,
+        Refused,
+        RepairResult,
+        Unavailable,
+        check,
+        export,
+        fix,
+        load,
+        save,
+        tighten,
+        with_masks,
+    )
 
 __version__ = "0.1.0"
+__all__ = [
+    "BadInput",
+    "Cancelled",
+    "CheckResult",
+    "FindingInfo",
+    "GroupInfo",
+    "LabError",
+    "Path",
+    "Refused",
+    "RepairResult",
+    "Unavailable",
+    "check",
+    "export",
+    "fix",
+    "load",
+    "save",
+    "tighten",
+    "with_masks",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("barrierlab.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

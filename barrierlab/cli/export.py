@@ -1,36 +1,35 @@
+"""The `export` command."""
+
 import pathlib
 import re
-from collections.abc import Sequence
 
 import click
 
-from barrierlab.analysis.check import analyze
+from barrierlab import api
 from barrierlab.cli.common import OUTPUT_FILE, write_or_print
+from barrierlab.cli.progress import showing_progress
 from barrierlab.errors import BadInput
-from barrierlab.exporters import TARGETS, render
+from barrierlab.exporters import TARGETS
 from barrierlab.exporters.remarks import fault_count
-from barrierlab.lowering.budget import check_limits
-from barrierlab.path.presets import open_path
-from barrierlab.path.steps import Step
 from barrierlab.words import plural
 
 
-def _chosen(option: str, text: str | None, steps: Sequence[Step]) -> list[int]:
-    """The ids of the steps that a list such as "3,5-8" numbers."""
-    ids: list[int] = []
-    for part in re.split(r"\s*,\s*|(?<=\d)\s+(?=\d)", text.strip()) if text is not None else ():
+def _chosen(option: str, text: str | None, steps: int) -> list[int] | None:
+    """The numbers in a list such as "3,5-8"."""
+    if text is None:
+        return None
+    numbers: list[int] = []
+    for part in re.split(r"\s*,\s*|(?<=\d)\s+(?=\d)", text.strip()):
         found = re.fullmatch(r"([0-9]{1,9})(?:\s*[-–]\s*([0-9]{1,9}))?", part)
         if not found:
             raise BadInput(f"{option} takes step numbers and ranges, such as 3,5-8, not {part!r}.")
         first, last = int(found[1]), int(found[2] or found[1])
         if first > last:
             raise BadInput(f"{option} names {part}, which runs backwards. Write {last}-{first}.")
-        if not 1 <= first <= last <= len(steps):
-            raise BadInput(
-                f"{option} names {part}, but there are only {plural(len(steps), 'step')}, from 1 up."
-            )
-        ids += [step.id for step in steps[first - 1 : last]]
-    return ids
+        if not 1 <= first <= last <= steps:
+            raise BadInput(f"{option} names {part}, but there are only {plural(steps, 'step')}, from 1 up.")
+        numbers += range(first, last + 1)
+    return numbers
 
 
 @click.command("export")
@@ -52,14 +51,14 @@ def command(
 
     A path with a fault is exported too, with the fault in a comment. Build a program with `cc FILE -lvulkan`.
     """
-    opened = open_path(path)
-    if output and output.exists() and pathlib.Path(path).is_file() and output.samefile(path):
-        raise BadInput(f"{output} is the path file itself. Choose another file for the code.")
-    selected = _chosen("--steps", steps, opened.steps) + _chosen("--setup-steps", setup_steps, opened.setup)
-    if not TARGETS[to].snippet:
-        check_limits(opened)
-    report = analyze(opened, waste=False)
-    write_or_print(render(opened, to, selected, report).text, output)
+    with showing_progress():
+        opened = api.load(path)
+        if output and output.exists() and pathlib.Path(path).is_file() and output.samefile(path):
+            raise BadInput(f"{output} is the path file itself. Choose another file for the code.")
+        in_frame = _chosen("--steps", steps, len(opened.steps))
+        in_setup = _chosen("--setup-steps", setup_steps, len(opened.setup))
+        code, report = api.exported(opened, to, in_frame, in_setup)
+    write_or_print(code, output)
     if report.faults_as_stated:
         click.echo(
             f"barrierlab: {fault_count(report.faults_as_stated)} The code's comments say more.", err=True

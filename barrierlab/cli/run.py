@@ -1,7 +1,10 @@
+"""The `run` command."""
+
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import indent
 from typing import Any
 
 import click
@@ -9,15 +12,9 @@ import click
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Report
 from barrierlab.analysis.syncval import Comparison, Difference, compare
-from barrierlab.cli.check import (
-    INCOMPLETE,
-    exit_status,
-    finding_line,
-    findings_json,
-    incomplete_option,
-    summary,
-)
-from barrierlab.cli.common import StepNumbers, device_option, json_option, print_json
+from barrierlab.api.results import CheckResult, StepNumbers
+from barrierlab.cli.check import INCOMPLETE, all_option, exit_status, finding_lines, incomplete_option
+from barrierlab.cli.common import device_option, json_option, print_json
 from barrierlab.errors import Refused
 from barrierlab.lowering.budget import check_limits
 from barrierlab.lowering.shaders.declared import compare_declared
@@ -43,6 +40,11 @@ class _Outcome:
     @property
     def differences(self) -> tuple[Difference, ...]:
         return self.comparison.differences if self.comparison else ()
+
+    @property
+    def analyzed(self) -> CheckResult:
+        """The certain faults, and behind them the possible ones."""
+        return CheckResult(self.path, Report(self.report.faults_as_stated, self.report.unchecked))
 
     @property
     def has_fault(self) -> bool:
@@ -75,7 +77,7 @@ def _json(outcome: _Outcome) -> dict[str, Any]:
         }
         for message in verdict.messages
     ]
-    witnessed = outcome.witnessed
+    witnessed, analyzed = outcome.witnessed, outcome.analyzed
     return {
         "device": outcome.machine.device.name,
         "layer": outcome.machine.layer,
@@ -92,8 +94,9 @@ def _json(outcome: _Outcome) -> dict[str, Any]:
         "complete": outcome.report.complete,
         "unchecked": outcome.report.unchecked,
         "notes": [note for note in hashes.notes if note not in verdict.unchecked],
-        "faults": findings_json(outcome.path, outcome.report.faults),
-        "possible_faults": findings_json(outcome.path, outcome.report.possible_faults),
+        "faults": [finding.as_json() for finding in analyzed.faults],
+        "possible_faults": [finding.as_json() for finding in analyzed.possible_faults],
+        "groups": analyzed.groups_json(),
         "differences": [{"reason": d.reason and d.reason.name, "text": d.text} for d in outcome.differences],
         "witness": witnessed and {"forced": witnessed.hashes is not None, "text": witnessed.caption},
     }
@@ -122,7 +125,7 @@ def _hash_lines(hashes: Hashes) -> Iterator[str]:
             yield f"  {got.part.name}, from byte {at}:\n    got   {a}\n    right {b}"
 
 
-def _lines(outcome: _Outcome) -> Iterator[str]:
+def _lines(outcome: _Outcome, each: bool) -> Iterator[str]:
     verdict, places = outcome.verdict, outcome.path.places()
     yield f"{outcome.machine.device.name}, layer {outcome.machine.layer}"
     yield (
@@ -134,9 +137,9 @@ def _lines(outcome: _Outcome) -> Iterator[str]:
     for message in verdict.messages:
         yield from _message_lines(message, places)
     yield from (f"  {text}" for text in verdict.unchecked)
-    report = outcome.report
-    yield f"Analysis: {summary(Report(report.faults_as_stated, report.unchecked))}"
-    yield from (f"  {finding_line(finding)}" for finding in report.faults_as_stated)
+    report, analyzed = outcome.report, outcome.analyzed
+    yield f"Analysis: {analyzed.summary}"
+    yield from (indent(lines, "  ") for lines in finding_lines(analyzed, each))
     yield from (f"  They differ. {difference.text}" for difference in outcome.differences)
     yield from (f"  {text}" for text in report.unchecked)
     yield from (f"  Approximated: {text}" for text in outcome.path.approximated)
@@ -157,6 +160,7 @@ def _lines(outcome: _Outcome) -> Iterator[str]:
     show_default=True,
 )
 @device_option
+@all_option
 @incomplete_option
 @json_option
 def command(
@@ -165,6 +169,7 @@ def command(
     forced: bool,
     validation: str,
     device: str | None,
+    each: bool,
     allow_incomplete: bool,
     as_json: bool,
 ) -> None:
@@ -189,5 +194,5 @@ def command(
     if as_json:
         print_json(_json(outcome))
     else:
-        click.echo("\n".join(_lines(outcome)))
+        click.echo("\n".join(_lines(outcome, each)))
     sys.exit(exit_status(outcome.has_fault, report.complete, allow_incomplete))

@@ -24,6 +24,8 @@ def examples(page):
             yield "file", named[1], text
         if language == "toml" and re.search(r"^format = 1$", text, re.MULTILINE):
             yield "path", None, text
+        if language == "python":
+            yield "python", None, text
         for line in re.findall(r"^\$ barrierlab (.*)", text, re.MULTILINE) if language == "console" else ():
             yield "command", int(line.partition("# exits ")[2] or 0), line
 
@@ -31,12 +33,18 @@ def examples(page):
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(examples(page))])
 def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    names = {}
     for kind, detail, text in examples(PAGES[name]):
         if kind == "file":
             (tmp_path / detail).write_text(text)
         elif kind == "path":
             assert parse(text, name).steps
-        else:
+        elif kind == "python" and name == "docs/python.md":
+            known = set(names)
+            exec(text, names)
+            for test in [names[key] for key in names if key.startswith("test_") and key not in known]:
+                test()
+        elif kind == "command":
             ran = CliRunner().invoke(main, shlex.split(text, comments=True), catch_exceptions=False)
             assert ran.exit_code == detail, f"barrierlab {text}\n{ran.output}"
 

@@ -49,6 +49,9 @@ def test_fix_and_then_tighten_write_a_path_with_no_finding(tmp_path):
     assert json.loads(tight.stdout) == {
         "changes": ["Step 4: dropped COPY from source stages."],
         "findings": [],
+        "groups": [],
+        "complete": True,
+        "unchecked": [],
     }
     assert run("check", file).stdout == f"{file}: 0 faults\n"
 

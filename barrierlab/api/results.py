@@ -1,0 +1,221 @@
+"""What the API returns: findings and their groups with step numbers, as objects, as JSON and as text."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.findings import Finding, Kind, Report
+from barrierlab.analysis.groups import CallSite, grouped
+from barrierlab.path.model import Path
+from barrierlab.words import plural
+
+_PLACES_SHOWN = 3
+_GROUPS_IN_REPR = 5
+
+
+class StepNumbers:
+    """Turns step ids into the numbers that users see. The frame and the setup each count from 1."""
+
+    def __init__(self, path: Path) -> None:
+        self.frame = path.numbers()
+        self.setup = {step.id: number for number, step in enumerate(path.setup, 1)}
+
+    def fields(self, key: str, id: int | None) -> dict[str, int | None]:
+        """For JSON. A setup step has null under the key, and its number under `KEY_setup`."""
+        if id in self.setup:
+            return {key: None, f"{key}_setup": self.setup[id]}
+        return {key: self.frame.get(id or 0)}
+
+
+class FindingInfo(NamedTuple):
+    """One finding, with the fields of the JSON. A finding about one step has it as `second`."""
+
+    kind: str
+    rule: str
+    certain: bool
+    resource: str | None
+    first: int | None
+    second: int | None
+    first_label: str | None
+    second_label: str | None
+    frames_apart: int
+    culprit: int | None
+    vuid: str | None
+    text: str
+    first_setup: int | None
+    second_setup: int | None
+    culprit_setup: int | None
+
+    @property
+    def is_fault(self) -> bool:
+        return self.certain and Kind(self.kind).is_fault
+
+    @property
+    def place(self) -> str:
+        """Such as "step 2 > step 5 (a)"."""
+        ends = ((self.first, self.first_setup), (self.second, self.second_setup))
+        steps = [f"step {step}" if step else f"setup step {setup}" for step, setup in ends if step or setup]
+        if steps and self.resource:
+            return f"{' > '.join(steps)} ({self.resource})"
+        return " > ".join(steps) or self.resource or "the path"
+
+    def as_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        for key in ("first_setup", "second_setup", "culprit_setup"):
+            if fields[key] is None:
+                del fields[key]
+        return fields
+
+    def line(self, times: int = 1) -> str:
+        title = "possible " * (not self.certain) + self.kind + f", {times:,} times" * (times > 1)
+        return f"{title}: {self.text}" + (f" [{self.vuid}]" if self.vuid else "")
+
+    def __str__(self) -> str:
+        return self.line()
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+@dataclass(frozen=True, repr=False)
+class GroupInfo:
+    """The findings that repeat one mistake. The first of them speaks for all."""
+
+    rule: str
+    kind: str
+    count: int
+    text: str
+    sites: list[CallSite]
+    certain: bool
+    findings: list[FindingInfo]
+
+    def __str__(self) -> str:
+        first, *others = self.findings[: 1 + _PLACES_SHOWN]
+        if not others:
+            return str(first)
+        more = f" and {self.count - 1 - len(others):,} more" * (self.count > 1 + len(others))
+        return f"{first.line(self.count)}\n  Also at {', '.join(each.place for each in others)}{more}."
+
+    def __repr__(self) -> str:
+        return f"<{self.findings[0].line(self.count)}>"
+
+
+def _described(path: Path, findings: Iterable[Finding]) -> list[FindingInfo]:
+    numbers = StepNumbers(path)
+    frame, setup = numbers.frame.get, numbers.setup.get
+    label = {step.id: step.label for step in path.all_steps if step.label}.get
+
+    def described(found: Finding) -> FindingInfo:
+        first, second, culprit = found.first or 0, found.second or 0, found.culprit or 0
+        return FindingInfo(
+            *(str(found.kind), found.rule, found.certain, found.resource),
+            *(frame(first), frame(second), label(first), label(second)),
+            *(found.frames_apart, frame(culprit), found.vuid, found.text),
+            *(setup(first), setup(second), setup(culprit)),
+        )
+
+    return list(map(described, findings))
+
+
+class CheckResult:
+    """What analysis found in `path`. As text, it is what `barrierlab check` prints."""
+
+    def __init__(self, path: Path, report: Report, analysis: Analysis | None = None) -> None:
+        self.path, self._report, self._analysis = path, report, analysis
+
+    @cached_property
+    def findings(self) -> list[FindingInfo]:
+        return _described(self.path, self._report.findings)
+
+    @cached_property
+    def faults(self) -> list[FindingInfo]:
+        """The findings that are certain, and neither waste nor notes."""
+        return [
+            info for info, found in zip(self.findings, self._report.findings, strict=True) if found.is_fault
+        ]
+
+    @cached_property
+    def possible_faults(self) -> list[FindingInfo]:
+        """The faults that rest on a guess."""
+        return [info for info in self.findings if not info.certain and Kind(info.kind).is_fault]
+
+    @cached_property
+    def groups(self) -> list[GroupInfo]:
+        info = dict(zip(map(id, self._report.findings), self.findings, strict=True))
+        return [
+            GroupInfo(
+                *(group.rule, str(group.kind), group.count, group.text, list(group.sites)),
+                certain=group.findings[0].certain,
+                findings=[info[id(finding)] for finding in group.findings],
+            )
+            for group in grouped(self._report.findings)
+        ]
+
+    @property
+    def complete(self) -> bool:
+        """False if not all could be checked. Having no `faults` then proves nothing."""
+        return self._report.complete
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each gap."""
+        return list(self._report.unchecked)
+
+    @property
+    def summary(self) -> str:
+        """Such as "0 faults, 2 possible, 1 remark; not wholly checked"."""
+        faults, possible = len(self.faults), len(self.possible_faults)
+        remarks = len(self.findings) - faults - possible
+        counts = [plural(faults, "fault"), *[f"{possible:,} possible"] * bool(possible)]
+        counts += [plural(remarks, "remark")] * bool(remarks)
+        return ", ".join(counts) + ("" if self.complete else "; not wholly checked")
+
+    def lines(self, each: bool = False) -> Iterator[str]:
+        """The groups as text, or with `each` the findings one by one."""
+        return map(str, self.findings if each else self.groups)
+
+    def groups_json(self) -> list[dict[str, Any]]:
+        """A group's `findings` are indices into the list of findings."""
+        index = {id(finding): at for at, finding in enumerate(self.findings)}
+        return [
+            vars(group)
+            | {
+                "sites": [site._asdict() for site in group.sites],
+                "findings": [index[id(finding)] for finding in group.findings],
+            }
+            for group in self.groups
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "findings": [finding.as_json() for finding in self.findings],
+            "groups": self.groups_json(),
+            "complete": self.complete,
+            "unchecked": self.unchecked,
+        }
+
+    def __str__(self) -> str:
+        return "\n".join([*self.lines(), self.summary])
+
+    def __repr__(self) -> str:
+        groups = [*map(repr, self.groups[:_GROUPS_IN_REPR]), *["..."] * (len(self.groups) > _GROUPS_IN_REPR)]
+        return f"<{' '.join([self.summary, *groups])}>"
+
+
+class RepairResult(CheckResult):
+    """The repaired `path`, a sentence for each of the `changes`, and the faults and gaps that are left."""
+
+    def __init__(self, path: Path, report: Report, changes: Iterable[str]) -> None:
+        super().__init__(path, report)
+        self.changes = list(changes)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"changes": self.changes, **super().as_json()}
+
+    def __str__(self) -> str:
+        return "\n".join([*self.changes, super().__str__()])
+
+    def __repr__(self) -> str:
+        return f"<{plural(len(self.changes), 'change')}, leaving {super().__repr__()[1:]}"
