@@ -36,12 +36,8 @@ _SYNCHRONIZATION = (
 
 
 class _Guesses:
-    def __init__(self, path: Path, unread: Collection[int], model: Model | None) -> None:
-        self._path, self._unread, self._model = path, unread, model
-
-    @cached_property
-    def _frame(self) -> Frame:
-        return self._model.frame if self._model else Frame(self._path)
+    def __init__(self, frame: Frame, unread: Collection[int], model: Model | None) -> None:
+        self._frame, self._path, self._unread, self._model = frame, frame.path, unread, model
 
     @cached_property
     def _placed(self) -> list[Placed]:
@@ -135,13 +131,13 @@ class _Guesses:
 
 
 def rests_on_guess(
-    path: Path, unread: Collection[int] = (), model: Model | None = None
+    frame: Frame, unread: Collection[int] = (), model: Model | None = None
 ) -> Callable[[Finding], bool]:
     """A test of whether a fault would go if the unknown parts of the path turned out well.
 
     `unread` holds the steps whose GLSL may differ from their declared uses. Only hazards need the `model`.
     """
-    return _Guesses(path, unread, model)
+    return _Guesses(frame, unread, model)
 
 
 def _steps_text(frame: Frame, steps: list[int]) -> str:

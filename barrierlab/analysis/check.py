@@ -40,12 +40,12 @@ class Analysis:
         path: Path,
         frames: int = 1,
         unread: Collection[int] | None = None,
-        earlier: "Analysis | None" = None,
+        earlier: Frame | None = None,
     ) -> None:
-        """`earlier` is the analysis of the path before an edit. It stays usable."""
+        """`earlier` is the frame of the path before an edit, from which this one takes what it can."""
         self.path, self._frames, self._lock = path, frames, threading.RLock()
         self._unread = {step.id for step in foreign_steps(path)} if unread is None else unread
-        self._frame = Frame(path, earlier._frame if earlier else None)
+        self._frame = Frame(path, earlier)
 
     def edited(self, path: Path, unread: Collection[int] | None = None) -> "Analysis":
         """The analysis after an edit. One of masks alone is judged only where it can have an effect.
@@ -54,7 +54,7 @@ class Analysis:
         """
         steps = steps_with_other_masks(self.path, path) if "_model" in self.__dict__ else None
         if steps is None or not self._lock.acquire(blocking=False):
-            return Analysis(path, self._frames, unread, self)
+            return Analysis(path, self._frames, unread, self.__dict__.get("_frame"))
         try:
             new = Analysis.__new__(Analysis)
             new.__dict__.update(path=path, _frames=self._frames, _lock=threading.RLock(), follows_edit=True)
@@ -115,7 +115,7 @@ class Analysis:
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
         found += verdicts.shared_aspects(model)
         if model.frame.has_gaps or self._unread or model.frame.has_upper_bounds:
-            is_guess = certainty.rests_on_guess(self.path, self._unread, model)
+            is_guess = certainty.rests_on_guess(model.frame, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
         gaps = list(certainty.gaps(model.frame, self._unread))
         unchecked = [gap.text for gap in gaps]

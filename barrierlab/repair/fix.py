@@ -4,7 +4,7 @@ from collections import Counter
 
 from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.certainty import rests_on_guess
-from barrierlab.analysis.check import analyze
+from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import Pair
 from barrierlab.analysis.compile.scopes import Bits, Form
@@ -26,7 +26,6 @@ from barrierlab.words import plural
 # analysis for each, so once this many steps were looked at, every hazard gets its edit at once.
 _CAREFUL_EFFORT = 20_000
 _MOST_STALLED = 100  # rounds in a row that leave no fewer hazards: the remedies then go round in circles
-_STOPPED = "The search stopped before it had tried every invalid usage. Fix the result again to go on."
 
 Choice = tuple[Pair, tuple[Edit, ...]]
 
@@ -145,7 +144,7 @@ def fix(path: Path) -> Repair:
     before = Model(path)
     if not before.broken and not _invalid(before):
         return repaired(path, path, Report((*before.invalid, *races_within_calls(before))))
-    valid, stopped = made_valid(path, False, rests_on_guess(path))
+    valid = made_valid(before, False, rests_on_guess(before.frame))
     model = before
     if valid is not path:  # gathered first, so that no hazard is mended by a chain from one call to the next
         count = _invalid(before.of(valid))
@@ -154,7 +153,7 @@ def fix(path: Path) -> Repair:
         )
     model = without_hazards(model)
     if _invalid(model) and any(isinstance(step, SetEvent) for step in path.all_steps):
-        valid, stopped = made_valid(model.path, True, rests_on_guess(model.path))
+        valid = made_valid(model, True, rests_on_guess(model.frame))
         model = without_hazards(model.of(valid))
     fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
-    return repaired(path, fixed, analyze(fixed, waste=False), (_STOPPED,) * stopped)
+    return repaired(path, fixed, Analysis(fixed, earlier=model.frame).report(waste=False))

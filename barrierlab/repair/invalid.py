@@ -1,11 +1,13 @@
 """Mends the invalid usage that a checkbox can cause: masks that cannot be, and layouts that do not meet."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import chain
 
 from barrierlab.analysis import validity
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Remove, SetValue, follow
 from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain.additions import subpass_dependency
@@ -18,27 +20,25 @@ from barrierlab.path.edits import Table
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse
+from barrierlab.progress import report
 from barrierlab.repair.transitions import Mend, all_transitions, layout_mends
 from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.tables import Stage
+from barrierlab.words import plural
 
-_EFFORT = 150_000  # how many steps the rules of valid usage may look at in all
 _MANY = 12  # faults, past which trying each mend by itself takes too long
+_MOST_HOPELESS = 3  # faults of one rule on one resource, after which its others are taken to have no mend
 _MOST_DETOURS = 3  # mends in a row that leave as many faults, as a transition does that needs one back
 
 _EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 
 Source = Callable[[Model, Finding], Iterator[Mend]]
+Edits = tuple[Edit, ...]
 Guesses = Callable[[Finding], bool]
 
 
-class Mended(NamedTuple):
-    path: Path
-    stopped: bool  # faults were left untried
-
-
-def _faults(path: Path) -> list[Finding]:
-    return [finding for finding in validity.check(path) if finding.kind.is_fault]
+def _faults(path: Path, earlier: Frame) -> list[Finding]:
+    return [finding for finding in validity.check(Frame(path, earlier)) if finding.kind.is_fault]
 
 
 def _possible_stages(model: Model, site: MaskSite, field: int) -> int:
@@ -204,63 +204,96 @@ _SOURCES = (
 )
 
 
-def _one_by_one(
-    path: Path, faults: list[Finding], sources: Sequence[Source], is_guess: Guesses
-) -> tuple[int, Mended]:
-    """Tries the mends that each fault suggests, and keeps the one that leaves the fewest faults."""
-    best, fewest, detours = path, len(faults), 0
-    effort, hopeless, tried = _EFFORT, set[object](), set[tuple[Edit, ...]]()
-    model: Model | None = None
-    while detours <= _MOST_DETOURS:
-        finding = next(
-            (fault for fault in faults if _identity(fault) not in hopeless and not is_guess(fault)), None
-        )
-        if finding is None:
+def _best_mends(
+    model: Model, faults: list[Finding], mends: dict[Finding, list[Edits]]
+) -> dict[Finding, Edits]:
+    """For each fault, the mend that leaves the fewest. Faults on different resources are tried together."""
+    apart, best = len(mends) > 1, dict[Finding, tuple[int, Edits]]()
+
+    def by_resource(found: list[Finding]) -> defaultdict[str | None, list[Finding]]:
+        own: defaultdict[str | None, list[Finding]] = defaultdict(list)
+        for fault in found:
+            own[fault.resource if apart else None].append(fault)
+        return own
+
+    before = by_resource(faults)
+    for index in range(max(map(len, mends.values()))):
+        tried = {f: own[index] for f, own in mends.items() if index < len(own) and best.get(f, (1,))[0]}
+        if not tried:
             break
-        if effort <= 0:
-            return fewest, Mended(best, stopped=True)
-        if model is None or model.path is not path:
-            copies = any(image.per_frame for image in path.images.values())
-            model = Model(path, frames=path.frames_in_flight + 1 if copies else 2, merge=False)
-            effort -= 3 * len(model.parts)
-        outcomes = []
-        mends = map(tuple, (mend for source in sources for mend in source(model, finding)))
-        for mend in dict.fromkeys(mend for mend in mends if mend not in tried):
-            effort -= len(model.parts)
-            left = _faults(mended := follow(path, mend))
-            mends_it = len(left) <= len(faults) and _identity(finding) not in map(_identity, left)
-            if mends_it and _discarded(left) <= _discarded(faults):
-                outcomes.append((left, mended, mend))
-                if not left:
-                    break
-        if not outcomes:
+        report(f"Repairing {plural(len(faults), 'fault')} of valid usage")
+        after = by_resource(_faults(follow(model.path, chain(*tried.values())), model.frame))
+        for finding, mend in tried.items():
+            had, left = (own[finding.resource if apart else None] for own in (before, after))
+            mends_it = len(left) <= len(had) and _identity(finding) not in map(_identity, left)
+            is_better = finding not in best or len(left) < best[finding][0]
+            if mends_it and is_better and _discarded(left) <= _discarded(had):
+                best[finding] = len(left), mend
+    return {finding: mend for finding, (_, mend) in best.items()}
+
+
+def _by_mends(
+    model: Model, faults: list[Finding], sources: Sequence[Source], is_guess: Guesses
+) -> tuple[int, Path]:
+    """Follows the best mend of one fault after another, or of one for each resource where there are many."""
+    path = best = model.path
+    fewest, detours, together = len(faults), 0, True
+    hopeless, failures, tried = set[object](), Counter[object](), set[Edits]()
+    frames = path.frames_in_flight + 1 if any(image.per_frame for image in path.images.values()) else 2
+    model = model.of(path, frames)
+    while detours <= _MOST_DETOURS:
+        firsts: dict[str | None, Finding] = {}
+        for fault in faults:
+            is_open = (
+                _identity(fault) not in hopeless and failures[fault.rule, fault.resource] < _MOST_HOPELESS
+            )
+            if is_open and fault.resource not in firsts and not is_guess(fault):
+                firsts[fault.resource] = fault
+        if not firsts:
+            break
+        findings = [fault for name, fault in firsts.items() if name and together and len(faults) > _MANY]
+        model = model if model.path is path else model.of(path, frames)
+        mends = {
+            finding: [*dict.fromkeys(tuple(m) for source in sources for m in source(model, finding))]
+            for finding in findings or [*firsts.values()][:1]
+        }
+        chosen = _best_mends(
+            model, faults, {f: [m for m in own if m not in tried] for f, own in mends.items()}
+        )
+        for finding in mends.keys() - chosen.keys():
             hopeless.add(_identity(finding))
+            failures[finding.rule, finding.resource] += len(faults) > _MANY
+        if not chosen:
             continue
-        faults, path, mend = min(outcomes, key=lambda outcome: len(outcome[0]))
-        tried.add(mend)
-        detours += 1
+        left = _faults(mended := follow(path, chain(*chosen.values())), model.frame)
+        if len(left) > len(faults):  # the mends were in each other's way
+            together = False
+            continue
+        faults, path, detours = left, mended, detours + 1
+        tried.update(chosen.values())
         if len(faults) < fewest:
             best, fewest, detours = path, len(faults), 0
-    return fewest, Mended(best, stopped=False)
+    return fewest, best
 
 
-def made_valid(path: Path, events: bool, is_guess: Guesses = lambda _: False) -> Mended:
+def made_valid(model: Model, events: bool, is_guess: Guesses = lambda _: False) -> Path:
     """A fault that `is_guess` gets no mend.
 
     Mend `events` last: the bit that a hazard lacks is often the one that would order a reset.
     """
     sources = (*_SOURCES, _event_mends) if events else _SOURCES
-    faults = _faults(path)
-    known = [fault for fault in faults if not is_guess(fault)]
-    if known and (edits := list(_possible_masks(Model(path), known))):
-        path = follow(path, edits)
-        faults = _faults(path)
-    outcomes = [_one_by_one(path, faults, sources, is_guess)] if len(faults) <= _MANY else []
+    faults = [finding for finding in model.invalid if finding.kind.is_fault]
+    if edits := list(_possible_masks(model, [fault for fault in faults if not is_guess(fault)])):
+        model = model.of(follow(model.path, edits))
+        faults = [finding for finding in model.invalid if finding.kind.is_fault]
+    if not faults:
+        return model.path
+    outcomes = [_by_mends(model, faults, sources, is_guess)] if len(faults) <= _MANY else []
     if outcomes and not outcomes[0][0]:
         return outcomes[0][1]
     doubted = {fault.resource for fault in faults if is_guess(fault)}
-    left = _faults(mended := follow(path, all_transitions(Model(path, merge=False), doubted)))
+    left = _faults(mended := follow(model.path, all_transitions(model, doubted)), model.frame)
     if len(left) < len(faults) and _discarded(left) <= _discarded(faults):
-        outcomes.append(_one_by_one(mended, left, sources, is_guess))
-    outcomes = outcomes or [_one_by_one(path, faults, sources, is_guess)]
+        outcomes.append(_by_mends(model.of(mended), left, sources, is_guess) if left else (0, mended))
+    outcomes = outcomes or [_by_mends(model, faults, sources, is_guess)]
     return min(outcomes, key=lambda outcome: outcome[0])[1]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from barrierlab.analysis.advice import Edit, Remove, SetValue, follow
-from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.scopes import Form
 from barrierlab.analysis.hazards.model import Model
@@ -43,7 +43,7 @@ def _with_real_chains(model: Model) -> Path:
     """Each chain gets a real stage, in which work can be done."""
     if (confined := _within_graphics(model)) is not model.path:
         confined = without_hazards(model.of(confined)).path
-        if not analyze(confined, waste=False).faults_as_stated:
+        if not Analysis(confined, earlier=model.frame).report(waste=False).faults_as_stated:
             return confined
     return without_hazards(model).path
 
@@ -65,11 +65,11 @@ def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
         return repaired(path, path, report)
     tight, seen = path, []
     if not trials.has_blind_spots and (tight := _with_real_chains(trials.model)) is not path:
-        trials = Analysis(tight, unread=unread, earlier=analysis).advice_trials
+        trials = Analysis(tight, unread=unread, earlier=trials.model.frame).advice_trials
         assert trials
     while tight.all_steps not in seen and (edits := _edits(trials)):
         seen.append(tight.all_steps)
-        tighter = Analysis(follow(tight, edits), unread=unread, earlier=analysis)
+        tighter = Analysis(follow(tight, edits), unread=unread, earlier=trials.model.frame)
         verdict = tighter.report(waste=False)
         if not tighter.advice_trials or len(verdict.possible_faults) > len(report.possible_faults):
             break
