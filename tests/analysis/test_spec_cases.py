@@ -7,6 +7,7 @@ import pytest
 from barrierlab.analysis.advice import follow
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.hazards.model import Model
 from barrierlab.errors import Refused
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
@@ -121,9 +122,8 @@ def test_a_submit_that_signals_a_timeline_twice_runs(checker):
 def test_the_higher_of_two_signals_stays_with_the_stages_of_both(values):
     path = signals(("line", "COPY", values[0]), ("line", "CS", values[1]))
     assert fix(path).remaining == ()
-    assert (
-        made_valid(path, events=False).path.steps[0].signal == signals(("line", "COPY|CS", 2)).steps[0].signal
-    )
+    joined = made_valid(Model(path), events=False).steps[0].signal
+    assert joined == signals(("line", "COPY|CS", 2)).steps[0].signal
     assert faults(signals(("line", "COPY", values[0]), ("relay", "CS", values[1]))) == []
 
 

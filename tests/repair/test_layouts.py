@@ -6,14 +6,15 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.hazards.model import Model
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
-from barrierlab.path.reader import load
+from barrierlab.path.reader import load, parse
 from barrierlab.repair import invalid
 from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout
 from tests.analysis.scenes import barrier, copy, fill, layouts, scene, step
-from tests.support import ROOT, case, path_of
+from tests.support import ROOT, path_of
 from tools.comparison.generate import generate
 
 DEFERRED = load(ROOT / "tests" / "analysis" / "paths" / "deferred_without_barriers.toml")
@@ -68,7 +69,7 @@ def test_pieces_in_different_layouts_are_brought_to_one(piece, head):
 @pytest.mark.parametrize(("doubt", "discards"), [((), True), (("assumed = true",), False)])
 def test_only_what_is_sure_to_be_overwritten_is_discarded(doubt, discards):
     path = scene(step("clear_image", 'dst = "plain"', *doubt), step("dispatch", 'sampled = ["plain"]'))
-    fixed = invalid.made_valid(path, events=False).path
+    fixed = invalid.made_valid(Model(path), events=False)
     assert analyze(fixed).of_kind(Kind.INVALID) == ()
     assert any(e.transitions and e.old_layout == Layout.UNDEFINED for e in entries(fixed)) == discards
 
@@ -99,8 +100,20 @@ def test_random_frames_without_their_barriers_are_repaired_with_one_call_at_each
     assert tried > 20
 
 
-def test_a_search_that_runs_out_of_effort_says_so(monkeypatch):
-    path = case("present_semaphore_per_frame")
-    assert not invalid.made_valid(path, events=False).stopped
-    monkeypatch.setattr(invalid, "_EFFORT", 0)
-    assert invalid.made_valid(path, events=False).stopped
+def test_every_missing_ownership_acquire_is_repaired_however_many():
+    names = [f"b{n}" for n in range(150)]
+    release = 'src_stage = "CLEAR", src_access = "TRANSFER_WRITE", src_queue = "main", dst_queue = "compute"'
+    steps = [
+        *(f'{{ op = "fill_buffer", dst = "{name}" }}' for name in names),
+        *(f'{{ op = "barrier", barriers = [{{ {release}, resource = "{name}" }}] }}' for name in names),
+        '{ op = "submit", signal = [{ semaphore = "filled" }] }',
+        *(f'{{ op = "dispatch", storage_read = "{name}" }}' for name in names),
+        '{ op = "submit", queue = "compute", wait = [{ semaphore = "filled" }] }',
+    ]
+    buffers = "\n".join(f"{name} = {{ size = 64 }}" for name in names)
+    tables = (
+        f'[buffers]\n{buffers}\n[queues]\ncompute = {{ family = "compute" }}\n[semaphores]\nfilled = {{}}'
+    )
+    path = parse(f"format = 1\nsteps = [{', '.join(steps)}]\n{tables}")
+    assert len(analyze(path).faults) >= len(names)
+    assert fix(path).remaining == ()
