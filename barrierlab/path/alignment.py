@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
+from itertools import takewhile
+from operator import attrgetter, is_
 from typing import Any
 
 from barrierlab.path.fields import Model
@@ -14,11 +15,12 @@ Pair = tuple[int | None, int | None]
 
 # Up to this many candidate pairs, the best pairing is searched for. Longer runs are first cut at anchors.
 _EXACT = 2_500
+_identity = attrgetter("id", "op")
 
 
 def content(item: Model) -> Hashable:
     """What an item says, without a step's id."""
-    return tuple(value for name, value in vars(item).items() if name != "id")
+    return tuple((vars(item) | {"id": 0}).values())
 
 
 def _leaves(value: Any, keys: Keys = ()) -> Iterator[Hashable]:
@@ -53,8 +55,12 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 class _Aligner:
     def __init__(self, old: Sequence[Model], new: Sequence[Model]) -> None:
         self.old, self.new = old, new
-        self.old_leaves = cache(lambda i: frozenset(_leaves(old[i])))
-        self.new_leaves = cache(lambda j: frozenset(_leaves(new[j])))
+        self._leaves: dict[int, frozenset[Hashable]] = {}  # by the identity of an item
+
+    def _leaves_of(self, item: Model) -> frozenset[Hashable]:
+        if id(item) not in self._leaves:
+            self._leaves[id(item)] = frozenset(_leaves(item))
+        return self._leaves[id(item)]
 
     def _alike(self, i: int, j: int) -> bool:
         a, b = self.old[i], self.new[j]
@@ -64,7 +70,7 @@ class _Aligner:
         """Negative where the two cannot be a pair."""
         if type(self.old[i]) is not type(self.new[j]):
             return -1
-        a, b = self.old_leaves(i), self.new_leaves(j)
+        a, b = self._leaves_of(self.old[i]), self._leaves_of(self.new[j])
         return 0.1 + (len(a & b) / len(a | b) if a or b else 1) ** 2
 
     def _best(self, rows: range, columns: range) -> list[tuple[int, int]]:
@@ -110,6 +116,8 @@ class _Aligner:
             rows, columns = rows[:-1], columns[:-1]
         if not rows or not columns:
             middle = []
+        elif len(rows) == len(columns) == 1:
+            middle = [(rows[0], columns[0])] * (type(self.old[rows[0]]) is type(self.new[columns[0]]))
         elif len(rows) * len(columns) <= _EXACT:
             middle = self._best(rows, columns)
         elif anchors := self.anchors(rows, columns, content):
@@ -137,18 +145,31 @@ def align(old: Sequence[Model], new: Sequence[Model]) -> list[Pair]:
 
     Steps that share an id and an op are the same step. The rest pair up by what they have in common.
     """
+    are_steps = bool(old) and isinstance(old[0], Step)
+    if len(old) == len(new) == 1 and type(old[0]) is type(new[0]):
+        return [(0, 0)]
+    if are_steps and list(map(_identity, old)) == list(map(_identity, new)):
+        return list(enumerate(range(len(old))))
     aligner = _Aligner(old, new)
     rows, columns = range(len(old)), range(len(new))
-    are_steps = bool(old) and isinstance(old[0], Step)
-    same = aligner.anchors(rows, columns, lambda step: (step.id, step.op)) if are_steps else []
+    same = aligner.anchors(rows, columns, _identity) if are_steps else []
     aligned: list[Pair] = []
     i = j = 0
     for row, column in [*aligner.between(same, rows, columns), (len(old), len(new))]:
-        aligned += [(gone, None) for gone in range(i, row)]
-        aligned += [(None, added) for added in range(j, column)]
+        if row > i or column > j:
+            aligned += [(gone, None) for gone in range(i, row)]
+            aligned += [(None, added) for added in range(j, column)]
         aligned.append((row, column))
         i, j = row + 1, column + 1
     return aligned[:-1]
+
+
+def differing(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+    """Both, without the very same objects that they begin with and end with."""
+    head = len(list(takewhile(bool, map(is_, old, new))))
+    old, new = old[head:], new[head:]
+    tail = len(list(takewhile(bool, map(is_, reversed(old), reversed(new)))))
+    return old[: len(old) - tail], new[: len(new) - tail]
 
 
 def with_ids_of(old: Sequence[Step], new: Sequence[Step]) -> tuple[Step, ...]:

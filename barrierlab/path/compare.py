@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from barrierlab.path.alignment import align, content
 from barrierlab.path.describe import step_text
 from barrierlab.path.edits import Section
-from barrierlab.path.fields import Model
+from barrierlab.path.fields import Model, file_keys
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
@@ -19,10 +20,10 @@ from barrierlab.spec.names import mask_text
 # What a path says about itself does not change what it does.
 _NOT_COMPARED = {"title", "about", "expect", "lesson", "left_out", "approximated", "setup", "steps"}
 _NUMBERED = {"barriers", "attachments", "subpasses", "dependencies"}
+_title = lru_cache(4096)(keys_title)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """One value that differs. None stands for one that is absent."""
 
     keys: Keys
@@ -31,7 +32,7 @@ class Change:
 
     @property
     def title(self) -> str:
-        return keys_title(self.keys)
+        return _title(self.keys)
 
     @property
     def is_mask(self) -> bool:
@@ -51,8 +52,7 @@ class Change:
         return f"{self.title}: {value_words(self.new)} in place of {value_words(self.old)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """A step of one path beside its counterpart, if it has one. Numbers count from 1 in their section."""
 
     section: Section
@@ -104,9 +104,10 @@ def _changes(old: Any, new: Any, keys: Keys) -> Iterator[Change]:
     if old is new or old == new:
         return
     if isinstance(old, Model) and type(old) is type(new) and type(old) is not Ref:
-        for name, field in type(old).model_fields.items():
-            if not field.exclude and not (isinstance(old, Path) and name in _NOT_COMPARED):
-                yield from _changes(getattr(old, name), getattr(new, name), (*keys, name))
+        was, now = vars(old), vars(new)
+        for name in file_keys(type(old)):
+            if was[name] is not now[name] and not (isinstance(old, Path) and name in _NOT_COMPARED):
+                yield from _changes(was[name], now[name], (*keys, name))
     elif isinstance(old, Mapping):
         for name in {**old, **new}:
             yield from _changes(old.get(name), new.get(name), (*keys, name))
@@ -118,7 +119,7 @@ def _changes(old: Any, new: Any, keys: Keys) -> Iterator[Change]:
 
 def _step_changes(old: Step, new: Step) -> Iterator[Change]:
     """The only entry of a barrier needs no number."""
-    single = all(len(getattr(step, "barriers", ())) == 1 for step in (old, new))
+    single = len(vars(old).get("barriers", ())) == len(vars(new).get("barriers", ())) == 1
     for change in _changes(old, new, ()):
         inside = single and change.keys[0] == "barriers"
         yield Change(change.keys[2:], change.old, change.new) if inside else change
@@ -134,5 +135,4 @@ def _rows(section: Section, old: tuple[Step, ...], new: tuple[Step, ...]) -> Ite
 
 def compare(old: Path, new: Path) -> Comparison:
     rows = (*_rows("setup", old.setup, new.setup), *_rows("steps", old.steps, new.steps))
-    bare = {"setup": (), "steps": ()}
-    return Comparison(rows, tuple(_changes(old.but(**bare), new.but(**bare), ())))
+    return Comparison(rows, tuple(_changes(old.but(setup=(), steps=()), new.but(setup=(), steps=()), ())))

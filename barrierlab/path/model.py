@@ -121,7 +121,7 @@ class Path(Model):
 
     def with_steps(self, new: Iterable[Step]) -> Self:
         """A copy in which each of these replaces the step that has its id."""
-        positions, first = self._index.positions, len(self.setup)
+        positions, first = self.positions(), len(self.setup)
         changed = {positions[step.id]: step for step in new}
         index = self._index.replaced(changed)
         setup = index.steps[:first] if any(at < first for at in changed) else self.setup
@@ -157,17 +157,17 @@ class Path(Model):
         return (MAIN_QUEUE, *(name for name in self.queues if name != MAIN_QUEUE))
 
     def step(self, id: int) -> Step | None:
-        position = self._index.positions.get(id)
+        position = self.positions().get(id)
         return None if position is None else self.all_steps[position]
 
     def positions(self) -> dict[int, int]:
         """Each step's index in `all_steps`, by id. Like the next two, it is shared: do not change it."""
-        return self._index.positions
+        return self._index.numbering.positions
 
     def numbers(self) -> dict[int, int]:
         """The frame's step numbers by id. They count from 1, disabled steps included."""
-        return self._index.numbers
+        return self._index.numbering.numbers
 
     def places(self) -> dict[int, str]:
         """How to name each step to a user, by id: "step 3" or "setup step 1"."""
-        return self._index.places
+        return self._index.numbering.places

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from barrierlab.path.alignment import differing
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
@@ -34,14 +35,15 @@ def follow_outputs(old: Path, new: Path) -> Path:
     step's new target takes its place. A target that no step wrote before joins as well. The swapchain
     is large, so it joins only in the place of another, or if nothing else is read back.
     """
-    old_steps, new_steps = set(map(id, old.all_steps)), set(map(id, new.all_steps))
-    before = _names(step for step in old.all_steps if id(step) not in new_steps)
-    edited = [ref for step in new.steps if id(step) not in old_steps for ref in targets(step)]
+    was, now = differing(old.all_steps, new.all_steps)
+    fresh, gone = set(map(id, now)) - set(map(id, was)), set(map(id, was)) - set(map(id, now))
+    before, in_setup = _names(step for step in was if id(step) in gone), set(map(id, new.setup))
+    edited = [ref for step in now if id(step) in fresh and id(step) not in in_setup for ref in targets(step)]
     gained = [ref for ref in edited if ref.name not in before and _hashable(new, ref.name)]
     lost = (before & {ref.name for ref in new.readback}) - {ref.name for ref in edited}
     if not gained and not lost:
         return new
-    others = _names(step for step in new.all_steps if id(step) in old_steps)
+    others = _names(step for step in new.all_steps if id(step) not in fresh)
     lost -= others | _names(new.setup)
     readback = [ref for ref in new.readback if ref.name not in lost]
     replaces = len(readback) < len(new.readback)

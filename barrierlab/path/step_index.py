@@ -8,27 +8,32 @@ from itertools import compress, count
 from barrierlab.path.steps import Step
 
 
+class Numbering:
+    """Where each id stands. Paths with the same ids in the same order share one."""
+
+    def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
+        self._setup, self._frame = setup, frame
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        return {step.id: position for position, step in enumerate(self._setup + self._frame)}
+
+    @cached_property
+    def numbers(self) -> dict[int, int]:
+        return {step.id: number for number, step in enumerate(self._frame, 1)}
+
+    @cached_property
+    def places(self) -> dict[int, str]:
+        setup = {step.id: f"setup step {number}" for number, step in enumerate(self._setup, 1)}
+        return setup | {id: f"step {number}" for id, number in self.numbers.items()}
+
+
 class StepIndex:
     """Positions count through the setup and then the frame. Each table is made when it is first asked for."""
 
     def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
-        self.steps = setup + frame
-        self._in_setup = len(setup)
+        self.steps, self.numbering = setup + frame, Numbering(setup, frame)
         self._passing: dict[Callable[[Step], object], list[int]] = {}
-
-    @cached_property
-    def positions(self) -> dict[int, int]:
-        return {step.id: position for position, step in enumerate(self.steps)}
-
-    @cached_property
-    def numbers(self) -> dict[int, int]:
-        return {step.id: number for number, step in enumerate(self.steps[self._in_setup :], 1)}
-
-    @cached_property
-    def places(self) -> dict[int, str]:
-        setup = enumerate(self.steps[: self._in_setup], 1)
-        places = {step.id: f"setup step {number}" for number, step in setup}
-        return places | {id: f"step {number}" for id, number in self.numbers.items()}
 
     def where(self, test: Callable[[Step], object]) -> list[Step]:
         if test not in self._passing:

@@ -1,6 +1,10 @@
 """What a repair returns."""
 
 from collections.abc import Iterator
+from enum import IntFlag
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Move, follow
@@ -28,14 +32,17 @@ def _value_text(value: object) -> str:
     return value_words(value)
 
 
+@lru_cache(4096, typed=True)
+def _mask_change_text(title: str, old: IntFlag, new: IntFlag) -> str:
+    gained, lost = new & ~old, old & ~new
+    if gained and lost:
+        return f"replaced {mask_text(lost)} with {mask_text(gained)} in {title}"
+    return f"added {mask_text(gained)} to {title}" if gained else f"dropped {mask_text(lost)} from {title}"
+
+
 def _change_text(change: Change) -> str:
     if change.is_mask:
-        gained, lost = change.new & ~change.old, change.old & ~change.new
-        if gained and lost:
-            return f"replaced {mask_text(lost)} with {mask_text(gained)} in {change.title}"
-        if gained:
-            return f"added {mask_text(gained)} to {change.title}"
-        return f"dropped {mask_text(lost)} from {change.title}"
+        return _mask_change_text(change.title, change.old, change.new)
     if change.old is None:
         return f"added {change.title} ({_value_text(change.new)})"
     if change.new is None:
@@ -51,7 +58,9 @@ def _new_step_text(step: ops.Step) -> str:
 
 def _moves(old: Path, new: Path) -> list[Move]:
     """Repairs move only barriers and events, so those that come before another command than they did."""
-    kept = {step.id for step in old.all_steps} & {step.id for step in new.all_steps}
+    kept = old.positions().keys() & new.positions().keys()
+    if [id for id in old.positions() if id in kept] == [id for id in new.positions() if id in kept]:
+        return []
 
     def commands_after(path: Path) -> dict[int, int | None]:
         found, command = dict[int, int | None](), None
@@ -69,22 +78,22 @@ def _moves(old: Path, new: Path) -> list[Move]:
 def _sentences(old: Path, new: Path) -> Iterator[str]:
     moves, places = _moves(old, new), old.places()
     yield from (f"Moved {places[move.step]} before {places[move.before]}." for move in moves)
-    comparison = compare(follow(old, moves), new)
-    added: list[str] = []
-    for index, row in enumerate(comparison.rows):
-        if row.old is None and row.new:
-            added.append(_new_step_text(row.new))
-        elif row.old:
-            yield from (f"Added before {places[row.old.id]}: {text}." for text in added)
-            added = []
-            if row.new is None:
-                yield f"Removed {places[row.old.id]}: {step_text(row.old)}."
-            elif row.changes:
-                yield f"{capitalized(places[row.old.id])}: {'; '.join(map(_change_text, row.changes))}."
-        if all(following.section != row.section for following in comparison.rows[index + 1 : index + 2]):
-            end = "setup" if row.section == "setup" else "the frame"
-            yield from (f"Added at the end of {end}: {text}." for text in added)
-            added = []
+    comparison = compare(follow(old, moves) if moves else old, new)
+    for section, rows in groupby(comparison.rows, attrgetter("section")):
+        added: list[str] = []
+        for _, was, now, _, _, changes in rows:
+            if was is None:
+                added += [_new_step_text(now)] if now else []
+                continue
+            if added:
+                yield from (f"Added before {places[was.id]}: {text}." for text in added)
+                added = []
+            if now is None:
+                yield f"Removed {places[was.id]}: {step_text(was)}."
+            elif changes:
+                yield f"{capitalized(places[was.id])}: {'; '.join(map(_change_text, changes))}."
+        end = "setup" if section == "setup" else "the frame"
+        yield from (f"Added at the end of {end}: {text}." for text in added)
     yield from (f"{capitalized(_change_text(change))}." for change in comparison.settings)
 
 
