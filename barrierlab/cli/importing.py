@@ -3,20 +3,17 @@ import os
 import pathlib
 import re
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
+from barrierlab.cli.progress import showing_progress
 from barrierlab.errors import BadInput
 from barrierlab.importers import detect, limits
 from barrierlab.importers.capture import STAND_IN_NOTICE, default_frames, open_capture
 from barrierlab.importers.messages import read_log
-from barrierlab.importers.progress import Progress
 from barrierlab.importers.source import read_barriers
 from barrierlab.path import presets, writer
 from barrierlab.path.model import Path
@@ -44,28 +41,15 @@ def _frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tu
     raise click.BadParameter("expected one frame, such as 3, or a range, such as 3-5.")
 
 
-@contextlib.contextmanager
-def _progress(doing: str) -> Iterator[Progress]:
-    console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(doing, total=1)
-
-        def show(done: float) -> bool:
-            bar.update(task, completed=done)
-            return True
-
-        yield show
-
-
 def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing: bool) -> _Result:
-    with _progress("Reading") as progress, open_capture(source, progress) as capture:
-        frames = capture.frames(progress) if listing or not chosen else ()
+    with showing_progress(), open_capture(source) as capture:
+        frames = capture.frames() if listing or not chosen else ()
         facts: dict[str, Any] = {"frames": [frame._asdict() for frame in frames]} if frames else {}
         if listing:
             rows = (f"{f.number:5}{f.submits:9}{f.draws:9}{f.dispatches:12}{f.barriers:10}" for f in frames)
             return _Result(None, ["frame  submits    draws  dispatches  barriers", *rows], facts)
         first, last = chosen or default_frames(frames)
-        path = capture.load(first, last, progress)
+        path = capture.load(first, last)
     if last < len(frames):
         rest = f"Frames {last + 1} to {len(frames)} are left out. Choose frames with --frames."
         path = path.but(approximated=(*path.approximated, rest))

@@ -11,10 +11,10 @@ from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.importers import detect
 from barrierlab.importers.capture import STAND_IN_NOTICE, Frame, open_capture
-from barrierlab.importers.progress import Cancelled
 from barrierlab.path.describe import step_text
 from barrierlab.path.steps import Dispatch, Draw
 from barrierlab.path.writer import dumps
+from barrierlab.progress import Cancelled, reporting_to
 from barrierlab.repair.tighten import tighten
 from tests.importers.tools import captured, compiled, converted, faults, imported, in_current_schema, run
 
@@ -141,10 +141,14 @@ def test_a_binary_capture_needs_the_converter(cube, monkeypatch):
 
 def test_cancelling_leaves_nothing_behind(cube, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with pytest.raises(Cancelled):
-        open_capture(cube, lambda done: False)
-    with open_capture(cube) as capture, pytest.raises(Cancelled):
-        capture.load(1, 1, lambda done: False)
+
+    def cancel(*_):
+        raise Cancelled
+
+    with reporting_to(cancel), pytest.raises(Cancelled):
+        open_capture(cube)
+    with open_capture(cube) as capture, reporting_to(cancel), pytest.raises(Cancelled):
+        capture.load(1, 1)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -16,9 +16,9 @@ from barrierlab.importers.capture.records import Broken, Record, handle_call, re
 from barrierlab.importers.capture.replay import Replay
 from barrierlab.importers.detect import GFXR_MAGIC
 from barrierlab.importers.naming import printable
-from barrierlab.importers.progress import Progress, report
 from barrierlab.path import edits
 from barrierlab.path.model import Path
+from barrierlab.progress import report
 
 __all__ = ["STAND_IN_NOTICE", "Capture", "Frame", "default_frames", "open_capture"]
 
@@ -37,6 +37,7 @@ class Capture:
         self, name: str, calls: pathlib.Path | str, scratch: tempfile.TemporaryDirectory[str] | None
     ) -> None:
         self._name, self._calls, self._scratch = name, calls, scratch
+        self._progress = "", 0, 0
 
     def __enter__(self) -> Self:
         return self
@@ -54,12 +55,16 @@ class Capture:
         return self._calls.open(encoding="utf-8", errors="replace"), self._calls.stat().st_size
 
     @contextlib.contextmanager
-    def _reading(self, progress: Progress | None) -> Iterator[Iterator[tuple[int, Record]]]:
+    def _reading(self, doing: str) -> Iterator[Iterator[tuple[int, Record]]]:
         whole = 0
+
+        def reached(size: int, done: int) -> None:
+            self._progress = doing, done, size
+            report(*self._progress)
 
         def counted(stream: IO[str], size: int) -> Iterator[tuple[int, Record]]:
             nonlocal whole
-            for frame, record in numbered(read_records(stream, size, progress)):
+            for frame, record in numbered(read_records(stream, partial(reached, size))):
                 whole = max(whole, frame - 1 + (record.name == "vkQueuePresent"))
                 yield frame, record
 
@@ -82,9 +87,9 @@ class Capture:
             )
             raise BadInput(f"{place}: {broken}{before}") from None
 
-    def frames(self, progress: Progress | None = None) -> tuple[Frame, ...]:
+    def frames(self) -> tuple[Frame, ...]:
         census, line = Census(), 1
-        with self._reading(progress) as stream:
+        with self._reading("Finding the frames") as stream:
             for frame, record in stream:
                 handle_call(partial(census.see, frame), record)
                 line = record.line
@@ -92,21 +97,15 @@ class Capture:
                 raise Broken(line, "the capture ends here, before any work is submitted.")
         return census.frames
 
-    def load(self, first: int, last: int, progress: Progress | None = None) -> Path:
+    def load(self, first: int, last: int) -> Path:
         """The frames from `first` to `last` as one stream. Reading stops at their end."""
         if not 1 <= first <= last:
             raise BadInput(f"{first}-{last} is no range of frames. They count from 1.")
         frames = f"frame {first}" if first == last else f"frames {first} to {last}"
-        fraction, reached = 0.0, 0
-
-        def note(done: float) -> bool:
-            nonlocal fraction
-            fraction = done
-            return progress is None or progress(done)
-
+        reached = 0
         folder = self._calls.resolve().parent if isinstance(self._calls, pathlib.Path) else None
-        replay = Replay(folder, self._scratch is not None, lambda: report(progress, fraction))
-        with self._reading(note) as stream:
+        replay = Replay(folder, self._scratch is not None, lambda: report(*self._progress))
+        with self._reading("Reading the frames") as stream:
             for frame, record in stream:
                 if frame > last:
                     break
@@ -131,7 +130,7 @@ class Capture:
             raise BadInput(f"{self._name}: the limit of {limit} is passed. Choose fewer frames.") from None
 
 
-def open_capture(source: pathlib.Path | str, progress: Progress | None = None) -> Capture:
+def open_capture(source: pathlib.Path | str) -> Capture:
     """`source` is a file, or pasted text. A .gfxr is converted into a folder that `close` removes."""
     if isinstance(source, str):
         return Capture("paste", source, None)
@@ -142,7 +141,7 @@ def open_capture(source: pathlib.Path | str, progress: Progress | None = None) -
         with contextlib.ExitStack() as stack:
             scratch = tempfile.TemporaryDirectory(prefix="barrierlab-")
             stack.callback(scratch.cleanup)
-            calls = gfxr.convert(source, pathlib.Path(scratch.name), progress)
+            calls = gfxr.convert(source, pathlib.Path(scratch.name))
             stack.pop_all()
     except OSError as error:
         raise BadInput(f"Cannot read {source}: {error.strerror}.") from error

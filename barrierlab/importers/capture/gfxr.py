@@ -8,14 +8,14 @@ import subprocess
 import tempfile
 
 from barrierlab.errors import BadInput, Unavailable
-from barrierlab.importers.progress import Progress, report
+from barrierlab.progress import report
 
 _FILE_HEADER = struct.Struct("<4sIII")  # the magic, two version numbers, the number of options
 _BLOCK_HEADER = struct.Struct("<QI")  # the size that follows, the type
 _OPTION_BYTES = 8
 
 
-def _require_whole(file: pathlib.Path, progress: Progress | None) -> None:
+def _require_whole(file: pathlib.Path) -> None:
     """The converter takes a file that was cut off for a shorter capture."""
     size = file.stat().st_size
     with file.open("rb") as stream:
@@ -26,7 +26,7 @@ def _require_whole(file: pathlib.Path, progress: Progress | None) -> None:
             at += _BLOCK_HEADER.size + _BLOCK_HEADER.unpack(stream.read(_BLOCK_HEADER.size))[0]
             block += 1
             if block % 50_000 == 0:
-                report(progress, 0.2 * at / size)
+                report("Checking the capture", at, size)
     if at != size:
         raise BadInput(
             f"{file}: the capture is cut off in block {block + (at < size):,}, at byte {size:,}. "
@@ -34,7 +34,7 @@ def _require_whole(file: pathlib.Path, progress: Progress | None) -> None:
         )
 
 
-def _run(arguments: list[str], progress: Progress | None, fraction: float) -> str | None:
+def _run(arguments: list[str], doing: str) -> str | None:
     """Returns the tool's last words if it fails."""
     with (
         tempfile.TemporaryFile() as log,
@@ -42,7 +42,7 @@ def _run(arguments: list[str], progress: Progress | None, fraction: float) -> st
     ):
         try:
             while tool.returncode is None:
-                report(progress, fraction)
+                report(doing)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     tool.wait(0.1)
         finally:
@@ -52,7 +52,7 @@ def _run(arguments: list[str], progress: Progress | None, fraction: float) -> st
     return (said or f"exit status {tool.returncode}") if tool.returncode else None
 
 
-def convert(file: pathlib.Path, folder: pathlib.Path, progress: Progress | None) -> pathlib.Path:
+def convert(file: pathlib.Path, folder: pathlib.Path) -> pathlib.Path:
     """Writes the calls into `folder` and returns their file. Shader N goes beside it, as `shN`."""
     converter = shutil.which("gfxrecon-convert")
     if converter is None:
@@ -61,12 +61,11 @@ def convert(file: pathlib.Path, folder: pathlib.Path, progress: Progress | None)
             "Vulkan SDK, and in Debian as gfxreconstruct), or convert the file elsewhere and import the "
             "result."
         )
-    _require_whole(file, progress)
+    _require_whole(file)
     source, calls = str(file.resolve()), folder / "calls.json"
-    failure = _run([converter, "--output", str(calls), source], progress, 0.3)
+    failure = _run([converter, "--output", str(calls), source], "Converting")
     if failure or not calls.is_file():
         raise BadInput(f"{file}: gfxrecon-convert could not read it: {failure or 'it wrote nothing'}")
     if extractor := shutil.which("gfxrecon-extract"):
-        _run([extractor, "--dir", str(folder), source], progress, 0.7)  # without it, accesses are assumed
-    report(progress, 1)
+        _run([extractor, "--dir", str(folder), source], "Extracting shaders")  # else accesses are assumed
     return calls

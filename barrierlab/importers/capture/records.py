@@ -12,7 +12,6 @@ from typing import IO, Any, NamedTuple
 from pydantic import ValidationError
 
 from barrierlab.importers import limits
-from barrierlab.importers.progress import Progress, report
 
 Json = Any
 IGNORED = 0xFFFFFFFF  # also VK_ATTACHMENT_UNUSED, VK_SUBPASS_EXTERNAL and VK_REMAINING_*
@@ -46,7 +45,7 @@ class Record(NamedTuple):
         return self.result not in (None, "VK_SUCCESS", "VK_SUBOPTIMAL_KHR", "VK_EVENT_SET")
 
 
-def _objects(stream: IO[str], size: int, progress: Progress | None) -> Iterator[tuple[Json, int]]:
+def _objects(stream: IO[str], reached: Callable[[int], None]) -> Iterator[tuple[Json, int]]:
     decode = json.JSONDecoder(strict=False).raw_decode
     text, at, line, done, ended = "", 0, 1, 0, False
     while True:
@@ -83,7 +82,7 @@ def _objects(stream: IO[str], size: int, progress: Progress | None) -> Iterator[
             raise Broken(line + text.count("\n", at, start if unfinished else error.pos), cause)
         if len(text) - at > limits.CALL_BYTES:
             raise Broken(line, f"one call is longer than the limit of {limits.CALL_BYTES:,} bytes.")
-        report(progress, done / max(size, 1))
+        reached(done)
         more = stream.read(max(_CHUNK, len(text) - at))
         text, at, done, ended = text[at:] + more, 0, done + len(more), not more
 
@@ -93,8 +92,9 @@ def _plain(name: str) -> str:
     return _SUFFIX.sub("", name)
 
 
-def read_records(stream: IO[str], size: int, progress: Progress | None) -> Iterator[Record]:
-    for found, line in _objects(stream, size, progress):
+def read_records(stream: IO[str], reached: Callable[[int], None]) -> Iterator[Record]:
+    """`reached` is told now and then how many characters have been read."""
+    for found, line in _objects(stream, reached):
         try:
             if call := found.get("function") or found.get("vkFunc") or found.get("meta"):
                 yield Record(

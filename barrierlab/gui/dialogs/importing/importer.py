@@ -2,7 +2,7 @@
 
 import pathlib
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QTimer
@@ -28,6 +28,7 @@ from barrierlab.importers.source import Pasted, read_barriers
 from barrierlab.measure.storage import holds_results
 from barrierlab.path import reader
 from barrierlab.path.model import Path
+from barrierlab.progress import reporting_to
 
 PASTE = "paste"
 _EDITABLE_CHARACTERS = 200_000
@@ -37,12 +38,13 @@ Source = pathlib.Path | str
 Next = Callable[[], object]  # what the GUI thread does with the outcome of a job
 
 
-def _progress(job: Job, text: str) -> Callable[[float], bool]:
-    def tell(fraction: float) -> bool:
-        job.progress(fraction, text)
-        return True
+def _reporting(job: Job) -> AbstractContextManager[None]:
+    return reporting_to(lambda text, done, total: job.progress(done / total if total else None, text))
 
-    return tell
+
+def _load(job: Job, capture: Capture, first: int, last: int) -> Path:
+    with _reporting(job):
+        return capture.load(first, last)
 
 
 class Importer(QObject):
@@ -116,8 +118,9 @@ class Importer(QObject):
         is_text = isinstance(source, str)
         content = detect.of_text(source, PASTE) if isinstance(source, str) else detect.of_file(source)
         if content == Content.CAPTURE:
-            capture = held.enter_context(open_capture(source, _progress(job, "Converting")))
-            frames = capture.frames(_progress(job, "Finding the frames"))
+            with _reporting(job):
+                capture = held.enter_context(open_capture(source))
+                frames = capture.frames()
             return lambda: self._ask_frames(name, capture, frames, held.pop_all())
         if content == Content.PATH and isinstance(source, pathlib.Path):
             return partial(self._lab.open_loaded, path_file.load(source))
@@ -168,7 +171,7 @@ class Importer(QObject):
             mine = held.pop_all()
             job = self._lab.jobs.start(
                 f"Import {name}",
-                lambda job: capture.load(first, last, _progress(job, "Reading the frames")),
+                lambda job: _load(job, capture, first, last),
                 self._open,
                 partial(self._failed, pathlib.Path(name)),
             )
