@@ -33,7 +33,7 @@ def report(what: str, done: int = 0, total: int = 0) -> None:
 
 def tracked(items: Collection[T], what: str) -> Iterator[T]:
     remaining = iter(items)
-    if _listener.get() is None:
+    if len(items) < _BETWEEN_REPORTS or _listener.get() is None:
         return remaining
 
     def reporting() -> Iterator[T]:

@@ -13,6 +13,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.model import Path
+from barrierlab.progress import tracked
 
 _MASKS = {"src_stage", "src_access", "dst_stage", "dst_access", "stage"}
 
@@ -51,7 +52,10 @@ class Frame:
         self._resolver: Resolver = (
             earlier._resolver if earlier and earlier._resolver.serves(path) else Resolver(path)
         )
-        setup, frame = (self._resolver.stream(walk(path, steps)) for steps in (path.setup, path.steps))
+        setup, frame = (
+            self._resolver.stream(tracked(walk(path, steps), "Compiling"))
+            for steps in (path.setup, path.steps)
+        )
         self.streams: tuple[Stream, Stream] = setup, frame
 
     @cached_property

@@ -17,6 +17,7 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, buffer_range
 from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout
 
 Item = tuple[Placed, tuple[MemoryAccess, ...]]
@@ -119,7 +120,7 @@ class Merger:
         found: list[Item] = []
         run: list[Item] = []
         matters = self._stand_ins.__contains__
-        for item in stream:
+        for item in tracked(stream, "Merging draws"):
             placed, accesses = item
             if placed.inside and placed.step.in_pass:
                 run.append(item)

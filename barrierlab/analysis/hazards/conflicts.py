@@ -18,6 +18,7 @@ from barrierlab.analysis.hazards.other_aspect import other_aspect_pairs
 from barrierlab.analysis.hazards.search import find_chain, inherently_ordered
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span
+from barrierlab.progress import tracked
 
 # Many reads of a whole buffer and many writes of its parts make a number of pairs that nobody can read.
 # Beyond the pairs that decide the verdict, each read is listed with this many earlier and later writes.
@@ -61,7 +62,7 @@ class Conflicts:
         self._behind: dict[FrameAccess, Followed] = {}  # for each layout transition, what it safely follows
         self._seen_behind: defaultdict[FrameAccess, Followed] = defaultdict(list)  # writes that reads excuse
         writes: list[FrameAccess] = []
-        for access in accesses:
+        for access in tracked(accesses, "Judging accesses"):
             if writes and writes[0].time != access.time:
                 self._write(writes)
                 writes = []

@@ -24,7 +24,6 @@ from barrierlab.path.memory import shared_spans
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, HostWait, ResetEvent, SetEvent, Step
-from barrierlab.progress import tracked
 
 Changes = Mapping[MaskSite, Bits | None]
 
@@ -81,8 +80,7 @@ class Model:
 
     @cached_property
     def _judged(self) -> dict[Copy, ResourcePairs]:
-        resources = tracked(self.by_copy.items(), "Judging accesses")
-        return {copy: ResourcePairs(self.graph, accesses) for copy, accesses in resources}
+        return {copy: ResourcePairs(self.graph, accesses) for copy, accesses in self.by_copy.items()}
 
     @cached_property
     def pairs(self) -> list[Pair]:

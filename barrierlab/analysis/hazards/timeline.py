@@ -24,6 +24,7 @@ from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_range, region, spans_within
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
+from barrierlab.progress import tracked
 from barrierlab.spec.enums import Aspect, StoreOp
 
 _OPERATIONS = {Form.RELEASE: Operation.RELEASE, Form.ACQUIRE: Operation.ACQUIRE}
@@ -145,7 +146,7 @@ class Timeline:
         whole_pass: list[Part] = []
         for in_setup, stream in zip((True, False), streams, strict=True):
             plan, written = None, dict[tuple[int, Aspect], MemoryAccess]()
-            for placed, found in stream:
+            for placed, found in tracked(stream, "Collecting dependencies"):
                 step, inside = placed.step, placed.inside
                 part = self.parts[id(placed)] = Part(placed, in_setup, found)
                 if not step.is_work:
@@ -295,7 +296,7 @@ class Timeline:
         queue = self.queues[batch.placed.queue]
         self._from_host(batch, queue)
         self._signalled(batch, queue)
-        for placed in batch.commands:
+        for placed in tracked(batch.commands, "Playing frames"):
             self._command(self.parts[id(placed)], queue)
         self._leave_pass()
         self._ended[batch] = self._tick()

@@ -17,6 +17,7 @@ from barrierlab.analysis.waste.trials import Changes, Trials
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.wording import capitalized
+from barrierlab.progress import Cancelled
 from barrierlab.words import plural
 
 NEEDLESS, TOO_WIDE, SPLIT = "needless-dependency", "mask-too-wide", "merged-masks"
@@ -76,7 +77,11 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
 def _surplus(trials: Trials) -> list[Finding]:
     model = trials.model
     found: list[tuple[Finding, Changes, list[int]]] = []
-    minimize(trials)
+    try:
+        minimize(trials)
+    except Cancelled:
+        trials.undo()
+        raise
     for event, steps in events_of(trials).items():
         if steps[0] in trials.removed:
             places = wording.listed([model.places[step] for step in steps])
