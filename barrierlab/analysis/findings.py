@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit
@@ -94,16 +95,16 @@ class Report:
     findings: tuple[Finding, ...]
     unchecked: tuple[str, ...] = ()  # a sentence for each thing that analysis could not decide
 
-    @property
+    @cached_property
     def faults(self) -> tuple[Finding, ...]:
         """Those that hold however the unknown parts of the frame turn out."""
         return tuple(finding for finding in self.findings if finding.is_fault)
 
-    @property
+    @cached_property
     def possible_faults(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.kind.is_fault and not finding.certain)
 
-    @property
+    @cached_property
     def faults_as_stated(self) -> tuple[Finding, ...]:
         """Certain and possible: the faults of the steps as they stand, which is what a run executes."""
         return tuple(finding for finding in self.findings if finding.kind.is_fault)
