@@ -7,6 +7,7 @@ it has. Layout transitions are not listed: they follow from barrier entries and 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.passes import Bound, Pass, Phase, slot_named
@@ -164,13 +165,19 @@ class Attachments:
         return made
 
 
+@cache
+def _kinds(usage: Usage) -> list[tuple[Role, Stage, Access, int, int, bool]]:
+    return [(usage.role, usage.stage, access, *_FACTS[usage.stage, access]) for access in usage.accesses]
+
+
 class Resolver:
     """Gives steps their accesses. It serves every path that has the same resources."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._by_identity: defaultdict[object, dict[int, Accesses]] = defaultdict(dict)
-        self._by_value: dict[object, Accesses] = {}
+        self._by_identity: defaultdict[object, dict[int, list[MemoryAccess]]] = defaultdict(dict)
+        self._by_value: dict[object, list[MemoryAccess]] = {}
+        self._sizes = {name: buffer.size for name, buffer in path.buffers.items()}
         self._known: list[Ref] = []  # kept alive, as their identities are keys
         self._of_work: dict[int, tuple[ops.Step, object, int, Accesses]] = {}
         self._subpass: tuple[Pass | None, int] = None, 0
@@ -184,48 +191,38 @@ class Resolver:
             path.swapchain_extent,
         )
 
-    def _made(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> Accesses:
-        path, name, role, area = self._path, ref.name, usage.role, None
-        parts: list[Region]
-        if (buffer := path.buffers.get(name)) is not None:
-            size = touched if isinstance(touched, int) else ref.size or max(0, buffer.size - ref.offset)
-            parts, layout = [BufferRange(name, ref.offset, size)], None
-        else:
-            part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
-            if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
-                part = part._replace(aspects=Aspect.DEPTH)  # a shader sees one aspect
-            parts = list(part.each_mip()) if role == Role.STORAGE else [part]  # a storage view is one mip
-            layout = ref.layout or usage.layout
-        stage, made = usage.stage, []
-        for each in parts:
-            spans = spans_within(path, each)
-            for access in usage.accesses:
-                bit, pair, writes = _FACTS[stage, access]
-                made.append(
-                    MemoryAccess(
-                        each,
-                        spans,
-                        role,
-                        stage,
-                        access,
-                        bit,
-                        pair,
-                        writes,
-                        layout,
-                        usage,
-                        ref,
-                        ref.accessed,
-                        area,
-                    )
-                )
-        return tuple(made)
+    def _of_image(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> list[MemoryAccess]:
+        path, role, made = self._path, usage.role, []
+        part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
+        if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
+            part = part._replace(aspects=Aspect.DEPTH)  # a shader sees one aspect
+        rest = ref.layout or usage.layout, usage, ref, ref.accessed, area
+        for each in part.each_mip() if role == Role.STORAGE else [part]:  # a storage view is one mip
+            made += (MemoryAccess(each, spans_within(path, each), *kind, *rest) for kind in _kinds(usage))
+        return made
 
-    def _resolved(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> Accesses:
+    def _resolved(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> list[MemoryAccess]:
         self._known.append(ref)
-        key = usage, touched, *ref.__dict__.values()
-        if (found := self._by_value.get(key)) is None:
-            found = self._by_value[key] = self._made(usage, ref, touched)
-        return found
+        fields = ref.__dict__  # read directly, as this runs once for each slice of a uniform buffer
+        key = usage, touched, *fields.values()
+        if (made := self._by_value.get(key)) is not None:
+            return made
+        name, offset = fields["name"], fields["offset"]
+        if (whole := self._sizes.get(name)) is None:
+            made = self._of_image(usage, ref, touched)
+        else:
+            size = touched if type(touched) is int else fields["size"] or max(0, whole - offset)
+            part, made = BufferRange(name, offset, size), []
+            spans = (
+                ((offset, offset + size),) if 0 < size <= whole - offset else spans_within(self._path, part)
+            )
+            for role, stage, access, bit, pair, writes in _kinds(usage):
+                made.append(
+                    MemoryAccess(part, spans, role, stage, access, bit, pair, writes, None, usage, ref)
+                )
+                made[-1].accessed = fields["accessed"]
+        self._by_value[key] = made
+        return made
 
     def _attached(self, placed: Placed, key: Drawing | MemoryAccess) -> Accesses:
         assert placed.inside
@@ -239,19 +236,18 @@ class Resolver:
 
     def stream(self, steps: Iterable[Placed]) -> list[tuple[Placed, Accesses]]:
         """A work command that an earlier path had in the same subpass keeps its accesses."""
-        found, known = [], self._of_work
+        found, known, accesses_of = [], self._of_work, self.accesses
         for placed in steps:
             step, inside = placed.step, placed.inside
-            begin, had = inside and inside.begin, known.get(step.id)
-            if had and had[0] is step and had[1] is begin and had[2] == placed.subpass:
-                found.append((placed, had[3]))
+            if not step.is_work:
+                found.append(
+                    (placed, () if inside is None and type(step) is ops.Barrier else accesses_of(placed))
+                )
                 continue
-            accesses = (
-                self.accesses(placed) if inside or step.is_work or type(step) is not ops.Barrier else ()
-            )
-            found.append((placed, accesses))
-            if step.is_work:
-                known[step.id] = step, begin, placed.subpass, accesses
+            begin, had = inside and inside.begin, known.get(id(step))
+            if had is None or had[1] is not begin or had[2] != placed.subpass:
+                had = known[id(step)] = step, begin, placed.subpass, accesses_of(placed)
+            found.append((placed, had[3]))
         return found
 
     def accesses(self, placed: Placed) -> Accesses:
@@ -260,17 +256,15 @@ class Resolver:
         for usage, refs, touched in step.operands(self._path):
             known = by_identity[usage if touched is None else (usage, touched)]
             for ref in refs:
-                own = known.get(id(ref))
-                if own is None:
-                    own = known[id(ref)] = self._resolved(usage, ref, touched)
-                found += own
-            if inside and usage.role is _INPUT:
+                found += known.get(id(ref)) or known.setdefault(id(ref), self._resolved(usage, ref, touched))
+            if usage.role is _INPUT and inside:
                 found[-len(refs) :] = [self._attached(placed, loose)[0] for loose in found[-len(refs) :]]
         if inside is None:
             return tuple(found)
         if step.is_work:
-            drawing = step.drawing()
-            return (*found, *self._attached(placed, drawing)) if drawing else tuple(found)
+            if drawing := step.drawing():
+                found += self._attached(placed, drawing)
+            return tuple(found)
         if type(step) in _ENDS:
             ending = Attachments(self._path, inside, placed.subpass - isinstance(step, ops.NextSubpass))
             found += (*ending.resolves(), *ending.stores())

@@ -15,7 +15,7 @@ from itertools import chain
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import BufferRange, buffer_range
+from barrierlab.path.memory import buffer_range
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout
@@ -65,7 +65,11 @@ class Merger:
         self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
         self._path, self._changing = path, _changing(path, items, self.distinct)
         self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
-        self._edges: dict[str, list[int]] = {}
+        self._edges = {
+            name: sorted({0, path.buffers[name].size, *edges})
+            for name, edges in self._changing.items()
+            if name in path.buffers
+        }
         self._widened: dict[object, MemoryAccess] = {}
         # Each access that matters, and the one that stands for it among draws.
         self._stand_ins: dict[MemoryAccess, MemoryAccess | None] = {
@@ -74,26 +78,24 @@ class Merger:
 
     def _stand_in(self, access: MemoryAccess) -> MemoryAccess:
         """A buffer's read is widened to the nearest cells where a write or a barrier begins or ends."""
-        found, name = access, access.part.name
-        if isinstance(access.part, BufferRange) and access.spans and not access.writes:
-            if name not in self._edges:
-                self._edges[name] = sorted({0, self._path.buffers[name].size, *self._changing[name]})
-            edges, (lo, hi) = self._edges[name], access.spans[0]
-            span = edges[bisect_right(edges, lo) - 1], edges[bisect_left(edges, hi)]
-            key = name, span, access.usage, access.accessed
-            found = self._widened.get(key) or self._widened.setdefault(key, replace(access, spans=(span,)))
-        self._stand_ins[access] = found
-        return found
+        if access.writes or not (edges := self._edges.get(access.part[0])) or not access.spans:
+            return access
+        lo, hi = access.spans[0]
+        span = edges[bisect_right(edges, lo) - 1], edges[bisect_left(edges, hi)]
+        key = access.part[0], span, access.usage, access.accessed
+        return self._widened.get(key) or self._widened.setdefault(key, replace(access, spans=(span,)))
 
     def _merged_run(self, run: Stream) -> Iterator[Item]:
         """Of what is written in rasterization order, the first and the last access stay."""
         stand_ins, first, last = self._stand_ins, dict[MemoryAccess, int](), dict[MemoryAccess, int]()
+        matters = stand_ins.__contains__
         for index, (_, accesses) in enumerate(run):
-            for access in accesses:
-                if access in stand_ins:
-                    stand_in = stand_ins[access] or self._stand_in(access)
-                    last[stand_in] = index
-                    first.setdefault(stand_in, index)
+            for access in filter(matters, accesses):
+                if (stand_in := stand_ins[access]) is None:
+                    stand_in = stand_ins[access] = self._stand_in(access)
+                if stand_in not in last:
+                    first[stand_in] = index
+                last[stand_in] = index
         written = {access.part for access in first if access.writes}
         names = {part.name for part in written}
         racing = {
