@@ -1,3 +1,5 @@
+"""The `import` command. Each reader is loaded only for its own kind of input."""
+
 import contextlib
 import os
 import pathlib
@@ -12,9 +14,6 @@ from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
 from barrierlab.cli.progress import showing_progress
 from barrierlab.errors import BadInput
 from barrierlab.importers import detect, limits
-from barrierlab.importers.capture import STAND_IN_NOTICE, default_frames, open_capture
-from barrierlab.importers.messages import read_log
-from barrierlab.importers.source import read_barriers
 from barrierlab.path import presets, writer
 from barrierlab.path.model import Path
 
@@ -42,7 +41,9 @@ def _frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tu
 
 
 def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing: bool) -> _Result:
-    with showing_progress(), open_capture(source) as capture:
+    from barrierlab.importers.capture import STAND_IN_NOTICE, default_frames, open_capture
+
+    with open_capture(source) as capture:
         frames = capture.frames() if listing or not chosen else ()
         facts: dict[str, Any] = {"frames": [frame._asdict() for frame in frames]} if frames else {}
         if listing:
@@ -57,6 +58,8 @@ def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing
 
 
 def _messages(text: str, name: str, number: int | None, repaired: bool, listing: bool) -> _Result:
+    from barrierlab.importers.messages import read_log
+
     hazards = read_log(text, name)
     if number and number > len(hazards):
         raise BadInput(
@@ -83,6 +86,8 @@ def _messages(text: str, name: str, number: int | None, repaired: bool, listing:
 
 
 def _barriers(text: str, name: str, into: str | None, at: int | None) -> _Result:
+    from barrierlab.importers.source import read_barriers
+
     pasted = read_barriers(text, name)
     facts = {"language": pasted.language}
     if into is None:
@@ -173,12 +178,13 @@ def command(
         )
     if output and _is_input(output, file):
         raise BadInput(f"{output} is the file to import. Writing the path there would lose it.")
-    if content == detect.Content.CAPTURE:
-        result = _capture(file if text is None else text, frames, listing)
-    elif content == detect.Content.MESSAGES:
-        result = _messages(text or detect.text_of(file), name, hazard, repaired, listing)
-    else:
-        result = _barriers(text or detect.text_of(file), name, into, at)
+    with showing_progress():
+        if content == detect.Content.CAPTURE:
+            result = _capture(file if text is None else text, frames, listing)
+        elif content == detect.Content.MESSAGES:
+            result = _messages(text or detect.text_of(file), name, hazard, repaired, listing)
+        else:
+            result = _barriers(text or detect.text_of(file), name, into, at)
     _deliver(result, content, None if str(output) == "-" else output, as_json)
 
 

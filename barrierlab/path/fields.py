@@ -1,5 +1,6 @@
 """The base class and field types of the model. The window's forms follow from these."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from functools import cache, lru_cache, partial
@@ -57,7 +58,7 @@ class Model(BaseModel):
         return cls._from_file(table)
 
 
-class Part(Model):
+class SharedPart(Model):
     """A part of a step. Those that a file spells alike are validated once, and are one object."""
 
     @model_validator(mode="wrap")
@@ -109,7 +110,8 @@ class Names:
     kind: Literal["buffer", "image", "resource", "semaphore", "queue", "event", "fence", "shader"]
 
 
-_parse_mask, _parse_name = lru_cache(4096)(parse_mask), lru_cache(4096)(parse_name)
+_parse_mask: Callable[[type[IntFlag], str], IntFlag] = lru_cache(4096)(parse_mask)
+_parse_name: Callable[[type[StrEnum], str], StrEnum] = lru_cache(4096)(parse_name)
 
 
 def _mask(kind: type[IntFlag], value: Any) -> IntFlag:

@@ -1,6 +1,7 @@
 """The limits that keep a stranger's file from exhausting the machine."""
 
 FILE_BYTES = 128 << 20
+PUNCTUATION = 12_000_000  # commas and opening brackets, which bound the values that a file can hold
 STEPS = 250_000
 RESOURCES = 50_000
 NAME_LENGTH = 200

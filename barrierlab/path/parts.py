@@ -14,10 +14,10 @@ from barrierlab.path.fields import (
     Many,
     Name,
     Names,
-    Part,
     QueueName,
     SemaphoreName,
     ShaderName,
+    SharedPart,
     StageMask,
     StoreName,
     TimelineValue,
@@ -29,7 +29,7 @@ Index = Annotated[int, Field(ge=0, le=1 << 62, strict=True)]
 Count = Annotated[int, Field(ge=1, le=1 << 62, strict=True)]
 
 
-class Ref(Part):
+class Ref(SharedPart):
     """A resource, or part of one. `mip` or `layer` alone means that one; neither means all.
 
     With `accessed`, the range is only an upper bound: "partly" for some of it, "possibly" for some or none.
@@ -59,7 +59,7 @@ BufferRefs = Annotated[tuple[BufferRef, ...], Many]
 ImageRefs = Annotated[tuple[ImageRef, ...], Many]
 
 
-class Masks(Part):
+class Masks(SharedPart):
     """The four masks of a dependency."""
 
     src_stage: StageMask = Stage.NONE
@@ -102,7 +102,7 @@ class SubpassDependency(Masks):
     by_region: bool = False
 
 
-class SemaphoreUse(Part):
+class SemaphoreUse(SharedPart):
     """A wait or a signal. Timeline values count within the frame: 0 is the previous frame's last."""
 
     semaphore: SemaphoreName
@@ -135,7 +135,7 @@ class Attachment(Ref):
         return self
 
 
-class Subpass(Part):
+class Subpass(SharedPart):
     """References match attachments by name, mip and layer. `resolve[i]` receives `color[i]`."""
 
     input: ImageRefs = ()
@@ -144,7 +144,7 @@ class Subpass(Part):
     depth: ImageRef | None = None
 
 
-class Uses(Part):
+class Uses(SharedPart):
     """What one shader stage accesses. Bindings count in the order of these fields."""
 
     uniform: BufferRefs = ()

@@ -54,13 +54,25 @@ def load(file: pathlib.Path, *, require_shaders: bool = False) -> Path:
 
 def parse(text: str, source: str = "text") -> Path:
     """`source` names the text in error messages."""
-    if len(text) > limits.FILE_BYTES:
-        raise Malformed(f"{source} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
+    if excess := excess_of(text):
+        raise Malformed(f"{source} {excess}.")
     report("Reading the file")
-    path, found = from_table(_table(text, source))
+    try:
+        path, found = from_table(_table(text, source))
+    except RecursionError:
+        raise Malformed(f"{source}: its arrays or tables are nested too deeply.") from None
     if path is None:
         raise _malformed(found, text, source)
     return path.but(comments=read_comments(path, text)) if "#" in text else path
+
+
+def excess_of(text: str) -> str | None:
+    """Why a text is too large to be parsed at all, in words that follow its name."""
+    if len(text.encode(errors="replace")) > limits.FILE_BYTES:
+        return f"is larger than the limit of {limits.FILE_BYTES:,} bytes"
+    if len(text) > limits.PUNCTUATION and sum(map(text.count, ",[{")) > limits.PUNCTUATION:
+        return f"has more than the limit of {limits.PUNCTUATION:,} commas and brackets"
+    return None
 
 
 def from_table(table: dict[str, Any]) -> tuple[Path | None, list[Problem]]:
@@ -114,8 +126,6 @@ def _table(text: str, source: str) -> dict[str, Any]:
         elif re.search(r"\bvkCmd|\bVK_|\bvk::", text) and not re.search(r"(?im)^\s*format\s*=\s*\d", text):
             cause += ". For code, messages or a capture, use `barrierlab import`."
         raise Malformed(f"{source}:{line}: not valid TOML: {cause}", line) from None
-    except RecursionError:
-        raise Malformed(f"{source}: its arrays or tables are nested too deeply.") from None
     version = next((value for key, value in table.items() if key.lower() == "format"), None)
     if version is None:
         raise Malformed(f"{source}:1: not a path file: it has no `format = {FORMAT_VERSION}`.", 1)

@@ -3,7 +3,8 @@
 Mistakes in the use of Vulkan are not checked here. They are findings of the analysis.
 """
 
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Iterable, Iterator
 
 from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Path
@@ -44,16 +45,23 @@ def _declarations(path: Path) -> Iterator[Problem]:
         yield ("queues", MAIN_QUEUE), "the main queue is always a graphics queue."
 
 
+def _near(name: str, names: Iterable[str]) -> str:
+    """A suggestion. Comparing names is slow, so of very many it tries the alphabetical neighbours."""
+    ordered = sorted(names, key=str.casefold)
+    at = bisect(ordered, name.casefold(), key=str.casefold)
+    return suggestion(name, ordered[max(0, at - 1000) : at + 1000])
+
+
 def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
     keys, kind, name, ref = mention
     if ref is None:
         known = {"semaphore": path.semaphores, "queue": path.queue_names}.get(kind)
         if known is not None and name not in known:
-            yield keys, f"no {kind} is named {name!r}.{suggestion(name, known)}"
+            yield keys, f"no {kind} is named {name!r}.{_near(name, known)}"
         return
     is_buffer = name in path.buffers
     if not is_buffer and name not in path.images and name != SWAPCHAIN:
-        near = suggestion(name, [*path.buffers, *path.images, SWAPCHAIN])
+        near = _near(name, [*path.buffers, *path.images, SWAPCHAIN])
         yield keys, f"no {kind} is named {name!r}.{near}"
     elif kind != "resource" and is_buffer != (kind == "buffer"):
         is_a, needs = ("a buffer", "an image") if is_buffer else ("an image", "a buffer")

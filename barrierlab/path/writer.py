@@ -17,6 +17,7 @@ from barrierlab.path.mentions import distinct_mentions
 from barrierlab.path.model import Anchor, Path
 from barrierlab.path.outline import END
 from barrierlab.path.parts import Entry, Masks, Ref
+from barrierlab.path.reader import excess_of
 from barrierlab.path.steps import Draw, Step
 from barrierlab.progress import tracked
 from barrierlab.spec.names import mask_text
@@ -208,7 +209,7 @@ def self_contained(path: Path) -> Path:
 
 def save(path: Path, file: pathlib.Path) -> None:
     """Atomic. Saved to another folder, a path takes its GLSL along."""
-    data = dumps(path if path.folder == file.resolve().parent else self_contained(path)).encode()
-    if len(data) > limits.FILE_BYTES or max(len(path.steps), len(path.setup)) > limits.STEPS:
+    text = dumps(path if path.folder == file.resolve().parent else self_contained(path))
+    if excess_of(text) or max(len(path.steps), len(path.setup)) > limits.STEPS:
         raise BadInput(f"{file} was not written: the path is past the limits, so it would not open again.")
-    write_atomically(file, data)
+    write_atomically(file, text)

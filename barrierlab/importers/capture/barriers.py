@@ -1,6 +1,7 @@
 """Pipeline barriers and events of a capture, legacy and sync2."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from barrierlab.importers.capture.draft import Draft
 from barrierlab.importers.capture.guesses import Guesses
@@ -28,6 +29,7 @@ from barrierlab.spec.tables import Layout, Stage
 # With these, a barrier may stand inside dynamic rendering.
 _LOCAL_READ = {"VK_KHR_dynamic_rendering_local_read", "VK_EXT_shader_tile_image"}
 _ORDER_NOTHING = {"SAMPLE_LOCATIONS_INFO"}  # of the structures in a barrier's pNext chain
+_shared_entry = lru_cache(1 << 10)(Entry)
 
 
 def _api(command: Record) -> Api:
@@ -66,9 +68,8 @@ class Barriers:
                     stages["dstStageMask"],
                     barrier["dstAccessMask"],
                 )
-                entries.append(
-                    Entry(**masks) if key == "pMemoryBarriers" else self._on_resource(barrier, Entry(**masks))
-                )
+                entry = _shared_entry(**masks)
+                entries.append(entry if key == "pMemoryBarriers" else self._on_resource(barrier, entry))
         self._check_chain(info)
         flags = dependency_flags(info) & ~BY_REGION
         if flags & ~USE_ALL_STAGES or (flags and any(entry.src_queue for entry in entries)):

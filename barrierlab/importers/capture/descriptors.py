@@ -42,7 +42,7 @@ class Slot(NamedTuple):
 SetLayout = dict[int, Slot]
 
 
-class Held(NamedTuple):
+class DescriptorInfo(NamedTuple):
     """One descriptor: a buffer range, an image view with its layout, or a buffer view."""
 
     type: str
@@ -54,7 +54,9 @@ class Held(NamedTuple):
 @dataclass(eq=False)
 class DescriptorSet:
     layout: SetLayout
-    held: defaultdict[int, dict[int, Held]] = field(default_factory=lambda: defaultdict(dict))
+    descriptors: defaultdict[int, dict[int, DescriptorInfo]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
     # The bindings that a template has written, whose data the converter did not print.
     unreadable: set[int] = field(default_factory=set)
 
@@ -65,26 +67,26 @@ class DescriptorSet:
             yield from ((current, index) for index in range(element, length))
             element = max(0, element - length)
 
-    def put(self, binding: Json, element: Json, descriptors: Iterable[Held | None]) -> None:
+    def put(self, binding: Json, element: Json, descriptors: Iterable[DescriptorInfo | None]) -> None:
         """None stands for a descriptor that is not known."""
-        for held, (at, index) in zip(
+        for descriptor, (at, index) in zip(
             descriptors, self.places(number(binding), number(element)), strict=False
         ):
-            if held:
-                self.held[at][index] = held
+            if descriptor:
+                self.descriptors[at][index] = descriptor
             else:
-                self.held[at].pop(index, None)
+                self.descriptors[at].pop(index, None)
                 self.unreadable.add(at)
 
     def write(self, write: Json) -> None:
         type = _type(write)
         infos = each(write.get(_source(type, ("pImageInfo", "pBufferInfo", "pTexelBufferView"))))
-        self.put(write["dstBinding"], write["dstArrayElement"], (_held(type, info) for info in infos))
+        self.put(write["dstBinding"], write["dstArrayElement"], (_descriptor(type, info) for info in infos))
 
     def write_by_template(self, template: Json, data: Json) -> None:
         """The capture lists the descriptors by kind, and within a kind in the order of the entries."""
         if not template:
-            self.held.clear()
+            self.descriptors.clear()
             self.unreadable.update(self.layout)
             return
         if not isinstance(data, dict) or "imageInfos" not in data:
@@ -99,7 +101,9 @@ class DescriptorSet:
                 infos = [
                     info for _, info in zip(range(number(entry["descriptorCount"])), left[key], strict=False)
                 ]
-                self.put(entry["dstBinding"], entry["dstArrayElement"], (_held(type, info) for info in infos))
+                self.put(
+                    entry["dstBinding"], entry["dstArrayElement"], (_descriptor(type, info) for info in infos)
+                )
 
     def dynamic_places(self) -> Iterator[tuple[int, int]]:
         """In the order of a bind's dynamic offsets."""
@@ -118,10 +122,10 @@ def _source(type: str, keys: tuple[str, str, str]) -> str | None:
     return keys[2] if "TEXEL" in type else keys[1] if "_BUFFER" in type else None
 
 
-def _held(type: str, info: Json) -> Held:
+def _descriptor(type: str, info: Json) -> DescriptorInfo:
     if type in _IMAGE_TYPES:
-        return Held(type, view=number(info["imageView"]), layout=info["imageLayout"])
-    return Held(type, view=number(info)) if "TEXEL" in type else Held(type, span_of(info))
+        return DescriptorInfo(type, view=number(info["imageView"]), layout=info["imageLayout"])
+    return DescriptorInfo(type, view=number(info)) if "TEXEL" in type else DescriptorInfo(type, span_of(info))
 
 
 class Descriptors:
@@ -193,7 +197,7 @@ class Descriptors:
                 target.put(
                     copy["dstBinding"],
                     copy["dstArrayElement"],
-                    [source.held[b].get(i) for _, (b, i) in places],
+                    [source.descriptors[b].get(i) for _, (b, i) in places],
                 )
 
     def _update_by_template(self, call: Record) -> None:

@@ -10,6 +10,7 @@ Whatever a path cannot hold as it was is said in one of these ways, the mildest 
 
 from collections import Counter
 from collections.abc import Container
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from barrierlab.importers import constants
@@ -29,6 +30,9 @@ from barrierlab.spec.tables import Layout, Stage
 _STORAGE = bits_named(STORAGE=0x8)
 
 Accessed = Literal["partly", "possibly"] | None
+
+# Analysis and saving treat a part that steps share only once.
+_shared_ref = lru_cache(1 << 14, typed=True)(Ref)
 
 
 class PastLimit(Exception):
@@ -58,7 +62,7 @@ class Draft:
         self.from_the_start = True  # no work of the program comes before the chosen frames
         self.early_releases: list[Entry] = []  # of ownership, before the chosen frames
         self.acquired: Resource | None = None  # the image that `swapchain` names
-        self.touched: set[Resource] = set()  # the swapchain images used since they were acquired
+        self.accessed_images: set[Resource] = set()  # the swapchain images used since they were acquired
         self.acquire_step = 0  # the id of the step that acquired it
         self.kept: dict[int, Layout] = {}  # by acquire step: the layout that the program finds its image in
         self.approximated, self.left_out = Notes(), Notes()
@@ -249,16 +253,18 @@ class Draft:
             self.tell("Some accesses are widened by a few bytes, to suit the lab's commands.", name)
             accessed = accessed or "partly"
         if end > resource.bytes:  # which is for analysis to say
-            return Ref(name=name, offset=start, size=size, accessed=accessed)
+            return _shared_ref(name=name, offset=start, size=size, accessed=accessed)
         if size > (room := min(most, limits.BUFFER_BYTES - start)):
             self.unseen("Bytes past the lab's limits on a buffer or a binding are left out.", name)
             if room < least:
                 return None
-            return Ref(name=name, offset=start, size=room // unit * unit, accessed=accessed and "possibly")
+            return _shared_ref(
+                name=name, offset=start, size=room // unit * unit, accessed=accessed and "possibly"
+            )
         if start + size > self.buffers[name].size:
             self.buffers[name] = self.buffers[name].but(size=start + size)
         to_the_end = start + size == self.buffers[name].size or (end == resource.bytes and not accessed)
-        return Ref(name=name, offset=start, size=None if to_the_end else size, accessed=accessed)
+        return _shared_ref(name=name, offset=start, size=None if to_the_end else size, accessed=accessed)
 
     def image_ref(
         self,
@@ -270,7 +276,7 @@ class Draft:
     ) -> Ref | None:
         """`expects` is the layout that the command finds it in, which is named unless it is `usual`."""
         if image.swapchain:
-            self.touched.add(image)
+            self.accessed_images.add(image)
         if image is self.acquired:
             name = SWAPCHAIN
             self.share_swapchain(self.queue)
@@ -292,7 +298,7 @@ class Draft:
         if not cells.aspects or mips < 1 or layers < 1:
             return None
         all_mips, all_layers = (cells.mip, mips) == (0, held.mips), (cells.layer, layers) == (0, held.layers)
-        return Ref(
+        return _shared_ref(
             name=name,
             mip=None if all_mips else cells.mip,
             mips=None if all_mips or mips == 1 else mips,
@@ -310,7 +316,7 @@ class Draft:
 
     def old_layout(self, image: Resource, old: Layout) -> Layout:
         """Notes where the program counts on the acquired image being as it last left it."""
-        is_first_use = image is self.acquired and image not in self.touched
+        is_first_use = image is self.acquired and image not in self.accessed_images
         is_true = old in image.layouts.values() or (image.is_older and not image.layouts)
         if is_first_use and is_true and old != Layout.UNDEFINED:
             self.kept[self.acquire_step] = old

@@ -7,7 +7,7 @@ from operator import or_
 
 from barrierlab.analysis.compile.spirv import Descriptor, DescriptorKind, Reflection
 from barrierlab.importers.capture.bindings import COMPUTE, GRAPHICS, UNKNOWN_PIPELINE, Bindings, BoundSet
-from barrierlab.importers.capture.descriptors import Held
+from barrierlab.importers.capture.descriptors import DescriptorInfo
 from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.guesses import Guesses
 from barrierlab.importers.capture.passes import Passes
@@ -109,8 +109,8 @@ class Shaders:
                 draft.unseen(_NOT_SHOWN, f"set {used.set} binding {used.binding}")
             elif slot.type != "INLINE_UNIFORM_BLOCK":
                 for elements, reads, writes in _by_access(used):
-                    for held, ref in self._held(bound, used.binding, elements):
-                        self._note(found[stage], held, ref, reads, writes)
+                    for info, ref in self._descriptors(bound, used.binding, elements):
+                        self._note(found[stage], info, ref, reads, writes)
 
     def _assumed(
         self, bit: int, stage: Stage, shaders: list[Shader], sets: dict[int, BoundSet], found: Accesses
@@ -133,13 +133,15 @@ class Shaders:
                 stages = reduce(
                     or_, (_stage(s.stage) or Stage.NONE for s in shaders if s.stage & slot.stages), stage
                 )
-                for held, ref in self._held(bound, binding, None):
-                    if self._guesses.in_stage(ref.name, stage, stages, is_image=held.layout is not None):
-                        self._note(found[stage], held, ref, *self._guesses.storage(ref.name, stage))
+                for info, ref in self._descriptors(bound, binding, None):
+                    if self._guesses.in_stage(ref.name, stage, stages, is_image=info.layout is not None):
+                        self._note(found[stage], info, ref, *self._guesses.storage(ref.name, stage))
 
-    def _held(self, bound: BoundSet, binding: int, elements: list[int] | None) -> Iterator[tuple[Held, Ref]]:
+    def _descriptors(
+        self, bound: BoundSet, binding: int, elements: list[int] | None
+    ) -> Iterator[tuple[DescriptorInfo, Ref]]:
         """`elements` is None where it could be any."""
-        draft, written = self._draft, bound.set.held[binding]
+        draft, written = self._draft, bound.set.descriptors[binding]
         is_open = elements is None and bound.set.layout[binding].length > 1
         chosen = list(written) if is_open else elements or [0]
         is_missing = not chosen or any(element not in written for element in chosen)
@@ -153,7 +155,7 @@ class Shaders:
         accessed = self._accessed
         if is_open and len(written) > 1:
             subject, accessed = f"binding {binding}", "possibly"
-            chosen = list({held: n for n, held in written.items() if self._is_alive(held)}.values())
+            chosen = list({info: n for n, info in written.items() if self._is_alive(info)}.values())
             if len(chosen) > _MOST_CANDIDATES or "DYNAMIC" in bound.set.layout[binding].type:
                 draft.unseen(
                     "Accesses through long descriptor arrays are left out where the index is not known.",
@@ -164,40 +166,40 @@ class Shaders:
                 "Where the index is not known, each element of a descriptor array may be accessed.", subject
             )
         for element in chosen:
-            if (held := written.get(element)) and (
-                ref := self._ref(held, bound.offsets.get((binding, element), 0), accessed)
+            if (info := written.get(element)) and (
+                ref := self._ref(info, bound.offsets.get((binding, element), 0), accessed)
             ):
-                yield held, ref
+                yield info, ref
 
-    def _is_alive(self, held: Held) -> bool:
+    def _is_alive(self, info: DescriptorInfo) -> bool:
         """An array may keep descriptors of destroyed objects, as long as no shader uses them."""
         objects = self._draft.objects
-        if held.span:
-            return held.span.buffer in objects.resources
-        return held.view in objects.views or held.view in objects.buffer_views
+        if info.span:
+            return info.span.buffer in objects.resources
+        return info.view in objects.views or info.view in objects.buffer_views
 
-    def _ref(self, held: Held, offset: int, accessed: Accessed) -> Ref | None:
+    def _ref(self, info: DescriptorInfo, offset: int, accessed: Accessed) -> Ref | None:
         draft, objects = self._draft, self._draft.objects
-        if not self._is_alive(held):
-            if handle := held.span.buffer if held.span else held.view:  # else it is a null descriptor
+        if not self._is_alive(info):
+            if handle := info.span.buffer if info.span else info.view:  # else it is a null descriptor
                 draft.unseen(
                     "Accesses to objects that the capture does not create are left out.", f"handle {handle}"
                 )
             return None
-        if held.type == "UNIFORM_TEXEL_BUFFER":
+        if info.type == "UNIFORM_TEXEL_BUFFER":
             draft.unseen("Reads of uniform texel buffers are left out: the lab samples only images.")
             return None
-        if held.layout is None:
-            span = held.span or objects.buffer_views[held.view]
-            most = _UNIFORM_BYTES if held.type.startswith("UNIFORM") else 1 << 62
+        if info.layout is None:
+            span = info.span or objects.buffer_views[info.view]
+            most = _UNIFORM_BYTES if info.type.startswith("UNIFORM") else 1 << 62
             span = span._replace(offset=span.offset + offset)
             return draft.buffer_ref(span, accessed, _ALIGNMENT, least=4, most=most)
-        view = objects.views[held.view]
+        view = objects.views[info.view]
         accessed = accessed or ("partly" if view.is_sliced else None)
-        usual = Layout.GENERAL if held.type == "STORAGE_IMAGE" else Layout.SHADER_READ_ONLY_OPTIMAL
-        cells = view.cells._replace(mips=1) if held.type == "STORAGE_IMAGE" else view.cells
-        ref = draft.image_ref(view.image, cells, draft.layout(held.layout), usual, accessed)
-        if ref and held.type == "INPUT_ATTACHMENT":
+        usual = Layout.GENERAL if info.type == "STORAGE_IMAGE" else Layout.SHADER_READ_ONLY_OPTIMAL
+        cells = view.cells._replace(mips=1) if info.type == "STORAGE_IMAGE" else view.cells
+        ref = draft.image_ref(view.image, cells, draft.layout(info.layout), usual, accessed)
+        if ref and info.type == "INPUT_ATTACHMENT":
             if not any(
                 (ref.name, ref.mip, ref.layer or 0) == (r.name, r.mip, r.layer or 0)
                 for r in self._passes.attached.input
@@ -209,16 +211,16 @@ class Shaders:
 
     @staticmethod
     def _note(
-        fields: defaultdict[str, dict[Ref, None]], held: Held, ref: Ref, reads: bool, writes: bool
+        fields: defaultdict[str, dict[Ref, None]], info: DescriptorInfo, ref: Ref, reads: bool, writes: bool
     ) -> None:
-        if held.type.startswith("STORAGE"):
+        if info.type.startswith("STORAGE"):
             name = "storage" if reads and writes else "storage_write" if writes else "storage_read"
         else:
             name = (
                 "uniform"
-                if held.type.startswith("UNIFORM")
+                if info.type.startswith("UNIFORM")
                 else "input"
-                if held.type == "INPUT_ATTACHMENT"
+                if info.type == "INPUT_ATTACHMENT"
                 else "sampled"
             )
         fields[name][ref] = None

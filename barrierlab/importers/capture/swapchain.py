@@ -1,4 +1,4 @@
-"""Acquires and presents. A path holds one image at a time, so a program's next acquire waits its turn."""
+"""Acquires and presents. A path holds one image at a time, so a program's next acquire is put off."""
 
 from dataclasses import dataclass
 
@@ -52,26 +52,26 @@ class Swapchain:
             a for a in self._out if a.image.handle not in draft.objects.resources or a.image is image
         ]:
             self._drop(stale)
-        draft.touched.discard(image)
+        draft.accessed_images.discard(image)
         self._out.append(_Acquired(image, semaphore, number(args["fence"]), not is_chosen))
         if is_chosen:
-            self.take_turn()
+            self.add_waiting_acquire()
 
     def _drop(self, acquired: _Acquired) -> None:
         """An acquire that nothing follows up has no step."""
         draft = self._draft
         self._out.remove(acquired)
         is_unwaited = not acquired.semaphore or self._semaphores.is_pending(acquired.semaphore)
-        if acquired.index is not None and acquired.image not in draft.touched and is_unwaited:
+        if acquired.index is not None and acquired.image not in draft.accessed_images and is_unwaited:
             draft.steps[acquired.index], draft.acquired = None, None
             self._semaphores.signal_outside(acquired.semaphore)
 
-    def take_turn(self) -> None:
+    def add_waiting_acquire(self) -> None:
         draft, semaphores = self._draft, self._semaphores
         waiting = (
             a
             for a in self._out
-            if a.image not in draft.touched
+            if a.image not in draft.accessed_images
             and (a.is_early or not a.semaphore or semaphores.is_pending(a.semaphore))
         )
         if draft.acquired or (acquired := next(waiting, None)) is None:
@@ -92,7 +92,7 @@ class Swapchain:
                     acquired.is_early = True
                 elif step := draft.steps[acquired.index]:
                     draft.steps[acquired.index] = step.but(host_wait=True)
-                    if acquired.image in draft.touched or not acquired.is_fenced:
+                    if acquired.image in draft.accessed_images or not acquired.is_fenced:
                         draft.assume(acquired.index)
                         draft.tell(
                             "The host waits for an acquire's fence at once here, but later in the program."
@@ -125,7 +125,7 @@ class Swapchain:
         if chained(info, "SWAPCHAIN_PRESENT_FENCE_INFO"):
             for handle in handles:
                 semaphores.renew(handle, _FENCED)
-        self.take_turn()
+        self.add_waiting_acquire()
 
     def finish(self) -> None:
         draft = self._draft

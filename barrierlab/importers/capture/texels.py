@@ -15,7 +15,6 @@ run is drafted as a disabled step, which `with_last_writes` enables if the image
 from enum import Enum, auto
 from typing import NamedTuple
 
-from barrierlab.analysis.check import analyze
 from barrierlab.importers.capture.draft import Draft
 from barrierlab.path import steps as ops
 from barrierlab.path.memory import Region, overlap, region
@@ -102,6 +101,8 @@ class Runs:
 def with_last_writes(path: Path) -> Path:
     if not any(step.disabled for step in path.steps):
         return path
+    from barrierlab.analysis.check import analyze  # slow to load, and few captures need it
+
     faulty = {fault.resource for fault in analyze(path, waste=False).faults_as_stated}
     kept = (s for s in path.steps if not s.disabled or any(m.name in faulty for m in mentions(s)))
     return path.but(steps=tuple(step.but(disabled=False) if step.disabled else step for step in kept))
