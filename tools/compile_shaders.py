@@ -9,7 +9,7 @@ from barrierlab.path.presets import library
 
 def needed() -> dict[str, Shader]:
     """By file name."""
-    found = {}
+    found: dict[str, Shader] = {}
     for preset in library():
         try:
             program = lower(preset.path)

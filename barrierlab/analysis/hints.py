@@ -20,7 +20,7 @@ from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.memory import ImageRange, region
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.parts import Entry
-from barrierlab.spec.names import members
+from barrierlab.spec.names import core
 from barrierlab.spec.tables import Access, Layout, Stage
 
 _MOST_HAZARDS = 12  # the nearest around a barrier
@@ -71,7 +71,7 @@ def _reach(field: int, mask: int) -> int:
     """All that a mask stands for."""
     if field % 2:
         return scopes.named_accesses(mask)
-    return scopes.named(mask) | (scopes.later if field else scopes.earlier)(mask)
+    return (scopes.named(mask) | (scopes.later if field else scopes.earlier)(mask)) & (scopes.CORE | mask)
 
 
 class Hints:
@@ -105,7 +105,8 @@ class Hints:
         mends, repairs, advised = self._mendable(site), 0, 0
         for mend in mends:
             advised |= mend.changes.get(site, Bits())[field] & ~stated[field]
-        for bit in map(int, members(Access if field % 2 else Stage)) if mends else ():
+        offered = {*map(int, core(Access if field % 2 else Stage)), *scopes.each_bit(advised)}
+        for bit in offered if mends else ():
             changed = stated.with_field(field, stated[field] | bit)
             if changed != stated and self._may_add(site, field, bit):
                 repairs |= bit if self._trials.mends({site: changed}, [mend.pairs for mend in mends]) else 0

@@ -255,20 +255,23 @@ def scopes_of(model: Model, step: int, keys: Keys) -> Scopes | None:
             sites
         )
         stages = named = 0
+        in_use = scopes.CORE  # and those of extensions that a mask here names, or that an access is in
         for site in filter(None, ends):
             scope, masks = site.first if source else site.second, site.issued or scopes.Bits()
             stages |= scope.stages & scopes.DEVICE
+            in_use |= masks.src_stage | masks.dst_stage
             semaphore = site.form in (Form.SIGNAL, Form.WAIT)
             named |= scope.stages & scopes.DEVICE if semaphore else scopes.named(masks[0 if source else 2])
         ordered, accessed = dict[StepAccess, None](), dict[StepAccess, None]()
         for dependency in dependencies:
             scope = dependency.first if source else dependency.second
             for access in accesses:
+                in_use |= access.memory.stage_bit
                 placed, ranged = _in_scope(access, dependency, source)
                 if placed and scope.stages & access.memory.stage_bit:
                     ordered[access.side] = None
                     if ranged and scope.pairs & access.memory.pair and (access.writes or not source):
                         accessed[access.side] = None
-        halves.append((Stage(stages), Stage(named), tuple(ordered), tuple(accessed)))
+        halves.append((Stage(stages & in_use), Stage(named & in_use), tuple(ordered), tuple(accessed)))
     first, second = halves
     return Scopes(first[0], second[0], first[1], second[1], first[2], second[2], first[3], second[3])

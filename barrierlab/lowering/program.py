@@ -32,6 +32,7 @@ from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.plumbing import Hashed, Plumbing, unreadable
 from barrierlab.lowering.rendering import PASS_STEPS, lower_pass_step
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
+from barrierlab.lowering.support import check_support
 from barrierlab.lowering.transfers import TRANSFER_STEPS, lower_transfer
 from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.lowering.work import Work
@@ -239,6 +240,7 @@ def lower(
     end is then a `refusal`. `gauges` fits one to each shader whose loops are bounded. `filler` puts a known
     value in place of discarded contents.
     """
+    check_support(path, shown)
     if not shown:
         check_limits(path)
     compiled = Frame(path)

@@ -1,6 +1,7 @@
 """Legacy synchronization: what a step amounts to when it is issued through the Vulkan 1.0 calls."""
 
-from functools import reduce
+from collections.abc import Mapping
+from functools import cache, reduce
 from operator import or_
 from typing import TypeVar, cast
 
@@ -8,33 +9,36 @@ from barrierlab.path.fields import Api
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks
 from barrierlab.path.steps import Barrier, BeginRenderPass, ResetEvent, SetEvent, Step, Submit, WaitEvent
-from barrierlab.spec.names import bits
-from barrierlab.spec.scopes import STAGE_SHORTHANDS, can_occur
-from barrierlab.spec.tables import Access, Stage
+from barrierlab.spec.names import F, bits
+from barrierlab.spec.scopes import ACCESS_SHORTHANDS, STAGE_SHORTHANDS, can_occur, spelled_out
+from barrierlab.spec.tables import LEGACY_ACCESSES, LEGACY_STAGES, Access, Stage
 
 S = TypeVar("S", bound=Step)
 D = TypeVar("D", bound=Masks)
 
 SYNC_STEPS = Barrier | SetEvent | WaitEvent | ResetEvent | Submit | BeginRenderPass
 
-_LEGACY_STAGE = {
-    **dict.fromkeys((Stage.COPY, Stage.BLIT, Stage.RESOLVE, Stage.CLEAR), Stage.ALL_TRANSFER),
-    **dict.fromkeys((Stage.INDEX_INPUT, Stage.VERTEX_ATTRIBUTE_INPUT), Stage.VERTEX_INPUT),
-    Stage.PRE_RASTERIZATION_SHADERS: STAGE_SHORTHANDS[Stage.PRE_RASTERIZATION_SHADERS],
-}
-_LEGACY_ACCESS = {
-    **dict.fromkeys((Access.SHADER_SAMPLED_READ, Access.SHADER_STORAGE_READ), Access.SHADER_READ),
-    Access.SHADER_STORAGE_WRITE: Access.SHADER_WRITE,
-}
+
+def _covering(mask: F, legacy: int, shorthands: Mapping[F, F]) -> F:
+    """Each bit that the legacy calls lack gives way to their narrowest shorthand for it."""
+    found = int(mask) & legacy
+    for bit in bits(type(mask)(int(mask) & ~legacy)):
+        wider = (short for short, meaning in shorthands.items() if short & legacy and bit & meaning)
+        found |= int(min(wider, key=lambda short: shorthands[short].bit_count()))
+    return type(mask)(found)
 
 
+@cache
 def legacy_stages(mask: Stage, empty: Stage = Stage.NONE) -> Stage:
     """The narrowest legacy mask that covers `mask`. Legacy calls take `empty` in place of NONE."""
-    return reduce(or_, (_LEGACY_STAGE.get(bit, bit) for bit in bits(mask)), Stage.NONE) or empty
+    if mask & Stage.PRE_RASTERIZATION_SHADERS:
+        mask = mask & ~Stage.PRE_RASTERIZATION_SHADERS | spelled_out(Stage.PRE_RASTERIZATION_SHADERS)
+    return _covering(mask, LEGACY_STAGES, STAGE_SHORTHANDS) or empty
 
 
+@cache
 def legacy_accesses(mask: Access) -> Access:
-    return reduce(or_, (_LEGACY_ACCESS.get(bit, bit) for bit in bits(mask)), Access.NONE)
+    return _covering(mask, LEGACY_ACCESSES, ACCESS_SHORTHANDS)
 
 
 def is_legacy(path: Path, step: Step) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from barrierlab.path.parts import Ref
 from barrierlab.path.resources import Buffer, Image
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects, texel_bytes
+from barrierlab.spec.formats import aspects, layer_bytes
 from barrierlab.spec.names import bits, mask_text
 
 Span = tuple[int, int]
@@ -217,7 +217,7 @@ def packed(path: Resources, part: ImageRange) -> list[Plane]:
     for aspect in part.each_aspect():
         for mip in aspect.each_mip():
             width, height = image.mip_extent(mip.mip)
-            size = width * height * mip.layers * texel_bytes(image.format, mip.aspects)
+            size = mip.layers * layer_bytes(image.format, mip.aspects, width, height)
             planes.append(Plane(mip, (width, height), offset, size))
             offset += -(-size // 4) * 4
     return planes

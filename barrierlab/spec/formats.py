@@ -1,36 +1,83 @@
-"""What the lab needs to know of an image format."""
+"""The aspects, sizes and numeric types of image formats."""
 
+import re
 from functools import cache
+from typing import NamedTuple
 
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import FORMAT_FACTS, Format
 
+_RUNNABLE = """R8G8B8A8_UNORM R8G8B8A8_SRGB B8G8R8A8_UNORM B8G8R8A8_SRGB R8_UNORM R8G8_UNORM R16_SFLOAT
+R16G16_SFLOAT R16G16B16A16_SFLOAT R32_UINT R32_SFLOAT R32G32_SFLOAT R32G32B32A32_SFLOAT
+A2B10G10R10_UNORM_PACK32 B10G11R11_UFLOAT_PACK32 D16_UNORM D32_SFLOAT D24_UNORM_S8_UINT D32_SFLOAT_S8_UINT"""
+
+# Those for which the lab has shaders, clear values and pictures. The others are only analyzed.
+RUNNABLE_FORMATS = tuple(Format[name] for name in _RUNNABLE.split())
+
 _ASPECT_OF_COMPONENT = {"D": Aspect.DEPTH, "S": Aspect.STENCIL}
+
+
+class Block(NamedTuple):
+    """One texel or, in a compressed format, the smallest rectangle of them."""
+
+    bytes: int
+    width: int = 1
+    height: int = 1
 
 
 @cache
 def aspects(format: Format) -> Aspect:
+    """The planes of a multi-planar format count as one colour aspect."""
     found = Aspect.NONE
     for letter, _, _ in FORMAT_FACTS[format][1]:
         found |= _ASPECT_OF_COMPONENT.get(letter, Aspect.COLOR)
     return found
 
 
-def texel_bytes(format: Format, aspect: Aspect) -> int:
-    """The size of one aspect of a texel once it is copied to a buffer."""
+@cache
+def block(format: Format, aspect: Aspect = Aspect.COLOR) -> Block:
+    """One aspect's block, once it is copied to a buffer: #copies-buffers-images-depth-stencil."""
+    size, components, _, extent, _ = FORMAT_FACTS[format]
     if aspect == Aspect.STENCIL:
-        return 1
+        return Block(1)
     if aspect == Aspect.DEPTH:
-        return 2 if format == Format.D16_UNORM else 4
-    return FORMAT_FACTS[format][0]
+        return Block(2 if components[0][:2] == ("D", 16) else 4)
+    return Block(size, *extent)
+
+
+def texel_bytes(format: Format, aspect: Aspect) -> int:
+    """The size of a texel block. Of a multi-planar format, that of its largest plane."""
+    planes = FORMAT_FACTS[format][4]
+    return max(FORMAT_FACTS[plane[0]][0] for plane in planes) if planes else block(format, aspect).bytes
+
+
+def layer_bytes(format: Format, aspect: Aspect, width: int, height: int) -> int:
+    """The size of one aspect of one layer in a buffer. Planes lie one behind the other."""
+    blocks = [Block(FORMAT_FACTS[plane][0], x, y) for plane, x, y in FORMAT_FACTS[format][4]]
+    return sum(
+        b.bytes * -(-width // b.width) * -(-height // b.height) for b in blocks or [block(format, aspect)]
+    )
+
+
+def numeric_format(format: Format) -> str:
+    """Such as UNORM, SINT or SFLOAT. Of a depth and stencil format, that of its depth."""
+    return FORMAT_FACTS[format][1][0][2]
 
 
 def is_integer(format: Format) -> bool:
-    return FORMAT_FACTS[format][1][0][2] == "UINT"
+    return FORMAT_FACTS[format][1][0][2] in ("UINT", "SINT")
+
+
+def is_compressed(format: Format) -> bool:
+    return FORMAT_FACTS[format][1][0][1] == 0
+
+
+def is_ycbcr(format: Format) -> bool:
+    """Whether it is multi-planar or subsampled."""
+    return bool(FORMAT_FACTS[format][4]) or "_422_" in format
 
 
 def glsl_qualifier(format: Format) -> str | None:
     """The layout qualifier of a storage image, where the format has one."""
     spirv = FORMAT_FACTS[format][2]
-    special = {"Rgb10A2": "rgb10_a2", "R11fG11fB10f": "r11f_g11f_b10f"}
-    return special.get(spirv, spirv.lower()) if spirv else None
+    return re.sub(r"(?<=10)(?=a)|(?<=f)(?=[gb]1)|(?=snorm)", "_", spirv.lower()) if spirv else None

@@ -1,14 +1,14 @@
 """One line on each stage, access and layout."""
 
-from barrierlab.spec.tables import Access, Layout, Stage
+from barrierlab.spec.tables import EXTENSIONS, Access, Layout, Stage
 
-STAGE_MEANINGS = {
+_STAGES = {
     Stage.TOP_OF_PIPE: "As a source, waits for nothing; as a destination, holds back everything.",
     Stage.DRAW_INDIRECT: "Reads the arguments of indirect draws and dispatches.",
     Stage.VERTEX_INPUT: "Short for INDEX_INPUT and VERTEX_ATTRIBUTE_INPUT.",
     Stage.INDEX_INPUT: "Reads the index buffer.",
     Stage.VERTEX_ATTRIBUTE_INPUT: "Reads the vertex buffers.",
-    Stage.PRE_RASTERIZATION_SHADERS: "Short for the vertex, tessellation and geometry shaders.",
+    Stage.PRE_RASTERIZATION_SHADERS: "Short for the vertex, tessellation, geometry, task and mesh shaders.",
     Stage.VERTEX_SHADER: "Runs the vertex shader.",
     Stage.TESSELLATION_CONTROL_SHADER: "Runs the tessellation control shader.",
     Stage.TESSELLATION_EVALUATION_SHADER: "Runs the tessellation evaluation shader.",
@@ -29,7 +29,7 @@ STAGE_MEANINGS = {
     Stage.ALL_COMMANDS: "Everything that the queue does, layout transitions included.",
 }
 
-ACCESS_MEANINGS = {
+_ACCESSES = {
     Access.INDIRECT_COMMAND_READ: "Reading indirect draw or dispatch arguments.",
     Access.INDEX_READ: "Reading an index buffer.",
     Access.VERTEX_ATTRIBUTE_READ: "Reading a vertex buffer.",
@@ -52,7 +52,7 @@ ACCESS_MEANINGS = {
     Access.MEMORY_WRITE: "Every write of the named stages.",
 }
 
-LAYOUT_MEANINGS = {
+_LAYOUTS = {
     Layout.UNDEFINED: "As the old layout, matches any and discards the contents.",
     Layout.GENERAL: "Serves every device access. Storage images need it.",
     Layout.COLOR_ATTACHMENT_OPTIMAL: "For a colour or resolve attachment.",
@@ -72,3 +72,10 @@ LAYOUT_MEANINGS = {
     Layout.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL: "Depth may be written; stencil is only read.",
     Layout.PREINITIALIZED: "The first layout of a linear image that the host filled.",
 }
+
+_MEANINGS = {str(key.name): text for table in (_STAGES, _ACCESSES, _LAYOUTS) for key, text in table.items()}
+
+
+def meaning(member: Stage | Access | Layout) -> str:
+    name = str(member.name)
+    return _MEANINGS.get(name) or f"From {EXTENSIONS[name]}. The lab analyzes it, but cannot run it."

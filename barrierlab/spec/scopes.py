@@ -1,111 +1,138 @@
 """What a mask stands for: shorthands expanded, and the logical order of stages.
 
-See #synchronization-pipeline-stages-masks and #synchronization-pipeline-stages-order.
+See #synchronization-pipeline-stages-masks and #synchronization-pipeline-stages-order. A shorthand covers the
+stages of every extension. Words for users leave those out unless the mask names them: see `spelled_out`.
 """
 
-from functools import cache, reduce
-from itertools import product
-from operator import or_
+from collections.abc import Iterable, Mapping
+from functools import cache
 
-from barrierlab.spec.names import bits, members
-from barrierlab.spec.tables import ACCESS_STAGES, STAGE_QUEUES, Access, Stage
+from barrierlab.spec import overrides, tables
+from barrierlab.spec.names import F, bits, core, members
+from barrierlab.spec.tables import Access, Stage
 
-GRAPHICS_ORDER = (
-    Stage.DRAW_INDIRECT,
-    Stage.INDEX_INPUT,
-    Stage.VERTEX_ATTRIBUTE_INPUT,
-    Stage.VERTEX_SHADER,
-    Stage.TESSELLATION_CONTROL_SHADER,
-    Stage.TESSELLATION_EVALUATION_SHADER,
-    Stage.GEOMETRY_SHADER,
-    Stage.EARLY_FRAGMENT_TESTS,
-    Stage.FRAGMENT_SHADER,
-    Stage.LATE_FRAGMENT_TESTS,
-    Stage.COLOR_ATTACHMENT_OUTPUT,
-)
-COMPUTE_ORDER = (Stage.DRAW_INDIRECT, Stage.COMPUTE_SHADER)
+FAMILIES = ("transfer", "compute", "graphics")  # each can run all that those before it can
 
-GRAPHICS = reduce(or_, GRAPHICS_ORDER)
-TRANSFER = Stage.COPY | Stage.BLIT | Stage.RESOLVE | Stage.CLEAR
-DEVICE = GRAPHICS | TRANSFER | Stage.COMPUTE_SHADER
+CORE_STAGES = Stage(sum(core(Stage)))
+CORE_ACCESSES = Access(sum(core(Access)))
+_ENDS = int(Stage.TOP_OF_PIPE) | int(Stage.BOTTOM_OF_PIPE)
+
+
+def _expanded(mask: int, shorthands: Mapping[F, int]) -> int:
+    mask = int(mask)
+    for shorthand, meaning in shorthands.items():
+        if mask & shorthand._value_:
+            mask = mask & ~shorthand._value_ | int(meaning)
+    return mask
+
+
+STAGE_SHORTHANDS = {
+    shorthand: Stage(_expanded(meaning, tables.STAGE_EQUIVALENTS))
+    for shorthand, meaning in tables.STAGE_EQUIVALENTS.items()
+}
+DEVICE = Stage(sum(members(Stage)) - sum((*STAGE_SHORTHANDS, Stage.ALL_COMMANDS, Stage.HOST, _ENDS)))
+STAGE_SHORTHANDS[Stage.ALL_COMMANDS] = DEVICE
+
+GRAPHICS = STAGE_SHORTHANDS[Stage.ALL_GRAPHICS]
+TRANSFER = STAGE_SHORTHANDS[Stage.ALL_TRANSFER] & CORE_STAGES
 FRAGMENT_TESTS = Stage.EARLY_FRAGMENT_TESTS | Stage.LATE_FRAGMENT_TESTS
 FRAMEBUFFER_SPACE = FRAGMENT_TESTS | Stage.FRAGMENT_SHADER | Stage.COLOR_ATTACHMENT_OUTPUT
 
-STAGE_SHORTHANDS = {
-    Stage.VERTEX_INPUT: Stage.INDEX_INPUT | Stage.VERTEX_ATTRIBUTE_INPUT,
-    Stage.PRE_RASTERIZATION_SHADERS: reduce(or_, GRAPHICS_ORDER[3:7]),
-    Stage.ALL_TRANSFER: TRANSFER,
-    Stage.ALL_GRAPHICS: GRAPHICS,
-    Stage.ALL_COMMANDS: DEVICE,
+WRITES = Access(sum(access for access in members(Access) if "_WRITE" in str(access.name)))
+_STAGES_OF = {
+    access: int(stages) for access, stages in (tables.ACCESS_STAGES | overrides.ACCESS_STAGES).items()
 }
-
-WRITES = reduce(or_, (access for access in members(Access) if str(access.name).endswith("_WRITE")))
-_EXACT = [a for a in ACCESS_STAGES if a not in (Access.SHADER_READ, Access.SHADER_WRITE)]
 ACCESS_SHORTHANDS = {
-    Access.SHADER_READ: Access.SHADER_SAMPLED_READ | Access.SHADER_STORAGE_READ,
-    Access.SHADER_WRITE: Access.SHADER_STORAGE_WRITE,
-    Access.MEMORY_READ: reduce(or_, (access for access in _EXACT if not access & WRITES)),
-    Access.MEMORY_WRITE: reduce(or_, (access for access in _EXACT if access & WRITES)),
+    shorthand: Access(meaning)
+    for shorthand, meaning in (tables.ACCESS_EQUIVALENTS | overrides.ACCESS_EQUIVALENTS).items()
 }
+_EXACT = sum(_STAGES_OF) - sum(ACCESS_SHORTHANDS)
+ACCESS_SHORTHANDS[Access.MEMORY_READ] = Access(_EXACT & ~int(WRITES))
+ACCESS_SHORTHANDS[Access.MEMORY_WRITE] = Access(_EXACT & int(WRITES))
 
 
 @cache
 def named_stages(mask: Stage) -> Stage:
     """The real stages that a mask names. These, and no earlier or later ones, form its access scope."""
-    real = mask & ~(Stage.TOP_OF_PIPE | Stage.BOTTOM_OF_PIPE)
-    return reduce(or_, (STAGE_SHORTHANDS.get(bit, bit) for bit in bits(real)), Stage.NONE)
+    return Stage(_expanded(int(mask) & ~_ENDS, STAGE_SHORTHANDS))
+
+
+def spelled_out(mask: Stage) -> Stage:
+    """As `named_stages`, but of the extensions' stages only those that stand in the mask."""
+    return named_stages(mask) & (CORE_STAGES | mask)
 
 
 @cache
 def named_accesses(mask: Access) -> Access:
-    return reduce(or_, (ACCESS_SHORTHANDS.get(bit, bit) for bit in bits(mask)), Access.NONE)
+    included = sum(other for access, other in overrides.ACCESS_INCLUDES.items() if access & mask)
+    return Access(_expanded(mask, ACCESS_SHORTHANDS) | included)
 
 
-def _extended(mask: Stage, direction: int) -> Stage:
-    named = scope = named_stages(mask)
-    for order in (GRAPHICS_ORDER, COMPUTE_ORDER):
-        reached = False
+def _extended(mask: Stage, direction: int) -> int:
+    """A shorthand in an order, such as ALL_TRANSFER, does not order its own members."""
+    named = scope = int(named_stages(mask))
+    for order in tables.PIPELINE_ORDERS.values():
+        reached = 0
         for stage in order[::direction]:
-            reached = reached or bool(stage & named)
-            if reached:
-                scope |= stage
+            real = int(STAGE_SHORTHANDS.get(stage, stage))
+            scope |= real if reached else 0
+            reached |= real & named
     return scope
 
 
 @cache
 def first_scope(mask: Stage) -> Stage:
     """The stages that a source mask waits for: those it names, and logically earlier ones."""
-    return _extended(mask, -1) | (DEVICE if mask & Stage.BOTTOM_OF_PIPE else Stage.NONE)
+    return Stage(_extended(mask, -1) | (int(DEVICE) if mask & Stage.BOTTOM_OF_PIPE else 0))
 
 
 @cache
 def second_scope(mask: Stage) -> Stage:
     """The stages that a destination mask holds back: those it names, and logically later ones."""
-    return _extended(mask, 1) | (DEVICE if mask & Stage.TOP_OF_PIPE else Stage.NONE)
-
-
-# #synchronization-access-types-supported has these at FRAGMENT_SHADER too, for tile images. Legacy calls go
-# by that table. Those of synchronization2 have a rule for each access, which does not allow it.
-TILE_IMAGE_READS = Access.COLOR_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_READ
+    return Stage(_extended(mask, 1) | (int(DEVICE) if mask & Stage.TOP_OF_PIPE else 0))
 
 
 def can_occur(access: Access, stages: Stage, legacy: bool = False) -> bool:
     """Whether one access bit is valid with a stage mask."""
-    if legacy and access & TILE_IMAGE_READS and stages & Stage.FRAGMENT_SHADER:
+    if legacy and access & overrides.TILE_IMAGE_READS and stages & Stage.FRAGMENT_SHADER:
         return True
-    return access not in ACCESS_STAGES or bool(ACCESS_STAGES[access] & named_stages(stages))
+    return access not in _STAGES_OF or bool(_STAGES_OF[access] & int(named_stages(stages)))
+
+
+def stages_of(access: Access) -> Stage:
+    """The stages to suggest for an access: those of extensions only where it occurs in no other."""
+    return Stage(_STAGES_OF[access] & int(CORE_STAGES) or _STAGES_OF[access])
+
+
+def _pairs() -> Iterable[tuple[Stage, Access]]:
+    """SHADER_READ is an access of its own where none of its members occurs, as in a build's inputs."""
+    real = bits(DEVICE | Stage.HOST)
+    for access, stages in _STAGES_OF.items():
+        for member in bits(ACCESS_SHORTHANDS[access]) if access in ACCESS_SHORTHANDS else ():
+            stages &= ~_STAGES_OF[member]
+        yield from ((stage, access) for stage in real if stage._value_ & stages)
+
+
+PAIRS = tuple(_pairs())  # each access that a command can make, with its stage
 
 
 @cache
 def access_scope(stages: Stage, accesses: Access) -> frozenset[tuple[Stage, Access]]:
-    """Every (stage, access) pair that the two masks name and that can occur."""
-    pairs = product(bits(named_stages(stages)), bits(named_accesses(accesses)))
-    return frozenset((stage, access) for stage, access in pairs if can_occur(access, stage))
+    """Those of `PAIRS` that the two masks name."""
+    real, exact = int(named_stages(stages)), int(named_accesses(accesses) | accesses)
+    exact |= int(Access.SHADER_READ) if accesses & Access.MEMORY_READ else 0
+    return frozenset(pair for pair in PAIRS if pair[0]._value_ & real and pair[1]._value_ & exact)
 
 
 @cache
 def supported_stages(family: str) -> Stage:
     """The stage bits that are valid on a graphics, compute or transfer queue."""
-    capabilities = ("graphics", "compute", "transfer")
-    held = set(capabilities[capabilities.index(family) :])
-    return Stage(sum(s for s in members(Stage) if held & set(STAGE_QUEUES.get(s, held))))
+    held = set(FAMILIES[: FAMILIES.index(family) + 1])
+    return Stage(sum(s for s in members(Stage) if held & set(tables.STAGE_QUEUES.get(s, held))))
+
+
+@cache
+def least_family(command: str) -> str:
+    """The simplest kind of queue that can run a Vulkan command."""
+    capabilities = tables.COMMAND_QUEUES[command]
+    return next((family for family in FAMILIES if family in capabilities), capabilities[0])

@@ -5,7 +5,7 @@ from vulkan_object import get_vulkan_object
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
-from barrierlab.importers import constants
+from barrierlab.importers import extensions
 from barrierlab.importers.capture import formats, open_capture
 from barrierlab.path import limits
 from barrierlab.path.describe import step_text
@@ -371,14 +371,14 @@ def test_command_buffers_that_execute_each_other_are_refused(s):
 def test_the_tables_agree_with_the_registry():
     registry = get_vulkan_object()
     for name, bit in (
-        ("VkPipelineStageFlagBits2", constants.stage_bit),
-        ("VkAccessFlagBits2", constants.access_bit),
+        ("VkPipelineStageFlagBits2", extensions.stage_bit),
+        ("VkAccessFlagBits2", extensions.access_bit),
     ):
         for flag in registry.bitmasks[name].flags:
             assert {bit(spelling) for spelling in (flag.name, *flag.aliases)} == {flag.value}
     for field in registry.enums["VkImageLayout"].fields:
         assert (
-            len({constants.layout(value, print) for value in (field.value, field.name, *field.aliases)}) == 1
+            len({extensions.layout(value, print) for value in (field.value, field.name, *field.aliases)}) == 1
         )
     for name, format in registry.formats.items():
         is_plain = (

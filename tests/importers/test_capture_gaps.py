@@ -17,6 +17,7 @@ from barrierlab.importers.capture.pipelines import Pipelines
 from barrierlab.importers.capture.records import Record
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
+from barrierlab.spec.formats import RUNNABLE_FORMATS
 from barrierlab.spec.tables import Format, Stage
 from tests.importers.script import COMPUTE, FULL, TRANSFER, Script, extent, layout, masks, stage, subresources
 from tests.importers.tools import compiled, faults, imported, tells
@@ -657,7 +658,5 @@ def test_an_older_converter_may_have_dropped_calls(s, captured_with, expected):
 
 
 def test_no_stand_in_format_is_one_that_amd_lacks():
-    names = {
-        name.removeprefix("VK_FORMAT_") for name in get_vulkan_object().formats
-    } - Format.__members__.keys()
+    names = {name.removeprefix("VK_FORMAT_") for name in get_vulkan_object().formats} - set(RUNNABLE_FORMATS)
     assert Format.D24_UNORM_S8_UINT not in {formats.stand_in(name, False) for name in names}

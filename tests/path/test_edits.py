@@ -56,7 +56,7 @@ def test_scopes_extend_along_the_pipeline_only():
     assert first_scope(Stage.FRAGMENT_SHADER) & Stage.VERTEX_SHADER
     assert not second_scope(Stage.FRAGMENT_SHADER) & Stage.VERTEX_SHADER
     assert first_scope(Stage.COMPUTE_SHADER) == Stage.COMPUTE_SHADER | Stage.DRAW_INDIRECT
-    assert first_scope(Stage.COPY) == Stage.COPY
+    assert first_scope(Stage.COPY) == Stage.COPY_INDIRECT_KHR | Stage.COPY
 
 
 def test_a_clear_never_reads():

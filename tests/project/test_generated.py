@@ -1,7 +1,7 @@
 """Files that scripts write are up to date."""
 
 from barrierlab.lowering.shaders.compiler import SHIPPED_SPIRV
-from barrierlab.spec import meanings
+from barrierlab.spec.meanings import meaning
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
 from tools import compile_shaders, generate_spec
@@ -17,6 +17,5 @@ def test_the_shipped_spirv_is_what_the_presets_need():
 
 
 def test_every_name_has_a_meaning():
-    assert set(members(Stage)) <= set(meanings.STAGE_MEANINGS)
-    assert set(members(Access)) <= set(meanings.ACCESS_MEANINGS)
-    assert set(Layout) <= set(meanings.LAYOUT_MEANINGS)
+    for member in (*members(Stage), *members(Access), *Layout):
+        assert meaning(member).endswith(".")

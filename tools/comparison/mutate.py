@@ -12,8 +12,8 @@ from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks, Ref, SubpassDependency
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.names import bits, members
-from barrierlab.spec.scopes import ACCESS_SHORTHANDS, STAGE_SHORTHANDS, WRITES
+from barrierlab.spec.names import bits, core
+from barrierlab.spec.scopes import ACCESS_SHORTHANDS, CORE_ACCESSES, STAGE_SHORTHANDS, WRITES
 from barrierlab.spec.tables import Access, Stage
 from tools.comparison.work import HALF
 
@@ -21,7 +21,7 @@ M = TypeVar("M", bound=Masks)
 Site = tuple[ops.Step, Keys]  # a barrier entry or a subpass dependency
 
 MISTAKEN_SHARE = 0.85
-_STAGES = [stage for stage in members(Stage) if "TESSELLATION" not in str(stage.name) and stage != Stage.HOST]
+_STAGES = [stage for stage in core(Stage) if "TESSELLATION" not in str(stage.name) and stage != Stage.HOST]
 
 
 def mutated(path: Path, random: Random, is_valid: Callable[[Path], bool]) -> Path:
@@ -132,7 +132,11 @@ class _Mutator:
         if way == 3 and stage:
             return _replaced(path, site, _with_stage(masks, side, stage & ~random.choice(bits(stage))))
         if way < 6 and access:
-            other = random.choice([Access.NONE, *bits(valid_accesses(stage))]) if way == 5 else Access.NONE
+            other = (
+                random.choice([Access.NONE, *bits(valid_accesses(stage) & CORE_ACCESSES)])
+                if way == 5
+                else Access.NONE
+            )
             changed = access & ~random.choice(bits(access)) | other
             return _replaced(path, site, masks.but(**{f"{side}_access": changed}))
         if way == 6 and isinstance(step, ops.Barrier):

@@ -21,23 +21,27 @@ HOST = int(Stage.HOST)
 ALL_COMMANDS = int(Stage.ALL_COMMANDS)
 ALL_AS_SOURCE = int(Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE)
 ALL_AS_DESTINATION = int(Stage.ALL_COMMANDS | Stage.TOP_OF_PIPE)
+CORE = int(scopes.CORE_STAGES)
 
 # Where two dependencies chain although no pipeline stage links them. Each is a bit beyond the stages.
-_SUBMITTED = 1 << 40  # all that a queue does follows its submit
-_FENCED = 1 << 41  # and precedes its fence
-_WAITED = 1 << 42  # a semaphore wait at ALL_COMMANDS holds back barriers, whatever their source
-_SIGNALLED = 1 << 43  # a signal at ALL_COMMANDS waits for barriers, whatever their destination
-_BEFORE_ACQUIRE = 1 << 44  # only ALL_COMMANDS orders ownership operations: #synchronization-queue-transfers
-_AFTER_RELEASE = 1 << 45
-_TOP = 1 << 46  # between barriers: ALL_COMMANDS, then NONE
-_BOTTOM = 1 << 47  # NONE, then ALL_COMMANDS
-EVERYTHING = (1 << 48) - 1
+_BEYOND = int(max(members(Stage))) << 1
+_SUBMITTED = _BEYOND  # all that a queue does follows its submit
+_FENCED = _BEYOND << 1  # and precedes its fence
+_WAITED = _BEYOND << 2  # a semaphore wait at ALL_COMMANDS holds back barriers, whatever their source
+_SIGNALLED = _BEYOND << 3  # a signal at ALL_COMMANDS waits for barriers, whatever their destination
+_BEFORE_ACQUIRE = _BEYOND << 4  # only ALL_COMMANDS orders these two: #synchronization-queue-transfers
+_AFTER_RELEASE = _BEYOND << 5
+_TOP = _BEYOND << 6  # between barriers: ALL_COMMANDS, then NONE
+_BOTTOM = _BEYOND << 7  # NONE, then ALL_COMMANDS
+EVERYTHING = (_BEYOND << 8) - 1
 CERTAIN = EVERYTHING & ~(_TOP | _BOTTOM)  # the spec leaves open whether these two chain
 
+# Core pairs get the low bits, so that most access scopes are small integers.
 _PAIRS = sorted(
-    scopes.access_scope(Stage.ALL_COMMANDS | Stage.HOST, Access.MEMORY_READ | Access.MEMORY_WRITE)
+    ((int(stage), int(access)) for stage, access in scopes.PAIRS),
+    key=lambda pair: (bool(pair[0] & ~CORE or pair[1] & ~int(scopes.CORE_ACCESSES)), pair),
 )
-PAIR_BITS = {(int(stage), int(access)): 1 << index for index, (stage, access) in enumerate(_PAIRS)}
+PAIR_BITS = {pair: 1 << index for index, pair in enumerate(_PAIRS)}
 HOST_READ = PAIR_BITS[HOST, int(Access.HOST_READ)]
 _ANY_ACCESS = int(Access.MEMORY_READ | Access.MEMORY_WRITE)
 
@@ -115,6 +119,17 @@ def named_accesses(accesses: int) -> int:
     return int(scopes.named_accesses(Access(accesses)))
 
 
+def spelled_out(stages: int) -> int:
+    """The stages of a mask that advice may name: none of an extension that a shorthand only covers."""
+    return named(stages) & (CORE | stages)
+
+
+def same_meaning(field: int, a: int, b: int) -> bool:
+    """Whether two values of a field of `Bits` are equal, but for extensions that neither names."""
+    meaning, known = (named_accesses, int(scopes.CORE_ACCESSES)) if field % 2 else (named, CORE)
+    return not (meaning(a) ^ meaning(b)) & (known | a | b)
+
+
 @cache
 def earlier(stages: int) -> int:
     return int(scopes.first_scope(Stage(stages))) & DEVICE
@@ -127,8 +142,7 @@ def later(stages: int) -> int:
 
 @cache
 def pairs(stages: int, accesses: int) -> int:
-    stages, accesses = named(stages), named_accesses(accesses)
-    return sum(bit for (stage, access), bit in PAIR_BITS.items() if stage & stages and access & accesses)
+    return sum(PAIR_BITS[pair] for pair in scopes.access_scope(Stage(stages), Access(accesses)))
 
 
 @cache

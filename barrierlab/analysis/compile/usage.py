@@ -21,7 +21,6 @@ _BUFFER_USAGE: dict[str, BufferUsage] = {
     Role.INDIRECT: BufferUsage.INDIRECT_BUFFER,
     Role.INDEX: BufferUsage.INDEX_BUFFER,
     Role.VERTEX: BufferUsage.VERTEX_BUFFER,
-    Role.HOST: BufferUsage.NONE,
 }
 _IMAGE_USAGE: dict[str, ImageUsage] = {
     Role.SOURCE: ImageUsage.TRANSFER_SRC,
@@ -47,6 +46,8 @@ LAYOUT_USAGE = {
     Layout.READ_ONLY_OPTIMAL: ImageUsage.DEPTH_STENCIL_ATTACHMENT | _READABLE,
     Layout.SHADER_READ_ONLY_OPTIMAL: _READABLE,
     Layout.ATTACHMENT_OPTIMAL: _ATTACHMENT,
+    Layout.RENDERING_LOCAL_READ: ImageUsage.STORAGE | ImageUsage.INPUT_ATTACHMENT,
+    Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT: _ATTACHMENT,
     Layout.TRANSFER_SRC_OPTIMAL: ImageUsage.TRANSFER_SRC,
     Layout.TRANSFER_DST_OPTIMAL: ImageUsage.TRANSFER_DST,
 }
@@ -59,7 +60,7 @@ def attachment_usage(path: Path, name: str) -> ImageUsage:
 
 def needed_by(path: Path, use: MemoryAccess) -> BufferUsage | ImageUsage:
     if isinstance(use.part, BufferRange):
-        return _BUFFER_USAGE[use.role]
+        return _BUFFER_USAGE.get(use.role, BufferUsage.NONE)
     return _IMAGE_USAGE.get(use.role) or attachment_usage(path, use.part.name)
 
 

@@ -93,7 +93,7 @@ def new_barrier(model: Model, pair: Pair) -> tuple[Edit, ...]:
 
 
 def _first_stage(mask: int) -> int:
-    real = scopes.in_pipeline_order(scopes.named(mask) & scopes.DEVICE)
+    real = scopes.in_pipeline_order(scopes.spelled_out(mask) & scopes.DEVICE)
     return real[0] if real and not mask & scopes.ALL_COMMANDS else scopes.ALL_COMMANDS
 
 

@@ -91,9 +91,11 @@ def _junction(
     (dst, may_dst), (src, may_src) = ((0, 0) if isinstance(s, int) else s[1:] for s in (before, after))
     order, device = scopes.in_pipeline_order, scopes.DEVICE
     own = [s for s in order(hint) if s & held(0)]
-    options = [(0, s) for s in (*order(dst & device), *own, *order(scopes.named(dst) & device))]
+    options = [(0, s) for s in (*order(dst & device), *own, *order(scopes.spelled_out(dst) & device))]
     own = [s for s in order(hint) if s & awaited(0)]
-    options += [(s, 0) for s in (*order(src & device)[::-1], *own, *order(scopes.named(src) & device)[::-1])]
+    options += [
+        (s, 0) for s in (*order(src & device)[::-1], *own, *order(scopes.spelled_out(src) & device)[::-1])
+    ]
     options += [(0, scopes.ALL_COMMANDS)] if not isinstance(after, int) and after[0] is Form.SIGNAL else []
     options += [(s, s) for s in order(hint)]
     options += [(0, scopes.ALL_COMMANDS), (scopes.ALL_COMMANDS, 0), (scopes.ALL_COMMANDS,) * 2]

@@ -17,7 +17,8 @@ from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import overlap
 from barrierlab.path.model import SWAPCHAIN
-from barrierlab.spec.scopes import TILE_IMAGE_READS, first_scope, second_scope
+from barrierlab.spec.overrides import TILE_IMAGE_READS
+from barrierlab.spec.scopes import first_scope, second_scope
 from barrierlab.spec.tables import Access, Stage
 
 Fits = Callable[[LayerRun, Finding], bool]

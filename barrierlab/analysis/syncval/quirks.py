@@ -14,7 +14,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import overlap, region
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse, SubpassDependency
-from barrierlab.spec.scopes import TRANSFER, first_scope, named_stages, second_scope
+from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Stage
 
 Restage = Callable[[Stage], Stage]
@@ -150,7 +150,7 @@ def host_as_a_dependency(run: LayerRun, step: ops.Step) -> ops.Step:
 
 def without_implied_semaphore_stages(run: LayerRun, step: ops.Step) -> ops.Step:
     def cut(use: SemaphoreUse, scope: Restage) -> SemaphoreUse:
-        return use if scope(use.stage) == named_stages(use.stage) else use.but(stage=Stage.NONE)
+        return use.but(stage=Stage.NONE) if scope(use.stage) & CORE_STAGES & ~named_stages(use.stage) else use
 
     if not isinstance(step, ops.Submit):
         return step

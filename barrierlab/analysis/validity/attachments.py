@@ -13,8 +13,10 @@ from barrierlab.analysis.validity.layouts import (
     MIXED,
     NEVER_ENTERED,
     SEPARATE,
+    SPECIAL_PURPOSE,
     STENCIL_ONLY,
 )
+from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
 from barrierlab.path.memory import ImageRange, image_of, overlap
@@ -31,12 +33,14 @@ _NO_TARGET = {*NEVER_ENTERED, *TRANSFER_LAYOUTS, L.SHADER_READ_ONLY_OPTIMAL}
 _ANY_TARGET: Banned = (
     (_NO_TARGET, "VkRenderingAttachmentInfo-imageView-06135"),
     ({L.PRESENT_SRC_KHR}, "VkRenderingAttachmentInfo-imageView-06145"),
+    (SPECIAL_PURPOSE, NO_ATTACHMENT_LAYOUT),
 )
 _ANY_RESOLVE: Banned = (
     ({*_NO_TARGET, L.DEPTH_STENCIL_READ_ONLY_OPTIMAL}, "VkRenderingAttachmentInfo-imageView-06136"),
     ({L.DEPTH_READ_ONLY_OPTIMAL, L.STENCIL_READ_ONLY_OPTIMAL}, "VkRenderingAttachmentInfo-imageView-06137"),
     ({L.READ_ONLY_OPTIMAL}, "VkRenderingAttachmentInfo-imageView-06142"),
     ({L.PRESENT_SRC_KHR}, "VkRenderingAttachmentInfo-imageView-06146"),
+    (SPECIAL_PURPOSE, NO_ATTACHMENT_LAYOUT),
 )
 # The layouts that dynamic rendering bans, by aspect and by whether the image is a resolve target.
 _RENDERING: dict[tuple[Aspect, bool], Banned] = {

@@ -24,7 +24,7 @@ from barrierlab.path.parts import Entry, SubpassDependency
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import mask_text
-from barrierlab.spec.scopes import GRAPHICS, access_scope, first_scope, named_stages, second_scope
+from barrierlab.spec.scopes import GRAPHICS, access_scope, first_scope, second_scope, spelled_out
 from barrierlab.spec.tables import Layout, Stage
 
 WAIT_AT_HOST = "wait-at-host"
@@ -123,7 +123,7 @@ def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
         if legacy or not ignored:
             yield from masks.queue_problems(_queue_rule(step, legacy, kind, side), stages, family, name)
         for access in () if ignored else masks.stray_accesses(stages, accesses, legacy):
-            rule = f"{struct}-{side}AccessMask-{masks.ACCESS_RULES[access]}"
+            rule = masks.access_rule(struct, side, access)
             if legacy:
                 call = "vkCmdWaitEvents" if isinstance(step, ops.SetEvent) else "vkCmdPipelineBarrier"
                 rule = f"{call}-{_LEGACY_ACCESS_RULES[kind][side == 'dst']}"
@@ -238,7 +238,7 @@ def _inside(
             text = "waits for a framebuffer-space stage inside a pass, so it needs `by_region`."
             yield Problem(f"{name}-dependencyFlags-07891", text)
     for entry in entries:
-        if stray := named_stages(entry.src_stage | entry.dst_stage) & ~GRAPHICS:
+        if stray := spelled_out(entry.src_stage | entry.dst_stage) & ~GRAPHICS:
             yield Problem(
                 f"{name}-None-07892", f"names {mask_text(stray)} inside a pass. Name graphics stages only."
             )

@@ -13,6 +13,7 @@ from barrierlab.path.memory import ImageRange, image_of, overlap
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import is_integer
+from barrierlab.spec.tables import Layout
 
 _FEEDBACK_RULES = {Aspect.COLOR: "12338", Aspect.DEPTH: "12339", Aspect.STENCIL: "12340"}
 
@@ -67,6 +68,8 @@ def _drawn(
         if use.writes and any(overlap(slot.part, part) for slot in inside.slots):
             text = f"writes {part.name} as a storage image while it is an attachment of the pass."
             yield Problem(f"{name}-None-06537", text, part.name)
+        elif use.layout == Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT:
+            continue
         elif any(overlap(other, part) for other in written) and not any(overlap(p, part) for p in looped):
             text = f"reads {part.name} in a shader while it draws to it. Draw to another image."
             yield Problem(f"{name}-None-{_FEEDBACK_RULES.get(part.aspects, '12338')}", text, part.name)

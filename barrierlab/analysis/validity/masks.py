@@ -7,31 +7,11 @@ from operator import or_
 from barrierlab.analysis.validity.log import Problem, either
 from barrierlab.path.parts import Masks
 from barrierlab.spec.names import bits, mask_text, members
-from barrierlab.spec.scopes import FRAMEBUFFER_SPACE, can_occur, named_stages, supported_stages
-from barrierlab.spec.tables import ACCESS_STAGES, Access, Stage
+from barrierlab.spec.overrides import ACCESS_RULES
+from barrierlab.spec.scopes import FRAMEBUFFER_SPACE, can_occur, named_stages, stages_of, supported_stages
+from barrierlab.spec.tables import Access, Stage
 
-# VUID-Vk{,Buffer,Image}MemoryBarrier2-{src,dst}AccessMask-N
-ACCESS_RULES = {
-    Access.INDIRECT_COMMAND_READ: "03900",
-    Access.INDEX_READ: "03901",
-    Access.VERTEX_ATTRIBUTE_READ: "03902",
-    Access.INPUT_ATTACHMENT_READ: "03903",
-    Access.UNIFORM_READ: "03904",
-    Access.SHADER_SAMPLED_READ: "03905",
-    Access.SHADER_STORAGE_READ: "03906",
-    Access.SHADER_STORAGE_WRITE: "03907",
-    Access.SHADER_READ: "07454",
-    Access.SHADER_WRITE: "03909",
-    Access.COLOR_ATTACHMENT_READ: "03910",
-    Access.COLOR_ATTACHMENT_WRITE: "03911",
-    Access.DEPTH_STENCIL_ATTACHMENT_READ: "03912",
-    Access.DEPTH_STENCIL_ATTACHMENT_WRITE: "03913",
-    Access.TRANSFER_READ: "03914",
-    Access.TRANSFER_WRITE: "03915",
-    Access.HOST_READ: "03916",
-    Access.HOST_WRITE: "03917",
-}
-# And those of legacy barriers, event waits and subpass dependencies, which have one rule for all accesses.
+# With those of legacy barriers, event waits and subpass dependencies, which have one rule for all accesses.
 ACCESS_NUMBERS = frozenset({*ACCESS_RULES.values(), *(f"0{n}" for n in range(2815, 2821)), "00868", "00869"})
 STAGE_NOT_ON_QUEUE = "stage-not-on-queue"  # where no VUID says so
 SIDES = {"src": "source", "dst": "destination"}
@@ -69,8 +49,14 @@ def side_of(masks: Masks, side: str) -> tuple[Stage, Access]:
     return (masks.src_stage, masks.src_access) if side == "src" else (masks.dst_stage, masks.dst_access)
 
 
+def access_rule(struct: str, side: str, access: Access) -> str:
+    """The rule that a stray access breaks in a structure of synchronization2."""
+    number = ACCESS_RULES.get(access)
+    return f"{struct}-{side}AccessMask-{number}" if number else "access-not-in-stage"
+
+
 def access_text(access: Access, stages: Stage, side: str) -> str:
-    homes = ACCESS_STAGES[access]
+    homes = stages_of(access)
     where = "a shader stage" if homes & Stage.VERTEX_SHADER else either([str(s.name) for s in bits(homes)])
     return (
         f"has {access.name} as a {SIDES[side]} access, which does not occur in its {SIDES[side]} stages "

@@ -11,6 +11,7 @@ from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.spec.scopes import FAMILIES, least_family
 
 _COMMANDS: dict[type[ops.Step], str] = {
     ops.BeginRendering: "vkCmdBeginRendering",
@@ -28,7 +29,6 @@ _VERSIONED: dict[type[ops.Step], str] = {
 }
 _BEGINS = ops.BeginRendering | ops.BeginRenderPass
 _ENDS = ops.EndRendering | ops.EndRenderPass
-_FAMILIES = ("transfer", "compute", "graphics")  # each can run all that those before it can
 _EVENTS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 
 
@@ -106,15 +106,10 @@ def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
     step, family = placed.step, path.family(placed.queue)
     if isinstance(step, ops.Barrier) or (placed.inside and not isinstance(step, _BEGINS)):
         return
-    least = (
-        step.least_family(path)
-        if isinstance(step, ops.Work)
-        else "compute"
-        if isinstance(step, _EVENTS)
-        else "graphics"
-    )
-    if _FAMILIES.index(family) < _FAMILIES.index(least):
-        name, needs = command(path, placed), "a graphics or compute" if least == "compute" else "a graphics"
+    name = command(path, placed)
+    least = least_family(name)
+    if least not in FAMILIES[: FAMILIES.index(family) + 1]:
+        needs = "a graphics or compute" if least == "compute" else f"a {least}"
         text = f"needs {needs} queue, but is submitted to {placed.queue}, a {family} queue."
         yield Problem(f"{name}-commandBuffer-cmdpool", text, blocks=True)
 

@@ -23,6 +23,7 @@ from barrierlab.analysis.validity.layouts import (
     MIXED,
     NEVER_ENTERED,
     SEPARATE,
+    SPECIAL_PURPOSE,
     STENCIL_ONLY,
     is_read_only,
     usage_problems,
@@ -38,7 +39,7 @@ from barrierlab.path.steps import BeginRenderPass
 from barrierlab.spec.enums import Aspect, ImageUsage, LoadOp
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import bits, mask_text
-from barrierlab.spec.scopes import GRAPHICS, named_stages
+from barrierlab.spec.scopes import GRAPHICS, spelled_out
 from barrierlab.spec.tables import Layout, Stage
 
 L = Layout
@@ -207,7 +208,7 @@ def _bound(path: Path, name: str, role: str, layout: Layout) -> Iterator[Problem
     unusable = (({*NEVER_ENTERED, L.PRESENT_SRC_KHR}, "VkAttachmentReference2-layout-03077"),)
     yield from banned_layouts(layout, unusable, name, words)
     leaves_stencil = layout in DEPTH_ONLY and bool(aspects(image.format) & Aspect.STENCIL)
-    if layout in TRANSFER_LAYOUTS or layout in STENCIL_ONLY or leaves_stencil:
+    if layout in TRANSFER_LAYOUTS | SPECIAL_PURPOSE | STENCIL_ONLY or leaves_stencil:
         text = f"has {name} in {layout}, which is no layout for {words}."
         yield Problem(_PASS + "attachment-06244" if leaves_stencil else NO_ATTACHMENT_LAYOUT, text, name)
     yield from _layout_usage(path, name, layout)
@@ -228,7 +229,7 @@ def _dependency(inside: Pass, dependency: SubpassDependency, legacy: bool) -> It
         stages, accesses = masks.side_of(dependency, side)
         for access in masks.stray_accesses(stages, accesses, legacy):
             # With synchronization2 the masks are those of a chained VkMemoryBarrier2.
-            chained = f"VkMemoryBarrier2-{side}AccessMask-{masks.ACCESS_RULES[access]}"
+            chained = masks.access_rule("VkMemoryBarrier2", side, access)
             rule = f"{_DEPENDENCY}{side}AccessMask-{stray}" if legacy else chained
             yield Problem(rule, f"{which} that {masks.access_text(access, stages, side)}")
         if not isinstance(number, int):
@@ -237,7 +238,7 @@ def _dependency(inside: Pass, dependency: SubpassDependency, legacy: bool) -> It
             yield Problem(
                 _PASS + beyond, f"{which}, but its last subpass is {len(inside.phases) - 1}.", blocks=True
             )
-        if others := named_stages(stages & ~Stage.ALL_COMMANDS) & ~GRAPHICS:
+        if others := spelled_out(stages & ~Stage.ALL_COMMANDS) & ~GRAPHICS:
             text = f"{which} with {mask_text(others)} on the side of subpass {number}."
             yield Problem(_PASS + foreign, f"{text} A subpass has only graphics stages.")
     if src == dst == "external":

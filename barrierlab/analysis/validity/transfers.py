@@ -21,8 +21,16 @@ from barrierlab.path.memory import BufferRange, ImageRange, image_of, image_rang
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, ImageUsage
-from barrierlab.spec.formats import aspects, is_integer, texel_bytes
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.formats import (
+    aspects,
+    block,
+    is_compressed,
+    is_integer,
+    is_ycbcr,
+    numeric_format,
+    texel_bytes,
+)
+from barrierlab.spec.tables import Layout, Stage
 
 MOST_UPDATE_BYTES = 65536
 
@@ -155,8 +163,12 @@ def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iter
         yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
         return
     yield from image_bounds(path, image_range(path, ref), ImageRules(*bounds))
+    format = image_of(path, ref.name).format
+    if use.stage == Stage.CLEAR and (is_compressed(format) or is_ycbcr(format)):
+        text = f"clears {ref.name}, but a {format} image cannot be cleared. Copy into it."
+        yield Problem(f"{name}-image-{'01545' if is_ycbcr(format) else '00007'}", text, ref.name, True)
     usual = Layout.TRANSFER_DST_OPTIMAL if use.writes else Layout.TRANSFER_SRC_OPTIMAL
-    if use.layout not in (usual, Layout.GENERAL):
+    if use.layout not in (usual, Layout.GENERAL, Layout.SHARED_PRESENT_KHR):
         text = (
             f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
         )
@@ -214,6 +226,11 @@ def _mismatch(
                 "vkCmdCopyImage-srcImage-01548",
                 "Their texels differ. Blit.",
             ),
+            (
+                is_compressed(a.format) and is_compressed(b.format) and block(a.format) != block(b.format),
+                "vkCmdCopyImage-srcImage-09247",
+                "Their blocks differ.",
+            ),
             (a.samples != b.samples, "vkCmdCopyImage-srcImage-00136", "Their sample counts must be equal."),
             (
                 not colors and a.samples > 1 and family != "graphics",
@@ -236,6 +253,13 @@ def _mismatch(
                 "vkCmdBlitImage-srcImage-00230",
                 "Both formats must be integer, or neither.",
             ),
+            (
+                (numeric_format(a.format) == "SINT") != (numeric_format(b.format) == "SINT"),
+                "vkCmdBlitImage-srcImage-00229",
+                "Both formats must be signed, or neither.",
+            ),
+            (is_ycbcr(a.format), "vkCmdBlitImage-srcImage-06421", "A blit takes no YCbCr format."),
+            (is_ycbcr(b.format), "vkCmdBlitImage-dstImage-06422", "A blit takes no YCbCr format."),
         ]
     else:
         rules = [

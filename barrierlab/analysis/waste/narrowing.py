@@ -29,6 +29,10 @@ _PARTNERS = (
 )
 
 
+def _extensions(site: MaskSite | None, field: int) -> int:
+    return site.issued[field] & ~scopes.CORE if site and site.issued else 0
+
+
 def required(trials: Trials, site: MaskSite) -> Bits:
     """The bits that the present chains ask of a site."""
     masks = list(trials.limits.floors.get(site, Bits()))
@@ -40,7 +44,8 @@ def required(trials: Trials, site: MaskSite) -> Bits:
             hint, wanted = a.memory.stage_bit | b.memory.stage_bit, wanted_pair(a, b)
             if dependency.src_site is site and at:
                 allowed = allowed_stages(trials.model.path, site, dependency.src_lane, True)
-                joints[0, chain[at - 1].second.stages & usable, allowed, hint] = None
+                named = _extensions(chain[at - 1].dst_site, 2)
+                joints[0, chain[at - 1].second.stages & usable, allowed, hint | named] = None
             elif dependency.src_site is site and a.precedes is None:
                 masks[0] |= a.memory.stage_bit
                 masks[1] |= int(a.memory.access) if a.writes else 0
@@ -48,7 +53,8 @@ def required(trials: Trials, site: MaskSite) -> Bits:
                 continue
             if at + 1 < len(chain):
                 allowed = allowed_stages(trials.model.path, site, dependency.dst_lane, False)
-                joints[2, chain[at + 1].first.stages & usable, allowed, hint] = None
+                named = _extensions(chain[at + 1].src_site, 0)
+                joints[2, chain[at + 1].first.stages & usable, allowed, hint | named] = None
             flushes = wanted == scopes.HOST_READ and dependency.second.pairs & wanted
             if flushes or (at + 1 == len(chain) and b.follows is None):
                 masks[2] |= b.memory.stage_bit
@@ -84,6 +90,7 @@ def _joining_stage(site: MaskSite, field: int, other: int, hint: int) -> int:
     """The narrowest stage by which one side of a site still meets a neighbouring scope."""
     assert site.issued is not None
     common = (site.second if field else site.first).stages & other & scopes.DEVICE
+    common &= scopes.CORE | hint | site.issued[field]  # no stage of an extension that is not in use here
     if not common:
         return scopes.ALL_COMMANDS
     if not scopes.TRANSFER & ~common and common & ~scopes.TRANSFER:  # both mean all, so any stage would do
@@ -137,16 +144,18 @@ def _by_named_stages(new: Bits, old: Bits) -> Bits:
     for field, line, nearest in ((0, scopes.earlier, 0), (2, scopes.later, -1)):
         named = scopes.named(old[field])
         for stage in scopes.each_bit(new[field] & scopes.DEVICE & ~named):
-            if implying := [own for own in scopes.in_pipeline_order(named) if line(own) & stage]:
+            if implying := [
+                own for own in scopes.in_pipeline_order(scopes.spelled_out(old[field])) if line(own) & stage
+            ]:
                 new = new.with_field(field, new[field] & ~stage | implying[nearest])
     return new
 
 
 def _shortest(new: Bits, old: Bits) -> Bits:
     """Keeps a shorthand of which every part is needed."""
-    for field, meaning in enumerate((scopes.named, scopes.named_accesses) * 2):
-        if meaning(new[field]) == meaning(old[field]) and old[field].bit_count() < new[field].bit_count():
-            new = new.with_field(field, old[field])
+    for field, (now, was) in enumerate(zip(new, old, strict=True)):
+        if was.bit_count() < now.bit_count() and scopes.same_meaning(field, now, was):
+            new = new.with_field(field, was)
     return new
 
 
@@ -183,10 +192,8 @@ def _same_meaning(site: MaskSite, was: Bits) -> bool:
     now = site.issued or Bits()
     if site.form is Form.WAIT:
         return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
-    stages = all(scopes.named(was[n]) == scopes.named(now[n]) for n in (0, 2))
-    accesses = all(scopes.named_accesses(was[n]) == scopes.named_accesses(now[n]) for n in (1, 3))
     scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
-    return stages and accesses and scope
+    return scope and all(scopes.same_meaning(field, was[field], now[field]) for field in range(4))
 
 
 def _is_least(site: MaskSite, needed: Bits) -> bool:

@@ -1,5 +1,6 @@
 """Splits a C constant into its type and its own name, from which Vulkan-Hpp and ash derive theirs."""
 
+import re
 from functools import cache
 
 # A prefix, and the type without "Vk". A longer prefix stands before one that it starts with.
@@ -39,5 +40,5 @@ def split(constant: str) -> tuple[str | None, str]:
     """The type is None for a plain number, such as VK_QUEUE_FAMILY_IGNORED."""
     for prefix, type in _TYPES.items():
         if constant.startswith(prefix):
-            return type, constant.removeprefix(prefix).removesuffix("_BIT")
+            return type, re.sub(r"_BIT(?=(_[A-Z]+)?$)", "", constant.removeprefix(prefix))
     return None, constant

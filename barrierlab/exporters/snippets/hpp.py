@@ -10,6 +10,7 @@ from barrierlab.exporters.snippets.constants import split
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import settable, without_counts
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
+from barrierlab.spec.names import without_vendor
 
 _METHODS = {"vkBeginCommandBuffer": "begin", "vkEndCommandBuffer": "end"}
 _PREFIXES = ("vkCmd", "vkQueue", "vkDevice", "vk")
@@ -27,7 +28,8 @@ def _constant(name: str) -> str:
     type, own = split(name)
     if type is None:
         return name
-    return f"vk::{type.replace('Flags', 'FlagBits')}::e{own.title().replace('_', '').replace('Khr', 'KHR')}"
+    stem = without_vendor(own)
+    return f"vk::{type.replace('Flags', 'FlagBits')}::e{stem.title().replace('_', '')}{own[len(stem) + 1 :]}"
 
 
 def _method(function: str) -> str:

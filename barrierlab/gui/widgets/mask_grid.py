@@ -20,15 +20,9 @@ from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color, condensed, small_font
-from barrierlab.spec.meanings import ACCESS_MEANINGS, LAYOUT_MEANINGS, STAGE_MEANINGS
-from barrierlab.spec.names import members
-from barrierlab.spec.tables import Access, Layout, Stage
+from barrierlab.spec.meanings import meaning
+from barrierlab.spec.names import core
 
-_MEANINGS: dict[type, Mapping[Any, str]] = {
-    Stage: STAGE_MEANINGS,
-    Access: ACCESS_MEANINGS,
-    Layout: LAYOUT_MEANINGS,
-}
 # A rule is drawn above these: each starts another pipeline, or another family of accesses.
 _GROUP_STARTS = {
     *("COMPUTE_SHADER", "ALL_TRANSFER", "BOTTOM_OF_PIPE", "DRAW_INDIRECT"),
@@ -56,7 +50,10 @@ class Mark(Enum):
 
 
 class MaskGrid(QWidget):
-    """`kind` is a flag type, or an enumeration of which each column holds one. It only reports clicks."""
+    """`kind` is a flag type, or an enumeration of which each column holds one. It only reports clicks.
+
+    An extension's row shows while it is ticked or advised. The last line unfolds the others.
+    """
 
     edited = Signal(int, object)  # the column, and its whole new value
     described = Signal(str)  # the meaning of the row under the pointer or the cursor
@@ -66,7 +63,9 @@ class MaskGrid(QWidget):
         super().__init__()
         self._title = title
         self._kind = kind
-        self.rows: tuple[Any, ...] = members(kind) if issubclass(kind, IntFlag) else tuple(kind)
+        self._all = tuple(member for member in kind.__members__.values() if member.value)
+        self._unfolded = False
+        self.rows: tuple[Any, ...] = core(kind)
         self.values: tuple[Any, ...] = (None,) * len(columns)
         self.marks: Mapping[tuple[int, Any], Mark] = {}
         self._cursor: tuple[int, int] = (0, 0)
@@ -84,7 +83,24 @@ class MaskGrid(QWidget):
     def set_values(self, values: Sequence[Any], marks: Mapping[tuple[int, Any], Mark] | None = None) -> None:
         """One value for each column. Marks are keyed by column and row."""
         self.values, self.marks = tuple(values), marks or {}
+        self._choose_rows()
+
+    def _choose_rows(self) -> None:
+        """The row under the cursor stays when it is unticked, so that the click can be taken back."""
+        current = self.rows[self._cursor[0]] if self._cursor[0] < len(self.rows) else None
+        shown = {*(self._all if self._unfolded else core(self._kind)), current if self.hasFocus() else None}
+        shown.update(row for (_, row), mark in self.marks.items() if mark in (Mark.REPAIRS, Mark.INSTEAD))
+        columns = range(len(self.values))
+        rows = tuple(m for m in self._all if m in shown or any(self.is_ticked(c, m) for c in columns))
+        if rows != self.rows:
+            row = len(rows) if current is None else rows.index(current) if current in rows else 0
+            self.rows, self._cursor = rows, (row, self._cursor[1])
+            self.updateGeometry()
         self.update()
+
+    @property
+    def more_text(self) -> str:
+        return "− fewer" if self._unfolded else f"+ {len(self._all) - len(self.rows)} of extensions"
 
     def set_columns(self, columns: Sequence[str]) -> None:
         self.columns = tuple(columns)
@@ -101,7 +117,7 @@ class MaskGrid(QWidget):
 
     def sizeHint(self) -> QSize:
         width = self._widest_name + 10 + self._column_width * len(self.columns)
-        return QSize(width, self._row_height * (len(self.rows) + 1) + 2)
+        return QSize(width, self._row_height * (len(self.rows) + 2) + 2)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(100 + self._column_width * len(self.columns), self.sizeHint().height())
@@ -124,21 +140,26 @@ class MaskGrid(QWidget):
         if self._heading().contains(point):
             return None, None
         row, column = point.y() // self._row_height - 1, max(0, point.x() - 4) // self._column_width
-        return (row if 0 <= row < len(self.rows) else None, column if column < len(self.columns) else None)
+        return (row if 0 <= row <= len(self.rows) else None, column if column < len(self.columns) else None)
 
     def meaning(self, row: int) -> str:
+        if row == len(self.rows):
+            return "Shows or hides the rows of extensions, which the lab analyzes but cannot run."
         member = self.rows[row]
         marks = [(name, self.marks.get((column, member))) for column, name in enumerate(self.columns)]
         notes = ", ".join(f"{name} {mark.words}" for name, mark in marks if mark)
-        meaning = _MEANINGS.get(self._kind, {}).get(member, "")
-        return f"{member.name}{f' ({notes})' if notes else ''}{': ' if meaning else ''}{meaning}"
+        return f"{member.name}{f' ({notes})' if notes else ''}: {meaning(member)}"
 
     def _toggle(self, row: int, column: int) -> None:
+        if row == len(self.rows):
+            self._unfolded, self._cursor = not self._unfolded, (row, column)
+            self._choose_rows()
+            return
         value, member = self.values[column], self.rows[row]
         self.edited.emit(column, value ^ member if isinstance(value, IntFlag) else member)
 
     def _move_cursor(self, row: int, column: int) -> None:
-        self._cursor = (min(max(row, 0), len(self.rows) - 1), min(max(column, 0), len(self.columns) - 1))
+        self._cursor = (min(max(row, 0), len(self.rows)), min(max(column, 0), len(self.columns) - 1))
         self.described.emit(self.meaning(self._cursor[0]))
         self.setAccessibleDescription(self.meaning(self._cursor[0]))
         self.update()
@@ -146,9 +167,10 @@ class MaskGrid(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         row, column = self._at(event.position().toPoint())
         if row is not None and event.button() == Qt.MouseButton.LeftButton:
-            if column is not None:
-                self._toggle(row, column)
             self._move_cursor(row, column or 0)
+            if column is not None or row == len(self.rows):
+                self._toggle(row, column or 0)
+            self._move_cursor(*self._cursor)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         row, _ = self._at(event.position().toPoint())
@@ -175,7 +197,7 @@ class MaskGrid(QWidget):
             keys.Key_Left: (row, column - 1),
             keys.Key_Right: (row, column + 1),
             keys.Key_Home: (0, column),
-            keys.Key_End: (len(self.rows), column),
+            keys.Key_End: (len(self.rows) - 1, column),
         }
         if key == keys.Key_Space:
             self._toggle(row, column)
@@ -206,7 +228,17 @@ class MaskGrid(QWidget):
                 line = QRect(0, (row + 1) * height, self.width(), height)
                 if line.intersects(event.rect()):
                     self._paint_row(painter, row, line, names_at)
+            self._paint_more(painter, names_at)
             self._paint_heading(painter, names_at)
+
+    def _paint_more(self, painter: QPainter, names_at: int) -> None:
+        row = len(self.rows)
+        line = QRect(0, (row + 1) * self._row_height, self.width(), self._row_height)
+        if row == self._hover or (self.hasFocus() and self._cursor[0] == row):
+            painter.fillRect(line, color(Tone.ACCENT, 24))
+        painter.setFont(self.font())
+        painter.setPen(color(Tone.MUTED))
+        painter.drawText(line.adjusted(names_at, 0, 0, 0), _LEFT, self.more_text)
 
     def _heading(self) -> QRect:
         """It stays in sight while the grid is scrolled."""

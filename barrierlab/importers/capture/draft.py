@@ -13,7 +13,7 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from barrierlab.importers import constants
+from barrierlab.importers import extensions
 from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.notes import Notes
 from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, layout_of
@@ -323,9 +323,9 @@ class Draft:
         return old
 
     def masks(self, src_stage: Json, src_access: Json, dst_stage: Json, dst_access: Json) -> dict[str, Json]:
-        src, dst = (mask(value, constants.stage_bit) for value in (src_stage, dst_stage))
-        before, after = (mask(value, constants.access_bit) for value in (src_access, dst_access))
-        return dict(vars(constants.masks(src, before, dst, after, self.guess)))
+        src, dst = (mask(value, extensions.stage_bit) for value in (src_stage, dst_stage))
+        before, after = (mask(value, extensions.access_bit) for value in (src_access, dst_access))
+        return dict(vars(extensions.masks(src, before, dst, after, self.guess)))
 
     def stages(self, value: Json) -> Stage:
-        return constants.stages(mask(value, constants.stage_bit), self.guess)
+        return extensions.stages(mask(value, extensions.stage_bit), self.guess)

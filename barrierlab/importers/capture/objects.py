@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from barrierlab.importers import constants
+from barrierlab.importers import extensions
 from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.records import (
     IGNORED,
@@ -365,9 +365,9 @@ def span_of(info: Json) -> Span:
     return Span(number(info["buffer"]), number(info["offset"]), number(info.get("range", info.get("size"))))
 
 
-def layout_of(value: Json, tell: constants.Tell = lambda _: None) -> Layout:
+def layout_of(value: Json, tell: extensions.Tell = lambda _: None) -> Layout:
     """The lab has no linear images. For synchronization, their first layout is as good as GENERAL."""
-    found = constants.layout(value, tell)
+    found = extensions.layout(value, tell)
     return Layout.GENERAL if found == Layout.PREINITIALIZED else found
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from barrierlab.importers import constants
+from barrierlab.importers import extensions
 from barrierlab.importers.naming import printable
 from barrierlab.importers.source import values
 from barrierlab.importers.source.structs import RANGE, Call, Struct, Value
@@ -41,7 +41,7 @@ class Converter:
             shared = values.stages(_STAGES[0], call.stages[0]), values.stages(_STAGES[1], call.stages[1])
         entries = tuple(self._entry(struct, shared) for struct in call.barriers)
         if shared and not entries:
-            entries = (Entry(**vars(constants.masks(shared[0], 0, shared[1], 0, self.tell))),)
+            entries = (Entry(**vars(extensions.masks(shared[0], 0, shared[1], 0, self.tell))),)
         by_region = bool(call.flags and values.flags("dependencyFlags", call.flags) & 1)
         step = Barrier(barriers=entries, by_region=by_region, api="legacy" if shared else "sync2")
         for index, struct in enumerate(call.barriers):
@@ -96,7 +96,7 @@ class Converter:
 
         src, dst = shared or (values.stages(name, get(name)) for name in _STAGES)
         src_access, dst_access = (values.accesses(name, get(name)) for name in needed[:2])
-        entry = Entry(**vars(constants.masks(src, src_access, dst, dst_access, self.tell)))
+        entry = Entry(**vars(extensions.masks(src, src_access, dst, dst_access, self.tell)))
         if is_image:
             old, new = (values.layout(name, get(name), self.tell) for name in ("oldLayout", "newLayout"))
             if old == Layout.PREINITIALIZED:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
-from barrierlab.importers import constants
+from barrierlab.importers import extensions
 from barrierlab.importers.source.structs import Value
 from barrierlab.importers.source.syntax import Problem, Token, Tokens, spelled, split
 from barrierlab.spec.names import suggestion
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.tables import LAYOUT_NUMBERS, Layout
 
 ALL = -1  # VK_WHOLE_SIZE, VK_REMAINING_*, VK_QUEUE_FAMILY_IGNORED
 
@@ -126,11 +126,11 @@ def _lookup(noun: str, known: dict[str, int]) -> Callable[[str], int]:
 
 
 def stages(name: str, value: Value) -> int:
-    return _read(name, value, "stage", constants.stage_bit)
+    return _read(name, value, "stage", extensions.stage_bit)
 
 
 def accesses(name: str, value: Value) -> int:
-    return _read(name, value, "access", constants.access_bit)
+    return _read(name, value, "access", extensions.access_bit)
 
 
 def aspects(name: str, value: Value) -> int:
@@ -141,11 +141,10 @@ def flags(name: str, value: Value) -> int:
     return _read(name, value, "flag", _lookup("dependency flag", _FLAGS))
 
 
-def layout(name: str, value: Value, tell: constants.Tell) -> Layout:
-    numbers = {found: number for number, found in constants.LAYOUT_NUMBERS.items()}
-    number = _read(name, value, "layout", lambda word: numbers[constants.layout(word, tell)])
+def layout(name: str, value: Value, tell: extensions.Tell) -> Layout:
+    number = _read(name, value, "layout", lambda word: LAYOUT_NUMBERS[extensions.layout(word, tell)])
     try:
-        return constants.layout(number, tell)
+        return extensions.layout(number, tell)
     except ValueError as error:
         raise Problem(value.line, f"{name}: {error}") from None
 

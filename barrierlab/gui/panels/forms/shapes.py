@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
 from barrierlab.path.fields import Model, Names
+from barrierlab.spec.formats import RUNNABLE_FORMATS
+from barrierlab.spec.tables import Format
 
 
 class Sort(StrEnum):
@@ -57,7 +59,8 @@ def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
     if issubclass(annotation, IntFlag):
         return Shape(Sort.MASK, annotation)
     if issubclass(annotation, StrEnum):
-        return Shape(Sort.CHOICE, options=tuple(annotation))
+        runnable = RUNNABLE_FORMATS if annotation is Format else ()  # they come first
+        return Shape(Sort.CHOICE, options=tuple(dict.fromkeys((*runnable, *annotation))))
     return Shape(
         {bool: Sort.FLAG, int: Sort.NUMBER, str: Sort.NAME if names else Sort.TEXT}[annotation], names=names
     )

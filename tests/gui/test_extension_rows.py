@@ -1,0 +1,21 @@
+"""The grids keep the rows of extensions out of sight until they are wanted."""
+
+from barrierlab.spec.names import core, members
+from barrierlab.spec.tables import Stage
+from tests.gui.driving import analyzed, click_step, press, tick
+
+
+def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
+    click_step(window, 4)
+    grid = window.panel("step").grids.stages
+    assert (grid.rows, grid.more_text) == (core(Stage), "+ 21 of extensions")
+    grid.setFocus()
+    for keys in ("End", "Down", "Space"):
+        press(window, keys)
+    assert grid.rows == members(Stage)
+    tick(grid, 0, Stage.MESH_SHADER_EXT)
+    analyzed(qtbot, window)
+    assert window.lab.path.steps[3].barriers[0].src_stage == Stage.CLEAR | Stage.MESH_SHADER_EXT
+    for keys in ("End", "Down", "Space"):
+        press(window, keys)
+    assert set(grid.rows) == {*core(Stage), Stage.MESH_SHADER_EXT}
