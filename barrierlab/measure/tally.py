@@ -12,7 +12,7 @@ from barrierlab.measure.results import Bar, Samples, Time, Timeline
 from barrierlab.path.describe import step_text
 from barrierlab.path.glsl import own_stages
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Dispatch, Draw
+from barrierlab.path.steps import Shaded
 from barrierlab.path.writer import dumps, self_contained
 from barrierlab.runtime.worker.messages import StepTime, Timings
 
@@ -41,7 +41,7 @@ def stand_in_notes(path: Path) -> tuple[str, ...]:
     if path.has_gaps or path.approximated:
         return ("An import reproduces a program’s synchronization, not its timing.",)
     with_glsl = {step.id for step, _ in own_stages(path)}
-    work = (step for step in path.steps if isinstance(step, Draw | Dispatch) and not step.disabled)
+    work = (step for step in path.steps if isinstance(step, Shaded) and not step.disabled)
     if path.lesson is None and any(step.id not in with_glsl for step in work):
         return ("Stand-in shaders say nothing about the time of a program’s own.",)
     return ()

@@ -1,23 +1,9 @@
 """Steps and their parts in a few words, for lists and messages."""
 
 from barrierlab.path import steps as ops
-from barrierlab.path.mentions import mentions
-from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
+from barrierlab.path.commands.base import ref_text as ref_text
+from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.spec.names import mask_text
-
-
-def ref_text(ref: Ref) -> str:
-    parts = []
-    if ref.offset or ref.size:
-        parts.append(f"{ref.offset}..{ref.offset + ref.size if ref.size else ''}")
-    for noun, first, count in (("mip", ref.mip, ref.mips), ("layer", ref.layer, ref.layers)):
-        if count and count > 1:
-            parts.append(f"{noun}s {first or 0}–{(first or 0) + count - 1}")
-        elif first is not None or count:
-            parts.append(f"{noun} {first or 0}")
-    if ref.aspect:
-        parts.append(mask_text(ref.aspect).lower())
-    return f"{ref.name}[{', '.join(parts)}]" if parts else ref.name
 
 
 def masks_text(masks: Masks) -> str:
@@ -47,32 +33,18 @@ def _semaphores(verb: str, uses: tuple[SemaphoreUse, ...]) -> list[str]:
     return [f"{verb} {use.semaphore}{'' if use.value is None else f' = {use.value}'}" for use in uses]
 
 
-def _resources(step: ops.Step) -> str:
-    return ", ".join(dict.fromkeys(ref_text(m.ref) for m in mentions(step) if m.ref))
-
-
 def step_title(step: ops.Step) -> str:
     return step.op.replace("_", " ").capitalize()
 
 
 def step_detail(step: ops.Step) -> str:
     match step:
-        case ops.Copy() | ops.Blit() | ops.Resolve():
-            return f"{ref_text(step.src)} > {ref_text(step.dst)}"
-        case ops.FillBuffer() | ops.UpdateBuffer() | ops.HostWrite():
-            return f"{ref_text(step.dst)} = {step.value:#x}"
         case ops.Barrier():
             return _entries(step.barriers)
         case ops.SetEvent():
             return f"{step.event}, {_entries(step.barriers)}"
         case ops.WaitEvent() | ops.ResetEvent():
             return step.event
-        case ops.Dispatch():
-            reads = (*step.uniform, *step.sampled, *step.storage_read, *filter(None, [step.indirect]))
-            writes = (*step.storage, *step.storage_write)
-            return " > ".join(", ".join(map(ref_text, refs)) for refs in (reads, writes) if refs)
-        case ops.Draw():
-            return " ".join(filter(None, [f"×{step.count}" if step.count > 1 else "", _resources(step)]))
         case ops.Submit():
             queue = [] if step.queue == ops.MAIN_QUEUE else [f"to {step.queue}"]
             return ", ".join(queue + _semaphores("wait", step.wait) + _semaphores("signal", step.signal))
@@ -84,7 +56,7 @@ def step_detail(step: ops.Step) -> str:
             return f"{step.semaphore} = {step.value}" if step.semaphore else step.fence or ""
         case ops.WaitIdle():
             return step.queue or ""
-    return _resources(step)
+    return step.detail()
 
 
 def step_text(step: ops.Step) -> str:

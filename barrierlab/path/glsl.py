@@ -9,7 +9,9 @@ from barrierlab.path import steps as ops
 from barrierlab.path.edits import locate
 from barrierlab.path.model import Path
 from barrierlab.path.wellformed import Problem
+from barrierlab.spec.tables import Stage
 
+_SUFFIXES = {Stage.COMPUTE_SHADER: "comp", Stage.VERTEX_SHADER: "vert", Stage.FRAGMENT_SHADER: "frag"}
 _SHADER_KEYS = {"comp": ("shader",), "vert": ("vertex", "shader"), "frag": ("fragment", "shader")}
 
 
@@ -21,11 +23,10 @@ def library() -> dict[str, str]:
 
 def named_shaders(step: ops.Step) -> list[tuple[str, str]]:
     """The stages of a step that name their GLSL, as "comp", "vert" or "frag", each with that name."""
-    if isinstance(step, ops.Draw):
-        names = {"vert": step.vertex.shader, "frag": step.fragment.shader}
-    else:
-        names = {"comp": step.shader} if isinstance(step, ops.Dispatch) else {}
-    return [(stage, name) for stage, name in names.items() if name is not None]
+    if not isinstance(step, ops.Shaded):
+        return []
+    shaders = step.shaders().items()
+    return [(_SUFFIXES[stage], uses.shader) for stage, uses in shaders if uses.shader and stage in _SUFFIXES]
 
 
 def own_stages(path: Path) -> Iterator[tuple[ops.Step, str]]:

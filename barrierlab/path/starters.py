@@ -23,7 +23,6 @@ NEW: dict[Table, Declaration] = {
     "semaphores": Semaphore.model_construct(),
     "queues": Queue.model_construct(family="compute"),
 }
-_WORD = 0x11223344
 
 
 def unused(stem: str, taken: Container[str]) -> str:
@@ -125,31 +124,6 @@ class Place:
         return latest.event if latest else "event"
 
 
-def _plain(image: Image) -> bool:
-    return is_color(image) and image.samples == 1
-
-
-def _mapped(buffer: Buffer) -> bool:
-    return buffer.host_visible
-
-
-def _image_transfer(at: Place, kind: type[ops.Blit | ops.Resolve], samples: int) -> ops.Step:
-    def fits(image: Image) -> bool:
-        return is_color(image) and (image.samples > 1) == (samples > 1)
-
-    src = at.source("images", fits, samples=samples, layout=Layout.TRANSFER_SRC_OPTIMAL)
-    like = at.path.images[src.name]
-    dst = at.target(
-        "images",
-        _plain,
-        {src.name},
-        format=like.format,
-        extent=like.extent,
-        layout=Layout.TRANSFER_DST_OPTIMAL,
-    )
-    return kind(src=src, dst=dst)
-
-
 def _submit(at: Place) -> ops.Submit:
     """After an acquire, the usual pair of semaphores around the frame's rendering."""
     acquire = at.last(ops.Acquire)
@@ -167,26 +141,13 @@ def _rendering(at: Place, *inside: ops.Step) -> list[ops.Step]:
 
 
 def _steps(at: Place, op: str) -> list[ops.Step]:
+    kind = ops.OPS[op]
+    if issubclass(kind, ops.Work):
+        step = kind.new(at)
+        return _rendering(at, step) if kind.in_pass and not at.in_pass else [step]
     match op:
-        case "fill_buffer":
-            return [ops.FillBuffer(dst=at.target("buffers"), value=_WORD)]
-        case "update_buffer":  # VUID-vkCmdUpdateBuffer-dataSize-00037
-            return [ops.UpdateBuffer(dst=at.target("buffers", lambda b: b.size <= 65536), value=_WORD)]
-        case "clear_image":
-            return [ops.ClearImage(dst=at.target("images", _plain, layout=Layout.TRANSFER_DST_OPTIMAL))]
-        case "copy":
-            src = at.source("buffers")
-            return [ops.Copy(src=src, dst=at.target("buffers", avoid={src.name}))]
-        case "blit":
-            return [_image_transfer(at, ops.Blit, 1)]
-        case "resolve":
-            return [_image_transfer(at, ops.Resolve, 4)]
-        case "dispatch":
-            return [ops.Dispatch(storage_write=(at.target("buffers"),))]
         case "begin_rendering":
             return _rendering(at)
-        case "draw":
-            return [ops.Draw()] if at.in_pass else _rendering(at, ops.Draw())
         case "begin_render_pass":
             name = at.color_target()
             final = Layout.PRESENT_SRC_KHR if name == SWAPCHAIN else None
@@ -207,11 +168,7 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
             return [ops.Acquire(signal=at.free_semaphore("acquired"))]
         case "present":
             return [ops.Present(wait=tuple(at.pending_signals()[-1:]))]
-        case "host_read":
-            return [ops.HostRead(src=at.source("buffers", _mapped, host_visible=True))]
-        case "host_write":
-            return [ops.HostWrite(dst=at.target("buffers", _mapped, host_visible=True), value=_WORD)]
-    return [ops.OPS[op].model_validate({})]
+    return [kind.model_validate({})]
 
 
 def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tuple[Path, int]:

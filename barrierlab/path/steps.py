@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from barrierlab.path import limits
-from barrierlab.path.commands.base import OPS, Operand, Step, Work, new_id, use_other_ids
+from barrierlab.path.commands.base import OPS, Group, Operand, Step, Work, new_id, use_other_ids
 from barrierlab.path.commands.shaders import Dispatch, Draw, Shaded
 from barrierlab.path.commands.transfers import (
     Blit,
@@ -45,18 +45,24 @@ MAIN_QUEUE = "main"
 class Control(Step):
     """A step with no operands. Those of a pass access its attachments."""
 
+    group = Group.SYNCHRONIZATION
+
     def operands(self, path: Resources) -> Iterable[Operand]:
         return ()
 
 
 class HostStep(Control):
-    recorded = False
+    recorded, group = False, Group.QUEUE
+
+
+class PassStep(Control):
+    group = Group.PASS
 
 
 TargetRef = Annotated[Target, Names("image")]
 
 
-class BeginRendering(Control):
+class BeginRendering(PassStep):
     """Begins a dynamic rendering pass, and runs its load ops."""
 
     op: Literal["begin_rendering"] = "begin_rendering"
@@ -65,13 +71,13 @@ class BeginRendering(Control):
     stencil: TargetRef | None = None
 
 
-class EndRendering(Control):
+class EndRendering(PassStep):
     """Ends a dynamic rendering pass, and runs its resolves and store ops."""
 
     op: Literal["end_rendering"] = "end_rendering"
 
 
-class BeginRenderPass(Control):
+class BeginRenderPass(PassStep):
     """Begins a render pass object. Without `subpasses`, one subpass draws to every attachment."""
 
     op: Literal["begin_render_pass"] = "begin_render_pass"
@@ -81,13 +87,13 @@ class BeginRenderPass(Control):
     api: Api | None = None
 
 
-class NextSubpass(Control):
+class NextSubpass(PassStep):
     """Moves on to the next subpass."""
 
     op: Literal["next_subpass"] = "next_subpass"
 
 
-class EndRenderPass(Control):
+class EndRenderPass(PassStep):
     """Ends a render pass object."""
 
     op: Literal["end_render_pass"] = "end_render_pass"
@@ -168,6 +174,7 @@ class Present(HostStep):
 class HostWait(HostStep):
     """The host waits for a timeline value, for one submit's `fence`, or else for the frame's submits."""
 
+    group = Group.HOST
     op: Literal["host_wait"] = "host_wait"
     semaphore: SemaphoreName | None = None
     value: TimelineValue | None = None
@@ -178,5 +185,6 @@ class HostWait(HostStep):
 class WaitIdle(HostStep):
     """The host waits until one queue, or else the device, is idle."""
 
+    group = Group.HOST
     op: Literal["wait_idle"] = "wait_idle"
     queue: QueueName | None = None

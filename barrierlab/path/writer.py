@@ -18,7 +18,7 @@ from barrierlab.path.model import Anchor, Path
 from barrierlab.path.outline import END
 from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.path.reader import excess_of
-from barrierlab.path.steps import Draw, Step
+from barrierlab.path.steps import Step
 from barrierlab.progress import tracked
 from barrierlab.spec.names import mask_text
 
@@ -111,7 +111,7 @@ class _Writer:
     def _field(self, model: Model, name: str, value: Any) -> str:
         if name == "value" and value > 0xFFFF:
             return f"{value:#010x}"
-        is_bare = name == "groups" or (name == "vertex_buffer" and isinstance(model, Draw))
+        is_bare = name in ("groups", "vertex_buffer")
         return self._text(value[0] if is_bare and len(value) == 1 else value)
 
     def _one_a_line(self, array: tuple[Any, ...], anchor: Anchor, indent: str) -> None:

@@ -148,9 +148,8 @@ class _Reduction:
         before = self.path
         for step in before.all_steps:
             is_fixed = any(mention.kind == "shader" for mention in mentions(step))
-            for owner in (
-                () if is_fixed else ((), ("vertex",), ("fragment",)) if isinstance(step, ops.Draw) else ((),)
-            ):
+            shaders = filter(None, step.stages.values()) if isinstance(step, ops.Shaded) else ()
+            for owner in () if is_fixed else ((), *((name,) for name in shaders)):
                 for field in (field for field in _SHORTENED if hasattr(value_at(step, owner), field)):
                     keys = (*edits.locate(self.path, step.id), *owner, field)
                     for index in reversed(range(len(value_at(self.path, keys)))):

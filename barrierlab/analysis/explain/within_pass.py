@@ -26,12 +26,12 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     assert inside
     if plan and a.lane is not b.lane:
         return _between_subpasses(model, plan, pair, masks)
-    if a.step == b.step and isinstance(part.placed.step, ops.Draw):
+    if a.step == b.step and part.placed.step.in_pass:
         return "No barrier fits between the calls of one step. Make each a step of its own.", ()
     if b.memory.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
         text = "A store op writes even what the pass only reads. Use store op NONE."
         return text, (SetValue(inside.begin.id, keys, StoreOp.NONE),)
-    if not all(isinstance(model.parts[access.step].placed.step, ops.Draw) for access in (a, b)):
+    if not all(model.parts[access.step].placed.step.in_pass for access in (a, b)):
         return "While an image is an attachment, read it as an input attachment, or use a second image.", ()
     place = model.places[b.step]
     if plan and a.memory.attached and b.memory.attached:

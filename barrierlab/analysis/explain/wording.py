@@ -14,17 +14,15 @@ from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import ImageRange, shared_spans, spans_text
 from barrierlab.path.wording import capitalized, field_title
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.names import mask_text
+from barrierlab.spec.names import mask_text, without_vendor
 from barrierlab.spec.tables import Access, Stage
 
-_NOUN_OF_OP = {"fill_buffer": "fill", "update_buffer": "update", "clear_image": "clear"}
 _NOUN_OF_ROLE: dict[str, str] = {
     Role.INPUT: "input attachment read",
     Role.INDIRECT: "indirect read",
     Role.INDEX: "index fetch",
     Role.VERTEX: "vertex fetch",
 }
-_NOUN_OF_STAGE = {Stage.VERTEX_SHADER: "vertex shader", Stage.FRAGMENT_SHADER: "fragment shader"}
 _OF_A_PASS = (Role.LOAD, Role.OUTPUT, Role.RESOLVE, Role.STORE)
 
 
@@ -58,8 +56,10 @@ def subject(model: Model, side: StepAccess) -> str:
     elif isinstance(side.role, Operation) or side.role in _OF_A_PASS:
         noun = str(side.role)
     else:
-        op = model.stated[side.step].op
-        noun = _NOUN_OF_ROLE.get(side.role) or _NOUN_OF_STAGE.get(side.stage) or _NOUN_OF_OP.get(op, op)
+        step = model.stated[side.step]
+        is_one_of_many = isinstance(step, ops.Shaded) and step.stages.get(side.stage)
+        shader = without_vendor(mask_text(side.stage)).lower() if is_one_of_many else ""
+        noun = _NOUN_OF_ROLE.get(side.role) or shader or step.noun or step.op
     return f"the {noun.replace('_', ' ')} in {place}"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.validity import transfers
-from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE
+from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE, STORAGE
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ranges import (
     MISALIGNED,
@@ -39,8 +39,13 @@ _BUFFER_DESCRIPTORS: dict[str, tuple[BufferUsage, str, str]] = {
 }
 _IMAGE_DESCRIPTORS: dict[str, tuple[ImageUsage, str, frozenset[Layout], str]] = {
     Role.SAMPLED: (ImageUsage.SAMPLED, "00337", SHADER_READABLE, "04150"),
-    Role.INPUT: (ImageUsage.INPUT_ATTACHMENT, "00338", SHADER_READABLE, "04151"),
-    Role.STORAGE: (ImageUsage.STORAGE, "00339", frozenset({Layout.GENERAL}), "04152"),
+    Role.INPUT: (
+        ImageUsage.INPUT_ATTACHMENT,
+        "00338",
+        SHADER_READABLE | {Layout.RENDERING_LOCAL_READ},
+        "04151",
+    ),
+    Role.STORAGE: (ImageUsage.STORAGE, "00339", STORAGE, "04152"),
 }
 _ARGUMENTS = {
     "vkCmdDispatchIndirect": "offset-00407",
@@ -137,6 +142,7 @@ _RULES: dict[str, Callable[[Path, str, MemoryAccess, Ref], Iterator[Problem]]] =
     Role.INDEX: _indices,
     Role.VERTEX: _vertices,
     Role.HOST: _mapped,
+    Role.ADDRESS: lambda path, command, access, ref: buffer_bounds(path, ref, BufferRules()),
 }
 
 

@@ -1,20 +1,23 @@
 """The base classes of steps, and the terms in which a work command states its accesses.
 
-Defining a subclass with an `op` adds it to `OPS`, by which files are read and the window offers it.
+Defining a subclass with an `op` adds it to `OPS`, by which files are read and the window offers it. A work
+command needs only its fields, `vulkan` and `operands`. Its words and its first values have defaults.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Annotated, Any, ClassVar, NamedTuple
+from enum import IntEnum, StrEnum, auto
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import Field, StringConstraints
 
 from barrierlab.errors import BadInput
-from barrierlab.path.fields import Model
+from barrierlab.path.fields import Model, Names
 from barrierlab.path.memory import ImageRange, Resources
+from barrierlab.path.mentions import mentions
 from barrierlab.path.parts import Ref
+from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
 
 OPS: dict[str, type["Step"]] = {}
@@ -58,6 +61,7 @@ class Role(StrEnum):
     RESOLVE = "resolve"
     STORE = "store op"
     HOST = "mapped memory"
+    ADDRESS = "device address"  # of a buffer, such as a shader binding table or a build's scratch memory
 
 
 ATTACHMENT_ROLES = frozenset({Role.LOAD, Role.OUTPUT, Role.TEST, Role.RESOLVE, Role.STORE})
@@ -94,12 +98,55 @@ class Drawing(NamedTuple):
     blend: bool = False
 
 
+class Group(IntEnum):
+    """The kinds of step, in the order of the Add menu."""
+
+    TRANSFER = auto()
+    SHADERS = auto()
+    PASS = auto()
+    SYNCHRONIZATION = auto()
+    QUEUE = auto()
+    HOST = auto()
+
+
+class Picker(Protocol):
+    """Picks resources for a new step, and declares one with `fields` where none `fits`."""
+
+    @property
+    def path(self) -> Resources: ...
+
+    def source(
+        self, table: Any, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
+    ) -> Ref: ...
+
+    def target(
+        self, table: Any, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
+    ) -> Ref: ...
+
+
+def ref_text(ref: Ref) -> str:
+    parts = []
+    if ref.offset or ref.size:
+        parts.append(f"{ref.offset}..{ref.offset + ref.size if ref.size else ''}")
+    for noun, first, count in (("mip", ref.mip, ref.mips), ("layer", ref.layer, ref.layers)):
+        if count and count > 1:
+            parts.append(f"{noun}s {first or 0}–{(first or 0) + count - 1}")
+        elif first is not None or count:
+            parts.append(f"{noun} {first or 0}")
+    if ref.aspect:
+        parts.append(mask_text(ref.aspect).lower())
+    return f"{ref.name}[{', '.join(parts)}]" if parts else ref.name
+
+
 class Step(Model):
     """`id` stays the same across edits, and is how results name a step."""
 
     recorded: ClassVar[bool] = True  # False for what the host does outside a command buffer
     is_work: ClassVar[bool] = False
     in_pass: ClassVar[bool] = False  # work that stands inside a pass, and not outside
+    group: ClassVar[Group]
+    noun: ClassVar[str] = ""  # what findings call it, where that is not its op
+    seldom: ClassVar[tuple[str, ...]] = ()  # fields that its form shows only on request
 
     id: int = Field(default_factory=new_id, exclude=True)
     op: str
@@ -127,6 +174,10 @@ class Step(Model):
         """What the step reads and writes, but for attachments and layout transitions."""
         raise BadInput(f"Analysis does not know what a `{self.op}` step accesses, so it cannot judge it.")
 
+    def detail(self) -> str:
+        """What follows its title in lists and messages."""
+        return ", ".join(dict.fromkeys(ref_text(mention.ref) for mention in mentions(self) if mention.ref))
+
     def drawing(self) -> Drawing | None:
         return None
 
@@ -135,11 +186,18 @@ class Work(Step):
     """A command that accesses memory and orders nothing."""
 
     is_work = True
-    vulkan: ClassVar[str]  # its Vulkan command, which is the first part of its VUIDs
-    family: ClassVar[str] = "graphics"  # the simplest kind of queue that can run it
+    group = Group.TRANSFER
+    vulkan: ClassVar[str]  # its Vulkan command, which gives its queues and the first part of its VUIDs
 
     def command(self, path: Resources) -> str:
         return self.vulkan
 
-    def least_family(self, path: Resources) -> str:
-        return self.family
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        """A step for the Add menu. By default, each required reference gets a resource of its own."""
+        refs: dict[str, Ref] = {}
+        for name, field in cls.model_fields.items():
+            if field.is_required():
+                table = "images" if Names("image") in field.metadata else "buffers"
+                refs[name] = pick.source(table, avoid={ref.name for ref in refs.values()})
+        return cls.model_validate(refs)

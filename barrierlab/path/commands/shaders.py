@@ -1,13 +1,12 @@
 """Dispatches and draws, and the descriptors that their shaders use."""
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 from pydantic import Field
 
 from barrierlab.path import limits
-from barrierlab.path.commands.base import Drawing, Operand, Role, Usage, Work
+from barrierlab.path.commands.base import Drawing, Group, Operand, Picker, Role, Usage, Work, ref_text
 from barrierlab.path.fields import Iterations, Lower, Many, Word
 from barrierlab.path.memory import Resources, buffer_range
 from barrierlab.path.parts import BufferRef, FragmentUses, Uses
@@ -31,7 +30,6 @@ _VERTICES = Usage(
     Role.VERTEX, Stage.VERTEX_ATTRIBUTE_INPUT, (Access.VERTEX_ATTRIBUTE_READ,), least=VERTEX_BYTES
 )
 _drawing = cache(Drawing)
-_COMPUTE, _VERTEX, _FRAGMENT = Stage.COMPUTE_SHADER, Stage.VERTEX_SHADER, Stage.FRAGMENT_SHADER
 
 
 @cache
@@ -43,13 +41,19 @@ def _usages(stage: Stage, kind: type[Uses]) -> list[tuple[str, Usage]]:
 class Shaded(Work):
     """A command that runs shaders."""
 
-    def shaders(self) -> Mapping[Stage, Uses]:
-        """What each stage's shader uses, in the order of the pipeline."""
-        raise NotImplementedError
+    group = Group.SHADERS
+    # In pipeline order, the field that holds each stage's `Uses`. None where the command is one itself.
+    stages: ClassVar[dict[Stage, str | None]]
+
+    def shaders(self) -> dict[Stage, Uses]:
+        return {
+            stage: getattr(self, name) if name else cast(Uses, self) for stage, name in self.stages.items()
+        }
 
     def operands(self, path: Resources) -> list[Operand]:
         found: list[Operand] = []
-        for stage, uses in self.shaders().items():
+        for stage, name in self.stages.items():
+            uses: Uses = self.__dict__[name] if name else self
             fields = uses.__dict__
             for field, usage in _usages(stage, type(uses)):
                 if fields[field]:
@@ -60,7 +64,8 @@ class Shaded(Work):
 class Dispatch(Uses, Shaded):
     """Runs a compute shader. Without `groups`, enough run to cover what it accesses."""
 
-    family = "compute"
+    stages: ClassVar = {Stage.COMPUTE_SHADER: None}
+    seldom = ("value", "work")
     op: Literal["dispatch"] = "dispatch"
     groups: (
         Annotated[
@@ -82,8 +87,14 @@ class Dispatch(Uses, Shaded):
     def command(self, path: Resources) -> str:
         return "vkCmdDispatchIndirect" if self.indirect else "vkCmdDispatch"
 
-    def shaders(self) -> Mapping[Stage, Uses]:
-        return {_COMPUTE: self}
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(storage_write=(pick.target("buffers"),))
+
+    def detail(self) -> str:
+        reads = (*self.uniform, *self.sampled, *self.storage_read, *filter(None, [self.indirect]))
+        writes = (*self.storage, *self.storage_write)
+        return " > ".join(", ".join(map(ref_text, refs)) for refs in (reads, writes) if refs)
 
     def operands(self, path: Resources) -> list[Operand]:
         found = Shaded.operands(self, path)
@@ -97,6 +108,8 @@ class Draw(Shaded):
     """Records `count` draw calls."""
 
     in_pass = True
+    stages: ClassVar = {Stage.VERTEX_SHADER: "vertex", Stage.FRAGMENT_SHADER: "fragment"}
+    seldom = ("vertices", "stencil", "value", "work")
     op: Literal["draw"] = "draw"
     count: Annotated[int, Field(ge=1, le=limits.DRAW_COUNT, strict=True)] = 1
     vertices: Annotated[int, Field(ge=1, le=limits.VERTICES, strict=True)] | None = None
@@ -114,8 +127,8 @@ class Draw(Shaded):
     def command(self, path: Resources) -> str:
         return f"vkCmdDraw{'Indexed' if self.index_buffer else ''}{'Indirect' if self.indirect else ''}"
 
-    def shaders(self) -> Mapping[Stage, Uses]:
-        return {_VERTEX: self.vertex, _FRAGMENT: self.fragment}
+    def detail(self) -> str:
+        return f"{f'×{self.count}' * (self.count > 1)} {super().detail()}".strip()
 
     def drawing(self) -> Drawing:
         return _drawing(self.depth, self.stencil, self.blend)

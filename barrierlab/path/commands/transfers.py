@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from barrierlab.path.commands.base import Operand, Role, Texels, Usage, Work
+from barrierlab.path.commands.base import Group, Operand, Picker, Role, Texels, Usage, Work, ref_text
 from barrierlab.path.fields import Word
 from barrierlab.path.memory import (
     BufferRange,
@@ -17,11 +17,13 @@ from barrierlab.path.memory import (
     image_of,
     region,
 )
-from barrierlab.path.parts import BufferRef, ImageRef, Ref, ResourceRef
+from barrierlab.path.parts import BufferRef, ImageRef, ResourceRef
+from barrierlab.path.resources import Buffer, Image
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
+from barrierlab.spec.formats import aspects, block
 from barrierlab.spec.tables import Access, Layout, Stage
 
+_WORD = 0x11223344
 _HOST_READ = Usage(Role.HOST, Stage.HOST, (Access.HOST_READ,))
 _HOST_WRITE = Usage(Role.HOST, Stage.HOST, (Access.HOST_WRITE,))
 
@@ -36,38 +38,55 @@ def target(stage: Stage) -> Usage:
     return Usage(Role.TARGET, stage, (Access.TRANSFER_WRITE,), Layout.TRANSFER_DST_OPTIMAL)
 
 
-def _words(path: Resources, ref: Ref) -> Iterable[Operand]:
-    """Without a size, the whole words that fit, as for VK_WHOLE_SIZE."""
-    return ((target(Stage.CLEAR), (ref,), None if ref.size else buffer_range(path, ref).size & ~3),)
+def _plain(image: Image) -> bool:
+    return aspects(image.format) == Aspect.COLOR and image.samples == 1
 
 
-class FillBuffer(Work):
+def _mapped(buffer: Buffer) -> bool:
+    return buffer.host_visible
+
+
+class WordWrite(Work):
+    """Writes one word, over and over, to a buffer range."""
+
+    dst: BufferRef
+    value: Word = 0
+
+    def detail(self) -> str:
+        return f"{ref_text(self.dst)} = {self.value:#x}"
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        """Without a size, the whole words that fit, as for VK_WHOLE_SIZE."""
+        size = None if self.dst.size else buffer_range(path, self.dst).size & ~3
+        return ((target(Stage.CLEAR), (self.dst,), size),)
+
+
+class FillBuffer(WordWrite):
     """Fills a buffer range with one word."""
 
-    vulkan, family = "vkCmdFillBuffer", "transfer"
+    vulkan, noun = "vkCmdFillBuffer", "fill"
     op: Literal["fill_buffer"] = "fill_buffer"
-    dst: BufferRef
-    value: Word = 0
 
-    def operands(self, path: Resources) -> Iterable[Operand]:
-        return _words(path, self.dst)
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(dst=pick.target("buffers"), value=_WORD)
 
 
-class UpdateBuffer(Work):
+class UpdateBuffer(WordWrite):
     """Writes data from the command buffer to a buffer range."""
 
-    vulkan, family = "vkCmdUpdateBuffer", "transfer"
+    vulkan, noun = "vkCmdUpdateBuffer", "update"
     op: Literal["update_buffer"] = "update_buffer"
-    dst: BufferRef
-    value: Word = 0
 
-    def operands(self, path: Resources) -> Iterable[Operand]:
-        return _words(path, self.dst)
+    @classmethod
+    def new(cls, pick: Picker) -> Self:  # VUID-vkCmdUpdateBuffer-dataSize-00037
+        return cls(dst=pick.target("buffers", lambda buffer: buffer.size <= 65536), value=_WORD)
 
 
 class ClearImage(Work):
     """Clears an image outside a pass."""
 
+    noun = "clear"
     op: Literal["clear_image"] = "clear_image"
     dst: ImageRef
     value: Word = 0
@@ -81,8 +100,9 @@ class ClearImage(Work):
     def command(self, path: Resources) -> str:
         return "vkCmdClearColorImage" if self._is_color(path) else "vkCmdClearDepthStencilImage"
 
-    def least_family(self, path: Resources) -> str:
-        return "compute" if self._is_color(path) else "graphics"
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(dst=pick.target("images", _plain, layout=Layout.TRANSFER_DST_OPTIMAL))
 
 
 class Transfer(Work):
@@ -91,6 +111,22 @@ class Transfer(Work):
     stage: ClassVar[Stage]
     src: ResourceRef
     dst: ResourceRef
+
+    def detail(self) -> str:
+        return f"{ref_text(self.src)} > {ref_text(self.dst)}"
+
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        """Between two colour images. The source of a resolve is multisampled."""
+        samples = 4 if cls.stage == Stage.RESOLVE else 1
+
+        def fits(image: Image) -> bool:
+            return aspects(image.format) == Aspect.COLOR and (image.samples > 1) == (samples > 1)
+
+        src = pick.source("images", fits, samples=samples, layout=Layout.TRANSFER_SRC_OPTIMAL)
+        like, layout = image_of(pick.path, src.name), Layout.TRANSFER_DST_OPTIMAL
+        dst = pick.target("images", _plain, {src.name}, format=like.format, extent=like.extent, layout=layout)
+        return cls.model_validate({"src": src, "dst": dst})
 
     def parts(self, path: Resources) -> tuple[Region, Region]:
         """What is read and what is written.
@@ -115,7 +151,11 @@ class Transfer(Work):
         if isinstance(part, BufferRange):
             return part.size
         if isinstance(other, ImageRange) and self.stage != Stage.BLIT:  # only a blit scales
-            return Texels(part, area_within(path, part, image_of(path, other.name).mip_extent(other.mip)))
+            image = image_of(path, other.name)  # a block of the one meets a block of the other
+            own, its = block(image_of(path, part.name).format), block(image.format)
+            width, height = image.mip_extent(other.mip)
+            area = -(-width // its.width) * own.width, -(-height // its.height) * own.height
+            return Texels(part, area_within(path, part, area))
         return Texels(part)
 
     def operands(self, path: Resources) -> Iterable[Operand]:
@@ -127,12 +167,17 @@ class Transfer(Work):
 class Copy(Transfer):
     """Copies between buffers and images, in any pairing."""
 
-    stage, family = Stage.COPY, "transfer"
+    stage = Stage.COPY
     op: Literal["copy"] = "copy"
 
     def command(self, path: Resources) -> str:
         src, dst = ("Buffer" if ref.name in path.buffers else "Image" for ref in (self.src, self.dst))
         return f"vkCmdCopy{src}" if src == dst else f"vkCmdCopy{src}To{dst}"
+
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        src = pick.source("buffers")
+        return cls(src=src, dst=pick.target("buffers", avoid={src.name}))
 
 
 class Blit(Transfer):
@@ -156,21 +201,27 @@ class Resolve(Transfer):
 class HostRead(Work):
     """The host reads mapped memory."""
 
-    recorded, vulkan = False, "vkMapMemory"
+    recorded, vulkan, group = False, "vkMapMemory", Group.HOST
     op: Literal["host_read"] = "host_read"
     src: BufferRef
 
     def operands(self, path: Resources) -> Iterable[Operand]:
         return ((_HOST_READ, (self.src,), None),)
 
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(src=pick.source("buffers", _mapped, host_visible=True))
 
-class HostWrite(Work):
+
+class HostWrite(WordWrite):
     """The host fills mapped memory with one word."""
 
-    recorded, vulkan = False, "vkMapMemory"
+    recorded, vulkan, group = False, "vkMapMemory", Group.HOST
     op: Literal["host_write"] = "host_write"
-    dst: BufferRef
-    value: Word = 0
 
     def operands(self, path: Resources) -> Iterable[Operand]:
         return ((_HOST_WRITE, (self.dst,), None),)
+
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(dst=pick.target("buffers", _mapped, host_visible=True), value=_WORD)

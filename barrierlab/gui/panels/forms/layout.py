@@ -9,7 +9,7 @@ from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Buffer, Image, Path, Semaphore
 from barrierlab.path.parts import Attachment, Entry, Masks, Ref, SemaphoreUse, SubpassDependency
-from barrierlab.path.steps import Dispatch, Draw, HostWait, Step
+from barrierlab.path.steps import HostWait, Step
 from barrierlab.path.wording import capitalized, field_title, item_title
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -27,8 +27,6 @@ _OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a 
 _SELDOM: dict[type[Model], tuple[str, ...]] = {
     Step: ("label", "disabled", "assumed", "api", "by_region"),
     Entry: ("src_queue", "dst_queue"),
-    Draw: ("vertices", "stencil", "value", "work"),
-    Dispatch: ("value", "work"),
     Buffer: ("usage",),
     Image: ("usage",),
     Path: ("hash_basis",),
@@ -105,7 +103,8 @@ class Layout:
 
     @staticmethod
     def _seldom(record: Model) -> list[str]:
-        return [name for kind, names in _SELDOM.items() if isinstance(record, kind) for name in names]
+        shared = (name for kind, names in _SELDOM.items() if isinstance(record, kind) for name in names)
+        return [*shared, *(record.seldom if isinstance(record, Step) else ())]
 
     def _visible(self, record: Model, name: str, keys: Keys) -> bool:
         unfolded, at = self._unfolded, (*keys, name)

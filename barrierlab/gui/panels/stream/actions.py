@@ -11,24 +11,25 @@ from barrierlab.gui.state.actions import make_action
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import icon
+from barrierlab.path.commands.base import Group
 from barrierlab.path.steps import OPS, Barrier
 
 # In a text field these keys mean something else, so they act only while the list has the focus.
 LIST_ONLY = ("delete", "disable", "up", "down")
 MENU = "add barrier - duplicate delete disable - up down section - merge split"
-_GROUP_STARTS = ("dispatch", "begin_rendering", "barrier", "submit", "host_wait")
 
 
 def add_menu(lab: Lab) -> QMenu:
     menu = QMenu("&Add Step", lab.window)
     menu.setIcon(icon("plus"))
     menu.setToolTipsVisible(True)
-    for op, kind in OPS.items():
-        if op in _GROUP_STARTS:
-            menu.addSeparator()
-        text = op.replace("_", " ").capitalize()
-        action = menu.addAction(op_icon(op), text, partial(commands.add, lab, op))
-        action.setToolTip(tooltip(kind.__doc__ or ""))
+    for group in Group:
+        menu.addSeparator()
+        for op, kind in OPS.items():
+            if kind.group == group:
+                text = op.replace("_", " ").capitalize()
+                action = menu.addAction(op_icon(op), text, partial(commands.add, lab, op))
+                action.setToolTip(tooltip(kind.__doc__ or ""))
     return menu
 
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from barrierlab.analysis.findings import Finding
 from barrierlab.gui.panels.stream.rows import Row
 from barrierlab.gui.widgets.theme import Tone, color, icon, kind_tone, small_font
+from barrierlab.path.commands.base import OPS, Group
 from barrierlab.path.describe import step_detail, step_title
 from barrierlab.path.steps import Step
 from barrierlab.words import plural
@@ -22,10 +23,8 @@ _ICONS = {
     "fill_buffer": "format-color-fill",
     "update_buffer": "pencil-outline",
     "clear_image": "eraser",
-    "copy": "content-copy",
     "blit": "resize",
     "resolve": "blur",
-    "dispatch": "grid",
     "draw": "triangle-outline",
     "next_subpass": "debug-step-over",
     "end_rendering": "subdirectory-arrow-left",
@@ -33,6 +32,7 @@ _ICONS = {
     "acquire": "tray-arrow-down",
     "present": "monitor",
 }
+_GROUP_ICONS = {Group.TRANSFER: "content-copy", Group.SHADERS: "grid", Group.HOST: "memory"}
 _SYNC_ICONS = {
     "barrier": "boom-gate-outline",
     "set_event": "flag-outline",
@@ -47,7 +47,7 @@ _SYNC_ICONS = {
 def op_icon(op: str) -> QIcon:
     if op in _SYNC_ICONS:
         return icon(_SYNC_ICONS[op], Tone.SYNC)
-    return icon(_ICONS.get(op, "memory" if op.startswith("host") else "image-outline"))
+    return icon(_ICONS.get(op) or _GROUP_ICONS.get(OPS[op].group, "image-outline"))
 
 
 class Look(NamedTuple):
