@@ -1,6 +1,6 @@
 """What each panel costs on a long frame: the longest stall of the event loop as it opens and follows edits.
 
-xvfb-run -a python benchmarks/panels.py [--steps 10000]
+xvfb-run -a python -m benchmarks.panels [--shape renderer] [--steps 10000]
 """
 
 import gc
@@ -11,11 +11,12 @@ from collections.abc import Callable
 
 import click
 from PySide6.QtWidgets import QApplication
-from window import long_path, run_for, run_until
 
 from barrierlab.gui.shell.app import prepare
 from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
+from barrierlab.path.reader import parse
+from benchmarks.window import SHAPES, run_for, run_until, whole
 
 READY: dict[str, Callable[..., object]] = {
     "dependencies": lambda panel: panel.view.scene and not panel.view.outdated,
@@ -37,7 +38,7 @@ def measure(window: MainWindow, key: str) -> None:
         lab.selection.select_steps([step.id])
         selecting += run_for(0.15)
     lab.edit("Delete", lambda path: edits.delete(path, {path.steps[-1].id}))
-    editing = run_for(0.05) + run_until(lambda: lab.results.report.value)
+    editing = run_for(0.05) + run_until(lambda: whole(window))
     editing += run_for(0.05) + run_until(lambda: READY[key](panel))
     stalls = "".join(f"{max(gaps):>10.0f}" for gaps in (opening, selecting, editing))
     click.echo(f"{key:<14}{opened:>9.2f}{stalls}")
@@ -45,15 +46,16 @@ def measure(window: MainWindow, key: str) -> None:
 
 @click.command(help=__doc__)
 @click.option("--steps", default=10_000, show_default=True)
-def main(steps: int) -> None:
+@click.option("--shape", type=click.Choice(list(SHAPES)), default="renderer", show_default=True)
+def main(steps: int, shape: str) -> None:
     prepare(QApplication([]))
     with tempfile.TemporaryDirectory() as home:
         window = MainWindow(pathlib.Path(home), device=False)
         try:
             window.show()
             gc.freeze()  # as the application does once it is up
-            window.lab.document.replace(long_path(steps))
-            run_until(lambda: window.lab.results.report.value)
+            window.lab.document.replace(parse(SHAPES[shape](steps), shape))
+            run_until(lambda: whole(window))
             click.echo(f"{'':<14}{'Ready, s':>9}   Longest stall, ms: opening, selecting, editing")
             for key in READY:
                 for usual in ("step", "timing"):

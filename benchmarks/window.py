@@ -1,6 +1,6 @@
 """How quickly the window answers a click, and how long its event loop ever stands still.
 
-xvfb-run -a python benchmarks/window.py [--clicks 40] [--seconds 10] [--steps 10000]
+xvfb-run -a python -m benchmarks.window [--clicks 40] [--seconds 10] [--shape renderer] [--steps 10000]
 """
 
 import gc
@@ -9,8 +9,8 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import click
 from PySide6.QtCore import QEventLoop, Qt, QTimer
@@ -20,10 +20,13 @@ from PySide6.QtWidgets import QApplication
 from barrierlab.gui.shell.app import dispose, prepare
 from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
-from barrierlab.path.model import Buffer, Path
-from barrierlab.path.parts import Entry, Ref
-from barrierlab.path.steps import Barrier, Copy, FillBuffer
-from barrierlab.spec.tables import Access, Stage
+from barrierlab.path.model import Path
+from barrierlab.path.steps import Barrier
+from barrierlab.spec.names import bits
+from barrierlab.spec.tables import Stage
+from benchmarks import frames
+
+SHAPES = {"renderer": frames.renderer, "network": frames.network, "cache": frames.cache}
 
 
 def run_until(done: Callable[[], object], each_turn: Callable[[], object] = lambda: None) -> list[float]:
@@ -76,91 +79,93 @@ def clicks(window: MainWindow, count: int) -> None:
     tell("Event loop gap while clicking", stalls)
 
 
-def long_path(steps: int) -> Path:
-    entry = Entry(
-        src_stage=Stage.CLEAR,
-        src_access=Access.TRANSFER_WRITE,
-        dst_stage=Stage.COPY,
-        dst_access=Access.TRANSFER_READ,
-    )
-    stream, buffers = [], {}
-    for n in range(steps // 3):
-        a, b, label = (
-            Ref(name=f"a{n // 8}", offset=n % 8 * 64, size=64),
-            f"b{n // 8}",
-            f"Group {n // 100}/Part {n // 10}",
-        )
-        buffers |= dict.fromkeys((a.name, b), Buffer(size=512))
-        stream += [
-            FillBuffer(dst=a, label=label),
-            Barrier(barriers=(entry,), label=label),
-            Copy(src=a, dst=a.but(name=b), label=label),
-        ]
-    return Path(steps=tuple(stream), buffers=buffers)
+def lesson(window: MainWindow, count: int, seconds: float) -> None:
+    results = window.lab.results
+    run_until(lambda: (results.hashes.value and results.live.value) or results.verdict.problem)
+    if results.verdict.problem:
+        raise click.ClickException(results.verdict.problem)
+    click.echo(window.status.machine.text())
+    before = window.presenter.frames
+    tell("Event loop gap while frames run", run_for(seconds))
+    click.echo(f"{(window.presenter.frames - before) / seconds:.0f} frames a second")
+    clicks(window, count)
 
 
-def opening(window: MainWindow, key: str, shown: Callable[[Any], object], what: str) -> None:
-    """Goes to a panel, and waits until it shows the whole path."""
+def whole(window: MainWindow) -> bool:
+    """Whether waste and arcs have followed the verdict."""
+    notes = window.lab.results.annotations.value
+    return bool(notes and notes.has_safe_arcs)
+
+
+def timed(what: str, start: Callable[[], object], done: Callable[[], object] = lambda: True) -> None:
     began = time.perf_counter()
-    panel = window.panel(key)
-    QApplication.processEvents()
-    first = 1000 * (time.perf_counter() - began)
-    tell(what, [first, *run_until(lambda: shown(panel)), *run_for(0.5)])
+    start()
+    gaps = [1000 * (time.perf_counter() - began), *run_until(done)]
+    click.echo(f"{what:<46} takes  {time.perf_counter() - began:7.2f} s    longest {max(gaps):7.1f} ms")
 
 
-def large(window: MainWindow, steps: int) -> None:
+def large_clicks(window: MainWindow, what: str, pause: Callable[[], list[float]]) -> None:
+    """Breaks and mends a barrier in the middle, by its first source access."""
+    lab, grid = window.lab, window.panel("step").grids.accesses
+    barriers = [step for step in lab.path.steps if isinstance(step, Barrier) and step.barriers[0].src_access]
+    barrier = barriers[len(barriers) // 2]
+    lab.selection.select_steps([barrier.id])
+    shown, gaps, heading = [], [], window.panel("answers").analysis.heading.state
+    for _ in range(10):
+        gaps += pause()
+        box = grid.box_center(0, bits(barrier.barriers[0].src_access)[0])
+        began, revision = time.perf_counter(), lab.document.revision
+        QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=box)
+        QApplication.processEvents()
+        assert lab.document.revision > revision
+        if not lab.results.report.value or heading.text() == "Analyzing…":
+            run_until(lambda: lab.results.report.value and heading.text() != "Analyzing…")
+        shown.append(1000 * (time.perf_counter() - began))
+    tell(f"Click to findings, {what}", shown)
+    tell("  event loop gap between the clicks", gaps)
+
+
+def large(window: MainWindow, file: pathlib.Path) -> None:
     lab, bar = window.lab, window.panel("stream").view.verticalScrollBar()
 
     def scroll() -> None:
         bar.setValue((bar.value() + 7) % bar.maximum())
 
-    path, began = long_path(steps), time.perf_counter()
-    lab.document.replace(path)
-    tell(
-        f"{steps:,} steps: gap, scrolling during analysis",
-        run_until(lambda: lab.results.report.value, scroll),
-    )
-    click.echo(f"{steps:,} steps: analyzed {time.perf_counter() - began:.1f} s after opening")
-    tell(f"{steps:,} steps: gap, scrolling afterwards", run_for(3, scroll))
-
-    for key, shown in (("text", lambda p: not p.editor.isReadOnly()), ("code", lambda p: p.code)):
-        opening(window, key, shown, f"{steps:,} steps: gap, opening {key.capitalize()}")
-    for key in ("step", "timing"):
-        window.panel(key)
-
-    def edit(id: int, pause: float) -> float:
-        run_for(pause)
-        began = time.perf_counter()
-        lab.edit("Disable", lambda path: edits.set_disabled(path, {id}, True))
-        QApplication.processEvents()
-        return 1000 * (time.perf_counter() - began)
-
-    tell(f"{steps:,} steps: edit to paint", [edit(step.id, 0.05) for step in path.steps[1:30:3]])
-    tell(f"{steps:,} steps: the same during analysis", [edit(step.id, 0.5) for step in path.steps[31:60:3]])
+    lab.document.replace(Path())
+    timed("Opening", partial(lab.open_file, file), lambda: lab.document.file)
+    timed("  then the verdict", lambda: None, lambda: lab.results.report.value)
+    timed("  then waste and arcs", lambda: None, partial(whole, window))
+    tell("Event loop gap while scrolling", run_for(3, scroll))
+    large_clicks(window, "at rest", lambda: run_until(partial(whole, window)) + run_for(1))
+    large_clicks(window, "twice a second", partial(run_for, 0.5))
+    timed("Undo, to the verdict", lab.document.undo, lambda: lab.results.report.value)
+    timed("Redo, to the verdict", lab.document.redo, lambda: lab.results.report.value)
+    delete = partial(lab.edit, "Delete", lambda path: edits.delete(path, {path.steps[-3].id}))
+    timed("Deleting a step, to the verdict", delete, lambda: lab.results.report.value)
+    tell("Event loop gap, scrolling during the rest", run_until(partial(whole, window), scroll))
+    timed("Saving", lab.save, lambda: not lab.document.dirty)
 
 
 @click.command(help=__doc__)
 @click.option("--clicks", "count", default=40, show_default=True)
 @click.option("--seconds", default=10.0, show_default=True)
 @click.option("--steps", default=10_000, show_default=True)
-def main(count: int, seconds: float, steps: int) -> None:
+@click.option("--shape", type=click.Choice(list(SHAPES)), default="renderer", show_default=True)
+@click.option("--no-device", is_flag=True, help="Time only the large frame, with no worker.")
+def main(count: int, seconds: float, steps: int, shape: str, no_device: bool) -> None:
     prepare(QApplication([]))
     with tempfile.TemporaryDirectory() as home:
-        window = MainWindow(pathlib.Path(home))
-        results = window.lab.results
+        window = MainWindow(pathlib.Path(home), device=not no_device)
         try:
             window.lab.open_preset("stage_miss")
             window.show()
-            run_until(lambda: (results.hashes.value and results.live.value) or results.verdict.problem)
-            if results.verdict.problem:
-                raise click.ClickException(results.verdict.problem)
             gc.freeze()  # as the application does once it is up
-            click.echo(window.status.machine.text())
-            frames = window.presenter.frames
-            tell("Event loop gap while frames run", run_for(seconds))
-            click.echo(f"{(window.presenter.frames - frames) / seconds:.0f} frames a second")
-            clicks(window, count)
-            large(window, steps)
+            if not no_device:
+                lesson(window, count, seconds)
+            file = pathlib.Path(home, "frame.toml")
+            file.write_text(SHAPES[shape](steps))
+            click.echo(f"A {shape} of {steps:,} steps")
+            large(window, file)
         finally:
             dispose(window)
 

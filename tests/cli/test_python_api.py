@@ -133,8 +133,9 @@ def test_bad_input_says_what_is_wrong(call, said):
 
 
 @pytest.mark.parametrize("name", ["check", "fix", "tighten", "export"])
-def test_work_can_be_cancelled_at_every_report(name):
-    work, path = getattr(barrierlab, name), barrierlab.load("stage_miss" if name == "fix" else "conservative")
+def test_work_can_be_cancelled_at_any_report(name, tmp_path):
+    work, path = getattr(barrierlab, name), barrierlab.load(unsynchronized(tmp_path / "path.toml", 70))
+    path = barrierlab.fix(path).path if name == "tighten" else path
     reports = []
     expected = str(work(path, progress=lambda *report: reports.append(report)))
     assert reports

@@ -16,10 +16,11 @@ def until(qtbot, condition):
 
 
 def analyzed(qtbot, window):
-    """The report, once it and the panels have caught up with the last edit."""
-    until(qtbot, lambda: not window.lab.jobs.running and window.lab.results.report.value)
+    """The report with its waste, once the analysis and the panels have caught up with the last edit."""
+    notes = window.lab.results.annotations
+    until(qtbot, lambda: not window.lab.jobs.running and notes.value and notes.value.has_safe_arcs)
     QApplication.processEvents()
-    return window.lab.results.report.value
+    return notes.value.report
 
 
 def show(qtbot, window, path):

@@ -55,7 +55,7 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
         qtbot.wait(1)
         assert time.monotonic() - began < FROZEN_SECONDS
         assert lab.path is storm.past[-1]
-        if lab.results.report.value:
+        if lab.results.analysis.value:
             assert lab.results.analysis.value.path is lab.path
         check_verdict()
     analyzed(qtbot, window)

@@ -20,8 +20,9 @@ _LARGEST_POINT_SIZE = 9.0
 # The GUI thread gives up the GIL in most calls into Qt, and waits this long for it each time that a
 # background analysis has taken it. Python's 5 ms would make one repaint last a second.
 _SWITCH_SECONDS = 0.00002
-# A full collection holds the GIL throughout. By default, one large analysis sets off several.
-_COLLECTION_THRESHOLDS = (5_000, 10, 20)
+# A collection holds the GIL throughout. So young ones are kept small, and full ones, which take half a second
+# beside 10,000 steps, rare.
+_COLLECTION_THRESHOLDS = (2_000, 5, 500)
 _QT_LIBRARIES = "libxcb-cursor0, libxkbcommon-x11-0, libxcb-icccm4, libxcb-keysyms1 and libxcb-shape0"
 
 

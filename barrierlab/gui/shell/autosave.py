@@ -18,10 +18,10 @@ from barrierlab.gui.state.lab import Lab, Unapplied
 from barrierlab.gui.state.path_file import UNKNOWN, digest_of
 from barrierlab.path import limits, reader, writer
 from barrierlab.path.model import Path
+from barrierlab.progress import reporting_to
 
 _DELAY_MS = 300
 # Painting takes twice as long while a large path is being written, so that waits for a lull in the edits.
-_LARGE_STEPS = 1_000
 _LULL_MS = 800
 _LARGE_DELAY_MS = 3_000
 _COPY_CHARACTERS = 14 * limits.FILE_BYTES  # JSON takes up to 12 for one that was typed
@@ -74,7 +74,7 @@ class Autosave(QObject):
         if not self._unsaved:
             self.remove()
             return
-        large, now = len(self._lab.path.all_steps) > _LARGE_STEPS, 1000 * time.monotonic()
+        large, now = self._lab.jobs.large_path, 1000 * time.monotonic()
         if not self._due.isActive():
             self._deadline = now + (_LARGE_DELAY_MS if large else _DELAY_MS)
         self._due.start(int(min(_LULL_MS, max(0.0, self._deadline - now))))
@@ -106,7 +106,8 @@ class Autosave(QObject):
         return True
 
     def _write(self, era: int, origin: str, path: Path) -> None:
-        text = f"# {origin}\n{writer.dumps(path)}"
+        with reporting_to(lambda *_: None):  # or edits in a row could cancel every copy
+            text = f"# {origin}\n{writer.dumps(path)}"
         with self._disk:
             if era == self._era:
                 try:

@@ -1,6 +1,8 @@
 """The open path, with its history and its file."""
 
 import pathlib
+from itertools import chain, compress, repeat
+from operator import is_not
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
@@ -42,7 +44,6 @@ class Document(QObject):
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
         self._merge: object = None
-        self._last_seen: dict[int, tuple[Section, int]] = {}
 
     @property
     def name(self) -> str:
@@ -71,18 +72,10 @@ class Document(QObject):
         return self._redo[-1].text if self._redo else None
 
     def locate(self, id: int) -> tuple[Section, int] | None:
-        """Panels ask for the selected step dozens of times a click, so it looks first where it last was."""
-        section, index = self._last_seen.get(id, ("steps", 0))
-        if not any(step.id == id for step in getattr(self.path, section)[index : index + 1]):
-            try:
-                section, index = self._last_seen[id] = locate(self.path, id)
-            except KeyError:
-                return None
-        return section, index
+        return locate(self.path, id) if id in self.path.positions() else None
 
     def step(self, id: int | None) -> Step | None:
-        found = None if id is None else self.locate(id)
-        return getattr(self.path, found[0])[found[1]] if found else None
+        return None if id is None else self.path.step(id)
 
     def replace(
         self,
@@ -102,7 +95,7 @@ class Document(QObject):
         self.file, self.preset, self.digest, self.last_saved = file, preset, digest, saved
         self._stored = None if unsaved else path
         self._undo, self._redo, self._merge = [], [], None
-        self._last_seen, self.last_change = {}, ""
+        self.last_change = ""
         self.revision += 1
         self.replaced.emit()
         self.changed.emit()
@@ -156,8 +149,9 @@ def _require_well_formed(old: Path, new: Path) -> None:
     touched = None
     tables = ("buffers", "images", "semaphores", "queues", "frames_in_flight")
     if all(getattr(old, table) == getattr(new, table) for table in tables):
-        known = set(map(id, old.steps))
-        touched = new.setup + tuple(step for step in new.steps if id(step) not in known)
+        moved = tuple(compress(new.steps, map(is_not, new.steps, chain(old.steps, repeat(None)))))
+        known = set(map(id, old.steps)) if len(moved) > 1 else ()
+        touched = new.setup + tuple(step for step in moved if id(step) not in known)
     for keys, text in problems(new, touched):
         place = describe_place(keys)
         raise BadInput(f"{place[:1].upper()}{place[1:]}: {text}")

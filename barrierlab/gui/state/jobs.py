@@ -8,18 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from barrierlab.errors import LabError
+from barrierlab.progress import Cancelled, reporting_to
 
 T = TypeVar("T")
 
 _CLOSING_SECONDS = 3.0
 _QUICK_SECONDS = 0.02
-
-
-class Cancelled(Exception):
-    """Unwinds work that nobody waits for any more."""
+_UNLISTED_MS = 500
+_LARGE_STEPS = 1_000
 
 
 def _raise(error: BaseException) -> None:
@@ -57,6 +56,10 @@ class Job(QObject):
             self._told = time.monotonic()
             self.progressed.emit()
 
+    def report(self, what: str, done: int, total: int) -> None:
+        """Listens to `barrierlab.progress`."""
+        self.progress(done / total if total else None, what)
+
     def check(self) -> None:
         if self.cancelled:
             raise Cancelled
@@ -81,10 +84,15 @@ class Jobs(QObject):
         super().__init__()
         self.running: list[Job] = []
         self.closed = False
+        self.edits = 0
+        self.large_path = False
         self._threads: list[threading.Thread] = []
         self._holds = 0
         self._held: list[Callable[[], object]] = []
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def note_edit(self, steps: int) -> None:
+        self.edits, self.large_path = self.edits + 1, steps > _LARGE_STEPS
 
     def start(
         self,
@@ -110,9 +118,14 @@ class Jobs(QObject):
                 job.setParent(None)
                 self.changed.emit()
 
+        def run() -> None:
+            with reporting_to(job.report):
+                outcome = outcome_of(partial(work, job), done, on_error)
+            self.post(partial(finish, outcome))
+
         on_error = failed or (lambda error: self.failed.emit(title, str(error)))
         self.running.append(job)
-        self.spawn(title, lambda: self.post(partial(finish, outcome_of(partial(work, job), done, on_error))))
+        self.spawn(title, run)
         self.changed.emit()
         return job
 
@@ -132,7 +145,7 @@ class Jobs(QObject):
         return any(job.title == title and not job.cancelled for job in self.running)
 
     def spawn(self, name: str, target: Callable[[], object]) -> None:
-        # Daemons, because a long analysis cannot be interrupted and must not keep the process alive.
+        # Daemons: work that reports no progress cannot be interrupted, and must not keep the process alive.
         thread = threading.Thread(target=target, name=f"barrierlab {name}", daemon=True)
         self._threads = [*(known for known in self._threads if known.is_alive()), thread]
         thread.start()
@@ -172,18 +185,29 @@ def outcome_of(
 @dataclass(eq=False)
 class _Request:
     work: Callable[[], Callable[[], object]]
+    failed: Callable[[LabError], object]
+    edit: int
     outcome: Callable[[], object] = lambda: None
     over: threading.Event = field(default_factory=threading.Event)
 
 
 class Latest:
-    """For work that is redone at each edit: a new request evicts the waiting one, and only it answers."""
+    """For work that is redone at each edit: a new request evicts the waiting one, and only it answers.
 
-    def __init__(self, jobs: Jobs, name: str) -> None:
-        self._jobs = jobs
-        self._name = name
+    Running work ends at its next report of progress once it is both unwanted and about an older edit.
+    Until the edit it goes on, because the next request would most often have to build the same model.
+    """
+
+    def __init__(self, jobs: Jobs, name: str, title: str = "", urgent: bool = False) -> None:
+        """With a `title`, the status bar shows slow work. Cancelling it there counts as a failure."""
+        self._jobs, self._name, self._urgent = jobs, name, urgent
         self._newest: _Request | None = None
         self._running: _Request | None = None
+        self._job = Job(title, jobs) if title else None
+        if self._job:
+            self._job.progressed.connect(jobs.changed)
+            self._slow = QTimer(self._job, singleShot=True, interval=_UNLISTED_MS)
+            self._slow.timeout.connect(self._list)
 
     @property
     def busy(self) -> bool:
@@ -196,9 +220,14 @@ class Latest:
         failed: Callable[[LabError], object] = _raise,
         wait: bool = False,
     ) -> None:
-        """With `wait`, work that takes about a display frame or less is answered before this returns."""
-        request = self._newest = _Request(partial(outcome_of, work, done, failed))
+        """With `wait`, work that takes about a display frame or less is answered before this returns.
+
+        On a large path few answers come that soon, so only `urgent` ones are waited for.
+        """
+        request = _Request(partial(outcome_of, work, done, failed), failed, self._jobs.edits)
+        self._newest = request
         self._start()
+        wait = wait and (self._urgent or not self._jobs.large_path)
         if wait and self._running is request and request.over.wait(_QUICK_SECONDS):
             self._finish(request)
 
@@ -208,18 +237,42 @@ class Latest:
     def _start(self) -> None:
         if self._newest and not self._running and not self._jobs.closed:
             self._running = self._newest
+            if self._job:
+                self._job.cancelled, self._job.fraction, self._job.text = False, None, ""
+                self._slow.start()
             self._jobs.spawn(self._name, partial(self._work, self._running))
 
+    def _list(self) -> None:
+        if self._job and self._running:
+            self._jobs.running.insert(0, self._job)  # what the user started keeps the status bar
+            self._jobs.changed.emit()
+
+    def _listen(self, request: _Request, what: str, done: int, total: int) -> None:
+        if self._jobs.closed or (request is not self._newest and request.edit != self._jobs.edits):
+            raise Cancelled
+        if self._job and self._job in self._jobs.running:
+            self._job.report(what, done, total)
+
     def _work(self, request: _Request) -> None:
-        request.outcome = request.work()
+        with reporting_to(partial(self._listen, request)):
+            request.outcome = request.work()
         request.over.set()
         self._jobs.post(partial(self._finish, request))
 
     def _finish(self, request: _Request) -> None:
-        if request is self._running:
-            self._running = None
-            if request is self._newest:
-                self._newest = None
-                request.outcome()
-            else:
-                self._start()
+        if request is not self._running:
+            return
+        self._running, job = None, self._job
+        if job:
+            self._slow.stop()
+        if job and job in self._jobs.running:
+            self._jobs.running.remove(job)
+            self._jobs.changed.emit()
+        if request is not self._newest:
+            self._start()
+            return
+        self._newest = None
+        if job and job.cancelled:
+            request.failed(LabError(f"{job.title} was cancelled."))
+        else:
+            request.outcome()

@@ -1,12 +1,21 @@
 """What the panels share, and the things that any of them may ask for."""
 
 import pathlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QDialog, QDockWidget, QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QDockWidget,
+    QFileDialog,
+    QMessageBox,
+    QProgressDialog,
+    QWidget,
+)
 
 from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.state import path_file
@@ -19,9 +28,11 @@ from barrierlab.gui.widgets.labels import message_box
 from barrierlab.gui.widgets.theme import Theme
 from barrierlab.path import presets
 from barrierlab.path.model import Path
+from barrierlab.progress import Cancelled, reporting_to
 
 _RECENT_FILES = 10
 _QUICK_BYTES = 100_000  # a smaller file is read within a few display frames
+_QUICK_MS = 300
 _Role = QMessageBox.ButtonRole
 _SAVE, _CANCEL = ("&Save", _Role.AcceptRole), ("Cancel", _Role.RejectRole)
 
@@ -63,10 +74,11 @@ class Lab(QObject):
         self.settings = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(str(self.settings.value("theme")))
         self.document = Document()
+        self.jobs = Jobs()
+        self.document.changed.connect(lambda: self.jobs.note_edit(len(self.path.all_steps)))
         self.selection = Selection(self.document)
         self.results = Results(self.document)
         self.controls = Controls()
-        self.jobs = Jobs()
         self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
         self.drafters: list[Drafter] = []
         self.unapplied: Callable[[], Unapplied | None] = lambda: None  # the Text panel supplies it
@@ -126,6 +138,26 @@ class Lab(QObject):
             accepted = dialog.exec()
         dialog.deleteLater()
         return bool(accepted)
+
+    @contextmanager
+    def _modal_progress(self, title: str) -> Iterator[None]:
+        """For work on the GUI thread that no edit may overtake. The dialog appears only if it is slow."""
+        dialog = QProgressDialog(f"{title}…", "Cancel", 0, 100, self.front_window)
+        dialog.setWindowTitle(title)
+        dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+        dialog.setMinimumDuration(_QUICK_MS)
+
+        def show(what: str, done: int, total: int) -> None:
+            dialog.setValue(99 * done // max(total, 1))  # it runs the event loop once the dialog is shown
+            if dialog.wasCanceled():
+                raise Cancelled
+
+        try:
+            with self.jobs.held(), reporting_to(show):
+                yield
+        finally:
+            dialog.reset()
+            dialog.deleteLater()
 
     def reveal(self, panel: str, focus: bool = False) -> None:
         self.reveal_requested.emit(panel, focus)
@@ -218,7 +250,11 @@ class Lab(QObject):
                 answer = self._ask_about_change()
                 if answer != "save":
                     return answer == "elsewhere" and self.save_as()
-            self.document.save(file)
+            with self._modal_progress("Saving"):
+                self.document.save(file)
+        except Cancelled:
+            self.noticed.emit(f"Not saved: you cancelled it. {file.name} is as it was.", True)
+            return False
         except LabError as error:
             return self._not_saved(error)
         self.remember(file.resolve())

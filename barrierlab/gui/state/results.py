@@ -96,7 +96,7 @@ class Results(QObject):
         super().__init__()
         self.analysis: Result[Analysis] = Result(document)  # it locks: ask it things through `Latest`
         self.annotations: Result[Annotations] = Result(document)
-        self.report: Result[Report] = Result(document)
+        self.report: Result[Report] = Result(document)  # the verdict. Waste joins `annotations` later
         self.verdict: Result[Verdict] = Result(document)
         self.hashes: Result[Hashes] = Result(document)  # with contents
         self.tally: Result[Tally] = Result(document)
@@ -117,7 +117,8 @@ class Results(QObject):
     @property
     def invalid(self) -> Finding | None:
         """The first invalid usage in the current edit."""
-        return next(iter(self.report.value.of_kind(Kind.INVALID)), None) if self.report.value else None
+        groups = self.annotations.value.groups if self.annotations.value else ()
+        return next((group.findings[0] for group in groups if group.kind == Kind.INVALID), None)
 
     def why_not_bare(self) -> str | None:
         """Why the path must not run without the layer, where invalid usage is undefined behaviour."""

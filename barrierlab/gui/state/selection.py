@@ -9,8 +9,6 @@ from barrierlab.gui.state.document import Document
 from barrierlab.path.mentions import Keys
 from barrierlab.runtime.worker.messages import Message
 
-_FEW = 3  # a finding's two steps and its culprit
-
 
 class Selection(QObject):
     """It never names a step or resource that the document lacks, nor a finding of an older edit."""
@@ -51,11 +49,8 @@ class Selection(QObject):
         self._set(self._existing(ids), keys, subject.resource, subject)
 
     def _existing(self, ids: Iterable[int | None]) -> tuple[int, ...]:
-        wanted = [id for id in dict.fromkeys(ids) if id is not None]
-        if len(wanted) <= _FEW:
-            return tuple(filter(self._document.locate, wanted))
-        known = {step.id for step in self._document.path.all_steps}
-        return tuple(id for id in wanted if id in known)
+        known = self._document.path.positions()
+        return tuple(id for id in dict.fromkeys(ids) if id is not None and id in known)
 
     def _prune(self) -> None:
         steps = self._existing(self.steps)

@@ -2,7 +2,7 @@
 
 import pathlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from functools import partial
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QTimer
@@ -28,7 +28,6 @@ from barrierlab.importers.source import Pasted, read_barriers
 from barrierlab.measure.storage import holds_results
 from barrierlab.path import reader
 from barrierlab.path.model import Path
-from barrierlab.progress import reporting_to
 
 PASTE = "paste"
 _EDITABLE_CHARACTERS = 200_000
@@ -36,15 +35,6 @@ _ASK = "Paste barrier source (C, Vulkan-Hpp, ash or api_dump), syncval messages,
 
 Source = pathlib.Path | str
 Next = Callable[[], object]  # what the GUI thread does with the outcome of a job
-
-
-def _reporting(job: Job) -> AbstractContextManager[None]:
-    return reporting_to(lambda text, done, total: job.progress(done / total if total else None, text))
-
-
-def _load(job: Job, capture: Capture, first: int, last: int) -> Path:
-    with _reporting(job):
-        return capture.load(first, last)
 
 
 class Importer(QObject):
@@ -118,9 +108,8 @@ class Importer(QObject):
         is_text = isinstance(source, str)
         content = detect.of_text(source, PASTE) if isinstance(source, str) else detect.of_file(source)
         if content == Content.CAPTURE:
-            with _reporting(job):
-                capture = held.enter_context(open_capture(source))
-                frames = capture.frames()
+            capture = held.enter_context(open_capture(source))
+            frames = capture.frames()
             return lambda: self._ask_frames(name, capture, frames, held.pop_all())
         if content == Content.PATH and isinstance(source, pathlib.Path):
             return partial(self._lab.open_loaded, path_file.load(source))
@@ -171,7 +160,7 @@ class Importer(QObject):
             mine = held.pop_all()
             job = self._lab.jobs.start(
                 f"Import {name}",
-                lambda job: _load(job, capture, first, last),
+                lambda _: capture.load(first, last),
                 self._open,
                 partial(self._failed, pathlib.Path(name)),
             )

@@ -174,6 +174,12 @@ class CardList(QListView):
         self.scheduleDelayedItemsLayout()
         self.viewport().update()
 
+    def measure_all(self) -> None:
+        """Keeps the place in a list that has grown. After a first batch, Qt would scroll back into that."""
+        self.setLayoutMode(QListView.LayoutMode.SinglePass)
+        self.doItemsLayout()
+        self.setLayoutMode(QListView.LayoutMode.Batched)
+
     def mark(self, row: int | None) -> None:
         """Shows which card the shared selection holds."""
         if row is None:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 from barrierlab.analysis.findings import Finding
+from barrierlab.api import unread_glsl
 from barrierlab.gui.panels.answers.dialogs import show_preview
 from barrierlab.gui.state.actions import make_action
 from barrierlab.gui.state.jobs import Job
 from barrierlab.gui.state.lab import Lab
-from barrierlab.gui.state.running.analyst import unread_glsl
 from barrierlab.machine.install import install
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
@@ -104,15 +104,12 @@ def set_up(lab: Lab) -> None:
 
 
 def _next_finding(lab: Lab, by: int) -> None:
-    findings = lab.results.report.value.findings if lab.results.report.value else ()
-    if findings:
-        subject = lab.selection.subject
-        at = (
-            findings.index(subject) + by
-            if isinstance(subject, Finding) and subject in findings
-            else min(by, 0)
-        )
-        finding = findings[at % len(findings)]
+    """Goes from mistake to mistake, past the repeats of each."""
+    notes, subject = lab.results.annotations.value, lab.selection.subject
+    if notes and notes.groups:
+        holders = (n for n, group in enumerate(notes.groups) if any(f is subject for f in group.findings))
+        at = next(holders, None)
+        finding = notes.groups[(min(by, 0) if at is None else at + by) % len(notes.groups)].findings[0]
         lab.selection.select_subject(finding, finding.culprit, finding.keys)
 
 
@@ -162,13 +159,14 @@ def make_answer_actions(lab: Lab) -> None:
         "Install the validation layer, a loader, lavapipe and glslang from conda-forge, without root",
     )
     lab.actions["setup"].setIconText("Set up")
-    for signal in (lab.results.report.changed, lab.results.machine_changed, lab.selection.changed):
+    for signal in (lab.results.annotations.changed, lab.results.machine_changed, lab.selection.changed):
         signal.connect(partial(_enable, lab))
     _enable(lab)
 
 
 def _enable(lab: Lab) -> None:
-    report = lab.results.report.value
+    notes = lab.results.annotations.value
+    report = notes and notes.report
     for names, enabled in (
         (("fix", "preview-fix"), report and report.faults_as_stated),
         (("tighten", "preview-tighten"), report and not report.faults),

@@ -1,6 +1,8 @@
 """What the analysis found, with its repairs, and why the selected steps are safe."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, Qt
@@ -8,12 +10,14 @@ from PySide6.QtGui import QEnterEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QToolTip, QVBoxLayout
 
 from barrierlab.analysis.advice import follow
-from barrierlab.analysis.findings import Finding, Kind, Report
+from barrierlab.analysis.findings import Finding, Kind
+from barrierlab.analysis.groups import Group
 from barrierlab.gui.panels.answers import commands
 from barrierlab.gui.panels.answers.cards import Card, CardList, Link
 from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.panels.answers.why import Chain, chains
 from barrierlab.gui.panels.panel import Panel
+from barrierlab.gui.state.annotations import Annotations
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import tooltip
@@ -23,10 +27,19 @@ from barrierlab.repair.result import Repair
 from barrierlab.words import plural
 
 _PREVIEWED_STEPS = 500  # past this, a repair takes too long to start on a mere hover
+_PLACES_SHOWN = 3
+_REPEATS_AT_ONCE = 100
 
 
-def _headline(report: Report) -> tuple[str, Tone]:
-    kinds = Counter(finding.kind for finding in report.faults)
+def _key(group: Group) -> object:
+    """What stays the same when the findings are made anew."""
+    return group.rule, group.findings[0].first, group.findings[0].second, group.findings[0].resource
+
+
+def _headline(notes: Annotations, stopped: bool) -> tuple[str, Tone]:
+    report, kinds = notes.report, Counter[Kind]()
+    for group in notes.groups:
+        kinds[group.kind] += group.count * group.findings[0].certain
     hazards = sum(count for kind, count in kinds.items() if kind.is_hazard)
     faults = [plural(hazards, "hazard")] * bool(hazards)
     faults += [f"{kinds[kind]:,} {kind}" for kind in (Kind.INVALID, Kind.UNDEFINED) if kinds[kind]]
@@ -36,7 +49,9 @@ def _headline(report: Report) -> tuple[str, Tone]:
         return plural(len(report.possible_faults), "possible fault"), Tone.WARN
     if not report.complete:
         return "Not wholly checked", Tone.WARN
-    return "Safe, with waste" if report.of_kind(Kind.WASTE) else "No fault", Tone.GOOD
+    if not notes.has_waste:
+        return ("No fault, waste unknown", Tone.WARN) if stopped else ("No fault; waste…", Tone.MUTED)
+    return "Safe, with waste" if kinds[Kind.WASTE] else "No fault", Tone.GOOD
 
 
 class RepairButton(QToolButton):
@@ -92,56 +107,101 @@ class FindingsSection(Panel):
         self._asked: object = None
         self._chains: list[Chain] = []
         self._listed: object = None
+        self._rows: list[Finding | None] = []
+        self._unfolded: dict[object, int] = {}  # how many findings of a group have a card
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         for widget in (self.heading, self.detail, self.cards):
             column.addWidget(widget, int(widget is self.cards))
-        self.follow(lab.results.report.changed, lab.selection.changed)
+        self.follow(lab.results.annotations.changed, lab.results.analysis.changed, lab.selection.changed)
+        lab.document.replaced.connect(self._unfolded.clear)
         lab.actions["why"].triggered.connect(self._go_to_chains)
 
     def refresh(self) -> None:
         results, path = self.lab.results, self.lab.path
-        report = results.report.value
+        notes = results.annotations.value
         self._ask_why()
-        detail = results.report.problem or ""
-        if report is None:
+        detail = results.analysis.problem or ""
+        if notes is None:
             self.heading.show_state(*(("Not analyzed", Tone.WARN) if detail else ("Analyzing…", Tone.MUTED)))
             self.repair.offer(self.repair.text().lower() or "fix", False)
         else:
-            self.heading.show_state(*_headline(report))
+            report = notes.report
+            self.heading.show_state(*_headline(notes, stopped=bool(detail)))
             mendable = report.faults or any(finding.advice for finding in report.possible_faults)
             self.repair.offer("fix" if mendable else "tighten", True)
-            if not report.findings and not self._chains and path.all_steps:
-                detail = self._hint()
+            if not (report.findings or self._chains or detail) and path.all_steps:
+                detail = self._hint(notes)
         show_detail(self.detail, detail)
-        self._list(report.findings if report else ())
+        self._list(notes)
 
-    def _hint(self) -> str:
-        notes = self.lab.results.annotations.value
-        if notes and not any(notes.arcs.values()):
+    def _hint(self, notes: Annotations) -> str:
+        if not notes.has_safe_arcs:
+            return "Tracing the dependencies…" if notes.has_waste else "Looking for waste…"
+        if not notes.arcs:
             return "No step of the frame depends on another."
         return "Select a step that has an arc, or click the arc, to see why it is safe."
 
-    def _list(self, findings: tuple[Finding, ...]) -> None:
-        notes, subject = self.lab.results.annotations.value, self.lab.selection.subject
-        listed = (self.lab.document.revision, notes is None, self._chains)
-        if listed != self._listed:
-            self._listed, places = listed, notes.places if notes else {}
-            makers = [partial(self._finding_card, places, finding) for finding in findings]
-            self.cards.set_cards(
-                makers + [partial(self._chain_card, places, chain) for chain in self._chains]
+    def _list(self, notes: Annotations | None) -> None:
+        subject, places = self.lab.selection.subject, notes.places if notes else {}
+        listed = (self.lab.document.revision, notes and notes.has_waste, self._chains)
+        if listed != self._listed or (isinstance(subject, Finding) and self._row_of(subject) is None):
+            rows = [row for group in (notes.groups if notes else ()) for row in self._rows_of(places, group)]
+            self._listed, self._rows = listed, [finding for finding, _ in rows]
+            chain_cards = [partial(self._chain_card, places, chain) for chain in self._chains]
+            self.cards.set_cards([*(maker for _, maker in rows), *chain_cards])
+        self.cards.mark(self._row_of(subject) if subject else None)
+
+    def _row_of(self, subject: object) -> int | None:
+        return next((row for row, finding in enumerate(self._rows) if finding is subject), None)
+
+    def _rows_of(
+        self, places: Mapping[int, str], group: Group
+    ) -> Iterator[tuple[Finding | None, Callable[[], Card]]]:
+        """A repeat that is selected has a card even while its group is folded."""
+        shown, subject = self._unfolded.get(_key(group), 1), self.lab.selection.subject
+        yield group.findings[0], partial(self._group_card, places, group, shown)
+        for finding in (*group.findings[1:shown], *(f for f in group.findings[shown:] if f is subject)):
+            yield finding, partial(self._finding_card, places, finding)
+        if 1 < shown < group.count:
+            more = partial(self._unfold, group, shown + _REPEATS_AT_ONCE)
+            title, link = plural(group.count - shown, "more repeat"), Link("show more", more)
+            commands = (Link("Show More Repeats", more),)
+            yield (
+                None,
+                lambda: Card(icon("dots-horizontal"), title, Tone.MUTED, "", (link,), commands=commands),
             )
-        self.cards.mark(next((row for row, found in enumerate(findings) if found is subject), None))
+
+    def _unfold(self, group: Group, shown: int) -> None:
+        self._unfolded[_key(group)], self._listed = shown, None
+        self.refresh()
+        self.cards.measure_all()
+
+    def _group_card(self, places: Mapping[int, str], group: Group, shown: int) -> Card:
+        card = self._finding_card(places, group.findings[0])
+        if group.count == 1:
+            return card
+        toggle = partial(self._unfold, group, 1 if shown > 1 else _REPEATS_AT_ONCE)
+        others = group.findings[1 : 1 + _PLACES_SHOWN]
+        named = ", ".join(places.get(f.second or 0) or f.resource or "the path" for f in others)
+        more = f" and {group.count - 1 - len(others):,} more" * (group.count > 1 + len(others))
+        return replace(
+            card,
+            body=card.body if shown > 1 else f"{card.body}\nAlso at {named}{more}.",
+            trailing=(Link(f"{'▾' if shown > 1 else '▸'} ×{group.count:,}", toggle), *card.trailing),
+            commands=(*card.commands, Link("Hide the Repeats" if shown > 1 else "Show the Repeats", toggle)),
+        )
 
     def _ask_why(self) -> None:
         results, ids = self.lab.results, self.lab.selection.steps
         analysis, notes = results.analysis.value, results.annotations.value
-        asked = (self.lab.document.revision, notes is None, ids, self.lab.selection.subject is None)
+        wanted = bool(notes and notes.has_safe_arcs) and self.lab.selection.subject is None
+        asked = (self.lab.document.revision, ids, wanted)
         if asked != self._asked:
             self._asked, self._chains = asked, []
             self._why.cancel()
-            if analysis and notes and len(ids) in (1, 2) and self.lab.selection.subject is None:
+            if analysis and notes and wanted and len(ids) in (1, 2):
                 self._why.request(partial(chains, analysis, notes, ids), self._explained, wait=True)
 
     def _explained(self, found: list[Chain]) -> None:
@@ -150,16 +210,19 @@ class FindingsSection(Panel):
 
     def _go_to_chains(self) -> None:
         self.refresh()
+        notes = self.lab.results.annotations.value
         if self._chains:
-            self.cards.doItemsLayout()
+            self.cards.measure_all()
             self.cards.setCurrentIndex(self.cards.model().index(self.cards.count - len(self._chains), 0))
             self.cards.setFocus()
-        elif not self._why.busy:
+        elif self._why.busy or not (notes and notes.has_safe_arcs):
+            self.lab.notify(self.lab.results.analysis.problem or "The dependencies are still being traced.")
+        else:
             self.lab.notify(
                 "No safe dependency ends at the selection or rests on it. Select one step, or two."
             )
 
-    def _finding_card(self, places: dict[int, str], finding: Finding) -> Card:
+    def _finding_card(self, places: Mapping[int, str], finding: Finding) -> Card:
         lab, path = self.lab, self.lab.path
 
         def take_advice() -> None:
@@ -180,7 +243,7 @@ class FindingsSection(Panel):
             tuple(offered),
         )
 
-    def _chain_card(self, places: dict[int, str], chain: Chain) -> Card:
+    def _chain_card(self, places: Mapping[int, str], chain: Chain) -> Card:
         arc = chain.arc
         apart = (Link("next frame" if arc.frames_apart == 1 else "later frame"),) if arc.frames_apart else ()
         return Card(

@@ -1,5 +1,6 @@
 """What the three answers have in common: a heading that states the result, and links to steps."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import QSize
@@ -59,7 +60,7 @@ def show_detail(label: PlainLabel, text: str, most: int = 260) -> None:
 
 
 def subject_links(
-    lab: Lab, places: dict[int, str], resource: str | None, first: int | None, second: int | None
+    lab: Lab, places: Mapping[int, str], resource: str | None, first: int | None, second: int | None
 ) -> tuple[Link, ...]:
     links = []
     if resource:

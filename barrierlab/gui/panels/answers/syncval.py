@@ -1,7 +1,7 @@
 """What the validation layer said, and where that differs from the analysis."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
@@ -165,7 +165,7 @@ class SyncvalSection(Panel):
         chosen = message_key(subject) if isinstance(subject, Message) else None
         self.cards.mark(keys.index(chosen) if chosen in keys else None)
 
-    def _message_card(self, places: dict[int, str], message: Message) -> Card:
+    def _message_card(self, places: Mapping[int, str], message: Message) -> Card:
         kind = message.hazard or (Kind.INVALID if message.severity == "error" else Kind.NOTE)
         raw = partial(show_raw, self.lab, message.id, message.text)
         return Card(
@@ -179,7 +179,7 @@ class SyncvalSection(Panel):
             (Link("Show the Raw Text", raw),),
         )
 
-    def _difference_card(self, places: dict[int, str], difference: Difference) -> Card:
+    def _difference_card(self, places: Mapping[int, str], difference: Difference) -> Card:
         finding, subject = difference.finding, difference.finding or difference.message
         assert isinstance(subject, Finding | Message)
         return Card(

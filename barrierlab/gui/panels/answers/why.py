@@ -21,11 +21,10 @@ class Chain(NamedTuple):
 
 
 def _nearby(analysis: Analysis, notes: Annotations, id: int) -> Iterator[Arc]:
-    ids = [step.id for step in analysis.path.all_steps]
-    at = ids.index(id)
-    near = range(max(0, at - _NEARBY_STEPS), min(len(ids), at + _NEARBY_STEPS))
+    steps, at = analysis.path.all_steps, analysis.path.positions()[id]
+    near = range(max(0, at - _NEARBY_STEPS), min(len(steps), at + _NEARBY_STEPS))
     for index in sorted(near, key=lambda index: abs(index - at)):
-        yield from notes.arcs.get(ids[index], ())
+        yield from notes.arcs.get(steps[index].id, ())
 
 
 def chains(analysis: Analysis, notes: Annotations, ids: tuple[int, ...]) -> list[Chain]:

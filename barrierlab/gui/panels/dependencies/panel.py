@@ -86,7 +86,7 @@ class DependencyPanel(Panel):
             self._background.cancel()
             self._charted = None
             self.view.show_outdated()
-            self._say(results.report.problem or "Analyzing…")
+            self._say(results.analysis.problem or "Analyzing…")
         elif self._charted is None or self._charted[0] is not analysis:
             self._background.request(
                 partial(chart_of, analysis, report), partial(self._keep, analysis), wait=True

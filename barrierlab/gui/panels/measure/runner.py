@@ -5,11 +5,12 @@ import contextlib
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.errors import LabError
-from barrierlab.gui.state.jobs import Cancelled, Job
+from barrierlab.gui.state.jobs import Job
 from barrierlab.gui.state.lab import Lab
 from barrierlab.measure.campaign import Campaign, Progress
 from barrierlab.measure.plan import Plan
 from barrierlab.measure.results import Results
+from barrierlab.progress import Cancelled, reporting_to
 
 
 class Runner(QObject):
@@ -39,7 +40,8 @@ class Runner(QObject):
                     job.progress(progress.done / progress.total, progress.text)
 
             job.on_cancel(campaign.cancel)
-            outcome.append(campaign.run(tell))
+            with reporting_to(lambda *_: None):  # it keeps the runs that have ended
+                outcome.append(campaign.run(tell))
 
         def finished() -> None:
             cancelled = self.job and self.job.cancelled

@@ -37,9 +37,13 @@ class Sheet:
         return next((spot.line for spot in self.spots if spot.step == step), None)
 
 
+def _may_hold_spots(keys: Keys) -> bool:
+    return len(keys) < 3 or (len(keys) == 3 and str(keys[2]).lower() in _PARTS)
+
+
 def _spots(path: Path, text: str) -> tuple[Spot, ...]:
     found = {0: Spot(0)}
-    for keys, number in outline(text).lines.items():
+    for keys, number in outline(text, _may_hold_spots).lines.items():
         line, top = number - 1, str(keys[0]).lower()
         if top in ("steps", "setup") and len(keys) > 1:
             part = (str(keys[2]).lower(), keys[3]) if len(keys) > 3 and str(keys[2]).lower() in _PARTS else ()

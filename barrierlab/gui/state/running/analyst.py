@@ -1,64 +1,100 @@
-"""Analyzes each edit. A small path is answered before the next paint, and a large one behind it."""
+"""Analyzes each edit off the GUI thread: first the verdict, then waste, then the arcs of safe dependencies.
 
+The verdict comes from one analysis that lives across edits, and that nothing else asks. So a click never
+waits for a panel's question. The rest comes from a second one, which the next edit cancels and drops.
+"""
+
+from collections.abc import Collection
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer
 
 from barrierlab.analysis.check import Analysis
-from barrierlab.analysis.findings import Report
-from barrierlab.errors import BadInput, LabError
-from barrierlab.gui.state.annotations import Annotations, annotate
+from barrierlab.api import unread_glsl
+from barrierlab.errors import LabError
+from barrierlab.gui.state.annotations import Annotations, annotate, with_safe_arcs
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
-from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path.model import Path
 
-_LARGE_STEPS = 1000
-_PAUSE_MS = 250  # before a large path is analyzed: painting takes several times as long meanwhile
+_PAUSE_MS = 250  # between stages on a large path, so that painting and the grids' hints go first
 
 
-def unread_glsl(path: Path) -> frozenset[int] | None:
-    """As `Analysis` takes it. GLSL that does not compile or fit stays unread, and the run says why."""
-    try:
-        return compare_declared(path)
-    except BadInput:
-        return None
-
-
-def _analyzed(path: Path) -> tuple[Analysis, Report, Annotations]:
-    analysis = Analysis(path, unread=unread_glsl(path))
-    report = analysis.report()
-    return analysis, report, annotate(analysis, report)
+def _with_waste(
+    path: Path, unread: Collection[int] | None, notes: Annotations
+) -> tuple[Analysis, Annotations]:
+    analysis = Analysis(path, unread=unread)
+    if notes.has_waste:
+        return analysis, notes
+    waste = analysis.report().findings[len(analysis.report(waste=False).findings) :]
+    return analysis, annotate(path, notes.report, waste)
 
 
 class Analyst(QObject):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self._lab = lab
-        self._latest = Latest(lab.jobs, "analysis")
+        self._verdict = Latest(lab.jobs, "verdict", "Analysis", urgent=True)
+        self._rest = Latest(lab.jobs, "waste and arcs", "Analysis")
+        self._kept: Analysis | None = None  # only the verdict's thread uses it
+        self._unread: Collection[int] | None = None
+        self._restarts = 0
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
-        self._pause.timeout.connect(self._analyze)
-        lab.document.changed.connect(self._changed)
-
-    def _changed(self) -> None:
-        self._latest.cancel()
-        if len(self._lab.path.all_steps) > _LARGE_STEPS:
-            self._pause.start()
-        else:
-            self._pause.stop()
-            self._analyze()
+        self._pause.timeout.connect(self._go_on)
+        lab.document.changed.connect(self._analyze)
+        lab.controls.changed.connect(self._restart)
 
     def _analyze(self) -> None:
-        self._latest.request(partial(_analyzed, self._lab.path), self._done, self._failed, wait=True)
+        self._pause.stop()
+        self._rest.cancel()
+        self._verdict.request(partial(self._judge, self._lab.path), self._judged, self._not_judged, wait=True)
 
-    def _done(self, outcome: tuple[Analysis, Report, Annotations]) -> None:
+    def _restart(self) -> None:
+        """Run > Restart takes up an analysis that was cancelled."""
+        results, seen, self._restarts = self._lab.results, self._restarts, self._lab.controls.restarts
+        if seen != self._restarts and results.analysis.problem:
+            for result in (results.analysis, results.annotations, results.report):
+                result.reset()
+            self._analyze()
+
+    def _judge(self, path: Path) -> Annotations:
+        unread = self._unread = unread_glsl(path)
+        self._kept = self._kept.edited(path, unread) if self._kept else Analysis(path, unread=unread)
+        return annotate(path, self._kept.report(waste=False))
+
+    def _judged(self, notes: Annotations) -> None:
         results, revision = self._lab.results, self._lab.document.revision
-        analysis, report, annotations = outcome
-        results.analysis.set(revision, analysis)
-        results.annotations.set(revision, annotations)
-        results.report.set(revision, report)
+        results.annotations.set(revision, notes)
+        results.report.set(revision, notes.report)
+        self._go_on_soon()
 
-    def _failed(self, error: LabError) -> None:
+    def _go_on_soon(self) -> None:
+        if self._lab.jobs.large_path:
+            self._pause.start()
+        else:
+            self._go_on()
+
+    def _go_on(self) -> None:
         results = self._lab.results
-        for result in (results.analysis, results.annotations, results.report):
-            result.set(self._lab.document.revision, None, str(error))
+        notes, analysis = results.annotations.value, results.analysis.value
+        if notes and analysis:
+            done = partial(results.annotations.set, self._lab.document.revision)
+            self._rest.request(partial(with_safe_arcs, notes, analysis), done, self._not_finished, wait=True)
+        elif notes:
+            work = partial(_with_waste, self._lab.path, self._unread, notes)
+            self._rest.request(work, self._found_waste, self._not_finished, wait=True)
+
+    def _found_waste(self, found: tuple[Analysis, Annotations]) -> None:
+        results, revision = self._lab.results, self._lab.document.revision
+        results.annotations.set(revision, found[1])
+        results.analysis.set(revision, found[0])
+        self._go_on_soon()
+
+    def _not_judged(self, error: LabError) -> None:
+        self._not_finished(error)
+        for result in (self._lab.results.annotations, self._lab.results.report):
+            result.set(self._lab.document.revision, None, self._lab.results.analysis.problem)
+
+    def _not_finished(self, error: LabError) -> None:
+        problem = f"{error} Edit the path, or choose Run > Restart."
+        self._lab.results.analysis.set(self._lab.document.revision, None, problem)
