@@ -16,6 +16,7 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Finding, Kind, StepAccess
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.validity.masks import is_stray_access
 from barrierlab.path import steps as ops
 from barrierlab.path.memory import shared_spans, spans
 from barrierlab.path.model import Path
@@ -106,7 +107,7 @@ class _Guesses:
     def __call__(self, finding: Finding) -> bool:
         if not finding.kind.is_fault:
             return False
-        if "AccessMask-" in (finding.vuid or ""):  # an access outside its stages is wrong wherever it stands
+        if is_stray_access(finding.rule):  # an access outside its stages is wrong wherever it stands
             return False
         if any(placed and placed.step.assumed for placed in map(self._at, (finding.first, finding.second))):
             return True

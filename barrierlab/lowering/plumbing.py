@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from barrierlab.analysis.validity.final_state import Held
+from barrierlab.analysis.validity.final_state import RangeState
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import dependency_info, memory_barrier
 from barrierlab.lowering.host import IDLE, submit2
@@ -166,16 +166,16 @@ class Plumbing:
             self._objects.add(call("labWritePattern", buffer=_PATTERN, size=pattern_size))
         return self._run(jobs)
 
-    def _by_name(self, state: Iterable[Held]) -> defaultdict[str, list[Held]]:
-        found = defaultdict[str, list[Held]](list)
-        presented = Held(
+    def _by_name(self, state: Iterable[RangeState]) -> defaultdict[str, list[RangeState]]:
+        found = defaultdict[str, list[RangeState]](list)
+        presented = RangeState(
             image_range(self._path, Ref(name=SWAPCHAIN)), Layout.PRESENT_SRC_KHR, MAIN_QUEUE, True, None
         )
         for held in (*state, presented):
             found[held.part.name].append(held)
         return found
 
-    def poison(self, produced: Iterable[Region], state: Iterable[Held]) -> tuple[Call, ...]:
+    def poison(self, produced: Iterable[Region], state: Iterable[RangeState]) -> tuple[Call, ...]:
         """`state` is what the frame starts from. What is between two owners is left alone."""
         jobs, pieces = [], self._by_name(state)
         for whole in produced:
@@ -229,7 +229,7 @@ class Plumbing:
         )
         return lambda commands: [transfers.copy_buffer(commands, buffer, READBACK, offsets, part.size)]
 
-    def readback(self, state: Iterable[Held]) -> tuple[tuple[Call, ...], tuple[Hashed, ...]]:
+    def readback(self, state: Iterable[RangeState]) -> tuple[tuple[Call, ...], tuple[Hashed, ...]]:
         path, pieces = self._path, self._by_name(state)
         jobs, hashed, offset = [], [], 0
         for entry in (region(path, ref) for ref in path.readback):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from barrierlab.analysis import validity
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.frame import Frame
-from barrierlab.analysis.compile.order import signals_first
+from barrierlab.analysis.compile.schedule import signals_first
 from barrierlab.analysis.compile.stream import Placed, in_submission_order
 from barrierlab.analysis.compile.usage import Usages
 from barrierlab.analysis.findings import Finding

@@ -6,8 +6,8 @@ Every image stays in GENERAL, the swapchain is a plain image, and one queue runs
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from barrierlab.analysis.compile.order import signals_first
-from barrierlab.analysis.compile.stream import in_submission_order, walk
+from barrierlab.analysis.compile.schedule import signals_first
+from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions, with_value
@@ -49,7 +49,7 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
 
     def of(steps: Sequence[ops.Step]) -> Iterator[tuple[ops.Step, ...]]:
         inside: list[ops.Step] = []
-        for placed in signals_first(path, in_submission_order(walk(path, steps))):
+        for placed in signals_first(path, walk(path, steps)):
             step = placed.step
             if placed.inside and step.recorded:
                 inside.append(step)

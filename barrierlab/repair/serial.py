@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from barrierlab.analysis.compile.order import signals_first
-from barrierlab.analysis.compile.stream import Placed, in_submission_order, walk
+from barrierlab.analysis.compile.schedule import signals_first
+from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
@@ -69,9 +69,7 @@ def serialized(path: Path) -> Path:
     No barrier can go inside a subpass, so conflicts between its draws remain.
     """
     path = converted(path, "sync2")
-    sections = [
-        signals_first(path, in_submission_order(walk(path, steps))) for steps in (path.setup, path.steps)
-    ]
+    sections = [signals_first(path, walk(path, steps)) for steps in (path.setup, path.steps)]
     sets = {
         p.step.event: p.step.barriers
         for section in sections

@@ -1,6 +1,5 @@
 from barrierlab.analysis.compile.stream import walk
-from barrierlab.analysis.validity.barriers import entry_is_valid
-from barrierlab.analysis.validity.final_state import Held, final_state, layouts_at
+from barrierlab.analysis.validity.final_state import RangeState, final_state, layouts_at
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path.memory import BufferRange, ImageRange
 from barrierlab.spec.enums import Aspect
@@ -16,13 +15,13 @@ def color(name, mip, mips, layer, layers):
 def test_a_mip_chain_rests_in_two_layouts():
     state = final_state(case("mip_targets"))
     assert state.after_setup == [
-        Held(BufferRange("staging", 0, 16384), None, None, True, None),
-        Held(color("tex", 0, 3, 0, 1), Layout.UNDEFINED, None, False, None),
+        RangeState(BufferRange("staging", 0, 16384), None, None, True, None),
+        RangeState(color("tex", 0, 3, 0, 1), Layout.UNDEFINED, None, False, None),
     ]
     assert state.after_frame == state.after_frames
     assert state.after_frame[1:] == [
-        Held(color("tex", 0, 2, 0, 1), Layout.TRANSFER_SRC_OPTIMAL, "main", True, None),
-        Held(color("tex", 2, 1, 0, 1), Layout.TRANSFER_DST_OPTIMAL, "main", True, None),
+        RangeState(color("tex", 0, 2, 0, 1), Layout.TRANSFER_SRC_OPTIMAL, "main", True, None),
+        RangeState(color("tex", 2, 1, 0, 1), Layout.TRANSFER_DST_OPTIMAL, "main", True, None),
     ]
 
 
@@ -46,9 +45,9 @@ def test_a_released_range_names_its_next_owner_and_a_concurrent_one_has_none():
     release = handover('{ name = "a", size = 64 }', "main", "compute")
     path = build(f'fill_buffer dst = "a"; fill_buffer dst = "shared"; {release}')
     assert final_state(path).after_frame == [
-        Held(BufferRange("a", 0, 64), None, "main", True, "compute"),
-        Held(BufferRange("a", 64, 192), None, "main", True, None),
-        Held(BufferRange("shared", 0, 256), None, None, True, None),
+        RangeState(BufferRange("a", 0, 64), None, "main", True, "compute"),
+        RangeState(BufferRange("a", 64, 192), None, "main", True, None),
+        RangeState(BufferRange("shared", 0, 256), None, None, True, None),
     ]
 
 
@@ -64,5 +63,5 @@ def test_one_edited_entry_can_be_asked_about():
     placed = walk(path, path.steps)[1]
     (wrong,) = placed.step.barriers
     right = wrong.but(dst_stage=Stage.COPY | Stage.VERTEX_SHADER)
-    assert (entry_is_valid(path, placed, wrong), entry_is_valid(path, placed, right)) == (False, True)
+    assert not masks_valid(wrong)
     assert (masks_valid(right), masks_valid(right, "compute")) == (True, False)

@@ -203,7 +203,7 @@ def test_a_clear_in_a_read_only_layout_cites_a_rule_that_lists_the_layout(api, l
 
 def test_a_wait_after_a_reset_cites_no_rule_about_a_missing_set():
     steps = 'set_event event = "e"; reset_event event = "e", stage = "ALL_COMMANDS"; wait_event event = "e"'
-    assert [(f.rule, f.vuid, f.blocks) for f in faults(build(steps))] == [("endless-wait", None, True)]
+    assert [(f.rule, f.vuid, f.blocks) for f in faults(build(steps))] == [("event-not-set", None, True)]
 
 
 def test_a_draw_may_blend_beside_an_integer_target():

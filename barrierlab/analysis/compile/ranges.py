@@ -63,6 +63,9 @@ class RangeMap(Generic[T]):
         cuts = [lo, *edges[first + 1 : end], hi]
         return [*zip(pairwise(cuts), self._values[first:end], strict=True)]
 
+    def at(self, cell: int) -> T:
+        return self._values[bisect_right(self._edges, cell) - 1]
+
     def last(self, span: Span, most: int) -> Span:
         """The end of a span that holds at most so many pieces."""
         return max(span[0], self._edges[max(bisect_left(self._edges, span[1]) - most, 0)]), span[1]
@@ -80,6 +83,16 @@ class RangeMap(Generic[T]):
             new_values.append(values[end - 1])
         first += edges[first] != lo
         edges[first:end], values[first:end] = new_edges, new_values
+
+    def put_joined(self, span: Span, value: T) -> None:
+        """Also makes one piece of the span and its neighbours, where those have an equal value."""
+        self.put(span, value)
+        edges, values = self._edges, self._values
+        at = bisect_left(edges, span[0])
+        if at + 1 < len(values) and values[at + 1] == value:
+            del edges[at + 1], values[at + 1]
+        if at and values[at - 1] == value:
+            del edges[at], values[at]
 
 
 class SpanIndex(Generic[T]):

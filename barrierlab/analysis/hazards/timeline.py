@@ -13,12 +13,11 @@ from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.ranges import SpanIndex
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, QueueOrSubpass, Span
+from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.scopes import Form, Scope
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
-from barrierlab.analysis.hazards.schedule import Batch, Schedule
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
-from barrierlab.errors import BadInput
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_range, region, spans_within
@@ -135,8 +134,7 @@ class Timeline:
         self._per_frame = _per_frame(path)
         self._prepare(streams, compiled.stated)
         self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
-        setup, frame = ([placed for placed, _ in stream] for stream in streams)
-        for batch, runs in Schedule(path, setup, frame, self.frames):
+        for batch, runs in Schedule(path, streams, self.frames):
             self._frame, self._image = batch.frame, batch.image
             (self._run if runs else self._take)(batch)
         self.steps = Parts(compiled, self.parts.values())
@@ -280,8 +278,6 @@ class Timeline:
             if step.host_wait:
                 dependencies.append(self._to_host(self._engine, self._time, step.id))
                 dependencies[0].indexed = False
-        elif not isinstance(step, ops.Submit | ops.Present | ops.WaitIdle):
-            raise BadInput(f"Analysis does not know what a `{placed.step.op}` step waits for.")
 
     def _run(self, batch: Batch) -> None:
         assert batch.placed
@@ -296,7 +292,7 @@ class Timeline:
         queue = self.queues[batch.placed.queue]
         self._from_host(batch, queue)
         self._signalled(batch, queue)
-        for placed in tracked(batch.commands, "Playing frames"):
+        for placed, _ in tracked(batch.commands, "Playing frames"):
             self._command(self.parts[id(placed)], queue)
         self._leave_pass()
         self._ended[batch] = self._tick()

@@ -99,7 +99,7 @@ _LENIENT = {
 
 def _is_lenient(run: LayerRun, finding: Finding) -> bool:
     step = run.step(finding.second)
-    if step is None or number(finding.vuid) not in masks.ACCESS_NUMBERS:
+    if step is None or not masks.is_stray_access(finding.rule):
         return False
     held = (*getattr(step, "barriers", ()), *getattr(step, "dependencies", ()))
     return any(

@@ -17,7 +17,7 @@ from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
-from barrierlab.path.legacy import is_legacy, legacy_entries
+from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import ImageRange, image_of, image_range, overlap
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, SubpassDependency
@@ -69,18 +69,6 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
             yield Problem(rule, "resets at HOST, which is no stage of a queue. Name a device stage.")
     elif isinstance(step, ops.Submit):
         yield from _semaphore_stages(path, step)
-
-
-def entry_is_valid(path: Path, placed: Placed, entry: Entry) -> bool:
-    """Whether an edited entry of a barrier or set_event is valid there, its old layout aside."""
-    step = placed.step
-    if is_legacy(path, step):
-        (entry,) = legacy_entries((entry,))
-    if next(_entry(path, placed, entry), None):
-        return False
-    if isinstance(step, ops.Barrier) and placed.inside:
-        return not next(_inside(path, placed, placed.inside, (entry,), step.by_region), None)
-    return True
 
 
 def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:

@@ -3,20 +3,25 @@
 A per-frame resource needs no copies here: each copy meets the same frames, only further apart.
 """
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import filterfalse
+from operator import attrgetter
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.merging import Item, Stream
 from barrierlab.analysis.compile.passes import Pass, Slot
+from barrierlab.analysis.compile.records import SETUP
+from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.validity import losses
 from barrierlab.analysis.validity.layouts import generic
-from barrierlab.analysis.validity.log import SETUP, Log, Problem, note, part_text
+from barrierlab.analysis.validity.log import Log, Problem, note, part_text
+from barrierlab.analysis.validity.losses import Loss, Origin
 from barrierlab.analysis.validity.ownership import Half, half_of
-from barrierlab.analysis.validity.queues import Batch
 from barrierlab.analysis.validity.resource_state import (
     WHOLE,
-    Loss,
-    Origin,
     Release,
     ResourceState,
     State,
@@ -29,47 +34,12 @@ from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, region
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Entry, Ref
+from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
-_FROM_UNDEFINED = Loss(
-    "discarded-by-transition",
-    "The transition from UNDEFINED in {step} discards them.",
-    "Name the real old layout, or write it first.",
-)
-_INITIAL_UNDEFINED = Loss(
-    "discarded-by-initial-layout",
-    "The initial layout UNDEFINED in {step} discards them.",
-    "Name the real one, or clear it.",
-)
-_DONT_CARE: dict[str, Loss] = {
-    Role.LOAD: Loss(
-        "discarded-by-load-op", "The load op DONT_CARE in {step} discards them.", "Load or clear it."
-    ),
-    Role.STORE: Loss("discarded-by-store-op", "The store op DONT_CARE of {step} discards them.", "Store it."),
-}
-_STORE_NONE = Loss(
-    "discarded-by-store-op",
-    "The store op NONE of {step} discards them, as the pass writes to it.",
-    "Store it.",
-)
-_OTHER_LAYERS = Loss(
-    "layers-not-drawn",
-    "The draw in {step} writes layers past its first only if its shaders choose them, which the lab's "
-    "do not.",
-    "Clear the attachment, or draw each layer in a pass of its own.",
-    certain=False,
-)
-_NOT_ACQUIRED = Loss(
-    "released-not-acquired",
-    "Ownership is released in {step}, and nothing acquires it.",
-    "Add the matching acquire barrier.",
-)
-_ANY_IMAGE = Loss(
-    "swapchain-not-drawn", "The image of {step} may be any, with any contents.", "Draw to it first."
-)
+_RESOURCE, _PART = attrgetter("resource"), attrgetter("part")
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
 _READS: dict[str, str] = {
@@ -87,65 +57,105 @@ _RENDERING_RULES = {
 }
 
 
+def _may_touch_images(item: Item) -> bool:
+    step = item[0].step
+    if type(step) is ops.Barrier:
+        return any(map(_RESOURCE, step.barriers))
+    return not step.is_work or ImageRange in map(type, map(_PART, item[1]))
+
+
 class Contents:
     def __init__(self, path: Path, log: Log, owners: bool = False) -> None:
         """Without `owners`, buffers are followed only where a second family could lose their contents."""
         self._path, self._log = path, log
         self._buffers = owners or any(queue.family != "graphics" for queue in path.queues.values())
-        self._holdings: dict[str, ResourceState] = {}
+        self._states: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
-        self._written: set[tuple[int | None, Aspect]] = set()  # attachments that the open pass has written
-        self._told: set[tuple[Origin, str | None, str]] = set()
+        # The attachments that the open pass has written, where one has the store op NONE.
+        self._written: set[tuple[int | None, Region]] | None = None
+        self._told: set[tuple[str | None, str]] = set()  # by the current step
+        self._faults = 0
+        self._at_start: dict[str, object] = {}  # of frame 0
+        self._repeating: set[str] = set()  # left as they were found, so that later frames show nothing new
+        self._relevant: dict[int, list[Item]] = {}  # by the id() of a submit's commands
         self._now = Origin(0, SETUP)
+        # By queue, the accesses that were without fault or effect, and are so until their resource changes.
+        self._settled: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
+        self._settled_of: defaultdict[str, list[tuple[str, MemoryAccess]]] = defaultdict(list)
 
-    def holding(self, name: str) -> ResourceState:
-        if name not in self._holdings:
-            self._holdings[name] = ResourceState(self._path, name, initial_state(self._path, name))
-        return self._holdings[name]
+    def state(self, name: str) -> ResourceState:
+        if name not in self._states:
+            self._states[name] = ResourceState(self._path, name, initial_state(self._path, name))
+            self._at_start[name] = self._states[name].outline()
+        return self._states[name]
 
-    def run(self, executed: Iterable[Batch], until: int | None = None) -> bool:
-        """Returns whether it stopped before the step `until`."""
+    def _update(self, part: Region, change: Callable[[State, Aspect], State]) -> bool:
+        if changed := part.name not in self._repeating and self.state(part.name).update(part, change):
+            self._unsettle(part.name)
+        return changed
+
+    def _unsettle(self, name: str) -> None:
+        for queue, access in self._settled_of.pop(name, ()):
+            self._settled[queue].discard(access)
+
+    def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
+        """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
         self._events = {}
-        for batch in executed:
-            for placed, found in batch.items:
-                if placed.step.id == until:
-                    return True
-                self._now = Origin(placed.step.id, batch.frame)
-                self._step(batch, placed, found)
+        now = {name: state.outline() for name, state in self._states.items() if name != SWAPCHAIN}
+        if frame == 0:
+            self._at_start = now
+        elif frame == 1:
+            self._repeating = {name for name in now if now[name] == self._at_start[name]}
+        for batch, runs in schedule.of_frame(frame):
+            if batch.placed and runs == (type(batch.step) is ops.Submit):
+                for placed, found in (*self._commands(batch, until), (batch.placed, batch.accesses)):
+                    if placed.step.id == until:
+                        return True
+                    self._step(frame, placed, found)
         return False
 
+    def _commands(self, batch: Batch, until: int | None) -> Stream:
+        """Without the work and the barriers that touch nothing which is followed."""
+        if self._buffers or until is not None:
+            return batch.commands
+        if id(batch.commands) not in self._relevant:
+            self._relevant[id(batch.commands)] = [*filter(_may_touch_images, batch.commands)]
+        return self._relevant[id(batch.commands)]
+
     def read_back(self) -> None:
-        self._now = Origin(0, self._log.frame)
+        self._now, self._told = Origin(0, self._log.frame), set()
         for ref in self._path.readback:
             part = region(self._path, ref)
-            for _, _, state in self.holding(ref.name).states(part):
-                loss = _NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss_in()
+            for _, state in self.state(ref.name).states(part):
+                loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss_in()
                 if loss:
                     self._undefined("`readback` names", part, loss)
 
-    def _step(self, batch: Batch, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
+    def _step(self, frame: int, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
         step, inside = placed.step, placed.inside
         if step.is_work:
-            pass
-        elif isinstance(step, ops.SetEvent):
-            self._events[step.event] = step
-        elif isinstance(step, ops.Barrier | ops.WaitEvent):
-            call = step if isinstance(step, ops.Barrier) else self._events.get(step.event)
+            self._use_all(frame, placed, found)
+            return
+        self._now, self._told = Origin(step.id, frame), set()
+        if type(step) is ops.Barrier or type(step) is ops.WaitEvent:
+            call = step if type(step) is ops.Barrier else self._events.get(step.event)
             for entry in call.barriers if call else ():
                 if entry.resource and (entry.src_queue or entry.transitions):
-                    self._entry(batch, placed, entry, region(self._path, entry.resource))
+                    self._entry(placed, entry, region(self._path, entry.resource))
                 elif entry.resource and is_legacy(self._path, step):
                     self._same_layouts(entry, region(self._path, entry.resource))
-        elif isinstance(step, ops.Acquire):
-            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, _ANY_IMAGE.at(self._now)),))
-            self._holdings[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
-        elif isinstance(step, ops.Present):
+            return
+        if type(step) is ops.SetEvent:
+            self._events[step.event] = step
+        elif type(step) is ops.Acquire:
+            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, losses.ANY_IMAGE.at(self._now)),))
+            self._states[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
+            self._unsettle(SWAPCHAIN)
+        elif type(step) is ops.Present:
             self._present(step)
         elif inside and step is inside.begin:
             self._begin(placed, inside)
-        for use in found:
-            if self._buffers or not isinstance(use.part, BufferRange):
-                self._use(placed, use)
+        self._use_all(frame, placed, found)
         if inside and isinstance(step, ops.NextSubpass | ops.BeginRenderPass) and not inside.dynamic:
             for bound in placed.phase.bound if placed.phase else ():
                 self._enter(inside.slots[bound.slot], bound.layout)
@@ -164,12 +174,9 @@ class Contents:
     def _is_new(self, topic: str | None, part: Region) -> bool:
         """A range with many histories is told of once for each step."""
         count = len(self._told)
-        self._told.add((self._now, topic, part.name))
+        self._told.add((topic, part.name))
+        self._faults += 1
         return len(self._told) > count
-
-    def _narrowed(self, part: Region, fits: Callable[[State], bool]) -> Region:
-        """The first piece of a range that a finding is about."""
-        return next((piece for piece, found in self.holding(part.name).pieces(fits, part) if found), part)
 
     def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
         if not self._is_new(None if loss.certain else "doubt", part):
@@ -179,10 +186,10 @@ class Contents:
             lost = state.loss_in()
             return loss.certain if state.release else lost is not None and lost.certain == loss.certain
 
-        part = self._narrowed(part, is_alike)
+        part = self.state(part.name).narrowed(part, is_alike)
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
         remedy = loss.remedy
-        coats = (coat for _, _, state in self.holding(part.name).states(part) for coat in state.coats[:1])
+        coats = (coat for _, state in self.state(part.name).states(part) for coat in state.coats[:1])
         if written := next((area for area, lost in coats if not lost), None):
             remedy = (
                 f"Only {written[0]}×{written[1]} texels of it are written after "
@@ -231,7 +238,7 @@ class Contents:
         def view(held: State) -> object:
             return held.layout, held.release, held.presumed and held.presumed[0]
 
-        part = self._narrowed(part, lambda other: view(other) == view(state))
+        part = self.state(part.name).narrowed(part, lambda other: view(other) == view(state))
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."
@@ -252,17 +259,12 @@ class Contents:
         """After a queue's access. A family that takes a resource without a transfer loses its contents."""
         path = self._path
         if state.release:
-            lost = state.coated(None, _NOT_ACQUIRED.at(state.release.origin))
+            lost = state.coated(None, losses.NOT_ACQUIRED.at(state.release.origin))
             return lost._replace(owner=queue, release=None)
         if state.owner == queue or path.resource(name).sharing == "concurrent":
             return state
         if state.owner and path.family(state.owner) != path.family(queue):
-            why = (
-                f"In {{step}} it passes from {state.owner} to {queue}, another queue family, with "
-                "no ownership transfer."
-            )
-            remedy = 'Add a release and an acquire barrier, or declare it with `sharing = "concurrent"`.'
-            state = state.coated(None, Loss("no-ownership-transfer", why, remedy, self._now))
+            state = state.coated(None, losses.not_transferred(state.owner, queue).at(self._now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -271,13 +273,27 @@ class Contents:
             return False
         return state.layout == layout or generic(state.layout, aspect) == generic(layout, aspect)
 
-    def _use(self, placed: Placed, use: MemoryAccess) -> None:
-        part, role, writes = use.part, use.role, use.writes
-        layout = (
-            None if role in ATTACHMENT_ROLES else use.layout
-        )  # an attachment's is checked as its pass begins
+    def _use_all(self, frame: int, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
+        queue = placed.queue
+        settled = self._settled[queue]
+        if self._written is not None:
+            self._written.update(
+                (use.slot, use.part) for use in found if use.writes and use.role != Role.STORE
+            )
+        for use in filterfalse(settled.__contains__, found):
+            if (self._buffers or type(use.part) is not BufferRange) and use.part.name not in self._repeating:
+                if self._now != (placed.step.id, frame):
+                    self._now, self._told = Origin(placed.step.id, frame), set()
+                faults = self._faults
+                if not self._use(placed, use) and faults == self._faults:
+                    settled.add(use)
+                    self._settled_of[use.part.name].append((queue, use))
 
-        whole = not (use.area or use.accessed or placed.step.in_doubt)
+    def _use(self, placed: Placed, use: MemoryAccess) -> bool:
+        """Returns whether the access changes, or on another step might change, its resource's state."""
+        part, role, writes = use.part, use.role, use.writes
+        # An attachment's layout is checked as its pass begins.
+        layout = None if role in ATTACHMENT_ROLES else use.layout
 
         def change(state: State, aspect: Aspect) -> State:
             if layout and not self._matches(state, aspect, layout):
@@ -287,12 +303,13 @@ class Contents:
                     if is_transfer
                     else f"{command(self._path, placed)}-None-09600"
                 )
+                whole = not (use.area or use.accessed or placed.step.in_doubt)
                 state = self._wrong_layout(rule, "uses", part, layout, state, writes and whole)
             if role != Role.HOST:
                 state = self._taken(part.name, state, placed.queue)
             if not writes:
                 if (
-                    loss := _NOT_ACQUIRED.at(state.release.origin)
+                    loss := losses.NOT_ACQUIRED.at(state.release.origin)
                     if state.release
                     else state.loss_in(use.area)
                 ):
@@ -300,25 +317,26 @@ class Contents:
                 return state
             if role == Role.STORE and not use.discards:
                 return state
-            self._written.add((use.slot, aspect))
-            return state.coated(use.area, _DONT_CARE[role].at(self._now) if use.discards else None)
+            return state.coated(use.area, losses.DONT_CARE[role].at(self._now) if use.discards else None)
 
         def unless_chosen(state: State, aspect: Aspect) -> State:
-            doubt = _OTHER_LAYERS.at(self._now)
+            doubt = losses.OTHER_LAYERS.at(self._now)
             return state.coated(use.area, doubt) if state.loss_in(use.area) else state
 
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
             others = part._replace(layer=part.layer + 1, layers=part.layers - 1)
-            self.holding(part.name).update(others, unless_chosen)
+            self._update(others, unless_chosen)
             part = part._replace(layers=1)
-        self.holding(part.name).update(part, change)
+            self._update(part, change)
+            return True
+        return self._update(part, change)
 
     def _same_layouts(self, entry: Entry, part: Region) -> None:
         """Only the synchronization2 feature makes a driver ignore them."""
-        if not isinstance(part, ImageRange):
+        if not isinstance(part, ImageRange) or part.name in self._repeating:
             return
         for aspect in part.each_aspect():
-            for _, _, state in self.holding(part.name).states(aspect):
+            for _, state in self.state(part.name).states(aspect):
                 fits = entry.old_layout != Layout.UNDEFINED and self._matches(
                     state, aspect.aspects, entry.old_layout
                 )
@@ -327,16 +345,16 @@ class Contents:
                     text = f"gives {named} {entry.old_layout} as both layouts. {_SAME_LAYOUTS}"
                     self._report(note(LEGACY_SAME_LAYOUTS, text, part.name), None)
 
-    def _entry(self, batch: Batch, placed: Placed, entry: Entry, part: Region) -> None:
+    def _entry(self, placed: Placed, entry: Entry, part: Region) -> None:
         path, now, queue = self._path, self._now, placed.queue
         half = half_of(path, entry, queue)
-        if not half and not entry.transitions:
+        if part.name in self._repeating or not (half or entry.transitions):
             return
         is_image, old = isinstance(part, ImageRange), entry.old_layout
 
         def acquired(state: State, aspect: Aspect) -> State:
             if not (state.release and self._pairs(state.release, entry, part)):
-                self._unreleased(batch, entry, part, state.release)
+                self._unreleased(placed, entry, part, state.release)
             return state._replace(
                 layout=entry.new_layout if is_image else None, entered=now, owner=queue, release=None
             )
@@ -360,11 +378,11 @@ class Contents:
             state = self._taken(part.name, state, queue)
             if is_image:
                 if old == Layout.UNDEFINED and not state.is_blank:
-                    state = state.coated(None, _FROM_UNDEFINED.at(now))
+                    state = state.coated(None, losses.FROM_UNDEFINED.at(now))
                 state = state._replace(layout=entry.new_layout, entered=now, presumed=None)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
-        self.holding(part.name).update(part, acquired if half == Half.ACQUIRE else changed)
+        self._update(part, acquired if half == Half.ACQUIRE else changed)
 
     def _pairs(self, release: Release, acquire: Entry, part: Region) -> bool:
         def terms(entry: Entry) -> tuple[object, ...]:
@@ -373,8 +391,9 @@ class Contents:
 
         return release.part == part and terms(release.entry) == terms(acquire)
 
-    def _unreleased(self, batch: Batch, entry: Entry, part: Region, release: Release | None) -> None:
-        legacy = is_legacy(self._path, batch.step)
+    def _unreleased(self, placed: Placed, entry: Entry, part: Region, release: Release | None) -> None:
+        assert placed.submit
+        legacy = is_legacy(self._path, placed.submit)
         rule = "vkQueueSubmit-pSubmits-02207" if legacy else "vkQueueSubmit2-commandBuffer-03879"
         text = f"acquires {part_text(self._path, part)} from {entry.src_queue}, but "
         if release:
@@ -391,7 +410,8 @@ class Contents:
         return slot.part._replace(aspects=aspects(image_of(self._path, slot.part.name).format))
 
     def _begin(self, placed: Placed, inside: Pass) -> None:
-        self._written = set()
+        keeps = any(StoreOp.NONE in (slot.store, slot.stencil_store) for slot in inside.slots)
+        self._written = set() if keeps else None
         for slot in inside.slots:
             if inside.dynamic:
                 number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
@@ -406,7 +426,7 @@ class Contents:
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).coated(
-                    None, _INITIAL_UNDEFINED.at(self._now)
+                    None, losses.INITIAL_UNDEFINED.at(self._now)
                 )
             if not self._matches(state, aspect, layout):
                 verb = "attaches" if isinstance(placed.step, ops.BeginRendering) else "expects"
@@ -414,27 +434,33 @@ class Contents:
                 state = self._wrong_layout(rule, verb, part, layout, state, overwrites)
             return self._taken(part.name, state, placed.queue)
 
-        self.holding(part.name).update(part, change)
+        self._update(part, change)
 
     def _enter(self, slot: Slot, layout: Layout) -> None:
-        self.holding(slot.part.name).update(
-            self._attached(slot), lambda state, _: state._replace(layout=layout, entered=self._now)
-        )
+        self._update(self._attached(slot), lambda state, _: state._replace(layout=layout, entered=self._now))
 
     def _end(self, inside: Pass) -> None:
+        written = {
+            (index, part.aspects) for index, part in self._written or () if isinstance(part, ImageRange)
+        }
+        self._written = None
         for index, slot in enumerate(inside.slots):
-            for part in slot.part.each_aspect() if StoreOp.NONE in (slot.store, slot.stencil_store) else ():
-                if slot.store_op(part.aspects) == StoreOp.NONE and (index, part.aspects) in self._written:
-                    self._discard(part._replace(layers=inside.layers), inside.area, _STORE_NONE.at(self._now))
+            for part in slot.part.each_aspect() if written else ():
+                if slot.store_op(part.aspects) == StoreOp.NONE and (index, part.aspects) in written:
+                    self._discard(
+                        part._replace(layers=inside.layers), inside.area, losses.STORE_NONE.at(self._now)
+                    )
             if not inside.dynamic:
                 self._enter(slot, slot.final_layout)
 
     def _discard(self, part: ImageRange, area: tuple[int, int], loss: Loss) -> None:
         whole = area == image_of(self._path, part.name).mip_extent(part.mip)
-        self.holding(part.name).update(part, lambda state, _: state.coated(None if whole else area, loss))
+        self._update(part, lambda state, _: state.coated(None if whole else area, loss))
 
     def _present(self, step: ops.Present) -> None:
-        part = region(self._path, Ref.model_construct(name=SWAPCHAIN))
+        if SWAPCHAIN not in self._states:
+            return
+        part = self._states[SWAPCHAIN].whole
 
         def change(state: State, aspect: Aspect) -> State:
             if not self._matches(state, aspect, Layout.PRESENT_SRC_KHR):
@@ -445,5 +471,4 @@ class Contents:
                 self._undefined("presents", part, loss)
             return state
 
-        if SWAPCHAIN in self._holdings:
-            self._holdings[SWAPCHAIN].update(part, change)
+        self._update(part, change)

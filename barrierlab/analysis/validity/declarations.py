@@ -24,8 +24,12 @@ from barrierlab.spec.tables import Layout
 
 def problems(path: Path, frame: Stream) -> Iterator[Problem]:
     """All of these block: the resource cannot be created, filled or read back."""
+    valid = set[Image]()
     for name, image in path.images.items():
-        for problem in _image(path, name, image):
+        found = [] if image in valid else [*_image(path, name, image)]
+        if not found:
+            valid.add(image)
+        for problem in found:
             yield Problem(problem.rule, f"the declaration of {name} {problem.text}", name, True)
     for ref in path.readback:
         for problem in _readback(path, ref, frame):

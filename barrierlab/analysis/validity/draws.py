@@ -15,6 +15,7 @@ from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Layout
 
+_INPUT = Role.INPUT
 _FEEDBACK_RULES = {Aspect.COLOR: "12338", Aspect.DEPTH: "12339", Aspect.STENCIL: "12340"}
 
 
@@ -22,7 +23,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
     step, inside = placed.step, placed.inside
     if inside is None or (drawing := step.drawing()) is None:
         return
-    for name in (use.part.name for use in found if use.role == Role.INPUT and use.slot is None):
+    for name in [use.part.name for use in found if use.role == _INPUT and use.slot is None]:
         if inside.dynamic:
             text = f"reads {name} as an input attachment, which needs a render pass object."
             text += " Sample it, or use one."
@@ -59,12 +60,15 @@ def _drawn(
     if draw.blend and targets and all(is_integer(image_of(path, each).format) for each in targets):
         rule = f"VkGraphicsPipelineCreateInfo-renderPass-{'06062' if inside.dynamic else '06041'}"
         yield Problem(rule, f"blends into {targets[0]}, whose integer format cannot blend.", targets[0], True)
+    attached = {slot.part.name for slot in inside.slots}
+    shaded = [use for use in found if use.part.name in attached and use.role in (Role.SAMPLED, Role.STORAGE)]
+    if not shaded:
+        return
     written = [use.part for use in found if use.role in (Role.OUTPUT, Role.TEST) and use.writes]
     looped = [inside.slots[bound.slot].part for bound in phase.input]  # #renderpass-feedbackloop
-    for use in found:
+    for use in shaded:
         part = use.part
-        if use.role not in (Role.SAMPLED, Role.STORAGE) or not isinstance(part, ImageRange):
-            continue
+        assert isinstance(part, ImageRange)
         if use.writes and any(overlap(slot.part, part) for slot in inside.slots):
             text = f"writes {part.name} as a storage image while it is an attachment of the pass."
             yield Problem(f"{name}-None-06537", text, part.name)

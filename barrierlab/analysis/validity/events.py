@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.barriers import forbidden_in_pass
+from barrierlab.analysis.validity.chains import Chains
 from barrierlab.analysis.validity.log import Log, Problem, note
-from barrierlab.analysis.validity.queues import Batch
+from barrierlab.analysis.validity.queues import Issued
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Masks
 from barrierlab.spec.scopes import first_scope, second_scope
 from barrierlab.spec.tables import Stage
 
@@ -35,54 +36,56 @@ def _holds_back(mask: Stage) -> int:
 @dataclass(eq=False)
 class _Operation:
     step: ops.Step
-    batch: Batch
-    before: int  # the stages of later commands that it is known to precede
+    batch: Issued
+    stages: int  # of later commands, which it holds back by itself
+    number: int
+
+
+def _is_of_event(step: ops.Step) -> bool:
+    return type(step) in (ops.SetEvent, ops.WaitEvent, ops.ResetEvent) and not step.disabled
+
+
+def has_events(path: Path) -> bool:
+    return bool(path.steps_where(_is_of_event))
+
+
+def rest_on_masks(path: Path) -> bool:
+    """Masks order a reset with the other operations, and tell two sets of one event apart."""
+    steps = path.steps_where(_is_of_event)
+    sets = [step.event for step in steps if type(step) is ops.SetEvent]
+    return len(set(sets)) < len(sets) or any(type(step) is ops.ResetEvent for step in steps)
 
 
 class Events:
     def __init__(self, path: Path, log: Log) -> None:
-        self._path, self._log = path, log
+        self._path, self._log, self._follows_chains = path, log, rest_on_masks(path)
         self._sets: dict[str, ops.SetEvent] = {}  # the signal in force
         self._repeated: dict[str, ops.SetEvent] = {}  # the latest set, whose barriers a wait repeats
-        self._set_on: dict[str, Batch] = {}
+        self._set_on: dict[str, Issued] = {}
         self._last: dict[str, _Operation] = {}
         self._waits: defaultdict[str, list[_Operation]] = defaultdict(list)
-        # By queue and then by `before`, so that a barrier costs the same however many there are.
-        self._chains: defaultdict[str, defaultdict[int, list[_Operation]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._chains: defaultdict[str, Chains] = defaultdict(Chains)  # by queue
+        self._numbers = count(1)
 
-    def run(self, executed: Iterable[Batch]) -> None:
+    def run(self, executed: Iterable[Issued]) -> None:
         for batch in executed:
-            for placed, _ in batch.items:
+            chains = self._chains[batch.queue]
+            for placed, _ in batch.scheduled.commands:
                 step = placed.step
-                if step.is_work:
-                    continue
-                if isinstance(step, ops.Barrier):
-                    self._chain(batch, step.barriers)
-                elif isinstance(step, ops.SetEvent):
+                if type(step) is ops.Barrier:
+                    if self._follows_chains and chains.by_stages:
+                        chains.cross(
+                            [(_waits_for(e.src_stage), _holds_back(e.dst_stage)) for e in step.barriers]
+                        )
+                elif type(step) is ops.SetEvent:
                     self._set(batch, step)
-                elif isinstance(step, ops.WaitEvent):
+                elif type(step) is ops.WaitEvent:
                     self._wait(batch, placed, step)
-                elif isinstance(step, ops.ResetEvent):
+                elif type(step) is ops.ResetEvent:
                     self._reset(batch, step)
 
-    def _chain(self, batch: Batch, entries: tuple[Masks, ...]) -> None:
-        chains, grown = self._chains[batch.queue], []
-        for before in list(chains):
-            reach = before
-            for entry in entries:
-                if before & _waits_for(entry.src_stage):
-                    reach |= _holds_back(entry.dst_stage)
-            if reach != before:
-                grown.append((reach, chains.pop(before)))
-        for reach, operations in grown:
-            chains[reach] += operations
-            for operation in operations:
-                operation.before = reach
-
     def _record(
-        self, batch: Batch, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, before: int = 0
+        self, batch: Issued, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, before: int = 0
     ) -> _Operation:
         earlier = self._last.get(step.event)
         if earlier and earlier.batch.queue != batch.queue and not isinstance(step, ops.WaitEvent):
@@ -94,17 +97,20 @@ class Events:
                     "Give each queue its own."
                 )
                 self._log.add(step.id, Problem(rule, text, blocks=True), earlier.step.id)
-        operation = self._last[step.event] = _Operation(step, batch, before | _NO_STAGE)
-        self._chains[batch.queue][operation.before].append(operation)
+        stages = before | _NO_STAGE
+        operation = self._last[step.event] = _Operation(step, batch, stages, next(self._numbers))
+        self._chains[batch.queue].add([(stages, {stages: operation.number})])
         return operation
 
-    @staticmethod
-    def _ordered(earlier: _Operation, batch: Batch, stages: Iterable[Stage]) -> bool:
+    def _ordered(self, earlier: _Operation, batch: Issued, stages: Iterable[Stage]) -> bool:
         if earlier.batch is not batch and batch.follows(earlier.batch):
             return True
-        return earlier.batch.queue == batch.queue and any(earlier.before & _waits_for(s) for s in stages)
+        known = (self._chains[batch.queue].before(_waits_for(mask)) for mask in stages)
+        return earlier.batch.queue == batch.queue and any(
+            clock.get(earlier.stages, 0) >= earlier.number for clock in known
+        )
 
-    def _set(self, batch: Batch, step: ops.SetEvent) -> None:
+    def _set(self, batch: Issued, step: ops.SetEvent) -> None:
         name, earlier = step.event, self._last.get(step.event)
         if signal := self._sets.get(name):
             text = f"sets {name}, which {self._log.place(signal.id)} has set already, so it does nothing."
@@ -128,7 +134,7 @@ class Events:
         self._repeated[name] = step
         self._record(batch, step)
 
-    def _wait(self, batch: Batch, placed: Placed, step: ops.WaitEvent) -> None:
+    def _wait(self, batch: Issued, placed: Placed, step: ops.WaitEvent) -> None:
         path, log, name = self._path, self._log, step.event
         legacy, signal = is_legacy(path, step), self._sets.get(name)
         rule = "vkCmdWaitEvents-srcStageMask-01158" if legacy else "vkCmdWaitEvents2-pEvents-03841"
@@ -165,7 +171,7 @@ class Events:
                 log.add(step.id, problem, signal.id)
         self._waits[name].append(self._record(batch, step, before))
 
-    def _reset(self, batch: Batch, step: ops.ResetEvent) -> None:
+    def _reset(self, batch: Issued, step: ops.ResetEvent) -> None:
         path, name, earlier = self._path, step.event, self._last.get(step.event)
         for wait in self._waits.pop(name, ()):
             if not self._ordered(wait, batch, [step.stage]):

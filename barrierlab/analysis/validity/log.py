@@ -1,14 +1,12 @@
 """Collects problems as findings, each once, and holds the wording that all rules share."""
 
-from functools import cached_property
 from typing import NamedTuple
 
+from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.stream import IMPLIED_SUBMIT
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.path.memory import part_text as part_text
 from barrierlab.path.model import Path
-
-SETUP = -1  # the frame number of a path's setup
 
 
 class Problem(NamedTuple):
@@ -35,18 +33,14 @@ def note(rule: str, text: str, resource: str | None = None) -> Problem:
 
 
 class Log:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, when_run: bool = False) -> None:
+        self._path, self._when_run = path, when_run
         self._seen: dict[object, int] = {}
         self.findings: list[Finding] = []
         self.frame = SETUP
 
-    @cached_property
-    def _places(self) -> dict[int, str]:
-        return self._path.places() | {IMPLIED_SUBMIT: "the submit of the last commands"}
-
     def place(self, step: int) -> str:
-        return self._places[step]
+        return "the submit of the last commands" if step == IMPLIED_SUBMIT else self._path.places()[step]
 
     def add(
         self, step: int | None, problem: Problem, first: int | None = None, frames_apart: int = 0
@@ -69,6 +63,7 @@ class Log:
                 frames_apart if first else 0,
                 problem.vuid,
                 problem.blocks,
+                self._when_run,
                 certain=problem.certain,
                 rule=problem.name or problem.vuid or problem.rule,
             )

@@ -12,8 +12,9 @@ from barrierlab.spec.scopes import FRAMEBUFFER_SPACE, can_occur, named_stages, s
 from barrierlab.spec.tables import Access, Stage
 
 # With those of legacy barriers, event waits and subpass dependencies, which have one rule for all accesses.
-ACCESS_NUMBERS = frozenset({*ACCESS_RULES.values(), *(f"0{n}" for n in range(2815, 2821)), "00868", "00869"})
+_ACCESS_NUMBERS = frozenset({*ACCESS_RULES.values(), *(f"0{n}" for n in range(2815, 2821)), "00868", "00869"})
 STAGE_NOT_ON_QUEUE = "stage-not-on-queue"  # where no VUID says so
+ACCESS_NOT_IN_STAGE = "access-not-in-stage"
 SIDES = {"src": "source", "dst": "destination"}
 
 
@@ -52,7 +53,12 @@ def side_of(masks: Masks, side: str) -> tuple[Stage, Access]:
 def access_rule(struct: str, side: str, access: Access) -> str:
     """The rule that a stray access breaks in a structure of synchronization2."""
     number = ACCESS_RULES.get(access)
-    return f"{struct}-{side}AccessMask-{number}" if number else "access-not-in-stage"
+    return f"{struct}-{side}AccessMask-{number}" if number else ACCESS_NOT_IN_STAGE
+
+
+def is_stray_access(rule: str) -> bool:
+    """Whether a finding's rule is one against an access that cannot occur in the stages beside it."""
+    return rule == ACCESS_NOT_IN_STAGE or rule.rpartition("-")[2] in _ACCESS_NUMBERS
 
 
 def access_text(access: Access, stages: Stage, side: str) -> str:

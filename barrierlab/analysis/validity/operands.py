@@ -3,7 +3,7 @@
 Whether an operand breaks one does not depend on its command, which only gives the VUID its name.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.validity import transfers
@@ -144,6 +144,24 @@ _RULES: dict[str, Callable[[Path, str, MemoryAccess, Ref], Iterator[Problem]]] =
     Role.HOST: _mapped,
     Role.ADDRESS: lambda path, command, access, ref: buffer_bounds(path, ref, BufferRules()),
 }
+
+
+def faulty(path: Path, accesses: Iterable[MemoryAccess]) -> set[MemoryAccess]:
+    """Of the aligned descriptors that lie within one buffer, the first is judged for all."""
+    verdicts: dict[object, bool] = {}
+    found = set()
+    for access in accesses:
+        part = access.part
+        key: object = access
+        if type(part) is BufferRange and access.role in _BUFFER_DESCRIPTORS:
+            name, offset, size = part
+            if size and not offset % PORTABLE_ALIGNMENT and offset + size <= path.buffers[name].size:
+                key = name, access.role
+        if (wrong := verdicts.get(key)) is None:
+            wrong = verdicts[key] = any(problems(path, "", access))
+        if wrong:
+            found.add(access)
+    return found
 
 
 def problems(path: Path, command: str, access: MemoryAccess) -> Iterator[Problem]:

@@ -1,25 +1,23 @@
-"""Plays the host and the queues against each other: the order of execution, and the semaphore rules.
+"""Rules for semaphores, fences and the host's waits, put to the batches of a schedule.
 
 Order is kept as vector clocks over whole batches. Whether stages suffice is a matter for hazard analysis,
 and between two signals for `signals`.
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from operator import itemgetter
 
-from barrierlab.analysis.compile.merging import Item, Stream
-from barrierlab.analysis.compile.scopes import Form
-from barrierlab.analysis.validity.log import SETUP, Log, Problem, note
-from barrierlab.analysis.validity.signals import Operations, SignalOrder, rest_on_stages
-from barrierlab.errors import BadInput
+from barrierlab.analysis.compile.records import SETUP
+from barrierlab.analysis.compile.schedule import Batch, Schedule
+from barrierlab.analysis.validity.chains import Clock, join
+from barrierlab.analysis.validity.log import Log, Problem, note
+from barrierlab.analysis.validity.signals import SignalOrder, rest_on_stages
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
 from barrierlab.path.parts import SemaphoreUse
-
-Clock = dict[str, int]  # for each queue, how many of its batches are known to be complete
 
 UNCHAINED = "signals-not-chained"
 SIGNALLED_TWICE = "signalled-twice-in-one-submit"
@@ -30,98 +28,91 @@ _NO_CHAIN = (
 _ACQUIRES = ""  # the presentation engine's acquires count as the batches of a queue with this name
 
 
-@dataclass(eq=False)
-class Batch:
-    """One run of a submit with its commands, or of another host step, which has number 0."""
+@dataclass(eq=False, slots=True)
+class Issued:
+    """A scheduled batch with what is known to precede it. The host's own steps have number 0."""
 
+    scheduled: Batch
     step: ops.Step
     frame: int
-    items: Stream
     queue: str = ops.MAIN_QUEUE
-    number: int = 0
-    after: Clock = field(default_factory=dict)
-    done: bool = False
-    image: int = 0  # the number of the latest acquire when it was submitted
-    waited_by_host: Operations = 0  # when it was submitted
-    sources: list[tuple[SemaphoreUse, "Batch"]] = field(default_factory=list)  # its waits, with their signals
-    values_awaited: list[tuple[SemaphoreUse, int]] = field(default_factory=list)
-    resignals: list[tuple[str, "Batch"]] = field(default_factory=list)  # with the wait to follow
+    number: int = 0  # on its queue
+    after: Clock = field(default_factory=dict)  # for each queue, how many of its batches are complete
+    waited_by_host: Clock = field(default_factory=dict)  # of semaphore operations, when it was submitted
+    sources: list[tuple[SemaphoreUse, "Issued"]] = field(default_factory=list)  # waits, with their signals
+    resignals: list[tuple[str, "Issued"]] = field(default_factory=list)  # with the wait to follow
+    idled: bool = False  # the host has since waited for this present's queue to be idle
 
-    def follows(self, other: "Batch") -> bool:
+    def follows(self, other: "Issued") -> bool:
         """Whether `other` is complete before this one starts."""
         return self.after.get(other.queue, 0) >= other.number
 
-    def signals_after(self, other: "Batch") -> bool:
+    def signals_after(self, other: "Issued") -> bool:
         """A signal also covers every earlier batch of its own queue."""
         return self.queue == other.queue or self.follows(other)
 
 
-def _join(clock: Clock, batch: Batch) -> None:
-    for queue, number in (*batch.after.items(), (batch.queue, batch.number)):
-        if number > clock.get(queue, 0):
-            clock[queue] = number
+def _join(clock: Clock, batch: Issued) -> None:
+    if batch.number > join(clock, batch.after).get(batch.queue, 0):
+        clock[batch.queue] = batch.number
 
 
 @dataclass
 class _Binary:
-    signal: Batch | None = None  # not yet waited for
-    wait: Batch | None = None  # the latest
-    acquire: Batch | None = None  # of the image whose copy was signalled
+    signal: Issued | None = None  # not yet waited for
+    wait: Issued | None = None  # the latest
+    acquire: Issued | None = None  # of the image whose copy was signalled
 
 
 class Queues:
-    def __init__(self, path: Path, setup: Stream, frame: Stream, log: Log) -> None:
-        self._path, self._log = path, log
-        self._calls = {True: _host_calls(setup), False: _host_calls(frame)}
-        self._highest = {True: _highest_signals(setup), False: _highest_signals(frame)}
+    def __init__(self, path: Path, schedule: Schedule, log: Log) -> None:
+        self._path, self._schedule, self._log = path, schedule, log
+        self.order = SignalOrder(path) if rest_on_stages(path) else None
+        self._issued: dict[Batch, Issued] = {}
         self._host: Clock = {}
-        self._pending: defaultdict[str, deque[Batch]] = defaultdict(deque)
         self._counts: Counter[str] = Counter()
-        self._last_run: dict[str, Batch] = {}
-        self._order = SignalOrder(path) if rest_on_stages(path) else None
-        self._submitted: defaultdict[int, dict[str, Batch]] = defaultdict(dict)  # by frame, each queue's last
-        self._fences: dict[str, Batch] = {}
+        self._last_run: dict[str, Issued] = {}
         self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
-        self._timelines: defaultdict[str, list[tuple[int, Batch]]] = defaultdict(list)
-        self._acquire: Batch | None = None
+        self._timelines: defaultdict[str, list[tuple[int, Issued]]] = defaultdict(list)
+        self._acquire: Issued | None = None
         self._presented: defaultdict[int, Clock] = defaultdict(dict)  # what each image's present follows
-        self._presents: defaultdict[str, list[Batch]] = defaultdict(list)  # by queue, since it was last idle
-        self._executed: list[Batch] = []
+        self._presents: defaultdict[str, list[Issued]] = defaultdict(list)  # by queue, since it was last idle
 
-    def run(self, frame: int) -> list[Batch]:
-        """Issues the setup or one frame. Returns its host steps in an order in which they can execute."""
-        self._executed, self._fences, self._acquire = [], {}, None
-        oldest = frame - self._path.frames_in_flight
-        for earlier in (oldest, SETUP) if oldest >= 0 else ():
-            for batch in self._submitted.pop(earlier, {}).values():
-                self._host_sees(batch)
-        for items in self._calls[frame == SETUP]:
-            batch = Batch(items[-1][0].step, frame, items)
-            match step := batch.step:
-                case ops.Submit():
-                    self._submit(batch, step)
-                    continue
-                case ops.Acquire():
-                    self._acquire_image(batch, step)
-                case ops.Present():
-                    self._present(batch, step)
-                case ops.HostWait():
-                    self._host_wait(batch, step)
-                case ops.WaitIdle():
-                    self._wait_idle(batch, step)
-                case _ if not step.is_work:
-                    raise BadInput(f"Analysis does not know what a `{step.op}` step waits for.")
-            self._executed.append(batch)
-        while stalled := next((queue[0] for queue in self._pending.values() if queue), None):
-            self._break_deadlock(stalled)
-        return self._executed
+    def run(self, frame: int) -> list[Issued]:
+        """Checks the setup or one frame. Returns its submits in the order in which they ran."""
+        self._acquire, executed = None, []
+        for scheduled, runs in self._schedule.of_frame(frame):
+            step = scheduled.step
+            if runs:
+                if type(step) is ops.Submit:
+                    executed.append(self._issued[scheduled])
+                    self._execute(executed[-1], step)
+                continue
+            for awaited in scheduled.fences:
+                self._host_sees(self._issued[awaited])
+            if step is None or step.is_work:
+                continue
+            batch = self._issued[scheduled] = Issued(scheduled, step, frame)
+            if type(step) is ops.Submit:
+                self._submit(batch, step)
+            elif type(step) is ops.Acquire:
+                self._acquire_image(batch, step)
+            elif type(step) is ops.Present:
+                self._present(batch, step)
+            elif type(step) is ops.HostWait:
+                self._host_wait(batch, step)
+            elif type(step) is ops.WaitIdle:
+                for queue in [step.queue] if step.queue else [*self._presents]:
+                    for present in self._presents.pop(queue, ()):
+                        present.idled = True
+        return executed
 
-    def _host_sees(self, batch: Batch, timeline: str | None = None) -> None:
+    def _host_sees(self, batch: Issued, timeline: str | None = None) -> None:
         _join(self._host, batch)
-        if self._order:
-            self._order.host_waits(batch, timeline)
+        if self.order:
+            self.order.host_waits(batch.scheduled, timeline)
 
-    def _report(self, batch: Batch, problem: Problem, earlier: Batch | None = None) -> None:
+    def _report(self, batch: Issued, problem: Problem, earlier: Issued | None = None) -> None:
         if earlier is None:
             self._log.add(batch.step.id, problem)
         else:
@@ -132,31 +123,24 @@ class Queues:
                 batch.frame - max(earlier.frame, 0) if batch.frame > 0 else 0,
             )
 
-    def _place(self, earlier: Batch, now: Batch) -> str:
+    def _place(self, earlier: Issued, now: Issued) -> str:
         is_earlier = SETUP < earlier.frame < now.frame
         return self._log.place(earlier.step.id) + (" of an earlier frame" if is_earlier else "")
 
-    def _rule(self, batch: Batch, modern: str, legacy: str) -> str:
+    def _rule(self, batch: Issued, modern: str, legacy: str) -> str:
         return legacy if is_legacy(self._path, batch.step) else modern
 
     def _is_timeline(self, name: str) -> bool:
         return self._path.semaphores[name].type == "timeline"
 
-    def _total(self, name: str, value: int | None, frame: int) -> int:
-        base = 0 if frame == SETUP else self._highest[True][name] + frame * self._highest[False][name]
-        return base + (value or 0)
-
-    def _binary(self, batch: Batch, name: str) -> _Binary:
-        """Images come in any order, so one state stands for all copies of a semaphore per image."""
+    def _binary(self, batch: Issued, name: str) -> _Binary:
         per = self._path.semaphores[name].per
         if per == "image" and self._acquire is None:
             text = f"uses {name}, which is per image, before an acquire has chosen one. Make it per frame."
             self._report(batch, Problem("per-image-before-acquire", text, blocks=True))
-        return self._binaries[
-            name, max(batch.frame, 0) % self._path.frames_in_flight if per == "frame" else 0
-        ]
+        return self._binaries[self._schedule.copy_of(name, batch.frame)]
 
-    def _wait_binary(self, batch: Batch, name: str, rule: str) -> Batch | None:
+    def _wait_binary(self, batch: Issued, name: str, rule: str) -> Issued | None:
         """Returns the batch that signals it."""
         state = self._binary(batch, name)
         signal, state.signal, state.wait = state.signal, None, batch
@@ -167,17 +151,14 @@ class Queues:
                 f"waits for ever for {name}: no signal of it is submitted that an earlier wait has not taken."
             )
             self._report(batch, Problem(rule, f"{text} Signal it first, or drop the wait.", blocks=True))
-        elif not signal.done:
+        elif signal.scheduled in batch.scheduled.stalled and all(signal is not s for _, s in batch.sources):
             text = f"waits for {name} while {self._place(signal, batch)}, which signals it, still waits for a"
             self._report(
                 batch, Problem(rule, f"{text} value that nothing submitted signals.", blocks=True), signal
             )
-            while not signal.done:
-                self._execute(self._pending[signal.queue].popleft())
-                self._drain()
         return signal
 
-    def _signal_binary(self, batch: Batch, name: str, rule: str) -> Batch | None:
+    def _signal_binary(self, batch: Issued, name: str, rule: str) -> Issued | None:
         """Returns the wait that must have ended by the time of this signal."""
         state = self._binary(batch, name)
         earlier, state.signal, state.acquire = state.signal, batch, self._acquire
@@ -192,15 +173,13 @@ class Queues:
             self._report(batch, Problem(rule, f"{text} Each signal needs one wait."), earlier)
         return None if earlier else state.wait
 
-    def _submit(self, batch: Batch, step: ops.Submit) -> None:
+    def _submit(self, batch: Issued, step: ops.Submit) -> None:
         self._counts[step.queue] += 1
         batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
-        batch.image = self._counts[_ACQUIRES]
-        batch.waited_by_host = self._order.host if self._order else 0
+        if self.order:
+            batch.waited_by_host = self.order.host
         for use in step.wait:
-            if self._is_timeline(use.semaphore):
-                batch.values_awaited.append((use, self._total(use.semaphore, use.value, batch.frame)))
-            else:
+            if not self._is_timeline(use.semaphore):
                 rule = self._rule(
                     batch, "vkQueueSubmit2-semaphore-03873", "vkQueueSubmit-pWaitSemaphores-03238"
                 )
@@ -212,76 +191,66 @@ class Queues:
                 wait := self._signal_binary(batch, name, self._signal_rule(batch))
             ):
                 batch.resignals.append((name, wait))
-        self._submitted[batch.frame][step.queue] = batch
-        if step.fence:
-            self._fences[step.fence] = batch
-        self._pending[step.queue].append(batch)
-        self._drain()
 
-    def _signal_rule(self, batch: Batch) -> str:
+    def _signal_rule(self, batch: Issued) -> str:
         return self._rule(batch, "vkQueueSubmit2-semaphore-03868", "vkQueueSubmit-pSignalSemaphores-00067")
 
-    def _reaching(self, name: str, value: int) -> Batch | None:
+    def _reaching(self, name: str, total: int) -> Issued | None:
+        """The batch that has taken a timeline to a value, if one has run."""
         made = self._timelines[name]
-        index = bisect_left(made, value, key=lambda signal: signal[0])
+        index = bisect_left(made, total, key=itemgetter(0))
         return made[index][1] if index < len(made) else None
 
-    def _missing(self, batch: Batch) -> str | None:
-        """A timeline semaphore that holds the batch back."""
-        awaited = ((use.semaphore, value) for use, value in batch.values_awaited)
-        return next((name for name, value in awaited if value > 0 and not self._reaching(name, value)), None)
-
-    def _drain(self) -> None:
-        while ready := next((q for q in self._pending.values() if q and not self._missing(q[0])), None):
-            self._execute(ready.popleft())
-
-    def _break_deadlock(self, batch: Batch, host: Batch | None = None) -> None:
-        """Reports the batch at the head of a queue, and lets it run so that the rest can be checked."""
-        before = f"before the host waits in {self._log.place(host.step.id)}" if host else "in its frame"
+    def _waits_for_ever(self, batch: Issued, name: str) -> None:
+        host = batch.scheduled.forced_by and batch.scheduled.forced_by.step
+        if isinstance(host, ops.Submit | ops.Present):  # that step's wait has the finding
+            return
+        before = f"before the host waits in {self._log.place(host.id)}" if host else "in its frame"
         text = (
-            f"waits for ever for {self._missing(batch)}: nothing that can run {before} signals the value. "
+            f"waits for ever for {name}: nothing that can run {before} signals the value. "
             "A signal must come from an earlier submit, or from another queue."
         )
-        if batch.frame != SETUP and self._highest[True][self._missing(batch) or ""]:
+        if batch.frame != SETUP and self._schedule.value(name, 0, 0):
             text += " Values count within the frame: to wait for setup's last, wait for 0."
         self._report(batch, Problem("endless-wait", text, blocks=True))
-        self._execute(self._pending[batch.queue].popleft())
-        self._drain()
 
-    def _execute(self, batch: Batch) -> None:
-        assert isinstance(batch.step, ops.Submit)
+    def _execute(self, batch: Issued, step: ops.Submit) -> None:
         if previous := self._last_run.get(batch.queue):  # a wait holds back later batches too
-            for queue, number in previous.after.items():
-                batch.after[queue] = max(number, batch.after.get(queue, 0))
-        for use, value in batch.values_awaited:
-            if value > 0 and (signal := self._reaching(use.semaphore, value)):
-                batch.sources.append((use, signal))
+            join(batch.after, previous.after)
+        missing = []
+        for use in step.wait:
+            name = use.semaphore
+            if self._is_timeline(name) and (total := self._schedule.value(name, use.value, batch.frame)) > 0:
+                if signal := self._reaching(name, total):
+                    batch.sources.append((use, signal))
+                else:
+                    missing.append(name)
+        if missing:
+            self._waits_for_ever(batch, missing[0])
         for _, signal in batch.sources:
             _join(batch.after, signal)
-        if self._order:
-            commands = (placed for placed, _ in batch.items)
-            self._order.play(batch, batch.step, commands, batch.waited_by_host, batch.sources)
+        if self.order:
+            sources = [(use, signal.scheduled) for use, signal in batch.sources]
+            self.order.play(batch.scheduled, step, batch.waited_by_host, sources)
         for name, wait in batch.resignals:
             self._check_reuse(batch, name, wait)
-        for use in batch.step.signal:
+        for use in step.signal:
             if self._is_timeline(use.semaphore):
                 self._signal_timeline(batch, use)
-        batch.done, self._last_run[batch.queue] = True, batch
-        self._executed.append(batch)
+        self._last_run[batch.queue] = batch
 
-    def _check_stages(self, batch: Batch, name: str, earlier: Batch, rule: str, text: str) -> None:
+    def _check_stages(self, batch: Issued, name: str, earlier: Issued, rule: str, text: str) -> None:
         """Of a signal that follows an earlier batch as long as waits hold back whole batches."""
-        form = Form.SIGNAL if self._is_timeline(name) else Form.WAIT
-        signaller = batch if isinstance(batch.step, ops.Submit) else None
-        if self._order and not self._order.follows(signaller, name, earlier, form):
+        signaller = batch.scheduled if type(batch.step) is ops.Submit else None
+        if self.order and not self.order.follows(signaller, name, earlier.scheduled, self._is_timeline(name)):
             self._report(batch, Problem(rule, f"{text} {_NO_CHAIN}", name=UNCHAINED), earlier)
 
-    def _came_round(self, batch: Batch, wait: Batch) -> bool:
+    def _came_round(self, batch: Issued, wait: Issued) -> bool:
         """Whether the image of a wait was presented after it, and acquired again before a batch."""
-        presented = self._presented[wait.image].get(wait.queue, 0) >= wait.number
-        return presented and batch.after.get(_ACQUIRES, 0) > wait.image
+        presented = self._presented[wait.scheduled.image].get(wait.queue, 0) >= wait.number
+        return presented and batch.after.get(_ACQUIRES, 0) > wait.scheduled.image
 
-    def _check_reuse(self, batch: Batch, name: str, wait: Batch) -> None:
+    def _check_reuse(self, batch: Issued, name: str, wait: Issued) -> None:
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if not isinstance(wait.step, ops.Present):
             if self._path.semaphores[name].per == "image" and self._came_round(batch, wait):
@@ -295,7 +264,7 @@ class Queues:
             if not batch.after.get(_ACQUIRES, 0) > wait.number:
                 problem = Problem(self._signal_rule(batch), f"{text} Wait for the image's acquire first.")
                 self._report(batch, problem, wait)
-        elif wait.done:
+        elif wait.idled:
             remedy = "Waiting for idle is enough in practice, but the spec does not promise it for a present."
             self._report(
                 batch, note("present-semaphore-after-idle", f'{text} {remedy} `per = "image"` is safe.'), wait
@@ -307,10 +276,10 @@ class Queues:
             )
             self._report(batch, Problem(self._signal_rule(batch), f"{text} {remedy}"), wait)
 
-    def _signal_timeline(self, batch: Batch, use: SemaphoreUse) -> None:
+    def _signal_timeline(self, batch: Issued, use: SemaphoreUse) -> None:
         """Drivers lose the device, or the value, over a timeline that does not rise."""
         name, value = use.semaphore, use.value
-        total, made = self._total(name, value, batch.frame), self._timelines[name]
+        total, made = self._schedule.value(name, value, batch.frame), self._timelines[name]
         current, earlier = made[-1] if made else (0, None)
         rule = self._rule(batch, "VkSubmitInfo2-semaphore-03882", "VkSubmitInfo-pSignalSemaphores-03242")
         if earlier is batch:
@@ -341,9 +310,8 @@ class Queues:
                 self._check_stages(batch, name, earlier, rule, text)
         made.append((total, batch))
 
-    def _acquire_image(self, batch: Batch, step: ops.Acquire) -> None:
-        self._counts[_ACQUIRES] += 1
-        batch.queue, batch.number, batch.done = _ACQUIRES, self._counts[_ACQUIRES], True
+    def _acquire_image(self, batch: Issued, step: ops.Acquire) -> None:
+        batch.queue, batch.number = _ACQUIRES, batch.scheduled.image
         name, rule = step.signal, "vkAcquireNextImageKHR-semaphore-"
         if name is None:
             if not step.host_wait:
@@ -361,7 +329,7 @@ class Queues:
         if step.host_wait:
             _join(self._host, batch)
 
-    def _check_acquire_reuse(self, batch: Batch, name: str, wait: Batch, rule: str) -> None:
+    def _check_acquire_reuse(self, batch: Issued, name: str, wait: Issued, rule: str) -> None:
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if isinstance(wait.step, ops.Present) or self._host.get(wait.queue, 0) < wait.number:
             remedy = "It needs a semaphore of its own for each frame in flight, which a submit waits for."
@@ -369,8 +337,8 @@ class Queues:
         else:
             self._check_stages(batch, name, wait, rule, text)
 
-    def _present(self, batch: Batch, step: ops.Present) -> None:
-        batch.queue, batch.number = step.queue, self._counts[_ACQUIRES]  # numbered after its acquire
+    def _present(self, batch: Issued, step: ops.Present) -> None:
+        batch.queue, batch.number = step.queue, batch.scheduled.image  # numbered after its acquire
         self._presents[step.queue].append(batch)
         for name in step.wait:
             if self._is_timeline(name):
@@ -379,63 +347,23 @@ class Queues:
             elif signal := self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268"):
                 _join(self._presented[batch.number], signal)
 
-    def _await(self, host: Batch, batches: Iterable[Batch], timeline: str | None = None) -> None:
-        for batch in batches:
-            while not batch.done:
-                self._break_deadlock(self._pending[batch.queue][0], host)
-            self._host_sees(batch, timeline)
-
-    def _host_wait(self, batch: Batch, step: ops.HostWait) -> None:
+    def _host_wait(self, batch: Issued, step: ops.HostWait) -> None:
         name = step.semaphore
         if name and not self._is_timeline(name):
             text = f"waits for {name}, a binary semaphore. The host can wait only for a timeline or a fence."
             self._report(batch, Problem("VkSemaphoreWaitInfo-pSemaphores-03256", text, blocks=True))
         elif name:
-            total = self._total(name, step.value, batch.frame)
+            total = self._schedule.value(name, step.value, batch.frame)
             if total > 0 and (signal := self._reaching(name, total)):
-                self._await(batch, [signal], name)
+                self._host_sees(signal, name)
             elif total > 0:
                 text = (
                     f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
                 )
                 self._report(batch, Problem("endless-wait", text, blocks=True))
-        elif step.fence is None:
-            if not self._submitted[batch.frame]:
-                text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
-                self._report(batch, note("wait-for-nothing", text))
-            self._await(batch, self._submitted[batch.frame].values())
-        elif step.fence in self._fences:
-            self._await(batch, [self._fences[step.fence]])
-        else:
+        elif not batch.scheduled.fences and step.fence is None:
+            text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
+            self._report(batch, note("wait-for-nothing", text))
+        elif not batch.scheduled.fences:
             text = f"waits for ever for the fence {step.fence}, which no earlier submit of the frame has."
             self._report(batch, Problem("fence-not-submitted", text, blocks=True))
-
-    def _wait_idle(self, batch: Batch, step: ops.WaitIdle) -> None:
-        for queue in [step.queue] if step.queue else self._path.queue_names:
-            self._await(batch, [*self._pending[queue]][-1:] or filter(None, [self._last_run.get(queue)]))
-            for present in self._presents.pop(queue, ()):
-                present.done = True
-
-
-def _host_calls(stream: Stream) -> list[list[Item]]:
-    """Each host step, last in a list that for a submit starts with its commands."""
-    calls: list[list[Item]] = []
-    recorded: list[Item] = []
-    for item in stream:
-        step = item[0].step
-        if step.recorded:
-            recorded.append(item)
-        elif isinstance(step, ops.Submit):
-            calls.append([*recorded, item])
-            recorded = []
-        else:
-            calls.append([item])
-    return calls
-
-
-def _highest_signals(stream: Stream) -> Counter[str]:
-    highest: Counter[str] = Counter()
-    for placed, _ in stream:
-        for use in placed.step.signal if type(placed.step) is ops.Submit else ():
-            highest[use.semaphore] = max(highest[use.semaphore], use.value or 0)
-    return highest

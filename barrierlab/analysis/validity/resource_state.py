@@ -1,36 +1,31 @@
 """The state of each byte and subresource: its layout, its owner, and whether its contents are defined."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, region, regions_of, spans
+from barrierlab.analysis.compile.ranges import RangeMap
+from barrierlab.analysis.validity.losses import NEVER_WRITTEN, Loss, Origin
+from barrierlab.path.memory import (
+    BufferRange,
+    ImageRange,
+    Region,
+    Span,
+    image_of,
+    regions_of,
+    spans,
+    spans_within,
+)
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry, Ref
+from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect
+from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
 T = TypeVar("T")
 Area = tuple[int, int]
 WHOLE: Area = (1 << 30, 1 << 30)
-
-
-class Origin(NamedTuple):
-    step: int
-    frame: int
-
-
-class Loss(NamedTuple):
-    """Why contents are undefined. `why` is a sentence in which {step} stands for the origin."""
-
-    rule: str
-    why: str
-    remedy: str
-    origin: Origin | None = None
-    certain: bool = True
-
-    def at(self, origin: Origin) -> "Loss":
-        return Loss(self.rule, self.why, self.remedy, origin, self.certain)
+_MOST_RUNS = 32  # that are joined into the region which a finding names
 
 
 class Release(NamedTuple):
@@ -46,9 +41,8 @@ class State(NamedTuple):
     # Areas that start at texel 0, 0, latest first, each lost or else written. Empty: all is defined.
     coats: tuple[tuple[Area, Loss | None], ...] = ()
     release: Release | None = None
-    presumed: tuple[Layout, Origin] | None = (
-        None  # while it has no layout: the last that a step took it to have
-    )
+    # While it has no layout: the last that a step took it to have.
+    presumed: tuple[Layout, Origin] | None = None
 
     @property
     def is_blank(self) -> bool:
@@ -72,85 +66,87 @@ class State(NamedTuple):
         return None
 
 
+def _without_origins(state: State) -> object:
+    """All that decides whether an access is at fault, and whether it changes the state."""
+    coats = [(area, loss and loss.certain) for area, loss in state.coats] if state.coats else None
+    return state.layout, state.owner, coats, state.release, state.presumed and state.presumed[0]
+
+
 class ResourceState:
-    """One resource, as runs of equal cells. Cells are those of `regions.spans`."""
+    """One resource, over the cells of `memory.spans`.
+
+    A second map joins the states that differ only in the steps that led to them. So an image whose layers
+    were each transitioned by a barrier of their own is still one piece to a read of it all.
+    """
 
     def __init__(self, path: Path, name: str, state: State) -> None:
         self._path, self._name = path, name
-        self._whole = region(path, Ref.model_construct(name=name))
-        self._whole_spans = spans(path, self._whole)
-        self._size = self._whole_spans[-1][1]
-        self._depth_cells = self._size
-        if isinstance(self._whole, ImageRange):
-            self._depth_cells = self._whole.mips * self._whole.layers
-        self._starts, self._states = [0], [state]
-        if self._depth_cells < self._size:  # a run never reaches across two aspects
-            self._starts, self._states = [0, self._depth_cells], [state, state]
+        self._states, self._alike = RangeMap(state), RangeMap(_without_origins(state))
+        self._known_spans: dict[Region, list[tuple[Span, Aspect]]] = {}
+        self.whole: Region
+        if name in path.buffers:
+            self.whole = BufferRange(name, 0, path.buffers[name].size)
+        else:
+            image = image_of(path, name)
+            self.whole = ImageRange(name, aspects(image.format), 0, image.mips, 0, image.layers)
 
-    def _spans(self, part: Region) -> tuple[tuple[int, int], ...]:
-        """What lies outside the resource is another rule's fault, and is left out here."""
-        whole = self._whole
-        if part == whole:
-            return self._whole_spans
+    def _spans(self, part: Region) -> list[tuple[Span, Aspect]]:
         if isinstance(part, BufferRange):
-            return (
-                ((part.offset, min(part.end, self._size)),) if part.offset < min(part.end, self._size) else ()
-            )
-        assert isinstance(whole, ImageRange)
-        mips, layers = min(part.mips, whole.mips - part.mip), min(part.layers, whole.layers - part.layer)
-        if mips < 1 or layers < 1:
-            return ()
-        return spans(
-            self._path, part._replace(aspects=part.aspects & whole.aspects, mips=mips, layers=layers)
-        )
+            return [(span, Aspect.NONE) for span in spans_within(self._path, part)]
+        if part not in self._known_spans:
+            each = part.each_aspect()
+            self._known_spans[part] = [
+                (s, one.aspects) for one in each for s in spans_within(self._path, one)
+            ]
+        return self._known_spans[part]
 
-    def _split(self, cell: int) -> int:
-        index = bisect_left(self._starts, cell)
-        if cell < self._size and self._starts[index : index + 1] != [cell]:
-            self._starts.insert(index, cell)
-            self._states.insert(index, self._states[index - 1])
-        return index
+    def update(self, part: Region, change: Callable[[State, Aspect], State]) -> bool:
+        """Returns whether anything changed. Where `change` returns its argument, like states are skipped."""
+        states, changed = self._states, False
+        for span, aspect in self._spans(part):
+            kept: list[object] = []
+            for run, alike in self._alike.over(span):
+                if alike in kept:
+                    continue
+                first = states.at(run[0])
+                if (new := change(first, aspect)) is first:
+                    kept += [alike] * (not first.release)  # no two releases are alike
+                    continue
+                for piece, old in states.over(run):
+                    if (now := new if old is first else change(old, aspect)) != old:
+                        changed = True
+                        states.put_joined(piece, now)
+                        if (summary := _without_origins(now)) != alike:
+                            self._alike.put_joined(piece, summary)
+        return changed
 
-    def _aspect(self, cell: int) -> Aspect:
-        if isinstance(self._whole, BufferRange):
-            return Aspect.NONE
-        if cell >= self._depth_cells:
-            return Aspect.STENCIL
-        return Aspect.COLOR if self._whole.aspects == Aspect.COLOR else Aspect.DEPTH
+    def outline(self) -> object:
+        """Equal at two times if the same steps would find the same faults from either."""
+        return [self._alike.over(span) for span, _ in self._spans(self.whole)]
 
-    def update(self, part: Region, change: Callable[[State, Aspect], State]) -> None:
-        starts, states = self._starts, self._states
-        for begin, end in self._spans(part):
-            first, last = self._split(begin), self._split(end)
-            for index in range(first, last):
-                states[index] = change(states[index], self._aspect(starts[index]))
-            for index in range(min(last, len(starts) - 1), max(first, 1) - 1, -1):
-                if states[index] == states[index - 1] and starts[index] != self._depth_cells:
-                    del starts[index], states[index]
-
-    def states(self, part: Region | None = None) -> Iterator[tuple[int, int, State]]:
-        starts = self._starts
-        for begin, end in self._spans(part or self._whole):
-            for index in range(bisect_right(starts, begin) - 1, bisect_left(starts, end)):
-                stop = starts[index + 1] if index + 1 < len(starts) else self._size
-                yield max(begin, starts[index]), min(end, stop), self._states[index]
+    def states(self, part: Region | None = None) -> Iterator[tuple[Span, State]]:
+        """Runs of like states, each with its first."""
+        for span, _ in self._spans(part or self.whole):
+            for run, _ in self._alike.over(span):
+                yield run, self._states.at(run[0])
 
     def pieces(self, view: Callable[[State], T], part: Region | None = None) -> list[tuple[Region, T]]:
         """Regions over which `view` is the same, in the order of their first cells."""
-        runs: dict[T, list[tuple[int, int]]] = {}
-        for begin, end, state in self.states(part):
-            runs.setdefault(view(state), []).append((begin, end))
+        runs: dict[T, list[Span]] = {}
+        for run, state in self.states(part):
+            runs.setdefault(view(state), []).append(run)
         found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
-        return sorted(found, key=lambda item: spans(self._path, item[0])[0])
+        return sorted(found, key=lambda item: spans(self._path, item[0])[0]) if len(found) > 1 else found
+
+    def narrowed(self, part: Region, fits: Callable[[State], bool]) -> Region:
+        """The first region within a range whose state fits, for a finding to name."""
+        runs = [*islice((run for run, state in self.states(part) if fits(state)), _MOST_RUNS)]
+        found = regions_of(self._path, self._name, runs)
+        return min(found, key=lambda piece: spans(self._path, piece)[0], default=part)
 
 
 def initial_state(path: Path, name: str) -> State:
     if name in path.buffers:
         return State()
     image = image_of(path, name)
-    never = Loss(
-        "never-written",
-        "Nothing has written it: an image without `layout` starts undefined.",
-        "Write it first.",
-    )
-    return State(image.layout, coats=((WHOLE, never),) if image.layout == Layout.UNDEFINED else ())
+    return State(image.layout, coats=((WHOLE, NEVER_WRITTEN),) if image.layout == Layout.UNDEFINED else ())

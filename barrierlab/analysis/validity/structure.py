@@ -53,12 +53,12 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
     open_pass: Pass | None = None
     for placed, _ in stream:
         step = placed.step
-        if not step.recorded and not isinstance(step, ops.Submit):
+        if type(step) is ops.Barrier or not (step.recorded or type(step) is ops.Submit):
             continue
         if step.recorded and placed.queue != ops.MAIN_QUEUE:
             for problem in _on_queue(path, placed):
                 log.add(step.id, problem)
-        if type(step) is ops.Barrier or (step.is_work and step.in_pass == bool(open_pass)):
+        if step.is_work and step.in_pass == bool(open_pass):
             continue
         for problem in _in_pass(path, placed, open_pass, log):
             if isinstance(step, ops.Submit) and open_pass:
@@ -104,7 +104,7 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
 
 def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
     step, family = placed.step, path.family(placed.queue)
-    if isinstance(step, ops.Barrier) or (placed.inside and not isinstance(step, _BEGINS)):
+    if placed.inside and not isinstance(step, _BEGINS):
         return
     name = command(path, placed)
     least = least_family(name)
@@ -116,11 +116,11 @@ def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
 
 def _names_swapchain(placed: Placed, found: tuple[MemoryAccess, ...]) -> bool:
     step = placed.step
-    if not step.is_work and isinstance(step, ops.Barrier | ops.SetEvent):
-        return any(entry.resource and entry.resource.name == SWAPCHAIN for entry in step.barriers)
-    if placed.inside and isinstance(step, _BEGINS):
-        return any(slot.part.name == SWAPCHAIN for slot in placed.inside.slots)
-    return any(use.part.name == SWAPCHAIN and use.slot is None for use in found)
+    if type(step) is ops.Barrier or type(step) is ops.SetEvent:
+        return SWAPCHAIN in [entry.resource.name for entry in step.barriers if entry.resource]
+    if placed.inside and step is placed.inside.begin:
+        return SWAPCHAIN in [slot.part.name for slot in placed.inside.slots]
+    return SWAPCHAIN in [use.part.name for use in found if use.slot is None]
 
 
 def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
