@@ -73,7 +73,7 @@ def _storage(path: Path, setup: Stream, frame: Stream) -> Iterator[Exposed]:
         return [(p, (*(replace(u, writes=False) for u in _partial_stores(p, f)), *f)) for p, f in stream]
 
     stores = [(placed, use) for placed, found in (*setup, *frame) for use in _partial_stores(placed, found)]
-    findings = validity.in_order_of_execution(path, (reading(setup), reading(frame)), True) if stores else []
+    findings = validity.of_contents(path, (reading(setup), reading(frame))) if stores else []
     undefined = {(f.second, f.resource) for f in findings if f.kind == Kind.UNDEFINED}
     for placed, use in stores:
         if (placed.step.id, use.part.name) in undefined:

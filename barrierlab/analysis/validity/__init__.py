@@ -3,9 +3,10 @@
 The rules are put to the merged frame, and to every step only if they find fault with a draw there.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 
 from barrierlab.analysis.compile.accesses import Accesses
 from barrierlab.analysis.compile.frame import Frame
@@ -26,26 +27,22 @@ from barrierlab.analysis.validity import (
     subpasses,
     transfers,
 )
-from barrierlab.analysis.validity.contents import Contents
+from barrierlab.analysis.validity.contents import Contents, has_other_families
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.analysis.validity.queues import Queues
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 
+_NAME = attrgetter("part.name")
 _WORK_RULES = transfers.problems, draws.problems
 _OTHER_RULES = barriers.problems, attachments.problems, subpasses.problems
 
 
-def _schedule(path: Path, streams: tuple[Stream, Stream]) -> Schedule:
-    """Semaphores come round only after a full flight of frames."""
-    return Schedule(path, streams, path.frames_in_flight + 1 if path.repeat else 1, strict=True)
-
-
-def _of_contents(path: Path, schedule: Schedule) -> list[Finding]:
+def of_contents(path: Path, streams: Sequence[Stream]) -> list[Finding]:
     """What the rules for layouts, owners and contents find. The second frame starts as all later ones do."""
     log = Log(path, when_run=True)
-    contents = Contents(path, log)
-    for log.frame in range(SETUP, 2 if path.repeat else 1):
+    contents, schedule = Contents(path, log), Schedule(path, streams, 1 + path.repeat, strict=True)
+    for log.frame in range(SETUP, schedule.frames):
         contents.run(schedule, log.frame)
         if log.frame >= 0:
             contents.read_back()
@@ -58,6 +55,7 @@ class Validity:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._of_step: dict[int, list[Finding]] = {}  # of those that have any
+        self._notable: Sequence[Stream] = frame.streams  # see `_check`
         self._ordering: tuple[type[ops.Step], ...] = ()  # the steps whose masks `_of_order` rests on
 
     def _logged(self, step: int, problems: Iterable[Problem]) -> list[Finding]:
@@ -70,39 +68,45 @@ class Validity:
         rules = _WORK_RULES if placed.step.is_work else _OTHER_RULES
         return [problem for rule in rules for problem in rule(self._frame.path, placed, accesses)]
 
-    def _check(self, items: Iterable[Item]) -> None:
-        """Outside passes, equal barriers are judged once, and of work only transfers have rules."""
-        stated = self._frame.stated
-        by_identity, by_value = dict[object, list[Problem]](), dict[object, list[Problem]]()
-        for placed, accesses in items:
-            step = placed.step
-            if placed.inside is None and step.is_work and type(step) not in transfers.STEPS:
-                continue
-            if placed.inside is None and (type(step) is ops.Barrier or type(step) is ops.SetEvent):
-                call, entries = (type(step), step.api, placed.queue), vars(stated[step.id])["barriers"]
-                if (found := by_identity.get(key := (call, *map(id, entries)))) is None:
-                    if (found := by_value.get((call, entries))) is None:
-                        found = by_value[call, entries] = self._problems(placed, accesses)
-                    by_identity[key] = found
+    def _check(self, items: Iterable[Item]) -> Stream:
+        """Puts the rules for one step to each. Equal barriers outside passes are judged once.
+
+        Returns the items without those that the rules on structure and contents have no say in: dispatches
+        and barriers that name nothing but buffers, unless another queue family could take those.
+        """
+        path, stated, whole = self._frame.path, self._frame.stated, self._frame.items
+        plain = frozenset(() if has_other_families(path) else path.buffers)
+        by_identity: dict[object, tuple[list[Problem], bool]] = {}
+        by_value: dict[object, tuple[list[Problem], bool]] = {}
+        notable = []
+        for item in items:
+            placed, step = item[0], item[0].step
+            if placed.inside is None and type(step) is ops.Barrier:
+                call, entries = (step.api, placed.queue), vars(stated[step.id])["barriers"]
+                if (known := by_identity.get(key := (call, *map(id, entries)))) is None:
+                    if (known := by_value.get((call, entries))) is None:
+                        names = (entry.resource.name for entry in entries if entry.resource)
+                        known = by_value[call, entries] = self._problems(*item), plain.issuperset(names)
+                    by_identity[key] = known
+                found, is_plain = known
+            elif placed.inside is None and plain and type(step) is ops.Dispatch:
+                found, is_plain = [], plain.issuperset(map(_NAME, item[1]))
             else:
-                found = self._problems(placed, accesses)
+                found, is_plain = self._problems(placed, whole[step.id][1]), False
             if found:
                 self._of_step[step.id] = self._logged(step.id, found)
+            if not is_plain:
+                notable.append(item)
+        return notable
 
-    @cached_property
-    def _merged_schedule(self) -> Schedule:
-        return _schedule(self._frame.path, self._frame.merged)
-
-    def _whole_steps(
-        self, streams: tuple[Stream, Stream], schedule: Schedule
-    ) -> tuple[list[Finding], list[Finding]]:
-        path, log, items = self._frame.path, Log(self._frame.path), self._frame.items
-        for problem in declarations.problems(path, streams[1]):
+    def _whole_steps(self, streams: Sequence[Stream]) -> tuple[list[Finding], list[Finding]]:
+        path, log = self._frame.path, Log(self._frame.path)
+        self._notable = setup, frame = self._check(streams[0]), self._check(streams[1])
+        for problem in declarations.problems(path, frame):
             log.add(None, problem)
-        for stream, repeats in zip(streams, (True, path.repeat), strict=True):
-            structure.check(path, stream, repeats, log)
-        self._check([items[placed.step.id] for placed, _ in chain(*streams)])
-        return log.findings, _of_contents(path, schedule)
+        structure.check(path, setup, True, log)
+        structure.check(path, frame, path.repeat, log)
+        return log.findings, of_contents(path, self._notable)
 
     @cached_property
     def _of_operands(self) -> dict[int, list[Finding]]:
@@ -124,15 +128,25 @@ class Validity:
     @cached_property
     def _lasting(self) -> tuple[list[Finding], list[Finding]]:
         """The findings on structure and declarations, and those on layouts, owners and contents."""
-        frame = self._frame
-        found = self._whole_steps(frame.merged, self._merged_schedule)
-        if {*self._of_step, *(finding.second for finding in chain(*found))}.isdisjoint(frame.merger.runs):
-            return found
-        return self._whole_steps(frame.streams, _schedule(frame.path, frame.streams))
+        found = self._whole_steps(self._frame.merged)
+        steps = {*self._of_step, *(finding.second for finding in chain(*found))}
+        return found if steps.isdisjoint(self._frame.merger.runs) else self._whole_steps(self._frame.streams)
 
-    def _ordered(self, schedule: Schedule) -> list[Finding]:
+    @cached_property
+    def _has_chains(self) -> bool:
+        """Whether masks can have a say in the rules for semaphores and events."""
+        return events.rest_on_masks(self._frame.path) or signals.rest_on_stages(self._frame.path)
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        """Semaphores come round only after a full flight of frames."""
+        path, streams = self._frame.path, self._frame.merged if self._has_chains else self._notable
+        return Schedule(path, streams, path.frames_in_flight + 1 if path.repeat else 1, strict=True)
+
+    @cached_property
+    def _of_order(self) -> list[Finding]:
         """What the rules for semaphores and events find."""
-        path = self._frame.path
+        path, schedule = self._frame.path, self._schedule
         log, has_events = Log(path, when_run=True), events.has_events(path)
         queues = Queues(path, schedule, log)
         for log.frame in range(SETUP, schedule.frames):
@@ -143,10 +157,6 @@ class Validity:
         if events.rest_on_masks(path) or (queues.order and queues.order.follows_barriers):
             self._ordering = (ops.Step,)
         return log.findings
-
-    @cached_property
-    def _of_order(self) -> list[Finding]:
-        return self._ordered(self._merged_schedule)
 
     def forget(self, steps: Iterable[int]) -> None:
         """After an edit of these steps' masks. A barrier in a pass is held against its dependencies."""
@@ -164,11 +174,8 @@ class Validity:
 
     def of_masks(self) -> list[Finding]:
         """Only what masks have a say in, for a path of nothing but synchronization."""
-        frame, path = self._frame, self._frame.path
-        self._check(chain(*frame.streams))
-        has_order = events.rest_on_masks(path) or signals.rest_on_stages(path)
-        ordered = self._ordered(_schedule(path, frame.streams)) if has_order else []
-        return [*chain(*self._of_step.values()), *ordered]
+        self._check(chain(*self._frame.streams))
+        return [*chain(*self._of_step.values()), *(self._of_order if self._has_chains else ())]
 
     def findings(self) -> list[Finding]:
         (structural, contents), of_operands, of_step = self._lasting, self._of_operands, self._of_step

@@ -6,13 +6,11 @@ A per-frame resource needs no copies here: each copy meets the same frames, only
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import filterfalse
-from operator import attrgetter
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
-from barrierlab.analysis.compile.merging import Item, Stream
 from barrierlab.analysis.compile.passes import Pass, Slot
 from barrierlab.analysis.compile.records import SETUP
-from barrierlab.analysis.compile.schedule import Batch, Schedule
+from barrierlab.analysis.compile.schedule import Schedule
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.validity import losses
@@ -39,7 +37,6 @@ from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
-_RESOURCE, _PART = attrgetter("resource"), attrgetter("part")
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
 _READS: dict[str, str] = {
@@ -57,18 +54,15 @@ _RENDERING_RULES = {
 }
 
 
-def _may_touch_images(item: Item) -> bool:
-    step = item[0].step
-    if type(step) is ops.Barrier:
-        return any(map(_RESOURCE, step.barriers))
-    return not step.is_work or ImageRange in map(type, map(_PART, item[1]))
+def has_other_families(path: Path) -> bool:
+    return any(queue.family != "graphics" for queue in path.queues.values())
 
 
 class Contents:
     def __init__(self, path: Path, log: Log, owners: bool = False) -> None:
         """Without `owners`, buffers are followed only where a second family could lose their contents."""
         self._path, self._log = path, log
-        self._buffers = owners or any(queue.family != "graphics" for queue in path.queues.values())
+        self._buffers = owners or has_other_families(path)
         self._states: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
         # The attachments that the open pass has written, where one has the store op NONE.
@@ -77,7 +71,6 @@ class Contents:
         self._faults = 0
         self._at_start: dict[str, object] = {}  # of frame 0
         self._repeating: set[str] = set()  # left as they were found, so that later frames show nothing new
-        self._relevant: dict[int, list[Item]] = {}  # by the id() of a submit's commands
         self._now = Origin(0, SETUP)
         # By queue, the accesses that were without fault or effect, and are so until their resource changes.
         self._settled: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
@@ -108,19 +101,11 @@ class Contents:
             self._repeating = {name for name in now if now[name] == self._at_start[name]}
         for batch, runs in schedule.of_frame(frame):
             if batch.placed and runs == (type(batch.step) is ops.Submit):
-                for placed, found in (*self._commands(batch, until), (batch.placed, batch.accesses)):
+                for placed, found in (*batch.commands, (batch.placed, batch.accesses)):
                     if placed.step.id == until:
                         return True
                     self._step(frame, placed, found)
         return False
-
-    def _commands(self, batch: Batch, until: int | None) -> Stream:
-        """Without the work and the barriers that touch nothing which is followed."""
-        if self._buffers or until is not None:
-            return batch.commands
-        if id(batch.commands) not in self._relevant:
-            self._relevant[id(batch.commands)] = [*filter(_may_touch_images, batch.commands)]
-        return self._relevant[id(batch.commands)]
 
     def read_back(self) -> None:
         self._now, self._told = Origin(0, self._log.frame), set()
@@ -138,7 +123,7 @@ class Contents:
             return
         self._now, self._told = Origin(step.id, frame), set()
         if type(step) is ops.Barrier or type(step) is ops.WaitEvent:
-            call = step if type(step) is ops.Barrier else self._events.get(step.event)
+            call = self._events.get(step.event) if isinstance(step, ops.WaitEvent) else step
             for entry in call.barriers if call else ():
                 if entry.resource and (entry.src_queue or entry.transitions):
                     self._entry(placed, entry, region(self._path, entry.resource))

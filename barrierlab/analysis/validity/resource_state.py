@@ -13,7 +13,6 @@ from barrierlab.path.memory import (
     Span,
     image_of,
     regions_of,
-    spans,
     spans_within,
 )
 from barrierlab.path.model import Path
@@ -25,7 +24,7 @@ from barrierlab.spec.tables import Layout
 T = TypeVar("T")
 Area = tuple[int, int]
 WHOLE: Area = (1 << 30, 1 << 30)
-_MOST_RUNS = 32  # that are joined into the region which a finding names
+_MOST_RUNS = 16  # that are joined into the region which a finding names
 
 
 class Release(NamedTuple):
@@ -70,6 +69,13 @@ def _without_origins(state: State) -> object:
     """All that decides whether an access is at fault, and whether it changes the state."""
     coats = [(area, loss and loss.certain) for area, loss in state.coats] if state.coats else None
     return state.layout, state.owner, coats, state.release, state.presumed and state.presumed[0]
+
+
+def _start(part: Region) -> tuple[int, ...]:
+    """Sorts regions by their first cells."""
+    if isinstance(part, BufferRange):
+        return (part.offset,)
+    return part.aspects == Aspect.STENCIL, part.mip, part.layer
 
 
 class ResourceState:
@@ -136,13 +142,13 @@ class ResourceState:
         for run, state in self.states(part):
             runs.setdefault(view(state), []).append(run)
         found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
-        return sorted(found, key=lambda item: spans(self._path, item[0])[0]) if len(found) > 1 else found
+        return sorted(found, key=lambda item: _start(item[0]))
 
     def narrowed(self, part: Region, fits: Callable[[State], bool]) -> Region:
         """The first region within a range whose state fits, for a finding to name."""
         runs = [*islice((run for run, state in self.states(part) if fits(state)), _MOST_RUNS)]
         found = regions_of(self._path, self._name, runs)
-        return min(found, key=lambda piece: spans(self._path, piece)[0], default=part)
+        return min(found, key=_start, default=part)
 
 
 def initial_state(path: Path, name: str) -> State:

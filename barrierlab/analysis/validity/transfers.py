@@ -33,7 +33,6 @@ from barrierlab.spec.formats import (
 from barrierlab.spec.tables import Layout, Stage
 
 MOST_UPDATE_BYTES = 65536
-STEPS = {ops.FillBuffer, ops.UpdateBuffer, ops.Copy, ops.Blit, ops.Resolve}  # that `problems` is about
 
 
 class _Side(NamedTuple):
