@@ -1,11 +1,29 @@
-"""Sets the garbage collector's thresholds for the lab's own processes."""
+"""Raises the garbage collector's thresholds while the lab works on a frame.
+
+A large frame is millions of objects that stay alive, and by default each is searched many times.
+"""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_RARELY = 200_000, 50, 100
 
 
 def collect_rarely() -> None:
-    """A large frame is millions of objects that stay alive, and by default each is searched many times.
+    """For the lab's own processes."""
+    gc.set_threshold(*_RARELY)
 
-    Only entry points call this. A program that imports barrierlab keeps its own thresholds.
-    """
-    gc.set_threshold(200_000, 50, 100)
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """For a call from another program, which gets its own thresholds back."""
+    own = gc.get_threshold()
+    if not 0 < own[0] < _RARELY[0]:
+        yield
+        return
+    collect_rarely()
+    try:
+        yield
+    finally:
+        gc.set_threshold(*own)

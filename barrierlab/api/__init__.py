@@ -2,8 +2,8 @@
 
 import os
 import pathlib
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from enum import IntFlag
 
 from barrierlab.analysis import certainty
@@ -14,6 +14,7 @@ from barrierlab.api.results import CheckResult as CheckResult
 from barrierlab.api.results import FindingInfo as FindingInfo
 from barrierlab.api.results import GroupInfo as GroupInfo
 from barrierlab.api.results import RepairResult as RepairResult
+from barrierlab.collector import collecting_rarely
 from barrierlab.errors import BadInput as BadInput
 from barrierlab.errors import LabError as LabError
 from barrierlab.errors import Refused as Refused
@@ -36,8 +37,10 @@ Source = Path | str | os.PathLike[str]
 _PARTS_WITH_MASKS = ("barriers", "dependencies", "wait", "signal")
 
 
-def _reporting(progress: Listener | None) -> AbstractContextManager[None]:
-    return reporting_to(progress) if progress else nullcontext()
+@contextmanager
+def _reporting(progress: Listener | None) -> Iterator[None]:
+    with collecting_rarely(), reporting_to(progress) if progress else nullcontext():
+        yield
 
 
 def load(source: Source, *, progress: Listener | None = None) -> Path:
