@@ -3,7 +3,7 @@
 An execution scope is a stage mask. An access scope has one bit for each (stage, access) pair that can occur.
 """
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache
 from typing import NamedTuple
 
@@ -81,7 +81,7 @@ class Bits(NamedTuple):
         )
 
 
-class Form(Enum):
+class Form(IntEnum):  # hashed as an integer, which is quick
     BARRIER = auto()
     EVENT = auto()
     RELEASE = auto()
