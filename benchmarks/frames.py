@@ -3,8 +3,10 @@
 `python -m benchmarks.frames SHAPE STEPS` prints one.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 from random import Random
 
 SLICE = 256
@@ -129,6 +131,14 @@ def cache(size: int, seed: int = 1) -> str:
             yield barrier(entry(COMPUTED, COMPUTING))
 
     return file('readback = ["cache"]', steps(), buffers={"cache": f"size = {(size // 2 + 1) * SLICE}"})
+
+
+def with_mistakes(text: str, every: int = 10) -> str:
+    """One barrier entry in ten makes no write available."""
+    seen = count()
+    return re.sub(
+        r'src_access = "\w+_WRITE"', lambda m: m[0] if next(seen) % every else 'src_access = "NONE"', text
+    )
 
 
 SHAPES: dict[str, Callable[..., str]] = {shape.__name__: shape for shape in (renderer, network, cache)}

@@ -17,21 +17,21 @@ END_OF_SETUP = -1
 END_OF_FRAME = -2
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class SetValue:
     step: int
     keys: Keys
     value: Any
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class AddBits:
     step: int
     keys: Keys
     bits: IntFlag
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Append:
     """Adds an item to a list of a step, such as `barriers`, unless it is there."""
 
@@ -40,7 +40,7 @@ class Append:
     item: Any
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Remove:
     """Removes one item of a list, or without keys the step."""
 
@@ -48,7 +48,7 @@ class Remove:
     keys: Keys = ()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Insert:
     """Puts a new step, with an id of its own, before or behind `step`."""
 
@@ -57,13 +57,13 @@ class Insert:
     behind: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Move:
     step: int
     before: int
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Declare:
     table: Table
     name: str

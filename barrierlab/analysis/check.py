@@ -170,7 +170,7 @@ class Analysis:
 
     def sides(self, step: int) -> tuple[StepAccess, ...]:
         with self._lock:
-            return views.sides(self._unmerged, step)
+            return views.sides(self._model, step)
 
     def scopes(self, step: int, keys: Keys = ()) -> views.Scopes | None:
         """Of one entry, wait, signal or dependency of a step, or without `keys` of them all."""

@@ -22,11 +22,14 @@ class Kind(StrEnum):
 
     @property
     def is_hazard(self) -> bool:
-        return self in (Kind.RAW, Kind.WAR, Kind.WAW)
+        return self in _HAZARDS
 
     @property
     def is_fault(self) -> bool:
-        return self not in (Kind.WASTE, Kind.NOTE)
+        return self not in _REMARKS
+
+
+_HAZARDS, _REMARKS = (Kind.RAW, Kind.WAR, Kind.WAW), (Kind.WASTE, Kind.NOTE)
 
 
 class Operation(StrEnum):
@@ -55,7 +58,7 @@ class StepAccess(NamedTuple):
         return self.role in (Operation.TRANSITION, Operation.RELEASE, Operation.ACQUIRE)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes five times as long to make
 class Finding:
     """`first` and `second` are step ids. A finding about one step has it as `second`."""
 
@@ -78,7 +81,7 @@ class Finding:
 
     def __post_init__(self) -> None:
         if not self.rule:
-            object.__setattr__(self, "rule", self.vuid or self.kind.lower())
+            self.rule = self.vuid or self.kind.lower()
 
     @property
     def is_fault(self) -> bool:

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.records import SETUP, Chain, Dependency, FrameAccess, Pair, Span, meets
+from barrierlab.analysis.compile.records import (
+    SETUP,
+    Chain,
+    Dependency,
+    FrameAccess,
+    Pair,
+    Span,
+    meets,
+    step_access,
+)
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain import wording
 from barrierlab.analysis.findings import Kind, Operation, StepAccess
@@ -63,7 +72,10 @@ def arcs(model: Model) -> tuple[Arc, ...]:
 
 
 def sides(model: Model, step: int) -> tuple[StepAccess, ...]:
-    return tuple(dict.fromkeys(access.side for access in model.by_step.get(step, ())))
+    placed, accesses = model.frame.items.get(step, (None, ()))
+    if placed is None or not placed.step.is_work:
+        return tuple(dict.fromkeys(access.side for access in model.by_step.get(step, ())))
+    return tuple(dict.fromkeys(step_access(placed, memory) for memory in accesses))
 
 
 def history(model: Model, resource: str) -> tuple[Visit, ...]:

@@ -1,6 +1,7 @@
-"""What each step does in every frame: its accesses, and the sites of its masks."""
+"""Lists the places where a step holds masks, and makes the accesses that happen in no stage."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.records import MaskSite, reissue
@@ -14,6 +15,8 @@ from barrierlab.path.memory import Region, spans_within
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
 from barrierlab.spec.tables import Layout
+
+_BARRIER, _WITH_ENTRIES = Form.BARRIER, ops.Barrier | ops.SetEvent
 
 
 def operation(
@@ -33,9 +36,12 @@ def races_itself(step: ops.Step, accesses: Sequence[MemoryAccess]) -> bool:
     return any(memory.role not in ATTACHMENT_ROLES and memory.part.name in written for memory in accesses)
 
 
-def _entry_form(path: Path, placed: Placed, entry: Entry) -> Form:
-    if isinstance(placed.step, ops.SetEvent):
-        return Form.EVENT
+@cache
+def _bits(*masks: int) -> Bits:
+    return Bits(*map(int, masks))
+
+
+def _ownership_form(path: Path, placed: Placed, entry: Entry) -> Form:
     if entry.resource and entry.src_queue and entry.dst_queue:
         source, target = path.family(entry.src_queue), path.family(entry.dst_queue)
         if source != target and path.resource(entry.resource.name).sharing == "exclusive":
@@ -46,13 +52,19 @@ def _entry_form(path: Path, placed: Placed, entry: Entry) -> Form:
 def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
     """`step` is as the path states it. A submit's waits come before its signals."""
     sites = []
-    if isinstance(step, ops.Barrier | ops.SetEvent):
-        by_region = isinstance(step, ops.Barrier) and step.by_region
+    if isinstance(step, _WITH_ENTRIES):
+        by_region, plain = (
+            (step.by_region, _BARRIER) if isinstance(step, ops.Barrier) else (False, Form.EVENT)
+        )
         for index, entry in enumerate(step.barriers):
-            site = MaskSite(placed, ("barriers", index), _entry_form(path, placed, entry), Bits.of(entry))
-            site.by_region = by_region and site.form is Form.BARRIER
-            site.transfers = entry.transitions or site.form in (Form.RELEASE, Form.ACQUIRE)
-            sites.append(site)
+            form = _ownership_form(path, placed, entry) if entry.src_queue and plain is _BARRIER else plain
+            transfers = form is not plain or entry.transitions
+            masks = _bits(entry.src_stage, entry.src_access, entry.dst_stage, entry.dst_access)
+            sites.append(
+                MaskSite(
+                    placed, ("barriers", index), form, masks, False, by_region and form is plain, transfers
+                )
+            )
     elif isinstance(step, ops.BeginRenderPass):
         for index, d in enumerate(step.dependencies):
             form = Form.SELF if d.src == d.dst else Form.SUBPASS
@@ -64,11 +76,11 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
             sites.append(MaskSite(placed, ("signal", index), Form.SIGNAL, Bits(src_stage=int(use.stage))))
     elif isinstance(step, ops.ResetEvent):
         sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
-    if sites:
-        legacy = is_legacy(path, step)
-        shared = legacy and isinstance(step, ops.Barrier | ops.SetEvent)
-        for call in [sites] if shared else [[site] for site in sites]:
-            for site in call:
-                site.legacy, site.call = legacy, call
+    legacy = bool(sites) and is_legacy(path, step)
+    for site in sites:
+        site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else [site]
+        if not legacy:
+            site.issue(site.stated)
+    if legacy:
         reissue(sites)
     return sites

@@ -5,6 +5,7 @@ Time is a count that rises along one legal order of execution. It implies no ord
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from barrierlab.analysis.compile import scopes
@@ -15,6 +16,7 @@ from barrierlab.analysis.findings import Kind, StepAccess
 from barrierlab.path.memory import Span as Span
 from barrierlab.path.mentions import Keys
 
+_ONE_MASK = Form.SIGNAL, Form.WAIT, Form.RESET
 SETUP = -1  # the frame number of setup
 Copy = tuple[str, int]  # a resource, and which of its per-frame copies or acquired images
 
@@ -36,6 +38,10 @@ def meets(lane: QueueOrSubpass, onward: bool, source: QueueOrSubpass) -> bool:
     `onward` is for a second scope, which goes on into the subpasses that follow.
     """
     return source is lane or source is lane.parent or (onward and source.parent is lane)
+
+
+def field_key(form: Form, index: int) -> str:
+    return "stage" if form in _ONE_MASK else scopes.FIELDS[index]
 
 
 @dataclass(eq=False, slots=True)
@@ -62,17 +68,19 @@ class MaskSite:
         return self.placed.step.id
 
     def field_keys(self, index: int) -> Keys:
-        single = self.form in (Form.SIGNAL, Form.WAIT, Form.RESET)
-        return (*self.keys, "stage" if single else scopes.FIELDS[index])
+        return (*self.keys, field_key(self.form, index))
 
     def issue(self, masks: Bits | None) -> None:
         self.issued = masks
-        if masks is None:
-            self.first, self.second, self.local = scopes.NOTHING, scopes.NOTHING, 0
-            return
-        self.first = scopes.first(self.form, masks.src_stage, masks.src_access)
-        self.second = scopes.second(self.form, masks.dst_stage, masks.dst_access)
-        self.local = scopes.framebuffer_local(masks.dst_stage) if self.by_region else 0
+        self.first, self.second, self.local = _scopes(self.form, masks, self.by_region)
+
+
+@cache
+def _scopes(form: Form, masks: Bits | None, by_region: bool) -> tuple[Scope, Scope, int]:
+    if masks is None:
+        return scopes.NOTHING, scopes.NOTHING, 0
+    local = scopes.framebuffer_local(masks.dst_stage) if by_region else 0
+    return scopes.first(form, *masks[:2]), scopes.second(form, *masks[2:]), local
 
 
 def reissue(sites: Iterable[MaskSite]) -> dict[MaskSite, Bits | None]:
@@ -81,7 +89,11 @@ def reissue(sites: Iterable[MaskSite]) -> dict[MaskSite, Bits | None]:
     Returns the sites that changed, with the masks that they had.
     """
     due = dict.fromkeys(sites)
-    for call in {id(site.call): site.call for site in due if site.legacy}.values():
+    calls = {}
+    for site in due:
+        if site.legacy:
+            calls[id(site.call)] = site.call
+    for call in calls.values():
         src = dst = 0
         for site in call:
             if site.stated is not None:
@@ -175,6 +187,13 @@ class FrameAccess:
     @property
     def writes(self) -> bool:
         return self.memory.writes
+
+
+def step_access(placed: Placed, memory: MemoryAccess) -> StepAccess:
+    queue = placed.submit.queue if placed.submit else None
+    return StepAccess(
+        placed.step.id, memory.stage, memory.access, memory.role, memory.writes, memory.part, queue
+    )
 
 
 def within_dependency(access: FrameAccess, dependency: Dependency, writes: bool) -> FrameAccess:

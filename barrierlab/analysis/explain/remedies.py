@@ -155,7 +155,7 @@ def _widened(model: Model, lacking: list[tuple[Pair, Gap]]) -> Remedy:
             sentences.append(text)
             advice.append(edit)
         elif any(added):
-            sentences.append(f"Add {wording.bits_in_fields(site, added, 'to')}.")
+            sentences.append(f"Add {wording.bits_in_fields(site.form, added, 'to')}.")
             sentences += [_ONE_LEGACY_CALL] * _held_by_its_call(model, site, added)
             for target in (site, *_allowing(model, site)):
                 advice += [

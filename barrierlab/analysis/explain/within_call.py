@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from barrierlab.analysis.compile.accesses import MemoryAccess, bindings_of
 from barrierlab.analysis.compile.ranges import overlaps
+from barrierlab.analysis.compile.records import step_access
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.findings import Finding, Kind, StepAccess
+from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import shared_spans, spans_text
@@ -48,10 +49,7 @@ def _races(accesses: Sequence[MemoryAccess]) -> Iterable[tuple[MemoryAccess, Mem
 
 
 def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAccess) -> Finding:
-    a, b = (
-        StepAccess(placed.step.id, x.stage, x.access, x.role, x.writes, x.part, placed.queue)
-        for x in (write, other)
-    )
+    a, b = step_access(placed, write), step_access(placed, other)
     what = spans_text(model.path, a.part.name, shared_spans(write.spans, other.spans))
     way = f"as {_WAYS[b.role]}" if b.role in _WAYS else "through another binding"
     here, there = (f" in {side.stage.name}" * (a.stage != b.stage) for side in (a, b))

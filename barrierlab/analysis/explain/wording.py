@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, MaskSite, Pair, Span
+from barrierlab.analysis.compile.records import (
+    SETUP,
+    Dependency,
+    FrameAccess,
+    MaskSite,
+    Pair,
+    Span,
+    field_key,
+)
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Kind, Operation, StepAccess
 from barrierlab.analysis.hazards.model import Model
@@ -119,14 +127,11 @@ def site_name(model: Model, site: MaskSite) -> str:
     return place if len(model.parts[site.step].sites) == 1 else f"entry {index + 1} of {place}"
 
 
-def field_name(site: MaskSite, field: int) -> str:
-    return field_title(str(site.field_keys(field)[-1]))
-
-
-def bits_in_fields(site: MaskSite, masks: Bits, preposition: str) -> str:
+@cache
+def bits_in_fields(form: Form, masks: Bits, preposition: str) -> str:
     """Such as "CLEAR to its source stages and TRANSFER_WRITE to its source accesses"."""
-    fields = [n for n, mask in enumerate(masks) if mask]
-    return listed([f"{mask_text(masks.flag(n))} {preposition} its {field_name(site, n)}" for n in fields])
+    fields = [(masks.flag(n), field_title(field_key(form, n))) for n, mask in enumerate(masks) if mask]
+    return listed([f"{mask_text(flag)} {preposition} its {title}" for flag, title in fields])
 
 
 def _does(access: FrameAccess) -> str:

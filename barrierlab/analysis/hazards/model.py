@@ -152,11 +152,11 @@ class Model:
 
         Returns what the sites stated before, and what those that the driver gets anew were issued as.
         """
-        before = {site: site.stated for site in changes}
+        before = {}
         for site, masks in changes.items():
-            site.stated = masks
+            before[site], site.stated = site.stated, masks
         for site in changes:
-            plan = self.parts[site.step].plan if site.form is Form.SUBPASS else None
+            plan = self.parts[site.step].plan if site.placed.inside and site.form is Form.SUBPASS else None
             for implicit, masks in plan.implicit() if plan else ():
                 if masks != implicit.stated:
                     before.setdefault(implicit, implicit.stated)

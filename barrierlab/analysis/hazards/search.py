@@ -227,5 +227,12 @@ def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | 
     return tuple(dict.fromkeys(chains))
 
 
+def is_only_way(graph: Graph, dependency: Dependency, pair: Pair) -> bool:
+    """Whether no other dependency lies between two accesses in stages of one queue."""
+    a, b = pair.first, pair.second
+    is_plain = a.memory.stage_bit and b.memory.stage_bit and a.lane is b.lane is dependency.src_lane
+    return bool(is_plain) and graph.next(a.time, b.time, 2) == [dependency]
+
+
 def is_ordered(graph: Graph, a: FrameAccess, b: FrameAccess) -> bool:
     return a.time < b.time and (inherently_ordered(a, b) or find_chain(graph, a, b, None, True) is not None)

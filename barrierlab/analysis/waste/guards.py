@@ -99,8 +99,12 @@ class Guards:
         return site.form is Form.SIGNAL and not is_whole(site)
 
     def __contains__(self, site: MaskSite) -> bool:
-        in_pass = site.form is Form.SELF or (site.placed.inside is not None and site.form is not Form.SUBPASS)
-        return in_pass or site.step in self._runs[1] or self._may_order_signals(site)
+        in_pass = site.placed.inside is not None and site.form is not Form.SUBPASS
+        return (
+            in_pass
+            or (self._stated.reuses_events and site.step in self._runs[1])
+            or self._may_order_signals(site)
+        )
 
     @cached_property
     def _known(self) -> set[object]:

@@ -1,12 +1,12 @@
 """Drops and narrows masks, one after the other, for as long as every pair stays safe."""
 
 from collections import defaultdict
-from functools import reduce
+from functools import cache, reduce
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
-from barrierlab.analysis.hazards.search import wanted_pair
+from barrierlab.analysis.hazards.search import is_only_way, wanted_pair
 from barrierlab.analysis.hazards.widening import allowed_stages
 from barrierlab.analysis.waste.guards import is_whole
 from barrierlab.analysis.waste.trials import Trials
@@ -72,10 +72,7 @@ def indispensable(trials: Trials, site: MaskSite) -> Bits:
     for dependency in site.dependencies if site.form is Form.BARRIER and not site.legacy else ():
         for pair in trials.model.dependents[dependency]:
             a, b = pair.first.memory, pair.second.memory
-            is_plain = (
-                a.stage_bit and b.stage_bit and pair.first.lane is pair.second.lane is dependency.src_lane
-            )
-            if is_plain and graph.next(pair.first.time, pair.second.time, 2) == [dependency]:
+            if is_only_way(graph, dependency, pair):
                 masks[0] |= a.stage_bit
                 masks[2] |= b.stage_bit
                 if a.writes and not pair.other_aspect:
@@ -113,6 +110,7 @@ def _allowed_by(trials: Trials, site: MaskSite) -> Bits:
     return masks
 
 
+@cache
 def _is_within(new: Bits, old: Bits) -> bool:
     return not (
         scopes.earlier(new[0]) & ~scopes.earlier(old[0])
@@ -127,7 +125,8 @@ def narrowest(trials: Trials, call: list[MaskSite]) -> dict[MaskSite, Bits]:
     alive = [site for site in call if site.issued is not None and site.form is not Form.RESET]
     wanted = {site: (_allowed_by if site.form is Form.SELF else required)(trials, site) for site in alive}
     # To name a stage that was only implied can widen an access scope. Then the stage that implied it stays.
-    for choice in (wanted, {site: _by_named_stages(m, site.issued or m) for site, m in wanted.items()}):
+    for by_named in (False, True):
+        choice = {s: _by_named_stages(m, s.issued or m) for s, m in wanted.items()} if by_named else wanted
         issued = _as_one_call(choice) if alive and alive[0].legacy else choice
         if all(site.issued and _is_within(masks, site.issued) for site, masks in issued.items()):
             return {site: _shortest(masks, site.issued or masks) for site, masks in issued.items()}
@@ -139,6 +138,7 @@ def _as_one_call(wanted: dict[MaskSite, Bits]) -> dict[MaskSite, Bits]:
     return {site: scopes.as_legacy(Bits(union[0], m[1], union[2], m[3])) for site, m in wanted.items()}
 
 
+@cache
 def _by_named_stages(new: Bits, old: Bits) -> Bits:
     """Each stage that `old` only implies gives way to the nearest that it names."""
     for field, line, nearest in ((0, scopes.earlier, 0), (2, scopes.later, -1)):
@@ -151,6 +151,7 @@ def _by_named_stages(new: Bits, old: Bits) -> Bits:
     return new
 
 
+@cache
 def _shortest(new: Bits, old: Bits) -> Bits:
     """Keeps a shorthand of which every part is needed."""
     for field, (now, was) in enumerate(zip(new, old, strict=True)):
@@ -165,9 +166,19 @@ def without_bit(site: MaskSite, field: int, bit: int) -> dict[MaskSite, Bits]:
     return {s: s.stated.with_field(field, s.stated[field] & ~bit) for s in sites if s.stated is not None}
 
 
-def _drop_bits(trials: Trials, call: list[MaskSite]) -> None:
+@cache
+def _stands_for(field: int, mask: int, needed: int) -> bool:
+    meaning = (scopes.earlier, scopes.named_accesses, scopes.later, scopes.named_accesses)[field]
+    return any(meaning(mask & ~bit) & bit for bit in scopes.each_bit(mask & needed))
+
+
+def _drop_bits(trials: Trials, call: list[MaskSite], needed: Bits | None = None) -> None:
     for field in (1, 3, 0, 2):
-        tried = 0
+        masks = call[0].stated
+        # What is indispensable stays, unless another bit of the mask can stand for it.
+        tried = (
+            needed[field] if needed and masks and not _stands_for(field, masks[field], needed[field]) else 0
+        )
         for site in call:
             for bit in scopes.each_bit(site.stated[field] & ~tried) if site.stated else ():
                 changes = without_bit(site, field, bit)
@@ -180,6 +191,7 @@ def _keeps_accesses(masks: Bits, field: int) -> bool:
     return not masks[field + 1] & ~scopes.possible_accesses(masks[field])
 
 
+@cache
 def _with_partners(was: Bits, now: Bits) -> Bits:
     for field, partners in _PARTNERS:
         if now[field] & partners:
@@ -192,6 +204,11 @@ def _same_meaning(site: MaskSite, was: Bits) -> bool:
     now = site.issued or Bits()
     if site.form is Form.WAIT:
         return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
+    return _spelled_alike(was, now)
+
+
+@cache
+def _spelled_alike(was: Bits, now: Bits) -> bool:
     scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
     return scope and all(scopes.same_meaning(field, was[field], now[field]) for field in range(4))
 
@@ -211,7 +228,7 @@ def narrow(trials: Trials, call: list[MaskSite], needed: Bits) -> None:
     if any(masks != other.issued for other, masks in wanted.items()):
         trials.holds(wanted, keep=True)
     if not _is_least(site, needed):
-        _drop_bits(trials, call)
+        _drop_bits(trials, call, needed if needed.src_stage else None)
     if site.form in _SEMAPHORES and was is not None:
         _name_all(trials, site, was)
     changed = {other: other.stated for other in before if other.stated and other.stated != before[other][0]}

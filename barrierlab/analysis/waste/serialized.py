@@ -14,7 +14,7 @@ from barrierlab.analysis.explain.remedies import masks_between
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
-from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.hazards.search import find_chain, is_only_way
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path import steps as ops
 from barrierlab.path.wording import capitalized
@@ -83,6 +83,12 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
 
 
 def _can_move(model: Model, step: int, barrier: MaskSite) -> bool:
+    dependency = barrier.dependencies[0]
+    if any(
+        p.second.step == step and is_only_way(model.graph, dependency, p)
+        for p in model.dependents[dependency]
+    ):
+        return False
     accesses = model.by_step.get(step, ())
     frames = list(dict.fromkeys(access.frame for access in accesses))
     times = dict(zip(frames, (dependency.src_time - 1 for dependency in barrier.dependencies), strict=False))

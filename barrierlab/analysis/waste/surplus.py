@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from barrierlab.analysis.advice import Edit, Remove
 from barrierlab.analysis.compile import scopes
@@ -15,7 +16,7 @@ from barrierlab.analysis.waste.narrowing import events_of, minimize
 from barrierlab.analysis.waste.serialized import held_back, merged_masks
 from barrierlab.analysis.waste.trials import Changes, Trials
 from barrierlab.path import steps as ops
-from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
 from barrierlab.progress import Cancelled
 from barrierlab.words import plural
@@ -32,20 +33,20 @@ def _finding(
 
 
 def _resource(site: MaskSite) -> str | None:
-    ref = value_at(site.placed.step, (*site.keys, "resource")) if site.keys[:1] == ("barriers",) else None
+    entries = getattr(site.placed.step, "barriers", ())
+    ref = entries[site.keys[1]].resource if entries else None
     return ref.name if ref else None
 
 
-def _narrowed(model: Model, site: MaskSite, was: Bits, now: Bits) -> str:
-    name = capitalized(wording.site_name(model, site))
-    if site.form is Form.WAIT and not now.dst_stage:
-        return f"{name} protects nothing: no access after it needs what its signal covers."
+@cache
+def _surplus_text(form: Form, was: Bits, now: Bits) -> str:
+    if form is Form.WAIT and not now.dst_stage:
+        return "protects nothing: no access after it needs what its signal covers."
     if not any(now.without(was)):
-        surplus = wording.bits_in_fields(site, was.without(now), "from")
-        return f"{name} has more than anything needs. Drop {surplus}."
-    single = site.form in (Form.WAIT, Form.SIGNAL)
+        return f"has more than anything needs. Drop {wording.bits_in_fields(form, was.without(now), 'from')}."
+    single = form in (Form.WAIT, Form.SIGNAL)
     enough = wording.stages(now.src_stage | now.dst_stage) if single else wording.masks_text(now)
-    text = f"{name} is wider than anything needs. {enough} is enough."
+    text = f"is wider than anything needs. {enough} is enough."
     if (was.src_stage & ~now.src_stage | was.dst_stage & ~now.dst_stage) & scopes.ALL_COMMANDS:
         text += " ALL_COMMANDS also holds up any independent work."
     return text
@@ -55,7 +56,7 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
     """One site's change, or all of one call's where its entries share their stages or all go."""
     model, site = trials.model, next(iter(original))
     edits, sentences = trials.edits(original), []
-    if edits and edits[0] == Remove(site.step):
+    if edits and isinstance(edits[0], Remove) and not edits[0].keys:
         text = f"Nothing needs the barrier in {model.places[site.step]}: every access is safe without it."
         return _finding(NEEDLESS, f"{text} Delete it.", site.step, edits[:1], (), _resource(site))
     for changed, was in original.items():
@@ -65,7 +66,8 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
         elif was is not None:
             was = scopes.as_legacy(was) if changed.legacy else was
             if any(was.without(changed.issued or was)):
-                sentences.append(_narrowed(model, changed, was, changed.stated))
+                name = capitalized(wording.site_name(model, changed))
+                sentences.append(f"{name} {_surplus_text(changed.form, was, changed.stated)}")
     rule = NEEDLESS if all(changed.stated is None for changed in original) else TOO_WIDE
     return (
         _finding(rule, " ".join(sentences), site.step, edits, site.keys, _resource(site))
@@ -156,7 +158,9 @@ def waste(trials: Trials) -> list[Finding]:
     found = [*empty_calls(model), *_transitions(trials)]
     gone = {(finding.second, finding.keys) for finding in found}
     found += [f for f in _surplus(trials) if not {(f.second, f.keys), (f.second, ())} & gone]
-    needless = {finding.second or 0 for finding in found if finding.advice == (Remove(finding.second or 0),)}
+    needless = {
+        e.step for f in found for e in f.advice if isinstance(e, Remove) and not e.keys and len(f.advice) == 1
+    }
     found += _movable(trials, needless)
     found += splittable(trials, {(finding.second, finding.keys) for finding in found})
     return [*sorted(found, key=lambda finding: model.order[finding.second or 0]), *withheld(trials)]

@@ -1,6 +1,8 @@
 """Tries other masks on a judged path, proving again only the pairs whose chains they touch."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import IntFlag
+from functools import cache
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit, Remove, SetValue
@@ -14,6 +16,7 @@ from barrierlab.analysis.waste.guards import Guards
 from barrierlab.path import steps as ops
 
 
+@cache
 def is_possible(masks: Bits | None, legacy: bool) -> bool:
     """Whether each access can occur in the stages beside it."""
     if masks is None:
@@ -22,13 +25,16 @@ def is_possible(masks: Bits | None, legacy: bool) -> bool:
     return not masks.src_access & ~src and not masks.dst_access & ~dst
 
 
+@cache
+def _changed(was: Bits, now: Bits) -> list[tuple[int, IntFlag]]:
+    return [(field, now.flag(field)) for field in range(4) if now[field] != was[field]]
+
+
 class Limits(NamedTuple):
     """What must hold beside the pairs of the model, where a path does not show all that it is part of."""
 
     stated: Model  # of the path itself, where the trials run on its worst case
-    floors: Mapping[
-        MaskSite, Bits
-    ] = {}  # these sites stay, with these bits. A wait among them keeps some stage
+    floors: Mapping[MaskSite, Bits] = {}  # these stay, with these bits. A wait among them keeps some stage
     pinned: Collection[int] = ()  # steps that are neither removed nor moved
     pairs: Sequence[Pair] = ()
 
@@ -63,37 +69,32 @@ class Trials:
 
     def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
         proved: dict[Pair, tuple[Chain, ...]] = {}
-        if any(
-            is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy)
-            for site, was in reissued.items()
-        ):
-            return None
-        if self.limits.floors and any(map(self._is_below_floor, reissued)):
-            return None
-        for dependency in (dependency for site in reissued for dependency in site.dependencies):
-            for pair, _ in self.dependents(dependency):
-                if pair not in proved:
-                    chains = find_chains(self.model.graph, pair, pair.unclear)
-                    if chains is None:
-                        return None
-                    proved[pair] = chains
-        # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
-        idle = {
-            k
-            for s in reissued
-            if s.form is Form.WAIT and not s.second.stages & scopes.DEVICE
-            for k in s.dependencies
-        }
-        chained = (dependency for chains in proved.values() for chain in chains for dependency in chain)
-        return proved if not idle or idle.isdisjoint(chained) else None
+        graph, idle = self.model.graph, set[Dependency]()
+        for site, was in reissued.items():
+            if is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy):
+                return None
+            if self.limits.floors and self._is_below_floor(site):
+                return None
+            # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
+            if not site.second.stages & scopes.DEVICE and site.form is Form.WAIT:
+                idle.update(site.dependencies)
+            for dependency in site.dependencies:
+                for pair, _ in self.dependents(dependency):
+                    if pair not in proved:
+                        if (chains := find_chains(graph, pair, pair.unclear)) is None:
+                            return None
+                        proved[pair] = chains
+        is_idle = idle and any(not idle.isdisjoint(chain) for chains in proved.values() for chain in chains)
+        return None if is_idle else proved
 
     def holds(self, changes: Changes, keep: bool = False, remove: Collection[int] = ()) -> bool:
         """Whether the changes bring no new fault. If so, and with `keep`, they stay."""
-        if any(step in self.limits.pinned for step in (*remove, *(site.step for site in changes))):
+        pinned = self.limits.pinned
+        if pinned and any(step in pinned for step in (*remove, *(site.step for site in changes))):
             return False
         before, reissued = self.model.restate(changes)
         proved = self._reprove(reissued)
-        guarded = [site for site in changes if site in self.guarded] if proved is not None else []
+        guarded = [*filter(self.guarded.__contains__, changes)] if proved is not None else []
         if guarded and not self._is_valid(guarded, before, remove):
             proved = None
         if proved is None or not keep:
@@ -102,17 +103,20 @@ class Trials:
         for site, masks in before.items():
             self.original.setdefault(site, masks)
         self.removed.update(remove)
-        self.guarded.note(changes)
+        if guarded:
+            self.guarded.note(guarded)
         self.entangled = self.entangled or bool(guarded) or len(before) > len(changes)
         for pair, chains in proved.items():
-            self._chains.setdefault(pair, pair.chains)
-            pair.chains = chains
-        note_chains(self.model.dependents, proved)
+            if chains != pair.chains:
+                self._chains.setdefault(pair, pair.chains)
+                pair.chains = chains
+                note_chains(self.model.dependents, (pair,))
         return True
 
     def widen(self, changes: Changes) -> None:
         """Gives back some of what the last kept changes took, which needs no proof."""
-        self.model.restate(changes)
+        if any(masks != site.stated for site, masks in changes.items()):
+            self.model.restate(changes)
 
     def mends(self, changes: Changes, hazards: list[list[Pair]]) -> bool:
         """Whether the changes remove one of these hazards, by making each of its pairs safe."""
@@ -140,8 +144,7 @@ class Trials:
             if site.form is Form.IMPLICIT or now == was or was is None:
                 continue
             if now is not None:
-                changed = (n for n in range(4) if now[n] != was[n])
-                edits += [SetValue(site.step, site.field_keys(n), now.flag(n)) for n in changed]
+                edits += [SetValue(site.step, site.field_keys(n), flag) for n, flag in _changed(was, now)]
                 continue
             if site.step not in emptied:
                 gone = all(
