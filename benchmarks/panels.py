@@ -6,7 +6,6 @@ xvfb-run -a python -m benchmarks.panels [--shape renderer] [--steps 10000]
 import gc
 import pathlib
 import tempfile
-import time
 from collections.abc import Callable
 
 import click
@@ -16,7 +15,7 @@ from barrierlab.gui.shell.app import prepare
 from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
 from barrierlab.path.reader import parse
-from benchmarks.window import SHAPES, run_for, run_until, whole
+from benchmarks.window import SHAPES, clock, run_for, run_until, whole
 
 READY: dict[str, Callable[..., object]] = {
     "dependencies": lambda panel: panel.view.scene and not panel.view.outdated,
@@ -29,10 +28,10 @@ READY: dict[str, Callable[..., object]] = {
 
 def measure(window: MainWindow, key: str) -> None:
     lab = window.lab
-    began = time.perf_counter()
+    began = clock()
     panel = window.panel(key)
-    opening = [1000 * (time.perf_counter() - began), *run_for(0.05), *run_until(lambda: READY[key](panel))]
-    opened = time.perf_counter() - began
+    opening = [1000 * (clock() - began), *run_for(0.05), *run_until(lambda: READY[key](panel))]
+    opened = clock() - began
     selecting = []
     for step in lab.path.steps[1 :: len(lab.path.steps) // 9]:
         lab.selection.select_steps([step.id])
@@ -47,6 +46,7 @@ def measure(window: MainWindow, key: str) -> None:
 @click.command(help=__doc__)
 @click.option("--steps", default=10_000, show_default=True)
 @click.option("--shape", type=click.Choice(list(SHAPES)), default="renderer", show_default=True)
+@click.option("--cpu-time", is_flag=True, expose_value=False, help="Count CPU time, for a busy machine.")
 def main(steps: int, shape: str) -> None:
     prepare(QApplication([]))
     with tempfile.TemporaryDirectory() as home:

@@ -6,6 +6,7 @@ xvfb-run -a python -m benchmarks.window [--clicks 40] [--seconds 10] [--shape re
 import gc
 import pathlib
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from barrierlab.spec.tables import Stage
 from benchmarks import frames
 
 SHAPES = {"renderer": frames.renderer, "network": frames.network, "cache": frames.cache}
+clock = time.process_time if "--cpu-time" in sys.argv else time.perf_counter
 
 
 def run_until(done: Callable[[], object], each_turn: Callable[[], object] = lambda: None) -> list[float]:
@@ -34,11 +36,11 @@ def run_until(done: Callable[[], object], each_turn: Callable[[], object] = lamb
     loop, timer, ticks = (
         QEventLoop(),
         QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer),
-        [time.perf_counter()],
+        [clock()],
     )
 
     def tick() -> None:
-        ticks.append(time.perf_counter())
+        ticks.append(clock())
         if done():
             loop.quit()
         else:
@@ -51,8 +53,8 @@ def run_until(done: Callable[[], object], each_turn: Callable[[], object] = lamb
 
 
 def run_for(seconds: float, each_turn: Callable[[], object] = lambda: None) -> list[float]:
-    end = time.perf_counter() + seconds
-    return run_until(lambda: time.perf_counter() > end, each_turn)
+    end = time.monotonic() + seconds
+    return run_until(lambda: time.monotonic() > end, each_turn)
 
 
 def tell(what: str, times: list[float]) -> None:
@@ -66,13 +68,13 @@ def clicks(window: MainWindow, count: int) -> None:
     times: dict[str, list[float]] = {name: [] for name in answers}
     stalls: list[float] = []
     for _ in range(count):
-        began = time.perf_counter()
+        began = clock()
         QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=grid.box_center(0, Stage.CLEAR))
-        stalls.append(1000 * (time.perf_counter() - began))
+        stalls.append(1000 * (clock() - began))
         for name, result in answers.items():
             if not result.value:
                 stalls += run_until(lambda result=result: result.value)
-            times[name].append(1000 * (time.perf_counter() - began))
+            times[name].append(1000 * (clock() - began))
         stalls += run_for(0.2)
     for name, taken in times.items():
         tell(f"Click to {name}", taken)
@@ -98,10 +100,11 @@ def whole(window: MainWindow) -> bool:
 
 
 def timed(what: str, start: Callable[[], object], done: Callable[[], object] = lambda: True) -> None:
-    began = time.perf_counter()
-    start()
-    gaps = [1000 * (time.perf_counter() - began), *run_until(done)]
-    click.echo(f"{what:<46} takes  {time.perf_counter() - began:7.2f} s    longest {max(gaps):7.1f} ms")
+    began = clock()
+    over: list[object] = []
+    QTimer.singleShot(0, lambda: over.append(start()))
+    gaps = run_until(lambda: over and done())
+    click.echo(f"{what:<46} takes  {clock() - began:7.2f} s    longest {max(gaps):7.1f} ms")
 
 
 def large_clicks(window: MainWindow, what: str, pause: Callable[[], list[float]]) -> None:
@@ -114,13 +117,13 @@ def large_clicks(window: MainWindow, what: str, pause: Callable[[], list[float]]
     for _ in range(10):
         gaps += pause()
         box = grid.box_center(0, bits(barrier.barriers[0].src_access)[0])
-        began, revision = time.perf_counter(), lab.document.revision
+        began, revision = clock(), lab.document.revision
         QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=box)
         QApplication.processEvents()
         assert lab.document.revision > revision
         if not lab.results.report.value or heading.text() == "Analyzing…":
             run_until(lambda: lab.results.report.value and heading.text() != "Analyzing…")
-        shown.append(1000 * (time.perf_counter() - began))
+        shown.append(1000 * (clock() - began))
     tell(f"Click to findings, {what}", shown)
     tell("  event loop gap between the clicks", gaps)
 
@@ -152,6 +155,7 @@ def large(window: MainWindow, file: pathlib.Path) -> None:
 @click.option("--steps", default=10_000, show_default=True)
 @click.option("--shape", type=click.Choice(list(SHAPES)), default="renderer", show_default=True)
 @click.option("--no-device", is_flag=True, help="Time only the large frame, with no worker.")
+@click.option("--cpu-time", is_flag=True, expose_value=False, help="Count CPU time, for a busy machine.")
 def main(count: int, seconds: float, steps: int, shape: str, no_device: bool) -> None:
     prepare(QApplication([]))
     with tempfile.TemporaryDirectory() as home:

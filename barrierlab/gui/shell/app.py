@@ -22,7 +22,7 @@ _LARGEST_POINT_SIZE = 9.0
 _SWITCH_SECONDS = 0.00002
 # A collection holds the GIL throughout. So young ones are kept small, and full ones, which take half a second
 # beside 10,000 steps, rare.
-_COLLECTION_THRESHOLDS = (2_000, 5, 500)
+_COLLECTION_THRESHOLDS = (2_000, 5, 1_500)
 _QT_LIBRARIES = "libxcb-cursor0, libxkbcommon-x11-0, libxcb-icccm4, libxcb-keysyms1 and libxcb-shape0"
 
 

@@ -38,6 +38,7 @@ _PAD, _ICON, _GAP = 4, 16, 7
 _TEXT_LEFT = 2 * _PAD + _ICON
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _LONGEST_BODY = 1_500
+_BATCH = 25
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
 
@@ -134,8 +135,7 @@ class CardList(QListView):
         self.setItemDelegate(_Delegate(self))
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setLayoutMode(QListView.LayoutMode.Batched)
-        self.setBatchSize(25)
+        self.setBatchSize(_BATCH)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -168,17 +168,14 @@ class CardList(QListView):
         return QFontMetrics(small_font()).height() + text + 2 * _PAD + 3
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:
+        # After its first batch, Qt would scroll back into that batch.
+        scrolled = self.indexAt(self.viewport().rect().bottomLeft()).row() >= _BATCH
+        self.setLayoutMode(QListView.LayoutMode.SinglePass if scrolled else QListView.LayoutMode.Batched)
         self._rows.setRowCount(min(len(makers), self.count))  # Qt measures rows while it removes them
         self._makers, self._cards = makers, {}
         self._rows.setRowCount(len(makers))
         self.scheduleDelayedItemsLayout()
         self.viewport().update()
-
-    def measure_all(self) -> None:
-        """Keeps the place in a list that has grown. After a first batch, Qt would scroll back into that."""
-        self.setLayoutMode(QListView.LayoutMode.SinglePass)
-        self.doItemsLayout()
-        self.setLayoutMode(QListView.LayoutMode.Batched)
 
     def mark(self, row: int | None) -> None:
         """Shows which card the shared selection holds."""

@@ -175,8 +175,7 @@ class FindingsSection(Panel):
 
     def _unfold(self, group: Group, shown: int) -> None:
         self._unfolded[_key(group)], self._listed = shown, None
-        self.refresh()
-        self.cards.measure_all()
+        self.invalidate()
 
     def _group_card(self, places: Mapping[int, str], group: Group, shown: int) -> Card:
         card = self._finding_card(places, group.findings[0])
@@ -212,7 +211,7 @@ class FindingsSection(Panel):
         self.refresh()
         notes = self.lab.results.annotations.value
         if self._chains:
-            self.cards.measure_all()
+            self.cards.doItemsLayout()
             self.cards.setCurrentIndex(self.cards.model().index(self.cards.count - len(self._chains), 0))
             self.cards.setFocus()
         elif self._why.busy or not (notes and notes.has_safe_arcs):
