@@ -1,6 +1,6 @@
 """Writes barrierlab/spec/tables.py from the Vulkan registry. Run it after upgrading `vulkan-object`.
 
-The tables hold plain integers and strings, because flag arithmetic at import would slow every start.
+So that no start pays for their size, the tables hold plain integers, and the long ones are text.
 """
 
 import pathlib
@@ -101,6 +101,10 @@ def table(comment: str, declaration: str, rows: Mapping[str, str]) -> list[str]:
     return ["", f"# {comment}", f"{declaration} = {{", *body, "}"]
 
 
+def text_table(comment: str, name: str, rows: Mapping[str, str]) -> list[str]:
+    return ["", f"# {comment}", f'{name} = """', *(f"{key} {value}" for key, value in rows.items()), '"""']
+
+
 def generate() -> str:
     registry = get_vulkan_object()
     stages = {short(each.flag.name): each for each in registry.syncStage if each.flag.value}
@@ -196,17 +200,15 @@ def generate() -> str:
         "STAGE_QUEUES: dict[Stage, tuple[str, ...]]",
         {f"Stage.{n}": queues(s.support.queues) for n, s in stages.items() if not s.support.max},
     )
-    lines += table(
+    lines += text_table(
         "The queue capabilities of which a command needs one. Those that only set state are left out.",
-        "COMMAND_QUEUES: dict[str, tuple[str, ...]]",
-        {repr(n): queues(c.queues) for n, c in registry.commands.items() if set(c.tasks) - {"state"}},
+        "COMMAND_QUEUES",
+        {n: queues(c.queues) for n, c in registry.commands.items() if set(c.tasks) - {"state"}},
     )
-    lines += table(
-        "Bytes per block, components as (letter, bits, numeric format), the SPIR-V image format, a block's\n"
-        "# width and height, and planes as (format, width divisor, height divisor).",
-        "FORMAT_FACTS: dict[str, tuple[int, tuple[tuple[str, int, str], ...], str | None, tuple[int, int], "
-        "tuple[tuple[str, int, int], ...]]]",
-        {repr(name): format_facts(registry.formats[field.name]) for name, field in formats.items()},
+    lines += text_table(
+        "The fields of `formats.Facts`.",
+        "FORMAT_FACTS",
+        {name: format_facts(registry.formats[field.name]) for name, field in formats.items()},
     )
     return "\n".join(lines) + "\n"
 

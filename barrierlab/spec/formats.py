@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from barrierlab.spec.enums import Aspect
+from barrierlab.spec.names import table_row
 from barrierlab.spec.tables import FORMAT_FACTS, Format
 
 _RUNNABLE = """R8G8B8A8_UNORM R8G8B8A8_SRGB B8G8R8A8_UNORM B8G8R8A8_SRGB R8_UNORM R8G8_UNORM R16_SFLOAT
@@ -25,11 +26,24 @@ class Block(NamedTuple):
     height: int = 1
 
 
+class Facts(NamedTuple):
+    block_bytes: int
+    components: tuple[tuple[str, int, str], ...]  # letter, bits (0 if compressed) and numeric format
+    spirv: str | None  # its image format there
+    block_extent: tuple[int, int]
+    planes: tuple[tuple[str, int, int], ...]  # format, width divisor and height divisor
+
+
+@cache
+def facts(format: str) -> Facts:
+    return Facts(*table_row(FORMAT_FACTS, format))
+
+
 @cache
 def aspects(format: Format) -> Aspect:
     """The planes of a multi-planar format count as one colour aspect."""
     found = Aspect.NONE
-    for letter, _, _ in FORMAT_FACTS[format][1]:
+    for letter, _, _ in facts(format).components:
         found |= _ASPECT_OF_COMPONENT.get(letter, Aspect.COLOR)
     return found
 
@@ -37,7 +51,7 @@ def aspects(format: Format) -> Aspect:
 @cache
 def block(format: Format, aspect: Aspect = Aspect.COLOR) -> Block:
     """One aspect's block, once it is copied to a buffer: #copies-buffers-images-depth-stencil."""
-    size, components, _, extent, _ = FORMAT_FACTS[format]
+    size, components, _, extent, _ = facts(format)
     if aspect == Aspect.STENCIL:
         return Block(1)
     if aspect == Aspect.DEPTH:
@@ -47,13 +61,13 @@ def block(format: Format, aspect: Aspect = Aspect.COLOR) -> Block:
 
 def texel_bytes(format: Format, aspect: Aspect) -> int:
     """The size of a texel block. Of a multi-planar format, that of its largest plane."""
-    planes = FORMAT_FACTS[format][4]
-    return max(FORMAT_FACTS[plane[0]][0] for plane in planes) if planes else block(format, aspect).bytes
+    planes = facts(format).planes
+    return max(facts(plane[0]).block_bytes for plane in planes) if planes else block(format, aspect).bytes
 
 
 def layer_bytes(format: Format, aspect: Aspect, width: int, height: int) -> int:
     """The size of one aspect of one layer in a buffer. Planes lie one behind the other."""
-    blocks = [Block(FORMAT_FACTS[plane][0], x, y) for plane, x, y in FORMAT_FACTS[format][4]]
+    blocks = [Block(facts(plane).block_bytes, x, y) for plane, x, y in facts(format).planes]
     return sum(
         b.bytes * -(-width // b.width) * -(-height // b.height) for b in blocks or [block(format, aspect)]
     )
@@ -61,23 +75,23 @@ def layer_bytes(format: Format, aspect: Aspect, width: int, height: int) -> int:
 
 def numeric_format(format: Format) -> str:
     """Such as UNORM, SINT or SFLOAT. Of a depth and stencil format, that of its depth."""
-    return FORMAT_FACTS[format][1][0][2]
+    return facts(format).components[0][2]
 
 
 def is_integer(format: Format) -> bool:
-    return FORMAT_FACTS[format][1][0][2] in ("UINT", "SINT")
+    return numeric_format(format) in ("UINT", "SINT")
 
 
 def is_compressed(format: Format) -> bool:
-    return FORMAT_FACTS[format][1][0][1] == 0
+    return facts(format).components[0][1] == 0
 
 
 def is_ycbcr(format: Format) -> bool:
     """Whether it is multi-planar or subsampled."""
-    return bool(FORMAT_FACTS[format][4]) or "_422_" in format
+    return bool(facts(format).planes) or "_422_" in format
 
 
 def glsl_qualifier(format: Format) -> str | None:
     """The layout qualifier of a storage image, where the format has one."""
-    spirv = FORMAT_FACTS[format][2]
+    spirv = facts(format).spirv
     return re.sub(r"(?<=10)(?=a)|(?<=f)(?=[gb]1)|(?=snorm)", "_", spirv.lower()) if spirv else None

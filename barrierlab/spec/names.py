@@ -1,7 +1,7 @@
 """Reading and writing the names of masks, layouts and formats."""
 
-import difflib
 import re
+from ast import literal_eval
 from collections.abc import Iterable
 from enum import Enum, IntFlag, StrEnum
 from functools import cache, lru_cache
@@ -21,8 +21,16 @@ _SUFFIX = re.compile(r"(?:_BIT)?(_(?:KHR|EXT|NVX?|HUAWEI|ARM|QCOM|IMG))?$")
 _C_PREFIX = {Stage: "VK_PIPELINE_STAGE", Access: "VK_ACCESS", Layout: "VK_IMAGE_LAYOUT", Format: "VK_FORMAT"}
 
 
+def table_row(table: str, name: str) -> Any:
+    """The value on the line of a generated text table that begins with `name`."""
+    start = table.index(f"\n{name} ") + len(name) + 2
+    return literal_eval(table[start : table.index("\n", start)])
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
+    import difflib  # only a mistake needs it
+
     by_fold = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(word[:100].casefold(), by_fold, n=1)
     return f" Did you mean {by_fold[near[0]]}?" if near else ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from barrierlab.spec import overrides, tables
-from barrierlab.spec.names import F, bits, core, members
+from barrierlab.spec.names import F, bits, core, members, table_row
 from barrierlab.spec.tables import Access, Stage
 
 FAMILIES = ("transfer", "compute", "graphics")  # each can run all that those before it can
@@ -134,5 +134,5 @@ def supported_stages(family: str) -> Stage:
 @cache
 def least_family(command: str) -> str:
     """The simplest kind of queue that can run a Vulkan command."""
-    capabilities = tables.COMMAND_QUEUES[command]
+    capabilities: tuple[str, ...] = table_row(tables.COMMAND_QUEUES, command)
     return next((family for family in FAMILIES if family in capabilities), capabilities[0])

@@ -703,473 +703,472 @@ STAGE_QUEUES: dict[Stage, tuple[str, ...]] = {
 }
 
 # The queue capabilities of which a command needs one. Those that only set state are left out.
-COMMAND_QUEUES: dict[str, tuple[str, ...]] = {
-    'vkCmdCopyBuffer': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImage': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyBufferToImage': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImageToBuffer': ('compute', 'graphics', 'transfer'),
-    'vkCmdUpdateBuffer': ('compute', 'graphics', 'transfer'),
-    'vkCmdFillBuffer': ('compute', 'graphics', 'transfer'),
-    'vkCmdPipelineBarrier': ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdBeginQuery': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdEndQuery': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdResetQueryPool': ('compute', 'graphics', 'optical_flow_nv', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWriteTimestamp': ('compute', 'graphics', 'optical_flow_nv', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdCopyQueryPoolResults': ('compute', 'graphics'),
-    'vkCmdExecuteCommands': ('compute', 'graphics', 'transfer'),
-    'vkCmdClearColorImage': ('compute', 'graphics'),
-    'vkCmdDispatch': ('compute',),
-    'vkCmdDispatchIndirect': ('compute',),
-    'vkCmdSetEvent': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdResetEvent': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWaitEvents': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdDraw': ('graphics',),
-    'vkCmdDrawIndexed': ('graphics',),
-    'vkCmdDrawIndirect': ('graphics',),
-    'vkCmdDrawIndexedIndirect': ('graphics',),
-    'vkCmdBlitImage': ('graphics',),
-    'vkCmdClearDepthStencilImage': ('graphics',),
-    'vkCmdClearAttachments': ('graphics',),
-    'vkCmdResolveImage': ('graphics',),
-    'vkCmdBeginRenderPass': ('graphics',),
-    'vkCmdNextSubpass': ('graphics',),
-    'vkCmdEndRenderPass': ('graphics',),
-    'vkCmdDispatchBase': ('compute',),
-    'vkCmdDrawIndirectCount': ('graphics',),
-    'vkCmdDrawIndexedIndirectCount': ('graphics',),
-    'vkCmdBeginRenderPass2': ('graphics',),
-    'vkCmdNextSubpass2': ('graphics',),
-    'vkCmdEndRenderPass2': ('graphics',),
-    'vkCmdPipelineBarrier2': ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWriteTimestamp2': ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdCopyBuffer2': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImage2': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyBufferToImage2': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImageToBuffer2': ('compute', 'graphics', 'transfer'),
-    'vkCmdSetEvent2': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdResetEvent2': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWaitEvents2': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdBlitImage2': ('graphics',),
-    'vkCmdResolveImage2': ('graphics',),
-    'vkCmdBeginRendering': ('graphics',),
-    'vkCmdEndRendering': ('graphics',),
-    'vkCmdBeginVideoCodingKHR': ('video_decode_khr', 'video_encode_khr'),
-    'vkCmdEndVideoCodingKHR': ('video_decode_khr', 'video_encode_khr'),
-    'vkCmdControlVideoCodingKHR': ('video_decode_khr', 'video_encode_khr'),
-    'vkCmdDecodeVideoKHR': ('video_decode_khr',),
-    'vkCmdBeginRenderingKHR': ('graphics',),
-    'vkCmdEndRenderingKHR': ('graphics',),
-    'vkCmdDispatchBaseKHR': ('compute',),
-    'vkCmdBeginRenderPass2KHR': ('graphics',),
-    'vkCmdNextSubpass2KHR': ('graphics',),
-    'vkCmdEndRenderPass2KHR': ('graphics',),
-    'vkCmdDrawIndirectCountKHR': ('graphics',),
-    'vkCmdDrawIndexedIndirectCountKHR': ('graphics',),
-    'vkCmdEncodeVideoKHR': ('video_encode_khr',),
-    'vkCmdSetEvent2KHR': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdResetEvent2KHR': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWaitEvents2KHR': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdPipelineBarrier2KHR': ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdWriteTimestamp2KHR': ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdDrawIndirect2KHR': ('graphics',),
-    'vkCmdDrawIndexedIndirect2KHR': ('graphics',),
-    'vkCmdDispatchIndirect2KHR': ('compute',),
-    'vkCmdCopyMemoryKHR': ('transfer',),
-    'vkCmdCopyMemoryToImageKHR': ('transfer',),
-    'vkCmdCopyImageToMemoryKHR': ('transfer',),
-    'vkCmdUpdateMemoryKHR': ('transfer',),
-    'vkCmdFillMemoryKHR': ('transfer',),
-    'vkCmdCopyQueryPoolResultsToMemoryKHR': ('transfer',),
-    'vkCmdDrawIndirectCount2KHR': ('graphics',),
-    'vkCmdDrawIndexedIndirectCount2KHR': ('graphics',),
-    'vkCmdBeginConditionalRendering2EXT': ('compute', 'graphics'),
-    'vkCmdDrawIndirectByteCount2EXT': ('graphics',),
-    'vkCmdDrawMeshTasksIndirect2EXT': ('graphics',),
-    'vkCmdDrawMeshTasksIndirectCount2EXT': ('graphics',),
-    'vkCmdWriteMarkerToMemoryAMD': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyBuffer2KHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImage2KHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyBufferToImage2KHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyImageToBuffer2KHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdBlitImage2KHR': ('graphics',),
-    'vkCmdResolveImage2KHR': ('graphics',),
-    'vkCmdTraceRaysIndirect2KHR': ('compute',),
-    'vkCmdCopyMemoryIndirectKHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyMemoryToImageIndirectKHR': ('compute', 'graphics', 'transfer'),
-    'vkCmdEndRendering2KHR': ('graphics',),
-    'vkCmdBeginQueryIndexedEXT': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdEndQueryIndexedEXT': ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr'),
-    'vkCmdDrawIndirectByteCountEXT': ('graphics',),
-    'vkCmdCuLaunchKernelNVX': ('compute', 'graphics'),
-    'vkCmdDrawIndirectCountAMD': ('graphics',),
-    'vkCmdDrawIndexedIndirectCountAMD': ('graphics',),
-    'vkCmdBeginConditionalRenderingEXT': ('compute', 'graphics'),
-    'vkCmdEndConditionalRenderingEXT': ('compute', 'graphics'),
-    'vkCmdBeginGpaSessionAMD': ('compute', 'graphics'),
-    'vkCmdEndGpaSessionAMD': ('compute', 'graphics'),
-    'vkCmdBeginGpaSampleAMD': ('compute', 'graphics'),
-    'vkCmdEndGpaSampleAMD': ('compute', 'graphics'),
-    'vkCmdCopyGpaSessionResultsAMD': ('compute', 'graphics', 'transfer'),
-    'vkCmdInitializeGraphScratchMemoryAMDX': ('compute', 'graphics'),
-    'vkCmdDispatchGraphAMDX': ('compute', 'graphics'),
-    'vkCmdDispatchGraphIndirectAMDX': ('compute', 'graphics'),
-    'vkCmdDispatchGraphIndirectCountAMDX': ('compute', 'graphics'),
-    'vkCmdBuildAccelerationStructureNV': ('compute',),
-    'vkCmdCopyAccelerationStructureNV': ('compute',),
-    'vkCmdTraceRaysNV': ('compute',),
-    'vkCmdWriteAccelerationStructuresPropertiesNV': ('compute',),
-    'vkCmdWriteBufferMarkerAMD': ('compute', 'graphics', 'transfer'),
-    'vkCmdWriteBufferMarker2AMD': ('compute', 'graphics', 'transfer'),
-    'vkCmdDrawMeshTasksNV': ('graphics',),
-    'vkCmdDrawMeshTasksIndirectNV': ('graphics',),
-    'vkCmdDrawMeshTasksIndirectCountNV': ('graphics',),
-    'vkCmdSetCheckpointNV': ('compute', 'graphics', 'transfer'),
-    'vkCmdSetPerformanceMarkerINTEL': ('compute', 'graphics', 'transfer'),
-    'vkCmdSetPerformanceStreamMarkerINTEL': ('compute', 'graphics', 'transfer'),
-    'vkCmdPreprocessGeneratedCommandsNV': ('compute', 'graphics'),
-    'vkCmdExecuteGeneratedCommandsNV': ('compute', 'graphics'),
-    'vkCmdCudaLaunchKernelNV': ('compute', 'graphics'),
-    'vkCmdDispatchTileQCOM': ('compute',),
-    'vkCmdSubpassShadingHUAWEI': ('graphics',),
-    'vkCmdDrawMultiEXT': ('graphics',),
-    'vkCmdDrawMultiIndexedEXT': ('graphics',),
-    'vkCmdBuildMicromapsEXT': ('compute',),
-    'vkCmdCopyMicromapEXT': ('compute',),
-    'vkCmdCopyMicromapToMemoryEXT': ('compute',),
-    'vkCmdCopyMemoryToMicromapEXT': ('compute',),
-    'vkCmdWriteMicromapsPropertiesEXT': ('compute',),
-    'vkCmdDrawClusterHUAWEI': ('graphics',),
-    'vkCmdDrawClusterIndirectHUAWEI': ('graphics',),
-    'vkCmdCopyMemoryIndirectNV': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyMemoryToImageIndirectNV': ('compute', 'graphics', 'transfer'),
-    'vkCmdDecompressMemoryNV': ('compute', 'graphics'),
-    'vkCmdDecompressMemoryIndirectCountNV': ('compute', 'graphics'),
-    'vkCmdUpdatePipelineIndirectBufferNV': ('compute', 'graphics', 'transfer'),
-    'vkCmdCopyTensorARM': ('compute', 'graphics', 'transfer'),
-    'vkCmdOpticalFlowExecuteNV': ('optical_flow_nv',),
-    'vkCmdConvertCooperativeVectorMatrixNV': ('compute', 'graphics'),
-    'vkCmdDispatchDataGraphARM': ('data_graph_arm',),
-    'vkCmdDecompressMemoryEXT': ('compute', 'graphics'),
-    'vkCmdDecompressMemoryIndirectCountEXT': ('compute', 'graphics'),
-    'vkCmdBuildClusterAccelerationStructureIndirectNV': ('compute',),
-    'vkCmdBuildPartitionedAccelerationStructuresNV': ('compute',),
-    'vkCmdPreprocessGeneratedCommandsEXT': ('compute', 'graphics'),
-    'vkCmdExecuteGeneratedCommandsEXT': ('compute', 'graphics'),
-    'vkCmdBeginShaderInstrumentationARM': ('compute', 'data_graph_arm', 'graphics'),
-    'vkCmdEndShaderInstrumentationARM': ('compute', 'data_graph_arm', 'graphics'),
-    'vkCmdEndRendering2EXT': ('graphics',),
-    'vkCmdBeginCustomResolveEXT': ('graphics',),
-    'vkCmdBuildAccelerationStructuresKHR': ('compute',),
-    'vkCmdBuildAccelerationStructuresIndirectKHR': ('compute',),
-    'vkCmdCopyAccelerationStructureKHR': ('compute',),
-    'vkCmdCopyAccelerationStructureToMemoryKHR': ('compute',),
-    'vkCmdCopyMemoryToAccelerationStructureKHR': ('compute',),
-    'vkCmdWriteAccelerationStructuresPropertiesKHR': ('compute',),
-    'vkCmdTraceRaysKHR': ('compute',),
-    'vkCmdTraceRaysIndirectKHR': ('compute',),
-    'vkCmdDrawMeshTasksEXT': ('graphics',),
-    'vkCmdDrawMeshTasksIndirectEXT': ('graphics',),
-    'vkCmdDrawMeshTasksIndirectCountEXT': ('graphics',),
-}
+COMMAND_QUEUES = """
+vkCmdCopyBuffer ('compute', 'graphics', 'transfer')
+vkCmdCopyImage ('compute', 'graphics', 'transfer')
+vkCmdCopyBufferToImage ('compute', 'graphics', 'transfer')
+vkCmdCopyImageToBuffer ('compute', 'graphics', 'transfer')
+vkCmdUpdateBuffer ('compute', 'graphics', 'transfer')
+vkCmdFillBuffer ('compute', 'graphics', 'transfer')
+vkCmdPipelineBarrier ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdBeginQuery ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdEndQuery ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdResetQueryPool ('compute', 'graphics', 'optical_flow_nv', 'video_decode_khr', 'video_encode_khr')
+vkCmdWriteTimestamp ('compute', 'graphics', 'optical_flow_nv', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdCopyQueryPoolResults ('compute', 'graphics')
+vkCmdExecuteCommands ('compute', 'graphics', 'transfer')
+vkCmdClearColorImage ('compute', 'graphics')
+vkCmdDispatch ('compute',)
+vkCmdDispatchIndirect ('compute',)
+vkCmdSetEvent ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdResetEvent ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdWaitEvents ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdDraw ('graphics',)
+vkCmdDrawIndexed ('graphics',)
+vkCmdDrawIndirect ('graphics',)
+vkCmdDrawIndexedIndirect ('graphics',)
+vkCmdBlitImage ('graphics',)
+vkCmdClearDepthStencilImage ('graphics',)
+vkCmdClearAttachments ('graphics',)
+vkCmdResolveImage ('graphics',)
+vkCmdBeginRenderPass ('graphics',)
+vkCmdNextSubpass ('graphics',)
+vkCmdEndRenderPass ('graphics',)
+vkCmdDispatchBase ('compute',)
+vkCmdDrawIndirectCount ('graphics',)
+vkCmdDrawIndexedIndirectCount ('graphics',)
+vkCmdBeginRenderPass2 ('graphics',)
+vkCmdNextSubpass2 ('graphics',)
+vkCmdEndRenderPass2 ('graphics',)
+vkCmdPipelineBarrier2 ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdWriteTimestamp2 ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdCopyBuffer2 ('compute', 'graphics', 'transfer')
+vkCmdCopyImage2 ('compute', 'graphics', 'transfer')
+vkCmdCopyBufferToImage2 ('compute', 'graphics', 'transfer')
+vkCmdCopyImageToBuffer2 ('compute', 'graphics', 'transfer')
+vkCmdSetEvent2 ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdResetEvent2 ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdWaitEvents2 ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdBlitImage2 ('graphics',)
+vkCmdResolveImage2 ('graphics',)
+vkCmdBeginRendering ('graphics',)
+vkCmdEndRendering ('graphics',)
+vkCmdBeginVideoCodingKHR ('video_decode_khr', 'video_encode_khr')
+vkCmdEndVideoCodingKHR ('video_decode_khr', 'video_encode_khr')
+vkCmdControlVideoCodingKHR ('video_decode_khr', 'video_encode_khr')
+vkCmdDecodeVideoKHR ('video_decode_khr',)
+vkCmdBeginRenderingKHR ('graphics',)
+vkCmdEndRenderingKHR ('graphics',)
+vkCmdDispatchBaseKHR ('compute',)
+vkCmdBeginRenderPass2KHR ('graphics',)
+vkCmdNextSubpass2KHR ('graphics',)
+vkCmdEndRenderPass2KHR ('graphics',)
+vkCmdDrawIndirectCountKHR ('graphics',)
+vkCmdDrawIndexedIndirectCountKHR ('graphics',)
+vkCmdEncodeVideoKHR ('video_encode_khr',)
+vkCmdSetEvent2KHR ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdResetEvent2KHR ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdWaitEvents2KHR ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdPipelineBarrier2KHR ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdWriteTimestamp2KHR ('compute', 'graphics', 'transfer', 'video_decode_khr', 'video_encode_khr')
+vkCmdDrawIndirect2KHR ('graphics',)
+vkCmdDrawIndexedIndirect2KHR ('graphics',)
+vkCmdDispatchIndirect2KHR ('compute',)
+vkCmdCopyMemoryKHR ('transfer',)
+vkCmdCopyMemoryToImageKHR ('transfer',)
+vkCmdCopyImageToMemoryKHR ('transfer',)
+vkCmdUpdateMemoryKHR ('transfer',)
+vkCmdFillMemoryKHR ('transfer',)
+vkCmdCopyQueryPoolResultsToMemoryKHR ('transfer',)
+vkCmdDrawIndirectCount2KHR ('graphics',)
+vkCmdDrawIndexedIndirectCount2KHR ('graphics',)
+vkCmdBeginConditionalRendering2EXT ('compute', 'graphics')
+vkCmdDrawIndirectByteCount2EXT ('graphics',)
+vkCmdDrawMeshTasksIndirect2EXT ('graphics',)
+vkCmdDrawMeshTasksIndirectCount2EXT ('graphics',)
+vkCmdWriteMarkerToMemoryAMD ('compute', 'graphics', 'transfer')
+vkCmdCopyBuffer2KHR ('compute', 'graphics', 'transfer')
+vkCmdCopyImage2KHR ('compute', 'graphics', 'transfer')
+vkCmdCopyBufferToImage2KHR ('compute', 'graphics', 'transfer')
+vkCmdCopyImageToBuffer2KHR ('compute', 'graphics', 'transfer')
+vkCmdBlitImage2KHR ('graphics',)
+vkCmdResolveImage2KHR ('graphics',)
+vkCmdTraceRaysIndirect2KHR ('compute',)
+vkCmdCopyMemoryIndirectKHR ('compute', 'graphics', 'transfer')
+vkCmdCopyMemoryToImageIndirectKHR ('compute', 'graphics', 'transfer')
+vkCmdEndRendering2KHR ('graphics',)
+vkCmdBeginQueryIndexedEXT ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdEndQueryIndexedEXT ('compute', 'graphics', 'video_decode_khr', 'video_encode_khr')
+vkCmdDrawIndirectByteCountEXT ('graphics',)
+vkCmdCuLaunchKernelNVX ('compute', 'graphics')
+vkCmdDrawIndirectCountAMD ('graphics',)
+vkCmdDrawIndexedIndirectCountAMD ('graphics',)
+vkCmdBeginConditionalRenderingEXT ('compute', 'graphics')
+vkCmdEndConditionalRenderingEXT ('compute', 'graphics')
+vkCmdBeginGpaSessionAMD ('compute', 'graphics')
+vkCmdEndGpaSessionAMD ('compute', 'graphics')
+vkCmdBeginGpaSampleAMD ('compute', 'graphics')
+vkCmdEndGpaSampleAMD ('compute', 'graphics')
+vkCmdCopyGpaSessionResultsAMD ('compute', 'graphics', 'transfer')
+vkCmdInitializeGraphScratchMemoryAMDX ('compute', 'graphics')
+vkCmdDispatchGraphAMDX ('compute', 'graphics')
+vkCmdDispatchGraphIndirectAMDX ('compute', 'graphics')
+vkCmdDispatchGraphIndirectCountAMDX ('compute', 'graphics')
+vkCmdBuildAccelerationStructureNV ('compute',)
+vkCmdCopyAccelerationStructureNV ('compute',)
+vkCmdTraceRaysNV ('compute',)
+vkCmdWriteAccelerationStructuresPropertiesNV ('compute',)
+vkCmdWriteBufferMarkerAMD ('compute', 'graphics', 'transfer')
+vkCmdWriteBufferMarker2AMD ('compute', 'graphics', 'transfer')
+vkCmdDrawMeshTasksNV ('graphics',)
+vkCmdDrawMeshTasksIndirectNV ('graphics',)
+vkCmdDrawMeshTasksIndirectCountNV ('graphics',)
+vkCmdSetCheckpointNV ('compute', 'graphics', 'transfer')
+vkCmdSetPerformanceMarkerINTEL ('compute', 'graphics', 'transfer')
+vkCmdSetPerformanceStreamMarkerINTEL ('compute', 'graphics', 'transfer')
+vkCmdPreprocessGeneratedCommandsNV ('compute', 'graphics')
+vkCmdExecuteGeneratedCommandsNV ('compute', 'graphics')
+vkCmdCudaLaunchKernelNV ('compute', 'graphics')
+vkCmdDispatchTileQCOM ('compute',)
+vkCmdSubpassShadingHUAWEI ('graphics',)
+vkCmdDrawMultiEXT ('graphics',)
+vkCmdDrawMultiIndexedEXT ('graphics',)
+vkCmdBuildMicromapsEXT ('compute',)
+vkCmdCopyMicromapEXT ('compute',)
+vkCmdCopyMicromapToMemoryEXT ('compute',)
+vkCmdCopyMemoryToMicromapEXT ('compute',)
+vkCmdWriteMicromapsPropertiesEXT ('compute',)
+vkCmdDrawClusterHUAWEI ('graphics',)
+vkCmdDrawClusterIndirectHUAWEI ('graphics',)
+vkCmdCopyMemoryIndirectNV ('compute', 'graphics', 'transfer')
+vkCmdCopyMemoryToImageIndirectNV ('compute', 'graphics', 'transfer')
+vkCmdDecompressMemoryNV ('compute', 'graphics')
+vkCmdDecompressMemoryIndirectCountNV ('compute', 'graphics')
+vkCmdUpdatePipelineIndirectBufferNV ('compute', 'graphics', 'transfer')
+vkCmdCopyTensorARM ('compute', 'graphics', 'transfer')
+vkCmdOpticalFlowExecuteNV ('optical_flow_nv',)
+vkCmdConvertCooperativeVectorMatrixNV ('compute', 'graphics')
+vkCmdDispatchDataGraphARM ('data_graph_arm',)
+vkCmdDecompressMemoryEXT ('compute', 'graphics')
+vkCmdDecompressMemoryIndirectCountEXT ('compute', 'graphics')
+vkCmdBuildClusterAccelerationStructureIndirectNV ('compute',)
+vkCmdBuildPartitionedAccelerationStructuresNV ('compute',)
+vkCmdPreprocessGeneratedCommandsEXT ('compute', 'graphics')
+vkCmdExecuteGeneratedCommandsEXT ('compute', 'graphics')
+vkCmdBeginShaderInstrumentationARM ('compute', 'data_graph_arm', 'graphics')
+vkCmdEndShaderInstrumentationARM ('compute', 'data_graph_arm', 'graphics')
+vkCmdEndRendering2EXT ('graphics',)
+vkCmdBeginCustomResolveEXT ('graphics',)
+vkCmdBuildAccelerationStructuresKHR ('compute',)
+vkCmdBuildAccelerationStructuresIndirectKHR ('compute',)
+vkCmdCopyAccelerationStructureKHR ('compute',)
+vkCmdCopyAccelerationStructureToMemoryKHR ('compute',)
+vkCmdCopyMemoryToAccelerationStructureKHR ('compute',)
+vkCmdWriteAccelerationStructuresPropertiesKHR ('compute',)
+vkCmdTraceRaysKHR ('compute',)
+vkCmdTraceRaysIndirectKHR ('compute',)
+vkCmdDrawMeshTasksEXT ('graphics',)
+vkCmdDrawMeshTasksIndirectEXT ('graphics',)
+vkCmdDrawMeshTasksIndirectCountEXT ('graphics',)
+"""
 
-# Bytes per block, components as (letter, bits, numeric format), the SPIR-V image format, a block's
-# width and height, and planes as (format, width divisor, height divisor).
-FORMAT_FACTS: dict[str, tuple[int, tuple[tuple[str, int, str], ...], str | None, tuple[int, int], tuple[tuple[str, int, int], ...]]] = {
-    'R4G4_UNORM_PACK8': (1, (('R', 4, 'UNORM'), ('G', 4, 'UNORM')), None, (1, 1), ()),
-    'R4G4B4A4_UNORM_PACK16': (2, (('R', 4, 'UNORM'), ('G', 4, 'UNORM'), ('B', 4, 'UNORM'), ('A', 4, 'UNORM')), None, (1, 1), ()),
-    'B4G4R4A4_UNORM_PACK16': (2, (('B', 4, 'UNORM'), ('G', 4, 'UNORM'), ('R', 4, 'UNORM'), ('A', 4, 'UNORM')), None, (1, 1), ()),
-    'R5G6B5_UNORM_PACK16': (2, (('R', 5, 'UNORM'), ('G', 6, 'UNORM'), ('B', 5, 'UNORM')), None, (1, 1), ()),
-    'B5G6R5_UNORM_PACK16': (2, (('B', 5, 'UNORM'), ('G', 6, 'UNORM'), ('R', 5, 'UNORM')), None, (1, 1), ()),
-    'R5G5B5A1_UNORM_PACK16': (2, (('R', 5, 'UNORM'), ('G', 5, 'UNORM'), ('B', 5, 'UNORM'), ('A', 1, 'UNORM')), None, (1, 1), ()),
-    'B5G5R5A1_UNORM_PACK16': (2, (('B', 5, 'UNORM'), ('G', 5, 'UNORM'), ('R', 5, 'UNORM'), ('A', 1, 'UNORM')), None, (1, 1), ()),
-    'A1R5G5B5_UNORM_PACK16': (2, (('A', 1, 'UNORM'), ('R', 5, 'UNORM'), ('G', 5, 'UNORM'), ('B', 5, 'UNORM')), None, (1, 1), ()),
-    'R8_UNORM': (1, (('R', 8, 'UNORM'),), 'R8', (1, 1), ()),
-    'R8_SNORM': (1, (('R', 8, 'SNORM'),), 'R8Snorm', (1, 1), ()),
-    'R8_USCALED': (1, (('R', 8, 'USCALED'),), None, (1, 1), ()),
-    'R8_SSCALED': (1, (('R', 8, 'SSCALED'),), None, (1, 1), ()),
-    'R8_UINT': (1, (('R', 8, 'UINT'),), 'R8ui', (1, 1), ()),
-    'R8_SINT': (1, (('R', 8, 'SINT'),), 'R8i', (1, 1), ()),
-    'R8_SRGB': (1, (('R', 8, 'SRGB'),), None, (1, 1), ()),
-    'R8G8_UNORM': (2, (('R', 8, 'UNORM'), ('G', 8, 'UNORM')), 'Rg8', (1, 1), ()),
-    'R8G8_SNORM': (2, (('R', 8, 'SNORM'), ('G', 8, 'SNORM')), 'Rg8Snorm', (1, 1), ()),
-    'R8G8_USCALED': (2, (('R', 8, 'USCALED'), ('G', 8, 'USCALED')), None, (1, 1), ()),
-    'R8G8_SSCALED': (2, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED')), None, (1, 1), ()),
-    'R8G8_UINT': (2, (('R', 8, 'UINT'), ('G', 8, 'UINT')), 'Rg8ui', (1, 1), ()),
-    'R8G8_SINT': (2, (('R', 8, 'SINT'), ('G', 8, 'SINT')), 'Rg8i', (1, 1), ()),
-    'R8G8_SRGB': (2, (('R', 8, 'SRGB'), ('G', 8, 'SRGB')), None, (1, 1), ()),
-    'R8G8B8_UNORM': (3, (('R', 8, 'UNORM'), ('G', 8, 'UNORM'), ('B', 8, 'UNORM')), None, (1, 1), ()),
-    'R8G8B8_SNORM': (3, (('R', 8, 'SNORM'), ('G', 8, 'SNORM'), ('B', 8, 'SNORM')), None, (1, 1), ()),
-    'R8G8B8_USCALED': (3, (('R', 8, 'USCALED'), ('G', 8, 'USCALED'), ('B', 8, 'USCALED')), None, (1, 1), ()),
-    'R8G8B8_SSCALED': (3, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('B', 8, 'SSCALED')), None, (1, 1), ()),
-    'R8G8B8_UINT': (3, (('R', 8, 'UINT'), ('G', 8, 'UINT'), ('B', 8, 'UINT')), None, (1, 1), ()),
-    'R8G8B8_SINT': (3, (('R', 8, 'SINT'), ('G', 8, 'SINT'), ('B', 8, 'SINT')), None, (1, 1), ()),
-    'R8G8B8_SRGB': (3, (('R', 8, 'SRGB'), ('G', 8, 'SRGB'), ('B', 8, 'SRGB')), None, (1, 1), ()),
-    'B8G8R8_UNORM': (3, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), ()),
-    'B8G8R8_SNORM': (3, (('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM')), None, (1, 1), ()),
-    'B8G8R8_USCALED': (3, (('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED')), None, (1, 1), ()),
-    'B8G8R8_SSCALED': (3, (('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED')), None, (1, 1), ()),
-    'B8G8R8_UINT': (3, (('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT')), None, (1, 1), ()),
-    'B8G8R8_SINT': (3, (('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT')), None, (1, 1), ()),
-    'B8G8R8_SRGB': (3, (('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB')), None, (1, 1), ()),
-    'R8G8B8A8_UNORM': (4, (('R', 8, 'UNORM'), ('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('A', 8, 'UNORM')), 'Rgba8', (1, 1), ()),
-    'R8G8B8A8_SNORM': (4, (('R', 8, 'SNORM'), ('G', 8, 'SNORM'), ('B', 8, 'SNORM'), ('A', 8, 'SNORM')), 'Rgba8Snorm', (1, 1), ()),
-    'R8G8B8A8_USCALED': (4, (('R', 8, 'USCALED'), ('G', 8, 'USCALED'), ('B', 8, 'USCALED'), ('A', 8, 'USCALED')), None, (1, 1), ()),
-    'R8G8B8A8_SSCALED': (4, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('B', 8, 'SSCALED'), ('A', 8, 'SSCALED')), None, (1, 1), ()),
-    'R8G8B8A8_UINT': (4, (('R', 8, 'UINT'), ('G', 8, 'UINT'), ('B', 8, 'UINT'), ('A', 8, 'UINT')), 'Rgba8ui', (1, 1), ()),
-    'R8G8B8A8_SINT': (4, (('R', 8, 'SINT'), ('G', 8, 'SINT'), ('B', 8, 'SINT'), ('A', 8, 'SINT')), 'Rgba8i', (1, 1), ()),
-    'R8G8B8A8_SRGB': (4, (('R', 8, 'SRGB'), ('G', 8, 'SRGB'), ('B', 8, 'SRGB'), ('A', 8, 'UNORM')), None, (1, 1), ()),
-    'B8G8R8A8_UNORM': (4, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM'), ('A', 8, 'UNORM')), None, (1, 1), ()),
-    'B8G8R8A8_SNORM': (4, (('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM'), ('A', 8, 'SNORM')), None, (1, 1), ()),
-    'B8G8R8A8_USCALED': (4, (('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED'), ('A', 8, 'USCALED')), None, (1, 1), ()),
-    'B8G8R8A8_SSCALED': (4, (('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED'), ('A', 8, 'SSCALED')), None, (1, 1), ()),
-    'B8G8R8A8_UINT': (4, (('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT'), ('A', 8, 'UINT')), None, (1, 1), ()),
-    'B8G8R8A8_SINT': (4, (('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT'), ('A', 8, 'SINT')), None, (1, 1), ()),
-    'B8G8R8A8_SRGB': (4, (('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB'), ('A', 8, 'UNORM')), None, (1, 1), ()),
-    'A8B8G8R8_UNORM_PACK32': (4, (('A', 8, 'UNORM'), ('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), ()),
-    'A8B8G8R8_SNORM_PACK32': (4, (('A', 8, 'SNORM'), ('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM')), None, (1, 1), ()),
-    'A8B8G8R8_USCALED_PACK32': (4, (('A', 8, 'USCALED'), ('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED')), None, (1, 1), ()),
-    'A8B8G8R8_SSCALED_PACK32': (4, (('A', 8, 'SSCALED'), ('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED')), None, (1, 1), ()),
-    'A8B8G8R8_UINT_PACK32': (4, (('A', 8, 'UINT'), ('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT')), None, (1, 1), ()),
-    'A8B8G8R8_SINT_PACK32': (4, (('A', 8, 'SINT'), ('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT')), None, (1, 1), ()),
-    'A8B8G8R8_SRGB_PACK32': (4, (('A', 8, 'UNORM'), ('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB')), None, (1, 1), ()),
-    'A2R10G10B10_UNORM_PACK32': (4, (('A', 2, 'UNORM'), ('R', 10, 'UNORM'), ('G', 10, 'UNORM'), ('B', 10, 'UNORM')), None, (1, 1), ()),
-    'A2R10G10B10_SNORM_PACK32': (4, (('A', 2, 'SNORM'), ('R', 10, 'SNORM'), ('G', 10, 'SNORM'), ('B', 10, 'SNORM')), None, (1, 1), ()),
-    'A2R10G10B10_USCALED_PACK32': (4, (('A', 2, 'USCALED'), ('R', 10, 'USCALED'), ('G', 10, 'USCALED'), ('B', 10, 'USCALED')), None, (1, 1), ()),
-    'A2R10G10B10_SSCALED_PACK32': (4, (('A', 2, 'SSCALED'), ('R', 10, 'SSCALED'), ('G', 10, 'SSCALED'), ('B', 10, 'SSCALED')), None, (1, 1), ()),
-    'A2R10G10B10_UINT_PACK32': (4, (('A', 2, 'UINT'), ('R', 10, 'UINT'), ('G', 10, 'UINT'), ('B', 10, 'UINT')), None, (1, 1), ()),
-    'A2R10G10B10_SINT_PACK32': (4, (('A', 2, 'SINT'), ('R', 10, 'SINT'), ('G', 10, 'SINT'), ('B', 10, 'SINT')), None, (1, 1), ()),
-    'A2B10G10R10_UNORM_PACK32': (4, (('A', 2, 'UNORM'), ('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM')), 'Rgb10A2', (1, 1), ()),
-    'A2B10G10R10_SNORM_PACK32': (4, (('A', 2, 'SNORM'), ('B', 10, 'SNORM'), ('G', 10, 'SNORM'), ('R', 10, 'SNORM')), None, (1, 1), ()),
-    'A2B10G10R10_USCALED_PACK32': (4, (('A', 2, 'USCALED'), ('B', 10, 'USCALED'), ('G', 10, 'USCALED'), ('R', 10, 'USCALED')), None, (1, 1), ()),
-    'A2B10G10R10_SSCALED_PACK32': (4, (('A', 2, 'SSCALED'), ('B', 10, 'SSCALED'), ('G', 10, 'SSCALED'), ('R', 10, 'SSCALED')), None, (1, 1), ()),
-    'A2B10G10R10_UINT_PACK32': (4, (('A', 2, 'UINT'), ('B', 10, 'UINT'), ('G', 10, 'UINT'), ('R', 10, 'UINT')), 'Rgb10a2ui', (1, 1), ()),
-    'A2B10G10R10_SINT_PACK32': (4, (('A', 2, 'SINT'), ('B', 10, 'SINT'), ('G', 10, 'SINT'), ('R', 10, 'SINT')), None, (1, 1), ()),
-    'R16_UNORM': (2, (('R', 16, 'UNORM'),), 'R16', (1, 1), ()),
-    'R16_SNORM': (2, (('R', 16, 'SNORM'),), 'R16Snorm', (1, 1), ()),
-    'R16_USCALED': (2, (('R', 16, 'USCALED'),), None, (1, 1), ()),
-    'R16_SSCALED': (2, (('R', 16, 'SSCALED'),), None, (1, 1), ()),
-    'R16_UINT': (2, (('R', 16, 'UINT'),), 'R16ui', (1, 1), ()),
-    'R16_SINT': (2, (('R', 16, 'SINT'),), 'R16i', (1, 1), ()),
-    'R16_SFLOAT': (2, (('R', 16, 'SFLOAT'),), 'R16f', (1, 1), ()),
-    'R16G16_UNORM': (4, (('R', 16, 'UNORM'), ('G', 16, 'UNORM')), 'Rg16', (1, 1), ()),
-    'R16G16_SNORM': (4, (('R', 16, 'SNORM'), ('G', 16, 'SNORM')), 'Rg16Snorm', (1, 1), ()),
-    'R16G16_USCALED': (4, (('R', 16, 'USCALED'), ('G', 16, 'USCALED')), None, (1, 1), ()),
-    'R16G16_SSCALED': (4, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED')), None, (1, 1), ()),
-    'R16G16_UINT': (4, (('R', 16, 'UINT'), ('G', 16, 'UINT')), 'Rg16ui', (1, 1), ()),
-    'R16G16_SINT': (4, (('R', 16, 'SINT'), ('G', 16, 'SINT')), 'Rg16i', (1, 1), ()),
-    'R16G16_SFLOAT': (4, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT')), 'Rg16f', (1, 1), ()),
-    'R16G16B16_UNORM': (6, (('R', 16, 'UNORM'), ('G', 16, 'UNORM'), ('B', 16, 'UNORM')), None, (1, 1), ()),
-    'R16G16B16_SNORM': (6, (('R', 16, 'SNORM'), ('G', 16, 'SNORM'), ('B', 16, 'SNORM')), None, (1, 1), ()),
-    'R16G16B16_USCALED': (6, (('R', 16, 'USCALED'), ('G', 16, 'USCALED'), ('B', 16, 'USCALED')), None, (1, 1), ()),
-    'R16G16B16_SSCALED': (6, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED'), ('B', 16, 'SSCALED')), None, (1, 1), ()),
-    'R16G16B16_UINT': (6, (('R', 16, 'UINT'), ('G', 16, 'UINT'), ('B', 16, 'UINT')), None, (1, 1), ()),
-    'R16G16B16_SINT': (6, (('R', 16, 'SINT'), ('G', 16, 'SINT'), ('B', 16, 'SINT')), None, (1, 1), ()),
-    'R16G16B16_SFLOAT': (6, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT'), ('B', 16, 'SFLOAT')), None, (1, 1), ()),
-    'R16G16B16A16_UNORM': (8, (('R', 16, 'UNORM'), ('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('A', 16, 'UNORM')), 'Rgba16', (1, 1), ()),
-    'R16G16B16A16_SNORM': (8, (('R', 16, 'SNORM'), ('G', 16, 'SNORM'), ('B', 16, 'SNORM'), ('A', 16, 'SNORM')), 'Rgba16Snorm', (1, 1), ()),
-    'R16G16B16A16_USCALED': (8, (('R', 16, 'USCALED'), ('G', 16, 'USCALED'), ('B', 16, 'USCALED'), ('A', 16, 'USCALED')), None, (1, 1), ()),
-    'R16G16B16A16_SSCALED': (8, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED'), ('B', 16, 'SSCALED'), ('A', 16, 'SSCALED')), None, (1, 1), ()),
-    'R16G16B16A16_UINT': (8, (('R', 16, 'UINT'), ('G', 16, 'UINT'), ('B', 16, 'UINT'), ('A', 16, 'UINT')), 'Rgba16ui', (1, 1), ()),
-    'R16G16B16A16_SINT': (8, (('R', 16, 'SINT'), ('G', 16, 'SINT'), ('B', 16, 'SINT'), ('A', 16, 'SINT')), 'Rgba16i', (1, 1), ()),
-    'R16G16B16A16_SFLOAT': (8, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT'), ('B', 16, 'SFLOAT'), ('A', 16, 'SFLOAT')), 'Rgba16f', (1, 1), ()),
-    'R32_UINT': (4, (('R', 32, 'UINT'),), 'R32ui', (1, 1), ()),
-    'R32_SINT': (4, (('R', 32, 'SINT'),), 'R32i', (1, 1), ()),
-    'R32_SFLOAT': (4, (('R', 32, 'SFLOAT'),), 'R32f', (1, 1), ()),
-    'R32G32_UINT': (8, (('R', 32, 'UINT'), ('G', 32, 'UINT')), 'Rg32ui', (1, 1), ()),
-    'R32G32_SINT': (8, (('R', 32, 'SINT'), ('G', 32, 'SINT')), 'Rg32i', (1, 1), ()),
-    'R32G32_SFLOAT': (8, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT')), 'Rg32f', (1, 1), ()),
-    'R32G32B32_UINT': (12, (('R', 32, 'UINT'), ('G', 32, 'UINT'), ('B', 32, 'UINT')), None, (1, 1), ()),
-    'R32G32B32_SINT': (12, (('R', 32, 'SINT'), ('G', 32, 'SINT'), ('B', 32, 'SINT')), None, (1, 1), ()),
-    'R32G32B32_SFLOAT': (12, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT'), ('B', 32, 'SFLOAT')), None, (1, 1), ()),
-    'R32G32B32A32_UINT': (16, (('R', 32, 'UINT'), ('G', 32, 'UINT'), ('B', 32, 'UINT'), ('A', 32, 'UINT')), 'Rgba32ui', (1, 1), ()),
-    'R32G32B32A32_SINT': (16, (('R', 32, 'SINT'), ('G', 32, 'SINT'), ('B', 32, 'SINT'), ('A', 32, 'SINT')), 'Rgba32i', (1, 1), ()),
-    'R32G32B32A32_SFLOAT': (16, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT'), ('B', 32, 'SFLOAT'), ('A', 32, 'SFLOAT')), 'Rgba32f', (1, 1), ()),
-    'R64_UINT': (8, (('R', 64, 'UINT'),), 'R64ui', (1, 1), ()),
-    'R64_SINT': (8, (('R', 64, 'SINT'),), 'R64i', (1, 1), ()),
-    'R64_SFLOAT': (8, (('R', 64, 'SFLOAT'),), None, (1, 1), ()),
-    'R64G64_UINT': (16, (('R', 64, 'UINT'), ('G', 64, 'UINT')), None, (1, 1), ()),
-    'R64G64_SINT': (16, (('R', 64, 'SINT'), ('G', 64, 'SINT')), None, (1, 1), ()),
-    'R64G64_SFLOAT': (16, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT')), None, (1, 1), ()),
-    'R64G64B64_UINT': (24, (('R', 64, 'UINT'), ('G', 64, 'UINT'), ('B', 64, 'UINT')), None, (1, 1), ()),
-    'R64G64B64_SINT': (24, (('R', 64, 'SINT'), ('G', 64, 'SINT'), ('B', 64, 'SINT')), None, (1, 1), ()),
-    'R64G64B64_SFLOAT': (24, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT'), ('B', 64, 'SFLOAT')), None, (1, 1), ()),
-    'R64G64B64A64_UINT': (32, (('R', 64, 'UINT'), ('G', 64, 'UINT'), ('B', 64, 'UINT'), ('A', 64, 'UINT')), None, (1, 1), ()),
-    'R64G64B64A64_SINT': (32, (('R', 64, 'SINT'), ('G', 64, 'SINT'), ('B', 64, 'SINT'), ('A', 64, 'SINT')), None, (1, 1), ()),
-    'R64G64B64A64_SFLOAT': (32, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT'), ('B', 64, 'SFLOAT'), ('A', 64, 'SFLOAT')), None, (1, 1), ()),
-    'B10G11R11_UFLOAT_PACK32': (4, (('B', 10, 'UFLOAT'), ('G', 11, 'UFLOAT'), ('R', 11, 'UFLOAT')), 'R11fG11fB10f', (1, 1), ()),
-    'E5B9G9R9_UFLOAT_PACK32': (4, (('B', 9, 'UFLOAT'), ('G', 9, 'UFLOAT'), ('R', 9, 'UFLOAT')), None, (1, 1), ()),
-    'D16_UNORM': (2, (('D', 16, 'UNORM'),), None, (1, 1), ()),
-    'X8_D24_UNORM_PACK32': (4, (('D', 24, 'UNORM'),), None, (1, 1), ()),
-    'D32_SFLOAT': (4, (('D', 32, 'SFLOAT'),), None, (1, 1), ()),
-    'S8_UINT': (1, (('S', 8, 'UINT'),), None, (1, 1), ()),
-    'D16_UNORM_S8_UINT': (3, (('D', 16, 'UNORM'), ('S', 8, 'UINT')), None, (1, 1), ()),
-    'D24_UNORM_S8_UINT': (4, (('D', 24, 'UNORM'), ('S', 8, 'UINT')), None, (1, 1), ()),
-    'D32_SFLOAT_S8_UINT': (5, (('D', 32, 'SFLOAT'), ('S', 8, 'UINT')), None, (1, 1), ()),
-    'BC1_RGB_UNORM_BLOCK': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM')), None, (4, 4), ()),
-    'BC1_RGB_SRGB_BLOCK': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB')), None, (4, 4), ()),
-    'BC1_RGBA_UNORM_BLOCK': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC1_RGBA_SRGB_BLOCK': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC2_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC2_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC3_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC3_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC4_UNORM_BLOCK': (8, (('R', 0, 'UNORM'),), None, (4, 4), ()),
-    'BC4_SNORM_BLOCK': (8, (('R', 0, 'SNORM'),), None, (4, 4), ()),
-    'BC5_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM')), None, (4, 4), ()),
-    'BC5_SNORM_BLOCK': (16, (('R', 0, 'SNORM'), ('G', 0, 'SNORM')), None, (4, 4), ()),
-    'BC6H_UFLOAT_BLOCK': (16, (('R', 0, 'UFLOAT'), ('G', 0, 'UFLOAT'), ('B', 0, 'UFLOAT')), None, (4, 4), ()),
-    'BC6H_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT')), None, (4, 4), ()),
-    'BC7_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'BC7_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ETC2_R8G8B8_UNORM_BLOCK': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM')), None, (4, 4), ()),
-    'ETC2_R8G8B8_SRGB_BLOCK': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB')), None, (4, 4), ()),
-    'ETC2_R8G8B8A1_UNORM_BLOCK': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ETC2_R8G8B8A1_SRGB_BLOCK': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ETC2_R8G8B8A8_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ETC2_R8G8B8A8_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'EAC_R11_UNORM_BLOCK': (8, (('R', 11, 'UNORM'),), None, (4, 4), ()),
-    'EAC_R11_SNORM_BLOCK': (8, (('R', 11, 'SNORM'),), None, (4, 4), ()),
-    'EAC_R11G11_UNORM_BLOCK': (16, (('R', 11, 'UNORM'), ('G', 11, 'UNORM')), None, (4, 4), ()),
-    'EAC_R11G11_SNORM_BLOCK': (16, (('R', 11, 'SNORM'), ('G', 11, 'SNORM')), None, (4, 4), ()),
-    'ASTC_4x4_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ASTC_4x4_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ASTC_5x4_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 4), ()),
-    'ASTC_5x4_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (5, 4), ()),
-    'ASTC_5x5_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ()),
-    'ASTC_5x5_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (5, 5), ()),
-    'ASTC_6x5_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 5), ()),
-    'ASTC_6x5_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (6, 5), ()),
-    'ASTC_6x6_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ()),
-    'ASTC_6x6_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (6, 6), ()),
-    'ASTC_8x5_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 5), ()),
-    'ASTC_8x5_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 5), ()),
-    'ASTC_8x6_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 6), ()),
-    'ASTC_8x6_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 6), ()),
-    'ASTC_8x8_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 8), ()),
-    'ASTC_8x8_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 8), ()),
-    'ASTC_10x5_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 5), ()),
-    'ASTC_10x5_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 5), ()),
-    'ASTC_10x6_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 6), ()),
-    'ASTC_10x6_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 6), ()),
-    'ASTC_10x8_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 8), ()),
-    'ASTC_10x8_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 8), ()),
-    'ASTC_10x10_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 10), ()),
-    'ASTC_10x10_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 10), ()),
-    'ASTC_12x10_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (12, 10), ()),
-    'ASTC_12x10_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (12, 10), ()),
-    'ASTC_12x12_UNORM_BLOCK': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (12, 12), ()),
-    'ASTC_12x12_SRGB_BLOCK': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (12, 12), ()),
-    'G8B8G8R8_422_UNORM': (4, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (2, 1), ()),
-    'B8G8R8G8_422_UNORM': (4, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM'), ('G', 8, 'UNORM')), None, (2, 1), ()),
-    'G8_B8_R8_3PLANE_420_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 2, 2), ('R8_UNORM', 2, 2))),
-    'G8_B8R8_2PLANE_420_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 2, 2))),
-    'G8_B8_R8_3PLANE_422_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 2, 1), ('R8_UNORM', 2, 1))),
-    'G8_B8R8_2PLANE_422_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 2, 1))),
-    'G8_B8_R8_3PLANE_444_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 1, 1), ('R8_UNORM', 1, 1))),
-    'R10X6_UNORM_PACK16': (2, (('R', 10, 'UNORM'),), None, (1, 1), ()),
-    'R10X6G10X6_UNORM_2PACK16': (4, (('R', 10, 'UNORM'), ('G', 10, 'UNORM')), None, (1, 1), ()),
-    'R10X6G10X6B10X6A10X6_UNORM_4PACK16': (8, (('R', 10, 'UNORM'), ('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('A', 10, 'UNORM')), None, (1, 1), ()),
-    'G10X6B10X6G10X6R10X6_422_UNORM_4PACK16': (8, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (2, 1), ()),
-    'B10X6G10X6R10X6G10X6_422_UNORM_4PACK16': (8, (('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM'), ('G', 10, 'UNORM')), None, (2, 1), ()),
-    'G10X6_B10X6_R10X6_3PLANE_420_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 2, 2), ('R10X6_UNORM_PACK16', 2, 2))),
-    'G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 2, 2))),
-    'G10X6_B10X6_R10X6_3PLANE_422_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 2, 1), ('R10X6_UNORM_PACK16', 2, 1))),
-    'G10X6_B10X6R10X6_2PLANE_422_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 2, 1))),
-    'G10X6_B10X6_R10X6_3PLANE_444_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 1, 1))),
-    'R12X4_UNORM_PACK16': (2, (('R', 12, 'UNORM'),), None, (1, 1), ()),
-    'R12X4G12X4_UNORM_2PACK16': (4, (('R', 12, 'UNORM'), ('G', 12, 'UNORM')), None, (1, 1), ()),
-    'R12X4G12X4B12X4A12X4_UNORM_4PACK16': (8, (('R', 12, 'UNORM'), ('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('A', 12, 'UNORM')), None, (1, 1), ()),
-    'G12X4B12X4G12X4R12X4_422_UNORM_4PACK16': (8, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('G', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (2, 1), ()),
-    'B12X4G12X4R12X4G12X4_422_UNORM_4PACK16': (8, (('B', 12, 'UNORM'), ('G', 12, 'UNORM'), ('R', 12, 'UNORM'), ('G', 12, 'UNORM')), None, (2, 1), ()),
-    'G12X4_B12X4_R12X4_3PLANE_420_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 2, 2), ('R12X4_UNORM_PACK16', 2, 2))),
-    'G12X4_B12X4R12X4_2PLANE_420_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 2, 2))),
-    'G12X4_B12X4_R12X4_3PLANE_422_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 2, 1), ('R12X4_UNORM_PACK16', 2, 1))),
-    'G12X4_B12X4R12X4_2PLANE_422_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 2, 1))),
-    'G12X4_B12X4_R12X4_3PLANE_444_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 1, 1))),
-    'G16B16G16R16_422_UNORM': (8, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('G', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (2, 1), ()),
-    'B16G16R16G16_422_UNORM': (8, (('B', 16, 'UNORM'), ('G', 16, 'UNORM'), ('R', 16, 'UNORM'), ('G', 16, 'UNORM')), None, (2, 1), ()),
-    'G16_B16_R16_3PLANE_420_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 2, 2), ('R16_UNORM', 2, 2))),
-    'G16_B16R16_2PLANE_420_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 2, 2))),
-    'G16_B16_R16_3PLANE_422_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 2, 1), ('R16_UNORM', 2, 1))),
-    'G16_B16R16_2PLANE_422_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 2, 1))),
-    'G16_B16_R16_3PLANE_444_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 1, 1), ('R16_UNORM', 1, 1))),
-    'G8_B8R8_2PLANE_444_UNORM': (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 1, 1))),
-    'G10X6_B10X6R10X6_2PLANE_444_UNORM_3PACK16': (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 1, 1))),
-    'G12X4_B12X4R12X4_2PLANE_444_UNORM_3PACK16': (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 1, 1))),
-    'G16_B16R16_2PLANE_444_UNORM': (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 1, 1))),
-    'A4R4G4B4_UNORM_PACK16': (2, (('A', 4, 'UNORM'), ('R', 4, 'UNORM'), ('G', 4, 'UNORM'), ('B', 4, 'UNORM')), None, (1, 1), ()),
-    'A4B4G4R4_UNORM_PACK16': (2, (('A', 4, 'UNORM'), ('B', 4, 'UNORM'), ('G', 4, 'UNORM'), ('R', 4, 'UNORM')), None, (1, 1), ()),
-    'ASTC_4x4_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ()),
-    'ASTC_5x4_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 4), ()),
-    'ASTC_5x5_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ()),
-    'ASTC_6x5_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 5), ()),
-    'ASTC_6x6_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ()),
-    'ASTC_8x5_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 5), ()),
-    'ASTC_8x6_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 6), ()),
-    'ASTC_8x8_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 8), ()),
-    'ASTC_10x5_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 5), ()),
-    'ASTC_10x6_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 6), ()),
-    'ASTC_10x8_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 8), ()),
-    'ASTC_10x10_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 10), ()),
-    'ASTC_12x10_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (12, 10), ()),
-    'ASTC_12x12_SFLOAT_BLOCK': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (12, 12), ()),
-    'A1B5G5R5_UNORM_PACK16': (2, (('A', 1, 'UNORM'), ('B', 5, 'UNORM'), ('G', 5, 'UNORM'), ('R', 5, 'UNORM')), None, (1, 1), ()),
-    'A8_UNORM': (1, (('A', 8, 'UNORM'),), None, (1, 1), ()),
-    'PVRTC1_2BPP_UNORM_BLOCK_IMG': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 4), ()),
-    'PVRTC1_4BPP_UNORM_BLOCK_IMG': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'PVRTC2_2BPP_UNORM_BLOCK_IMG': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 4), ()),
-    'PVRTC2_4BPP_UNORM_BLOCK_IMG': (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'PVRTC1_2BPP_SRGB_BLOCK_IMG': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 4), ()),
-    'PVRTC1_4BPP_SRGB_BLOCK_IMG': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'PVRTC2_2BPP_SRGB_BLOCK_IMG': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 4), ()),
-    'PVRTC2_4BPP_SRGB_BLOCK_IMG': (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ASTC_3x3x3_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (3, 3), ()),
-    'ASTC_3x3x3_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (3, 3), ()),
-    'ASTC_3x3x3_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (3, 3), ()),
-    'ASTC_4x3x3_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 3), ()),
-    'ASTC_4x3x3_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 3), ()),
-    'ASTC_4x3x3_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 3), ()),
-    'ASTC_4x4x3_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ASTC_4x4x3_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 4), ()),
-    'ASTC_4x4x3_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ()),
-    'ASTC_4x4x4_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ()),
-    'ASTC_4x4x4_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 4), ()),
-    'ASTC_4x4x4_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ()),
-    'ASTC_5x4x4_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 4), ()),
-    'ASTC_5x4x4_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 4), ()),
-    'ASTC_5x4x4_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 4), ()),
-    'ASTC_5x5x4_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ()),
-    'ASTC_5x5x4_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 5), ()),
-    'ASTC_5x5x4_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ()),
-    'ASTC_5x5x5_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ()),
-    'ASTC_5x5x5_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 5), ()),
-    'ASTC_5x5x5_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ()),
-    'ASTC_6x5x5_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 5), ()),
-    'ASTC_6x5x5_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 5), ()),
-    'ASTC_6x5x5_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 5), ()),
-    'ASTC_6x6x5_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ()),
-    'ASTC_6x6x5_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 6), ()),
-    'ASTC_6x6x5_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ()),
-    'ASTC_6x6x6_UNORM_BLOCK_EXT': (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ()),
-    'ASTC_6x6x6_SRGB_BLOCK_EXT': (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 6), ()),
-    'ASTC_6x6x6_SFLOAT_BLOCK_EXT': (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ()),
-    'R8_BOOL_ARM': (1, (('R', 8, 'BOOL'),), None, (1, 1), ()),
-    'R16_SFLOAT_FPENCODING_BFLOAT16_ARM': (2, (('R', 16, 'SFLOAT'),), None, (1, 1), ()),
-    'R8_SFLOAT_FPENCODING_FLOAT8E4M3_ARM': (1, (('R', 8, 'SFLOAT'),), None, (1, 1), ()),
-    'R8_SFLOAT_FPENCODING_FLOAT8E5M2_ARM': (1, (('R', 8, 'SFLOAT'),), None, (1, 1), ()),
-    'R16G16_SFIXED5_NV': (4, (('R', 16, 'SFIXED5'), ('G', 16, 'SFIXED5')), None, (1, 1), ()),
-    'R10X6_UINT_PACK16_ARM': (2, (('R', 10, 'UINT'),), None, (1, 1), ()),
-    'R10X6G10X6_UINT_2PACK16_ARM': (4, (('R', 10, 'UINT'), ('G', 10, 'UINT')), None, (1, 1), ()),
-    'R10X6G10X6B10X6A10X6_UINT_4PACK16_ARM': (8, (('R', 10, 'UINT'), ('G', 10, 'UINT'), ('B', 10, 'UINT'), ('A', 10, 'UINT')), None, (1, 1), ()),
-    'R12X4_UINT_PACK16_ARM': (2, (('R', 12, 'UINT'),), None, (1, 1), ()),
-    'R12X4G12X4_UINT_2PACK16_ARM': (4, (('R', 12, 'UINT'), ('G', 12, 'UINT')), None, (1, 1), ()),
-    'R12X4G12X4B12X4A12X4_UINT_4PACK16_ARM': (8, (('R', 12, 'UINT'), ('G', 12, 'UINT'), ('B', 12, 'UINT'), ('A', 12, 'UINT')), None, (1, 1), ()),
-    'R14X2_UINT_PACK16_ARM': (2, (('R', 14, 'UINT'),), None, (1, 1), ()),
-    'R14X2G14X2_UINT_2PACK16_ARM': (4, (('R', 14, 'UINT'), ('G', 14, 'UINT')), None, (1, 1), ()),
-    'R14X2G14X2B14X2A14X2_UINT_4PACK16_ARM': (8, (('R', 14, 'UINT'), ('G', 14, 'UINT'), ('B', 14, 'UINT'), ('A', 14, 'UINT')), None, (1, 1), ()),
-    'R14X2_UNORM_PACK16_ARM': (2, (('R', 14, 'UNORM'),), None, (1, 1), ()),
-    'R14X2G14X2_UNORM_2PACK16_ARM': (4, (('R', 14, 'UNORM'), ('G', 14, 'UNORM')), None, (1, 1), ()),
-    'R14X2G14X2B14X2A14X2_UNORM_4PACK16_ARM': (8, (('R', 14, 'UNORM'), ('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('A', 14, 'UNORM')), None, (1, 1), ()),
-    'G14X2_B14X2R14X2_2PLANE_420_UNORM_3PACK16_ARM': (6, (('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('R', 14, 'UNORM')), None, (1, 1), (('R14X2_UNORM_PACK16_ARM', 1, 1), ('R14X2G14X2_UNORM_2PACK16_ARM', 2, 2))),
-    'G14X2_B14X2R14X2_2PLANE_422_UNORM_3PACK16_ARM': (6, (('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('R', 14, 'UNORM')), None, (1, 1), (('R14X2_UNORM_PACK16_ARM', 1, 1), ('R14X2G14X2_UNORM_2PACK16_ARM', 2, 1))),
-}
+# The fields of `formats.Facts`.
+FORMAT_FACTS = """
+R4G4_UNORM_PACK8 (1, (('R', 4, 'UNORM'), ('G', 4, 'UNORM')), None, (1, 1), ())
+R4G4B4A4_UNORM_PACK16 (2, (('R', 4, 'UNORM'), ('G', 4, 'UNORM'), ('B', 4, 'UNORM'), ('A', 4, 'UNORM')), None, (1, 1), ())
+B4G4R4A4_UNORM_PACK16 (2, (('B', 4, 'UNORM'), ('G', 4, 'UNORM'), ('R', 4, 'UNORM'), ('A', 4, 'UNORM')), None, (1, 1), ())
+R5G6B5_UNORM_PACK16 (2, (('R', 5, 'UNORM'), ('G', 6, 'UNORM'), ('B', 5, 'UNORM')), None, (1, 1), ())
+B5G6R5_UNORM_PACK16 (2, (('B', 5, 'UNORM'), ('G', 6, 'UNORM'), ('R', 5, 'UNORM')), None, (1, 1), ())
+R5G5B5A1_UNORM_PACK16 (2, (('R', 5, 'UNORM'), ('G', 5, 'UNORM'), ('B', 5, 'UNORM'), ('A', 1, 'UNORM')), None, (1, 1), ())
+B5G5R5A1_UNORM_PACK16 (2, (('B', 5, 'UNORM'), ('G', 5, 'UNORM'), ('R', 5, 'UNORM'), ('A', 1, 'UNORM')), None, (1, 1), ())
+A1R5G5B5_UNORM_PACK16 (2, (('A', 1, 'UNORM'), ('R', 5, 'UNORM'), ('G', 5, 'UNORM'), ('B', 5, 'UNORM')), None, (1, 1), ())
+R8_UNORM (1, (('R', 8, 'UNORM'),), 'R8', (1, 1), ())
+R8_SNORM (1, (('R', 8, 'SNORM'),), 'R8Snorm', (1, 1), ())
+R8_USCALED (1, (('R', 8, 'USCALED'),), None, (1, 1), ())
+R8_SSCALED (1, (('R', 8, 'SSCALED'),), None, (1, 1), ())
+R8_UINT (1, (('R', 8, 'UINT'),), 'R8ui', (1, 1), ())
+R8_SINT (1, (('R', 8, 'SINT'),), 'R8i', (1, 1), ())
+R8_SRGB (1, (('R', 8, 'SRGB'),), None, (1, 1), ())
+R8G8_UNORM (2, (('R', 8, 'UNORM'), ('G', 8, 'UNORM')), 'Rg8', (1, 1), ())
+R8G8_SNORM (2, (('R', 8, 'SNORM'), ('G', 8, 'SNORM')), 'Rg8Snorm', (1, 1), ())
+R8G8_USCALED (2, (('R', 8, 'USCALED'), ('G', 8, 'USCALED')), None, (1, 1), ())
+R8G8_SSCALED (2, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED')), None, (1, 1), ())
+R8G8_UINT (2, (('R', 8, 'UINT'), ('G', 8, 'UINT')), 'Rg8ui', (1, 1), ())
+R8G8_SINT (2, (('R', 8, 'SINT'), ('G', 8, 'SINT')), 'Rg8i', (1, 1), ())
+R8G8_SRGB (2, (('R', 8, 'SRGB'), ('G', 8, 'SRGB')), None, (1, 1), ())
+R8G8B8_UNORM (3, (('R', 8, 'UNORM'), ('G', 8, 'UNORM'), ('B', 8, 'UNORM')), None, (1, 1), ())
+R8G8B8_SNORM (3, (('R', 8, 'SNORM'), ('G', 8, 'SNORM'), ('B', 8, 'SNORM')), None, (1, 1), ())
+R8G8B8_USCALED (3, (('R', 8, 'USCALED'), ('G', 8, 'USCALED'), ('B', 8, 'USCALED')), None, (1, 1), ())
+R8G8B8_SSCALED (3, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('B', 8, 'SSCALED')), None, (1, 1), ())
+R8G8B8_UINT (3, (('R', 8, 'UINT'), ('G', 8, 'UINT'), ('B', 8, 'UINT')), None, (1, 1), ())
+R8G8B8_SINT (3, (('R', 8, 'SINT'), ('G', 8, 'SINT'), ('B', 8, 'SINT')), None, (1, 1), ())
+R8G8B8_SRGB (3, (('R', 8, 'SRGB'), ('G', 8, 'SRGB'), ('B', 8, 'SRGB')), None, (1, 1), ())
+B8G8R8_UNORM (3, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), ())
+B8G8R8_SNORM (3, (('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM')), None, (1, 1), ())
+B8G8R8_USCALED (3, (('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED')), None, (1, 1), ())
+B8G8R8_SSCALED (3, (('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED')), None, (1, 1), ())
+B8G8R8_UINT (3, (('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT')), None, (1, 1), ())
+B8G8R8_SINT (3, (('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT')), None, (1, 1), ())
+B8G8R8_SRGB (3, (('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB')), None, (1, 1), ())
+R8G8B8A8_UNORM (4, (('R', 8, 'UNORM'), ('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('A', 8, 'UNORM')), 'Rgba8', (1, 1), ())
+R8G8B8A8_SNORM (4, (('R', 8, 'SNORM'), ('G', 8, 'SNORM'), ('B', 8, 'SNORM'), ('A', 8, 'SNORM')), 'Rgba8Snorm', (1, 1), ())
+R8G8B8A8_USCALED (4, (('R', 8, 'USCALED'), ('G', 8, 'USCALED'), ('B', 8, 'USCALED'), ('A', 8, 'USCALED')), None, (1, 1), ())
+R8G8B8A8_SSCALED (4, (('R', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('B', 8, 'SSCALED'), ('A', 8, 'SSCALED')), None, (1, 1), ())
+R8G8B8A8_UINT (4, (('R', 8, 'UINT'), ('G', 8, 'UINT'), ('B', 8, 'UINT'), ('A', 8, 'UINT')), 'Rgba8ui', (1, 1), ())
+R8G8B8A8_SINT (4, (('R', 8, 'SINT'), ('G', 8, 'SINT'), ('B', 8, 'SINT'), ('A', 8, 'SINT')), 'Rgba8i', (1, 1), ())
+R8G8B8A8_SRGB (4, (('R', 8, 'SRGB'), ('G', 8, 'SRGB'), ('B', 8, 'SRGB'), ('A', 8, 'UNORM')), None, (1, 1), ())
+B8G8R8A8_UNORM (4, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM'), ('A', 8, 'UNORM')), None, (1, 1), ())
+B8G8R8A8_SNORM (4, (('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM'), ('A', 8, 'SNORM')), None, (1, 1), ())
+B8G8R8A8_USCALED (4, (('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED'), ('A', 8, 'USCALED')), None, (1, 1), ())
+B8G8R8A8_SSCALED (4, (('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED'), ('A', 8, 'SSCALED')), None, (1, 1), ())
+B8G8R8A8_UINT (4, (('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT'), ('A', 8, 'UINT')), None, (1, 1), ())
+B8G8R8A8_SINT (4, (('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT'), ('A', 8, 'SINT')), None, (1, 1), ())
+B8G8R8A8_SRGB (4, (('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB'), ('A', 8, 'UNORM')), None, (1, 1), ())
+A8B8G8R8_UNORM_PACK32 (4, (('A', 8, 'UNORM'), ('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), ())
+A8B8G8R8_SNORM_PACK32 (4, (('A', 8, 'SNORM'), ('B', 8, 'SNORM'), ('G', 8, 'SNORM'), ('R', 8, 'SNORM')), None, (1, 1), ())
+A8B8G8R8_USCALED_PACK32 (4, (('A', 8, 'USCALED'), ('B', 8, 'USCALED'), ('G', 8, 'USCALED'), ('R', 8, 'USCALED')), None, (1, 1), ())
+A8B8G8R8_SSCALED_PACK32 (4, (('A', 8, 'SSCALED'), ('B', 8, 'SSCALED'), ('G', 8, 'SSCALED'), ('R', 8, 'SSCALED')), None, (1, 1), ())
+A8B8G8R8_UINT_PACK32 (4, (('A', 8, 'UINT'), ('B', 8, 'UINT'), ('G', 8, 'UINT'), ('R', 8, 'UINT')), None, (1, 1), ())
+A8B8G8R8_SINT_PACK32 (4, (('A', 8, 'SINT'), ('B', 8, 'SINT'), ('G', 8, 'SINT'), ('R', 8, 'SINT')), None, (1, 1), ())
+A8B8G8R8_SRGB_PACK32 (4, (('A', 8, 'UNORM'), ('B', 8, 'SRGB'), ('G', 8, 'SRGB'), ('R', 8, 'SRGB')), None, (1, 1), ())
+A2R10G10B10_UNORM_PACK32 (4, (('A', 2, 'UNORM'), ('R', 10, 'UNORM'), ('G', 10, 'UNORM'), ('B', 10, 'UNORM')), None, (1, 1), ())
+A2R10G10B10_SNORM_PACK32 (4, (('A', 2, 'SNORM'), ('R', 10, 'SNORM'), ('G', 10, 'SNORM'), ('B', 10, 'SNORM')), None, (1, 1), ())
+A2R10G10B10_USCALED_PACK32 (4, (('A', 2, 'USCALED'), ('R', 10, 'USCALED'), ('G', 10, 'USCALED'), ('B', 10, 'USCALED')), None, (1, 1), ())
+A2R10G10B10_SSCALED_PACK32 (4, (('A', 2, 'SSCALED'), ('R', 10, 'SSCALED'), ('G', 10, 'SSCALED'), ('B', 10, 'SSCALED')), None, (1, 1), ())
+A2R10G10B10_UINT_PACK32 (4, (('A', 2, 'UINT'), ('R', 10, 'UINT'), ('G', 10, 'UINT'), ('B', 10, 'UINT')), None, (1, 1), ())
+A2R10G10B10_SINT_PACK32 (4, (('A', 2, 'SINT'), ('R', 10, 'SINT'), ('G', 10, 'SINT'), ('B', 10, 'SINT')), None, (1, 1), ())
+A2B10G10R10_UNORM_PACK32 (4, (('A', 2, 'UNORM'), ('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM')), 'Rgb10A2', (1, 1), ())
+A2B10G10R10_SNORM_PACK32 (4, (('A', 2, 'SNORM'), ('B', 10, 'SNORM'), ('G', 10, 'SNORM'), ('R', 10, 'SNORM')), None, (1, 1), ())
+A2B10G10R10_USCALED_PACK32 (4, (('A', 2, 'USCALED'), ('B', 10, 'USCALED'), ('G', 10, 'USCALED'), ('R', 10, 'USCALED')), None, (1, 1), ())
+A2B10G10R10_SSCALED_PACK32 (4, (('A', 2, 'SSCALED'), ('B', 10, 'SSCALED'), ('G', 10, 'SSCALED'), ('R', 10, 'SSCALED')), None, (1, 1), ())
+A2B10G10R10_UINT_PACK32 (4, (('A', 2, 'UINT'), ('B', 10, 'UINT'), ('G', 10, 'UINT'), ('R', 10, 'UINT')), 'Rgb10a2ui', (1, 1), ())
+A2B10G10R10_SINT_PACK32 (4, (('A', 2, 'SINT'), ('B', 10, 'SINT'), ('G', 10, 'SINT'), ('R', 10, 'SINT')), None, (1, 1), ())
+R16_UNORM (2, (('R', 16, 'UNORM'),), 'R16', (1, 1), ())
+R16_SNORM (2, (('R', 16, 'SNORM'),), 'R16Snorm', (1, 1), ())
+R16_USCALED (2, (('R', 16, 'USCALED'),), None, (1, 1), ())
+R16_SSCALED (2, (('R', 16, 'SSCALED'),), None, (1, 1), ())
+R16_UINT (2, (('R', 16, 'UINT'),), 'R16ui', (1, 1), ())
+R16_SINT (2, (('R', 16, 'SINT'),), 'R16i', (1, 1), ())
+R16_SFLOAT (2, (('R', 16, 'SFLOAT'),), 'R16f', (1, 1), ())
+R16G16_UNORM (4, (('R', 16, 'UNORM'), ('G', 16, 'UNORM')), 'Rg16', (1, 1), ())
+R16G16_SNORM (4, (('R', 16, 'SNORM'), ('G', 16, 'SNORM')), 'Rg16Snorm', (1, 1), ())
+R16G16_USCALED (4, (('R', 16, 'USCALED'), ('G', 16, 'USCALED')), None, (1, 1), ())
+R16G16_SSCALED (4, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED')), None, (1, 1), ())
+R16G16_UINT (4, (('R', 16, 'UINT'), ('G', 16, 'UINT')), 'Rg16ui', (1, 1), ())
+R16G16_SINT (4, (('R', 16, 'SINT'), ('G', 16, 'SINT')), 'Rg16i', (1, 1), ())
+R16G16_SFLOAT (4, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT')), 'Rg16f', (1, 1), ())
+R16G16B16_UNORM (6, (('R', 16, 'UNORM'), ('G', 16, 'UNORM'), ('B', 16, 'UNORM')), None, (1, 1), ())
+R16G16B16_SNORM (6, (('R', 16, 'SNORM'), ('G', 16, 'SNORM'), ('B', 16, 'SNORM')), None, (1, 1), ())
+R16G16B16_USCALED (6, (('R', 16, 'USCALED'), ('G', 16, 'USCALED'), ('B', 16, 'USCALED')), None, (1, 1), ())
+R16G16B16_SSCALED (6, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED'), ('B', 16, 'SSCALED')), None, (1, 1), ())
+R16G16B16_UINT (6, (('R', 16, 'UINT'), ('G', 16, 'UINT'), ('B', 16, 'UINT')), None, (1, 1), ())
+R16G16B16_SINT (6, (('R', 16, 'SINT'), ('G', 16, 'SINT'), ('B', 16, 'SINT')), None, (1, 1), ())
+R16G16B16_SFLOAT (6, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT'), ('B', 16, 'SFLOAT')), None, (1, 1), ())
+R16G16B16A16_UNORM (8, (('R', 16, 'UNORM'), ('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('A', 16, 'UNORM')), 'Rgba16', (1, 1), ())
+R16G16B16A16_SNORM (8, (('R', 16, 'SNORM'), ('G', 16, 'SNORM'), ('B', 16, 'SNORM'), ('A', 16, 'SNORM')), 'Rgba16Snorm', (1, 1), ())
+R16G16B16A16_USCALED (8, (('R', 16, 'USCALED'), ('G', 16, 'USCALED'), ('B', 16, 'USCALED'), ('A', 16, 'USCALED')), None, (1, 1), ())
+R16G16B16A16_SSCALED (8, (('R', 16, 'SSCALED'), ('G', 16, 'SSCALED'), ('B', 16, 'SSCALED'), ('A', 16, 'SSCALED')), None, (1, 1), ())
+R16G16B16A16_UINT (8, (('R', 16, 'UINT'), ('G', 16, 'UINT'), ('B', 16, 'UINT'), ('A', 16, 'UINT')), 'Rgba16ui', (1, 1), ())
+R16G16B16A16_SINT (8, (('R', 16, 'SINT'), ('G', 16, 'SINT'), ('B', 16, 'SINT'), ('A', 16, 'SINT')), 'Rgba16i', (1, 1), ())
+R16G16B16A16_SFLOAT (8, (('R', 16, 'SFLOAT'), ('G', 16, 'SFLOAT'), ('B', 16, 'SFLOAT'), ('A', 16, 'SFLOAT')), 'Rgba16f', (1, 1), ())
+R32_UINT (4, (('R', 32, 'UINT'),), 'R32ui', (1, 1), ())
+R32_SINT (4, (('R', 32, 'SINT'),), 'R32i', (1, 1), ())
+R32_SFLOAT (4, (('R', 32, 'SFLOAT'),), 'R32f', (1, 1), ())
+R32G32_UINT (8, (('R', 32, 'UINT'), ('G', 32, 'UINT')), 'Rg32ui', (1, 1), ())
+R32G32_SINT (8, (('R', 32, 'SINT'), ('G', 32, 'SINT')), 'Rg32i', (1, 1), ())
+R32G32_SFLOAT (8, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT')), 'Rg32f', (1, 1), ())
+R32G32B32_UINT (12, (('R', 32, 'UINT'), ('G', 32, 'UINT'), ('B', 32, 'UINT')), None, (1, 1), ())
+R32G32B32_SINT (12, (('R', 32, 'SINT'), ('G', 32, 'SINT'), ('B', 32, 'SINT')), None, (1, 1), ())
+R32G32B32_SFLOAT (12, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT'), ('B', 32, 'SFLOAT')), None, (1, 1), ())
+R32G32B32A32_UINT (16, (('R', 32, 'UINT'), ('G', 32, 'UINT'), ('B', 32, 'UINT'), ('A', 32, 'UINT')), 'Rgba32ui', (1, 1), ())
+R32G32B32A32_SINT (16, (('R', 32, 'SINT'), ('G', 32, 'SINT'), ('B', 32, 'SINT'), ('A', 32, 'SINT')), 'Rgba32i', (1, 1), ())
+R32G32B32A32_SFLOAT (16, (('R', 32, 'SFLOAT'), ('G', 32, 'SFLOAT'), ('B', 32, 'SFLOAT'), ('A', 32, 'SFLOAT')), 'Rgba32f', (1, 1), ())
+R64_UINT (8, (('R', 64, 'UINT'),), 'R64ui', (1, 1), ())
+R64_SINT (8, (('R', 64, 'SINT'),), 'R64i', (1, 1), ())
+R64_SFLOAT (8, (('R', 64, 'SFLOAT'),), None, (1, 1), ())
+R64G64_UINT (16, (('R', 64, 'UINT'), ('G', 64, 'UINT')), None, (1, 1), ())
+R64G64_SINT (16, (('R', 64, 'SINT'), ('G', 64, 'SINT')), None, (1, 1), ())
+R64G64_SFLOAT (16, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT')), None, (1, 1), ())
+R64G64B64_UINT (24, (('R', 64, 'UINT'), ('G', 64, 'UINT'), ('B', 64, 'UINT')), None, (1, 1), ())
+R64G64B64_SINT (24, (('R', 64, 'SINT'), ('G', 64, 'SINT'), ('B', 64, 'SINT')), None, (1, 1), ())
+R64G64B64_SFLOAT (24, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT'), ('B', 64, 'SFLOAT')), None, (1, 1), ())
+R64G64B64A64_UINT (32, (('R', 64, 'UINT'), ('G', 64, 'UINT'), ('B', 64, 'UINT'), ('A', 64, 'UINT')), None, (1, 1), ())
+R64G64B64A64_SINT (32, (('R', 64, 'SINT'), ('G', 64, 'SINT'), ('B', 64, 'SINT'), ('A', 64, 'SINT')), None, (1, 1), ())
+R64G64B64A64_SFLOAT (32, (('R', 64, 'SFLOAT'), ('G', 64, 'SFLOAT'), ('B', 64, 'SFLOAT'), ('A', 64, 'SFLOAT')), None, (1, 1), ())
+B10G11R11_UFLOAT_PACK32 (4, (('B', 10, 'UFLOAT'), ('G', 11, 'UFLOAT'), ('R', 11, 'UFLOAT')), 'R11fG11fB10f', (1, 1), ())
+E5B9G9R9_UFLOAT_PACK32 (4, (('B', 9, 'UFLOAT'), ('G', 9, 'UFLOAT'), ('R', 9, 'UFLOAT')), None, (1, 1), ())
+D16_UNORM (2, (('D', 16, 'UNORM'),), None, (1, 1), ())
+X8_D24_UNORM_PACK32 (4, (('D', 24, 'UNORM'),), None, (1, 1), ())
+D32_SFLOAT (4, (('D', 32, 'SFLOAT'),), None, (1, 1), ())
+S8_UINT (1, (('S', 8, 'UINT'),), None, (1, 1), ())
+D16_UNORM_S8_UINT (3, (('D', 16, 'UNORM'), ('S', 8, 'UINT')), None, (1, 1), ())
+D24_UNORM_S8_UINT (4, (('D', 24, 'UNORM'), ('S', 8, 'UINT')), None, (1, 1), ())
+D32_SFLOAT_S8_UINT (5, (('D', 32, 'SFLOAT'), ('S', 8, 'UINT')), None, (1, 1), ())
+BC1_RGB_UNORM_BLOCK (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM')), None, (4, 4), ())
+BC1_RGB_SRGB_BLOCK (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB')), None, (4, 4), ())
+BC1_RGBA_UNORM_BLOCK (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC1_RGBA_SRGB_BLOCK (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC2_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC2_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC3_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC3_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC4_UNORM_BLOCK (8, (('R', 0, 'UNORM'),), None, (4, 4), ())
+BC4_SNORM_BLOCK (8, (('R', 0, 'SNORM'),), None, (4, 4), ())
+BC5_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM')), None, (4, 4), ())
+BC5_SNORM_BLOCK (16, (('R', 0, 'SNORM'), ('G', 0, 'SNORM')), None, (4, 4), ())
+BC6H_UFLOAT_BLOCK (16, (('R', 0, 'UFLOAT'), ('G', 0, 'UFLOAT'), ('B', 0, 'UFLOAT')), None, (4, 4), ())
+BC6H_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT')), None, (4, 4), ())
+BC7_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+BC7_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ETC2_R8G8B8_UNORM_BLOCK (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM')), None, (4, 4), ())
+ETC2_R8G8B8_SRGB_BLOCK (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB')), None, (4, 4), ())
+ETC2_R8G8B8A1_UNORM_BLOCK (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ETC2_R8G8B8A1_SRGB_BLOCK (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ETC2_R8G8B8A8_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ETC2_R8G8B8A8_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+EAC_R11_UNORM_BLOCK (8, (('R', 11, 'UNORM'),), None, (4, 4), ())
+EAC_R11_SNORM_BLOCK (8, (('R', 11, 'SNORM'),), None, (4, 4), ())
+EAC_R11G11_UNORM_BLOCK (16, (('R', 11, 'UNORM'), ('G', 11, 'UNORM')), None, (4, 4), ())
+EAC_R11G11_SNORM_BLOCK (16, (('R', 11, 'SNORM'), ('G', 11, 'SNORM')), None, (4, 4), ())
+ASTC_4x4_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ASTC_4x4_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ASTC_5x4_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 4), ())
+ASTC_5x4_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (5, 4), ())
+ASTC_5x5_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ())
+ASTC_5x5_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (5, 5), ())
+ASTC_6x5_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 5), ())
+ASTC_6x5_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (6, 5), ())
+ASTC_6x6_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ())
+ASTC_6x6_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (6, 6), ())
+ASTC_8x5_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 5), ())
+ASTC_8x5_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 5), ())
+ASTC_8x6_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 6), ())
+ASTC_8x6_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 6), ())
+ASTC_8x8_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 8), ())
+ASTC_8x8_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 8), ())
+ASTC_10x5_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 5), ())
+ASTC_10x5_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 5), ())
+ASTC_10x6_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 6), ())
+ASTC_10x6_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 6), ())
+ASTC_10x8_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 8), ())
+ASTC_10x8_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 8), ())
+ASTC_10x10_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (10, 10), ())
+ASTC_10x10_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (10, 10), ())
+ASTC_12x10_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (12, 10), ())
+ASTC_12x10_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (12, 10), ())
+ASTC_12x12_UNORM_BLOCK (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (12, 12), ())
+ASTC_12x12_SRGB_BLOCK (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (12, 12), ())
+G8B8G8R8_422_UNORM (4, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (2, 1), ())
+B8G8R8G8_422_UNORM (4, (('B', 8, 'UNORM'), ('G', 8, 'UNORM'), ('R', 8, 'UNORM'), ('G', 8, 'UNORM')), None, (2, 1), ())
+G8_B8_R8_3PLANE_420_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 2, 2), ('R8_UNORM', 2, 2)))
+G8_B8R8_2PLANE_420_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 2, 2)))
+G8_B8_R8_3PLANE_422_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 2, 1), ('R8_UNORM', 2, 1)))
+G8_B8R8_2PLANE_422_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 2, 1)))
+G8_B8_R8_3PLANE_444_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8_UNORM', 1, 1), ('R8_UNORM', 1, 1)))
+R10X6_UNORM_PACK16 (2, (('R', 10, 'UNORM'),), None, (1, 1), ())
+R10X6G10X6_UNORM_2PACK16 (4, (('R', 10, 'UNORM'), ('G', 10, 'UNORM')), None, (1, 1), ())
+R10X6G10X6B10X6A10X6_UNORM_4PACK16 (8, (('R', 10, 'UNORM'), ('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('A', 10, 'UNORM')), None, (1, 1), ())
+G10X6B10X6G10X6R10X6_422_UNORM_4PACK16 (8, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (2, 1), ())
+B10X6G10X6R10X6G10X6_422_UNORM_4PACK16 (8, (('B', 10, 'UNORM'), ('G', 10, 'UNORM'), ('R', 10, 'UNORM'), ('G', 10, 'UNORM')), None, (2, 1), ())
+G10X6_B10X6_R10X6_3PLANE_420_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 2, 2), ('R10X6_UNORM_PACK16', 2, 2)))
+G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 2, 2)))
+G10X6_B10X6_R10X6_3PLANE_422_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 2, 1), ('R10X6_UNORM_PACK16', 2, 1)))
+G10X6_B10X6R10X6_2PLANE_422_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 2, 1)))
+G10X6_B10X6_R10X6_3PLANE_444_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 1, 1), ('R10X6_UNORM_PACK16', 1, 1)))
+R12X4_UNORM_PACK16 (2, (('R', 12, 'UNORM'),), None, (1, 1), ())
+R12X4G12X4_UNORM_2PACK16 (4, (('R', 12, 'UNORM'), ('G', 12, 'UNORM')), None, (1, 1), ())
+R12X4G12X4B12X4A12X4_UNORM_4PACK16 (8, (('R', 12, 'UNORM'), ('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('A', 12, 'UNORM')), None, (1, 1), ())
+G12X4B12X4G12X4R12X4_422_UNORM_4PACK16 (8, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('G', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (2, 1), ())
+B12X4G12X4R12X4G12X4_422_UNORM_4PACK16 (8, (('B', 12, 'UNORM'), ('G', 12, 'UNORM'), ('R', 12, 'UNORM'), ('G', 12, 'UNORM')), None, (2, 1), ())
+G12X4_B12X4_R12X4_3PLANE_420_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 2, 2), ('R12X4_UNORM_PACK16', 2, 2)))
+G12X4_B12X4R12X4_2PLANE_420_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 2, 2)))
+G12X4_B12X4_R12X4_3PLANE_422_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 2, 1), ('R12X4_UNORM_PACK16', 2, 1)))
+G12X4_B12X4R12X4_2PLANE_422_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 2, 1)))
+G12X4_B12X4_R12X4_3PLANE_444_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 1, 1), ('R12X4_UNORM_PACK16', 1, 1)))
+G16B16G16R16_422_UNORM (8, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('G', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (2, 1), ())
+B16G16R16G16_422_UNORM (8, (('B', 16, 'UNORM'), ('G', 16, 'UNORM'), ('R', 16, 'UNORM'), ('G', 16, 'UNORM')), None, (2, 1), ())
+G16_B16_R16_3PLANE_420_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 2, 2), ('R16_UNORM', 2, 2)))
+G16_B16R16_2PLANE_420_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 2, 2)))
+G16_B16_R16_3PLANE_422_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 2, 1), ('R16_UNORM', 2, 1)))
+G16_B16R16_2PLANE_422_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 2, 1)))
+G16_B16_R16_3PLANE_444_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16_UNORM', 1, 1), ('R16_UNORM', 1, 1)))
+G8_B8R8_2PLANE_444_UNORM (3, (('G', 8, 'UNORM'), ('B', 8, 'UNORM'), ('R', 8, 'UNORM')), None, (1, 1), (('R8_UNORM', 1, 1), ('R8G8_UNORM', 1, 1)))
+G10X6_B10X6R10X6_2PLANE_444_UNORM_3PACK16 (6, (('G', 10, 'UNORM'), ('B', 10, 'UNORM'), ('R', 10, 'UNORM')), None, (1, 1), (('R10X6_UNORM_PACK16', 1, 1), ('R10X6G10X6_UNORM_2PACK16', 1, 1)))
+G12X4_B12X4R12X4_2PLANE_444_UNORM_3PACK16 (6, (('G', 12, 'UNORM'), ('B', 12, 'UNORM'), ('R', 12, 'UNORM')), None, (1, 1), (('R12X4_UNORM_PACK16', 1, 1), ('R12X4G12X4_UNORM_2PACK16', 1, 1)))
+G16_B16R16_2PLANE_444_UNORM (6, (('G', 16, 'UNORM'), ('B', 16, 'UNORM'), ('R', 16, 'UNORM')), None, (1, 1), (('R16_UNORM', 1, 1), ('R16G16_UNORM', 1, 1)))
+A4R4G4B4_UNORM_PACK16 (2, (('A', 4, 'UNORM'), ('R', 4, 'UNORM'), ('G', 4, 'UNORM'), ('B', 4, 'UNORM')), None, (1, 1), ())
+A4B4G4R4_UNORM_PACK16 (2, (('A', 4, 'UNORM'), ('B', 4, 'UNORM'), ('G', 4, 'UNORM'), ('R', 4, 'UNORM')), None, (1, 1), ())
+ASTC_4x4_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ())
+ASTC_5x4_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 4), ())
+ASTC_5x5_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ())
+ASTC_6x5_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 5), ())
+ASTC_6x6_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ())
+ASTC_8x5_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 5), ())
+ASTC_8x6_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 6), ())
+ASTC_8x8_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (8, 8), ())
+ASTC_10x5_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 5), ())
+ASTC_10x6_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 6), ())
+ASTC_10x8_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 8), ())
+ASTC_10x10_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (10, 10), ())
+ASTC_12x10_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (12, 10), ())
+ASTC_12x12_SFLOAT_BLOCK (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (12, 12), ())
+A1B5G5R5_UNORM_PACK16 (2, (('A', 1, 'UNORM'), ('B', 5, 'UNORM'), ('G', 5, 'UNORM'), ('R', 5, 'UNORM')), None, (1, 1), ())
+A8_UNORM (1, (('A', 8, 'UNORM'),), None, (1, 1), ())
+PVRTC1_2BPP_UNORM_BLOCK_IMG (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 4), ())
+PVRTC1_4BPP_UNORM_BLOCK_IMG (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+PVRTC2_2BPP_UNORM_BLOCK_IMG (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (8, 4), ())
+PVRTC2_4BPP_UNORM_BLOCK_IMG (8, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+PVRTC1_2BPP_SRGB_BLOCK_IMG (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 4), ())
+PVRTC1_4BPP_SRGB_BLOCK_IMG (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+PVRTC2_2BPP_SRGB_BLOCK_IMG (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (8, 4), ())
+PVRTC2_4BPP_SRGB_BLOCK_IMG (8, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ASTC_3x3x3_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (3, 3), ())
+ASTC_3x3x3_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (3, 3), ())
+ASTC_3x3x3_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (3, 3), ())
+ASTC_4x3x3_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 3), ())
+ASTC_4x3x3_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 3), ())
+ASTC_4x3x3_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 3), ())
+ASTC_4x4x3_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ASTC_4x4x3_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 4), ())
+ASTC_4x4x3_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ())
+ASTC_4x4x4_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (4, 4), ())
+ASTC_4x4x4_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (4, 4), ())
+ASTC_4x4x4_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (4, 4), ())
+ASTC_5x4x4_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 4), ())
+ASTC_5x4x4_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 4), ())
+ASTC_5x4x4_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 4), ())
+ASTC_5x5x4_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ())
+ASTC_5x5x4_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 5), ())
+ASTC_5x5x4_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ())
+ASTC_5x5x5_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (5, 5), ())
+ASTC_5x5x5_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (5, 5), ())
+ASTC_5x5x5_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (5, 5), ())
+ASTC_6x5x5_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 5), ())
+ASTC_6x5x5_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 5), ())
+ASTC_6x5x5_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 5), ())
+ASTC_6x6x5_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ())
+ASTC_6x6x5_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 6), ())
+ASTC_6x6x5_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ())
+ASTC_6x6x6_UNORM_BLOCK_EXT (16, (('R', 0, 'UNORM'), ('G', 0, 'UNORM'), ('B', 0, 'UNORM'), ('A', 0, 'UNORM')), None, (6, 6), ())
+ASTC_6x6x6_SRGB_BLOCK_EXT (16, (('R', 0, 'SRGB'), ('G', 0, 'SRGB'), ('B', 0, 'SRGB'), ('A', 0, 'SRGB')), None, (6, 6), ())
+ASTC_6x6x6_SFLOAT_BLOCK_EXT (16, (('R', 0, 'SFLOAT'), ('G', 0, 'SFLOAT'), ('B', 0, 'SFLOAT'), ('A', 0, 'SFLOAT')), None, (6, 6), ())
+R8_BOOL_ARM (1, (('R', 8, 'BOOL'),), None, (1, 1), ())
+R16_SFLOAT_FPENCODING_BFLOAT16_ARM (2, (('R', 16, 'SFLOAT'),), None, (1, 1), ())
+R8_SFLOAT_FPENCODING_FLOAT8E4M3_ARM (1, (('R', 8, 'SFLOAT'),), None, (1, 1), ())
+R8_SFLOAT_FPENCODING_FLOAT8E5M2_ARM (1, (('R', 8, 'SFLOAT'),), None, (1, 1), ())
+R16G16_SFIXED5_NV (4, (('R', 16, 'SFIXED5'), ('G', 16, 'SFIXED5')), None, (1, 1), ())
+R10X6_UINT_PACK16_ARM (2, (('R', 10, 'UINT'),), None, (1, 1), ())
+R10X6G10X6_UINT_2PACK16_ARM (4, (('R', 10, 'UINT'), ('G', 10, 'UINT')), None, (1, 1), ())
+R10X6G10X6B10X6A10X6_UINT_4PACK16_ARM (8, (('R', 10, 'UINT'), ('G', 10, 'UINT'), ('B', 10, 'UINT'), ('A', 10, 'UINT')), None, (1, 1), ())
+R12X4_UINT_PACK16_ARM (2, (('R', 12, 'UINT'),), None, (1, 1), ())
+R12X4G12X4_UINT_2PACK16_ARM (4, (('R', 12, 'UINT'), ('G', 12, 'UINT')), None, (1, 1), ())
+R12X4G12X4B12X4A12X4_UINT_4PACK16_ARM (8, (('R', 12, 'UINT'), ('G', 12, 'UINT'), ('B', 12, 'UINT'), ('A', 12, 'UINT')), None, (1, 1), ())
+R14X2_UINT_PACK16_ARM (2, (('R', 14, 'UINT'),), None, (1, 1), ())
+R14X2G14X2_UINT_2PACK16_ARM (4, (('R', 14, 'UINT'), ('G', 14, 'UINT')), None, (1, 1), ())
+R14X2G14X2B14X2A14X2_UINT_4PACK16_ARM (8, (('R', 14, 'UINT'), ('G', 14, 'UINT'), ('B', 14, 'UINT'), ('A', 14, 'UINT')), None, (1, 1), ())
+R14X2_UNORM_PACK16_ARM (2, (('R', 14, 'UNORM'),), None, (1, 1), ())
+R14X2G14X2_UNORM_2PACK16_ARM (4, (('R', 14, 'UNORM'), ('G', 14, 'UNORM')), None, (1, 1), ())
+R14X2G14X2B14X2A14X2_UNORM_4PACK16_ARM (8, (('R', 14, 'UNORM'), ('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('A', 14, 'UNORM')), None, (1, 1), ())
+G14X2_B14X2R14X2_2PLANE_420_UNORM_3PACK16_ARM (6, (('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('R', 14, 'UNORM')), None, (1, 1), (('R14X2_UNORM_PACK16_ARM', 1, 1), ('R14X2G14X2_UNORM_2PACK16_ARM', 2, 2)))
+G14X2_B14X2R14X2_2PLANE_422_UNORM_3PACK16_ARM (6, (('G', 14, 'UNORM'), ('B', 14, 'UNORM'), ('R', 14, 'UNORM')), None, (1, 1), (('R14X2_UNORM_PACK16_ARM', 1, 1), ('R14X2G14X2_UNORM_2PACK16_ARM', 2, 1)))
+"""

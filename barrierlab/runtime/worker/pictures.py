@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from barrierlab.path.memory import ImageRange
 from barrierlab.runtime.worker.messages import Contents, Picture
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import texel_bytes
-from barrierlab.spec.tables import FORMAT_FACTS, Format
+from barrierlab.spec.formats import facts, texel_bytes
+from barrierlab.spec.tables import Format
 
 Floats = NDArray[np.float32]
 _CHANNEL_TYPES = {(8, "UNORM"): "u1", (8, "SRGB"): "u1", (16, "SFLOAT"): "<f2", (32, "SFLOAT"): "<f4"}
@@ -34,7 +34,7 @@ def _unpacked(words: NDArray[np.uint32], format: Format) -> Floats:
 
 
 def _colors(data: bytes, format: Format) -> Floats:
-    components = FORMAT_FACTS[format][1]
+    components = facts(format).components
     if "PACK32" in format:
         return _unpacked(np.frombuffer(data, "<u4"), format)
     channels = np.frombuffer(data, _CHANNEL_TYPES[components[0][1:]]).reshape(-1, len(components))
@@ -61,7 +61,7 @@ def _greys(data: bytes, format: Format, aspect: Aspect) -> Floats:
 
 def _byte_order(format: Format) -> str | None:
     """Such as "BGRA", for a format whose four bytes can be shown as they are."""
-    components = FORMAT_FACTS[format][1]
+    components = facts(format).components
     is_plain = len(components) == 4 and all(c[1:] in ((8, "UNORM"), (8, "SRGB")) for c in components)
     return "".join(letter for letter, _, _ in components) if is_plain and "PACK" not in format else None
 
