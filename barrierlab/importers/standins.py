@@ -25,7 +25,7 @@ class Shape(StrEnum):
     DEPTH = "depth image"
 
 
-class Touch(NamedTuple):
+class StageAccess(NamedTuple):
     """One access in one stage."""
 
     stage: Stage
@@ -44,30 +44,30 @@ _SHADERS = (Stage.COMPUTE_SHADER, Stage.FRAGMENT_SHADER, Stage.VERTEX_SHADER)
 _OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
 
 # Every access that has a stand-in, the likelier first, with what it can be made of.
-TOUCHES: dict[Touch, tuple[Shape, ...]] = {
-    **{Touch(stage, Access.SHADER_SAMPLED_READ): (_C, _D) for stage in _SHADERS},
-    **{Touch(stage, Access.SHADER_STORAGE_WRITE): (_B, _C) for stage in _SHADERS},
-    **{Touch(stage, Access.SHADER_STORAGE_READ): (_B, _C) for stage in _SHADERS},
-    Touch(Stage.COPY, Access.TRANSFER_WRITE): (_B, _C, _D),
-    Touch(Stage.COPY, Access.TRANSFER_READ): (_B, _C, _D),
-    Touch(Stage.CLEAR, Access.TRANSFER_WRITE): (_B, _C, _D),
-    Touch(Stage.BLIT, Access.TRANSFER_WRITE): (_C,),
-    Touch(Stage.BLIT, Access.TRANSFER_READ): (_C,),
-    Touch(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE): (_C,),
-    Touch(_OUTPUT, Access.COLOR_ATTACHMENT_READ): (_C,),
-    Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE): (_D,),
-    Touch(Stage.EARLY_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE): (_D,),
-    Touch(Stage.EARLY_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ): (_D,),
-    Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ): (_D,),
-    **{Touch(stage, Access.UNIFORM_READ): (_B,) for stage in _SHADERS},
-    Touch(Stage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ): (_B,),
-    Touch(Stage.INDEX_INPUT, Access.INDEX_READ): (_B,),
-    Touch(Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ): (_B,),
-    Touch(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ): (_C, _D),
-    Touch(Stage.RESOLVE, Access.TRANSFER_WRITE): (_C,),
-    Touch(Stage.RESOLVE, Access.TRANSFER_READ): (_C,),
-    Touch(Stage.HOST, Access.HOST_WRITE): (_B,),
-    Touch(Stage.HOST, Access.HOST_READ): (_B,),
+STAND_IN_SHAPES: dict[StageAccess, tuple[Shape, ...]] = {
+    **{StageAccess(stage, Access.SHADER_SAMPLED_READ): (_C, _D) for stage in _SHADERS},
+    **{StageAccess(stage, Access.SHADER_STORAGE_WRITE): (_B, _C) for stage in _SHADERS},
+    **{StageAccess(stage, Access.SHADER_STORAGE_READ): (_B, _C) for stage in _SHADERS},
+    StageAccess(Stage.COPY, Access.TRANSFER_WRITE): (_B, _C, _D),
+    StageAccess(Stage.COPY, Access.TRANSFER_READ): (_B, _C, _D),
+    StageAccess(Stage.CLEAR, Access.TRANSFER_WRITE): (_B, _C, _D),
+    StageAccess(Stage.BLIT, Access.TRANSFER_WRITE): (_C,),
+    StageAccess(Stage.BLIT, Access.TRANSFER_READ): (_C,),
+    StageAccess(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE): (_C,),
+    StageAccess(_OUTPUT, Access.COLOR_ATTACHMENT_READ): (_C,),
+    StageAccess(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE): (_D,),
+    StageAccess(Stage.EARLY_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE): (_D,),
+    StageAccess(Stage.EARLY_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ): (_D,),
+    StageAccess(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ): (_D,),
+    **{StageAccess(stage, Access.UNIFORM_READ): (_B,) for stage in _SHADERS},
+    StageAccess(Stage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ): (_B,),
+    StageAccess(Stage.INDEX_INPUT, Access.INDEX_READ): (_B,),
+    StageAccess(Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ): (_B,),
+    StageAccess(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ): (_C, _D),
+    StageAccess(Stage.RESOLVE, Access.TRANSFER_WRITE): (_C,),
+    StageAccess(Stage.RESOLVE, Access.TRANSFER_READ): (_C,),
+    StageAccess(Stage.HOST, Access.HOST_WRITE): (_B,),
+    StageAccess(Stage.HOST, Access.HOST_READ): (_B,),
 }
 
 _DEPTH_WRITABLE = (
@@ -105,8 +105,8 @@ _SHADER_FIELD = {
 _DRAW_FIELD = {Access.VERTEX_ATTRIBUTE_READ: "vertex_buffer", Access.INDEX_READ: "index_buffer"}
 
 
-def layouts_for(touch: Touch) -> tuple[Layout, ...]:
-    return (*_LAYOUTS.get(touch.access, ()), Layout.GENERAL)
+def layouts_for(stage_access: StageAccess) -> tuple[Layout, ...]:
+    return (*_LAYOUTS.get(stage_access.access, ()), Layout.GENERAL)
 
 
 @dataclass
@@ -132,11 +132,11 @@ class Scene:
     def _image(self, name: str) -> Image:
         return Image(format=Format.B8G8R8A8_UNORM, extent=EXTENT) if name == SWAPCHAIN else self.images[name]
 
-    def commands(self, touch: Touch, ref: Ref, layout: Layout | None = None) -> list[ops.Step]:
+    def commands(self, stage_access: StageAccess, ref: Ref, layout: Layout | None = None) -> list[ops.Step]:
         """Steps that access `ref` so. Any other operand is new, and so has no hazard of its own."""
-        if ref.name not in self.buffers and layout != layouts_for(touch)[0]:
+        if ref.name not in self.buffers and layout != layouts_for(stage_access)[0]:
             ref = ref.but(layout=layout)
-        stage, access = touch
+        stage, access = stage_access
         if access in _SHADER_FIELD:
             uses: dict[str, Any] = {_SHADER_FIELD[access]: (ref,)}
             if stage == Stage.COMPUTE_SHADER:
@@ -151,13 +151,13 @@ class Scene:
             return self._drawn(ops.Draw(indirect=ref))
         if stage == Stage.HOST:
             self.buffers[ref.name] = self.buffers[ref.name].but(host_visible=True)
-            return [ops.HostWrite(dst=ref) if touch.writes else ops.HostRead(src=ref)]
+            return [ops.HostWrite(dst=ref) if stage_access.writes else ops.HostRead(src=ref)]
         if access in (Access.TRANSFER_READ, Access.TRANSFER_WRITE):
-            return [self._transfer(touch, ref)]
+            return [self._transfer(stage_access, ref)]
         one_mip = ref.but(mip=ref.mip or 0, mips=None) if self._image(ref.name).mips > 1 else ref
         if access == Access.INPUT_ATTACHMENT_READ:
             return self._input(one_mip, layout or Layout.SHADER_READ_ONLY_OPTIMAL)
-        return self._attached(touch, one_mip)
+        return self._attached(stage_access, one_mip)
 
     def target(self) -> Ref:
         return self.declare("target", Image(extent=(SIDE, SIDE), layout=Layout.COLOR_ATTACHMENT_OPTIMAL))
@@ -165,32 +165,36 @@ class Scene:
     def _drawn(self, draw: ops.Draw) -> list[ops.Step]:
         return [ops.BeginRendering(color=(Target(name=self.target().name),)), draw, ops.EndRendering()]
 
-    def _transfer(self, touch: Touch, ref: Ref) -> ops.Step:
-        if touch.stage == Stage.CLEAR:
+    def _transfer(self, stage_access: StageAccess, ref: Ref) -> ops.Step:
+        if stage_access.stage == Stage.CLEAR:
             return ops.FillBuffer(dst=ref, value=1) if ref.name in self.buffers else ops.ClearImage(dst=ref)
-        name = "source" if touch.writes else "destination"
+        name = "source" if stage_access.writes else "destination"
         if ref.name in self.buffers:
             other = self.declare(name, Buffer(size=self.buffers[ref.name].size))
         else:
-            layout = Layout.TRANSFER_SRC_OPTIMAL if touch.writes else Layout.TRANSFER_DST_OPTIMAL
+            layout = Layout.TRANSFER_SRC_OPTIMAL if stage_access.writes else Layout.TRANSFER_DST_OPTIMAL
             twin = self._image(ref.name).but(layout=layout)
-            if touch.stage == Stage.RESOLVE:
-                twin = twin.but(samples=4 if touch.writes else 1)
+            if stage_access.stage == Stage.RESOLVE:
+                twin = twin.but(samples=4 if stage_access.writes else 1)
             other = ref.but(name=self.declare(name, twin).name, layout=None)
         kinds: dict[Stage, type[ops.Copy | ops.Blit | ops.Resolve]] = {
             Stage.COPY: ops.Copy,
             Stage.BLIT: ops.Blit,
             Stage.RESOLVE: ops.Resolve,
         }
-        src, dst = (other, ref) if touch.writes else (ref, other)
-        return kinds[touch.stage](src=src, dst=dst)
+        src, dst = (other, ref) if stage_access.writes else (ref, other)
+        return kinds[stage_access.stage](src=src, dst=dst)
 
-    def _attached(self, touch: Touch, ref: Ref) -> list[ops.Step]:
+    def _attached(self, stage_access: StageAccess, ref: Ref) -> list[ops.Step]:
         """Depth is loaded in the early stage and stored in the late one: #renderpass-load-operations."""
-        load = LoadOp.CLEAR if touch.writes and touch.stage != Stage.LATE_FRAGMENT_TESTS else LoadOp.LOAD
-        store = StoreOp.STORE if touch.writes else StoreOp.NONE
+        load = (
+            LoadOp.CLEAR
+            if stage_access.writes and stage_access.stage != Stage.LATE_FRAGMENT_TESTS
+            else LoadOp.LOAD
+        )
+        store = StoreOp.STORE if stage_access.writes else StoreOp.NONE
         target = Target(**vars(ref.but(aspect=None)), load=load, store=store)
-        if not touch.stage & FRAGMENT_TESTS:
+        if not stage_access.stage & FRAGMENT_TESTS:
             return [ops.BeginRendering(color=(target,)), ops.EndRendering()]
         if ref.aspect == Aspect.STENCIL:
             return [ops.BeginRendering(stencil=target), ops.EndRendering()]

@@ -11,7 +11,7 @@ from barrierlab.errors import BadInput
 from barrierlab.importers import detect
 from barrierlab.importers.messages import read_log
 from barrierlab.importers.messages.parse import Special
-from barrierlab.importers.standins import TOUCHES, Touch
+from barrierlab.importers.standins import STAND_IN_SHAPES, StageAccess
 from barrierlab.path.presets import library
 from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
@@ -346,15 +346,20 @@ def test_one_unreadable_message_does_not_spoil_a_log():
 
 
 def test_every_pair_of_accesses_has_a_path_with_its_hazard():
-    usages = [touch for touch in TOUCHES if touch.stage != Stage.HOST]
+    usages = [stage_access for stage_access in STAND_IN_SHAPES if stage_access.stage != Stage.HOST]
     # A depth test in the late stage has no stand-in of its own, and syncval never reports one.
-    usages.remove(Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ))
-    usages.remove(Touch(Stage.RESOLVE, Access.TRANSFER_READ))  # few commands suit a multisampled image
+    usages.remove(StageAccess(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ))
+    usages.remove(StageAccess(Stage.RESOLVE, Access.TRANSFER_READ))  # few commands suit a multisampled image
     missed = []
     for first, second in product(usages, repeat=2):
-        if (first.writes or second.writes) and set(TOUCHES[first]) & set(TOUCHES[second]):
-            name = "_AFTER_".join("WRITE" if touch.writes else "READ" for touch in (second, first))
-            usage, prior = (f"SYNC_{touch.stage.name}_{touch.access.name}" for touch in (second, first))
+        if (first.writes or second.writes) and set(STAND_IN_SHAPES[first]) & set(STAND_IN_SHAPES[second]):
+            name = "_AFTER_".join(
+                "WRITE" if stage_access.writes else "READ" for stage_access in (second, first)
+            )
+            usage, prior = (
+                f"SYNC_{stage_access.stage.name}_{stage_access.access.name}"
+                for stage_access in (second, first)
+            )
             (hazard,) = read_log(f"Hazard {name} for it. Access info (usage: {usage}, prior_usage: {prior})")
             faults = analyze(hazard.path, waste=False).faults
             if hazard.kind not in {f.kind for f in faults} or not all(f.kind.is_hazard for f in faults):

@@ -13,7 +13,7 @@ from barrierlab.importers import limits
 from barrierlab.importers.messages.parse import Raw, Said, Side, Unreadable, messages, said
 from barrierlab.importers.messages.scenes import minimal_path
 from barrierlab.importers.naming import printable
-from barrierlab.importers.standins import Touch
+from barrierlab.importers.standins import StageAccess
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
 from barrierlab.repair.result import Repair
@@ -101,7 +101,7 @@ def _side_text(side: Side) -> str:
 
 def _is(found: findings.StepAccess | None, named: Side) -> bool:
     return found is not None and (
-        named.what == (found.stage, found.access) if found.stage else not isinstance(named.what, Touch)
+        named.what == (found.stage, found.access) if found.stage else not isinstance(named.what, StageAccess)
     )
 
 

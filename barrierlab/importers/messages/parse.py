@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from barrierlab.importers.naming import printable
-from barrierlab.importers.standins import Shape, Touch
+from barrierlab.importers.standins import Shape, StageAccess
 from barrierlab.spec.scopes import WRITES, can_occur
 from barrierlab.spec.tables import Access, Stage
 
@@ -25,7 +25,7 @@ class Special(StrEnum):
 
 
 class Side(NamedTuple):
-    what: Touch | Special
+    what: StageAccess | Special
     command: str = ""
     guessed: bool = False  # the message names the command, but not its access
 
@@ -135,12 +135,12 @@ def messages(log: str) -> Iterator[Raw]:
             yield Raw(line, hazard, lines[line - 1][:_LONGEST], "", "", "")
 
 
-def _touch(stage: str, access: str) -> Touch:
+def _stage_access(stage: str, access: str) -> StageAccess:
     if stage not in Stage.__members__ or access not in Access.__members__:
         raise Unreadable(
             f"the lab has no command that makes the access {access:.60} in the stage {stage:.60}."
         )
-    return Touch(Stage[stage], Access[access])
+    return StageAccess(Stage[stage], Access[access])
 
 
 def _special(text: str) -> Special | None:
@@ -149,7 +149,7 @@ def _special(text: str) -> Special | None:
     )
 
 
-def _usage(name: str) -> Touch | Special:
+def _usage(name: str) -> StageAccess | Special:
     """Such as SYNC_COPY_TRANSFER_WRITE: a stage and an access, run together."""
     if special := _special(name):
         return special
@@ -160,7 +160,7 @@ def _usage(name: str) -> Touch | Special:
     )
     for stage in Stage.__members__:
         if name.startswith(stage + "_") and name[len(stage) + 1 :] in Access.__members__:
-            return _touch(stage, name[len(stage) + 1 :])
+            return _stage_access(stage, name[len(stage) + 1 :])
     raise Unreadable(f"the lab has no command that makes the access {name:.100}.")
 
 
@@ -175,8 +175,8 @@ def _command_after(key: str, text: str) -> str:
     return match[0] if match else ""
 
 
-def _shape(text: str, *sides: Touch | Special) -> Shape | None:
-    accesses = [side.access for side in sides if isinstance(side, Touch)]
+def _shape(text: str, *sides: StageAccess | Special) -> Shape | None:
+    accesses = [side.access for side in sides if isinstance(side, StageAccess)]
     if re.search(
         r"(?i)aspect:?(VK_IMAGE_ASPECT_)?(depth|stencil)|(depth|stencil)(aspect|part|Attachment)"
         r"|DEPTH_(STENCIL_)?(ATT|READ)\w*OPTIMAL|ASPECT_DEPTH",
@@ -190,11 +190,11 @@ def _shape(text: str, *sides: Touch | Special) -> Shape | None:
     return Shape.COLOR if re.search(r"VkImage|OBJECT_TYPE_IMAGE|[aA]ttachment", text) else None
 
 
-def _attachment_touch(text: str, writes: bool, late: bool) -> Touch:
+def _attachment_access(text: str, writes: bool, late: bool) -> StageAccess:
     if _shape(text) != Shape.DEPTH:
-        return Touch(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE if writes else Access.COLOR_ATTACHMENT_READ)
+        return StageAccess(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE if writes else Access.COLOR_ATTACHMENT_READ)
     access = Access.DEPTH_STENCIL_ATTACHMENT_WRITE if writes else Access.DEPTH_STENCIL_ATTACHMENT_READ
-    return Touch(Stage.LATE_FRAGMENT_TESTS if late and writes else Stage.EARLY_FRAGMENT_TESTS, access)
+    return StageAccess(Stage.LATE_FRAGMENT_TESTS if late and writes else Stage.EARLY_FRAGMENT_TESTS, access)
 
 
 def _from_command(command: str, writes: bool, text: str) -> Side:
@@ -203,23 +203,23 @@ def _from_command(command: str, writes: bool, text: str) -> Side:
     shape = _shape(text)
     shader = Access.SHADER_STORAGE_READ if shape == Shape.BUFFER else Access.SHADER_SAMPLED_READ
     shader = Access.SHADER_STORAGE_WRITE if writes else shader
-    drawn = _attachment_touch(text, True, True) if writes and shape != Shape.BUFFER else None
-    choices: tuple[tuple[str, Touch | Special, bool], ...] = (
+    drawn = _attachment_access(text, True, True) if writes and shape != Shape.BUFFER else None
+    choices: tuple[tuple[str, StageAccess | Special, bool], ...] = (
         ("Acquire", Special.ACQUIRE, False),
         ("Present", Special.PRESENT, False),
         ("Barrier|WaitEvents", Special.TRANSITION, False),
-        ("Copy(Buffer|Image|Query)", Touch(Stage.COPY, transfer), False),
-        ("Blit", Touch(Stage.BLIT, transfer), False),
-        ("Resolve", Touch(Stage.RESOLVE, transfer), False),
-        ("Fill|Update|Clear.*Image", Touch(Stage.CLEAR, Access.TRANSFER_WRITE), False),
-        ("BeginRender", _attachment_touch(text, writes, False), shape != Shape.COLOR),
+        ("Copy(Buffer|Image|Query)", StageAccess(Stage.COPY, transfer), False),
+        ("Blit", StageAccess(Stage.BLIT, transfer), False),
+        ("Resolve", StageAccess(Stage.RESOLVE, transfer), False),
+        ("Fill|Update|Clear.*Image", StageAccess(Stage.CLEAR, Access.TRANSFER_WRITE), False),
+        ("BeginRender", _attachment_access(text, writes, False), shape != Shape.COLOR),
         (
             "EndRender|NextSubpass|ClearAttachments",
-            _attachment_touch(text, writes, True),
+            _attachment_access(text, writes, True),
             shape != Shape.COLOR,
         ),
-        ("Dispatch", Touch(Stage.COMPUTE_SHADER, shader), not writes),
-        ("Draw", drawn or Touch(Stage.FRAGMENT_SHADER, shader), True),
+        ("Dispatch", StageAccess(Stage.COMPUTE_SHADER, shader), not writes),
+        ("Draw", drawn or StageAccess(Stage.FRAGMENT_SHADER, shader), True),
     )
     for pattern, what, guessed in choices:
         if re.search(pattern, command):
@@ -237,9 +237,9 @@ def _old_form(raw: Raw) -> tuple[Side, Side]:
         if not re.search(r"LOAD_OP_[A-Z]|new_layout", text):
             raise Unreadable(_CUT_OFF)
         if own[1] == "layout":
-            load = _attachment_touch(text, raw.hazard.startswith("WRITE"), False)
+            load = _attachment_access(text, raw.hazard.startswith("WRITE"), False)
             return Side(Special.TRANSITION, command), Side(load, command)
-        return Side(_attachment_touch(text, True, True), command), Side(Special.TRANSITION, command)
+        return Side(_attachment_access(text, True, True), command), Side(Special.TRANSITION, command)
     prior = re.search(r"prior_usage:(SYNC_[A-Z_]+)[,)]", text)
     if prior is None:
         raise Unreadable(_CUT_OFF)
@@ -256,32 +256,32 @@ def _old_form(raw: Raw) -> tuple[Side, Side]:
     return first_side, _from_command(command, raw.hazard.startswith("WRITE"), text)
 
 
-def _property(key: str, text: str) -> Touch | Special | None:
+def _property(key: str, text: str) -> StageAccess | Special | None:
     match = re.search(rf"{key}=(?:(SYNC_[A-Z_]+)|{_STAGE}(?:_[A-Z]+)?\({_ACCESS})", text)
-    return match and (_usage(match[1]) if match[1] else _touch(match[2], match[3]))
+    return match and (_usage(match[1]) if match[1] else _stage_access(match[2], match[3]))
 
 
-def _stated(text: str, writes: bool) -> tuple[Touch | Special | None, Touch | Special | None]:
+def _stated(text: str, writes: bool) -> tuple[StageAccess | Special | None, StageAccess | Special | None]:
     """The earlier and the later access, as far as the sentence on synchronization names them."""
     if both := re.search(r"toensurethata(.{0,200}?)doesnotconflictwithaprior(.{0,200}?)\.", text):
         mine = re.search(rf"{_ACCESS}.*?{_STAGE}", both[1])
-        second = _touch(mine[2], mine[1]) if mine else _special(both[1])
+        second = _stage_access(mine[2], mine[1]) if mine else _special(both[1])
         access, stage = re.search(_ACCESS, both[2]), re.search(_STAGE, both[2])
         if _special(both[2]) or not ((access or mine) and (stage or mine)):
             return _special(both[2]), second
-        return _touch(
+        return _stage_access(
             stage[1] if stage else mine[2] if mine else "", access[1] if access else mine[1] if mine else ""
         ), second
     if re.search(r"butlayouttransitiondoes", text):
         return None, Special.TRANSITION
     if needed := re.search(rf"itmustallow{_ACCESS}(?:_[A-Z]+)?accessesat{_STAGE}", text):
-        return None, _touch(needed[2], needed[1])
+        return None, _stage_access(needed[2], needed[1])
     if needed := re.search(rf"itmust(?:allowtheseaccessesat|include){_STAGE}", text):
         return None, _access_in(needed[1], writes, text[: needed.start()])
     return None, None
 
 
-def _access_in(stage: str, writes: bool, text: str) -> Touch:
+def _access_in(stage: str, writes: bool, text: str) -> StageAccess:
     """The message names the stage. The access is one that can occur there, and that the message mentions."""
     hints = {
         "UNIFORM_BUFFER": "UNIFORM_READ",
@@ -305,7 +305,7 @@ def _access_in(stage: str, writes: bool, text: str) -> Touch:
                 and bool(access & WRITES) == writes
                 and can_occur(access, Stage[stage])
             ):
-                return Touch(Stage[stage], access)
+                return StageAccess(Stage[stage], access)
     raise Unreadable(f"the lab has no command that accesses memory in the stage {stage:.60}.")
 
 
@@ -341,7 +341,7 @@ def _prose_form(raw: Raw) -> tuple[Side, Side]:
 
 def _corrected(side: Side, descriptor: str = "") -> Side:
     """Layers before 1.3.280 file clears under COPY and sampling under storage reads. A repair must not."""
-    if not isinstance(side.what, Touch):
+    if not isinstance(side.what, StageAccess):
         return side
     if side.what.stage == Stage.COPY and re.search("Fill|Update|Clear|Blit|Resolve", side.command):
         return (

@@ -1,7 +1,14 @@
 """The smallest path in which the two accesses of a message meet unsynchronized."""
 
 from barrierlab.importers.messages.parse import Said, Side, Special, Unreadable
-from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
+from barrierlab.importers.standins import (
+    STAND_IN_SHAPES,
+    Scene,
+    Shape,
+    StageAccess,
+    layouts_for,
+    new_resource,
+)
 from barrierlab.path import steps as ops
 from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
 from barrierlab.path.parts import (
@@ -18,10 +25,14 @@ from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage
 
 _OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
-_INPUT = Touch(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)
-_STORED = Touch(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE)
-_RESOLVED = Touch(Stage.RESOLVE, Access.TRANSFER_READ)
-_ATTACHMENT_WRITES = [touch for touch in TOUCHES if touch.writes and touch.stage & (_OUTPUT | FRAGMENT_TESTS)]
+_INPUT = StageAccess(Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)
+_STORED = StageAccess(Stage.LATE_FRAGMENT_TESTS, Access.DEPTH_STENCIL_ATTACHMENT_WRITE)
+_RESOLVED = StageAccess(Stage.RESOLVE, Access.TRANSFER_READ)
+_ATTACHMENT_WRITES = [
+    stage_access
+    for stage_access in STAND_IN_SHAPES
+    if stage_access.writes and stage_access.stage & (_OUTPUT | FRAGMENT_TESTS)
+]
 _TWO_QUEUES = (
     "Layout transitions on one queue are in order among themselves, so two queues are assumed. If yours "
     "are on "
@@ -33,11 +44,15 @@ _PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPas
 def _shape(said: Said) -> Shape:
     possible = list(Shape)
     for side in (said.first, said.second):
-        if isinstance(side.what, Touch) and (side.what not in TOUCHES or side.what.stage == Stage.HOST):
+        if isinstance(side.what, StageAccess) and (
+            side.what not in STAND_IN_SHAPES or side.what.stage == Stage.HOST
+        ):
             raise Unreadable(f"the lab has no command that makes the access {side.what}.")
-        held = TOUCHES[side.what] if isinstance(side.what, Touch) else (Shape.COLOR, Shape.DEPTH)
+        held = (
+            STAND_IN_SHAPES[side.what] if isinstance(side.what, StageAccess) else (Shape.COLOR, Shape.DEPTH)
+        )
         possible = [shape for shape in possible if shape in held]
-    touches = [side.what for side in (said.first, said.second) if isinstance(side.what, Touch)]
+    stage_accesses = [side.what for side in (said.first, said.second) if isinstance(side.what, StageAccess)]
     # What a resolve reads is multisampled, and these commands take only one sample.
     one_sample = any(
         t.writes
@@ -45,16 +60,16 @@ def _shape(said: Said) -> Shape:
             (t.access != Access.TRANSFER_WRITE and t not in _ATTACHMENT_WRITES)
             or t.stage & (Stage.BLIT | Stage.RESOLVE)
         )
-        for t in touches
+        for t in stage_accesses
     )
-    if not possible or (_RESOLVED in touches and one_sample):
+    if not possible or (_RESOLVED in stage_accesses and one_sample):
         raise Unreadable(f"no resource of the lab can have both {said.first.what} and {said.second.what}.")
     return said.shape if said.shape in possible else possible[0]
 
 
 def _as_sampled(side: Side) -> Side:
     """Older layers call every shader read a storage read, which a depth image cannot have."""
-    if isinstance(side.what, Touch) and side.what.access == Access.SHADER_STORAGE_READ:
+    if isinstance(side.what, StageAccess) and side.what.access == Access.SHADER_STORAGE_READ:
         return side._replace(what=side.what._replace(access=Access.SHADER_SAMPLED_READ))
     return side
 
@@ -64,7 +79,7 @@ def _by_pass(side: Side) -> bool:
 
 
 def _transition(
-    ref: Ref, old: Layout, new: Layout, stage: Stage = Stage.NONE, to: Touch | None = None
+    ref: Ref, old: Layout, new: Layout, stage: Stage = Stage.NONE, to: StageAccess | None = None
 ) -> ops.Barrier:
     entry = Entry(resource=ref, old_layout=old, new_layout=new, src_stage=stage)
     return ops.Barrier(barriers=(entry.but(dst_stage=to.stage, dst_access=to.access) if to else entry,))
@@ -90,7 +105,7 @@ class _Builder:
         )
 
     def _commands(self, side: Side, ref: Ref, layout: Layout) -> list[ops.Step]:
-        assert isinstance(side.what, Touch)
+        assert isinstance(side.what, StageAccess)
         return [step.but(assumed=side.guessed) for step in self.scene.commands(side.what, ref, layout)]
 
     def _pass(
@@ -115,7 +130,7 @@ class _Builder:
     def _in_one_pass(self) -> list[ops.Step]:
         """An explicit external dependency, however empty, takes the place of the implicit one."""
         other = Layout.SHADER_READ_ONLY_OPTIMAL
-        if isinstance(load := self.said.second.what, Touch):
+        if isinstance(load := self.said.second.what, StageAccess):
             dependency = SubpassDependency(src_stage=load.stage, dst_stage=load.stage)
             return self._pass(self._declare(other), other, self.attached, dependency, reads=not load.writes)
         dependency = SubpassDependency(
@@ -128,7 +143,7 @@ class _Builder:
         first, is_depth = self.said.first.what, self.shape == Shape.DEPTH
         drawn, read = (
             (Layout.GENERAL,) * 2
-            if isinstance(first, Touch)
+            if isinstance(first, StageAccess)
             else (self.attached, Layout.SHADER_READ_ONLY_OPTIMAL)
         )
         ref, target = self._declare(drawn), self.scene.target()
@@ -168,9 +183,9 @@ class _Builder:
 
     def _pair(self) -> list[ops.Step]:
         first, second = self.said.first, self.said.second
-        usual = {layouts_for(side.what)[0] for side in (first, second) if isinstance(side.what, Touch)}
+        usual = {layouts_for(side.what)[0] for side in (first, second) if isinstance(side.what, StageAccess)}
         between = usual.pop() if len(usual) == 1 else Layout.GENERAL
-        if isinstance(first.what, Touch):
+        if isinstance(first.what, StageAccess):
             ref = self._declare(between)
             before = self._commands(first, ref, between)
         elif _by_pass(first):
@@ -182,10 +197,10 @@ class _Builder:
                 Layout.UNDEFINED if second.what == Special.TRANSITION else self._other_than(between)
             )
             before = [_transition(ref, self.scene.images[ref.name].layout, between)]
-        if second.what == _STORED and (not isinstance(first.what, Touch) or first.what.writes):
+        if second.what == _STORED and (not isinstance(first.what, StageAccess) or first.what.writes):
             # The load comes first. Where that is safe after a write, so is the store.
             second = second._replace(what=_STORED._replace(stage=Stage.EARLY_FRAGMENT_TESTS))
-        if isinstance(second.what, Touch):
+        if isinstance(second.what, StageAccess):
             after = self._commands(second, ref, between)
         elif _by_pass(second):
             after = self._pass(ref, Layout.UNDEFINED, self.attached)
@@ -198,7 +213,7 @@ class _Builder:
             return [*before, ops.Submit(), *after, ops.Submit(queue="other")]
         # Syncval 1.4.341 keeps silent on two shader writes unless a submit lies between them.
         shaders_write = all(
-            isinstance(s.what, Touch) and s.what.access == Access.SHADER_STORAGE_WRITE
+            isinstance(s.what, StageAccess) and s.what.access == Access.SHADER_STORAGE_WRITE
             for s in (first, second)
         )
         return [*before, ops.Submit(), *after] if shaders_write else [*before, *after]
@@ -209,7 +224,7 @@ class _Builder:
         self.scene.semaphores.update(acquired=Semaphore(), rendered=Semaphore(per="image"))
         first, second = self.said.first.what, self.said.second
         chained = _OUTPUT if second.what == Special.PRESENT else Stage.NONE
-        write = Touch(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE)
+        write = StageAccess(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE)
         if _by_pass(second):
             work = self._pass(ref, Layout.UNDEFINED, Layout.PRESENT_SRC_KHR)
         else:
@@ -254,7 +269,9 @@ class _Builder:
 
 def minimal_path(said: Said) -> Path:
     """Raises `Unreadable` where the lab has no such commands."""
-    writes = [not isinstance(side.what, Touch) or side.what.writes for side in (said.first, said.second)]
+    writes = [
+        not isinstance(side.what, StageAccess) or side.what.writes for side in (said.first, said.second)
+    ]
     if not any(writes):
         raise Unreadable("it names two reads, which is no hazard.")
     return _Builder(said).path()

@@ -5,7 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 from barrierlab.importers.naming import unused
-from barrierlab.importers.standins import TOUCHES, Scene, Shape, Touch, layouts_for, new_resource
+from barrierlab.importers.standins import (
+    STAND_IN_SHAPES,
+    Scene,
+    Shape,
+    StageAccess,
+    layouts_for,
+    new_resource,
+)
 from barrierlab.path import steps as ops
 from barrierlab.path.memory import Region, overlap, region
 from barrierlab.path.model import Semaphore
@@ -18,7 +25,7 @@ from barrierlab.spec.tables import Access, Layout, Stage
 
 class _Choice(NamedTuple):
     score: int
-    touch: Touch | None
+    stage_access: StageAccess | None
 
 
 @cache
@@ -27,17 +34,24 @@ def _choose(stages: Stage, accesses: Access, shape: Shape, layout: Layout | None
     named = named_stages(stages)
     is_specific = layout not in (None, Layout.UNDEFINED, Layout.GENERAL)
     best = _Choice(0, None)
-    for touch, shapes in TOUCHES.items():
-        if shape not in shapes or (is_specific and layout not in layouts_for(touch)):
+    for stage_access, shapes in STAND_IN_SHAPES.items():
+        if shape not in shapes or (is_specific and layout not in layouts_for(stage_access)):
             continue
-        if touch.stage == Stage.RESOLVE and not touch.writes:
+        if stage_access.stage == Stage.RESOLVE and not stage_access.writes:
             continue  # it would need a multisampled image
-        has_stage, has_access = bool(touch.stage & named), bool(touch.access & named_accesses(accesses))
+        has_stage, has_access = (
+            bool(stage_access.stage & named),
+            bool(stage_access.access & named_accesses(accesses)),
+        )
         if is_specific or has_access or (has_stage and named != DEVICE):
             score = (
-                1 + 8 * (has_stage and has_access) + 4 * has_access + 2 * has_stage + (touch.writes == write)
+                1
+                + 8 * (has_stage and has_access)
+                + 4 * has_access
+                + 2 * has_stage
+                + (stage_access.writes == write)
             )
-            best = max(best, _Choice(score, touch), key=lambda choice: choice.score)
+            best = max(best, _Choice(score, stage_access), key=lambda choice: choice.score)
     return best
 
 
@@ -50,7 +64,7 @@ def _sides(entry: Entry, shape: Shape) -> tuple[_Choice, _Choice]:
     after_write = bool(entry.src_access) or only_reads or old not in (None, Layout.UNDEFINED, Layout.GENERAL)
     first = _choose(entry.src_stage, entry.src_access, shape, old, after_write)
     # After a read, only a write needs a barrier.
-    wants_write = entry.transitions or not (first.touch and first.touch.writes)
+    wants_write = entry.transitions or not (first.stage_access and first.stage_access.writes)
     return first, _choose(entry.dst_stage, entry.dst_access, shape, new, wants_write)
 
 
@@ -64,10 +78,10 @@ def _shape_of(scene: Scene, name: str) -> Shape:
     return Shape.COLOR if aspects(scene.images[name].format) == Aspect.COLOR else Shape.DEPTH
 
 
-def _stand_in(scene: Scene, touch: Touch | None, ref: Ref, layout: Layout) -> list[ops.Step]:
-    if touch is None:
+def _stand_in(scene: Scene, stage_access: StageAccess | None, ref: Ref, layout: Layout) -> list[ops.Step]:
+    if stage_access is None:
         return []
-    steps = scene.commands(touch, ref, None if ref.name in scene.buffers else layout)
+    steps = scene.commands(stage_access, ref, None if ref.name in scene.buffers else layout)
     return [step.but(assumed=True) for step in steps]
 
 
@@ -80,22 +94,22 @@ class _Surroundings:
         self.steps: list[ops.Step] = []
         self.host_reads: list[ops.Step] = []
         self._scene, self._declared = scene, scene.path([])
-        self._touched: defaultdict[str, list[Region]] = defaultdict(list)
+        self._accessed: defaultdict[str, list[Region]] = defaultdict(list)
         self._released: tuple[Entry, ...] = ()  # what awaits its acquire
         self._wait: tuple[SemaphoreUse, ...] = ()  # for the next submit
         self._queue = ops.MAIN_QUEUE
 
-    def _before(self, entry: Entry, ref: Ref, first: Touch | None, old: Layout) -> Layout:
+    def _before(self, entry: Entry, ref: Ref, first: StageAccess | None, old: Layout) -> Layout:
         """Only a resource's first barrier needs a command before it. Returns the layout that it leaves."""
         scene = self._scene
         if entry.resource:
-            part, touched = region(self._declared, ref), self._touched[ref.name]
-            if any(overlap(part, other) for other in touched):
+            part, accessed = region(self._declared, ref), self._accessed[ref.name]
+            if any(overlap(part, other) for other in accessed):
                 return old
             if image := scene.images.get(ref.name):
                 # A barrier from UNDEFINED leaves open what layout the image was really in.
                 old = layouts_for(first)[0] if first and old == Layout.UNDEFINED else old
-                if not touched:
+                if not accessed:
                     scene.images[ref.name] = image.but(layout=old)
                 elif old not in (image.layout, Layout.UNDEFINED):
                     into = Entry(
@@ -106,7 +120,7 @@ class _Surroundings:
                         dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
                     )
                     self.steps.append(ops.Barrier(barriers=(into,), assumed=True))
-            touched.append(part)
+            accessed.append(part)
         self.steps += _stand_in(scene, first, ref, old)
         return old
 
@@ -149,7 +163,7 @@ class _Surroundings:
             if ref is None:
                 old = new = Layout.GENERAL
                 ref = self._scene.declare("data", new_resource(likely_shape(entry, tuple(Shape)), old))
-            first, second = (side.touch for side in _sides(entry, _shape_of(self._scene, ref.name)))
+            first, second = (side.stage_access for side in _sides(entry, _shape_of(self._scene, ref.name)))
             if entry.src_queue:
                 first, second = (None, second) if acquires else (first, None)
             old = self._before(entry, ref, first, old)

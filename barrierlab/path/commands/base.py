@@ -80,13 +80,13 @@ class Usage:
 
 
 class Texels(NamedTuple):
-    """The subresources that a command touches, and the area from their origin where that is not all."""
+    """The subresources that a command accesses, and the area from their origin where that is not all."""
 
     part: ImageRange
     area: tuple[int, int] | None = None
 
 
-# The references, and the bytes or texels that are touched where the references do not decide that.
+# The references, and the bytes or texels that are accessed where the references do not decide that.
 Operand = tuple[Usage, tuple[Ref, ...], int | Texels | None]
 
 

@@ -147,7 +147,7 @@ class Transfer(Work):
             dst._replace(mips=mips, layers=layers, aspects=shared or dst.aspects),
         )
 
-    def _touched(self, path: Resources, part: Region, other: Region) -> int | Texels:
+    def _accessed(self, path: Resources, part: Region, other: Region) -> int | Texels:
         if isinstance(part, BufferRange):
             return part.size
         if isinstance(other, ImageRange) and self.stage != Stage.BLIT:  # only a blit scales
@@ -160,8 +160,8 @@ class Transfer(Work):
 
     def operands(self, path: Resources) -> Iterable[Operand]:
         src, dst = self.parts(path)
-        yield source(self.stage), (self.src,), self._touched(path, src, dst)
-        yield target(self.stage), (self.dst,), self._touched(path, dst, src)
+        yield source(self.stage), (self.src,), self._accessed(path, src, dst)
+        yield target(self.stage), (self.dst,), self._accessed(path, dst, src)
 
 
 class Copy(Transfer):
