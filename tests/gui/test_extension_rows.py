@@ -2,7 +2,7 @@
 
 from barrierlab.spec.names import core, members
 from barrierlab.spec.tables import Stage
-from tests.gui.driving import analyzed, click_step, press, tick
+from tests.gui.driving import analyzed, click_step, press, tick, until
 
 
 def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
@@ -19,3 +19,17 @@ def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
     for keys in ("End", "Down", "Space"):
         press(window, keys)
     assert set(grid.rows) == {*core(Stage), Stage.MESH_SHADER_EXT}
+
+
+def test_a_run_says_why_it_cannot_take_an_extensions_stage(live_window, qtbot):
+    results = live_window.lab.results
+    click_step(live_window, 4)
+    until(qtbot, lambda: results.verdict.value)
+    grid = live_window.panel("step").grids.stages
+    grid.setFocus()
+    for keys in ("End", "Down", "Space"):
+        press(live_window, keys)
+    tick(grid, 0, Stage.MESH_SHADER_EXT)
+    until(qtbot, lambda: results.verdict.problem)
+    assert "Step 4 names MESH_SHADER_EXT" in str(results.verdict.problem)
+    assert not analyzed(qtbot, live_window).faults

@@ -1,4 +1,4 @@
-"""The grids of one part of a step."""
+"""The stage, access and layout grids of one barrier entry, subpass dependency or semaphore."""
 
 from functools import partial
 from typing import Any
@@ -7,7 +7,8 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from barrierlab.gui.panels.inspector.marks import Marks, fields_of, hinted, impossible_pairs
+from barrierlab.analysis.check import Analysis
+from barrierlab.gui.panels.inspector.marks import Marks, fields_of, impossible_pairs, layout_marks, mask_marks
 from barrierlab.gui.panels.inspector.parts import Part
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
@@ -51,7 +52,8 @@ class Grids(QWidget):
 
     @property
     def marks_in_use(self) -> set[Mark]:
-        return {mark for kind in self._fields for mark in self._grids[kind].marks.values()}
+        grids = (self._grids[kind] for kind in self._fields)
+        return {mark for grid in grids for (_, row), mark in grid.marks.items() if row in grid.rows}
 
     def _point(self, grid: MaskGrid, point: QPoint) -> None:
         self.pointed.emit(grid, point)
@@ -92,7 +94,16 @@ class Grids(QWidget):
         self._arrange()
         self._fill({})
         if hints and (analysis := self._lab.results.analysis.value):
-            self._hints.request(partial(hinted, analysis, part), self._hinted, wait=True)
+            then = partial(self._masks_hinted, analysis, part)
+            self._hints.request(partial(mask_marks, analysis, part), then, wait=True)
+
+    def _masks_hinted(self, analysis: Analysis, part: Part, masks: Marks) -> None:
+        """The layouts' marks take far longer on a large path, so they follow."""
+        if Layout not in self._fields:
+            self._hinted(masks)
+        elif self._revision == self._lab.document.revision:
+            self._fill(masks)
+            self._hints.request(lambda: masks | layout_marks(analysis, part), self._hinted, wait=True)
 
     def _hinted(self, hints: Marks) -> None:
         if self._revision != self._lab.document.revision:

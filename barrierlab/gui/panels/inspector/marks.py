@@ -1,4 +1,4 @@
-"""What the grids say of each box before it is clicked."""
+"""Marks each box of the grids as needed, surplus, impossible or a repair, before it is clicked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +13,7 @@ from barrierlab.path.legacy import is_legacy
 from barrierlab.path.mentions import value_at
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
+from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.spec.names import bits, members
 from barrierlab.spec.scopes import supported_stages
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -51,38 +52,40 @@ def impossible_pairs(path: Path, part: Part) -> Marks:
 
 
 def _foreign_stages(path: Path, part: Part) -> Iterator[Stage]:
+    queue = MAIN_QUEUE
     if path.queues:
         steps = getattr(path, edits.locate(path, part.owner.id)[0])
         queue = next(placed.queue for placed in walk(path, steps) if placed.step.id == part.owner.id)
-        yield from (bit for bit in members(Stage) if not bit & supported_stages(path.family(queue)))
+    return (bit for bit in members(Stage) if not bit & supported_stages(path.family(queue)))
 
 
-def hinted(analysis: Analysis, part: Part) -> Marks:
+def layout_marks(analysis: Analysis, part: Part) -> Marks:
     marks: Marks = {}
-    if part.owner.disabled:
-        return marks
-    path, id, record = analysis.path, part.owner.id, value_at(part.owner, part.keys)
-    for kind, fields in fields_of(path, part).items():
-        for field in fields:
-            if kind is Layout:
-                layouts = analysis.layout_hints(id, (*part.keys, field))
-                if layouts.advised:
-                    marks[field, layouts.advised] = Mark.REPAIRS
-                elif layouts.right == {getattr(record, field)}:
-                    marks[field, getattr(record, field)] = Mark.NEEDED
-                continue
-            hints = analysis.hints(id, (*part.keys, field))
-            for mask, mark in (
-                (hints.needed, Mark.NEEDED),
-                (hints.surplus, Mark.SURPLUS),
-                (hints.too_wide, Mark.TOO_WIDE),
-                (hints.narrower, Mark.INSTEAD),
-                (hints.spare, Mark.SPARE),
-                (hints.unknown, Mark.UNKNOWN),
-                (hints.repairs, Mark.WIDER if hints.advised else Mark.REPAIRS),
-                (hints.advised, Mark.REPAIRS),
-            ):
-                marks |= {(field, bit): mark for bit in bits(mask)}
-            if kind is Stage:
-                marks |= {(field, bit): Mark.IMPOSSIBLE for bit in _foreign_stages(path, part)}
+    record = value_at(part.owner, part.keys)
+    for field in () if part.owner.disabled else fields_of(analysis.path, part).get(Layout, ()):
+        layouts = analysis.layout_hints(part.owner.id, (*part.keys, field))
+        if layouts.advised:
+            marks[field, layouts.advised] = Mark.REPAIRS
+        elif layouts.right == {getattr(record, field)}:
+            marks[field, getattr(record, field)] = Mark.NEEDED
     return marks
+
+
+def mask_marks(analysis: Analysis, part: Part) -> Marks:
+    marks: Marks = {}
+    fields = {} if part.owner.disabled else fields_of(analysis.path, part)
+    for field in (*fields.get(Stage, ()), *fields.get(Access, ())):
+        hints = analysis.hints(part.owner.id, (*part.keys, field))
+        for mask, mark in (
+            (hints.needed, Mark.NEEDED),
+            (hints.surplus, Mark.SURPLUS),
+            (hints.too_wide, Mark.TOO_WIDE),
+            (hints.narrower, Mark.INSTEAD),
+            (hints.spare, Mark.SPARE),
+            (hints.unknown, Mark.UNKNOWN),
+            (hints.repairs, Mark.WIDER if hints.advised else Mark.REPAIRS),
+            (hints.advised, Mark.REPAIRS),
+        ):
+            marks |= {(field, bit): mark for bit in bits(mask)}
+    foreign = list(_foreign_stages(analysis.path, part)) if fields else []
+    return marks | {(field, bit): Mark.IMPOSSIBLE for field in fields.get(Stage, ()) for bit in foreign}

@@ -9,22 +9,22 @@ from PySide6.QtGui import QPainter, QPainterPath, QPen
 from barrierlab.gui.state.annotations import Arc
 from barrierlab.gui.widgets.theme import Tone, color, kind_tone, small_font
 
-LANES = 5
-_LANE_WIDTH = 6
+COLUMNS = 5
+_COLUMN_WIDTH = 6
 _INNERMOST = 10
-GUTTER = _INNERMOST + LANES * _LANE_WIDTH
+GUTTER = _INNERMOST + COLUMNS * _COLUMN_WIDTH
 
 
 class Placed(NamedTuple):
     arc: Arc
     source: int  # rows
     target: int
-    lane: int
+    column: int
     chosen: bool
 
     @property
     def x(self) -> float:
-        return GUTTER - _INNERMOST - self.lane * _LANE_WIDTH + 0.5
+        return GUTTER - _INNERMOST - self.column * _COLUMN_WIDTH + 0.5
 
 
 def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) -> list[Placed]:
@@ -39,15 +39,15 @@ def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) ->
             known = pairs.get((source, target))
             if known is None or (arc.finding and not known.arc.finding):
                 pairs[source, target] = Placed(arc, source, target, 0, chosen)
-    taken: list[list[tuple[int, int]]] = [[] for _ in range(LANES - 1)]
+    taken: list[list[tuple[int, int]]] = [[] for _ in range(COLUMNS - 1)]
     placed = []
     for each in sorted(pairs.values(), key=lambda p: (abs(p.source - p.target), p.source)):
         top, bottom = sorted((each.source, each.target))
         free = (n for n, spans in enumerate(taken) if all(b <= top or bottom <= t for t, b in spans))
-        lane = next(free, LANES - 1)
-        if lane < len(taken):
-            taken[lane].append((top, bottom))
-        placed.append(each._replace(lane=lane))
+        column = next(free, COLUMNS - 1)
+        if column < len(taken):
+            taken[column].append((top, bottom))
+        placed.append(each._replace(column=column))
     return sorted(placed, key=lambda p: (p.arc.finding is not None, p.chosen))
 
 

@@ -1,4 +1,4 @@
-"""How one row of the stream looks."""
+"""Paints one row of the stream list."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -42,6 +42,8 @@ _SYNC_ICONS = {
     "host_wait": "timer-outline",
     "wait_idle": "timer-outline",
 }
+_MOST_DETAILS = 512
+_details: dict[int, tuple[Step, str]] = {}
 
 
 def op_icon(op: str) -> QIcon:
@@ -57,7 +59,7 @@ class Look(NamedTuple):
     size: int  # how many steps the row stands for
     findings: Sequence[Finding]  # gravest first
     earlier: str  # the number of the step that the first finding conflicts with
-    touches: bool  # it names the selected resource
+    names_resource: bool  # the selected one
 
 
 def content_left(row: Row, number_right: int) -> int:
@@ -69,7 +71,7 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look) -> 
     row, step = look.row, look.row.step
     if look.selected or step is None:
         painter.fillRect(area, color(Tone.SELECTED if look.selected else Tone.WINDOW))
-    if look.touches:
+    if look.names_resource:
         painter.fillRect(QRect(area.left(), area.top() + 3, 2, area.height() - 6), color(Tone.ACCENT))
     if step:
         painter.setFont(small_font())
@@ -92,6 +94,15 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look) -> 
         _write(painter, space, plural(look.size, "step"), small_font(), color(Tone.MUTED))
 
 
+def _detail(step: Step) -> str:
+    """Kept by the step's identity, as each row in sight is painted at every hover and scroll."""
+    if id(step) not in _details:
+        if len(_details) >= _MOST_DETAILS:
+            _details.clear()
+        _details[id(step)] = step, step_detail(step)
+    return _details[id(step)][1]
+
+
 def _paint_step(painter: QPainter, space: QRect, step: Step, label: str) -> None:
     font = QApplication.font()
     font.setStrikeOut(step.disabled)
@@ -101,7 +112,7 @@ def _paint_step(painter: QPainter, space: QRect, step: Step, label: str) -> None
     font.setStrikeOut(step.disabled)
     if step.assumed or step.incomplete:
         _write(painter, space, "assumed" if step.assumed else "incomplete", font, color(Tone.WARN))
-    _write(painter, space, step_detail(step), font, color(Tone.MUTED))
+    _write(painter, space, _detail(step), font, color(Tone.MUTED))
     font.setItalic(True)
     _write(painter, space, label, font, color(Tone.MUTED))
 

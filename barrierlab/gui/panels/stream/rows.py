@@ -152,7 +152,7 @@ def _bears_on(step: ops.Step, resource: str) -> bool:
 
 
 def unrelated(path: Path, resource: str) -> set[int]:
-    """The steps that neither touch a resource nor could order its accesses."""
+    """The steps that neither access a resource nor could order its accesses."""
     kept: set[int] = set()
     for steps in (path.setup, path.steps):
         bearing = [_bears_on(step, resource) for step in steps]

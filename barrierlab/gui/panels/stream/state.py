@@ -144,14 +144,14 @@ class StreamState(QObject):
             earlier = notes.places.get(findings[0].first, "").removeprefix("step ").replace(" step", "")
             if back := findings[0].frames_apart:
                 earlier += ", last frame" if back == 1 else f", {back} frames ago"
-        touches = bool(
+        names_resource = bool(
             resource and row.step and any(m.ref and m.name == resource for m in mentions(row.step))
         )
         if row.step:
             chosen = row.step.id in selected
         else:
             chosen = bool(inside := self._span(row)) and {inside[0].id, inside[-1].id} <= selected
-        return Look(row, chosen, folded, len(self.layout.span(row)), findings, earlier, touches)
+        return Look(row, chosen, folded, len(self.layout.span(row)), findings, earlier, names_resource)
 
     def arcs(self, rows: Iterable[Row], selected: set[int]) -> list[arcs.Placed]:
         """Those with an end in `rows`."""
