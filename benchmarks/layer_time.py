@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import replace
 
 from barrierlab.errors import Unavailable
-from barrierlab.lowering.recording import clock
+from barrierlab.lowering.recording import START_CLOCK, STOP_CLOCK
 from barrierlab.lowering.values import Tag
 from barrierlab.machine.environment import worker_environment
 from barrierlab.path.model import Path
@@ -50,10 +50,10 @@ def _under_the_layer(path: Path, frames: int) -> list[float]:
         bench = Bench(Validation.SYNC, None, Channel(nowhere, surfaces=False))
         if bench.machine.layer_problem:
             raise Unavailable(bench.machine.layer_problem)
-        program, calls = bench.lower(path), [clock(True)]
+        program, calls = bench.lower(path), [START_CLOCK]
         for made in (made for made in program.frame if made.tag not in (Tag.LABEL, Tag.TIMING)):
-            calls += [clock(False), made, clock(True)] if made.function.startswith(_WAITS) else [made]
-        timed = replace(program, frame=(*calls, clock(False)), stamps=())
+            calls += [STOP_CLOCK, made, START_CLOCK] if made.function.startswith(_WAITS) else [made]
+        timed = replace(program, frame=(*calls, STOP_CLOCK), stamps=())
         with Run(bench.device, timed, [Tag.TIMING]) as run:
             run.start(bench.alive)
             for _ in range(path.frames_in_flight + frames):

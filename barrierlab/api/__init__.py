@@ -27,7 +27,7 @@ from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Step
 from barrierlab.path.wellformed import problems
 from barrierlab.progress import Cancelled as Cancelled
-from barrierlab.progress import Listener, report, reporting_to
+from barrierlab.progress import Listener, reporting_to
 from barrierlab.repair.result import Repair
 from barrierlab.spec.names import parse_mask, suggestion
 from barrierlab.words import plural
@@ -117,7 +117,6 @@ def exported(
 ) -> tuple[str, Report]:
     """The code, and the verdict that its comments state."""
     from barrierlab.exporters import TARGETS, render
-    from barrierlab.lowering.budget import check_limits
 
     if (target := TARGETS.get(to.lower())) is None:
         raise BadInput(f"Cannot export to {to!r}. The targets are {', '.join(TARGETS)}.")
@@ -125,11 +124,9 @@ def exported(
     selected += [_numbered(path.setup, number, "setup step").id for number in setup_steps or ()]
     if not selected and (steps, setup_steps) != (None, None):
         raise BadInput("No step was chosen. Leave `steps` and `setup_steps` out to export all.")
-    if not target.snippet:
-        check_limits(path)
-    verdict = Analysis(path, unread=unread_glsl(path)).report(waste=False)
-    report("Writing code")
-    return render(path, target.name, selected, verdict).text, verdict
+    compiled = Frame(path)
+    verdict = Analysis(path, unread=unread_glsl(path), earlier=compiled).report(waste=False)
+    return render(compiled, target.name, selected, verdict).text, verdict
 
 
 def unread_glsl(path: Path) -> frozenset[int] | None:

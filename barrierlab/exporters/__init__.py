@@ -1,8 +1,10 @@
-"""A path as code: snippets to paste into an engine, and a program that runs it."""
+"""Writes a path as code: snippets to paste into an engine, and a program that runs it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Report
 from barrierlab.errors import BadInput
 from barrierlab.exporters.code import Code
@@ -39,17 +41,19 @@ _WRITERS: dict[str, type[Writer]] = {"c": CSnippet, "c-legacy": CSnippet, "hpp":
 
 
 def render(
-    path: Path, target: str, selected: Collection[int] | None = None, report: Report | None = None
+    source: Path | Frame, target: str, selected: Collection[int] | None = None, report: Report | None = None
 ) -> Code:
     """`selected` holds step ids; none means all. `report` is the path's analysis, if the caller has it.
 
     Raises `Refused` for a path that cannot be lowered, and what compiling a program's shaders raises.
     """
+    if selected and not TARGETS[target].snippet:
+        raise BadInput("A program runs the whole path. Export selected steps as a snippet.")
+    compiled = source if isinstance(source, Frame) else Frame(source)
+    report = report or Analysis(compiled.path, earlier=compiled).report(waste=False)
     if TARGETS[target].snippet:
         chosen = frozenset(selected) if selected else None
-        return snippet(_WRITERS[target], path, chosen, report, legacy=target == "c-legacy")
-    if selected:
-        raise BadInput("A program runs the whole path. Export selected steps as a snippet.")
+        return snippet(_WRITERS[target], compiled, chosen, report, legacy=target == "c-legacy")
     from barrierlab.exporters.program.source import program_source
 
-    return program_source(path, report)
+    return program_source(compiled, report)

@@ -9,7 +9,7 @@ from barrierlab.exporters.text import c_string
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
 
 _PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
-_NO_RESULT = ("vkCmd", "vkUpdateDescriptorSets", "vkResetQueryPool")
+_NO_RESULT = ("vkCmd", "vkResetQueryPool")
 
 
 def returns_result(function: str) -> bool:

@@ -1,8 +1,10 @@
 """Exported text, and the step that each of its lines belongs to."""
 
-import textwrap
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 
 from barrierlab.exporters.layout import WIDTH
 from barrierlab.exporters.text import comment_text
@@ -11,32 +13,46 @@ from barrierlab.exporters.text import comment_text
 @dataclass(frozen=True)
 class Code:
     text: str
-    steps: tuple[int | None, ...]  # a step's id, or None, for each line
+    pieces: Sequence[tuple[str, int | None]] = field(repr=False)  # of whole lines, each with its step
+
+    @cached_property
+    def steps(self) -> tuple[int | None, ...]:
+        """A step's id, or None, for each line."""
+        return tuple(chain.from_iterable([step] * (1 + text.count("\n")) for text, step in self.pieces))
+
+
+def _wrapped(text: str, room: int) -> Iterator[str]:
+    """As `textwrap.wrap`, which takes twenty times as long."""
+    start = 0
+    while len(text) - start > room:
+        space = text.rfind(" ", start, start + room + 1)
+        yield text[start:space] if space > 0 else text[start : start + room]
+        start = space + 1 if space > 0 else start + room
+    yield text[start:]
 
 
 class Lines:
+    """What is added may be several lines, without a last newline."""
+
     def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._steps: list[int | None] = []
+        self.pieces: list[tuple[str, int | None]] = []
 
     def add(self, *lines: str, step: int | None = None) -> None:
-        self._lines += lines
-        self._steps += [step] * len(lines)
+        if lines:
+            self.pieces.append(("\n".join(lines), step))
 
     def extend(self, other: "Lines") -> None:
-        self._lines += other._lines
-        self._steps += other._steps
+        self.pieces += other.pieces
 
     def gap(self) -> None:
-        if self._lines and self._lines[-1]:
-            self.add("")
+        if self.pieces and self.pieces[-1][0][-1:] not in ("", "\n"):
+            self.pieces.append(("", None))
 
     def comment(self, paragraphs: Iterable[str], indent: str = "", step: int | None = None) -> None:
         room = WIDTH - len(indent) - len("// .")
         for paragraph in paragraphs:
-            plain = " ".join(paragraph.split())
-            fitted = [plain] if len(plain) <= room else textwrap.wrap(plain, room, break_on_hyphens=False)
-            self.add(*(f"{indent}// {comment_text(line)}".rstrip() for line in fitted), step=step)
+            for line in _wrapped(" ".join(paragraph.split()), room):
+                self.pieces.append((f"{indent}// {comment_text(line)}".rstrip(), step))
 
     def code(self) -> Code:
-        return Code("".join(f"{line}\n" for line in self._lines), tuple(self._steps))
+        return Code("\n".join([*map(itemgetter(0), self.pieces), ""]), self.pieces)

@@ -1,8 +1,8 @@
-"""What the languages share: walking a call's values, and naming the locals that it points to."""
+"""Turns calls into statements in any language: it walks their values, and names the locals they point to."""
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter as Tally
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from barrierlab.exporters.layout import INDENT, Doc
 from barrierlab.exporters.names import family
 from barrierlab.exporters.text import float_text, snake_case
 from barrierlab.lowering.values import (
+    COMMANDS,
     Array,
     Call,
     Const,
@@ -27,6 +28,7 @@ from barrierlab.spec.names import c_names
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 _UNREMARKABLE_ZEROS = {"offset", "srcOffset", "dstOffset", "bufferOffset", "baseArrayLayer"}
+_SUFFIX = "\0"  # holds the place of a digit of a step's number
 _HEXADECIMAL = {"data", "word"}
 
 # What a local is called, where its field's name would not do. The rest follow from that name.
@@ -47,6 +49,7 @@ _LOCALS = {
 _CHAINED = {"VkMemoryBarrier2": "masks", "VkTimelineSemaphoreSubmitInfo": "timeline"}
 
 
+@cache
 def is_pointer(name: str) -> bool:
     return name[0] == "p" and name[1].isupper()
 
@@ -70,12 +73,17 @@ class Dialect(ABC):
     """Turns calls into statements. A subclass spells one language, and says how a handle is reached."""
 
     float_suffix: ClassVar[str] = "f"
+    scopes_steps: ClassVar[bool] = False  # each step's locals stand in a block
 
     def __init__(self) -> None:
         self.uses_frame = False
         self._before: list[Doc] = []
         self._suffix = ""
-        self._locals = Tally[str]()
+        self._locals: dict[str, int] = {}  # how often each was asked for in this scope
+        self._unsuffixed: dict[str, int] = {}  # the scope of what belongs to no step
+        self._asked: list[str] = []  # by the call being written
+        self._commands: Handle | None = None  # of the last call that had one
+        self._written: dict[tuple[int, int], tuple[str, list[str], Call]] = {}
 
     @abstractmethod
     def handle(self, handle: Handle) -> str: ...
@@ -95,24 +103,46 @@ class Dialect(ABC):
     def loop(self, call: Call) -> str:
         return f"for (uint32_t i = 0; i < {call.repeat}; i++)"
 
-    def new_scope(self) -> None:
-        self._locals.clear()
+    def new_function(self) -> None:
+        self._written.clear()
+        self._unsuffixed.clear()
+        self._commands = None
 
-    def statements(self, call: Call, suffix: str = "", indent: str = INDENT) -> list[str]:
-        """The locals that the call points to, then the call. `suffix` tells steps' locals apart."""
-        self._before, self._suffix = [], suffix and f"_{suffix}"
+    def statements(self, calls: Iterable[Call], suffix: str = "", indent: str = INDENT) -> list[str]:
+        """For each call, the locals that it points to and then the call.
+
+        `suffix` tells the locals of different steps apart. Within a function, a recorded command that repeats
+        an earlier one's arguments repeats its text.
+        """
+        found, written = [], self._written
+        locals = self._locals = {} if suffix or self.scopes_steps else self._unsuffixed
+        for call in calls:
+            key, is_recorded = (id(call.arguments), len(suffix)), call.commands is self._commands is not None
+            known = written.get(key) if is_recorded else None
+            if known and not (known[1] and locals.keys() & known[1]):
+                for name in known[1]:
+                    locals[name] = locals.get(name, 0) + 1
+            else:
+                self._commands, earlier = call.commands or self._commands, set(locals)
+                known = self._spelt(call, len(suffix), indent), self._asked, call
+                if is_recorded and earlier.isdisjoint(self._asked):
+                    written[key] = known
+            found.append(known[0].replace(_SUFFIX * len(suffix), suffix) if suffix and known[1] else known[0])
+        return found
+
+    def _spelt(self, call: Call, suffix_length: int, indent: str) -> str:
+        self._before, self._asked, self._suffix = [], [], "_" * bool(suffix_length) + _SUFFIX * suffix_length
         made = self.call(call)
         made = layout.block(self.loop(call), made) if call.repeat > 1 else made
-        return [line for doc in (*self._before, made) for line in layout.lines(doc, indent)]
+        return "\n".join([line for doc in (*self._before, made) for line in layout.lines(doc, indent)])
 
     def before(self, statement: Doc) -> None:
         self._before.append(statement)
 
     def local(self, wanted: str) -> str:
-        name = wanted + self._suffix
-        self._locals[name] += 1
-        count = self._locals[name]
-        return name if count == 1 else f"{wanted}{count}{self._suffix}"
+        self._asked.append(wanted)
+        count = self._locals[wanted] = self._locals.get(wanted, 0) + 1
+        return f"{wanted}{count if count > 1 else ''}{self._suffix}"
 
     def local_for(self, field: str, value: Struct | Array | Words, single: bool) -> str:
         if field == "pNext" and isinstance(value, Struct):
@@ -124,13 +154,16 @@ class Dialect(ABC):
     def value(self, value: Value, field: str = "") -> Doc:
         match value:
             case Handle():
-                return self.handle(value)
+                return self.handle(self._commands or value if value is COMMANDS else value)
+            case Const():
+                return self.constant(value.names, field)
+            case int() if type(value) is int:
+                is_word = field in _HEXADECIMAL or (not field and value > 0xFFFFFF)
+                return f"0x{value:08X}" if is_word and value > 9 else str(value)
             case Stage() | Access() | Layout() | Format():
                 return self.constant(_c_names(value, False), field)
             case Legacy():
                 return self.constant(_c_names(value.mask, True), field)
-            case Const():
-                return self.constant(value.names, field)
             case Family():
                 return self.handle(family(value.queue))
             case Counter():
@@ -139,9 +172,6 @@ class Dialect(ABC):
                 return self._timeline(value)
             case float():
                 return float_text(value) + self.float_suffix
-            case int() if not isinstance(value, bool):
-                is_word = field in _HEXADECIMAL or (not field and value > 0xFFFFFF)
-                return f"0x{value:08X}" if is_word and value > 9 else str(value)
         return self.special(value, field)
 
     def _timeline(self, value: TimelineValue) -> str:

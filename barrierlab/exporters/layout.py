@@ -1,14 +1,14 @@
 """Expressions that stay on one line where they fit, and break in the usual places where they do not."""
 
 from collections.abc import Iterator, Sequence
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 WIDTH = 110
 INDENT = "    "
 
 
-class Style(Enum):
+class Style(StrEnum):
     LIST = "an item on each line, with a comma after each"
     ARGUMENTS = "as many items on a line as fit"
     CHAIN = "a method call on each line"
@@ -37,8 +37,9 @@ def _flat(doc: Doc) -> str | None:
 
 
 def group(style: Style, head: str, items: Sequence[Doc], tail: str = "", tall: bool = False) -> Group:
-    flat = [] if tall else [text for text in map(_flat, items) if text is not None]
-    return Group(style, head, items, tail, _JOINTS[style].join(flat) if len(flat) == len(items) else None)
+    flat = [item if type(item) is str else _flat(item) for item in items]
+    is_flat = not (tall and items) and None not in flat
+    return Group(style, head, items, tail, _JOINTS[style].join(flat) if is_flat else None)  # type: ignore[arg-type]
 
 
 def mask(flags: Sequence[str]) -> Doc:
@@ -78,7 +79,8 @@ def lines(doc: Doc, indent: str) -> list[str]:
 def _packed(items: Sequence[Doc], indent: str, tail: str) -> Iterator[str]:
     line = ""
     for number, item in enumerate(items, 1):
-        own = lines(between("", item, "," if number < len(items) else tail), indent)
+        end = "," if number < len(items) else tail
+        own = [indent + item + end] if isinstance(item, str) else lines(between("", item, end), indent)
         if line and len(own) == 1 and len(line) + 1 + len(own[0]) - len(indent) <= WIDTH:
             line += " " + own[0].lstrip()
             continue

@@ -1,6 +1,7 @@
 """An identifier for each handle, and the few handles that only exported code has."""
 
 from collections import Counter
+from functools import cache
 
 from barrierlab.exporters.text import identifier, snake_case
 from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
@@ -23,6 +24,7 @@ def bytes_of(buffer: Handle, type: str) -> Handle:
     return Handle(type, buffer.name, buffer.per_frame, declared=buffer.declared)
 
 
+@cache
 def noun(type: str) -> str:
     return snake_case(type.removeprefix("Vk").removesuffix("KHR"))
 
@@ -50,7 +52,10 @@ class Names:
         return self._given[key]
 
     def _fresh(self, handle: Handle) -> str:
-        name = wanted = identifier(handle.name, noun(handle.type))
+        is_numbered = not handle.declared and handle.name[-1].isdigit()  # the lab's own plain words
+        name = wanted = (
+            handle.name.replace(" ", "_") if is_numbered else identifier(handle.name, noun(handle.type))
+        )
         if handle == SWAPCHAIN_IMAGE:
             name = wanted = "swapchain_images"
         elif suffix := _SUFFIXES.get(handle.type):

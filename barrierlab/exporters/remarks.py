@@ -64,6 +64,7 @@ class Remarks:
         self._all_legacy = all_legacy
         self._places = path.places()
         self._steps = {step.id: step for step in path.all_steps}
+        self._widenings: dict[object, list[str]] = {}
         self._faults = report.faults_as_stated
         self._unchecked = report.unchecked
         self._at: defaultdict[int | None, list[Finding]] = defaultdict(list)
@@ -83,8 +84,16 @@ class Remarks:
         if step.incomplete:
             yield "The imported command may make further accesses, which the importer could not see."
         if self._all_legacy or is_legacy(self._path, step):
-            yield from _widening(step)
+            yield from self._widening(step)
         yield from map(_fault_text, self._at.get(id, ()))
+
+    def _widening(self, step: ops.Step) -> list[str]:
+        if type(step) is not ops.Barrier:
+            return [] if step.is_work else list(_widening(step))
+        key = tuple([(e.src_stage, e.src_access, e.dst_stage, e.dst_access) for e in step.barriers])
+        if key not in self._widenings:
+            self._widenings[key] = list(_widening(step))
+        return self._widenings[key]
 
     def of_path(self, shown: Container[int]) -> Iterator[str]:
         """A fault of a step that is not `shown` is told here."""

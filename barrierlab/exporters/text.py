@@ -21,6 +21,7 @@ complex errno far i386 interface linux math_errhandling near noreturn small std 
 """
 _RESERVED = frozenset((_KEYWORDS + _MACROS).split())
 _LONGEST_IDENTIFIER = 48
+_PLAIN = re.compile(r"[\w ]*", re.ASCII)
 
 
 def comment_text(line: str) -> str:
@@ -32,6 +33,8 @@ def comment_text(line: str) -> str:
 
 def c_string(text: str) -> str:
     """UTF-8, whatever the compiler's character set. Octal escapes cannot run on as hexadecimal ones do."""
+    if _PLAIN.fullmatch(text):
+        return f'"{text}"'
 
     def spelt(byte: int) -> str:
         return "\\" * (chr(byte) in '"\\?') + chr(byte) if 0x20 <= byte < 0x7F else f"\\{byte:03o}"

@@ -15,7 +15,7 @@ from barrierlab.lowering.values import (
     Struct,
     Value,
     array,
-    call,
+    command,
     const,
     counted,
     info,
@@ -24,10 +24,9 @@ from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy, legacy_entries
 from barrierlab.path.memory import BufferRange, Region, region
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry, Masks
+from barrierlab.path.parts import FULL, Entry, Masks
 from barrierlab.spec.tables import Stage
 
-BARRIER_STEPS = ops.Barrier | ops.SetEvent | ops.WaitEvent | ops.ResetEvent
 _KINDS = ("Memory", "BufferMemory", "ImageMemory")
 
 
@@ -118,6 +117,11 @@ def dependency_info(barriers: list[Struct], by_region: bool = False) -> Struct:
     return info("VkDependencyInfo", dependencyFlags=flags, **_lists(barriers, legacy=False))
 
 
+FULL_BARRIER = command(
+    "vkCmdPipelineBarrier2", pDependencyInfo=dependency_info([info("VkMemoryBarrier2", **mask_fields(FULL))])
+)
+
+
 def _stage_pair(entries: tuple[Entry, ...]) -> dict[str, Value]:
     src = reduce(or_, (entry.src_stage for entry in entries), Stage.NONE) or Stage.TOP_OF_PIPE
     dst = reduce(or_, (entry.dst_stage for entry in entries), Stage.NONE) or Stage.BOTTOM_OF_PIPE
@@ -126,8 +130,7 @@ def _stage_pair(entries: tuple[Entry, ...]) -> dict[str, Value]:
 
 def lower_barrier(
     objects: Objects,
-    commands: Handle,
-    step: BARRIER_STEPS,
+    step: ops.Barrier | ops.SetEvent | ops.WaitEvent | ops.ResetEvent,
     queue: str,
     entries: tuple[Entry, ...],
     in_frame: bool,
@@ -145,25 +148,21 @@ def lower_barrier(
     if isinstance(step, ops.Barrier):
         if not legacy:
             dependency = dependency_info(barriers, step.by_region)
-            return call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=dependency)
+            return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency)
         rest = {**pair, "dependencyFlags": dependency_flags(step.by_region), **_lists(barriers, legacy)}
-        return call("vkCmdPipelineBarrier", commandBuffer=commands, **rest)
+        return command("vkCmdPipelineBarrier", **rest)
     event = objects.event(step.event, in_frame)
     if isinstance(step, ops.WaitEvent):
         events: dict[str, Value] = {"eventCount": 1, "pEvents": Array("VkEvent", (event,))}
         if legacy:
-            return call(
-                "vkCmdWaitEvents", commandBuffer=commands, **events, **pair, **_lists(barriers, legacy)
-            )
+            return command("vkCmdWaitEvents", **events, **pair, **_lists(barriers, legacy))
         dependencies = Array("VkDependencyInfo", (dependency_info(barriers),))
-        return call("vkCmdWaitEvents2", commandBuffer=commands, **events, pDependencyInfos=dependencies)
+        return command("vkCmdWaitEvents2", **events, pDependencyInfos=dependencies)
     if isinstance(step, ops.ResetEvent):
         function, stage = (
             ("vkCmdResetEvent", Legacy(step.stage)) if legacy else ("vkCmdResetEvent2", step.stage)
         )
-        return call(function, commandBuffer=commands, event=event, stageMask=stage)
+        return command(function, event=event, stageMask=stage)
     if legacy:
-        return call("vkCmdSetEvent", commandBuffer=commands, event=event, stageMask=pair["srcStageMask"])
-    return call(
-        "vkCmdSetEvent2", commandBuffer=commands, event=event, pDependencyInfo=dependency_info(barriers)
-    )
+        return command("vkCmdSetEvent", event=event, stageMask=pair["srcStageMask"])
+    return command("vkCmdSetEvent2", event=event, pDependencyInfo=dependency_info(barriers))

@@ -1,17 +1,18 @@
-"""The limits of a run. They are checked before anything slow is done, and only until one is passed."""
+"""Checks a path against the limits of a run, before anything slow is done."""
 
 from collections import Counter
-from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import bindings, uses
-from barrierlab.analysis.compile.stream import Placed, walk
+from barrierlab import progress
+from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.errors import BadInput
-from barrierlab.lowering.shaders.launch import Context, launch_of
+from barrierlab.lowering.memo import Memo
+from barrierlab.lowering.shaders.launch import Launches
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.glsl import own_stages
 from barrierlab.path.memory import byte_size, in_bounds, region
 from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import Ref
@@ -26,68 +27,54 @@ _MEMORY = _Limit(limits.RUN_RESOURCE_BYTES, "bytes of resources and readback")
 _TRANSFERS = _Limit(limits.RUN_TRANSFER_BYTES, "bytes of fills, clears, copies and load ops")
 _DRAWS = _Limit(limits.RUN_DRAW_CALLS, "draw calls")
 _WORK = _Limit(limits.RUN_WORK, "shader iterations (invocations times `work` and accesses)")
+_TRANSFERRING = Role.TARGET, Role.LOAD
 
 
-class _Meter:
-    """What each step adds. What is out of range adds nothing: the path is refused for that instead."""
+def check_limits(source: Path | Frame) -> None:
+    """Raises `BadInput`, with the step at which the setup and one frame pass a limit.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._counted = {SWAPCHAIN}
-        self._own_stages = len(list(own_stages(path)))
-        self._known: dict[object, list[tuple[_Limit, int]]] = {}
+    What is out of range adds nothing: the path is refused for that instead.
+    """
+    compiled = source if isinstance(source, Frame) else Frame(source)
+    path, items = compiled.path, [*chain(*compiled.streams)]
+    totals, launches, counted = Counter[_Limit](), Launches(path), {SWAPCHAIN}
 
-    def _first_use(self, name: str) -> Iterator[tuple[_Limit, int]]:
-        path, declared = self._path, self._path.resource(name)
-        if name not in self._counted:
-            self._counted.add(name)
-            samples = declared.samples if isinstance(declared, Image) else 1
-            copies = path.frames_in_flight if declared.per_frame else 1
-            yield _MEMORY, byte_size(path, region(path, Ref(name=name))) * samples * copies
-
-    def readback(self) -> Iterator[tuple[_Limit, int]]:
-        for ref in self._path.readback:
-            yield from self._first_use(ref.name)
-            if in_bounds(self._path, part := region(self._path, ref)):
-                yield _MEMORY, byte_size(self._path, part)
-
-    def step(self, placed: Placed, place: str) -> Iterator[tuple[_Limit, int]]:
-        """Large frames repeat their steps, so each distinct one is measured once in a subpass."""
-        path, step = self._path, placed.step
-        key = step.but(id=0, label=""), placed.inside, placed.subpass
-        if key not in self._known:
-            amounts = self._known[key] = []
-            found = uses(path, placed)
-            if not all(in_bounds(path, use.part) for use in found):
-                return
-            for use in found:
-                yield from self._first_use(use.part.name)
-                if use.role in (Role.TARGET, Role.LOAD):
-                    amounts.append((_TRANSFERS, byte_size(path, use.part)))
-            if isinstance(step, ops.Dispatch) or (isinstance(step, ops.Draw) and placed.phase):
-                context = Context(place, (), self._own_stages)
-                amounts.append((_WORK, launch_of(path, placed, bindings(path, placed), context).cost))
-        yield from self._known[key]
-
-
-def check_limits(path: Path) -> None:
-    """Raises `BadInput`, with the step at which the setup and one frame pass a limit."""
-    totals, places, meter = Counter[_Limit](), path.places(), _Meter(path)
-    steps = [placed for section in (path.setup, path.steps) for placed in walk(path, section)]
-
-    def add(limit: _Limit, amount: int, place: str) -> None:
+    def add(limit: _Limit, amount: int, step: int | None) -> None:
         totals[limit] += amount
         if totals[limit] > limit.most:
+            place = "its `readback`" if step is None else path.places()[step]
             raise BadInput(
                 f"Up to {place}, this path needs {totals[limit]:,} {limit.what}, "
                 f"and a run may have {limit.most:,}."
             )
 
-    for placed in steps:
+    def add_resource(name: str, step: int | None) -> None:
+        if name not in counted:
+            counted.add(name)
+            declared = path.resource(name)
+            samples = declared.samples if isinstance(declared, Image) else 1
+            copies = path.frames_in_flight if declared.per_frame else 1
+            add(_MEMORY, byte_size(path, region(path, Ref(name=name))) * samples * copies, step)
+
+    for placed, _ in items:
         if isinstance(placed.step, ops.Draw):
-            add(_DRAWS, placed.step.count, places[placed.step.id])
-    for placed in (placed for placed in steps if placed.step.id in places):
-        for limit, amount in meter.step(placed, places[placed.step.id]):
-            add(limit, amount, places[placed.step.id])
-    for limit, amount in meter.readback():
-        add(limit, amount, "its `readback`")
+            add(_DRAWS, placed.step.count, placed.step.id)
+    fitting = set[MemoryAccess]()
+    transferred = Memo[MemoryAccess, int](
+        lambda use: byte_size(path, use.part) if use.role in _TRANSFERRING else 0
+    )
+    for placed, found in progress.tracked(items, "Checking the limits of a run"):
+        step, new = placed.step, [use for use in found if use not in fitting]
+        if not all(in_bounds(path, use.part) for use in new):
+            continue
+        fitting.update(new)
+        for use in new:
+            add_resource(use.part.name, step.id)
+        if amount := sum(map(transferred.__getitem__, found)):
+            add(_TRANSFERS, amount, step.id)
+        if type(step) is ops.Dispatch or (type(step) is ops.Draw and placed.phase):
+            add(_WORK, launches.of(placed, launches.bindings(found)).cost, step.id)
+    for ref in path.readback:
+        add_resource(ref.name, None)
+        if in_bounds(path, part := region(path, ref)):
+            add(_MEMORY, byte_size(path, part), None)

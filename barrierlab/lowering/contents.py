@@ -1,11 +1,15 @@
 """What resources hold before a frame: the initial pattern, poison, and bounded indirect arguments."""
 
 import zlib
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
@@ -38,13 +42,13 @@ def bounded_word(word: int) -> int:
     return word if word <= SMALL_MOST else 3 + (word & 3)
 
 
-def feeding(used: Used, role: Role) -> set[str]:
+def feeding(compiled: Frame, role: Role) -> set[str]:
     """The buffers that are read in this role, and those that are copied into them."""
     sources = defaultdict(set)
-    for placed, found in used:
-        if isinstance(placed.step, ops.Copy) and isinstance(found[0].part, BufferRange):
+    bounded = {use.part.name for use in compiled.merger.distinct if use.role == role}
+    for placed, found in chain(*compiled.streams) if bounded else ():
+        if type(placed.step) is ops.Copy and isinstance(found[0].part, BufferRange):
             sources[found[1].part.name].add(found[0].part.name)
-    bounded = {use.part.name for _, found in used for use in found if use.role == role}
     pending = list(bounded)
     while pending:
         new = sources[pending.pop()] - bounded
@@ -55,7 +59,7 @@ def feeding(used: Used, role: Role) -> set[str]:
 
 def unbounded_write(path: Path, used: Used, bounded: set[str]) -> str | None:
     """Says which step, if any, could put a huge count into indirect arguments."""
-    for placed, found in used:
+    for placed, found in used if bounded else ():
         for use in (use for use in found if use.writes and use.part.name in bounded):
             if how := _unbounded(placed.step, use, found[0].part):
                 return (
@@ -80,27 +84,13 @@ def _unbounded(step: ops.Step, use: MemoryAccess, source: Region) -> str | None:
     return "from its own GLSL" if own else None
 
 
-def _merged(runs: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(runs):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
-
-
-def _without(run: Span, others: Iterable[Span]) -> Iterable[Span]:
-    """`others` are sorted, and do not overlap."""
-    start, end = run
-    for other_start, other_end in others:
-        if other_start >= end:
-            break
-        if other_start > start:
-            yield start, other_start
-        start = max(start, other_end)
-    if start < end:
-        yield start, end
+def _cover(edges: list[int], run: Span) -> list[Span]:
+    """Adds a run to those that `edges` lists by their starts and ends. Returns the parts that are new."""
+    first, last = bisect_left(edges, run[0]), bisect_right(edges, run[1])
+    opening, closing = [run[0]] * (1 - first % 2), [run[1]] * (1 - last % 2)
+    gaps = opening + edges[first:last] + closing
+    edges[first:last] = opening + closing
+    return [(start, end) for start, end in zip(gaps[::2], gaps[1::2], strict=True) if start < end]
 
 
 @dataclass(frozen=True)
@@ -111,30 +101,34 @@ class Flow:
 
 def flow(path: Path, frame: Used) -> Flow:
     """A write to part of a subresource keeps the rest, so it counts as a read as well."""
-    seen: defaultdict[str, list[Span]] = defaultdict(list)
-    produced: defaultdict[str, list[Span]] = defaultdict(list)
-    taken: defaultdict[str, list[Span]] = defaultdict(list)
-    written: defaultdict[str, list[Span]] = defaultdict(list)
-    for _, found in frame:
-        for use in sorted(found, key=lambda use: use.writes):
-            name, runs = use.part.name, spans(path, use.part)
-            if fresh := [new for run in runs for new in _without(run, seen[name])]:
-                (produced if use.writes and use.area is None else taken)[name] += fresh
-                seen[name] = _merged([*seen[name], *fresh])
+    reads_first = attrgetter("writes")
+    accesses = dict.fromkeys(chain.from_iterable(sorted(found, key=reads_first) for _, found in frame))
+    changed = {use.part.name for use in accesses if use.writes}
+    seen, produced, written = (defaultdict[str, list[int]](list) for _ in range(3))
+    taken: list[tuple[str, Span]] = []
+    for use in (use for use in accesses if use.part.name in changed):
+        name = use.part.name
+        for run in spans(path, use.part):
+            for fresh in _cover(seen[name], run):
+                if use.writes and use.area is None:
+                    _cover(produced[name], fresh)
+                else:
+                    taken.append((name, fresh))
             if use.writes:
-                written[name] += runs
-    steady = True
-    for name, runs_taken in taken.items():
-        changed = _merged(written[name])
-        steady = steady and all(list(_without(run, changed)) == [run] for run in runs_taken)
-    read = {use.part.name for _, found in frame for use in found if not use.writes}
-    read |= {ref.name for ref in path.readback}
-    runs_made = ((name, run) for name, made in produced.items() if name in read for run in _merged(made))
-    return Flow(tuple(part for name, run in runs_made for part in _parts(path, name, run)), steady)
+                _cover(written[name], run)
+    read = {use.part.name for use in accesses if not use.writes} | {ref.name for ref in path.readback}
+    parts = (
+        part
+        for name, edges in produced.items()
+        if name in read
+        for run in zip(edges[::2], edges[1::2], strict=True)
+        for part in _parts(path, name, run)
+    )
+    return Flow(tuple(parts), all(_cover(written[name], run) == [run] for name, run in taken))
 
 
 def _parts(path: Path, name: str, run: Span) -> Iterable[Region]:
-    """The inverse of `regions.spans`."""
+    """The inverse of `memory.spans`."""
     start, end = run
     if name in path.buffers:
         yield BufferRange(name, start, end - start)

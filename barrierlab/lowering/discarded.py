@@ -17,16 +17,15 @@ from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind
 from barrierlab.lowering import contents, transfers
-from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.barriers import FULL_BARRIER
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.shaders.launch import draws_points
-from barrierlab.lowering.values import Call, Handle, Struct, call, counted, flags, struct
+from barrierlab.lowering.values import Call, Struct, command, counted, flags, struct
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.glsl import named_shaders
 from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Layout
 
@@ -52,6 +51,8 @@ def _attachments(path: Path, stream: Stream) -> Iterator[Exposed]:
     """Analysis itself reports further layers, and depth and stencil, which a draw reads before it writes."""
     first_draws = {(p.inside, p.subpass): p for p, _ in reversed(stream) if isinstance(p.step, ops.Draw)}
     for placed, found in stream:
+        if placed.step.is_work:
+            continue
         colors = [bound.slot for bound in placed.phase.color] if placed.phase else []
         draw = first_draws.get((placed.inside, placed.subpass))
         for use in (use for use in found if use.role == Role.LOAD and use.discards and use.slot in colors):
@@ -62,8 +63,8 @@ def _attachments(path: Path, stream: Stream) -> Iterator[Exposed]:
 
 def _partial_stores(placed: Placed, found: Sequence[MemoryAccess]) -> list[MemoryAccess]:
     """Only a generated compute shader is sure to store to every element."""
-    may_skip = isinstance(placed.step, ops.Draw) or named_shaders(placed.step)
-    return [use for use in found if use.role == Role.STORAGE and use.writes] if may_skip else []
+    stores = [use for use in found if use.writes and use.role == Role.STORAGE]
+    return stores if stores and (placed.inside or named_shaders(placed.step)) else []
 
 
 def _storage(path: Path, setup: Stream, frame: Stream) -> Iterator[Exposed]:
@@ -82,9 +83,9 @@ def _storage(path: Path, setup: Stream, frame: Stream) -> Iterator[Exposed]:
             )
 
 
-def exposed(path: Path) -> list[Exposed]:
-    """`path` is valid, and reads nothing that analysis knows to be undefined."""
-    setup, frame = Frame(path).streams
+def exposed(compiled: Frame) -> list[Exposed]:
+    """The path is valid, and reads nothing that analysis knows to be undefined."""
+    path, (setup, frame) = compiled.path, compiled.streams
     return [*_attachments(path, [*setup, *frame]), *_storage(path, setup, frame)]
 
 
@@ -104,18 +105,17 @@ class Filler:
     def _value(self, path: Path, part: ImageRange) -> Struct:
         return transfers.color_value(image_of(path, part.name).format, self.color, self.word)
 
-    def before(self, objects: Objects, commands: Handle, placed: Placed) -> Iterator[Call]:
+    def before(self, objects: Objects, placed: Placed) -> Iterator[Call]:
         for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
             target = objects.resource(part.name)
             if isinstance(part, ImageRange):
-                yield transfers.clear(commands, target, part, Layout.GENERAL, self._value(objects.path, part))
+                yield transfers.clear(target, part, Layout.GENERAL, self._value(objects.path, part))
             elif part.size >= 4:
                 words = BufferRange(part.name, part.offset, part.size & ~3)
-                yield transfers.fill(commands, target, words, self.word)
-            full = dependency_info([memory_barrier(objects.path, FULL, placed.queue, None)])
-            yield call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=full)
+                yield transfers.fill(target, words, self.word)
+            yield FULL_BARRIER
 
-    def after(self, objects: Objects, commands: Handle, placed: Placed) -> Iterator[Call]:
+    def after(self, objects: Objects, placed: Placed) -> Iterator[Call]:
         for each in (each for each in self._at[placed.step.id] if each.attachment is not None):
             assert placed.inside and isinstance(each.part, ImageRange)
             attachment = struct(
@@ -127,9 +127,8 @@ class Filler:
             width, height = placed.inside.area
             area = struct("VkRect2D", extent=struct("VkExtent2D", width=width, height=height))
             rect = struct("VkClearRect", rect=area, layerCount=placed.inside.layers)
-            yield call(
+            yield command(
                 "vkCmdClearAttachments",
-                commandBuffer=commands,
                 **counted("attachmentCount", "pAttachments", attachment.type, [attachment]),
                 **counted("rectCount", "pRects", rect.type, [rect]),
             )

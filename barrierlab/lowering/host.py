@@ -1,9 +1,10 @@
-"""What the host does between command buffers: submits, waits, acquire, present and mapped access."""
+"""Lowers what the host does between command buffers: submits, waits, acquire, present and mapped access."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.accesses import Accesses
+from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.objects import Objects, queue_handle
 from barrierlab.lowering.values import (
     DEVICE,
@@ -26,6 +27,7 @@ from barrierlab.path.memory import BufferRange
 from barrierlab.path.parts import SemaphoreUse
 
 ACQUIRE_TIMEOUT_NS = 20_000_000_000  # some drivers spin in an acquire, which would pass for work
+HOST_STEPS = ops.HostWait, ops.WaitIdle, ops.Acquire, ops.Present
 IDLE = call("vkDeviceWaitIdle", device=DEVICE)
 
 
@@ -65,7 +67,7 @@ class Host:
     def __init__(self, objects: Objects, in_frame: bool) -> None:
         self.fences: list[Handle] = []
         self._objects = objects
-        self._in_frame = in_frame
+        self.in_frame = in_frame
         self._named: defaultdict[str | None, list[Handle]] = defaultdict(list)
         self._stride = _highest_signals(objects.path.steps if in_frame else ())
         self._base = _highest_signals(objects.path.setup if in_frame else ())
@@ -100,11 +102,16 @@ class Host:
             **counted("signalSemaphoreCount", "pSignalSemaphores", "VkSemaphore", handles(step.signal)),
         )
 
-    def submit(self, step: ops.Submit, commands: Handle | None) -> Call:
-        name = f"{'' if self._in_frame else 'setup '}fence {len(self.fences) + 1}"
-        fence = self._objects.fence(name, self._in_frame)
+    def new_fence(self, step: ops.Submit) -> Handle:
+        name = f"{'' if self.in_frame else 'setup '}fence {len(self.fences) + 1}"
+        fence = self._objects.fence(name, self.in_frame)
         self.fences.append(fence)
         self._named[step.fence].append(fence)
+        return fence
+
+    def submit(self, placed: Placed, commands: Handle | None, fence: Handle) -> Call:
+        step = placed.step
+        assert isinstance(step, ops.Submit)
         if is_legacy(self._objects.path, step):
             batch = self._legacy_batch(step, commands)
             return call(
@@ -126,7 +133,7 @@ class Host:
         )
         yield call("vkWaitSemaphores", device=DEVICE, pWaitInfo=wanted, timeout=FOREVER)
 
-    def lower(self, step: ops.Step, found: tuple[MemoryAccess, ...], word: int) -> Iterator[Call]:
+    def lower(self, step: ops.Step) -> Iterator[Call]:
         objects = self._objects
         match step:
             case ops.HostWait():
@@ -143,13 +150,17 @@ class Host:
                 yield call(
                     "labPresent", queue=queue, waitSemaphoreCount=len(step.wait), pWaitSemaphores=waits
                 )
-            case ops.HostRead() | ops.HostWrite():
-                part = found[0].part
-                assert isinstance(part, BufferRange)
-                where: dict[str, Value] = {
-                    "buffer": objects.resource(part.name),
-                    "offset": part.offset,
-                    "size": part.size,
-                }
-                is_read = isinstance(step, ops.HostRead)
-                yield call("labHostRead", **where) if is_read else call("labHostWrite", **where, word=word)
+
+
+def _mapped(objects: Objects, found: Accesses) -> dict[str, Value]:
+    part = found[0].part
+    assert isinstance(part, BufferRange)
+    return {"buffer": objects.resource(part.name), "offset": part.offset, "size": part.size}
+
+
+def lower_host_read(objects: Objects, found: Accesses, word: int) -> Call:
+    return call("labHostRead", **_mapped(objects, found))
+
+
+def lower_host_write(objects: Objects, found: Accesses, word: int) -> Call:
+    return call("labHostWrite", **_mapped(objects, found), word=word)

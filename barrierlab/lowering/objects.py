@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import replace
 from typing import Literal
 
 from barrierlab.analysis.compile.usage import Usages
@@ -74,14 +73,14 @@ class Objects:
         self.path = path
         self.usages = usages
         self.create: list[Call] = []
-        self.resources: list[str] = []
         self.needs: set[tuple[Format, str]] = set()  # format features that no usage flag implies
         self.step: int | None = None  # the one being lowered
         self._known: dict[object, Handle] = {}
         self._made = Counter[str]()
+        self.resources = {SWAPCHAIN: SWAPCHAIN_IMAGE}
 
     def add(self, made: Call) -> None:
-        self.create.append(replace(made, tag=Tag.FRAME, step=self.step))
+        self.create.append(Call(made.function, made.arguments, Tag.FRAME, self.step))
 
     def numbered(self, noun: str) -> str:
         self._made[noun] += 1
@@ -129,14 +128,11 @@ class Objects:
         return not usage or not self.usages.needed_of_image(name) & IMAGE_TRANSFER & ~usage
 
     def resource(self, name: str) -> Handle:
-        if name == SWAPCHAIN:
-            return SWAPCHAIN_IMAGE
+        if name in self.resources:
+            return self.resources[name]
         declared = self.path.resource(name)
         type = "VkImage" if isinstance(declared, Image) else "VkBuffer"
-        handle = Handle(type, name, declared.per_frame, declared=True, resource=name)
-        if handle in self._known:
-            return handle
-        self.resources.append(name)
+        handle = self.resources[name] = Handle(type, name, declared.per_frame, declared=True, resource=name)
         shared = declared.sharing == "concurrent"
         if isinstance(declared, Image):
             usage = self.usages.of_image(name) | (IMAGE_TRANSFER if self.can_plumb(name) else 0)
@@ -156,6 +152,8 @@ class Objects:
 
     def view(self, part: ImageRange, attachment: bool = False) -> Handle:
         """An attachment's view has every aspect, whichever the pass uses."""
+        if (part, attachment) in self._known:
+            return self._known[part, attachment]
         format = image_of(self.path, part.name).format
         description = info(
             "VkImageViewCreateInfo",
@@ -170,7 +168,7 @@ class Objects:
             name = self.numbered(f"{part.name} view").removesuffix(" 1")
             handle = Handle("VkImageView", name, *copies(description), declared=True, resource=part.name)
             self._known[description] = self.plain(handle, description)
-        return self._known[description]
+        return self._known.setdefault((part, attachment), self._known[description])
 
     def semaphore(self, name: str) -> Handle:
         declared = self.path.semaphores[name]
@@ -205,7 +203,4 @@ def _identity(value: object) -> str:
     """As `repr`, but an object stands for its key: its name depends on the rest of the path."""
     if isinstance(value, Handle):
         return str(value.key)
-    if isinstance(value, tuple):
-        return f"({','.join(map(_identity, value))})"
-    inner = getattr(value, "fields", None) or getattr(value, "items", None)
-    return _identity(inner) if inner else repr(value)
+    return f"({','.join(map(_identity, value))})" if isinstance(value, tuple) else repr(value)

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 from barrierlab.analysis.compile.accesses import Binding
 from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.spirv import DescriptorKind
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.contents import INITIAL_STENCIL
+from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.objects import Objects, sample_count
 from barrierlab.lowering.render_passes import render_pass
 from barrierlab.lowering.shaders.compiler import Shader
@@ -26,7 +28,6 @@ from barrierlab.lowering.values import (
     Value,
     call,
     const,
-    copies,
     counted,
     info,
     struct,
@@ -34,7 +35,7 @@ from barrierlab.lowering.values import (
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.shaders import VERTEX_BYTES
-from barrierlab.path.memory import BufferRange, ImageRange, image_of
+from barrierlab.path.memory import BufferRange, image_of
 from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Stage
 
@@ -53,6 +54,11 @@ _DESCRIPTOR_TYPES = {
 }
 
 
+def _pool(copied: tuple[bool, bool]) -> Handle:
+    name = "descriptor pool" + " per frame" * copied[0] + " per image" * copied[1]
+    return Handle("VkDescriptorPool", name, *copied)
+
+
 def _stage_bit(suffix: str) -> Const:
     return const(f"VK_SHADER_STAGE_{_STAGE_BITS[suffix]}_BIT")
 
@@ -61,13 +67,23 @@ def _descriptor_type(binding: Binding) -> Const:
     return const(f"VK_DESCRIPTOR_TYPE_{_DESCRIPTOR_TYPES[descriptor_kind(binding)]}")
 
 
+class _Descriptor(NamedTuple):
+    type: Const
+    value: Struct  # a `Descriptor` of the call labCreateDescriptorSet
+    per_frame: bool
+    per_image: bool
+
+
 class Pipelines:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
+        self._descriptors = Memo(self._descriptor)
+        self._samplers = Memo(self._sampler)
         self._sets: dict[tuple[Binding, ...], Handle] = {}
-        self._pooled: defaultdict[Handle, list[tuple[Binding, ...]]] = defaultdict(list)
+        self._pools = Memo(_pool)
+        self._pooled: defaultdict[Handle, list[tuple[Const, ...]]] = defaultdict(list)
 
-    def _set_layout(self, bound: Sequence[Binding]) -> Handle:
+    def set_layout(self, bound: Sequence[Binding]) -> Handle:
         type = "VkDescriptorSetLayoutBinding"
         entries = (
             struct(
@@ -86,7 +102,7 @@ class Pipelines:
 
     def layout(self, bound: Sequence[Binding], stages: Const) -> Handle:
         push = struct("VkPushConstantRange", stageFlags=stages, size=PUSH_BYTES)
-        sets = [self._set_layout(bound)] if bound else []
+        sets = [self.set_layout(bound)] if bound else []
         description = info(
             "VkPipelineLayoutCreateInfo",
             **counted("setLayoutCount", "pSetLayouts", "VkDescriptorSetLayout", sets),
@@ -94,11 +110,8 @@ class Pipelines:
         )
         return self._objects.lasting("VkPipelineLayout", "layout", description)
 
-    def _sampler(self, part: ImageRange) -> Handle:
-        path, mode, clamp = self._objects.path, "NEAREST", const("VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE")
-        if is_filtered(path, part):
-            mode = "LINEAR"
-            self._objects.needs.add((image_of(path, part.name).format, LINEAR))
+    def _sampler(self, mode: str) -> Handle:
+        clamp = const("VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE")
         description = info(
             "VkSamplerCreateInfo",
             magFilter=const(f"VK_FILTER_{mode}"),
@@ -110,64 +123,42 @@ class Pipelines:
         )
         return self._objects.lasting("VkSampler", "sampler", description)
 
-    def _descriptor(self, binding: Binding) -> Struct:
-        part, objects = binding.part, self._objects
+    def _descriptor(self, binding: Binding) -> _Descriptor:
+        part, objects, type = binding.part, self._objects, _descriptor_type(binding)
         if isinstance(part, BufferRange):
-            buffer = objects.resource(part.name)
-            return struct("VkDescriptorBufferInfo", buffer=buffer, offset=part.offset, range=part.size)
-        sampler = self._sampler(part) if binding.role == Role.SAMPLED else None
-        return struct(
-            "VkDescriptorImageInfo", sampler=sampler, imageView=objects.view(part), imageLayout=binding.layout
-        )
+            held = objects.resource(part.name)
+            fields = ("type", type), ("buffer", held), ("offset", part.offset), ("range", part.size)
+            return _Descriptor(type, Struct("Descriptor", fields), held.per_frame, False)
+        sampler = None
+        if binding.role == Role.SAMPLED:
+            filtered = is_filtered(objects.path, part)
+            objects.needs |= {(image_of(objects.path, part.name).format, LINEAR)} if filtered else set()
+            sampler = self._samplers["LINEAR" if filtered else "NEAREST"]
+        held = objects.view(part)
+        value = struct("Descriptor", type=type, imageView=held, imageLayout=binding.layout, sampler=sampler)
+        return _Descriptor(type, value, held.per_frame, held.per_image)
 
-    def descriptor_set(self, bound: tuple[Binding, ...]) -> Handle:
-        if bound in self._sets:
-            return self._sets[bound]
-        objects, descriptors = self._objects, tuple(map(self._descriptor, bound))
-        per_frame, per_image = copies(Array("", descriptors))
-        pool_name = "descriptor pool" + " per frame" * per_frame + " per image" * per_image
-        pool = Handle("VkDescriptorPool", pool_name, per_frame, per_image)
-        handle = self._sets[bound] = Handle("VkDescriptorSet", objects.numbered("set"), per_frame, per_image)
-        self._pooled[pool].append(bound)
-        layouts = counted(
-            "descriptorSetCount", "pSetLayouts", "VkDescriptorSetLayout", [self._set_layout(bound)]
-        )
-        allocation = info("VkDescriptorSetAllocateInfo", descriptorPool=pool, **layouts)
-        objects.add(
-            call(
-                "vkAllocateDescriptorSets",
-                device=DEVICE,
-                pAllocateInfo=allocation,
-                pDescriptorSets=Out(handle),
+    def descriptor_set(self, bound: tuple[Binding, ...], layout: Handle) -> Handle:
+        if (handle := self._sets.get(bound)) is None:
+            types, values, per_frame, per_image = zip(*map(self._descriptors.__getitem__, bound), strict=True)
+            pool = self._pools[any(per_frame), any(per_image)]
+            name = self._objects.numbered("set")
+            handle = self._sets[bound] = Handle("VkDescriptorSet", name, pool.per_frame, pool.per_image)
+            self._pooled[pool].append(types)
+            made = call(
+                "labCreateDescriptorSet",
+                pool=pool,
+                layout=layout,
+                pDescriptors=Array("Descriptor", values),
+                pSet=Out(handle),
             )
-        )
-        writes = (
-            info(
-                "VkWriteDescriptorSet",
-                dstSet=handle,
-                dstBinding=number,
-                descriptorCount=1,
-                descriptorType=_descriptor_type(binding),
-                **{"p" + descriptor.type.removeprefix("VkDescriptor"): descriptor},
-            )
-            for number, (binding, descriptor) in enumerate(zip(bound, descriptors, strict=True))
-        )
-        written = counted("descriptorWriteCount", "pDescriptorWrites", "VkWriteDescriptorSet", writes)
-        objects.add(
-            call(
-                "vkUpdateDescriptorSets",
-                device=DEVICE,
-                **written,
-                descriptorCopyCount=0,
-                pDescriptorCopies=None,
-            )
-        )
+            self._objects.add(made)
         return handle
 
     def add_pools(self) -> None:
         """Their sizes are known last, and they are needed first."""
         for pool, sets in self._pooled.items():
-            counts = Counter(_descriptor_type(binding) for bound in sets for binding in bound)
+            counts = Counter(chain.from_iterable(sets))
             sizes = (
                 struct("VkDescriptorPoolSize", type=type, descriptorCount=n) for type, n in counts.items()
             )
@@ -180,7 +171,7 @@ class Pipelines:
                 pAllocator=None,
                 pDescriptorPool=Out(pool),
             )
-            self._objects.create.insert(0, replace(made, tag=Tag.FRAME))
+            self._objects.create.insert(0, made.tagged(Tag.FRAME))
 
     def _stage(self, shader: Shader) -> Struct:
         module = self._objects.lasting(

@@ -1,16 +1,16 @@
 """The lab's own work around frames: initial contents, poison and readback. The device idles around each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 from barrierlab.analysis.validity.final_state import RangeState
 from barrierlab.lowering import contents, transfers
-from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.barriers import FULL_BARRIER, dependency_info, memory_barrier
 from barrierlab.lowering.host import IDLE, submit2
 from barrierlab.lowering.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects
-from barrierlab.lowering.recording import begin, end, labelled, reset_pool
-from barrierlab.lowering.values import Call, Handle, Struct, Tag, call
+from barrierlab.lowering.recording import BEGIN, END, END_LABEL, begin_label, reset_pool
+from barrierlab.lowering.values import Call, Handle, Struct, Tag, call, command
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
@@ -34,7 +34,7 @@ READBACK = Handle("VkBuffer", "readback")
 _PATTERN = Handle("VkBuffer", "pattern")
 _UNREACHABLE = (Layout.UNDEFINED, Layout.PREINITIALIZED)  # no barrier leads into these
 
-Job = Callable[[Handle], Iterable[Call]]
+Job = Iterable[Call]  # recorded only when it is iterated
 
 
 @dataclass(frozen=True)
@@ -83,52 +83,37 @@ class Plumbing:
         is_plain = part.aspects == Aspect.COLOR and image_of(self._path, part.name).samples == 1
         return queue if is_plain and not (clears and self._path.family(queue) == "transfer") else MAIN_QUEUE
 
-    def _barrier(
-        self, commands: Handle, target: tuple[Handle, ImageRange] | None = None, *layouts: Layout
-    ) -> Call:
-        entry = FULL.but(**dict(zip(("old_layout", "new_layout"), layouts, strict=False)))
-        dependency = dependency_info([memory_barrier(self._path, entry, MAIN_QUEUE, target)])
-        return call("vkCmdPipelineBarrier2", commandBuffer=commands, pDependencyInfo=dependency)
+    def _barrier(self, target: tuple[Handle, ImageRange], old: Layout, new: Layout) -> Call:
+        barrier = memory_barrier(self._path, FULL.but(old_layout=old, new_layout=new), MAIN_QUEUE, target)
+        return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency_info([barrier]))
 
     def _run(self, jobs: Sequence[tuple[str, Job]]) -> tuple[Call, ...]:
         calls = [IDLE] if jobs else []
         for queue in dict.fromkeys(queue for queue, _ in jobs):
             pool = self._objects.command_pool(queue, "lab")
             commands = self._objects.command_buffer(pool.name.replace("pool", "commands"), pool)
-            work = [made for at, job in jobs if at == queue for made in job(commands)]
-            fenced = [self._barrier(commands), *work, self._barrier(commands)]
-            calls += [
-                reset_pool(pool),
-                begin(commands),
-                *labelled(commands, PLUMBING_LABEL, fenced),
-                end(commands),
-            ]
+            work = [made for at, job in jobs if at == queue for made in job]
+            recorded = BEGIN, begin_label(PLUMBING_LABEL), FULL_BARRIER, *work, FULL_BARRIER, END_LABEL, END
+            calls += [reset_pool(pool), *(made.of(None, commands) for made in recorded)]
             calls += [submit2(queue, commands, None), IDLE]
-        return tuple(made if made.tag == Tag.LABEL else replace(made, tag=Tag.PLUMBING) for made in calls)
+        return tuple(made if made.tag == Tag.LABEL else made.tagged(Tag.PLUMBING) for made in calls)
 
-    def _overwrite(
-        self, part: ImageRange, layout: Layout | None, write: Callable[[Handle, Handle], Call] | None
-    ) -> Job:
-        def job(commands: Handle) -> Iterator[Call]:
-            image = self._objects.resource(part.name)
-            yield self._barrier(commands, (image, part), Layout.UNDEFINED, Layout.GENERAL)
-            if write:
-                yield write(commands, image)
-            if layout and layout not in _UNREACHABLE:
-                yield self._barrier(commands, (image, part), Layout.GENERAL, layout)
-
-        return job
+    def _overwrite(self, part: ImageRange, layout: Layout | None, *write: Call) -> Job:
+        target = self._objects.resource(part.name), part
+        yield self._barrier(target, Layout.UNDEFINED, Layout.GENERAL)
+        yield from write
+        if layout and layout not in _UNREACHABLE:
+            yield self._barrier(target, Layout.GENERAL, layout)
 
     def _clear(self, part: ImageRange, layout: Layout | None, value: Struct) -> Job:
-        return self._overwrite(
-            part, layout, lambda to, image: transfers.clear(to, image, part, Layout.GENERAL, value)
-        )
+        image = self._objects.resource(part.name)
+        return self._overwrite(part, layout, transfers.clear(image, part, Layout.GENERAL, value))
 
     def _fill(self, part: BufferRange, word: int) -> Job:
         start = -(-part.offset // 4) * 4
         words = BufferRange(part.name, start, (part.end - start) & ~3)
         buffer = self._objects.resource(part.name)
-        return lambda commands: [transfers.fill(commands, buffer, words, word)] if words.size > 0 else []
+        return [transfers.fill(buffer, words, word)] if words.size > 0 else []
 
     def _initial(self, part: Region) -> tuple[Job, int]:
         """With the size of the pattern that the job needs."""
@@ -137,20 +122,17 @@ class Plumbing:
         if isinstance(part, BufferRange):
             if part.name in self._small:
                 return self._fill(part, contents.SMALL_INITIAL), 0
-            return lambda to: [transfers.copy_buffer(to, _PATTERN, target, (offset, 0), size)], offset + size
+            return [transfers.copy_buffer(_PATTERN, target, (offset, 0), size)], offset + size
         image = image_of(path, part.name)
         if not objects.can_plumb(part.name):
-            return self._overwrite(part, image.layout, None), 0
+            return self._overwrite(part, image.layout), 0
         if image.samples > 1 or part.aspects != Aspect.COLOR:
             value = _clear_value(
                 path, part, contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL
             )
             return self._clear(part, image.layout, value), 0
-        source = _PATTERN, offset
-        job = self._overwrite(
-            part, image.layout, lambda to, _: transfers.upload(path, to, source, target, part, Layout.GENERAL)
-        )
-        return job, offset + size
+        upload = transfers.upload(path, (_PATTERN, offset), target, part, Layout.GENERAL)
+        return self._overwrite(part, image.layout, upload), offset + size
 
     def prime(self, names: Iterable[str]) -> tuple[Call, ...]:
         jobs, pattern_size = [], 0
@@ -196,25 +178,19 @@ class Plumbing:
     def _download(self, part: ImageRange, layout: Layout | None, offset: int) -> Job:
         """`part` is one aspect of one mip. A multisampled image is read back resolved."""
         path, image, general = self._path, image_of(self._path, part.name), Layout.GENERAL
-
-        def job(commands: Handle) -> Iterator[Call]:
-            source = own = self._objects.resource(part.name)
-            yield self._barrier(commands, (own, part), layout or Layout.UNDEFINED, general)
-            if image.samples > 1:
-                scratch = Handle("VkImage", self._objects.numbered("resolved"))
-                source = self._objects.image(
-                    scratch, image.but(samples=1, layout=Layout.UNDEFINED), IMAGE_TRANSFER, False
-                )
-                yield self._barrier(commands, (source, part), Layout.UNDEFINED, general)
-                yield transfers.between_images(
-                    path, commands, "Resolve", (own, part, general), (source, part, general)
-                )
-                yield self._barrier(commands)
-            yield transfers.download(path, commands, source, part, general, (READBACK, offset))
-            if layout and layout not in _UNREACHABLE:
-                yield self._barrier(commands, (own, part), general, layout)
-
-        return job
+        source = own = self._objects.resource(part.name)
+        yield self._barrier((own, part), layout or Layout.UNDEFINED, general)
+        if image.samples > 1:
+            scratch = Handle("VkImage", self._objects.numbered("resolved"))
+            source = self._objects.image(
+                scratch, image.but(samples=1, layout=Layout.UNDEFINED), IMAGE_TRANSFER, False
+            )
+            yield self._barrier((source, part), Layout.UNDEFINED, general)
+            yield transfers.between_images(path, "Resolve", (own, part, general), (source, part, general))
+            yield FULL_BARRIER
+        yield transfers.download(path, source, part, general, (READBACK, offset))
+        if layout and layout not in _UNREACHABLE:
+            yield self._barrier((own, part), general, layout)
 
     def _fetch(self, part: Region, layout: Layout | None, whole: Region, offset: int) -> Job:
         """Reads `part` of `whole`, which is a buffer range or one plane, and lies at `offset`."""
@@ -227,7 +203,7 @@ class Plumbing:
             self._objects.resource(part.name),
             (part.offset, offset + part.offset - whole.offset),
         )
-        return lambda commands: [transfers.copy_buffer(commands, buffer, READBACK, offsets, part.size)]
+        return [transfers.copy_buffer(buffer, READBACK, offsets, part.size)]
 
     def readback(self, state: Iterable[RangeState]) -> tuple[tuple[Call, ...], tuple[Hashed, ...]]:
         path, pieces = self._path, self._by_name(state)

@@ -1,19 +1,21 @@
-"""The runs that give a path's right bytes, or why it has none."""
+"""Lowers the serialized runs that give a path's right bytes, or says why it has none."""
 
 from collections.abc import Callable
-from itertools import combinations
+from functools import partial
+from itertools import chain, combinations
 from typing import NamedTuple
 
-from barrierlab.analysis.check import analyze
-from barrierlab.analysis.compile.accesses import bindings
+from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.compile.accesses import bindings_of
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.readback import says_nothing
-from barrierlab.analysis.compile.stream import walk
 from barrierlab.analysis.findings import Kind
 from barrierlab.lowering.discarded import VALUES, Filler, exposed
 from barrierlab.lowering.program import Program
+from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import overlap
-from barrierlab.path.model import Path
 from barrierlab.path.steps import Draw
+from barrierlab.repair.serial import serialized
 from barrierlab.spec.tables import Stage
 
 _MOST_NAMED = 3
@@ -32,38 +34,45 @@ class Reference(NamedTuple):
         return self.program.steady or not self.program.path.repeat
 
 
-def _races_with_itself(path: Path) -> str | None:
-    """Two bindings of a dispatch may be the same bytes, as each lane then keeps to its own elements."""
-    for placed in (*walk(path, path.setup), *walk(path, path.steps)):
-        for a, b in combinations(bindings(path, placed), 2):
-            same_lanes = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role) == (b.part, b.role)
-            if (a.writes or b.writes) and overlap(a.part, b.part) and not same_lanes:
+def _races_with_itself(compiled: Frame) -> str | None:
+    """Two bindings of a dispatch may be the same bytes, as each invocation then keeps to its own elements."""
+    path = compiled.path
+    stores = {use for use in compiled.merger.distinct if use.writes and use.role == Role.STORAGE}
+    for placed, accesses in chain(*compiled.streams):
+        for a, b in () if stores.isdisjoint(accesses) else combinations(bindings_of(accesses), 2):
+            same_elements = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role) == (b.part, b.role)
+            if (a.writes or b.writes) and overlap(a.part, b.part) and not same_elements:
                 place = path.places()[placed.step.id].capitalize()
                 return f"{place} writes {a.part.name!r} through one binding and uses it through another."
     return None
 
 
-def _no_reference(program: Program, serial: Path) -> str | None:
-    path = program.path
+def unfit_for_reference(program: Program) -> str | None:
+    """The reasons for having no reference that cost nothing to find. Only these can depend on masks."""
     if not program.hashed:
         return program.unreadable or "The path reads nothing back: its `readback` is empty."
     if any(finding.kind == Kind.INVALID for finding in program.findings):
         return "The path is invalid."
     if undefined := [finding.certain for finding in program.findings if finding.kind == Kind.UNDEFINED]:
         return f"The path {'reads' if any(undefined) else 'may read'} undefined contents."
-    has_draws = any(isinstance(step, Draw) for step in path.all_steps)
-    if has_draws and any(finding.kind.is_hazard for finding in analyze(serial, waste=False).findings):
-        return "Accesses conflict inside one subpass, where no barrier can serialize them."
-    return _races_with_itself(path) or says_nothing(path)
+    return None
 
 
-def reference_for(program: Program, serial: Path, lower: Callable[..., Program]) -> Reference | str:
-    """Or why there is none. `program` is hashed, and `serial` is its path serialized."""
-    if reason := _no_reference(program, serial):
+def reference_for(program: Program, lower: Callable[..., Program]) -> Reference | str:
+    """Or why there is none. `program` is hashed."""
+    if reason := unfit_for_reference(program):
         return reason
-    if not (found := exposed(serial)):
-        return Reference(lower(serial, hashed=True))
-    first, second = (lower(serial, hashed=True, filler=Filler(found, *value)) for value in VALUES)
+    compiled, findings = Frame(serialized(program.path), program.compiled), None
+    if any(type(step) is Draw for step in program.path.all_steps):
+        findings = Analysis(compiled.path, earlier=compiled).report(waste=False).findings
+        if any(finding.kind.is_hazard for finding in findings):
+            return "Accesses conflict inside one subpass, where no barrier can serialize them."
+    if reason := _races_with_itself(program.compiled) or says_nothing(program.path):
+        return reason
+    lower = partial(lower, hashed=True, findings=findings, within_limits=True)
+    if not (found := exposed(compiled)):
+        return Reference(lower(compiled))
+    first, second = (lower(compiled, filler=Filler(found, *value)) for value in VALUES)
     places = program.path.places()
     writes = list(dict.fromkeys(f"{places[each.writer]} ({each.part.name})" for each in found))
     suspects = " or ".join(writes[:_MOST_NAMED]) + " or a later one" * (len(writes) > _MOST_NAMED)

@@ -7,7 +7,17 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.render_passes import attachment_op, render_pass
 from barrierlab.lowering.transfers import color_value, depth_value
-from barrierlab.lowering.values import Array, Call, Handle, Struct, Value, call, const, counted, info, struct
+from barrierlab.lowering.values import (
+    Array,
+    Call,
+    Struct,
+    Value,
+    command,
+    const,
+    counted,
+    info,
+    struct,
+)
 from barrierlab.path import steps as ops
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import image_of
@@ -15,7 +25,6 @@ from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.formats import is_integer
 
-PASS_STEPS = ops.BeginRendering | ops.EndRendering | ops.BeginRenderPass | ops.NextSubpass | ops.EndRenderPass
 CLEAR_COLOR = (0.055, 0.065, 0.1, 1.0)
 _INLINE = const("VK_SUBPASS_CONTENTS_INLINE")
 
@@ -89,37 +98,33 @@ def _begin_info(objects: Objects, inside: Pass) -> Struct:
     )
 
 
-def _object_step(objects: Objects, commands: Handle, step: ops.Step, inside: Pass) -> Call:
+def _object_step(objects: Objects, step: ops.Step, inside: Pass) -> Call:
     is_begin, is_end = step is inside.begin, isinstance(step, ops.EndRenderPass)
     function = "vkCmdBeginRenderPass" if is_begin else "vkCmdEndRenderPass" if is_end else "vkCmdNextSubpass"
     arguments: dict[str, Value] = {"pRenderPassBegin": _begin_info(objects, inside)} if is_begin else {}
     if is_legacy(objects.path, inside.begin):
-        return call(
-            function, commandBuffer=commands, **arguments, **({} if is_end else {"contents": _INLINE})
-        )
+        return command(function, **arguments, **({} if is_end else {"contents": _INLINE}))
     if not is_end:
         arguments["pSubpassBeginInfo"] = info("VkSubpassBeginInfo", contents=_INLINE)
     if not is_begin:
         arguments["pSubpassEndInfo"] = info("VkSubpassEndInfo")
-    return call(f"{function}2", commandBuffer=commands, **arguments)
+    return command(f"{function}2", **arguments)
 
 
-def lower_pass_step(objects: Objects, commands: Handle, placed: Placed) -> Iterator[Call]:
+def lower_pass_step(objects: Objects, placed: Placed) -> Iterator[Call]:
     step, inside = placed.step, placed.inside
     assert inside
     if not inside.dynamic:
-        yield _object_step(objects, commands, step, inside)
+        yield _object_step(objects, step, inside)
     elif step is inside.begin:
-        yield call(
-            "vkCmdBeginRendering", commandBuffer=commands, pRenderingInfo=_rendering_info(objects, inside)
-        )
+        yield command("vkCmdBeginRendering", pRenderingInfo=_rendering_info(objects, inside))
     else:
-        yield call("vkCmdEndRendering", commandBuffer=commands)
+        yield command(
+            "vkCmdEndRendering",
+        )
     if step is not inside.begin:
         return
     viewport = struct("VkViewport", width=float(inside.area[0]), height=float(inside.area[1]), maxDepth=1.0)
     viewports, scissors = Array("VkViewport", (viewport,)), Array("VkRect2D", (_area(inside),))
-    yield call(
-        "vkCmdSetViewport", commandBuffer=commands, firstViewport=0, viewportCount=1, pViewports=viewports
-    )
-    yield call("vkCmdSetScissor", commandBuffer=commands, firstScissor=0, scissorCount=1, pScissors=scissors)
+    yield command("vkCmdSetViewport", firstViewport=0, viewportCount=1, pViewports=viewports)
+    yield command("vkCmdSetScissor", firstScissor=0, scissorCount=1, pScissors=scissors)

@@ -1,10 +1,16 @@
-"""Refuses what the lab only analyzes: commands with no lowering, most formats, and extensions."""
+"""Refuses what the lab only analyzes: most formats, and the stages, accesses and layouts of extensions."""
 
+<<<<<<< HEAD
 from functools import cache, lru_cache
 from typing import Any, get_args
 
+=======
+from collections.abc import Iterable
+from functools import lru_cache
+
+from barrierlab.analysis.compile.frame import Frame
+>>>>>>> 45ae6b7 (wip)
 from barrierlab.errors import BadInput
-from barrierlab.lowering.transfers import TRANSFER_STEPS
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.model import Path
@@ -13,14 +19,15 @@ from barrierlab.spec.formats import RUNNABLE_FORMATS
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import EXTENSIONS, Access, Layout, Stage
 
-_LOWERED = TRANSFER_STEPS | ops.Dispatch | ops.Draw | ops.HostRead | ops.HostWrite
-_ANALYZED = "The lab analyzes that, but cannot run or export it."
+ONLY_ANALYZED = "The lab analyzes that, but cannot run or export it."
 
 
-def _has_no_lowering(step: ops.Step) -> bool:
-    return step.is_work and not step.disabled and not isinstance(step, _LOWERED)
+@lru_cache(maxsize=4096, typed=True)
+def _extension_of(mask: Stage | Access) -> str | None:
+    return next((bit.name for bit in bits(mask) if bit.name in EXTENSIONS), None)
 
 
+<<<<<<< HEAD
 def _may_hold(annotation: Any) -> bool:
     holds = isinstance(annotation, type) and issubclass(annotation, Model | Stage | Access | Layout)
     return holds or any(map(_may_hold, get_args(annotation)))
@@ -50,26 +57,44 @@ def _extension_in(model: Model) -> str | None:
         elif kind is not Ref or value.layout:
             pending += filter(None, map(value.__dict__.get, _fields(kind)))
     return None
+=======
+def _extension_in(value: object) -> str | None:
+    """The name of the first stage, access or layout of an extension."""
+    if isinstance(value, Model | tuple):
+        parts = value if isinstance(value, tuple) else value.__dict__.values()
+        return next(filter(None, map(_extension_in, filter(None, parts))), None)
+    if isinstance(value, Stage | Access):
+        return _extension_of(value)
+    return value.name if isinstance(value, Layout) and value.name in EXTENSIONS else None
+>>>>>>> 45ae6b7 (wip)
 
 
-def _extension_of_step(step: ops.Step) -> str | None:
-    return None if step.disabled else _extension_in(step)
+def _refuse_extension(place: str, value: object) -> None:
+    if found := _extension_in(value):
+        raise BadInput(
+            f"{place} names {found}, from {EXTENSIONS[found]}. The lab analyzes that and exports it "
+            "as a snippet, but cannot run it or export it as a program."
+        )
 
 
-def check_support(path: Path, shown: bool) -> None:
+def check_masks(path: Path, steps: Iterable[ops.Step]) -> None:
+    """Raises `BadInput`."""
+    passed = set[int]()  # equal entries of a file are one object
+    for step in (step for step in steps if not step.disabled):
+        for part in step.barriers if type(step) is ops.Barrier else (step,):
+            if id(part) not in passed:
+                _refuse_extension(path.places()[step.id].capitalize(), part)
+                passed.add(id(part))
+
+
+def check_support(compiled: Frame, shown: bool) -> None:
     """Raises `BadInput`. Calls that are only `shown` may have the masks and layouts of extensions."""
-    for step in path.steps_where(_has_no_lowering):
-        raise BadInput(f"{path.places()[step.id].capitalize()} is a `{step.op}` command. {_ANALYZED}")
+    path = compiled.path
     for name, image in path.images.items():
         if image.format not in RUNNABLE_FORMATS:
-            raise BadInput(f"The image {name} has the format {image.format}. {_ANALYZED}")
-    if shown:
-        return
-    named: list[tuple[str, Model]] = [(f"The image {name}", image) for name, image in path.images.items()]
-    named += [(path.places()[step.id].capitalize(), step) for step in path.steps_where(_extension_of_step)]
-    for place, model in (*named, *(("`readback`", ref) for ref in path.readback)):
-        if found := _extension_in(model):
-            raise BadInput(
-                f"{place} names {found}, from {EXTENSIONS[found]}. The lab analyzes that and exports it "
-                "as a snippet, but cannot run it or export it as a program."
-            )
+            raise BadInput(f"The image {name} has the format {image.format}. {ONLY_ANALYZED}")
+        _refuse_extension(f"The image {name}", None if shown else image.layout)
+    if not shown:
+        in_work = any(map(_extension_in, {use.layout for use in compiled.merger.distinct}))
+        check_masks(path, (step for step in path.all_steps if in_work or not step.is_work))
+        _refuse_extension("`readback`", path.readback)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.accesses import Accesses
 from barrierlab.lowering.objects import Objects, subresource_range
 from barrierlab.lowering.values import (
     Array,
@@ -11,20 +11,18 @@ from barrierlab.lowering.values import (
     Struct,
     Value,
     Words,
-    call,
+    command,
     const,
     counted,
     flags,
     struct,
 )
-from barrierlab.path import steps as ops
 from barrierlab.path.memory import BufferRange, ImageRange, image_of, packed
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Layout
 
-TRANSFER_STEPS = ops.FillBuffer | ops.UpdateBuffer | ops.ClearImage | ops.Copy | ops.Blit | ops.Resolve
 LINEAR = "SAMPLED_IMAGE_FILTER_LINEAR"
 
 
@@ -42,10 +40,9 @@ def depth_value(depth: float, stencil: int) -> Struct:
     return struct("VkClearDepthStencilValue", depth=depth, stencil=stencil)
 
 
-def fill(commands: Handle, buffer: Handle, part: BufferRange, word: int) -> Call:
-    return call(
+def fill(buffer: Handle, part: BufferRange, word: int) -> Call:
+    return command(
         "vkCmdFillBuffer",
-        commandBuffer=commands,
         dstBuffer=buffer,
         dstOffset=part.offset,
         size=part.size,
@@ -53,11 +50,10 @@ def fill(commands: Handle, buffer: Handle, part: BufferRange, word: int) -> Call
     )
 
 
-def clear(commands: Handle, image: Handle, part: ImageRange, layout: Layout | None, value: Struct) -> Call:
+def clear(image: Handle, part: ImageRange, layout: Layout | None, value: Struct) -> Call:
     is_color = value.type == "VkClearColorValue"
-    return call(
+    return command(
         "vkCmdClearColorImage" if is_color else "vkCmdClearDepthStencilImage",
-        commandBuffer=commands,
         image=image,
         imageLayout=layout,
         **{"pColor" if is_color else "pDepthStencil": value},
@@ -65,10 +61,10 @@ def clear(commands: Handle, image: Handle, part: ImageRange, layout: Layout | No
     )
 
 
-def copy_buffer(commands: Handle, src: Handle, dst: Handle, offsets: tuple[int, int], size: int) -> Call:
+def copy_buffer(src: Handle, dst: Handle, offsets: tuple[int, int], size: int) -> Call:
     region = struct("VkBufferCopy", srcOffset=offsets[0], dstOffset=offsets[1], size=size)
     regions = counted("regionCount", "pRegions", region.type, [region])
-    return call("vkCmdCopyBuffer", commandBuffer=commands, srcBuffer=src, dstBuffer=dst, **regions)
+    return command("vkCmdCopyBuffer", srcBuffer=src, dstBuffer=dst, **regions)
 
 
 def _layers(part: ImageRange) -> Struct:
@@ -100,15 +96,13 @@ def _planes(path: Path, part: ImageRange, offset: int) -> dict[str, Value]:
 
 def upload(
     path: Path,
-    commands: Handle,
     src: tuple[Handle, int],
     image: Handle,
     part: ImageRange,
     layout: Layout | None,
 ) -> Call:
-    return call(
+    return command(
         "vkCmdCopyBufferToImage",
-        commandBuffer=commands,
         srcBuffer=src[0],
         dstImage=image,
         dstImageLayout=layout,
@@ -118,15 +112,13 @@ def upload(
 
 def download(
     path: Path,
-    commands: Handle,
     image: Handle,
     part: ImageRange,
     layout: Layout | None,
     dst: tuple[Handle, int],
 ) -> Call:
-    return call(
+    return command(
         "vkCmdCopyImageToBuffer",
-        commandBuffer=commands,
         srcImage=image,
         srcImageLayout=layout,
         dstBuffer=dst[0],
@@ -155,17 +147,16 @@ def _corners(width: int, height: int) -> Array:
     return Array("VkOffset3D", (origin, far))
 
 
-Side = tuple[Handle, ImageRange, Layout | None]
+_Operand = tuple[Handle, ImageRange, Layout | None]
 
 
-def between_images(path: Path, commands: Handle, verb: str, src: Side, dst: Side) -> Call:
+def between_images(path: Path, verb: str, src: _Operand, dst: _Operand) -> Call:
     """`verb` is Copy, Blit or Resolve."""
     type, more = f"VkImage{verb}", {}
     if verb == "Blit":
         more = {"filter": const("VK_FILTER_LINEAR" if is_filtered(path, src[1]) else "VK_FILTER_NEAREST")}
-    return call(
+    return command(
         f"vkCmd{verb}Image",
-        commandBuffer=commands,
         srcImage=src[0],
         srcImageLayout=src[2],
         dstImage=dst[0],
@@ -183,34 +174,42 @@ def _clear_value(path: Path, part: ImageRange, word: int) -> Struct:
     return color_value(image_of(path, part.name).format, color, word)
 
 
-def lower_transfer(
-    objects: Objects, commands: Handle, step: ops.Step, found: tuple[MemoryAccess, ...], word: int
-) -> Call:
+# What follows lowers the steps. Each takes the step's accesses, and the word that it writes.
+
+
+def lower_fill(objects: Objects, found: Accesses, word: int) -> Call:
+    part = found[0].part
+    assert isinstance(part, BufferRange)
+    return fill(objects.resource(part.name), part, word)
+
+
+def lower_update(objects: Objects, found: Accesses, word: int) -> Call:
+    part = found[0].part
+    assert isinstance(part, BufferRange)
+    buffer, data = objects.resource(part.name), Words(word, -(-part.size // 4))
+    return command(
+        "vkCmdUpdateBuffer", dstBuffer=buffer, dstOffset=part.offset, dataSize=part.size, pData=data
+    )
+
+
+def lower_clear(objects: Objects, found: Accesses, word: int) -> Call:
+    part = found[0].part
+    assert isinstance(part, ImageRange)
+    return clear(objects.resource(part.name), part, found[0].layout, _clear_value(objects.path, part, word))
+
+
+def lower_copy(objects: Objects, found: Accesses, word: int, verb: str = "Copy") -> Call:
     path, source, target = objects.path, found[0], found[-1]
     src, dst = source.part, target.part
     from_, to = objects.resource(src.name), objects.resource(dst.name)
     if isinstance(dst, BufferRange):
-        if isinstance(step, ops.FillBuffer):
-            return fill(commands, to, dst, word)
-        if isinstance(step, ops.UpdateBuffer):
-            return call(
-                "vkCmdUpdateBuffer",
-                commandBuffer=commands,
-                dstBuffer=to,
-                dstOffset=dst.offset,
-                dataSize=dst.size,
-                pData=Words(word, -(-dst.size // 4)),
-            )
         if isinstance(src, BufferRange):
-            return copy_buffer(commands, from_, to, (src.offset, dst.offset), dst.size)
-        return download(path, commands, from_, src, source.layout, (to, dst.offset))
-    if isinstance(step, ops.ClearImage):
-        return clear(commands, to, dst, target.layout, _clear_value(path, dst, word))
+            return copy_buffer(from_, to, (src.offset, dst.offset), dst.size)
+        return download(path, from_, src, source.layout, (to, dst.offset))
     if isinstance(src, BufferRange):
-        return upload(path, commands, (from_, src.offset), to, dst, target.layout)
-    verb = step.op.capitalize()
-    if isinstance(step, ops.Blit):
+        return upload(path, (from_, src.offset), to, dst, target.layout)
+    if verb == "Blit":
         formats = image_of(path, src.name).format, image_of(path, dst.name).format
         objects.needs |= {(formats[0], "BLIT_SRC"), (formats[1], "BLIT_DST")}
         objects.needs |= {(formats[0], LINEAR)} if is_filtered(path, src) else set()
-    return between_images(path, commands, verb, (from_, src, source.layout), (to, dst, target.layout))
+    return between_images(path, verb, (from_, src, source.layout), (to, dst, target.layout))

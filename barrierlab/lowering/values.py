@@ -2,14 +2,16 @@
 
 A struct is passed by pointer where it is a call's argument or its field is named `pSomething`, and
 lies inline otherwise. Fields that are left out are zero.
+
+Calls that repeat share one tuple of arguments, so readers prepare or print each distinct one once.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage
 from barrierlab.spec.names import bits
@@ -19,8 +21,7 @@ if TYPE_CHECKING:
     from barrierlab.lowering.shaders.compiler import Shader
 
 
-@dataclass(frozen=True, slots=True)
-class Const:
+class Const(NamedTuple):
     """Vulkan constants, joined by `|`. None is zero."""
 
     names: tuple[str, ...]
@@ -33,8 +34,7 @@ class Legacy:
     mask: Stage | Access
 
 
-@dataclass(frozen=True, slots=True)
-class Handle:
+class Handle(NamedTuple):
     """A Vulkan object. It has a copy for each frame in flight, each swapchain image, both or neither."""
 
     type: str
@@ -82,14 +82,12 @@ class Counter(Enum):
     ANIMATION = "animation"  # the frame's number in the live view, and 0 in every other run
 
 
-@dataclass(frozen=True, slots=True)
-class Struct:
+class Struct(NamedTuple):
     type: str
     fields: tuple[tuple[str, "Value"], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Array:
+class Array(NamedTuple):
     type: str  # of an item
     items: tuple["Value", ...]
 
@@ -116,18 +114,29 @@ class Tag(StrEnum):
     PLUMBING = "plumbing"  # initial contents, poison and readback
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """A Vulkan call, or one of the `lab...` calls that `program.py` lists."""
 
     function: str
     arguments: tuple[tuple[str, Value], ...]
     tag: Tag = Tag.STEP
     step: int | None = None  # its id
-    queue: str | None = None  # the declared queue that it is recorded for, or submitted to
+    commands: Handle | None = None  # the command buffer that `COMMANDS` stands for
     repeat: int = 1
 
+    @property
+    def creates(self) -> Handle | None:
+        last = self.arguments[-1][1]
+        return last.handle if isinstance(last, Out) else None
 
+    def of(self, step: int | None, commands: Handle | None = None) -> "Call":
+        return Call(self[0], self[1], self[2], step, commands, self[5])
+
+    def tagged(self, tag: Tag) -> "Call":
+        return Call(self[0], self[1], tag, *self[3:])
+
+
+COMMANDS = Handle("VkCommandBuffer", "cmd")  # whichever is being recorded
 DEVICE = Handle("VkDevice", "device")
 FOREVER = Const(("UINT64_MAX",))  # as a timeout: a slow frame is no fault, and a hung worker is ended
 
@@ -136,13 +145,14 @@ def const(*names: str) -> Const:
     return Const(names)
 
 
+@lru_cache(maxsize=None, typed=True)  # masks of different types compare equal
 def flags(mask: Aspect | BufferUsage | ImageUsage) -> Const:
     prefix = {Aspect: "VK_IMAGE_ASPECT", BufferUsage: "VK_BUFFER_USAGE", ImageUsage: "VK_IMAGE_USAGE"}
     return Const(tuple(f"{prefix[type(mask)]}_{bit.name}_BIT" for bit in bits(mask)))
 
 
 def struct(type: str, /, **fields: Value) -> Struct:
-    return Struct(type, tuple((name, value) for name, value in fields.items() if value is not None))
+    return Struct(type, tuple([field for field in fields.items() if field[1] is not None]))
 
 
 @cache
@@ -171,19 +181,34 @@ def call(function: str, /, **arguments: Value) -> Call:
     return Call(function, tuple(arguments.items()))
 
 
-def within(value: "Value | Call") -> Iterator[Value]:
+def command(function: str, /, **arguments: Value) -> Call:
+    """A call that takes the command buffer first."""
+    return Call(function, (("commandBuffer", COMMANDS), *arguments.items()))
+
+
+def within(value: "Value | Call") -> list[Value]:
     """Every value that is not a struct or an array."""
-    if isinstance(value, Call | Struct):
-        for _, inner in value.arguments if isinstance(value, Call) else value.fields:
-            yield from within(inner)
-    elif isinstance(value, Array):
-        for inner in value.items:
-            yield from within(inner)
-    else:
-        yield value
+    found, pending = [], [value]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, Array):
+            pending += each.items[::-1]
+        elif isinstance(each, _WITH_NAMED_VALUES):
+            pending += [inner for _, inner in each[1][::-1]]
+        else:
+            found.append(each)
+    return found
 
 
-def copies(made: "Value | Call") -> tuple[bool, bool]:
+_WITH_NAMED_VALUES = Call, Struct
+
+
+def distinct(calls: Iterable[Call]) -> Iterable[Call]:
+    """One of the calls that share each tuple of arguments."""
+    return {id(made.arguments): made for made in calls}.values()
+
+
+def copies(value: Value) -> tuple[bool, bool]:
     """Whether it differs from one frame in flight to the next, and from one swapchain image to the next."""
-    handles = [v.handle if isinstance(v, Out) else v for v in within(made) if isinstance(v, Handle | Out)]
+    handles = [each for each in within(value) if isinstance(each, Handle)]
     return any(h.per_frame for h in handles), any(h.per_image for h in handles)

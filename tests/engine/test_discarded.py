@@ -3,6 +3,7 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.exporters import render
 from barrierlab.lowering.discarded import exposed
 from barrierlab.runtime.worker.client import Worker
@@ -97,11 +98,11 @@ def test_layers_that_no_draw_reaches_have_no_reference(worker):
 
 def test_the_presets_own_glsl_covers_what_they_discard(runner):
     for name in ("gbuffer_subpass", "storage_image_chain"):
-        assert exposed(preset(name)) and runner.hash(preset(name), 1).matched == 1
+        assert exposed(Frame(preset(name))) and runner.hash(preset(name), 1).matched == 1
 
 
 def test_a_generated_triangle_is_known_to_cover():
-    assert not exposed(drawn(PLAIN, POINTS)) and exposed(drawn(POINTS, PLAIN))
+    assert not exposed(Frame(drawn(PLAIN, POINTS))) and exposed(Frame(drawn(POINTS, PLAIN)))
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,9 @@ def digest(program: Program, writer: ProgramWriter) -> Iterator[str]:
 def shader(code: Shader, name: str) -> Iterator[str]:
     """Its GLSL as a comment, and its SPIR-V."""
     binary = spirv(code)
-    bounded = f" The lab bounded its loops to {code.fuel:,} iterations in all." if code.fuel else ""
+    bounded = (
+        f" The lab bounded its loops to {code.loop_limit:,} iterations in all." if code.loop_limit else ""
+    )
     yield "// " + comment_text(f"{code.name or f'A generated {code.stage} shader'}.{bounded}")
     yield from (
         f"//   {comment_text(line.expandtabs(4))}".rstrip() for line in code.source.strip().split("\n")

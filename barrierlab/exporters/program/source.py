@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
 from barrierlab import __version__
-from barrierlab.analysis.check import analyze
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.errors import BadInput
 from barrierlab.exporters.c import declaration
@@ -21,7 +21,6 @@ from barrierlab.lowering.program import Program, lower
 from barrierlab.lowering.reference import reference_for
 from barrierlab.lowering.values import DEVICE
 from barrierlab.path.model import Path
-from barrierlab.repair.serial import serialized
 
 _RUNTIME = ("basics", "device", "objects", "swapchain", "layer", "runs", "main")
 _LINKED = "vkGetInstanceProcAddr"
@@ -71,11 +70,13 @@ def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> lis
     """Returns the constants that tell the runtime of them."""
     path = written.path
     variants.add("as_written", "The path as it is written.", written, remarks)
-    early = lower(path, hashed=True, early_signals=True) if len(path.queue_names) > 1 else written
+    again = partial(lower, written.compiled, hashed=True, findings=written.findings, within_limits=True)
+    has_timeline = any(semaphore.type == "timeline" for semaphore in path.semaphores.values())
+    early = again(early_signals=True) if has_timeline and len(path.queue_names) > 1 else written
     if early.reordered:
         about = "For a device that shares queues: each timeline wait is submitted after its signal."
         variants.add("reordered", about, early, remarks)
-    reference = reference_for(written, serialized(path), lower)
+    reference = reference_for(written, lower)
     if isinstance(reference, str):
         reason, is_steady, names = reference, False, ("NULL", "NULL")
     else:
@@ -96,11 +97,10 @@ def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> lis
     ]
 
 
-def program_source(path: Path, report: Report | None) -> Code:
-    written = lower(path, hashed=True)
+def program_source(compiled: Frame, report: Report) -> Code:
+    path, written = compiled.path, lower(compiled, hashed=True, findings=report.findings)
     if written.refusal:
         raise BadInput(written.refusal)
-    report = report or analyze(path, waste=False)
     remarks, writer = Remarks(path, report), ProgramWriter(path)
     writer.member(DEVICE)
     variants = Variants(writer)

@@ -8,7 +8,7 @@ from barrierlab.exporters.names import family
 from barrierlab.exporters.program.writer import ProgramWriter, without_instruments
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.values import Call, Out
+from barrierlab.lowering.values import Call
 
 _PURPOSES = {
     "setup": "Runs once, before the first frame.",
@@ -24,8 +24,7 @@ _PURPOSES = {
 
 
 def _lasts(made: Call) -> bool:
-    out = made.arguments[-1][1]
-    return isinstance(out, Out) and out.handle.key is not None
+    return bool(made.creates and made.creates.key)
 
 
 @dataclass
@@ -59,8 +58,8 @@ class Variants:
                 for part, calls in steps.items()
             },
             **{part: writer.sequence(getattr(program, part), None) for part in ("retire", "recycle")},
-            "create_lasting": writer.creation(filter(_lasts, program.create)),
-            "create": writer.creation(made for made in program.create if not _lasts(made)),
+            "create_lasting": writer.creation([made for made in program.create if _lasts(made)]),
+            "create": writer.creation([made for made in program.create if not _lasts(made)]),
             **{
                 part: writer.sequence(getattr(program, part), None, abridged=True)
                 for part in ("prime", "poison", "readback")

@@ -1,18 +1,25 @@
-"""The path's calls as functions of the program, which keeps every copy of every handle in one struct."""
+"""Writes calls as functions of the program, which keeps every copy of every handle in one struct."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import compress, groupby
+from operator import attrgetter
 
+from barrierlab import progress
+from barrierlab.exporters import layout
 from barrierlab.exporters.c import C
 from barrierlab.exporters.code import Lines
-from barrierlab.exporters.layout import INDENT, Doc, between
+from barrierlab.exporters.layout import INDENT, Doc, Style, between, group
 from barrierlab.exporters.names import MAPPED, Names, bytes_of, family
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.text import c_string, plus
-from barrierlab.lowering.barriers import dependency_info, memory_barrier
+from barrierlab.lowering.barriers import FULL_BARRIER
+from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.lowering.values import (
+    COMMANDS,
+    Array,
     Call,
+    Const,
     Handle,
     IfSplit,
     Out,
@@ -20,25 +27,21 @@ from barrierlab.lowering.values import (
     Tag,
     Value,
     Words,
-    call,
-    copies,
     structure_type,
 )
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL, Entry
-from barrierlab.path.steps import MAIN_QUEUE
 
-_FREED_WITH_THEIR_POOL = ("VkCommandBuffer", "VkDescriptorSet")
 _LOOPS = (
     "for (slot = 0; slot < FRAMES_IN_FLIGHT; slot++)",
     "for (image_index = 0; image_index < image_count; image_index++)",
 )
 _GUARDS = {"vkCmdWriteTimestamp2": "if (has_timestamps) ", "vkResetQueryPool": "if (timed) "}
-_FULL = dependency_info([memory_barrier(Path(), Entry(**dict(FULL)), MAIN_QUEUE, None)])
 
 
 class ProgramWriter(C):
     """`members`, `shaders` and `functions` collect what the written calls use."""
+
+    scopes_steps = True
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -47,8 +50,10 @@ class ProgramWriter(C):
         self.functions: dict[str, None] = {}
         self.uses_full_barrier = False
         self._names = Names(path)
-        self._commands: Handle | None = None  # the one that `cmd` stands for
+        self._current: Handle | None = None  # the one that `cmd` stands for
         self._abridged = False
+        self._copies = Memo(self._copy)
+        self._descriptors = Memo(self._descriptor)
 
     def member(self, handle: Handle) -> str:
         """All its copies."""
@@ -61,15 +66,15 @@ class ProgramWriter(C):
 
     def handle(self, handle: Handle) -> str:
         if handle.type != "VkCommandBuffer":
-            return self._copy(handle)
-        if handle != self._commands:
+            return self._copies[handle]
+        if handle != self._current:
             self.before(f"cmd = {self._copy(handle)};")
-            self._commands = handle
+            self._current = handle
         return "cmd"
 
     def special(self, value: Value, field: str) -> Doc:
         if isinstance(value, Out):
-            return f"&{self._copy(value.handle)}"
+            return f"&{self._copies[value.handle]}"
         if isinstance(value, IfSplit):
             src, dst = (self.handle(family(queue)) for queue in value.queues)
             return f"{src} != {dst} ? {self.value(value.split)} : {self.value(value.folded)}"
@@ -130,15 +135,13 @@ class ProgramWriter(C):
                 return passing("present")
             case "labClock":
                 return "START_CLOCK();" if given["running"] else "STOP_CLOCK();"
-            case "vkUpdateDescriptorSets":
-                return passing("write_descriptors", "descriptorWriteCount", "pDescriptorWrites")
             case "vkCmdBeginDebugUtilsLabelEXT":
                 label = given["pLabelInfo"]
                 assert isinstance(label, Struct)
                 return f"BEGIN_LABEL({self.value(dict(label.fields)['pLabelName'])});"
             case "vkCmdEndDebugUtilsLabelEXT":
                 return "END_LABEL();"
-            case "vkCmdPipelineBarrier2" if self._abridged and given["pDependencyInfo"] == _FULL:
+            case "vkCmdPipelineBarrier2" if self._abridged and made.arguments == FULL_BARRIER.arguments:
                 self.uses_full_barrier = True
                 return passing("full_barrier", "commandBuffer")
         return None
@@ -149,23 +152,40 @@ class ProgramWriter(C):
         self.functions[call.function] = None
         return between(_GUARDS.get(call.function, ""), super().call(call))
 
-    def _kept(self, made: Call) -> list[str]:
-        out = made.arguments[-1][1]
-        if not isinstance(out, Out) or out.handle.type in _FREED_WITH_THEIR_POOL:
-            return []
-        type = structure_type(out.handle.type).removeprefix("VK_STRUCTURE_TYPE_")
-        name = c_string(out.handle.name) if out.handle.declared else "NULL"
-        return [f"{INDENT}KEEP({type}, {self._copy(out.handle)}, {name});"]
+    def _descriptor(self, descriptor: Struct) -> str:
+        (_, type), *rest = descriptor.fields
+        assert isinstance(type, Const)
+        kind, given = type.names[0].removeprefix("VK_DESCRIPTOR_TYPE_"), [self.value(v) for _, v in rest]
+        macro = "BUFFER" if kind.endswith("BUFFER") else "SAMPLED" if kind.endswith("SAMPLER") else "IMAGE"
+        passed = given if macro == "SAMPLED" else [kind, *given]
+        return "\n".join(layout.lines(group(Style.ARGUMENTS, f"{macro}(", passed, "),"), 2 * INDENT))
 
-    def creation(self, calls: Iterable[Call]) -> Lines:
-        """Each call runs once for each copy of the objects that it names."""
+    def _creation(self, made: Call, out: Handle | None) -> list[str]:
+        if made.function == "labCreateDescriptorSet":
+            pool, set_layout, descriptors, _ = (value for _, value in made.arguments)
+            assert out and isinstance(descriptors, Array)
+            head = f"{INDENT}CREATE_SET({self._copies[out]}, {self.value(pool)}, {self.value(set_layout)},"
+            return [head, *map(self._descriptors.__getitem__, descriptors.items), f"{INDENT});"]  # type: ignore[arg-type]
+        lines = self.statements([made], indent=2 * INDENT)
+        if out and out.type != "VkCommandBuffer":  # which is freed with its pool
+            type = structure_type(out.type).removeprefix("VK_STRUCTURE_TYPE_")
+            name = c_string(out.name) if out.declared else "NULL"
+            lines.append(f"{2 * INDENT}KEEP({type}, {self._copy(out)}, {name});")
+        return [INDENT + "{", *lines, INDENT + "}"]
+
+    def creation(self, calls: Sequence[Call]) -> Lines:
+        """Each call runs once for each copy of the object that it makes."""
         lines = Lines()
-        for made in calls:
-            self.new_scope()
-            loops = [loop for loop, varies in zip(_LOOPS, copies(made), strict=True) if varies]
-            body = [*self.statements(made, indent=2 * INDENT), *(INDENT + line for line in self._kept(made))]
-            lines.add(*(INDENT + line for line in [*loops[:-1], " ".join([*loops[-1:], "{"])]))
-            lines.add(*body, INDENT + "}")
+        self.new_function()
+        for made in progress.tracked(calls, "Writing code"):
+            out = made.creates
+            loops = (
+                [INDENT + loop for loop in compress(_LOOPS, (out.per_frame, out.per_image))] if out else []
+            )
+            first, *rest = self._creation(made, out)
+            if loops and first.endswith("{"):
+                first = loops.pop() + " {"
+            lines.add(*loops, first, *rest)
         return lines
 
     def sequence(self, calls: Sequence[Call], remarks: Remarks | None, abridged: bool = False) -> Lines:
@@ -173,28 +193,30 @@ class ProgramWriter(C):
 
         `abridged` is for the lab's own work, where one function stands for every full barrier.
         """
-        self._commands, self._abridged = None, abridged
-        body = Lines()
-        for number, (step, same) in enumerate(groupby(calls, key=lambda made: made.step)):
-            self.new_scope()
-            lines = [line for made in same for line in self.statements(made, indent=2 * INDENT)]
-            has_locals = any(line.lstrip().startswith(("const ", "static ")) for line in lines)
-            shown = step if remarks else None
-            body.add(*[""] * bool(number and remarks))
-            body.comment(remarks.of_step(step) if remarks and step else (), INDENT, shown)
-            plain = (line.removeprefix(INDENT) for line in lines)
-            body.add(*((INDENT + "{", *lines, INDENT + "}") if has_locals else plain), step=shown)
+        self._current, self._abridged = None, abridged
+        self.new_function()
+        body, steps = Lines(), [(step, list(same)) for step, same in groupby(calls, attrgetter("step"))]
+        for step, same in progress.tracked(steps, "Writing code"):
+            text = "\n".join(self.statements(same, indent=2 * INDENT))
+            if f"{INDENT}const " in text or f"{INDENT}static " in text:
+                text = f"{INDENT}{{\n{text}\n{INDENT}}}"
+            else:
+                text = text.removeprefix(INDENT).replace(f"\n{INDENT}", "\n")
+            if remarks:
+                body.gap()
+                body.comment(remarks.of_step(step) if step else (), INDENT, step)
+            body.add(text, step=step if remarks else None)
         whole = Lines()
-        whole.add(*[f"{INDENT}VkCommandBuffer cmd;"] * bool(self._commands))
+        whole.add(*[f"{INDENT}VkCommandBuffer cmd;"] * bool(self._current))
         whole.extend(body)
         return whole
 
     def full_barrier(self) -> list[str]:
-        self.new_scope()
-        self._commands, self._abridged = Handle("VkCommandBuffer", "cmd"), False
-        made = call("vkCmdPipelineBarrier2", commandBuffer=self._commands, pDependencyInfo=_FULL)
-        return ["static void full_barrier(VkCommandBuffer cmd) {", *self.statements(made), "}"]
+        self.new_function()
+        self._current, self._abridged = COMMANDS, False
+        return ["static void full_barrier(VkCommandBuffer cmd) {", *self.statements([FULL_BARRIER]), "}"]
 
 
 def without_instruments(calls: Iterable[Call]) -> list[Call]:
-    return [made for made in calls if made.tag not in (Tag.LABEL, Tag.TIMING)]
+    instruments = Tag.LABEL, Tag.TIMING
+    return [made for made in calls if made.tag not in instruments]

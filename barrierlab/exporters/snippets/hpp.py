@@ -1,6 +1,5 @@
 """Snippets in C++, with Vulkan-Hpp in its default mode: errors are exceptions."""
 
-from dataclasses import replace
 from functools import cache
 
 from barrierlab.exporters.dialect import is_pointer, is_tall
@@ -32,6 +31,7 @@ def _constant(name: str) -> str:
     return f"vk::{type.replace('Flags', 'FlagBits')}::e{stem.title().replace('_', '')}{own[len(stem) + 1 :]}"
 
 
+@cache
 def _method(function: str) -> str:
     name = function.removeprefix(next(filter(function.startswith, _PREFIXES)))
     return _METHODS.get(function) or name[0].lower() + name[1:]
@@ -45,7 +45,7 @@ class Hpp(CFamily):
         return [f"#include <{header}>" for header in headers]
 
     def member(self, handle: Handle, name: str) -> str:
-        return super().member(replace(handle, type=_type(handle.type)), name)
+        return super().member(handle._replace(type=_type(handle.type)), name)
 
     def signature(self, function: Function) -> Doc:
         parameters = self.parameters("vk::CommandBuffer", f"{'' if function.creates else 'const '}Handles &h")

@@ -1,10 +1,11 @@
 """What a snippet says of each handle that the engine must supply."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from barrierlab.exporters.names import COPY, FAMILY, MAPPED, noun
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.values import Handle, Out, within
+from barrierlab.lowering.values import Handle, within
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.words import plural
 
@@ -42,16 +43,15 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
     return [_FIXED.get(handle.type, False)]
 
 
-def holdings(program: Program) -> dict[Handle, list[str]]:
+def resources_in(program: Program) -> dict[Handle, list[str]]:
     """The resources in each framebuffer and descriptor set, in the order of their attachments or bindings."""
-    found = {}
+    found: dict[Handle, list[str]] = {}
     for made in program.create:
-        if made.function in ("vkCreateFramebuffer", "vkUpdateDescriptorSets"):
-            handles = [
-                v.handle if isinstance(v, Out) else v for v in within(made) if isinstance(v, Handle | Out)
-            ]
-            holder = next(h for h in handles if h.type in ("VkFramebuffer", "VkDescriptorSet"))
-            found[holder] = [h.resource for h in handles if h.resource]
+        if (holder := made.creates) and holder.type == "VkDescriptorSet":
+            descriptors: Any = dict(made.arguments)["pDescriptors"]
+            found[holder] = [each.fields[1][1].resource for each in descriptors.items]
+        elif holder and holder.type == "VkFramebuffer":
+            found[holder] = [v.resource for v in within(made) if isinstance(v, Handle) and v.resource]
     return found
 
 
@@ -69,4 +69,4 @@ def note(path: Path, handle: Handle, identifier: str, held: Sequence[str]) -> st
         handle.per_frame and path.frames_in_flight > 1 and "per frame in flight",
         handle.per_image and "per swapchain image",
     ]
-    return ", ".join(fact for fact in facts if isinstance(fact, str))
+    return ", ".join([fact for fact in facts if isinstance(fact, str)])

@@ -1,8 +1,10 @@
 """The functions of a snippet, in no language yet: the lab's own calls are gone, or are the real ones."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from barrierlab.exporters.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
 from barrierlab.exporters.remarks import Remarks
@@ -23,11 +25,11 @@ from barrierlab.lowering.values import (
     within,
 )
 
+_SHOWN = Tag.STEP, Tag.FRAME
 _SUBMITS = ("vkQueueSubmit", "vkQueueSubmit2")
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """One step, or what lies between two."""
 
     step: int | None
@@ -44,6 +46,7 @@ class Function:
 
 
 def _real(made: Call) -> Iterator[Call]:
+    """The Vulkan calls for an acquire or a present."""
     given = dict(made.arguments)
     if made.function == "labAcquire":
         fence = ACQUIRE_FENCE if given["wait"] else None
@@ -54,7 +57,7 @@ def _real(made: Call) -> Iterator[Call]:
             fences = counted("fenceCount", "pFences", "VkFence", [fence])
             yield call("vkWaitForFences", device=DEVICE, **fences, waitAll=True, timeout=FOREVER)
             yield call("vkResetFences", device=DEVICE, **fences)
-    elif made.function == "labPresent":
+    else:
         present = info(
             "VkPresentInfoKHR",
             waitSemaphoreCount=given["waitSemaphoreCount"] or None,
@@ -63,8 +66,6 @@ def _real(made: Call) -> Iterator[Call]:
             pImageIndices=Array("uint32_t", (IMAGE_INDEX,)),
         )
         yield call("vkQueuePresentKHR", queue=given["queue"], pPresentInfo=present)
-    else:
-        yield made
 
 
 def _folding(calls: Iterable[Call]) -> Iterator[str]:
@@ -75,9 +76,10 @@ def _folding(calls: Iterable[Call]) -> Iterator[str]:
 
 def _blocks(calls: Iterable[Call], remarks: Remarks, transfers: bool = False) -> tuple[Block, ...]:
     blocks = []
-    for step, same in groupby(calls, key=lambda made: made.step):
-        own = tuple(real for made in same for real in _real(made))
-        comments = (*remarks.of_step(step), *_folding(own if transfers else ())) if step else ()
+    for step, same in groupby(calls, key=attrgetter("step")):
+        own = tuple(same)
+        own = tuple(_real(own[0])) if own[0].function in ("labAcquire", "labPresent") else own
+        comments = (*remarks.of_step(step), *(_folding(own) if transfers else ())) if step else ()
         blocks.append(Block(step, comments, own))
     return tuple(blocks)
 
@@ -86,7 +88,7 @@ def _kept(calls: Sequence[Call], selected: Collection[int] | None) -> Iterator[C
     """A command buffer is begun and ended only where its submit, and something in it, is selected."""
     batch: list[Call] = []
     for made in calls:
-        if made.tag not in (Tag.STEP, Tag.FRAME):
+        if made.tag not in _SHOWN:
             continue
         if selected is None:
             yield made
@@ -108,7 +110,7 @@ def _render_passes(program: Program, calls: Iterable[Call]) -> Iterator[Call]:
             users.setdefault(Out(handle), made.step)
     for made in program.create if users else ():
         if made.function.startswith("vkCreateRenderPass") and (out := made.arguments[-1][1]) in users:
-            yield replace(made, step=users[out])
+            yield made.of(users[out])
 
 
 def outline(program: Program, remarks: Remarks, selected: Collection[int] | None) -> list[Function]:

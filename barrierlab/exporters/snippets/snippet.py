@@ -1,8 +1,9 @@
-"""One snippet: which steps it holds, through which API, and what its heading says."""
+"""Puts a snippet together: its steps, through the API that was asked for, and its heading."""
 
 from collections.abc import Collection, Iterator, Sequence
 
-from barrierlab.analysis.check import analyze
+from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.validity.contents import LEGACY_SAME_LAYOUTS
 from barrierlab.exporters.code import Code
@@ -10,7 +11,7 @@ from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.snippets.outline import Function, outline
 from barrierlab.exporters.snippets.writer import Writer
 from barrierlab.lowering.program import lower
-from barrierlab.lowering.values import within
+from barrierlab.lowering.values import distinct, within
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Layout
@@ -23,6 +24,7 @@ _SYNC2 = (
     "vkCmdResetEvent2",
     "vkQueueSubmit2",
 )
+_WITHOUT_LAYOUTS = "vkCmdBind", "vkCmdPush", "vkCmdDraw", "vkCmdDispatch"
 _GENERIC_LAYOUTS = {Layout.ATTACHMENT_OPTIMAL, Layout.READ_ONLY_OPTIMAL}
 _SEPARATE_LAYOUTS = {
     Layout[f"{aspect}_{use}_OPTIMAL"]
@@ -34,7 +36,8 @@ _SEPARATE_LAYOUTS = {
 def _needs(path: Path, functions: Sequence[Function], findings: Sequence[Finding]) -> Iterator[str]:
     calls = [made for function in functions for block in function.blocks for made in block.calls]
     called = {made.function for made in calls}
-    layouts = {value for made in calls for value in within(made) if isinstance(value, Layout)}
+    with_layouts = (made for made in distinct(calls) if not made.function.startswith(_WITHOUT_LAYOUTS))
+    layouts = {value for made in with_layouts for value in within(made) if isinstance(value, Layout)}
     ignored = any(finding.rule == LEGACY_SAME_LAYOUTS for finding in findings)
     if called.intersection(_SYNC2) or layouts & _GENERIC_LAYOUTS or ignored:
         yield "synchronization2"
@@ -73,12 +76,13 @@ def _heading(path: Path, needs: Sequence[str], selected: Collection[int] | None)
 
 
 def snippet(
-    kind: type[Writer], path: Path, selected: Collection[int] | None, report: Report | None, legacy: bool
+    kind: type[Writer], compiled: Frame, selected: Collection[int] | None, written: Report, legacy: bool
 ) -> Code:
-    issued = converted(path, "legacy") if legacy else path
-    program = lower(issued, shown=True)
-    written = report or analyze(path, waste=False)
-    report = analyze(issued, waste=False) if legacy else written
+    path, report = compiled.path, written
+    if legacy:
+        compiled = Frame(converted(path, "legacy"), compiled)
+        report = Analysis(compiled.path, earlier=compiled).report(waste=False)
+    program = lower(compiled, shown=True, findings=report.findings)
     own, remarks = written.faults, Remarks(path, report, legacy)
     functions = outline(program, remarks, selected)
     shown = {block.step for function in functions for block in function.blocks if block.step}

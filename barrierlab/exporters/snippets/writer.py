@@ -1,10 +1,11 @@
-"""The frame of a snippet in any language: a heading, a struct of handles, and functions that take it."""
+"""Writes a snippet in any language: a heading, a struct of handles, and functions that take it."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from barrierlab import progress
 from barrierlab.exporters import layout
 from barrierlab.exporters.code import Code, Lines
 from barrierlab.exporters.dialect import Dialect, is_pointer, shown_fields
@@ -15,7 +16,7 @@ from barrierlab.exporters.snippets import members
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.text import comment_text
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.values import Array, Call, Handle, IfSplit, Struct, Value, within
+from barrierlab.lowering.values import Array, Call, Handle, IfSplit, Struct, Value, distinct, within
 
 
 @dataclass
@@ -55,8 +56,10 @@ def _needs_image(call: Call) -> bool:
 
 def _needed_acquires(calls: Sequence[Call]) -> set[int]:
     needed, latest = set(), None
-    for made in calls:
-        if latest is not None and _needs_image(made):
+    has_acquire = any(made.function == "vkAcquireNextImageKHR" for made in calls)
+    with_image = {id(made.arguments) for made in distinct(calls) if _needs_image(made)} if has_acquire else ()
+    for made in calls if has_acquire else ():
+        if latest is not None and id(made.arguments) in with_image:
             needed.add(id(latest))
             latest = None
         latest = made if made.function == "vkAcquireNextImageKHR" else latest
@@ -146,20 +149,19 @@ class Writer(Dialect):
 
     def _function(self, function: Function, remarks: Remarks) -> Lines:
         calls = [made for block in function.blocks for made in block.calls]
-        buffers = {made.arguments[0][1] for made in calls if made.function.startswith("vkCmd")}
+        buffers = {made.commands for made in calls if made.step} - {None}
         functions = tuple({made.function for made in calls})
         records_only = not any(name.startswith("vkQueueSubmit") for name in functions)
         self.scope = Scope(takes_commands=len(buffers) == 1 and records_only, functions=functions)
         self.called |= set(functions)
         self._needed_acquires = _needed_acquires(calls)
         self.uses_frame = False
-        self.new_scope()
+        self.new_function()
         body = Lines()
-        for block in function.blocks:
+        for block in progress.tracked(function.blocks, "Writing code"):
             body.gap()
             body.comment(block.comments, INDENT, block.step)
-            for made in block.calls:
-                body.add(*self.statements(made, remarks.number(block.step)), step=block.step)
+            body.add(*self.statements(block.calls, remarks.number(block.step)), step=block.step)
         self.scope.takes_frame = self.uses_frame
         whole = Lines()
         whole.comment(filter(None, [function.purpose, "`frame` counts from 0." if self.uses_frame else ""]))
@@ -169,7 +171,7 @@ class Writer(Dialect):
         return whole
 
     def _struct(self) -> Lines:
-        lines, path, held = Lines(), self._program.path, members.holdings(self._program)
+        lines, path, held = Lines(), self._program.path, members.resources_in(self._program)
         ordered = sorted(self.members.items(), key=lambda member: members.rank(member[1]))
         declarations = [INDENT + self.member(handle, name) for name, handle in ordered]
         width = max(map(len, declarations))

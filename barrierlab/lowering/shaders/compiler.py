@@ -14,7 +14,7 @@ import platformdirs
 from barrierlab.analysis.compile.spirv import DescriptorKind, inspect
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.files import shipped, write_atomically
-from barrierlab.lowering.shaders.loop_limit import with_fuel
+from barrierlab.lowering.shaders.loop_limit import with_loop_limit
 from barrierlab.machine.discovery import find_glslang
 
 SHIPPED_SPIRV = shipped("shaders") / "compiled"
@@ -34,14 +34,14 @@ class Shader:
     source: str
     name: str | None = None  # its file's name; None for a generated one
     declared: tuple[Declared, ...] = ()  # for a step's own GLSL, the accesses that it must make
-    fuel: int | None = None  # how many loop iterations an invocation may run
-    gauge: int | None = None  # the binding through which it tells that it ran out of them
+    loop_limit: int | None = None  # how many loop iterations an invocation may run
+    flag_binding: int | None = None  # the binding through which it tells that it hit that limit
     place: str = field(default="", compare=False, repr=False)
 
     @property
     def file_name(self) -> str:
-        recipe = f"{self.stage} {_TARGETS[self.stage]} {self.fuel}\n{self.source}"
-        recipe += f"\n{self.gauge}" * (self.gauge is not None)
+        recipe = f"{self.stage} {_TARGETS[self.stage]} {self.loop_limit}\n{self.source}"
+        recipe += f"\n{self.flag_binding}" * (self.flag_binding is not None)
         digest = hashlib.blake2b(recipe.encode(), digest_size=10)
         return f"{digest.hexdigest()}.spv"
 
@@ -73,9 +73,9 @@ def _glslang(shader: Shader, source: str, *options: str) -> bytes:
 
 def compile_shader(shader: Shader) -> bytes:
     source = shader.source
-    if shader.fuel is not None:
+    if shader.loop_limit is not None:
         preprocessed = _glslang(shader, source, "-E").decode(errors="replace")
-        source = with_fuel(preprocessed, shader.fuel, shader.gauge)
+        source = with_loop_limit(preprocessed, shader.loop_limit, shader.flag_binding)
     return _glslang(shader, source, "-V", "--target-env", _TARGETS[shader.stage], "-o", "out.spv")
 
 
@@ -115,6 +115,8 @@ def spirv(shader: Shader) -> bytes:
         with contextlib.suppress(OSError, BadInput):  # a cache that cannot be written costs only time
             cache.mkdir(parents=True, exist_ok=True)
             write_atomically(cache / shader.file_name, code)
-    if shader.name:  # without the gauge, whose binding the GLSL must leave free
-        _check_accesses(shader, code if shader.gauge is None else spirv(replace(shader, gauge=None)))
+    if shader.name:  # without the flag, whose binding the GLSL must leave free
+        _check_accesses(
+            shader, code if shader.flag_binding is None else spirv(replace(shader, flag_binding=None))
+        )
     return code

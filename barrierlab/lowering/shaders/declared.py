@@ -1,7 +1,9 @@
 """Compares steps' own GLSL with their declared uses, without Vulkan."""
 
-from barrierlab.analysis.compile.accesses import bindings
-from barrierlab.analysis.compile.stream import walk
+from itertools import chain
+
+from barrierlab.analysis.compile.accesses import bindings_of
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.errors import Unavailable
 from barrierlab.lowering.shaders.compiler import spirv
 from barrierlab.lowering.shaders.own import own_shader
@@ -20,9 +22,9 @@ def compare_declared(path: Path) -> frozenset[int]:
     if not any(own_stages(path)):
         return frozenset()
     places, uncompared = path.places(), set()
-    for placed in (*walk(path, path.setup), *walk(path, path.steps)):
+    for placed, accesses in chain(*Frame(path).streams):
         for stage, name in named_shaders(placed.step):
-            bound = [each for each in enumerate(bindings(path, placed)) if each[1].stage == _STAGES[stage]]
+            bound = [each for each in enumerate(bindings_of(accesses)) if each[1].stage == _STAGES[stage]]
             try:
                 spirv(own_shader(path, name, stage, bound, places[placed.step.id]))
             except Unavailable:

@@ -1,14 +1,18 @@
-"""The shaders of one dispatch or draw, how widely they run, and what that costs."""
+"""Works out the shaders of a dispatch or draw, how many invocations run them, and what that costs."""
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import Binding
+from barrierlab.analysis.compile.accesses import Accesses, Binding, MemoryAccess, bindings_of
+from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.contents import SMALL_MOST
+from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.shaders import generate
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.lowering.shaders.loop_limit import may_loop
@@ -16,7 +20,8 @@ from barrierlab.lowering.shaders.own import is_shipped, local_size, own_shader
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import BufferRange, ImageRange, image_of
+from barrierlab.path.glsl import own_stages
+from barrierlab.path.memory import BufferRange, ImageRange, image_of, overlap
 from barrierlab.path.model import Path
 from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Stage
@@ -24,20 +29,21 @@ from barrierlab.spec.tables import Stage
 _MOST_GROUPS = 4096
 _REDUNDANCY = 1 << 18  # accesses that a graphics stage may spend on running its lanes more than once
 _NARROWEST = 1024  # a GPU is no faster with fewer invocations than this
-_LEAST_FUEL = 256
+_LEAST_LOOP_LIMIT = 256
 _OVERDRAW = 8  # assumed of a step's own vertex shader, at most
 _OWN_COST = 32  # of one invocation of a step's own GLSL, besides `work`
 
 Bound = Sequence[tuple[int, Binding]]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, slots=True)
 class Launch:
     shaders: tuple[Shader, ...]
     cost: int  # invocations times iterations
     lanes: tuple[int, int]  # of the vertex stage, and of the fragment or compute stage
     groups: tuple[int, ...] = ()
     points: bool = False
+    state: object = None  # with `shaders`, all that its pipeline depends on
 
 
 def _elements(path: Path, binding: Binding) -> int:
@@ -48,32 +54,42 @@ def _elements(path: Path, binding: Binding) -> int:
     return sum(math.prod(image.mip_extent(mip.mip)) for mip in part.each_mip()) * part.layers * image.samples
 
 
-def _cost(path: Path, bound: Bound, invocations: int, lanes: int, work: int) -> int:
-    shares = ((b, -(-_elements(path, b) // lanes)) for _, b in bound if b.role != Role.INPUT)
-    accesses = sum(share if binding.writes else min(share, generate.MOST_READS) for binding, share in shares)
-    return max(invocations, _NARROWEST) * (1 + work + accesses)
-
-
-class Context(NamedTuple):
+class _Context(NamedTuple):
     """What a step's shaders need to know of the rest of the path."""
 
     place: str
     small: Collection[str]  # the buffers that take only small words
     own_stages: int  # how many stages of the path name their own GLSL
+    elements: Memo[Binding, int]
+    generated: dict[str, Shader]  # by stage: those of the steps that would give the same source
+
+    def shader(self, stage: str, source: Callable[[], str]) -> Shader:
+        if stage not in self.generated:
+            self.generated[stage] = Shader(stage, source(), place=self.place)
+        return self.generated[stage]
+
+
+def _cost(context: _Context, bound: Bound, invocations: int, lanes: int, work: int) -> int:
+    accesses = 0
+    for _, binding in bound:
+        if binding.slot is None:
+            share = -(-context.elements[binding] // lanes)
+            accesses += share if binding.writes or share < generate.MOST_READS else generate.MOST_READS
+    return max(invocations, _NARROWEST) * (1 + work + accesses)
 
 
 def _own(
-    path: Path, name: str, stage: str, bound: Bound, invocations: int, work: int, context: Context
+    path: Path, name: str, stage: str, bound: Bound, invocations: int, work: int, context: _Context
 ) -> tuple[Shader, int]:
-    """Half of a run's limit is shared out as fuel, and a loop that outlasts its fuel ends."""
+    """Half of a run's limit is shared out among such shaders, and a loop that needs more ends."""
     width = max(invocations, _NARROWEST)
     shader = own_shader(path, name, stage, bound, context.place)
     work *= len(re.findall(r"\bwork\b", shader.source)) > 1  # once is its declaration
     if is_shipped(shader) or not may_loop(shader.source):
         return shader, width * (_OWN_COST + work)
     share = limits.RUN_WORK // 2 // context.own_stages // width
-    fuel = max(1 << share.bit_length() >> 1, _LEAST_FUEL + 2 * work)
-    return replace(shader, fuel=fuel), width * fuel
+    loop_limit = max(1 << share.bit_length() >> 1, _LEAST_LOOP_LIMIT + 2 * work)
+    return replace(shader, loop_limit=loop_limit), width * loop_limit
 
 
 def _covering_groups(path: Path, bound: Bound, source: str) -> tuple[int, ...]:
@@ -88,7 +104,7 @@ def _covering_groups(path: Path, bound: Bound, source: str) -> tuple[int, ...]:
     return -(-width // x), -(-height // y), first.part.layers
 
 
-def _dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: Context) -> Launch:
+def _dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: _Context) -> Launch:
     groups = (SMALL_MOST,) * 3 if step.indirect else step.groups
     if step.shader:
         source = own_shader(path, step.shader, "comp", bound, context.place).source
@@ -97,17 +113,19 @@ def _dispatch_launch(path: Path, step: ops.Dispatch, bound: Bound, context: Cont
         shader, cost = _own(path, step.shader, "comp", bound, invocations, step.work, context)
         return Launch((shader,), cost, (1, 1), groups)
     written = [binding for _, binding in bound if binding.writes] or [binding for _, binding in bound]
-    lanes = max((_elements(path, binding) for binding in written), default=generate.GROUP_SIZE)
+    lanes = max((context.elements[binding] for binding in written), default=generate.GROUP_SIZE)
     groups = groups or (min(_MOST_GROUPS, -(-lanes // generate.GROUP_SIZE)),)
     invocations = math.prod(groups) * generate.GROUP_SIZE
     active = min(lanes, generate.GROUP_SIZE if step.indirect else invocations)
-    cost = invocations + _cost(path, bound, min(lanes, invocations), active, step.work)
-    source = generate.compute_source(generate.Body(path, bound, context.small, graphics=False))
-    return Launch((Shader("comp", source, place=context.place),), cost, (1, lanes), groups)
+    cost = invocations + _cost(context, bound, min(lanes, invocations), active, step.work)
+    shader = context.shader(
+        "comp", lambda: generate.compute_source(generate.Body(path, bound, context.small, graphics=False))
+    )
+    return Launch((shader,), cost, (1, lanes), groups)
 
 
-def _lanes(path: Path, bound: Bound, invocations: int, repeats: int) -> int:
-    elements = sum(_elements(path, binding) for _, binding in bound if binding.role != Role.INPUT)
+def _lanes(context: _Context, bound: Bound, invocations: int, repeats: int) -> int:
+    elements = sum([context.elements[binding] for _, binding in bound if binding.slot is None])
     return max(1, min(invocations, -(-elements * invocations * repeats // _REDUNDANCY)))
 
 
@@ -131,7 +149,7 @@ def draws_points(path: Path, step: ops.Draw) -> bool:
     return bool(step.vertex_buffer or step.index_buffer or step.indirect or step.vertex_count(path) != 3)
 
 
-def _draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, context: Context) -> Launch:
+def _draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, context: _Context) -> Launch:
     assert placed.inside
     of_vertex, of_fragment = (
         [each for each in bound if each[1].stage == stage]
@@ -149,27 +167,89 @@ def _draw_launch(path: Path, placed: Placed, step: ops.Draw, bound: Bound, conte
     else:
         points = draws_points(path, step)
         if points:
-            vertex_lanes = _lanes(path, of_vertex, vertices, repeats)
+            vertex_lanes = _lanes(context, of_vertex, vertices, repeats)
             fragments = vertices * generate.POINT_SIZE**2
-        body = generate.Body(path, of_vertex, context.small, graphics=True)
-        source = generate.vertex_source(body, len(step.vertex_buffer), points, step.depth == "write")
-        vertex = Shader("vert", source, place=context.place)
-        cost = _cost(path, of_vertex, vertices * repeats, vertex_lanes, step.work)
-    lanes = _lanes(path, of_fragment, fragments, repeats)
+        shape = len(step.vertex_buffer), points, step.depth == "write"
+        vertex = context.shader(
+            "vert",
+            lambda: generate.vertex_source(generate.Body(path, of_vertex, context.small, True), *shape),
+        )
+        cost = _cost(context, of_vertex, vertices * repeats, vertex_lanes, step.work)
+    lanes = _lanes(context, of_fragment, fragments, repeats)
     shaded = fragments * repeats * overdraw
     if step.fragment.shader:
         fragment, more = _own(path, step.fragment.shader, "frag", of_fragment, shaded, step.work, context)
     else:
-        fragment = Shader(
-            "frag", _fragment_source(path, placed, step, of_fragment, context.small), place=context.place
+        fragment = context.shader(
+            "frag", lambda: _fragment_source(path, placed, step, of_fragment, context.small)
         )
-        more = _cost(path, of_fragment, shaded, lanes, step.work)
+        more = _cost(context, of_fragment, shaded, lanes, step.work)
     return Launch((vertex, fragment), cost + more, (vertex_lanes, lanes), points=points)
 
 
-def launch_of(path: Path, placed: Placed, bound: Sequence[Binding], context: Context) -> Launch:
-    step, numbered = placed.step, list(enumerate(bound))
-    if isinstance(step, ops.Dispatch):
-        return _dispatch_launch(path, step, numbered, context)
-    assert isinstance(step, ops.Draw)
-    return _draw_launch(path, placed, step, numbered, context)
+class Launches:
+    """Works out each launch once. Steps that differ only in which resources they bind share one."""
+
+    def __init__(self, path: Path, small: Collection[str] = ()) -> None:
+        self._path, self._small, self._own_stages = path, small, len(list(own_stages(path)))
+        self._numbers: dict[object, int] = {}
+        self._bindings = Memo[MemoryAccess, Binding | None](lambda use: next(iter(bindings_of([use])), None))
+        self._elements = Memo(partial(_elements, path))
+        self._declarations = Memo(self._declaration)
+        self._targets = Memo(self._target)
+        self._generated = defaultdict[object, dict[str, Shader]](dict)
+        self._known: dict[object, Launch] = {}
+
+    def _declaration(self, binding: Binding) -> int:
+        """A number for all that the source of a generated shader says of a binding."""
+        part = binding.part
+        if isinstance(part, BufferRange):
+            key: object = binding.role is Role.UNIFORM and part.size, part.name in self._small
+        else:
+            image = image_of(self._path, part.name)
+            key = part.aspects, part.layers > 1, image.format, image.samples
+        key = key, binding.stage, binding.role, binding.reads, binding.writes, binding.slot
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def _target(self, subpass: tuple[Pass, int]) -> int:
+        """A number for what a pipeline says of its subpass. A render pass object is like no other."""
+        inside = subpass[0]
+        images = [image_of(self._path, slot.part.name) for slot in inside.slots]
+        formats = tuple((image.format, image.samples) for image in images)
+        return self._numbers.setdefault(
+            (inside.phases, formats) if inside.dynamic else subpass, len(self._numbers)
+        )
+
+    def bindings(self, accesses: Accesses) -> tuple[Binding, ...]:
+        return tuple(filter(None, map(self._bindings.__getitem__, accesses)))
+
+    def of(self, placed: Placed, bound: tuple[Binding, ...]) -> Launch:
+        path, step = self._path, placed.step
+        assert isinstance(step, ops.Draw | ops.Dispatch)
+        written = [binding.part for binding in bound if binding.writes]
+        aliases = written and [any(overlap(b.part, part) for part in written) for b in bound if b.reads]
+        state: tuple[object, ...] = (*map(self._declarations.__getitem__, bound), tuple(aliases))
+        sizes: tuple[object, ...] = (*map(self._elements.__getitem__, bound), step.work, bool(step.indirect))
+        if isinstance(step, ops.Dispatch):
+            state += (step.shader,)
+            sizes += step.groups, step.shader and bound
+        else:
+            assert placed.inside
+            state += (
+                step.vertex.shader,
+                step.fragment.shader,
+                len(step.vertex_buffer),
+                draws_points(path, step),
+            )
+            state += step.drawing(), self._targets[placed.inside, placed.subpass]
+            sizes += step.count, step.vertex_count(path), placed.inside.area
+        if (found := self._known.get((state, sizes))) is None:
+            shared = self._small, self._own_stages, self._elements, self._generated[state]
+            numbered, context = list(enumerate(bound)), _Context(path.places()[step.id], *shared)
+            found = (
+                _dispatch_launch(path, step, numbered, context)
+                if isinstance(step, ops.Dispatch)
+                else _draw_launch(path, placed, step, numbered, context)
+            )
+            self._known[state, sizes], found.state = found, state
+        return found

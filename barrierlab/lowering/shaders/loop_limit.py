@@ -2,8 +2,8 @@
 
 import re
 
-EMPTY = 0x7F0E1D2C  # what a gauge reads once an invocation has run out of fuel
-_BURN = "bool lab_burn() {{ lab_fuel = max(lab_fuel - 1, -1); {mark}return lab_fuel >= 0; }}"
+LIMIT_HIT = 0x7F0E1D2C  # what a flag reads once an invocation has hit the limit
+_COUNTER = "bool lab_may_loop() {{ lab_left = max(lab_left - 1, -1); {mark}return lab_left >= 0; }}"
 _WITHOUT_STORAGE_BUFFERS = re.compile(r"#version (1[45]0|330|4[012]0)\b")
 _LOOP = re.compile(r"\b(for|while)\s*\(")
 
@@ -26,25 +26,25 @@ def _condition(source: str, loop: re.Match[str]) -> tuple[int, int]:
     return start + 1, end
 
 
-def with_fuel(preprocessed: str, fuel: int, gauge: int | None = None) -> str:
+def with_loop_limit(preprocessed: str, loop_limit: int, flag_binding: int | None = None) -> str:
     """All loops of an invocation draw on one count. Line numbers stay as they are.
 
-    `gauge` is the binding of a buffer to which an invocation that runs out writes `EMPTY`.
+    `flag_binding` is the binding of a buffer to which an invocation that runs out writes `LIMIT_HIT`.
     """
-    head = _BURN.format(mark="")
-    if gauge is not None:
+    head = _COUNTER.format(mark="")
+    if flag_binding is not None:
         preprocessed = _WITHOUT_STORAGE_BUFFERS.sub("#version 430", preprocessed, count=1)
-        head = f"layout(binding = {gauge}) buffer LabGauge {{ highp int lab_gauge; }}; "
-        head += _BURN.format(mark=f"if (lab_fuel < 0) lab_gauge = {EMPTY}; ")
+        head = f"layout(binding = {flag_binding}) buffer LabLoopFlag {{ highp int lab_loop_flag; }}; "
+        head += _COUNTER.format(mark=f"if (lab_left < 0) lab_loop_flag = {LIMIT_HIT}; ")
     pieces, done = [], 0
     for loop in _LOOP.finditer(preprocessed):
         start, end = _condition(preprocessed, loop)
         pieces += [
             preprocessed[done:start],
-            f"({preprocessed[start:end].strip(' ') or 'true'}) && lab_burn()",
+            f"({preprocessed[start:end].strip(' ') or 'true'}) && lab_may_loop()",
         ]
         done = end
     lines = ("".join(pieces) + preprocessed[done:]).split("\n")
     first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
-    lines[first] = f"int lab_fuel = {fuel}; {head} {lines[first]}"
+    lines[first] = f"int lab_left = {loop_limit}; {head} {lines[first]}"
     return "\n".join(lines)

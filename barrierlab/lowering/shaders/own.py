@@ -1,4 +1,4 @@
-"""A step's own GLSL."""
+"""Finds and checks the GLSL that a step names."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from barrierlab.analysis.compile.spirv import DescriptorKind
 from barrierlab.errors import BadInput
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.path.commands.base import Role
-from barrierlab.path.glsl import library, shader_problem, source_of
+from barrierlab.path.glsl import library, own_stages, shader_problem, source_of
 from barrierlab.path.memory import BufferRange
 from barrierlab.path.model import Path
 
@@ -29,12 +29,17 @@ def is_shipped(shader: Shader) -> bool:
     return library().get(shader.name or "") == shader.source
 
 
+def own_glsl(path: Path) -> dict[str, str | None]:
+    """The sources that the path names. Those in files can change while the path does not."""
+    return {name: source_of(path, name) for name in {name for _, name in own_stages(path)}}
+
+
 def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
     source = source_of(path, name)
     if problem := shader_problem(name, stage, source):
         raise BadInput(f"{name}, of {place}, {problem}")
     assert source is not None
-    # An include could read any file, and raw SPIR-V could loop without fuel.
+    # An include could read any file, and raw SPIR-V could loop without limit.
     if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
         raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
     declared = tuple((n, descriptor_kind(binding), binding.reads, binding.writes) for n, binding in bound)

@@ -13,6 +13,8 @@ from barrierlab.runtime.gpu.arena import Arena, address
 TIMEOUT = 2
 DEVICE_LOST, SURFACE_LOST, OUT_OF_DATE = -4, -1000000000, -1000001004
 
+_SURFACE_CALL = re.compile("Surface|Swapchain|AcquireNextImage|QueuePresent")
+
 # Is given a function's name, and surrounds each call of it that concerns a surface or a swapchain.
 SurfaceGuard = Callable[[str], AbstractContextManager[object]]
 
@@ -62,7 +64,7 @@ class Api:
             with self.guard(name):
                 return make()
 
-        return guarded if re.search("Surface|Swapchain|AcquireNextImage|QueuePresent", name) else make
+        return guarded if _SURFACE_CALL.search(name) else make
 
     def call(self, name: str, *values: Any, arena: Arena | None = None) -> int:
         return self.prepare(name, *values, arena=arena)()

@@ -1,4 +1,4 @@
-"""Plain-data values as C data. An arena is the one owner of all the memory that its values point to."""
+"""Converts plain-data values to C data. An arena owns all the memory that its values point to."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +13,7 @@ from barrierlab.spec.names import c_names
 from barrierlab.spec.tables import Format, Layout
 
 Resolve = Callable[[Any], Any]
+_NAMED = Const, Layout, Format
 
 
 @cache
@@ -31,36 +32,30 @@ def _fields(type: Any) -> dict[str, Any]:
 
 
 class Arena:
-    """Besides the values of `calls.values`, it takes C data as it is, and a handle as its address."""
+    """Besides the values of `lowering.values`, it takes C data as it is, and a handle as its address."""
 
     def __init__(self, resolve: Resolve = lambda value: value) -> None:
         """`resolve` turns handles, families and whatever else depends on the run into plain values."""
         self._resolve = resolve
         self._kept: list[Any] = []
-        self._timelines: list[tuple[Any, TimelineValue]] = []
-        self._animated: list[Any] = []
-
-    def set_frame(self, frame: int, animation: int) -> None:
-        for pointer, value in self._timelines:
-            pointer[0] = max(0, frame * value.stride + value.offset)
-        for pointer in self._animated:
-            pointer[0] = animation & 0xFFFFFFFF
+        self.timelines: list[tuple[Any, TimelineValue]] = []  # where each stands, as a pointer
+        self.animated: list[Any] = []
 
     def _new(self, type: str, initial: Any = None) -> Any:
         self._kept.append(ffi.new(type, initial))
         return self._kept[-1]
 
     def _put(self, holder: Any, key: str | int, type: Any, value: Any) -> None:
-        place = ffi.addressof(holder, key)
-        if type.kind in ("struct", "union"):
+        place, kind = ffi.addressof(holder, key), type.kind
+        if kind in ("struct", "union"):
             self._fill(place, type, value)
-        elif type.kind == "array":
+        elif kind == "array":
             for index, item in enumerate(value.items):
                 self._put(place[0], index, type.item, item)
         elif isinstance(value, TimelineValue):
-            self._timelines.append((place, value))
+            self.timelines.append((place, value))
         elif value is Counter.ANIMATION:
-            self._animated.append(place)
+            self.animated.append(place)
         else:
             place[0] = self.convert(type, value)
 
@@ -91,9 +86,11 @@ class Arena:
     def convert(self, type: Any, value: Any) -> Any:
         """For a parameter or a field that is a number or a pointer."""
         value = self._resolve(value)
+        if value.__class__ is int:
+            return ffi.cast(type, value) if type.kind == "pointer" else value
         if type.kind in ("pointer", "function"):
             return ffi.cast(type, self._pointee(value))
-        if isinstance(value, Const | Layout | Format):
+        if isinstance(value, _NAMED):
             return number(value)
         if isinstance(value, Legacy):
             return int(value.mask)

@@ -1,19 +1,34 @@
 """Makes the objects of a program, each in as many copies as it has."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import vulkan
+from vulkan import ffi
 
 from barrierlab.errors import Unavailable
 from barrierlab.lowering import contents
 from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
-from barrierlab.lowering.values import DEVICE, Call, Family, Handle, IfSplit, Out, copies, info
-from barrierlab.runtime.gpu.arena import Arena, Resolve
+from barrierlab.lowering.values import (
+    COMMANDS,
+    DEVICE,
+    Array,
+    Call,
+    Family,
+    Handle,
+    IfSplit,
+    Struct,
+    info,
+)
+from barrierlab.runtime.gpu.api import VulkanError
+from barrierlab.runtime.gpu.arena import Arena, Resolve, address, number
 from barrierlab.runtime.gpu.device import Device, Queue
 from barrierlab.runtime.gpu.resources import Resources
 
-_FREED_WITH_THEIR_POOL = ("VkCommandBuffer", "VkDescriptorSet")
+_ALLOCATE = vulkan.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO
+_WRITE = vulkan.VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET
 
 
 def pattern(words: int) -> np.ndarray[tuple[int], np.dtype[np.uint32]]:
@@ -26,14 +41,39 @@ def pattern(words: int) -> np.ndarray[tuple[int], np.dtype[np.uint32]]:
 class Made:
     """The handles of one run. `names` gives the resource that a buffer, image or view belongs to."""
 
-    def __init__(self, device: Device, queues: dict[str, Queue], frames: int, images: list[int]) -> None:
+    def __init__(self, device: Device, queues: dict[str, Queue], frames: int) -> None:
         self.resources = Resources(device, sorted({queue.family for queue in queues.values()}))
         self.names: dict[int, str] = {}
+        self.has_swapchain = False  # a real one
         self._device, self._queues = device, queues
-        self._counts = frames, max(1, len(images))
-        self._handles: dict[tuple[Handle, int, int], int] = {(DEVICE, 0, 0): device.handle}
+        self._counts = frames, 1
+        self._handles: dict[tuple[Handle, int, int], int] = {
+            (DEVICE, 0, 0): device.handle,
+            (COMMANDS, 0, 0): 0,
+        }
+        self._for_one_run = Resources(device)
+        self._resets: list[Callable[[], int]] = []
+        self._descriptors: dict[tuple[Struct, int, int], tuple[int, Any, Any]] = {}
+
+    def take_images(self, images: list[int], has_swapchain: bool) -> None:
+        self._counts, self.has_swapchain = (self._counts[0], len(images)), has_swapchain
         for index, image in enumerate(images):
             self._store(SWAPCHAIN_IMAGE, 0, index, image)
+
+    def is_for_one_run(self, handle: Handle) -> bool:
+        """Its state cannot be reset in a way that the layer sees, or it names an image of a swapchain."""
+        return handle.type in ("VkSemaphore", "VkEvent") or (handle.per_image and self.has_swapchain)
+
+    def reset(self) -> None:
+        """Destroys what is for one run, and resets the fences and command pools. The device is idle."""
+        for reset in self._resets:
+            reset()
+        self._for_one_run.close()
+        self._descriptors.clear()
+
+    def close(self) -> None:
+        self._for_one_run.close()
+        self.resources.close()
 
     def get(self, handle: Handle, slot: int, image: int) -> int:
         if handle.type == "VkQueue":
@@ -54,6 +94,7 @@ class Made:
         return resolve
 
     def _store(self, handle: Handle, slot: int, image: int, made: int) -> None:
+        self.names.pop(self._handles.get((handle, slot, image), 0), None)
         self._handles[handle, slot, image] = made
         if handle.resource:
             self.names[made] = handle.resource
@@ -62,55 +103,86 @@ class Made:
 
     def create(self, made: Call) -> None:
         """An object at whose making the layer spoke is not kept, so that it speaks in the next run too."""
-        device, arguments = self._device, dict(made.arguments)
-        out = next((value.handle for value in arguments.values() if isinstance(value, Out)), None)
-        if out and out.key in device.kept:
+        device, arguments, out = self._device, dict(made.arguments), made.creates
+        if out is None:
+            self._write_pattern(arguments["buffer"])
+            return
+        if out.key in device.kept:
             self._handles[out, 0, 0] = device.kept[out.key][1]
             return
-        counts = (count if varies else 1 for count, varies in zip(self._counts, copies(made), strict=True))
-        for slot, image in itertools.product(*map(range, counts)):
-            if out is None:
-                self._call(made, arguments, slot, image)
-                continue
+        frames, images = self._counts[0] if out.per_frame else 1, self._counts[1] if out.per_image else 1
+        for slot, image in itertools.product(range(frames), range(images)):
             before = device.instance.spoken
-            handle = self._make(made, arguments, out, Arena(self.resolver(slot, image)))
+            handle = self._make(made, arguments, out, slot, image)
             self._store(out, slot, image, handle)
             if out.key and device.instance.spoken == before:
                 device.kept[out.key] = out.type, handle
-            elif made.function.startswith("vk") and out.type not in _FREED_WITH_THEIR_POOL:
-                self.resources.own(out.type, handle)
+            elif made.function.startswith("vkCreate"):  # the others are freed with their pool or memory
+                (self._for_one_run if self.is_for_one_run(out) else self.resources).own(out.type, handle)
+            if out.type == "VkFence":
+                self._resets.append(
+                    device.api.prepare("vkResetFences", device.handle, 1, Array("VkFence", (handle,)))
+                )
+            elif out.type == "VkCommandPool":
+                self._resets.append(device.api.prepare("vkResetCommandPool", device.handle, handle, 0))
 
     def renew_event(self, handle: Handle, slot: int) -> None:
-        self._store(handle, slot, 0, self.resources.make("VkEvent", info("VkEventCreateInfo")))
+        self._store(handle, slot, 0, self._for_one_run.make("VkEvent", info("VkEventCreateInfo")))
 
-    def _make(self, made: Call, arguments: dict[str, Any], out: Handle, arena: Arena) -> int:
+    def _write_pattern(self, buffer: Any) -> None:
+        memory = self.resources.mapped[self.get(buffer, 0, 0)]
+        memory[:] = pattern(len(memory) // 4).view(np.uint8)
+
+    def _make(self, made: Call, given: dict[str, Any], out: Handle, slot: int, image: int) -> int:
+        if made.function == "labCreateDescriptorSet":
+            return self._descriptor_set(given, slot, image)
         if made.function == "labCreateBuffer":
-            return self.resources.buffer(
-                arguments["pCreateInfo"], arguments["mapped"], arguments["concurrent"]
-            )
+            return self.resources.buffer(given["pCreateInfo"], given["mapped"], given["concurrent"])
         if made.function == "labCreateImage":
-            return self.resources.image(out.name, arguments["pCreateInfo"], arguments["concurrent"])
-        return self._device.api.create(made.function, *list(arguments.values())[:-1], arena=arena)
+            return self.resources.image(out.name, given["pCreateInfo"], given["concurrent"])
+        arena = Arena(self.resolver(slot, image))
+        return self._device.api.create(made.function, *list(given.values())[:-1], arena=arena)
 
-    def _call(self, made: Call, arguments: dict[str, Any], slot: int, image: int) -> None:
-        if made.function == "labWritePattern":
-            memory = self.resources.mapped[self.get(arguments["buffer"], slot, image)]
-            memory[:] = pattern(len(memory) // 4).view(np.uint8)
-            return
-        for write in arguments["pDescriptorWrites"].items:
-            self._check_descriptor(dict(write.fields))
-        self._device.api.call(made.function, *arguments.values(), arena=Arena(self.resolver(slot, image)))
+    def _descriptor_set(self, given: dict[str, Any], slot: int, image: int) -> int:
+        """A large frame has one for each draw, so this fills the structs itself."""
+        api, device, cast = self._device.api, ffi.cast("VkDevice", self._device.handle), ffi.cast
+        pool = cast("VkDescriptorPool", self.get(given["pool"], slot, image))
+        layout = ffi.new(
+            "VkDescriptorSetLayout *", cast("VkDescriptorSetLayout", self.get(given["layout"], 0, 0))
+        )
+        allocation = ffi.new("VkDescriptorSetAllocateInfo *", [_ALLOCATE, ffi.NULL, pool, 1, layout])
+        made = ffi.new("VkDescriptorSet *")
+        if result := api.function("vkAllocateDescriptorSets")(device, allocation, made):
+            raise VulkanError("vkAllocateDescriptorSets", result)
+        writes = []
+        for binding, descriptor in enumerate(given["pDescriptors"].items):
+            key = descriptor, slot, image
+            known = self._descriptors.get(key) or self._descriptors.setdefault(key, self._descriptor(*key))
+            writes.append([_WRITE, ffi.NULL, made[0], binding, 0, 1, *known])
+        update = api.function("vkUpdateDescriptorSets")
+        update(device, len(writes), ffi.new("VkWriteDescriptorSet[]", writes), 0, ffi.NULL)
+        return address(made[0])
 
-    def _check_descriptor(self, write: dict[str, Any]) -> None:
-        if "pBufferInfo" not in write:
-            return
-        bound = dict(write["pBufferInfo"].fields)
-        kind = "Uniform" if "UNIFORM" in write["descriptorType"].names[0] else "Storage"
+    def _descriptor(self, descriptor: Struct, slot: int, image: int) -> tuple[int, Any, Any]:
+        """The last fields of a VkWriteDescriptorSet: its type, and the image or the buffer."""
+        given: dict[str, Any] = dict(descriptor.fields)
+        type = number(given["type"])
+        if "buffer" not in given:
+            view = ffi.cast("VkImageView", self.get(given["imageView"], slot, image))
+            sampler = ffi.cast("VkSampler", self.get(given["sampler"], 0, 0) if "sampler" in given else 0)
+            return (
+                type,
+                ffi.new("VkDescriptorImageInfo *", [sampler, view, number(given["imageLayout"])]),
+                ffi.NULL,
+            )
+        kind = "Uniform" if type == vulkan.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER else "Storage"
         alignment = getattr(self._device.limits, f"min{kind}BufferOffsetAlignment")
         most = getattr(self._device.limits, f"max{kind}BufferRange")
-        if bound["offset"] % alignment or bound["range"] > most:
+        if given["offset"] % alignment or given["range"] > most:
             raise Unavailable(
-                f"This device cannot bind {bound['range']:,} bytes of {bound['buffer'].name!r} at offset "
-                f"{bound['offset']:,} as a {kind.lower()} buffer: the offset must be a multiple of "
+                f"This device cannot bind {given['range']:,} bytes of {given['buffer'].name!r} at offset "
+                f"{given['offset']:,} as a {kind.lower()} buffer: the offset must be a multiple of "
                 f"{alignment}, and the size at most {most:,}."
             )
+        buffer = ffi.cast("VkBuffer", self.get(given["buffer"], slot, image))
+        return type, ffi.NULL, ffi.new("VkDescriptorBufferInfo *", [buffer, given["offset"], given["range"]])

@@ -75,7 +75,7 @@ class Instance:
     def __init__(self, with_layer: bool, with_surfaces: bool, guard: SurfaceGuard) -> None:
         self.has_layer = with_layer
         self.listener: Callable[[Said], None] | None = None
-        self.spoken = 0  # how many messages the layer has sent
+        self.spoken = 0  # how many messages the layer has sent, apart from hazards
         self.unheard = deque[str](maxlen=20)  # the latest errors that came with no listener
         loader = _loader()
         offered = loader.enumerate("vkEnumerateInstanceExtensionProperties", None)
@@ -108,7 +108,7 @@ class Instance:
 
     def _on_message(self, severity: int, types: int, data: Any, _: Any) -> bool:
         is_error = severity & vulkan.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
-        self.spoken += 1
+        self.spoken += not text(data.pMessageIdName).startswith("SYNC-HAZARD-")
         if self.listener:
             is_slow = types & vulkan.VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT
             self.listener(

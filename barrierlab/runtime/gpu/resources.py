@@ -33,6 +33,7 @@ class Resources:
     def __init__(self, device: Device, families: Sequence[int] = ()) -> None:
         """`families` are those that share a concurrent resource."""
         self.mapped: dict[int, Bytes] = {}
+        self.allocated = 0  # bytes
         self._device = device
         self._families = families
         self._owned: list[tuple[str, int]] = []
@@ -80,6 +81,7 @@ class Resources:
             request = info("VkMemoryAllocateInfo", allocationSize=size, memoryTypeIndex=key[0])
             memory = device.api.create("vkAllocateMemory", device.handle, request, None)
             self._owned.insert(0, ("VkDeviceMemory", memory))
+            self.allocated += size
             pointer = (
                 device.api.get("vkMapMemory", device.handle, memory, 0, size, 0)[0] if mapped else ffi.NULL
             )

@@ -1,6 +1,7 @@
-"""One run of a program, from fresh resources."""
+"""Runs a program frame by frame, and starts it again on the same resources."""
 
 import itertools
+import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,17 +10,17 @@ import vulkan
 from vulkan import ffi
 
 from barrierlab.errors import BadInput
+from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.plumbing import READBACK
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.recording import QUERIES
-from barrierlab.lowering.values import Array, Call, Handle, Tag, copies
+from barrierlab.lowering.values import Array, Call, Handle, Tag, within
 from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.runtime.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
-from barrierlab.runtime.gpu.arena import Arena
 from barrierlab.runtime.gpu.creation import Made
 from barrierlab.runtime.gpu.device import Device
-from barrierlab.runtime.gpu.replay import Table
-from barrierlab.runtime.gpu.swapchain import Images, StandIn
+from barrierlab.runtime.gpu.replay import Row, Table
+from barrierlab.runtime.gpu.swapchain import Images, StandIn, Swapchain
 
 
 class Measured(NamedTuple):
@@ -28,16 +29,31 @@ class Measured(NamedTuple):
     ticks: list[int] | None  # by query; None where a queue has no timestamps
 
 
-class _Segment:
-    """Calls that are replayed in one go, or one call that the lab makes itself."""
+class _Copies(dict[tuple[int, int], Row]):
+    """The rows of one tuple of arguments, by frame in flight and swapchain image."""
 
-    def __init__(self, calls: Iterable[Call]) -> None:
+    def __init__(self, made: Call, objects: Made) -> None:
+        handles = [value for value in within(made) if isinstance(value, Handle)]
+        self.arguments = made.arguments  # kept alive, as its identity is a key
+        self.per_frame = any(handle.per_frame for handle in handles)
+        self.per_image = any(handle.per_image for handle in handles)
+        self.is_for_one_run = any(map(objects.is_for_one_run, handles))
+
+
+class _Segment:
+    """Calls that are replayed from one table, or one call that the lab makes itself."""
+
+    def __init__(self, calls: Iterable[Call], copies: Callable[[Call], _Copies], by_step: bool) -> None:
         self.calls = tuple(calls)
-        self.step = self.calls[0].step
+        self.copies = [*map(copies, self.calls)]
         self.is_own = _is_own(self.calls[0])
-        per_frame, per_image = zip(*map(copies, self.calls), strict=True)
-        self.per_frame, self.per_image = any(per_frame), any(per_image)
+        self.per_image = any(each.per_image for each in self.copies)
+        self.is_for_one_run = any(each.is_for_one_run for each in self.copies)
         self.prepared: dict[tuple[int, int], Any] = {}
+        steps = [made.step if by_step else None for made in self.calls]
+        counts = [(step, len(list(same))) for step, same in itertools.groupby(steps)]
+        firsts = itertools.accumulate((count for _, count in counts), initial=0)
+        self.steps = [(step, first, count) for (step, count), first in zip(counts, firsts, strict=False)]
 
 
 def _is_own(made: Call) -> bool:
@@ -60,7 +76,8 @@ class Run:
         self._device = device
         self._left_out = {Tag.LABEL, Tag.TIMING} - set(extras)
         self._slot = self._image = self._animation = 0
-        self._segments: dict[int, list[_Segment]] = {}
+        self._segments: dict[int, tuple[Sequence[Call], list[_Segment]]] = {}  # by the id of the calls
+        self._rows: dict[int, _Copies] = {}  # by the id of the arguments
         self._pending: dict[int, tuple[int, int]] = {}
         self._has_ticks = all(self.queues[stamps.queue].timestamp_bits for stamps in program.stamps)
         self._ticks = ffi.new("uint64_t[]", 2 * sum(1 + len(stamps.steps) for stamps in program.stamps))
@@ -76,23 +93,55 @@ class Run:
             self.close()
 
     def start(self, alive: Callable[[], None]) -> None:
-        """`alive` is called now and then."""
+        """`alive` is called now and then. After `rewind`, it makes only what that destroyed."""
         program, path = self.program, self.program.path
         if program.refusal:
             raise BadInput(program.refusal)
         if self.images is None and program.swapchain_usage is not None:
             shape = program.stand_in_images, path.swapchain_extent, program.swapchain_usage
             self.images = StandIn(self._device, self.queues[MAIN_QUEUE].handle, *shape)
-        self.made = Made(
-            self._device, self.queues, path.frames_in_flight, self.images.images if self.images else []
-        )
+        is_fresh, has_swapchain = self.made is None, isinstance(self.images, Swapchain)
+        objects = self.made = self.made or Made(self._device, self.queues, path.frames_in_flight)
+        if self.images and (is_fresh or has_swapchain):
+            objects.take_images(self.images.images, has_swapchain)
         for made in program.create:
-            self.step = made.step
-            self.made.create(made)
-            alive()
+            if is_fresh or (made.creates and objects.is_for_one_run(made.creates)):
+                self.step = made.step
+                objects.create(made)
+                alive()
         for self._slot in reversed(range(path.frames_in_flight)):
             self._execute(program.prime)
         self._execute(program.setup)
+
+    def rewind(self) -> None:
+        """Ends the frames, so that the run can start again, with the same masks or others.
+
+        The program must be `restartable`. A real swapchain may then be closed and replaced.
+        """
+        assert self.made
+        self.finish()
+        self.made.reset()
+        if self.images:
+            self.images.forget()
+        self.frames = self._slot = self._image = 0
+        self._forget_renewed()
+
+    def edit(self, program: Program) -> None:
+        """Between `rewind` and `start`. The rows of the calls that it shares with the old one are kept."""
+        old, self.program = self.program, program
+        for was, now in ((old.setup, program.setup), (old.frame, program.frame)):
+            if was is not now:
+                self._segments.pop(id(was), None)
+                for made in itertools.compress(was, map(operator.is_not, was, now)):
+                    self._rows.pop(id(made.arguments), None)
+
+    def _forget_renewed(self) -> None:
+        """Drops what was prepared with the handles of objects that are for one run."""
+        for segment in (s for _, split in self._segments.values() for s in split if s.is_for_one_run):
+            segment.prepared.clear()
+            for copies in segment.copies:
+                if copies.is_for_one_run:
+                    copies.clear()
 
     def prepare(self) -> None:
         """Builds the frame's tables ahead of time, so that no timed frame pays for them."""
@@ -143,7 +192,7 @@ class Run:
         self._device.wait_idle()
         self._segments.clear()
         if self.made:
-            self.made.resources.close()
+            self.made.close()
         if self.images:
             self.images.close()
 
@@ -156,9 +205,7 @@ class Run:
         for event in events:
             assert isinstance(event, Handle)
             self.made.renew_event(event, self._slot)
-        for segment in (*self._split(self.program.recycle), *self._split(self.program.frame)):
-            if any("Event" in made.function for made in segment.calls):
-                segment.prepared.clear()
+        self._forget_renewed()
 
     def _collect(self, slot: int) -> None:
         if slot not in self._pending:
@@ -175,45 +222,52 @@ class Run:
             self._reading[slot]()
         self.measured.append(Measured(*self._pending.pop(slot), list(ticks) if self._has_ticks else None))
 
+    def _copies(self, made: Call) -> _Copies:
+        if (found := self._rows.get(id(made.arguments))) is None:
+            assert self.made
+            found = self._rows[id(made.arguments)] = _Copies(made, self.made)
+        return found
+
     def _split(self, calls: Sequence[Call]) -> list[_Segment]:
-        def is_wanted(made: Call) -> bool:
-            return made.tag not in self._left_out and (
-                self._has_ticks or made.function != "vkCmdWriteTimestamp2"
-            )
-
-        def group(made: Call) -> object:
-            return object() if _is_own(made) else None if Tag.LABEL in self._left_out else made.step
-
         if id(calls) not in self._segments:
-            groups = itertools.groupby(filter(is_wanted, calls), group)
-            self._segments[id(calls)] = [_Segment(members) for _, members in groups]
-        return self._segments[id(calls)]
+            left_out = None if self._has_ticks else "vkCmdWriteTimestamp2"
+            wanted = (made for made in calls if made.tag not in self._left_out and made.function != left_out)
+            groups = itertools.groupby(wanted, lambda made: _is_own(made) and object())
+            by_step = Tag.LABEL not in self._left_out
+            self._segments[id(calls)] = calls, [_Segment(each, self._copies, by_step) for _, each in groups]
+        return self._segments[id(calls)][1]
 
     def _prepared(self, segment: _Segment, slot: int, image: int) -> Any:
-        key = slot * segment.per_frame, image * segment.per_image
+        key = slot, image * segment.per_image
         if key not in segment.prepared:
             assert self.made
             resolve = self.made.resolver(*key)
-            segment.prepared[key] = (
-                {
+            if segment.is_own:
+                segment.prepared[key] = {
                     name: tuple(map(resolve, value.items)) if isinstance(value, Array) else resolve(value)
                     for name, value in segment.calls[0].arguments
                 }
-                if segment.is_own
-                else Table(self._device.api, Arena(resolve), segment.calls)
-            )
+            else:
+                rows = []
+                for made, copies in zip(segment.calls, segment.copies, strict=True):
+                    own = slot * copies.per_frame, image * copies.per_image
+                    rows.append(
+                        copies.get(own) or copies.setdefault(own, Row(self._device.api, resolve, made))
+                    )
+                segment.prepared[key] = Table(segment.calls, rows, Memo(resolve).__getitem__)
         return segment.prepared[key]
 
     def _execute(self, calls: Sequence[Call]) -> int:
         record_ns = 0
         for segment in self._split(calls):
-            self.step = segment.step
             prepared = self._prepared(segment, self._slot, self._image)
             if segment.is_own:
+                self.step = segment.calls[0].step
                 self._own(segment.calls[0].function, prepared)
             else:
-                prepared.arena.set_frame(self.frames, self._animation)
-                record_ns += prepared.replay()
+                prepared.set_frame(self.frames, self._animation)
+                for self.step, first, count in segment.steps:
+                    record_ns += prepared.replay(first, count)
         return record_ns
 
     def _own(self, function: str, given: dict[str, Any]) -> None:

@@ -29,6 +29,9 @@ class Images(Protocol):
 
     def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None: ...
 
+    def forget(self) -> None:
+        """Between two runs, whose semaphores differ. The device is idle."""
+
     def close(self) -> None: ...
 
 
@@ -104,6 +107,10 @@ class Swapchain:
     def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None:
         self._presenting(queue, semaphores, image)()
 
+    def forget(self) -> None:
+        self._acquiring.cache_clear()
+        self._presenting.cache_clear()
+
     def close(self) -> None:
         self._resources.close()
 
@@ -158,6 +165,12 @@ class StandIn:
     def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None:
         self._submitting(queue, "wait", semaphores, self._fences[image])()
         self._presented.add(image)
+
+    def forget(self) -> None:
+        while self._presented:
+            self._waits[self._presented.pop()]()
+        self._submitting.cache_clear()
+        self.next = 0
 
     def close(self) -> None:
         self._resources.close()

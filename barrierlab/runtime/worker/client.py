@@ -13,10 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple, Self, TypeVar
 
+from barrierlab.analysis.compile.frame import steps_with_other_masks
 from barrierlab.errors import LabError, Unavailable
 from barrierlab.machine.environment import worker_environment
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
+from barrierlab.path.steps import Step
 from barrierlab.runtime.worker.messages import (
     NO_SURFACE,
     Hashes,
@@ -49,6 +51,12 @@ class SurfaceCall(NamedTuple):
     function: str | None
 
 
+class OtherMasks(NamedTuple):
+    """Stands for a request's path: the last one that was sent, with these steps in place of its own."""
+
+    steps: list[Step]
+
+
 class WorkerLost(Unavailable):
     """The worker crashed, hung or lost its device. The next call starts a new one."""
 
@@ -68,6 +76,7 @@ class _Process:
     replies: "queue.SimpleQueue[Any]"
     threads: list[threading.Thread]
     killed: bool = False
+    path: Path | None = None  # the last that it was sent
 
 
 def _send(requests: "queue.SimpleQueue[bytes | None]", pipe: IO[bytes]) -> None:
@@ -137,7 +146,7 @@ class Worker:
         return self._machine
 
     def validate(self, path: Path, frames: int) -> Verdict:
-        """Runs the path from fresh resources. Raises `Unavailable` unless the layer is proven."""
+        """Runs the path from its initial state. Raises `Unavailable` unless the layer is proven."""
         verdict: Verdict = self._call("validate", path, frames)
         if self.surface_crash and NO_SURFACE in verdict.unchecked:
             why = f"The driver crashed in {self.surface_crash}, so the lab uses no surface on it."
@@ -253,6 +262,9 @@ class Worker:
     def _exchange(self, method: str, *arguments: Any) -> Any:
         process = self._process
         assert process
+        if arguments and isinstance(path := arguments[0], Path):
+            steps, process.path = process.path and steps_with_other_masks(process.path, path), path
+            arguments = path if steps is None else OtherMasks(steps), *arguments[1:]
         process.requests.put(pickle.dumps((method, arguments)))
         began = told = time.monotonic()
         trying: str | None = None

@@ -30,6 +30,23 @@ typedef struct {
     uint32_t *family;
 } DeclaredQueue;
 
+// What a descriptor set holds at one binding.
+typedef struct {
+    VkDescriptorType type;
+    VkDescriptorBufferInfo buffer;
+    VkDescriptorImageInfo image;
+} Descriptor;
+
+#define BUFFER(kind, ...) {.type = VK_DESCRIPTOR_TYPE_##kind, .buffer = {__VA_ARGS__}}
+#define IMAGE(kind, view, layout) {.type = VK_DESCRIPTOR_TYPE_##kind, .image = {VK_NULL_HANDLE, view, layout}}
+#define SAMPLED(view, layout, sampler) \
+    {.type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, .image = {sampler, view, layout}}
+#define CREATE_SET(set, pool, layout, ...)                               \
+    do {                                                                 \
+        const Descriptor descriptors[] = {__VA_ARGS__};                  \
+        create_set(&set, pool, layout, COUNT(descriptors), descriptors); \
+    } while (0)
+
 // The pair of timestamp queries around one submit.
 typedef struct {
     const uint32_t *family;
@@ -50,7 +67,8 @@ void keep(VkObjectType type, uint64_t handle, const char *name);
 uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *buffer);
 void create_image(const VkImageCreateInfo *info, int options, VkImage *image);
 void renew_event(VkEvent *event);
-void write_descriptors(uint32_t count, const VkWriteDescriptorSet *writes);
+void create_set(VkDescriptorSet *set, VkDescriptorPool pool, VkDescriptorSetLayout layout, uint32_t count,
+                const Descriptor *descriptors);
 void write_pattern(uint8_t *mapped, size_t size);
 void host_read(const uint8_t *mapped, size_t size);
 void host_write(void *mapped, size_t size, uint32_t word);

@@ -160,18 +160,35 @@ void create_image(const VkImageCreateInfo *info, int options, VkImage *image) {
     CHECK(vkBindImageMemory(h.device, *image, block->memory, offset));
 }
 
-void write_descriptors(uint32_t count, const VkWriteDescriptorSet *writes) {
+void create_set(VkDescriptorSet *set, VkDescriptorPool pool, VkDescriptorSetLayout layout, uint32_t count,
+                const Descriptor *descriptors) {
+    const VkDescriptorSetAllocateInfo allocation = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = pool,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &layout,
+    };
+    CHECK(vkAllocateDescriptorSets(h.device, &allocation, set));
     const VkPhysicalDeviceLimits *limits = &physical.properties.limits;
     for (uint32_t i = 0; i < count; i++) {
-        const VkDescriptorBufferInfo *bound = writes[i].pBufferInfo;
-        const bool uniform = writes[i].descriptorType == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+        const VkDescriptorBufferInfo *bound = &descriptors[i].buffer;
+        const bool uniform = descriptors[i].type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
         const uint64_t most = uniform ? limits->maxUniformBufferRange : limits->maxStorageBufferRange;
         const uint64_t alignment =
             uniform ? limits->minUniformBufferOffsetAlignment : limits->minStorageBufferOffsetAlignment;
-        if (bound && (bound->offset % alignment || bound->range > most))
+        if (bound->offset % alignment || bound->range > most)
             fail(CANNOT_RUN, "This device cannot bind %" PRIu64 " bytes at offset %" PRIu64
                  ": the offset must be a multiple of %" PRIu64 ", and the size at most %" PRIu64 ".",
                  bound->range, bound->offset, alignment, most);
+        const VkWriteDescriptorSet write = {
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .dstSet = *set,
+            .dstBinding = i,
+            .descriptorCount = 1,
+            .descriptorType = descriptors[i].type,
+            .pImageInfo = &descriptors[i].image,
+            .pBufferInfo = bound,
+        };
+        vkUpdateDescriptorSets(h.device, 1, &write, 0, NULL);
     }
-    vkUpdateDescriptorSets(h.device, count, writes, 0, NULL);
 }

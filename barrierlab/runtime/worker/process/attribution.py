@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -28,9 +29,16 @@ _CHECKED_LATER = {"VkPresentInfoKHR": ops.Present, "vkCmdWaitEvents": ops.WaitEv
 class Messages:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._steps = [step for step in path.all_steps if not step.disabled]
-        self._by_label = {label: id for id, label in path.places().items()}
         self._folded: dict[tuple[object, ...], Message] = {}
+        self._counts = Counter[tuple[object, ...]]()
+
+    @cached_property
+    def _steps(self) -> list[ops.Step]:
+        return [step for step in self._path.all_steps if not step.disabled]
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        return {label: id for id, label in self._path.places().items()}
 
     def _latest(self, kind: type[ops.Step], before: int | None) -> int | None:
         """The last such step before another, going round the frame."""
@@ -83,8 +91,9 @@ class Messages:
         if resource is None and prior and "to resource," in said.text:
             resource = self._shared(step, prior, properties.get("prior_access", ""))
         key = said.id, step, prior, resource
-        known = self._folded.get(key) or Message(said.id, 0, said.severity, step, prior, resource, said.text)
-        self._folded[key] = replace(known, count=known.count + 1)
+        if key not in self._folded:
+            self._folded[key] = Message(said.id, 0, said.severity, step, prior, resource, said.text)
+        self._counts[key] += 1
 
     def folded(self) -> tuple[Message, ...]:
-        return tuple(self._folded.values())
+        return tuple(replace(message, count=self._counts[key]) for key, message in self._folded.items())

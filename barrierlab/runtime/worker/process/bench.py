@@ -1,20 +1,18 @@
-"""The worker's instance and device, and what every kind of run does with them."""
+"""Opens the worker's instance and device, and lowers paths for them."""
 
-from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Kind
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
-from barrierlab.lowering.program import Program, lower
-from barrierlab.lowering.values import Tag
+from barrierlab.lowering.program import Lowering, Program
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu import device as gpu
 from barrierlab.runtime.gpu.api import VulkanError, text
 from barrierlab.runtime.gpu.instance import Instance, Physical, layer_version, version_text
 from barrierlab.runtime.gpu.replay import COMPILED
-from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.worker.messages import FOLDED, Device, Machine, QueueFamily, Validation
 from barrierlab.runtime.worker.process.channel import Channel
 
@@ -83,10 +81,6 @@ def _open(validation: Validation, channel: Channel) -> tuple[Instance, str | Non
     return instance(with_layer=False), unavailable(validation, reason)
 
 
-def _progress(run: Run, first: int, frames: int) -> str:
-    return f"frame {first + max(1, run.frames):,} of {frames:,}"
-
-
 class Bench:
     def __init__(self, validation: Validation, wanted: str | None, alive: Channel) -> None:
         self.validation, self.alive = validation, alive
@@ -107,8 +101,17 @@ class Bench:
             devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
         )
 
-    def lower(self, path: Path, **options: Any) -> Program:
-        program = lower(path, **{"early_signals": self.device.folds(path, path.queue_names), **options})
+    def lowering(self, source: Path | Frame, **options: Any) -> Lowering:
+        path = source if isinstance(source, Path) else source.path
+        lowering = Lowering(source, **{"early_signals": self.device.folds(path, path.queue_names), **options})
+        self.check(lowering.program)
+        return lowering
+
+    def lower(self, source: Path | Frame, **options: Any) -> Program:
+        return self.lowering(source, **options).program
+
+    def check(self, program: Program) -> None:
+        """Raises unless this worker may run it, and can."""
         invalid = next((finding for finding in program.findings if finding.kind == Kind.INVALID), None)
         if invalid and not self.instance.has_layer:
             raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
@@ -116,17 +119,6 @@ class Bench:
             raise BadInput(program.refusal)
         if not invalid:  # the layer names the rule that an invalid path breaks
             self.device.check_formats(program.format_needs)
-        return program
-
-    def runs(
-        self, program: Program, frames: int, extras: Collection[Tag] = ()
-    ) -> Iterator[tuple[Run, range]]:
-        """Each run, not yet started, with the frames that it is for. The caller closes it."""
-        size = max(1, frames) if program.path.repeat else 1
-        for first in range(0, frames, size):
-            run = Run(self.device, program, extras)
-            self.alive.report(partial(_progress, run, first, frames))
-            yield run, range(first, first + size)
 
     def folding(self, program: Program) -> tuple[str, ...]:
         """Says so if the run has fewer queues or families than the path uses."""

@@ -1,7 +1,7 @@
-"""Short bursts of timed frames for the window's graphs. They are lowered and run as a campaign's are."""
+"""Times short bursts of frames for the window's graphs. They are lowered and run as a campaign's are."""
 
-import gc
 import time
+from collections import defaultdict
 
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Tag
@@ -9,6 +9,7 @@ from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.worker.messages import Timings
 from barrierlab.runtime.worker.process.bench import Bench
+from barrierlab.runtime.worker.process.reuse import LatestPath
 from barrierlab.runtime.worker.process.timing import Ruler, timing_notes
 
 _WARMING_SHARE = 0.3  # of a burst: caches are cold, and the device has just run something else or nothing
@@ -20,10 +21,11 @@ class Bursts:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._programs: dict[int, Program] = {}
+        self._latest = defaultdict[int, LatestPath](lambda: LatestPath(bench))
         self._runs: dict[int, Run] = {}
 
     def load(self, path: Path, slot: int) -> None:
-        self._programs[slot] = self._bench.lower(path, hashed=True)
+        self._programs[slot] = self._latest[slot].program(path)
 
     def start(self, slot: int) -> None:
         """Gives the path fresh resources."""
@@ -44,16 +46,12 @@ class Bursts:
         if self._runs[slot].frames and not program.path.repeat:
             self.start(slot)
         run = self._runs[slot]
-        gc.disable()
-        try:
-            if program.path.repeat:
-                self._frames(run, _WARMING_SHARE * seconds)
-                frame_us = self._frames(run, (1 - _WARMING_SHARE) * seconds)
-                run.finish()
-            else:
-                frame_us = self._lone_frame(run)
-        finally:
-            gc.enable()
+        if program.path.repeat:
+            self._frames(run, _WARMING_SHARE * seconds)
+            frame_us = self._frames(run, (1 - _WARMING_SHARE) * seconds)
+            run.finish()
+        else:
+            frame_us = self._lone_frame(run)
         measured, run.measured = run.measured[-len(frame_us) :], []
         return Timings(
             record_us=tuple(frame.record_ns / 1000 for frame in measured),

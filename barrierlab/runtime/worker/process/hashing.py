@@ -1,4 +1,4 @@
-"""Poisoned frames that are read back, and the right bytes to set them against."""
+"""Poisons, runs and reads back frames, and sets them against the right bytes."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -7,14 +7,13 @@ from itertools import repeat, zip_longest
 
 from barrierlab.analysis.compile.readback import unwritten_notes
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.reference import reference_for
+from barrierlab.lowering.reference import Reference, reference_for, unfit_for_reference
 from barrierlab.path.memory import ImageRange, image_of
 from barrierlab.path.model import Path
-from barrierlab.path.writer import self_contained
-from barrierlab.repair.serial import serialized
 from barrierlab.runtime.gpu.replay import fnv1a
 from barrierlab.runtime.worker.messages import Contents, Hashes
 from barrierlab.runtime.worker.process.bench import Bench
+from barrierlab.runtime.worker.process.reuse import LatestPath, frames_by_run
 
 _SERIALIZED = "Frames ran one at a time to be read back, so a race between frames cannot show in the hash."
 
@@ -44,47 +43,51 @@ def as_contents(program: Program, data: list[bytes]) -> tuple[Contents, ...]:
 
 
 class Hasher:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._last: tuple[object, Sample] | None = None  # an edit of masks alone keeps the right bytes
+    def __init__(self, bench: Bench, latest: LatestPath) -> None:
+        self._bench, self._latest = bench, latest
 
-    def _samples(self, program: Program, frames: Collection[int]) -> Iterator[Sample]:
-        """Runs up to the last of `frames`, and reads those back."""
-        for run, numbers in self._bench.runs(program, max(frames) + 1):
-            with run:
+    def _samples(self, program: Program, purpose: str | None, frames: Collection[int]) -> Iterator[Sample]:
+        """Runs up to the last of `frames`, and reads those back. Comparing bytes is quicker than hashing."""
+        total, last = max(frames) + 1, self._latest.facts.get("steady bytes")
+        for numbers in frames_by_run(program, total):
+            with self._latest.run(program, purpose, numbers, total) as run:
                 run.start(self._bench.alive)
                 for number in numbers:
                     run.frame(poison=number in frames)
                     if number in frames:
                         data = run.read_back()
-                        yield Sample(digest(program.path, data), data)
+                        last = (
+                            last if last and last.data == data else Sample(digest(program.path, data), data)
+                        )
+                        yield last
                     self._bench.alive()
+
+    def _hashes(self, program: Program, frames: Collection[int]) -> list[str]:
+        return [each.hash for each in self._samples(program, None, frames)]
 
     def right(
         self, program: Program, frames: Collection[int], poison_as: Path | None = None
     ) -> Iterator[Sample] | str:
-        """The right bytes of these frames of a hashed program, or why there are none."""
-        serial = serialized(program.path)
-        content = None if program.findings or poison_as else self_contained(serial).model_dump()
-        if content and program.hashed and self._last and self._last[0] == content:
-            return repeat(self._last[1], len(frames))
-        reference = reference_for(program, serial, partial(self._bench.lower, poison_as=poison_as))
+        """The right bytes of these frames of the latest path's program, or why there are none."""
+        facts = self._latest.facts
+        if reason := unfit_for_reference(program):
+            return reason
+        if "reference" not in facts:
+            facts["reference"] = reference_for(program, partial(self._bench.lower, poison_as=poison_as))
+        reference: Reference | str = facts["reference"]
         if isinstance(reference, str):
             return reference
-        sampled = [0] if reference.is_steady else frames
-        samples = self._samples(reference.program, sampled)
-        only = list(samples).pop() if reference.is_steady else None
-        if reference.control:
-            right = [only.hash] if only else [each.hash for each in self._samples(reference.program, sampled)]
-            if right != [each.hash for each in self._samples(reference.control, sampled)]:
+        if "steady bytes" not in facts:
+            sampled, control = [0] if reference.is_steady else frames, reference.control
+            if control and self._hashes(reference.program, sampled) != self._hashes(control, sampled):
                 return reference.if_they_differ
-        if only is None:
-            return samples
-        self._last = content, only
-        return repeat(only, len(frames))
+            if not reference.is_steady:
+                return self._samples(reference.program, "reference", frames)
+            (facts["steady bytes"],) = self._samples(reference.program, None, sampled)
+        return repeat(facts["steady bytes"], len(frames))
 
     def hashes(self, path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
-        program = self._bench.lower(path, hashed=True, poison_as=poison_as)
+        program, facts = self._latest.program(path, poison_as=poison_as), self._latest.facts
         reference = self.right(program, range(frames), poison_as)
         reason = reference if isinstance(reference, str) else None
         if not program.hashed:
@@ -93,12 +96,16 @@ class Hasher:
         right: list[str] = []
         shown: tuple[Sample, Sample | None] | None = None
         rights = () if isinstance(reference, str) else reference
-        for got, wanted in zip_longest(self._samples(program, range(frames)), rights):
+        for got, wanted in zip_longest(
+            self._samples(program, None if reason else "hash", range(frames)), rights
+        ):
             if hashes == right or not wanted:
                 shown = got, wanted
             hashes.append(got.hash)
             right += [wanted.hash] if wanted else []
         kept = [as_contents(program, sample.data) if sample and contents else () for sample in shown or ()]
         notes = self._bench.folding(program) + (_SERIALIZED,) * (path.frames_in_flight > 1)
-        notes += unwritten_notes(path) if right else ()
+        if right:
+            facts["notes"] = facts["notes"] if "notes" in facts else unwritten_notes(path)
+            notes += facts["notes"]
         return Hashes(tuple(hashes), tuple(right), reason, notes, *kept)

@@ -1,11 +1,10 @@
-"""The live view. A path that presents does so in the window; any other is read back and shown."""
+"""Runs the live view. A path that presents does so in the window; any other is read back and shown."""
 
 import contextlib
 
-from barrierlab.analysis.compile.accesses import uses
-from barrierlab.analysis.compile.stream import walk
-from barrierlab.errors import BadInput, Refused, Unavailable
-from barrierlab.lowering.program import Program
+from barrierlab.analysis.compile.frame import Frame, steps_with_other_masks
+from barrierlab.errors import BadInput, LabError, Refused, Unavailable
+from barrierlab.lowering.program import Lowering
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
 from barrierlab.path.memory import ImageRange
@@ -28,12 +27,13 @@ _BLANK = Picture(1, 1, bytes((14, 17, 26, 255)))
 
 def _usual_view(path: Path) -> Ref | None:
     """The swapchain, else an image that is read back, else what the frame writes last: an image if any."""
-    placed = walk(path, path.steps)
-    if any(isinstance(each.step, ops.Present) for each in placed):
+    if any(isinstance(step, ops.Present) and not step.disabled for step in path.steps):
         return Ref(name=SWAPCHAIN)
     if image := next((ref for ref in path.readback if ref.name in path.images), None):
         return image
-    written = [use.part for each in placed for use in uses(path, each) if use.writes and not use.discards]
+    written = [
+        use.part for _, found in Frame(path).streams[1] for use in found if use.writes and not use.discards
+    ]
     for part in reversed(written):
         if isinstance(part, ImageRange) and part.aspects == 1:
             return Ref(name=part.name, mip=part.mip, layer=part.layer)
@@ -55,12 +55,26 @@ class Live:
         self._surface: Surface | None = None
         self._screen: Screen | None = None
         self._run: Run | None = None
+        self._lowering: Lowering | None = None
         self._built_for: object = None
         self._caption = ""
 
     def load(self, path: Path) -> None:
+        """After an edit of masks alone, the run starts again with the same resources and swapchain."""
+        steps, self._path = steps_with_other_masks(self._path, path), path
+        run, lowering = self._run, self._lowering
+        with contextlib.suppress(LabError):  # the next frame says why
+            if run and lowering and self._built_for and steps is not None and lowering.follow(steps):
+                self._bench.check(lowering.program)
+                if lowering.program.restartable:
+                    self._restart(run, lowering)
+                    return
         self._stop()
-        self._path = path
+
+    def _restart(self, run: Run, lowering: Lowering) -> None:
+        run.rewind()
+        run.edit(lowering.program)
+        run.start(self._bench.alive)
 
     def _stop(self) -> None:
         run, screen, self._run, self._screen, self._built_for = self._run, self._screen, None, None, None
@@ -77,14 +91,15 @@ class Live:
         with contextlib.suppress(Unavailable):
             self._surface = window_surface(self._bench.instance, window) if window else None
 
-    def _direct(self, surface: Surface, extent: tuple[int, int]) -> tuple[Program, Swapchain] | None:
+    def _direct(self, surface: Surface, extent: tuple[int, int]) -> tuple[Lowering, Swapchain] | None:
         """None where the path cannot present at this size, or to this surface."""
         device, path = self._bench.device, self._path
         families = {device.queues(path)[s.queue].family for s in path.steps if isinstance(s, ops.Present)}
         with contextlib.suppress(Refused, BadInput, Unavailable):
-            program = self._bench.lower(path.but(swapchain_extent=extent), early_signals=True)
+            lowering = self._bench.lowering(path.but(swapchain_extent=extent), early_signals=True)
+            program = lowering.program
             if path.repeat and program.swapchain_usage and can_present(device, surface, families):
-                return program, Swapchain(device, surface, extent, program.swapchain_usage)
+                return lowering, Swapchain(device, surface, extent, program.swapchain_usage)
         return None
 
     def _build(self, surface: Surface | None, extent: tuple[int, int], view: Ref | None) -> None:
@@ -93,11 +108,12 @@ class Live:
         viewed = view or _usual_view(path)
         direct = self._direct(surface, extent) if surface and viewed and viewed.name == SWAPCHAIN else None
         if direct:
-            self._run = Run(bench.device, direct[0], (), direct[1])
+            self._lowering, self._run = direct[0], Run(bench.device, direct[0].program, (), direct[1])
             self._caption = "swapchain, presented"
         else:
             readback = (_one_plane(path, viewed),) if viewed else ()
-            program = bench.lower(path.but(readback=readback), hashed=True, early_signals=True)
+            self._lowering = bench.lowering(path.but(readback=readback), hashed=True, early_signals=True)
+            program = self._lowering.program
             self._run = Run(bench.device, program, ())
             nothing = program.unreadable or "The frame writes nothing to show."
             self._caption = f"{ref_text(viewed)}, read back" if viewed and program.hashed else nothing
@@ -113,8 +129,10 @@ class Live:
 
     def _frame(self) -> Run:
         run = self._run
-        assert run
-        if run.frames and not self._path.repeat:
+        assert run and self._lowering
+        if run.frames and not self._path.repeat and run.program.restartable:
+            self._restart(run, self._lowering)
+        elif run.frames and not self._path.repeat:
             run.finish()
             self._run = Run(self._bench.device, run.program, ())
             run.close()

@@ -6,6 +6,8 @@ from typing import Any
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
+from barrierlab.lowering.shaders.loop_limit import LIMIT_HIT
+from barrierlab.lowering.shaders.own import own_glsl
 from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier
@@ -13,7 +15,7 @@ from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.worker.process.bench import Bench
 
 
-class Endurance:
+class LoopCheck:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._passed: object = None  # an edit of barriers alone is not tried again
@@ -21,24 +23,21 @@ class Endurance:
     def _check(self, path: Path) -> None:
         if not foreign_steps(path):
             return
-        loop_flags = LoopFlags(path)
-        program = self._bench.lower(loop_flags.path, hashed=True, loop_flags=loop_flags)
         steps = [step for step in path.all_steps if not isinstance(step, Barrier)]
-        work = loop_flags.fitted, steps, path.buffers, path.images
-        if not loop_flags.fitted or work == self._passed:
+        if (work := (own_glsl(path), steps, path.buffers, path.images)) == self._passed:
             return
-        with Run(self._bench.device, program, ()) as run:
-            run.start(self._bench.alive)
-            run.frame()
-            (data,) = run.read_back()
-        emptied = loop_flags.emptied(data)
-        if emptied and any(finding.kind.is_hazard for finding in analyze(path, waste=False).faults_as_stated):
-            return  # the race may be what made the loop long
-        for shader in emptied:
-            raise BadInput(
-                f"{shader.name} of {shader.place} loops more than {shader.fuel:,} times in one invocation, "
-                "which is its share of a run's limit. Shorten its loops, or run fewer invocations."
-            )
+        flags = LoopFlags(path)
+        program, data = self._bench.lower(flags.path, hashed=True, loop_flags=flags), b""
+        if flags.fitted:
+            with Run(self._bench.device, program, ()) as run:
+                run.start(self._bench.alive)
+                run.frame()
+                (data,) = run.read_back()
+        for offset, complaint in flags.complaints():
+            if data.startswith(LIMIT_HIT.to_bytes(4, "little"), offset):
+                if any(finding.kind.is_hazard for finding in analyze(path, waste=False).faults_as_stated):
+                    return  # the race may be what made the loop long
+                raise BadInput(complaint)
         self._passed = work
 
     def guarding(self, request: Callable[..., Any]) -> Callable[..., Any]:

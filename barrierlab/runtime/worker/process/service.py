@@ -1,4 +1,4 @@
-"""The requests that a worker answers."""
+"""Answers the requests that a worker gets."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,15 +7,16 @@ from typing import Any
 from barrierlab.errors import Unavailable
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
-from barrierlab.runtime.worker.client import WorkerLost
+from barrierlab.runtime.worker.client import OtherMasks, WorkerLost
 from barrierlab.runtime.worker.messages import Hashes, Machine, Validation, Verdict
 from barrierlab.runtime.worker.process.bench import Bench
 from barrierlab.runtime.worker.process.bursts import Bursts
 from barrierlab.runtime.worker.process.channel import Channel
 from barrierlab.runtime.worker.process.hashing import Hasher
 from barrierlab.runtime.worker.process.live import Live
-from barrierlab.runtime.worker.process.loop_check import Endurance
+from barrierlab.runtime.worker.process.loop_check import LoopCheck
 from barrierlab.runtime.worker.process.proof import layer_problem
+from barrierlab.runtime.worker.process.reuse import LatestPath
 from barrierlab.runtime.worker.process.timing import time_path
 from barrierlab.runtime.worker.process.verdicts import Judge
 
@@ -23,10 +24,14 @@ from barrierlab.runtime.worker.process.verdicts import Judge
 class Service:
     def __init__(self, alive: Channel) -> None:
         self._alive = alive
+        self._path = Path()  # of the last request that had one
         self._closers: list[Callable[[], None]] = []
         self._requests: dict[str, Callable[..., Any]] = {"start": self._start}
 
     def answer(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        if arguments and isinstance(first := arguments[0], Path | OtherMasks):
+            self._path = first if isinstance(first, Path) else self._path.with_steps(first.steps)
+            arguments = self._path, *arguments[1:]
         try:
             return self._requests[method](*arguments)
         except VulkanError as error:
@@ -38,9 +43,10 @@ class Service:
 
     def _start(self, validation: Validation, wanted: str | None) -> Machine:
         bench = Bench(validation, wanted, self._alive)
-        judge, hasher, live, bursts = Judge(bench), Hasher(bench), Live(bench), Bursts(bench)
-        gauged = Endurance(bench).guarding
-        self._closers = [bursts.stop, live.close, judge.close, bench.close]
+        latest = LatestPath(bench)
+        judge, hasher, live, bursts = Judge(bench, latest), Hasher(bench, latest), Live(bench), Bursts(bench)
+        guarded = LoopCheck(bench).guarding
+        self._closers = [bursts.stop, live.close, latest.close, judge.close, bench.close]
         problem = bench.machine.layer_problem
         if validation != Validation.OFF and problem is None:
             problem = layer_problem(judge, validation, bench.machine.layer)
@@ -52,7 +58,7 @@ class Service:
 
         def hashes(path: Path, frames: int, contents: bool, poison_as: Path | None) -> Hashes:
             """A forced order may make a loop as long as it likes."""
-            return (hasher.hashes if poison_as else gauged(hasher.hashes))(path, frames, contents, poison_as)
+            return (hasher.hashes if poison_as else guarded(hasher.hashes))(path, frames, contents, poison_as)
 
         def load(path: Path) -> None:
             bursts.stop()  # the device drops old pipelines only while no run is left
@@ -63,12 +69,12 @@ class Service:
             return tuple(bench.instance.unheard)
 
         self._requests |= {
-            "validate": gauged(validate),
+            "validate": guarded(validate),
             "hash": hashes,
-            "time": gauged(lambda *arguments: time_path(bench, hasher, *arguments)),
-            "load": gauged(load),
+            "time": guarded(lambda *arguments: time_path(bench, latest, hasher, *arguments)),
+            "load": guarded(load),
             "show": live.show,
-            "load_timed": gauged(bursts.load),
+            "load_timed": guarded(bursts.load),
             "start_timed": bursts.start,
             "burst": bursts.burst,
             "stop_timed": bursts.stop,

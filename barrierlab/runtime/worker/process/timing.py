@@ -1,12 +1,12 @@
-"""Timed runs. Now and then an untimed frame is poisoned and read back."""
+"""Times the frames of a run. Now and then an untimed frame is poisoned and read back."""
 
-import gc
 import statistics
 import time
 from collections import Counter
 from collections.abc import Sequence
 
-from barrierlab.lowering.program import Program, Stamps
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.steps import Stamps
 from barrierlab.lowering.values import Tag
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.replay import COMPILED
@@ -14,6 +14,7 @@ from barrierlab.runtime.gpu.run import Measured, Run
 from barrierlab.runtime.worker.messages import StepTime, Timings
 from barrierlab.runtime.worker.process.bench import Bench
 from barrierlab.runtime.worker.process.hashing import Hasher, digest
+from barrierlab.runtime.worker.process.reuse import LatestPath, frames_by_run
 
 _TIMED_BETWEEN_HASHES = 100
 
@@ -92,19 +93,17 @@ def _run(
     return [frame for frame in run.measured if plan[frame.frame] == "timed"]
 
 
-def time_path(bench: Bench, hasher: Hasher, path: Path, frames: int, per_step: bool) -> Timings:
-    program = bench.lower(path, hashed=True, per_step=per_step)
+def time_path(
+    bench: Bench, latest: LatestPath, hasher: Hasher, path: Path, frames: int, per_step: bool
+) -> Timings:
+    program = latest.program(path, per_step=per_step)
     plan = _schedule(program, frames)
     measured: list[Measured] = []
     frame_us: list[float] = []
     hashes: list[str] = []
-    gc.disable()
-    try:
-        for run, numbers in bench.runs(program, len(plan), [Tag.TIMING]):
-            with run:
-                measured += _run(bench, run, plan[numbers.start : numbers.stop], frame_us, hashes)
-    finally:
-        gc.enable()
+    for numbers in frames_by_run(program, len(plan)):
+        with latest.run(program, None, numbers, len(plan), [Tag.TIMING]) as run:
+            measured += _run(bench, run, plan[numbers.start : numbers.stop], frame_us, hashes)
     right = hasher.right(program, {number for number, purpose in enumerate(plan) if purpose == "hashed"})
     wrong = None if isinstance(right, str) else sum(a != b.hash for a, b in zip(hashes, right, strict=True))
     ruler = Ruler(bench, program)

@@ -1,4 +1,4 @@
-"""Runs under the layer, with none of the lab's plumbing between frames."""
+"""Runs a path under the layer, with none of the lab's plumbing between frames."""
 
 import contextlib
 from functools import cached_property
@@ -14,11 +14,12 @@ from barrierlab.runtime.gpu.swapchain import Swapchain, can_present
 from barrierlab.runtime.worker.messages import NO_SURFACE, Validation, Verdict
 from barrierlab.runtime.worker.process.attribution import Messages
 from barrierlab.runtime.worker.process.bench import Bench
+from barrierlab.runtime.worker.process.reuse import LatestPath, frames_by_run
 
 
 class Judge:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, bench: Bench, latest: LatestPath) -> None:
+        self._bench, self._latest = bench, latest
 
     @cached_property
     def _surface(self) -> Surface | None:
@@ -61,13 +62,13 @@ class Judge:
 
     def validate(self, path: Path, frames: int) -> Verdict:
         bench, messages, stood_in = self._bench, Messages(path), False
-        program = bench.lower(path)
-        for run, numbers in bench.runs(program, frames, [Tag.LABEL]):
-            with run:
-                run.images = self._swapchain(run)
-                stood_in |= run.images is None and program.swapchain_usage is not None
+        program = self._latest.program(path)
+        for numbers in frames_by_run(program, frames):
+            with self._latest.run(program, "verdict", numbers, frames, [Tag.LABEL]) as run:
+                run.images = run.images or self._swapchain(run)
+                stood_in |= program.swapchain_usage is not None and not isinstance(run.images, Swapchain)
                 self._watch(run, len(numbers), messages)
-        calls = [s for s in path.steps if isinstance(s, ops.Barrier | ops.SetEvent) and not s.disabled]
+        calls = [s for s in path.steps if type(s) in (ops.Barrier, ops.SetEvent) and not s.disabled]
         entries = sum(len(step.barriers) for step in calls)
         unchecked = self._unchecked(program, frames, stood_in)
         return Verdict(bench.validation, frames, messages.folded(), len(calls), entries, unchecked)

@@ -1,0 +1,228 @@
+"""Lowers each step by the table of commands, and puts the calls into command buffers and submits.
+
+A command that can run has one row in `Recorder.lowerings`. One that has none is analyzed, and not run.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from barrierlab import progress
+from barrierlab.analysis.compile.accesses import Accesses
+from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.usage import Usages
+from barrierlab.errors import BadInput
+from barrierlab.lowering import contents, recording, transfers
+from barrierlab.lowering.barriers import lower_barrier
+from barrierlab.lowering.discarded import Filler
+from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_host_write, wait_for
+from barrierlab.lowering.objects import Objects
+from barrierlab.lowering.rendering import lower_pass_step
+from barrierlab.lowering.shaders.loop_flags import LoopFlags
+from barrierlab.lowering.support import ONLY_ANALYZED
+from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
+from barrierlab.lowering.work import ShadedWork
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
+from barrierlab.spec.tables import Stage
+
+Calls = tuple[Call, ...]
+StepLowering = Callable[[Placed, Accesses], Iterable[Call]]
+_PASS_STEPS = ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass
+_BARRIER_STEPS = ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent
+
+
+class Stamps(NamedTuple):
+    """The timestamp queries of one submit: a pair for the whole, and a pair for each step if asked."""
+
+    queue: str
+    first: int
+    last: int
+    steps: tuple[tuple[int, int], ...]  # a step's id and its first query
+
+
+def _usages(compiled: Frame) -> Usages:
+    """Each distinct access is looked at once."""
+    items = [(placed, ()) for placed, _ in chain(*compiled.streams) if not placed.step.is_work]
+    return Usages(compiled.path, [*items, (items[0][0], compiled.merger.distinct)] if items else [])
+
+
+class Recorder:
+    """Call `setup` and then `frame`, each with its steps in submission order."""
+
+    def __init__(
+        self,
+        compiled: Frame,
+        labels: bool,
+        per_step: bool,
+        loop_flags: LoopFlags | None,
+        filler: Filler | None,
+    ) -> None:
+        self.objects = objects = Objects(compiled.path, _usages(compiled))
+        self.bounded = contents.feeding(compiled, Role.INDIRECT)
+        self.small = self.bounded | contents.feeding(compiled, Role.INDEX)
+        self.stamps: list[Stamps] = []
+        self._work = ShadedWork(objects, self.small, loop_flags)
+        self._labels, self._per_step, self._filler = labels, per_step, filler
+        self._places = compiled.path.places()
+        self._host = Host(objects, in_frame=False)
+        self._pools: dict[Handle, None] = {}
+        self._queries = 0
+        self._sets: dict[str, Placed] = {}  # the latest of each event
+        self._barriers: dict[object, Call] = {}
+        # For a step whose call holds masks: that call, and how to make it from the masks of the moment.
+        self._masked: dict[int, Call] = {}
+        self._makers: dict[int, Callable[[], Call]] = {}
+        self._waits = defaultdict[int, list[int]](list)  # by a set, the waits that repeat its masks
+        self.lowerings: dict[type[ops.Step], StepLowering] = {
+            ops.Dispatch: self._work.dispatch,
+            ops.Draw: self._work.draw,
+            ops.FillBuffer: partial(self._transfer, transfers.lower_fill),
+            ops.UpdateBuffer: partial(self._transfer, transfers.lower_update),
+            ops.ClearImage: partial(self._transfer, transfers.lower_clear),
+            ops.Copy: partial(self._transfer, transfers.lower_copy),
+            ops.Blit: partial(self._transfer, partial(transfers.lower_copy, verb="Blit")),
+            ops.Resolve: partial(self._transfer, partial(transfers.lower_copy, verb="Resolve")),
+            ops.HostRead: partial(self._transfer, lower_host_read),
+            ops.HostWrite: partial(self._transfer, lower_host_write),
+            **dict.fromkeys(_PASS_STEPS, lambda placed, _: lower_pass_step(objects, placed)),
+            **dict.fromkeys(_BARRIER_STEPS, self._barrier),
+            **dict.fromkeys(HOST_STEPS, lambda placed, _: self._host.lower(placed.step)),
+        }
+
+    def _transfer(
+        self, lower: Callable[[Objects, Accesses, int], Call], placed: Placed, found: Accesses
+    ) -> Calls:
+        word: int = placed.step.__dict__.get("value") or 0
+        word = contents.bounded_word(word) if found[-1].part.name in self.bounded else word
+        return (lower(self.objects, found, word),)
+
+    def _barrier(self, placed: Placed, _: Accesses) -> Calls:
+        step, source = placed.step, placed
+        if type(step) is ops.SetEvent:
+            self._sets[step.event] = placed
+        elif type(step) is ops.WaitEvent:
+            source = self._sets.get(step.event, placed)
+            self._waits[source.step.id].append(step.id)
+        make = self._makers[step.id] = partial(self._barrier_call, placed, source, self._host.in_frame)
+        return (make(),)
+
+    def _barrier_call(self, placed: Placed, source: Placed, in_frame: bool) -> Call:
+        step, entries = placed.step, source.step.__dict__.get("barriers", ())
+        assert isinstance(step, _BARRIER_STEPS)
+        if type(step) is not ops.Barrier:
+            return lower_barrier(self.objects, step, placed.queue, entries, in_frame)
+        key = step.api, step.by_region, placed.queue, *[tuple(entry.__dict__.values()) for entry in entries]
+        if (made := self._barriers.get(key)) is None:
+            made = self._barriers[key] = lower_barrier(self.objects, step, placed.queue, entries, in_frame)
+        return made
+
+    def again(self, steps: Iterable[int]) -> dict[int, Call]:
+        """Lowers steps whose masks were edited. Returns the new calls by the `id` of the old ones."""
+        changed = {}
+        for step in {each for edited in steps for each in (edited, *self._waits.get(edited, ()))}:
+            if old := self._masked.get(step):
+                changed[id(old)] = self._masked[step] = self._makers[step]().of(step, old.commands)
+        return changed
+
+    def _step(self, placed: Placed, found: Accesses, commands: Handle | None) -> list[Call]:
+        step = placed.step
+        id = self.objects.step = step.id
+        if (lower := self.lowerings.get(type(step))) is None:
+            raise BadInput(f"{self._places[id].capitalize()} is a `{step.op}` command. {ONLY_ANALYZED}")
+        own = lower(placed, found)
+        if self._filler:
+            own = [
+                *self._filler.before(self.objects, placed),
+                *own,
+                *self._filler.after(self.objects, placed),
+            ]
+        if commands and self._labels:
+            own = [recording.begin_label(self._places[id]), *own, recording.END_LABEL]
+        calls = [Call(made[0], made[1], made[2], id, commands, made[5]) for made in own]
+        if id in self._makers:
+            self._masked[id] = calls[self._labels]
+        return calls
+
+    def _take_queries(self) -> int:
+        self._queries += 2
+        return self._queries - 2
+
+    def _timed(self, commands: Handle, queue: str, steps: list[list[Call]]) -> Iterator[Iterable[Call]]:
+        queries = [self._take_queries() for _ in steps if self._per_step]
+        first, ids = self._take_queries(), (own[0].step or 0 for own in steps)
+        self.stamps.append(Stamps(queue, first, first + 1, tuple(zip(ids, queries, strict=False))))
+        yield recording.START_CLOCK, recording.BEGIN.of(None, commands), *recording.timestamp(commands, first)
+        for own, query in zip(steps, queries, strict=False):
+            yield recording.timestamp(commands, query, Stage.TOP_OF_PIPE)
+            yield *own, *recording.timestamp(commands, query + 1)
+        yield from () if queries else steps
+        yield (
+            *recording.timestamp(commands, first + 1),
+            recording.END.of(None, commands),
+            recording.STOP_CLOCK,
+        )
+
+    def _section(self, stream: Stream) -> Iterator[Iterable[Call]]:
+        objects, host, commands, steps = self.objects, self._host, None, []
+        for placed, found in progress.tracked(stream, "Lowering"):
+            step = placed.step
+            if step.recorded:
+                if commands is None:
+                    objects.step = None
+                    pool = objects.command_pool(placed.queue, "frame" if host.in_frame else "setup")
+                    name = objects.numbered("commands" if host.in_frame else "setup commands")
+                    commands = objects.command_buffer(name, pool)
+                    self._pools |= {pool: None} if host.in_frame else {}
+                steps.append(self._step(placed, found, commands))
+            elif isinstance(step, ops.Submit):
+                objects.step = None
+                if commands and host.in_frame:
+                    yield from self._timed(commands, step.queue, steps)
+                elif commands:
+                    yield recording.BEGIN.of(None, commands), *chain(*steps), recording.END.of(None, commands)
+                make = self._makers[step.id] = partial(host.submit, placed, commands, host.new_fence(step))
+                self._masked[step.id] = make().of(step.id or None)
+                yield (self._masked[step.id],)
+                commands, steps = None, []
+            else:
+                yield self._step(placed, found, None)
+        objects.step = None
+
+    def setup(self, stream: Stream) -> tuple[Calls, Calls]:
+        """Its calls, and those that wait for it."""
+        calls = tuple(chain.from_iterable(self._section(stream)))
+        return calls, tuple(made.tagged(Tag.FRAME) for made in wait_for(self._host.fences))
+
+    def frame(self, stream: Stream) -> tuple[Calls, Calls]:
+        """Its calls, and those that make a frame in flight free again."""
+        self._host = Host(self.objects, in_frame=True)
+        calls = tuple(chain.from_iterable(self._section(stream)))
+        calls = (*self._reset_queries(), *calls)
+        self._work.pipelines.add_pools()
+        return calls, tuple(made.tagged(Tag.FRAME) for made in self._recycle(stream))
+
+    def _recycle(self, frame: Stream) -> Iterator[Call]:
+        fences = self._host.fences
+        yield from wait_for(fences)
+        if fences:
+            yield call("vkResetFences", device=DEVICE, **counted("fenceCount", "pFences", "VkFence", fences))
+        steps = [placed.step for placed, _ in frame if not placed.step.is_work]
+        last = {step.event: step for step in steps if isinstance(step, ops.SetEvent | ops.ResetEvent)}
+        for name, step in last.items():
+            if isinstance(step, ops.SetEvent):  # left set, the next frame's set would do nothing
+                yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name, in_frame=True))
+        yield from map(recording.reset_pool, self._pools)
+
+    def _reset_queries(self) -> Iterator[Call]:
+        if count := self._queries:
+            kind = const("VK_QUERY_TYPE_TIMESTAMP")
+            pool = self.objects.plain(
+                recording.QUERIES, info("VkQueryPoolCreateInfo", queryType=kind, queryCount=count)
+            )
+            reset = call("vkResetQueryPool", device=DEVICE, queryPool=pool, firstQuery=0, queryCount=count)
+            yield reset.tagged(Tag.TIMING)
