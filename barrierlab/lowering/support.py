@@ -1,15 +1,10 @@
 """Refuses what the lab only analyzes: most formats, and the stages, accesses and layouts of extensions."""
 
-<<<<<<< HEAD
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, get_args
 
-=======
-from collections.abc import Iterable
-from functools import lru_cache
-
 from barrierlab.analysis.compile.frame import Frame
->>>>>>> 45ae6b7 (wip)
 from barrierlab.errors import BadInput
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
@@ -22,12 +17,6 @@ from barrierlab.spec.tables import EXTENSIONS, Access, Layout, Stage
 ONLY_ANALYZED = "The lab analyzes that, but cannot run or export it."
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _extension_of(mask: Stage | Access) -> str | None:
-    return next((bit.name for bit in bits(mask) if bit.name in EXTENSIONS), None)
-
-
-<<<<<<< HEAD
 def _may_hold(annotation: Any) -> bool:
     holds = isinstance(annotation, type) and issubclass(annotation, Model | Stage | Access | Layout)
     return holds or any(map(_may_hold, get_args(annotation)))
@@ -44,9 +33,9 @@ def _extension_named(value: object) -> str | None:
     return next((name for name in names if name in EXTENSIONS), None)
 
 
-def _extension_in(model: Model) -> str | None:
+def _extension_in(model: object) -> str | None:
     """The name of a stage, access or layout of an extension."""
-    pending: list[Any] = [model]
+    pending: list[Any] = [model] if model else []
     for value in pending:
         kind = type(value)
         if kind is tuple:
@@ -57,16 +46,6 @@ def _extension_in(model: Model) -> str | None:
         elif kind is not Ref or value.layout:
             pending += filter(None, map(value.__dict__.get, _fields(kind)))
     return None
-=======
-def _extension_in(value: object) -> str | None:
-    """The name of the first stage, access or layout of an extension."""
-    if isinstance(value, Model | tuple):
-        parts = value if isinstance(value, tuple) else value.__dict__.values()
-        return next(filter(None, map(_extension_in, filter(None, parts))), None)
-    if isinstance(value, Stage | Access):
-        return _extension_of(value)
-    return value.name if isinstance(value, Layout) and value.name in EXTENSIONS else None
->>>>>>> 45ae6b7 (wip)
 
 
 def _refuse_extension(place: str, value: object) -> None:
