@@ -1,8 +1,9 @@
 """Values over half-open spans of one resource's memory."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Iterator
+from itertools import compress, pairwise
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from barrierlab.path.memory import Span
@@ -65,6 +66,21 @@ class RangeMap(Generic[T]):
 
     def at(self, cell: int) -> T:
         return self._values[bisect_right(self._edges, cell) - 1]
+
+    def firsts(self, span: Span) -> list[tuple[T, int]]:
+        """Each value within a span, in order, with the first cell that has it."""
+        first, end = bisect_right(self._edges, span[0]) - 1, bisect_left(self._edges, span[1])
+        if first + 1 == end:
+            return [(self._values[first], span[0])]
+        cells = dict(zip(reversed(self._values[first:end]), reversed(self._edges[first:end]), strict=True))
+        cells[self._values[first]] = span[0]
+        return sorted(cells.items(), key=itemgetter(1))
+
+    def where(self, span: Span, values: Collection[T]) -> Iterator[Span]:
+        """The pieces of a span that have one of some values."""
+        first, end = bisect_right(self._edges, span[0]) - 1, bisect_left(self._edges, span[1])
+        cuts = [span[0], *self._edges[first + 1 : end], span[1]]
+        return compress(pairwise(cuts), map(values.__contains__, self._values[first:end]))
 
     def last(self, span: Span, most: int) -> Span:
         """The end of a span that holds at most so many pieces."""

@@ -1,4 +1,4 @@
-"""Whether the bytes that are read back depend on the frame. A hash of others is right whatever it does."""
+"""Finds the parts of `readback` that no step writes, whose hash says nothing about the frame."""
 
 from collections.abc import Sequence
 

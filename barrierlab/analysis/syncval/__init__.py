@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.syncval.false_alarms import FALSE_ALARMS
 from barrierlab.analysis.syncval.misses import MISSES
-from barrierlab.analysis.syncval.pairing import LayerRun, Said
+from barrierlab.analysis.syncval.pairing import LayerMessage, LayerRun
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path.model import Path
 
-__all__ = ["REASONS", "Comparison", "Difference", "Reason", "Said", "compare"]
+__all__ = ["REASONS", "Comparison", "Difference", "LayerMessage", "Reason", "compare"]
 
 REASONS = {reason.name: reason for reason in (*MISSES, *FALSE_ALARMS)}
 
@@ -20,7 +20,7 @@ class Difference:
     """A fault that the layer is silent on, or a message that analysis has no finding for."""
 
     finding: Finding | None
-    message: Said | None
+    message: LayerMessage | None
     reason: Reason | None  # None: unknown
 
     @property
@@ -46,14 +46,14 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    agreed: tuple[tuple[Finding, Said], ...]
+    agreed: tuple[tuple[Finding, LayerMessage], ...]
     differences: tuple[Difference, ...]
 
 
 def compare(
     path: Path,
     report: Report,
-    messages: Sequence[Said],
+    messages: Sequence[LayerMessage],
     layer_version: str | None,
     unchecked: Sequence[str] = (),
 ) -> Comparison:

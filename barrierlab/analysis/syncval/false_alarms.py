@@ -9,14 +9,14 @@ from barrierlab.analysis.explain.verdicts import UNCLEAR_CHAIN
 from barrierlab.analysis.findings import Kind, StepAccess
 from barrierlab.analysis.hazards.subpasses import READ_ONLY
 from barrierlab.analysis.syncval import quirks
-from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerRun, Said, number
+from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.analysis.views import Reason as Dependency
 from barrierlab.path import steps as ops
 from barrierlab.path.memory import overlap
 from barrierlab.path.parts import SubpassDependency
 
-Fits = Callable[[LayerRun, Said], bool]
+Fits = Callable[[LayerRun, LayerMessage], bool]
 FALSE_ALARMS: dict[Reason, Fits] = {}
 
 
@@ -24,7 +24,7 @@ def _alarm(name: str, text: str, fixed_in: str | None = None, of_run: bool = Fal
     return lambda fits: FALSE_ALARMS.setdefault(Reason(name, text, fixed_in, of_run), fits)
 
 
-def _appears(run: LayerRun, said: Said, edit: Edit) -> bool:
+def _appears(run: LayerRun, said: LayerMessage, edit: Edit) -> bool:
     """Whether analysis too finds a hazard there, once it reads the path as the layer does."""
     hazards = (finding for finding in run.edited(edit).report.faults_as_stated if finding.kind.is_hazard)
     new = (finding for finding in hazards if finding not in run.report.findings)
@@ -42,7 +42,7 @@ def _transfers(run: LayerRun, id: int | None, resource: str | None) -> bool:
     "The device has too few queue families, so the layer checked masks that a release or an acquire ignores.",
     of_run=True,
 )
-def _folded(run: LayerRun, said: Said) -> bool:
+def _folded(run: LayerRun, said: LayerMessage) -> bool:
     return run.folded and "AccessMask" in said.text and not said.hazard and _transfers(run, said.step, None)
 
 
@@ -51,7 +51,7 @@ def _folded(run: LayerRun, said: Said) -> bool:
     "Syncval takes a release and an acquire for plain barriers, so it finds a fault in the "
     "transfer elsewhere.",
 )
-def _transfer_as_barriers(run: LayerRun, said: Said) -> bool:
+def _transfer_as_barriers(run: LayerRun, said: LayerMessage) -> bool:
     faults = (
         f
         for f in run.report.faults_as_stated
@@ -69,7 +69,7 @@ def _transfer_as_barriers(run: LayerRun, said: Said) -> bool:
     "of a transition of that image between queues, which leaves that order to chance.",
     "1.4.350",
 )
-def _racing_layout(run: LayerRun, said: Said) -> bool:
+def _racing_layout(run: LayerRun, said: LayerMessage) -> bool:
     if run.folded or not said.text.startswith("vkQueue") or number(said.id) not in WRONG_LAYOUT:
         return False
     pairs = ((f.earlier, f.later) for f in run.report.faults_as_stated if said.resource in (f.resource, None))
@@ -83,7 +83,7 @@ def _racing_layout(run: LayerRun, said: Said) -> bool:
     "read-as-write",
     "Syncval takes a descriptor that is read and written for a write, so it names another kind.",
 )
-def _read_as_write(run: LayerRun, said: Said) -> bool:
+def _read_as_write(run: LayerRun, said: LayerMessage) -> bool:
     here = (
         f
         for f in run.report.faults_as_stated
@@ -98,7 +98,7 @@ def _read_as_write(run: LayerRun, said: Said) -> bool:
     "The spec equates NONE with TOP_OF_PIPE or BOTTOM_OF_PIPE, but syncval chains only through those two. "
     "Analysis has a note on it.",
 )
-def _through_none(run: LayerRun, said: Said) -> bool:
+def _through_none(run: LayerRun, said: LayerMessage) -> bool:
     notes = (finding for finding in run.report.findings if finding.rule == UNCLEAR_CHAIN)
     return any(said in run.hazards_at(finding.second, finding.resource) for finding in notes)
 
@@ -109,7 +109,7 @@ def _through_none(run: LayerRun, said: Said) -> bool:
     "earlier and later stages too.",
     "1.4.357",
 )
-def _semaphore_scope(run: LayerRun, said: Said) -> bool:
+def _semaphore_scope(run: LayerRun, said: LayerMessage) -> bool:
     return (
         said.hazard in (Kind.RAW, Kind.WAW)
         and run.at_submit(said)
@@ -117,13 +117,13 @@ def _semaphore_scope(run: LayerRun, said: Said) -> bool:
     )
 
 
-def _passed(run: LayerRun, said: Said) -> list[Placed]:
+def _passed(run: LayerRun, said: LayerMessage) -> list[Placed]:
     """The steps between a message's two, the shortest way round the frame."""
     within = list(run.between(said.prior_step, said.step))
     return within or list(run.between(said.prior_step, said.step, 1))
 
 
-def _has_note(run: LayerRun, said: Said) -> bool:
+def _has_note(run: LayerRun, said: LayerMessage) -> bool:
     return any(said in run.telling(note) for note in run.report.of_kind(Kind.NOTE))
 
 
@@ -132,7 +132,7 @@ def _has_note(run: LayerRun, said: Said) -> bool:
     "The layer takes a set or reset that races an earlier set for an error. The spec advises against it, but "
     "it is valid usage. Analysis has a note on it.",
 )
-def _event_race(run: LayerRun, said: Said) -> bool:
+def _event_race(run: LayerRun, said: LayerMessage) -> bool:
     return said.id.startswith("SYNC-vkCmd") and _has_note(run, said)
 
 
@@ -141,7 +141,7 @@ def _event_race(run: LayerRun, said: Said) -> bool:
     "The layer rejects a sync2 semaphore wait at HOST, which the spec forbids only to vkQueueSubmit. "
     "Analysis has a note on it.",
 )
-def _wait_at_host(run: LayerRun, said: Said) -> bool:
+def _wait_at_host(run: LayerRun, said: LayerMessage) -> bool:
     return not said.id and _has_note(run, said)
 
 
@@ -150,7 +150,7 @@ def _wait_at_host(run: LayerRun, said: Said) -> bool:
     "Syncval does not count a present's own wait for the acquire's semaphore.",
     "1.4.350",
 )
-def _present_after_acquire(run: LayerRun, said: Said) -> bool:
+def _present_after_acquire(run: LayerRun, said: LayerMessage) -> bool:
     acquire, present = run.step(said.prior_step), run.step(said.step)
     waits = (
         isinstance(acquire, ops.Acquire)
@@ -161,7 +161,7 @@ def _present_after_acquire(run: LayerRun, said: Said) -> bool:
 
 
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")
-def _ignored_wait(run: LayerRun, said: Said) -> bool:
+def _ignored_wait(run: LayerRun, said: LayerMessage) -> bool:
     ignored = any(other.id.endswith("unsynchronized-setops") for other in run.messages)
     return ignored and _appears(run, said, quirks.without_event_scopes)
 
@@ -171,7 +171,7 @@ def _ignored_wait(run: LayerRun, said: Said) -> bool:
     "At submit time syncval holds an event's layout transition against earlier submits, even where its own "
     "command buffer has accessed the image since.",
 )
-def _event_at_submit(run: LayerRun, said: Said) -> bool:
+def _event_at_submit(run: LayerRun, said: LayerMessage) -> bool:
     if not (said.text.startswith("vkCmdWaitEvents") and run.at_submit(said)):
         return False
     return any(side.part.name == said.resource for id in run.waits_of(said) for side in run.sides_before(id))
@@ -182,7 +182,7 @@ def _event_at_submit(run: LayerRun, said: Said) -> bool:
     "Syncval loses an event's layout transition of an image that its command buffer has not accessed yet. "
     "So it holds the next access against an earlier submit, as if no transition stood in between.",
 )
-def _lost_transition(run: LayerRun, said: Said) -> bool:
+def _lost_transition(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not said.text.startswith("vkQueueSubmit") or said.step is None:
         return False
     parts = [side.part for side in run.analysis.sides(said.step) if said.resource in (side.part.name, None)]
@@ -195,7 +195,7 @@ def _lost_transition(run: LayerRun, said: Said) -> bool:
     "Analysis has this hazard at a layout transition that syncval does not see, so the layer names the next "
     "access.",
 )
-def _behind_unseen(run: LayerRun, said: Said) -> bool:
+def _behind_unseen(run: LayerRun, said: LayerMessage) -> bool:
     passed = {placed.step.id for placed in _passed(run, said)} if said.hazard else ()
     return any(
         quirks.is_unseen_transition(run, finding) or quirks.is_of_unused_attachment(run, finding.later)
@@ -204,7 +204,7 @@ def _behind_unseen(run: LayerRun, said: Said) -> bool:
     )
 
 
-def _chain(run: LayerRun, said: Said) -> tuple[Dependency, ...]:
+def _chain(run: LayerRun, said: LayerMessage) -> tuple[Dependency, ...]:
     """The links that protect the message's two steps, by analysis.
 
     The steps may meet in several ways, and the layer names a read-modify-write's conflict by its write.
@@ -215,7 +215,7 @@ def _chain(run: LayerRun, said: Said) -> tuple[Dependency, ...]:
     return (*why(kind=said.hazard)[1:-1], *why()[1:-1])
 
 
-def _chained_dependencies(run: LayerRun, said: Said) -> Iterator[tuple[Pass, SubpassDependency]]:
+def _chained_dependencies(run: LayerRun, said: LayerMessage) -> Iterator[tuple[Pass, SubpassDependency]]:
     for dependency in _chain(run, said):
         if dependency.keys[:1] == ("dependencies",) and (inside := run.placed[dependency.step].inside):
             yield from ((inside, inside.dependencies[int(index)]) for index in dependency.keys[1:2])
@@ -227,7 +227,7 @@ def _chained_dependencies(run: LayerRun, said: Said) -> Iterator[tuple[Pass, Sub
     "Syncval does not count a read "
     "that it cannot see, nor any against a write of an earlier submit.",
 )
-def _through_read(run: LayerRun, said: Said) -> bool:
+def _through_read(run: LayerRun, said: LayerMessage) -> bool:
     if said.hazard != Kind.WAW or said.prior_step is None or said.step is None:
         return False
 
@@ -257,7 +257,7 @@ def _through_read(run: LayerRun, said: Said) -> bool:
     "For an event's layout transition, syncval does not follow a chain from a barrier that does not "
     "name the image.",
 )
-def _into_event(run: LayerRun, said: Said) -> bool:
+def _into_event(run: LayerRun, said: LayerMessage) -> bool:
     dependencies = _chain(run, said) if isinstance(run.step(said.step), ops.WaitEvent) else ()
     barriers = (
         step for dependency in dependencies if isinstance(step := run.step(dependency.step), ops.Barrier)
@@ -272,7 +272,7 @@ def _into_event(run: LayerRun, said: Said) -> bool:
     "An event's layout transition follows the first scopes of all its entries. Syncval takes the source "
     "accesses of the transition's own entry alone.",
 )
-def _event_union(run: LayerRun, said: Said) -> bool:
+def _event_union(run: LayerRun, said: LayerMessage) -> bool:
     if said.hazard != Kind.WAW or not said.text.startswith("vkCmdWaitEvents") or said.prior_step is None:
         return False
     for id in run.waits_of(said):
@@ -290,7 +290,7 @@ def _event_union(run: LayerRun, said: Said) -> bool:
     "chain-through-host",
     "Syncval lets a host wait cover the work of one queue, but not what that work waited for on others.",
 )
-def _through_host(run: LayerRun, said: Said) -> bool:
+def _through_host(run: LayerRun, said: LayerMessage) -> bool:
     for dependency in _chain(run, said) if run.at_submit(said) else ():
         step, queue = run.step(dependency.step), run.placed[said.prior_step].queue
         if isinstance(step, ops.Submit) and dependency.keys[:1] == ("signal",):
@@ -306,7 +306,7 @@ def _through_host(run: LayerRun, said: Said) -> bool:
     "Syncval forgets a write that the host has waited for, and compares with the access before it. "
     "Analysis has the hazard between those two.",
 )
-def _older_access(run: LayerRun, said: Said) -> bool:
+def _older_access(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not run.at_submit(said):
         return False
     passed = {placed.step.id for placed in _passed(run, said)}
@@ -325,7 +325,7 @@ def _older_access(run: LayerRun, said: Said) -> bool:
     "Syncval gives each subpass that reads an attachment a layout transition of its own, and lets those "
     "race. Subpasses that have it in a read-only layout need no dependency.",
 )
-def _parallel_readers(run: LayerRun, said: Said) -> bool:
+def _parallel_readers(run: LayerRun, said: LayerMessage) -> bool:
     inside = run.placed[said.step].inside if said.step in run.placed else None
     if inside is None or "RACING" not in said.id or "layout transition" not in said.text:
         return False
@@ -341,7 +341,7 @@ def _parallel_readers(run: LayerRun, said: Said) -> bool:
     "Syncval does not follow a chain through a subpass's dependencies or barriers for a resource that the "
     "subpass does not use.",
 )
-def _through_pass(run: LayerRun, said: Said) -> bool:
+def _through_pass(run: LayerRun, said: LayerMessage) -> bool:
     for inside, dependency in _chained_dependencies(run, said):
         used = {
             run.placed[id].subpass for id in (said.prior_step, said.step) if run.placed[id].inside is inside
@@ -368,7 +368,7 @@ def _through_pass(run: LayerRun, said: Said) -> bool:
     "dependency-after-submit",
     "Syncval does not let an external subpass dependency wait for a read of an earlier submit.",
 )
-def _dependency_after_submit(run: LayerRun, said: Said) -> bool:
+def _dependency_after_submit(run: LayerRun, said: LayerMessage) -> bool:
     return said.hazard == Kind.WAR and run.at_submit(said) and any(_chained_dependencies(run, said))
 
 
@@ -377,7 +377,7 @@ def _dependency_after_submit(run: LayerRun, said: Said) -> bool:
     "Syncval places an attachment's first transition by the external dependency of its first subpass alone. "
     "The spec counts the other dependencies of the subpasses that use it too.",
 )
-def _subpass_transition(run: LayerRun, said: Said) -> bool:
+def _subpass_transition(run: LayerRun, said: LayerMessage) -> bool:
     inside = run.placed[said.step].inside if said.step in run.placed else None
     if inside is None or not said.hazard or "layout transition" not in said.text:
         return False
@@ -397,7 +397,7 @@ def _subpass_transition(run: LayerRun, said: Said) -> bool:
     "An attachment's load op precedes its accesses in every subpass, and its store op follows them. Syncval "
     "asks for a subpass dependency even so.",
 )
-def _load_store_order(run: LayerRun, said: Said) -> bool:
+def _load_store_order(run: LayerRun, said: LayerMessage) -> bool:
     first, second = (run.placed.get(id) for id in (said.prior_step, said.step))
     if said.hazard != Kind.WAR or not first or not second or not first.inside or run.at_submit(said):
         return False
@@ -410,7 +410,7 @@ def _load_store_order(run: LayerRun, said: Said) -> bool:
     "The layer wants a barrier's very bits in the subpass's dependency on itself. "
     "The spec asks only that the dependency's scopes hold the barrier's.",
 )
-def _self_dependency(run: LayerRun, said: Said) -> bool:
+def _self_dependency(run: LayerRun, said: LayerMessage) -> bool:
     placed = run.placed.get(said.step)
     if number(said.id) != "07889" or placed is None or placed.inside is None:
         return False

@@ -1,4 +1,4 @@
-"""Which of the layer's messages tell of which finding."""
+"""Matches the validation layer's messages with the findings of analysis."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +33,7 @@ _FAULT_IDS = ("VUID-", "SYNC-", "UNASSIGNED-")
 Edit = Callable[["LayerRun", ops.Step], ops.Step]
 
 
-class Said(Protocol):
+class LayerMessage(Protocol):
     """A message of the layer. Steps are named by id."""
 
     @property
@@ -58,7 +58,7 @@ class LayerRun:
     """A path with what both judges say of it."""
 
     def __init__(
-        self, path: Path, report: Report, messages: Sequence[Said], unchecked: Sequence[str]
+        self, path: Path, report: Report, messages: Sequence[LayerMessage], unchecked: Sequence[str]
     ) -> None:
         self.path, self.report = path, report
         self.messages = [said for said in messages if not said.id or said.id.startswith(_FAULT_IDS)]
@@ -100,7 +100,7 @@ class LayerRun:
     def submit_of(self, id: int | None) -> ops.Submit | None:
         return self.placed[id].submit if id in self.placed else None
 
-    def at_submit(self, said: Said) -> bool:
+    def at_submit(self, said: LayerMessage) -> bool:
         """The layer finds hazards within a command buffer as it is recorded, and others at its submit."""
         if said.text.startswith("vkCmdWaitEvents"):
             return not isinstance(self.step(said.step), ops.WaitEvent) or "submit_index" in said.text
@@ -154,7 +154,7 @@ class LayerRun:
         return self._edited[edit]
 
     @cached_property
-    def _hazards(self) -> defaultdict[int | None, list[Said]]:
+    def _hazards(self) -> defaultdict[int | None, list[LayerMessage]]:
         """By step. A hazard of an event's transition that is found at submit time names only the submit."""
         waits = defaultdict(list)
         for id, placed in self.placed.items():
@@ -175,7 +175,7 @@ class LayerRun:
                 steps[placed.inside.begin.id].append(id)
         return steps
 
-    def hazards_at(self, id: int | None, resource: str | None) -> list[Said]:
+    def hazards_at(self, id: int | None, resource: str | None) -> list[LayerMessage]:
         """The two judges put an attachment's accesses on different steps of its pass, so those count as one.
 
         At submit time the layer does not say which attachment it means.
@@ -185,18 +185,18 @@ class LayerRun:
         steps = self._passes[inside.begin.id] if inside and attached else [id]
         return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in (resource, None)]
 
-    def waits_of(self, said: Said) -> list[int]:
+    def waits_of(self, said: LayerMessage) -> list[int]:
         """The waits for events that a hazard may be about."""
         waits = (placed.step.id for placed in self.placed.values() if isinstance(placed.step, ops.WaitEvent))
         return [id for id in waits if said in self.hazards_at(id, said.resource)]
 
-    def telling(self, finding: Finding) -> list[Said]:
+    def telling(self, finding: Finding) -> list[LayerMessage]:
         """A hazard agrees in kind, resource and later step: the layer names one earlier access of several."""
         here = self.hazards_at(finding.second, finding.resource) if finding.kind.is_hazard else []
         errors = (said for said in self._errors if self._is_about(said, finding))
         return [*(said for said in here if said.hazard == finding.kind), *errors]
 
-    def _is_about(self, said: Said, finding: Finding) -> bool:
+    def _is_about(self, said: LayerMessage, finding: Finding) -> bool:
         if not said.id:  # the layer's own rule against a semaphore wait at HOST
             return said.step == finding.second and (
                 finding.rule == WAIT_AT_HOST or number(finding.vuid) == "00078"
@@ -210,7 +210,7 @@ class LayerRun:
         return finding.kind == Kind.INVALID and _same_rule(finding, said)
 
 
-def _same_rule(finding: Finding, said: Said) -> bool:
+def _same_rule(finding: Finding, said: LayerMessage) -> bool:
     """One invalid command often breaks several rules, of which each judge names some."""
     ours, theirs = number(finding.vuid), number(said.id)
     if ours in WRONG_LAYOUT and theirs in WRONG_LAYOUT:

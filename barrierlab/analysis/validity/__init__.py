@@ -27,7 +27,7 @@ from barrierlab.analysis.validity import (
     subpasses,
     transfers,
 )
-from barrierlab.analysis.validity.contents import Contents, has_other_families
+from barrierlab.analysis.validity.contents import ContentsTracker, has_other_families
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.analysis.validity.queues import Queues
 from barrierlab.path import steps as ops
@@ -41,7 +41,7 @@ _OTHER_RULES = barriers.problems, attachments.problems, subpasses.problems
 def of_contents(path: Path, streams: Sequence[Stream]) -> list[Finding]:
     """What the rules for layouts, owners and contents find. The second frame starts as all later ones do."""
     log = Log(path, when_run=True)
-    contents, schedule = Contents(path, log), Schedule(path, streams, 1 + path.repeat, strict=True)
+    contents, schedule = ContentsTracker(path, log), Schedule(path, streams, 1 + path.repeat, strict=True)
     for log.frame in range(SETUP, schedule.frames):
         contents.run(schedule, log.frame)
         if log.frame >= 0:
@@ -55,7 +55,7 @@ class Validity:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._of_step: dict[int, list[Finding]] = {}  # of those that have any
-        self._notable: Sequence[Stream] = frame.streams  # see `_check`
+        self._streams: Sequence[Stream] = frame.streams  # with all that semaphores and events rest on
         self._ordering: tuple[type[ops.Step], ...] = ()  # the steps whose masks `_of_order` rests on
 
     def _logged(self, step: int, problems: Iterable[Problem]) -> list[Finding]:
@@ -101,12 +101,13 @@ class Validity:
 
     def _whole_steps(self, streams: Sequence[Stream]) -> tuple[list[Finding], list[Finding]]:
         path, log = self._frame.path, Log(self._frame.path)
-        self._notable = setup, frame = self._check(streams[0]), self._check(streams[1])
+        setup, frame = self._check(streams[0]), self._check(streams[1])
+        self._streams = streams if self._has_chains else (setup, frame)
         for problem in declarations.problems(path, frame):
             log.add(None, problem)
         structure.check(path, setup, True, log)
         structure.check(path, frame, path.repeat, log)
-        return log.findings, of_contents(path, self._notable)
+        return log.findings, of_contents(path, (setup, frame))
 
     @cached_property
     def _of_operands(self) -> dict[int, list[Finding]]:
@@ -140,8 +141,8 @@ class Validity:
     @cached_property
     def _schedule(self) -> Schedule:
         """Semaphores come round only after a full flight of frames."""
-        path, streams = self._frame.path, self._frame.merged if self._has_chains else self._notable
-        return Schedule(path, streams, path.frames_in_flight + 1 if path.repeat else 1, strict=True)
+        path = self._frame.path
+        return Schedule(path, self._streams, path.frames_in_flight + 1 if path.repeat else 1, strict=True)
 
     @cached_property
     def _of_order(self) -> list[Finding]:
@@ -149,13 +150,16 @@ class Validity:
         path, schedule = self._frame.path, self._schedule
         log, has_events = Log(path, when_run=True), events.has_events(path)
         queues = Queues(path, schedule, log)
+        ordering: list[type[ops.Step]] = [*events.STEPS] if events.rest_on_masks(path) else []
+        if queues.order:
+            ordering.append(ops.Step if queues.order.follows_barriers else ops.Submit)
         for log.frame in range(SETUP, schedule.frames):
             executed = queues.run(log.frame)
             if has_events and log.frame <= 0:
-                events.Events(path, log).run(executed)
-        self._ordering = (ops.Submit,) if queues.order else ()
-        if events.rest_on_masks(path) or (queues.order and queues.order.follows_barriers):
-            self._ordering = (ops.Step,)
+                rules = events.Events(path, log)
+                rules.run(executed)
+                ordering += [ops.Barrier] * rules.asked_barriers
+        self._ordering = tuple(ordering)
         return log.findings
 
     def forget(self, steps: Iterable[int]) -> None:

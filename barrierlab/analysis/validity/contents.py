@@ -58,7 +58,7 @@ def has_other_families(path: Path) -> bool:
     return any(queue.family != "graphics" for queue in path.queues.values())
 
 
-class Contents:
+class ContentsTracker:
     def __init__(self, path: Path, log: Log, owners: bool = False) -> None:
         """Without `owners`, buffers are followed only where a second family could lose their contents."""
         self._path, self._log = path, log
@@ -111,7 +111,7 @@ class Contents:
         self._now, self._told = Origin(0, self._log.frame), set()
         for ref in self._path.readback:
             part = region(self._path, ref)
-            for _, state in self.state(ref.name).states(part):
+            for state in self.state(ref.name).states(part):
                 loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss_in()
                 if loss:
                     self._undefined("`readback` names", part, loss)
@@ -133,7 +133,7 @@ class Contents:
         if type(step) is ops.SetEvent:
             self._events[step.event] = step
         elif type(step) is ops.Acquire:
-            fresh = State(Layout.UNDEFINED, self._now, coats=((WHOLE, losses.ANY_IMAGE.at(self._now)),))
+            fresh = State(Layout.UNDEFINED, self._now, areas=((WHOLE, losses.ANY_IMAGE.at(self._now)),))
             self._states[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
             self._unsettle(SWAPCHAIN)
         elif type(step) is ops.Present:
@@ -174,8 +174,8 @@ class Contents:
         part = self.state(part.name).narrowed(part, is_alike)
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
         remedy = loss.remedy
-        coats = (coat for _, state in self.state(part.name).states(part) for coat in state.coats[:1])
-        if written := next((area for area, lost in coats if not lost), None):
+        areas = (each for state in self.state(part.name).states(part) for each in state.areas[:1])
+        if written := next((area for area, lost in areas if not lost), None):
             remedy = (
                 f"Only {written[0]}×{written[1]} texels of it are written after "
                 "that: a pass or a copy covers the smallest of its images."
@@ -244,12 +244,12 @@ class Contents:
         """After a queue's access. A family that takes a resource without a transfer loses its contents."""
         path = self._path
         if state.release:
-            lost = state.coated(None, losses.NOT_ACQUIRED.at(state.release.origin))
+            lost = state.covered(None, losses.NOT_ACQUIRED.at(state.release.origin))
             return lost._replace(owner=queue, release=None)
         if state.owner == queue or path.resource(name).sharing == "concurrent":
             return state
         if state.owner and path.family(state.owner) != path.family(queue):
-            state = state.coated(None, losses.not_transferred(state.owner, queue).at(self._now))
+            state = state.covered(None, losses.not_transferred(state.owner, queue).at(self._now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -302,11 +302,11 @@ class Contents:
                 return state
             if role == Role.STORE and not use.discards:
                 return state
-            return state.coated(use.area, losses.DONT_CARE[role].at(self._now) if use.discards else None)
+            return state.covered(use.area, losses.DONT_CARE[role].at(self._now) if use.discards else None)
 
         def unless_chosen(state: State, aspect: Aspect) -> State:
             doubt = losses.OTHER_LAYERS.at(self._now)
-            return state.coated(use.area, doubt) if state.loss_in(use.area) else state
+            return state.covered(use.area, doubt) if state.loss_in(use.area) else state
 
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
             others = part._replace(layer=part.layer + 1, layers=part.layers - 1)
@@ -321,7 +321,7 @@ class Contents:
         if not isinstance(part, ImageRange) or part.name in self._repeating:
             return
         for aspect in part.each_aspect():
-            for _, state in self.state(part.name).states(aspect):
+            for state in self.state(part.name).states(aspect):
                 fits = entry.old_layout != Layout.UNDEFINED and self._matches(
                     state, aspect.aspects, entry.old_layout
                 )
@@ -363,7 +363,7 @@ class Contents:
             state = self._taken(part.name, state, queue)
             if is_image:
                 if old == Layout.UNDEFINED and not state.is_blank:
-                    state = state.coated(None, losses.FROM_UNDEFINED.at(now))
+                    state = state.covered(None, losses.FROM_UNDEFINED.at(now))
                 state = state._replace(layout=entry.new_layout, entered=now, presumed=None)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
@@ -410,7 +410,7 @@ class Contents:
 
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
-                return self._taken(part.name, state, placed.queue).coated(
+                return self._taken(part.name, state, placed.queue).covered(
                     None, losses.INITIAL_UNDEFINED.at(self._now)
                 )
             if not self._matches(state, aspect, layout):
@@ -440,7 +440,7 @@ class Contents:
 
     def _discard(self, part: ImageRange, area: tuple[int, int], loss: Loss) -> None:
         whole = area == image_of(self._path, part.name).mip_extent(part.mip)
-        self._update(part, lambda state, _: state.coated(None if whole else area, loss))
+        self._update(part, lambda state, _: state.covered(None if whole else area, loss))
 
     def _present(self, step: ops.Present) -> None:
         if SWAPCHAIN not in self._states:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import count
+from operator import or_
 
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.barriers import forbidden_in_pass
@@ -20,6 +21,7 @@ from barrierlab.spec.tables import Stage
 
 # Event operations run in no stage. Only a mask that means every command holds them, which this bit marks.
 _NO_STAGE = int(Stage.ALL_COMMANDS)
+STEPS = ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 EVENT_ON_OTHER_QUEUE = "event-on-other-queue"
 
 
@@ -42,7 +44,7 @@ class _Operation:
 
 
 def _is_of_event(step: ops.Step) -> bool:
-    return type(step) in (ops.SetEvent, ops.WaitEvent, ops.ResetEvent) and not step.disabled
+    return type(step) in STEPS and not step.disabled
 
 
 def has_events(path: Path) -> bool:
@@ -58,25 +60,24 @@ def rest_on_masks(path: Path) -> bool:
 
 class Events:
     def __init__(self, path: Path, log: Log) -> None:
-        self._path, self._log, self._follows_chains = path, log, rest_on_masks(path)
+        self._path, self._log = path, log
+        self.asked_barriers = False  # whether some answer rests on their masks
         self._sets: dict[str, ops.SetEvent] = {}  # the signal in force
         self._repeated: dict[str, ops.SetEvent] = {}  # the latest set, whose barriers a wait repeats
         self._set_on: dict[str, Issued] = {}
         self._last: dict[str, _Operation] = {}
         self._waits: defaultdict[str, list[_Operation]] = defaultdict(list)
         self._chains: defaultdict[str, Chains] = defaultdict(Chains)  # by queue
+        self._unfollowed: defaultdict[str, list[_Operation | ops.Barrier]] = defaultdict(list)
         self._numbers = count(1)
 
     def run(self, executed: Iterable[Issued]) -> None:
         for batch in executed:
-            chains = self._chains[batch.queue]
+            unfollowed = self._unfollowed[batch.queue]
             for placed, _ in batch.scheduled.commands:
                 step = placed.step
                 if type(step) is ops.Barrier:
-                    if self._follows_chains and chains.by_stages:
-                        chains.cross(
-                            [(_waits_for(e.src_stage), _holds_back(e.dst_stage)) for e in step.barriers]
-                        )
+                    unfollowed.append(step)
                 elif type(step) is ops.SetEvent:
                     self._set(batch, step)
                 elif type(step) is ops.WaitEvent:
@@ -99,16 +100,29 @@ class Events:
                 self._log.add(step.id, Problem(rule, text, blocks=True), earlier.step.id)
         stages = before | _NO_STAGE
         operation = self._last[step.event] = _Operation(step, batch, stages, next(self._numbers))
-        self._chains[batch.queue].add([(stages, {stages: operation.number})])
+        self._unfollowed[batch.queue].append(operation)
         return operation
 
     def _ordered(self, earlier: _Operation, batch: Issued, stages: Iterable[Stage]) -> bool:
         if earlier.batch is not batch and batch.follows(earlier.batch):
             return True
-        known = (self._chains[batch.queue].before(_waits_for(mask)) for mask in stages)
-        return earlier.batch.queue == batch.queue and any(
-            clock.get(earlier.stages, 0) >= earlier.number for clock in known
-        )
+        if earlier.batch.queue != batch.queue:
+            return False
+        awaited = reduce(or_, map(_waits_for, stages), 0)
+        if earlier.stages & awaited:
+            return True
+        return self._followed(batch.queue).before(awaited).get(earlier.stages, 0) >= earlier.number
+
+    def _followed(self, queue: str) -> Chains:
+        """A queue's chains up to now. Most paths never need them."""
+        chains, self.asked_barriers = self._chains[queue], True
+        for each in self._unfollowed[queue]:
+            if isinstance(each, _Operation):
+                chains.add([(each.stages, {each.stages: each.number})])
+            else:
+                chains.cross([(_waits_for(e.src_stage), _holds_back(e.dst_stage)) for e in each.barriers])
+        self._unfollowed[queue].clear()
+        return chains
 
     def _set(self, batch: Issued, step: ops.SetEvent) -> None:
         name, earlier = step.event, self._last.get(step.event)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Schedule
-from barrierlab.analysis.validity.contents import Contents
+from barrierlab.analysis.validity.contents import ContentsTracker
 from barrierlab.analysis.validity.log import Log
 from barrierlab.analysis.validity.resource_state import State
 from barrierlab.path.memory import ImageRange, Region
@@ -37,17 +37,17 @@ def _view(state: State) -> tuple[Layout | None, str | None, bool, str | None]:
     return state.layout, state.owner, state.loss_in() is None, released_to
 
 
-def _ranges(path: Path, contents: Contents) -> Iterator[RangeState]:
+def _ranges(path: Path, contents: ContentsTracker) -> Iterator[RangeState]:
     for name in (*path.buffers, *path.images):
         for part, seen in contents.state(name).pieces(_view):
             yield RangeState(part, *seen)
 
 
-def _start(source: Path | Frame) -> tuple[Path, Schedule, Contents]:
+def _start(source: Path | Frame) -> tuple[Path, Schedule, ContentsTracker]:
     frame = source if isinstance(source, Frame) else Frame(source)
     path = frame.path
     schedule = Schedule(path, frame.streams, 2 if path.repeat else 1, strict=True)
-    return path, schedule, Contents(path, Log(path), owners=True)
+    return path, schedule, ContentsTracker(path, Log(path), owners=True)
 
 
 def final_state(source: Path | Frame) -> FinalState:

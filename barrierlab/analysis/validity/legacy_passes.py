@@ -1,4 +1,4 @@
-"""The Vulkan 1.0 render pass calls have the rules of their successors, many under other numbers."""
+"""Gives the VUIDs of the Vulkan 1.0 render pass calls, from those of their successors."""
 
 _RENUMBERED = {
     "attachment-03051": "attachment-00834",

@@ -1,4 +1,4 @@
-"""References against the resources that they name: bounds, alignment and declared usage."""
+"""Rules for a range of a resource: bounds, alignment and declared usage."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -37,7 +37,7 @@ VIEW_RULES = ImageRules(
 
 
 def buffer_bounds(path: Path, ref: Ref, rules: BufferRules, needed: int | None = None) -> Iterator[Problem]:
-    """`needed` is the number of bytes that the command touches, where the reference does not decide it."""
+    """`needed` is the number of bytes that the command accesses, where the reference does not decide it."""
     size, part = path.buffers[ref.name].size, buffer_range(path, ref)
     if ref.offset >= size:
         text = f"starts at byte {ref.offset} of {ref.name}, which has only {size} bytes."

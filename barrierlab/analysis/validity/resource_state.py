@@ -38,7 +38,7 @@ class State(NamedTuple):
     entered: Origin | None = None  # what set the layout
     owner: str | None = None
     # Areas that start at texel 0, 0, latest first, each lost or else written. Empty: all is defined.
-    coats: tuple[tuple[Area, Loss | None], ...] = ()
+    areas: tuple[tuple[Area, Loss | None], ...] = ()
     release: Release | None = None
     # While it has no layout: the last that a step took it to have.
     presumed: tuple[Layout, Origin] | None = None
@@ -46,29 +46,23 @@ class State(NamedTuple):
     @property
     def is_blank(self) -> bool:
         """It has never had contents, so a discard is not what loses them."""
-        return self.layout == Layout.UNDEFINED and [area for area, _ in self.coats] == [WHOLE]
+        return self.layout == Layout.UNDEFINED and [area for area, _ in self.areas] == [WHOLE]
 
-    def coated(self, area: Area | None, loss: Loss | None) -> "State":
+    def covered(self, area: Area | None, loss: Loss | None) -> "State":
         """After a write of an area or, with a `loss`, after it is discarded."""
-        if loss is None and not self.coats:
+        if loss is None and not self.areas:
             return self
         width, height = area = area or WHOLE
-        coats = [(area, loss), *(coat for coat in self.coats if coat[0][0] > width or coat[0][1] > height)]
-        return self._replace(coats=tuple(coats) if any(lost for _, lost in coats) else ())
+        areas = [(area, loss), *(each for each in self.areas if each[0][0] > width or each[0][1] > height)]
+        return self._replace(areas=tuple(areas) if any(lost for _, lost in areas) else ())
 
     def loss_in(self, area: Area | None = None) -> Loss | None:
         width, height = area or WHOLE
-        for index, (lost, loss) in enumerate(self.coats):
+        for index, (lost, loss) in enumerate(self.areas):
             x, y = min(lost[0], width), min(lost[1], height)
-            if loss and not any(w >= x and h >= y for (w, h), _ in self.coats[:index]):
+            if loss and not any(w >= x and h >= y for (w, h), _ in self.areas[:index]):
                 return loss
         return None
-
-
-def _without_origins(state: State) -> object:
-    """All that decides whether an access is at fault, and whether it changes the state."""
-    coats = [(area, loss and loss.certain) for area, loss in state.coats] if state.coats else None
-    return state.layout, state.owner, coats, state.release, state.presumed and state.presumed[0]
 
 
 def _start(part: Region) -> tuple[int, ...]:
@@ -87,7 +81,8 @@ class ResourceState:
 
     def __init__(self, path: Path, name: str, state: State) -> None:
         self._path, self._name = path, name
-        self._states, self._alike = RangeMap(state), RangeMap(_without_origins(state))
+        self._kinds: dict[object, int] = {}
+        self._states, self._alike = RangeMap(state), RangeMap(self._kind(state))
         self._known_spans: dict[Region, list[tuple[Span, Aspect]]] = {}
         self.whole: Region
         if name in path.buffers:
@@ -106,47 +101,57 @@ class ResourceState:
             ]
         return self._known_spans[part]
 
+    def _kind(self, state: State) -> int:
+        """Numbers the states by all that decides whether an access is at fault, or changes them."""
+        layout, _, owner, areas, release, presumed = state
+        lost = tuple([(area, loss and loss.certain) for area, loss in areas]) if areas else None
+        return self._kinds.setdefault(
+            (layout, owner, lost, release, presumed and presumed[0]), len(self._kinds)
+        )
+
     def update(self, part: Region, change: Callable[[State, Aspect], State]) -> bool:
         """Returns whether anything changed. Where `change` returns its argument, like states are skipped."""
-        states, changed = self._states, False
+        states, alike, changed = self._states, self._alike, False
         for span, aspect in self._spans(part):
-            kept: list[object] = []
-            for run, alike in self._alike.over(span):
-                if alike in kept:
-                    continue
-                first = states.at(run[0])
-                if (new := change(first, aspect)) is first:
-                    kept += [alike] * (not first.release)  # no two releases are alike
-                    continue
+            firsts = {}
+            for kind, cell in alike.firsts(span):
+                if (new := change(old := states.at(cell), aspect)) is not old:
+                    firsts[kind] = old, new
+            for run in alike.where(span, firsts) if firsts else ():
+                first, new = firsts[kind := alike.at(run[0])]
                 for piece, old in states.over(run):
                     if (now := new if old is first else change(old, aspect)) != old:
                         changed = True
                         states.put_joined(piece, now)
-                        if (summary := _without_origins(now)) != alike:
-                            self._alike.put_joined(piece, summary)
+                        if (other := self._kind(now)) != kind:
+                            alike.put_joined(piece, other)
         return changed
 
     def outline(self) -> object:
         """Equal at two times if the same steps would find the same faults from either."""
         return [self._alike.over(span) for span, _ in self._spans(self.whole)]
 
-    def states(self, part: Region | None = None) -> Iterator[tuple[Span, State]]:
-        """Runs of like states, each with its first."""
-        for span, _ in self._spans(part or self.whole):
-            for run, _ in self._alike.over(span):
-                yield run, self._states.at(run[0])
+    def states(self, part: Region) -> Iterator[State]:
+        """In order, the first state of each kind within a range."""
+        for span, _ in self._spans(part):
+            for _, cell in self._alike.firsts(span):
+                yield self._states.at(cell)
 
     def pieces(self, view: Callable[[State], T], part: Region | None = None) -> list[tuple[Region, T]]:
         """Regions over which `view` is the same, in the order of their first cells."""
         runs: dict[T, list[Span]] = {}
-        for run, state in self.states(part):
-            runs.setdefault(view(state), []).append(run)
+        for span, _ in self._spans(part or self.whole):
+            for run, _ in self._alike.over(span):
+                runs.setdefault(view(self._states.at(run[0])), []).append(run)
         found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
         return sorted(found, key=lambda item: _start(item[0]))
 
     def narrowed(self, part: Region, fits: Callable[[State], bool]) -> Region:
         """The first region within a range whose state fits, for a finding to name."""
-        runs = [*islice((run for run, state in self.states(part) if fits(state)), _MOST_RUNS)]
+        runs: list[Span] = []
+        for span, _ in self._spans(part):
+            kinds = {kind for kind, cell in self._alike.firsts(span) if fits(self._states.at(cell))}
+            runs += islice(self._alike.where(span, kinds), _MOST_RUNS - len(runs))
         found = regions_of(self._path, self._name, runs)
         return min(found, key=_start, default=part)
 
@@ -155,4 +160,4 @@ def initial_state(path: Path, name: str) -> State:
     if name in path.buffers:
         return State()
     image = image_of(path, name)
-    return State(image.layout, coats=((WHOLE, NEVER_WRITTEN),) if image.layout == Layout.UNDEFINED else ())
+    return State(image.layout, areas=((WHOLE, NEVER_WRITTEN),) if image.layout == Layout.UNDEFINED else ())
