@@ -53,7 +53,7 @@ class Conflicts:
     """`pairs` holds all that must stay safe. If `thorough`, it also holds those that others answer for."""
 
     def __init__(self, graph: Graph, accesses: Sequence[FrameAccess], thorough: bool = False) -> None:
-        """`touches` are those of one copy of a resource, in the order of their times."""
+        """`accesses` are those of one copy of a resource, in the order of their times."""
         self.pairs: list[Pair] = []
         self.cut_short = False  # there are more hazards than `pairs` holds
         self._graph, self._thorough = graph, thorough
@@ -110,8 +110,11 @@ class Conflicts:
             reads = self._reads.get(kind)
             if reads is None:
                 reads = self._reads[kind] = _Reads(whole)
-            reads.lo, reads.hi, reads.time = min(reads.lo, whole[0]), max(reads.hi, whole[1]), access.time
-            earlier, unseen = reads.over(whole), list[Span]()
+            if whole[0] < reads.lo or reads.hi < whole[1]:
+                reads.lo, reads.hi = min(reads.lo, whole[0]), max(reads.hi, whole[1])
+            reads.time = access.time
+            earlier = reads.over(whole)
+            unseen: list[Span] = []
             for span, read in earlier:
                 if read is None:
                     for piece, writes in self._writes.over(span):

@@ -142,9 +142,11 @@ class Graph:
 
     def next(self, start: int, end: int, most: int) -> list[Dependency]:
         """The first few links that begin in (start, end]."""
-        first = bisect_right(self.times, start)
+        times = self.times
+        first = bisect_right(times, start)
+        last = first + most
         return self.dependencies[
-            first : bisect_right(self.times, end, first, min(first + most, len(self.times)))
+            first : bisect_right(times, end, first, last if last < len(times) else len(times))
         ]
 
     def between(self, start: int, end: int) -> list[Bucket]:

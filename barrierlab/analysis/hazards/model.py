@@ -264,10 +264,8 @@ class Model:
     @cached_property
     def event_steps(self) -> Counter[str]:
         """How many steps set or reset each event."""
-        steps = (
-            part.placed.step for part in self.parts.values() if part.sites or not part.placed.step.is_work
-        )
-        return Counter(step.event for step in steps if isinstance(step, SetEvent | ResetEvent))
+        steps = (part.placed.step for part in self.parts.values())
+        return Counter(step.event for step in steps if type(step) is SetEvent or type(step) is ResetEvent)
 
     @cached_property
     def reuses_events(self) -> bool:

@@ -176,28 +176,17 @@ def find_chain(
     pair = wanted = 0
     if span and a.memory.writes:
         pair, wanted = a.memory.pair, wanted_pair(a, b) if visible else 0
-    if a.lane is b.lane and a.memory.stage_bit and b.memory.stage_bit and not a.lane.parent and a.queue:
-        dependencies = graph.next(a.time, b.time, _NEAR)
-        for dependency in dependencies:  # most often one barrier right behind the first access does it all
-            if dependency.copy and pair:
-                break
-            if (
-                dependency.src_lane is a.lane is dependency.dst_lane
-                and dependency.dst_time < b.time
-                and not dependency.local
-            ):
-                waits = (
-                    dependency.first.pairs & pair if pair else dependency.first.stages & a.memory.stage_bit
-                )
-                if waits and (
-                    dependency.second.pairs & wanted
-                    if wanted
-                    else dependency.second.stages & b.memory.stage_bit
-                ):
-                    return (dependency,)
-        else:
-            if len(dependencies) < 2 and not (dependencies and dependencies[0].local):
-                return None
+    lane, src, dst = a.lane, a.memory.stage_bit, b.memory.stage_bit
+    if lane is b.lane and src and dst and not lane.parent and a.queue:
+        near = graph.next(a.time, b.time, _NEAR)
+        for one in near:  # most often one barrier right behind the first access does it all
+            if one.src_lane is lane is one.dst_lane and one.dst_time < b.time and not one.local:
+                waits = one.first.pairs & pair if pair else one.first.stages & src
+                holds = one.second.pairs & wanted if wanted else one.second.stages & dst
+                if waits and holds and (not pair or not span or one.copy is None or one.covers(a.copy, span)):
+                    return (one,)
+        if not near or (len(near) == 1 and not near[0].local):
+            return None
     graph.file()
     buckets = graph.between(a.time, b.time)
     if span and a.memory.writes:

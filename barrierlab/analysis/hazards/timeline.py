@@ -131,7 +131,7 @@ class Timeline:
         self._issued: dict[Batch, int] = {}
         self._ended: dict[Batch, int] = {}
         self._scanouts: dict[Batch, list[Dependency]] = {}
-        self._per_frame = _per_frame(path)
+        self._with_copies = {SWAPCHAIN, *_per_frame(path)}
         self._prepare(streams, compiled.stated)
         self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
         for batch, runs in Schedule(path, streams, self.frames):
@@ -156,13 +156,14 @@ class Timeline:
                         part.whole_pass = whole_pass
                     part.accesses, part.plan = _with_forced_stores(path, placed, found, written), plan
                     whole_pass.append(part)
-                if part.sites and isinstance(step, ops.Barrier | ops.SetEvent):
+                if part.sites and isinstance(step, (ops.Barrier, ops.SetEvent)):
                     self._prepare_entries(part, step)
 
     def _prepare_entries(self, part: Part, step: ops.Barrier | ops.SetEvent) -> None:
         if part.plan and isinstance(step, ops.Barrier):
             part.plan.barriers.setdefault(part.placed.subpass, []).extend(part.sites)
-        part.ranges = ranges = list[tuple[str | None, tuple[Span, ...], MemoryAccess | None]]()
+        ranges: list[tuple[str | None, tuple[Span, ...], MemoryAccess | None]] = []
+        part.ranges = ranges
         for entry, site in zip(step.barriers, part.sites, strict=True):
             if entry.resource is None:
                 ranges.append((None, (), None))
@@ -181,15 +182,15 @@ class Timeline:
     def _copy(self, name: str) -> Copy:
         if name == SWAPCHAIN:
             return name, self._image
-        return name, max(self._frame, 0) % self.path.frames_in_flight if name in self._per_frame else 0
+        return name, max(self._frame, 0) % self.path.frames_in_flight if name in self._with_copies else 0
 
     def _note_accesses(self, accesses: Iterable[MemoryAccess], placed: Placed, lane: QueueOrSubpass) -> None:
         time, phase, frame = self._tick(), self._phase if self._pass else 0, self._frame
         step, queue = placed.step.id, placed.submit.queue if placed.submit else None
         for memory in accesses:
-            self.accesses.append(
-                FrameAccess(memory, step, queue, self._copy(memory.part.name), frame, lane, time, phase)
-            )
+            name = memory.part[0]
+            copy = self._copy(name) if name in self._with_copies else (name, 0)
+            self.accesses.append(FrameAccess(memory, step, queue, copy, frame, lane, time, phase))
 
     def _operate(
         self,
@@ -305,12 +306,13 @@ class Timeline:
         return playing.lanes[min(playing.subpass, len(playing.lanes) - 1)] if playing else queue
 
     def _command(self, part: Part, queue: QueueOrSubpass) -> None:
-        step = part.placed.step
+        step, lane = part.placed.step, self._lane(queue) if self._pass else queue
         if step.is_work:
-            for _ in range(1 + races_itself(step, part.accesses)):
-                self._note_accesses(part.accesses, part.placed, self._lane(queue))
+            self._note_accesses(part.accesses, part.placed, lane)
+            if part.placed.inside and races_itself(step, part.accesses):
+                self._note_accesses(part.accesses, part.placed, lane)
         elif isinstance(step, ops.Barrier):
-            self._entries(part, self._lane(queue), self._tick(), part.placed)
+            self._entries(part, lane, self._tick(), part.placed)
         elif isinstance(step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
             self._event(part, step, queue)
         else:
@@ -320,16 +322,17 @@ class Timeline:
         self, part: Part, lane: QueueOrSubpass, since: int, placed: Placed, end: QueueOrSubpass | None = None
     ) -> None:
         """Each entry is a dependency of its own. They begin and end together, so none chains with another."""
-        step = placed.step.id
-        dependencies = [
-            self._add(Dependency(lane, since, end or lane, self._time, site, site, step))
-            for site in part.sites
-        ]
-        if dependencies and all(site.legacy and site.form in _OPERATIONS for site in part.sites):
-            self._add(Dependency(lane, since, lane, self._time, None, None, step, stages_of=part.sites[0]))
-        for dependency, (name, spans, _) in zip(dependencies, part.ranges, strict=True):
+        step, dependencies, has_operations = placed.step.id, [], False
+        for site, (name, spans, memory) in zip(part.sites, part.ranges, strict=True):
+            dependency = Dependency(lane, since, end or lane, self._time, site, site, step)
             if name:
                 dependency.copy, dependency.spans = self._copy(name), spans
+                has_operations = has_operations or memory is not None
+            dependencies.append(self._add(dependency))
+        if not has_operations:
+            return
+        if all(site.legacy and site.form in _OPERATIONS for site in part.sites):
+            self._add(Dependency(lane, since, lane, self._time, None, None, step, stages_of=part.sites[0]))
         shared = _FirstScopes(dependencies) if end else None
         for dependency, (_, _, memory) in zip(dependencies, part.ranges, strict=True):
             if memory and shared is None:

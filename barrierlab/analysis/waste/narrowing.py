@@ -15,6 +15,7 @@ from barrierlab.progress import tracked
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
 
+_EVENT_STEPS = ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 _SEMAPHORES = (Form.SIGNAL, Form.WAIT)
 _OPTIONAL_SHADERS = int(
     Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
@@ -255,8 +256,8 @@ def _name_all(trials: Trials, site: MaskSite, was: Bits) -> None:
 
 def events_of(trials: Trials) -> dict[str, list[int]]:
     events = defaultdict(list)
-    for step, part in trials.model.parts.items():
-        if isinstance(part.placed.step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
+    for step, part in trials.model.parts.items() if trials.model.event_steps else ():
+        if isinstance(part.placed.step, _EVENT_STEPS):
             events[part.placed.step.event].append(step)
     return events
 

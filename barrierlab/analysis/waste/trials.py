@@ -69,7 +69,8 @@ class Trials:
 
     def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
         proved: dict[Pair, tuple[Chain, ...]] = {}
-        graph, idle = self.model.graph, set[Dependency]()
+        graph = self.model.graph
+        idle: set[Dependency] = set()
         for site, was in reissued.items():
             if is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy):
                 return None
