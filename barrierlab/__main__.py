@@ -35,7 +35,7 @@ def _unwind(*_: object) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
-    collect_rarely()
+    collect_rarely(short_lived=True)
     from barrierlab.cli.main import main as run_command
 
     try:

@@ -37,6 +37,8 @@ def use_other_ids() -> None:
 
 def op_of(table: Any) -> str | None:
     """The op that a step, or a file's table, names."""
+    if type(table) is dict and type(op := table.get("op")) is str and op in OPS:
+        return op
     if isinstance(table, Step):
         return table.op
     found = [v for k, v in table.items() if k.lower() == "op"] if isinstance(table, dict) else []
