@@ -1,4 +1,4 @@
-"""The analysis of a path: its findings, and what the views ask about it."""
+"""Analyzes a path: gives its findings, follows edits, and answers the views' questions."""
 
 import threading
 from collections.abc import Collection, Iterator

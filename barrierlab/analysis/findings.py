@@ -1,4 +1,4 @@
-"""What analysis returns."""
+"""Defines findings and the report that holds them."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

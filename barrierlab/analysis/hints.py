@@ -1,4 +1,4 @@
-"""What the checkbox grids show before the click."""
+"""Works out the marks of the checkbox grids: which bits are needed, surplus, or would repair."""
 
 from collections.abc import Sequence
 from enum import IntFlag
@@ -154,7 +154,7 @@ class Hints:
             return True
         dependency = site.dependencies[0]
         allowed = allowed_stages(
-            self._model.path, site, dependency.dst_lane if field else dependency.src_lane, not field
+            self._model.path, site, dependency.dst_on if field else dependency.src_on, not field
         )
         return not (scopes.named(bit) & ~allowed and bit & ~allowed)
 

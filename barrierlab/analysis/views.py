@@ -1,4 +1,4 @@
-"""The dependencies of a path, as the views show them."""
+"""Describes accesses, scopes and dependency chains for the window's views."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -108,7 +108,7 @@ def _what_it_does(model: Model, dependency: Dependency) -> str:
         return _between_stages(
             capitalized(wording.dependency_name(model, dependency)), dependency.stages_of.issued
         )
-    if not src and not dst and dependency.src_lane is dependency.dst_lane:
+    if not src and not dst and dependency.src_on is dependency.dst_on:
         return "No subpass uses the attachment, so its transition counts only among ALL_COMMANDS."
     if src and src is dst and src.issued is not None:
         name = capitalized(wording.site_name(model, src))
@@ -118,7 +118,7 @@ def _what_it_does(model: Model, dependency: Dependency) -> str:
             return f"{name} {src.form.name.lower()}s ownership."
         return _between_stages(name, src.issued)
     place = model.places[dependency.step] if dependency.step is not None else None
-    if dependency.src_lane is model.timeline.host:
+    if dependency.src_on is model.timeline.host:
         return f"The host issues {place} after that, and so it sees all that is available by then."
     if src and src.issued is not None:
         source = f"{wording.site_name(model, src)}, which comes after {wording.stages(src.issued[0])}"
@@ -226,13 +226,13 @@ def why(
 
 
 def _in_scope(access: FrameAccess, dependency: Dependency, source: bool) -> tuple[bool, bool]:
-    """Whether an access is in one execution scope of a link, and whether in that access scope."""
+    """Whether an access is in one execution scope of a dependency, and whether in that access scope."""
     if source:
-        placed = access.time < dependency.src_time and meets(access.lane, False, dependency.src_lane)
+        placed = access.time < dependency.src_time and meets(access.runs_on, False, dependency.src_on)
     else:
-        placed = access.time > dependency.dst_time and dependency.dst_lane in (
-            access.lane,
-            access.lane.parent,
+        placed = access.time > dependency.dst_time and dependency.dst_on in (
+            access.runs_on,
+            access.runs_on.parent,
         )
     return placed, placed and (
         dependency.copy is None

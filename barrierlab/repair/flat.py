@@ -1,4 +1,4 @@
-"""A path's work with its synchronization taken away, so that it can run serialized in any order.
+"""Takes a path's synchronization away, so that its work can run serialized in any order.
 
 Every image stays in GENERAL, the swapchain is a plain image, and one queue runs everything.
 """

@@ -1,4 +1,4 @@
-"""The barrier that belongs at a place in the stream, with its masks and layouts filled in."""
+"""Builds the barrier that belongs at a place in the stream, with its masks and layouts filled in."""
 
 from collections.abc import Iterable, Iterator
 from itertools import takewhile

@@ -47,7 +47,7 @@ def _possible_stages(model: Model, site: MaskSite, field: int) -> int:
         return site.stated[field] & ~scopes.HOST
     family, possible = model.path.family(site.placed.queue), 0
     in_subpass = site.form in (Form.SUBPASS, Form.SELF) and all(
-        (dependency.dst_lane if field else dependency.src_lane).parent for dependency in site.dependencies
+        (dependency.dst_on if field else dependency.src_on).parent for dependency in site.dependencies
     )
     for bit in scopes.each_bit(site.stated[field]):
         foreign = in_subpass and scopes.named(bit) & ~scopes.GRAPHICS and bit != scopes.ALL_COMMANDS

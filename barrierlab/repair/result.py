@@ -1,4 +1,4 @@
-"""What a repair returns."""
+"""Describes the changes of a repair in sentences."""
 
 from collections.abc import Iterator
 from enum import IntFlag

@@ -1,4 +1,4 @@
-"""The same steps, fully serialized. What they give is the right bytes."""
+"""Serializes a path fully, so that running it gives the right bytes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations

@@ -1,4 +1,4 @@
-"""The same frame with all advice to remove, narrow or split followed, until none is left."""
+"""Follows all advice to remove, narrow or split, until none is left."""
 
 from collections.abc import Collection
 
@@ -27,11 +27,11 @@ def _within_graphics(model: Model) -> Path:
         assert site.stated
         for dependency in site.dependencies[:1]:
             sides = (
-                (0, dependency.src_lane, scopes.ALL_AS_SOURCE),
-                (2, dependency.dst_lane, scopes.ALL_AS_DESTINATION),
+                (0, dependency.src_on, scopes.ALL_AS_SOURCE),
+                (2, dependency.dst_on, scopes.ALL_AS_DESTINATION),
             )
-            for field, lane, whole in sides:
-                if lane.parent and site.stated[field] & whole:
+            for field, runs_on, whole in sides:
+                if runs_on.parent and site.stated[field] & whole:
                     stages = site.stated[field] & ~whole | Stage.ALL_GRAPHICS
                     accesses = site.stated[field + 1] & scopes.possible_accesses(stages, site.legacy)
                     edits.append(SetValue(site.step, site.field_keys(field), Stage(stages)))

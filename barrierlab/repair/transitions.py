@@ -1,4 +1,4 @@
-"""Mends for layouts that do not meet. None discards contents that may be read."""
+"""Adds or changes layout transitions where layouts do not meet, and discards nothing that may be read."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Orders that a path's barriers allow, other than the one that devices usually take."""
+"""Finds orders of execution that a path's barriers allow, other than the usual one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Leaves out the accesses that cannot change a verdict, so that an engine's frame is as small as a lesson.
+"""Merges the draws of a pass, and drops the accesses that cannot change a verdict.
 
 Two kinds go. Nothing can conflict with a read of a resource that no step writes and no barrier names. And
 the draws between two synchronization commands meet the same dependencies, so the first draw to make an

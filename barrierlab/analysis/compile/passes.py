@@ -1,4 +1,4 @@
-"""Dynamic rendering and render pass objects, brought to one form."""
+"""Describes dynamic rendering and render pass objects in one form."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

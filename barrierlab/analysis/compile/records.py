@@ -1,4 +1,4 @@
-"""What the model is made of: accesses on lanes, and the dependencies that link them.
+"""Defines the records of a played frame: accesses, dependencies, their masks, and conflicting pairs.
 
 Time is a count that rises along one legal order of execution. It implies no ordering by itself.
 """
@@ -28,16 +28,16 @@ class QueueOrSubpass:
 
     def __init__(self, parent: "QueueOrSubpass | None" = None) -> None:
         self.parent = parent
-        self.buckets: dict[Any, Any] = {}  # the links of a subpass's whole render pass
+        self.buckets: dict[Any, Any] = {}  # the dependencies of a subpass's whole render pass
         self.shape: Any = None  # equal for subpasses through which the same chains lead
 
 
-def meets(lane: QueueOrSubpass, onward: bool, source: QueueOrSubpass) -> bool:
+def meets(runs_on: QueueOrSubpass, onward: bool, source: QueueOrSubpass) -> bool:
     """Whether work on `lane` is among what a later dependency from `source` can wait for.
 
     `onward` is for a second scope, which goes on into the subpasses that follow.
     """
-    return source is lane or source is lane.parent or (onward and source.parent is lane)
+    return source is runs_on or source is runs_on.parent or (onward and source.parent is runs_on)
 
 
 def field_key(form: Form, index: int) -> str:
@@ -115,14 +115,14 @@ def reissue(sites: Iterable[MaskSite]) -> dict[MaskSite, Bits | None]:
 
 @dataclass(eq=False, slots=True)
 class Dependency:
-    """One dependency, in one frame: from what `src_lane` did before `src_time` to what follows `dst_time`.
+    """One dependency, in one frame: from what `src_on` did before `src_time` to what follows `dst_time`.
 
     A side without a site has a fixed scope. `step` is the one that waits, or None between frames.
     """
 
-    src_lane: QueueOrSubpass
+    src_on: QueueOrSubpass
     src_time: int
-    dst_lane: QueueOrSubpass
+    dst_on: QueueOrSubpass
     dst_time: int
     src_site: MaskSite | None
     dst_site: MaskSite | None
@@ -159,7 +159,7 @@ class Dependency:
 class FrameAccess:
     """One access in one frame.
 
-    One that is in no stage has the links that it lies within: it `follows` their first scopes, and
+    One that is in no stage has the dependencies that it lies within: it `follows` their first scopes, and
     `precedes` their second.
     """
 
@@ -168,12 +168,12 @@ class FrameAccess:
     queue: str | None  # None for the host and the presentation engine
     copy: Copy
     frame: int
-    lane: QueueOrSubpass
+    runs_on: QueueOrSubpass
     time: int
     phase: int = 0  # tells one run of a subpass from every other, and is 0 outside
     follows: list[Dependency] | None = None
     precedes: list[Dependency] | None = None
-    bridges: bool = False  # an automatic transition, which alone might link two dependencies
+    bridges: bool = False  # an automatic transition, which alone might join two dependencies
     after_fragments: bool = False  # a layout transition that follows an access in framebuffer space
     inexact: bool = False  # an import's upper bound: the access may not happen
 
@@ -205,7 +205,7 @@ def within_dependency(access: FrameAccess, dependency: Dependency, writes: bool)
         access.queue,
         access.copy,
         access.frame,
-        dependency.src_lane,
+        dependency.src_on,
         dependency.src_time,
         0,
         [dependency],

@@ -1,4 +1,4 @@
-"""Each enabled step in its context: its submit, its queue and its pass."""
+"""Places each enabled step in its submit, its queue and its pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What remedies add to a path: entries, barriers, dependencies, and the second half of a pass or subpass."""
+"""Makes what remedies add to a path: entries, barriers, dependencies, and the second half of a pass."""
 
 from collections.abc import Mapping
 

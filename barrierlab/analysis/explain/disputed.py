@@ -1,4 +1,4 @@
-"""Hazards that one passage of the spec makes, and another would remove. The finding names both."""
+"""Says when another passage of the spec would remove a hazard, so that the finding names both."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,7 +37,7 @@ def _with_earlier_signals(model: Model, pair: Pair) -> Iterator[Dependency]:
         site = dependency.src_site
         if site and site.form is Form.SIGNAL and site.issued and not site.issued[0] & scopes.ALL_AS_SOURCE:
             latest = {}
-            for time, signal in model.timeline.signals[dependency.src_lane]:
+            for time, signal in model.timeline.signals[dependency.src_on]:
                 if pair.first.time < time < dependency.src_time:
                     latest[signal.first] = time, signal
             for time, signal in latest.values():
@@ -45,12 +45,12 @@ def _with_earlier_signals(model: Model, pair: Pair) -> Iterator[Dependency]:
 
 
 def _follows_an_earlier_signal(model: Model, pair: Pair) -> bool:
-    """#synchronization-signal-operation-order. A stand-in access within the link cuts the search in two."""
+    """#synchronization-signal-operation-order. An access within the dependency cuts the search in two."""
     a, b, span = pair.first, pair.second, pair.span
     for dependency in _with_earlier_signals(model, pair):
         within = within_dependency(a, dependency, True)
         ends = any(
-            (last.dst_lane, last.dst_time) == (dependency.dst_lane, dependency.dst_time)
+            (last.dst_on, last.dst_time) == (dependency.dst_on, dependency.dst_time)
             for last in b.follows or ()
         )
         if find_chain(model.graph, a, within, span) and (ends or find_chain(model.graph, within, b, span)):

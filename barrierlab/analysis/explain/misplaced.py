@@ -1,4 +1,4 @@
-"""A barrier or an event that has the right masks for a hazard, but stands in the wrong place."""
+"""Finds a barrier or an event that has the right masks for a hazard, but stands in the wrong place."""
 
 from bisect import bisect_left
 

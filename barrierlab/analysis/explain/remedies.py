@@ -1,4 +1,4 @@
-"""What to do about one hazard: widen a dependency that is there, or else add one."""
+"""Chooses the remedy for one hazard: to widen a dependency that is there, or else to add one."""
 
 from functools import reduce
 from itertools import product
@@ -53,7 +53,7 @@ def _widening(model: Model, pair: Pair) -> Widening | None:
 def remedy(model: Model, pair: Pair) -> Remedy:
     a, b = pair.first, pair.second
     widening = _widening(model, pair)
-    plain = a.follows is None and b.follows is None and a.lane is b.lane and not a.lane.parent
+    plain = a.follows is None and b.follows is None and a.runs_on is b.runs_on and not a.runs_on.parent
     if widening and not (plain and widening.cost > _NEW_ENTRY):
         others = (other for other in model.alike(pair) if other is not pair)
         more = ((other, _widening(model, other)) for other in others)
@@ -251,11 +251,11 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
             dependency,
             *(other for other in dependencies if other.dst_time < dependency.dst_time),
         ]
-    queue = b.lane.parent or b.lane
+    queue = b.runs_on.parent or b.runs_on
     calls = [
         (dependency.dst_time, dependency.src_site)
         for dependency in dependencies
-        if dependency.src_lane is queue and dependency.src_site
+        if dependency.src_on is queue and dependency.src_site
     ]
     for _, site in sorted(calls, key=lambda call: -call[0]):
         plain = isinstance(site.placed.step, ops.Barrier) and not site.placed.inside and not site.by_region

@@ -1,4 +1,4 @@
-"""Hazards and notes, one for each pair of steps however many frames and ranges show it."""
+"""Makes one finding for each pair of steps that race, however many frames and ranges show it."""
 
 from collections.abc import Iterable
 from dataclasses import replace

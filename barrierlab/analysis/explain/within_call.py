@@ -1,4 +1,4 @@
-"""Possible races within one draw call or dispatch, which writes through one binding what it also uses.
+"""Finds possible races within a draw call or dispatch that writes through one binding what it also uses.
 
 Its invocations and stages run in no fixed order (#shaders-execution-memory-ordering), and the lab cannot
 know which bytes each one touches.

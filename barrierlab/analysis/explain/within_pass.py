@@ -1,4 +1,4 @@
-"""Remedies for hazards between two accesses of one pass, where an ordinary barrier is not allowed."""
+"""Chooses remedies for hazards within one pass, where an ordinary barrier is not allowed."""
 
 from barrierlab.analysis.advice import Append, Edit, Insert, SetValue
 from barrierlab.analysis.compile import scopes
@@ -24,7 +24,7 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     part = model.parts[b.step]
     inside, plan = part.placed.inside, part.plan
     assert inside
-    if plan and a.lane is not b.lane:
+    if plan and a.runs_on is not b.runs_on:
         return _between_subpasses(model, plan, pair, masks)
     if a.step == b.step and part.placed.step.in_pass:
         return "No barrier fits between the calls of one step. Make each a step of its own.", ()
@@ -57,8 +57,8 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
 def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
     a, b = pair.first, pair.second
     into, out_of = plan.change_of(a.memory), plan.change_of(b.memory)
-    src = into.dst if into else a.lane.shape[1] if a.lane.parent else EXTERNAL
-    dst = out_of.src if out_of else b.lane.shape[1] if b.lane.parent else EXTERNAL
+    src = into.dst if into else a.runs_on.shape[1] if a.runs_on.parent else EXTERNAL
+    dst = out_of.src if out_of else b.runs_on.shape[1] if b.runs_on.parent else EXTERNAL
     if src == dst and (around := into or out_of):
         src, dst = around.src, around.dst
     if into and not out_of and plan.beside(into, dst):

@@ -1,4 +1,4 @@
-"""Accesses, dependencies and what they lack, in sentences."""
+"""Puts accesses, dependencies and what they lack into sentences."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -1,1 +1,1 @@
-"""The lab's model of the spec's synchronization rules. docs/verdicts.md tells how its parts fit together."""
+"""Finds hazards: pairs of conflicting accesses that no dependency chain protects."""

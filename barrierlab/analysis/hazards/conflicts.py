@@ -90,7 +90,7 @@ class Conflicts:
     def _racing(self, a: FrameAccess, b: FrameAccess, span: Span) -> list[Span]:
         """A transition may do nothing, so subpasses with no dependency of their own must chain without it."""
         pieces = self._unsafe(a, b, span)
-        if a.bridges and not pieces and b.lane.parent and b.frame == a.frame:
+        if a.bridges and not pieces and b.runs_on.parent and b.frame == a.frame:
             for before, held in self._behind[a] + ([] if b.writes else self._seen_behind[a]):
                 if (before.writes or b.writes) and (part := clipped(held, span))[0] < part[1]:
                     pieces += self._unsafe(before, b, part)
@@ -101,7 +101,7 @@ class Conflicts:
         kind: object = access
         if access.follows is None:
             kind = (
-                access.lane,
+                access.runs_on,
                 memory.pair,
                 memory.slot is not None and (access.phase, memory.role),
                 memory.accessed,

@@ -1,6 +1,6 @@
-"""The links, filed so that a search never has to look at those between two distant accesses.
+"""Indexes the dependencies, so that a search need not look at all those between two accesses.
 
-Links with the same lanes and scopes share a bucket. Of a bucket, only the link that ends first matters.
+Dependencies with the same queues and scopes share a bucket. Of a bucket, only the first to end matters.
 """
 
 from bisect import bisect_left, bisect_right
@@ -12,17 +12,17 @@ from barrierlab.analysis.compile.ranges import SpanIndex
 from barrierlab.analysis.compile.records import Copy, Dependency, QueueOrSubpass, Span
 
 _SHIFT = 32
-_FEW = 16  # links that are quicker to look through than to look up
+_FEW = 16  # dependencies that are quicker to look through than to look up
 
 
 class Bucket:
     __slots__ = ("dependencies", "dst_pairs", "lane", "order", "src_pairs", "stages", "steady")
 
-    def __init__(self, lane: QueueOrSubpass, stages: int, src_pairs: int, dst_pairs: int) -> None:
-        self.lane, self.stages, self.src_pairs, self.dst_pairs = lane, stages, src_pairs, dst_pairs
+    def __init__(self, runs_on: QueueOrSubpass, stages: int, src_pairs: int, dst_pairs: int) -> None:
+        self.runs_on, self.stages, self.src_pairs, self.dst_pairs = runs_on, stages, src_pairs, dst_pairs
         self.dependencies: list[Dependency] = []
         self.order: list[int] = []
-        self.steady = True  # links that begin later also end later
+        self.steady = True  # dependencies that begin later also end later
 
     def add(self, dependency: Dependency) -> None:
         rank = dependency.src_time << _SHIFT | dependency.dst_time
@@ -43,7 +43,7 @@ class Bucket:
         del self.order[index], self.dependencies[index]
 
     def soonest(self, time: int) -> Dependency | None:
-        """Of the links that begin after `time`, the one that ends first."""
+        """Of the dependencies that begin after `time`, the one that ends first."""
         dependencies = self.dependencies
         index = bisect_left(self.order, (time + 1) << _SHIFT)
         if index == len(dependencies):
@@ -56,7 +56,7 @@ class Bucket:
         return best
 
     def latest(self, time: int) -> Dependency | None:
-        """The last link that begins by `time`."""
+        """The last dependency that begins by `time`."""
         index = bisect_left(self.order, (time + 1) << _SHIFT)
         return self.dependencies[index - 1] if index else None
 
@@ -77,7 +77,7 @@ class _Ranges:
 
 
 class Graph:
-    """Links are filed only when a search needs the buckets. Most find their chain among the `next` links."""
+    """The buckets are filled only when a search needs them. Most chains are among the `next` dependencies."""
 
     def __init__(self, dependencies: list[Dependency]) -> None:
         self.dependencies = sorted(
@@ -99,14 +99,14 @@ class Graph:
         (stages, src_pairs), (dst_stages, dst_pairs) = dependency.first, dependency.second
         if not stages or not dst_stages:
             return
-        src, dst = dependency.src_lane, dependency.dst_lane
+        src, dst = dependency.src_on, dependency.dst_on
         filed = []
 
-        def put(table: dict[Any, Bucket], lane: QueueOrSubpass, end: Any, pairs: tuple[int, int]) -> None:
-            key = lane, stages, end, dst_stages, dependency.local, pairs
+        def put(table: dict[Any, Bucket], runs_on: QueueOrSubpass, end: Any, pairs: tuple[int, int]) -> None:
+            key = runs_on, stages, end, dst_stages, dependency.local, pairs
             bucket = table.get(key)
             if bucket is None:
-                bucket = table[key] = Bucket(lane, stages, *pairs)
+                bucket = table[key] = Bucket(runs_on, stages, *pairs)
             bucket.add(dependency)
             filed.append(bucket)
 
@@ -115,10 +115,10 @@ class Graph:
         if src.parent is None and dst.parent is None:
             put(self._shared, src, dst, anywhere)
         else:
-            lane = (
+            runs_on = (
                 self._in_any_subpass.setdefault(src.parent, QueueOrSubpass(src.parent)) if src.parent else src
             )
-            put(self._shared, lane, (dst.parent, dst.shape) if dst.parent else dst, anywhere)
+            put(self._shared, runs_on, (dst.parent, dst.shape) if dst.parent else dst, anywhere)
             put((src if src.parent else dst).buckets, src, dst, anywhere)
         if dependency.copy:
             for span in dependency.spans:
@@ -126,7 +126,7 @@ class Graph:
         self._filed[dependency] = filed
 
     def refresh(self, dependencies: Iterable[Dependency]) -> None:
-        """After a change to the links' sites."""
+        """After a change to the dependencies' masks."""
         for dependency in dependencies:
             dependency.refresh()
             if dependency.indexed:
@@ -141,7 +141,7 @@ class Graph:
         self._unfiled = {}
 
     def next(self, start: int, end: int, most: int) -> list[Dependency]:
-        """The first few links that begin in (start, end]."""
+        """The first few dependencies that begin in (start, end]."""
         times = self.times
         first = bisect_right(times, start)
         last = first + most
@@ -150,7 +150,7 @@ class Graph:
         ]
 
     def between(self, start: int, end: int) -> list[Bucket]:
-        """The shared buckets, leaving out some that have no link that begins in (start, end]."""
+        """The shared buckets, leaving out some that have no dependency that begins in (start, end]."""
         lo, hi = bisect_right(self.times, start), bisect_right(self.times, end)
         if hi - lo < len(self._shared):
             return [filed[0] for filed in map(self._filed.get, self.dependencies[lo:hi]) if filed]

@@ -1,4 +1,4 @@
-"""The layout that an image is in at some time, and the one that its next access expects."""
+"""Looks up the layout that an image is in at some time, and the one that its next access expects."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,7 @@ def expected(access: FrameAccess) -> Layout | None:
 
 
 def nearest(accesses: Iterable[FrameAccess], spans: Iterable[Span]) -> Iterator[FrameAccess | None]:
-    """The first of the touches on each cell of the spans, and None if some cell has none."""
+    """The first of the accesses on each cell of the spans, and None if some cell has none."""
     left = list(spans)
     for access in accesses:
         if overlaps(left, access.memory.spans):

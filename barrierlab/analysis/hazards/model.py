@@ -212,7 +212,7 @@ class Model:
     def _in_question(self, edited: list[Dependency]) -> list[Pair]:
         """A dependency by region also decides what must follow a transition that lies within it."""
         times = sorted(dependency.dst_time for dependency in edited)
-        anywhere = any(d.src_lane is not d.dst_lane or (d.dst_site and d.dst_site.by_region) for d in edited)
+        anywhere = any(d.src_on is not d.dst_on or (d.dst_site and d.dst_site.by_region) for d in edited)
         found = {pair: None for dependency in edited for pair in self.dependents[dependency] if pair.chains}
         if any(d.dst_site and d.dst_site.by_region for d in edited):
             found |= {p: None for p in self.pairs if any(d in edited for d in p.first.follows or ())}
@@ -229,13 +229,13 @@ class Model:
                 [*(edge.site for edge in plan.edges), *(s for p in parts for s in p.sites)] if plan else []
             )
             dependencies = [dependency for site in sites for dependency in site.dependencies]
-            for lane in (
-                lane
+            for runs_on in (
+                runs_on
                 for dependency in dependencies
-                for lane in (dependency.src_lane, dependency.dst_lane)
-                if lane.parent
+                for runs_on in (dependency.src_on, dependency.dst_on)
+                if runs_on.parent
             ):
-                lane.shape = step, lane.shape[1]
+                runs_on.shape = step, runs_on.shape[1]
             self.graph.refresh(dependencies)
 
     @cached_property

@@ -1,7 +1,7 @@
-"""To write one aspect, a load or store op may read and write back the other: #renderpass-load-operations.
+"""Finds races through a load or store op that rewrites the other aspect: #renderpass-load-operations.
 
-That depends on the device, so an access of the other aspect that is not ordered against the op is a
-possible hazard. The bytes stay the same, so ordering is all that it needs.
+Whether it does depends on the device, so an access of the other aspect that is not ordered against the op
+is a possible hazard. The bytes stay the same, so ordering is all that it needs.
 """
 
 from bisect import bisect_left, bisect_right
@@ -16,7 +16,7 @@ from barrierlab.path.memory import shared_spans
 
 
 def _in_one_pass(a: FrameAccess, b: FrameAccess) -> bool:
-    return a.phase == b.phase or bool(a.lane.parent and a.lane.buckets is b.lane.buckets)
+    return a.phase == b.phase or bool(a.runs_on.parent and a.runs_on.buckets is b.runs_on.buckets)
 
 
 def _met(op: FrameAccess, others: Iterable[FrameAccess]) -> Iterator[FrameAccess]:
@@ -33,7 +33,7 @@ def _met(op: FrameAccess, others: Iterable[FrameAccess]) -> Iterator[FrameAccess
 
 
 def other_aspect_pairs(graph: Graph, accesses: Sequence[FrameAccess]) -> Iterator[Pair]:
-    """`touches` are those of one image."""
+    """`accesses` are those of one image."""
     by_spans: defaultdict[tuple[Span, ...], list[FrameAccess]] = defaultdict(list)
     for access in accesses:
         if access.memory.other_aspect:

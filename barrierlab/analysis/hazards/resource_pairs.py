@@ -1,4 +1,4 @@
-"""The pairs of one copy of a resource, and how to judge only some of them again after an edit.
+"""Keeps the pairs of one copy of a resource, and judges only some of them again after an edit.
 
 A verdict bears on other pairs only through memory that they share, and only up to the next write of all that
 memory. So an edit is followed within such a window of addresses and time.

@@ -1,7 +1,7 @@
 """Looks for a dependency chain from one access to another: #synchronization-dependencies-chains.
 
-After a write, the chain must begin with a link whose first access scope holds the write, and end with one
-whose second access scope holds the later access: #synchronization-dependencies-available-and-visible.
+After a write, the chain must begin with a dependency whose first access scope holds the write, and end with
+one whose second access scope holds the later access: #synchronization-dependencies-available-and-visible.
 """
 
 from heapq import heappop, heappush
@@ -23,9 +23,9 @@ from barrierlab.path.commands.base import Role
 
 # What a chain has achieved so far.
 _ORDERED = 0
-_LOCAL = 1  # only BY_REGION links: it orders each pixel, but not the whole framebuffer
+_LOCAL = 1  # only BY_REGION dependencies: it orders each pixel, but not the whole framebuffer
 _FLUSHED = 2  # the write has reached the host domain
-_NEAR = 6  # links that are quicker to try one by one than to look up
+_NEAR = 6  # dependencies that are quicker to try one by one than to look up
 
 
 def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
@@ -36,7 +36,12 @@ def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
         # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
         roles = a.memory.role, b.memory.role
         return Role.INPUT not in roles or roles[0] == Role.LOAD or roles[1] == Role.STORE
-    if a.memory.attached and b.memory.attached and a.lane.parent and a.lane.buckets is b.lane.buckets:
+    if (
+        a.memory.attached
+        and b.memory.attached
+        and a.runs_on.parent
+        and a.runs_on.buckets is b.runs_on.buckets
+    ):
         # Across subpasses they order execution, which is all that a read needs: #renderpass-store-operations.
         return not a.writes and (a.memory.role == Role.LOAD or b.memory.role == Role.STORE)
     if a.memory.old_layout and b.memory.old_layout and a.queue == b.queue:
@@ -79,7 +84,7 @@ def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
 
 
 class _Search:
-    """Follows links in the order that they end, so each stage of a lane is reached first at its earliest."""
+    """Follows dependencies in the order that they end, so each stage of a queue is reached at its earliest."""
 
     __slots__ = ("b", "buckets", "end", "heap", "taken", "usable", "wanted")
 
@@ -90,25 +95,27 @@ class _Search:
         self.taken: set[tuple[Any, int]] = set()
 
     def take(self, dependency: Dependency, dst_pairs: int, state: int, chain: Chain) -> Chain | None:
-        """Returns the chain if this link completes it."""
+        """Returns the chain if this dependency completes it."""
         if dependency.dst_time >= self.end:
             return None
-        b, lane, stages = self.b, dependency.dst_lane, dependency.second.stages & self.usable
+        b, runs_on, stages = self.b, dependency.dst_on, dependency.second.stages & self.usable
         chain = (*chain, dependency)
         local = dependency.local if state == _LOCAL else 0
         if self.wanted == scopes.HOST_READ:
             state = _FLUSHED if dst_pairs & scopes.HOST_READ else state
-            if state == _FLUSHED and lane is b.lane:
+            if state == _FLUSHED and runs_on is b.runs_on:
                 return chain
         elif b.follows is None:
-            held = stages & ~local & b.memory.stage_bit and (lane is b.lane or lane is b.lane.parent)
+            held = stages & ~local & b.memory.stage_bit and (
+                runs_on is b.runs_on or runs_on is b.runs_on.parent
+            )
             if held and (dst_pairs & self.wanted or not self.wanted):
                 return chain
         else:
             for last in b.follows:
                 reached = stages & ~local if last.wholly_local else stages
                 if reached & last.first.stages and dependency.dst_time < last.src_time:  # noqa: SIM102
-                    if meets(lane, True, last.src_lane):
+                    if meets(runs_on, True, last.src_on):
                         return (*chain, last)
         if local:
             heappush(self.heap, (dependency.dst_time, len(self.taken), _LOCAL, local, chain))
@@ -117,14 +124,14 @@ class _Search:
         return None
 
     def leave(
-        self, lane: QueueOrSubpass, time: int, stages: int, pair: int, state: int, chain: Chain
+        self, runs_on: QueueOrSubpass, time: int, stages: int, pair: int, state: int, chain: Chain
     ) -> Chain | None:
-        """Takes the links whose first scope holds the `pair` of a write, or else one of `stages`."""
-        onward, parent, taken = bool(chain), lane.parent, self.taken
-        for bucket in [*self.buckets, *lane.buckets.values()] if parent else self.buckets:
+        """Takes the dependencies whose first scope holds the `pair` of a write, or else one of `stages`."""
+        onward, parent, taken = bool(chain), runs_on.parent, self.taken
+        for bucket in [*self.buckets, *runs_on.buckets.values()] if parent else self.buckets:
             if bucket.src_pairs & pair if pair else bucket.stages & stages:
-                source = bucket.lane
-                if source is lane or source is parent or (onward and source.parent is lane):
+                source = bucket.runs_on
+                if source is runs_on or source is parent or (onward and source.parent is runs_on):
                     if (bucket, state) in taken:
                         continue
                     taken.add((bucket, state))
@@ -144,19 +151,19 @@ class _Search:
                 held = last.first.stages & a.memory.stage_bit
                 if span and pair:
                     held = last.first.pairs & pair and last.covers(a.copy, span)
-                if held and a.time < last.src_time and meets(a.lane, False, last.src_lane):  # noqa: SIM102
+                if held and a.time < last.src_time and meets(a.runs_on, False, last.src_on):  # noqa: SIM102
                     if not (state == _LOCAL and last.wholly_local):
                         return (last,)
-            if found := self.leave(a.lane, a.time, a.memory.stage_bit, pair, state, ()):
+            if found := self.leave(a.runs_on, a.time, a.memory.stage_bit, pair, state, ()):
                 return found
         seen: dict[tuple[QueueOrSubpass, int], int] = {}
         while self.heap:
             time, _, state, stages, chain = heappop(self.heap)
-            lane = chain[-1].dst_lane
-            known = seen.get((lane, state), 0)
+            runs_on = chain[-1].dst_on
+            known = seen.get((runs_on, state), 0)
             if stages & ~known:
-                seen[lane, state] = known | stages
-                if found := self.leave(lane, time, stages & ~known, 0, state, chain):
+                seen[runs_on, state] = known | stages
+                if found := self.leave(runs_on, time, stages & ~known, 0, state, chain):
                     return found
         return None
 
@@ -176,11 +183,11 @@ def find_chain(
     pair = wanted = 0
     if span and a.memory.writes:
         pair, wanted = a.memory.pair, wanted_pair(a, b) if visible else 0
-    lane, src, dst = a.lane, a.memory.stage_bit, b.memory.stage_bit
-    if lane is b.lane and src and dst and not lane.parent and a.queue:
+    runs_on, src, dst = a.runs_on, a.memory.stage_bit, b.memory.stage_bit
+    if runs_on is b.runs_on and src and dst and not runs_on.parent and a.queue:
         near = graph.next(a.time, b.time, _NEAR)
         for one in near:  # most often one barrier right behind the first access does it all
-            if one.src_lane is lane is one.dst_lane and one.dst_time < b.time and not one.local:
+            if one.src_on is runs_on is one.dst_on and one.dst_time < b.time and not one.local:
                 waits = one.first.pairs & pair if pair else one.first.stages & src
                 holds = one.second.pairs & wanted if wanted else one.second.stages & dst
                 if waits and holds and (not pair or not span or one.copy is None or one.covers(a.copy, span)):
@@ -191,8 +198,8 @@ def find_chain(
     buckets = graph.between(a.time, b.time)
     if span and a.memory.writes:
         buckets = graph.covering(a.copy, span, a.time, b.time) + buckets
-    if b.lane.parent:
-        buckets += b.lane.buckets.values()
+    if b.runs_on.parent:
+        buckets += b.runs_on.buckets.values()
     search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
     return search.run(a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
@@ -219,7 +226,7 @@ def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | 
 def is_only_way(graph: Graph, dependency: Dependency, pair: Pair) -> bool:
     """Whether no other dependency lies between two accesses in stages of one queue."""
     a, b = pair.first, pair.second
-    is_plain = a.memory.stage_bit and b.memory.stage_bit and a.lane is b.lane is dependency.src_lane
+    is_plain = a.memory.stage_bit and b.memory.stage_bit and a.runs_on is b.runs_on is dependency.src_on
     return bool(is_plain) and graph.next(a.time, b.time, 2) == [dependency]
 
 

@@ -1,4 +1,4 @@
-"""The dependencies and automatic layout transitions of a render pass object."""
+"""Works out the dependencies and automatic layout transitions of a render pass object."""
 
 from collections.abc import Iterator
 from itertools import pairwise, takewhile

@@ -80,10 +80,10 @@ class Parts(dict[int, Part]):
 
 @dataclass(slots=True)
 class _Pass:
-    """A pass that is being played. Dynamic rendering has no plan, and stays on its queue's lane."""
+    """A pass that is being played. Dynamic rendering has no plan, and runs on its queue."""
 
     plan: PassPlan | None
-    lanes: list[QueueOrSubpass]
+    subpasses: list[QueueOrSubpass]
     dependencies: list[Dependency]
     begun: int = 0
     subpass: int = 0
@@ -184,19 +184,21 @@ class Timeline:
             return name, self._image
         return name, max(self._frame, 0) % self.path.frames_in_flight if name in self._with_copies else 0
 
-    def _note_accesses(self, accesses: Iterable[MemoryAccess], placed: Placed, lane: QueueOrSubpass) -> None:
+    def _note_accesses(
+        self, accesses: Iterable[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass
+    ) -> None:
         time, phase, frame = self._tick(), self._phase if self._pass else 0, self._frame
         step, queue = placed.step.id, placed.submit.queue if placed.submit else None
         for memory in accesses:
             name = memory.part[0]
             copy = self._copy(name) if name in self._with_copies else (name, 0)
-            self.accesses.append(FrameAccess(memory, step, queue, copy, frame, lane, time, phase))
+            self.accesses.append(FrameAccess(memory, step, queue, copy, frame, runs_on, time, phase))
 
     def _operate(
         self,
         memory: MemoryAccess,
         placed: Placed,
-        lane: QueueOrSubpass,
+        runs_on: QueueOrSubpass,
         follows: list[Dependency],
         precedes: list[Dependency],
     ) -> None:
@@ -206,7 +208,7 @@ class Timeline:
             self._copy(memory.part.name),
         )
         self.accesses.append(
-            FrameAccess(memory, step, queue, copy, self._frame, lane, self._time, 0, follows, precedes)
+            FrameAccess(memory, step, queue, copy, self._frame, runs_on, self._time, 0, follows, precedes)
         )
 
     def _add(self, dependency: Dependency) -> Dependency:
@@ -219,9 +221,9 @@ class Timeline:
         return dependency
 
     def _signalled(
-        self, batch: Batch, lane: QueueOrSubpass, scope: Scope = scopes.NOTHING
+        self, batch: Batch, runs_on: QueueOrSubpass, scope: Scope = scopes.NOTHING
     ) -> list[Dependency]:
-        """Links the signals that a turn waits for to `lane`. Only a submit's waits have sites."""
+        """Dependencies the signals that a turn waits for to `lane`. Only a submit's waits have sites."""
         assert batch.placed
         waits, dependencies = self.parts[id(batch.placed)].sites, []
         for index, source, at in batch.signals:
@@ -229,30 +231,38 @@ class Timeline:
                 continue
             site = waits[index] if waits else None
             dependency = Dependency(
-                self._engine, self._ended[source], lane, self._time, None, site, batch.placed.step.id
+                self._engine, self._ended[source], runs_on, self._time, None, site, batch.placed.step.id
             )
             dependency.second = scope
             if isinstance(source.step, ops.Submit):
-                dependency.src_lane = self.queues[source.step.queue]
+                dependency.src_on = self.queues[source.step.queue]
                 dependency.src_site = self.parts[id(source.placed)].sites[len(source.step.wait) + at]
-                dependency.indexed = lane is not self._engine
+                dependency.indexed = runs_on is not self._engine
             else:
                 dependency.first, dependency.indexed = scopes.ALL_WORK, False
                 self._scanouts[source].append(dependency)
             dependencies.append(self._add(dependency))
         return dependencies
 
-    def _from_host(self, batch: Batch, lane: QueueOrSubpass) -> Dependency:
+    def _from_host(self, batch: Batch, runs_on: QueueOrSubpass) -> Dependency:
         step = batch.step.id if batch.step else None
-        dependency = Dependency(self.host, self._issued[batch], lane, self._tick(), None, None, step)
+        dependency = Dependency(self.host, self._issued[batch], runs_on, self._tick(), None, None, step)
         dependency.first, dependency.second = scopes.BEFORE_SUBMIT, scopes.ALL_WORK
-        dependency.indexed = lane is not self._engine
+        dependency.indexed = runs_on is not self._engine
         return self._add(dependency)
 
-    def _to_host(self, lane: QueueOrSubpass, time: int, step: int | None) -> Dependency:
+    def _to_host(self, runs_on: QueueOrSubpass, time: int, step: int | None) -> Dependency:
         return self._add(
             Dependency(
-                lane, time, self.host, self._time, None, None, step, scopes.ALL_WORK, scopes.AFTER_HOST_WAIT
+                runs_on,
+                time,
+                self.host,
+                self._time,
+                None,
+                None,
+                step,
+                scopes.ALL_WORK,
+                scopes.AFTER_HOST_WAIT,
             )
         )
 
@@ -301,30 +311,35 @@ class Timeline:
             if site.form is Form.SIGNAL:
                 self.signals[queue].append((self._time, site))
 
-    def _lane(self, queue: QueueOrSubpass) -> QueueOrSubpass:
+    def _runs_on(self, queue: QueueOrSubpass) -> QueueOrSubpass:
         playing = self._pass
-        return playing.lanes[min(playing.subpass, len(playing.lanes) - 1)] if playing else queue
+        return playing.subpasses[min(playing.subpass, len(playing.subpasses) - 1)] if playing else queue
 
     def _command(self, part: Part, queue: QueueOrSubpass) -> None:
-        step, lane = part.placed.step, self._lane(queue) if self._pass else queue
+        step, runs_on = part.placed.step, self._runs_on(queue) if self._pass else queue
         if step.is_work:
-            self._note_accesses(part.accesses, part.placed, lane)
+            self._note_accesses(part.accesses, part.placed, runs_on)
             if part.placed.inside and races_itself(step, part.accesses):
-                self._note_accesses(part.accesses, part.placed, lane)
+                self._note_accesses(part.accesses, part.placed, runs_on)
         elif isinstance(step, ops.Barrier):
-            self._entries(part, lane, self._tick(), part.placed)
+            self._entries(part, runs_on, self._tick(), part.placed)
         elif isinstance(step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
             self._event(part, step, queue)
         else:
             self._pass_step(part, queue)
 
     def _entries(
-        self, part: Part, lane: QueueOrSubpass, since: int, placed: Placed, end: QueueOrSubpass | None = None
+        self,
+        part: Part,
+        runs_on: QueueOrSubpass,
+        since: int,
+        placed: Placed,
+        end: QueueOrSubpass | None = None,
     ) -> None:
         """Each entry is a dependency of its own. They begin and end together, so none chains with another."""
         step, dependencies, has_operations = placed.step.id, [], False
         for site, (name, spans, memory) in zip(part.sites, part.ranges, strict=True):
-            dependency = Dependency(lane, since, end or lane, self._time, site, site, step)
+            dependency = Dependency(runs_on, since, end or runs_on, self._time, site, site, step)
             if name:
                 dependency.copy, dependency.spans = self._copy(name), spans
                 has_operations = has_operations or memory is not None
@@ -332,13 +347,15 @@ class Timeline:
         if not has_operations:
             return
         if all(site.legacy and site.form in _OPERATIONS for site in part.sites):
-            self._add(Dependency(lane, since, lane, self._time, None, None, step, stages_of=part.sites[0]))
+            self._add(
+                Dependency(runs_on, since, runs_on, self._time, None, None, step, stages_of=part.sites[0])
+            )
         shared = _FirstScopes(dependencies) if end else None
         for dependency, (_, _, memory) in zip(dependencies, part.ranges, strict=True):
             if memory and shared is None:
-                self._operate(memory, placed, lane, [dependency], [dependency])
+                self._operate(memory, placed, runs_on, [dependency], [dependency])
             elif memory and shared:
-                self._operate(memory, placed, lane, shared.of(dependency), [dependency])
+                self._operate(memory, placed, runs_on, shared.of(dependency), [dependency])
 
     def _event(
         self, part: Part, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, queue: QueueOrSubpass
@@ -350,7 +367,9 @@ class Timeline:
         elif isinstance(step, ops.ResetEvent):
             self._events.pop(key, None)
         elif key in self._events and self._events[key][1] is queue:
-            self._entries(self._events[key][0], queue, self._events[key][2], part.placed, self._lane(queue))
+            self._entries(
+                self._events[key][0], queue, self._events[key][2], part.placed, self._runs_on(queue)
+            )
 
     def _pass_step(self, part: Part, queue: QueueOrSubpass) -> None:
         """Resolves and store ops end one subpass. Transitions and load ops begin the next."""
@@ -363,7 +382,7 @@ class Timeline:
             self._pass = self._enter_pass(part.plan, queue, step.id)
         elif self._pass:
             for role in (Role.RESOLVE, Role.STORE):
-                self._note_accesses(by_role.get(role, ()), part.placed, self._lane(queue))
+                self._note_accesses(by_role.get(role, ()), part.placed, self._runs_on(queue))
             self._stamp(self._pass.subpass, source=True)
             self._pass.subpass += 1
         else:
@@ -389,20 +408,20 @@ class Timeline:
         else:
             self._stamp(target, source=False)
             self._phase += 1
-            self._note_accesses(by_role.get(Role.LOAD, ()), part.placed, self._lane(queue))
+            self._note_accesses(by_role.get(Role.LOAD, ()), part.placed, self._runs_on(queue))
 
     def _enter_pass(self, plan: PassPlan | None, queue: QueueOrSubpass, step: int) -> _Pass:
         if plan is None:
             return _Pass(None, [queue], [])
-        lanes, shape = [QueueOrSubpass(queue) for _ in plan.inside.phases], hash(plan.shape)
-        for index, lane in enumerate(lanes):
-            lane.buckets, lane.shape = lanes[0].buckets, (shape, index)
-        ends, time = [*lanes, queue], self._tick()
+        subpasses, shape = [QueueOrSubpass(queue) for _ in plan.inside.phases], hash(plan.shape)
+        for index, runs_on in enumerate(subpasses):
+            runs_on.buckets, runs_on.shape = subpasses[0].buckets, (shape, index)
+        ends, time = [*subpasses, queue], self._tick()
         dependencies = [
             self._add(Dependency(ends[src], time if src == EXTERNAL else 0, ends[dst], 0, site, site, step))
             for src, dst, site in plan.edges
         ]
-        return _Pass(plan, lanes, dependencies, time)
+        return _Pass(plan, subpasses, dependencies, time)
 
     def _stamp(self, subpass: int, source: bool) -> None:
         """Gives their time to the dependencies out of a subpass, or into one."""

@@ -1,4 +1,4 @@
-"""The fewest bits that would make the dependencies near a hazard protect it."""
+"""Finds the fewest bits that would make the dependencies near a hazard protect it."""
 
 from enum import Enum, auto
 from functools import cache
@@ -25,8 +25,8 @@ _HOP = 1
 class Lack(Enum):
     SOURCE = auto()  # the first scope lacks the earlier access
     DESTINATION = auto()  # the second scope lacks the later access
-    CHAIN_IN = auto()  # the first scope does not meet the link before
-    CHAIN_OUT = auto()  # the second scope does not meet the link after
+    CHAIN_IN = auto()  # the first scope does not meet the dependency before
+    CHAIN_OUT = auto()  # the second scope does not meet the dependency after
     BY_REGION = auto()
 
 
@@ -44,12 +44,12 @@ class Widening(NamedTuple):
 
 
 def nearby(graph: Graph, pair: Pair) -> list[Dependency]:
-    """Of each kind of link between two accesses, the first and the last."""
+    """Of each kind of dependency between two accesses, the first and the last."""
     a, b = pair.first, pair.second
     end, found = deadline(b), dict[Dependency, None]()
     graph.file()
     buckets = [*graph.covering(a.copy, pair.span, a.time, end, wholly=False), *graph.between(a.time, end)]
-    for bucket in (*buckets, *a.lane.buckets.values(), *b.lane.buckets.values()):
+    for bucket in (*buckets, *a.runs_on.buckets.values(), *b.runs_on.buckets.values()):
         for dependency in (bucket.latest(end - 1), bucket.soonest(a.time)):
             if dependency and a.time < dependency.src_time and dependency.dst_time < end:
                 found[dependency] = None
@@ -61,12 +61,12 @@ def _supported(family: str) -> int:
     return int(supported_stages(family))
 
 
-def allowed_stages(path: Path, site: MaskSite | None, lane: QueueOrSubpass, source: bool) -> int:
-    """The stage bits that one side of a link may be given."""
+def allowed_stages(path: Path, site: MaskSite | None, runs_on: QueueOrSubpass, source: bool) -> int:
+    """The stage bits that one side of a dependency may be given."""
     if site is None or site.form is (Form.ACQUIRE if source else Form.RELEASE):
         return 0
     allowed = _supported(path.family(site.placed.queue))
-    if lane.parent:
+    if runs_on.parent:
         return allowed & (scopes.FRAMEBUFFER if site.form is Form.BARRIER else scopes.GRAPHICS)
     if site.form is Form.BARRIER and site.placed.inside:
         return 0
@@ -110,7 +110,7 @@ class _Widener:
         self.path, self.pair, self.only = path, pair, only
         self.a, self.b = pair.first, pair.second
         self.wanted = wanted_pair(self.a, self.b)
-        # Where any stage would join two links, take an access's, or the one that a transition serves.
+        # Where any stage would join two dependencies, take an access's, or the one that a transition serves.
         sites = (dependency.dst_site for dependency in self.b.precedes or ())
         served = next((site.issued.dst_stage for site in sites if site and site.issued), 0)
         self.hint = (
@@ -118,12 +118,10 @@ class _Widener:
         ) & scopes.DEVICE or served & scopes.DEVICE
 
     def allowed(self, dependency: Dependency, source: bool) -> int:
-        site, lane = (
-            (dependency.src_site, dependency.src_lane)
-            if source
-            else (dependency.dst_site, dependency.dst_lane)
+        site, runs_on = (
+            (dependency.src_site, dependency.src_on) if source else (dependency.dst_site, dependency.dst_on)
         )
-        return allowed_stages(self.path, site, lane, source) if self.only in (None, site) else 0
+        return allowed_stages(self.path, site, runs_on, source) if self.only in (None, site) else 0
 
     def cost(self, dependency: Dependency, gap: Gap) -> int:
         count = sum(mask.bit_count() for mask in gap.bits)
@@ -141,7 +139,7 @@ class _Widener:
     def hold(
         self, so_far: Widening, dependency: Dependency, timed: FrameAccess, source: bool, pair: int
     ) -> Widening | None:
-        """Makes one scope of a link hold an access, and with `pair` its access scope too."""
+        """Makes one scope of a dependency hold an access, and with `pair` its access scope too."""
         if pair and not dependency.covers(timed.copy, self.pair.span):
             return None
         scope, site = (
@@ -166,13 +164,13 @@ class _Widener:
         a, nothing = self.a, Widening(0, (), ())
         if a.precedes is not None:
             return self.extend(nothing, dependency) if dependency in a.precedes else None
-        if a.time < dependency.src_time and meets(a.lane, False, dependency.src_lane):
+        if a.time < dependency.src_time and meets(a.runs_on, False, dependency.src_on):
             return self.hold(nothing, dependency, a, True, a.memory.pair if a.writes else 0)
         return None
 
     def join(self, so_far: Widening, dependency: Dependency) -> Widening | None:
         last = so_far.chain[-1]
-        if last.dst_time >= dependency.src_time or not meets(last.dst_lane, True, dependency.src_lane):
+        if last.dst_time >= dependency.src_time or not meets(last.dst_on, True, dependency.src_on):
             return None
         if last.second.stages & dependency.first.stages & scopes.CERTAIN:
             return self.extend(so_far, dependency)
@@ -193,7 +191,7 @@ class _Widener:
         b, dependency = self.b, so_far.chain[-1]
         if b.follows is not None:
             return so_far if dependency in b.follows else None
-        if dependency.dst_time >= b.time or dependency.dst_lane not in (b.lane, b.lane.parent):
+        if dependency.dst_time >= b.time or dependency.dst_on not in (b.runs_on, b.runs_on.parent):
             return None
         if self.wanted == scopes.HOST_READ:
             return so_far if flushed else None
@@ -229,7 +227,7 @@ class _Widener:
                 ways = [self.join(so_far, dependency) for so_far, was in reached if was == flushed]
                 if not flushed:
                     ways.append(self.begin(dependency))
-                elif here and dependency.dst_lane is not self.b.lane:
+                elif here and dependency.dst_on is not self.b.runs_on:
                     ways.append(self.hold(here[0][0], dependency, self.b, False, scopes.HOST_READ))
                 if way := min(filter(None, ways), key=lambda way: way.cost, default=None):
                     here.append((way, flushed))
@@ -249,8 +247,8 @@ def cheapest_widening(path: Path, graph: Graph, pair: Pair, only: MaskSite | Non
     if len(dependencies) > _MOST_LINKS:
 
         def remoteness(dependency: Dependency) -> tuple[int, int]:
-            crosses = (dependency.src_lane.parent or dependency.src_lane) is not (
-                dependency.dst_lane.parent or dependency.dst_lane
+            crosses = (dependency.src_on.parent or dependency.src_on) is not (
+                dependency.dst_on.parent or dependency.dst_on
             )
             holds = bool(dependency.first.stages & a.memory.stage_bit) + bool(
                 dependency.second.stages & b.memory.stage_bit

@@ -131,8 +131,8 @@ def _extent(model: Model, site: MaskSite, dependency: Dependency) -> tuple[float
         return place, model.order[dependency.step or site.step]
     end = model.order[model.parts[site.step].whole_pass[-1].placed.step.id]
     return (
-        end + 0.5 if dependency.src_lane.parent else place,
-        place - 0.5 if dependency.dst_lane.parent else end,
+        end + 0.5 if dependency.src_on.parent else place,
+        place - 0.5 if dependency.dst_on.parent else end,
     )
 
 

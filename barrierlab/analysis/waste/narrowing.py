@@ -44,7 +44,7 @@ def required(trials: Trials, site: MaskSite) -> Bits:
             usable = scopes.EVERYTHING if pair.unclear else scopes.CERTAIN
             hint, wanted = a.memory.stage_bit | b.memory.stage_bit, wanted_pair(a, b)
             if dependency.src_site is site and at:
-                allowed = allowed_stages(trials.model.path, site, dependency.src_lane, True)
+                allowed = allowed_stages(trials.model.path, site, dependency.src_on, True)
                 named = _extensions(chain[at - 1].dst_site, 2)
                 joints[0, chain[at - 1].second.stages & usable, allowed, hint | named] = None
             elif dependency.src_site is site and a.precedes is None:
@@ -53,7 +53,7 @@ def required(trials: Trials, site: MaskSite) -> Bits:
             if dependency.dst_site is not site:
                 continue
             if at + 1 < len(chain):
-                allowed = allowed_stages(trials.model.path, site, dependency.dst_lane, False)
+                allowed = allowed_stages(trials.model.path, site, dependency.dst_on, False)
                 named = _extensions(chain[at + 1].src_site, 0)
                 joints[2, chain[at + 1].first.stages & usable, allowed, hint | named] = None
             flushes = wanted == scopes.HOST_READ and dependency.second.pairs & wanted
@@ -265,7 +265,7 @@ def events_of(trials: Trials) -> dict[str, list[int]]:
 def minimize(trials: Trials) -> None:
     """Leaves the changes kept in `trials`. Findings, the grids' marks and `tighten` all come from this.
 
-    Later sites go first: chains take the earliest link that serves, so most later ones have none to lose.
+    Later sites go first: chains take the earliest one that serves, so most later ones have none to lose.
     Waits narrow before barriers, or a wait at ALL_COMMANDS would let the barriers after it wait for nothing.
     """
     parts = trials.model.parts

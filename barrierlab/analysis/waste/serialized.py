@@ -1,4 +1,4 @@
-"""Independent work that a barrier makes wait, and how to set it free."""
+"""Finds independent work that a barrier makes wait, and advises how to set it free."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Synchronization that nothing needs, in a path that has no certain fault."""
+"""Reports the dependencies and bits that nothing needs, in a path that has no certain fault."""
 
 from collections.abc import Iterator
 from dataclasses import replace

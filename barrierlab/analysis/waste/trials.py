@@ -1,4 +1,4 @@
-"""Tries other masks on a judged path, proving again only the pairs whose chains they touch."""
+"""Tries other masks on a judged path, proving again only the pairs whose chains they are part of."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import IntFlag
