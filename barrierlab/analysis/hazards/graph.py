@@ -16,7 +16,7 @@ _FEW = 16  # dependencies that are quicker to look through than to look up
 
 
 class Bucket:
-    __slots__ = ("dependencies", "dst_pairs", "lane", "order", "src_pairs", "stages", "steady")
+    __slots__ = ("dependencies", "dst_pairs", "order", "runs_on", "src_pairs", "stages", "steady")
 
     def __init__(self, runs_on: QueueOrSubpass, stages: int, src_pairs: int, dst_pairs: int) -> None:
         self.runs_on, self.stages, self.src_pairs, self.dst_pairs = runs_on, stages, src_pairs, dst_pairs
