@@ -84,7 +84,7 @@ def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
 
 
 class _Search:
-    """Follows dependencies in the order that they end, so each stage of a queue is reached at its earliest."""
+    """Follows dependencies in the order that they end, so each stage is first reached at its earliest."""
 
     __slots__ = ("b", "buckets", "end", "heap", "taken", "usable", "wanted")
 
