@@ -1,3 +1,5 @@
+"""The `bench` command."""
+
 import pathlib
 import signal
 import sys

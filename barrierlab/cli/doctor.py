@@ -1,3 +1,5 @@
+"""The `doctor` command."""
+
 import sys
 from dataclasses import asdict
 

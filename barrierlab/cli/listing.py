@@ -1,3 +1,5 @@
+"""The `list` command."""
+
 import click
 
 from barrierlab.cli.common import json_option, print_json

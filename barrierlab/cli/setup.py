@@ -1,3 +1,5 @@
+"""The `setup` command."""
+
 import click
 from rich.console import Console
 from rich.progress import Progress

@@ -1,6 +1,6 @@
 import numpy as np
 
-from barrierlab.gui.panels.byte_view.pairs import Pair
+from barrierlab.gui.panels.byte_view.pairs import ReadbackPair
 from barrierlab.gui.panels.byte_view.view import ByteView
 from barrierlab.gui.state.results import Witnessed
 from barrierlab.path.memory import BufferRange, ImageRange
@@ -53,12 +53,12 @@ def test_it_opens_on_the_first_difference_and_walks_to_the_others(qtbot):
 
 
 def test_without_a_reference_nothing_is_called_a_match():
-    assert Pair(buffer("a", 4), None).summary == "4 words, no reference"
+    assert ReadbackPair(buffer("a", 4), None).summary == "4 words, no reference"
 
 
 def test_a_last_partial_word_is_compared():
     got, right = (Contents(BufferRange("a", 0, 5), b"1234" + last) for last in (b"5", b"6"))
-    assert Pair(got, right).difference(-1) == 1
+    assert ReadbackPair(got, right).difference(-1) == 1
 
 
 def test_pictures_open_on_the_mip_and_layer_that_differ(qtbot):

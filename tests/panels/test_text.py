@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 
 from barrierlab.gui.panels.text import sheet
 from barrierlab.gui.widgets.code_editor import CodeEditor
-from barrierlab.gui.widgets.editor_text import Filler, exact_text, replace_text
+from barrierlab.gui.widgets.editor_text import EditorFiller, exact_text, replace_text
 from barrierlab.path import edits
 from barrierlab.path.steps import new_id
 from barrierlab.path.writer import dumps
@@ -140,7 +140,7 @@ def test_replacing_part_of_a_text_gives_that_text_and_nothing_to_undo(qtbot):
 def test_a_long_text_comes_in_slices_and_may_be_overtaken(qtbot):
     editor, finished, counts = CodeEditor("toml"), [], []
     qtbot.addWidget(editor)
-    filler = Filler(editor)
+    filler = EditorFiller(editor)
     editor.blockCountChanged.connect(counts.append)
     sizes = [("a", 4_500), ("b", 4_500), ("b", 1_001), ("c", 3_000), ("c", 0), ("d", 2_002), ("e", 1)]
     for word, lines in sizes:

@@ -14,7 +14,7 @@ from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.code_editor import CodeEditor
 from barrierlab.gui.widgets.common import Combo, lay_out_with_bar, with_menu
-from barrierlab.gui.widgets.editor_text import Filler
+from barrierlab.gui.widgets.editor_text import EditorFiller
 from barrierlab.gui.widgets.labels import PlainLabel, menu_text, tool_button, tooltip
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.words import plural
@@ -58,7 +58,7 @@ class CodePanel(Panel):
         self.problem.hide()
         self.editor = CodeEditor("c", read_only=True)
         self.editor.setAccessibleName("Code")
-        self._filler = Filler(self.editor)
+        self._filler = EditorFiller(self.editor)
         self.editor.cursorPositionChanged.connect(self._select)
         bar = (self.target, self.only_selected, self.copy, self.save, self.status)
         lay_out_with_bar(self, bar, self.problem, self.editor)

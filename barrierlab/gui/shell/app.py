@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from barrierlab.errors import Unavailable
 from barrierlab.gui.shell.main_window import MainWindow
-from barrierlab.path.presets import library
+from barrierlab.path.presets import GROUPS, by_name
 
 _LARGEST_POINT_SIZE = 9.0
 # The GUI thread gives up the GIL in most calls into Qt, and waits this long for it each time that a
@@ -101,6 +101,12 @@ def _guard(app: QApplication, window: MainWindow) -> None:
     heartbeat.start()
 
 
+def _first_preset() -> str:
+    """Reads only the library's first group. The Presets panel reads the rest once the window is up."""
+    first_group = (preset for preset in by_name().values() if preset.group == GROUPS[0])
+    return min(first_group, key=lambda preset: (preset.lesson.order, preset.name)).name
+
+
 def run(preset: str | None, file: pathlib.Path | None) -> int:
     """With neither, the window opens on the first preset of the library. Returns the exit status."""
     app = _application()
@@ -108,7 +114,7 @@ def run(preset: str | None, file: pathlib.Path | None) -> int:
     lab = window.lab
     _guard(app, window)
     if file is None:
-        lab.open_preset(preset or library()[0].name)
+        lab.open_preset(preset or _first_preset())
     window.show()
 
     def started() -> None:

@@ -1,4 +1,4 @@
-"""The rows above the docks."""
+"""Wraps a banner as a toolbar row above the docks."""
 
 from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent

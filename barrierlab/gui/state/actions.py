@@ -15,7 +15,7 @@ def make_action(
     lab: Lab,
     name: str,
     text: str,
-    act: Callable[[], object],
+    callback: Callable[[], object],
     keys: str = "",
     picture: str = "",
     tip: str = "",
@@ -27,16 +27,16 @@ def make_action(
         action.setIcon(icon(picture))
     shortcut = f" ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})" if keys else ""
     action.setToolTip(tooltip(f"{tip or action.iconText()}{shortcut}"))
-    action.triggered.connect(lambda: act())
+    action.triggered.connect(lambda: callback())
     return action
 
 
-def add_key(widget: QWidget, keys: str, act: Callable[[], object]) -> None:
+def add_key(widget: QWidget, keys: str, callback: Callable[[], object]) -> None:
     """A shortcut that works while the focus is in `widget`.
 
     PySide6 ignores a context that is given to the constructor together with a callable.
     """
-    QShortcut(QKeySequence(keys), widget, act).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    QShortcut(QKeySequence(keys), widget, callback).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
 
 
 def add_named(menu: QMenu, lab: Lab, names: str) -> None:
@@ -49,13 +49,13 @@ def add_named(menu: QMenu, lab: Lab, names: str) -> None:
 
 
 def add_choices(menu: QMenu, choices: Callable[[], Sequence[tuple[str, bool, Callable[[], object]]]]) -> None:
-    """Fills the menu whenever it opens. A choice is its text, whether it is the current one, and its act."""
+    """Fills the menu whenever it opens. A choice is its text, whether it is the current one, and its callback."""
     group = QActionGroup(menu)
 
     def fill() -> None:
         menu.clear()
-        for text, current, act in choices():
-            action = menu.addAction(menu_text(text), act)
+        for text, current, callback in choices():
+            action = menu.addAction(menu_text(text), callback)
             action.setCheckable(True)
             action.setChecked(current)
             group.addAction(action)

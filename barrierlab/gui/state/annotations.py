@@ -12,7 +12,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized
 
 
-class Arc(NamedTuple):
+class StreamArc(NamedTuple):
     """A dependency between two steps. It is broken if it has a finding."""
 
     first: int
@@ -38,7 +38,7 @@ class Annotations:
     groups: tuple[Group, ...]
     places: Mapping[int, str]
     findings: dict[int, list[Finding]]  # by the step that each is about, gravest first
-    arcs: dict[int, list[Arc]]  # by either end, broken ones first
+    arcs: dict[int, list[StreamArc]]  # by either end, broken ones first
     has_waste: bool  # it was looked for, or there is a fault, beside which nothing counts as waste
     has_safe_arcs: bool = False
 
@@ -47,8 +47,8 @@ def gravity(finding: Finding) -> tuple[bool, ...]:
     return not finding.is_fault, not finding.blocks, not finding.kind.is_fault, finding.kind == Kind.NOTE
 
 
-def _by_end(arcs: Iterable[Arc]) -> dict[int, list[Arc]]:
-    found: defaultdict[int, list[Arc]] = defaultdict(list)
+def _by_end(arcs: Iterable[StreamArc]) -> dict[int, list[StreamArc]]:
+    found: defaultdict[int, list[StreamArc]] = defaultdict(list)
     for arc in arcs:
         for end in {arc.first, arc.second}:
             found[end].append(arc)
@@ -58,7 +58,7 @@ def _by_end(arcs: Iterable[Arc]) -> dict[int, list[Arc]]:
 def annotate(path: Path, verdict: Report, waste: Iterable[Finding] | None = None) -> Annotations:
     report = verdict if waste is None else replace(verdict, findings=(*verdict.findings, *waste))
     findings: defaultdict[int, list[Finding]] = defaultdict(list)
-    broken: list[Arc] = []
+    broken: list[StreamArc] = []
     for finding in sorted(report.findings, key=gravity):
         step = (finding.culprit if finding.kind == Kind.WASTE else None) or finding.second
         if step is None:
@@ -66,7 +66,7 @@ def annotate(path: Path, verdict: Report, waste: Iterable[Finding] | None = None
         findings[step].append(finding)
         if finding.kind.is_hazard and finding.first is not None:
             broken.append(
-                Arc(finding.first, step, finding.frames_apart, finding.resource, finding.kind, finding)
+                StreamArc(finding.first, step, finding.frames_apart, finding.resource, finding.kind, finding)
             )
     has_waste = bool(report.faults) or waste is not None
     return Annotations(
@@ -76,7 +76,7 @@ def annotate(path: Path, verdict: Report, waste: Iterable[Finding] | None = None
 
 def with_safe_arcs(notes: Annotations, analysis: Analysis) -> Annotations:
     arcs = _by_end(
-        Arc(a.first, a.second, a.frames_apart, a.resource, a.kind) for a in analysis.arcs() if a.safe
+        StreamArc(a.first, a.second, a.frames_apart, a.resource, a.kind) for a in analysis.arcs() if a.safe
     )
     arcs |= {step: broken + arcs.get(step, []) for step, broken in notes.arcs.items()}
     return replace(notes, arcs=arcs, has_safe_arcs=True)

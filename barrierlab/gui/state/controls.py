@@ -8,7 +8,7 @@ from barrierlab.path.parts import Ref
 from barrierlab.runtime.worker.messages import Validation
 
 
-class Target(NamedTuple):
+class ViewTarget(NamedTuple):
     """Where live frames go: a native window, or else back as pictures."""
 
     window: int | None
@@ -26,7 +26,7 @@ class Controls(QObject):
         self.validation = Validation.SYNC
         self.view: Ref | None = None  # None: what the path presents or last writes
         self.read_back = False  # show read-back frames even where the worker could present
-        self.target: Target | None = None
+        self.target: ViewTarget | None = None
         self.restarts = 0
         self._holders: set[object] = set()
 
@@ -49,7 +49,7 @@ class Controls(QObject):
     def set_read_back(self, read_back: bool) -> None:
         self._set("read_back", read_back)
 
-    def set_target(self, target: Target | None) -> None:
+    def set_target(self, target: ViewTarget | None) -> None:
         if target != self.target:
             self.target = target
             self.frame_requested.emit()

@@ -11,7 +11,7 @@ POINTS = 300
 _POINT_SECONDS = 0.05  # quicker rounds share a point, so that a mark stays in sight for a quarter of a minute
 
 
-class Mark(NamedTuple):
+class EditMark(NamedTuple):
     at: int  # how many points came before it
     label: str  # the latest change
     changes: int  # since the last point
@@ -21,7 +21,7 @@ class History:
     def __init__(self) -> None:
         self.points: deque[dict[Time, Figure]] = deque(maxlen=POINTS)
         self.count = 0  # of all points, those that have scrolled away too
-        self.marks: deque[Mark] = deque(maxlen=POINTS)
+        self.marks: deque[EditMark] = deque(maxlen=POINTS)
         self._waiting: list[Round] = []
         self._due = 0.0
 
@@ -40,5 +40,5 @@ class History:
     def mark(self, label: str) -> None:
         """Changes with no point between them share a mark."""
         earlier = self.marks.pop().changes if self.marks and self.marks[-1].at == self.count else 0
-        self.marks.append(Mark(self.count, label, earlier + 1))
+        self.marks.append(EditMark(self.count, label, earlier + 1))
         self._waiting = []

@@ -1,4 +1,4 @@
-"""What the panels share, and the things that any of them may ask for."""
+"""Holds the state that the panels share, and opens, saves and asks the user on their behalf."""
 
 import pathlib
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ from barrierlab.gui.state import path_file
 from barrierlab.gui.state.controls import Controls
 from barrierlab.gui.state.document import Document
 from barrierlab.gui.state.jobs import Job, Jobs
-from barrierlab.gui.state.results import Results
+from barrierlab.gui.state.results import LabResults
 from barrierlab.gui.state.selection import Selection
 from barrierlab.gui.widgets.labels import message_box
 from barrierlab.gui.widgets.theme import Theme
@@ -77,7 +77,7 @@ class Lab(QObject):
         self.jobs = Jobs()
         self.document.changed.connect(lambda: self.jobs.note_edit(len(self.path.all_steps)))
         self.selection = Selection(self.document)
-        self.results = Results(self.document)
+        self.results = LabResults(self.document)
         self.controls = Controls()
         self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
         self.drafters: list[Drafter] = []

@@ -89,7 +89,7 @@ def message_key(message: Message) -> tuple[object, ...]:
     return message.id, message.step, message.prior_step, message.resource
 
 
-class Results(QObject):
+class LabResults(QObject):
     machine_changed = Signal()
 
     def __init__(self, document: Document) -> None:

@@ -42,8 +42,8 @@ def add_button(text: str, tip: str, choices: Iterable[tuple[str, Callable[[], ob
     """A plus that opens a menu."""
     button = tool_button("plus", tip, lambda: None, text)
     menu = QMenu(button)
-    for title, act in choices:
-        menu.addAction(title, act)
+    for title, callback in choices:
+        menu.addAction(title, callback)
     return with_menu(button, menu)
 
 

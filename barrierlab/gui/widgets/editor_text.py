@@ -79,7 +79,7 @@ def replace_text(editor: QPlainTextEdit, text: str) -> None:
         pass
 
 
-class Filler(QObject):
+class EditorFiller(QObject):
     """Does what `replace_text` does without holding up the window. The user must not type meanwhile."""
 
     def __init__(self, editor: QPlainTextEdit) -> None:

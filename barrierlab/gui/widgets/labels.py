@@ -46,15 +46,16 @@ class PlainLabel(QLabel):
         self, text: str = "", tone: Tone = Tone.TEXT, wrap: bool = False, verbatim: bool = False
     ) -> None:
         super().__init__()
-        self._verbatim = verbatim
+        self._verbatim, self.tone = verbatim, tone
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(wrap)
-        self.show_text(text, tone)
+        self.setText(text)
 
     def show_text(self, text: str, tone: Tone | None = None) -> None:
-        self.tone: Tone = tone or self.tone
+        if tone and tone is not self.tone:
+            self.tone = tone
+            self.update()
         self.setText(text)
-        self.update()
 
     @property
     def _has_code(self) -> bool:

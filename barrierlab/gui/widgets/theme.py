@@ -30,6 +30,8 @@ class Tone(Enum):
     WARN = "#8f5f00", "#e0b04a"
     SYNC = "#7446c9", "#bf9cf7"  # barriers, events and semaphores
 
+    __hash__ = object.__hash__  # every stroke looks a tone up, and `Enum` hashes in Python
+
 
 # Icons keep their colour once they are made, so these read on both backgrounds.
 _ICON_COLORS = {

@@ -1,1 +1,1 @@
-"""Bringing a frame: captures, barrier source and syncval messages."""
+"""The dialogs that import captures, barrier source and syncval messages."""

@@ -27,20 +27,20 @@ class ImportDialog(QDialog):
         column.addWidget(self.error)
         column.addWidget(self.buttons)
 
-    def add_choice(self, text: str, act: Callable[[], bool]) -> QPushButton:
-        """The first choice is the default. `act` says whether it went through."""
+    def add_choice(self, text: str, callback: Callable[[], bool]) -> QPushButton:
+        """The first choice is the default. `callback` says whether it went through."""
         button = self.buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
         button.setDefault(len(self.buttons.buttons()) == 2)
-        button.clicked.connect(lambda: self._choose(act))
+        button.clicked.connect(lambda: self._choose(callback))
         return button
 
     def refuse(self, cause: str) -> None:
         self.error.show_text(f"⚠ {cause}")
         self.error.show()
 
-    def _choose(self, act: Callable[[], bool]) -> None:
+    def _choose(self, callback: Callable[[], bool]) -> None:
         try:
-            if act():
+            if callback():
                 self.accept()
         except LabError as error:
             self.refuse(str(error))

@@ -1,1 +1,1 @@
-"""Syncval, analysis and data, side by side."""
+"""The side panel with the results of syncval, analysis, readback and timing."""

@@ -42,9 +42,9 @@ _BATCH = 25
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
 
-class Link(NamedTuple):
+class CardLink(NamedTuple):
     text: str
-    act: Callable[[], object] | None = None  # without one, it is plain text
+    callback: Callable[[], object] | None = None  # without one, it is plain text
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,13 @@ class Card:
     title: str
     tone: Tone
     body: str
-    links: tuple[Link, ...] = ()  # behind the title
-    trailing: tuple[Link, ...] = ()  # at the right edge
+    links: tuple[CardLink, ...] = ()  # behind the title
+    trailing: tuple[CardLink, ...] = ()  # at the right edge
     choose: Callable[[], object] | None = None
-    commands: tuple[Link, ...] = ()  # its menu. Enter does the first
+    commands: tuple[CardLink, ...] = ()  # its menu. Enter does the first
 
 
-def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, Link, QFont, Tone]]:
+def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, Tone]]:
     """Where each piece of the heading goes. The links give way when there is no room."""
     bold, plain = small_font(bold=True), small_font()
     metrics, height = QFontMetrics(plain), QFontMetrics(plain).height() + 2
@@ -67,15 +67,15 @@ def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, Link, QFont, Tone
     for link in reversed(card.trailing):
         right -= metrics.horizontalAdvance(link.text) + 1
         box = QRect(right, top, metrics.horizontalAdvance(link.text) + 1, height)
-        yield box, link, plain, Tone.ACCENT if link.act else Tone.MUTED
+        yield box, link, plain, Tone.ACCENT if link.callback else Tone.MUTED
         right -= _GAP
     width = min(QFontMetrics(bold).horizontalAdvance(card.title) + 1, right - left)
-    yield QRect(left, top, width, height), Link(card.title), bold, card.tone
+    yield QRect(left, top, width, height), CardLink(card.title), bold, card.tone
     left += width + _GAP
     for link in card.links:
         width = min(metrics.horizontalAdvance(link.text) + 1, right - left)
         if width >= min(20, metrics.horizontalAdvance(link.text)):
-            yield QRect(left, top, width, height), link, plain, Tone.ACCENT if link.act else Tone.MUTED
+            yield QRect(left, top, width, height), link, plain, Tone.ACCENT if link.callback else Tone.MUTED
             left += width + _GAP - 2
 
 
@@ -192,10 +192,10 @@ class CardList(QListView):
             box for box, link, _, _ in _heading(self.card(row), self.card_rect(row)) if link.text == text
         )
 
-    def _link_at(self, point: QPoint) -> Link | None:
+    def _link_at(self, point: QPoint) -> CardLink | None:
         index = self.indexAt(point)
         pieces = _heading(self.card(index.row()), self.visualRect(index)) if index.isValid() else ()
-        return next((link for box, link, _, _ in pieces if link.act and box.contains(point)), None)
+        return next((link for box, link, _, _ in pieces if link.callback and box.contains(point)), None)
 
     def _choose(self, index: Index) -> None:
         if index.isValid() and (choose := self.card(index.row()).choose):
@@ -209,8 +209,8 @@ class CardList(QListView):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         link = self._link_at(event.position().toPoint())
-        if link and link.act and event.button() == Qt.MouseButton.LeftButton:
-            link.act()
+        if link and link.callback and event.button() == Qt.MouseButton.LeftButton:
+            link.callback()
         else:
             super().mousePressEvent(event)
             self._choose(self.indexAt(event.position().toPoint()))
@@ -225,8 +225,8 @@ class CardList(QListView):
         before = self.currentIndex()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and before.isValid():
             for command in self.card(before.row()).commands[:1]:
-                assert command.act
-                command.act()
+                assert command.callback
+                command.callback()
             return
         super().keyPressEvent(event)
         if self.currentIndex() != before or event.key() == Qt.Key.Key_Space:
@@ -238,7 +238,10 @@ class CardList(QListView):
         card = self.card(self.currentIndex().row())
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for text, act in (*card.commands, Link("Copy", lambda: QApplication.clipboard().setText(card.body))):
-            assert act
-            menu.addAction(menu_text(text), act)
+        for text, callback in (
+            *card.commands,
+            CardLink("Copy", lambda: QApplication.clipboard().setText(card.body)),
+        ):
+            assert callback
+            menu.addAction(menu_text(text), callback)
         menu.popup(self.viewport().mapToGlobal(point))

@@ -1,4 +1,4 @@
-"""Whether the bytes came out right on this device, and what they are in a forced order."""
+"""Shows whether the readback had the right bytes, in the normal order and in a forced one."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QVBoxLayout

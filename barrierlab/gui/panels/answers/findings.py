@@ -13,7 +13,7 @@ from barrierlab.analysis.advice import follow
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.groups import Group
 from barrierlab.gui.panels.answers import commands
-from barrierlab.gui.panels.answers.cards import Card, CardList, Link
+from barrierlab.gui.panels.answers.cards import Card, CardLink, CardList
 from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.panels.answers.why import Chain, chains
 from barrierlab.gui.panels.panel import Panel
@@ -166,8 +166,8 @@ class FindingsSection(Panel):
             yield finding, partial(self._finding_card, places, finding)
         if 1 < shown < group.count:
             more = partial(self._unfold, group, shown + _REPEATS_AT_ONCE)
-            title, link = plural(group.count - shown, "more repeat"), Link("show more", more)
-            commands = (Link("Show More Repeats", more),)
+            title, link = plural(group.count - shown, "more repeat"), CardLink("show more", more)
+            commands = (CardLink("Show More Repeats", more),)
             yield (
                 None,
                 lambda: Card(icon("dots-horizontal"), title, Tone.MUTED, "", (link,), commands=commands),
@@ -188,8 +188,11 @@ class FindingsSection(Panel):
         return replace(
             card,
             body=card.body if shown > 1 else f"{card.body}\nAlso at {named}{more}.",
-            trailing=(Link(f"{'▾' if shown > 1 else '▸'} ×{group.count:,}", toggle), *card.trailing),
-            commands=(*card.commands, Link("Hide the Repeats" if shown > 1 else "Show the Repeats", toggle)),
+            trailing=(CardLink(f"{'▾' if shown > 1 else '▸'} ×{group.count:,}", toggle), *card.trailing),
+            commands=(
+                *card.commands,
+                CardLink("Hide the Repeats" if shown > 1 else "Show the Repeats", toggle),
+            ),
         )
 
     def _ask_why(self) -> None:
@@ -227,24 +230,26 @@ class FindingsSection(Panel):
         def take_advice() -> None:
             lab.edit_from("Follow the advice", path, follow(path, finding.advice))
 
-        offered = [Link("Follow This Advice", take_advice)] if finding.advice else []
+        offered = [CardLink("Follow This Advice", take_advice)] if finding.advice else []
         if finding.kind.is_fault:
-            offered.append(Link("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
-        apart = (Link(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
+            offered.append(CardLink("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
+        apart = (CardLink(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
         return Card(
             kind_icon(finding.kind, finding.certain),
             capitalized(finding.title),
             kind_tone(finding.kind, finding.certain),
             f"{finding.text}\n{finding.vuid}" if finding.vuid else finding.text,
             subject_links(lab, places, finding.resource, finding.first, finding.second) + apart,
-            (Link("apply", take_advice),) if finding.advice else (),
+            (CardLink("apply", take_advice),) if finding.advice else (),
             partial(lab.selection.select_subject, finding, finding.culprit, finding.keys),
             tuple(offered),
         )
 
     def _chain_card(self, places: Mapping[int, str], chain: Chain) -> Card:
         arc = chain.arc
-        apart = (Link("next frame" if arc.frames_apart == 1 else "later frame"),) if arc.frames_apart else ()
+        apart = (
+            (CardLink("next frame" if arc.frames_apart == 1 else "later frame"),) if arc.frames_apart else ()
+        )
         return Card(
             icon("link-variant", Tone.GOOD),
             f"Safe {arc.kind}",

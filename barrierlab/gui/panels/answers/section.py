@@ -1,4 +1,4 @@
-"""What the three answers have in common: a heading that states the result, and links to steps."""
+"""The heading and the links to steps that the sections of the side panel share."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
-from barrierlab.gui.panels.answers.cards import Link
+from barrierlab.gui.panels.answers.cards import CardLink
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import PlainLabel, tooltip
 from barrierlab.gui.widgets.theme import Tone, icon, small_font
@@ -61,14 +61,16 @@ def show_detail(label: PlainLabel, text: str, most: int = 260) -> None:
 
 def subject_links(
     lab: Lab, places: Mapping[int, str], resource: str | None, first: int | None, second: int | None
-) -> tuple[Link, ...]:
+) -> tuple[CardLink, ...]:
     links = []
     if resource:
         short = resource if len(resource) <= 16 else f"{resource[:15]}…"
-        links.append(Link(short, partial(lab.selection.select_resource, resource)))
+        links.append(CardLink(short, partial(lab.selection.select_resource, resource)))
     steps = [
-        Link(places[id], partial(lab.selection.select_steps, [id])) for id in (first, second) if id in places
+        CardLink(places[id], partial(lab.selection.select_steps, [id]))
+        for id in (first, second)
+        if id and id in places
     ]
     if len(steps) == 2:
-        steps.insert(1, Link("→"))
-    return (*links, *([Link("·")] if links and steps else []), *steps)
+        steps.insert(1, CardLink("→"))
+    return (*links, *([CardLink("·")] if links and steps else []), *steps)

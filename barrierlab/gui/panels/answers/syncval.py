@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QVBoxLayout
 
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.syncval import Difference, compare
-from barrierlab.gui.panels.answers.cards import Card, CardList, Link
+from barrierlab.gui.panels.answers.cards import Card, CardLink, CardList
 from barrierlab.gui.panels.answers.dialogs import show_raw
 from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail, subject_links
 from barrierlab.gui.panels.panel import Panel
@@ -174,9 +174,9 @@ class SyncvalSection(Panel):
             Tone.BAD if kind.is_fault else Tone.WARN,
             gist(message) if message.hazard else f"{message.id}\n{gist(message)}",
             subject_links(self.lab, places, message.resource, message.prior_step, message.step),
-            (Link(f"×{message.count:,}"), Link("text", raw)),
+            (CardLink(f"×{message.count:,}"), CardLink("text", raw)),
             partial(self.lab.selection.select_subject, message),
-            (Link("Show the Raw Text", raw),),
+            (CardLink("Show the Raw Text", raw),),
         )
 
     def _difference_card(self, places: Mapping[int, str], difference: Difference) -> Card:

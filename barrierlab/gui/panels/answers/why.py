@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.views import Reason
-from barrierlab.gui.state.annotations import Annotations, Arc
+from barrierlab.gui.state.annotations import Annotations, StreamArc
 from barrierlab.path import steps as ops
 
 _MOST = 6
 _NEARBY_STEPS = 40
 _MOST_TRIED = 60
-_LINKS = (ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.Submit, ops.HostWait, ops.WaitIdle)
+_SYNCHRONIZING = (ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.Submit, ops.HostWait, ops.WaitIdle)
 
 
 class Chain(NamedTuple):
-    arc: Arc
+    arc: StreamArc
     reasons: tuple[Reason, ...]
 
 
-def _nearby(analysis: Analysis, notes: Annotations, id: int) -> Iterator[Arc]:
+def _nearby(analysis: Analysis, notes: Annotations, id: int) -> Iterator[StreamArc]:
     steps, at = analysis.path.all_steps, analysis.path.positions()[id]
     near = range(max(0, at - _NEARBY_STEPS), min(len(steps), at + _NEARBY_STEPS))
     for index in sorted(near, key=lambda index: abs(index - at)):
@@ -31,7 +31,7 @@ def chains(analysis: Analysis, notes: Annotations, ids: tuple[int, ...]) -> list
     """For two steps, those between them. For one, those that it is an end or a link of."""
     if len(ids) == 2:
         arcs = (arc for arc in notes.arcs.get(ids[0], ()) if {arc.first, arc.second} == set(ids))
-    elif isinstance(analysis.path.step(ids[0]), _LINKS):
+    elif isinstance(analysis.path.step(ids[0]), _SYNCHRONIZING):
         arcs = (arc for arc in _nearby(analysis, notes, ids[0]))
     else:
         arcs = (arc for arc in notes.arcs.get(ids[0], ()))

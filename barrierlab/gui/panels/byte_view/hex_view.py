@@ -4,7 +4,7 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from barrierlab.gui.panels.byte_view.pairs import WORD, Pair
+from barrierlab.gui.panels.byte_view.pairs import WORD, ReadbackPair
 from barrierlab.gui.widgets.theme import Tone, color, mono_font, small_font
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -15,7 +15,7 @@ class HexView(QAbstractScrollArea):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pair: Pair | None = None
+        self.pair: ReadbackPair | None = None
         self.titles = ("", "")
         self.word = 0  # under the cursor
         self.setFont(mono_font())
@@ -26,7 +26,7 @@ class HexView(QAbstractScrollArea):
     def minimumSizeHint(self) -> QSize:
         return QSize(80, 40)
 
-    def show_pair(self, pair: Pair | None, titles: tuple[str, str]) -> None:
+    def show_pair(self, pair: ReadbackPair | None, titles: tuple[str, str]) -> None:
         self.pair, self.titles = pair, titles
         self._fit()
         self.go_to(self.word)
@@ -110,7 +110,7 @@ class HexView(QAbstractScrollArea):
             for word in range(top * across, min((top + self._rows_in_sight + 1) * across, self._count)):
                 self._paint_word(painter, self.pair, word, (word // across - top + 1) * cell.height())
 
-    def _paint_word(self, painter: QPainter, pair: Pair, word: int, y: int) -> None:
+    def _paint_word(self, painter: QPainter, pair: ReadbackPair, word: int, y: int) -> None:
         cell, column, differs = self._cell, word % self._across, bool(pair.differs[word])
         font = self.font()
         if column == 0:

@@ -36,7 +36,7 @@ class Slice:
         )
 
 
-class Pair:
+class ReadbackPair:
     def __init__(self, got: Contents, right: Contents | None) -> None:
         self.got, self.right = got, right
         self.got_words = _words(got.data)

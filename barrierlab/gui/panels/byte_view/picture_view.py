@@ -5,7 +5,7 @@ from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from barrierlab.gui.panels.byte_view.pairs import Pair, Slice
+from barrierlab.gui.panels.byte_view.pairs import ReadbackPair, Slice
 from barrierlab.gui.widgets.theme import Tone, color, small_font
 from barrierlab.runtime.worker.messages import Contents
 from barrierlab.runtime.worker.pictures import picture
@@ -20,7 +20,7 @@ def _image(contents: Contents) -> QImage:
     return QImage(decoded.rgba, decoded.width, decoded.height, QImage.Format.Format_RGBX8888).copy()
 
 
-def _map(pair: Pair, at: Slice) -> tuple[str, QImage]:
+def _map(pair: ReadbackPair, at: Slice) -> tuple[str, QImage]:
     """Shrunk so that any differing texel lights its block: scaling would drop a lone one."""
     texels = pair.differing_texels(at)
     block = -(-max(texels.shape) // _MAP_SIDE)
@@ -33,12 +33,12 @@ def _map(pair: Pair, at: Slice) -> tuple[str, QImage]:
     return f"White: {count:,} of {texels.size:,} texels differ" if count else "No texel differs", image
 
 
-class PictureView(QWidget):
+class PictureComparison(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.pictures: list[tuple[str, QImage]] = []
 
-    def show_slice(self, pair: Pair, at: Slice, titles: tuple[str, str]) -> None:
+    def show_slice(self, pair: ReadbackPair, at: Slice, titles: tuple[str, str]) -> None:
         self.pictures = [(titles[0], _image(at.of(pair.got)))]
         if pair.right:
             self.pictures += [(titles[1], _image(at.of(pair.right))), _map(pair, at)]

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from PySide6.QtWidgets import QCheckBox, QStackedWidget, QWidget
 
 from barrierlab.gui.panels.byte_view.hex_view import HexView
-from barrierlab.gui.panels.byte_view.pairs import WORD, Pair
-from barrierlab.gui.panels.byte_view.picture_view import PictureView
+from barrierlab.gui.panels.byte_view.pairs import WORD, ReadbackPair
+from barrierlab.gui.panels.byte_view.picture_view import PictureComparison
 from barrierlab.gui.state.actions import add_key
 from barrierlab.gui.widgets.common import Combo, lay_out_with_bar
 from barrierlab.gui.widgets.labels import PlainLabel, tool_button
@@ -18,7 +18,7 @@ from barrierlab.runtime.worker.messages import Contents
 class ByteView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.pairs: list[Pair] = []
+        self.pairs: list[ReadbackPair] = []
         self._titles = ("", "")
         self.entry = Combo("Resource")
         self.entry.setMaximumWidth(320)
@@ -36,7 +36,7 @@ class ByteView(QWidget):
         for keys, button in (("Shift+F3", self.previous), ("F3", self.next)):
             add_key(self, keys, button.click)
         self.where = PlainLabel(tone=Tone.MUTED)
-        self.words, self.pictures = HexView(), PictureView()
+        self.words, self.pictures = HexView(), PictureComparison()
         self.words.moved.connect(self._show_cursor)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.words)
@@ -45,7 +45,7 @@ class ByteView(QWidget):
         lay_out_with_bar(self, bar, self._pages)
 
     @property
-    def pair(self) -> Pair:
+    def pair(self) -> ReadbackPair:
         return self.pairs[self.entry.currentIndex()]
 
     def set_contents(
@@ -53,7 +53,7 @@ class ByteView(QWidget):
     ) -> None:
         """`right` is empty where there is no reference. An entry that differs is shown first."""
         before = self.pair.got.part if self.pairs else None
-        self.pairs = [Pair(mine, theirs) for mine, theirs in zip_longest(got, right)]
+        self.pairs = [ReadbackPair(mine, theirs) for mine, theirs in zip_longest(got, right)]
         self._titles = (got_title, "Right bytes")
         self.entry.clear()
         self.entry.addItems([f"{pair.got.part.name}  {pair.summary}" for pair in self.pairs])

@@ -23,12 +23,12 @@ from barrierlab.words import plural
 _CONTEXT = 1  # unchanged steps shown around a change
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     text: str
     style: str = "plain"  # or "muted", or "marked"
 
 
-Cell = tuple[Span, ...]
+Cell = tuple[TextSpan, ...]
 
 
 class DiffLine(NamedTuple):
@@ -40,14 +40,16 @@ class DiffLine(NamedTuple):
 
 def _side(change: Change, value: Any, other: Any) -> Cell:
     """Differing bits come first, so that a narrow column still shows them."""
-    title = Span(f"{capitalized(change.title)}: ", "muted")
+    title = TextSpan(f"{capitalized(change.title)}: ", "muted")
     if change.is_mask:
         own: IntFlag = value & ~other
         shared = (
-            [Span(" | " * bool(own) + mask_text(value & other, " | "))] if value & other or not own else []
+            [TextSpan(" | " * bool(own) + mask_text(value & other, " | "))]
+            if value & other or not own
+            else []
         )
-        return (title, *([Span(mask_text(own, " | "), "marked")] if own else []), *shared)
-    return (title, Span("none", "muted") if value is None else Span(value_words(value), "marked"))
+        return (title, *([TextSpan(mask_text(own, " | "), "marked")] if own else []), *shared)
+    return (title, TextSpan("none", "muted") if value is None else TextSpan(value_words(value), "marked"))
 
 
 def _change_line(row: Row | None, change: Change) -> DiffLine:
@@ -64,7 +66,7 @@ def _step_lines(row: Row) -> Iterator[DiffLine]:
 
     def cell(step: Step | None) -> Cell:
         style = "marked" if lone else "plain" if row.changes else "muted"
-        return (Span(step_text(step) + " (disabled)" * step.disabled, style),) if step else ()
+        return (TextSpan(step_text(step) + " (disabled)" * step.disabled, style),) if step else ()
 
     yield DiffLine(
         row, (number(row.old_number, "−"), number(row.new_number, "+")), (cell(row.old), cell(row.new))
@@ -72,7 +74,7 @@ def _step_lines(row: Row) -> Iterator[DiffLine]:
     yield from (_change_line(row, change) for change in row.changes)
     entries = getattr(row.old or row.new, "barriers", ()) if lone else ()
     for text in (text for entry in entries for text in entry_lines(entry)[len(entries) == 1 :]):
-        words = (Span(text),)
+        words = (TextSpan(text),)
         yield DiffLine(row, ("", ""), (words if row.old else (), words if row.new else ()), True)
 
 
@@ -84,7 +86,7 @@ def diff_lines(comparison: Comparison, only_changes: bool) -> list[DiffLine]:
         head, tail = _CONTEXT * (n > 0), _CONTEXT * (n < len(runs) - 1)
         folded = len(rows) - head - tail if same and only_changes else 0
         if folded > 1:
-            fold = (Span(f"⋯ {plural(folded, 'equal step')}", "muted"),)
+            fold = (TextSpan(f"⋯ {plural(folded, 'equal step')}", "muted"),)
             lines += [line for row in rows[:head] for line in _step_lines(row)]
             lines.append(DiffLine(None, ("", ""), (fold, fold)))
             rows = rows[len(rows) - tail :]

@@ -21,10 +21,10 @@ from barrierlab.spec.scopes import STAGE_SHORTHANDS, named_stages
 from barrierlab.spec.tables import Layout, Stage
 
 TRANSITION, OUTSIDE = "Layout, ownership", "Presentation"
-Lane = Stage | str
+StageRow = Stage | str
 
 
-def lane_of(side: StepAccess) -> Lane:
+def lane_of(side: StepAccess) -> StageRow:
     return side.stage or (TRANSITION if side.is_transition else OUTSIDE)
 
 
@@ -57,7 +57,7 @@ def side_text(side: StepAccess) -> str:
 class Column(NamedTuple):
     step: ops.Step
     number: str
-    cells: dict[Lane, tuple[StepAccess, ...]]
+    cells: dict[StageRow, tuple[StepAccess, ...]]
     stages: tuple[Stage, Stage] | None  # what a synchronizing step names as source and as destination
 
 
@@ -76,7 +76,7 @@ def _masks(path: Path, step: ops.Step) -> list[tuple[Stage, Stage]]:
 @dataclass(frozen=True)
 class Chart:
     columns: tuple[Column, ...]
-    lanes: tuple[Lane, ...]
+    lanes: tuple[StageRow, ...]
     at: dict[int, int]  # each step's column, by id
     hazards: dict[int, list[Finding]]  # by the column of either end
     resources: tuple[str, ...]
@@ -94,7 +94,7 @@ def chart_of(analysis: Analysis, report: Report) -> Chart:
     path, columns, named = analysis.path, [], Stage.NONE
     for prefix, steps in (("S", path.setup), ("", path.steps)):
         for number, step in enumerate(steps, 1):
-            cells: dict[Lane, tuple[StepAccess, ...]] = {}
+            cells: dict[StageRow, tuple[StepAccess, ...]] = {}
             for side in () if step.disabled else analysis.sides(step.id):
                 cells[lane_of(side)] = (*cells.get(lane_of(side), ()), side)
             stages = None
@@ -127,7 +127,7 @@ class Reach(NamedTuple):
 
     column: int
     scopes: Scopes
-    cells: dict[tuple[int, Lane], bool]
+    cells: dict[tuple[int, StageRow], bool]
 
 
 def _races(chart: Chart, side: StepAccess) -> bool:
@@ -138,8 +138,8 @@ def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach |
     scopes = analysis.scopes(step, keys) if step in chart.at else None
     if scopes is None:
         return None
-    cells: dict[tuple[int, Lane], bool] = {}
-    exposed: set[tuple[int, Lane]] = set()
+    cells: dict[tuple[int, StageRow], bool] = {}
+    exposed: set[tuple[int, StageRow]] = set()
     for sides, covered in ((scopes.first, set(scopes.available)), (scopes.second, set(scopes.visible))):
         for side in (side for side in sides if side.step in chart.at):
             cell = chart.at[side.step], lane_of(side)
@@ -150,7 +150,7 @@ def reach_of(analysis: Analysis, chart: Chart, step: int, keys: Keys) -> Reach |
     return Reach(chart.at[step], scopes, cells)
 
 
-class Run(NamedTuple):
+class LayoutRun(NamedTuple):
     """From `column` on, until the next run, the image is in these layouts. Its parts may differ."""
 
     column: int
@@ -162,18 +162,18 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class ResourceHistory:
     resource: str
     visits: tuple[Visit, ...]
     by_column: dict[int, list[Visit]]
-    runs: tuple[Run, ...]
+    runs: tuple[LayoutRun, ...]
 
     def run_at(self, column: int) -> int:
         """The index of the run that holds a column; -1 before the first."""
         return bisect_right(self.runs, column, key=lambda run: run.column) - 1
 
 
-def _layout_runs(path: Path, name: str, by_column: dict[int, list[Visit]]) -> Iterator[Run]:
+def _layout_runs(path: Path, name: str, by_column: dict[int, list[Visit]]) -> Iterator[LayoutRun]:
     """Only transitions change a layout. What a command assumes of it may be wrong."""
     if (image := path.image(name)) is None:
         return
@@ -194,15 +194,17 @@ def _layout_runs(path: Path, name: str, by_column: dict[int, list[Visit]]) -> It
                 cells = [(lo, hi, layout) for lo, hi, layout in pieces if lo < hi]
         layouts = tuple(dict.fromkeys(layout for _, _, layout in cells))
         if set(layouts) != set(last):
-            yield Run(column, last := layouts)
+            yield LayoutRun(column, last := layouts)
 
 
-def history_of(analysis: Analysis, chart: Chart, resource: str) -> History:
+def history_of(analysis: Analysis, chart: Chart, resource: str) -> ResourceHistory:
     visits = tuple(visit for visit in analysis.history(resource) if visit.side.step in chart.at)
     by_column: dict[int, list[Visit]] = {}
     for visit in visits:
         by_column.setdefault(chart.at[visit.side.step], []).append(visit)
-    return History(resource, visits, by_column, tuple(_layout_runs(analysis.path, resource, by_column)))
+    return ResourceHistory(
+        resource, visits, by_column, tuple(_layout_runs(analysis.path, resource, by_column))
+    )
 
 
 def layout_text(visit: Visit) -> str:

@@ -10,9 +10,9 @@ from barrierlab.analysis.findings import Finding
 from barrierlab.gui.panels.dependencies.chart import (
     Chart,
     Column,
-    History,
-    Lane,
     Reach,
+    ResourceHistory,
+    StageRow,
     fault_sign,
     lane_of,
     letters,
@@ -26,12 +26,12 @@ _CENTER = Qt.AlignmentFlag.AlignCenter
 _MOST_HAZARDS = 60
 
 
-def lane_title(lane: Lane) -> str:
+def lane_title(lane: StageRow) -> str:
     return str(lane.name) if isinstance(lane, Stage) else lane
 
 
 @dataclass(frozen=True)
-class Grid:
+class ChartGrid:
     """Where things are. The titles, the step numbers and the history stay put while the rest scrolls."""
 
     area: QRect
@@ -62,15 +62,15 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Scene:
+class ChartScene:
     chart: Chart
     reach: Reach | None
-    history: History | None
+    history: ResourceHistory | None
     selected: frozenset[int]
 
 
 class Painting:
-    def __init__(self, painter: QPainter, grid: Grid, scene: Scene) -> None:
+    def __init__(self, painter: QPainter, grid: ChartGrid, scene: ChartScene) -> None:
         self.painter, self.grid, self.scene, self.chart = painter, grid, scene, scene.chart
         self.lanes = {lane: n for n, lane in enumerate(self.chart.lanes)}
         last = min(grid.column_at(grid.area.width()) + 1, len(self.chart.columns))
@@ -201,7 +201,7 @@ class Painting:
                 curve, QPen(color(kind_tone(finding.kind, finding.certain)), 1.5, Qt.PenStyle.DashLine)
             )
 
-    def _history(self, history: History) -> None:
+    def _history(self, history: ResourceHistory) -> None:
         painter, grid = self.painter, self.grid
         top, height, width = grid.footer_top, grid.height, grid.area.width()
         painter.fillRect(QRect(0, top, width, grid.footer * height), color(Tone.MUTED, 22))

@@ -15,7 +15,7 @@ from barrierlab.gui.panels.dependencies.chart import (
     part_text,
     reach_of,
 )
-from barrierlab.gui.panels.dependencies.painting import Scene
+from barrierlab.gui.panels.dependencies.painting import ChartScene
 from barrierlab.gui.panels.dependencies.view import ChartView
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.jobs import Latest
@@ -35,15 +35,17 @@ _SCOPES = "Scopes of step {}. Hatched: execution only. Solid: access scope too."
 
 def _scene(
     analysis: Analysis, chart: Chart, steps: tuple[int, ...], keys: Keys, resource: str | None
-) -> Scene:
-    """Without a chosen resource, that of the first fault is followed, or else the first that is touched."""
+) -> ChartScene:
+    """Without a chosen resource, that of the first fault is followed, or else the first that is accessed."""
     if resource is None:
         faults = (
             each for findings in (*chart.hazards.values(), *chart.misuses.values()) for each in findings
         )
         resource = next((fault.resource for fault in faults), None) or next(iter(chart.resources), None)
     reach = reach_of(analysis, chart, steps[-1], keys) if steps else None
-    return Scene(chart, reach, history_of(analysis, chart, resource) if resource else None, frozenset(steps))
+    return ChartScene(
+        chart, reach, history_of(analysis, chart, resource) if resource else None, frozenset(steps)
+    )
 
 
 class DependencyPanel(Panel):
@@ -105,7 +107,7 @@ class DependencyPanel(Panel):
         self.legend.show_text(text)
         self.legend.setToolTip(tooltip(text))
 
-    def _show(self, analysis: Analysis, scene: Scene) -> None:
+    def _show(self, analysis: Analysis, scene: ChartScene) -> None:
         if analysis is not self.lab.results.analysis.value:
             return
         chart, history = scene.chart, scene.history
@@ -117,7 +119,7 @@ class DependencyPanel(Panel):
             self.resource.addItems(names)
         self.resource.setCurrentText(history.resource if history else "")
         if not chart.resources:
-            self._say("No step touches a resource yet.")
+            self._say("No step accesses a resource yet.")
         elif self.as_list.isChecked():
             self._say("Every access in execution order. ! marks a fault, and ? a possible one.")
         else:
@@ -138,7 +140,7 @@ class DependencyPanel(Panel):
             self.lab.selection.select_steps([history.visits[current.row()].side.step])
 
 
-def _visit_cells(scene: Scene, row: int) -> list[str]:
+def _visit_cells(scene: ChartScene, row: int) -> list[str]:
     assert scene.history is not None
     visit = scene.history.visits[row]
     side = visit.side

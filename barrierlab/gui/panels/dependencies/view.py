@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 
 from barrierlab.analysis.findings import StepAccess
 from barrierlab.gui.panels.dependencies.chart import TRANSITION, layout_text, side_text
-from barrierlab.gui.panels.dependencies.painting import Grid, Painting, Scene, lane_title
+from barrierlab.gui.panels.dependencies.painting import ChartGrid, ChartScene, Painting, lane_title
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color, small_font
 from barrierlab.path.describe import step_text
@@ -20,7 +20,7 @@ class ChartView(QAbstractScrollArea):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scene: Scene | None = None
+        self.scene: ChartScene | None = None
         self.outdated = False  # the scene is of an older edit
         self._current: int | None = None
         self.setFont(small_font())
@@ -31,7 +31,7 @@ class ChartView(QAbstractScrollArea):
         return QSize(120, 40)
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> ChartGrid:
         assert self.scene is not None
         chart, history, metrics, area = (
             self.scene.chart,
@@ -47,9 +47,9 @@ class ChartView(QAbstractScrollArea):
         line = metrics.height()
         height = max(line + 1, min(line + 12, area.height() // (len(chart.lanes) + 1 + footer)))
         scroll = QPoint(self.horizontalScrollBar().value(), self.verticalScrollBar().value())
-        return Grid(area, titles, width, height, scroll, footer)
+        return ChartGrid(area, titles, width, height, scroll, footer)
 
-    def show_scene(self, scene: Scene | None, current: int | None = None) -> None:
+    def show_scene(self, scene: ChartScene | None, current: int | None = None) -> None:
         """`current` is the id of the step to keep in sight."""
         self.scene, self.outdated = scene, False
         self._fit()

@@ -49,7 +49,7 @@ def _spin(value: int, most: int, step: int) -> QSpinBox:
     return box
 
 
-class Chooser(QWidget):
+class PlanForm(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab = lab

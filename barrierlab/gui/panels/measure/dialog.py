@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from barrierlab.errors import LabError
-from barrierlab.gui.panels.measure.chooser import Chooser
+from barrierlab.gui.panels.measure.chooser import PlanForm
 from barrierlab.gui.panels.measure.report_view import ReportView
 from barrierlab.gui.panels.measure.runner import Runner
 from barrierlab.gui.state.lab import Lab
@@ -39,7 +39,7 @@ class MeasureDialog(QDialog):
         self._lab = lab
         self._history = lab.home / "campaigns"
         self.runner = Runner(lab, "Measure", self)
-        self.chooser = Chooser(lab)
+        self.chooser = PlanForm(lab)
         self.view = ReportView()
         self.button = QPushButton(default=False, autoDefault=False)
         self.bar = QProgressBar(maximum=1000, textVisible=False)

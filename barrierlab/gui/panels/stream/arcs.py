@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
-from barrierlab.gui.state.annotations import Arc
+from barrierlab.gui.state.annotations import StreamArc
 from barrierlab.gui.widgets.theme import Tone, color, kind_tone, small_font
 
 COLUMNS = 5
@@ -16,7 +16,7 @@ GUTTER = _INNERMOST + COLUMNS * _COLUMN_WIDTH
 
 
 class Placed(NamedTuple):
-    arc: Arc
+    arc: StreamArc
     source: int  # rows
     target: int
     column: int
@@ -27,7 +27,7 @@ class Placed(NamedTuple):
         return GUTTER - _INNERMOST - self.column * _COLUMN_WIDTH + 0.5
 
 
-def place(arcs: Iterable[Arc], row_of: Mapping[int, int], selected: set[int]) -> list[Placed]:
+def place(arcs: Iterable[StreamArc], row_of: Mapping[int, int], selected: set[int]) -> list[Placed]:
     """One arc for each pair of rows, short ones innermost. Broken and chosen ones come last: on top."""
     pairs: dict[tuple[int, int], Placed] = {}
     for arc in arcs:

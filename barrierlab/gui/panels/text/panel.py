@@ -14,7 +14,7 @@ from barrierlab.gui.panels.text.sheet import Sheet
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab, Unapplied
 from barrierlab.gui.widgets.code_editor import CodeEditor
-from barrierlab.gui.widgets.editor_text import Filler, exact_text, replace_text
+from barrierlab.gui.widgets.editor_text import EditorFiller, exact_text, replace_text
 from barrierlab.gui.widgets.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path.model import Path
@@ -41,7 +41,7 @@ class TextPanel(Panel):
         self.editor = CodeEditor("toml")
         self.editor.setAccessibleName("The path as text")
         self.editor.setLineWrapMode(CodeEditor.LineWrapMode.WidgetWidth)
-        self._filler = Filler(self.editor)
+        self._filler = EditorFiller(self.editor)
         self.editor.textChanged.connect(self._changed)
         self.editor.cursorPositionChanged.connect(self._select)
         self.editor.installEventFilter(self)

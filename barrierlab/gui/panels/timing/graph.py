@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFontMetrics
 
-from barrierlab.gui.state.history import POINTS, History, Mark
+from barrierlab.gui.state.history import POINTS, EditMark, History
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color, is_dark, small_font
 from barrierlab.measure.results import Time
@@ -18,7 +18,7 @@ _AXIS_PIXELS = 38
 _OUTDATED_ALPHA = 90
 
 
-def _label(mark: Mark) -> str:
+def _label(mark: EditMark) -> str:
     return mark.label + f" (+{mark.changes - 1})" * (mark.changes > 1)
 
 
@@ -35,7 +35,7 @@ def _places(label: str, line: float, width: int, metrics: QFontMetrics) -> Itera
                 yield text, QRectF(left, row * metrics.height(), needed, metrics.height())
 
 
-class Graph:
+class TimingGraph:
     """The open path is a solid line and the baseline a wide, pale band, so that each shows on the other."""
 
     def __init__(self, time: Time, labelled: bool) -> None:
@@ -93,7 +93,7 @@ class Graph:
         self.plot.setToolTip(tooltip("\n".join(map(_label, marks[-12:])), verbatim=True))
         self._label_marks(marks, top)
 
-    def _label_marks(self, marks: list[Mark], top: float) -> None:
+    def _label_marks(self, marks: list[EditMark], top: float) -> None:
         """Labels stand low, where no line runs. The newest get room first, and the tooltip lists the rest."""
         metrics, taken = QFontMetrics(small_font()), list[QRectF]()
         width, height = max(1, self.plot.width() - _AXIS_PIXELS), max(1, self.plot.height())

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy
 
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.panels.timing import words
-from barrierlab.gui.panels.timing.graph import Graph
+from barrierlab.gui.panels.timing.graph import TimingGraph
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import PlainLabel, action_button, tooltip
 from barrierlab.gui.widgets.theme import Tone, small_font
@@ -32,20 +32,19 @@ def _label(tone: Tone, small: bool) -> PlainLabel:
 
 
 def _show(label: PlainLabel, text: str, tip: str = "", tone: Tone | None = None) -> None:
-    if text != label.text() or tone not in (None, label.tone):
-        label.show_text(text, tone)
+    label.show_text(text, tone)
     label.setToolTip(tooltip(f"{text}\n{tip}".strip(), verbatim=True))
 
 
 class TimingPanel(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
-        self.graphs = {time: Graph(time, labelled=time == Time.GPU) for time in _COLUMNS}
+        self.graphs = {time: TimingGraph(time, labelled=time == Time.GPU) for time in _COLUMNS}
         self.verdicts = {time: _label(Tone.TEXT, small=False) for time in _COLUMNS}
         self.times = {time: _label(Tone.MUTED, small=True) for time in _COLUMNS}
         self.note = _label(Tone.MUTED, small=True)
         self.pin, self.unpin = (action_button(lab.actions[name], with_text=True) for name in ("pin", "unpin"))
-        self._due: deque[Graph] = deque()
+        self._due: deque[TimingGraph] = deque()
         self._lay_out()
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MS)
         self._redraw.timeout.connect(self._draw_next)

@@ -9,7 +9,7 @@ from barrierlab.gui.widgets.labels import described
 from barrierlab.path.parts import Ref
 
 
-class Chooser(Panel):
+class ViewChooser(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self.resource = described(Combo("Resource", 7), "What the view shows")

@@ -5,9 +5,9 @@ from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.panels.panel import Panel
-from barrierlab.gui.panels.view.chooser import Chooser
-from barrierlab.gui.panels.view.surface import PictureView, Surface, can_embed
-from barrierlab.gui.state.controls import Target
+from barrierlab.gui.panels.view.chooser import ViewChooser
+from barrierlab.gui.panels.view.surface import NativeSurface, PictureView, can_embed
+from barrierlab.gui.state.controls import ViewTarget
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import PlainLabel, tooltip
 from barrierlab.gui.widgets.theme import Tone, small_font
@@ -26,7 +26,7 @@ class ViewPanel(Panel):
         self.pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.pages.addWidget(self.message)
         self.pages.addWidget(self.picture)
-        self.surface = Surface() if can_embed() else None
+        self.surface = NativeSurface() if can_embed() else None
         self.container: QWidget | None = None
         self._refused = False  # the worker could not present to the surface
         self._aim_soon = QTimer(self, singleShot=True, interval=0)
@@ -36,7 +36,7 @@ class ViewPanel(Panel):
             self.container.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             self.pages.addWidget(self.container)
             self.surface.disturbed.connect(self._aim_soon.start)
-        self.chooser = Chooser(lab)
+        self.chooser = ViewChooser(lab)
         self.caption = PlainLabel(tone=Tone.MUTED)
         self.caption.setFont(small_font())
         self._lay_out()
@@ -100,9 +100,9 @@ class ViewPanel(Panel):
         if self.lab.window.isMinimized() or not self.lab.window.isVisible():
             controls.set_target(None)
         elif not self.in_sight or self.pages.currentWidget() is self.picture:
-            controls.set_target(Target(None, (width, height)))
+            controls.set_target(ViewTarget(None, (width, height)))
         elif surface and surface.isExposed() and self.pages.currentWidget() is self.container:
-            controls.set_target(Target(int(surface.winId()), (width, height)))
+            controls.set_target(ViewTarget(int(surface.winId()), (width, height)))
             controls.frame_requested.emit()
         else:
             controls.set_target(None)

@@ -12,7 +12,7 @@ def can_embed() -> bool:
     return QGuiApplication.platformName() in ("xcb", "windows")
 
 
-class Surface(QWindow):
+class NativeSurface(QWindow):
     disturbed = Signal()  # what was presented is gone, or no longer fits
 
     def __init__(self) -> None:

@@ -66,7 +66,14 @@ class Analyst(QObject):
         results, revision = self._lab.results, self._lab.document.revision
         results.annotations.set(revision, notes)
         results.report.set(revision, notes.report)
+        if self._lab.jobs.large_path:
+            self._verdict.request(self._prepare_for_edits, lambda _: None, lambda _: None)
         self._go_on_soon()
+
+    def _prepare_for_edits(self) -> None:
+        """An edit that changes nothing builds the index which the first click would wait for."""
+        if self._kept and not self._kept.follows_edit:
+            self._kept = self._kept.edited(self._kept.path)
 
     def _go_on_soon(self) -> None:
         if self._lab.jobs.large_path:

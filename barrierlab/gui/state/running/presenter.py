@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Qt, QTimer
 
 from barrierlab.errors import LabError
-from barrierlab.gui.state.controls import Target
+from barrierlab.gui.state.controls import ViewTarget
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.running.checker import MOST_LOSSES, Checker
 from barrierlab.gui.state.running.timing import LiveTiming
@@ -76,7 +76,7 @@ class Presenter(QObject):
             shown = partial(self._shown, controls.target, time.monotonic())
             self.lane.request(self._setup(), work, shown, self._failed)
 
-    def _shown(self, target: Target, began: float, shown: Shown) -> None:
+    def _shown(self, target: ViewTarget, began: float, shown: Shown) -> None:
         controls, results = self._lab.controls, self._lab.results
         self._losses = 0
         self.frames += 1
