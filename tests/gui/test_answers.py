@@ -125,7 +125,7 @@ def test_a_barrier_tells_what_it_keeps_safe(window, qtbot):
     click_step(window, 4)
     until(qtbot, lambda: "Safe RAW" in titles(section))
     card = section.cards.card(titles(section).index("Safe RAW"))
-    assert [link.text for link in card.links if link.act] == ["a", "step 2", "step 5"]
+    assert [link.text for link in card.links if link.callback] == ["a", "step 2", "step 5"]
     assert "step 4" in card.body.lower()
 
 

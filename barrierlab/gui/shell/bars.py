@@ -1,4 +1,4 @@
-"""Wraps a banner as a toolbar row above the docks."""
+"""The toolbar rows above the docks, which also hold banners."""
 
 from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent

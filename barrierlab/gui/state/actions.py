@@ -49,7 +49,7 @@ def add_named(menu: QMenu, lab: Lab, names: str) -> None:
 
 
 def add_choices(menu: QMenu, choices: Callable[[], Sequence[tuple[str, bool, Callable[[], object]]]]) -> None:
-    """Fills the menu whenever it opens. A choice is its text, whether it is the current one, and its callback."""
+    """Fills the menu whenever it opens. A choice is its text, whether it is current, and its callback."""
     group = QActionGroup(menu)
 
     def fill() -> None:
