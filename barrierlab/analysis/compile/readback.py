@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from barrierlab.analysis.compile.accesses import uses
+from barrierlab.analysis.compile.accesses import Resolver
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path.memory import Region, overlap, part_text, region
 from barrierlab.path.model import Path
@@ -10,10 +10,11 @@ from barrierlab.path.steps import Step
 
 
 def _unwritten(path: Path, parts: list[Region], steps: Sequence[Step]) -> list[Region]:
-    for placed in reversed(walk(path, steps)):
+    resolver = Resolver(path)
+    for placed in reversed(walk(path, steps) if parts else ()):
         if not parts:
             break
-        written = [use.part for use in uses(path, placed) if use.writes]
+        written = [use.part for use in resolver.accesses(placed) if use.writes]
         parts = [part for part in parts if not any(overlap(part, each) for each in written)]
     return parts
 

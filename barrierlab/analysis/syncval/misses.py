@@ -196,14 +196,17 @@ def _between(run: LayerRun, finding: Finding) -> list[int]:
 def _hidden(run: LayerRun, finding: Finding) -> bool:
     if not finding.kind.is_hazard:
         return False
-    between, name = set(_between(run, finding)), finding.resource
-    nearer = (
-        other for other in run.hazards_after[finding.first] if other.resource == name and other is not finding
+    name, between = (
+        finding.resource,
+        run.positions_between(finding.first, finding.second, finding.frames_apart),
     )
-    in_doubt = [*between, finding.first] if run.placed[finding.first].inside else between
+    nearer = (o for o in run.hazards_after[finding.first] if o.resource == name and o is not finding)
+    if any(run.lies_in(o.second, between) and o.frames_apart <= finding.frames_apart for o in nearer):
+        return True
+    in_pass = run.placed[finding.first].inside is not None
     return any(
-        other.second in between and other.frames_apart <= finding.frames_apart for other in nearer
-    ) or any(run.hazards_at(id, name) for id in in_doubt)
+        run.lies_in(id, between) or (in_pass and id == finding.first) for id in run.steps_with_hazard(name)
+    )
 
 
 @_miss(
@@ -365,10 +368,8 @@ def _split_range(run: LayerRun, finding: Finding) -> bool:
 
 
 def _left(run: LayerRun, finding: Finding, edit: Edit) -> list[Finding]:
-    def pair(other: Finding) -> tuple[object, ...]:
-        return other.kind, other.resource, other.first, other.second
-
-    return [other for other in run.edited(edit).report.faults_as_stated if pair(other) == pair(finding)]
+    others = run.edited(edit).faults_between.get((finding.first, finding.second), ())
+    return [other for other in others if (other.kind, other.resource) == (finding.kind, finding.resource)]
 
 
 def _gone(run: LayerRun, finding: Finding, edit: Edit) -> bool:

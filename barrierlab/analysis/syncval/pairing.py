@@ -67,6 +67,7 @@ class LayerRun:
         self.too_short = any("between frames" in sentence for sentence in unchecked)
         self._errors = [said for said in self.messages if not said.hazard and "HAZARD" not in said.id]
         self._unchecked = unchecked
+        self._with_hazard: dict[str | None, list[int | None]] = {}
         self._edited: dict[Edit, LayerRun] = {}
 
     @cached_property
@@ -91,6 +92,13 @@ class LayerRun:
         return found
 
     @cached_property
+    def faults_between(self) -> dict[tuple[int | None, int | None], list[Finding]]:
+        found = defaultdict(list)
+        for finding in self.report.faults_as_stated:
+            found[finding.first, finding.second].append(finding)
+        return found
+
+    @cached_property
     def awaited_by_host(self) -> set[str | None]:
         return {step.semaphore for step in self.path.all_steps if isinstance(step, ops.HostWait)}
 
@@ -106,16 +114,25 @@ class LayerRun:
             return not isinstance(self.step(said.step), ops.WaitEvent) or "submit_index" in said.text
         return said.text.startswith(("vkQueueSubmit", "vkQueuePresent"))
 
+    def positions_between(self, first: int | None, second: int | None, frames_apart: int = 0) -> range:
+        """Strictly between two steps, in the submission order of setup and of one frame after another."""
+        if first not in self._positions or second not in self._positions:
+            return range(0)
+        return range(
+            self._positions[first] + 1, self._positions[second] + frames_apart * len(self._streams[1])
+        )
+
     def between(self, first: int | None, second: int | None, frames_apart: int = 0) -> Iterator[Placed]:
-        """The steps strictly between two, in submission order."""
         setup, frame = self._streams
-        if first in self._positions and second in self._positions:
-            for position in range(
-                self._positions[first] + 1, self._positions[second] + frames_apart * len(frame)
-            ):
-                yield (
-                    setup[position] if position < len(setup) else frame[(position - len(setup)) % len(frame)]
-                )
+        for at in self.positions_between(first, second, frames_apart):
+            yield setup[at] if at < len(setup) else frame[(at - len(setup)) % len(frame)]
+
+    def lies_in(self, id: int | None, positions: range) -> bool:
+        """Whether a step runs at one of some positions, in any frame."""
+        (setup, frame), at = self._streams, self._positions.get(id, -1)
+        if len(setup) <= at < positions.start:
+            at = positions.start + (at - positions.start) % len(frame)
+        return at in positions
 
     @cached_property
     def _positions(self) -> dict[int | None, int]:
@@ -184,6 +201,11 @@ class LayerRun:
         attached = inside and any(slot.part.name == resource for slot in inside.slots)
         steps = self._passes[inside.begin.id] if inside and attached else [id]
         return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in (resource, None)]
+
+    def steps_with_hazard(self, resource: str | None) -> list[int | None]:
+        if resource not in self._with_hazard:
+            self._with_hazard[resource] = [id for id in self.placed if self.hazards_at(id, resource)]
+        return self._with_hazard[resource]
 
     def waits_of(self, said: LayerMessage) -> list[int]:
         """The waits for events that a hazard may be about."""
