@@ -37,7 +37,7 @@ def _extension_in(model: object) -> str | None:
     """The name of a stage, access or layout of an extension."""
     pending: list[Any] = [model] if model else []
     for value in pending:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is tuple:
             pending += value
         elif kind is Stage or kind is Access or kind is Layout:

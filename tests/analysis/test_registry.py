@@ -182,3 +182,14 @@ def test_a_snippet_spells_an_extensions_stage(target, spelling):
 def test_a_run_refuses_an_extensions_stage():
     with pytest.raises(BadInput, match="Step 2 names MESH_SHADER_EXT, from VK_EXT_mesh_shader"):
         lower(chained("MESH_SHADER", "MESH_SHADER"))
+
+
+@pytest.mark.parametrize(
+    ("final", "expected"),
+    [("GENERAL", []), ("DEPTH_READ_ONLY_OPTIMAL", ["VUID-VkAttachmentDescription2-format-06248"])],
+)
+def test_a_stencil_only_format_is_an_attachment(final, expected):
+    attachment = f'{{ name = "i", stencil_load = "CLEAR", final_layout = "{final}" }}'
+    steps = f"""{{ op = "begin_render_pass", attachments = [{attachment}] }},
+        {{ op = "draw", stencil = "write" }}, {{ op = "end_render_pass" }}"""
+    assert rules(image_path('format = "S8_UINT"', steps)) == expected

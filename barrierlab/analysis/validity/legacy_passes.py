@@ -4,6 +4,8 @@ _RENUMBERED = {
     "attachment-03051": "attachment-00834",
     "framebuffer-02533": "framebuffer-02532",
     "framebuffer-09046": "framebuffer-09045",
+    "format-06247": "format-03292",
+    "format-06248": "format-03293",
     "format-06249": "format-06242",
     "format-06250": "format-06243",
     "pNext-06704": "format-06700",

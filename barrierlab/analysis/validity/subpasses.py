@@ -73,6 +73,7 @@ _DESCRIPTION: dict[Aspect, tuple[tuple[Collection[Layout], tuple[str, str]], ...
         (SEPARATE, ("03286", "03287")),
     ),
     Aspect.DEPTH: (({L.COLOR_ATTACHMENT_OPTIMAL}, ("03281", "03283")), (STENCIL_ONLY, ("03290", "03291"))),
+    Aspect.STENCIL: (({L.COLOR_ATTACHMENT_OPTIMAL}, ("03281", "03283")), (DEPTH_ONLY, ("06247", "06248"))),
     Aspect.DEPTH | Aspect.STENCIL: (
         ({L.COLOR_ATTACHMENT_OPTIMAL}, ("03281", "03283")),
         (STENCIL_ONLY, ("06906", "06907")),

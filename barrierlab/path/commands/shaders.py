@@ -33,7 +33,7 @@ _drawing = cache(Drawing)
 
 
 @cache
-def _usages(stage: Stage, kind: type[Uses]) -> list[tuple[str, Usage]]:
+def _usages(stage: Stage, kind: Any) -> list[tuple[str, Usage]]:
     own = (field for field in _DESCRIPTORS if field in kind.model_fields)
     return [(field, Usage(_DESCRIPTORS[field][0], stage, *_DESCRIPTORS[field][1:])) for field in own]
 
@@ -53,9 +53,9 @@ class Shaded(Work):
     def operands(self, path: Resources) -> list[Operand]:
         found: list[Operand] = []
         for stage, name in self.stages.items():
-            uses: Uses = self.__dict__[name] if name else self
+            uses = self.__dict__[name] if name else self
             fields = uses.__dict__
-            for field, usage in _usages(stage, type(uses)):
+            for field, usage in _usages(stage, uses.__class__):
                 if fields[field]:
                     found.append((usage, fields[field], None))
         return found
