@@ -141,7 +141,7 @@ def test_a_copy_takes_the_formats_bytes(format, size, aspect):
     assert (byte_size(path, region(path, Ref(name="i"))), aspects(path.images["i"].format)) == (size, aspect)
     assert rules(path) == ([] if size <= 64 else ["VUID-vkCmdCopyImageToBuffer-pRegions-00183"])
     with pytest.raises(BadInput, match=f"The image i has the format {path.images['i'].format}"):
-        lower(path)
+        lower(path.but(buffers={"b": path.buffers["b"].but(size=size)}))
 
 
 def test_a_compressed_image_cannot_be_cleared():
