@@ -21,7 +21,7 @@ from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
-_OUTLIVES_MODEL = {"path", "_frames", "_lock", "_unread", "_verdict", "_with_waste"}
+_OUTLIVES_MODEL = {"path", "_frames", "_lock", "_unread", "follows_edit", "_verdict", "_with_waste"}
 
 
 class Analysis:
@@ -33,39 +33,36 @@ class Analysis:
     Waste and hints try other masks on the model and put them back, so every question takes a lock.
     """
 
-    follows_edit = False  # its model is that of an earlier path, edited in place
-
     def __init__(
         self,
         path: Path,
         frames: int = 1,
         unread: Collection[int] | None = None,
-        earlier: Frame | None = None,
+        earlier: Frame | Model | None = None,
     ) -> None:
-        """`earlier` is the frame of the path before an edit, from which this one takes what it can."""
+        """`earlier` is of the path before an edit. A model is taken over if only masks were edited."""
         self.path, self._frames, self._lock = path, frames, threading.RLock()
         self._unread = {step.id for step in foreign_steps(path)} if unread is None else unread
-        self._frame = Frame(path, earlier)
+        steps = steps_with_other_masks(earlier.path, path) if isinstance(earlier, Model) else None
+        self.follows_edit = steps is not None
+        if isinstance(earlier, Model) and steps is not None:
+            self._frame, self._model = earlier.frame, earlier
+            earlier.set_masks(path, steps)
+        else:
+            self._frame = Frame(path, earlier.frame if isinstance(earlier, Model) else earlier)
 
     def edited(self, path: Path, unread: Collection[int] | None = None) -> "Analysis":
         """The analysis after an edit. One of masks alone is judged only where it can have an effect.
 
-        The new analysis then takes this one's model over, and this one makes another if it is asked again.
+        The new analysis may take this one's model over, and this one makes another if it is asked again.
         """
-        steps = steps_with_other_masks(self.path, path) if "_model" in self.__dict__ else None
-        if steps is None or not self._lock.acquire(blocking=False):
-            return Analysis(path, self._frames, unread, self.__dict__.get("_frame"))
-        try:
-            new = Analysis.__new__(Analysis)
-            new.__dict__.update(path=path, _frames=self._frames, _lock=threading.RLock(), follows_edit=True)
-            new._unread = self._unread if unread is None else unread
-            new._frame, new._model = self._frame, self._model
+        earlier = self.__dict__.get("_frame")
+        if "_model" in self.__dict__ and self._lock.acquire(blocking=False):
+            earlier, self.follows_edit = self._model, False
             for name in self.__dict__.keys() - _OUTLIVES_MODEL:
                 del self.__dict__[name]
-        finally:
             self._lock.release()
-        new._model.set_masks(path, steps)
-        return new
+        return Analysis(path, self._frames, unread, earlier)
 
     @cached_property
     def _frame(self) -> Frame:

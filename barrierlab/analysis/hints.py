@@ -15,7 +15,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.widening import allowed_stages, cheapest_widening
 from barrierlab.analysis.validity.layouts import NEVER_ENTERED
 from barrierlab.analysis.waste.narrowing import without_bit
-from barrierlab.analysis.waste.surplus import SPLIT
+from barrierlab.analysis.waste.serialized import SPLIT
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.memory import ImageRange, region
 from barrierlab.path.mentions import Keys, value_at

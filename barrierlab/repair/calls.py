@@ -31,6 +31,8 @@ def _fits(path: Path, group: Neighbours, barrier: Barrier, own: Collection[int])
 
 
 def _neighbours(path: Path, steps: Sequence[Step], own: Collection[int]) -> Iterator[Neighbours]:
+    if all(step.id in own for step in steps):
+        return
     stated = {step.id: step for step in steps}
     group: list[Barrier] = []
     for placed in walk(path, steps):  # it ends in a step that is no barrier

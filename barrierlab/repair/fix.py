@@ -104,7 +104,9 @@ def _pruned(before: Model, model: Model) -> Path:
             own = (was and was.stated) or Bits()
             for bit in scopes.each_bit(site.stated[field] & ~own[field]):
                 trials.holds({site: site.stated.with_field(field, site.stated[field] & ~bit)}, keep=True)
-    return _without_idle_semaphores(before.path, follow(model.path, trials.edits(trials.original)))
+    edits = trials.edits(trials.original)
+    trials.undo()
+    return _without_idle_semaphores(before.path, follow(model.path, edits) if edits else model.path)
 
 
 def _without_idle_semaphores(before: Path, path: Path) -> Path:
@@ -156,4 +158,4 @@ def fix(path: Path) -> Repair:
         valid = made_valid(model, True, rests_on_guess(model.frame))
         model = without_hazards(model.of(valid))
     fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
-    return repaired(path, fixed, Analysis(fixed, earlier=model.frame).report(waste=False))
+    return repaired(path, fixed, Analysis(fixed, earlier=model).report(waste=False))

@@ -172,8 +172,10 @@ class Model:
         Only the hazards that an edited dependency lies within, and the pairs that lose their chain, are
         judged again, with the accesses around them.
         """
-        dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
         self.frame.set_masks(path, steps)
+        if not steps:
+            return
+        dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
         for step in (step for step in steps if not step.disabled):
             part = self.parts[step.id]
             fresh = sites_of(path, part.placed, step)

@@ -19,6 +19,7 @@ from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path import steps as ops
 from barrierlab.path.wording import capitalized
 
+HELD_BACK, SPLIT = "held-back", "merged-masks"
 _LOOK_BACK = 32  # accesses to one resource
 
 
@@ -76,7 +77,14 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
                 )
                 advice = (Move(step, site.step),)
                 yield Finding(
-                    Kind.WASTE, text, None, awaited[held[0]], step, culprit=site.step, advice=advice
+                    Kind.WASTE,
+                    text,
+                    None,
+                    awaited[held[0]],
+                    step,
+                    culprit=site.step,
+                    advice=advice,
+                    rule=HELD_BACK,
                 )
                 barrier = []
             seen.update(dict.fromkeys(own, step))
@@ -126,5 +134,7 @@ def merged_masks(trials: Trials, reported: Collection[object]) -> Iterator[Findi
                 added = (Append(site.step, "barriers", entry(masks)) for masks in separate)
                 advice: tuple[Edit, ...] = Remove(site.step, site.keys), *added
                 step = site.step
-                yield Finding(Kind.WASTE, text, second=step, culprit=step, keys=site.keys, advice=advice)
+                yield Finding(
+                    Kind.WASTE, text, second=step, culprit=step, keys=site.keys, advice=advice, rule=SPLIT
+                )
                 break

@@ -1,7 +1,6 @@
 """Reports the dependencies and bits that nothing needs, in a path that has no certain fault."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
 from barrierlab.analysis.advice import Edit, Remove
@@ -21,7 +20,7 @@ from barrierlab.path.wording import capitalized
 from barrierlab.progress import Cancelled
 from barrierlab.words import plural
 
-NEEDLESS, TOO_WIDE, SPLIT = "needless-dependency", "mask-too-wide", "merged-masks"
+NEEDLESS, TOO_WIDE = "needless-dependency", "mask-too-wide"
 
 
 def _finding(
@@ -144,12 +143,12 @@ def withheld(trials: Trials) -> Iterator[Finding]:
 def _movable(trials: Trials, needless: set[int]) -> Iterator[Finding]:
     kept = {*trials.limits.pinned, *(site.step for site in trials.limits.floors)}
     found = held_back(trials.model, needless | kept)
-    return (replace(finding, rule="held-back") for finding in found if finding.second not in kept)
+    return (finding for finding in found if finding.second not in kept)
 
 
 def splittable(trials: Trials, reported: set[tuple[int | None, Keys]]) -> Iterator[Finding]:
     kept = {(site.step, site.keys) for site in trials.limits.floors}
-    return (replace(finding, rule=SPLIT) for finding in merged_masks(trials, reported | kept))
+    return merged_masks(trials, reported | kept)
 
 
 def waste(trials: Trials) -> list[Finding]:
