@@ -91,7 +91,7 @@ def tighten(path: Source, *, progress: Listener | None = None) -> RepairResult:
 
 def _repair_result(repair: Repair, unread: Collection[int]) -> RepairResult:
     gaps = list(certainty.gaps(Frame(repair.path), unread)) if unread or repair.path.has_gaps else []
-    notes = [Finding(Kind.NOTE, note, rule="not-searched") for note in repair.notes]
+    notes = [Finding(Kind.NOTE, note, rule="advice-withheld") for note in repair.notes]
     findings = (*repair.remaining, *repair.possible, *gaps, *notes)
     unchecked = [gap.text for gap in gaps]
     if possible := len(repair.possible):
