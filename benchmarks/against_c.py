@@ -1,6 +1,6 @@
 """The lab against its own exported C program, side by side: recording, GPU time, and click to verdict.
 
-python benchmarks/against_c.py [PATH...] [--runs 9] [--frames 600] [--clicks 9]
+xvfb-run -a python -m benchmarks.against_c [PATH...] [--runs 9] [--frames 600] [--clicks 9]
 
 CC, CFLAGS and LDFLAGS are passed to the compiler.
 """
@@ -14,26 +14,29 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import click
+from PySide6.QtCore import QEventLoop, QObject, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from barrierlab.cli.common import device_option
 from barrierlab.errors import BadInput, LabError, Unavailable
 from barrierlab.exporters import render
+from barrierlab.gui.shell.app import dispose, prepare
+from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.machine.environment import vulkan_environment
 from barrierlab.measure.stats import typical
-from barrierlab.path import edits
 from barrierlab.path.model import Path
 from barrierlab.path.presets import open_path
 from barrierlab.path.steps import Barrier
 from barrierlab.runtime.worker.client import Worker
 from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.tables import Stage
+from benchmarks.window import run_for, run_until
 
-_CLICKED = (Stage.BLIT, Stage.RESOLVE, Stage.COMPUTE_SHADER, Stage.DRAW_INDIRECT, Stage.ALL_TRANSFER)
-_SWAPCHAIN_IMAGES = 3
+_SECONDS_BETWEEN_CLICKS = 0.5
 
 
 class Exported:
@@ -101,59 +104,70 @@ def compare_times(path: Path, runner: Worker, exported: Exported, runs: int, fra
             click.echo(_line(f"{name} time, lab / C", lab[name], c[name], "us", aim))
 
 
-def _clicked(path: Path, number: int) -> Path:
-    """Other boxes of the first barrier's destination stages are ticked for each number."""
-    barrier = next((s for s in path.steps if isinstance(s, Barrier) and s.barriers), None)
+def _click(window: MainWindow, stage: Stage) -> tuple[float, float]:
+    """Toggles a destination stage. Returns the ms until the window has verdict and hash, and has painted."""
+    results, grid, loop = window.lab.results, window.panel("step").grids.stages, QEventLoop()
+    answered: list[float] = []
+
+    def note() -> None:
+        if not (results.verdict.pending or results.hashes.pending):
+            answered.append(time.perf_counter())
+            loop.quit()
+
+    connection, place = results.hashes.changed.connect(note), grid.box_center(1, stage)  # after the panels
+    began = time.perf_counter()
+    QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=place)
+    loop.exec()
+    QObject.disconnect(connection)
+    for _ in range(2):  # the panels refresh, and then paint
+        QApplication.processEvents()
+    return 1000 * (answered[0] - began), 1000 * (time.perf_counter() - began)
+
+
+def compare_clicks(name: str, window: MainWindow, exported: Exported, clicks: int) -> None:
+    """Real clicks in the first barrier, while the live view and live timing run.
+
+    C runs as many frames, while the window stands still. It is compiled without optimization, and exporting
+    it is not timed.
+    """
+    lab, results = window.lab, window.lab.results
+    lab.document.replace(open_path(name))
+    barrier = next((s for s in lab.path.steps if isinstance(s, Barrier) and s.barriers), None)
     if barrier is None:
         raise BadInput("The path has no barrier to click on.")
-    ticked = Stage(sum(stage for bit, stage in enumerate(_CLICKED) if number >> bit & 1))
-    return edits.set_value(
-        path, barrier.id, ("barriers", 0, "dst_stage"), barrier.barriers[0].dst_stage | ticked
-    )
-
-
-def compare_clicks(path: Path, checker: Worker, exported: Exported, clicks: int) -> None:
-    """Both run the window's first burst. C is compiled without optimization, and exporting is not timed."""
-    frames = path.frames_in_flight + _SWAPCHAIN_IMAGES
-    edited = [_clicked(path, number + 1) for number in range(clicks)]
-    lab: list[float] = []
-    c: list[float] = []
-    answers: dict[int, set[object]] = {turn: set() for turn in range(clicks)}
-
-    def click_lab(turn: int) -> None:
-        start = time.perf_counter()
-        verdict, hashes = checker.validate(edited[turn], frames), checker.hash(edited[turn], frames)
-        lab.append((time.perf_counter() - start) * 1000)
-        answers[turn].add(frozenset({m.id for m in verdict.messages} | set(hashes.hashes)))
-
-    def click_c(turn: int) -> None:
-        exported.write(edited[turn])
-        start = time.perf_counter()
+    lab.selection.select_steps([barrier.id])
+    run_until(lambda: (results.hashes.value and results.live.value) or results.hashes.problem)
+    run_for(_SECONDS_BETWEEN_CLICKS)
+    in_lab, in_c, agreed, grid = [], [], 0, window.panel("step").grids.stages
+    stages = [stage for stage in grid.rows if stage != Stage.HOST and not grid.is_ticked(1, stage)]
+    for number in range(clicks):
+        run_for(_SECONDS_BETWEEN_CLICKS)
+        in_lab.append(_click(window, stages[number % len(stages)]))
+        if not (results.verdict.value and results.hashes.value):
+            raise Unavailable(results.hashes.problem)
+        frames = results.verdict.value.frames
+        answer = {message.id for message in results.verdict.value.messages} | {*results.hashes.value.hashes}
+        run_until(lambda: not window.presenter.lane.working)
+        exported.write(lab.path)
+        began = time.perf_counter()
         exported.compile()
         output = exported.run("verdict,hash", frames)
-        c.append((time.perf_counter() - start) * 1000)
-        answers[turn].add(frozenset(re.findall(r"^(?:error|warning|hash): (\S+)", output, re.M)))
-
-    checker.validate(path, frames)
-    checker.hash(path, frames)
-    _in_turns(clicks, click_lab, click_c)
-    click.echo(_line(f"verdict and hash of {frames} frames, C / lab", c, lab, "ms", "at least 10"))
-    agreed = Counter(len(found) for found in answers.values())[1]
+        in_c.append(1000 * (time.perf_counter() - began))
+        agreed += answer == set(re.findall(r"^(?:error|warning|hash): (\S+)", output, re.M))
+    answered, painted = zip(*in_lab, strict=True)
+    click.echo(_line(f"verdict and hash of {frames} frames, C / lab", in_c, answered, "ms", "at least 50"))
+    click.echo(_line("the same with the window's repaint", in_c, painted, "ms", ""))
     click.echo(f"  the same message ids and hashes after {agreed} of {clicks} clicks")
 
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[PATH...]", nargs=-1)
-@click.option("--runs", type=click.IntRange(1), default=9, show_default=True)
+@click.option("--runs", type=click.IntRange(0), default=9, show_default=True)
 @click.option("--frames", type=click.IntRange(1), default=600, show_default=True)
-@click.option("--clicks", type=click.IntRange(0, 31), default=9, show_default=True)
+@click.option("--clicks", type=click.IntRange(0), default=9, show_default=True)
 @device_option
 def main(names: tuple[str, ...], runs: int, frames: int, clicks: int, device: str | None) -> None:
-    with (
-        Worker(Validation.OFF, device) as runner,
-        Worker(Validation.SYNC, device) as checker,
-        tempfile.TemporaryDirectory() as folder,
-    ):
+    with Worker(Validation.OFF, device) as runner, tempfile.TemporaryDirectory() as folder:
         machine = runner.machine()
         click.echo(f"{machine.device.name}, {machine.device.driver}")
         click.echo(
@@ -162,11 +176,21 @@ def main(names: tuple[str, ...], runs: int, frames: int, clicks: int, device: st
         if not machine.compiled_loop:
             click.echo("The lab's compiled loop is not built, so its record time includes Python.")
         exported = Exported(pathlib.Path(folder), machine.device.index)
-        for name in names or ("ok",):
+        for name in (names or ("ok",)) * bool(runs):
             click.echo(name)
             compare_times(open_path(name), runner, exported, runs, frames)
-            if clicks:
-                compare_clicks(open_path(name), checker, exported, clicks)
+        if clicks:
+            runner.close()
+            prepare(QApplication([]))
+            window = MainWindow(pathlib.Path(folder))
+            try:
+                window.lab.controls.set_device(str(machine.device.index))
+                window.show()
+                for name in names or ("ok",):
+                    click.echo(name)
+                    compare_clicks(name, window, exported, clicks)
+            finally:
+                dispose(window)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ from barrierlab.spec.tables import Format, Layout
 SWAPCHAIN_IMAGE = Handle("VkImage", SWAPCHAIN, per_image=True, declared=True, resource=SWAPCHAIN)
 BUFFER_TRANSFER = BufferUsage.TRANSFER_SRC | BufferUsage.TRANSFER_DST
 IMAGE_TRANSFER = ImageUsage.TRANSFER_SRC | ImageUsage.TRANSFER_DST
+Purpose = Literal["frame", "setup", "prime", "poison", "readback"]  # of a command pool
 
 
 def subresource_range(part: ImageRange) -> Struct:
@@ -188,7 +189,7 @@ class Objects:
     def fence(self, name: str, per_frame: bool) -> Handle:
         return self.plain(Handle("VkFence", name, per_frame), info("VkFenceCreateInfo"))
 
-    def command_pool(self, queue: str, purpose: Literal["frame", "setup", "lab"]) -> Handle:
+    def command_pool(self, queue: str, purpose: Purpose) -> Handle:
         name = f"{purpose} pool {self.path.queue_names.index(queue) + 1}"
         description = info("VkCommandPoolCreateInfo", queueFamilyIndex=Family(queue))
         return self.plain(Handle("VkCommandPool", name, purpose == "frame"), description)

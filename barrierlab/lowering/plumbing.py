@@ -1,4 +1,8 @@
-"""The lab's own work around frames: initial contents, poison and readback. The device idles around each."""
+"""Lowers the lab's own work around frames: initial contents, poison and readback.
+
+Each stands between full barriers. Where those cannot order it, across queues or against the host, the host
+waits too. That is done no more than needed: on a GPU a wait takes longer than a small frame.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -8,7 +12,7 @@ from barrierlab.analysis.validity.final_state import RangeState
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER, dependency_info, memory_barrier
 from barrierlab.lowering.host import IDLE, submit2
-from barrierlab.lowering.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects
+from barrierlab.lowering.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects, Purpose, queue_handle
 from barrierlab.lowering.recording import BEGIN, END, END_LABEL, begin_label, reset_pool
 from barrierlab.lowering.values import Call, Handle, Struct, Tag, call, command
 from barrierlab.path.memory import (
@@ -87,15 +91,19 @@ class Plumbing:
         barrier = memory_barrier(self._path, FULL.but(old_layout=old, new_layout=new), MAIN_QUEUE, target)
         return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency_info([barrier]))
 
-    def _run(self, jobs: Sequence[tuple[str, Job]]) -> tuple[Call, ...]:
-        calls = [IDLE] if jobs else []
+    def _run(
+        self, jobs: Sequence[tuple[str, Job]], purpose: Purpose, host_waits: bool = True
+    ) -> tuple[Call, ...]:
+        several = len(self._path.queue_names) > 1
+        wait = [IDLE] if several else [call("vkQueueWaitIdle", queue=queue_handle(MAIN_QUEUE))] * host_waits
+        calls = [IDLE] if jobs and several else []
         for queue in dict.fromkeys(queue for queue, _ in jobs):
-            pool = self._objects.command_pool(queue, "lab")
+            pool = self._objects.command_pool(queue, purpose)
             commands = self._objects.command_buffer(pool.name.replace("pool", "commands"), pool)
             work = [made for at, job in jobs if at == queue for made in job]
             recorded = BEGIN, begin_label(PLUMBING_LABEL), FULL_BARRIER, *work, FULL_BARRIER, END_LABEL, END
             calls += [reset_pool(pool), *(made.of(None, commands) for made in recorded)]
-            calls += [submit2(queue, commands, None), IDLE]
+            calls += [submit2(queue, commands, None), *wait]
         return tuple(made if made.tag == Tag.LABEL else made.tagged(Tag.PLUMBING) for made in calls)
 
     def _overwrite(self, part: ImageRange, layout: Layout | None, *write: Call) -> Job:
@@ -146,7 +154,7 @@ class Plumbing:
         if pattern_size:
             self._objects.buffer(_PATTERN, pattern_size, BUFFER_TRANSFER, mapped=True, shared=True)
             self._objects.add(call("labWritePattern", buffer=_PATTERN, size=pattern_size))
-        return self._run(jobs)
+        return self._run(jobs, "prime")
 
     def _by_name(self, state: Iterable[RangeState]) -> defaultdict[str, list[RangeState]]:
         found = defaultdict[str, list[RangeState]](list)
@@ -157,9 +165,9 @@ class Plumbing:
             found[held.part.name].append(held)
         return found
 
-    def poison(self, produced: Iterable[Region], state: Iterable[RangeState]) -> tuple[Call, ...]:
+    def poison(self, produced: Sequence[Region], state: Iterable[RangeState]) -> tuple[Call, ...]:
         """`state` is what the frame starts from. What is between two owners is left alone."""
-        jobs, pieces = [], self._by_name(state)
+        jobs, pieces, names = [], self._by_name(state), {part.name for part in produced}
         for whole in produced:
             for held in pieces[whole.name] if self._objects.can_plumb(whole.name) else ():
                 if held.released_to or held.layout == Layout.PREINITIALIZED or not overlap(held.part, whole):
@@ -173,7 +181,8 @@ class Plumbing:
                     poisons = contents.POISON_COLOR, contents.POISON_DEPTH, contents.POISON_STENCIL
                     job = self._clear(part, held.layout, _clear_value(self._path, part, *poisons))
                 jobs.append((self._queue(part, held.queue, clears=True), job))
-        return self._run(jobs)
+        is_mapped = any(self._path.buffers[name].host_visible for name in names & self._path.buffers.keys())
+        return self._run(jobs, "poison", host_waits=is_mapped)
 
     def _download(self, part: ImageRange, layout: Layout | None, offset: int) -> Job:
         """`part` is one aspect of one mip. A multisampled image is read back resolved."""
@@ -226,7 +235,7 @@ class Plumbing:
             offset += -(-hashed[-1].size // 16) * 16
         if offset:
             self._objects.buffer(READBACK, offset, BUFFER_TRANSFER, mapped=True, shared=True)
-        return self._run(jobs), tuple(hashed)
+        return self._run(jobs, "readback"), tuple(hashed)
 
 
 def unreadable(objects: Objects) -> str | None:

@@ -131,11 +131,11 @@ class Lowering:
     ) -> None:
         compiled = source if isinstance(source, Frame) else Frame(source)
         path, self._validity = compiled.path, Validity(compiled)
-        check_support(compiled, shown)
         if not (shown or within_limits):
             check_limits(compiled)
         findings = tuple(self._validity.findings() if findings is None else findings)
         blocking = _refusal(findings, shown)
+        check_support(compiled, shown)
         setup, frame = (_submitted(path, stream, early_signals) for stream in compiled.streams)
         everything = [*setup, *frame]
         recorder = self._recorder = Recorder(compiled, not shown, per_step, loop_flags, filler)
@@ -182,7 +182,7 @@ class Lowering:
             reason = "The frame acquires no swapchain image to read back."
         if reason or not path.readback:
             return replace(program, unreadable=reason)
-        state = final_state(path)
+        state = final_state(program.compiled)
         readback, hashed = plumbing.readback(state.after_frame)
         return replace(
             program,

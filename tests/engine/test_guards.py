@@ -128,7 +128,7 @@ def test_the_limits_come_before_anything_slow(monkeypatch):
         + "".join(f'{{ op = "draw", work = {10_000 + n} }}, ' for n in range(50))
         + '{ op = "end_rendering" }]\nimages.i = { extent = [1000, 1000] }'
     )
-    monkeypatch.setattr(validity, "check", lambda *_: pytest.fail("the frame was analyzed first"))
+    monkeypatch.setattr(validity.Validity, "findings", lambda *_: pytest.fail("the frame was analyzed first"))
     with pytest.raises(BadInput, match=r"Up to step 3, this path needs 20,0.* shader iterations"):
         lower(path)
 

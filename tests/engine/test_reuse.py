@@ -21,7 +21,7 @@ from tests.support import path_of, preset
 MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
 # Swapchains, images, events, timelines, owners, frames in flight, render passes, setup, and the legacy API.
 PRESETS = (
-    *("dep_waw_miss", "compute_in_place", "mip_chain", "event_split", "timeline_semaphore"),
+    *("dep_waw_miss", "compute_to_compute", "mip_chain", "event_split", "timeline_semaphore"),
     *("transfer_queue_buffer", "depth_in_flight", "gbuffer_subpass", "static_data", "legacy_barriers"),
 )
 
@@ -80,8 +80,9 @@ def test_verdict_and_hash_are_those_of_a_fresh_run(checker, other, name):
     path, verdicts = small(preset(name)), Counter()
     answers(checker, path)
     for edited in (*clicks(path, name, 3), without_masks(path), path):
+        fresh = answers(other, unrelated(edited))  # meanwhile the first worker may get its resources ready
         messages, hashes = answers(checker, edited)
-        assert (messages, hashes) == answers(other, unrelated(edited))
+        assert (messages, hashes) == fresh
         verdicts[str(messages)] += 1
     assert len(verdicts) > 1
 

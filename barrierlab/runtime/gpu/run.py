@@ -76,6 +76,8 @@ class Run:
         self._device = device
         self._left_out = {Tag.LABEL, Tag.TIMING} - set(extras)
         self._slot = self._image = self._animation = 0
+        self._is_primed = self._is_used = False
+        self._is_idle = True
         self._segments: dict[int, tuple[Sequence[Call], list[_Segment]]] = {}  # by the id of the calls
         self._rows: dict[int, _Copies] = {}  # by the id of the arguments
         self._pending: dict[int, tuple[int, int]] = {}
@@ -93,7 +95,16 @@ class Run:
             self.close()
 
     def start(self, alive: Callable[[], None]) -> None:
-        """`alive` is called now and then. After `rewind`, it makes only what that destroyed."""
+        """Runs the setup. A run that has started before starts again. `alive` is called now and then."""
+        self.prime(alive)
+        self._is_primed, self._is_used = False, True
+        self._execute(self.program.setup)
+
+    def prime(self, alive: Callable[[], None]) -> None:
+        """The part of `start` that no mask has a say in: making objects, and initial contents and layouts."""
+        if self._is_primed:
+            return
+        self.rewind()
         program, path = self.program, self.program.path
         if program.refusal:
             raise BadInput(program.refusal)
@@ -111,15 +122,15 @@ class Run:
                 alive()
         for self._slot in reversed(range(path.frames_in_flight)):
             self._execute(program.prime)
-        self._execute(program.setup)
+        self._is_primed = True
 
     def rewind(self) -> None:
-        """Ends the frames, so that the run can start again, with the same masks or others.
-
-        The program must be `restartable`. A real swapchain may then be closed and replaced.
-        """
+        """Ends the frames of a `restartable` program. A real swapchain may then be closed and replaced."""
+        if not self._is_used:
+            return
         assert self.made
         self.finish()
+        self._is_used = False
         self.made.reset()
         if self.images:
             self.images.forget()
@@ -127,7 +138,7 @@ class Run:
         self._forget_renewed()
 
     def edit(self, program: Program) -> None:
-        """Between `rewind` and `start`. The rows of the calls that it shares with the old one are kept."""
+        """Takes the same program with other masks, for the next start. What the two share stays prepared."""
         old, self.program = self.program, program
         for was, now in ((old.setup, program.setup), (old.frame, program.frame)):
             if was is not now:
@@ -175,6 +186,7 @@ class Run:
         """The bytes of each `readback` entry, once the last frame has finished."""
         assert self.made
         self._execute(self.program.readback)
+        self._is_idle = not isinstance(self.images, Swapchain)  # that ends with a wait
         memory = self.made.resources.mapped[self.made.get(READBACK, 0, 0)]
         for offset, size in (run for entry in self.program.hashed for run in entry.padded):
             memory[offset + 3 : offset + size : 4] = 0
@@ -183,7 +195,13 @@ class Run:
     def finish(self) -> None:
         """Waits for every frame."""
         self.step = None
-        self._device.wait_idle()
+        if not self._is_idle:
+            (queue, *others), device = self.queues.values(), self._device
+            is_plain = not others and not isinstance(
+                self.images, Swapchain
+            )  # one queue's wait is far quicker
+            device.api.call("vkQueueWaitIdle", queue.handle) if is_plain else device.wait_idle()
+        self._is_idle = True
         for slot in sorted(self._pending, key=self._pending.__getitem__):
             self._collect(slot)
 
@@ -258,7 +276,7 @@ class Run:
         return segment.prepared[key]
 
     def _execute(self, calls: Sequence[Call]) -> int:
-        record_ns = 0
+        record_ns, self._is_idle = 0, False
         for segment in self._split(calls):
             prepared = self._prepared(segment, self._slot, self._image)
             if segment.is_own:

@@ -12,6 +12,7 @@ from barrierlab.errors import LabError
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.results import Result, Tally, message_key
 from barrierlab.gui.state.running.worker_queue import Setup, WorkerQueue
+from barrierlab.progress import Cancelled
 from barrierlab.runtime.worker.client import Worker, WorkerLost
 from barrierlab.runtime.worker.messages import Hashes, Machine, Verdict
 
@@ -20,6 +21,8 @@ T = TypeVar("T")
 MOST_LOSSES = 2  # in a row, on one edit. After that the path is the likely cause
 _SWAPCHAIN_IMAGES = 3
 _LATER_FRAMES = 20
+_MOST_STEPS_AHEAD = 1000  # sending a larger path to the worker would hold its analysis up
+_WAITED_SECONDS = 0.025
 _REST_SECONDS = 2.0
 _REST_PER_BUSY = 8
 
@@ -47,10 +50,12 @@ class Checker(QObject):
         self._held = False
         self._losses = 0
         self._began = 0.0
+        self._seconds = 0.0  # that the worker took for the last edit
+        self._ahead: int | None = None  # the revision whose burst began before its analysis had ended
         self._opened: tuple[str, ...] | None = None  # its first right hash, if it has one. None: not run yet
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self._rested)
-        lab.results.report.changed.connect(self._start_over)
+        lab.results.report.changed.connect(self._report_changed)
         lab.document.replaced.connect(self._forget_opened)
         lab.controls.changed.connect(self._controls_changed)
 
@@ -72,10 +77,14 @@ class Checker(QObject):
         elif not self.lane.busy and not self._rest.isActive():
             self._rested()
 
+    def _report_changed(self) -> None:
+        if self._ahead != self._lab.document.revision:
+            self._start_over()
+
     def _start_over(self) -> None:
         if self._losses >= MOST_LOSSES and self._lab.results.machine is None:
             self._lab.results.set_machine(None)  # a worker that was lost as it started gets another chance
-        self._losses = 0
+        self._losses, self._ahead = 0, None
         self._rest.stop()
         self.lane.cancel()
         self._burst()
@@ -92,14 +101,36 @@ class Checker(QObject):
             self._give_up(results.machine_problem)
         elif results.machine is None:
             self._request(Worker.machine, self._started, self._not_started)
+        elif not results.machine.layer_problem:
+            if not results.report.pending or len(self._lab.path.all_steps) <= _MOST_STEPS_AHEAD:
+                self._check()
         elif not results.report.pending:
-            self._began = time.monotonic()
-            if results.machine.layer_problem:
-                results.verdict.set(self._lab.document.revision, None, results.machine.layer_problem)
-                self._hash()
-            else:
-                work = partial(Worker.validate, path=self._lab.path, frames=self._frames(results.verdict))
-                self._request(work, self._validated, self._not_validated)
+            results.verdict.set(self._lab.document.revision, None, results.machine.layer_problem)
+            self._hash()
+
+    def _check(self) -> None:
+        """Verdict and hash are one request, so that the hash does not wait for the window to paint."""
+        results, path = self._lab.results, self._lab.path
+        is_first = results.verdict.pending
+        validated, hashed = self._frames(results.verdict), self._frames(results.hashes)
+
+        def work(worker: Worker) -> Hashes:
+            began = time.monotonic()
+            if not self.lane.post_part(partial(self._validated, worker.validate(path, validated))):
+                raise Cancelled
+            hashes = worker.hash(path, hashed, contents=True)
+            self._seconds = time.monotonic() - began if is_first else self._seconds
+            return hashes
+
+        self._began = time.monotonic()
+        self._ahead = self._lab.document.revision if results.report.pending else None
+        self._request(work, self._hashed, self._not_checked)
+        if is_first and self._seconds < _WAITED_SECONDS:
+            self._lab.jobs.post(self._wait)
+
+    def _wait(self) -> None:
+        """Comes after the edit's other work and before its paint, which then shows the answers too."""
+        self.lane.wait(self._began + _WAITED_SECONDS - time.monotonic())
 
     def _frames(self, result: Result[Any]) -> int:
         """At first, just enough for every per-frame and per-image object to be used again."""
@@ -138,9 +169,8 @@ class Checker(QObject):
     def _validated(self, verdict: Verdict) -> None:
         result = self._lab.results.verdict
         result.set(self._lab.document.revision, _added(result.value, verdict) if result.value else verdict)
-        self._hash()
 
-    def _not_validated(self, problem: str) -> None:
+    def _not_checked(self, problem: str) -> None:
         if self._lab.results.verdict.value is None:
             self._give_up(problem)
         else:
@@ -151,6 +181,7 @@ class Checker(QObject):
         if not (results.machine and results.machine.layer) and (reason := results.why_not_bare()):
             self._not_hashed(reason)
             return
+        self._began = time.monotonic()
         work = partial(Worker.hash, path=self._lab.path, frames=self._frames(results.hashes), contents=True)
         self._request(work, self._hashed, self._not_hashed)
 

@@ -105,6 +105,8 @@ class LiveTiming(QObject):
             self._rest_until = self._rested_at(shown_seconds)
         if self._lab.results.cost.problem or time.monotonic() < self._rest_until:
             return False
+        if self._lab.results.hashes.pending and self._checker.lane.busy:  # an edit's answers go first
+            return False
         return not self._is_software or self._quiet() is not None
 
     def request(self, setup: Setup, shown_seconds: float, then: Callable[[], object]) -> None:

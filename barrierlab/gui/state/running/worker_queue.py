@@ -1,7 +1,8 @@
-"""A worker process with a thread to drive it, and a queue in which a new request evicts the stale one."""
+"""Drives a worker process from a thread, through a queue in which a new request evicts the stale one."""
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -46,6 +47,8 @@ class WorkerQueue(QObject):
         self._wake = threading.Condition()
         self._waiting: _Request | None = None
         self._running: tuple[_Request, float] | None = None
+        self._ended: _Request | None = None
+        self._answers = deque[Callable[[], object]]()
         self._closing = False
         self._worker: Worker | None = None
         self._watch = QTimer(self, interval=500)
@@ -77,6 +80,27 @@ class WorkerQueue(QObject):
         with self._wake:
             self._wanted = self._waiting = _Request(setup, work, done, failed)
             self._wake.notify()
+
+    def post_part(self, call: Callable[[], object]) -> bool:
+        """For the running work: makes a call on the GUI thread, ahead of its answer. False: nobody waits."""
+        assert self._running
+        request = self._running[0]
+        self._post(lambda: request is self._wanted and call())
+        return request is self._wanted
+
+    def wait(self, seconds: float) -> None:
+        """Answers the request here and now, if it ends that soon."""
+        with self._wake:
+            self._wake.wait_for(lambda: self._wanted is None or self._wanted is self._ended, seconds)
+        self._deliver()
+
+    def _post(self, call: Callable[[], object]) -> None:
+        self._answers.append(call)
+        self._jobs.post(self._deliver)
+
+    def _deliver(self) -> None:
+        while self._answers:
+            self._answers.popleft()()
 
     def cancel(self) -> None:
         with self._wake:
@@ -118,8 +142,9 @@ class WorkerQueue(QObject):
                 self._worker = Worker(setup.validation, setup.device)
             outcome = outcome_of(partial(self._run, self._worker, request), request.done, request.failed)
             with self._wake:
-                self._running = None
-            self._jobs.post(partial(self._answer, request, outcome))
+                self._running, self._ended = None, request
+                self._post(partial(self._answer, request, outcome))
+                self._wake.notify_all()
         if self._worker:
             self._worker.close()
 

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from barrierlab.collector import collect_rarely
@@ -18,6 +19,8 @@ from barrierlab.errors import LabError, Unavailable
 from barrierlab.path.steps import use_other_ids
 from barrierlab.runtime.worker.client import HOME_PREFIX, NO_SURFACES, WorkerLost
 from barrierlab.runtime.worker.process.channel import Channel
+
+_REST_AFTER_SECONDS = 0.05
 
 
 def _listen(requests: "queue.SimpleQueue[Any]") -> None:
@@ -28,6 +31,15 @@ def _listen(requests: "queue.SimpleQueue[Any]") -> None:
     requests.put(("close", ()))
     time.sleep(2)
     _leave()
+
+
+def _next(requests: "queue.SimpleQueue[Any]", rest: Callable[[], None], channel: Channel) -> Any:
+    """A failure in `rest` ends the process, and the next request finds a crashed worker."""
+    with contextlib.suppress(queue.Empty):
+        return requests.get(timeout=_REST_AFTER_SECONDS)
+    with channel.working():
+        rest()
+    return requests.get()
 
 
 def _leave() -> None:
@@ -54,7 +66,7 @@ def main() -> None:
         )
         return
     service = Service(channel)
-    while (request := requests.get())[0] != "close":
+    while (request := _next(requests, service.rest, channel))[0] != "close":
         try:
             with channel.working():
                 answer = service.answer(*request)

@@ -67,14 +67,10 @@ class Live:
             if run and lowering and self._built_for and steps is not None and lowering.follow(steps):
                 self._bench.check(lowering.program)
                 if lowering.program.restartable:
-                    self._restart(run, lowering)
+                    run.edit(lowering.program)
+                    run.start(self._bench.alive)
                     return
         self._stop()
-
-    def _restart(self, run: Run, lowering: Lowering) -> None:
-        run.rewind()
-        run.edit(lowering.program)
-        run.start(self._bench.alive)
 
     def _stop(self) -> None:
         run, screen, self._run, self._screen, self._built_for = self._run, self._screen, None, None, None
@@ -129,9 +125,9 @@ class Live:
 
     def _frame(self) -> Run:
         run = self._run
-        assert run and self._lowering
+        assert run
         if run.frames and not self._path.repeat and run.program.restartable:
-            self._restart(run, self._lowering)
+            run.start(self._bench.alive)
         elif run.frames and not self._path.repeat:
             run.finish()
             self._run = Run(self._bench.device, run.program, ())

@@ -76,12 +76,19 @@ class LatestPath:
             run.finish()
             is_small = run.made and run.made.resources.allocated <= _MOST_KEPT_BYTES
             if purpose and program.restartable and is_small and (used or bench.instance.spoken == spoken):
-                run.rewind()
                 if isinstance(run.images, Swapchain):
+                    run.rewind()
                     run.images.close()
                     run.images = None
                 closing.pop_all()
                 self._runs[purpose] = run
+
+    def get_ready(self) -> None:
+        """Does ahead of the next edit what that would have to do first. A swapchain is made only then."""
+        for run in self._runs.values():
+            if run.images or run.program.swapchain_usage is None:
+                run.prime(self._bench.alive)
+                run.prepare()
 
     def close(self) -> None:
         self._lowering = None

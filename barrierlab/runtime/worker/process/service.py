@@ -24,6 +24,7 @@ from barrierlab.runtime.worker.process.verdicts import Judge
 class Service:
     def __init__(self, alive: Channel) -> None:
         self._alive = alive
+        self._latest: LatestPath | None = None
         self._path = Path()  # of the last request that had one
         self._closers: list[Callable[[], None]] = []
         self._requests: dict[str, Callable[..., Any]] = {"start": self._start}
@@ -43,7 +44,7 @@ class Service:
 
     def _start(self, validation: Validation, wanted: str | None) -> Machine:
         bench = Bench(validation, wanted, self._alive)
-        latest = LatestPath(bench)
+        latest = self._latest = LatestPath(bench)
         judge, hasher, live, bursts = Judge(bench, latest), Hasher(bench, latest), Live(bench), Bursts(bench)
         guarded = LoopCheck(bench).guarding
         self._closers = [bursts.stop, live.close, latest.close, judge.close, bench.close]
@@ -81,6 +82,11 @@ class Service:
             "shut_down": shut_down,
         }
         return replace(bench.machine, layer_problem=problem)
+
+    def rest(self) -> None:
+        """For when no request is waiting."""
+        if self._latest:
+            self._latest.get_ready()
 
     def close(self) -> None:
         while self._closers:
