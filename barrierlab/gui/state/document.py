@@ -28,6 +28,7 @@ class Document(QObject):
     """`revision` rises with every edit, undo and opening. Results are tagged with it."""
 
     changed = Signal()  # `path` is another
+    settled = Signal()  # all have heard of `changed`, so background work no longer slows them
     replaced = Signal()  # another document was opened; `changed` follows
     saved = Signal()
 
@@ -99,6 +100,7 @@ class Document(QObject):
         self.revision += 1
         self.replaced.emit()
         self.changed.emit()
+        self.settled.emit()
 
     def apply(self, text: str, path: Path, merge: object = None) -> None:
         """One undoable edit. Edits in a row with an equal `merge` key undo as one.
@@ -141,6 +143,7 @@ class Document(QObject):
         self.path, self._merge, self.last_change = path, merge, text
         self.revision += 1
         self.changed.emit()
+        self.settled.emit()
 
 
 def _require_well_formed(old: Path, new: Path) -> None:

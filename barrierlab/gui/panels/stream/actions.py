@@ -70,5 +70,5 @@ def _enable(lab: Lab) -> None:
     actions["merge"].setEnabled(bool(calls) and len(calls) == len(steps))
     actions["split"].setEnabled(len(steps) == len(calls) == 1 and len(calls[0].barriers) > 1)
     actions["disable"].setText("&Enable" if steps and all(step.disabled for step in steps) else "Di&sable")
-    in_setup = bool(steps) and any(step is steps[0] for step in lab.path.setup)
+    in_setup = bool(steps) and lab.path.positions()[steps[0].id] < len(lab.path.setup)
     actions["section"].setText("Move &to the Frame" if in_setup else "Move &to Setup")

@@ -14,8 +14,8 @@ from barrierlab.words import plural
 
 def chosen(lab: Lab) -> list[Step]:
     """The selected steps, in the order of the stream."""
-    ids = set(lab.selection.steps)
-    return [step for step in lab.path.all_steps if step.id in ids]
+    steps, positions = lab.path.all_steps, lab.path.positions()
+    return [steps[at] for at in sorted(positions[id] for id in lab.selection.steps if id in positions)]
 
 
 def _behind_selection(lab: Lab) -> tuple[Section, int]:

@@ -3,6 +3,8 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import compress
+from operator import is_not
 from typing import NamedTuple
 
 from barrierlab.path import steps as ops
@@ -46,7 +48,8 @@ class Rows:
         """Takes in an edit that moved and relabelled no step, as most do. False for any other."""
         if (len(old.setup), len(old.steps)) != (len(new.setup), len(new.steps)):
             return False
-        changed = [(a, b) for a, b in zip(old.all_steps, new.all_steps, strict=True) if a is not b]
+        pairs = zip(old.all_steps, new.all_steps, strict=True)
+        changed = list(compress(pairs, map(is_not, old.all_steps, new.all_steps)))
         if any((a.id, a.op, a.label) != (b.id, b.op, b.label) for a, b in changed):
             return False
         for before, after in changed:

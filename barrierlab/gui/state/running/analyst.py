@@ -41,12 +41,16 @@ class Analyst(QObject):
         self._restarts = 0
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._go_on)
-        lab.document.changed.connect(self._analyze)
+        lab.document.changed.connect(self._stop)
+        lab.document.settled.connect(self._analyze)
         lab.controls.changed.connect(self._restart)
 
-    def _analyze(self) -> None:
+    def _stop(self) -> None:
         self._pause.stop()
         self._rest.cancel()
+        self._verdict.cancel()
+
+    def _analyze(self) -> None:
         self._verdict.request(partial(self._judge, self._lab.path), self._judged, self._not_judged, wait=True)
 
     def _restart(self) -> None:
