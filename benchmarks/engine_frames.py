@@ -105,7 +105,10 @@ def written(folder: pathlib.Path, shape: str, size: int, command: str = "check")
 def against_version(shape: str, folder: pathlib.Path, other: pathlib.Path) -> Iterator[bool]:
     for command in COMMANDS:
         file = written(folder, shape, STEPS, command)
-        new, old = min(run(ROOT, command, file)[0] for _ in range(2)), run(other, command, file, PATIENCE)[0]
+        tries = [(run(ROOT, command, file)[0], run(other, command, file, PATIENCE)[0])]
+        while len(tries) < 3 and tries[0][1] < PATIENCE / 6:
+            tries.append((run(ROOT, command, file)[0], run(other, command, file)[0]))
+        new, old = map(min, zip(*tries, strict=True))
         over = "over " * (old >= PATIENCE - 1)
         print(f"{shape:9} {command:8} {new:5.2f} s against {over}{old:.1f} s: {over}{old / new:.1f} times")
         yield old / new >= LEAST_SPEEDUP.get(shape, 1)

@@ -185,14 +185,17 @@ def find_chain(
         pair, wanted = a.memory.pair, wanted_pair(a, b) if visible else 0
     runs_on, src, dst = a.runs_on, a.memory.stage_bit, b.memory.stage_bit
     if runs_on is b.runs_on and src and dst and not runs_on.parent and a.queue:
-        near = graph.next(a.time, b.time, _NEAR)
+        near, may_chain, begun = graph.next(a.time, b.time, _NEAR), False, False
         for one in near:  # most often one barrier right behind the first access does it all
-            if one.src_on is runs_on is one.dst_on and one.dst_time < b.time and not one.local:
-                waits = one.first.pairs & pair if pair else one.first.stages & src
-                holds = one.second.pairs & wanted if wanted else one.second.stages & dst
-                if waits and holds and (not pair or not span or one.copy is None or one.covers(a.copy, span)):
+            waits = one.first.pairs & pair if pair else one.first.stages & src
+            holds = one.second.pairs & wanted if wanted else one.second.stages & dst
+            if waits and holds and not one.local and one.dst_time < b.time:
+                covers = not pair or not span or one.copy is None or one.covers(a.copy, span)
+                if covers and one.src_on is runs_on is one.dst_on:
                     return (one,)
-        if not near or (len(near) == 1 and not near[0].local):
+            may_chain = may_chain or bool(holds and (begun or (waits and one.local)))
+            begun = begun or bool(waits)
+        if len(near) < _NEAR and not may_chain:
             return None
     graph.file()
     buckets = graph.between(a.time, b.time)
