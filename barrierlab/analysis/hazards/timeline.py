@@ -113,11 +113,16 @@ class _FirstScopes:
         return list(dict.fromkeys((dependency, *self._distinct, *overlapping)))
 
 
+# A host call, a command's work, or a pass's load, resolve or store ops: with its time, frame and phase.
+Played = tuple[int, int, int, Placed | None, QueueOrSubpass, Sequence[MemoryAccess]]
+
+
 class Timeline:
     def __init__(self, compiled: Frame, streams: tuple[Stream, Stream], frames: int = 1) -> None:
         self.path = path = compiled.path
         self.accesses: list[FrameAccess] = []
         self.dependencies: list[Dependency] = []
+        self.played: list[Played] = []
         self.signals = defaultdict[QueueOrSubpass, list[tuple[int, MaskSite]]](
             list
         )  # by queue, with their times
@@ -185,10 +190,11 @@ class Timeline:
         return name, max(self._frame, 0) % self.path.frames_in_flight if name in self._with_copies else 0
 
     def _note_accesses(
-        self, accesses: Iterable[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass
+        self, accesses: Sequence[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass
     ) -> None:
         time, phase, frame = self._tick(), self._phase if self._pass else 0, self._frame
         step, queue = placed.step.id, placed.submit.queue if placed.submit else None
+        self.played.append((time, frame, phase, placed, runs_on, accesses))
         for memory in accesses:
             name = memory.part[0]
             copy = self._copy(name) if name in self._with_copies else (name, 0)
@@ -272,6 +278,8 @@ class Timeline:
     def _take(self, issued_batch: Batch) -> None:
         placed, step = issued_batch.placed, issued_batch.step
         self._issued[issued_batch] = self._tick()
+        if not (step and step.is_work):
+            self.played.append((self._time, self._frame, 0, placed, self.host, ()))
         for batch in issued_batch.fences:
             if batch in self._ended and batch.placed:
                 self._to_host(self.queues[batch.placed.queue], self._ended[batch], step.id if step else None)
