@@ -52,7 +52,7 @@ def read_comments(path: Path, text: str) -> dict[Anchor, Comment]:
             return (top,) * len(keys)
         if keys[1] == END or top in _DECLARATIONS:
             return top, keys[1]
-        if top in ("expect", "lesson"):
+        if top in ("expect", "lesson", "exercise"):
             return top, str(keys[1]).lower()
         owner: Any = path
         whole: Anchor = (top,)

@@ -18,7 +18,10 @@ from barrierlab.path.wording import capitalized, keys_title, value_words
 from barrierlab.spec.names import mask_text
 
 # What a path says about itself does not change what it does.
-_NOT_COMPARED = {"title", "about", "expect", "lesson", "left_out", "approximated", "setup", "steps"}
+_NOT_COMPARED = {
+    *("title", "about", "expect", "lesson", "exercise"),
+    *("left_out", "approximated", "setup", "steps"),
+}
 _NUMBERED = {"barriers", "attachments", "subpasses", "dependencies"}
 _title = lru_cache(4096)(keys_title)
 

@@ -64,6 +64,13 @@ class Lesson(Model):
     baseline: str | None = None  # what it is compared with, and timed against
 
 
+class Exercise(Model):
+    """Makes a path an exercise: the window hides its answers until Check is pressed."""
+
+    task: str = ""  # in Markdown
+    max_waste: Annotated[int, Field(ge=0, le=1 << 62, strict=True)] | None = None  # findings, in a pass
+
+
 def _basis(value: Any) -> Any:
     """TOML integers stop at 63 bits, so a larger basis may be written as a string."""
     return int(value, 0) if isinstance(value, str) else value
@@ -85,6 +92,7 @@ class Path(Model):
     api: Api = "sync2"
     repeat: bool = True
     frames_in_flight: Annotated[int, Field(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
+    maintain_barriers: bool = False
     readback: ResourceRefs = ()
     hash_basis: Annotated[int, Field(ge=0, lt=1 << 64), BeforeValidator(_basis)] = FNV_BASIS
     left_out: Annotated[tuple[str, ...], Many] = ()  # work that an importer dropped, at no known place
@@ -98,6 +106,7 @@ class Path(Model):
     shaders: Mapping[ShaderName, Annotated[str, StringConstraints(max_length=limits.SHADER_BYTES)]] = {}
     expect: Expect | None = None
     lesson: Lesson | None = None
+    exercise: Exercise | None = None
 
     swapchain_extent: tuple[int, int] = Field(default=EXTENT, exclude=True)
     folder: pathlib.Path | None = Field(default=None, exclude=True)  # where its GLSL files are

@@ -147,6 +147,7 @@ def add_export_menu(lab: Lab, bars: Bars) -> QMenu:
     def export(target: str, to_file: bool, only_selected: bool = False) -> None:
         try:
             lab.apply_typing()
+            lab.require_answers()
         except LabError as error:
             lab.fail("Not exported", str(error))
             return

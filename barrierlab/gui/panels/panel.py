@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtCore import QEvent, QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
+from barrierlab.gui.state.document import Document
 from barrierlab.gui.state.lab import Lab
 
 
@@ -46,6 +47,11 @@ class Panel(QWidget):
         super().showEvent(event)
         self._catch_up()
 
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange:
+            self.invalidate()
+
     def _catch_up(self) -> None:
         if self._outdated and self.in_sight and not self.lab.jobs.closed:
             self._outdated = False
@@ -64,6 +70,13 @@ class Dock:
     area: Area
     build: Callable[[Lab], QWidget]
     has_headings: bool = False  # then it needs no title above it
+    quotes_file: bool = False  # it shows the path's explanation and its expected verdict
+
+    def is_covered(self, document: Document) -> bool:
+        """Whether it could give away the answer to the open exercise, if only by what it showed before."""
+        opened = document.opened
+        tells = self.quotes_file and bool(opened.about or opened.expect or opened.lesson)
+        return document.answers_hidden and (tells or self.area in ("answers", "bottom"))
 
 
 @dataclass(frozen=True)

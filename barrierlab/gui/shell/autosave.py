@@ -18,6 +18,7 @@ from barrierlab.gui.state.lab import Lab, Unapplied
 from barrierlab.gui.state.path_file import UNKNOWN, digest_of
 from barrierlab.path import limits, reader, writer
 from barrierlab.path.model import Path
+from barrierlab.path.presets import by_name
 from barrierlab.progress import reporting_to
 
 _DELAY_MS = 300
@@ -85,6 +86,7 @@ class Autosave(QObject):
             "file": document.file,
             "digest": document.digest,
             "preset": document.preset,
+            "kept": document.kept,
             "folder": document.path.folder,
             "typed": typed if typed and len(typed.text) <= limits.FILE_BYTES else None,
         }
@@ -179,9 +181,12 @@ class Autosave(QObject):
         path = reader.parse(text, str(copy)).but(folder=folder)
         if not self._lab.may_discard():
             return False
-        self._lab.document.replace(
-            path, file, origin["preset"], unsaved=True, digest=digest, saved=_saved(file)
-        )
+        document, preset = self._lab.document, by_name().get(origin["preset"])
+        if preset and not file:
+            kept = pathlib.Path(origin["kept"]) if origin.get("kept") else None
+            document.replace(path, preset=preset.name, original=preset.path, kept=kept)
+        else:
+            document.replace(path, file, preset and preset.name, True, digest, _saved(file))
         if file:
             self._lab.remember(file)
         if origin.get("typed"):

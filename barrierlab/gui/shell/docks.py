@@ -6,6 +6,7 @@ from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.panels.panel import Area, Dock, Panel
+from barrierlab.gui.shell.cover import Cover
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import PlainLabel
 from barrierlab.gui.widgets.theme import Tone, small_font
@@ -73,8 +74,10 @@ class _DockWidget(QDockWidget):
     def panel(self) -> QWidget:
         if self._panel is None:
             self._panel = self.dock.build(self._lab)
+            cover = Cover(self._panel, self._lab.document, self.dock.is_covered)
             self._layout.addWidget(self._panel)
-            self._panel.show()
+            self._layout.addWidget(cover)
+            cover.follow()
         return self._panel
 
     def _seen(self, seen: bool) -> None:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from barrierlab.errors import BadInput
 from barrierlab.gui.state.path_file import digest_of
 from barrierlab.path import limits, writer
+from barrierlab.path.alignment import with_ids_of
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import Path
 from barrierlab.path.reader import describe_place
@@ -17,6 +18,7 @@ from barrierlab.path.steps import Step
 from barrierlab.path.wellformed import problems
 
 UNDO_DEPTH = 1_000
+HIDDEN = "Hidden in this exercise until you press Check."
 
 
 class _Change(NamedTuple):
@@ -41,6 +43,8 @@ class Document(QObject):
         self.preset: str | None = None
         self.last_saved: Path | None = None  # what the file holds, unless that is `opened`
         self.digest: str | None = None  # of the file as this window last read or wrote it
+        self.kept: pathlib.Path | None = None  # the kept edits of the preset that `path` came from
+        self._checked: Path | None = None
         self._stored: Path | None = self.path
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
@@ -53,6 +57,25 @@ class Document(QObject):
     @property
     def dirty(self) -> bool:
         return self.path is not self._stored
+
+    @property
+    def is_preset(self) -> bool:
+        """A preset that was not saved as a file. Its edits stay with it."""
+        return self.preset is not None and self.file is None
+
+    @property
+    def is_edited_preset(self) -> bool:
+        return self.is_preset and self.path != self.opened
+
+    @property
+    def answers_hidden(self) -> bool:
+        """In an exercise, but for the edit that Check was last pressed on. No result is handed out then."""
+        return self.path.exercise is not None and self.path is not self._checked
+
+    def reveal_answers(self) -> None:
+        if self.answers_hidden:
+            self._checked = self.path
+            self._become("Check", self.path, None)
 
     @property
     def changed_on_disk(self) -> bool:
@@ -86,15 +109,21 @@ class Document(QObject):
         unsaved: bool = False,
         digest: str | None = None,
         saved: Path | None = None,
+        original: Path | None = None,
+        kept: pathlib.Path | None = None,
     ) -> None:
         """Starts over with another path. `unsaved` is for one that no file holds, such as an import.
 
         `digest` is that of the file when the path was read from it. For recovered work, `saved` is
-        what the file holds.
+        what the file holds. For a preset with edits, `original` is the preset without them.
         """
-        self.path = self.opened = path
+        if original:  # a step keeps its identity across the edits
+            original = original.but(
+                setup=with_ids_of(path.setup, original.setup), steps=with_ids_of(path.steps, original.steps)
+            )
+        self.path, self.opened, self.kept, self._checked = path, original or path, kept, None
         self.file, self.preset, self.digest, self.last_saved = file, preset, digest, saved
-        self._stored = None if unsaved else path
+        self._stored = None if unsaved else self.opened
         self._undo, self._redo, self._merge = [], [], None
         self.last_change = ""
         self.revision += 1

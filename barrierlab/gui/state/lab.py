@@ -20,13 +20,14 @@ from PySide6.QtWidgets import (
 from barrierlab.errors import BadInput, LabError
 from barrierlab.gui.state import path_file
 from barrierlab.gui.state.controls import Controls
-from barrierlab.gui.state.document import Document
+from barrierlab.gui.state.document import HIDDEN, Document
 from barrierlab.gui.state.jobs import Job, Jobs
+from barrierlab.gui.state.kept_edits import KeptEdits
 from barrierlab.gui.state.results import LabResults
 from barrierlab.gui.state.selection import Selection
 from barrierlab.gui.widgets.labels import message_box
 from barrierlab.gui.widgets.theme import Theme
-from barrierlab.path import presets
+from barrierlab.path import presets, reader
 from barrierlab.path.model import Path
 from barrierlab.progress import Cancelled, reporting_to
 
@@ -74,6 +75,8 @@ class Lab(QObject):
         self.settings = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(str(self.settings.value("theme")))
         self.document = Document()
+        self.kept_edits = KeptEdits(home / "edited")
+        self.document.saved.connect(self._drop_kept_edits)
         self.jobs = Jobs()
         self.document.changed.connect(lambda: self.jobs.note_edit(len(self.path.all_steps)))
         self.selection = Selection(self.document)
@@ -182,8 +185,53 @@ class Lab(QObject):
         self.document.replace(loaded.path, loaded.file, digest=loaded.digest)
         self.remember(loaded.file)
 
-    def open_preset(self, name: str) -> bool:
-        return self.open(presets.by_name()[name].path, preset=name)
+    def open_preset(self, name: str, with_edits: bool = True) -> bool:
+        """With its latest edits. If it is open already, with the next version that is kept of it."""
+        document, original = self.document, presets.by_name()[name].path
+        if not self.may_discard():
+            return False
+        versions = self.kept_edits.versions(name) if with_edits else []
+        if versions:
+            file = versions[0 if document.is_preset and document.preset == name else -1]
+            try:
+                document.replace(
+                    reader.load(file).but(folder=None), preset=name, original=original, kept=file
+                )
+                return True
+            except LabError as error:
+                place = self.kept_edits.set_aside(file)
+                self.fail(
+                    "Your edits", f"Your edits to {name} could not be read. They are in {place}.\n\n{error}"
+                )
+        document.replace(original, preset=name)
+        return True
+
+    def revert_preset(self) -> None:
+        if self.document.is_edited_preset and self.edit("Revert", lambda _: self.document.opened):
+            self.notify(f"{self.document.name} is as it was shipped. Undo brings your edits back.")
+
+    def _keep_edits(self) -> bool:
+        """Whether the open preset can be left without loss."""
+        document, file = self.document, None
+        try:
+            if document.is_edited_preset:
+                file = self.kept_edits.keep(document.name, self.path)
+        except LabError as error:
+            self.noticed.emit(f"Your edits cannot be kept with the preset. {error}", True)
+            return False
+        if file != document.kept:
+            self._drop_kept_edits()
+        document.kept = file
+        return True
+
+    def _drop_kept_edits(self) -> None:
+        self.kept_edits.drop(self.document.kept)
+        self.document.kept = None
+
+    def require_answers(self) -> None:
+        """For what analyzes or runs the path on its own. Raises `BadInput` while an exercise forbids that."""
+        if self.document.answers_hidden:
+            raise BadInput(f"That would show the answers. {HIDDEN}")
 
     def open_file(self, file: pathlib.Path) -> None:
         """A path file is opened, and anything else is imported."""
@@ -206,8 +254,11 @@ class Lab(QObject):
             self._loading.cancel()
 
     def may_discard(self) -> bool:
-        name = self.document.name
-        if self.flush_typing() is not None or self.document.dirty:
+        """Whether the open path may go. Edits to a preset are kept, and other unsaved work is asked about."""
+        name, typed = self.document.name, self.flush_typing() is not None
+        if self.document.is_preset and not typed and self._keep_edits():
+            return True
+        if typed or self.document.dirty:
             question = f"Save your changes to {name}?"
         elif self.document.file_is_gone:
             question = f"{name} is no longer on disk. Save it again?"

@@ -9,7 +9,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.gui.state.annotations import Annotations
 from barrierlab.gui.state.baseline import Baseline
-from barrierlab.gui.state.document import Document
+from barrierlab.gui.state.document import HIDDEN, Document
 from barrierlab.gui.state.history import History
 from barrierlab.measure.cost import Figure
 from barrierlab.measure.results import Time
@@ -26,7 +26,11 @@ class _Notifier(QObject):
 
 
 class Result(Generic[T]):
-    """In one of three states: it has a `value`, it has a `problem`, or it is `pending`."""
+    """In one of three states: it has a `value`, it has a `problem`, or it is `pending`.
+
+    While an exercise hides its answers, each result has that as its problem. Work that waits for a value,
+    such as the search for waste or a live frame, then does not start.
+    """
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -39,15 +43,17 @@ class Result(Generic[T]):
 
     @property
     def pending(self) -> bool:
-        return self._revision != self._document.revision
+        return self._revision != self._document.revision and not self._document.answers_hidden
 
     @property
     def value(self) -> T | None:
-        return None if self.pending else self._value
+        return None if self.pending or self._document.answers_hidden else self._value
 
     @property
     def problem(self) -> str | None:
         """Why the current edit has no value, in a sentence for the user."""
+        if self._document.answers_hidden:
+            return HIDDEN
         return None if self.pending else self._problem
 
     def set(self, revision: int, value: T | None, problem: str | None = None) -> None:

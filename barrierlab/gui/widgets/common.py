@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from barrierlab.gui.widgets.labels import tool_button
@@ -45,6 +45,23 @@ def add_button(text: str, tip: str, choices: Iterable[tuple[str, Callable[[], ob
     for title, callback in choices:
         menu.addAction(title, callback)
     return with_menu(button, menu)
+
+
+class _FontWatcher(QObject):
+    def __init__(self, widget: QWidget, callback: Callable[[], object]) -> None:
+        super().__init__(widget)
+        self._callback = callback
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FontChange:
+            self._callback()
+        return False
+
+
+def on_font_change(widget: QWidget, callback: Callable[[], object]) -> None:
+    """For sizes that come from the font. Calls back now, and whenever the text is zoomed."""
+    widget.installEventFilter(_FontWatcher(widget, callback))
+    callback()
 
 
 def scrolled(widget: QWidget) -> QScrollArea:

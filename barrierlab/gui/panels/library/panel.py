@@ -137,7 +137,7 @@ class LibraryPanel(Panel):
         name, document = item.data(0, NAME), self.lab.document
         if name is None:
             item.setExpanded(not item.isExpanded())
-        elif (name != document.preset or document.dirty) and not self.lab.open_preset(name):
+        elif not (name == document.preset and document.is_preset) and not self.lab.open_preset(name):
             self._point_at(document.preset)
 
 

@@ -101,6 +101,7 @@ class MeasureDialog(QDialog):
 
     def start(self) -> None:
         try:
+            self._lab.require_answers()
             self.runner.start(self.chooser.plan())
         except LabError as error:
             self._complain(str(error))

@@ -108,7 +108,7 @@ class TourBar(Strip):
     def _go(self, index: int, afresh: bool = False) -> None:
         stop, lab = self._stops[index], self._lab
         wrong = stop.preset != lab.document.preset or (afresh and lab.path is not lab.document.opened)
-        if stop.preset and wrong and not lab.open_preset(stop.preset):
+        if stop.preset and wrong and not lab.open_preset(stop.preset, with_edits=False):
             return
         self.index, self._saw_fault = index, False
         if stop.select:
