@@ -107,7 +107,10 @@ def export(
     setup_steps: Iterable[int] | None = None,
     progress: Listener | None = None,
 ) -> str:
-    """The path as code, with its faults in comments. `steps` and `setup_steps` choose steps by number."""
+    """The path as code, with its faults in comments, or with `to="svg"` as the picture of its frame.
+
+    `steps` and `setup_steps` choose the steps of a snippet by number.
+    """
     with _reporting(progress):
         return exported(load(path), to, steps, setup_steps)[0]
 
@@ -118,8 +121,14 @@ def exported(
     """The code, and the verdict that its comments state."""
     from barrierlab.exporters import TARGETS, render
 
+    if to.lower() == "svg":
+        if (steps, setup_steps) != (None, None):
+            raise BadInput("A picture shows the whole frame. Only a snippet can hold chosen steps.")
+        from barrierlab.exporters.picture.summary import picture_svg
+
+        return picture_svg(path, unread_glsl(path))
     if (target := TARGETS.get(to.lower())) is None:
-        raise BadInput(f"Cannot export to {to!r}. The targets are {', '.join(TARGETS)}.")
+        raise BadInput(f"Cannot export to {to!r}. The targets are {', '.join(TARGETS)}, svg.")
     selected = [_numbered(path.steps, number).id for number in steps or ()]
     selected += [_numbered(path.setup, number, "setup step").id for number in setup_steps or ()]
     if not selected and (steps, setup_steps) != (None, None):

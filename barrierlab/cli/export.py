@@ -36,10 +36,10 @@ def _chosen(option: str, text: str | None, steps: int) -> list[int] | None:
 @click.argument("path")
 @click.option(
     "--to",
-    type=click.Choice(list(TARGETS), case_sensitive=False),
+    type=click.Choice([*TARGETS, "svg"], case_sensitive=False),
     default="c",
     show_default=True,
-    help="A snippet's language, or a whole C program.",
+    help="A snippet's language, a whole C program, or the picture of the frame.",
 )
 @click.option("--steps", metavar="LIST", help="Only these steps of the frame, such as 3,5-8.")
 @click.option("--setup-steps", metavar="LIST", help="Only these steps of the setup.")
@@ -47,21 +47,20 @@ def _chosen(option: str, text: str | None, steps: int) -> list[int] | None:
 def command(
     path: str, to: str, steps: str | None, setup_steps: str | None, output: pathlib.Path | None
 ) -> None:
-    """Write a path as code.
+    """Write a path as code, or draw its frame.
 
     A path with a fault is exported too, with the fault in a comment. Build a program with `cc FILE -lvulkan`.
     """
     with showing_progress():
         opened = api.load(path)
         if output and output.exists() and pathlib.Path(path).is_file() and output.samefile(path):
-            raise BadInput(f"{output} is the path file itself. Choose another file for the code.")
+            raise BadInput(f"{output} is the path file itself. Choose another file.")
         in_frame = _chosen("--steps", steps, len(opened.steps))
         in_setup = _chosen("--setup-steps", setup_steps, len(opened.setup))
         code, report = api.exported(opened, to, in_frame, in_setup)
     write_or_print(code, output)
+    more = "`barrierlab check` says more." if to == "svg" else "The code's comments say more."
     if report.faults_as_stated:
-        click.echo(
-            f"barrierlab: {fault_count(report.faults_as_stated)} The code's comments say more.", err=True
-        )
+        click.echo(f"barrierlab: {fault_count(report.faults_as_stated)} {more}", err=True)
     if not report.complete:
-        click.echo("barrierlab: not all of this path was checked. The code's comments say more.", err=True)
+        click.echo(f"barrierlab: not all of this path was checked. {more}", err=True)

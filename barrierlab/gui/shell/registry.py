@@ -10,6 +10,7 @@ from barrierlab.gui.panels.compare.panel import ComparePanel
 from barrierlab.gui.panels.dependencies.panel import DependencyPanel
 from barrierlab.gui.panels.forms.resources import ResourcesPanel
 from barrierlab.gui.panels.forms.settings import SettingsPanel
+from barrierlab.gui.panels.frame.panel import FramePanel
 from barrierlab.gui.panels.inspector.panel import StepPanel
 from barrierlab.gui.panels.library.about import AboutPanel
 from barrierlab.gui.panels.library.panel import LibraryPanel, add_preset_search
@@ -32,6 +33,7 @@ DOCKS: list[Dock] = [
     Dock("resources", "Resources", "editor", ResourcesPanel),
     Dock("path", "Path", "editor", SettingsPanel, quotes_file=True),
     Dock("text", "Text", "editor", TextPanel, quotes_file=True),
+    Dock("frame", "Frame", "bottom", FramePanel),
     Dock("timing", "Timing", "bottom", TimingPanel),
     Dock("dependencies", "Dependencies", "bottom", DependencyPanel),
     Dock("code", "Code", "bottom", CodePanel),

@@ -109,6 +109,7 @@ class LabResults(QObject):
         self.witness: Result[Witnessed] = Result(document)  # pending until the user asks for one
         self.live: Result[Shown] = Result(document)  # the latest live frame
         self.cost: Result[Cost] = Result(document)
+        self.step_times: Result[dict[int, float]] = Result(document)  # in µs by step id, if asked for
         self.baseline = Baseline(document)
         self.report.changed.connect(lambda: self.baseline.note_report(self.report.value))
         self.history = History()  # of the times, across edits

@@ -145,6 +145,11 @@ class TimelinePanel(Panel):
 
     def _measured(self, results: Results) -> None:
         self._report, self._problem = Report([results]), results.failure or ""
+        if self._current and (timeline := self._report.rows[0].series.timeline):
+            steps = self.lab.path.steps
+            lengths = ((steps[bar.step - 1], max(0.0, bar.end_us - bar.start_us)) for bar in timeline.bars)
+            times = {step.id: length for step, length in lengths if step.is_work}
+            self.lab.results.step_times.set(self.lab.document.revision, times)
         self.invalidate()
 
     def _failed(self, text: str) -> None:

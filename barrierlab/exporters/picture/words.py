@@ -1,0 +1,124 @@
+"""The words of a picture: the labels of its bars, what pointing at one tells, and its summary."""
+
+from barrierlab.analysis.compile.records import SETUP
+from barrierlab.analysis.findings import Operation
+from barrierlab.analysis.picture.band import RELEASED, State
+from barrierlab.analysis.picture.bars import Bar, Hazard, Track, Via, Wait
+from barrierlab.analysis.picture.picture import Picture
+from barrierlab.path.describe import step_text, step_title
+from barrierlab.path.wording import capitalized
+from barrierlab.words import plural
+
+_MOST_NAMED = 4
+LEGEND = (
+    "Solid arrow: barrier. Dashed: semaphore. Dotted: fence or submit.",
+    "Underlined: critical path. Hatched: hazard. 5' is step 5 of the next frame.",
+)
+
+
+def amount(picture: Picture, time: float) -> str:
+    return f"{round(time, 3 if time < 10 else 1):,g}{' µs' * bool(picture.times)}"
+
+
+def _mark(frame: int) -> str:
+    return "'" * frame
+
+
+def number(picture: Picture, step: int, frame: int) -> str:
+    place = picture.compiled.places[step]
+    return place.replace("step ", "") + _mark(frame) if step else ""
+
+
+def _name(picture: Picture, step: int) -> str:
+    own = picture.compiled.items[step][0].step
+    return own.label or (own.detail() if own.is_work else "") or step_title(own)
+
+
+def label(picture: Picture, bar: Bar, index: int | None = None) -> str:
+    """Of the whole bar, or of one of its steps."""
+    if not bar.steps:
+        return "Frame fence"
+    step = bar.steps[index or 0]
+    first = number(picture, step, bar.frame)
+    if bar.role == Operation.SCANOUT:
+        return f"{first} still shown"
+    if bar.parts and bar.track is Track.TRANSITION:
+        return f"{first} {', '.join(dict.fromkeys(part.name for part in bar.parts[:_MOST_NAMED]))}"
+    if bar.role:
+        return f"{first} {bar.role}"
+    inside = picture.compiled.items[step][0].inside
+    target = inside and (inside.begin.label or inside.begin.detail())
+    if index is None and len(bar.steps) > 1:
+        return f"{first} {target or 'pass'}, {len(bar.steps):,} draws"
+    if target and len(bar.steps) == 1 and not picture.compiled.stated[step].label:
+        return f"{first} {target}"
+    return f"{first} {_name(picture, step)}".lstrip()
+
+
+def _place(picture: Picture, bar: Bar, index: int | None = None) -> str:
+    if not bar.steps:
+        return "the wait for an earlier frame's fence"
+    places = picture.compiled.places
+    text = places[bar.steps[index or 0]]
+    if index is None and len(bar.steps) > 1:
+        text += f" to {places[bar.steps[-1]]}"
+    part = bar.role or (f"{bar.track} work" if bar.track in (Track.VERTEX, Track.FRAGMENT) else "")
+    text = f"the {part} of {text}" if part else text
+    return f"{text} in frame {bar.frame + 1}" if picture.frames > 1 and bar.frame != SETUP else text
+
+
+def wait_text(picture: Picture, wait: Wait) -> str:
+    places = ", ".join(picture.compiled.places[step] for step in wait.steps[:_MOST_NAMED])
+    by = f"{'dependency' if wait.via is Via.BARRIER else wait.via}{f' in {places}' * bool(places)}"
+    return f"{capitalized(_place(picture, wait.target))} waits for {_place(picture, wait.source)}: {by}."
+
+
+def bar_text(picture: Picture, bar: Bar, index: int | None = None) -> str:
+    start, end = (bar.start, bar.end) if index is None else bar.span(index)
+    lines = [f"{capitalized(_place(picture, bar, index))}."]
+    if bar.steps and (index is not None or len(bar.steps) == 1):
+        lines.append(step_text(picture.compiled.items[bar.steps[index or 0]][0].step))
+    when = f"From {amount(picture, start)} to" if end > start else "At"
+    lines.append(f"{when} {amount(picture, end)}{', on the critical path' * bar.critical}.")
+    if bar.wait and bar.start:
+        lines.append(wait_text(picture, bar.wait))
+    elif bar.after and bar.start:
+        lines.append(f"It follows {_place(picture, bar.after)}.")
+    return "\n".join(lines)
+
+
+def overlap(hazard: Hazard) -> tuple[float, float] | None:
+    start, end = max(hazard.first.start, hazard.second.start), min(hazard.first.end, hazard.second.end)
+    return (start, end) if end > start else None
+
+
+def hazard_label(hazard: Hazard) -> str:
+    return f"{hazard.finding.title} {hazard.finding.resource or ''}".rstrip()
+
+
+def hazard_text(hazard: Hazard) -> str:
+    apart = (
+        "" if overlap(hazard) else "\nThe two do not overlap in this model, but that does not make them safe."
+    )
+    return f"{capitalized(hazard.finding.title)} hazard: {hazard.finding.text}{apart}"
+
+
+def state_text(state: State, with_owner: bool) -> str:
+    layouts = " + ".join(layout.removesuffix("_OPTIMAL") for layout in state.layouts)
+    owner = state.owner if state.owner == RELEASED else f"on {state.owner}"
+    return ", ".join(filter(None, (layouts, owner if with_owner and state.owner else "")))
+
+
+def saving_text(share: float) -> str:
+    if share < 0.0005:
+        return "Tightened, it is no shorter."
+    return f"Tightened, it is {share:.{0 if share >= 0.01 else 1}%} shorter."
+
+
+def length_text(picture: Picture) -> str:
+    frames = f" for {plural(picture.frames, 'frame')}" * (picture.frames > 1)
+    return f"Critical path: {amount(picture, picture.length)}{frames}."
+
+
+def model_text(picture: Picture) -> str:
+    return f"A model, with {'measured lengths' if picture.times else 'equal weights'}."

@@ -1,0 +1,1 @@
+"""The Frame panel: the picture of the frame in time."""
