@@ -48,7 +48,16 @@ def click_step(window, number, modifier=Qt.KeyboardModifier.NoModifier):
     QApplication.processEvents()
 
 
+def find_row(grid, member):
+    """Types the name of a row that is out of sight."""
+    if member not in grid.rows:
+        grid.setFocus()
+        QTest.keyClick(grid, Qt.Key.Key_Escape)
+        QTest.keyClicks(grid, member.name.lower())
+
+
 def tick(grid, column, member):
+    find_row(grid, member)
     point = grid.box_center(column, member)
     scroller = grid.window().panel("step").scroller
     scroller.ensureVisible(0, grid.mapTo(scroller.widget(), point).y(), 0, 30)

@@ -8,17 +8,18 @@ from tests.gui.driving import analyzed, click_step, press, tick, until
 def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
     click_step(window, 4)
     grid = window.panel("step").grids.stages
-    assert (grid.rows, grid.more_text) == (core(Stage), "+ 21 of extensions")
+    first = grid.rows
+    assert set(first) < set(core(Stage))
     grid.setFocus()
-    for keys in ("End", "Down", "Space"):
+    for keys in ("End", "Space"):
         press(window, keys)
-    assert grid.rows == members(Stage)
+    assert set(grid.rows) == set(members(Stage)) and set(grid.rows[: len(core(Stage))]) == set(core(Stage))
     tick(grid, 0, Stage.MESH_SHADER_EXT)
     analyzed(qtbot, window)
     assert window.lab.path.steps[3].barriers[0].src_stage == Stage.CLEAR | Stage.MESH_SHADER_EXT
-    for keys in ("End", "Down", "Space"):
+    for keys in ("Home", *["Down"] * len(first), "Space"):
         press(window, keys)
-    assert set(grid.rows) == {*core(Stage), Stage.MESH_SHADER_EXT}
+    assert set(grid.rows) == {*first, Stage.MESH_SHADER_EXT}
 
 
 def test_a_run_says_why_it_cannot_take_an_extensions_stage(live_window, qtbot):
@@ -26,9 +27,6 @@ def test_a_run_says_why_it_cannot_take_an_extensions_stage(live_window, qtbot):
     click_step(live_window, 4)
     until(qtbot, lambda: results.verdict.value)
     grid = live_window.panel("step").grids.stages
-    grid.setFocus()
-    for keys in ("End", "Down", "Space"):
-        press(live_window, keys)
     tick(grid, 0, Stage.MESH_SHADER_EXT)
     until(qtbot, lambda: results.verdict.problem)
     assert "Step 4 names MESH_SHADER_EXT" in str(results.verdict.problem)

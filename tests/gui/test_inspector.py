@@ -31,7 +31,7 @@ def test_two_quick_clicks_both_count(window, qtbot):
 
 def test_the_keyboard_alone_repairs_a_path(window, qtbot):
     show(qtbot, window, "stage_miss")
-    for keys in ("Ctrl+1", "Home", "Down", "Down", "Down", "Return", "End", *["Up"] * 4):
+    for keys in ("Ctrl+1", "Home", "Down", "Down", "Down", "Return", "C", "L"):
         press(window, keys)
     assert "vkCmdFillBuffer" in window.panel("step").meaning.text()
     press(window, "Space")

@@ -7,6 +7,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.starters import add_step
 from barrierlab.spec.enums import LoadOp
 from barrierlab.spec.tables import Access, Stage
+from tests.gui.driving import find_row
 from tests.panels.driving import (
     activate,
     answer_file_dialog,
@@ -39,6 +40,7 @@ def test_a_frame_is_built_from_nothing_broken_repaired_saved_and_reopened(qtbot,
         return [(m.hazard, m.resource) for m in until(qtbot, lambda: lab.results.verdict.value).messages]
 
     def toggle(grid, column, member):
+        find_row(grid, member)
         click(grid, grid.box_center(column, member))
 
     press(window, "Ctrl+N")

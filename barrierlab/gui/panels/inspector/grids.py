@@ -3,23 +3,27 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.gui.panels.inspector.marks import Marks, fields_of, impossible_pairs, layout_marks, mask_marks
+from barrierlab.gui.panels.inspector.nearby import nearby_rows
 from barrierlab.gui.panels.inspector.parts import Part
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.mask_grid import Mark, MaskGrid
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
-from barrierlab.path.steps import BeginRenderPass, Submit
-from barrierlab.spec.names import mask_text
+from barrierlab.spec.names import core, mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
 
-_SIDE_BY_SIDE = 0.72  # of the width at which no name is elided
+_SPACING = 4
+
+
+def _identity(part: Part) -> object:
+    return part.owner.id, part.keys, part.title
 
 
 class Grids(QWidget):
@@ -34,7 +38,8 @@ class Grids(QWidget):
         self._revision = 0
         self._fields: dict[type, tuple[str, ...]] = {}
         self._hints = Latest(lab.jobs, "hints")
-        self._new_part = False
+        self._answers_hidden = False
+        self._pointed_at: MaskGrid | None = None
         self._wide: bool | None = None
         self.stages = MaskGrid("Stages", Stage, ("src", "dst"))
         self.accesses = MaskGrid("Accesses", Access, ("src", "dst"))
@@ -42,27 +47,41 @@ class Grids(QWidget):
         self._grids: dict[type, MaskGrid] = {Stage: self.stages, Access: self.accesses, Layout: self.layouts}
         self._cells = QGridLayout(self)
         self._cells.setContentsMargins(0, 0, 0, 0)
-        self._cells.setSpacing(4)
+        self._cells.setSpacing(_SPACING)
         self._cells.setSizeConstraint(QGridLayout.SizeConstraint.SetNoConstraint)
         for kind, grid in self._grids.items():
             grid.edited.connect(partial(self._edit, kind))
             grid.described.connect(self.described)
-            grid.cursor_moved.connect(partial(self._point, grid))
+            grid.cursor_moved.connect(partial(self.pointed.emit, grid))
+            grid.entered.connect(partial(self._hold, grid))
         self._arrange()
+        lab.document.replaced.connect(lambda: self.show_part(None, hints=False))
 
     @property
     def marks_in_use(self) -> set[Mark]:
         grids = (self._grids[kind] for kind in self._fields)
         return {mark for grid in grids for (_, row), mark in grid.marks.items() if row in grid.rows}
 
-    def _point(self, grid: MaskGrid, point: QPoint) -> None:
-        self.pointed.emit(grid, point)
+    def _hold(self, pointed_at: MaskGrid | None) -> None:
+        """No row moves under the pointer: all keep their order, and the grids above it their height too."""
+        self._pointed_at = pointed_at
+        for grid in self._grids.values():
+            above = pointed_at is not None and grid.y() < pointed_at.y()
+            grid.hold(order=pointed_at is not None, height=above)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hold(None)
 
     def _arrange(self) -> None:
-        room = self.width() / (self.stages.sizeHint().width() + self.accesses.sizeHint().width())
-        wide = room >= _SIDE_BY_SIDE and Access in self._fields
+        """Stages stand beside accesses where the names fit, if need be condensed."""
+        half = (self.width() - _SPACING) // 2
+        pair = [(self._grids[kind], (*core(kind), *self._grids[kind].rows)) for kind in (Stage, Access)]
+        plain, condensed = (max(g.width_for(rows, narrow) for g, rows in pair) for narrow in (False, True))
+        wide = condensed <= half and Access in self._fields
+        if self._pointed_at and self._wide is not None:  # a scroll bar came or went
+            wide = self._wide
         for grid in self._grids.values():
-            grid.set_narrow(wide and room < 1.02)
+            grid.set_narrow(plain > (half if wide else self.width()))
         if wide != self._wide:
             self._wide = wide
             cells = (
@@ -85,14 +104,23 @@ class Grids(QWidget):
         self.setVisible(part is not None)
         if part is None:
             return
-        if old is None or (old.owner.id, old.keys) != (part.owner.id, part.keys):
-            self._new_part = True
-        self._fields = fields_of(self._lab.path, part)
-        self.stages.set_columns((part.column,) if part.column else ("src", "dst"))
-        for kind, grid in self._grids.items():
-            grid.setVisible(kind in self._fields)
-        self._arrange()
+        fields, self._fields = self._fields, fields_of(self._lab.path, part)
+        was_hidden, hidden = self._answers_hidden, self._lab.document.answers_hidden
+        self._answers_hidden = hidden  # the steps around would give an exercise's answer away
+        is_new = not old or (_identity(old), fields, was_hidden) != (_identity(part), self._fields, hidden)
+        if is_new:
+            self._pointed_at, nearby = None, {} if hidden else nearby_rows(self._lab.path, part)
+            for kind, grid in self._grids.items():
+                columns = (
+                    (part.column,) if part.column else ("old", "new") if kind is Layout else ("src", "dst")
+                )
+                grid.setVisible(kind in self._fields)
+                if kind in self._fields:
+                    grid.start(columns, nearby.get(kind, ()))
         self._fill({})
+        if is_new:
+            self._arrange()
+            self._hold(next((grid for grid in self._grids.values() if grid.underMouse()), None))
         if hints and (analysis := self._lab.results.analysis.value):
             then = partial(self._masks_hinted, analysis, part)
             self._hints.request(partial(mask_marks, analysis, part), then, wait=True)
@@ -106,30 +134,15 @@ class Grids(QWidget):
             self._hints.request(lambda: masks | layout_marks(analysis, part), self._hinted, wait=True)
 
     def _hinted(self, hints: Marks) -> None:
-        if self._revision != self._lab.document.revision:
-            return
-        self._fill(hints)
-        # A submit or a render pass has a form above its grids, which only a repair may scroll away.
-        has_form = self._part and isinstance(self._part.owner, BeginRenderPass | Submit)
-        if self._new_part and not has_form:
-            self.point_at_ticks()
-        for kind in reversed(self._fields if self._new_part else ()):
-            grid = self._grids[kind]
-            for box in (box for box, mark in grid.marks.items() if mark == Mark.REPAIRS):
-                self._point(grid, grid.box_center(*box))
-        self._new_part = False
-
-    def point_at_ticks(self) -> None:
-        stages, columns = self.stages, range(len(self.stages.columns))
-        ticked = [row for row in stages.rows if any(stages.is_ticked(column, row) for column in columns)]
-        self._point(stages, stages.box_center(0, ticked[-1] if ticked else stages.rows[0]))
+        if self._revision == self._lab.document.revision:
+            self._fill(hints)
 
     def _fill(self, hints: Marks) -> None:
         assert self._part
         record = value_at(self._part.owner, self._part.keys)
         # An advised access may be impossible only until the advised stage is ticked too.
         advised = {box: mark for box, mark in hints.items() if mark == Mark.REPAIRS}
-        marks = hints | impossible_pairs(self._lab.path, self._part) | advised
+        marks = {} if self._answers_hidden else hints | impossible_pairs(self._lab.path, self._part) | advised
         for kind, fields in self._fields.items():
             own = {
                 (fields.index(field), row): mark for (field, row), mark in marks.items() if field in fields

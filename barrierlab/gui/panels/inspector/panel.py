@@ -17,7 +17,7 @@ from barrierlab.gui.panels.inspector.grids import Grids
 from barrierlab.gui.panels.inspector.parts import Part, parts_of
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.lab import Lab
-from barrierlab.gui.widgets.common import scrolled
+from barrierlab.gui.widgets.common import on_font_change, scrolled
 from barrierlab.gui.widgets.labels import PlainLabel, menu_text, tool_button
 from barrierlab.gui.widgets.mask_grid import Mark
 from barrierlab.gui.widgets.theme import Tone, small_font
@@ -45,7 +45,7 @@ class StepPanel(Panel):
         self._step: ops.Step | None = None
         self._parts: list[Part] = []
         self._first_tab = 0
-        self._shown: int | None = None
+        self._shown: object = None
         self.part: Part | None = None
         self.title = PlainLabel(verbatim=True)
         self.title.setFont(small_font(bold=True))
@@ -55,11 +55,12 @@ class StepPanel(Panel):
         self.tabs.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.tabs.currentChanged.connect(self._choose_part)
         self.tabs.tabBarClicked.connect(self._choose_part)
-        self.to_layouts = tool_button("arrow-down", "Go to the layouts", self._show_layouts, "Layouts")
         self.add_entry = tool_button("playlist-plus", "Add an entry to this call", self._add_entry)
         self.remove_entry = tool_button("playlist-minus", "Remove this entry", self._remove_entry)
         self.remark = PlainLabel(tone=Tone.MUTED, wrap=True)
         self.remark.setContentsMargins(6, 2, 6, 2)
+        self.issued = PlainLabel(tone=Tone.MUTED, wrap=True)  # beneath the grids, as a tick can bring it
+        self.issued.setContentsMargins(6, 2, 6, 2)
         self.form = StepForm(lab)
         self.grids = Grids(lab)
         self.accesses = AccessList(lab)
@@ -67,13 +68,15 @@ class StepPanel(Panel):
         self._said = ""  # of the row under the pointer or the cursor
         self.meaning.setFont(small_font())
         self.meaning.setContentsMargins(6, 1, 4, 1)
-        self.meaning.setFixedHeight(2 * self.meaning.fontMetrics().height() + 3)
+        on_font_change(
+            self.meaning, lambda: self.meaning.setFixedHeight(2 * self.meaning.fontMetrics().height() + 3)
+        )
         self._content = QWidget()
         self._body = QVBoxLayout(self._content)  # a scroll area takes its widget with the layout on it
         self.scroller = scrolled(self._content)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._lay_out()
-        self._wanted: list[tuple[QWidget, QPoint]] = []
+        self._wanted: list[tuple[QWidget, QPoint | None]] = []
         self._scroll_soon = QTimer(self, singleShot=True, interval=0)
         self._scroll_soon.timeout.connect(self._scroll)
         self.grids.described.connect(self._describe)
@@ -93,13 +96,13 @@ class StepPanel(Panel):
         head.addWidget(self.title)
         head.addSpacing(6)
         head.addWidget(self.tabs, 1)
-        for button in (self.to_layouts, self.add_entry, self.remove_entry):
+        for button in (self.add_entry, self.remove_entry):
             head.addWidget(button)
         self.title.setMinimumHeight(self.add_entry.sizeHint().height())
         body = self._body
         body.setContentsMargins(0, 0, 0, 0)
         body.setSpacing(0)
-        for widget in (self.remark, self.form, self.grids, self.accesses):
+        for widget in (self.remark, self.form, self.grids, self.issued, self.accesses):
             body.addWidget(widget)
         body.addStretch()
         column = QVBoxLayout(self)
@@ -127,19 +130,24 @@ class StepPanel(Panel):
     def refresh(self) -> None:
         self._show_part(hints=True)
         step, part = self._step, self.part
-        if step and self._shown != step.id:
+        named = part is not None and part.keys == self.lab.selection.keys[:2]
+        shown = (step.id, part.keys if part and named else None) if step else None
+        if shown != self._shown:
+            self._shown = shown
             self.scroller.verticalScrollBar().setValue(0)
-        self._shown = step.id if step else None
+            if named:  # a submit or a render pass has a long form above its grids
+                self._point_at(self.grids, None)
         self.title.show_text(self._title())
         self._fill_tabs()
         has_entries = isinstance(step, ops.Barrier | ops.SetEvent)
         self.add_entry.setVisible(has_entries)
         self.remove_entry.setVisible(has_entries)
         self.remove_entry.setEnabled(part is not None)
-        self.to_layouts.setVisible(part is not None and not self.grids.layouts.isHidden())
         self.meaning.setVisible(part is not None)
         self.remark.show_text(self._remark())
         self.remark.setVisible(bool(self.remark.text()))
+        self.issued.show_text(self._issued())
+        self.issued.setVisible(bool(self.issued.text()))
         self.accesses.show_step(step.id if step and not has_entries else None)
         self.form.show_step(step.id if step else None, part.keys if part and has_entries else None)
 
@@ -183,19 +191,24 @@ class StepPanel(Panel):
         remarks = ["This step is disabled."] if step.disabled else []
         if part.owner is not step:
             remarks.append(f"These masks belong to {path.places()[part.owner.id]}. The wait repeats them.")
-        given, issued = (value_at(each, part.keys) for each in (part.owner, as_issued(path, part.owner)))
-        if issued != given:
-            remarks.append(
-                f"The legacy call gets {mask_text(issued.stage) if part.column else masks_text(issued)}."
-            )
         return " ".join(remarks)
+
+    def _issued(self) -> str:
+        if (part := self.part) is None:
+            return ""
+        given, issued = (
+            value_at(each, part.keys) for each in (part.owner, as_issued(self.lab.path, part.owner))
+        )
+        if issued == given:
+            return ""
+        return f"The legacy call gets {mask_text(issued.stage) if part.column else masks_text(issued)}."
 
     def _describe(self, text: str) -> None:
         self._said = text
         self.meaning.show_text(text or _legend(self.grids.marks_in_use), Tone.TEXT if text else Tone.MUTED)
 
-    def _point_at(self, grid: QWidget, point: QPoint) -> None:
-        """Later, when the form above the grids has its height. Where not all fit, the last one wins."""
+    def _point_at(self, grid: QWidget, point: QPoint | None) -> None:
+        """Later, when the form above the grids has its height. With no point, all of it is wanted."""
         self._wanted.append((grid, point))
         self._scroll_soon.start()
 
@@ -203,16 +216,12 @@ class StepPanel(Panel):
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         wanted, self._wanted = self._wanted, []
         for grid, inside in wanted:
-            self.scroller.ensureVisible(0, grid.mapTo(self._content, inside).y(), 0, 28)
-
-    def _show_layouts(self) -> None:
-        self.scroller.verticalScrollBar().setValue(self.grids.y() + self.grids.layouts.y())
-        self.grids.layouts.setFocus(Qt.FocusReason.MouseFocusReason)
+            for point in [inside] if inside is not None else [grid.rect().bottomLeft(), QPoint()]:
+                self.scroller.ensureVisible(0, grid.mapTo(self._content, point).y(), 0, 28 if inside else 0)
 
     def _choose_part(self, tab: int) -> None:
         if self._step and 0 <= self._first_tab + tab < len(self._parts):
             self.lab.selection.select_steps([self._step.id], self._parts[self._first_tab + tab].keys)
-            self.grids.point_at_ticks()
 
     def _set_entries(self, text: str, entries: tuple[Entry, ...], chosen: int) -> None:
         assert self._step
