@@ -14,8 +14,8 @@ from barrierlab.lowering.discarded import VALUES, Filler, exposed
 from barrierlab.lowering.program import Program
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import overlap
+from barrierlab.path.model import Path
 from barrierlab.path.steps import Draw
-from barrierlab.repair.serial import serialized
 from barrierlab.spec.tables import Stage
 
 _MOST_NAMED = 3
@@ -58,7 +58,9 @@ def unfit_for_reference(program: Program) -> str | None:
     return None
 
 
-def reference_for(program: Program, lower: Callable[..., Program]) -> Reference | str:
+def reference_for(
+    program: Program, serialized: Callable[[Path], Path], lower: Callable[..., Program]
+) -> Reference | str:
     """Or why there is none. `program` is hashed."""
     if reason := unfit_for_reference(program):
         return reason

@@ -7,14 +7,17 @@ import subprocess
 import pytest
 
 from barrierlab.analysis.check import analyze
+from barrierlab.analysis.syncval import REASONS
 from barrierlab.errors import BadInput
 from barrierlab.exporters import render
 from barrierlab.exporters.program.facts import UNDER_THE_LABS_LAYER
 from barrierlab.machine.discovery import prefix
+from barrierlab.path.reader import load
+from tests.engine.test_guards import looping_draw
 from tests.export import tools
 from tests.export.paths import named
 from tests.machine.loader_settings import force_the_layer
-from tests.support import path_of, preset
+from tests.support import ROOT, path_of, preset
 
 WAW = "SYNC-HAZARD-WRITE-AFTER-WRITE"
 INVALID = """
@@ -200,3 +203,19 @@ def test_a_path_past_the_run_limits_has_a_snippet_but_no_program():
     assert "vkCmdDispatch" in render(path, "c").text
     with pytest.raises(BadInput, match="a run may have"):
         render(path, "program")
+
+
+@pytest.mark.parametrize("name", ["semaphore-scope", "chain-through-pass"])
+def test_a_known_false_alarm_is_called_one_and_is_no_fault(tmp_path, name):
+    source = render(load(ROOT / "tests" / "syncval" / f"{name}.toml"), "program").text
+    ran = tools.run(tools.build(source, tmp_path), "--frames", 2, "--only", "verdict")
+    assert ran.returncode == 0 and tools.printed_messages(ran.stdout)
+    assert f"known false alarm: {REASONS[name].text}" in ran.stdout
+
+
+@pytest.mark.parametrize(("rounds", "status"), [(1000, 0), (9_000_000, 3)])
+def test_a_loop_that_would_be_cut_short_stops_the_program(tmp_path, rounds, status):
+    source = render(looping_draw("frag", "450", rounds), "program").text
+    ran = tools.run(tools.build(source, tmp_path), "--frames", 1, "--only", "time")
+    assert ran.returncode == status
+    assert ("mine.frag of step 2 loops more than 8,388,608 times" in ran.stderr) == bool(status)

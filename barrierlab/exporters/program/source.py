@@ -12,15 +12,22 @@ from barrierlab.errors import BadInput
 from barrierlab.exporters.c import declaration
 from barrierlab.exporters.code import Code, Lines
 from barrierlab.exporters.layout import INDENT, WIDTH
+from barrierlab.exporters.names import MAPPED, bytes_of
 from barrierlab.exporters.program import facts
+from barrierlab.exporters.program.false_alarms import false_alarms
 from barrierlab.exporters.program.variants import Variants
 from barrierlab.exporters.program.writer import ProgramWriter
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.text import c_string
+from barrierlab.lowering.plumbing import READBACK
 from barrierlab.lowering.program import Program, lower
 from barrierlab.lowering.reference import reference_for
+from barrierlab.lowering.shaders.loop_flags import LoopFlags
+from barrierlab.lowering.shaders.loop_limit import LIMIT_HIT
 from barrierlab.lowering.values import DEVICE
+from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
+from barrierlab.repair.serial import serialized
 
 _RUNTIME = ("basics", "device", "objects", "swapchain", "layer", "runs", "main")
 _LINKED = "vkGetInstanceProcAddr"
@@ -34,7 +41,7 @@ def _runtime(name: str) -> tuple[str, ...]:
 @cache
 def _runtime_functions() -> frozenset[str]:
     lines = (line.partition("//")[0] for name in ("interface", *_RUNTIME) for line in _runtime(name))
-    return frozenset(name for line in lines for name in re.findall(r"\bvk[A-Z]\w+", line)) - {_LINKED}
+    return frozenset(name for line in lines for name in re.findall(r'(?<!")\bvk[A-Z]\w+', line)) - {_LINKED}
 
 
 def _heading(path: Path, remarks: Remarks) -> Lines:
@@ -76,7 +83,7 @@ def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> lis
     if early.reordered:
         about = "For a device that shares queues: each timeline wait is submitted after its signal."
         variants.add("reordered", about, early, remarks)
-    reference = reference_for(written, lower)
+    reference = reference_for(written, serialized, lower)
     if isinstance(reference, str):
         reason, is_steady, names = reference, False, ("NULL", "NULL")
     else:
@@ -97,6 +104,22 @@ def _add_variants(variants: Variants, written: Program, remarks: Remarks) -> lis
     ]
 
 
+def _loop_check(variants: Variants, path: Path) -> Iterator[str]:
+    """The constants for a trial frame, in which each shader with a loop limit tells whether it hit that."""
+    flags = LoopFlags(path) if foreign_steps(path) else None
+    trial = flags and lower(flags.path, hashed=True, early_signals=True, loop_flags=flags)
+    complaints = flags.complaints() if flags else []
+    if trial and complaints:
+        variants.add("flagged", "The path with a flag in each shader that has a loop limit.", trial, None)
+    yield f"static const Variant *const loop_trial = {'&flagged' if complaints else 'NULL'};"
+    yield "static const char *cut_loop(void) {"
+    for offset, complaint in complaints:
+        word = f"*(const uint32_t *)({variants.writer.handle(bytes_of(READBACK, MAPPED))} + {offset})"
+        yield f"{INDENT}if ({word} == {LIMIT_HIT:#x}u)\n{2 * INDENT}return {c_string(complaint)};"
+    yield f"{INDENT}return NULL;"
+    yield "}"
+
+
 def program_source(compiled: Frame, report: Report) -> Code:
     path, written = compiled.path, lower(compiled, hashed=True, findings=report.findings)
     if written.refusal:
@@ -109,6 +132,8 @@ def program_source(compiled: Frame, report: Report) -> Code:
         f"#define ANALYSIS_FAULTS {len(report.faults)}",
         f"#define ANALYSIS_POSSIBLE_FAULTS {len(report.possible_faults)}",
         f"#define ANALYSIS_IS_COMPLETE {str(report.complete).lower()}",
+        *false_alarms(path, report),
+        *_loop_check(variants, path),
         *facts.queues(written, writer),
         *facts.swapchain(written, writer),
         "",

@@ -47,6 +47,13 @@ typedef struct {
         create_set(&set, pool, layout, COUNT(descriptors), descriptors); \
     } while (0)
 
+// A hazard that syncval is known to report, although the Vulkan specification rules it out.
+typedef struct {
+    const char *id, *where;
+    bool at_submit;
+    const char *why;
+} FalseAlarm;
+
 // The pair of timestamp queries around one submit.
 typedef struct {
     const uint32_t *family;

@@ -3,6 +3,7 @@
 typedef struct {
     char id[128], where[128];
     bool is_error;
+    const char *false_alarm; // why it is one
     uint64_t count;
 } Message;
 
@@ -107,8 +108,13 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlag
     if (!*heard.where && data->cmdBufLabelCount)
         snprintf(heard.where, sizeof heard.where, " at %s", data->pCmdBufLabels[0].pLabelName);
     append_property(heard.where, sizeof heard.where, data->pMessage, "\nprior_debug_region = ", "after");
+    const bool at_submit = starts_with(data->pMessage, "vkQueue") || strstr(data->pMessage, "submit_index");
+    for (const FalseAlarm *known = false_alarms; known->id; known++)
+        if (!strcmp(known->id, heard.id) && !strcmp(known->where, heard.where) && known->at_submit == at_submit)
+            heard.false_alarm = known->why;
     size_t i = 0;
-    while (i < message_count && (strcmp(messages[i].id, heard.id) || strcmp(messages[i].where, heard.where)))
+    while (i < message_count && (strcmp(messages[i].id, heard.id) || strcmp(messages[i].where, heard.where) ||
+                                 messages[i].false_alarm != heard.false_alarm))
         i++;
     if (i == message_count) {
         messages = resized(messages, ++message_count, sizeof *messages);
@@ -127,7 +133,8 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlag
 static uint64_t errors_heard(const char *id_start) {
     uint64_t count = 0;
     for (size_t i = 0; i < message_count; i++)
-        if (messages[i].is_error && starts_with(messages[i].id, id_start)) count += messages[i].count;
+        if (messages[i].is_error && !messages[i].false_alarm && starts_with(messages[i].id, id_start))
+            count += messages[i].count;
     return count;
 }
 

@@ -71,11 +71,22 @@ static void not_checked(const char *what) {
     has_gaps = true;
 }
 
+// A shader whose loop was cut short gives wrong bytes and times. But a race may be what made the loop long.
+static void check_loops(void) {
+    static bool done;
+    const char *complaint = loop_trial && !done ? run_loop_trial() : NULL;
+    done = true;
+    if (complaint && !ANALYSIS_FAULTS && !ANALYSIS_POSSIBLE_FAULTS) fail(CANNOT_RUN, "%s", complaint);
+    if (complaint) printf("note: a loop was cut short, perhaps through the fault. %s\n", complaint);
+}
+
 static bool report_verdict(uint32_t frames) {
     const bool was_real = run_plainly(frames, true);
-    for (size_t i = 0; i < message_count; i++)
+    for (size_t i = 0; i < message_count; i++) {
         printf("%s: %s x%" PRIu64 "%s\n", messages[i].is_error ? "error" : "warning", messages[i].id,
                messages[i].count, messages[i].where);
+        if (messages[i].false_alarm) printf("known false alarm: %s\n", messages[i].false_alarm);
+    }
     if (!message_count) printf("messages: none in %u frames\n", frames);
     if (swapchain_usage && !was_real)
         not_checked("acquire and present: a stand-in image replaced the swapchain");
@@ -83,8 +94,9 @@ static bool report_verdict(uint32_t frames) {
         not_checked("hazards between frames: that takes more frames than are in flight");
     if (folds(true))
         not_checked("what crosses queues: this device has too few queues or families, and shared them");
-    if (errors_heard("SYNC-HAZARD-") && !ANALYSIS_FAULTS && !ANALYSIS_POSSIBLE_FAULTS)
-        puts("note: the lab's analysis finds no hazard. `barrierlab run` explains known false alarms");
+    if (errors_heard("") && !ANALYSIS_FAULTS && !ANALYSIS_POSSIBLE_FAULTS)
+        puts("note: the lab's analysis finds no fault, so this may be a false alarm of the layer. "
+             "`barrierlab run` knows more of those than this program, and gives the reason");
     return errors_heard("") > 0;
 }
 
@@ -181,6 +193,7 @@ static int run_for_capture(const Options *options) {
         fail(CANNOT_RUN, "An invalid path runs only under the layer. %s", invalid);
     invalid ? create_device() : open_without_layer();
     run_plainly(options->frames, false);
+    if (loop_trial) puts("loops not checked: a shader's loop ends at its limit, and --plain does not see that");
     close_vulkan();
     puts("synchronization not checked: --plain only runs the frames");
     return NOTHING_WRONG;
@@ -194,6 +207,7 @@ int main(int argc, char **argv) {
     control_settings();
 
     if ((runs & VERDICT || invalid) && !open_checked(&options)) {
+        check_loops();
         checked = runs & VERDICT;
         if (checked) fault |= report_verdict(options.frames);
         if (invalid && runs & HASH) fault |= report_hashes(options.frames);
@@ -204,6 +218,7 @@ int main(int argc, char **argv) {
     }
     if (!invalid && runs & (HASH | TIME)) {
         open_without_layer();
+        check_loops();
         if (runs & HASH) fault |= report_hashes(options.frames);
         if (runs & TIME) report_times(options.frames);
         close_vulkan();

@@ -87,6 +87,18 @@ static uint64_t *run_hashed(const Variant *variant, uint32_t frames) {
     return hashes;
 }
 
+// Returns the complaint about a shader that hit its loop limit in one frame, if any did.
+static const char *run_loop_trial(void) {
+    load(loop_trial);
+    start_run(false);
+    take_slot();
+    issue_frame();
+    perform(running->readback);
+    const char *complaint = cut_loop();
+    destroy_down_to(0);
+    return complaint;
+}
+
 // The sum over a finished frame's submits. Timestamps are subtracted only within one submit.
 static double gpu_microseconds(uint32_t of_slot) {
     const uint32_t count = 2 * running->stamp_count;

@@ -10,6 +10,7 @@ from barrierlab.lowering.program import Program
 from barrierlab.lowering.reference import Reference, reference_for, unfit_for_reference
 from barrierlab.path.memory import ImageRange, image_of
 from barrierlab.path.model import Path
+from barrierlab.repair.serial import serialized
 from barrierlab.runtime.gpu.replay import fnv1a
 from barrierlab.runtime.worker.messages import Contents, Hashes
 from barrierlab.runtime.worker.process.bench import Bench
@@ -73,7 +74,9 @@ class Hasher:
         if reason := unfit_for_reference(program):
             return reason
         if "reference" not in facts:
-            facts["reference"] = reference_for(program, partial(self._bench.lower, poison_as=poison_as))
+            facts["reference"] = reference_for(
+                program, serialized, partial(self._bench.lower, poison_as=poison_as)
+            )
         reference: Reference | str = facts["reference"]
         if isinstance(reference, str):
             return reference
