@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from barrierlab.analysis import validity
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.lowering.program import lower
 from barrierlab.lowering.shaders.declared import compare_declared
@@ -17,7 +18,7 @@ from barrierlab.path import edits
 from barrierlab.path.presets import by_name
 from barrierlab.runtime.worker import client
 from barrierlab.runtime.worker.client import Worker, WorkerLost
-from barrierlab.runtime.worker.messages import FOLDED, Validation
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.runtime.worker.witness import witness
 from tests.support import case, path_of, preset
 from tests.validity.test_any_path import scrambled
@@ -290,7 +291,7 @@ def test_a_wait_before_its_signal_runs_on_a_device_with_one_queue():
     )
     with Worker(device="lavapipe") as worker:
         verdict = worker.validate(path, 3)
-        assert verdict.messages == () and verdict.unchecked[0].startswith(FOLDED)
+        assert verdict.messages == () and verdict.unchecked[0].startswith(RunGap.FOLDED)
         assert worker.hash(path, 3, contents=True).contents[0].data == bytes([5, 0, 0, 0])
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.runtime.worker.client import Worker, WorkerLost
-from barrierlab.runtime.worker.messages import NO_SURFACE
 from tests.engine.fragile import crash_in
 from tests.support import lab, preset
 
@@ -16,7 +16,7 @@ def test_run_gives_the_verdict_and_the_hash_and_says_why_it_had_no_surface(tmp_p
     result = json.loads(ran.stdout)
     assert (ran.returncode, crashes(), result["hashes"]) == (1, 1, {"373aea8d1e1b3b83": 3})
     assert [(m["id"], m["count"]) for m in result["messages"]] == [("SYNC-HAZARD-READ-AFTER-WRITE", 3)]
-    assert NO_SURFACE in result["not_checked"]
+    assert RunGap.NO_SURFACE in result["not_checked"]
     assert "crashed in vkGetPhysicalDeviceSurfaceSupportKHR" in " ".join(result["not_checked"])
 
 
@@ -25,7 +25,7 @@ def test_a_worker_that_is_started_again_does_not_crash_again(tmp_path, monkeypat
     with Worker() as worker:
         for _ in range(2):
             verdict = worker.validate(preset("ok"), 2)
-            assert verdict.messages == () and NO_SURFACE in verdict.unchecked
+            assert verdict.messages == () and RunGap.NO_SURFACE in verdict.unchecked
             worker.close()
     assert crashes() == 1
 

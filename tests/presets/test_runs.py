@@ -4,9 +4,9 @@ import pytest
 
 from barrierlab.analysis.compile.accesses import uses
 from barrierlab.analysis.compile.stream import walk
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Acquire
-from barrierlab.runtime.worker.messages import FOLDED
 from barrierlab.runtime.worker.witness import witness
 from tests.presets.lessons import NAMES, RIGHT, TRIES, tried
 from tests.support import preset
@@ -40,7 +40,7 @@ def test_the_layer_says_what_is_expected(checker, name):
         assert any(VUIDS[name] in id for id in others), others
         return
     assert not others
-    folded = name in HAZARD_NEEDS_TWO_QUEUES and FOLDED in verdict.unchecked
+    folded = name in HAZARD_NEEDS_TWO_QUEUES and RunGap.FOLDED in verdict.unchecked
     if expect.syncval == "false alarm":
         assert hazards
     elif expect.verdict in ("RAW", "WAR", "WAW") and expect.syncval != "misses" and not folded:

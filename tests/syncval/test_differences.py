@@ -7,9 +7,9 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.syncval import REASONS, compare
-from barrierlab.analysis.syncval.reason import SEEN_IN
+from barrierlab.analysis.syncval.reason import SEEN_IN, RunGap
 from barrierlab.path.reader import load
-from barrierlab.runtime.worker.messages import NO_SURFACE, Message
+from barrierlab.runtime.worker.messages import Message
 from tests.support import CASES, ROOT, case, preset
 
 HERE = pathlib.Path(__file__).parent
@@ -103,7 +103,7 @@ def test_a_reason_holds_in_its_rarer_forms(file, checker):
 
 def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():
     path = load(HERE / "stand-in.toml")
-    assert names(compare(path, analyze(path), (), SEEN_IN, [NO_SURFACE])) == {"stand-in"}
+    assert names(compare(path, analyze(path), (), SEEN_IN, [RunGap.NO_SURFACE])) == {"stand-in"}
     assert names(compare(path, analyze(path), (), SEEN_IN)) == {None}
 
 

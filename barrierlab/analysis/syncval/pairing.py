@@ -9,6 +9,7 @@ from typing import Protocol
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.compile.stream import Placed, in_submission_order, walk
 from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.analysis.validity.barriers import WAIT_AT_HOST
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import rewrite
@@ -62,9 +63,8 @@ class LayerRun:
     ) -> None:
         self.path, self.report = path, report
         self.messages = [said for said in messages if not said.id or said.id.startswith(_FAULT_IDS)]
-        self.folded = any("too few queues" in sentence for sentence in unchecked)
-        self.stand_in = any("stand-in image" in sentence for sentence in unchecked)
-        self.too_short = any("between frames" in sentence for sentence in unchecked)
+        self.folded, self.stand_in = RunGap.FOLDED in unchecked, RunGap.NO_SURFACE in unchecked
+        self.too_short = RunGap.TOO_SHORT in unchecked
         self._errors = [said for said in self.messages if not said.hazard and "HAZARD" not in said.id]
         self._unchecked = unchecked
         self._with_hazard: dict[str | None, list[int | None]] = {}

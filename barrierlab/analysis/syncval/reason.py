@@ -2,8 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 
 SEEN_IN = "1.4.341"
+
+
+class RunGap(StrEnum):
+    """What a run under the layer could not check, as a worker reports it."""
+
+    NO_SURFACE = "Acquire and present not checked by syncval: a stand-in image replaced the swapchain."
+    FOLDED = (
+        "This device has too few queues or families, so the run shared them: what crosses queues was not "
+        "checked on it. Analysis uses the declared queues."
+    )
+    TOO_SHORT = "Hazards between frames not checked: that takes more frames than are in flight."
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from barrierlab.runtime.gpu.arena import Arena, Resolve, address
 try:
     from barrierlab.runtime.gpu import _native
 except ImportError:  # installed without a C compiler
-    _native = None
+    _native = None  # type: ignore[assignment]
 
 COMPILED = _native is not None
 _CALL, _CHECKED_CALL, _CLOCK = range(3)
@@ -24,7 +24,7 @@ _FNV_PRIME, _WORD = 1099511628211, (1 << 64) - 1
 
 def fnv1a(data: bytes, basis: int) -> int:
     if _native:
-        return int(_native.fnv1a(data, basis))
+        return _native.fnv1a(data, basis)
     for byte in data:
         basis = (basis ^ byte) * _FNV_PRIME & _WORD
     return basis
@@ -75,7 +75,7 @@ class Table:
         failed, result, clocked = replay(self._start + 8 * _ROW_WORDS * first, count)
         if failed >= 0:
             raise VulkanError(self._calls[first + failed].function, result)
-        return int(clocked)
+        return clocked
 
 
 def _interpret(start: int, count: int) -> tuple[int, int, int]:

@@ -14,13 +14,13 @@ from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple, Self, TypeVar
 
 from barrierlab.analysis.compile.frame import steps_with_other_masks
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import LabError, Unavailable
 from barrierlab.machine.environment import worker_environment
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import Step
 from barrierlab.runtime.worker.messages import (
-    NO_SURFACE,
     Hashes,
     Machine,
     Shown,
@@ -148,7 +148,7 @@ class Worker:
     def validate(self, path: Path, frames: int) -> Verdict:
         """Runs the path from its initial state. Raises `Unavailable` unless the layer is proven."""
         verdict: Verdict = self._call("validate", path, frames)
-        if self.surface_crash and NO_SURFACE in verdict.unchecked:
+        if self.surface_crash and RunGap.NO_SURFACE in verdict.unchecked:
             why = f"The driver crashed in {self.surface_crash}, so the lab uses no surface on it."
             return replace(verdict, unchecked=(*verdict.unchecked, why))
         return verdict
@@ -263,7 +263,8 @@ class Worker:
         process = self._process
         assert process
         if arguments and isinstance(path := arguments[0], Path):
-            steps, process.path = process.path and steps_with_other_masks(process.path, path), path
+            steps = steps_with_other_masks(process.path, path) if process.path else None
+            process.path = path
             arguments = path if steps is None else OtherMasks(steps), *arguments[1:]
         process.requests.put(pickle.dumps((method, arguments)))
         began = told = time.monotonic()

@@ -7,12 +7,6 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.path.memory import Region
 from barrierlab.spec.tables import Format
 
-NO_SURFACE = "Acquire and present not checked by syncval: a stand-in image replaced the swapchain."
-FOLDED = (
-    "This device has too few queues or families, so the run shared them: what crosses queues was not "
-    "checked on it. Analysis uses the declared queues."
-)
-
 
 class Validation(StrEnum):
     OFF = "off"

@@ -5,6 +5,7 @@ from typing import Any
 
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
 from barrierlab.lowering.program import Lowering, Program
@@ -13,7 +14,7 @@ from barrierlab.runtime.gpu import device as gpu
 from barrierlab.runtime.gpu.api import VulkanError, text
 from barrierlab.runtime.gpu.instance import Instance, Physical, layer_version, version_text
 from barrierlab.runtime.gpu.replay import COMPILED
-from barrierlab.runtime.worker.messages import FOLDED, Device, Machine, QueueFamily, Validation
+from barrierlab.runtime.worker.messages import Device, Machine, QueueFamily, Validation
 from barrierlab.runtime.worker.process.channel import Channel
 
 SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
@@ -122,8 +123,8 @@ class Bench:
 
     def folding(self, program: Program) -> tuple[str, ...]:
         """Says so if the run has fewer queues or families than the path uses."""
-        held = " Submits that wait for a later signal were held back." * program.reordered
-        return (FOLDED + held,) * self.device.folds(program.path, program.queues)
+        held = ("Submits that wait for a later signal were held back.",) * program.reordered
+        return (RunGap.FOLDED, *held) * self.device.folds(program.path, program.queues)
 
     def close(self) -> None:
         self.device.close()

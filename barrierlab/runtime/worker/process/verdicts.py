@@ -3,6 +3,7 @@
 import contextlib
 from functools import cached_property
 
+from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import Unavailable
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Tag
@@ -11,10 +12,12 @@ from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.gpu.surfaces import Surface, headless_surface, hidden_surface
 from barrierlab.runtime.gpu.swapchain import Swapchain, can_present
-from barrierlab.runtime.worker.messages import NO_SURFACE, Validation, Verdict
+from barrierlab.runtime.worker.messages import Validation, Verdict
 from barrierlab.runtime.worker.process.attribution import Messages
 from barrierlab.runtime.worker.process.bench import Bench
 from barrierlab.runtime.worker.process.reuse import LatestPath, frames_by_run
+
+_BARRIER_CALLS = ops.Barrier, ops.SetEvent
 
 
 class Judge:
@@ -68,7 +71,7 @@ class Judge:
                 run.images = run.images or self._swapchain(run)
                 stood_in |= program.swapchain_usage is not None and not isinstance(run.images, Swapchain)
                 self._watch(run, len(numbers), messages)
-        calls = [s for s in path.steps if type(s) in (ops.Barrier, ops.SetEvent) and not s.disabled]
+        calls = [s for s in path.steps if isinstance(s, _BARRIER_CALLS) and not s.disabled]
         entries = sum(len(step.barriers) for step in calls)
         unchecked = self._unchecked(program, frames, stood_in)
         return Verdict(bench.validation, frames, messages.folded(), len(calls), entries, unchecked)
@@ -76,11 +79,9 @@ class Judge:
     def _unchecked(self, program: Program, frames: int, stood_in: bool) -> tuple[str, ...]:
         if self._bench.validation != Validation.SYNC:
             return ("Synchronization not checked: only syncval looks for hazards.",)
-        path, found = program.path, [NO_SURFACE] * stood_in
+        path, found = program.path, [RunGap.NO_SURFACE] * stood_in
         if path.repeat and 1 < path.frames_in_flight >= frames:
-            found.append(
-                f"Hazards between frames not checked: that takes {path.frames_in_flight + 1} frames."
-            )
+            found.append(RunGap.TOO_SHORT)
         return (*found, *self._bench.folding(program))
 
     def close(self) -> None:
