@@ -9,6 +9,7 @@ from barrierlab.exporters.text import c_string
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
 
 _PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
+_POINTED_TO = Struct, Array, Words
 _NO_RESULT = ("vkCmd", "vkResetQueryPool")
 
 
@@ -54,7 +55,7 @@ class C(Dialect, ABC):
 
     def argument(self, value: Value, field: str) -> Doc:
         """What a pointer points to becomes a local."""
-        if not is_pointer(field) or not isinstance(value, Struct | Array | Words):
+        if not isinstance(value, _POINTED_TO) or not is_pointer(field):
             return self.value(value, field)
         if isinstance(value, Words):
             self.words(name := self.local_for(field, value, single=False), value)

@@ -29,6 +29,7 @@ from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 _UNREMARKABLE_ZEROS = {"offset", "srcOffset", "dstOffset", "bufferOffset", "baseArrayLayer"}
 _SUFFIX = "\0"  # holds the place of a digit of a step's number
+_LEFT_TO_THE_LANGUAGE = {Struct, Array, str, type(None)}
 _HEXADECIMAL = {"data", "word"}
 
 # What a local is called, where its field's name would not do. The rest follow from that name.
@@ -152,14 +153,19 @@ class Dialect(ABC):
         return self.local(_local_name(field, single))
 
     def value(self, value: Value, field: str = "") -> Doc:
+        if type(value) is int:
+            return (
+                f"0x{value:08X}"
+                if value > 9 and (field in _HEXADECIMAL or (not field and value > 0xFFFFFF))
+                else str(value)
+            )
+        if type(value) is Handle:
+            return self.handle(self._commands or value if value is COMMANDS else value)
+        if type(value) is Const:
+            return self.constant(value.names, field)
+        if type(value) in _LEFT_TO_THE_LANGUAGE:
+            return self.special(value, field)
         match value:
-            case Handle():
-                return self.handle(self._commands or value if value is COMMANDS else value)
-            case Const():
-                return self.constant(value.names, field)
-            case int() if type(value) is int:
-                is_word = field in _HEXADECIMAL or (not field and value > 0xFFFFFF)
-                return f"0x{value:08X}" if is_word and value > 9 else str(value)
             case Stage() | Access() | Layout() | Format():
                 return self.constant(_c_names(value, False), field)
             case Legacy():

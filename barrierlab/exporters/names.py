@@ -34,6 +34,7 @@ class Names:
 
     def __init__(self, path: Path) -> None:
         self._given: dict[object, str] = {}
+        self._by_handle: dict[Handle, str] = {}
         self._taken: set[str] = set()
         self._clashes = Counter[str]()
         tables = {"VkBuffer": path.buffers, "VkImage": path.images, "VkSemaphore": path.semaphores}
@@ -43,13 +44,15 @@ class Names:
             self[handle]
 
     def __getitem__(self, handle: Handle) -> str:
+        if handle in self._by_handle:
+            return self._by_handle[handle]
         # Two views can share a name: the second view of "a", and the first of an image named "a view 2".
         # So can the lab's numbered objects, in two orders of one path.
         detail = handle.type == "VkImageView" and handle.resource
         key = handle.type, handle.name, detail if handle.declared else (handle.per_frame, handle.per_image)
         if key not in self._given:
             self._given[key] = self._fresh(handle)
-        return self._given[key]
+        return self._by_handle.setdefault(handle, self._given[key])
 
     def _fresh(self, handle: Handle) -> str:
         is_numbered = not handle.declared and handle.name[-1].isdigit()  # the lab's own plain words

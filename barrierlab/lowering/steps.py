@@ -32,6 +32,7 @@ from barrierlab.spec.tables import Stage
 
 Calls = tuple[Call, ...]
 StepLowering = Callable[[Placed, Accesses], Iterable[Call]]
+_new = tuple.__new__  # as `Call.of`, without two Python calls for each of a frame's many
 _PASS_STEPS = ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass
 _BARRIER_STEPS = ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 
@@ -143,7 +144,7 @@ class Recorder:
             ]
         if commands and self._labels:
             own = [recording.begin_label(self._places[id]), *own, recording.END_LABEL]
-        calls = [Call(made[0], made[1], made[2], id, commands, made[5]) for made in own]
+        calls = [_new(Call, (made[0], made[1], made[2], id, commands, made[5])) for made in own]
         if id in self._makers:
             self._masked[id] = calls[self._labels]
         return calls

@@ -188,7 +188,7 @@ def command(function: str, /, **arguments: Value) -> Call:
 
 def within(value: "Value | Call") -> list[Value]:
     """Every value that is not a struct or an array."""
-    found, pending = [], [value]
+    found, pending = list[Value](), [value]
     while pending:
         each = pending.pop()
         if isinstance(each, Array):

@@ -227,7 +227,7 @@ class Launches:
         path, step = self._path, placed.step
         assert isinstance(step, ops.Draw | ops.Dispatch)
         written = [binding.part for binding in bound if binding.writes]
-        aliases = written and [any(overlap(b.part, part) for part in written) for b in bound if b.reads]
+        aliases = [any(overlap(b.part, part) for part in written) for b in bound] if written else []
         state: tuple[object, ...] = (*map(self._declarations.__getitem__, bound), tuple(aliases))
         sizes: tuple[object, ...] = (*map(self._elements.__getitem__, bound), step.work, bool(step.indirect))
         if isinstance(step, ops.Dispatch):

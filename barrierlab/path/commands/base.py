@@ -15,7 +15,7 @@ from pydantic import Field, StringConstraints
 from barrierlab.errors import BadInput
 from barrierlab.path.fields import Model, Names
 from barrierlab.path.memory import ImageRange, Resources
-from barrierlab.path.mentions import mentions
+from barrierlab.path.mentions import references
 from barrierlab.path.parts import Ref
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -127,6 +127,8 @@ class Picker(Protocol):
 
 
 def ref_text(ref: Ref) -> str:
+    if ref.mip is ref.layer is ref.mips is ref.layers is ref.size is None and not (ref.offset or ref.aspect):
+        return ref.name
     parts = []
     if ref.offset or ref.size:
         parts.append(f"{ref.offset}..{ref.offset + ref.size if ref.size else ''}")
@@ -178,7 +180,7 @@ class Step(Model):
 
     def detail(self) -> str:
         """What follows its title in lists and messages."""
-        return ", ".join(dict.fromkeys(ref_text(mention.ref) for mention in mentions(self) if mention.ref))
+        return ", ".join(dict.fromkeys(map(ref_text, references(self))))
 
     def drawing(self) -> Drawing | None:
         return None
