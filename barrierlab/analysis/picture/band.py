@@ -6,12 +6,13 @@ from barrierlab.analysis.compile.records import FrameAccess
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.path.memory import ImageRange
+from barrierlab.path.model import Path
 from barrierlab.progress import tracked
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Layout
 
-RELEASED = "released"
+RELEASED, SHARED = "(released)", "(shared)"
 
 
 class State(NamedTuple):
@@ -19,7 +20,7 @@ class State(NamedTuple):
 
     start: float
     layouts: tuple[Layout, ...]  # several where layers or aspects differ, and none of a buffer
-    owner: str | None  # a queue, or RELEASED. None before the first use, and where queues share it
+    owner: str | None  # a queue, RELEASED or SHARED. None before the first use
     step: int | None  # the one that brought it about
 
 
@@ -34,6 +35,11 @@ class Band(NamedTuple):
     strips: list[Strip]
 
 
+def has_band(path: Path, name: str) -> bool:
+    """A buffer on one queue has neither a layout nor a change of owner."""
+    return path.image(name) is not None or (name in path.buffers and len(path.queue_names) > 1)
+
+
 def band_of(picture: Picture, name: str) -> Band:
     path, image = picture.path, picture.path.image(name)
     copies = {copy: own for copy, own in picture.model.by_copy.items() if copy[0] == name} or {(name, 0): []}
@@ -44,7 +50,10 @@ def band_of(picture: Picture, name: str) -> Band:
     for number, accesses in enumerate(copies.values()):
         mips = range(image.mips if image else 1)
         layouts = [dict.fromkeys(cells, image.layout) if image else {} for _ in mips]
-        states = [[State(0, tuple(dict.fromkeys(own.values())), None, None)] for own in layouts]
+        states = [
+            [State(0, tuple(dict.fromkeys(own.values())), None if exclusive else SHARED, None)]
+            for own in layouts
+        ]
         for access in tracked(accesses, "Following layouts"):
             memory, part = access.memory, access.memory.part
             if access.frame >= picture.frames or not access.queue:
@@ -57,7 +66,7 @@ def band_of(picture: Picture, name: str) -> Band:
                     changed = (cell for cell in cells if cell[0] & part.aspects and cell[1] in layers)
                     layouts[mip].update(dict.fromkeys(changed, memory.layout))
                     now = tuple(dict.fromkeys(layouts[mip].values()))
-                owner = _owner(picture, last.owner, access) if exclusive else None
+                owner = _owner(picture, last.owner, access) if exclusive else SHARED
                 if (now, owner) != (last.layouts, last.owner):
                     piece = picture.piece_of(access.side, access.frame)
                     time = max(last.start, piece.start if piece else 0)

@@ -6,6 +6,7 @@ The cost depends on the pixels, not on the steps: each row is searched, and neve
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from math import ceil, floor, log10
 from operator import attrgetter
@@ -15,7 +16,7 @@ from barrierlab.analysis.picture.band import RELEASED, Band, State
 from barrierlab.analysis.picture.bars import DISPLAY, HOST, Bar, Hazard, Piece, Row, Track, Via, Wait
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.exporters.picture import words
-from barrierlab.exporters.picture.shapes import PADDING, Box, Ink, Line, Point, Polygon, Shape, Text
+from barrierlab.exporters.picture.shapes import PADDING, Box, Hatching, Ink, Line, Polygon, Shape, Text
 
 Target = tuple[Bar, int | None] | Wait | Hazard | State  # a bar comes with the index of one of its steps
 
@@ -26,7 +27,7 @@ _GAP = 6  # before a bar, for the head of an arrow
 _MARGIN = 10
 _CROWDED = 3  # rows of a track, beyond which they give up their labels before the picture scrolls
 _THINNEST = 5
-_MOST_BOXES = 700  # that are told apart in all rows
+_MOST_BOXES = 1500  # that are told apart in all rows
 _MOST_ARROWS = 150
 _MOST_HAZARDS = 40
 _MOST_SELECTED = 200
@@ -66,14 +67,19 @@ class Drawing:
         self.gutter = round(self._name_width + captions) + 22
         self.scale = max(view.width - self.gutter - 2 * _MARGIN, 1) / (view.end - view.start or 1)
         seen = [n for n, (y, h) in enumerate(self.rows) if y + h > self.ruler and y < self._bottom]
-        self._grain = max(4.0, view.width * len(seen) / _MOST_BOXES / 4)
+        self._grain = max(3.0, view.width * len(seen) / _MOST_BOXES) if len(picture.bars) > _MOST_BOXES else 1
         self._backdrop()
-        for index in seen[: max(0, len(picture.rows) - seen[0])] if seen else ():
-            self._row(picture.rows[index], *self.rows[index])
+        arrows = self._arrows()
+        self.shapes += (line for line, _, _ in arrows)  # behind the bars that they pass
+        for index in seen:
+            if index < len(picture.rows):
+                self._row(picture.rows[index])
         self._band()
-        self._waits()
-        self._hazards()
+        for _, head, wait in arrows:
+            self.shapes.append(head)
+            self.targets.append((Box(head.points[0][0] - 5, head.points[0][1] - 4, 4, 9), wait))
         self._selection()
+        self._hazards()
         self._frame()
 
     def x(self, time: float) -> float:
@@ -87,15 +93,14 @@ class Drawing:
     def target_at(self, x: float, y: float) -> Target | None:
         if x < self.gutter or y < self.ruler:
             return None
-        return next((target for box, target in reversed(self.targets) if box.holds(x, y)), None) or next(
-            (
-                (row.bars[max(0, bisect_right(row.starts, self.time(x)) - 1)], None)
-                for row, (top, height) in zip(self.picture.rows, self.rows, strict=False)
-                if top <= y < top + height and row.starts[0] <= self.time(x)
-                if self.time(x) <= row.reached[bisect_right(row.starts, self.time(x)) - 1]
-            ),
-            None,
-        )
+        for box, target in reversed(self.targets):
+            if box.holds(x, y):
+                return target
+        time = self.time(x)
+        for row, (top, height) in zip(self.picture.rows, self.rows, strict=False):  # a bar within a block
+            if top <= y < top + height and (after := bisect_right(row.starts, time)):
+                return (row.bars[after - 1], None) if time <= row.reached[after - 1] else None
+        return None
 
     def _stack(self) -> list[tuple[float, float]]:
         """The top and the height of each row, and then of each strip of the band."""
@@ -163,48 +168,53 @@ class Drawing:
         left, inset = round(left) + (_GAP if wide else 1), 1 + (height > self.view.line + 4)
         return Box(left, y + inset, max(2, round(right) - left), height - inset - (height > 2 * _THINNEST))
 
-    def _row(self, row: Row, y: float, height: float) -> None:
+    def _row(self, row: Row) -> None:
         index = bisect_left(row.reached, self.time(self.gutter))
         stop, grain = bisect_right(row.starts, self.time(self.view.width)), self._grain / self.scale
-        block: list[Bar] = []
+        folded, free = index, float(self.gutter)  # where the open block begins, and where the last name ends
         while index < stop:
             bar = row.bars[index]
             after = max(index + 1, min(stop, bisect_left(row.starts, bar.start + grain)))
             if row.track is Track.CALLS:
-                self._calls(row, index, after)
-            elif after - index < 3 and bar.end - bar.start >= grain / 4:
-                after = index + 1
-                self._bar(bar)
-            else:
-                if block and bar.start - block[-1].end > grain / 2:
-                    self._block(block)
-                    block = []
-                block += bar, max(row.bars[index:after][-_CROWDED:], key=attrgetter("end"))
+                free, folded = self._calls(row, index, after, free), after
+            elif (last := row.bars[after - 1]).end - last.start >= grain:
+                self._block(row, folded, after - 1)
+                self._bar(last)
+                folded = after
+            elif after == stop or row.starts[after] - row.reached[after - 1] > grain / 2:
+                self._block(row, folded, after)
+                folded = after
             index = after
-        if block:
-            self._block(block)
 
-    def _block(self, bars: list[Bar]) -> None:
-        box = self.box(Piece(bars[0], bars[0].start, max(bar.end for bar in bars)))
-        self._fill(box._replace(x=min(box.x, round(self.x(bars[0].start)) + 1)), bars[0])
+    def _block(self, row: Row, first: int, stop: int) -> None:
+        if stop - first == 1:
+            self._bar(row.bars[first])
+        elif stop > first:
+            bar, end = row.bars[first], row.reached[stop - 1]
+            box = self.box(Piece(bar, bar.start, end))
+            more = f", and {stop - first - 1:,} more"
+            self._fill(self._labelled(box, lambda: words.label(self.picture, bar) + more), bar)
 
-    def _calls(self, row: Row, index: int, after: int) -> None:
-        """Calls take no time, so those that fall together share a mark and list their names behind it."""
-        bars = row.bars[index : min(after, index + 8)]
+    def _calls(self, row: Row, index: int, after: int, free: float) -> float:
+        """Calls take no time, so those that fall together share a mark and list their names beside it."""
+        bars, line = row.bars[index : min(after, index + 8)], self.view.line
         box = self.box(Piece(bars[0], bars[0].start, bars[0].end))
         self.shapes.append(box._replace(fill=Ink.MUTED))
         self.targets.append((box._replace(x=box.x - 2, width=7), (bars[0], None)))
         x, end = box.x + 8, self.x(row.starts[after]) - _GAP if after < len(row.bars) else self.view.width
+        if after == len(row.bars):  # at the right edge, the names stand before the mark
+            needed = sum(self.view.measure(words.label(self.picture, bar)) + line for bar in bars)
+            if x + needed - line > end and box.x - needed > free:
+                x = box.x - needed + line - _GAP
         for bar in bars:
-            if end - x < self.view.line or not (
-                text := self._fitted(words.label(self.picture, bar), end - x)
-            ):
+            if end - x < line or not (text := self._fitted(words.label(self.picture, bar), end - x)):
                 break
             width = self.view.measure(text)
             ink = Ink.SELECTED if bar.steps and bar.steps[0] in self.view.steps else Ink.MUTED
             self.shapes.append(Text(x, box.y + box.height / 2, text, ink))
             self.targets.append((box._replace(x=x, width=width), (bar, None)))
-            x += width + self.view.line
+            x += width + line
+        return x
 
     def _bar(self, bar: Bar) -> None:
         count = len(bar.steps)
@@ -216,13 +226,17 @@ class Drawing:
             if (span := bar.span(index))[0] < span[1]:
                 self._piece(Piece(bar, *span), index)
 
-    def _piece(self, piece: Piece, index: int | None) -> None:
-        bar, box = piece.bar, self.box(piece)
+    def _labelled(self, box: Box, text: Callable[[], str]) -> Box:
+        """The label stays in sight while the box reaches out of it."""
         if box.x < self.gutter:
             box = box._replace(x=self.gutter, width=max(0, box.x + box.width - self.gutter))
         room = min(box.width, self.view.width - box.x) - PADDING - 1
-        if box.height >= self.view.line - 2 and room > self.view.line / 2:
-            box = box._replace(text=self._fitted(words.label(self.picture, bar, index), room))
+        fits = box.height >= self.view.line - 2 and room > self.view.line / 2
+        return box._replace(text=self._fitted(text(), room)) if fits else box
+
+    def _piece(self, piece: Piece, index: int | None) -> None:
+        bar = piece.bar
+        box = self._labelled(self.box(piece), partial(words.label, self.picture, bar, index))
         key = bar.steps[index or 0], bar.frame, bar.track, bar.role, *bar.parts[:1]
         self._fill(box._replace(key=key), bar)
         self.targets.append((box, (bar, index)))
@@ -239,7 +253,7 @@ class Drawing:
     def _band(self) -> None:
         if not (band := self.view.band):
             return
-        with_owner = len(self.picture.path.queue_names) > 1 or not self.picture.path.image(band.resource)
+        with_owner = len(self.picture.path.queue_names) > 1
         for strip, (y, height) in zip(band.strips, self.rows[len(self.picture.rows) :], strict=True):
             states, start = strip.states, attrgetter("start")
             index = max(0, bisect_right(states, self.time(self.gutter), key=start) - 1)
@@ -272,35 +286,32 @@ class Drawing:
         leaving = [wait for wait in waits[stop : stop + _MOST_ARROWS] if wait.source.end <= self.view.end]
         return waits[first:stop] + leaving if stop - first <= _MOST_ARROWS else []
 
-    def _waits(self) -> None:
+    def _arrows(self) -> list[tuple[Line, Polygon, Wait]]:
         """A barrier is drawn where it decides a start, or is selected. Any other wait is always drawn."""
         picture = self.picture
         deciding = (wait for wait in self._in_view(picture.waits) if wait.target.wait is wait)
         shown = dict.fromkeys((*deciding, *self._in_view(picture.queue_waits)), False)
         for step in list(self.view.steps)[:_MOST_HAZARDS]:
             shown.update(dict.fromkeys(picture.waits_of.get(step, ())[:_MOST_HAZARDS], True))
-        for wait, selected in sorted(shown.items(), key=lambda item: item[1]):
-            source, target = (self.box(Piece(bar, bar.start, bar.end)) for bar in (wait.source, wait.target))
-            x, y, to = source.x + source.width, source.y + source.height / 2, target.y + target.height / 2
-            size = min(3.5, max(2, target.height / 2))
-            turn = max(x + 1, self.x(wait.source.end) + 0.5)
-            tip = max(target.x, turn + 3)
-            ink, points = (
-                Ink.SELECTED if selected else Ink.WAIT,
-                ((x, y), (turn, y), (turn, to), (tip - 2, to)),
-            )
-            if wait.target.track is Track.CALLS:
-                self.shapes.append(Line((*points[:2], (turn, to + 6)), ink, 1 + selected, _DASHES[wait.via]))
-                head = (turn, to), (turn - size, to + 7), (turn + size, to + 7)
-                if target.x > turn + _GAP:
-                    self.shapes.append(Line(((turn, to), (target.x, to)), ink, 1, _DASHES[wait.via]))
-            else:
-                self.shapes.append(Line(points, ink, 1 + selected, _DASHES[wait.via]))
-                head = (tip, to), (tip - 5, to - size), (tip - 5, to + size)
-            self.shapes.append(Polygon(head, ink))
-            if abs(y - to) > self._tall:
-                self.targets.append((Box(turn - 1, min(y, to), 2, abs(y - to)), wait))
-            self.targets.append((Box(head[1][0], to - 4, 4, 8), wait))
+        return [self._arrow(*item) for item in sorted(shown.items(), key=lambda item: item[1])]
+
+    def _arrow(self, wait: Wait, selected: bool) -> tuple[Line, Polygon, Wait]:
+        source, target = (self.box(Piece(bar, bar.start, bar.end)) for bar in (wait.source, wait.target))
+        x, y, to = source.x + source.width, source.y + source.height / 2, target.y + target.height / 2
+        size, turn = min(3.5, max(2, target.height / 2)), round(self.x(wait.source.end)) + 0.5
+        if wait.target.track is Track.CALLS and target.x < turn + _GAP:
+            tip, to = turn, target.y + target.height + 5
+            head = (tip, to - 5), (tip - size, to), (tip + size, to)
+        else:
+            tip = max(target.x, turn + 3) - 5
+            head = (tip + 5, to), (tip, to - size), (tip, to + size)
+        ink, points = (
+            Ink.SELECTED if selected else Ink.WAIT,
+            ((x, y), (turn, y), (turn, to), (max(tip, turn), to)),
+        )
+        if abs(y - to) > self._tall:
+            self.targets.append((Box(turn - 1, min(y, to), 2, abs(y - to)), wait))
+        return Line(points, ink, 1 + selected, _DASHES[wait.via]), Polygon(head, ink), wait
 
     def _hazards(self) -> None:
         hazards, key = self.picture.hazards, attrgetter("second.start")
@@ -329,8 +340,8 @@ class Drawing:
             width = max(3, min(a.x + a.width, b.x + b.width) - left)
             area = Box(left, top, width, max(a.y + a.height, b.y + b.height) - top)
             if area not in hatched:
-                self.shapes.append(area._replace(fill=ink, opacity=0.1))
-                self.shapes += (Line(points, ink, 0.45) for points in _hatching(area))
+                self.shapes.append(area._replace(fill=ink, opacity=0.08))
+                self.shapes += (Hatching(left, box.y, width, box.height, ink) for box in (a, b))
             hatched.add(area)
             x, y = left + width, area.y + area.height / 2
         else:
@@ -352,7 +363,10 @@ class Drawing:
     def _selection(self) -> None:
         steps = list(self.view.steps)[-_MOST_SELECTED:]
         boxes = {self.box(p) for step in steps for p in self.picture.pieces(step)[:_MOST_HAZARDS]}
-        grown = (Box(b.x - 1, b.y - 1, b.width + 2, b.height + 2, None, Ink.SELECTED) for b in sorted(boxes))
+        grown = (
+            Box(b.x - 1.25, b.y - 1.25, b.width + 2.5, b.height + 2.5, None, Ink.SELECTED)
+            for b in sorted(boxes)
+        )
         self.shapes += grown
 
     def _frame(self) -> None:
@@ -377,9 +391,3 @@ class Drawing:
             add(Box(x, 3, 1, self.ruler - 3, Ink.RULE))
             if x + view.measure(text) + 4 < view.width:
                 add(Text(x + 4, self.ruler / 2, text, Ink.MUTED))
-
-
-def _hatching(box: Box) -> Iterator[tuple[Point, Point]]:
-    for offset in range(4, int(box.width + box.height), 9):
-        low, high = max(0.0, offset - box.height), min(box.width, offset)
-        yield (box.x + low, box.y + offset - low), (box.x + high, box.y + offset - high)

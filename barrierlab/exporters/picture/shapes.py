@@ -43,6 +43,14 @@ class Box(NamedTuple):
         return self.x - 1 <= x <= self.x + self.width + 1 and self.y <= y <= self.y + self.height
 
 
+class Hatching(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    ink: Ink
+
+
 class Line(NamedTuple):
     points: tuple[Point, ...]
     ink: Ink
@@ -63,6 +71,6 @@ class Text(NamedTuple):
     bold: bool = False
 
 
-Shape = Box | Line | Polygon | Text
+Shape = Box | Hatching | Line | Polygon | Text
 PADDING = 3  # before the text in a box
 OUTLINE = 1.5

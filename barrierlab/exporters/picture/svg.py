@@ -10,11 +10,15 @@ from barrierlab.analysis.picture.band import Band
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.exporters.picture import words
 from barrierlab.exporters.picture.drawing import Drawing, View
-from barrierlab.exporters.picture.shapes import OUTLINE, PADDING, Box, Ink, Line, Point, Shape, Text
+from barrierlab.exporters.picture.shapes import OUTLINE, PADDING, Box, Hatching, Ink, Line, Point, Shape, Text
 
 FONT_SIZE = 12
 _WIDTH, _LINE = 1200, 15
 _NOT_XML = re.compile(r"[^\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_HATCHING = (
+    '<pattern id="{}" width="8" height="8" patternUnits="userSpaceOnUse">'
+    '<path d="M0 8L8 0" stroke="{}" stroke-opacity="0.5"/></pattern>'
+)
 
 
 class Sheet(NamedTuple):
@@ -69,6 +73,9 @@ def _element(shape: Shape, dark: bool) -> str:
         return (
             f'<rect {place} fill="{paint(shape.fill)}"{style}/>{_element(text, dark) if shape.text else ""}'
         )
+    if isinstance(shape, Hatching):
+        place = f'x="{shape.x:g}" y="{shape.y:g}" width="{shape.width:g}" height="{shape.height:g}"'
+        return f'<rect {place} fill="url(#{shape.ink.name.lower()})"/>'
     if isinstance(shape, Text):
         place, weight = (
             f'x="{shape.x:g}" y="{shape.y + 0.35 * FONT_SIZE:g}"',
@@ -86,6 +93,7 @@ def svg(page: Sheet, dark: bool = False) -> str:
     size = f'width="{page.width:g}" height="{page.height:g}" viewBox="0 0 {page.width:g} {page.height:g}"'
     font = f'font-family="sans-serif" font-size="{FONT_SIZE}"'
     elements = (_element(shape, dark) for shape in page.shapes)
+    patterns = (_HATCHING.format(ink.name.lower(), ink.value[dark]) for ink in (Ink.HAZARD, Ink.POSSIBLE))
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font} role="img">'
-    text = "\n".join((head, f"<title>{_xml(page.title)}</title>", *elements, "</svg>\n"))
+    text = "\n".join((head, f"<title>{_xml(page.title)}</title>", *patterns, *elements, "</svg>\n"))
     return text.encode("ascii", "xmlcharrefreplace").decode()

@@ -2,7 +2,7 @@
 
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.findings import Operation
-from barrierlab.analysis.picture.band import RELEASED, State
+from barrierlab.analysis.picture.band import RELEASED, SHARED, State
 from barrierlab.analysis.picture.bars import Bar, Hazard, Track, Via, Wait
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.path.describe import step_text, step_title
@@ -17,7 +17,7 @@ LEGEND = (
 
 
 def amount(picture: Picture, time: float) -> str:
-    return f"{round(time, 3 if time < 10 else 1):,g}{' µs' * bool(picture.times)}"
+    return f"{round(time, 3):,.10g}{' µs' * bool(picture.times)}"
 
 
 def _mark(frame: int) -> str:
@@ -105,7 +105,7 @@ def hazard_text(hazard: Hazard) -> str:
 
 def state_text(state: State, with_owner: bool) -> str:
     layouts = " + ".join(layout.removesuffix("_OPTIMAL") for layout in state.layouts)
-    owner = state.owner if state.owner == RELEASED else f"on {state.owner}"
+    owner = {RELEASED: "released", SHARED: "shared by all queues"}.get(state.owner or "", f"on {state.owner}")
     return ", ".join(filter(None, (layouts, owner if with_owner and state.owner else "")))
 
 
@@ -117,7 +117,8 @@ def saving_text(share: float) -> str:
 
 def length_text(picture: Picture) -> str:
     frames = f" for {plural(picture.frames, 'frame')}" * (picture.frames > 1)
-    return f"Critical path: {amount(picture, picture.length)}{frames}."
+    unit = "µs" if picture.times else "step" if picture.length == 1 else "steps"
+    return f"Critical path: {round(picture.length, 1):,.10g} {unit}{frames}."
 
 
 def model_text(picture: Picture) -> str:

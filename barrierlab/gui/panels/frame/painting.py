@@ -4,9 +4,19 @@ from collections.abc import Iterable
 from functools import cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
+from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
-from barrierlab.exporters.picture.shapes import OUTLINE, PADDING, Box, Ink, Line, Shape, Text
+from barrierlab.exporters.picture.shapes import (
+    OUTLINE,
+    PADDING,
+    Box,
+    Hatching,
+    Ink,
+    Line,
+    Polygon,
+    Shape,
+    Text,
+)
 from barrierlab.exporters.picture.svg import Sheet
 
 _PNG_SCALE = 2
@@ -55,7 +65,11 @@ def paint(painter: QPainter, shapes: Iterable[Shape], font: QFont, dark: bool) -
         elif type(shape) is Line:
             painter.setPen(_pen(shape.ink, dark, shape.width, shape.dashes))
             painter.drawPolyline([QPointF(x, y) for x, y in shape.points])
-        elif not isinstance(shape, Box | Text):
+        elif type(shape) is Hatching:
+            painter.fillRect(
+                QRectF(*shape[:4]), QBrush(_color(shape.ink, dark, 0.5), Qt.BrushStyle.BDiagPattern)
+            )
+        elif type(shape) is Polygon:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(_color(shape.ink, dark))
             painter.drawPolygon([QPointF(x, y) for x, y in shape.points])

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Finding, Kind, Report
-from barrierlab.analysis.picture.band import Band, band_of
+from barrierlab.analysis.picture.band import Band, band_of, has_band
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.api import unread_glsl
 from barrierlab.errors import LabError
@@ -81,14 +81,13 @@ class FramePanel(Panel):
         self._saving: float | None = None
         self._saving_of: Picture | None = None
         self._names: list[str] = []
+        self._chosen = False  # the resource was chosen here, so its band is scrolled into sight
         self.view = view = FrameView()
         view.picked.connect(self._pick)
         self.setFocusProxy(view)
         self.resource = Combo("Layouts and owners of", 9)
         self.resource.setToolTip(tooltip("The resource whose layouts and owners are shown"))
-        self.resource.activated.connect(
-            lambda index: lab.selection.select_resource(self._names[index - 1] if index else None)
-        )
+        self.resource.activated.connect(self._choose)
         self.summary = PlainLabel(tone=Tone.MUTED, verbatim=True)
         menu = QMenu(self)
         menu.addAction("As &SVG…", partial(self.export, ".svg"))
@@ -172,18 +171,24 @@ class FramePanel(Panel):
     def _follow_resource(self, picture: Picture, name: str | None) -> None:
         path = picture.path
         shown = [SWAPCHAIN] * any(step.op == "acquire" for step in path.all_steps if not step.recorded)
-        if (names := [*path.images, *shown, *path.buffers]) != self._names or not self.resource.count():
+        names = [each for each in (*path.images, *shown, *path.buffers) if has_band(path, each)]
+        if names != self._names or not self.resource.count():
             self._names = names
             self.resource.clear()
             self.resource.addItems([_NO_BAND, *names])
         self.resource.setCurrentIndex(names.index(name) + 1 if name in names else 0)
         if self._banded != (picture, name):
             self._banded = picture, name
-            if name:
-                self._bands.request(partial(band_of, picture, name), self.view.show_band, wait=True)
+            if name and name in names:
+                show, self._chosen = partial(self.view.show_band, reveal=self._chosen), False
+                self._bands.request(partial(band_of, picture, name), show, wait=True)
             else:
                 self._bands.cancel()
                 self.view.show_band(None)
+
+    def _choose(self, index: int) -> None:
+        self._chosen = index > 0
+        self.lab.selection.select_resource(self._names[index - 1] if index else None)
 
     def _pick(self, picked: int | Finding | None) -> None:
         if isinstance(picked, Finding) and self._report:

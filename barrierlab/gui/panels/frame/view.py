@@ -91,12 +91,12 @@ class FrameView(QAbstractScrollArea):
         self.outdated = outdated
         self.viewport().update()
 
-    def show_band(self, band: Band | None) -> None:
-        new, self.band = band and (not self.band or self.band.resource != band.resource), band
+    def show_band(self, band: Band | None, reveal: bool = False) -> None:
+        self.band = band
         self._redraw()
-        if new and self.picture and (drawing := self.drawing) and self.picture.rows:
+        if band and reveal and (drawing := self.drawing):
             bar = self.verticalScrollBar()
-            bar.setValue(bar.value() + int(drawing.rows[len(self.picture.rows)][0] - drawing.ruler - 2))
+            bar.setValue(bar.value() + int(drawing.rows[len(drawing.picture.rows)][0] - drawing.ruler - 2))
 
     def show_selection(self, steps: tuple[int, ...], finding: Finding | None) -> None:
         new, self._steps, self._finding = steps != tuple(self._steps), dict.fromkeys(steps), finding
