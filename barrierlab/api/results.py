@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.analysis.groups import CallSite, grouped
+from barrierlab.api.exercises import Grade, grade
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
@@ -162,6 +163,10 @@ class CheckResult:
     def unchecked(self) -> list[str]:
         """A sentence for each gap."""
         return list(self._report.unchecked)
+
+    def graded(self, exercise: Path) -> Grade:
+        """The path as an answer to `exercise`. It must have been checked with its waste."""
+        return grade(exercise, self.path, self._report)
 
     @property
     def summary(self) -> str:

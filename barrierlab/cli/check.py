@@ -1,12 +1,15 @@
 """The `check` command, and the printing of findings that the other commands share."""
 
 import sys
+from collections import Counter
+from typing import Any
 
 import click
 
 from barrierlab import api
 from barrierlab.cli.common import json_option, print_json
 from barrierlab.cli.progress import showing_progress
+from barrierlab.errors import BadInput
 
 FAULT, INCOMPLETE = 1, 4
 
@@ -29,19 +32,63 @@ def finding_lines(result: api.CheckResult, each: bool) -> list[str]:
     )
 
 
+def _mark_answers(exercise: str, names: tuple[str, ...], each: bool, as_json: bool) -> set[str]:
+    """Returns the marks that were given. An answer that cannot be read does not hold up the others."""
+    with showing_progress():
+        given = api.load(exercise)
+    items: list[dict[str, Any]] = []
+    for name in names:
+        try:
+            with showing_progress():
+                result = api.check(name)
+                grade = result.graded(given)
+        except BadInput as error:
+            items.append({"path": name, "mark": "unreadable", "error": str(error)})
+            click.echo(f"barrierlab: {error}", err=True)
+            lines = [f"{name}: unreadable"]
+        else:
+            items.append({"path": name, **grade.as_json(), **result.as_json()})
+            reasons = "\n".join([*grade.differences, *finding_lines(result, each)]).splitlines()
+            lines = [f"{name}: {grade.mark}: {grade.summary}", *(f"  {line}" for line in reasons)]
+        if not as_json:
+            click.echo("\n".join(lines))
+    marks = Counter(item["mark"] for item in items)
+    if as_json:
+        print_json(items if len(names) > 1 else items[0])
+    elif len(names) > 1:
+        click.echo(f"{marks['pass']} of {len(names)} answers pass.")
+    return set(marks)
+
+
 @click.command("check")
 @click.argument("names", metavar="PATH...", nargs=-1, required=True)
 @click.option("--no-waste", is_flag=True, help="Do not look for synchronization that nothing needs.")
+@click.option(
+    "--against",
+    metavar="EXERCISE",
+    help="Mark each PATH as an answer to this path: same work, no fault, how much waste.",
+)
 @all_option
 @incomplete_option
 @json_option
 def command(
-    names: tuple[str, ...], no_waste: bool, each: bool, allow_incomplete: bool, as_json: bool
+    names: tuple[str, ...],
+    no_waste: bool,
+    against: str | None,
+    each: bool,
+    allow_incomplete: bool,
+    as_json: bool,
 ) -> None:
     """Analyze paths against the spec's rules. Needs no Vulkan.
 
     With several paths, the JSON is a list, and each item has its `path`.
     """
+    if against is not None:
+        if no_waste:
+            raise click.UsageError("--against counts waste, so it does not go with --no-waste.")
+        marks = _mark_answers(against, names, each, as_json)
+        status = exit_status("fail" in marks, "incomplete" not in marks, allow_incomplete)
+        sys.exit(BadInput.status if "unreadable" in marks else status)
     results, faulty, complete = [], False, True
     with showing_progress():
         paths = [api.load(name) for name in names]

@@ -13,6 +13,7 @@ from barrierlab.gui.shell.docks import Docks
 from barrierlab.gui.shell.menus import Menus, make_actions
 from barrierlab.gui.shell.registry import DOCKS, EXTENSIONS
 from barrierlab.gui.shell.status_bar import StatusBar
+from barrierlab.gui.state.catalog import taught_step
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.running.analyst import Analyst
 from barrierlab.gui.state.running.checker import Checker
@@ -85,7 +86,7 @@ class MainWindow(QMainWindow):
         self._fresh = True
 
     def _select_first(self) -> None:
-        """A path opens on what there is to click: the step at fault, or else its first barrier."""
+        """A path opens on what there is to click: the step at fault, a preset's subject, or a barrier."""
         lab, report = self.lab, self.lab.results.report.value
         if not (self._fresh and report):
             return
@@ -94,6 +95,8 @@ class MainWindow(QMainWindow):
             return
         if fault := next(iter(report.faults or report.possible_faults), None):
             lab.selection.select_subject(fault, fault.culprit, fault.keys)
+        elif lab.document.is_preset and lab.document.step(taught := taught_step(lab.document.opened)):
+            lab.selection.select_steps(filter(None, [taught]))
         else:
             steps = [step for step in lab.path.steps if isinstance(step, Barrier)] or lab.path.steps
             lab.selection.select_steps(step.id for step in steps[:1])

@@ -16,9 +16,9 @@ from barrierlab.gui.shell.bars import FlatBar
 from barrierlab.gui.shell.docks import Docks
 from barrierlab.gui.state.actions import add_choices, add_named, make_action
 from barrierlab.gui.state.lab import Lab
-from barrierlab.gui.widgets.common import Combo
+from barrierlab.gui.widgets.common import Combo, on_font_change
 from barrierlab.gui.widgets.labels import menu_text, message_box, tooltip
-from barrierlab.gui.widgets.theme import MODES, icon
+from barrierlab.gui.widgets.theme import MODES, ZOOMS, icon
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
@@ -44,6 +44,14 @@ def _single_frame(lab: Lab) -> None:
     lab.controls.frame_requested.emit()
 
 
+def _zoom(lab: Lab, by: int) -> None:
+    """By so many sizes. 0 goes back to the normal one."""
+    at = min(max(ZOOMS.index(lab.theme.zoom) + by, 0), len(ZOOMS) - 1)
+    lab.theme.set_zoom(ZOOMS[at] if by else 100)
+    lab.settings.setValue("zoom", lab.theme.zoom)
+    lab.notify(f"Text at {lab.theme.zoom}%. Ctrl+0 sets it back." if by else "Text at 100%.")
+
+
 def _about(lab: Lab) -> None:
     text = (
         f"barrierlab {__version__}\nA lab for Vulkan synchronization.\n\n"
@@ -62,6 +70,10 @@ def make_actions(lab: Lab) -> None:
     make("open", "&Open…", partial(_open, lab), "Ctrl+O", "folder-open-outline")
     make("save", "&Save", lab.save, "Ctrl+S", "content-save-outline")
     make("save-as", "Save &As…", lab.save_as, "Ctrl+Shift+S")
+    make("revert", "Re&vert the Preset", lab.revert_preset, tip="Take back all your edits to this preset")
+    make("zoom-in", "Larger Text", partial(_zoom, lab, 1), "Ctrl++ Ctrl+=")
+    make("zoom-out", "Smaller Text", partial(_zoom, lab, -1), "Ctrl+-")
+    make("zoom-reset", "Normal Text Size", partial(_zoom, lab, 0), "Ctrl+0")
     make("quit", "&Quit", lab.window.close, "Ctrl+Q")
     make("undo", "&Undo", document.undo, "Ctrl+Z", "undo")
     make("redo", "&Redo", document.redo, "Ctrl+Shift+Z Ctrl+Y", "redo")
@@ -76,7 +88,7 @@ def make_actions(lab: Lab) -> None:
     make("about", "&About barrierlab", partial(_about, lab))
     make_stream_actions(lab)
     make_answer_actions(lab)
-    for signal in (document.changed, controls.changed, lab.results.machine_changed):
+    for signal in (document.changed, document.saved, controls.changed, lab.results.machine_changed):
         signal.connect(partial(_update, lab))
     _update(lab)
 
@@ -87,6 +99,7 @@ def _update(lab: Lab) -> None:
         actions[name].setEnabled(text is not None)
         actions[name].setText(f"&{name.capitalize()} {menu_text(text or '')[:60]}".rstrip())
         actions[name].setToolTip(tooltip(f"{name.capitalize()} {text or ''}"))
+    actions["revert"].setEnabled(lab.document.is_edited_preset)
     actions["run"].setText("&Pause" if running else "&Run")
     actions["run"].setIcon(icon("pause" if running else "play"))
     actions["read-back"].setChecked(lab.controls.read_back)
@@ -137,6 +150,10 @@ def _themes(lab: Lab) -> Choices:
     return [(mode.capitalize(), lab.theme.mode == mode, partial(choose, mode)) for mode in MODES]
 
 
+def _fit_pause(button: QToolButton) -> None:
+    button.setMinimumWidth(button.fontMetrics().horizontalAdvance("Pause") + 38)
+
+
 class Menus:
     """Extensions add to the menus between the constructor and `finish`."""
 
@@ -149,7 +166,7 @@ class Menus:
         add_named(self.file, lab, "new open")
         recent = self.file.addMenu("Open &Recent")
         recent.aboutToShow.connect(partial(_recent, lab, recent))
-        add_named(self.file, lab, "save save-as -")
+        add_named(self.file, lab, "save save-as revert -")
         add_named(
             self.edit,
             lab,
@@ -176,6 +193,7 @@ class Menus:
         arrange.toggled.connect(docks.set_arranging)
         self.view.addAction("Reset the &Layout", docks.arrange)
         self.view.addSeparator()
+        add_named(self.view, self._lab, "zoom-in zoom-out zoom-reset -")
         add_choices(self.view.addMenu("&Theme"), partial(_themes, self._lab))
         add_named(self.view, self._lab, "read-back")
 
@@ -188,7 +206,7 @@ class Menus:
                 button = toolbar.widgetForAction(action)
                 assert isinstance(button, QToolButton)
                 if name == "run":
-                    button.setMinimumWidth(button.fontMetrics().horizontalAdvance("Pause") + 38)
+                    on_font_change(button, partial(_fit_pause, button))
                 elif name != "frame":
                     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
             toolbar.addSeparator()

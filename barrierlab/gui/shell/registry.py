@@ -7,10 +7,13 @@ from barrierlab.gui.panels.answers.panel import AnswersPanel
 from barrierlab.gui.panels.byte_view.panel import BytesPanel
 from barrierlab.gui.panels.code import CodePanel, add_export_menu
 from barrierlab.gui.panels.compare.panel import ComparePanel
+from barrierlab.gui.panels.course.bar import CourseBar
 from barrierlab.gui.panels.dependencies.panel import DependencyPanel
+from barrierlab.gui.panels.exercise.bar import ExerciseBar
 from barrierlab.gui.panels.forms.resources import ResourcesPanel
 from barrierlab.gui.panels.forms.settings import SettingsPanel
 from barrierlab.gui.panels.frame.panel import FramePanel
+from barrierlab.gui.panels.help.pages import add_help
 from barrierlab.gui.panels.inspector.panel import StepPanel
 from barrierlab.gui.panels.library.about import AboutPanel
 from barrierlab.gui.panels.library.panel import LibraryPanel, add_preset_search
@@ -51,4 +54,7 @@ EXTENSIONS: list[Callable[[Lab, Bars], object]] = [
     MeasureActions,
     add_export_menu,
     TourBar,
+    CourseBar,
+    ExerciseBar,
+    add_help,
 ]

@@ -4,6 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.widgets.theme import Tone, small_font
 from barrierlab.runtime.worker.messages import Machine
@@ -34,7 +35,7 @@ class StatusBar(QStatusBar):
         self.cancel = tool_button("close", "Cancel this job", self._cancel, "Cancel")
         self.machine = PlainLabel(tone=Tone.MUTED)
         self.machine.setFont(small_font())
-        self.setFixedHeight(self.cancel.sizeHint().height() + 2)
+        on_font_change(self.cancel, lambda: self.setFixedHeight(self.cancel.sizeHint().height() + 2))
         self.addWidget(self.notice, 1)
         for widget in (self.job, self.progress, self.cancel, self.machine):
             self.addPermanentWidget(widget)

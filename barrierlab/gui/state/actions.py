@@ -31,12 +31,14 @@ def make_action(
     return action
 
 
-def add_key(widget: QWidget, keys: str, callback: Callable[[], object]) -> None:
-    """A shortcut that works while the focus is in `widget`.
+def add_key(widget: QWidget, keys: str, callback: Callable[[], object], meaning: str = "") -> None:
+    """A shortcut that works while the focus is in `widget`. Help lists it with its `meaning`.
 
     PySide6 ignores a context that is given to the constructor together with a callable.
     """
-    QShortcut(QKeySequence(keys), widget, callback).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    shortcut = QShortcut(QKeySequence(keys), widget, callback)
+    shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    shortcut.setWhatsThis(meaning)
 
 
 def add_named(menu: QMenu, lab: Lab, names: str) -> None:

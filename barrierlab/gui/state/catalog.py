@@ -6,7 +6,10 @@ from typing import NamedTuple
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.gui.state.document import Document
+from barrierlab.path.compare import compare
+from barrierlab.path.model import Path
 from barrierlab.path.presets import Preset, by_name
+from barrierlab.path.step_numbers import named_steps
 
 GROUP_TITLES = {"thirteen": "The thirteen"}
 
@@ -32,7 +35,7 @@ def group_title(group: str) -> str:
     return GROUP_TITLES.get(group, group.capitalize())
 
 
-def matches(preset: Preset, badge: Badge | None, query: str) -> bool:
+def matches(preset: Preset, badge: Badge | None, query: str, edited: bool = False) -> bool:
     """Every word of the query must occur. A badge's word finds that badge alone: "raw" is also in "draw"."""
     path = preset.path
     words = [
@@ -42,6 +45,7 @@ def matches(preset: Preset, badge: Badge | None, query: str) -> bool:
         preset.lesson.topic,
         path.title,
         path.about,
+        "edited" * edited,
     ]
     text = "\n".join(words).casefold()
     return all(
@@ -54,6 +58,24 @@ _BADGE_WORDS = {
     "clean",
     *(kind.casefold() for kind in (Kind.RAW, Kind.WAR, Kind.WAW, Kind.INVALID, Kind.WASTE)),
 }
+
+
+def taught_step(preset: Path) -> int | None:
+    """The id of the step that a preset is about, by the first of these that there is.
+
+    The culprit of a fault or of waste, the one step that differs from the baseline, the first step that the
+    lesson's last paragraph names, which is the edit to try, and any step that differs or is named.
+    """
+    report = analyze(preset)
+    culprits = [found.culprit or found.second for found in (*report.faults, *report.of_kind(Kind.WASTE))]
+    baseline = by_name().get(preset.lesson.baseline or "") if preset.lesson else None
+    rows = [row for row in compare(baseline.path, preset).rows if not row.same] if baseline else []
+    differing = [row.new.id for row in rows if row.new]
+    to_try, named = (
+        [step.id for step in named_steps(text, preset)]
+        for text in (preset.about.strip().rpartition("\n\n")[2], preset.about)
+    )
+    return next(filter(None, [*culprits, *differing * (len(rows) == 1), *to_try, *differing, *named]), None)
 
 
 def _other_preset(document: Document, name: str | None) -> str | None:

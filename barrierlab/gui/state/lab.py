@@ -73,7 +73,7 @@ class Lab(QObject):
         self.window = window
         self.home = home
         self.settings = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat, self)
-        self.theme = Theme(str(self.settings.value("theme")))
+        self.theme = Theme(str(self.settings.value("theme")), str(self.settings.value("zoom")))
         self.document = Document()
         self.kept_edits = KeptEdits(home / "edited")
         self.document.saved.connect(self._drop_kept_edits)
@@ -194,15 +194,15 @@ class Lab(QObject):
         if versions:
             file = versions[0 if document.is_preset and document.preset == name else -1]
             try:
-                document.replace(
-                    reader.load(file).but(folder=None), preset=name, original=original, kept=file
-                )
-                return True
+                edited = reader.load(file).but(folder=None)
             except LabError as error:
                 place = self.kept_edits.set_aside(file)
                 self.fail(
                     "Your edits", f"Your edits to {name} could not be read. They are in {place}.\n\n{error}"
                 )
+            else:
+                document.replace(edited, preset=name, original=original, kept=file)
+                return True
         document.replace(original, preset=name)
         return True
 

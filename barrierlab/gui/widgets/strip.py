@@ -33,7 +33,10 @@ class Strip(QWidget):
         for widget in widgets:
             self._row.addWidget(widget)
 
-    def say(self, title: str, text: str) -> None:
+    def say(self, title: str, text: str, tone: Tone | None = None) -> None:
+        if tone and tone is not self._tone:
+            self._tone = tone
+            self.update()
         self.title.show_text(title)
         self.text.show_text(text)
 

@@ -6,11 +6,13 @@ from functools import cache
 import qtawesome
 from PySide6.QtCore import QObject, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetrics, QGuiApplication, QIcon, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QToolTip
 
 from barrierlab.analysis.findings import Kind
 
 MODES = ("system", "light", "dark")
+
+ZOOMS = (80, 90, 100, 110, 125, 150, 175, 200)  # of the text, in per cent
 
 _STRETCHES = (93, 87, 81, 76, 71)
 
@@ -148,11 +150,35 @@ def _palette(dark: bool) -> QPalette:
     return palette
 
 
-class Theme(QObject):
-    changed = Signal()
+def _zoom_text(zoom: int) -> None:
+    """Scales the application's font, and the font of each widget that has one of its own."""
+    app = QApplication.instance()
+    assert app
+    factor = zoom / (app.property("zoom") or 100)
+    if factor == 1:
+        return
+    app.setProperty("zoom", zoom)
 
-    def __init__(self, mode: str) -> None:
+    def scaled(font: QFont) -> QFont:
+        font.setPointSizeF(font.pointSizeF() * factor)
+        return font
+
+    widgets = (w for w in QApplication.allWidgets() if w.testAttribute(Qt.WidgetAttribute.WA_SetFont))
+    own = [(widget, scaled(widget.font())) for widget in widgets]
+    QApplication.setFont(scaled(QApplication.font()))
+    QToolTip.setFont(QApplication.font())
+    for widget, font in own:
+        widget.setFont(font)
+
+
+class Theme(QObject):
+    changed = Signal()  # the colours or the size of the text
+
+    def __init__(self, mode: str, zoom: str = "") -> None:
+        """Both are as the settings hold them."""
         super().__init__()
+        self.zoom = next((each for each in ZOOMS if str(each) == zoom), 100)
+        _zoom_text(self.zoom)
         self.mode = mode if mode in MODES else MODES[0]
         if QApplication.style().name() != "fusion":
             QApplication.setStyle("fusion")
@@ -162,6 +188,11 @@ class Theme(QObject):
     def set_mode(self, mode: str) -> None:
         self.mode = mode
         self._apply()
+
+    def set_zoom(self, zoom: int) -> None:
+        self.zoom = zoom
+        _zoom_text(zoom)
+        self.changed.emit()
 
     def _apply(self) -> None:
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from barrierlab.gui.panels.answers.cards import CardLink
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import PlainLabel, tooltip
 from barrierlab.gui.widgets.theme import Tone, icon, small_font
 
@@ -28,7 +29,6 @@ class Heading(QWidget):
         self.name = PlainLabel(name, Tone.MUTED)
         self.name.setFont(small_font(bold=True))
         self.name.setToolTip(tooltip(meaning))
-        self.name.setFixedWidth(self.name.fontMetrics().horizontalAdvance("Analysis") + 3)
         self._picture = QLabel()
         self.state = PlainLabel()
         row = QHBoxLayout(self)
@@ -36,6 +36,10 @@ class Heading(QWidget):
         row.setSpacing(3)
         for widget in (self.name, self._picture, self.state, *tools):
             row.addWidget(widget, int(widget is self.state))
+        on_font_change(self.name, self._fit)
+
+    def _fit(self) -> None:
+        self.name.setFixedWidth(self.name.fontMetrics().horizontalAdvance("Analysis") + 3)
         self.setMinimumHeight(self.fontMetrics().height() + 12)
 
     def show_state(self, text: str, tone: Tone, picture: QIcon | None = None) -> None:

@@ -34,7 +34,7 @@ class ByteView(QWidget):
         self.previous = tool_button("chevron-up", "Previous difference (Shift+F3)", lambda: self._step(True))
         self.next = tool_button("chevron-down", "Next difference (F3)", lambda: self._step(False))
         for keys, button in (("Shift+F3", self.previous), ("F3", self.next)):
-            add_key(self, keys, button.click)
+            add_key(self, keys, button.click, button.accessibleName())
         self.where = PlainLabel(tone=Tone.MUTED)
         self.words, self.pictures = HexView(), PictureComparison()
         self.words.moved.connect(self._show_cursor)

@@ -27,7 +27,9 @@ class LibraryPanel(Panel):
         self._shown: tuple[str | None, str] | None = None
         self.search = QLineEdit(placeholderText="Search presets (Ctrl+P)", clearButtonEnabled=True)
         self.search.setAccessibleName("Search presets")
-        self.search.setToolTip(tooltip("Searches names and explanations, or badges such as RAW or waste."))
+        self.search.setToolTip(
+            tooltip("Searches names and explanations, or badges such as RAW, waste or edited.")
+        )
         self.search.installEventFilter(self)
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
@@ -49,19 +51,42 @@ class LibraryPanel(Panel):
             column.addWidget(widget)
         self._background = Latest(lab.jobs, "presets")
         self._background.request(library, self._fill, self._failed)
-        self.follow(lab.document.replaced, self.search.textChanged)
+        self._edited = False
+        self.follow(lab.document.replaced, lab.document.saved, self.search.textChanged)
+        lab.document.changed.connect(self._note_edit)
+
+    def _note_edit(self) -> None:
+        if self._edited != self.lab.document.is_edited_preset:
+            self._edited = not self._edited
+            self.invalidate()
+
+    def _edited_presets(self) -> set[str]:
+        document, kept = self.lab.document, self.lab.kept_edits
+        names = kept.presets()
+        if document.is_edited_preset:
+            names.add(document.name)
+        elif document.is_preset and kept.versions(document.name) == [document.kept]:  # it was reverted
+            names.discard(document.name)
+        return names
 
     def refresh(self) -> None:
         if not self._presets:
             return
         opened, query = self.lab.document.preset, self.search.text().strip()
-        found = [p.name for p in self._presets if not query or matches(p, self.badges.get(p.name), query)]
+        edited = self._rows.edited = self._edited_presets()
+        found = [
+            p.name
+            for p in self._presets
+            if not query or matches(p, self.badges.get(p.name), query, p.name in edited)
+        ]
         wanted = set(found)
         for name, item in self.items.items():
             item.setHidden(name not in wanted)
         self._rows.opened = opened
         self.tree.viewport().update()
-        for branch in reversed(self._branches.values()):
+        for (_, topic), branch in reversed(self._branches.items()):
+            if not topic:
+                branch.setFont(0, small_font(bold=True))
             children = (branch.child(n) for n in range(branch.childCount()))
             branch.setHidden(all(child is None or child.isHidden() for child in children))
             if query or (self._shown and self._shown[1]):
@@ -98,8 +123,6 @@ class LibraryPanel(Panel):
             parent = self._branch(group, "") if topic else self.tree.invisibleRootItem()
             branch = self._branches[group, topic] = QTreeWidgetItem(parent, [topic or group_title(group)])
             branch.setToolTip(0, tooltip(topic))
-            if not topic:
-                branch.setFont(0, small_font(bold=True))
         return self._branches[group, topic]
 
     def _fill(self, presets: list[Preset]) -> None:

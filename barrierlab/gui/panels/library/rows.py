@@ -1,4 +1,4 @@
-"""Draws a preset's row. The panel is narrow, so a long name is condensed to leave room for its badge."""
+"""Draws a preset's row: its name, and its badge or a note that the user has edited it."""
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QPainter
@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from barrierlab.gui.state.catalog import Badge
 from barrierlab.gui.widgets.table import Index
-from barrierlab.gui.widgets.theme import Tone, color, condensed, icon, kind_icon, kind_tone, small_font
+from barrierlab.gui.widgets.theme import Tone, color, icon, kind_icon, kind_tone, small_font
 
 NAME = Qt.ItemDataRole.UserRole
 _ICON = 13
@@ -17,6 +17,7 @@ class PresetRows(QStyledItemDelegate):
         super().__init__(tree)
         self._indentation, self._badges = tree.indentation(), badges
         self.opened: str | None = None
+        self.edited: set[str] = set()
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(0, option.fontMetrics.height() + 3)
@@ -30,15 +31,24 @@ class PresetRows(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(QRect(0, area.top(), area.right() + 1, area.height()), color(Tone.SELECTED))
-        picture = kind_icon(badge.kind) if badge else icon("dots-horizontal")
+        if name in self.edited:  # its badge would tell of the preset as it was shipped
+            picture, word, tone = icon("pencil", Tone.ACCENT), "edited", Tone.ACCENT
+        elif badge:
+            picture, word = kind_icon(badge.kind), badge.word
+            tone = kind_tone(badge.kind) if badge.kind else Tone.MUTED
+        else:
+            picture, word, tone = icon("dots-horizontal"), "", Tone.MUTED
         picture.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
         area.adjust(_ICON + 3, 0, -2, 0)
-        if badge:
-            painter.setFont(small_font())
-            painter.setPen(color(kind_tone(badge.kind) if badge.kind else Tone.MUTED))
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, badge.word)
-            area.adjust(0, 0, -painter.fontMetrics().horizontalAdvance(badge.word) - 4, 0)
-        font = condensed(small_font(bold=name == self.opened), name, area.width())
+        font = small_font(bold=name == self.opened)
+        painter.setFont(small_font())
+        taken = painter.fontMetrics().horizontalAdvance(word) + 4
+        # The icon alone must do where the word would cut the name, but the hazards share one icon.
+        is_hazard = bool(badge and badge.kind and badge.kind.is_hazard and name not in self.edited)
+        if is_hazard or QFontMetrics(font).horizontalAdvance(name) + taken <= area.width():
+            painter.setPen(color(tone))
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, word)
+            area.adjust(0, 0, -taken, 0)
         text = QFontMetrics(font).elidedText(name, Qt.TextElideMode.ElideMiddle, area.width())
         painter.setFont(font)
         painter.setPen(color(Tone.TEXT))

@@ -1,0 +1,1 @@
+"""The course: a few presets in teaching order."""

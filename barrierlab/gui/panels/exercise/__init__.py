@@ -1,0 +1,1 @@
+"""Exercises in the window: saving one, and checking an answer."""

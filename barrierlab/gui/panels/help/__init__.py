@@ -1,0 +1,1 @@
+"""The Help window: the keys and the glossary."""
