@@ -18,6 +18,7 @@ from barrierlab.path.reader import parse
 from benchmarks.window import SHAPES, clock, run_for, run_until, whole
 
 READY: dict[str, Callable[..., object]] = {
+    "frame": lambda panel: panel.view.picture and not panel.view.outdated,
     "dependencies": lambda panel: panel.view.scene and not panel.view.outdated,
     "compare": lambda panel: panel.status.text() != "Comparing…",
     "code": lambda panel: panel.code or panel.problem.isVisible(),
