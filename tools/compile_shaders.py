@@ -1,18 +1,32 @@
-"""Rewrites shaders/compiled/ with the SPIR-V that the presets need, so that they run without a compiler."""
+"""Rewrites shaders/compiled/ with the SPIR-V of the presets and templates, so that they need no compiler."""
+
+from collections.abc import Iterator
 
 from barrierlab.errors import Refused
 from barrierlab.lowering.program import lower
 from barrierlab.lowering.shaders.compiler import SHIPPED_SPIRV, Shader, spirv
 from barrierlab.lowering.values import within
+from barrierlab.path.model import Path
 from barrierlab.path.presets import library
+from barrierlab.path.templates import add_template, templates
+from barrierlab.repair.maintain import maintained
+
+
+def _template_frames() -> Iterator[Path]:
+    """Each template with none of its optional inputs, and with them all."""
+    for chosen in (*([name] for name in templates()), templates()):
+        path = Path()
+        for name in chosen:
+            path, _ = add_template(path, name, len(path.steps))
+        yield maintained(path)
 
 
 def needed() -> dict[str, Shader]:
     """By file name."""
     found: dict[str, Shader] = {}
-    for preset in library():
+    for path in (*(preset.path for preset in library()), *_template_frames()):
         try:
-            program = lower(preset.path)
+            program = lower(path)
         except Refused:
             continue
         values = (value for made in program.create for value in within(made))

@@ -19,7 +19,7 @@ from barrierlab.spec.names import mask_text
 
 # What a path says about itself does not change what it does.
 _NOT_COMPARED = {
-    *("title", "about", "expect", "lesson", "exercise"),
+    *("title", "about", "expect", "lesson", "maintain_barriers", "exercise"),
     *("left_out", "approximated", "setup", "steps"),
 }
 _NUMBERED = {"barriers", "attachments", "subpasses", "dependencies"}
@@ -109,7 +109,8 @@ def _changes(old: Any, new: Any, keys: Keys) -> Iterator[Change]:
     if isinstance(old, Model) and type(old) is type(new) and type(old) is not Ref:
         was, now = vars(old), vars(new)
         for name in file_keys(type(old)):
-            if was[name] is not now[name] and not (isinstance(old, Path) and name in _NOT_COMPARED):
+            is_compared = name not in _NOT_COMPARED if isinstance(old, Path) else name != "maintained"
+            if was[name] is not now[name] and is_compared:
                 yield from _changes(was[name], now[name], (*keys, name))
     elif isinstance(old, Mapping):
         for name in {**old, **new}:

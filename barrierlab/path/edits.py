@@ -6,12 +6,12 @@ from typing import Any, Literal
 from barrierlab.errors import BadInput
 from barrierlab.path.mentions import Keys, distinct_mentions, mentions, renamed, with_value
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Barrier, Step, new_id
+from barrierlab.path.steps import Barrier, Step, is_maintained, new_id
 
 Section = Literal["setup", "steps"]
 Table = Literal["buffers", "images", "semaphores", "queues"]
 
-_KINDS_OF_TABLE = {
+KINDS_OF_TABLE: dict[Table, tuple[str, ...]] = {
     "buffers": ("buffer", "resource"),
     "images": ("image", "resource"),
     "semaphores": ("semaphore",),
@@ -82,6 +82,8 @@ def duplicate(path: Path, ids: Collection[int]) -> Path:
 def move(path: Path, ids: Collection[int], index: int, section: Section = "steps") -> Path:
     """Moves the steps, as one block, to before what is now at `index`."""
     chosen = _chosen(path, ids)
+    if all(isinstance(step, Barrier) for step in chosen):  # the user has taken charge of their place
+        chosen = [step.but(maintained=False) if is_maintained(step) else step for step in chosen]
     places = (locate(path, step.id) for step in chosen)
     kept_before = index - sum(at_section == section and at < index for at_section, at in places)
     return insert(delete(path, ids), kept_before, chosen, section)
@@ -112,7 +114,7 @@ def rename(path: Path, table: Table, old: str, new: str) -> Path:
     declared = getattr(path, table)
     if new != old and new in declared:
         raise BadInput(f"The name {new!r} is taken.")
-    kinds = _KINDS_OF_TABLE[table]
+    kinds = KINDS_OF_TABLE[table]
     path = renamed(path, lambda m: new if m.name == old and m.kind in kinds else m.name)
     comments = {(table, new) if at == (table, old) else at: text for at, text in path.comments.items()}
     if path.expect and path.expect.resource == old and "resource" in kinds:
@@ -122,7 +124,7 @@ def rename(path: Path, table: Table, old: str, new: str) -> Path:
 
 def undeclare(path: Path, table: Table, name: str) -> Path:
     """Removes a declaration that no step uses."""
-    kinds = _KINDS_OF_TABLE[table]
+    kinds = KINDS_OF_TABLE[table]
     for step in path.all_steps:
         if any(mention.name == name and mention.kind in kinds for mention in mentions(step)):
             raise BadInput(f"{name!r} is still used by {path.places()[step.id]}.")
@@ -137,7 +139,7 @@ def without_unused(path: Path) -> Path:
     used = {(m.kind, m.name) for m in distinct_mentions(path.all_steps)}
     tables = {
         table: {k: v for k, v in getattr(path, table).items() if any((kind, k) in used for kind in kinds)}
-        for table, kinds in _KINDS_OF_TABLE.items()
+        for table, kinds in KINDS_OF_TABLE.items()
     }
     gone = {*path.buffers, *path.images} - {*tables["buffers"], *tables["images"]}
     return path.but(readback=tuple(ref for ref in path.readback if ref.name not in gone), **tables)

@@ -1,6 +1,6 @@
 """New steps that make sense where they are put, with whatever they need declared."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import count
 from typing import Any, TypeVar
 
@@ -16,6 +16,9 @@ from barrierlab.spec.tables import Format, Layout, Stage
 
 S = TypeVar("S", bound=ops.Step)
 Declaration = Buffer | Image | Semaphore | Queue
+
+_BEGINS = ops.BeginRendering | ops.BeginRenderPass
+_ENDS = ops.EndRendering | ops.EndRenderPass
 
 NEW: dict[Table, Declaration] = {
     "buffers": Buffer.model_construct(size=1024),
@@ -39,6 +42,16 @@ def is_color(image: Image) -> bool:
     return aspects(image.format) == Aspect.COLOR
 
 
+def fitting_index(path: Path, section: Section, index: int, kinds: Iterable[type[ops.Step]]) -> int:
+    """`index`, or the place behind the pass there if a step of one of these kinds cannot stand in a pass."""
+    within = (ops.Barrier, ops.NextSubpass, ops.EndRendering, ops.EndRenderPass)
+    if all(kind.in_pass or kind in within for kind in kinds) or not Place(path, section, index).in_pass:
+        return index
+    steps = getattr(path, section)
+    ends = (at for at in range(index, len(steps)) if isinstance(steps[at], _ENDS) and not steps[at].disabled)
+    return next(ends, index - 1) + 1
+
+
 class Place:
     """A place in the stream. It picks names that suit it, and declares them in `path` where none does."""
 
@@ -54,7 +67,46 @@ class Place:
 
     @property
     def in_pass(self) -> bool:
-        return self._open(ops.BeginRendering | ops.BeginRenderPass, ops.EndRendering | ops.EndRenderPass)
+        return self._open(_BEGINS, _ENDS)
+
+    def attachments(self) -> list[Ref]:
+        """Those of the pass that is open here."""
+        begins = (step for step in reversed(self.before) if isinstance(step, _BEGINS))
+        return targets(next(begins)) if self.in_pass else []
+
+    def depth_mode(self) -> str | None:
+        """What a new draw does with the depth attachment of its subpass, if that has one."""
+        depth: Ref | None = None
+        subpass = 0
+        for step in reversed(self.before if self.in_pass else ()):
+            subpass += isinstance(step, ops.NextSubpass)
+            if isinstance(step, ops.BeginRendering):
+                depth = step.depth
+            elif isinstance(step, ops.BeginRenderPass) and step.subpasses:
+                depth = step.subpasses[subpass].depth if subpass < len(step.subpasses) else None
+            elif isinstance(step, ops.BeginRenderPass):
+                depth = next((ref for ref in step.attachments if self._has_depth(ref)), None)
+            if isinstance(step, _BEGINS):
+                break
+        if depth is None or not self._has_depth(depth):
+            return None
+        read_only = depth.layout and "READ_ONLY" in depth.layout and "DEPTH_ATTACHMENT" not in depth.layout
+        return "test" if read_only else "write"
+
+    def _has_depth(self, ref: Ref) -> bool:
+        image = self.path.image(ref.name)
+        return bool(image and aspects(image.format) & Aspect.DEPTH)
+
+    def next_mip(self) -> tuple[Ref, Ref] | None:
+        """The mip that was written last and the one below it, if its image has one."""
+        last = next((ref for step in reversed(self.before) for ref in targets(step)), None)
+        image = self.path.images.get(last.name) if last else None
+        if not last or not image or not is_color(image):
+            return None
+        mip = (last.mip or 0) + (last.mips or 1) - 1
+        return (
+            (Ref(name=last.name, mip=mip), Ref(name=last.name, mip=mip + 1)) if mip + 1 < image.mips else None
+        )
 
     def declare(self, table: Table, stem: str, **fields: Any) -> str:
         name = unused(stem, taken_names(self.path, table))
@@ -143,7 +195,11 @@ def _rendering(at: Place, *inside: ops.Step) -> list[ops.Step]:
 def _steps(at: Place, op: str) -> list[ops.Step]:
     kind = ops.OPS[op]
     if issubclass(kind, ops.Work):
+        if kind is ops.Blit and (mips := at.next_mip()):
+            return [ops.Blit(src=mips[0], dst=mips[1])]
         step = kind.new(at)
+        if kind is ops.Draw:
+            step = step.but(depth=at.depth_mode())
         return _rendering(at, step) if kind.in_pass and not at.in_pass else [step]
     match op:
         case "begin_rendering":
@@ -172,8 +228,14 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
 
 
 def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tuple[Path, int]:
-    """The path with a new step before `index`, and its id. A pass gets its end, and a lone draw its pass."""
+    """The path with a new step before `index`, and its id. A pass gets its end, and a lone draw its pass.
+
+    A step that cannot stand inside a pass goes behind it.
+    """
+    index = fitting_index(path, section, index, [ops.OPS[op]])
     at = Place(path, section, index)
     steps = _steps(at, op)
+    if at.in_pass:  # or it would cut the label's group in two
+        steps = [step.but(label=at.before[-1].label) for step in steps]
     added = follow_outputs(path, insert(at.path, index, steps, section))
     return added, next(step.id for step in steps if step.op == op)

@@ -109,6 +109,11 @@ class Barrier(Control):
     barriers: Entries = ()
     by_region: bool = False
     api: Api | None = None
+    maintained: bool = False  # the lab made it, and may change or remove it
+
+
+def is_maintained(step: Step) -> bool:
+    return type(step) is Barrier and step.maintained
 
 
 class SetEvent(Control):

@@ -30,10 +30,12 @@ def _fits(path: Path, group: Neighbours, barrier: Barrier, own: Collection[int])
     return not any(overlap(part, other) for part in _changed(path, barrier) for other in taken)
 
 
-def _neighbours(path: Path, steps: Sequence[Step], own: Collection[int]) -> Iterator[Neighbours]:
+def _neighbours(
+    path: Path, steps: Sequence[Step], own: Collection[int], into_own: bool
+) -> Iterator[Neighbours]:
     if all(step.id in own for step in steps):
         return
-    stated = {step.id: step for step in steps}
+    stated = {step.id: step for step in steps if into_own or step.id not in own}
     group: list[Barrier] = []
     for placed in walk(path, steps):  # it ends in a step that is no barrier
         step = stated.get(placed.step.id)
@@ -57,10 +59,17 @@ def _joined(path: Path, groups: Sequence[Neighbours], own: Collection[int]) -> P
     return edits.rewrite(path, lambda step: replaced.get(step.id, (step,)))
 
 
-def one_call_per_place(before: Path, path: Path, holds: Callable[[Path], bool]) -> Path:
-    """Calls of `before` stay apart from each other. So do any that must chain, for which `holds` is false."""
+def one_call_per_place(
+    before: Path, path: Path, holds: Callable[[Path], bool], into_own: bool = True
+) -> Path:
+    """Calls of `before` stay apart from each other. So do any that must chain, for which `holds` is false.
+
+    Without `into_own`, the calls of `before` take no new entries either.
+    """
     own = {step.id for step in before.all_steps}
-    pending = [[group for steps in (path.setup, path.steps) for group in _neighbours(path, steps, own)]]
+    pending = [
+        [group for steps in (path.setup, path.steps) for group in _neighbours(path, steps, own, into_own)]
+    ]
     while pending:
         groups = pending.pop()
         if groups and holds(joined := _joined(path, groups, own)):

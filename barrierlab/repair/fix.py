@@ -1,8 +1,9 @@
 """Removes a path's hazards with the smallest edits that analysis advises."""
 
 from collections import Counter
+from collections.abc import Callable
 
-from barrierlab.analysis.advice import Edit, Insert, Move, Remove, SetValue, follow
+from barrierlab.analysis.advice import Declare, Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.certainty import rests_on_guess
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile import scopes
@@ -15,11 +16,12 @@ from barrierlab.analysis.findings import Report
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.model import Path
-from barrierlab.path.steps import SetEvent, Submit
+from barrierlab.path.steps import Barrier, SetEvent, Submit
 from barrierlab.progress import report
 from barrierlab.repair.calls import one_call_per_place
 from barrierlab.repair.invalid import made_valid
 from barrierlab.repair.result import Repair, repaired
+from barrierlab.repair.transitions import all_transitions
 from barrierlab.words import plural
 
 # One edit often removes several hazards, so those that overlap wait for the next round. That takes an
@@ -28,13 +30,16 @@ _CAREFUL_EFFORT = 20_000
 _MOST_STALLED = 100  # rounds in a row that leave no fewer hazards: the remedies then go round in circles
 
 Choice = tuple[Pair, tuple[Edit, ...]]
+Allowed = Callable[[Edit], bool]
 
 
 def _invalid(model: Model) -> int:
     return sum(finding.kind.is_fault for finding in model.invalid)
 
 
-def _choices(model: Model, pairs: list[Pair], failures: Counter[object], careful: bool) -> list[Choice]:
+def _choices(
+    model: Model, pairs: list[Pair], failures: Counter[object], careful: bool, allowed: Allowed
+) -> list[Choice]:
     chosen: list[Choice] = []
     rewritten: set[int] = set()
     busy_until, apart = 0, 0
@@ -42,6 +47,9 @@ def _choices(model: Model, pairs: list[Pair], failures: Counter[object], careful
         if careful and chosen and (pair.first.time <= busy_until or abs(pair.frames_apart) > apart):
             continue
         advice = new_barrier(model, pair) if failures[pair.key] else remedy(model, pair).advice
+        if not all(map(allowed, advice)):
+            advice = new_barrier(model, pair)
+            advice = advice if all(map(allowed, advice)) else ()
         # Two remedies that each move or rewrite a step, as splitting its pass does, cannot both be followed.
         targets = {edit.step for edit in advice if isinstance(edit, SetValue | Move)}
         if any(isinstance(edit, Insert | Move) for edit in advice) and targets & rewritten:
@@ -53,7 +61,7 @@ def _choices(model: Model, pairs: list[Pair], failures: Counter[object], careful
     return chosen
 
 
-def without_hazards(model: Model) -> Model:
+def without_hazards(model: Model, allowed: Allowed = lambda _: True) -> Model:
     """Chains that the spec leaves open are mended too, as syncval rejects some of them.
 
     A remedy that would make the path invalid, that changes nothing, or that has failed, is not followed.
@@ -66,7 +74,7 @@ def without_hazards(model: Model) -> Model:
         pairs = [pair for pair in model.open_pairs if failures[pair.key] < 2]
         report(f"Repairing {plural(len(pairs), 'hazard')}")
         fewest, stalled = min(fewest, len(pairs)), 0 if len(pairs) < fewest else stalled + 1
-        offered = _choices(model, pairs, failures, careful=effort > 0)
+        offered = _choices(model, pairs, failures, effort > 0, allowed)
         if not offered:
             break
         effort -= len(model.path.all_steps)
@@ -133,13 +141,30 @@ def _open_pairs(model: Model) -> set[object]:
     return {(p.kind, p.first.copy, p.first.memory.part, p.second.memory.part) for p in model.open_pairs}
 
 
-def _gathered(before: Path, model: Model) -> Model:
+def _gathered(before: Path, model: Model, into_own: bool = True) -> Model:
     def holds(path: Path) -> bool:
         new = model.of(path)
         return _invalid(new) <= _invalid(model) and _open_pairs(new) <= _open_pairs(model)
 
-    gathered = one_call_per_place(before, model.path, holds)
+    gathered = one_call_per_place(before, model.path, holds, into_own)
     return model if gathered is model.path else model.of(gathered)
+
+
+def with_added_barriers(path: Path) -> Path:
+    """Mends what new barrier calls can mend. Every step and declaration of the path stays as it is."""
+
+    def allowed(edit: Edit) -> bool:
+        if isinstance(edit, Insert):
+            return isinstance(edit.new, Barrier)
+        return not isinstance(edit, Declare) and edit.step > 0 and edit.step not in path.positions()
+
+    model = before = Model(path)
+    is_guess = rests_on_guess(before.frame)
+    doubted = {fault.resource for fault in before.invalid if fault.kind.is_fault and is_guess(fault)}
+    if transitions := list(all_transitions(before, doubted, only_add=True)):
+        model = before.of(one_call_per_place(path, follow(path, transitions), bool, into_own=False))
+    model = without_hazards(model, allowed)
+    return path if model.path is path else _pruned(before, _gathered(path, model, into_own=False))
 
 
 def fix(path: Path) -> Repair:

@@ -23,7 +23,7 @@ from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.progress import report
 from barrierlab.repair.transitions import Mend, all_transitions, layout_mends
 from barrierlab.spec.enums import StoreOp
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.tables import Layout, Stage
 from barrierlab.words import plural
 
 _MANY = 12  # faults, past which trying each mend by itself takes too long
@@ -184,6 +184,22 @@ def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:
         yield [Declare(table, name, model.path.resource(name).but(sharing="concurrent"))]
 
 
+def _present_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """For a present on another family, the last transition becomes a release, and that family acquires."""
+    present = model.stated.get(finding.second or 0)
+    if not isinstance(present, ops.Present) or finding.kind != Kind.UNDEFINED:
+        return
+    earlier = [step for step in model.path.all_steps[: model.order[present.id]] if not step.disabled]
+    submits = (s for s in reversed(earlier) if isinstance(s, ops.Submit) and s.queue == present.queue)
+    submit = next(submits, None)
+    for step in earlier if submit else ():
+        for index, entry in enumerate(step.barriers) if isinstance(step, ops.Barrier) else ():
+            if submit and entry.new_layout == Layout.PRESENT_SRC_KHR and not entry.src_queue:
+                release = entry.but(src_queue=model.parts[step.id].placed.queue, dst_queue=present.queue)
+                acquire = ops.Barrier(id=0, barriers=(release.but(**dict(Masks())),))
+                yield [SetValue(step.id, ("barriers", index), release), Insert(submit.id, acquire)]
+
+
 def _identity(finding: Finding) -> object:
     return finding.kind, finding.vuid, finding.second, finding.resource, finding.frames_apart > 0
 
@@ -195,6 +211,7 @@ def _discarded(faults: Iterable[Finding]) -> set[tuple[int | None, str | None]]:
 
 _SOURCES = (
     _ownership_mends,
+    _present_mends,
     layout_mends,
     _other_mends,
     _self_dependency_mends,

@@ -177,11 +177,13 @@ def _pieces(model: Model, name: str, cells: Iterable[tuple[Span, Layout]]) -> li
     return [LayoutRange(piece, layout, None) for piece, layout in found if isinstance(piece, ImageRange)]
 
 
-def _image_transitions(model: Model, copy: Copy) -> Iterator[Edit]:
+def _image_transitions(model: Model, copy: Copy, only_add: bool) -> Iterator[Edit]:
     name, wraps = copy[0], model.path.repeat and copy[0] != SWAPCHAIN
     current = RangeMap(image_of(model.path, name).layout)
     last: RangeMap[FrameAccess | None] = RangeMap(None)  # in the frame
     at_start: list[tuple[Span, Layout]] = []  # what each frame must find
+    in_setup: FrameAccess | None = None  # the last access there
+    begun = False  # whether the frame has accessed the image yet
     for access in model.by_copy[copy]:
         part, wanted = access.memory.part, layouts.expected(access)
         if access.frame > 0 or not isinstance(part, ImageRange) or not access.memory.layout:
@@ -195,7 +197,7 @@ def _image_transitions(model: Model, copy: Copy) -> Iterator[Edit]:
         wrong = [
             (held, wanted) for held in pieces if wanted and not layouts.matches(part, held.layout, wanted)
         ]
-        if wrong and access.memory.old_layout and len(pieces) == 1:
+        if wrong and access.memory.old_layout and len(pieces) == 1 and not only_add:
             yield from next(_set_layout(model, access, True, pieces[0].layout), ())
         elif wrong and not model.parts[access.step].placed.step.recorded:
             if users[0][1]:
@@ -203,7 +205,13 @@ def _image_transitions(model: Model, copy: Copy) -> Iterator[Edit]:
         elif wrong:
             if wraps and fresh and not layouts.contents_needed(model, copy, whole, access.time - 1):
                 wrong, fresh = [(LayoutRange(whole, Layout.UNDEFINED, None), wrong[0][1])], []
-            yield _before(model, access, _transitions(model, wrong))
+            if wraps and fresh and not begun and in_setup and in_setup.queue == access.queue:
+                yield _behind(model, in_setup, _transitions(model, wrong))  # once, for every frame
+                for span in spans:
+                    current.put(span, wrong[0][1])
+            else:
+                yield _before(model, access, _transitions(model, wrong))
+        in_setup, begun = access if access.frame < 0 else in_setup, access.frame == 0
         at_start += (piece for span in fresh if wanted for piece in current.over(span))
         for span in spans:
             current.put(span, access.memory.layout)
@@ -217,12 +225,13 @@ def _image_transitions(model: Model, copy: Copy) -> Iterator[Edit]:
     yield from (_behind(model, user, _transitions(model, pieces)) for user, pieces in back.items())
 
 
-def all_transitions(model: Model, spared: Collection[str | None]) -> Iterator[Edit]:
+def all_transitions(model: Model, spared: Collection[str | None], only_add: bool = False) -> Iterator[Edit]:
     """In one pass, a transition before each access that expects another layout than its range has.
 
     Where a frame begins by overwriting a range, that is from UNDEFINED. Else the range gets a transition
-    back after its last access, for the next frame. The images in `spared` get none.
+    back after its last access, for the next frame. The images in `spared` get none. With `only_add`, an old
+    layout that the path states is reached by a new transition, and not corrected.
     """
     for copy in model.by_copy:
         if copy[0] not in model.path.buffers and copy[0] not in spared:
-            yield from _image_transitions(model, copy)
+            yield from _image_transitions(model, copy, only_add)

@@ -1,6 +1,7 @@
 """The open path, with its history and its file."""
 
 import pathlib
+from collections.abc import Callable
 from itertools import chain, compress, repeat
 from operator import is_not
 from typing import NamedTuple
@@ -44,6 +45,7 @@ class Document(QObject):
         self.last_saved: Path | None = None  # what the file holds, unless that is `opened`
         self.digest: str | None = None  # of the file as this window last read or wrote it
         self.kept: pathlib.Path | None = None  # the kept edits of the preset that `path` came from
+        self.prepare: Callable[[Path, Path], Path] = lambda old, new: new  # sees each edit, and may add to it
         self._checked: Path | None = None
         self._stored: Path | None = self.path
         self._undo: list[_Change] = []
@@ -139,10 +141,16 @@ class Document(QObject):
         if path == self.path:
             return
         _require_well_formed(self.path, path)
+        path = self.prepare(self.path, path)
         if merge is None or merge != self._merge:
             self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]
         self._redo = []
         self._become(text, path, merge)
+
+    def amend(self, path: Path) -> None:
+        """Completes the last edit, with no undo step of its own."""
+        _require_well_formed(self.path, path)
+        self._become(self.last_change, path, self._merge)
 
     def undo(self) -> None:
         self._travel("Undo", self._undo, self._redo)

@@ -15,6 +15,7 @@ from barrierlab.gui.dialogs.importing.dialog import ImportDialog
 from barrierlab.gui.dialogs.importing.frames import FramesDialog
 from barrierlab.gui.dialogs.importing.hazards import HazardsDialog
 from barrierlab.gui.panels.panel import Bars
+from barrierlab.gui.panels.stream import clipboard
 from barrierlab.gui.state import path_file
 from barrierlab.gui.state.jobs import Job
 from barrierlab.gui.state.lab import Lab
@@ -46,7 +47,9 @@ class Importer(QObject):
         bars.file.addAction("&Import Text…", "Ctrl+I", self.ask_for_text)
         self.last_log = bars.file.addAction("Imported &Hazards…", "Ctrl+Shift+I", self._show_log)
         self.last_log.setEnabled(False)
-        bars.edit.addAction("&Paste a Barrier or Message", QKeySequence.StandardKey.Paste, self.paste)
+        bars.edit.addAction(
+            "&Paste Steps, a Barrier or a Message", QKeySequence.StandardKey.Paste, self.paste
+        )
         lab.import_requested.connect(self.bring)
         lab.window.setAcceptDrops(True)
         lab.window.installEventFilter(self)
@@ -64,6 +67,8 @@ class Importer(QObject):
         return True
 
     def paste(self) -> None:
+        if clipboard.paste(self._lab):
+            return
         source = _source_in(QGuiApplication.clipboard().mimeData())
         if source is None:
             self.ask_for_text()

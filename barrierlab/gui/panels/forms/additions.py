@@ -35,6 +35,7 @@ def _reference(at: Place, step: ops.Step, holder: Any, field: str, kind: str | N
         like = at.path.image(holder.name) if isinstance(holder, Ref) else None
         same = {"format": like.format, "extent": like.extent} if like else {}
         return at.target("images", _single_sampled, named, layout=_FIRST_LAYOUT[field], **same)
+    named |= {ref.name for ref in at.attachments()}
     if kind == "image":
         return at.source("images", avoid=named, layout=_FIRST_LAYOUT["sampled"])
     return (at.target if field == "storage_write" else at.source)("buffers", avoid=named)

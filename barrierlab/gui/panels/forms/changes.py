@@ -1,6 +1,7 @@
 """What a form's input does to a path. Each function returns a wellformed path or raises BadInput. No Qt."""
 
 import re
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -157,12 +158,23 @@ def added(path: Path, keys: Keys) -> Path:
     """With one more item in the list at `keys`, or with the value that is missing there."""
     path, value = addition(path, keys)
     held = value_at(path, keys)
-    return _put(path, keys, (*held, value) if isinstance(held, tuple) else value)
+    path = _put(path, keys, (*held, value) if isinstance(held, tuple) else value)
+    return _with_depth_mode(path, keys, "write") if keys[2:] == ("depth",) else path
+
+
+def _with_depth_mode(path: Path, keys: Keys, mode: str | None) -> Path:
+    """The draws of a pass use its depth attachment once it has one, and no longer once that is gone."""
+    begin, *later = value_at(path, keys[:1])[keys[1] :]
+    if not isinstance(begin, ops.BeginRendering):
+        return path
+    inside = takewhile(lambda step: not isinstance(step, ops.PassStep), later)
+    return path.with_steps(s.but(depth=mode and (s.depth or mode)) for s in inside if isinstance(s, ops.Draw))
 
 
 def removed(path: Path, keys: Keys) -> Path:
     if not isinstance(keys[-1], int):
-        return _put(path, keys, None)
+        path = _put(path, keys, None)
+        return _with_depth_mode(path, keys, None) if keys[2:] == ("depth",) else path
     held = value_at(path, keys[:-1])
     path = _put(path, keys[:-1], held[: keys[-1]] + held[keys[-1] + 1 :])
     return _without_subpass(path, keys[:-2], keys[-1]) if keys[-2] == "subpasses" else path

@@ -21,7 +21,7 @@ _SECTIONS = ("attachments", "subpasses")
 _BUFFER_RANGE = ("offset", "size")
 _IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
 
-_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
+_SET_BY_THE_LAB = ("incomplete", "poll", "accessed", "maintained")  # shown only once they have a value
 
 # Shown on request, or once they have a value.
 _SELDOM: dict[type[Model], tuple[str, ...]] = {
@@ -110,10 +110,12 @@ class Layout:
         unfolded, at = self._unfolded, (*keys, name)
         if getattr(record, name) != default_of(type(record), name):
             unfolded.shown.add(at)
-        if name in _OF_IMPORTS:
+        if name in _SET_BY_THE_LAB:
             return at in unfolded.shown
         if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
-            return keys in unfolded.opened or at in unfolded.shown
+            image = self._path.images.get(record.name)
+            has_mips = name == "mip" and image is not None and image.mips > 1 and keys[-1] != "resource"
+            return has_mips or keys in unfolded.opened or at in unfolded.shown
         if name in self._seldom(record):
             self.has_more |= unfolded.more or at not in unfolded.shown
             return unfolded.more or at in unfolded.shown

@@ -7,7 +7,8 @@ from barrierlab.path.edits import Section
 from barrierlab.path.model import Path
 from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.starters import add_step
-from barrierlab.path.steps import Barrier, Step
+from barrierlab.path.steps import Barrier, Step, is_maintained
+from barrierlab.path.templates import add_template, templates
 from barrierlab.repair.insert import barrier_at, barrier_between
 from barrierlab.words import plural
 
@@ -18,7 +19,7 @@ def chosen(lab: Lab) -> list[Step]:
     return [steps[at] for at in sorted(positions[id] for id in lab.selection.steps if id in positions)]
 
 
-def _behind_selection(lab: Lab) -> tuple[Section, int]:
+def behind_selection(lab: Lab) -> tuple[Section, int]:
     if steps := chosen(lab):
         section, index = edits.locate(lab.path, steps[-1].id)
         return section, index + 1
@@ -26,15 +27,40 @@ def _behind_selection(lab: Lab) -> tuple[Section, int]:
 
 
 def add(lab: Lab, op: str) -> None:
-    section, index = _behind_selection(lab)
+    section, index = behind_selection(lab)
     path, id = add_step(lab.path, op, index, section)
     if lab.edit(f"Add {op.replace('_', ' ')}", lambda _: path):
         lab.selection.select_steps([id])
 
 
+def add_pass(lab: Lab, name: str) -> None:
+    section, index = behind_selection(lab)
+    title, before, ids = templates()[name].title, lab.path, list[int]()
+
+    def added(path: Path) -> Path:
+        path, ids[:] = add_template(path, name, index if section == "steps" else 0)
+        return path
+
+    if not lab.edit(f"Add pass {title}", added):
+        return
+    lab.selection.select_steps([id for id in ids if (step := lab.path.step(id)) and step.is_work][-1:])
+    if lab.path.exercise:
+        return
+    if not lab.path.maintain_barriers:
+        lab.notify(f"{title} has no barriers yet. Insert them, or turn on Keep Barriers Up to Date.")
+    elif not before.maintain_barriers:
+        lab.notify("Keep Barriers Up to Date is now on. A barrier that you edit becomes yours.")
+
+
+def toggle_maintaining(lab: Lab) -> None:
+    on = not lab.path.maintain_barriers
+    text = "Keep barriers up to date" if on else "Stop updating barriers"
+    lab.edit(text, lambda path: path.but(maintain_barriers=on))
+
+
 def insert_barrier(lab: Lab) -> None:
     """Between two selected steps, or else behind the selection, with its masks and layouts filled in."""
-    path, steps, (section, index) = lab.path, chosen(lab), _behind_selection(lab)
+    path, steps, (section, index) = lab.path, chosen(lab), behind_selection(lab)
 
     def work(_: object) -> tuple[int, Barrier]:
         if len(steps) == 2:
@@ -71,11 +97,34 @@ def toggle_disabled(lab: Lab) -> None:
     lab.edit(text, lambda path: edits.set_disabled(path, ids, disable))
 
 
+def _passed(steps: tuple[Step, ...], edge: int, direction: int, ids: set[int]) -> int:
+    """The index of the farthest step that a move passes.
+
+    Maintained barriers do not count, and a whole label passes the whole of the next.
+    """
+    end = -1 if direction < 0 else len(steps)
+    ahead = (at for at in range(edge + direction, end, direction) if not is_maintained(steps[at]))
+    passed, label = next(ahead, end), steps[edge].label
+    is_whole = label and all(
+        step.id in ids for step in steps if step.label == label and not is_maintained(step)
+    )
+    for at in ahead if is_whole and passed != end and steps[passed].label else ():
+        if steps[at].label != steps[passed].label:
+            break
+        passed = at
+    return passed
+
+
 def move_by(lab: Lab, direction: int) -> None:
     """Past the top of the frame lies the end of the setup, where there is one."""
     steps, path = chosen(lab), lab.path
-    section, index = edits.locate(path, steps[0 if direction < 0 else -1].id)
-    index += -1 if direction < 0 else 2
+    work = [step for step in steps if not is_maintained(step)]
+    section, index = edits.locate(path, (work or steps)[0 if direction < 0 else -1].id)
+    if work and path.maintain_barriers:
+        index = _passed(getattr(path, section), index, direction, {step.id for step in work})
+    else:
+        index += direction
+    index += direction > 0
     if index < 0 and section == "steps" and path.setup:
         section, index = "setup", len(path.setup)
     elif index > len(path.setup) and section == "setup":

@@ -27,6 +27,10 @@ class StreamPanel(Panel):
         self.setFocusProxy(self.view)
         self.add = tool_button("plus", "Add a step behind the selection (Insert)", lambda: None, "Add")
         with_menu(self.add, QMenu.menuInAction(lab.actions["add"]))
+        self.add_pass = tool_button(
+            "layers-plus", "Add a whole pass behind the selection (P)", lambda: None, "Pass"
+        )
+        with_menu(self.add_pass, QMenu.menuInAction(lab.actions["pass"]))
         self.filter = described(Combo("Filter", 3), "Show only what bears on one resource (Ctrl+F)")
         self.filter.activated.connect(lambda: self.view.state.set_filter(self.filter.currentData()))
         self._names: list[str] | None = None
@@ -37,6 +41,7 @@ class StreamPanel(Panel):
             action.triggered.connect(lambda _=False, folded=folded: self.view.state.fold_all(folded))
         self.view.addActions(self._folding)
         add_key(self.view, "Ins", self.add.showMenu)
+        add_key(self.view, "P", self.add_pass.showMenu)
         add_key(self.view, "Ctrl+A", self._select_all)
         QShortcut(QKeySequence("Ctrl+F"), self, self._open_filter)
         for name in ("up", "down", "section"):
@@ -48,8 +53,9 @@ class StreamPanel(Panel):
         row = QHBoxLayout()
         row.setContentsMargins(2, 2, 2, 2)
         row.setSpacing(0)
+        row.addWidget(self.add_pass)
         row.addWidget(self.add)
-        for name in ("barrier", "duplicate", "disable", "delete", "merge", "split"):
+        for name in ("barrier", "maintain", "disable", "delete", "merge", "split"):
             row.addWidget(action_button(self.lab.actions[name]))
         row.addSpacing(4)
         row.addWidget(self.filter, 1)
