@@ -12,6 +12,7 @@ from barrierlab.analysis.findings import Finding, StepAccess
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.picture.bars import DISPLAY, HOST, Bar, Hazard, Piece, Row, Track, Via, Wait
 from barrierlab.analysis.picture.schedule import Scheduler
+from barrierlab.path.describe import step_title
 from barrierlab.path.model import Path
 from barrierlab.progress import tracked
 
@@ -72,6 +73,7 @@ class Picture:
             for step in wait.steps:
                 self.waits_of[step].append(wait)
         self._bars_of: dict[int, list[Bar]] = {}
+        self._names: dict[int, str] = {}
         self._index: dict[int, int] = {}
         for bar in tracked([bar for bar in self.bars if bar.steps], "Indexing the picture"):
             if (own := self._bars_of.get(bar.steps[0])) is None:
@@ -101,6 +103,13 @@ class Picture:
                     starts, reached = [bar.start for bar in bars], accumulate((bar.end for bar in bars), max)
                     folded = hidden if bars is rows[-1] and track not in _ONE_ROW else 0
                     yield Row(lane, track, bars, starts, list(reached), folded)
+
+    def name_of(self, step: int) -> str:
+        """Its label, or else what it works on."""
+        if step not in self._names:
+            own = self.compiled.items[step][0].step
+            self._names[step] = own.label or (own.recorded and own.detail()) or step_title(own)
+        return self._names[step]
 
     def pieces(self, step: int) -> list[Piece]:
         return [Piece(bar, *bar.span(self._index[step])) for bar in self._bars_of.get(step, ())]

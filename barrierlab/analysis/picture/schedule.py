@@ -89,7 +89,8 @@ class Scheduler:
         self._unmet = defaultdict[QueueOrSubpass, dict[int, list[_Moment]]](
             dict
         )  # waits that held no bar yet
-        self._met: dict[Dependency, _Moment] = {}
+        self._met: dict[Dependency, _Moment] = {}  # when its first scope is complete
+        self._done: dict[Dependency, _Moment] = {}  # and the transitions within it too
         self._last: dict[object, _Moment] = {}  # of each kind of work that is in order with no dependency
         self._transitions = defaultdict[str, list[tuple[int, _Moment]]](list)
         self._draws: dict[int, _Draws] = {}
@@ -116,20 +117,22 @@ class Scheduler:
             return Via.FENCE
         return Via.BARRIER if dependency.dst_on.parent or dependency.dst_on in self._lanes else Via.SEMAPHORE
 
-    def _meet(self, dependency: Dependency, moment: _Moment) -> None:
-        if moment.bar and moment.time >= self._met.get(dependency, _START).time:
+    def _meet(self, table: dict[Dependency, _Moment], dependency: Dependency, moment: _Moment) -> None:
+        if moment.bar and moment.time >= table.get(dependency, _START).time:
             via = self._via(dependency)
             if via is not Via.BARRIER or moment.via in (None, Via.BARRIER):  # or it only passes a wait on
                 moment = _Moment(moment.time, moment.bar, via, dependency.step)
-            self._met[dependency] = moment
+            table[dependency] = moment
 
     def _begin(self, dependency: Dependency) -> None:
         on, stages = dependency.src_on, dependency.first.stages
         moment = _latest(self._ended[on], stages)
-        self._meet(dependency, _latest(self._held[on.parent], stages, moment) if on.parent else moment)
+        moment = _latest(self._held[on.parent], stages, moment) if on.parent else moment
+        self._meet(self._met, dependency, moment)
+        self._meet(self._done, dependency, moment)
 
     def _hold(self, dependency: Dependency) -> None:
-        on, stages, moment = dependency.dst_on, dependency.second.stages, self._met.get(dependency)
+        on, stages, moment = dependency.dst_on, dependency.second.stages, self._done.get(dependency)
         if moment and (on.parent or on in self._lanes):
             _enter(self._held[on], stages, moment)
             self._note_end(on, stages, moment)
@@ -259,7 +262,7 @@ class Scheduler:
             self._note_wait(other, bar)
         in_order.append((access.time, max(_end_of(bar), in_order[-1][1] if in_order else _START, key=_TIME)))
         for dependency in access.precedes or ():
-            self._meet(dependency, _end_of(bar))
+            self._meet(self._done, dependency, _end_of(bar))
 
 
 def _stages(accesses: Sequence[MemoryAccess]) -> int:

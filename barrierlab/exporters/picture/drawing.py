@@ -181,7 +181,11 @@ class Drawing:
                 self._block(row, folded, after - 1)
                 self._bar(last)
                 folded = after
-            elif after == stop or row.starts[after] - row.reached[after - 1] > grain / 2:
+            elif (
+                after == stop
+                or row.starts[after] - row.reached[after - 1] > grain / 2
+                or row.bars[after].frame > row.bars[folded].frame
+            ):
                 self._block(row, folded, after)
                 folded = after
             index = after
@@ -346,8 +350,9 @@ class Drawing:
             x, y = left + width, area.y + area.height / 2
         else:
             a, b = sorted((a, b), key=attrgetter("x"))
-            ends = (a.x + a.width - 2, a.y + a.height / 2), (b.x + 2, b.y + b.height / 2)
-            self.shapes.append(Line(ends, ink, 1.5, (3, 2)))
+            left, edge = a.x + a.width / 2, b.y + (b.height if a.y > b.y else 0) + 0.5
+            corners = (left, a.y + (a.height if a.y < b.y else 0)), (left, edge), (b.x, edge)
+            self.shapes.append(Line(corners, ink, 1, (3, 2)))
             x, y = b.x + b.width, b.y + b.height / 2
         self.shapes += (box._replace(outline=ink) for box in (a, b) if box not in hatched)
         hatched.update((a, b))

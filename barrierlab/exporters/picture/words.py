@@ -5,7 +5,7 @@ from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.picture.band import RELEASED, SHARED, State
 from barrierlab.analysis.picture.bars import Bar, Hazard, Track, Via, Wait
 from barrierlab.analysis.picture.picture import Picture
-from barrierlab.path.describe import step_text, step_title
+from barrierlab.path.describe import step_text
 from barrierlab.path.wording import capitalized
 from barrierlab.words import plural
 
@@ -29,11 +29,6 @@ def number(picture: Picture, step: int, frame: int) -> str:
     return place.replace("step ", "") + _mark(frame) if step else ""
 
 
-def _name(picture: Picture, step: int) -> str:
-    own = picture.compiled.items[step][0].step
-    return own.label or (own.detail() if own.is_work else "") or step_title(own)
-
-
 def label(picture: Picture, bar: Bar, index: int | None = None) -> str:
     """Of the whole bar, or of one of its steps."""
     if not bar.steps:
@@ -47,12 +42,12 @@ def label(picture: Picture, bar: Bar, index: int | None = None) -> str:
     if bar.role:
         return f"{first} {bar.role}"
     inside = picture.compiled.items[step][0].inside
-    target = inside and (inside.begin.label or inside.begin.detail())
+    target = inside and picture.name_of(inside.begin.id)
     if index is None and len(bar.steps) > 1:
-        return f"{first} {target or 'pass'}, {len(bar.steps):,} draws"
+        return f"{first} {target}, {len(bar.steps):,} draws"
     if target and len(bar.steps) == 1 and not picture.compiled.stated[step].label:
         return f"{first} {target}"
-    return f"{first} {_name(picture, step)}".lstrip()
+    return f"{first} {picture.name_of(step)}".lstrip()
 
 
 def _place(picture: Picture, bar: Bar, index: int | None = None) -> str:
