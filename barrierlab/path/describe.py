@@ -5,6 +5,8 @@ from barrierlab.path.commands.base import ref_text as ref_text
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.spec.names import mask_text
 
+_MOST_LINES = 16
+
 
 def masks_text(masks: Masks) -> str:
     source = f"{mask_text(masks.src_stage)}/{mask_text(masks.src_access)}"
@@ -61,3 +63,23 @@ def step_detail(step: ops.Step) -> str:
 
 def step_text(step: ops.Step) -> str:
     return f"{step_title(step)} {step_detail(step)}".rstrip()
+
+
+def step_lines(step: ops.Step) -> list[str]:
+    """A step, and then each of its entries, dependencies or semaphores with the full masks."""
+    match step:
+        case ops.Barrier():
+            head, parts = step_title(step), list(map(entry_text, step.barriers))
+        case ops.SetEvent():
+            head, parts = f"{step_title(step)} {step.event}", list(map(entry_text, step.barriers))
+        case ops.ResetEvent():
+            head, parts = step_text(step), [f"after {mask_text(step.stage)}"]
+        case ops.BeginRenderPass():
+            head, parts = step_text(step), [f"{d.src} > {d.dst}: {masks_text(d)}" for d in step.dependencies]
+        case ops.Submit():
+            uses = [("wait", use) for use in step.wait] + [("signal", use) for use in step.signal]
+            head, parts = step_text(step), [f"{verb} {u.semaphore}: {mask_text(u.stage)}" for verb, u in uses]
+        case _:
+            head, parts = step_text(step), []
+    more = len(parts) - _MOST_LINES
+    return [head, *parts[:_MOST_LINES], *[f"and {more} more"] * (more > 0)]

@@ -1,6 +1,6 @@
 """Works the window as a user does, with the mouse and the keys."""
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QFileDialog, QLineEdit, QMessageBox
@@ -38,7 +38,8 @@ def press(window, keys):
 
 def step_point(window, number):
     view = window.panel("stream").view
-    return view.row_rect(view.state.layout.row_of[window.lab.path.steps[number - 1].id]).center()
+    area = view.row_rect(view.state.layout.row_of[window.lab.path.steps[number - 1].id])
+    return QPoint(area.center().x(), area.top() + 9)
 
 
 def click_step(window, number, modifier=Qt.KeyboardModifier.NoModifier):

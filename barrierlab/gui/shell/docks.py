@@ -12,7 +12,7 @@ from barrierlab.gui.widgets.labels import PlainLabel
 from barrierlab.gui.widgets.theme import Tone, small_font
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 # Each area in turn is split off an earlier one.
 _SPLITS: tuple[tuple[Area, Area, Qt.Orientation], ...] = (
     ("stream", "library", _ACROSS),
@@ -23,18 +23,18 @@ _SPLITS: tuple[tuple[Area, Area, Qt.Orientation], ...] = (
     ("editor", "stream", _ACROSS),
 )
 _WIDTHS: dict[Area, float] = {
-    "library": 0.15,
-    "stream": 0.24,
-    "editor": 0.365,
-    "bottom": 0.605,
-    "view": 0.245,
+    "library": 0.145,
+    "stream": 0.25,
+    "editor": 0.37,
+    "bottom": 0.62,
+    "view": 0.235,
 }
 _HEIGHTS: dict[Area, float] = {
     "library": 0.55,
     "about": 0.45,
-    "stream": 0.72,
-    "editor": 0.72,
-    "bottom": 0.28,
+    "stream": 0.69,
+    "editor": 0.69,
+    "bottom": 0.31,
     "view": 0.33,
     "answers": 0.67,
 }

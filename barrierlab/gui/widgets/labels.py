@@ -5,11 +5,12 @@ The one exception is that of `code_spans`, which `verbatim` turns off for text t
 
 import html
 import math
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from PySide6.QtCore import QPointF, QSize, Qt
-from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QToolButton, QWidget
 
 from barrierlab.gui.widgets import code_spans
@@ -18,6 +19,8 @@ from barrierlab.gui.widgets.theme import Tone, color, icon
 W = TypeVar("W", bound=QWidget)
 
 _TIP_COLUMNS = 80  # Qt would wrap even a short line, and far too narrowly
+_MOST_WRAPS = 4
+_LONGEST_WRAPPED = 600  # characters
 
 
 def tooltip(text: str, verbatim: bool = False) -> str:
@@ -30,6 +33,24 @@ def tooltip(text: str, verbatim: bool = False) -> str:
 def menu_text(text: str) -> str:
     """For actions, buttons and tabs, where `&` would make a shortcut."""
     return text.replace("&", "&&")
+
+
+def wrapped(text: str, metrics: QFontMetrics, width: int, hang: int = 0) -> Iterator[str]:
+    """Breaks before a `>` if it can, or else at a space, or else behind a `_`, or else anywhere.
+
+    Lines after the first are `hang` narrower. Only a fifth line is elided.
+    """
+    text, room = text[:_LONGEST_WRAPPED] + "…" * (len(text) > _LONGEST_WRAPPED), width
+    for _ in range(_MOST_WRAPS):
+        if metrics.horizontalAdvance(text) <= room:
+            break
+        fit = bisect(range(1, len(text)), room, key=lambda n: metrics.horizontalAdvance(text[:n]))
+        breaks = text.rfind(" > ", 0, fit + 3), text.rfind(" ", 0, fit + 1), text.rfind("_", 0, fit) + 1
+        at = next((at for at in breaks if at > 0), max(fit, 1))
+        yield text[:at]
+        text, room = text[at:].lstrip(), width - hang
+    fits = metrics.horizontalAdvance(text) <= room
+    yield text if fits else metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
 
 
 def described(widget: W, words: str) -> W:

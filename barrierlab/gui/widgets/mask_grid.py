@@ -24,6 +24,7 @@ from barrierlab.gui.widgets.mask_rows import MORE, MaskRows
 from barrierlab.gui.widgets.theme import Tone, color, small_font
 from barrierlab.spec.meanings import meaning
 
+_CONDENSED = 83  # percent
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -150,7 +151,7 @@ class MaskGrid(QWidget):
     def _name_font(self, narrow: bool) -> QFont:
         font = QFont(self._font)
         if narrow:
-            font.setStretch(QFont.Stretch.SemiCondensed)
+            font.setStretch(_CONDENSED)
         return font
 
     @property

@@ -74,14 +74,14 @@ class Grids(QWidget):
 
     def _arrange(self) -> None:
         """Stages stand beside accesses where the names fit, if need be condensed."""
-        half = (self.width() - _SPACING) // 2
-        pair = [(self._grids[kind], (*core(kind), *self._grids[kind].rows)) for kind in (Stage, Access)]
-        plain, condensed = (max(g.width_for(rows, narrow) for g, rows in pair) for narrow in (False, True))
-        wide = condensed <= half and Access in self._fields
+        room, pair = self.width() - _SPACING, {Stage: self.stages, Access: self.accesses}.items()
+        whole = [grid.width_for(core(kind), narrow=False) for kind, grid in pair]
+        shown = [grid.width_for(grid.rows, narrow=True) for _, grid in pair]
+        wide = Access in self._fields and sum(shown) <= room
         if self._pointed_at and self._wide is not None:  # a scroll bar came or went
             wide = self._wide
         for grid in self._grids.values():
-            grid.set_narrow(plain > (half if wide else self.width()))
+            grid.set_narrow((sum(whole) if wide else max(whole)) > room)
         if wide != self._wide:
             self._wide = wide
             cells = (
@@ -92,8 +92,10 @@ class Grids(QWidget):
             for grid, cell in zip(self._grids.values(), cells, strict=True):
                 self._cells.removeWidget(grid)
                 self._cells.addWidget(grid, *cell, Qt.AlignmentFlag.AlignTop)
-            self._cells.setColumnStretch(0, 1)
-            self._cells.setColumnStretch(1, 1)
+        if not self._pointed_at:
+            left = max(1, min(max(room * whole[0] // sum(whole), shown[0]), room - shown[1]))
+            self._cells.setColumnStretch(0, left)
+            self._cells.setColumnStretch(1, max(1, room - left))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()

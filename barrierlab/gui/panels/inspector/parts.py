@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
+from barrierlab.path.short_form import set_of
 
 
 class Part(NamedTuple):
@@ -16,21 +16,10 @@ class Part(NamedTuple):
     column: str = ""  # the heading of a lone stage mask; empty where the record has all four masks
 
 
-def _set_of(path: Path, wait: ops.WaitEvent) -> ops.SetEvent | None:
-    """The nearest set of that event before the wait, or else the first one after it."""
-    section, index = edits.locate(path, wait.id)
-    steps = path.all_steps
-    at = index + (len(path.setup) if section == "steps" else 0)
-    nearest = (*reversed(steps[:at]), *steps[at:])
-    return next(
-        (s for s in nearest if isinstance(s, ops.SetEvent) and s.event == wait.event and not s.disabled), None
-    )
-
-
 def parts_of(path: Path, step: ops.Step | None) -> list[Part]:
     match step:
         case ops.WaitEvent():
-            return parts_of(path, _set_of(path, step))
+            return parts_of(path, set_of(path, step))
         case ops.Barrier() | ops.SetEvent():
             titles = (ref_text(entry.resource) if entry.resource else "global" for entry in step.barriers)
             return [Part(title, step, ("barriers", n)) for n, title in enumerate(titles)]

@@ -12,10 +12,11 @@ from barrierlab.gui.panels.stream.rows import Fold, Row, Rows, build_rows, unrel
 from barrierlab.gui.state.annotations import gravity
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
-from barrierlab.path.describe import entry_text, step_text, step_title
+from barrierlab.path.describe import step_lines
 from barrierlab.path.edits import Section
 from barrierlab.path.mentions import mentions
-from barrierlab.path.steps import Barrier, Step
+from barrierlab.path.short_form import set_of
+from barrierlab.path.steps import Step, WaitEvent
 
 _ARCS_PER_ROW = 12
 _TIP_LINES = 8
@@ -151,7 +152,7 @@ class StreamState(QObject):
             chosen = row.step.id in selected
         else:
             chosen = bool(inside := self._span(row)) and {inside[0].id, inside[-1].id} <= selected
-        return Look(row, chosen, folded, len(self.layout.span(row)), findings, earlier, names_resource)
+        return Look(row, chosen, folded, findings, earlier, names_resource)
 
     def arcs(self, rows: Iterable[Row], selected: set[int]) -> list[arcs.Placed]:
         """Those with an end in `rows`."""
@@ -165,12 +166,11 @@ class StreamState(QObject):
             for arc in islice(notes.arcs.get(step.id, ()), _ARCS_PER_ROW)
             if self.resource in (None, arc.resource)
         )
-        return arcs.place(near, self.layout.row_of, selected)
+        return arcs.place(near, self.layout.row_of, selected, len(self.rows))
 
     def tip(self, row: Row) -> str:
-        if isinstance(row.step, Barrier):
-            lines = [step_title(row.step), *map(entry_text, row.step.barriers[:_TIP_LINES])]
-        else:
-            lines = [step_text(row.step) if row.step else row.text]
+        lines = step_lines(row.step) if row.step else [row.text]
+        if isinstance(row.step, WaitEvent) and (first := set_of(self._lab.path, row.step)):
+            lines += step_lines(first)[1:]
         lines += [row.step.label] if row.step and row.step.label else []
         return "\n".join(lines + [f"{f.title}: {f.text}" for f in self.findings(row)[:_TIP_LINES]])

@@ -1,18 +1,22 @@
-"""The stream list. It paints only the rows in sight, so its length costs nothing."""
+"""The stream list. It sets and paints only the rows in sight, so its length costs nothing."""
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QToolTip
 
 from barrierlab.gui.panels.stream import arcs
-from barrierlab.gui.panels.stream.look import ICON, content_left, paint_row
+from barrierlab.gui.panels.stream.look import ICON, TITLE, content_left, paint_row
 from barrierlab.gui.panels.stream.state import StreamState
+from barrierlab.gui.panels.stream.text import RowText, head_height, set_row
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color
 from barrierlab.path import edits
+from barrierlab.path.mentions import Keys
 
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
+_MOST_TEXTS = 512
 _EMPTY = "No steps yet.\nPress Insert, or choose Add."
 
 
@@ -29,6 +33,8 @@ class StreamView(QAbstractScrollArea):
         self._pressed: QPoint | None = None
         self._drop: int | None = None  # while dragging, the row that the steps would go before
         self._drawn: list[arcs.Placed] = []
+        self._texts: dict[int, RowText] = {}  # by row, for `_texts_for`
+        self._texts_for: object = None
         self._edge_scroll = QTimer(self, interval=40)
         self._edge_scroll.timeout.connect(lambda: self._drag_to(self.viewport().mapFromGlobal(QCursor.pos())))
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -39,28 +45,52 @@ class StreamView(QAbstractScrollArea):
         lab.document.replaced.connect(lambda: self.verticalScrollBar().setValue(0))
         lab.selection.changed.connect(self.follow_selection)
         lab.results.annotations.changed.connect(self.viewport().update)
+        on_font_change(self, self._relayout)
         self.follow_selection()
-
-    @property
-    def _row_height(self) -> int:
-        return self.fontMetrics().height() + 6
-
-    @property
-    def _page(self) -> int:
-        return max(1, self.viewport().height() // self._row_height)
 
     @property
     def _number_right(self) -> int:
         digits = max(2, len(str(max(len(self._lab.path.steps), len(self._lab.path.setup)))))
         return arcs.GUTTER + 2 + self.fontMetrics().horizontalAdvance("0" * digits)
 
+    def row_text(self, index: int) -> RowText:
+        """Set as if the scroll bar showed, so that its coming moves nothing."""
+        if self._texts_for is not self._lab.path or len(self._texts) > _MOST_TEXTS:
+            self._texts, self._texts_for = {}, self._lab.path
+        if index not in self._texts:
+            row = self.state.rows[index]
+            left = content_left(row, self._number_right) + TITLE
+            width = self.width() - self.verticalScrollBar().sizeHint().width() - left
+            folded = self.state.layout.span(row) if self.state.is_folded(row) else None
+            self._texts[index] = set_row(self._lab.path, row, folded, width, ICON)
+        return self._texts[index]
+
+    def _height(self, index: int) -> int:
+        return self.row_text(index).height if 0 <= index < len(self.state.rows) else head_height()
+
+    def _fitting(self, index: int, direction: int) -> int:
+        """How many rows fit in the list, from this one on. At least one."""
+        count, room = 0, self.viewport().height()
+        while (room := room - self._height(index + count * direction)) >= 0:
+            count += 1
+        return max(1, count)
+
     def row_rect(self, index: int) -> QRect:
-        top = (index - self.verticalScrollBar().value()) * self._row_height
-        return QRect(arcs.GUTTER, top, self.viewport().width() - arcs.GUTTER, self._row_height)
+        first = self.verticalScrollBar().value()
+        top = sum(map(self._height, range(first, index))) - sum(map(self._height, range(index, first)))
+        return QRect(arcs.GUTTER, top, self.viewport().width() - arcs.GUTTER, self._height(index))
 
     def _row_at(self, point: QPoint) -> int | None:
-        index = self.verticalScrollBar().value() + point.y() // self._row_height
-        return index if 0 <= index < len(self.state.rows) else None
+        bottom = 0
+        for index in range(self.verticalScrollBar().value(), len(self.state.rows)):
+            if point.y() < (bottom := bottom + self._height(index)):
+                return index
+        return None
+
+    def _keys_at(self, index: int, point: QPoint) -> Keys:
+        """The entry, dependency or semaphore whose line is pointed at."""
+        y = point.y() - self.row_rect(index).top()
+        return next((p.keys for p in self.row_text(index).pieces if p.y <= y < p.y + p.height), ())
 
     def _arc_at(self, point: QPoint) -> arcs.Placed | None:
         row = self._row_at(point)
@@ -72,16 +102,19 @@ class StreamView(QAbstractScrollArea):
         return min(beside, key=lambda placed: abs(placed.x - point.x()), default=None)
 
     def _relayout(self) -> None:
-        count = len(self.state.rows)
-        self.verticalScrollBar().setRange(0, max(0, count - self._page))
-        self.verticalScrollBar().setPageStep(self._page)
+        count, self._texts = len(self.state.rows), {}
+        last_page = self._fitting(count - 1, -1)
+        self.verticalScrollBar().setRange(0, max(0, count - last_page))
+        self.verticalScrollBar().setPageStep(last_page)
         self._cursor, self._anchor = (min(at, max(0, count - 1)) for at in (self._cursor, self._anchor))
         self._drawn = []
         self.viewport().update()
 
     def _scroll_to(self, index: int, margin: int = 0) -> None:
-        bar, margin = self.verticalScrollBar(), min(margin, (self._page - 1) // 2)
-        bar.setValue(min(max(bar.value(), index + margin - self._page + 1), index - margin))
+        bar, margin = self.verticalScrollBar(), min(margin, (self._fitting(index, 1) - 1) // 2)
+        last = min(index + margin, len(self.state.rows) - 1)
+        lowest = last - self._fitting(last, -1) + 1
+        bar.setValue(min(max(bar.value(), lowest), max(index - margin, lowest), index))
 
     def follow_selection(self) -> None:
         selection = self._lab.selection
@@ -101,7 +134,7 @@ class StreamView(QAbstractScrollArea):
                 self._cursor = self._anchor = index
                 self._scroll_to(index, margin=2)
 
-    def _choose(self, index: int, modifiers: Qt.KeyboardModifier) -> None:
+    def _choose(self, index: int, modifiers: Qt.KeyboardModifier, keys: Keys = ()) -> None:
         rows, state = self.state.rows, self.state
         self._cursor = index = min(max(index, 0), len(rows) - 1)
         ids = state.steps_of(rows[index])
@@ -115,9 +148,10 @@ class StreamView(QAbstractScrollArea):
                 others = [id for id in self._lab.selection.steps if id not in own]
                 ids = others if own <= self._selected else others + ids
         self._choosing = True
-        self._lab.selection.select_steps(ids)
+        self._lab.selection.select_steps(ids, keys if len(ids) == 1 else ())
         self._choosing = False
-        self._scroll_to(index)
+        if self._pressed is None:  # what is clicked stays under the pointer
+            self._scroll_to(index)
         self.setAccessibleDescription(state.tip(rows[index]))
         self.viewport().update()
 
@@ -139,7 +173,8 @@ class StreamView(QAbstractScrollArea):
                 return
             # A press on the selection may begin a drag or a menu, so it narrows only on release.
             if event.modifiers() or not set(self.state.steps_of(row)) <= self._selected:
-                self._choose(index, event.modifiers())
+                self._pressed = point
+                self._choose(index, event.modifiers(), self._keys_at(index, point))
             self._pressed = point if left and not event.modifiers() else None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -164,7 +199,9 @@ class StreamView(QAbstractScrollArea):
         else:
             bar.setValue(bar.value() + (y // 10 if y < 0 else (y - height) // 10 + 1))
             self._edge_scroll.start()
-        self._drop = min(bar.value() + round(min(max(y, 0), height) / self._row_height), len(self.state.rows))
+        y = min(max(y, 0), height)
+        row = self._row_at(QPoint(0, y))
+        self._drop = len(self.state.rows) if row is None else row + (y > self.row_rect(row).center().y())
         self.viewport().update()
 
     def _end_drag(self) -> None:
@@ -174,21 +211,21 @@ class StreamView(QAbstractScrollArea):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         drop, pressed = self._drop, self._pressed
+        if drop is None and pressed and (row := self._row_at(pressed)) is not None:
+            self._choose(row, _Modifier.NoModifier, self._keys_at(row, pressed))
         self._end_drag()
         if drop is not None:
             section, index = self.state.place_before(drop)
             self._lab.edit("Move steps", lambda path: edits.move(path, self._selected, index, section))
             self.show_selection()
-        elif pressed and (row := self._row_at(pressed)) is not None:
-            self._choose(row, _Modifier.NoModifier)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, at, rows = event.key(), self._cursor, self.state.rows
         moves: dict[int, int] = {
             _Key.Key_Up: at - 1,
             _Key.Key_Down: at + bool(self._selected or (rows and not rows[at].step)),
-            _Key.Key_PageUp: at - self._page,
-            _Key.Key_PageDown: at + self._page,
+            _Key.Key_PageUp: at - self._fitting(at - 1, -1),
+            _Key.Key_PageDown: at + self._fitting(at + 1, 1),
             _Key.Key_Home: 0,
             _Key.Key_End: len(rows),
         }
@@ -226,9 +263,23 @@ class StreamView(QAbstractScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._relayout()
 
+    def _paint_arcs(self, painter: QPainter, middles: dict[int, float]) -> None:
+        """`middles` has the first line of each row in sight."""
+        first, height = self.verticalScrollBar().value(), self.viewport().height()
+        far: dict[bool, tuple[arcs.Placed, int]] = {}
+        for placed in self._drawn:
+            ends = placed.source, placed.target
+            start, end = (middles.get(at, -20 if at < first else height + 20) for at in ends)
+            arcs.draw(painter, placed, start, end, height)
+            far |= {at < first: (placed, at) for at in ends if placed.stands_out and at not in middles}
+        for above, (placed, at) in far.items():
+            row = self.state.rows[at]
+            number = "setup" if row.section == "setup" else str(row.at + 1)
+            arcs.draw_far_end(painter, placed, number, 0 if above else height, above)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         first, viewport = self.verticalScrollBar().value(), self.viewport()
-        rows, number_right = self.state.rows[first : first + self._page + 1], self._number_right
+        rows, number_right = self.state.rows[first : first + self._fitting(first, 1) + 1], self._number_right
         self._drawn = self.state.arcs(rows, self._selected)
         with QPainter(viewport) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -236,21 +287,20 @@ class StreamView(QAbstractScrollArea):
                 painter.setPen(color(Tone.MUTED))
                 text = "No step uses this resource." if self._lab.path.all_steps else _EMPTY
                 painter.drawText(viewport.rect(), Qt.AlignmentFlag.AlignCenter, text)
+            middles, top, head = {}, 0, head_height()
             for index, row in enumerate(rows, first):
-                paint_row(painter, self.row_rect(index), number_right, self.state.look(row, self._selected))
-            for placed in self._drawn:
-                ends = (
-                    min(max(at, first - 2), first + len(rows) + 1) for at in (placed.source, placed.target)
-                )
-                start, end = (self.row_rect(at).center().y() + 0.5 for at in ends)
-                arcs.draw(painter, placed, start, end)
+                words = self.row_text(index)
+                area = QRect(arcs.GUTTER, top, viewport.width() - arcs.GUTTER, words.height)
+                paint_row(painter, area, number_right, self.state.look(row, self._selected), words)
+                middles[index], top = top + head // 2 - 0.5, top + words.height
+            self._paint_arcs(painter, middles)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
             if self._drop is not None:
                 line = self.row_rect(self._drop)
                 painter.fillRect(
                     QRect(line.left(), max(0, line.top() - 1), line.width(), 2), color(Tone.ACCENT)
                 )
-            elif self.hasFocus() and rows:
+            elif self.hasFocus() and self._cursor in middles:
                 painter.setPen(color(Tone.ACCENT, 170))
                 painter.setBrush(Qt.BrushStyle.NoBrush)
                 painter.drawRect(self.row_rect(self._cursor).adjusted(0, 0, -1, -1))
