@@ -2,6 +2,7 @@
 
 Its oracle knows only the files' text and the questions that were asked. No version of a file is
 replaced unless the window started from it or the user agreed, and no edit goes without a question.
+Edits to a preset need no question: they stay on disk until a window that opened them has moved on from them.
 """
 
 import json
@@ -9,13 +10,15 @@ import os
 from collections import Counter
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
+from barrierlab.gui.state.lab import Lab
 from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
 from tests.support import preset
 
 _ANSWERS = {"Save": 4, "Discard": 2, "Cancel": 1, "Save As…": 1}
+_PRESETS = ("ok", "stage_miss")
 
 
 class FileStorm:
@@ -29,6 +32,10 @@ class FileStorm:
         self._safe = self.lab.path  # the path that a file or a preset holds
         self._agreed, self._answers, self._recovering = set(), [], False
         self._broken = []  # Qt would swallow an assertion in a slot
+        self._other = Lab(QWidget(window), self.lab.home)  # a second window's state
+        self._other.open_preset(_PRESETS[0])
+        self._kept = set()  # the texts of the edited presets that were left
+        self._origins = {}  # by lab: the text that its open path started as
         for file in self.files:
             self._write_outside(file)
         self.lab.ask_save_file = self._choose_file
@@ -37,15 +44,64 @@ class FileStorm:
         self._answering = QTimer(window, interval=1)
         self._answering.timeout.connect(self._answer)
 
-    def act(self):
+    def act(self, chosen=None):
         acts = {self.edit: 5, self.reopen: 4, self.save: 4, self.save_as: 1, self.outside: 3, self.recover: 2}
+        acts |= {self.open_preset: 5, self.revert: 1, self.quit: 1, self.other_window: 2}
         self._agreed, self._answers = set(), []
         self._answering.start()
-        self.random.choices(list(acts), list(acts.values()))[0]()
+        (chosen or self.random.choices(list(acts), list(acts.values()))[0])()
         self._answer()
         self._answering.stop()
         assert not self._broken
         assert {file: _text(file) for file in self.files} == self._disk
+        assert self._kept <= self._kept_on_disk()
+
+    def _kept_on_disk(self):
+        return {file.read_text() for file in (self.lab.home / "edited").glob("*.toml")}
+
+    def _leave(self, lab, leave):
+        """Calls `leave`, which takes the open path away unless a question is cancelled."""
+        document, text, opened = lab.document, dumps(lab.path), lab.document.opened
+        name, revision = document.file is None and document.preset, document.revision
+        leave()
+        if name and not {"Save", "Discard", "Cancel"} & set(self._answers):
+            self._kept.discard(self._origins.get(lab))
+            if text != dumps(opened):
+                self._kept.add(text)
+                assert text in self._kept_on_disk()
+                self.seen["left an edited preset"] += 1
+            self._origins[lab] = text
+        if document.revision != revision:
+            self._origins[lab] = dumps(lab.path)
+
+    def open_preset(self, name=None):
+        name, from_preset = name or self.random.choice(_PRESETS), self.lab.document.is_preset
+        self._leave(self.lab, lambda: self.lab.open_preset(name))
+        assert not (from_preset and self._answers)
+        if self.lab.document.is_preset and any((self.lab.home / "edited").glob(f"{name}.*.toml")):
+            assert dumps(self.lab.path) in self._kept_on_disk() and self.lab.document.is_edited_preset
+            self.seen["came back to edits"] += 1
+
+    def revert(self):
+        self.lab.actions["revert"].trigger()
+
+    def quit(self):
+        """What closing the window does first. The work goes on, as when a file then fails to open."""
+        if self.lab.document.is_preset:
+            self._leave(self.lab, self.lab.may_discard)
+            assert not self._answers
+
+    def other_window(self):
+        """Half of the time both windows open the same edits, and each goes on from them."""
+        name = self.random.choice(_PRESETS)
+        self._leave(self._other, lambda: self._other.open_preset(name))
+        if self.random.random() < 0.5:
+            self.open_preset(name)
+            same = self._other.document.dirty and dumps(self.lab.path) == dumps(self._other.path)
+            self.seen["two windows on the same edits"] += same
+            self.edit()
+        self._serial += 1
+        self._other.edit("Retitle", lambda path: path.but(title=f"other {self._serial}"))
 
     def edit(self):
         self._serial += 1
@@ -54,9 +110,12 @@ class FileStorm:
     def reopen(self):
         file, before = self.random.choice(self.files), self.lab.path
         same, unsaved = file == self.lab.document.file, before is not self._safe
-        opened = self.lab.document.opened
-        self.lab.open_file(file)
-        if unsaved and self.lab.document.opened is not opened:
+        opened, is_preset = self.lab.document.opened, self.lab.document.is_preset
+        if not file.exists():
+            self.lab.open_file(file)
+            return
+        self._leave(self.lab, lambda: self.lab.open_file(file))
+        if unsaved and not is_preset and self.lab.document.opened is not opened:
             assert "Discard" in self._answers or dumps(before) in self._disk.values()
             self.seen["reopened after Save"] += same and self._answers == ["Save"]
 
@@ -136,6 +195,7 @@ class FileStorm:
             self._broken.append(f"{parse(old).title!r} in {file.name} was overwritten without a question")
         if new != dumps(self.lab.path):
             self._broken.append(f"{file.name} does not hold what was saved")
+        self._kept.discard(self._origins.pop(self.lab, None))  # the file holds what came of it
         self._disk[file], self._base, self._safe = new, (file, new), self.lab.path
 
     def _replaced(self):

@@ -96,8 +96,7 @@ class Storm:
         self._travelling = False
 
     def switch(self):
-        preset = self.random.choice(library())
-        self.lab.document.replace(preset.path, preset=preset.name)
+        self.files.act(lambda: self.files.open_preset(self.random.choice(library()).name))
 
     def resize(self):
         self.window.resize(self.random.randrange(1000, 1500), self.random.randrange(600, 900))

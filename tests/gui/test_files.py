@@ -21,7 +21,7 @@ from tests.gui.driving import answer_next_question, choose_next_file, press, sho
 from tests.gui.file_storm import FileStorm
 from tests.support import ROOT, preset
 
-STORM_ACTS = int(os.environ.get("STORM_EDITS", "150"))
+STORM_ACTS = int(os.environ.get("STORM_EDITS", "200"))
 
 
 def write(file, title, padding=0):
@@ -43,7 +43,7 @@ def test_a_storm_of_saves_outside_changes_and_recoveries_destroys_nothing(window
     storm = FileStorm(window, random.Random(int(os.environ.get("STORM_SEED", "1"))), tmp_path)
     for _ in range(STORM_ACTS):
         storm.act()
-    assert len(+storm.seen) == 3, storm.seen
+    assert len(+storm.seen) == 6, storm.seen
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,7 @@ def test_reopening_with_save_keeps_the_edit(window, qtbot, tmp_path, name, paddi
 
 def test_a_change_while_the_question_is_open_is_read(window, qtbot, tmp_path):
     file = write(tmp_path / "p.toml", "old")
+    opened(qtbot, window, file)
     retitle(window, "edited")
     QTimer.singleShot(0, lambda: write(file, "theirs"))
     answer_next_question("Discard")

@@ -75,7 +75,9 @@ class Dock:
     def is_covered(self, document: Document) -> bool:
         """Whether it could give away the answer to the open exercise, if only by what it showed before."""
         opened = document.opened
-        tells = self.quotes_file and bool(opened.about or opened.expect or opened.lesson)
+        tells = (
+            self.quotes_file and not document.checked and bool(opened.about or opened.expect or opened.lesson)
+        )
         return document.answers_hidden and (tells or self.area in ("answers", "bottom"))
 
 

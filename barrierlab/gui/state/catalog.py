@@ -10,6 +10,7 @@ from barrierlab.path.compare import compare
 from barrierlab.path.model import Path
 from barrierlab.path.presets import Preset, by_name
 from barrierlab.path.step_numbers import named_steps
+from barrierlab.path.steps import BeginRendering, EndRendering, Work
 
 GROUP_TITLES = {"thirteen": "The thirteen"}
 
@@ -61,21 +62,21 @@ _BADGE_WORDS = {
 
 
 def taught_step(preset: Path) -> int | None:
-    """The id of the step that a preset is about, by the first of these that there is.
+    """The id of the step that a preset is about.
 
-    The culprit of a fault or of waste, the one step that differs from the baseline, the first step that the
-    lesson's last paragraph names, which is the edit to try, and any step that differs or is named.
+    That is the culprit of a fault or of waste, or the only step that differs from the baseline. Else it is
+    one that the lesson names, above all in its last paragraph, which has the edit to try, or one that differs.
+    Of those, a step that synchronizes goes first.
     """
     report = analyze(preset)
     culprits = [found.culprit or found.second for found in (*report.faults, *report.of_kind(Kind.WASTE))]
     baseline = by_name().get(preset.lesson.baseline or "") if preset.lesson else None
     rows = [row for row in compare(baseline.path, preset).rows if not row.same] if baseline else []
     differing = [row.new.id for row in rows if row.new]
-    to_try, named = (
-        [step.id for step in named_steps(text, preset)]
-        for text in (preset.about.strip().rpartition("\n\n")[2], preset.about)
-    )
-    return next(filter(None, [*culprits, *differing * (len(rows) == 1), *to_try, *differing, *named]), None)
+    texts = (preset.about.strip().rpartition("\n\n")[2], preset.about)
+    others = [*(step.id for text in texts for step in named_steps(text, preset)), *differing]
+    others.sort(key=lambda id: isinstance(preset.step(id), Work | BeginRendering | EndRendering))
+    return next(filter(None, [*culprits, *differing * (len(rows) == 1), *others]), None)
 
 
 def _other_preset(document: Document, name: str | None) -> str | None:

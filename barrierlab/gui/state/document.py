@@ -45,8 +45,10 @@ class Document(QObject):
         self.last_saved: Path | None = None  # what the file holds, unless that is `opened`
         self.digest: str | None = None  # of the file as this window last read or wrote it
         self.kept: pathlib.Path | None = None  # the kept edits of the preset that `path` came from
-        self.prepare: Callable[[Path, Path], Path] = lambda old, new: new  # sees each edit, and may add to it
-        self._checked: Path | None = None
+        self.prepare: Callable[[Path, Path, object], Path] = lambda old, new, merge: new  # may add to an edit
+        # By identity, the paths that wait for `amend`. Undo can return to one that a quick edit overtook.
+        self.incomplete: dict[int, Path] = {}
+        self.checked: Path | None = None  # the edit of an exercise that Check was last pressed on
         self._stored: Path | None = self.path
         self._undo: list[_Change] = []
         self._redo: list[_Change] = []
@@ -61,6 +63,11 @@ class Document(QObject):
         return self.path is not self._stored
 
     @property
+    def is_incomplete(self) -> bool:
+        """The last edit is still being worked out, so `path` is not worth judging."""
+        return id(self.path) in self.incomplete
+
+    @property
     def is_preset(self) -> bool:
         """A preset that was not saved as a file. Its edits stay with it."""
         return self.preset is not None and self.file is None
@@ -72,11 +79,11 @@ class Document(QObject):
     @property
     def answers_hidden(self) -> bool:
         """In an exercise, but for the edit that Check was last pressed on. No result is handed out then."""
-        return self.path.exercise is not None and self.path is not self._checked
+        return self.path.exercise is not None and self.path is not self.checked
 
     def reveal_answers(self) -> None:
         if self.answers_hidden:
-            self._checked = self.path
+            self.checked = self.path
             self._become("Check", self.path, None)
 
     @property
@@ -123,7 +130,7 @@ class Document(QObject):
             original = original.but(
                 setup=with_ids_of(path.setup, original.setup), steps=with_ids_of(path.steps, original.steps)
             )
-        self.path, self.opened, self.kept, self._checked = path, original or path, kept, None
+        self.path, self.opened, self.kept, self.checked = path, original or path, kept, None
         self.file, self.preset, self.digest, self.last_saved = file, preset, digest, saved
         self._stored = None if unsaved else self.opened
         self._undo, self._redo, self._merge = [], [], None
@@ -141,7 +148,7 @@ class Document(QObject):
         if path == self.path:
             return
         _require_well_formed(self.path, path)
-        path = self.prepare(self.path, path)
+        path = self.prepare(self.path, path, merge)
         if merge is None or merge != self._merge:
             self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]
         self._redo = []
@@ -150,6 +157,7 @@ class Document(QObject):
     def amend(self, path: Path) -> None:
         """Completes the last edit, with no undo step of its own."""
         _require_well_formed(self.path, path)
+        del self.incomplete[id(self.path)]
         self._become(self.last_change, path, self._merge)
 
     def undo(self) -> None:
@@ -180,7 +188,8 @@ class Document(QObject):
         self.path, self._merge, self.last_change = path, merge, text
         self.revision += 1
         self.changed.emit()
-        self.settled.emit()
+        if not self.is_incomplete:
+            self.settled.emit()
 
 
 def _require_well_formed(old: Path, new: Path) -> None:

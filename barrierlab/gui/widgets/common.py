@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from barrierlab.gui.widgets.labels import tool_button
@@ -50,11 +50,12 @@ def add_button(text: str, tip: str, choices: Iterable[tuple[str, Callable[[], ob
 class _FontWatcher(QObject):
     def __init__(self, widget: QWidget, callback: Callable[[], object]) -> None:
         super().__init__(widget)
-        self._callback = callback
+        self._soon = QTimer(self, singleShot=True, interval=0)  # size hints are stale until the event is over
+        self._soon.timeout.connect(callback)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FontChange:
-            self._callback()
+            self._soon.start()
         return False
 
 

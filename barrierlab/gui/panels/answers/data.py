@@ -74,7 +74,7 @@ class DataSection(Panel):
             wrong = (got for got, right in zip(hashes.hashes, hashes.right, strict=False) if got != right)
             shown, detail = next(wrong, hashes.hashes[0]), self._remarks(hashes, tally)
         self.hash.show_text(shown)
-        self.hash.setMinimumWidth(self.hash.sizeHint().width())
+        self.hash.setMinimumWidth(self.hash.fontMetrics().horizontalAdvance(shown) + 12)
         self.hashed.show_text(hashed_text(self.lab.path) if shown else "")
         self.hashed.setToolTip(
             tooltip(f"The hash is {self.hashed.text()}. The Path panel chooses that.", True)

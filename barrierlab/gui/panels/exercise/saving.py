@@ -49,7 +49,7 @@ class ExerciseDialog(QDialog):
         self.keep_about = QCheckBox("Keep the &explanation, and show it after Check")
         self.keep_about.setEnabled(bool(path.about))
         self.keep_about.setChecked(bool(path.about and path.exercise))
-        buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel)
+        buttons = self.buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel)
         buttons.accepted.connect(self._save)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
