@@ -72,7 +72,7 @@ def references(model: Model) -> list[Ref]:
 
 
 def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None = None) -> Iterator[Mention]:
-    """The mentions in many steps or parts, in no order, and all with these `keys`.
+    """The mentions in many steps or parts, in no order, whose keys are `keys` and then fields alone.
 
     It goes field by field and passes over repeated objects, which is ten times as quick on a large frame.
     """
@@ -85,7 +85,7 @@ def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None =
             if kind and issubclass(cls, Ref):
                 yield from (Mention(keys, kind, ref.name, ref) for ref in alike)
             for field, inner_kind in _naming_fields(cls):
-                yield from distinct_mentions(map(attrgetter(field), alike), keys, inner_kind)
+                yield from distinct_mentions(map(attrgetter(field), alike), (*keys, field), inner_kind)
         elif cls is tuple:
             yield from distinct_mentions(chain.from_iterable(alike), keys, kind)
         elif kind and cls is str:

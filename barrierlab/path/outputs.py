@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from barrierlab.path.alignment import differing
-from barrierlab.path.mentions import mentions
+from barrierlab.path.mentions import distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import Step
@@ -18,8 +18,8 @@ def targets(step: Step) -> list[Ref]:
     return [m.ref for m in mentions(step) if m.ref and _WRITTEN & set(m.keys)]
 
 
-def _names(steps: Iterable[Step]) -> set[str]:
-    return {ref.name for step in steps for ref in targets(step)}
+def written_names(steps: Iterable[Step]) -> set[str]:
+    return {m.name for m in distinct_mentions(steps) if m.ref and not _WRITTEN.isdisjoint(m.keys)}
 
 
 def _hashable(path: Path, name: str) -> bool:
@@ -37,14 +37,14 @@ def follow_outputs(old: Path, new: Path) -> Path:
     """
     was, now = differing(old.all_steps, new.all_steps)
     fresh, gone = set(map(id, now)) - set(map(id, was)), set(map(id, was)) - set(map(id, now))
-    before, in_setup = _names(step for step in was if id(step) in gone), set(map(id, new.setup))
+    before, in_setup = written_names(step for step in was if id(step) in gone), set(map(id, new.setup))
     edited = [ref for step in now if id(step) in fresh and id(step) not in in_setup for ref in targets(step)]
     gained = [ref for ref in edited if ref.name not in before and _hashable(new, ref.name)]
     lost = (before & {ref.name for ref in new.readback}) - {ref.name for ref in edited}
     if not gained and not lost:
         return new
-    others = _names(step for step in new.all_steps if id(step) not in fresh)
-    lost -= others | _names(new.setup)
+    others = written_names(step for step in new.all_steps if id(step) not in fresh)
+    lost -= others | written_names(new.setup)
     readback = [ref for ref in new.readback if ref.name not in lost]
     replaces = len(readback) < len(new.readback)
     for ref in gained:

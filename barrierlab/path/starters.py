@@ -8,7 +8,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.edits import Section, Table, insert
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.outputs import follow_outputs, targets
+from barrierlab.path.outputs import follow_outputs, targets, written_names
 from barrierlab.path.parts import Attachment, Entry, Ref, SemaphoreUse, Target
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -138,7 +138,7 @@ class Place:
         self, table: Table, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
     ) -> Ref:
         """Something that fits and that nothing has written yet."""
-        written = set(self._written())
+        written = written_names(self.before)
         name = next((n for n in self._fitting(table, fits, avoid) if n not in written), None)
         return Ref(name=name or self.declare(table, table[:-1], **fields))
 

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import tomli
 
 from barrierlab.errors import BadInput
-from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.path.excerpts import adopted
-from barrierlab.path.mentions import distinct_mentions, mentions, with_value
+from barrierlab.path.mentions import Keys, distinct_mentions, value_at, with_value
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.outputs import targets
 from barrierlab.path.starters import fitting_index, is_color, unused
@@ -18,6 +17,7 @@ from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.formats import block
 
 _CONDITIONS = ("when", "unless")
+_TAKE_A_PICTURE = ("blur.comp", "vignette.frag", "bloom.frag", "show.frag")  # as their first binding
 _FILTERABLE = ("_UNORM", "_SRGB", "16_SFLOAT", "_UNORM_PACK32", "_UFLOAT_PACK32")
 
 
@@ -67,7 +67,8 @@ def _inputs(path: Path, index: int) -> dict[str, str]:
     found: dict[str, str] = {}
     begin = None
     for step in (step for step in (*path.setup, *path.steps[:index]) if not step.disabled):
-        kept = [ref.name for ref in targets(step) if getattr(ref, "store", StoreOp.STORE) == StoreOp.STORE]
+        written = () if isinstance(step, ops.Draw) else targets(step)
+        kept = [ref.name for ref in written if getattr(ref, "store", StoreOp.STORE) == StoreOp.STORE]
         if picture := next((name for name in kept if _is_picture(path, name)), None):
             found["picture"] = picture
         if isinstance(step, ops.BeginRendering | ops.BeginRenderPass):
@@ -77,9 +78,8 @@ def _inputs(path: Path, index: int) -> dict[str, str]:
         elif isinstance(step, ops.Draw) and step.vertex.shader == "scene.vert" and begin:
             colors = [name for name in begin if _is_picture(path, name)]
             depths = [name for name in begin if name in path.images and not is_color(path.images[name])]
-            if step.fragment.shader == "gbuffer.frag" and len(colors) == 2:
-                found.pop("depth", None)
-                found |= zip(("albedo", "normal", "depth"), (*colors, *depths), strict=False)
+            if step.fragment.shader == "gbuffer.frag" and (len(colors), len(depths)) == (2, 1):
+                found |= zip(("albedo", "normal", "depth"), (*colors, *depths), strict=True)
             elif step.value == 1 and depths:
                 found["shadow"] = depths[0]
     return found
@@ -93,7 +93,12 @@ def _place(path: Path, index: int) -> int:
         index += 1
     if any(isinstance(step, ops.Present) for _, step in enabled):
         last = max(
-            (at for at, step in enabled if any(r.name == SWAPCHAIN for r in targets(step))), default=index
+            (
+                at
+                for at, step in enabled
+                if not isinstance(step, ops.Draw) and any(r.name == SWAPCHAIN for r in targets(step))
+            ),
+            default=index,
         )
         if index >= last:
             index = last
@@ -107,55 +112,47 @@ def _place(path: Path, index: int) -> int:
     return fitting_index(path, "steps", index, [ops.BeginRendering])
 
 
-def _reading(step: ops.Step, old: str, new: str) -> ops.Step:
-    for mention in list(mentions(step)) if step.is_work else ():
-        if mention.ref and mention.name == old and ("sampled" in mention.keys or mention.keys == ("src",)):
-            step = step if step.op == "copy" else with_value(step, mention.keys, mention.ref.but(name=new))
-    return step
+def _taking(step: ops.Step, old: str, new: str) -> ops.Step:
+    """The step with `new` as its picture, if it is one of a template and took `old`."""
+    keys: Keys = ()
+    if isinstance(step, ops.Draw) and step.fragment.shader in _TAKE_A_PICTURE and step.fragment.sampled:
+        keys = ("fragment", "sampled", 0, "name")
+    elif isinstance(step, ops.Dispatch) and step.shader in _TAKE_A_PICTURE and step.sampled:
+        keys = ("sampled", 0, "name")
+    elif isinstance(step, ops.Blit) and step.dst.mip == 0:
+        keys = ("src", "name")
+    return with_value(step, keys, new) if keys and value_at(step, keys) == old else step
 
 
 def _insert(path: Path, template: Template, index: int) -> tuple[Path, int]:
     """The path, and the index behind the new steps."""
-    for role, maker in template.needs.items():
-        if role not in _inputs(path, index):
-            path, index = _insert(path, templates()[maker], index)
     inputs = _inputs(path, index)
-    if "albedo" in template.needs and "depth" not in inputs:  # these cannot be placed without it
-        inputs = {role: name for role, name in inputs.items() if role not in ("shadow", "lights")}
+    for role, maker in template.needs.items():
+        if role not in inputs:
+            path, index = _insert(path, templates()[maker], index)
+            inputs = _inputs(path, index)
     part = template.part(inputs, unused(template.title, {step.label for step in path.all_steps}))
     roles = {role: name for role, name in inputs.items() if role not in {*part.images, *part.buffers}}
     wiring = {(kind, role): name for role, name in roles.items() for kind in ("image", "buffer", "resource")}
-    reads_picture = any(mention.name == "picture" for mention in distinct_mentions(part.steps))
     path, part = adopted(path, part, share=False, inputs=wiring)
     later = path.steps[index:]
     made = next((ref.name for ref in part.readback if _is_picture(path, ref.name)), None)
-    if made and "picture" in inputs and (reads_picture or "albedo" in template.needs):
-        rewired = (_reading(step, inputs["picture"], made) if _shows(step) else step for step in later)
-        later = tuple(rewired)
-    read = {mention.name for mention in distinct_mentions(part.steps)}
-    read_later = {mention.name for mention in distinct_mentions(later)}
+    rewired = tuple(_taking(step, inputs.get("picture", ""), made) for step in later) if made else later
+    used = {mention.name for mention in distinct_mentions(part.steps)}
+    taken = made if rewired != later else None
     readback = (
-        *(ref for ref in path.readback if ref.name not in read),
-        *(ref for ref in part.readback if ref.name not in read_later),
+        *(ref for ref in path.readback if ref.name not in used),
+        *(ref for ref in part.readback if ref.name != taken),
     )
-    path = edits.insert(path.but(steps=path.steps[:index] + later, readback=readback), index, part.steps)
-    return path.but(setup=path.setup + part.setup), index + len(part.steps)
-
-
-def _shows(step: ops.Step) -> bool:
-    """Whether a step takes any picture, and not a G-buffer."""
-    return (
-        not isinstance(step, ops.Draw)
-        or len(step.fragment.sampled) < 2
-        or step.fragment.shader == "bloom.frag"
-    )
+    steps = (*path.steps[:index], *part.steps, *rewired)
+    return path.but(setup=path.setup + part.setup, steps=steps, readback=readback), index + len(part.steps)
 
 
 def add_template(path: Path, name: str, index: int) -> tuple[Path, list[int]]:
     """The path with the pass near `index` of the frame, and the ids of the new steps there.
 
-    What it needs and the frame lacks is added before it. Later steps that took the picture which it works
-    on take its result. A path with no barriers starts to maintain them.
+    What it needs and the frame lacks is added before it. Later templates that took the picture before it
+    take its own. A path with no barriers starts to maintain them.
     """
     if name == "present":
         if any(isinstance(step, ops.Acquire | ops.Present) and not step.disabled for step in path.steps):

@@ -171,4 +171,6 @@ def reduce(path: Path, finding: Finding, progress: Callable[[float], None] | Non
         pass
     cut.attempt(with_readback(cut.path, finding))
     title = f"{path.title or 'A path'}, reduced to one finding"
-    return edits.without_unused(cut.path).but(title=title, about="", expect=None, lesson=None, exercise=None)
+    return edits.without_unused(cut.path).but(
+        maintain_barriers=False, title=title, about="", expect=None, lesson=None, exercise=None
+    )

@@ -7,9 +7,9 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QTabBar
 
-from barrierlab.gui.state.maintainer import Maintainer
 from barrierlab.path import edits
 from barrierlab.path.model import Exercise, Path
+from barrierlab.path.parts import Entry
 from barrierlab.path.reader import load
 from barrierlab.path.steps import is_maintained
 from barrierlab.spec.tables import Access
@@ -33,7 +33,7 @@ class Counter(QObject):
 
 
 def settled(qtbot, window):
-    until(qtbot, lambda: not window.lab.jobs.running and not window.lab.findChild(Maintainer).is_behind)
+    until(qtbot, lambda: not window.lab.jobs.running and not window.lab.document.is_incomplete)
     return analyzed(qtbot, window)
 
 
@@ -142,7 +142,18 @@ def test_turned_off_or_in_an_exercise_no_barrier_is_added(window, qtbot):
     assert settled(qtbot, window).findings == ()
     window.lab.document.replace(Path(exercise=Exercise()))
     pick(window.panel("stream").add_pass, "Forward")
-    assert not window.lab.findChild(Maintainer).is_behind and "barrier" not in ops_of(window)
+    assert not window.lab.document.is_incomplete and "barrier" not in ops_of(window)
+    press(window, "Ctrl+B")
+    assert window.lab.path.step(window.lab.selection.step).barriers == (Entry(),)
+
+
+def test_no_verdict_is_given_on_work_that_waits_for_its_barriers(window, qtbot):
+    show(qtbot, window, Path())
+    report, faults = window.lab.results.report, []
+    report.changed.connect(lambda: faults.extend(report.value.faults if report.value else ()))
+    pick(window.panel("stream").add_pass, "Present")
+    settled(qtbot, window)
+    assert faults == []
 
 
 def test_steps_are_copied_to_another_path_with_their_resources(window, qtbot):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from barrierlab.errors import LabError
 from barrierlab.gui.state.jobs import Latest
@@ -12,40 +12,37 @@ from barrierlab.repair.maintain import maintained, needs_update, with_edited_bar
 
 
 class Maintainer(QObject):
+    updated = Signal()  # steps may have other numbers now
+
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
-        self._lab = lab
+        self._lab, self._document = lab, lab.document
         self._work = Latest(lab.jobs, "barriers", "Updating barriers")
-        # By identity, the paths whose barriers are behind. Undo can return to one that a quick edit overtook.
-        self._behind: dict[int, Path] = {}
         lab.document.prepare = self._prepare
         lab.document.changed.connect(self._update)
-        lab.document.replaced.connect(self._behind.clear)
+        lab.document.replaced.connect(lab.document.incomplete.clear)
 
-    @property
-    def is_behind(self) -> bool:
-        return id(self._lab.path) in self._behind
-
-    def _prepare(self, old: Path, new: Path) -> Path:
-        """An exercise gets no barriers: they would be its answer."""
+    def _prepare(self, old: Path, new: Path, merge: object) -> Path:
+        """An exercise gets no barriers, as they are its answer. Nor is text rewritten while it is typed."""
         new = with_edited_barriers_released(old, new)
-        if new.maintain_barriers and not new.exercise and (self.is_behind or needs_update(old, new)):
-            self._behind[id(new)] = new
+        is_on = new.maintain_barriers and new.exercise is None and merge != "text"
+        if is_on and (self._document.is_incomplete or needs_update(old, new)):
+            self._document.incomplete[id(new)] = new
         return new
 
     def _update(self) -> None:
-        path = self._lab.path
-        if self.is_behind:
-            self._work.request(partial(maintained, path), partial(self._amend, path), self._failed)
+        if self._document.is_incomplete:
+            self._work.request(partial(maintained, self._lab.path), self._amend, self._failed)
         else:
             self._work.cancel()
 
-    def _amend(self, old: Path, new: Path) -> None:
-        if self._behind.pop(id(old), None) is self._lab.path and new is not old:
-            try:
-                self._lab.document.amend(new)
-            except LabError as error:
-                self._failed(error)
+    def _amend(self, path: Path) -> None:
+        try:
+            self._document.amend(path)
+        except LabError as error:
+            self._failed(error)
+        self.updated.emit()
 
     def _failed(self, error: LabError) -> None:
+        self._document.amend(self._lab.path)
         self._lab.noticed.emit(f"The barriers are not up to date. {error}", True)

@@ -73,7 +73,7 @@ class ResourcesPanel(Panel):
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Fixed)
         self.list.setColumnWidth(0, 140)
         self.list.currentItemChanged.connect(self._choose)
-        add_key(self.list, "Del", self._delete)
+        add_key(self.list, "Del", self._delete, "Delete the selected resource")
         self.name = NameField()
         self.name.box.editingFinished.connect(self._rename)
         self.form = document_form(lab)

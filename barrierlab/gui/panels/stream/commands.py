@@ -59,7 +59,13 @@ def toggle_maintaining(lab: Lab) -> None:
 
 
 def insert_barrier(lab: Lab) -> None:
-    """Between two selected steps, or else behind the selection, with its masks and layouts filled in."""
+    """Between two selected steps, or else behind the selection, with its masks and layouts filled in.
+
+    In an exercise they are left for the user.
+    """
+    if lab.path.exercise:
+        add(lab, "barrier")
+        return
     path, steps, (section, index) = lab.path, chosen(lab), behind_selection(lab)
 
     def work(_: object) -> tuple[int, Barrier]:

@@ -11,6 +11,7 @@ from barrierlab.gui.panels.stream.actions import LIST_ONLY, MENU
 from barrierlab.gui.panels.stream.view import StreamView
 from barrierlab.gui.state.actions import add_key, add_named
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.state.maintainer import Maintainer
 from barrierlab.gui.widgets.common import Combo, with_menu
 from barrierlab.gui.widgets.labels import action_button, described, tool_button
 from barrierlab.path.model import SWAPCHAIN
@@ -40,12 +41,16 @@ class StreamPanel(Panel):
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
             action.triggered.connect(lambda _=False, folded=folded: self.view.state.fold_all(folded))
         self.view.addActions(self._folding)
-        add_key(self.view, "Ins", self.add.showMenu)
-        add_key(self.view, "P", self.add_pass.showMenu)
-        add_key(self.view, "Ctrl+A", self._select_all)
-        QShortcut(QKeySequence("Ctrl+F"), self, self._open_filter)
+        add_key(self.view, "Ins", self.add.showMenu, "Add a step")
+        add_key(self.view, "P", self.add_pass.showMenu, "Add a pass")
+        add_key(self.view, "Ctrl+A", self._select_all, "Select all steps")
+        QShortcut(QKeySequence("Ctrl+F"), self, self._open_filter).setWhatsThis(
+            "Filter the steps by resource"
+        )
         for name in ("up", "down", "section"):
             lab.actions[name].triggered.connect(self.view.show_selection)
+        for maintainer in lab.findChildren(Maintainer):
+            maintainer.updated.connect(self.view.show_selection)
         self._lay_out()
         self.follow(self.view.state.changed)
 
@@ -55,7 +60,7 @@ class StreamPanel(Panel):
         row.setSpacing(0)
         row.addWidget(self.add_pass)
         row.addWidget(self.add)
-        for name in ("barrier", "maintain", "disable", "delete", "merge", "split"):
+        for name in ("barrier", "maintain", "duplicate", "disable", "delete"):
             row.addWidget(action_button(self.lab.actions[name]))
         row.addSpacing(4)
         row.addWidget(self.filter, 1)

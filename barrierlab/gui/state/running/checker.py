@@ -102,7 +102,8 @@ class Checker(QObject):
         elif results.machine is None:
             self._request(Worker.machine, self._started, self._not_started)
         elif not results.machine.layer_problem:
-            if not results.report.pending or len(self._lab.path.all_steps) <= _MOST_STEPS_AHEAD:
+            is_small = len(self._lab.path.all_steps) <= _MOST_STEPS_AHEAD
+            if not results.report.pending or (is_small and not self._lab.document.is_incomplete):
                 self._check()
         elif not results.report.pending:
             results.verdict.set(self._lab.document.revision, None, results.machine.layer_problem)
