@@ -36,6 +36,7 @@ from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.tables import Stage
 from benchmarks.window import run_for, run_until
 
+_CLICKED = Stage.BLIT, Stage.RESOLVE, Stage.DRAW_INDIRECT, Stage.VERTEX_SHADER, Stage.ALL_TRANSFER
 _SECONDS_BETWEEN_CLICKS = 0.5
 
 
@@ -139,10 +140,10 @@ def compare_clicks(name: str, window: MainWindow, exported: Exported, clicks: in
     run_until(lambda: (results.hashes.value and results.live.value) or results.hashes.problem)
     run_for(_SECONDS_BETWEEN_CLICKS)
     in_lab, in_c, agreed, grid = [], [], 0, window.panel("step").grids.stages
-    stages = [stage for stage in grid.rows if stage != Stage.HOST and not grid.is_ticked(1, stage)]
+    grid.set_unfolded(True)
     for number in range(clicks):
         run_for(_SECONDS_BETWEEN_CLICKS)
-        in_lab.append(_click(window, stages[number % len(stages)]))
+        in_lab.append(_click(window, _CLICKED[number % len(_CLICKED)]))
         if not (results.verdict.value and results.hashes.value):
             raise Unavailable(results.hashes.problem)
         frames = results.verdict.value.frames

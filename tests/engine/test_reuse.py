@@ -21,7 +21,7 @@ from tests.support import path_of, preset
 MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
 # Swapchains, images, events, timelines, owners, frames in flight, render passes, setup, and the legacy API.
 PRESETS = (
-    *("dep_waw_miss", "compute_to_compute", "mip_chain", "event_split", "timeline_semaphore"),
+    *("dep_waw_miss", "submits_two", "compute_to_compute", "mip_chain", "event_split", "timeline_semaphore"),
     *("transfer_queue_buffer", "depth_in_flight", "gbuffer_subpass", "static_data", "legacy_barriers"),
 )
 
@@ -78,12 +78,13 @@ def small(path):
 @pytest.mark.parametrize("name", PRESETS)
 def test_verdict_and_hash_are_those_of_a_fresh_run(checker, other, name):
     path, verdicts = small(preset(name)), Counter()
+    edited = [*clicks(path, name, 3), without_masks(path), path]
     answers(checker, path)
-    for edited in (*clicks(path, name, 3), without_masks(path), path):
-        fresh = answers(other, unrelated(edited))  # meanwhile the first worker may get its resources ready
-        messages, hashes = answers(checker, edited)
-        assert (messages, hashes) == fresh
-        verdicts[str(messages)] += 1
+    in_a_row = [answers(checker, each) for each in edited]
+    for each, at_once in zip(edited, in_a_row, strict=True):
+        fresh = answers(other, unrelated(each))  # meanwhile the first worker may get its resources ready
+        assert at_once == fresh == answers(checker, each)
+        verdicts[str(fresh[0])] += 1
     assert len(verdicts) > 1
 
 
@@ -149,6 +150,16 @@ def test_an_edit_lowers_its_own_calls_alone(name):
         else:
             lowering = Lowering(edited, hashed=True)
         path = edited
+
+
+def test_the_live_view_follows_edits_and_no_object_is_misused_or_left():
+    path = small(preset("sem_ok"))
+    step, keys = next(masks_of(path))
+    with Worker(Validation.CORE) as worker:
+        for each in (path, edits.set_value(path, step, keys, Stage.ALL_COMMANDS), path):
+            assert worker.show(each, None, (32, 32)).picture
+            assert worker.validate(each, 2).messages == () and worker.hash(each, 1).matched == 1
+        assert worker.leaks() == ()
 
 
 def test_a_click_sends_its_step_and_not_the_path(checker, monkeypatch):

@@ -80,6 +80,7 @@ class Run:
         self._is_idle = True
         self._segments: dict[int, tuple[Sequence[Call], list[_Segment]]] = {}  # by the id of the calls
         self._rows: dict[int, _Copies] = {}  # by the id of the arguments
+        self._rows_for_one_run: dict[int, _Copies] = {}
         self._pending: dict[int, tuple[int, int]] = {}
         self._has_ticks = all(self.queues[stamps.queue].timestamp_bits for stamps in program.stamps)
         self._ticks = ffi.new("uint64_t[]", 2 * sum(1 + len(stamps.steps) for stamps in program.stamps))
@@ -111,7 +112,8 @@ class Run:
         if self.images is None and program.swapchain_usage is not None:
             shape = program.stand_in_images, path.swapchain_extent, program.swapchain_usage
             self.images = StandIn(self._device, self.queues[MAIN_QUEUE].handle, *shape)
-        is_fresh, has_swapchain = self.made is None, isinstance(self.images, Swapchain)
+        is_fresh = self.made is None
+        has_swapchain = isinstance(self.images, Swapchain) or bool(self.made and self.made.has_swapchain)
         objects = self.made = self.made or Made(self._device, self.queues, path.frames_in_flight)
         if self.images and (is_fresh or has_swapchain):
             objects.take_images(self.images.images, has_swapchain)
@@ -145,14 +147,14 @@ class Run:
                 self._segments.pop(id(was), None)
                 for made in itertools.compress(was, map(operator.is_not, was, now)):
                     self._rows.pop(id(made.arguments), None)
+                    self._rows_for_one_run.pop(id(made.arguments), None)
 
     def _forget_renewed(self) -> None:
         """Drops what was prepared with the handles of objects that are for one run."""
         for segment in (s for _, split in self._segments.values() for s in split if s.is_for_one_run):
             segment.prepared.clear()
-            for copies in segment.copies:
-                if copies.is_for_one_run:
-                    copies.clear()
+        for copies in self._rows_for_one_run.values():
+            copies.clear()
 
     def prepare(self) -> None:
         """Builds the frame's tables ahead of time, so that no timed frame pays for them."""
@@ -244,6 +246,8 @@ class Run:
         if (found := self._rows.get(id(made.arguments))) is None:
             assert self.made
             found = self._rows[id(made.arguments)] = _Copies(made, self.made)
+            if found.is_for_one_run:
+                self._rows_for_one_run[id(made.arguments)] = found
         return found
 
     def _split(self, calls: Sequence[Call]) -> list[_Segment]:
