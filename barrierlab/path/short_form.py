@@ -215,7 +215,7 @@ def short_form(path: Path, step: ops.Step) -> ShortForm:
     match issued:
         case ops.Barrier():
             subject, lines = _entries(path, issued)
-            subject += ", by region" * issued.by_region
+            subject = "auto · " * issued.maintained + subject + ", by region" * issued.by_region
         case ops.SetEvent() | ops.WaitEvent():
             first = issued if isinstance(issued, ops.SetEvent) else set_of(path, issued)
             subject, lines = _entries(path, as_issued(path, first)) if first else ("never set", ())
