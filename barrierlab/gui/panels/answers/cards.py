@@ -60,7 +60,7 @@ class Card:
 
 
 def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, Tone]]:
-    """Where each piece of the heading goes. The links give way when there is no room."""
+    """Where each piece of the heading goes. A link for which there is no room begins another line."""
     bold, plain = small_font(bold=True), small_font()
     metrics, height = QFontMetrics(plain), QFontMetrics(plain).height() + 2
     left, right, top = area.left() + _TEXT_LEFT, area.right() - _PAD, area.top() + _PAD - 1
@@ -73,10 +73,12 @@ def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, 
     yield QRect(left, top, width, height), CardLink(card.title), bold, card.tone
     left += width + _GAP
     for link in card.links:
-        width = min(metrics.horizontalAdvance(link.text) + 1, right - left)
-        if width >= min(20, metrics.horizontalAdvance(link.text)):
-            yield QRect(left, top, width, height), link, plain, Tone.ACCENT if link.callback else Tone.MUTED
-            left += width + _GAP - 2
+        width = metrics.horizontalAdvance(link.text) + 1
+        if left + width > right:
+            left, right, top = area.left() + _TEXT_LEFT, area.right() - _PAD, top + height
+        width = min(width, right - left)
+        yield QRect(left, top, width, height), link, plain, Tone.ACCENT if link.callback else Tone.MUTED
+        left += width + _GAP - 2
 
 
 def breakable(body: str, metrics: QFontMetrics, width: int) -> str:
@@ -107,7 +109,7 @@ class _Delegate(QStyledItemDelegate):
             painter.fillRect(area, color(Tone.SELECTED))
         painter.fillRect(QRect(area.left(), area.bottom(), area.width(), 1), color(Tone.LINE, 130))
         bottom = area.top()
-        for box, link, font, tone in _heading(card, area):
+        for box, link, font, tone in self._view.heading(index.row(), area):
             painter.setFont(font)
             painter.setPen(color(tone))
             text = painter.fontMetrics().elidedText(link.text, Qt.TextElideMode.ElideRight, box.width())
@@ -165,7 +167,13 @@ class CardList(QListView):
 
     def card_height(self, row: int, room: int | None = None) -> int:
         text = math.ceil(self.body(row, room).boundingRect().height()) if self.card(row).body else 0
-        return QFontMetrics(small_font()).height() + text + 2 * _PAD + 3
+        *_, (last, _, _, _) = self.heading(row, QRect(), room)
+        return last.bottom() + text + _PAD + 3
+
+    def heading(
+        self, row: int, area: QRect, room: int | None = None
+    ) -> Iterator[tuple[QRect, CardLink, QFont, Tone]]:
+        return _heading(self.card(row), QRect(area.topLeft(), QSize(self.text_width(room) + _TEXT_LEFT, 1)))
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:
         # After its first batch, Qt would scroll back into that batch.
@@ -188,13 +196,11 @@ class CardList(QListView):
         return self.visualRect(self._rows.index(row, 0))
 
     def link_rect(self, row: int, text: str) -> QRect:
-        return next(
-            box for box, link, _, _ in _heading(self.card(row), self.card_rect(row)) if link.text == text
-        )
+        return next(box for box, link, _, _ in self.heading(row, self.card_rect(row)) if link.text == text)
 
     def _link_at(self, point: QPoint) -> CardLink | None:
         index = self.indexAt(point)
-        pieces = _heading(self.card(index.row()), self.visualRect(index)) if index.isValid() else ()
+        pieces = self.heading(index.row(), self.visualRect(index)) if index.isValid() else ()
         return next((link for box, link, _, _ in pieces if link.callback and box.contains(point)), None)
 
     def _choose(self, index: Index) -> None:

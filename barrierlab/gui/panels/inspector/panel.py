@@ -83,8 +83,11 @@ class StepPanel(Panel):
         self.grids.marked.connect(lambda: self._describe(self._said))
         self.scroller.verticalScrollBar().valueChanged.connect(lambda: self.grids.update())
         self.grids.pointed.connect(self._point_at)
-        for key, by in (("Ctrl+PgDown", 1), ("Ctrl+PgUp", -1)):
-            QShortcut(QKeySequence(key), self, lambda by=by: self._choose_part(self.tabs.currentIndex() + by))
+        for key, by, which in (("Ctrl+PgDown", 1, "Next"), ("Ctrl+PgUp", -1, "Previous")):
+            shortcut = QShortcut(
+                QKeySequence(key), self, lambda by=by: self._choose_part(self.tabs.currentIndex() + by)
+            )
+            shortcut.setWhatsThis(f"{which} entry of the step")
         self.follow(lab.results.analysis.changed, lab.selection.changed)
         lab.document.changed.connect(self._edited)
         lab.selection.changed.connect(lambda: self._describe(""))
@@ -205,7 +208,9 @@ class StepPanel(Panel):
 
     def _describe(self, text: str) -> None:
         self._said = text
-        self.meaning.show_text(text or _legend(self.grids.marks_in_use), Tone.TEXT if text else Tone.MUTED)
+        hidden = self.lab.document.answers_hidden
+        legend = "Marks are hidden until you press Check." if hidden else _legend(self.grids.marks_in_use)
+        self.meaning.show_text(text or legend, Tone.TEXT if text else Tone.MUTED)
 
     def _point_at(self, grid: QWidget, point: QPoint | None) -> None:
         """Later, when the form above the grids has its height. With no point, all of it is wanted."""

@@ -33,7 +33,6 @@ class LibraryPanel(Panel):
         self.search.installEventFilter(self)
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
-        self.tree.setUniformRowHeights(True)
         self.tree.setIndentation(10)
         self.tree.setAccessibleName("Presets")
         self.tree.setFrameShape(QTreeWidget.Shape.NoFrame)

@@ -5,6 +5,7 @@ from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget
 
 from barrierlab.gui.state.catalog import Badge
+from barrierlab.gui.widgets.labels import wrapped
 from barrierlab.gui.widgets.table import Index
 from barrierlab.gui.widgets.theme import Tone, color, icon, kind_icon, kind_tone, small_font
 
@@ -18,9 +19,22 @@ class PresetRows(QStyledItemDelegate):
         self._indentation, self._badges = tree.indentation(), badges
         self.opened: str | None = None
         self.edited: set[str] = set()
+        self._tree = tree
+        tree.header().sectionResized.connect(lambda: tree.scheduleDelayedItemsLayout())
+
+    def name_lines(self, index: Index) -> list[str]:
+        """Set beside a hazard's badge and a scroll bar, so that neither moves a row when it comes."""
+        tree, metrics, depth = self._tree, QFontMetrics(small_font()), 0
+        name, parent = index.data(NAME), index.parent()
+        while parent.isValid():
+            depth, parent = depth + 1, parent.parent()
+        taken = depth * self._indentation + _ICON + 9 + metrics.horizontalAdvance("WAW")
+        room = tree.width() - tree.verticalScrollBar().sizeHint().width() - taken
+        return list(wrapped(name, metrics, max(room, 60))) if name else [""]
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, option.fontMetrics.height() + 3)
+        more = (len(self.name_lines(index)) - 1) * QFontMetrics(small_font()).height()
+        return QSize(0, option.fontMetrics.height() + 3 + more)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         name = index.data(NAME)
@@ -31,6 +45,7 @@ class PresetRows(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(QRect(0, area.top(), area.right() + 1, area.height()), color(Tone.SELECTED))
+        area.setHeight(option.fontMetrics.height() + 3)
         if name in self.edited:  # its badge would tell of the preset as it was shipped
             picture, word, tone = icon("pencil", Tone.ACCENT), "edited", Tone.ACCENT
         elif badge:
@@ -40,17 +55,14 @@ class PresetRows(QStyledItemDelegate):
             picture, word, tone = icon("dots-horizontal"), "", Tone.MUTED
         picture.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
         area.adjust(_ICON + 3, 0, -2, 0)
-        font = small_font(bold=name == self.opened)
         painter.setFont(small_font())
-        taken = painter.fontMetrics().horizontalAdvance(word) + 4
-        # The icon alone must do where the word would cut the name, but the hazards share one icon.
-        is_hazard = bool(badge and badge.kind and badge.kind.is_hazard and name not in self.edited)
-        if is_hazard or QFontMetrics(font).horizontalAdvance(name) + taken <= area.width():
+        lines = self.name_lines(index)
+        # The icon alone must do where the word would cut the name. A hazard's word always fits.
+        if painter.fontMetrics().horizontalAdvance(lines[0] + word) + 2 <= area.width():
             painter.setPen(color(tone))
             painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, word)
-            area.adjust(0, 0, -taken, 0)
-        text = QFontMetrics(font).elidedText(name, Qt.TextElideMode.ElideMiddle, area.width())
-        painter.setFont(font)
-        painter.setPen(color(Tone.TEXT))
-        painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
+        painter.setPen(color(Tone.ACCENT if name == self.opened else Tone.TEXT))
+        for line in lines:
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, line)
+            area.translate(0, painter.fontMetrics().height())
         painter.restore()
