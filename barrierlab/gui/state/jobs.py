@@ -18,7 +18,9 @@ T = TypeVar("T")
 _CLOSING_SECONDS = 3.0
 _QUICK_SECONDS = 0.02
 _UNLISTED_MS = 500
-_LARGE_STEPS = 1_000
+_BEAT_MS = 4
+_BUSY_SECONDS = (0.008, 0.06)  # since the last beat. Past that, the GUI thread may be waiting for the work
+LARGE_STEPS = 1_000
 
 
 def _raise(error: BaseException) -> None:
@@ -87,12 +89,33 @@ class Jobs(QObject):
         self.edits = 0
         self.large_path = False
         self._threads: list[threading.Thread] = []
+        self._working: list[threading.Thread] = []
         self._holds = 0
         self._held: list[Callable[[], object]] = []
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._last_beat = 0.0
+        self._beats = QTimer(self, interval=_BEAT_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._beats.timeout.connect(self._beat)
+
+    def _beat(self) -> None:
+        self._last_beat = time.monotonic()
+        if not any(thread.is_alive() for thread in self._working):
+            self._beats.stop()
+            self._last_beat = 0.0
+
+    def give_way(self) -> None:
+        """For work, on its thread: waits while the GUI thread is busy, which would share the GIL with it."""
+        while _BUSY_SECONDS[0] < time.monotonic() - self._last_beat < _BUSY_SECONDS[1]:
+            time.sleep(_BEAT_MS / 2000)
+
+    def spawn_work(self, name: str, target: Callable[[], object]) -> None:
+        """As `spawn`, for work that ends, and that may `give_way`."""
+        self._working = [*(known for known in self._working if known.is_alive()), self.spawn(name, target)]
+        if not self._beats.isActive():
+            self._beats.start()
 
     def note_edit(self, steps: int) -> None:
-        self.edits, self.large_path = self.edits + 1, steps > _LARGE_STEPS
+        self.edits, self.large_path = self.edits + 1, steps > LARGE_STEPS
 
     def start(
         self,
@@ -118,14 +141,18 @@ class Jobs(QObject):
                 job.setParent(None)
                 self.changed.emit()
 
+        def listen(what: str, done: int, total: int) -> None:
+            self.give_way()
+            job.report(what, done, total)
+
         def run() -> None:
-            with reporting_to(job.report):
+            with reporting_to(listen):
                 outcome = outcome_of(partial(work, job), done, on_error)
             self.post(partial(finish, outcome))
 
         on_error = failed or (lambda error: self.failed.emit(title, str(error)))
         self.running.append(job)
-        self.spawn(title, run)
+        self.spawn_work(title, run)
         self.changed.emit()
         return job
 
@@ -144,11 +171,12 @@ class Jobs(QObject):
     def is_running(self, title: str) -> bool:
         return any(job.title == title and not job.cancelled for job in self.running)
 
-    def spawn(self, name: str, target: Callable[[], object]) -> None:
+    def spawn(self, name: str, target: Callable[[], object]) -> threading.Thread:
         # Daemons: work that reports no progress cannot be interrupted, and must not keep the process alive.
         thread = threading.Thread(target=target, name=f"barrierlab {name}", daemon=True)
         self._threads = [*(known for known in self._threads if known.is_alive()), thread]
         thread.start()
+        return thread
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread: makes the call on the GUI thread, unless the window has closed by then."""
@@ -240,7 +268,7 @@ class Latest:
             if self._job:
                 self._job.cancelled, self._job.fraction, self._job.text = False, None, ""
                 self._slow.start()
-            self._jobs.spawn(self._name, partial(self._work, self._running))
+            self._jobs.spawn_work(self._name, partial(self._work, self._running))
 
     def _list(self) -> None:
         if self._job and self._running:
@@ -248,6 +276,8 @@ class Latest:
             self._jobs.changed.emit()
 
     def _listen(self, request: _Request, what: str, done: int, total: int) -> None:
+        if self._jobs.large_path and not self._urgent:
+            self._jobs.give_way()
         if self._jobs.closed or (request is not self._newest and request.edit != self._jobs.edits):
             raise Cancelled
         if self._job and self._job in self._jobs.running:

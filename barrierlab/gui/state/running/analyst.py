@@ -13,6 +13,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.api import unread_glsl
 from barrierlab.errors import LabError
 from barrierlab.gui.state.annotations import Annotations, annotate, with_safe_arcs
+from barrierlab.gui.state.disposal import freed_in_pieces
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.path.model import Path
@@ -23,7 +24,7 @@ _PAUSE_MS = 250  # between stages on a large path, so that painting and the grid
 def _with_waste(
     path: Path, unread: Collection[int] | None, notes: Annotations
 ) -> tuple[Analysis, Annotations]:
-    analysis = Analysis(path, unread=unread)
+    analysis = freed_in_pieces(Analysis(path, unread=unread), path)
     if notes.has_waste:
         return analysis, notes
     waste = analysis.report().findings[len(analysis.report(waste=False).findings) :]
@@ -63,7 +64,8 @@ class Analyst(QObject):
 
     def _judge(self, path: Path) -> Annotations:
         unread = self._unread = unread_glsl(path)
-        self._kept = self._kept.edited(path, unread) if self._kept else Analysis(path, unread=unread)
+        analysis = self._kept.edited(path, unread) if self._kept else Analysis(path, unread=unread)
+        self._kept = freed_in_pieces(analysis, path)
         return annotate(path, self._kept.report(waste=False))
 
     def _judged(self, notes: Annotations) -> None:
@@ -77,7 +79,7 @@ class Analyst(QObject):
     def _prepare_for_edits(self) -> None:
         """An edit that changes nothing builds the index which the first click would wait for."""
         if self._kept and not self._kept.follows_edit:
-            self._kept = self._kept.edited(self._kept.path)
+            self._kept = freed_in_pieces(self._kept.edited(self._kept.path), self._kept.path)
 
     def _go_on_soon(self) -> None:
         if self._lab.jobs.large_path:
