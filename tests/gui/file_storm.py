@@ -44,9 +44,9 @@ class FileStorm:
         self._answering = QTimer(window, interval=1)
         self._answering.timeout.connect(self._answer)
 
-    def act(self, chosen=None):
+    def act(self, chosen=None, presets=True):
         acts = {self.edit: 5, self.reopen: 4, self.save: 4, self.save_as: 1, self.outside: 3, self.recover: 2}
-        acts |= {self.open_preset: 5, self.revert: 1, self.quit: 1, self.other_window: 2}
+        acts |= {self.open_preset: 5, self.revert: 1, self.quit: 1, self.other_window: 2} if presets else {}
         self._agreed, self._answers = set(), []
         self._answering.start()
         (chosen or self.random.choices(list(acts), list(acts.values()))[0])()

@@ -21,7 +21,7 @@ from tests.gui.driving import answer_next_question, choose_next_file, press, sho
 from tests.gui.file_storm import FileStorm
 from tests.support import ROOT, preset
 
-STORM_ACTS = int(os.environ.get("STORM_EDITS", "200"))
+STORM_ACTS = int(os.environ.get("STORM_EDITS", "150"))
 
 
 def write(file, title, padding=0):
@@ -42,6 +42,9 @@ def opened(qtbot, window, file):
 def test_a_storm_of_saves_outside_changes_and_recoveries_destroys_nothing(window, tmp_path):
     storm = FileStorm(window, random.Random(int(os.environ.get("STORM_SEED", "1"))), tmp_path)
     for _ in range(STORM_ACTS):
+        storm.act(presets=False)
+    assert len(+storm.seen) == 3, storm.seen
+    for _ in range(STORM_ACTS // 2):
         storm.act()
     assert len(+storm.seen) == 6, storm.seen
 

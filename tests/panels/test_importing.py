@@ -140,7 +140,7 @@ def test_frames_of_a_capture_are_chosen_and_what_was_left_out_is_told(qtbot, win
 @pytest.mark.parametrize("how", ["cancel the job", "keep the unsaved work", "cut the file"])
 def test_an_import_that_does_not_go_through_leaves_the_document_alone(qtbot, window, tmp_path, how):
     lab, file = window.lab, capture(tmp_path)
-    lab.edit("Title", lambda path: path.but(title="Mine"))
+    lab.open(lab.path.but(title="Mine"), unsaved=True)
     before = lab.path
     lab.open_file(file)
     asked = dialog(qtbot, window, FramesDialog)

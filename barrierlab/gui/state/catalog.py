@@ -65,7 +65,7 @@ def taught_step(preset: Path) -> int | None:
     """The id of the step that a preset is about.
 
     That is the culprit of a fault or of waste, or the only step that differs from the baseline. Else it is
-    one that the lesson names, above all in its last paragraph, which has the edit to try, or one that differs.
+    one that the lesson names, above all in its last paragraph (the edit to try), or one that differs.
     Of those, a step that synchronizes goes first.
     """
     report = analyze(preset)
