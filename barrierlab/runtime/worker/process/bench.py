@@ -122,7 +122,7 @@ class Bench:
             self.device.check_formats(program.format_needs)
 
     def folding(self, program: Program) -> tuple[str, ...]:
-        """Says so if the run has fewer queues or families than the path uses."""
+        """Says so if the run has fewer queues or families than the path uses, and then what that changed."""
         held = ("Submits that wait for a later signal were held back.",) * program.reordered
         return (RunGap.FOLDED, *held) * self.device.folds(program.path, program.queues)
 

@@ -82,7 +82,7 @@ class Judge:
         path, found = program.path, [RunGap.NO_SURFACE] * stood_in
         if path.repeat and 1 < path.frames_in_flight >= frames:
             found.append(RunGap.TOO_SHORT)
-        return (*found, *self._bench.folding(program))
+        return (*found, *self._bench.folding(program)[:1])
 
     def close(self) -> None:
         if surface := self.__dict__.get("_surface"):
