@@ -64,7 +64,7 @@ def test_mouse_and_keys_select_zoom_and_pan(qtbot, window):
     panel = pictured(qtbot, window, "chains_per_pair")
     view = panel.view
     click(view.viewport(), middle(box_of(panel, 3)))
-    assert selected(window) == ["step 3"]
+    assert selected(window) == ["step 3"] and view.hasFocus()
     for key, step in (("Right", 6), ("Down", 7), ("End", 22), ("Home", 4), ("Backspace", 1), ("Right", 3)):
         press(view, key)
         assert selected(window) == [f"step {step}"], key

@@ -6,7 +6,6 @@ from barrierlab.analysis.compile.records import FrameAccess
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.path.memory import ImageRange
-from barrierlab.path.model import Path
 from barrierlab.progress import tracked
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import bits
@@ -35,18 +34,13 @@ class Band(NamedTuple):
     strips: list[Strip]
 
 
-def has_band(path: Path, name: str) -> bool:
-    """A buffer on one queue has neither a layout nor a change of owner."""
-    return path.image(name) is not None or (name in path.buffers and len(path.queue_names) > 1)
-
-
 def band_of(picture: Picture, name: str) -> Band:
     path, image = picture.path, picture.path.image(name)
     copies = {copy: own for copy, own in picture.model.by_copy.items() if copy[0] == name} or {(name, 0): []}
     copies = {copy: own for copy, own in copies.items() if not own or own[0].frame < picture.frames}
     exclusive = path.resource(name).sharing == "exclusive"
     cells = [(a, n) for a in bits(aspects(image.format)) for n in range(image.layers)] if image else []
-    strips = []
+    strips: list[Strip] = []
     for number, accesses in enumerate(copies.values()):
         mips = range(image.mips if image else 1)
         layouts = [dict.fromkeys(cells, image.layout) if image else {} for _ in mips]

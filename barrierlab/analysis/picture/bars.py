@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from barrierlab.analysis.findings import Finding
+from barrierlab.path.memory import Region
 
 HOST, DISPLAY = "(host)", "(display)"  # the lanes that are no queue
 
@@ -46,7 +47,7 @@ class Bar:
     end: float = 0
     after: "Bar | None" = None  # the bar that keeps it from starting earlier
     wait: "Wait | None" = None  # by which that bar does so, unless the two are in order anyway
-    parts: list[object] = field(default_factory=list)  # the ranges that a transition is for
+    parts: list[Region] = field(default_factory=list)  # the ranges that a transition is for
     row: int = 0
     critical: bool = False
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Finding, Kind, Report
-from barrierlab.analysis.picture.band import Band, band_of, has_band
+from barrierlab.analysis.picture.band import Band, band_of
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.api import unread_glsl
 from barrierlab.errors import LabError
@@ -26,7 +26,7 @@ from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import Combo, lay_out_with_bar, with_menu
 from barrierlab.gui.widgets.labels import PlainLabel, tool_button, tooltip
 from barrierlab.gui.widgets.theme import Tone, is_dark
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 
 _NO_BAND = "No resource"
 _HELP = (
@@ -131,7 +131,8 @@ class FramePanel(Panel):
             self._outdate()
         elif not self._asked or self._asked[0] is not report or self._asked[1] is not self._measured:
             self._asked = report, self._measured
-            work = partial(_picture, lab.path, report, view.picture and view.picture.compiled, self._measured)
+            earlier = view.picture.compiled if view.picture else None
+            work = partial(_picture, lab.path, report, earlier, self._measured)
             self._pictures.request(work, partial(self._show, report), self._failed, wait=True)
         view.show_outdated(self._report is None)
         self.save.setEnabled(self._report is not None)
@@ -169,9 +170,7 @@ class FramePanel(Panel):
         self.invalidate()
 
     def _follow_resource(self, picture: Picture, name: str | None) -> None:
-        path = picture.path
-        shown = [SWAPCHAIN] * any(step.op == "acquire" for step in path.all_steps if not step.recorded)
-        names = [each for each in (*path.images, *shown, *path.buffers) if has_band(path, each)]
+        names = picture.resources
         if names != self._names or not self.resource.count():
             self._names = names
             self.resource.clear()

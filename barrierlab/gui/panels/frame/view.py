@@ -2,14 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from PySide6.QtCore import QEasingCurve, QEvent, QPointF, Qt, QVariantAnimation, Signal
 from PySide6.QtGui import (
     QFont,
     QFontMetricsF,
     QHelpEvent,
-    QKeyEvent,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -25,6 +24,7 @@ from barrierlab.exporters.picture import words
 from barrierlab.exporters.picture.drawing import Drawing, Target, View
 from barrierlab.exporters.picture.shapes import Box, Shape
 from barrierlab.gui.panels.frame.painting import paint
+from barrierlab.gui.state.actions import add_key
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color, is_dark, small_font
 
@@ -32,7 +32,6 @@ ZOOM = 1.5
 _MOVE_MS = 220
 _DEEPEST = 1e-6  # of the whole
 _NOTCHES = 100_000  # of the horizontal scroll bar
-_Key = Qt.Key
 
 
 class FrameView(QAbstractScrollArea):
@@ -60,6 +59,20 @@ class FrameView(QAbstractScrollArea):
         self.setFrameShape(QAbstractScrollArea.Shape.NoFrame)
         self.setAccessibleName("Picture of the frame")
         self.horizontalScrollBar().valueChanged.connect(self._scrolled)
+        add_key(self, "+", partial(self.zoom, ZOOM), "Zoom in")
+        add_key(self, "=", partial(self.zoom, ZOOM))
+        add_key(self, "-", partial(self.zoom, 1 / ZOOM), "Zoom out")
+        add_key(self, "0", self.fit, "Show the whole frame")
+        add_key(self, "Shift+Left", partial(self._pan, -0.25), "Pan to the left")
+        add_key(self, "Shift+Right", partial(self._pan, 0.25), "Pan to the right")
+        add_key(self, "Left", partial(self._along, -1), "Previous bar of the row")
+        add_key(self, "Right", partial(self._along, 1), "Next bar of the row")
+        add_key(self, "Up", partial(self._across, -1), "Nearest bar of the row above")
+        add_key(self, "Down", partial(self._across, 1), "Nearest bar of the row below")
+        add_key(self, "Home", partial(self._to_end, False), "First bar of the row")
+        add_key(self, "End", partial(self._to_end, True), "Last bar of the row")
+        add_key(self, "Return", self._to_wait, "Select the barrier or submit that holds the bar back")
+        add_key(self, "Backspace", self._to_cause, "Select the bar that this one waits for")
 
     def take_font(self) -> None:
         if self._font == small_font():
@@ -71,7 +84,7 @@ class FrameView(QAbstractScrollArea):
         self._redraw()
 
     def show_picture(self, picture: Picture | None, follows_edit: bool = False) -> None:
-        boxes = self.drawing.shapes if self.drawing and follows_edit else ()
+        boxes = self._drawing.shapes if self._drawing and follows_edit else ()
         self._before = {box.key: box for box in boxes if isinstance(box, Box) and box.key}
         fitted, self.picture, self.outdated, self._cursor = self.span >= self._whole, picture, False, None
         length = (picture.length if picture else 0) or 1
@@ -92,6 +105,8 @@ class FrameView(QAbstractScrollArea):
         self.viewport().update()
 
     def show_band(self, band: Band | None, reveal: bool = False) -> None:
+        if band is self.band:
+            return
         self.band = band
         self._redraw()
         if band and reveal and (drawing := self.drawing):
@@ -99,8 +114,9 @@ class FrameView(QAbstractScrollArea):
             bar.setValue(bar.value() + int(drawing.rows[len(drawing.picture.rows)][0] - drawing.ruler - 2))
 
     def show_selection(self, steps: tuple[int, ...], finding: Finding | None) -> None:
-        new, self._steps, self._finding = steps != tuple(self._steps), dict.fromkeys(steps), finding
-        self._redraw()
+        if (new := steps != tuple(self._steps)) or finding is not self._finding:
+            self._steps, self._finding, self._drawing = dict.fromkeys(steps), finding, None
+            self.viewport().update()
         at_cursor = self._cursor and self._cursor[0].steps[self._cursor[1] :][:1]
         if steps and self.picture and list(at_cursor or ()) != [steps[-1]]:
             waiting = [wait.target for wait in self.picture.waits_of.get(steps[-1], ())[:1]]
@@ -255,10 +271,10 @@ class FrameView(QAbstractScrollArea):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         target = self.drawing and self.drawing.target_at(event.position().x(), event.position().y())
-        if type(target) is tuple and (length := target[0].end - target[0].start):
-            self.look_at(target[0].start - length / 10, length * 1.2)
-        elif not target:
+        if target is None:
             self.fit()
+        elif isinstance(target, tuple) and isinstance(bar := target[0], Bar) and bar.end > bar.start:
+            self.look_at(bar.start - (bar.end - bar.start) / 10, (bar.end - bar.start) * 1.2)
 
     def _pick_wait(self, wait: Wait) -> None:
         self.picked.emit(wait.steps[0] if wait.steps else None)
@@ -270,47 +286,43 @@ class FrameView(QAbstractScrollArea):
         self.setAccessibleDescription(words.bar_text(self.picture, bar, index))
         self.picked.emit(bar.steps[index] if bar.steps else None)
 
-    def _step(self, key: int) -> None:
-        """Goes along a row, or to the nearest bar of the next row."""
-        assert self.picture
-        rows = self.picture.rows
-        if self._cursor is None:
+    def _first(self) -> tuple[Bar, int] | None:
+        """Where the keys move from. Without a selected bar, the first key only selects the earliest."""
+        if self._cursor is None and self.picture and self.picture.bars:
             self._pick(min(self.picture.bars, key=lambda bar: (bar.end == bar.start, bar.start)), 0)
-            return
-        bar, index = self._cursor
-        way, row = -1 if key in (_Key.Key_Left, _Key.Key_Up, _Key.Key_Home) else 1, rows[bar.row]
-        if key in (_Key.Key_Up, _Key.Key_Down):
-            row, time = rows[min(max(bar.row + way, 0), len(rows) - 1)], bar.span(index)[0]
-            at = bisect_left(row.starts, time)
-            near = min(
-                row.bars[max(0, at - 1) : at + 1],
-                key=lambda b: (not b.start <= time < b.end, abs(b.start - time)),
-            )
-            self._pick(near, near.index_at(time))
-        elif key in (_Key.Key_Left, _Key.Key_Right) and 0 <= index + way < len(bar.steps):
-            self._pick(bar, index + way)
-        elif key in (_Key.Key_Home, _Key.Key_End):
-            end = row.bars[-(way > 0)]
-            self._pick(end, max(0, len(end.steps) - 1) * (way > 0))
-        elif 0 <= (at := row.bars.index(bar) + way) < len(row.bars):
-            self._pick(row.bars[at], max(0, len(row.bars[at].steps) - 1) * (way < 0))
+            return None
+        return self._cursor
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        key, shifted = event.key(), event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-        cursor = self._cursor[0] if self._cursor else None
-        if not (self.picture and self.picture.bars):
-            super().keyPressEvent(event)
-        elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
-            self.zoom(1 / ZOOM if key == _Key.Key_Minus else ZOOM)
-        elif key == _Key.Key_0:
-            self.fit()
-        elif shifted and key in (_Key.Key_Left, _Key.Key_Right):
-            self.look_at(self.start + self.span / (4 if key == _Key.Key_Right else -4), self.span)
-        elif key in (_Key.Key_Left, _Key.Key_Right, _Key.Key_Up, _Key.Key_Down, _Key.Key_Home, _Key.Key_End):
-            self._step(key)
-        elif key in (_Key.Key_Return, _Key.Key_Enter) and cursor and cursor.wait:
-            self._pick_wait(cursor.wait)
-        elif key == _Key.Key_Backspace and cursor and cursor.after:
-            self._pick(cursor.after, max(0, len(cursor.after.steps) - 1))
-        else:
-            super().keyPressEvent(event)
+    def _enter(self, bar: Bar, at_end: bool) -> None:
+        self._pick(bar, max(0, len(bar.steps) - 1) * at_end)
+
+    def _along(self, way: int) -> None:
+        if self.picture and (cursor := self._first()):
+            bar, index, bars = *cursor, self.picture.rows[cursor[0].row].bars
+            if 0 <= index + way < len(bar.steps):
+                self._pick(bar, index + way)
+            elif 0 <= (at := bars.index(bar) + way) < len(bars):
+                self._enter(bars[at], way < 0)
+
+    def _to_end(self, last: bool) -> None:
+        if self.picture and (cursor := self._first()):
+            self._enter(self.picture.rows[cursor[0].row].bars[-last], last)
+
+    def _across(self, way: int) -> None:
+        if self.picture and (cursor := self._first()) and 0 <= cursor[0].row + way < len(self.picture.rows):
+            row, time = self.picture.rows[cursor[0].row + way], cursor[0].span(cursor[1])[0]
+            at = bisect_left(row.starts, time)
+            around = row.bars[max(0, at - 1) : at + 1]
+            near = min(around, key=lambda bar: (not bar.start <= time < bar.end, abs(bar.start - time)))
+            self._pick(near, near.index_at(time))
+
+    def _to_wait(self) -> None:
+        if self._cursor and (wait := self._cursor[0].wait):
+            self._pick_wait(wait)
+
+    def _to_cause(self) -> None:
+        if self._cursor and (bar := self._cursor[0].after):
+            self._enter(bar, True)
+
+    def _pan(self, share: float) -> None:
+        self.look_at(self.start + share * self.span, self.span)
