@@ -75,7 +75,7 @@ class StreamPanel(Panel):
         if names != self._names:
             self._names = names
             self.filter.clear()
-            self.filter.addItem("All resources", None)
+            self.filter.addItem("All", None)
             for name in names:
                 self.filter.addItem(name, name)
         resource = self.view.state.resource

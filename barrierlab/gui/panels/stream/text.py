@@ -3,6 +3,7 @@
 Findings come later than the row, and must not move it: the first line keeps room for a short badge.
 """
 
+import re
 from typing import NamedTuple
 
 from PySide6.QtGui import QFont, QFontMetrics
@@ -22,6 +23,7 @@ SYNC_OPS = frozenset(
 )
 _GAP = 7
 _PADDING = 3
+_FEW_NAMES = 4
 _HANG = 8  # by which a wrapped line's rest is indented
 
 
@@ -78,6 +80,15 @@ class _Flow:
         return RowText(tuple(self._pieces), self._bottom + (_PADDING if self._top else 0), self._head_width)
 
 
+def _first_few(names: str, metrics: QFontMetrics, width: int) -> str:
+    """A draw may name dozens of resources. Those past the first that fit are counted."""
+    each = re.split(r", (?![^\[]*\])", names)
+    if len(each) <= _FEW_NAMES:
+        return names
+    texts = [f"{', '.join(each[:count])} +{len(each) - count}" for count in range(_FEW_NAMES, 0, -1)]
+    return next((text for text in (names, *texts) if metrics.horizontalAdvance(text) <= width), texts[-1])
+
+
 def _contents(path: Path, row: Row, span: range) -> str:
     """What a folded row stands for."""
     draws = sum(step.in_pass for step in getattr(path, row.section)[span.start : span.stop])
@@ -98,7 +109,10 @@ def set_row(path: Path, row: Row, folded: range | None, width: int, outdent: int
             (step_title(step), title_font, Tone.SYNC if step.op in SYNC_OPS and not step.disabled else plain)
         ]
         head += [("assumed" if step.assumed else "incomplete" * step.incomplete, font, Tone.WARN)]
-        head += [(form.subject, font, plain), (row.text, italic, Tone.MUTED)]
+        subject = (
+            _first_few(form.subject, QFontMetrics(font), width * 2 // 3) if step.is_work else form.subject
+        )
+        head += [(subject, font, plain), (row.text, italic, Tone.MUTED)]
     else:
         plain, head = Tone.TEXT, [(row.text, bold, Tone.TEXT)]
     head += [(_contents(path, row, folded), font, Tone.MUTED)] if folded is not None else []
