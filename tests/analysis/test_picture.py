@@ -59,6 +59,15 @@ def test_measured_lengths_keep_that_order():
         pairs_in_sequence(path, {step.id: dice.choice((0.1, 3, 40)) for step in path.steps if step.is_work})
 
 
+def test_a_path_in_any_disorder_is_drawn():
+    dice = Random(13)
+    for each in library()[::3]:
+        path = each.path.but(steps=tuple(dice.sample(each.path.steps, len(each.path.steps))))
+        pairs_in_sequence(path)
+        picture = Picture(path)
+        assert all(words.label(picture, bar) for bar in picture.bars) and drawn(picture).targets
+
+
 def pictured(name):
     return Picture(preset(name), Analysis(preset(name)).report(waste=False).findings)
 
@@ -185,4 +194,4 @@ def test_the_command_line_draws_without_qt():
     )
     assert done.returncode == 0 and "barrierlab.exporters.picture" in done.stderr
     assert "PySide6" not in done.stderr
-    assert any("Tightened, it is 22% shorter." in text for text in texts(done.stdout))
+    assert any("Tightening saves 22%." in text for text in texts(done.stdout))

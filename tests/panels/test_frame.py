@@ -52,10 +52,10 @@ def test_it_is_the_front_tab_and_an_edit_moves_a_hazards_bars_apart(qtbot, windo
 
 def test_tightening_saves_what_the_summary_said_and_keeps_the_scale(qtbot, window):
     panel = pictured(qtbot, window, "deferred_all_commands")
-    until(qtbot, lambda: "Tightened, it is 22% shorter" in panel.summary.text())
+    until(qtbot, lambda: "Tightening saves 22%" in panel.summary.text())
     before, span = panel.view.picture.length, panel.view.span
     window.lab.actions["tighten"].trigger()
-    until(qtbot, lambda: "no shorter" in panel.summary.text())
+    until(qtbot, lambda: "saves none" in panel.summary.text())
     assert panel.view.picture.length / before == pytest.approx(0.78, abs=0.005)
     assert panel.view.span == span
 

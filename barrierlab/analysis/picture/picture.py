@@ -111,7 +111,9 @@ class Picture:
         """Its label, or else what it works on."""
         if step not in self._names:
             own = self.compiled.items[step][0].step
-            self._names[step] = own.label or (own.recorded and own.detail()) or step_title(own)
+            self._names[step] = (
+                own.label or ((own.recorded or own.is_work) and own.detail()) or step_title(own)
+            )
         return self._names[step]
 
     def pieces(self, step: int) -> list[Piece]:

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from math import ceil, floor, log10
 from operator import attrgetter
 
@@ -67,7 +67,7 @@ class Drawing:
         self.gutter = round(self._name_width + captions) + 22
         self.scale = max(view.width - self.gutter - 2 * _MARGIN, 1) / (view.end - view.start or 1)
         seen = [n for n, (y, h) in enumerate(self.rows) if y + h > self.ruler and y < self._bottom]
-        self._grain = max(3.0, view.width * len(seen) / _MOST_BOXES) if len(picture.bars) > _MOST_BOXES else 1
+        self._grain = max(3.0, view.width * len(seen) / _MOST_BOXES * (len(picture.bars) > _MOST_BOXES))
         self._backdrop()
         arrows = self._arrows()
         self.shapes += (line for line, _, _ in arrows)  # behind the bars that they pass
@@ -347,23 +347,33 @@ class Drawing:
                 self.shapes.append(area._replace(fill=ink, opacity=0.08))
                 self.shapes += (Hatching(left, box.y, width, box.height, ink) for box in (a, b))
             hatched.add(area)
-            x, y = left + width, area.y + area.height / 2
         else:
             a, b = sorted((a, b), key=attrgetter("x"))
             left, edge = a.x + a.width / 2, b.y + (b.height if a.y > b.y else 0) + 0.5
             corners = (left, a.y + (a.height if a.y < b.y else 0)), (left, edge), (b.x, edge)
             self.shapes.append(Line(corners, ink, 1, (3, 2)))
-            x, y = b.x + b.width, b.y + b.height / 2
         self.shapes += (box._replace(outline=ink) for box in (a, b) if box not in hatched)
         hatched.update((a, b))
-        text, height = f"! {words.hazard_label(hazard)}", self.view.line + 1
-        text = self._fitted(text, 14 * height)
+        self._name_hazard(hazard, ink, (b, a), labels)
+
+    def _name_hazard(self, hazard: Hazard, ink: Ink, boxes: tuple[Box, Box], labels: list[Box]) -> None:
+        """Behind one of the two bars where there is room, or else on its end, and never on another name."""
+        height = self.view.line + 1
+        text = self._fitted(f"! {words.hazard_label(hazard)}", 14 * height)
         width = self.view.measure(text) + 2 * PADDING + 2
-        x = max(self.gutter + 2, min(x + 4, self.view.width - width - 2))
-        box = Box(round(x), round(y - height / 2), width, height, Ink.PAPER, ink, 1, text)
-        if not any(abs(box.y - o.y) < height and o.x - width < box.x < o.x + o.width for o in labels):
-            labels.append(box)
-            self.targets.append((box, hazard))
+        free = []
+        for shift, box in product((4, -width), boxes):
+            x = max(self.gutter + 2, min(box.x + box.width + shift, self.view.width - width - 2))
+            label = Box(
+                round(x), round(box.y + (box.height - height) / 2), width, height, Ink.PAPER, ink, 1, text
+            )
+            if not any(label.meets(other) for other in labels):
+                free.append(label)
+        if free:
+            bars = [box for box, _ in self.targets] if len(self.targets) < _MOST_ARROWS else []
+            clear = (label for label in free if not any(label.meets(box) for box in bars))
+            labels.append(next(clear, free[-1]))
+            self.targets.append((labels[-1], hazard))
 
     def _selection(self) -> None:
         steps = list(self.view.steps)[-_MOST_SELECTED:]

@@ -39,6 +39,10 @@ class Box(NamedTuple):
     text: str = ""  # inside it, from the left. It fits
     key: object = None  # the same for the same bar after an edit
 
+    def meets(self, other: "Box") -> bool:
+        across = other.x - self.width < self.x < other.x + other.width
+        return across and other.y - self.height + 2 < self.y < other.y + other.height - 2
+
     def holds(self, x: float, y: float) -> bool:
         return self.x - 1 <= x <= self.x + self.width + 1 and self.y <= y <= self.y + self.height
 

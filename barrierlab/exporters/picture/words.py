@@ -41,11 +41,11 @@ def label(picture: Picture, bar: Bar, index: int | None = None) -> str:
         return f"{first} {', '.join(dict.fromkeys(part.name for part in bar.parts[:_MOST_NAMED]))}"
     if bar.role:
         return f"{first} {bar.role}"
-    inside = picture.compiled.items[step][0].inside
-    target = inside and picture.name_of(inside.begin.id)
+    placed = picture.compiled.items[step][0]
+    target = placed.step.in_pass and placed.inside and picture.name_of(placed.inside.begin.id)
     if index is None and len(bar.steps) > 1:
         return f"{first} {target}, {len(bar.steps):,} draws"
-    if target and len(bar.steps) == 1 and not picture.compiled.stated[step].label:
+    if target and len(bar.steps) == 1 and not placed.step.label:
         return f"{first} {target}"
     return f"{first} {picture.name_of(step)}".lstrip()
 
@@ -92,10 +92,12 @@ def hazard_label(hazard: Hazard) -> str:
 
 
 def hazard_text(hazard: Hazard) -> str:
-    apart = (
-        "" if overlap(hazard) else "\nThe two do not overlap in this model, but that does not make them safe."
-    )
-    return f"{capitalized(hazard.finding.title)} hazard: {hazard.finding.text}{apart}"
+    text = f"{capitalized(hazard.finding.title)} hazard: {hazard.finding.text}"
+    if overlap(hazard):
+        return text
+    if hazard.second.start < hazard.first.start:
+        return f"{text}\nIn this model the later one runs first."
+    return f"{text}\nThe two do not overlap in this model, but that does not make them safe."
 
 
 def state_text(state: State, with_owner: bool) -> str:
@@ -106,14 +108,14 @@ def state_text(state: State, with_owner: bool) -> str:
 
 def saving_text(share: float) -> str:
     if share < 0.0005:
-        return "Tightened, it is no shorter."
-    return f"Tightened, it is {share:.{0 if share >= 0.01 else 1}%} shorter."
+        return "Tightening saves none of it."
+    return f"Tightening saves {share:.{0 if share >= 0.01 else 1}%}."
 
 
 def length_text(picture: Picture) -> str:
     frames = f" for {plural(picture.frames, 'frame')}" * (picture.frames > 1)
     unit = "µs" if picture.times else "step" if picture.length == 1 else "steps"
-    return f"Critical path: {round(picture.length, 1):,.10g} {unit}{frames}."
+    return f"Critical path: {round(picture.length, int(picture.length < 100)):,.10g} {unit}{frames}."
 
 
 def model_text(picture: Picture) -> str:
