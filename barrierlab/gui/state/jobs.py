@@ -11,6 +11,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from barrierlab.errors import LabError
+from barrierlab.gui.state.priority import GuiPriority
 from barrierlab.progress import Cancelled, reporting_to
 
 T = TypeVar("T")
@@ -18,8 +19,6 @@ T = TypeVar("T")
 _CLOSING_SECONDS = 3.0
 _QUICK_SECONDS = 0.02
 _UNLISTED_MS = 500
-_BEAT_MS = 4
-_BUSY_SECONDS = (0.008, 0.06)  # since the last beat. Past that, the GUI thread may be waiting for the work
 LARGE_STEPS = 1_000
 
 
@@ -89,30 +88,10 @@ class Jobs(QObject):
         self.edits = 0
         self.large_path = False
         self._threads: list[threading.Thread] = []
-        self._working: list[threading.Thread] = []
         self._holds = 0
         self._held: list[Callable[[], object]] = []
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        self._last_beat = 0.0
-        self._beats = QTimer(self, interval=_BEAT_MS, timerType=Qt.TimerType.PreciseTimer)
-        self._beats.timeout.connect(self._beat)
-
-    def _beat(self) -> None:
-        self._last_beat = time.monotonic()
-        if not any(thread.is_alive() for thread in self._working):
-            self._beats.stop()
-            self._last_beat = 0.0
-
-    def give_way(self) -> None:
-        """For work, on its thread: waits while the GUI thread is busy, which would share the GIL with it."""
-        while _BUSY_SECONDS[0] < time.monotonic() - self._last_beat < _BUSY_SECONDS[1]:
-            time.sleep(_BEAT_MS / 2000)
-
-    def spawn_work(self, name: str, target: Callable[[], object]) -> None:
-        """As `spawn`, for work that ends, and that may `give_way`."""
-        self._working = [*(known for known in self._working if known.is_alive()), self.spawn(name, target)]
-        if not self._beats.isActive():
-            self._beats.start()
+        self.priority = GuiPriority(self)
 
     def note_edit(self, steps: int) -> None:
         self.edits, self.large_path = self.edits + 1, steps > LARGE_STEPS
@@ -142,7 +121,7 @@ class Jobs(QObject):
                 self.changed.emit()
 
         def listen(what: str, done: int, total: int) -> None:
-            self.give_way()
+            self.priority.give_way()
             job.report(what, done, total)
 
         def run() -> None:
@@ -152,7 +131,7 @@ class Jobs(QObject):
 
         on_error = failed or (lambda error: self.failed.emit(title, str(error)))
         self.running.append(job)
-        self.spawn_work(title, run)
+        self.spawn(title, run, gives_way=True)
         self.changed.emit()
         return job
 
@@ -171,12 +150,13 @@ class Jobs(QObject):
     def is_running(self, title: str) -> bool:
         return any(job.title == title and not job.cancelled for job in self.running)
 
-    def spawn(self, name: str, target: Callable[[], object]) -> threading.Thread:
+    def spawn(self, name: str, target: Callable[[], object], gives_way: bool = False) -> None:
         # Daemons: work that reports no progress cannot be interrupted, and must not keep the process alive.
         thread = threading.Thread(target=target, name=f"barrierlab {name}", daemon=True)
         self._threads = [*(known for known in self._threads if known.is_alive()), thread]
+        if gives_way:
+            self.priority.add(thread)
         thread.start()
-        return thread
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread: makes the call on the GUI thread, unless the window has closed by then."""
@@ -185,6 +165,7 @@ class Jobs(QObject):
 
     def close(self) -> None:
         self.closed = True
+        self.priority.stop()
         for job in self.running:
             job.cancel()
         deadline = time.monotonic() + _CLOSING_SECONDS
@@ -268,7 +249,8 @@ class Latest:
             if self._job:
                 self._job.cancelled, self._job.fraction, self._job.text = False, None, ""
                 self._slow.start()
-            self._jobs.spawn_work(self._name, partial(self._work, self._running))
+            gives_way = self._jobs.large_path and not self._urgent
+            self._jobs.spawn(self._name, partial(self._work, self._running), gives_way)
 
     def _list(self) -> None:
         if self._job and self._running:
@@ -276,8 +258,7 @@ class Latest:
             self._jobs.changed.emit()
 
     def _listen(self, request: _Request, what: str, done: int, total: int) -> None:
-        if self._jobs.large_path and not self._urgent:
-            self._jobs.give_way()
+        self._jobs.priority.give_way()
         if self._jobs.closed or (request is not self._newest and request.edit != self._jobs.edits):
             raise Cancelled
         if self._job and self._job in self._jobs.running:
