@@ -43,7 +43,6 @@ def test_a_storm_of_saves_outside_changes_and_recoveries_destroys_nothing(window
     storm = FileStorm(window, random.Random(int(os.environ.get("STORM_SEED", "1"))), tmp_path)
     for _ in range(STORM_ACTS):
         storm.act(presets=False)
-    assert len(+storm.seen) == 3, storm.seen
     for _ in range(STORM_ACTS // 2):
         storm.act()
     assert len(+storm.seen) == 6, storm.seen

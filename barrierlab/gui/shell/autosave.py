@@ -186,7 +186,7 @@ class Autosave(QObject):
             kept = pathlib.Path(origin["kept"]) if origin.get("kept") else None
             document.replace(path, preset=preset.name, original=preset.path, kept=kept)
         else:
-            document.replace(path, file, preset and preset.name, True, digest, _saved(file))
+            document.replace(path, file, preset.name if preset else None, True, digest, _saved(file))
         if file:
             self._lab.remember(file)
         if origin.get("typed"):

@@ -32,7 +32,7 @@ def own_link(command: str, text: str) -> str:
 
 def with_step_links(text: str, path: Path) -> str:
     """Plain text as HTML. Each step number is a link whose command is the step's id."""
-    parts, at = [], 0
+    parts, at = list[str](), 0
     for start, end, id in named_steps(text, path):
         parts += escape(text[at:start]), own_link(str(id), text[start:end])
         at = end

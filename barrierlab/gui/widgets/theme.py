@@ -5,7 +5,7 @@ from functools import cache
 
 import qtawesome
 from PySide6.QtCore import QObject, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetrics, QGuiApplication, QIcon, QPalette
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from barrierlab.analysis.findings import Kind
@@ -13,8 +13,6 @@ from barrierlab.analysis.findings import Kind
 MODES = ("system", "light", "dark")
 
 ZOOMS = (80, 90, 100, 110, 125, 150, 175, 200)  # of the text, in per cent
-
-_STRETCHES = (93, 87, 81, 76, 71)
 
 
 class Tone(Enum):
@@ -113,17 +111,6 @@ def small_font(bold: bool = False) -> QFont:
     font = QApplication.font()
     font.setPointSizeF(font.pointSizeF() * 0.88)
     font.setBold(bold)
-    return font
-
-
-def condensed(font: QFont, text: str, width: int) -> QFont:
-    """As narrow as it must be for `text` to fit, down to what can still be read."""
-    font = QFont(font)
-    for stretch in _STRETCHES:
-        if QFontMetrics(font).horizontalAdvance(text) <= width:
-            break
-        if stretch < (font.stretch() or QFont.Stretch.Unstretched):
-            font.setStretch(stretch)
     return font
 
 
