@@ -12,6 +12,7 @@ from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.layouts import LayoutRange
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import ImageRange, image_of, overlap, regions_of, spans_within
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import SWAPCHAIN
@@ -187,6 +188,8 @@ def _image_transitions(model: Model, copy: Copy, only_add: bool) -> Iterator[Edi
     for access in model.by_copy[copy]:
         part, wanted = access.memory.part, layouts.expected(access)
         if access.frame > 0 or not isinstance(part, ImageRange) or not access.memory.layout:
+            continue
+        if access.memory.role == Role.STORE:  # it names its last subpass as an attachment, which may be past
             continue
         whole = layouts.all_aspects(model, part)
         spans = spans_within(model.path, whole)

@@ -6,6 +6,7 @@ import pytest
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.hazards.model import Model
+from tests.analysis.scenes import scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
 from tools.comparison.generate import synchronized
@@ -49,3 +50,15 @@ def test_merged_draws_have_the_hazards_of_all_draws():
         hazards += len(whole.broken)
     assert merged_away > 20
     assert hazards > 100
+
+
+def test_a_merged_read_races_on_its_own_bytes_where_a_later_read_splits_them():
+    def reading(offset):
+        return step("draw", f'vertex = {{ uniform = [{{ name = "a", offset = {offset}, size = 16 }}] }}')
+
+    begin, end = step("begin_rendering"), step("end_rendering")
+    writing = step("draw", 'fragment = { storage_write = ["a"] }')
+    path = scene(begin, reading(48), reading(64), end, begin, reading(16), writing, end)
+    numbers = path.numbers()
+    races = [f for f in Analysis(path).report().faults if f.kind == "WAR"]
+    assert sorted(numbers[finding.first] for finding in races) == [2, 3, 6]

@@ -139,7 +139,9 @@ class Model:
                     continue
                 spans = [pair.span]
                 if not pair.other_aspect:
-                    spans = shared_spans(shared_spans(spans, a.memory.spans), b.memory.spans)
+                    # A read is judged once, on any piece of it, and that may be none of this step's bytes.
+                    held = shared_spans(spans, a.memory.spans) if a.writes else a.memory.spans
+                    spans = shared_spans(held, b.memory.spans)
                 yield from (Pair(a, b, s, pair.chains, pair.unclear, pair.other_aspect) for s in spans)
 
     @cached_property

@@ -5,7 +5,7 @@ apart from each other are tried in one analysis.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ from barrierlab.progress import report, tracked
 
 _NEAR = 8  # accesses on each side of a transition
 _APART = 4  # of the candidates of one resource, every fourth is tried at once
+_STEPS_FOR_ROUNDS = 20_000  # a small path affords more rounds, in which each is tried alone
 
 
 def _is_idle(model: Model, access: FrameAccess) -> bool:
@@ -107,12 +108,13 @@ def needless(trials: Trials) -> Iterator[list[MaskSite]]:
 
     There are none in a path with blind spots: what it does not show may expect the layout, or the owner.
     """
-    rounds: list[dict[MaskSite, str]] = [{} for _ in range(_APART)]
+    rounds: defaultdict[int, dict[MaskSite, str]] = defaultdict(dict)
+    apart = max(_APART, _STEPS_FOR_ROUNDS // (len(trials.model.stated) or 1))
     counts: Counter[str] = Counter()
     for site, name in () if trials.has_blind_spots else _candidates(trials.model):
-        rounds[counts[name] % _APART][site] = name
+        rounds[counts[name] % apart][site] = name
         counts[name] += 1
-    for sites in rounds:
+    for sites in rounds.values():
         yield from _sound(trials.model, sites)
 
 
