@@ -196,8 +196,9 @@ class Drawing:
         elif stop > first:
             bar, end = row.bars[first], row.reached[stop - 1]
             box = self.box(Piece(bar, bar.start, end))
+            critical = any(map(attrgetter("critical"), row.bars[first:stop]))
             more = f", and {stop - first - 1:,} more"
-            self._fill(self._labelled(box, lambda: words.label(self.picture, bar) + more), bar)
+            self._fill(self._labelled(box, lambda: words.label(self.picture, bar) + more), bar, critical)
 
     def _calls(self, row: Row, index: int, after: int, free: float) -> float:
         """Calls take no time, so those that fall together share a mark and list their names beside it."""
@@ -222,7 +223,8 @@ class Drawing:
 
     def _bar(self, bar: Bar) -> None:
         count = len(bar.steps)
-        if count < 2 or (bar.end - bar.start) * self.scale / count < 2.5 * self.view.line:
+        least = max(2.5 * self.view.line, 3 * self._grain)
+        if count < 2 or (bar.end - bar.start) * self.scale < count * least:
             self._piece(Piece(bar, bar.start, bar.end), None)
             return
         first, last = bar.index_at(self.time(self.gutter)), bar.index_at(self.time(self.view.width))
@@ -242,13 +244,13 @@ class Drawing:
         bar = piece.bar
         box = self._labelled(self.box(piece), partial(words.label, self.picture, bar, index))
         key = bar.steps[index or 0], bar.frame, bar.track, bar.role, *bar.parts[:1]
-        self._fill(box._replace(key=key), bar)
+        self._fill(box._replace(key=key), bar, bar.critical)
         self.targets.append((box, (bar, index)))
 
-    def _fill(self, box: Box, bar: Bar) -> None:
+    def _fill(self, box: Box, bar: Bar, critical: bool) -> None:
         fill = _FILLS.get(bar.track, Ink.PLAIN)
         self.shapes.append(box._replace(fill=fill, opacity=1 if bar.frame == 0 else 0.55))
-        if bar.critical:
+        if critical:
             key = box.key and (box.key, Ink.TEXT)
             self.shapes.append(
                 Box(box.x, box.y + box.height - 1, box.width, 2, Ink.TEXT, None, 0.75, "", key)
@@ -330,7 +332,7 @@ class Drawing:
         )
         labels: list[Box] = []
         hatched: set[Box] = set()
-        for hazard in (*chosen, *shown):
+        for hazard in (*chosen, *(hazard for hazard in shown if hazard.finding is not self.view.finding)):
             self._hazard(hazard, labels, hatched)
         self.shapes += labels
 
@@ -367,7 +369,7 @@ class Drawing:
             label = Box(
                 round(x), round(box.y + (box.height - height) / 2), width, height, Ink.PAPER, ink, 1, text
             )
-            if not any(label.meets(other) for other in labels):
+            if (shift > 0 or box.width > 1.5 * width) and not any(label.meets(other) for other in labels):
                 free.append(label)
         if free:
             bars = [box for box, _ in self.targets] if len(self.targets) < _MOST_ARROWS else []
