@@ -1,6 +1,6 @@
 """How the cost of `check` grows from 1,000 to 10,000 steps, and what the thirteen cost with grid hints.
 
-Run with `python benchmarks/analysis_scaling.py [SHAPE...]`. Exits 1 if ten times the steps cost more than
+Run with `python -m benchmarks.analysis_scaling [SHAPE...]`. Exits 1 if ten times the steps cost more than
 15 times the time or the memory, or if one of the thirteen takes longer than a display frame.
 """
 
@@ -13,6 +13,7 @@ from functools import partial
 from itertools import count, islice
 
 from barrierlab.analysis.check import Analysis, analyze
+from barrierlab.collector import collect_rarely
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Attachment, Entry, FragmentUses, Ref, SemaphoreUse, SubpassDependency
@@ -203,6 +204,7 @@ def fits_a_frame() -> bool:
 
 
 if __name__ == "__main__":
+    collect_rarely(short_lived=True)
     print(f"CPU seconds and peak MB of analysis with waste, at {SIZES[0]:,} and {SIZES[1]:,} steps:")
     titles = "small s", "large s", "times", "small MB", "large MB", "times", "faults", "others", "hints ms"
     print(f"{'shape':16}" + "".join(map(str.rjust, titles, (9, 9, 7, 9, 9, 7, 8, 8, 10))))
