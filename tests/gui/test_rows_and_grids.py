@@ -140,3 +140,12 @@ def test_an_analysis_that_is_freed_in_pieces_goes_and_spares_what_is_shared(qtbo
     del analysis
     until(qtbot, lambda: model() is None)
     assert Analysis(path).report(waste=False) == report
+
+
+def test_the_window_lets_go_of_a_large_paths_analysis_and_picture(window, qtbot):
+    show(qtbot, window, parse(frames.renderer(1_100), "renderer"))
+    view = window.panel("frame").view
+    until(qtbot, lambda: view.picture and view.picture.path is window.lab.path)
+    models = weakref.ref(view.picture.model), weakref.ref(window.lab.results.analysis.value._model)
+    show(qtbot, window, "ok")
+    until(qtbot, lambda: not any(model() for model in models))

@@ -7,14 +7,16 @@ second, whichever thread drops the last reference, and the window stands still m
 import gc
 import sys
 import threading
+import traceback
 import weakref
+from types import FrameType
 from typing import TypeVar
 
-from barrierlab.gui.state.jobs import LARGE_STEPS
 from barrierlab.path.model import Path
 
 T = TypeVar("T")
 
+LARGE_STEPS = 1_000
 _FEW = 64  # of what an object holds, so many go at a time, or else are taken apart in turn
 _DEEPEST = 7
 _UNSHARED = 2  # references: the loop's own, and that of the call which counts them
@@ -37,6 +39,17 @@ def _start(attributes: dict[str, object]) -> None:
     stack = [(value, 0) for value in attributes.values()]
     attributes.clear()
     threading.Thread(target=_take_apart, args=(stack,), name="barrierlab disposal", daemon=True).start()
+
+
+def free_abandoned(error: BaseException) -> None:
+    """Frees what the work that raised `error` had built so far, on the calling thread."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    stack = [
+        (each, 0) for frame in frames for each in gc.get_referents(frame) if not isinstance(each, FrameType)
+    ]
+    error.__traceback__ = None
+    del frames
+    _take_apart(stack)
 
 
 def freed_in_pieces(owner: T, path: Path) -> T:

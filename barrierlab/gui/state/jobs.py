@@ -11,6 +11,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from barrierlab.errors import LabError
+from barrierlab.gui.state.disposal import LARGE_STEPS, free_abandoned
 from barrierlab.gui.state.priority import GuiPriority
 from barrierlab.progress import Cancelled, reporting_to
 
@@ -19,7 +20,6 @@ T = TypeVar("T")
 _CLOSING_SECONDS = 3.0
 _QUICK_SECONDS = 0.02
 _UNLISTED_MS = 500
-LARGE_STEPS = 1_000
 
 
 def _raise(error: BaseException) -> None:
@@ -183,7 +183,8 @@ def outcome_of(
     """Does the work, and returns the call that reports on it. That call raises any bug again."""
     try:
         return partial(done, work())
-    except Cancelled:
+    except Cancelled as cancelled:
+        free_abandoned(cancelled)
         return lambda: None
     except LabError as error:
         return partial(failed, error)
@@ -237,8 +238,10 @@ class Latest:
         self._newest = request
         self._start()
         wait = wait and (self._urgent or not self._jobs.large_path)
-        if wait and self._running is request and request.over.wait(_QUICK_SECONDS):
-            self._finish(request)
+        if wait and self._running is request:
+            self._jobs.priority.expect_wait(_QUICK_SECONDS)
+            if request.over.wait(_QUICK_SECONDS):
+                self._finish(request)
 
     def cancel(self) -> None:
         self._newest = None
@@ -249,8 +252,7 @@ class Latest:
             if self._job:
                 self._job.cancelled, self._job.fraction, self._job.text = False, None, ""
                 self._slow.start()
-            gives_way = self._jobs.large_path and not self._urgent
-            self._jobs.spawn(self._name, partial(self._work, self._running), gives_way)
+            self._jobs.spawn(self._name, partial(self._work, self._running), self._jobs.large_path)
 
     def _list(self) -> None:
         if self._job and self._running:

@@ -21,6 +21,7 @@ from barrierlab.files import write_atomically
 from barrierlab.gui.panels.frame.painting import image_of
 from barrierlab.gui.panels.frame.view import ZOOM, FrameView
 from barrierlab.gui.panels.panel import Panel
+from barrierlab.gui.state.disposal import freed_in_pieces
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import Combo, lay_out_with_bar, with_menu
@@ -45,7 +46,7 @@ def _picture(
     path: Path, report: Report, earlier: Frame | None, measured: tuple[Path, Mapping[int, float]] | None
 ) -> Picture:
     times = measured[1] if measured and _work(measured[0]) == _work(path) else None
-    return Picture(Frame(path, earlier), report.findings, times)
+    return freed_in_pieces(Picture(Frame(path, earlier), report.findings, times), path)
 
 
 def _saving(picture: Picture) -> float:
