@@ -291,6 +291,8 @@ def test_zoom_reaches_every_widget_is_remembered_and_goes_back(make_window):
         for widget in set(window.findChildren(QWidget)) & set(sizes):
             assert widget.font().pointSizeF() == pytest.approx(1.5 * sizes[widget]), widget
         assert window.status.height() > status
+        diff = show(window, "compare").view
+        assert diff.verticalHeader().defaultSectionSize() > diff.fontMetrics().height()
         window.lab.settings.sync()
         window.lab.theme.set_zoom(100)
         window = make_window()

@@ -15,6 +15,7 @@ from PySide6.QtCore import (
 from PySide6.QtWidgets import QTableView
 
 from barrierlab.gui.widgets.code_spans import without_backticks
+from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -54,7 +55,7 @@ def make_dense(table: QTableView) -> None:
     rows, columns = table.verticalHeader(), table.horizontalHeader()
     rows.hide()
     rows.setMinimumSectionSize(0)
-    rows.setDefaultSectionSize(table.fontMetrics().height() + 4)
+    on_font_change(table, lambda: rows.setDefaultSectionSize(table.fontMetrics().height() + 4))
     columns.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
     columns.setHighlightSections(False)
 

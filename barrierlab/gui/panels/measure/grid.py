@@ -8,6 +8,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import QApplication, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
+from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.theme import Tone, color
 
@@ -104,7 +105,9 @@ class Grid(QTableView):
         self.horizontalHeader().setResizeContentsPrecision(100)
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 3)
+        on_font_change(
+            self, lambda: self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 3)
+        )
 
     @property
     def rows(self) -> Sequence[Sequence[Item]]:

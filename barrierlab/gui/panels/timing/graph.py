@@ -14,7 +14,6 @@ from barrierlab.measure.results import Time
 
 _LABEL_ROWS = 2
 _LABEL_PIXELS, _LEAST_LABEL_PIXELS = 200, 60
-_AXIS_PIXELS = 38
 _OUTDATED_ALPHA = 90
 
 
@@ -35,6 +34,10 @@ def _places(label: str, line: float, width: int, metrics: QFontMetrics) -> Itera
                 yield text, QRectF(left, row * metrics.height(), needed, metrics.height())
 
 
+def _axis_width() -> int:
+    return QFontMetrics(small_font()).horizontalAdvance("9999") + 10
+
+
 class TimingGraph:
     """The open path is a solid line and the baseline a wide, pale band, so that each shows on the other."""
 
@@ -46,8 +49,7 @@ class TimingGraph:
         self.plot.setMouseEnabled(False, False)
         self.plot.hideButtons()
         self.plot.hideAxis("bottom")
-        self.plot.getAxis("left").setStyle(tickFont=small_font(), maxTickLevel=0, tickLength=-3)
-        self.plot.getAxis("left").setWidth(_AXIS_PIXELS)
+        self.plot.getAxis("left").setStyle(maxTickLevel=0, tickLength=-3)
         self.edits = pg.PlotCurveItem(connect="pairs")
         self.baseline = pg.PlotCurveItem(connect="finite")
         self.outdated = pg.PlotCurveItem(antialias=True, connect="finite")
@@ -56,11 +58,12 @@ class TimingGraph:
         for item in (self.edits, self.baseline, self.outdated, self.own, *self.labels):
             self.plot.addItem(item)
         for label in self.labels:
-            label.setFont(small_font())
             label.textItem.document().setDocumentMargin(1)
 
     def restyle(self) -> None:
         self.plot.setBackground(color(Tone.BASE))
+        self.plot.getAxis("left").setTickFont(small_font())
+        self.plot.getAxis("left").setWidth(_axis_width())
         self.plot.getAxis("left").setPen(color(Tone.LINE))
         self.plot.getAxis("left").setTextPen(color(Tone.MUTED))
         self.own.setPen(color(Tone.ACCENT))
@@ -69,6 +72,7 @@ class TimingGraph:
         self.baseline.setPen(band, width=3)  # opaque, or pyqtgraph would take its slow way with a wide pen
         self.edits.setPen(color(Tone.MUTED), style=Qt.PenStyle.DashLine)
         for label in self.labels:
+            label.setFont(small_font())
             label.setColor(color(Tone.TEXT))
             label.fill = pg.mkBrush(color(Tone.BASE, 215))
 
@@ -96,7 +100,7 @@ class TimingGraph:
     def _label_marks(self, marks: list[EditMark], top: float) -> None:
         """Labels stand low, where no line runs. The newest get room first, and the tooltip lists the rest."""
         metrics, taken = QFontMetrics(small_font()), list[QRectF]()
-        width, height = max(1, self.plot.width() - _AXIS_PIXELS), max(1, self.plot.height())
+        width, height = max(1, self.plot.width() - _axis_width()), max(1, self.plot.height())
         for mark in reversed(marks[-len(self.labels) :] if self.labels else ()):
             line = mark.at / POINTS * width
             for text, box in _places(_label(mark), line, width, metrics):
