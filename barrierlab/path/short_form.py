@@ -168,8 +168,8 @@ def _entries(path: Path, step: ops.Barrier | ops.SetEvent) -> ShortForm:
     alike: dict[tuple[str, ...], list[int]] = {}
     for index, entry in enumerate(step.barriers):
         layouts = f"{layout_word(entry.old_layout)} > {layout_word(entry.new_layout)}"
-        texts = _ownership(path, step, entry), masks_words(entry), layouts if entry.transitions else ""
-        alike.setdefault(texts, []).append(index)
+        said = _ownership(path, step, entry), masks_words(entry), layouts if entry.transitions else ""
+        alike.setdefault(said, []).append(index)
     groups, lines = list(alike.items()), []
     for (owners, *texts), indices in groups[:_MOST_PARTS]:
         resources, keys = (step.barriers[index].resource for index in indices), ("barriers", indices[0])
