@@ -192,7 +192,7 @@ class Resolver:
         )
 
     def _of_image(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> list[MemoryAccess]:
-        path, role, made = self._path, usage.role, []
+        path, role, made = self._path, usage.role, list[MemoryAccess]()
         part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
         if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
             part = part._replace(aspects=Aspect.DEPTH)  # a shader sees one aspect
