@@ -54,6 +54,12 @@ def test_fix_repairs_every_right_pattern_without_its_barriers():
         assert (repair.remaining, calls_in_a_row(repair.path)) == ((), 0), each.name
 
 
+def test_a_right_preset_gets_no_barrier():
+    for each in library():
+        if each.name in PATTERNS and each.path.expect.verdict == "clean":
+            assert maintained(each.path) is each.path, each.name
+
+
 @pytest.mark.parametrize("name", templates())
 def test_each_template_is_clean_by_itself(name):
     path = built(name, frames_in_flight=2)

@@ -21,11 +21,11 @@ _SECTIONS = ("attachments", "subpasses")
 _BUFFER_RANGE = ("offset", "size")
 _IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
 
-_SET_BY_THE_LAB = ("incomplete", "poll", "accessed", "maintained")  # shown only once they have a value
+_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
 
 # Shown on request, or once they have a value.
 _SELDOM: dict[type[Model], tuple[str, ...]] = {
-    Step: ("label", "disabled", "assumed", "api", "by_region"),
+    Step: ("label", "disabled", "assumed", "api", "by_region", "maintained"),
     Entry: ("src_queue", "dst_queue"),
     Buffer: ("usage",),
     Image: ("usage",),
@@ -110,7 +110,7 @@ class Layout:
         unfolded, at = self._unfolded, (*keys, name)
         if getattr(record, name) != default_of(type(record), name):
             unfolded.shown.add(at)
-        if name in _SET_BY_THE_LAB:
+        if name in _OF_IMPORTS:
             return at in unfolded.shown
         if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
             image = self._path.images.get(record.name)

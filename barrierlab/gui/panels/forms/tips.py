@@ -10,7 +10,7 @@ _TIPS = {
     "poll": "The program only looked, so advice never counts on this wait.",
     "accessed": "The range is an upper bound from an import, so a hazard on it may be only possible.",
     "api": "sync2 or the Vulkan 1.0 calls, whose masks are coarser.",
-    "maintained": "The lab made this barrier, and may change or remove it. Any edit makes it yours.",
+    "maintained": "The lab may change or remove it to keep barriers up to date. Any edit makes it yours.",
     "by_region": "The dependency is framebuffer-local (VK_DEPENDENCY_BY_REGION_BIT).",
     "value": "The 32-bit word that is written, or that the shader starts from.",
     "HostWait.value": "Counts within the frame: 0 is the previous frame's last value.",
