@@ -1,8 +1,9 @@
 """The base class of panels, and what the main window needs to know to place one."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from PySide6.QtCore import QEvent, QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
@@ -11,17 +12,22 @@ from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 from barrierlab.gui.state.document import Document
 from barrierlab.gui.state.lab import Lab
 
+_SLOW_SECONDS = 0.008
+_BREAK_MS = 2
+
 
 class Panel(QWidget):
     """It is refreshed once for any burst of signals, and only while it can be seen."""
+
+    _break_until: ClassVar[float] = 0.0
 
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self.lab = lab
         self._outdated = True
         self._covered = False
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self._catch_up)
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self._take_turn)
 
     def follow(self, *signals: SignalInstance) -> None:
         for signal in signals:
@@ -32,7 +38,7 @@ class Panel(QWidget):
 
     def invalidate(self) -> None:
         self._outdated = True
-        self._soon.start()
+        self._soon.start(0)
 
     def set_uncovered(self, uncovered: bool) -> None:
         """To Qt, a dock behind another's tab is still visible."""
@@ -51,6 +57,16 @@ class Panel(QWidget):
         super().changeEvent(event)
         if event.type() == QEvent.Type.FontChange:
             self.invalidate()
+
+    def _take_turn(self) -> None:
+        """On a large path, input is taken between one panel's slow refresh and the next panel's."""
+        began = time.monotonic()
+        if began < Panel._break_until:
+            self._soon.start(_BREAK_MS)
+            return
+        self._catch_up()
+        if self.lab.jobs.large_path and (now := time.monotonic()) - began > _SLOW_SECONDS:
+            Panel._break_until = now + _BREAK_MS / 1000
 
     def _catch_up(self) -> None:
         if self._outdated and self.in_sight and not self.lab.jobs.closed:

@@ -1,9 +1,10 @@
 """The lines of the stream list: steps under their sections, labels and passes, folded and filtered."""
 
+from bisect import bisect_left
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, count
 from operator import is_not
 from typing import NamedTuple
 
@@ -89,10 +90,14 @@ class _Builder:
         self._steps: tuple[ops.Step, ...] = getattr(path, section)
         self._labels = [_parts(step.label) for step in self._steps]
         self._passes = pass_ends(self._steps)
+        self._begins = list(self._passes)
 
     def add(self, start: int, stop: int, depth: int, prefix: tuple[str, ...]) -> None:
         """A label becomes a heading only where it covers more than one step or pass."""
         rows, row_of, at = self._out.rows, self._out.row_of, start
+        if self._labels[start:stop].count(prefix) == stop - start and not self._has_pass(start, stop):
+            self._add_plain(start, stop, depth)
+            return
         while at < stop:
             step, label = self._steps[at], self._labels[at]
             after = self._passes.get(at, at) + 1
@@ -110,6 +115,16 @@ class _Builder:
                 row_of[step.id] = len(rows)
                 rows.append(Row(self._section, at, depth, step, text))
             at = after
+
+    def _has_pass(self, start: int, stop: int) -> bool:
+        return bisect_left(self._begins, start) != bisect_left(self._begins, stop)
+
+    def _add_plain(self, start: int, stop: int, depth: int) -> None:
+        """Most rows of a large frame are the draws of its passes, so these go in bulk."""
+        section, steps, rows = self._section, self._steps, self._out.rows
+        shown = [at for at in range(start, stop) if steps[at].id not in self._hidden]
+        self._out.row_of.update(zip([steps[at].id for at in shown], count(len(rows))))
+        rows += map(Row._make, [(section, at, depth, steps[at], "", None) for at in shown])
 
     def _end_of(self, group: tuple[str, ...], at: int, stop: int) -> int:
         while at < stop and self._labels[at][: len(group)] == group:
