@@ -43,7 +43,8 @@ def follow_outputs(old: Path, new: Path) -> Path:
     lost = (before & {ref.name for ref in new.readback}) - {ref.name for ref in edited}
     if not gained and not lost:
         return new
-    others = written_names(step for step in new.all_steps if id(step) not in fresh)
+    is_new = not lost and all(ref.name not in old.buffers and not old.image(ref.name) for ref in gained)
+    others = written_names(() if is_new else (step for step in new.all_steps if id(step) not in fresh))
     lost -= others | written_names(new.setup)
     readback = [ref for ref in new.readback if ref.name not in lost]
     replaces = len(readback) < len(new.readback)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QTabBar
 
@@ -82,6 +83,13 @@ def test_a_deferred_frame_takes_a_few_clicks(live_window, qtbot, checker):
     colors = len(np.unique(pixels.reshape(-1, 3) // 32, axis=0))
     roughness = np.abs(np.diff(pixels.astype(int), axis=1)).mean()
     assert colors > 40 and roughness < 8  # a flat picture has a few colours, and static a roughness of 85
+
+
+def test_the_keys_of_the_pass_menu_differ_from_each_other_and_from_the_key_that_opens_it(window):
+    keys = [
+        QKeySequence.mnemonic(a.text()).toString() for a in window.panel("stream").add_pass.menu().actions()
+    ]
+    assert len({*keys, "Alt+P", ""}) == len(keys) + 2
 
 
 def test_barriers_come_and_go_in_the_undo_step_of_their_work(window, qtbot):
