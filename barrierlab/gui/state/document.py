@@ -196,8 +196,9 @@ def _require_well_formed(old: Path, new: Path) -> None:
     if max(len(new.steps), len(new.setup)) > limits.STEPS:
         raise BadInput(f"A path holds at most {limits.STEPS:,} steps.")
     touched = None
-    tables = ("buffers", "images", "semaphores", "queues", "frames_in_flight")
-    if all(getattr(old, table) == getattr(new, table) for table in tables):
+    tables = ("buffers", "images", "semaphores", "queues")
+    only_grew = all(getattr(old, table).items() <= getattr(new, table).items() for table in tables)
+    if only_grew and old.frames_in_flight == new.frames_in_flight:
         moved = tuple(compress(new.steps, map(is_not, new.steps, chain(old.steps, repeat(None)))))
         known = set(map(id, old.steps)) if len(moved) > 1 else ()
         touched = new.setup + tuple(step for step in moved if id(step) not in known)
