@@ -39,7 +39,7 @@ class Analyst(QObject):
         self._rest = Latest(lab.jobs, "waste and arcs", "Analysis")
         self._kept: Analysis | None = None  # only the verdict's thread uses it
         self._unread: Collection[int] | None = None
-        self._restarts = 0
+        self._restarts = self._step_count = 0
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._go_on)
         lab.document.changed.connect(self._stop)
@@ -52,7 +52,11 @@ class Analyst(QObject):
         self._verdict.cancel()
 
     def _analyze(self) -> None:
-        self._verdict.request(partial(self._judge, self._lab.path), self._judged, self._not_judged, wait=True)
+        """On a large path, only an edit that keeps the steps can be answered soon enough to wait for it."""
+        path, count = self._lab.path, self._step_count
+        self._step_count = len(path.all_steps)
+        wait = count == self._step_count or not self._lab.jobs.large_path
+        self._verdict.request(partial(self._judge, path), self._judged, self._not_judged, wait=wait)
 
     def _restart(self) -> None:
         """Run > Restart takes up an analysis that was cancelled."""
