@@ -12,7 +12,7 @@ from barrierlab.path.templates import add_template, templates
 from barrierlab.repair.maintain import maintained
 
 
-def _template_frames() -> Iterator[Path]:
+def template_frames() -> Iterator[Path]:
     """Each template with none of its optional inputs, and with them all."""
     for chosen in (*([name] for name in templates()), templates()):
         path = Path()
@@ -24,7 +24,7 @@ def _template_frames() -> Iterator[Path]:
 def needed() -> dict[str, Shader]:
     """By file name."""
     found: dict[str, Shader] = {}
-    for path in (*(preset.path for preset in library()), *_template_frames()):
+    for path in (*(preset.path for preset in library()), *template_frames()):
         try:
             program = lower(path)
         except Refused:

@@ -5,7 +5,7 @@ from barrierlab.path.mentions import value_at
 from barrierlab.path.model import Image
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import new_id
-from barrierlab.spec.names import members
+from barrierlab.spec.names import core, members
 from barrierlab.spec.tables import Layout
 
 FIELDS = ("src_stage", "src_access", "dst_stage", "dst_access")
@@ -38,14 +38,14 @@ def clicked(path, random):
     """One click in a grid."""
     layouts, masks = list(layout_places(path)), list(mask_places(path))
     if layouts and random.random() < 0.3:
-        return edits.set_value(path, *random.choice(layouts), random.choice(list(Layout)))
+        return edits.set_value(path, *random.choice(layouts), random.choice(core(Layout)))
     if not masks:
         return path
     step, keys = random.choice(masks)
     mask = value_at(path.step(step), keys)
     ticked = [bit for bit in members(type(mask)) if bit & mask]
     return toggled(
-        path, step, keys, random.choice(ticked if ticked and random.random() < 0.6 else members(type(mask)))
+        path, step, keys, random.choice(ticked if ticked and random.random() < 0.6 else core(type(mask)))
     )
 
 

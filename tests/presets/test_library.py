@@ -11,6 +11,7 @@ from barrierlab.path.presets import by_name, library
 from barrierlab.path.steps import Barrier
 from tests.presets.lessons import BROKEN, NAMES, RIGHT
 from tests.support import ROOT, preset
+from tools.compile_shaders import template_frames
 
 PAGES = ("presets.md", "legacy-to-sync2.md", "self-check.md")
 LINK = re.compile(r"\[`(\w+)`\]\(\.\./presets/(\w+)/(\w+)\.toml\)")
@@ -57,9 +58,8 @@ def test_a_cost_set_is_right_and_is_timed_against_its_first():
 
 
 def test_every_shader_is_used():
-    used = {
-        m.name for name in NAMES for s in preset(name).all_steps for m in mentions(s) if m.kind == "shader"
-    }
+    paths = [*map(preset, NAMES), *template_frames()]
+    used = {m.name for path in paths for s in path.all_steps for m in mentions(s) if m.kind == "shader"}
     assert used == {f.name for f in shipped("shaders").iterdir() if f.suffix in (".vert", ".frag", ".comp")}
 
 

@@ -14,11 +14,13 @@ from barrierlab.path.mentions import with_value
 from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.formats import RUNNABLE_FORMATS
+from barrierlab.spec.names import core
+from barrierlab.spec.tables import Access, Format, Layout, Stage
 from tools.comparison.generate import synchronized
 
 UNSET = {
-    "layout": list(Layout),
+    "layout": list(core(Layout)),
     "aspect": list(Aspect),
     **dict.fromkeys(["mip", "mips", "layer", "layers", "size"], (1, 2, 1 << 40)),
 }
@@ -37,7 +39,9 @@ def leaves(value, keys):
         yield keys, value
 
 
-def choices(path, field, value):
+def choices(path, field, value, runnable):
+    if runnable and isinstance(value, Stage | Access | Layout | Format):
+        return sorted(RUNNABLE_FORMATS) if isinstance(value, Format) else core(type(value))
     if isinstance(value, IntFlag | StrEnum):
         return list(type(value))
     if isinstance(value, int):
@@ -46,7 +50,7 @@ def choices(path, field, value):
     return UNSET.get(field) or next((names for names in kinds if value in names), [value])
 
 
-def scrambled(seed):
+def scrambled(seed, runnable=False):
     """A random path after edits that heed no rule of Vulkan, but that the reader accepts."""
     random = Random(seed)
     path = synchronized(random)
@@ -59,7 +63,7 @@ def scrambled(seed):
         else:
             table = random.choice(["steps"] * 5 + ["images"])
             keys, value = random.choice([*leaves(getattr(path, table), (table,)), (("repeat",), True)])
-            edited = with_value(path, keys, random.choice(choices(path, keys[-1], value)))
+            edited = with_value(path, keys, random.choice(choices(path, keys[-1], value, runnable)))
         try:
             path = parse(dumps(edited))
         except BadInput:
