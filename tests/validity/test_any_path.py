@@ -84,7 +84,7 @@ def test_every_scrambled_path_is_judged():
 
 @pytest.mark.parametrize("seed", range(15))
 def test_what_does_not_block_runs_and_what_is_called_valid_raises_no_vuid(seed, checker):
-    candidates = (scrambled(100 * seed + n) for n in range(100))
+    candidates = (scrambled(100 * seed + n, runnable=True) for n in range(100))
     path = next(path for path in candidates if not any(finding.blocks for finding in check(path)))
     raised = [message.id for message in checker.validate(path, 2).messages if message.id.startswith("VUID-")]
     assert not raised or any(finding.kind == "invalid" for finding in check(path)), raised
