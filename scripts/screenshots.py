@@ -16,7 +16,7 @@ from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier
 
 PATIENCE_SECONDS = 120
-GRAPHED_POINTS = 280
+GRAPHED_POINTS = 100
 
 
 def pause(seconds: float) -> None:
@@ -57,9 +57,13 @@ class Camera:
 
 def shoot(camera: Camera) -> None:
     lab = camera.lab
-    camera.open("stage_miss", "dark", "timing")
+    camera.open("conservative", "dark", "frame", tall=True)
     wait_for(lambda: lab.results.history.count > GRAPHED_POINTS)
     camera.take("window")
+
+    camera.open("stage_miss", "dark", "timing")
+    pause(10)
+    camera.take("hazard")
 
     camera.open("shadow_map", "light", "dependencies", tall=True)
     lab.selection.select_steps([[step.id for step in lab.path.steps if isinstance(step, Barrier)][1]])
