@@ -5,7 +5,7 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
-from tests.support import preset
+from tests.support import ROOT, preset
 from tools.comparison.generate import generate
 from tools.comparison.shrink import shrink
 from tools.comparison.tally import Tally
@@ -63,7 +63,8 @@ def test_shrinking_keeps_only_what_shows_the_failure():
 
 def test_the_command_prints_the_shares_without_loading_qt(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "tools.comparison", "--paths", "3"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    command += ["--out", tmp_path / "unexplained"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert ["unexplained", "0", "0.0%"] in [line.split() for line in done.stdout.splitlines()]
     assert "PySide6" not in done.stderr
     assert list(tmp_path.iterdir()) == []

@@ -175,9 +175,9 @@ class Model:
         judged again, with the accesses around them.
         """
         self.frame.set_masks(path, steps)
+        dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
         if not steps:
             return
-        dependents, changes = self.dependents, dict[MaskSite, Bits | None]()
         for step in (step for step in steps if not step.disabled):
             part = self.parts[step.id]
             fresh = sites_of(path, part.placed, step)
