@@ -1,11 +1,14 @@
 """Analysis that follows edits, and analysis of merged draws, answer as a fresh and whole analysis does."""
 
+import gc
 from random import Random
 
 import pytest
 
 from barrierlab.analysis.check import Analysis
+from barrierlab.analysis.compile.records import Dependency, MaskSite
 from barrierlab.analysis.hazards.model import Model
+from barrierlab.collector import collecting_rarely
 from tests.analysis.scenes import scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
@@ -62,3 +65,16 @@ def test_a_merged_read_races_on_its_own_bytes_where_a_later_read_splits_them():
     numbers = path.numbers()
     races = [f for f in Analysis(path).report().faults if f.kind == "WAR"]
     assert sorted(numbers[finding.first] for finding in races) == [2, 3, 6]
+
+
+def test_a_dropped_analysis_leaves_no_cycle_for_the_collector():
+    paths = [drawn(seed)[0] for seed in range(12)]
+
+    def alive():
+        return sum(type(each) in (Dependency, MaskSite) for each in gc.get_objects())
+
+    with collecting_rarely():
+        before = alive()
+        for path in paths:
+            Analysis(path).report()
+        assert alive() <= before

@@ -144,6 +144,16 @@ class Timeline:
             (self._run if runs else self._take)(batch)
         self.steps = Parts(compiled, self.parts.values())
 
+    def __del__(self) -> None:
+        """Breaks the cycles among its records, which a rare full collection would leave for long."""
+        for part in self.parts.values():
+            part.whole_pass = ()
+            for site in (*part.sites, *(edge.site for edge in part.plan.edges)) if part.plan else part.sites:
+                site.call = site.dependencies = []
+        for dependency in self.dependencies:
+            dependency.src_on.buckets.clear()
+            dependency.dst_on.buckets.clear()
+
     def _prepare(self, streams: tuple[Stream, Stream], stated: Mapping[int, ops.Step]) -> None:
         path = self.path
         whole_pass: list[Part] = []

@@ -108,11 +108,11 @@ class Picture:
                     yield Row(lane, track, bars, starts, list(reached), folded)
 
     def name_of(self, step: int) -> str:
-        """Its label, or else what it works on."""
+        """Its label, or else what it works on. A call of the host has its title, to tell it from the next."""
         if step not in self._names:
             own = self.compiled.items[step][0].step
-            self._names[step] = (
-                own.label or ((own.recorded or own.is_work) and own.detail()) or step_title(own)
+            self._names[step] = ((own.recorded or own.is_work) and (own.label or own.detail())) or step_title(
+                own
             )
         return self._names[step]
 
