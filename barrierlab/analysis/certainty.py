@@ -104,6 +104,20 @@ class _Guesses:
         assert self._model
         return find_chain(self._model.graph, pair.first, pair.second, pair.span, True, False) is not None
 
+    @cached_property
+    def _may_own(self) -> dict[str | None, set[str]]:
+        found: dict[str | None, set[str]] = {}
+        for placed, accesses in self._frame.items.values() if self._frame.has_upper_bounds else ():
+            for access in (access for access in accesses if access.accessed):
+                found.setdefault(access.part.name, set()).add(self._path.family(placed.queue))
+        return found
+
+    def _owner_in_doubt(self, finding: Finding) -> bool:
+        """An upper bound on another queue family takes ownership of bytes that it may not reach."""
+        second = self._at(finding.second)
+        own = {self._path.family(second.queue if second else ops.MAIN_QUEUE)}
+        return bool(self._may_own.get(finding.resource, own) - own)
+
     def __call__(self, finding: Finding) -> bool:
         if not finding.kind.is_fault:
             return False
@@ -125,6 +139,8 @@ class _Guesses:
             ):
                 return True
             return self._may_not_meet(finding, finding.earlier, finding.later)
+        if self._owner_in_doubt(finding):
+            return True
         bounds = self._upper_bounds(finding.second, finding.resource)
         if finding.kind == Kind.UNDEFINED:  # an unseen write may define them, and a partial discard not all
             return unseen or bool(bounds or self._upper_bounds(finding.first, finding.resource))

@@ -175,6 +175,18 @@ def test_a_step_that_analysis_does_not_know_is_an_error(monkeypatch):
         analyze(scene().but(steps=(TraceRays(),)))
 
 
+@pytest.mark.parametrize(
+    ("bound", "title"), [("", "undefined"), (', accessed = "possibly"', "possible undefined")]
+)
+def test_an_upper_bound_on_another_family_takes_no_certain_ownership(bound, title):
+    writing = (
+        step("dispatch", f'storage_write = [{{ name = "b"{bound} }}]'),
+        step("submit", 'queue = "compute"'),
+    )
+    path = scene(*writing, step("wait_idle"), dispatch("c"), copy("b", "big"), head=CAPTURE)
+    assert [f.title for f in analyze(path).findings if f.rule == "no-ownership-transfer"] == [title]
+
+
 def right_path(seed):
     random = Random(seed)
     path = synchronized(random) if seed % 2 else fix(wild_path(seed)).path
