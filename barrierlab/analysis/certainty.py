@@ -5,6 +5,7 @@ for advice, is in `hazards.blind_spots`.
 """
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
@@ -105,18 +106,17 @@ class _Guesses:
         return find_chain(self._model.graph, pair.first, pair.second, pair.span, True, False) is not None
 
     @cached_property
-    def _may_own(self) -> dict[str | None, set[str]]:
-        found: dict[str | None, set[str]] = {}
+    def _owner_in_doubt(self) -> set[str]:
+        """What passes between queue families, where an upper bound may take bytes that it does not reach."""
+        families: defaultdict[str, set[str]] = defaultdict(set)
+        bounded: set[str] = set()
         for placed, accesses in self._frame.items.values() if self._frame.has_upper_bounds else ():
-            for access in (access for access in accesses if access.accessed):
-                found.setdefault(access.part.name, set()).add(self._path.family(placed.queue))
-        return found
-
-    def _owner_in_doubt(self, finding: Finding) -> bool:
-        """An upper bound on another queue family takes ownership of bytes that it may not reach."""
-        second = self._at(finding.second)
-        own = {self._path.family(second.queue if second else ops.MAIN_QUEUE)}
-        return bool(self._may_own.get(finding.resource, own) - own)
+            bounded.update(access.part.name for access in accesses if access.accessed)
+            entries = (entry for entry in getattr(placed.step, "barriers", ()) if entry.src_queue)
+            names = (*(a.part.name for a in accesses), *(e.resource.name for e in entries if e.resource))
+            for name in names if placed.submit else ():
+                families[name].add(self._path.family(placed.queue))
+        return {n for n in bounded if len(families[n]) > 1 and self._path.resource(n).sharing == "exclusive"}
 
     def __call__(self, finding: Finding) -> bool:
         if not finding.kind.is_fault:
@@ -139,7 +139,7 @@ class _Guesses:
             ):
                 return True
             return self._may_not_meet(finding, finding.earlier, finding.later)
-        if self._owner_in_doubt(finding):
+        if finding.resource in self._owner_in_doubt:
             return True
         bounds = self._upper_bounds(finding.second, finding.resource)
         if finding.kind == Kind.UNDEFINED:  # an unseen write may define them, and a partial discard not all

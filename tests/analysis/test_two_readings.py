@@ -187,6 +187,10 @@ def test_an_upper_bound_on_another_family_takes_no_certain_ownership(bound, titl
     assert [f.title for f in analyze(path).findings if f.rule == "no-ownership-transfer"] == [title]
 
 
+def test_an_upper_bound_between_a_release_and_its_acquire_brings_no_certain_fault():
+    assert check_seed(5429)["possible"]
+
+
 def right_path(seed):
     random = Random(seed)
     path = synchronized(random) if seed % 2 else fix(wild_path(seed)).path
