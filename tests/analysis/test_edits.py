@@ -9,7 +9,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.records import Dependency, MaskSite
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.collector import collecting_rarely
-from tests.analysis.scenes import scene, step
+from tests.analysis.scenes import barrier, fill, scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
 from tools.comparison.generate import synchronized
@@ -78,3 +78,54 @@ def test_a_dropped_analysis_leaves_no_cycle_for_the_collector():
         for path in paths:
             Analysis(path).report()
         assert alive() <= before
+
+
+def slices(*offsets):
+    uniform = 'vertex = {{ uniform = [{{ name = "b", offset = {}, size = 128 }}] }}'
+    draws = (step("draw", uniform.format(offset)) for offset in offsets)
+    return step("begin_rendering"), *draws, step("end_rendering")
+
+
+@pytest.mark.parametrize(
+    ("passes", "rules"), [([[0]], ["waw"]), ([[128], [128]], ["waw"]), ([[0, 128]], []), ([[0], [128]], [])]
+)
+def test_merged_reads_excuse_a_second_write_only_on_the_bytes_that_they_read(passes, rules):
+    drawn = [each for offsets in passes for each in slices(*offsets)]
+    path = scene(fill("b"), barrier("CLEAR/TW > VS/UNIFORM_READ"), *drawn, barrier("VS > CLEAR"), fill("b"))
+    assert [finding.rule for finding in Analysis(path).report().faults] == rules
+
+
+def test_every_merged_read_takes_ownership_of_its_own_bytes():
+    computing = step("dispatch", 'uniform = [{ name = "b", offset = 128, size = 128 }]')
+    path = scene(computing, step("submit", 'queue = "compute"'), step("wait_idle"), *slices(0, 128))
+    faults = Analysis(path).report().faults
+    assert 6 in [path.numbers()[f.second] for f in faults if f.rule == "no-ownership-transfer"]
+
+
+def sliced(seed):
+    """Passes that read slices of one buffer, between writes and barriers that often fall a little short."""
+    random, steps = Random(seed), []
+    sources = ["CLEAR/TW", "CLEAR/TW", "VS", "FS", "ALL/MEMORY_WRITE"]
+    targets = ["VS/UNIFORM_READ", "VS|FS/UNIFORM_READ", "CLEAR", "CLEAR/TW", "ALL/MEMORY_READ"]
+
+    def part(whole=0.15):
+        offset = random.randrange(0, 256, 64)
+        return '"b"' if random.random() < whole else f'{{ name = "b", offset = {offset}, size = 64 }}'
+
+    for _ in range(random.randint(3, 7)):
+        if random.random() < 0.4:
+            steps.append(step("fill_buffer", f"dst = {part(0.6)}"))
+        else:
+            stages = random.choices(["vertex", "vertex", "fragment"], k=random.randint(1, 4))
+            draws = [step("draw", f"{stage} = {{ uniform = [{part()}] }}") for stage in stages]
+            steps += step("begin_rendering"), *draws, step("end_rendering")
+        count = random.choice([0, 1, 1, 2])
+        steps += (barrier(f"{random.choice(sources)} > {random.choice(targets)}") for _ in range(count))
+    return scene(*steps, head=f"frames_in_flight = {random.randint(1, 2)}")
+
+
+def test_merged_slices_have_the_hazards_of_all_slices():
+    for seed in range(400):
+        merged = Model(sliced(seed))
+        whole = Model(merged.path, merge=False)
+        assert {pair.key for pair in merged.hazards} == {pair.key for pair in whole.broken}, seed

@@ -66,6 +66,7 @@ class MemoryAccess:
     shielded: bool = False  # its subpass's load op stands between it and earlier writes
     discards: bool = False  # a DONT_CARE op: a write that leaves the contents undefined
     other_aspect: tuple[Span, ...] = ()  # what a load or store op may rewrite beside its own range
+    really_read: tuple[Span, ...] | None = None  # set where it stands for reads that leave gaps in `spans`
 
     @property
     def attached(self) -> bool:

@@ -12,10 +12,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from barrierlab.analysis.compile import ranges
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import buffer_range
+from barrierlab.path.memory import Span, buffer_range
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout
@@ -55,7 +56,7 @@ def _changing(path: Path, items: Sequence[Item], distinct: Collection[MemoryAcce
             edges[ref.name].update((part.offset, part.end) if part else ())
         for slot in placed.inside.slots if placed.inside and step is placed.inside.begin else ():
             edges.setdefault(slot.part.name, set())
-    return {name: set[int]() for name in _shared_by_families(path, items)} | edges
+    return edges
 
 
 class Merger:
@@ -63,13 +64,15 @@ class Merger:
         items = [*chain.from_iterable(streams)]
         self.distinct = dict.fromkeys(chain.from_iterable([accesses for _, accesses in items]))
         self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
-        self._path, self._changing = path, _changing(path, items, self.distinct)
+        shared = _shared_by_families(path, items)  # each read of these may change the owner of its bytes
+        self._changing = {name: set[int]() for name in shared} | _changing(path, items, self.distinct)
         self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
         self._edges = {
             name: sorted({0, path.buffers[name].size, *edges})
             for name, edges in self._changing.items()
-            if name in path.buffers
+            if name in path.buffers and name not in shared
         }
+        self._with_gaps: dict[MemoryAccess, MemoryAccess] = {}  # each with the stand-in that it is a copy of
         self._widened: dict[object, MemoryAccess] = {}
         # Each access that matters, and the one that stands for it among draws.
         self._stand_ins: dict[MemoryAccess, MemoryAccess | None] = {
@@ -85,16 +88,26 @@ class Merger:
         key = access.part[0], span, access.usage, access.accessed
         return self._widened.get(key) or self._widened.setdefault(key, replace(access, spans=(span,)))
 
+    def _as_read(self, stand_in: MemoryAccess, spans: list[Span]) -> MemoryAccess:
+        """A read excuses the next write only on the bytes that it really read."""
+        if (really_read := tuple(ranges.merged(spans))) == stand_in.spans:
+            return stand_in
+        with_gaps = replace(stand_in, really_read=really_read)
+        self._with_gaps[with_gaps] = stand_in
+        return with_gaps
+
     def _merged_run(self, run: Stream) -> Iterator[Item]:
         """Of what is written in rasterization order, the first and the last access stay."""
         stand_ins, first, last = self._stand_ins, dict[MemoryAccess, int](), dict[MemoryAccess, int]()
-        matters = stand_ins.__contains__
+        matters, read = stand_ins.__contains__, defaultdict[MemoryAccess, list[Span]](list)
         for index, (_, accesses) in enumerate(run):
             for access in filter(matters, accesses):
                 if (stand_in := stand_ins[access]) is None:
                     stand_in = stand_ins[access] = self._stand_in(access)
                 if stand_in not in last:
                     first[stand_in] = index
+                if stand_in is not access:
+                    read[stand_in] += access.spans
                 last[stand_in] = index
         written = {access.part for access in first if access.writes}
         names = {part.name for part in written}
@@ -114,6 +127,7 @@ class Merger:
                 elif (merged := stand_ins.get(access)) and merged not in own:
                     ends = first[merged], last[merged] if access.part in written else -1
                     own += [merged] * (index in ends)
+            own = [self._as_read(access, read[access]) if access in read else access for access in own]
             if own or index in kept:
                 self.runs[placed.step.id] = run
                 yield placed, tuple(own)
@@ -143,5 +157,5 @@ class Merger:
                 for access in own:
                     if (merged := self._stand_ins.get(access)) and merged.part not in written:
                         found[merged].append((placed.step.id, access))
-        accesses = self._stood_for[id(run)].get(stand_in)
+        accesses = self._stood_for[id(run)].get(self._with_gaps.get(stand_in, stand_in))
         return accesses if accesses and accesses[0][0] == step else [(step, stand_in)]

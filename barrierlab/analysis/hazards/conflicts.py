@@ -17,7 +17,7 @@ from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.other_aspect import other_aspect_pairs
 from barrierlab.analysis.hazards.search import find_chain, inherently_ordered
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import Span
+from barrierlab.path.memory import Span, shared_spans
 from barrierlab.progress import tracked
 
 # Many reads of a whole buffer and many writes of its parts make a number of pairs that nobody can read.
@@ -36,6 +36,20 @@ class _Read:
     saw: bool  # the last write is visible to it
     earlier: Sequence[tuple[Span, "_Read | None"]] = ()
     listed: int = 0  # with how many writes, beside the latest read
+
+    def seen_within(self, whole: Span) -> list[Span]:
+        """The bytes whose last write it saw. Where merged reads leave gaps, those before them count too."""
+        seen: list[Span] = []
+        pending = [(whole, self)]
+        while pending:
+            span, read = pending.pop()
+            if read.saw and (really_read := read.access.memory.really_read) is None:
+                seen.append(span)
+            elif read.saw and really_read:
+                seen += shared_spans(really_read, [span])
+                parts = ((clipped(held, span), earlier) for held, earlier in read.earlier)
+                pending += ((part, earlier) for part, earlier in parts if earlier and part[0] < part[1])
+        return seen
 
 
 class _Reads(RangeMap[_Read | None]):
@@ -192,8 +206,8 @@ class Conflicts:
                 is_safe = verdicts[before]
                 if is_safe and is_latest:
                     followed.append((before, span))
-                if is_safe and read.saw and not before.memory.shielded and not before.inexact:
-                    excused.append(span)
+                if is_safe and not before.memory.shielded and not before.inexact:
+                    excused += read.seen_within(span)
                 is_latest = False
             for held, earlier in reversed(read.earlier) if self._thorough or not is_safe else ():
                 if earlier is not None and held[0] < span[1] and span[0] < held[1]:
