@@ -6,7 +6,7 @@ for advice, is in `hazards.blind_spots`.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
@@ -166,7 +166,7 @@ def gaps(frame: Frame, unread: Collection[int]) -> Iterator[Finding]:
     path = frame.path
     for sentence in path.left_out:
         yield Finding(Kind.NOTE, f"Left out by the import, and not checked: {sentence}", rule="left-out")
-    in_doubt = [frame.stated[step] for step in frame.in_doubt]
+    in_doubt = path.steps_in_doubt
     if steps := [step.id for step in in_doubt if step.assumed]:
         text = (
             f"What {_steps_text(frame, steps)} {'does' if len(steps) == 1 else 'do'} is assumed, not known."
@@ -179,6 +179,12 @@ def gaps(frame: Frame, unread: Collection[int]) -> Iterator[Finding]:
         text = f"Analysis reads the declared uses of {_steps_text(frame, steps)}, and not the GLSL."
         remedy = "To compare the two, the GLSL must compile and glslang be installed (`barrierlab setup`)."
         yield Finding(Kind.NOTE, f"{text} {remedy}", second=steps[0], rule="glsl-unread")
+
+
+def unchecked(gaps: Iterable[Finding], possible: int) -> tuple[str, ...]:
+    """A sentence for each gap, and one for so many possible faults."""
+    undecided = f"{plural(possible, 'possible fault')} could be neither confirmed nor ruled out."
+    return *(gap.text for gap in gaps), *[undecided] * bool(possible)
 
 
 def approximations(path: Path) -> Iterator[Finding]:

@@ -19,7 +19,6 @@ from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
-from barrierlab.words import plural
 
 _OUTLIVES_MODEL = {"path", "_frames", "_lock", "_unread", "follows_edit", "_verdict", "_with_waste"}
 
@@ -111,17 +110,13 @@ class Analysis:
         model = self._model
         found = [*model.invalid, *verdicts.hazards(model), *verdicts.unclear_chains(model)]
         found += verdicts.shared_aspects(model)
-        if model.frame.has_gaps or self._unread or model.frame.has_upper_bounds:
+        if model.path.has_gaps or self._unread or model.frame.has_upper_bounds:
             is_guess = certainty.rests_on_guess(model.frame, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
         gaps = list(certainty.gaps(model.frame, self._unread))
-        unchecked = [gap.text for gap in gaps]
-        if possible := sum(not finding.certain for finding in found):
-            unchecked.append(
-                f"{plural(possible, 'possible fault')} could be neither confirmed nor ruled out."
-            )
+        unchecked = certainty.unchecked(gaps, sum(not finding.certain for finding in found))
         found.sort(key=lambda finding: (not finding.is_fault, not finding.kind.is_fault))
-        return Report((*self._labelled(found), *gaps, *certainty.approximations(self.path)), tuple(unchecked))
+        return Report((*self._labelled(found), *gaps, *certainty.approximations(self.path)), unchecked)
 
     def _labelled(self, findings: list[Finding]) -> Iterator[Finding]:
         """A step's debug label is how its program knows it."""

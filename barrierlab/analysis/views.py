@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import (
     SETUP,
     Chain,
@@ -17,7 +18,6 @@ from barrierlab.analysis.compile.records import (
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain import wording
 from barrierlab.analysis.findings import Kind, Operation, StepAccess
-from barrierlab.analysis.hazards.layouts import overlaps
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, wanted_pair
 from barrierlab.path.memory import spans_text

@@ -93,10 +93,8 @@ def _repair_result(repair: Repair, unread: Collection[int]) -> RepairResult:
     gaps = list(certainty.gaps(Frame(repair.path), unread)) if unread or repair.path.has_gaps else []
     notes = [Finding(Kind.NOTE, note, rule="advice-withheld") for note in repair.notes]
     findings = (*repair.remaining, *repair.possible, *gaps, *notes)
-    unchecked = [gap.text for gap in gaps]
-    if possible := len(repair.possible):
-        unchecked.append(f"{plural(possible, 'possible fault')} could be neither confirmed nor ruled out.")
-    return RepairResult(repair.path, Report(findings, tuple(unchecked)), repair.changes)
+    unchecked = certainty.unchecked(gaps, len(repair.possible))
+    return RepairResult(repair.path, Report(findings, unchecked), repair.changes)
 
 
 def export(

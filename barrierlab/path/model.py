@@ -146,9 +146,14 @@ class Path(Model):
         return self._index.where(test)
 
     @property
+    def steps_in_doubt(self) -> list[Step]:
+        """Those that an import guessed, or did not see whole."""
+        return self.steps_where(_in_doubt)
+
+    @property
     def has_gaps(self) -> bool:
         """Whether an import dropped or guessed something, so that no answer covers the user's whole frame."""
-        return bool(self.left_out or self.steps_where(_in_doubt))
+        return bool(self.left_out or self.steps_in_doubt)
 
     def image(self, name: str) -> Image | None:
         if name == SWAPCHAIN:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import Copy, FrameAccess, Pair
 from barrierlab.analysis.compile.scopes import Bits
 from barrierlab.analysis.explain.additions import entry
@@ -47,7 +48,7 @@ class _Place:
                 part, wanted = access.memory.part, layouts.expected(access)
                 if not isinstance(part, ImageRange):
                     break
-                if not access.memory.layout or layouts.overlaps(done, access.memory.spans):
+                if not access.memory.layout or overlaps(done, access.memory.spans):
                     continue
                 whole = layouts.all_aspects(model, part)
                 done += spans_within(model.path, whole)
@@ -61,12 +62,10 @@ class _Place:
         spans = spans_within(model.path, held.part)
         times = self.times if self.model.path.frames_in_flight > 1 else self.times[:1]
         for time in times:
-            earlier = (
-                t for t in layouts.before(model, copy, time) if layouts.overlaps(t.memory.spans, spans)
-            )
+            earlier = (t for t in layouts.before(model, copy, time) if overlaps(t.memory.spans, spans))
             for access in _sources(earlier):
                 masks = masks.union(_source_masks(access))
-        later = (t for t in layouts.after(model, copy, times[0]) if layouts.overlaps(t.memory.spans, spans))
+        later = (t for t in layouts.after(model, copy, times[0]) if overlaps(t.memory.spans, spans))
         for access in _through_first_write(t for t in later if not t.memory.shielded):
             if access.follows is None and access.frame == self.frame:
                 masks = masks.union(Bits(0, 0, access.memory.stage_bit, int(access.memory.access)))
@@ -174,7 +173,7 @@ def barrier_between(path: Path, first: int, second: int) -> tuple[int, Barrier]:
         Pair(a, b, (0, 0))
         for a in earlier
         for b in later
-        if a.copy == b.copy and (a.writes or b.writes) and layouts.overlaps(a.memory.spans, b.memory.spans)
+        if a.copy == b.copy and (a.writes or b.writes) and overlaps(a.memory.spans, b.memory.spans)
     ]
     pairs = [pair for pair in pairs if place.is_across(pair)]
     pairs = [pair for pair in pairs if not pair.frames_apart] or pairs

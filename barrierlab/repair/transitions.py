@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Declare, Edit, Insert, SetValue
-from barrierlab.analysis.compile.ranges import RangeMap
+from barrierlab.analysis.compile.ranges import RangeMap, overlaps
 from barrierlab.analysis.compile.records import Copy, FrameAccess, Span
 from barrierlab.analysis.findings import Finding, Kind, Operation
 from barrierlab.analysis.hazards import layouts
@@ -93,7 +93,7 @@ def _idle_entries(
     ]
     for dependency in reversed(dependencies[-_NEAREST:]):
         site = dependency.src_site
-        if site and not site.transfers and layouts.overlaps(dependency.spans, access.memory.spans):
+        if site and not site.transfers and overlaps(dependency.spans, access.memory.spans):
             for old in dict.fromkeys((held.layout, Layout.UNDEFINED if may_discard else held.layout)):
                 pair = {"old_layout": old, "new_layout": wanted}
                 yield [SetValue(site.step, (*site.keys, key), layout) for key, layout in pair.items()]

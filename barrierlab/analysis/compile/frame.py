@@ -77,22 +77,13 @@ class Frame:
         """The steps as the path has them, before legacy masks are widened."""
         return {step.id: step for step in self.path.all_steps}
 
-    @cached_property
+    @property
     def order(self) -> dict[int, int]:
-        return {step: index for index, step in enumerate(self.stated)}
+        return self.path.positions()
 
     @cached_property
     def places(self) -> dict[int, str]:
         return {**self.path.places(), IMPLIED_SUBMIT: "the closing submit"}
-
-    @cached_property
-    def in_doubt(self) -> list[int]:
-        """The steps that an import guessed, or did not see whole."""
-        return [step.id for step in self.path.all_steps if step.in_doubt]
-
-    @property
-    def has_gaps(self) -> bool:
-        return bool(self.path.left_out or self.in_doubt)
 
     @cached_property
     def has_upper_bounds(self) -> bool:

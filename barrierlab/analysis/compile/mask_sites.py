@@ -1,7 +1,6 @@
 """Lists the places where a step holds masks, and makes the accesses that happen in no stage."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.records import MaskSite, reissue
@@ -36,11 +35,6 @@ def races_itself(step: ops.Step, accesses: Sequence[MemoryAccess]) -> bool:
     return any(memory.role not in ATTACHMENT_ROLES and memory.part.name in written for memory in accesses)
 
 
-@cache
-def _bits(*masks: int) -> Bits:
-    return Bits(*map(int, masks))
-
-
 def _ownership_form(path: Path, placed: Placed, entry: Entry) -> Form:
     if entry.resource and entry.src_queue and entry.dst_queue:
         source, target = path.family(entry.src_queue), path.family(entry.dst_queue)
@@ -59,7 +53,7 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
         for index, entry in enumerate(step.barriers):
             form = _ownership_form(path, placed, entry) if entry.src_queue and plain is _BARRIER else plain
             transfers = form is not plain or entry.transitions
-            masks = _bits(entry.src_stage, entry.src_access, entry.dst_stage, entry.dst_access)
+            masks = Bits.of(entry)
             sites.append(
                 MaskSite(
                     placed, ("barriers", index), form, masks, False, by_region and form is plain, transfers

@@ -56,9 +56,9 @@ class Bits(NamedTuple):
     dst_stage: int = 0
     dst_access: int = 0
 
-    @classmethod
-    def of(cls, masks: Masks) -> "Bits":
-        return cls(int(masks.src_stage), int(masks.src_access), int(masks.dst_stage), int(masks.dst_access))
+    @staticmethod
+    def of(masks: Masks) -> "Bits":
+        return _as_integers(masks.src_stage, masks.src_access, masks.dst_stage, masks.dst_access)
 
     def flag(self, field: int) -> Stage | Access:
         return Access(self[field]) if field % 2 else Stage(self[field])
@@ -79,6 +79,11 @@ class Bits(NamedTuple):
             dst_stage=Stage(self.dst_stage),
             dst_access=Access(self.dst_access),
         )
+
+
+@cache
+def _as_integers(*masks: int) -> Bits:
+    return Bits(*map(int, masks))
 
 
 class Form(IntEnum):  # hashed as an integer, which is quick

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.ranges import overlaps as overlaps
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import Copy, FrameAccess, Span
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.model import Model

@@ -248,7 +248,7 @@ class Model:
 
         There are none where something that the path does not show may need them.
         """
-        if not self.path.repeat or self.frame.has_gaps or self.frame.has_upper_bounds:
+        if not self.path.repeat or self.path.has_gaps or self.frame.has_upper_bounds:
             return []
 
         def is_used(site: MaskSite) -> bool:

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import SETUP, Dependency, MaskSite, Pair, within_dependency
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards import layouts
@@ -151,8 +152,7 @@ def _edges(model: Model) -> Iterator[tuple[MaskSite, Bits]]:
                 model, dependency.copy, dependency.src_time if source else dependency.dst_time
             )
             return any(
-                t.frame != SETUP and layouts.overlaps(t.memory.spans, dependency.spans)
-                for t in timed_accesses
+                t.frame != SETUP and overlaps(t.memory.spans, dependency.spans) for t in timed_accesses
             )
         stages = (dependency.first if source else dependency.second).stages & scopes.DEVICE
         spans = (span for (own, stage), span in places.items() if own == site.placed.queue and stage & stages)
@@ -215,7 +215,7 @@ def _pinned(model: Model, periods: list[list[Part]], steps: Collection[int | Non
 def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Trials:
     """`doubtful` adds to the steps that the path marks: those with a possible fault, or with unread GLSL."""
     path = model.path
-    doubtful = {*doubtful, *(step.id for step in path.all_steps if step.in_doubt)}
+    doubtful = {*doubtful, *(step.id for step in path.steps_in_doubt)}
     polls = any(map(_may_not_wait, path.all_steps))
     if path.repeat and not (path.left_out or doubtful or model.frame.has_upper_bounds or polls):
         return Trials(model)

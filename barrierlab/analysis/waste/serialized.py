@@ -6,6 +6,7 @@ from itertools import product
 
 from barrierlab.analysis.advice import Append, Edit, Move, Remove
 from barrierlab.analysis.compile import scopes
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import Dependency, FrameAccess, MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain import wording
@@ -29,9 +30,7 @@ def _could_precede(model: Model, access: FrameAccess, time: int) -> bool:
     for count, earlier in enumerate(layouts.before(model, access.copy, access.time)):
         if count > _LOOK_BACK:
             return False
-        if not (earlier.writes or access.writes) or not layouts.overlaps(
-            earlier.memory.spans, access.memory.spans
-        ):
+        if not (earlier.writes or access.writes) or not overlaps(earlier.memory.spans, access.memory.spans):
             continue
         if earlier.time > time or not all(
             find_chain(model.graph, earlier, moved, s) for s in access.memory.spans
