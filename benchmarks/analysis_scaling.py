@@ -15,8 +15,10 @@ from itertools import count, islice
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.collector import collect_rarely
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, SubpassDependency
+from barrierlab.path.commands.shaders import FragmentUses
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Attachment, Entry, FragmentUses, Ref, SemaphoreUse, SubpassDependency
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.path.presets import library
 from barrierlab.spec.tables import Access, Layout, Stage
 

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from barrierlab.importers.naming import unused
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Subpass, Target
+from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.model import EXTENT, SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Attachment, FragmentUses, Ref, Subpass, Target, Uses
+from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS, WRITES
 from barrierlab.spec.tables import Access, Format, Layout, Stage

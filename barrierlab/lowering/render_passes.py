@@ -18,10 +18,10 @@ from barrierlab.lowering.values import (
     info,
     struct,
 )
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import image_of
 from barrierlab.path.model import Path
-from barrierlab.path.parts import SubpassDependency
 from barrierlab.spec.enums import LoadOp, StoreOp
 
 _REFERENCE = "VkAttachmentReference"

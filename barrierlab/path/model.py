@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, InstanceOf, SerializeAsAny, StringC
 from barrierlab.path import limits
 from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
 from barrierlab.path.parts import ResourceRefs
+from barrierlab.path.resources import SWAPCHAIN as SWAPCHAIN
 from barrierlab.path.resources import Buffer as Buffer
 from barrierlab.path.resources import Image as Image
 from barrierlab.path.resources import swapchain_image
@@ -18,7 +19,6 @@ from barrierlab.path.steps import MAIN_QUEUE, Step
 
 FORMAT_VERSION = 1
 FNV_BASIS = 14695981039346656037
-SWAPCHAIN = "swapchain"
 EXTENT = (960, 540)
 COPY_MARK = "\N{INVISIBLE SEPARATOR}"  # after a name: the lab's own copy of that resource
 
@@ -92,6 +92,7 @@ class Path(Model):
     api: Api = "sync2"
     repeat: bool = True
     frames_in_flight: Annotated[int, Field(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
+    features: Annotated[tuple[Name, ...], Many] = ()  # beyond those that its steps imply
     maintain_barriers: bool = False
     readback: ResourceRefs = ()
     hash_basis: Annotated[int, Field(ge=0, lt=1 << 64), BeforeValidator(_basis)] = FNV_BASIS
@@ -156,9 +157,8 @@ class Path(Model):
         return bool(self.left_out or self.steps_in_doubt)
 
     def image(self, name: str) -> Image | None:
-        if name == SWAPCHAIN:
-            return swapchain_image(self.swapchain_extent)
-        return self.images.get(name)
+        declared = self.images.get(name)
+        return swapchain_image(self.swapchain_extent) if declared is None and name == SWAPCHAIN else declared
 
     def resource(self, name: str) -> Buffer | Image:
         return self.image(name) or self.buffers[name]

@@ -1,37 +1,36 @@
-"""The parts that steps are made of: references, dependencies, attachments and shader uses."""
+"""The parts that steps are made of: references, masks, barrier entries and semaphore uses."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from barrierlab.path import limits
 from barrierlab.path.fields import (
     AccessMask,
     AspectMask,
+    FormatName,
     LayoutName,
-    LoadName,
     Lower,
     Many,
     Name,
     Names,
     QueueName,
     SemaphoreName,
-    ShaderName,
     SharedPart,
     StageMask,
-    StoreName,
     TimelineValue,
 )
-from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.tables import Access, Layout, Stage
 
 Index = Annotated[int, Field(ge=0, le=1 << 62, strict=True)]
 Count = Annotated[int, Field(ge=1, le=1 << 62, strict=True)]
+Origin = tuple[Index, Index]
+Extent = tuple[Count, Count]
 
 
 class Ref(SharedPart):
     """A resource, or part of one. `mip` or `layer` alone means that one; neither means all.
 
+    The layers of a 3D image are its slices. `origin` and `extent` are texels, in a transfer or a pass.
     With `accessed`, the range is only an upper bound: "partly" for some of it, "possibly" for some or none.
     """
 
@@ -43,7 +42,10 @@ class Ref(SharedPart):
     layer: Index | None = None
     layers: Count | None = None
     aspect: AspectMask | None = None
+    origin: Origin | None = None
+    extent: Extent | None = None
     layout: LayoutName | None = None
+    format: FormatName | None = None  # of its view, which makes a buffer a texel buffer
     accessed: Annotated[Literal["partly", "possibly"], Lower] | None = None
 
     @classmethod
@@ -91,16 +93,6 @@ FULL = Entry(
     dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
 )
 
-SubpassIndex = Annotated[Literal["external"] | Annotated[int, Field(ge=0, lt=limits.SUBPASSES)], Lower]
-
-
-class SubpassDependency(Masks):
-    """A subpass dependency. Subpasses count from 0, as in Vulkan."""
-
-    src: SubpassIndex = "external"
-    dst: SubpassIndex = 0
-    by_region: bool = False
-
 
 class SemaphoreUse(SharedPart):
     """A wait or a signal. Timeline values count within the frame: 0 is the previous frame's last."""
@@ -108,52 +100,3 @@ class SemaphoreUse(SharedPart):
     semaphore: SemaphoreName
     stage: StageMask = Stage.NONE
     value: TimelineValue | None = None
-
-
-class Target(Ref):
-    """An attachment of dynamic rendering. Without `mip`, it is mip 0."""
-
-    load: LoadName = LoadOp.CLEAR
-    store: StoreName = StoreOp.STORE
-    resolve: ImageRef | None = None
-
-
-class Attachment(Ref):
-    """An attachment of a render pass object. Without `final_layout`, it stays as its last subpass had it."""
-
-    load: LoadName = LoadOp.CLEAR
-    store: StoreName = StoreOp.STORE
-    stencil_load: LoadName = LoadOp.DONT_CARE
-    stencil_store: StoreName = StoreOp.DONT_CARE
-    initial_layout: LayoutName = Layout.UNDEFINED
-    final_layout: LayoutName | None = None
-
-    @model_validator(mode="after")
-    def _no_plain_layout(self) -> "Attachment":
-        if self.layout is not None:
-            raise ValueError("give `layout` in the subpass that uses the attachment.")
-        return self
-
-
-class Subpass(SharedPart):
-    """References match attachments by name, mip and layer. `resolve[i]` receives `color[i]`."""
-
-    input: ImageRefs = ()
-    color: ImageRefs = ()
-    resolve: ImageRefs = ()
-    depth: ImageRef | None = None
-
-
-class Uses(SharedPart):
-    """What one shader stage accesses. Bindings count in the order of these fields."""
-
-    uniform: BufferRefs = ()
-    sampled: ImageRefs = ()
-    storage_read: ResourceRefs = ()
-    storage_write: ResourceRefs = ()
-    storage: ResourceRefs = ()
-    shader: ShaderName | None = None
-
-
-class FragmentUses(Uses):
-    input: ImageRefs = ()

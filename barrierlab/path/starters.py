@@ -5,11 +5,12 @@ from itertools import count
 from typing import Any, TypeVar
 
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Target
 from barrierlab.path.edits import Section, Table, insert
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.outputs import follow_outputs, targets, written_names
-from barrierlab.path.parts import Attachment, Entry, Ref, SemaphoreUse, Target
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Format, Layout, Stage

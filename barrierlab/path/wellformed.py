@@ -30,7 +30,7 @@ def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Probl
         for index in indices:
             for mention in mentions(steps[index], (section, index)) if some_name_is_wrong else ():
                 yield from _mention(path, mention)
-            for keys, text in _step(path, steps[index]):
+            for keys, text in (*_step(path, steps[index]), *steps[index].problems(path)):
                 yield (section, index, *keys), text
 
 
@@ -67,7 +67,11 @@ def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
         is_a, needs = ("a buffer", "an image") if is_buffer else ("an image", "a buffer")
         yield keys, f"{name!r} is {is_a}, but {needs} is needed here."
     else:
-        foreign = ("mip", "mips", "layer", "layers", "aspect", "layout") if is_buffer else ("size",)
+        foreign = (
+            ("mip", "mips", "layer", "layers", "aspect", "origin", "extent", "layout")
+            if is_buffer
+            else ("size",)
+        )
         for field in foreign:
             if ref.__dict__[field] is not None:
                 yield (*keys, field), f"{name!r} has no `{field}`."

@@ -14,7 +14,7 @@ from barrierlab.path import limits
 from barrierlab.path.comments import NO_COMMENT, Comment, Comments
 from barrierlab.path.fields import Model, file_keys
 from barrierlab.path.mentions import distinct_mentions
-from barrierlab.path.model import Anchor, Path
+from barrierlab.path.model import Anchor, Image, Path
 from barrierlab.path.outline import END
 from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.path.reader import excess_of
@@ -34,12 +34,16 @@ def _defaults(model: type[Model], transitions: bool = False) -> list[tuple[str, 
     """A file's keys in their order, each with the value that goes without saying."""
     always = {*_ALWAYS, *_LAYOUTS} if transitions else _ALWAYS
     keys = sorted(file_keys(model).items(), key=lambda item: (item[0] != "op", item[0] in _LAST))
-    return [(name, _NO_DEFAULT if name in always else default) for name, default in keys]
+    return [
+        (name, _NO_DEFAULT if name in always and default is not None else default) for name, default in keys
+    ]
 
 
 def stated(model: Model) -> dict[str, Any]:
     """The fields that a file has to state, in the order that it states them."""
     values = model.__dict__
+    if type(model) is Image and model.is_3d:
+        values = values | {"extent": (*model.extent, model.layers), "layers": 1, "is_3d": False}
     defaults = _defaults(type(model), isinstance(model, Entry) and model.transitions)
     return {k: values[k] for k, default in defaults if values[k] is not default and values[k] != default}
 

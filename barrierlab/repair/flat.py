@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 from barrierlab.analysis.compile.schedule import signals_first
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions, with_value
 from barrierlab.path.model import COPY_MARK, SWAPCHAIN, Buffer, Image, Path
-from barrierlab.path.parts import Attachment, Entry
+from barrierlab.path.parts import Entry
 from barrierlab.repair.serial import serialized
 from barrierlab.spec.tables import Layout
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from barrierlab.analysis.advice import Move, follow
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.compare import Change, compare
 from barrierlab.path.describe import entry_text, masks_text, step_text
 from barrierlab.path.model import Path
-from barrierlab.path.parts import SubpassDependency
 from barrierlab.path.wording import capitalized, value_words
 from barrierlab.spec.names import mask_text
 

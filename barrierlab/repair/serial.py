@@ -6,9 +6,10 @@ from itertools import combinations
 from barrierlab.analysis.compile.schedule import signals_first
 from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL, Entry, Masks, SemaphoreUse, SubpassDependency
+from barrierlab.path.parts import FULL, Entry, Masks, SemaphoreUse
 from barrierlab.spec.tables import Stage
 
 _ON_DEVICE = {field: getattr(FULL, field) for field in Masks.model_fields} | {"dst_stage": Stage.ALL_COMMANDS}

@@ -8,6 +8,9 @@ class Aspect(IntFlag):
     COLOR = 0x1
     DEPTH = 0x2
     STENCIL = 0x4
+    PLANE_0 = 0x10
+    PLANE_1 = 0x20
+    PLANE_2 = 0x40
 
 
 class BufferUsage(IntFlag):

@@ -3,8 +3,10 @@
 import random
 
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Subpass, SubpassDependency
+from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Entry, FragmentUses, Ref, SemaphoreUse, Subpass, SubpassDependency, Uses
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.spec.scopes import can_occur
 from barrierlab.spec.tables import Access, Layout, Stage
 

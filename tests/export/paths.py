@@ -2,8 +2,9 @@
 
 from barrierlab.exporters import render
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Target
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
-from barrierlab.path.parts import Ref, SemaphoreUse, Target
+from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.presets import by_name
 from barrierlab.spec.tables import Layout, Stage
 from tests.support import CASES, case, path_of, preset

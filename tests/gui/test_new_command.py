@@ -9,9 +9,9 @@ from barrierlab.errors import BadInput
 from barrierlab.exporters import TARGETS
 from barrierlab.lowering.program import lower
 from barrierlab.path.commands.base import OPS, Drawing, Role, Usage
-from barrierlab.path.commands.shaders import Shaded
+from barrierlab.path.commands.shaders import FragmentUses, Shaded, Uses
 from barrierlab.path.describe import step_text
-from barrierlab.path.parts import BufferRef, FragmentUses, Uses
+from barrierlab.path.parts import BufferRef
 from barrierlab.path.writer import dumps
 from barrierlab.spec.tables import Access, Stage
 from tests.gui.driving import analyzed, click_step, show

@@ -8,9 +8,10 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.validity.masks import valid_accesses
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry, Masks, Ref, SubpassDependency
+from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.names import bits, core
 from barrierlab.spec.scopes import ACCESS_SHORTHANDS, CORE_ACCESSES, STAGE_SHORTHANDS, WRITES

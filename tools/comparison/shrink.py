@@ -6,9 +6,9 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import FragmentUses, Uses
 from tools.comparison.generate import is_valid
 
 _LONGEST_CUT = 5  # enough for a pass

@@ -13,9 +13,10 @@ from barrierlab.analysis.compile.accesses import uses
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.memory import BufferRange, Region, region
 from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.path.parts import Entry, Ref, SubpassDependency
+from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.scopes import WRITES

@@ -5,17 +5,10 @@ from random import Random
 from typing import Any, TypeVar
 
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency, Target
+from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image
-from barrierlab.path.parts import (
-    Attachment,
-    Entry,
-    FragmentUses,
-    Ref,
-    Subpass,
-    SubpassDependency,
-    Target,
-    Uses,
-)
+from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Format, Layout, Stage

@@ -14,7 +14,7 @@ from barrierlab.analysis.compile.passes import Bound, Pass, Phase, slot_named
 from barrierlab.analysis.compile.scopes import PAIR_BITS
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Drawing, Role, Texels, Usage
+from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Drawing, Role, Rows, Texels, Usage
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
@@ -192,7 +192,7 @@ class Resolver:
             path.swapchain_extent,
         )
 
-    def _of_image(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> list[MemoryAccess]:
+    def _of_image(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         path, role, made = self._path, usage.role, list[MemoryAccess]()
         part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
         if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
@@ -202,7 +202,7 @@ class Resolver:
             made += (MemoryAccess(each, spans_within(path, each), *kind, *rest) for kind in _kinds(usage))
         return made
 
-    def _resolved(self, usage: Usage, ref: Ref, touched: int | Texels | None) -> list[MemoryAccess]:
+    def _resolved(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         self._known.append(ref)
         fields = ref.__dict__  # read directly, as this runs once for each slice of a uniform buffer
         key = usage, touched, *fields.values()

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from barrierlab.path.commands.passes import Subpass, SubpassDependency, Target
 from barrierlab.path.memory import ImageRange, image_of, image_range
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Ref, Subpass, SubpassDependency, Target
+from barrierlab.path.parts import Ref
 from barrierlab.path.steps import BeginRendering, BeginRenderPass
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.tables import Layout

@@ -7,7 +7,8 @@ from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.scopes import Bits
 from barrierlab.analysis.hazards.subpasses import EXTERNAL
 from barrierlab.path import steps as ops
-from barrierlab.path.parts import Entry, SubpassDependency, Target
+from barrierlab.path.commands.passes import SubpassDependency, Target
+from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.tables import Access, Stage
 

@@ -13,8 +13,8 @@ from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.analysis.views import Reason as Dependency
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.memory import overlap
-from barrierlab.path.parts import SubpassDependency
 
 Fits = Callable[[LayerRun, LayerMessage], bool]
 FALSE_ALARMS: dict[Reason, Fits] = {}

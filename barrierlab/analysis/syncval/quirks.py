@@ -12,8 +12,9 @@ from barrierlab.analysis.syncval.pairing import LayerRun
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.memory import overlap, region
-from barrierlab.path.parts import Entry, Masks, SemaphoreUse, SubpassDependency
+from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Stage
 

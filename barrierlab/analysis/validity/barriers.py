@@ -17,10 +17,11 @@ from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import ImageRange, image_of, image_range, overlap
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry, SubpassDependency
+from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import mask_text

@@ -31,10 +31,10 @@ from barrierlab.analysis.validity.layouts import (
 from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT, legacy_rule
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import image_of, overlap
 from barrierlab.path.model import Path
-from barrierlab.path.parts import SubpassDependency
 from barrierlab.path.steps import BeginRenderPass
 from barrierlab.spec.enums import Aspect, ImageUsage, LoadOp
 from barrierlab.spec.formats import aspects

@@ -12,9 +12,9 @@ from barrierlab.importers.capture.records import Json, Record, each, mask, numbe
 from barrierlab.importers.capture.shaders import Shaders
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.shaders import INDEX_BYTES, VERTEX_BYTES
+from barrierlab.path.commands.shaders import INDEX_BYTES, VERTEX_BYTES, FragmentUses, Uses
 from barrierlab.path.model import Buffer
-from barrierlab.path.parts import FragmentUses, Ref, Uses
+from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Stage
 

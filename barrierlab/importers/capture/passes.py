@@ -20,8 +20,9 @@ from barrierlab.importers.capture.records import (
     number,
 )
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency, Target
 from barrierlab.path.memory import image_of
-from barrierlab.path.parts import Attachment, Ref, Subpass, SubpassDependency, Target
+from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects, is_integer
 from barrierlab.spec.tables import Layout

@@ -10,16 +10,10 @@ from barrierlab.importers.standins import (
     new_resource,
 )
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency
+from barrierlab.path.commands.shaders import FragmentUses
 from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
-from barrierlab.path.parts import (
-    Attachment,
-    Entry,
-    FragmentUses,
-    Ref,
-    SemaphoreUse,
-    Subpass,
-    SubpassDependency,
-)
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage

@@ -14,8 +14,8 @@ from pydantic import Field, StringConstraints
 
 from barrierlab.errors import BadInput
 from barrierlab.path.fields import Model, Names
-from barrierlab.path.memory import ImageRange, Resources
-from barrierlab.path.mentions import references
+from barrierlab.path.memory import ImageRange, Resources, Span
+from barrierlab.path.mentions import Keys, references
 from barrierlab.path.parts import Ref
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -88,8 +88,14 @@ class Texels(NamedTuple):
     area: tuple[int, int] | None = None
 
 
+class Rows(NamedTuple):
+    """Bytes with gaps between them, counted from the reference's offset."""
+
+    spans: tuple[Span, ...]
+
+
 # The references, and the bytes or texels that are accessed where the references do not decide that.
-Operand = tuple[Usage, tuple[Ref, ...], int | Texels | None]
+Operand = tuple[Usage, tuple[Ref, ...], int | Rows | Texels | None]
 
 
 class Drawing(NamedTuple):
@@ -105,6 +111,7 @@ class Group(IntEnum):
 
     TRANSFER = auto()
     SHADERS = auto()
+    RAY_TRACING = auto()
     PASS = auto()
     SYNCHRONIZATION = auto()
     QUEUE = auto()
@@ -178,12 +185,29 @@ class Step(Model):
         """What the step reads and writes, but for attachments and layout transitions."""
         raise BadInput(f"Analysis does not know what a `{self.op}` step accesses, so it cannot judge it.")
 
+    def features(self, path: Resources) -> Iterable[str]:
+        """The device features and extensions that it needs, beyond those of its stages and layouts."""
+        return ()
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        """What makes it meaningless in a path, with the keys that lead there. Its names may not exist."""
+        return ()
+
     def detail(self) -> str:
         """What follows its title in lists and messages."""
         return ", ".join(dict.fromkeys(map(ref_text, references(self))))
 
     def drawing(self) -> Drawing | None:
         return None
+
+
+class Control(Step):
+    """A step with no operands. Those of a pass access its attachments."""
+
+    group = Group.SYNCHRONIZATION
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        return ()
 
 
 class Work(Step):

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from barrierlab.path import limits
 from barrierlab.path.commands.base import Drawing, Group, Operand, Picker, Role, Usage, Work, ref_text
-from barrierlab.path.fields import Iterations, Lower, Many, Word
+from barrierlab.path.fields import Iterations, Lower, Many, ShaderName, SharedPart, Word
 from barrierlab.path.memory import Resources, buffer_range
-from barrierlab.path.parts import BufferRef, FragmentUses, Uses
+from barrierlab.path.parts import BufferRef, BufferRefs, ImageRefs, ResourceRefs
 from barrierlab.spec.tables import Access, Layout, Stage
 
 VERTEX_BYTES = 16
@@ -30,6 +30,21 @@ _VERTICES = Usage(
     Role.VERTEX, Stage.VERTEX_ATTRIBUTE_INPUT, (Access.VERTEX_ATTRIBUTE_READ,), least=VERTEX_BYTES
 )
 _drawing = cache(Drawing)
+
+
+class Uses(SharedPart):
+    """What one shader stage accesses. Bindings count in the order of these fields."""
+
+    uniform: BufferRefs = ()
+    sampled: ImageRefs = ()
+    storage_read: ResourceRefs = ()
+    storage_write: ResourceRefs = ()
+    storage: ResourceRefs = ()
+    shader: ShaderName | None = None
+
+
+class FragmentUses(Uses):
+    input: ImageRefs = ()
 
 
 @cache

@@ -4,10 +4,11 @@ from typing import Any
 
 from barrierlab.gui.panels.forms.shapes import shape_of
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency, Target
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, mentions, value_at
 from barrierlab.path.model import Image, Path
-from barrierlab.path.parts import Attachment, Ref, SemaphoreUse, Subpass, SubpassDependency, Target
+from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.starters import Place, is_color
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Layout, Stage

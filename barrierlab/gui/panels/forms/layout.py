@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_of
+from barrierlab.path.commands.passes import Attachment, SubpassDependency
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Buffer, Image, Path, Semaphore
-from barrierlab.path.parts import Attachment, Entry, Masks, Ref, SemaphoreUse, SubpassDependency
+from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.path.steps import HostWait, Step
 from barrierlab.path.wording import capitalized, field_title, item_title
 from barrierlab.spec.enums import Aspect
