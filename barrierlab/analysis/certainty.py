@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ranges import merged
 from barrierlab.analysis.compile.records import Pair
 from barrierlab.analysis.compile.stream import Placed

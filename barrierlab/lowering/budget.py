@@ -5,8 +5,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from barrierlab import progress
-from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.errors import BadInput
 from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.shaders.launch import Launches

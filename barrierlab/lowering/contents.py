@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role

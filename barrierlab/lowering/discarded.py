@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from barrierlab.analysis import validity
-from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind

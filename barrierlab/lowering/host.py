@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from barrierlab.analysis.compile.accesses import Accesses
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.objects import Objects, queue_handle
 from barrierlab.lowering.values import (

@@ -10,8 +10,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from barrierlab import progress
-from barrierlab.analysis.compile.accesses import Accesses
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.compile.usage import Usages

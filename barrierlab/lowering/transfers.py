@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.compile.accesses import Accesses
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.lowering.objects import Objects, subresource_range
 from barrierlab.lowering.values import (
     Array,

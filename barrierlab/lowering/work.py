@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import Accesses, Binding
+from barrierlab.analysis.compile.accesses import Binding
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.objects import Objects

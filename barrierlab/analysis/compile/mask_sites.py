@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.records import MaskSite, reissue
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.compile.stream import Placed

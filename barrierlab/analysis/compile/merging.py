@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import chain
 
 from barrierlab.analysis.compile import ranges
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span, buffer_range

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.scopes import Bits, Form, Scope
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind, StepAccess

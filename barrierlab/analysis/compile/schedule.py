@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from barrierlab.analysis.compile.accesses import Accesses
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.merging import Item, Stream
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.stream import Placed

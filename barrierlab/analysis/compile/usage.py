@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from barrierlab.analysis.compile.accesses import MemoryAccess, uses
+from barrierlab.analysis.compile.accesses import uses
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_of

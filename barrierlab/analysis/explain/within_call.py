@@ -6,7 +6,8 @@ know which bytes each one touches.
 
 from collections.abc import Iterable, Sequence
 
-from barrierlab.analysis.compile.accesses import MemoryAccess, bindings_of
+from barrierlab.analysis.compile.accesses import bindings_of
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import step_access
 from barrierlab.analysis.compile.stream import Placed

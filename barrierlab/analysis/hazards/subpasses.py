@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
 from barrierlab.analysis.compile.mask_sites import operation
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import ALL_COMMANDS, Bits, Form

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.accesses import Attachments, MemoryAccess
+from barrierlab.analysis.compile.attachments import Attachments
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.mask_sites import operation, races_itself, sites_of
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.ranges import SpanIndex

@@ -15,7 +15,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, QueueOrSubpass
 from barrierlab.analysis.compile.scopes import Form

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
-from barrierlab.analysis.compile.accesses import Accesses
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.merging import Item, Stream
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Schedule

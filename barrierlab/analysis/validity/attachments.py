@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.passes import Pass, Phase
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.compile.usage import attachment_usage

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import filterfalse
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.passes import Pass, Slot
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Schedule

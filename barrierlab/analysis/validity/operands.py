@@ -5,7 +5,7 @@ Whether an operand breaks one does not depend on its command, which only gives t
 
 from collections.abc import Callable, Iterable, Iterator
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.validity import transfers
 from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE, STORAGE
 from barrierlab.analysis.validity.log import Problem, note

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import MemoryAccess
+from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import (

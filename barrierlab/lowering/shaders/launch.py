@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.accesses import Accesses, Binding, MemoryAccess, bindings_of
+from barrierlab.analysis.compile.accesses import Binding, bindings_of
+from barrierlab.analysis.compile.memory_access import Accesses, MemoryAccess
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.contents import SMALL_MOST

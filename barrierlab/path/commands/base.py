@@ -53,6 +53,8 @@ class Role(StrEnum):
     UNIFORM = "uniform"
     SAMPLED = "sampled"
     STORAGE = "storage"
+    ATOMIC = "atomic"
+    ACCELERATION_STRUCTURE = "acceleration structure"
     INPUT = "input attachment"
     INDIRECT = "indirect arguments"
     INDEX = "index buffer"
@@ -67,7 +69,9 @@ class Role(StrEnum):
 
 
 ATTACHMENT_ROLES = frozenset({Role.LOAD, Role.OUTPUT, Role.TEST, Role.RESOLVE, Role.STORE})
-DESCRIPTOR_ROLES = frozenset({Role.UNIFORM, Role.SAMPLED, Role.STORAGE, Role.INPUT})
+DESCRIPTOR_ROLES = frozenset(
+    {Role.UNIFORM, Role.SAMPLED, Role.STORAGE, Role.ATOMIC, Role.ACCELERATION_STRUCTURE, Role.INPUT}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +103,12 @@ Operand = tuple[Usage, tuple[Ref, ...], int | Rows | Texels | None]
 
 
 class Drawing(NamedTuple):
-    """What a command does to the attachments of its subpass. It writes every colour attachment."""
+    """What a command does to the attachments of its subpass."""
 
     depth: str | None = None  # "test" or "write"
     stencil: str | None = None
-    blend: bool = False
+    blend: bool | tuple[str, ...] = False  # into every colour attachment, or into these
+    unwritten: tuple[str, ...] = ()  # colour attachments whose write mask is 0
 
 
 class Group(IntEnum):
