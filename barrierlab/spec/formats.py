@@ -1,7 +1,9 @@
 """The aspects, sizes and numeric types of image formats."""
 
 import re
-from functools import cache
+from functools import cache, reduce
+from math import prod
+from operator import or_
 from typing import NamedTuple
 
 from barrierlab.spec.enums import Aspect
@@ -16,6 +18,7 @@ A2B10G10R10_UNORM_PACK32 B10G11R11_UFLOAT_PACK32 D16_UNORM D32_SFLOAT D24_UNORM_
 RUNNABLE_FORMATS = tuple(Format[name] for name in _RUNNABLE.split())
 
 _ASPECT_OF_COMPONENT = {"D": Aspect.DEPTH, "S": Aspect.STENCIL}
+_PLANES = Aspect.PLANE_0, Aspect.PLANE_1, Aspect.PLANE_2
 
 
 class Block(NamedTuple):
@@ -24,6 +27,10 @@ class Block(NamedTuple):
     bytes: int
     width: int = 1
     height: int = 1
+
+    def cover(self, extent: tuple[int, int]) -> tuple[int, int]:
+        """How many blocks cover an extent, across and down."""
+        return -(-extent[0] // self.width), -(-extent[1] // self.height)
 
 
 class Facts(NamedTuple):
@@ -41,17 +48,48 @@ def facts(format: str) -> Facts:
 
 @cache
 def aspects(format: Format) -> Aspect:
-    """The planes of a multi-planar format count as one colour aspect."""
-    found = Aspect.NONE
-    for letter, _, _ in facts(format).components:
-        found |= _ASPECT_OF_COMPONENT.get(letter, Aspect.COLOR)
-    return found
+    """Those of a multi-planar format are its planes."""
+    if planes := facts(format).planes:
+        return reduce(or_, _PLANES[: len(planes)])
+    return reduce(or_, (_ASPECT_OF_COMPONENT.get(c[0], Aspect.COLOR) for c in facts(format).components))
+
+
+def named_aspects(format: Format, named: Aspect | None) -> Aspect:
+    """The aspects that a mask means. No mask means all, and COLOR means all the planes."""
+    own = aspects(format)
+    if named and named & Aspect.COLOR and own & Aspect.PLANE_0:
+        return named & ~Aspect.COLOR | own
+    return named or own
+
+
+@cache
+def is_color(format: Format) -> bool:
+    """Multi-planar formats are, too."""
+    return not aspects(format) & (Aspect.DEPTH | Aspect.STENCIL)
+
+
+@cache
+def _plane(format: Format, aspect: Aspect) -> tuple[Format, int, int]:
+    planes = dict(zip(_PLANES, facts(format).planes, strict=False))
+    own, x, y = planes.get(aspect, (format, 1, 1))
+    return Format[own], x, y
+
+
+def plane_format(format: Format, aspect: Aspect) -> Format:
+    """The format that is compatible with one plane. For any other aspect, `format` itself."""
+    return _plane(format, aspect)[0]
+
+
+def plane_extent(format: Format, aspect: Aspect, extent: tuple[int, int]) -> tuple[int, int]:
+    """A mip's `extent` in the texels of one plane. For any other aspect, or several, `extent` itself."""
+    _, x, y = _plane(format, aspect)
+    return -(-extent[0] // x), -(-extent[1] // y)
 
 
 @cache
 def block(format: Format, aspect: Aspect = Aspect.COLOR) -> Block:
     """One aspect's block, once it is copied to a buffer: #copies-buffers-images-depth-stencil."""
-    size, components, _, extent, _ = facts(format)
+    size, components, _, extent, _ = facts(plane_format(format, aspect))
     if aspect == Aspect.STENCIL:
         return Block(1)
     if aspect == Aspect.DEPTH:
@@ -59,18 +97,19 @@ def block(format: Format, aspect: Aspect = Aspect.COLOR) -> Block:
     return Block(size, *extent)
 
 
+def _each(format: Format, aspect: Aspect) -> list[Aspect]:
+    return list(named_aspects(format, aspect)) if facts(format).planes else [aspect]
+
+
 def texel_bytes(format: Format, aspect: Aspect) -> int:
-    """The size of a texel block. Of a multi-planar format, that of its largest plane."""
-    planes = facts(format).planes
-    return max(facts(plane[0]).block_bytes for plane in planes) if planes else block(format, aspect).bytes
+    """The size of a texel block. Of several planes, that of the largest."""
+    return max(block(format, each).bytes for each in _each(format, aspect))
 
 
 def layer_bytes(format: Format, aspect: Aspect, width: int, height: int) -> int:
-    """The size of one aspect of one layer in a buffer. Planes lie one behind the other."""
-    blocks = [Block(facts(plane).block_bytes, x, y) for plane, x, y in facts(format).planes]
-    return sum(
-        b.bytes * -(-width // b.width) * -(-height // b.height) for b in blocks or [block(format, aspect)]
-    )
+    """The size in a buffer of one layer, given the mip's extent. Planes lie one behind the other."""
+    sizes = [(block(format, a), plane_extent(format, a, (width, height))) for a in _each(format, aspect)]
+    return sum(unit.bytes * prod(unit.cover(extent)) for unit, extent in sizes)
 
 
 def numeric_format(format: Format) -> str:
