@@ -1,23 +1,26 @@
 """Fills, clears, copies, blits and resolves, and the host's accesses to mapped memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from barrierlab.path.commands.base import Group, Operand, Picker, Role, Texels, Usage, Work, ref_text
-from barrierlab.path.fields import Word
+from pydantic import Field
+
+from barrierlab.path.commands.base import Group, Operand, Picker, Role, Rows, Texels, Usage, Work, ref_text
+from barrierlab.path.fields import LayoutName, Word
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
     Region,
     Resources,
+    Span,
     area_within,
     buffer_range,
     byte_size,
     image_of,
     region,
 )
-from barrierlab.path.parts import BufferRef, ImageRef, ResourceRef
+from barrierlab.path.parts import BufferRef, Count, ImageRef, ResourceRef
 from barrierlab.path.resources import Buffer, Image
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects, block
@@ -26,6 +29,23 @@ from barrierlab.spec.tables import Access, Layout, Stage
 _WORD = 0x11223344
 _HOST_READ = Usage(Role.HOST, Stage.HOST, (Access.HOST_READ,))
 _HOST_WRITE = Usage(Role.HOST, Stage.HOST, (Access.HOST_WRITE,))
+_HOST_SOURCE = Usage(Role.SOURCE, Stage.HOST, (Access.HOST_READ,), Layout.GENERAL)
+_HOST_TARGET = Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), Layout.GENERAL)
+_MOST_QUERIES = 65536
+
+Side = Annotated[int, Field(ge=1, lt=1 << 32, strict=True)]
+
+
+def strided(spans: Sequence[Span], count: int, stride: int) -> int | Rows:
+    """`count` repeats of some bytes: their size if they leave no gap."""
+    if len(spans) == 1 and (count == 1 or stride <= spans[0][1]):
+        return (count - 1) * stride + spans[0][1]
+    return Rows(tuple((n * stride + begin, n * stride + end) for n in range(count) for begin, end in spans))
+
+
+@cache
+def _host_transition(old: Layout) -> Usage:
+    return Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), old)
 
 
 @cache
@@ -167,8 +187,10 @@ class Transfer(Work):
 class Copy(Transfer):
     """Copies between buffers and images, in any pairing."""
 
-    stage = Stage.COPY
+    stage, seldom = Stage.COPY, ("row_length", "image_height")
     op: Literal["copy"] = "copy"
+    row_length: Side | None = None  # texels from one row to the next, in a buffer that meets an image
+    image_height: Side | None = None  # rows from one layer or slice to the next, in that buffer
 
     def command(self, path: Resources) -> str:
         src, dst = ("Buffer" if ref.name in path.buffers else "Image" for ref in (self.src, self.dst))
@@ -196,6 +218,74 @@ class Resolve(Transfer):
     op: Literal["resolve"] = "resolve"
     src: ImageRef
     dst: ImageRef
+
+
+class CopyQueryResults(Work):
+    """Copies the results of `count` queries to a buffer."""
+
+    vulkan, noun = "vkCmdCopyQueryPoolResults", "copy of query results"
+    op: Literal["copy_query_results"] = "copy_query_results"
+    dst: BufferRef
+    count: Annotated[int, Field(ge=1, le=_MOST_QUERIES, strict=True)] = 1
+    stride: Count | None = None  # bytes from one query to the next. Without it, they leave no gap
+    bits: Literal[32, 64] = 32
+    availability: bool = False  # a second number for each query
+
+    @property
+    def query_bytes(self) -> int:
+        return self.bits // 8 * (1 + self.availability)
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        size = self.query_bytes
+        return ((target(Stage.COPY), (self.dst,), strided([(0, size)], self.count, self.stride or size)),)
+
+
+class HostCopy(Work):
+    """The host copies texels into an image, out of one, or between two. A missing side is its own memory."""
+
+    recorded, group, noun = False, Group.HOST, "host copy"
+    op: Literal["host_copy"] = "host_copy"
+    src: ImageRef | None = None
+    dst: ImageRef | None = None
+    value: Word = 0  # what the host's memory holds, where that is the source
+
+    def command(self, path: Resources) -> str:
+        return f"vkCopy{'Image' if self.src else 'Memory'}To{'Image' if self.dst else 'Memory'}"
+
+    def features(self, path: Resources) -> Iterable[str]:
+        return ("hostImageCopy",)
+
+    def detail(self) -> str:
+        return " > ".join(ref_text(ref) if ref else "host memory" for ref in (self.src, self.dst))
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        if self.src:
+            yield _HOST_SOURCE, (self.src,), None
+        if self.dst:
+            yield _HOST_TARGET, (self.dst,), None
+
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(dst=pick.target("images", _plain, layout=Layout.GENERAL), value=_WORD)
+
+
+class HostTransition(Work):
+    """The host changes the layout of an image, at once."""
+
+    recorded, vulkan, group, noun = False, "vkTransitionImageLayout", Group.HOST, "host transition"
+    op: Literal["host_transition"] = "host_transition"
+    image: ImageRef
+    old_layout: LayoutName = Layout.UNDEFINED
+    new_layout: LayoutName = Layout.GENERAL
+
+    def features(self, path: Resources) -> Iterable[str]:
+        return ("hostImageCopy",)
+
+    def detail(self) -> str:
+        return f"{ref_text(self.image)}: {self.old_layout} > {self.new_layout}"
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        return ((_host_transition(self.old_layout), (self.image,), None),)
 
 
 class HostRead(Work):
