@@ -1,5 +1,6 @@
 """Barriers and events, and what the host does with queues, semaphores and the swapchain."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from barrierlab.path.commands.base import Control, Group, Step
@@ -13,10 +14,14 @@ from barrierlab.path.fields import (
     StageMask,
     TimelineValue,
 )
-from barrierlab.path.parts import Entry, SemaphoreUse
+from barrierlab.path.memory import Resources
+from barrierlab.path.mentions import Keys
+from barrierlab.path.parts import Entry, ImageRef, ImageRefs, Ref, SemaphoreUse
+from barrierlab.path.resources import SWAPCHAIN
 from barrierlab.spec.tables import Stage
 
 MAIN_QUEUE = "main"
+_ACQUIRED = Ref(name=SWAPCHAIN)
 
 
 class HostStep(Control):
@@ -29,11 +34,23 @@ Entries = Annotated[tuple[Entry, ...], Many]
 class Barrier(Control):
     """One pipeline barrier call."""
 
+    seldom = ("view_local", "feedback_loop", "all_stages")
     op: Literal["barrier"] = "barrier"
     barriers: Entries = ()
     by_region: bool = False
+    view_local: bool = False  # in a multiview pass, each view depends only on itself
+    feedback_loop: bool = False  # for an attachment that the pass also samples
+    all_stages: bool = False  # a release heeds its destination stages, and an acquire its source stages
     api: Api | None = None
     maintained: bool = False  # the lab made it, and may change or remove it
+
+    def features(self, path: Resources) -> Iterable[str]:
+        if self.view_local:
+            yield "multiview"
+        if self.feedback_loop:
+            yield "attachmentFeedbackLoopLayout"
+        if self.all_stages:
+            yield "maintenance8"
 
 
 def is_maintained(step: Step) -> bool:
@@ -43,18 +60,41 @@ def is_maintained(step: Step) -> bool:
 class SetEvent(Control):
     """The first half of a split barrier."""
 
+    seldom = ("asymmetric",)
     op: Literal["set_event"] = "set_event"
     event: EventName
     barriers: Entries = ()
+    asymmetric: bool = False  # as in the legacy calls, it takes only the source stages, and the wait the rest
     api: Api | None = None
+
+    def features(self, path: Resources) -> Iterable[str]:
+        return ["maintenance9"] * self.asymmetric
 
 
 class WaitEvent(Control):
-    """The second half of a split barrier. It repeats the barriers of the set."""
+    """The second half of a split barrier. Without barriers of its own, it repeats those of the set."""
 
+    seldom = ("also",)
     op: Literal["wait_event"] = "wait_event"
     event: EventName
+    also: Annotated[tuple[EventName, ...], Many] = ()  # more events that the same call waits for
+    barriers: Entries = ()
     api: Api | None = None
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        return self.event, *self.also
+
+    def entries(self, sets: Mapping[str, SetEvent]) -> tuple[Entry, ...]:
+        """The barriers that it executes. `sets` has the latest set of each event."""
+        return self.barriers or tuple(e for name in self.events if name in sets for e in sets[name].barriers)
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        if len(set(self.events)) < len(self.events):
+            yield ("also",), "an event is named twice."
+
+
+WITH_ENTRIES = Barrier | SetEvent | WaitEvent
 
 
 class ResetEvent(Control):
@@ -77,10 +117,18 @@ class Submit(HostStep):
     api: Api | None = None
 
 
+def _swapchain_problems(path: Any, keys: Keys, ref: Ref) -> Iterable[tuple[Keys, str]]:
+    if (image := path.image(ref.name)) and not image.swapchain:
+        yield keys, f"{ref.name!r} is no swapchain image. Give it a `swapchain`."
+    if ref != Ref(name=ref.name):
+        yield keys, "a swapchain image is acquired and presented whole. Give only its name."
+
+
 class Acquire(HostStep):
-    """Acquires the image that `swapchain` names. With `host_wait`, the host waits on a fence for it."""
+    """Acquires a swapchain image. With `host_wait`, the host waits on a fence for it."""
 
     op: Literal["acquire"] = "acquire"
+    image: ImageRef = _ACQUIRED
     signal: SemaphoreName | None = None
     host_wait: bool = False
 
@@ -91,24 +139,69 @@ class Acquire(HostStep):
             table = {**table, "signal": signal[0]}
         return super()._from_file(table)
 
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        return _swapchain_problems(path, ("image",), self.image)
+
 
 class Present(HostStep):
-    """Presents the acquired image."""
+    """Presents an acquired image."""
 
+    seldom = ("also",)
     op: Literal["present"] = "present"
+    image: ImageRef = _ACQUIRED
+    also: ImageRefs = ()  # images of other swapchains that the same call presents
     wait: Annotated[tuple[SemaphoreName, ...], Many] = ()
     queue: QueueName = MAIN_QUEUE
 
+    @property
+    def images(self) -> tuple[str, ...]:
+        return tuple(ref.name for ref in (self.image, *self.also))
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        yield from _swapchain_problems(path, ("image",), self.image)
+        for index, ref in enumerate(self.also):
+            yield from _swapchain_problems(path, ("also", index), ref)
+
 
 class HostWait(HostStep):
-    """The host waits for a timeline value, for one submit's `fence`, or else for the frame's submits."""
+    """The host waits for a timeline value, a submit's `fence`, an `event`, or else the frame's submits."""
 
     group = Group.HOST
     op: Literal["host_wait"] = "host_wait"
     semaphore: SemaphoreName | None = None
     value: TimelineValue | None = None
     fence: FenceName | None = None
+    event: EventName | None = None  # it calls vkGetEventStatus until the event is set
     poll: bool = False  # the program only looked, and next time the work may not be done
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        if self.event and (self.semaphore or self.fence):
+            yield (), "wait for an event, a semaphore or a fence, and only one of them."
+
+
+class HostSignal(HostStep):
+    """The host raises a timeline semaphore to `value`."""
+
+    group = Group.HOST
+    op: Literal["host_signal"] = "host_signal"
+    semaphore: SemaphoreName
+    value: TimelineValue = 1
+
+
+class HostSetEvent(HostStep):
+    """The host sets an event, before it submits the wait for it."""
+
+    group = Group.HOST
+    op: Literal["host_set_event"] = "host_set_event"
+    event: EventName
+
+
+class HostResetEvent(HostStep):
+    """The host resets an event."""
+
+    group = Group.HOST
+    op: Literal["host_reset_event"] = "host_reset_event"
+    event: EventName
 
 
 class WaitIdle(HostStep):
