@@ -155,7 +155,7 @@ SemaphoreName = Annotated[Name, Names("semaphore")]
 QueueName = Annotated[Name, Names("queue")]
 EventName = Annotated[Name, Names("event")]
 FenceName = Annotated[Name, Names("fence")]
-ShaderName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+\.(comp|vert|frag)$"), Names("shader")]
+ShaderName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+\.(comp|vert|tesc|tese|geom|task|mesh|frag|rgen|rmiss|rchit)$"), Names("shader")]
 
 Api = Annotated[Literal["sync2", "legacy"], Lower]
 Word = Annotated[int, Field(ge=0, le=0xFFFFFFFF, strict=True)]

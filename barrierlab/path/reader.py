@@ -149,7 +149,7 @@ def _problem(detail: ErrorDetails) -> Problem:
         return (*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error)
     if detail["type"] == "string_pattern_mismatch":
         is_shader = "comp" in context["pattern"]
-        return keys, "expected a file name that ends in .comp, .vert or .frag." if is_shader else (
+        return keys, "expected a file name that ends in a stage, such as .comp or .frag." if is_shader else (
             "it holds a control character."
         )
     if detail["type"] in _CAUSES:
