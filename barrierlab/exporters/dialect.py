@@ -47,6 +47,13 @@ _LOCALS = {
     "pCreateInfo": "info",
     "pCreateInfos": "info",
 }
+# Vulkan 1.4 dropped these suffixes. With them, older headers and ash know the names too.
+_VENDORS = {
+    "VK_IMAGE_LAYOUT_RENDERING_LOCAL_READ": "_KHR",
+    "VK_FORMAT_A8_UNORM": "_KHR",
+    "VK_FORMAT_A1B5G5R5_UNORM_PACK16": "_KHR",
+    "VK_IMAGE_USAGE_HOST_TRANSFER_BIT": "_EXT",
+}
 _CHAINED = {"VkMemoryBarrier2": "masks", "VkTimelineSemaphoreSubmitInfo": "timeline"}
 
 
@@ -162,7 +169,7 @@ class Dialect(ABC):
         if type(value) is Handle:
             return self.handle(self._commands or value if value is COMMANDS else value)
         if type(value) is Const:
-            return self.constant(value.names, field)
+            return self.constant(_before_1_4(value.names), field)
         if type(value) in _LEFT_TO_THE_LANGUAGE:
             return self.special(value, field)
         match value:
@@ -193,5 +200,11 @@ class Dialect(ABC):
         return f"{base} > {less} ? {base} - {less} : 0"
 
 
-# Masks of different types compare equal, so the cache must tell types apart.
-_c_names = lru_cache(maxsize=4096, typed=True)(c_names)
+@lru_cache(maxsize=4096)
+def _before_1_4(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name + _VENDORS.get(name, "") for name in names)
+
+
+@lru_cache(maxsize=4096, typed=True)  # masks of different types compare equal
+def _c_names(value: Stage | Access | Layout | Format, legacy: bool) -> tuple[str, ...]:
+    return _before_1_4(c_names(value, legacy))

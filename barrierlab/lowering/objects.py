@@ -75,6 +75,7 @@ class Objects:
         self.usages = usages
         self.create: list[Call] = []
         self.needs: set[tuple[Format, str]] = set()  # format features that no usage flag implies
+        self.features: set[str] = set()  # of the device, that the calls need and the path does not imply
         self.step: int | None = None  # the one being lowered
         self._known: dict[object, Handle] = {}
         self._made = Counter[str]()

@@ -27,13 +27,14 @@ from barrierlab.errors import Refused
 from barrierlab.lowering import contents
 from barrierlab.lowering.budget import check_limits
 from barrierlab.lowering.discarded import Filler
+from barrierlab.lowering.features import Needs, needs
 from barrierlab.lowering.plumbing import Hashed, Plumbing, unreadable
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.shaders.own import own_glsl
 from barrierlab.lowering.steps import Recorder, Stamps
-from barrierlab.lowering.support import check_masks, check_support
 from barrierlab.lowering.values import Call
 from barrierlab.path import steps as ops
+from barrierlab.path.features import features
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.spec.enums import ImageUsage
 from barrierlab.spec.tables import Format, Layout
@@ -63,6 +64,7 @@ class Program:
     queues: tuple[str, ...]  # those that steps use
     acquires: int  # in one frame
     swapchain_usage: ImageUsage | None  # None where the path has no swapchain
+    needs: Needs
     format_needs: frozenset[tuple[Format, str]]  # VK_FORMAT_FEATURE_ names, without prefix and suffix
     reordered: bool  # a submit was held back until its timeline wait had a signal
     primes_all: bool  # no resource has a state that `prime` cannot undo: an owner, or PREINITIALIZED
@@ -135,7 +137,6 @@ class Lowering:
             check_limits(compiled)
         findings = tuple(self._validity.findings() if findings is None else findings)
         blocking = _refusal(findings, shown)
-        check_support(compiled, shown)
         setup, frame = (_submitted(path, stream, early_signals) for stream in compiled.streams)
         everything = [*setup, *frame]
         recorder = self._recorder = Recorder(compiled, not shown, per_step, loop_flags, filler)
@@ -162,6 +163,7 @@ class Lowering:
             stamps=tuple(recorder.stamps),
             queues=tuple({s.queue: 0 for s in host_steps if isinstance(s, ops.Submit | ops.Present)}),
             acquires=sum(type(placed.step) is ops.Acquire for placed, _ in frame),
+            needs=needs(features(path) | objects.features),
             format_needs=frozenset(objects.needs),
             swapchain_usage=objects.usages.of_image(SWAPCHAIN) if has_swapchain else None,
             reordered=early_signals and any(a is not b for a, b in zip(everything, in_order, strict=True)),
@@ -196,14 +198,16 @@ class Lowering:
         """Takes steps that differ from its own in their masks alone, and lowers only those again.
 
         The new `program` makes the same objects. Returns false where that cannot be, and is then of no more
-        use: a render pass object holds its masks, a GLSL file may have changed, and the edit may be refused.
+        use: a render pass object holds its masks, a GLSL file may have changed, the device may need other
+        features, and the edit may be refused.
         """
         old, ids = self.program, [step.id for step in steps]
         if any(isinstance(step, ops.BeginRenderPass) for step in steps) or own_glsl(old.path) != self._glsl:
             return False
         if steps:
-            check_masks(old.path, steps)
             path = old.path.with_steps(steps)
+            if features(path) != features(old.path):
+                return False
             old.compiled.set_masks(path, steps)
             self._validity.forget(ids)
             findings, changed = tuple(self._validity.findings()), self._recorder.again(ids)

@@ -23,7 +23,6 @@ from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_ho
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.rendering import lower_pass_step
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
-from barrierlab.lowering.support import ONLY_ANALYZED
 from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.lowering.work import ShadedWork
 from barrierlab.path import steps as ops
@@ -32,6 +31,7 @@ from barrierlab.spec.tables import Stage
 
 Calls = tuple[Call, ...]
 StepLowering = Callable[[Placed, Accesses], Iterable[Call]]
+ONLY_ANALYZED = "The lab analyzes that, but cannot run or export it."
 _new = tuple.__new__  # as `Call.of`, without two Python calls for each of a frame's many
 _PASS_STEPS = ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass
 _BARRIER_STEPS = ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent

@@ -138,6 +138,7 @@ class Call(NamedTuple):
 
 COMMANDS = Handle("VkCommandBuffer", "cmd")  # whichever is being recorded
 DEVICE = Handle("VkDevice", "device")
+_WORD_BREAK = r"(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Z]{2})"
 FOREVER = Const(("UINT64_MAX",))  # as a timeout: a slow frame is no fault, and a hung worker is ended
 
 
@@ -148,7 +149,8 @@ def const(*names: str) -> Const:
 @lru_cache(maxsize=None, typed=True)  # masks of different types compare equal
 def flags(mask: Aspect | BufferUsage | ImageUsage) -> Const:
     prefix = {Aspect: "VK_IMAGE_ASPECT", BufferUsage: "VK_BUFFER_USAGE", ImageUsage: "VK_IMAGE_USAGE"}
-    return Const(tuple(f"{prefix[type(mask)]}_{bit.name}_BIT" for bit in bits(mask)))
+    names = (re.sub(r"(_KHR|_EXT)?$", r"_BIT\1", str(bit.name), count=1) for bit in bits(mask))
+    return Const(tuple(f"{prefix[type(mask)]}_{name}" for name in names))
 
 
 def struct(type: str, /, **fields: Value) -> Struct:
@@ -157,7 +159,7 @@ def struct(type: str, /, **fields: Value) -> Struct:
 
 @cache
 def structure_type(type: str) -> str:
-    return "VK_STRUCTURE_TYPE_" + re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", type.removeprefix("Vk")).upper()
+    return "VK_STRUCTURE_TYPE_" + re.sub(_WORD_BREAK, "_", type.removeprefix("Vk")).upper()
 
 
 def info(type: str, /, **fields: Value) -> Struct:

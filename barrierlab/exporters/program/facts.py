@@ -3,13 +3,14 @@
 import struct
 from collections.abc import Iterable, Iterator
 
+from barrierlab.errors import BadInput
 from barrierlab.exporters import layout
 from barrierlab.exporters.layout import INDENT, WIDTH, between
 from barrierlab.exporters.names import MAPPED, bytes_of, family
 from barrierlab.exporters.program.writer import ProgramWriter
 from barrierlab.exporters.text import c_string, comment_text, plus
 from barrierlab.lowering import contents
-from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION, holders
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
 from barrierlab.lowering.plumbing import READBACK
@@ -31,10 +32,7 @@ UNDER_THE_LABS_LAYER = (
     "lab=~/.local/share/barrierlab/vulkan",
     "LD_LIBRARY_PATH=$lab/lib XDG_DATA_DIRS=$lab/share:/usr/local/share:/usr/share ./a.out",
 )
-_FEATURE_HOLDERS = {
-    **dict.fromkeys(("timelineSemaphore", "hostQueryReset", "separateDepthStencilLayouts"), "v12"),
-    **dict.fromkeys(("synchronization2", "dynamicRendering", "robustImageAccess", "maintenance4"), "v13"),
-}
+_LABS_HEADERS = "add -I ~/.local/share/barrierlab/vulkan/include"
 # The lab's workers have no settings file. The program cannot hide the user's, and so overrides it.
 _OVERRIDES = {"validate_core": "1", "message_id_filter": "barrierlab-hides-no-message"}
 _WORDS_PER_LINE = 9
@@ -51,8 +49,6 @@ def x_macro(name: str, items: Iterable[str]) -> Iterator[str]:
 
 
 def of_lab() -> Iterator[str]:
-    for name, features in (("NEEDED_FEATURES", NEEDED_FEATURES), ("OPTIONAL_FEATURES", OPTIONAL_FEATURES)):
-        yield from x_macro(name, (f"{_FEATURE_HOLDERS.get(f, 'core.features')}, {f}" for f in features))
     layer = {
         f"VK_KHRONOS_VALIDATION_{k.upper()}": v for k, v in (LAYER_SETTINGS["syncval"] | _OVERRIDES).items()
     }
@@ -70,6 +66,34 @@ def of_lab() -> Iterator[str]:
     yield f"#define ACQUIRE_TIMEOUT_NS UINT64_C({ACQUIRE_TIMEOUT_NS})"
     yield f"#define LOADER_SETTINGS_FILE {c_string(LOADER_SETTINGS_FILE)}"
     yield f"#define NO_LOADER_SETTINGS {c_string(NO_LOADER_SETTINGS)}"
+
+
+def header_checks(program: Program) -> Iterator[str]:
+    """A header defines each extension that it knows."""
+    for name in program.needs.extensions:
+        yield f"#ifndef {name}"
+        yield f'#error "This path needs Vulkan headers with {name}. Use a current SDK, or {_LABS_HEADERS}"'
+        yield "#endif"
+
+
+def device(program: Program) -> Iterator[str]:
+    features, extensions = program.needs
+    needed = dict.fromkeys(OPTIONAL_FEATURES, "false") | dict.fromkeys((*NEEDED_FEATURES, *features), "true")
+    yield "static const Feature device_features[] = {"
+    for name, is_needed in needed.items():
+        if (holder := holders().get(name)) is None:
+            raise BadInput(f"A program makes a Vulkan 1.3 device, on which it cannot enable {name}.")
+        is_core = holder.struct == "VkPhysicalDeviceFeatures"
+        where = () if is_core else (holder.struct, holder.type)
+        row = layout.group(
+            layout.Style.ARGUMENTS, "CORE_" * is_core + "FEATURE(", [name, is_needed, *where], "),"
+        )
+        yield from layout.lines(row, INDENT)
+    yield "};"
+    names = [c_string(name) for name in (SWAPCHAIN_EXTENSION, *extensions)]
+    listed = layout.group(layout.Style.LIST, "static const char *const device_extensions[] = {", names, "};")
+    yield from layout.lines(listed, "")
+    yield f"#define USES_DEVICE_ADDRESSES {str('bufferDeviceAddress' in features).lower()}"
 
 
 def sizes(program: Program) -> Iterator[str]:

@@ -134,6 +134,7 @@ def program_source(compiled: Frame, report: Report) -> Code:
         f"#define ANALYSIS_IS_COMPLETE {str(report.complete).lower()}",
         *false_alarms(path, report),
         *_loop_check(variants, path),
+        *facts.device(written),
         *facts.queues(written, writer),
         *facts.swapchain(written, writer),
         "",
@@ -142,7 +143,8 @@ def program_source(compiled: Frame, report: Report) -> Code:
     full_barrier = writer.full_barrier() if writer.uses_full_barrier else []
 
     lines = _heading(path, remarks)
-    lines.add("", *_runtime("includes"), "", *facts.x_macro("PATH_FUNCTIONS", sorted(writer.functions)))
+    lines.add("", *_runtime("includes"), *facts.header_checks(written))
+    lines.add("", *facts.x_macro("PATH_FUNCTIONS", sorted(writer.functions)))
     lines.add(*facts.x_macro("RUNTIME_FUNCTIONS", sorted(_runtime_functions() - writer.functions.keys())))
     lines.add(*_runtime("interface"))
     _section(lines, "The path")

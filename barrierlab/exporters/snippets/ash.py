@@ -1,6 +1,8 @@
 """Snippets in Rust, with ash 0.38."""
 
+import re
 from functools import cache
+from operator import itemgetter
 
 from barrierlab.exporters.c import returns_result
 from barrierlab.exporters.dialect import is_pointer, is_tall
@@ -10,6 +12,7 @@ from barrierlab.exporters.snippets.constants import EMPTY_MASKS, split
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import Writer, is_list, settable, without_counts
 from barrierlab.exporters.text import plus, snake_case
+from barrierlab.lowering.features import extension_of
 from barrierlab.lowering.values import (
     DEVICE,
     FOREVER,
@@ -25,7 +28,6 @@ from barrierlab.lowering.values import (
 )
 
 _PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8"}
-_SWAPCHAIN_CALLS = ("vkAcquireNextImageKHR", "vkQueuePresentKHR")
 _UNIONS = ("VkClearValue", "VkClearColorValue")
 _LITERALS = ("VkExtent2D", "VkExtent3D", "VkOffset3D")
 _OPTIONAL = ("pSizes", "pStrides", "pAllocator")
@@ -43,7 +45,16 @@ def _constant(name: str) -> str:
 @cache
 def _method(name: str) -> str:
     """Of a function, or of the builder for a field."""
-    return snake_case(name[1:] if is_pointer(name) else name.removeprefix("vk").removesuffix("KHR"))
+    return snake_case(name[1:] if is_pointer(name) else re.sub("^vk|KHR$|EXT$", "", name))
+
+
+@cache
+def _owner(function: str) -> tuple[str, str]:
+    """The parameter through which it is called, and that one's type."""
+    if (extension := extension_of(function)) is None:
+        return "device", "ash::Device"
+    _, vendor, name = extension.lower().split("_", 2)
+    return f"{name}_fn", f"ash::{vendor}::{name}::Device"
 
 
 class Ash(Writer):
@@ -65,10 +76,9 @@ class Ash(Writer):
 
     def signature(self, function: Function) -> Doc:
         scope = self.scope
-        vulkan = {name for name in scope.functions if name.startswith("vk")}
+        owners = {_owner(name) for name in scope.functions if name.startswith("vk")}
         wanted = {
-            "device: &ash::Device": bool(vulkan - set(_SWAPCHAIN_CALLS)),
-            "swapchain_fn: &ash::khr::swapchain::Device": bool(vulkan & set(_SWAPCHAIN_CALLS)),
+            **{f"{name}: &{type}": True for name, type in sorted(owners, key=itemgetter(1))},
             "cmd: vk::CommandBuffer": scope.takes_commands,
             f"h: &{'mut ' * function.creates}Handles": scope.handles,
             "image_index: u32": scope.takes_image,
@@ -142,7 +152,7 @@ class Ash(Writer):
         return between("Some(", passed, ")") if field in _OPTIONAL else passed
 
     def _invoke(self, call: Call) -> Doc:
-        owner = "swapchain_fn" if call.function in _SWAPCHAIN_CALLS else "device"
+        owner = _owner(call.function)[0]
         arguments = [
             self._argument(name, value)
             for name, value in without_counts(call.arguments)

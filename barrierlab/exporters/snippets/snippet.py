@@ -10,7 +10,7 @@ from barrierlab.exporters.code import Code
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.snippets.outline import Function, outline
 from barrierlab.exporters.snippets.writer import Writer
-from barrierlab.lowering.program import lower
+from barrierlab.lowering.program import Program, lower
 from barrierlab.lowering.values import distinct, within
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
@@ -63,10 +63,13 @@ def _premises(path: Path) -> Iterator[str]:
     yield from (f"{title}: {', '.join(names)}." for title, names in facts.items() if names)
 
 
-def _heading(path: Path, needs: Sequence[str], selected: Collection[int] | None) -> Iterator[str]:
+def _heading(program: Program, needs: Sequence[str], selected: Collection[int] | None) -> Iterator[str]:
+    path, extensions = program.path, program.needs.extensions
     if path.title.strip():
         yield path.title
     yield "Exported from barrierlab." + (f" Device features: {', '.join(needs)}." if needs else "")
+    if extensions:
+        yield f"Device extensions, which your headers must have too: {', '.join(extensions)}."
     if selected is not None:
         yield "These are some of the path's steps. Their synchronization may count on the others."
         return
@@ -87,7 +90,7 @@ def snippet(
     functions = outline(program, remarks, selected)
     shown = {block.step for function in functions for block in function.blocks if block.step}
     heading = [
-        *_heading(path, list(_needs(path, functions, program.findings)), selected),
+        *_heading(program, [*_needs(path, functions, program.findings), *program.needs.features], selected),
         *remarks.of_path(shown),
     ]
     if own and not report.faults:

@@ -9,6 +9,7 @@ from vulkan import ffi
 
 from barrierlab.errors import Unavailable
 from barrierlab.runtime.gpu.arena import Arena, address
+from barrierlab.runtime.gpu.declarations import c_type
 
 TIMEOUT = 2
 DEVICE_LOST, SURFACE_LOST, OUT_OF_DATE = -4, -1000000000, -1000001004
@@ -42,7 +43,7 @@ class Api:
             pointer = self._get_address(name.encode())
             if not pointer:
                 raise Unavailable(f"This Vulkan driver has no {name}.")
-            self._functions[name] = ffi.cast(f"PFN_{name}", pointer)
+            self._functions[name] = ffi.cast(c_type(f"PFN_{name}"), pointer)
         return self._functions[name]
 
     def arguments(self, arena: Arena, name: str, values: tuple[Any, ...]) -> list[Any]:

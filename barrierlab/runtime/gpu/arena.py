@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import vulkan
 from vulkan import ffi
 
 from barrierlab.lowering.shaders.compiler import Shader, spirv
 from barrierlab.lowering.values import Array, Const, Counter, Legacy, Struct, TimelineValue, Words
+from barrierlab.runtime.gpu.declarations import c_type, constant
 from barrierlab.spec.names import c_names
 from barrierlab.spec.tables import Format, Layout
 
@@ -19,7 +19,7 @@ _NAMED = Const, Layout, Format
 @cache
 def number(value: Const | Layout | Format) -> int:
     names = value.names if isinstance(value, Const) else c_names(value)
-    return sum(int(getattr(vulkan, name)) for name in names) % (1 << 64)  # the package's VK_WHOLE_SIZE is -1
+    return sum(map(constant, names)) % (1 << 64)  # the package's VK_WHOLE_SIZE is -1
 
 
 def address(pointer: Any) -> int:
@@ -42,7 +42,7 @@ class Arena:
         self.animated: list[Any] = []
 
     def _new(self, type: str, initial: Any = None) -> Any:
-        self._kept.append(ffi.new(type, initial))
+        self._kept.append(ffi.new(c_type(type), initial))
         return self._kept[-1]
 
     def _put(self, holder: Any, key: str | int, type: Any, value: Any) -> None:
@@ -69,12 +69,12 @@ class Arena:
     def _pointee(self, value: Any) -> Any:
         if isinstance(value, Struct):
             pointer = self._new(f"{value.type} *")
-            self._fill(pointer, ffi.typeof(value.type), value)
+            self._fill(pointer, c_type(value.type), value)
             return pointer
         if isinstance(value, Array):
             items = self._new(f"{value.type}[]", len(value.items))
             for index, item in enumerate(value.items):
-                self._put(items, index, ffi.typeof(value.type), item)
+                self._put(items, index, c_type(value.type), item)
             return items
         if isinstance(value, Words):
             return self._new("uint32_t[]", [value.word] * value.count)

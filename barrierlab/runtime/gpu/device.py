@@ -2,24 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import vulkan
 from vulkan import ffi
 
 from barrierlab.errors import Unavailable
-from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION, Needs
 from barrierlab.lowering.values import Array, const, counted, info, structure_type
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.api import Api
-from barrierlab.runtime.gpu.instance import (
-    VULKAN_1_3,
-    Instance,
-    Physical,
-    feature_chain,
-    feature_holder,
-    version_text,
-)
+from barrierlab.runtime.gpu.instance import VULKAN_1_3, FeatureChain, Instance, Physical, version_text
 from barrierlab.spec.tables import Format
 
 CAPABILITIES = {
@@ -27,7 +20,6 @@ CAPABILITIES = {
     "compute": vulkan.VK_QUEUE_COMPUTE_BIT,
     "transfer": vulkan.VK_QUEUE_TRANSFER_BIT,
 }
-_SWAPCHAIN = "VK_KHR_swapchain"
 _QUEUES_PER_FAMILY = 4
 _MOST_KEPT = 600
 
@@ -53,15 +45,14 @@ def _families(physical: Physical) -> dict[str, int]:
 def unfit(physical: Physical) -> str | None:
     if physical.properties.apiVersion < VULKAN_1_3:
         return f"it has Vulkan {version_text(physical.properties.apiVersion)}, and the lab needs 1.3"
-    missing = [name for name in NEEDED_FEATURES if not physical.has(name)]
-    missing += [_SWAPCHAIN] * (_SWAPCHAIN not in physical.extensions)
+    missing = [name for name in (*NEEDED_FEATURES, SWAPCHAIN_EXTENSION) if not physical.has(name)]
     missing += ["a queue for graphics and compute"] * ("graphics" not in _families(physical))
     return f"it lacks {', '.join(missing)}" if missing else None
 
 
 class Device:
-    def __init__(self, instance: Instance, physical: Physical) -> None:
-        self.instance, self.physical = instance, physical
+    def __init__(self, instance: Instance, physical: Physical, needs: Needs) -> None:
+        self.instance, self.physical, self.needs = instance, physical, needs
         self.limits = physical.properties.limits
         self.memory = instance.api.get("vkGetPhysicalDeviceMemoryProperties", physical.handle)
         self.kept: dict[str, tuple[str, int]] = {}  # by key, the type and handle of objects that outlive runs
@@ -81,9 +72,10 @@ class Device:
         }
 
     def _create(self, counts: dict[int, int]) -> int:
-        features: Any = feature_chain()
-        for name in (*NEEDED_FEATURES, *OPTIONAL_FEATURES):
-            setattr(feature_holder(features, name), name, self.physical.has(name))
+        enabled = [*NEEDED_FEATURES, *filter(self.physical.has, OPTIONAL_FEATURES), *self.needs.features]
+        features, extensions = FeatureChain(enabled), [SWAPCHAIN_EXTENSION, *self.needs.extensions]
+        for name in enabled:
+            features.bit(name)[0] = True
         queues = (
             info(
                 "VkDeviceQueueCreateInfo",
@@ -95,9 +87,9 @@ class Device:
         )
         description = info(
             "VkDeviceCreateInfo",
-            pNext=features[0],
+            pNext=features.head,
             **counted("queueCreateInfoCount", "pQueueCreateInfos", "VkDeviceQueueCreateInfo", queues),
-            **counted("enabledExtensionCount", "ppEnabledExtensionNames", "char *", [_SWAPCHAIN]),
+            **counted("enabledExtensionCount", "ppEnabledExtensionNames", "char *", extensions),
         )
         return self.instance.api.create("vkCreateDevice", self.physical.handle, description, None)
 

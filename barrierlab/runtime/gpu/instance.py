@@ -1,25 +1,23 @@
 """The Vulkan instance, its layer's messages and its physical devices."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import vulkan
 from vulkan import ffi
 
+from barrierlab.lowering.features import Holder, holders
 from barrierlab.lowering.values import const, counted, info
 from barrierlab.machine.discovery import LAYER_NAME
 from barrierlab.runtime.gpu.api import Api, SurfaceGuard, text
 from barrierlab.runtime.gpu.arena import Arena, address
 
+_HEADER_WORDS = 4  # sType and pNext
 VULKAN_1_3 = 1 << 22 | 3 << 12
-_WANTED = {"VK_EXT_debug_utils", "VK_KHR_surface"}
+_WANTED = {"VK_EXT_debug_utils", "VK_KHR_surface", "VK_KHR_get_surface_capabilities2"}
 _SURFACES = {"VK_EXT_headless_surface", "VK_KHR_xcb_surface", "VK_KHR_win32_surface"}
-_FEATURE_STRUCTS = {
-    "VkPhysicalDeviceVulkan12Features": vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-    "VkPhysicalDeviceVulkan13Features": vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
-}
 
 
 class Said(NamedTuple):
@@ -35,30 +33,42 @@ def version_text(version: int) -> str:
     return f"{version >> 22 & 0x7F}.{version >> 12 & 0x3FF}.{version & 0xFFF}"
 
 
-def feature_chain() -> list[Any]:
-    """VkPhysicalDeviceFeatures2, and the two structs that are chained to it."""
-    chain = [ffi.new("VkPhysicalDeviceFeatures2 *", [vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2])]
-    for type, structure_type in _FEATURE_STRUCTS.items():
-        chain.append(ffi.new(f"{type} *", [structure_type]))
-        chain[-2].pNext = chain[-1]
-    return chain
+class FeatureChain:
+    """VkPhysicalDeviceFeatures2, with the structs that hold some features chained to it."""
 
+    def __init__(self, names: Iterable[str]) -> None:
+        self._structs: dict[Holder, Any] = {}
+        last = ffi.new("VkBaseOutStructure *")
+        for holder in dict.fromkeys(holders()[name] for name in ("robustBufferAccess", *names)):
+            words = self._structs[holder] = ffi.new("VkBool32[]", _HEADER_WORDS + len(holder.features) + 1)
+            last.pNext = last = ffi.cast("VkBaseOutStructure *", words)
+            last.sType = holder.type_value
+        self.head = next(iter(self._structs.values()))
 
-def feature_holder(chain: list[Any], name: str) -> Any:
-    return next(holder for holder in (chain[0].features, *chain[1:]) if hasattr(holder, name))
+    def bit(self, name: str) -> Any:
+        """A pointer to it."""
+        holder = holders()[name]
+        return self._structs[holder] + _HEADER_WORDS + holder.features.index(name)
 
 
 @dataclass(frozen=True)
 class Physical:
+    api: Api
     handle: int
     properties: Any  # VkPhysicalDeviceProperties *
     families: Any  # VkQueueFamilyProperties[]
     extensions: frozenset[str]
-    features: list[Any]
     driver: str
 
-    def has(self, feature: str) -> bool:
-        return bool(getattr(feature_holder(self.features, feature), feature))
+    def has(self, name: str) -> bool:
+        """A feature or an extension."""
+        if (holder := holders().get(name)) is None:
+            return name in self.extensions
+        if self.properties.apiVersion < VULKAN_1_3 or (holder.extension and not self.has(holder.extension)):
+            return False
+        chain = FeatureChain([name])
+        self.api.call("vkGetPhysicalDeviceFeatures2", self.handle, chain.head)
+        return bool(chain.bit(name)[0])
 
 
 def _loader() -> Api:
@@ -130,10 +140,9 @@ class Instance:
         ]
 
     def _describe(self, handle: int) -> Physical:
-        api, features, driver = self.api, feature_chain(), ""
+        api, driver = self.api, ""
         properties = api.get("vkGetPhysicalDeviceProperties", handle)
         if properties.apiVersion >= VULKAN_1_3:
-            api.call("vkGetPhysicalDeviceFeatures2", handle, features[0])
             kind = vulkan.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES
             about = ffi.new("VkPhysicalDeviceDriverProperties *", [kind])
             api.call(
@@ -143,7 +152,7 @@ class Instance:
         families = api.enumerate("vkGetPhysicalDeviceQueueFamilyProperties", handle)
         extensions = api.enumerate("vkEnumerateDeviceExtensionProperties", handle, None)
         names = frozenset(text(each.extensionName) for each in extensions)
-        return Physical(handle, properties, families, names, features, driver)
+        return Physical(api, handle, properties, families, names, driver)
 
     def close(self) -> None:
         if self._messenger:

@@ -17,6 +17,7 @@ from barrierlab.runtime.gpu.device import Device
 _BLOCK_BYTES = 1 << 20  # small resources share a block: devices limit the number of allocations
 _SLACK = 256  # behind each resource, so that bounded indirect arguments cannot reach a neighbour
 _MAPPED = vulkan.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vulkan.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+_ADDRESSED = info("VkMemoryAllocateFlagsInfo", flags=const("VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT"))
 
 Bytes = np.ndarray[tuple[int], np.dtype[np.uint8]]
 
@@ -78,7 +79,10 @@ class Resources:
         offset = -(-block.used // needs.alignment) * needs.alignment if block else 0
         if block is None or offset + needs.size + _SLACK > block.size:
             size, offset = max(_BLOCK_BYTES, needs.size + _SLACK), 0
-            request = info("VkMemoryAllocateInfo", allocationSize=size, memoryTypeIndex=key[0])
+            addressed = _ADDRESSED if "bufferDeviceAddress" in device.needs.features else None
+            request = info(
+                "VkMemoryAllocateInfo", pNext=addressed, allocationSize=size, memoryTypeIndex=key[0]
+            )
             memory = device.api.create("vkAllocateMemory", device.handle, request, None)
             self._owned.insert(0, ("VkDeviceMemory", memory))
             self.allocated += size

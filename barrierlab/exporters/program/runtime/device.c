@@ -14,12 +14,6 @@ typedef struct {
     const char *lacks;
 } Physical;
 
-typedef struct {
-    VkPhysicalDeviceFeatures2 core;
-    VkPhysicalDeviceVulkan12Features v12;
-    VkPhysicalDeviceVulkan13Features v13;
-} Features;
-
 static VkInstance instance;
 static bool has_debug_utils, has_headless_surface;
 static Physical physical;
@@ -41,12 +35,14 @@ static bool create_instance(bool with_layer) {
     ENUMERATE(VkExtensionProperties, offered, vkEnumerateInstanceExtensionProperties, NULL);
     has_debug_utils = lists(offered, offered_count, VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
     has_headless_surface = lists(offered, offered_count, VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME);
-    const char *layer = LAYER_NAME, *extensions[3];
+    const char *layer = LAYER_NAME, *extensions[4];
     uint32_t count = 0;
     if (has_debug_utils) extensions[count++] = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
     if (has_headless_surface) extensions[count++] = VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME;
     if (lists(offered, offered_count, VK_KHR_SURFACE_EXTENSION_NAME))
         extensions[count++] = VK_KHR_SURFACE_EXTENSION_NAME;
+    if (lists(offered, offered_count, VK_KHR_GET_SURFACE_CAPABILITIES_2_EXTENSION_NAME))
+        extensions[count++] = VK_KHR_GET_SURFACE_CAPABILITIES_2_EXTENSION_NAME;
     free(offered);
 
     const VkApplicationInfo application = {
@@ -67,12 +63,26 @@ static bool create_instance(bool with_layer) {
     return true;
 }
 
-static void link_features(Features *features) {
-    *features = (Features){
-        .core = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &features->v12},
-        .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = &features->v13},
-        .v13 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES},
-    };
+static VkBool32 *feature_bit(VkBaseOutStructure *chain, const Feature *feature) {
+    while (chain->sType != feature->type && chain->pNext) chain = chain->pNext;
+    if (chain->sType != feature->type) { // its struct joins the chain
+        chain = chain->pNext = memset(resized(NULL, 1, feature->size), 0, feature->size);
+        chain->sType = feature->type;
+    }
+    return (VkBool32 *)((char *)chain + feature->offset);
+}
+
+static void free_chain(VkBaseOutStructure *chain) {
+    if (chain) free_chain(chain->pNext), free(chain);
+}
+
+static bool has_feature(VkPhysicalDevice handle, const Feature *feature) {
+    VkPhysicalDeviceFeatures2 chain = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+    const VkBool32 *bit = feature_bit((VkBaseOutStructure *)&chain, feature);
+    vkGetPhysicalDeviceFeatures2(handle, &chain);
+    const bool has = *bit;
+    free_chain(chain.pNext);
+    return has;
 }
 
 // Each kind gets the first family that can do no more than that kind.
@@ -104,14 +114,11 @@ static Physical describe(VkPhysicalDevice handle) {
     find_families(&found);
     if (found.family_of[GRAPHICS] == NO_FAMILY) found.lacks = "a queue for graphics and compute";
     ENUMERATE(VkExtensionProperties, extensions, vkEnumerateDeviceExtensionProperties, handle, NULL);
-    if (!lists(extensions, extensions_count, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
-        found.lacks = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
+    for (size_t i = 0; i < COUNT(device_extensions); i++)
+        if (!lists(extensions, extensions_count, device_extensions[i])) found.lacks = device_extensions[i];
     free(extensions);
-    Features has;
-    link_features(&has);
-    vkGetPhysicalDeviceFeatures2(handle, &has.core);
-#define REQUIRE(holder, name) if (!has.holder.name) found.lacks = #name;
-    NEEDED_FEATURES(REQUIRE)
+    for (const Feature *each = device_features; each < device_features + COUNT(device_features); each++)
+        if (!found.lacks && each->needed && !has_feature(handle, each)) found.lacks = each->name;
     return found;
 }
 
@@ -194,13 +201,9 @@ static bool folds(bool only_used) {
 
 static void create_device(void) {
     choose_device();
-    Features has, enabled;
-    link_features(&has);
-    link_features(&enabled);
-    vkGetPhysicalDeviceFeatures2(physical.handle, &has.core);
-#define ENABLE(holder, name) enabled.holder.name = has.holder.name;
-    NEEDED_FEATURES(ENABLE)
-    OPTIONAL_FEATURES(ENABLE)
+    VkPhysicalDeviceFeatures2 enabled = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+    for (const Feature *each = device_features; each < device_features + COUNT(device_features); each++)
+        *feature_bit((VkBaseOutStructure *)&enabled, each) = has_feature(physical.handle, each);
 
     const float priorities[QUEUES_PER_FAMILY] = {1, 1, 1, 1};
     VkDeviceQueueCreateInfo queues[KINDS];
@@ -214,16 +217,16 @@ static void create_device(void) {
             .pQueuePriorities = priorities,
         };
     }
-    const char *extension = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
     const VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &enabled.core,
+        .pNext = &enabled,
         .queueCreateInfoCount = count,
         .pQueueCreateInfos = queues,
-        .enabledExtensionCount = 1,
-        .ppEnabledExtensionNames = &extension,
+        .enabledExtensionCount = COUNT(device_extensions),
+        .ppEnabledExtensionNames = device_extensions,
     };
     CHECK(vkCreateDevice(physical.handle, &info, NULL, &h.device));
+    free_chain(enabled.pNext);
     PATH_FUNCTIONS(LOAD_FROM_DEVICE)
     map_queues();
 

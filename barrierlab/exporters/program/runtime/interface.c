@@ -30,6 +30,19 @@ typedef struct {
     uint32_t *family;
 } DeclaredQueue;
 
+// A feature of the device, and where its struct holds it. One that is not needed is enabled if it is there.
+typedef struct {
+    const char *name;
+    bool needed;
+    VkStructureType type;
+    size_t size, offset;
+} Feature;
+
+#define FEATURE(name, needed, Struct, type) {#name, needed, type, sizeof(Struct), offsetof(Struct, name)}
+#define CORE_FEATURE(name, needed)                                                                  \
+    {#name, needed, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, sizeof(VkPhysicalDeviceFeatures2), \
+     offsetof(VkPhysicalDeviceFeatures2, features.name)}
+
 // What a descriptor set holds at one binding.
 typedef struct {
     VkDescriptorType type;

@@ -96,8 +96,13 @@ static const Block *allocate(VkMemoryRequirements needs, Purpose purpose, VkDevi
     if (*offset + needs.size + SLACK > block->size) {
         *offset = 0;
         *block = (Block){.size = needs.size + SLACK > BLOCK_BYTES ? needs.size + SLACK : BLOCK_BYTES};
+        const VkMemoryAllocateFlagsInfo addressed = {
+            .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+            .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
+        };
         const VkMemoryAllocateInfo info = {
             .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+            .pNext = USES_DEVICE_ADDRESSES ? &addressed : NULL,
             .allocationSize = block->size,
             .memoryTypeIndex = type,
         };

@@ -7,7 +7,7 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import BadInput, Refused, Unavailable
-from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, Needs
 from barrierlab.lowering.program import Lowering, Program
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu import device as gpu
@@ -20,6 +20,7 @@ from barrierlab.runtime.worker.process.channel import Channel
 SETUP_REMEDY = "Run `barrierlab setup`, or install a current Vulkan SDK."
 _KINDS = ("other", "integrated", "discrete", "virtual", "software")  # by VkPhysicalDeviceType
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "software")
+_MOST_DEVICES = 4  # that are kept beside the plain one, while nothing runs on them
 _SHOWN_FEATURES = (*NEEDED_FEATURES[:5], *OPTIONAL_FEATURES[:4])
 
 
@@ -97,10 +98,21 @@ class Bench:
         devices = tuple(_described(*each) for each in enumerate(found))
         chosen = _chosen(devices, wanted)
         alive.software = chosen.software
-        self.device = gpu.Device(self.instance, found[chosen.index])
+        self.device = gpu.Device(self.instance, found[chosen.index], Needs((), ()))
+        self._others: dict[Needs, gpu.Device] = {}
         self.machine = Machine(
             devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
         )
+
+    def device_for(self, program: Program) -> gpu.Device:
+        """One with just the features that it needs, as features change what the layer allows and reports."""
+        needs = program.needs
+        if not needs.extensions and set(needs.features) <= set(OPTIONAL_FEATURES):
+            return self.device
+        device = self._others.pop(needs, None) or gpu.Device(self.instance, self.device.physical, needs)
+        for old in [old for old, other in self._others.items() if not other.runs][: -_MOST_DEVICES + 1]:
+            self._others.pop(old).close()
+        return self._others.setdefault(needs, device)
 
     def lowering(self, source: Path | Frame, **options: Any) -> Lowering:
         path = source if isinstance(source, Path) else source.path
@@ -118,6 +130,12 @@ class Bench:
             raise Refused(f"An invalid path runs only under the layer. {invalid.text}")
         if program.refusal:
             raise BadInput(program.refusal)
+        lacks = ([n for n in names if not self.device.physical.has(n)] for names in program.needs)
+        if missing := next(filter(None, lacks), None):
+            raise Unavailable(
+                f"{self.machine.device.name} lacks {', '.join(missing)}, which the path needs. "
+                "The path is still analyzed, but cannot run on this device."
+            )
         if not invalid:  # the layer names the rule that an invalid path breaks
             self.device.check_formats(program.format_needs)
 
@@ -127,5 +145,6 @@ class Bench:
         return (RunGap.FOLDED, *held) * self.device.folds(program.path, program.queues)
 
     def close(self) -> None:
-        self.device.close()
+        for device in (*self._others.values(), self.device):
+            device.close()
         self.instance.close()

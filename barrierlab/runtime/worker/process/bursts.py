@@ -31,7 +31,7 @@ class Bursts:
         """Gives the path fresh resources."""
         if old := self._runs.pop(slot, None):
             old.close()
-        run = Run(self._bench.device, self._programs[slot], [Tag.TIMING])
+        run = Run(self._bench.device_for(self._programs[slot]), self._programs[slot], [Tag.TIMING])
         try:
             run.start(self._bench.alive)
             run.prepare()

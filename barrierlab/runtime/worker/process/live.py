@@ -95,7 +95,9 @@ class Live:
             lowering = self._bench.lowering(path.but(swapchain_extent=extent), early_signals=True)
             program = lowering.program
             if path.repeat and program.swapchain_usage and can_present(device, surface, families):
-                return lowering, Swapchain(device, surface, extent, program.swapchain_usage)
+                return lowering, Swapchain(
+                    self._bench.device_for(program), surface, extent, program.swapchain_usage
+                )
         return None
 
     def _build(self, surface: Surface | None, extent: tuple[int, int], view: Ref | None) -> None:
@@ -104,13 +106,14 @@ class Live:
         viewed = view or _usual_view(path)
         direct = self._direct(surface, extent) if surface and viewed and viewed.name == SWAPCHAIN else None
         if direct:
-            self._lowering, self._run = direct[0], Run(bench.device, direct[0].program, (), direct[1])
+            self._lowering, program = direct[0], direct[0].program
+            self._run = Run(bench.device_for(program), program, (), direct[1])
             self._caption = "swapchain, presented"
         else:
             readback = (_one_plane(path, viewed),) if viewed else ()
             self._lowering = bench.lowering(path.but(readback=readback), hashed=True, early_signals=True)
             program = self._lowering.program
-            self._run = Run(bench.device, program, ())
+            self._run = Run(bench.device_for(program), program, ())
             nothing = program.unreadable or "The frame writes nothing to show."
             self._caption = f"{ref_text(viewed)}, read back" if viewed and program.hashed else nothing
             main = self._run.queues[ops.MAIN_QUEUE].family
@@ -130,7 +133,7 @@ class Live:
             run.start(self._bench.alive)
         elif run.frames and not self._path.repeat:
             run.finish()
-            self._run = Run(self._bench.device, run.program, ())
+            self._run = Run(self._bench.device_for(run.program), run.program, ())
             run.close()
             self._start(run := self._run)
         run.frame(self._animation)

@@ -29,7 +29,7 @@ class LoopCheck:
         flags = LoopFlags(path)
         program, data = self._bench.lower(flags.path, hashed=True, loop_flags=flags), b""
         if flags.fitted:
-            with Run(self._bench.device, program, ()) as run:
+            with Run(self._bench.device_for(program), program, ()) as run:
                 run.start(self._bench.alive)
                 run.frame()
                 (data,) = run.read_back()

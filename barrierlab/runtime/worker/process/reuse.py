@@ -68,7 +68,7 @@ class LatestPath:
         if used and not program.restartable:
             used.close()
             used = None
-        run, spoken = used or Run(bench.device, program, extras), bench.instance.spoken
+        run, spoken = used or Run(bench.device_for(program), program, extras), bench.instance.spoken
         run.edit(program)
         bench.alive.report(lambda: f"frame {frames.start + max(1, run.frames):,} of {total:,}")
         with ExitStack() as closing:

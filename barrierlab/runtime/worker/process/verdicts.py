@@ -38,7 +38,7 @@ class Judge:
         return None
 
     def _swapchain(self, run: Run) -> Swapchain | None:
-        device, program = self._bench.device, run.program
+        device, program = self._bench.device_for(run.program), run.program
         if program.swapchain_usage is None or self._surface is None:
             return None
         presents = (step for step in program.path.all_steps if isinstance(step, ops.Present))
