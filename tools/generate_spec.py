@@ -210,6 +210,8 @@ def generate() -> str:
         "FORMAT_FACTS",
         {name: format_facts(registry.formats[field.name]) for name, field in formats.items()},
     )
+    lines += ["", "# Of devices and instances, promoted or not."]
+    lines += [f"EXTENSION_NAMES = {' '.join(registry.extensions)!r}"]
     return "\n".join(lines) + "\n"
 
 

@@ -10,6 +10,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks
 from barrierlab.path.steps import Barrier, BeginRenderPass, ResetEvent, SetEvent, Step, Submit, WaitEvent
 from barrierlab.spec.names import F, bits
+from barrierlab.spec.overrides import STAGE_INCLUDES
 from barrierlab.spec.scopes import ACCESS_SHORTHANDS, STAGE_SHORTHANDS, can_occur, spelled_out
 from barrierlab.spec.tables import LEGACY_ACCESSES, LEGACY_STAGES, Access, Stage
 
@@ -33,6 +34,8 @@ def legacy_stages(mask: Stage, empty: Stage = Stage.NONE) -> Stage:
     """The narrowest legacy mask that covers `mask`. Legacy calls take `empty` in place of NONE."""
     if mask & Stage.PRE_RASTERIZATION_SHADERS:
         mask = mask & ~Stage.PRE_RASTERIZATION_SHADERS | spelled_out(Stage.PRE_RASTERIZATION_SHADERS)
+    for stage, included in STAGE_INCLUDES.items():
+        mask = mask & ~included | stage if mask & included else mask
     return _covering(mask, LEGACY_STAGES, STAGE_SHORTHANDS) or empty
 
 

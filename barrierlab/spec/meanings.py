@@ -1,5 +1,6 @@
 """One line on each stage, access and layout."""
 
+from barrierlab.spec.features import enabled_by
 from barrierlab.spec.tables import EXTENSIONS, Access, Layout, Stage
 
 _STAGES = {
@@ -78,4 +79,4 @@ _MEANINGS = {str(key.name): text for table in (_STAGES, _ACCESSES, _LAYOUTS) for
 
 def meaning(member: Stage | Access | Layout) -> str:
     name = str(member.name)
-    return _MEANINGS.get(name) or f"From {EXTENSIONS[name]}. The lab analyzes it, but cannot run it."
+    return _MEANINGS.get(name) or f"From {EXTENSIONS[name]}. To name it implies {enabled_by(name)}."

@@ -19,6 +19,9 @@ ACCESS_EQUIVALENTS = {Access.SHADER_WRITE: Access.SHADER_STORAGE_WRITE}
 # Accesses in their own right that, by the same description, cover another as well.
 ACCESS_INCLUDES = {Access.COLOR_ATTACHMENT_READ_NONCOHERENT_EXT: Access.COLOR_ATTACHMENT_READ}
 
+# The stage of builds holds copies too, by the description of VkPipelineStageFlagBits2.
+STAGE_INCLUDES = {Stage.ACCELERATION_STRUCTURE_BUILD_KHR: Stage.ACCELERATION_STRUCTURE_COPY_KHR}
+
 # VUID-Vk{,Buffer,Image}MemoryBarrier2-{src,dst}AccessMask-N, which says in which stages an access can occur.
 ACCESS_RULES = {
     Access.INDIRECT_COMMAND_READ: "03900",
@@ -68,3 +71,19 @@ ACCESS_RULES = {
     Access.SAMPLER_HEAP_READ_EXT: "11294",
     Access.RESOURCE_HEAP_READ_EXT: "11294",
 }  # The spec has no such rule for the accesses of data graphs.
+
+# What enables a stage or a layout, where that is not the main feature of its extension: VUID-...-stageMask-
+# 03929, -03930, -03934, -03935, -07317 and -11541.
+ENABLED_BY = {
+    "GEOMETRY_SHADER": "geometryShader",
+    "TESSELLATION_CONTROL_SHADER": "tessellationShader",
+    "TESSELLATION_EVALUATION_SHADER": "tessellationShader",
+    "TASK_SHADER_EXT": "taskShader",
+    "MESH_SHADER_EXT": "meshShader",
+    "FRAGMENT_SHADING_RATE_ATTACHMENT_KHR": "attachmentFragmentShadingRate",
+    "FRAGMENT_SHADING_RATE_ATTACHMENT_READ_KHR": "attachmentFragmentShadingRate",
+    "FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL_KHR": "attachmentFragmentShadingRate",
+    **dict.fromkeys(("MICROMAP_BUILD_EXT", "MICROMAP_READ_EXT", "MICROMAP_WRITE_EXT"), "micromap"),
+    "TENSOR_ALIASING_ARM": "tensors",
+    "COLOR_ATTACHMENT_READ_NONCOHERENT_EXT": "VK_EXT_blend_operation_advanced",
+}

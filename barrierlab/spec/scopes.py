@@ -12,6 +12,13 @@ from barrierlab.spec.names import F, bits, core, members, table_row
 from barrierlab.spec.tables import Access, Stage
 
 FAMILIES = ("transfer", "compute", "graphics")  # each can run all that those before it can
+# Video and optical-flow families need not take transfers. Those that a path uses for them are taken to.
+_CAPABILITIES = {
+    **{family: set(FAMILIES[: index + 1]) for index, family in enumerate(FAMILIES)},
+    "video_decode": {"video_decode_khr", "transfer"},
+    "video_encode": {"video_encode_khr", "transfer"},
+    "optical_flow": {"optical_flow_nv", "transfer"},
+}
 
 CORE_STAGES = Stage(sum(core(Stage)))
 CORE_ACCESSES = Access(sum(core(Access)))
@@ -35,6 +42,13 @@ STAGE_SHORTHANDS[Stage.ALL_COMMANDS] = DEVICE
 
 GRAPHICS = STAGE_SHORTHANDS[Stage.ALL_GRAPHICS]
 TRANSFER = STAGE_SHORTHANDS[Stage.ALL_TRANSFER] & CORE_STAGES
+# The shader stages outside ray tracing pipelines.
+SHADERS = (
+    STAGE_SHORTHANDS[Stage.PRE_RASTERIZATION_SHADERS]
+    | Stage.PRE_RASTERIZATION_SHADERS
+    | Stage.FRAGMENT_SHADER
+    | Stage.COMPUTE_SHADER
+)
 FRAGMENT_TESTS = Stage.EARLY_FRAGMENT_TESTS | Stage.LATE_FRAGMENT_TESTS
 FRAMEBUFFER_SPACE = FRAGMENT_TESTS | Stage.FRAGMENT_SHADER | Stage.COLOR_ATTACHMENT_OUTPUT
 
@@ -54,7 +68,8 @@ ACCESS_SHORTHANDS[Access.MEMORY_WRITE] = Access(_EXACT & int(WRITES))
 @cache
 def named_stages(mask: Stage) -> Stage:
     """The real stages that a mask names. These, and no earlier or later ones, form its access scope."""
-    return Stage(_expanded(int(mask) & ~_ENDS, STAGE_SHORTHANDS))
+    named = _expanded(int(mask) & ~_ENDS, STAGE_SHORTHANDS)
+    return Stage(named | sum(other for stage, other in overrides.STAGE_INCLUDES.items() if stage & named))
 
 
 def spelled_out(mask: Stage) -> Stage:
@@ -126,13 +141,19 @@ def access_scope(stages: Stage, accesses: Access) -> frozenset[tuple[Stage, Acce
 
 @cache
 def supported_stages(family: str) -> Stage:
-    """The stage bits that are valid on a graphics, compute or transfer queue."""
-    held = set(FAMILIES[: FAMILIES.index(family) + 1])
+    """The stage bits that are valid on a kind of queue."""
+    held = _CAPABILITIES[family]
     return Stage(sum(s for s in members(Stage) if held & set(tables.STAGE_QUEUES.get(s, held))))
+
+
+@cache
+def families_for(command: str) -> tuple[str, ...]:
+    """The kinds of queue that can run a Vulkan command, simplest first. Empty for a data graph's."""
+    needed = set(table_row(tables.COMMAND_QUEUES, command))
+    return tuple(family for family, held in _CAPABILITIES.items() if held & needed)
 
 
 @cache
 def least_family(command: str) -> str:
     """The simplest kind of queue that can run a Vulkan command."""
-    capabilities: tuple[str, ...] = table_row(tables.COMMAND_QUEUES, command)
-    return next((family for family in FAMILIES if family in capabilities), capabilities[0])
+    return next(iter(families_for(command)), "data_graph")

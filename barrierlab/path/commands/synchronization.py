@@ -130,6 +130,7 @@ class Acquire(HostStep):
     op: Literal["acquire"] = "acquire"
     image: ImageRef = _ACQUIRED
     signal: SemaphoreName | None = None
+    fence: FenceName | None = None  # for a later `host_wait`
     host_wait: bool = False
 
     @classmethod
@@ -140,7 +141,9 @@ class Acquire(HostStep):
         return super()._from_file(table)
 
     def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
-        return _swapchain_problems(path, ("image",), self.image)
+        yield from _swapchain_problems(path, ("image",), self.image)
+        if self.fence and self.host_wait:
+            yield ("fence",), "an acquire has one fence. Wait at once with `host_wait`, or later for `fence`."
 
 
 class Present(HostStep):
@@ -164,7 +167,7 @@ class Present(HostStep):
 
 
 class HostWait(HostStep):
-    """The host waits for a timeline value, a submit's `fence`, an `event`, or else the frame's submits."""
+    """The host waits for a timeline value, a `fence`, an `event`, or else the frame's submits."""
 
     group = Group.HOST
     op: Literal["host_wait"] = "host_wait"
