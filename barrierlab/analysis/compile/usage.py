@@ -10,24 +10,38 @@ from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_of
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, SetEvent
-from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage
-from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.enums import BufferUsage, ImageUsage
+from barrierlab.spec.formats import is_color
+from barrierlab.spec.tables import Format, Layout, Stage
 
 _BUFFER_USAGE: dict[str, BufferUsage] = {
     Role.SOURCE: BufferUsage.TRANSFER_SRC,
     Role.TARGET: BufferUsage.TRANSFER_DST,
     Role.UNIFORM: BufferUsage.UNIFORM_BUFFER,
     Role.STORAGE: BufferUsage.STORAGE_BUFFER,
+    Role.ATOMIC: BufferUsage.STORAGE_BUFFER,
+    Role.SAMPLED: BufferUsage.UNIFORM_TEXEL_BUFFER,
     Role.INDIRECT: BufferUsage.INDIRECT_BUFFER,
+    Role.COUNT: BufferUsage.INDIRECT_BUFFER,
+    Role.BYTE_COUNT: BufferUsage.INDIRECT_BUFFER,
+    Role.PREDICATE: BufferUsage.CONDITIONAL_RENDERING_EXT,
+    Role.TRANSFORM_FEEDBACK: BufferUsage.TRANSFORM_FEEDBACK_BUFFER_EXT,
+    Role.COUNTER: BufferUsage.TRANSFORM_FEEDBACK_COUNTER_BUFFER_EXT,
+    Role.ACCELERATION_STRUCTURE: BufferUsage.ACCELERATION_STRUCTURE_STORAGE_KHR,
+    Role.STRUCTURE: BufferUsage.ACCELERATION_STRUCTURE_STORAGE_KHR,
+    Role.BUILD_INPUT: BufferUsage.ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR,
+    Role.SCRATCH: BufferUsage.STORAGE_BUFFER,
+    Role.BINDING_TABLE: BufferUsage.SHADER_BINDING_TABLE_KHR,
     Role.INDEX: BufferUsage.INDEX_BUFFER,
     Role.VERTEX: BufferUsage.VERTEX_BUFFER,
 }
+_BY_ADDRESS = {Role.STRUCTURE, Role.BUILD_INPUT, Role.SCRATCH, Role.BINDING_TABLE, Role.ADDRESS}
 _IMAGE_USAGE: dict[str, ImageUsage] = {
     Role.SOURCE: ImageUsage.TRANSFER_SRC,
     Role.TARGET: ImageUsage.TRANSFER_DST,
     Role.SAMPLED: ImageUsage.SAMPLED,
     Role.STORAGE: ImageUsage.STORAGE,
+    Role.ATOMIC: ImageUsage.STORAGE,
     Role.INPUT: ImageUsage.INPUT_ATTACHMENT,
 }
 _ATTACHMENT = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT
@@ -55,13 +69,28 @@ LAYOUT_USAGE = {
 
 
 def attachment_usage(path: Path, name: str) -> ImageUsage:
-    is_color = aspects(image_of(path, name).format) == Aspect.COLOR
-    return ImageUsage.COLOR_ATTACHMENT if is_color else ImageUsage.DEPTH_STENCIL_ATTACHMENT
+    color = is_color(image_of(path, name).format)
+    return ImageUsage.COLOR_ATTACHMENT if color else ImageUsage.DEPTH_STENCIL_ATTACHMENT
+
+
+def is_texel_buffer(role: str, format: Format | None) -> bool:
+    """Of a buffer in a descriptor."""
+    return role == Role.SAMPLED or (format is not None and role in (Role.STORAGE, Role.ATOMIC))
+
+
+def buffer_usage(use: MemoryAccess) -> BufferUsage:
+    """The one flag that the command asks for, besides that for a device address."""
+    if use.role != Role.SAMPLED and use.ref and is_texel_buffer(use.role, use.ref.format):
+        return BufferUsage.STORAGE_TEXEL_BUFFER
+    return _BUFFER_USAGE.get(use.role, BufferUsage.NONE)
 
 
 def needed_by(path: Path, use: MemoryAccess) -> BufferUsage | ImageUsage:
     if isinstance(use.part, BufferRange):
-        return _BUFFER_USAGE.get(use.role, BufferUsage.NONE)
+        usage = buffer_usage(use)
+        return usage | BufferUsage.SHADER_DEVICE_ADDRESS if use.role in _BY_ADDRESS else usage
+    if use.stage is Stage.HOST:
+        return ImageUsage.HOST_TRANSFER
     return _IMAGE_USAGE.get(use.role) or attachment_usage(path, use.part.name)
 
 
@@ -88,6 +117,10 @@ class Usages:
             for entry in placed.step.barriers:
                 if entry.resource:
                     self._layouts[entry.resource.name] |= {entry.old_layout, entry.new_layout}
+        elif placed.step.op == "host_transition":
+            fields = placed.step.__dict__
+            self._flags[fields["image"].name] |= int(ImageUsage.HOST_TRANSFER)
+            self._layouts[fields["image"].name] |= {fields["old_layout"], fields["new_layout"]}
         elif placed.inside and placed.step is placed.inside.begin:
             slots = placed.inside.slots
             for slot in slots:
