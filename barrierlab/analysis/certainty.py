@@ -19,7 +19,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.validity.masks import is_stray_access
 from barrierlab.path import steps as ops
-from barrierlab.path.memory import shared_spans, spans
+from barrierlab.path.memory import shared_spans
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
@@ -98,7 +98,11 @@ class _Guesses:
             return True
         if not of_a and not of_b:
             return False
-        partly = merged(spans(self._path, (a if of_a else b).part))
+        if self._frame.aliasing.space(a.part.name) != self._frame.aliasing.space(b.part.name):
+            return (a if of_a else b).part.name in self._path.buffers  # any texel overlaps all of an alias
+        vague = a if of_a else b
+        bounds = self._upper_bounds(vague.step, vague.part.name)
+        partly = merged(span for use in bounds if use.part == vague.part for span in use.spans)
         return merged(shared_spans(partly, [pair.span for pair in self._pairs(hazard)])) != partly
 
     def _lacks_only_visibility(self, pair: Pair) -> bool:

@@ -20,7 +20,7 @@ from barrierlab.analysis.explain import wording
 from barrierlab.analysis.findings import Kind, Operation, StepAccess
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, wanted_pair
-from barrierlab.path.memory import spans_text
+from barrierlab.path.memory import part_text, spans_text
 from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Layout, Stage
@@ -80,15 +80,17 @@ def sides(model: Model, step: int) -> tuple[StepAccess, ...]:
 
 def history(model: Model, resource: str) -> tuple[Visit, ...]:
     broken = {pair.second.side for pair in model.broken}
-    accesses = [t for copy, own in model.by_copy.items() if copy[0] == resource for t in own if t.frame <= 0]
+    space = model.frame.aliasing.space(resource)
+    in_space = (t for copy, own in model.by_copy.items() if copy[0] == space for t in own)
+    accesses = [t for t in in_space if t.frame <= 0 and t.memory.part.name == resource]
     accesses.sort(key=lambda access: access.time)
     visits = (Visit(t.side, t.memory.layout, t.memory.old_layout, t.side in broken) for t in accesses)
     return tuple(dict.fromkeys(visits))
 
 
-def _access(model: Model, access: FrameAccess, span: Span, when: str = "") -> Reason:
+def _access(model: Model, access: FrameAccess, span: Span | None, when: str = "") -> Reason:
     side = access.side
-    what = spans_text(model.path, side.part.name, [span])
+    what = spans_text(model.path, side.part.name, [span]) if span else part_text(model.path, side.part)
     who = capitalized(wording.subject(model, side)) + when
     how = f"in {side.stage.name}, as {side.access.name}" if side.stage else "outside the pipeline's stages"
     return Reason(side.step, (), f"{who} {'writes' if side.writes else 'reads'} {what} {how}.")
@@ -206,14 +208,14 @@ def why(
         Pair(a, b, (max(lo, start), min(hi, end)))
         for a in model.by_step.get(first, ())
         for b in model.by_step.get(second, ())
-        if a.copy == b.copy and a.time < b.time and (a.writes or b.writes) and resource in (None, a.copy[0])
+        if a.copy == b.copy and a.time < b.time and (a.writes or b.writes)
         for lo, hi in a.memory.spans
         for start, end in b.memory.spans
         if lo < end and start < hi
     ]
     nearest = (p for p in model.all_pairs if (p.first.step, p.second.step) == (first, second))
-    pairs += (pair for pair in nearest if resource in (None, pair.first.copy[0]))  # on perhaps fewer bytes
-    pairs = [pair for pair in pairs if kind in (None, pair.kind)]
+    pairs += nearest  # on perhaps fewer bytes
+    pairs = [pair for pair in pairs if kind in (None, pair.kind) and resource in (None, pair.key[1])]
     # Without `apart`, a hazard is not answered with what protects the same steps a frame later.
     hazards = [pair for pair in model.broken if (pair.first.step, pair.second.step) == (first, second)]
     broken = {pair.key[:2] for pair in hazards if apart in (None, pair.frames_apart)}
@@ -221,7 +223,8 @@ def why(
         if apart in (None, pair.frames_apart) and pair.key[:2] not in broken:  # noqa: SIM102
             if (reasons := _protection(model, pair)) is not None:
                 first_access = _access(model, pair.first, pair.span, wording.when(pair))
-                return first_access, *reasons, _access(model, pair.second, pair.span)
+                span = pair.span if pair.first.copy == pair.second.copy else None
+                return first_access, *reasons, _access(model, pair.second, span)
     return ()
 
 

@@ -22,7 +22,8 @@ FNV_BASIS = 14695981039346656037
 EXTENT = (960, 540)
 COPY_MARK = "\N{INVISIBLE SEPARATOR}"  # after a name: the lab's own copy of that resource
 
-Family = Literal["graphics", "compute", "transfer"]
+Family = Literal["graphics", "compute", "transfer", "video_decode", "video_encode", "optical_flow"]
+OUTSIDE = ("external", "foreign")  # as a barrier's queue: VK_QUEUE_FAMILY_EXTERNAL and _FOREIGN_EXT
 
 
 class Semaphore(Model):
@@ -33,9 +34,10 @@ class Semaphore(Model):
 
 
 class Queue(Model):
-    """Queues with the same `family` are distinct queues of one family."""
+    """Queues with the same `family` and `family_index` are distinct queues of one family."""
 
     family: Annotated[Family, Lower] = "graphics"
+    family_index: Annotated[int, Field(ge=0, lt=limits.QUEUES, strict=True)] = 0  # among those of its kind
 
 
 def _verdict(value: Any) -> Any:
@@ -165,6 +167,16 @@ class Path(Model):
 
     def family(self, queue: str) -> Family:
         return self.queues[queue].family if queue in self.queues else "graphics"
+
+    def is_outside(self, queue: str | None) -> bool:
+        """Whether a barrier's queue is another API's or device's."""
+        return queue in OUTSIDE and queue not in self.queues
+
+    def family_id(self, queue: str) -> str:
+        """Equal for the queues of one family, where `family` gives only its kind."""
+        if declared := self.queues.get(queue):
+            return f"{declared.family} {declared.family_index}" if declared.family_index else declared.family
+        return queue if queue in OUTSIDE else "graphics"
 
     @property
     def queue_names(self) -> tuple[str, ...]:

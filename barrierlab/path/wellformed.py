@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator
 from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry
-from barrierlab.path.steps import MAIN_QUEUE, Barrier, HostWait, SetEvent, Step, Submit
+from barrierlab.path.steps import MAIN_QUEUE, WITH_ENTRIES, HostWait, Step, Submit
 from barrierlab.spec.names import suggestion
 from barrierlab.spec.tables import Layout
 
 Problem = tuple[Keys, str]
+_SIDES = "src_queue", "dst_queue"
 
 
 def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Problem]:
@@ -41,8 +42,8 @@ def _declarations(path: Path) -> Iterator[Problem]:
     for name in path.images:
         if name in path.buffers:
             yield ("images", name), "a buffer has this name too."
-    if path.family(MAIN_QUEUE) != "graphics":
-        yield ("queues", MAIN_QUEUE), "the main queue is always a graphics queue."
+    if path.family_id(MAIN_QUEUE) != "graphics":
+        yield ("queues", MAIN_QUEUE), "the main queue is always a graphics queue, of the first such family."
 
 
 def _near(name: str, names: Iterable[str]) -> str:
@@ -56,7 +57,7 @@ def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
     keys, kind, name, ref = mention
     if ref is None:
         known = {"semaphore": path.semaphores, "queue": path.queue_names}.get(kind)
-        if known is not None and name not in known:
+        if known is not None and name not in known and not (keys[-1] in _SIDES and path.is_outside(name)):
             yield keys, f"no {kind} is named {name!r}.{_near(name, known)}"
         return
     is_buffer = name in path.buffers
@@ -82,7 +83,7 @@ def _mention(path: Path, mention: Mention) -> Iterator[Problem]:
 
 
 def _step(path: Path, step: Step) -> Iterator[Problem]:
-    if isinstance(step, (Barrier, SetEvent)):
+    if isinstance(step, WITH_ENTRIES):
         for index, entry in enumerate(step.barriers):
             for text in _entry(path, entry):
                 yield ("barriers", index), text

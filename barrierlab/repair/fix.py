@@ -71,7 +71,7 @@ def without_hazards(model: Model, allowed: Allowed = lambda _: True) -> Model:
     effort = _CAREFUL_EFFORT
     fewest, stalled = len(model.open_pairs) + 1, 0
     while stalled < _MOST_STALLED:
-        pairs = [pair for pair in model.open_pairs if failures[pair.key] < 2]
+        pairs = [pair for pair in model.open_pairs if failures[pair.key] < 2 and pair.chains != ()]
         report(f"Repairing {plural(len(pairs), 'hazard')}")
         fewest, stalled = min(fewest, len(pairs)), 0 if len(pairs) < fewest else stalled + 1
         offered = _choices(model, pairs, failures, effort > 0, allowed)

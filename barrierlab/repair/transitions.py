@@ -141,7 +141,10 @@ def layout_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     ):  # a pass's layouts are checked as it begins
         steps += [part.placed.step.id for part in model.parts[finding.second].whole_pass[1:]]
     accesses = [
-        t for step in steps for t in model.by_step.get(step or 0, ()) if t.copy[0] == finding.resource
+        t
+        for step in steps
+        for t in model.by_step.get(step or 0, ())
+        if t.memory.part.name == finding.resource
     ]
     wrong: defaultdict[int, list[Mismatch]] = defaultdict(list)  # by frame
     for access in accesses:
@@ -185,12 +188,15 @@ def _image_transitions(model: Model, copy: Copy, only_add: bool) -> Iterator[Edi
     at_start: list[tuple[Span, Layout]] = []  # what each frame must find
     in_setup: FrameAccess | None = None  # the last access there
     begun = False  # whether the frame has accessed the image yet
+    since = 0  # when an alias last took its layout
     for access in model.by_copy[copy]:
         part, wanted = access.memory.part, layouts.expected(access)
         if access.frame > 0 or not isinstance(part, ImageRange) or not access.memory.layout:
             continue
         if access.memory.role == Role.STORE:  # it names its last subpass as an attachment, which may be past
             continue
+        if (destroyed := layouts.last_destroyed(model, copy, access.time)) > since:
+            current, wraps, since = RangeMap(Layout.UNDEFINED), False, destroyed
         whole = layouts.all_aspects(model, part)
         spans = spans_within(model.path, whole)
         cells = [piece for span in spans for piece in current.over(span)]

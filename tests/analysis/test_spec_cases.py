@@ -11,7 +11,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.errors import Refused
 from barrierlab.path import edits
 from barrierlab.path.legacy import converted
-from barrierlab.path.memory import regions_of, spans
+from barrierlab.path.memory import regions_of, spans, subresource_cells
 from barrierlab.path.reader import load
 from barrierlab.repair.fix import fix
 from barrierlab.repair.invalid import made_valid
@@ -256,8 +256,10 @@ def test_regions_hold_just_the_cells_that_they_are_made_of():
     path = path.but(images={"both": path.images["both"].but(mips=3, layers=3)})
     for _ in range(200):
         cells = sorted(chance.sample(range(18), chance.randint(1, 18)))
-        parts = regions_of(path, "both", [(cell, cell + 1) for cell in cells])
-        assert sorted(cell for part in parts for run in spans(path, part) for cell in range(*run)) == cells
+        unit = subresource_cells(path.images["both"])
+        parts = regions_of(path, "both", [(cell * unit, (cell + 1) * unit) for cell in cells])
+        runs = (run for part in parts for run in spans(path, part))
+        assert sorted(cell // unit for run in runs for cell in range(*run, unit)) == cells
 
 
 def test_each_safe_waw_of_a_mip_chain_is_explained_on_its_own_mip():

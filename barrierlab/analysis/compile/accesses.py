@@ -12,19 +12,25 @@ from typing import NamedTuple
 from barrierlab.analysis.compile.attachments import Attachments
 from barrierlab.analysis.compile.memory_access import FACTS, Accesses, MemoryAccess
 from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.ranges import merged
 from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.texels import TexelGrid
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Drawing, Role, Rows, Texels, Usage
 from barrierlab.path.memory import (
+    Box,
     BufferRange,
     Region,
     image_range,
+    shared_spans,
     spans_within,
+    with_box,
 )
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.tables import Access, Layout, Stage
+from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 _BEGINS = {ops.BeginRendering, ops.BeginRenderPass, ops.NextSubpass}
 _ENDS = {ops.EndRendering, ops.EndRenderPass, ops.NextSubpass}
@@ -42,7 +48,9 @@ class Resolver:
         self._path = path
         self._by_identity: defaultdict[object, dict[int, list[MemoryAccess]]] = defaultdict(dict)
         self._by_value: dict[object, list[MemoryAccess]] = {}
-        self._sizes = {name: buffer.size for name, buffer in path.buffers.items()}
+        self._bounds = {name: (buffer.size, buffer.memory_offset) for name, buffer in path.buffers.items()}
+        self.aliasing = Aliasing(path)
+        self.texels = TexelGrid(path)
         self._known: list[Ref] = []  # kept alive, as their identities are keys
         self._of_work: dict[int, tuple[ops.Step, object, int, Accesses]] = {}
         self._subpass: tuple[Pass | None, int] = None, 0
@@ -59,12 +67,17 @@ class Resolver:
     def _of_image(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         path, role, made = self._path, usage.role, list[MemoryAccess]()
         part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
+        part = with_box(path, part, Box(0, 0, *area)) if area else part
         if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
             part = part._replace(aspects=Aspect.DEPTH)  # a shader sees one aspect
         rest = ref.layout or usage.layout, usage, ref, ref.accessed, area
-        for each in part.each_mip() if role == Role.STORAGE else [part]:  # a storage view is one mip
+        for each in (
+            part.each_mip() if role in (Role.STORAGE, Role.ATOMIC) else [part]
+        ):  # a storage view is one mip
             made += (MemoryAccess(each, spans_within(path, each), *kind, *rest) for kind in _kinds(usage))
-        return made
+        for access in made if usage.new_layout else ():
+            access.old_layout, access.layout = access.layout, usage.new_layout
+        return self.texels.noted(made)
 
     def _resolved(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         self._known.append(ref)
@@ -73,14 +86,17 @@ class Resolver:
         if (made := self._by_value.get(key)) is not None:
             return made
         name, offset = fields["name"], fields["offset"]
-        if (whole := self._sizes.get(name)) is None:
+        if (bounds := self._bounds.get(name)) is None:
             made = self._of_image(usage, ref, touched)
         else:
+            whole, start = bounds[0], bounds[1] + offset
             size = touched if type(touched) is int else fields["size"] or max(0, whole - offset)
             part, made = BufferRange(name, offset, size), []
-            spans = (
-                ((offset, offset + size),) if 0 < size <= whole - offset else spans_within(self._path, part)
-            )
+            spans = ((start, start + size),) if 0 < size <= whole - offset else spans_within(self._path, part)
+            if type(touched) is Rows:
+                part = BufferRange(name, offset, max((end for _, end in touched.spans), default=0))
+                rows = merged((start + lo, start + hi) for lo, hi in touched.spans)
+                spans = tuple(shared_spans(rows, spans_within(self._path, part)))
             for role, stage, access, bit, pair, writes in _kinds(usage):
                 made.append(
                     MemoryAccess(part, spans, role, stage, access, bit, pair, writes, None, usage, ref)
@@ -96,7 +112,7 @@ class Resolver:
         if (found := self._in_subpass.get(key)) is None:
             attachments = Attachments(self._path, placed.inside, placed.subpass)
             made = attachments.drawn(key) if isinstance(key, Drawing) else [attachments.input(key)]
-            found = self._in_subpass[key] = tuple(made)
+            found = self._in_subpass[key] = tuple(self.texels.noted([*made]))
         return found
 
     def stream(self, steps: Iterable[Placed]) -> list[tuple[Placed, Accesses]]:
@@ -132,9 +148,9 @@ class Resolver:
             return tuple(found)
         if type(step) in _ENDS:
             ending = Attachments(self._path, inside, placed.subpass - isinstance(step, ops.NextSubpass))
-            found += (*ending.resolves(), *ending.stores())
+            found += self.texels.noted([*ending.resolves(), *ending.stores()])
         if type(step) in _BEGINS:
-            found += Attachments(self._path, inside, placed.subpass).loads()
+            found += self.texels.noted([*Attachments(self._path, inside, placed.subpass).loads()])
         return tuple(found)
 
 
@@ -156,6 +172,7 @@ class Binding(NamedTuple):
     reads: bool
     writes: bool
     slot: int | None = None
+    format: Format | None = None  # of its view
 
 
 def bindings_of(accesses: Iterable[MemoryAccess]) -> list[Binding]:
@@ -164,7 +181,16 @@ def bindings_of(accesses: Iterable[MemoryAccess]) -> list[Binding]:
         if (usage := each.usage) and usage.role in DESCRIPTOR_ROLES and each.access is usage.accesses[0]:
             writes = each.writes or len(usage.accesses) > 1
             found.append(
-                Binding(each.stage, usage.role, each.part, each.layout, not each.writes, writes, each.slot)
+                Binding(
+                    each.stage,
+                    usage.role,
+                    each.part,
+                    each.layout,
+                    not each.writes,
+                    writes,
+                    each.slot,
+                    each.ref and each.ref.format,
+                )
             )
     return found
 

@@ -49,18 +49,23 @@ class Frame:
 
     def __init__(self, path: Path, earlier: "Frame | None" = None) -> None:
         self.path = path
-        self._resolver: Resolver = (
-            earlier._resolver if earlier and earlier._resolver.serves(path) else Resolver(path)
-        )
+        kept = earlier._resolver if earlier and earlier._resolver.serves(path) else None
+        if kept is None or not self._compile(kept):
+            self._compile(Resolver(path))
+
+    def _compile(self, resolver: Resolver) -> bool:
+        """Returns False where a resolver that served another path cannot hold this one's texel regions."""
+        self._resolver: Resolver = resolver
+        self.aliasing, self.texels, path = resolver.aliasing, resolver.texels, self.path
         setup, frame = (
-            self._resolver.stream(tracked(walk(path, steps), "Compiling"))
-            for steps in (path.setup, path.steps)
+            resolver.stream(tracked(walk(path, s), "Compiling")) for s in (path.setup, path.steps)
         )
         self.streams: tuple[Stream, Stream] = setup, frame
+        return resolver.texels.settle()
 
     @cached_property
     def merger(self) -> Merger:
-        return Merger(self.path, self.streams)
+        return Merger(self.path, self.streams, self.aliasing)
 
     @cached_property
     def merged(self) -> tuple[Stream, Stream]:

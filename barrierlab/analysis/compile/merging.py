@@ -15,6 +15,7 @@ from itertools import chain
 from barrierlab.analysis.compile import ranges
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span, buffer_range
 from barrierlab.path.model import SWAPCHAIN, Path
@@ -24,7 +25,7 @@ from barrierlab.spec.tables import Layout
 Item = tuple[Placed, tuple[MemoryAccess, ...]]
 Stream = Sequence[Item]
 
-_IN_RASTERIZATION_ORDER = (Role.OUTPUT, Role.TEST)
+_IN_RASTERIZATION_ORDER = (Role.OUTPUT, Role.TEST, Role.CLEAR)
 
 
 def _shared_by_families(path: Path, items: Sequence[Item]) -> set[str]:
@@ -60,17 +61,19 @@ def _changing(path: Path, items: Sequence[Item], distinct: Collection[MemoryAcce
 
 
 class Merger:
-    def __init__(self, path: Path, streams: Sequence[Stream]) -> None:
+    def __init__(self, path: Path, streams: Sequence[Stream], aliasing: Aliasing) -> None:
         items = [*chain.from_iterable(streams)]
         self.distinct = dict.fromkeys(chain.from_iterable([accesses for _, accesses in items]))
         self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
         shared = _shared_by_families(path, items)  # each read of these may change the owner of its bytes
+        shared |= aliasing.overlapping.keys()  # and each of these may meet the writes of another resource
+        self._overlapping = aliasing.overlapping
         self._changing = {name: set[int]() for name in shared} | _changing(path, items, self.distinct)
         self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
         self._edges = {
             name: sorted({0, path.buffers[name].size, *edges})
             for name, edges in self._changing.items()
-            if name in path.buffers and name not in shared
+            if name in path.buffers and name not in shared and not path.buffers[name].memory_offset
         }
         self._with_gaps: dict[MemoryAccess, MemoryAccess] = {}  # each with the stand-in that it is a copy of
         self._widened: dict[object, MemoryAccess] = {}
@@ -114,6 +117,9 @@ class Merger:
         racing = {
             a.part.name for a in first if a.part.name in names and a.role not in _IN_RASTERIZATION_ORDER
         }
+        for name in names & self._overlapping.keys():
+            others = {access.part.name for access in first}.intersection(self._overlapping[name])
+            racing |= others and {name, *others}
         kept = {*first.values(), *(index for access, index in last.items() if access.part in written)}
         # The rules of valid usage must meet each way of drawing, and advice each step that is in doubt.
         ways = {(placed.step.drawing(), placed.step.in_doubt): index for index, (placed, _) in enumerate(run)}

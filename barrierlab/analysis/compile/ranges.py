@@ -24,6 +24,11 @@ def overlaps(a: Iterable[Span], b: Iterable[Span]) -> bool:
     return False
 
 
+def covers(a: Iterable[Span], b: Iterable[Span]) -> bool:
+    """Whether each span of `b` lies within one of `a`."""
+    return all(any(lo <= start and end <= hi for lo, hi in a) for start, end in b)
+
+
 def merged(spans: Iterable[Span]) -> list[Span]:
     found: list[Span] = []
     for lo, hi in sorted(spans):

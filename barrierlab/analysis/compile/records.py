@@ -18,7 +18,8 @@ from barrierlab.path.mentions import Keys
 
 _ONE_MASK = Form.SIGNAL, Form.WAIT, Form.RESET
 SETUP = -1  # the frame number of setup
-Copy = tuple[str, int]  # a resource, and which of its per-frame copies or acquired images
+# An address space, named after a resource in it, and which of its per-frame copies or acquired images.
+Copy = tuple[str, int]
 
 
 class QueueOrSubpass:
@@ -218,7 +219,10 @@ Chain = tuple[Dependency, ...]
 
 @dataclass(eq=False, slots=True)
 class Pair:
-    """Two accesses that conflict on `span`. Without `chains` it is a hazard."""
+    """Two accesses that conflict on `span`. Without `chains` it is a hazard.
+
+    Between aliases in two address spaces, `span` is in that of the first.
+    """
 
     first: FrameAccess
     second: FrameAccess
@@ -234,10 +238,15 @@ class Pair:
         return Kind.WAW if self.second.memory.writes else Kind.RAW
 
     @property
+    def aliased(self) -> bool:
+        """Whether it is between two resources."""
+        return self.first.memory.part.name != self.second.memory.part.name
+
+    @property
     def frames_apart(self) -> int:
         return 0 if self.first.frame == SETUP else self.second.frame - self.first.frame
 
     @property
     def key(self) -> tuple[Kind, str, int, int, int]:
         """Equal for the pairs that make one finding."""
-        return self.kind, self.first.copy[0], self.first.step, self.second.step, self.frames_apart
+        return self.kind, self.first.memory.part.name, self.first.step, self.second.step, self.frames_apart

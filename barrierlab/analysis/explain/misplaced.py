@@ -20,7 +20,7 @@ def _would_protect(model: Model, site: MaskSite, pair: Pair) -> bool:
         return bool(site.first.stages & a.memory.stage_bit and site.second.stages & b.memory.stage_bit)
     name, spans, _ = part.ranges[int(site.keys[1])]
     covers = name is None or (
-        name == a.copy[0] and any(lo <= pair.span[0] < pair.span[1] <= hi for lo, hi in spans)
+        name == a.memory.part.name and any(lo <= pair.span[0] < pair.span[1] <= hi for lo, hi in spans)
     )
     return covers and bool(site.first.pairs & a.memory.pair and site.second.pairs & b.memory.pair)
 

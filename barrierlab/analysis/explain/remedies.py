@@ -244,7 +244,12 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
         dependency, site = miss
         held: Ref = value_at(site.placed.step, (*site.keys, "resource"))
         cause = f"{capitalized(wording.site_name(model, site))} covers only {ref_text(held)}."
-        if dependency.copy == a.copy and not site.transfers and not site.placed.inside:
+        if (
+            held.name == a.memory.part.name
+            and not pair.aliased
+            and not site.transfers
+            and not site.placed.inside
+        ):
             edit = SetValue(site.step, (*site.keys, "resource"), Ref(name=held.name))
             return Remedy(f"{cause} Make it cover all of {held.name}.", (edit,), site.step, site.keys)
         dependencies = [
@@ -385,11 +390,12 @@ def _before_present(model: Model, pair: Pair) -> Remedy:
 
 def _before_host(model: Model, pair: Pair) -> Remedy:
     a, b = pair.first, pair.second
-    source, name = model.parts[a.step], a.copy[0]
+    source, name = model.parts[a.step], b.memory.part.name
     sentences: list[str] = []
     advice: list[Edit] = []
     if not _ordered(model, pair):
-        if pair.frames_apart > 0 and b.writes and name not in model.carried_over:
+        is_own = name in model.path.buffers and not model.path.buffers[name].memory
+        if pair.frames_apart > 0 and b.writes and is_own and name not in model.carried_over:
             edit = Declare("buffers", name, model.path.buffers[name].but(per_frame=True))
             return Remedy(f"That frame is still in flight. Give {name} a copy for each frame.", (edit,))
         if a.frame == b.frame:

@@ -33,7 +33,7 @@ def _finding(kind: Kind, pair: Pair, cause: str, cure: Remedy) -> Finding:
     return Finding(
         kind,
         f"{cause} {cure.text}",
-        pair.first.copy[0],
+        pair.first.memory.part.name,
         pair.first.step,
         pair.second.step,
         pair.frames_apart,
@@ -94,10 +94,23 @@ def _weak_joint(pair: Pair) -> tuple[Dependency, Dependency]:
     return next((a, b) for a, b in joints if not a.second.stages & b.first.stages & scopes.CERTAIN)
 
 
+def _unordered_atomics(model: Model, pair: Pair, what: str) -> Finding:
+    cause = (
+        f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
+        f"{wording.subject(model, pair.second.side)} both use atomics on {what}, in no fixed order. "
+        "Atomics of device scope do not race with each other."
+    )
+    cure = Remedy("Add a barrier only if one must see the other's final values.")
+    return replace(_finding(Kind.NOTE, pair, cause, cure), rule="unordered-atomics")
+
+
 def unclear_chains(model: Model) -> list[Finding]:
     notes = []
     for pairs in _by_finding(model.spread(pair for pair in model.open_pairs if pair.unclear)):
         pair, what = pairs[0], wording.region_text(model, pairs)
+        if not pair.chains:
+            notes.append(_unordered_atomics(model, pair, what))
+            continue
         before, after = (wording.dependency_name(model, dependency) for dependency in _weak_joint(pair))
         cause = (
             f"{capitalized(wording.subject(model, pair.second.side))} follows "

@@ -11,8 +11,9 @@ from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import step_access
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.findings import Finding, Kind
+from barrierlab.analysis.findings import Finding, Kind, StepAccess
 from barrierlab.analysis.hazards.model import Model
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import shared_spans, spans_text
 from barrierlab.path.wording import capitalized
@@ -34,23 +35,60 @@ def _through_one_binding(accesses: Sequence[MemoryAccess], write: MemoryAccess, 
     return sum((b.role, b.stage, b.part) == (Role.STORAGE, write.stage, write.part) for b in bound) == 1
 
 
-def _races(accesses: Sequence[MemoryAccess]) -> Iterable[tuple[MemoryAccess, MemoryAccess]]:
+def _meet(aliasing: Aliasing, a: MemoryAccess, b: MemoryAccess) -> bool:
+    own, other = a.part.name, b.part.name
+    if own != other and other not in aliasing.overlapping.get(own, ()):
+        return False
+    if aliasing.space(own) == aliasing.space(other):
+        return overlaps(a.spans, b.spans)
+    return overlaps(aliasing.bytes_at(own, a.spans), aliasing.bytes_at(other, b.spans))
+
+
+def _races(
+    aliasing: Aliasing, accesses: Sequence[MemoryAccess]
+) -> Iterable[tuple[MemoryAccess, MemoryAccess]]:
     """For each resource, a write and what it may race with: a read, if there is one."""
     found: dict[str, tuple[MemoryAccess, MemoryAccess]] = {}
     for at, write in enumerate(accesses):
         name = write.part.name
-        for index, other in enumerate(accesses) if write.writes and write.role is Role.STORAGE else ():
-            if other.part.name != name or index == at or other.slot is not None or other.role is Role.INPUT:
+        by_shader = write.role is Role.STORAGE or write.role is Role.ATOMIC
+        if not write.writes or not (by_shader or name in aliasing.overlapping):
+            continue
+        for index, other in enumerate(accesses):
+            if other.part.name == name:
+                is_attached = other.slot is not None or other.role is Role.INPUT
+                if not by_shader or index == at or is_attached or other.role is write.role is Role.ATOMIC:
+                    continue
+            elif name not in aliasing.overlapping or (other.writes and index < at):
                 continue
             is_better = name not in found or other.writes < found[name][1].writes
-            if is_better and overlaps(write.spans, other.spans):  # noqa: SIM102
-                if not _through_one_binding(accesses, write, other):
-                    found[name] = write, other
+            if (
+                is_better
+                and _meet(aliasing, write, other)
+                and not _through_one_binding(accesses, write, other)
+            ):
+                found[name] = write, other
     return found.values()
+
+
+def _between_aliases(model: Model, a: StepAccess, b: StepAccess) -> Finding:
+    """Only a shader can keep to different bytes, and only of two aliases that read their memory alike."""
+    text = (
+        f"{capitalized(model.places[a.step])} writes {a.part.name} and {'writes' if b.writes else 'reads'} "
+        f"{b.part.name}, which share memory. No barrier fits inside one step. Place them apart."
+    )
+    space = model.frame.aliasing.space
+    certain = space(a.part.name) != space(b.part.name) or a.role not in (Role.STORAGE, Role.ATOMIC)
+    kind, step = Kind.WAW if b.writes else Kind.RAW, a.step
+    return Finding(
+        kind, text, a.part.name, step, step, earlier=a, later=b, culprit=step, certain=certain, rule=RULE
+    )
 
 
 def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAccess) -> Finding:
     a, b = step_access(placed, write), step_access(placed, other)
+    if a.part.name != b.part.name:
+        return _between_aliases(model, a, b)
     what = spans_text(model.path, a.part.name, shared_spans(write.spans, other.spans))
     way = f"as {_WAYS[b.role]}" if b.role in _WAYS else "through another binding"
     here, there = (f" in {side.stage.name}" * (a.stage != b.stage) for side in (a, b))
@@ -71,5 +109,6 @@ def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAcc
 def races_within_calls(model: Model) -> list[Finding]:
     if model.races_within_calls is None:  # no mask has a say in them
         parts = (part for part in model.parts.values() if len(part.accesses) > 1)
-        model.races_within_calls = [_finding(model, p.placed, *r) for p in parts for r in _races(p.accesses)]
+        races = ((part, race) for part in parts for race in _races(model.frame.aliasing, part.accesses))
+        model.races_within_calls = [_finding(model, part.placed, *race) for part, race in races]
     return model.races_within_calls

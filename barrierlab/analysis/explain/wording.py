@@ -1,7 +1,7 @@
 """Puts accesses, dependencies and what they lack into sentences."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import (
@@ -19,7 +19,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.widening import Gap, Lack
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import ImageRange, shared_spans, spans_text
+from barrierlab.path.memory import Box, ImageRange, shared_spans, spans_text
 from barrierlab.path.wording import capitalized, field_title
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.names import mask_text, without_vendor
@@ -58,6 +58,8 @@ def subject(model: Model, side: StepAccess) -> str:
     place = model.places[side.step]
     if side.role == Operation.SCANOUT:
         return f"the presentation engine (see {place})"
+    if side.role == Role.DECLARED:
+        return f"the {vars(model.stated[side.step])['name']} in {place}"
     if side.role == Role.TEST:
         is_stencil = isinstance(side.part, ImageRange) and side.part.aspects == Aspect.STENCIL
         noun = "stencil test" if is_stencil else "depth test"
@@ -82,6 +84,9 @@ def when(pair: Pair) -> str:
 
 def region_text(model: Model, pairs: Sequence[Pair]) -> str:
     """The resource, with the bytes, mips, layers or aspect where the conflict is over less than all of it."""
+    a, b = pairs[0].first.memory.part, pairs[0].second.memory.part
+    if pairs[0].first.copy != pairs[0].second.copy:
+        return f"the memory that {a.name} and {b.name} share"
     spans: list[Span] = []
     for pair in pairs:  # a read is judged once, for all of its range
         spans += (
@@ -89,7 +94,12 @@ def region_text(model: Model, pairs: Sequence[Pair]) -> str:
             if pair.first.writes
             else shared_spans(pair.first.memory.spans, pair.second.memory.spans)
         )
-    return spans_text(model.path, pairs[0].first.copy[0], spans)
+    parts = {access.memory.part for pair in pairs for access in (pair.first, pair.second)}
+    boxes = [part.box for part in parts if isinstance(part, ImageRange) and part.box and part.mips == 1]
+    text = spans_text(
+        model.path, a.name, spans, reduce(Box.shared, boxes) if boxes and len(parts) <= 2 else None
+    )
+    return text if a.name == b.name else f"{text}, which is also {spans_text(model.path, b.name, spans)},"
 
 
 def conflict(model: Model, pairs: Sequence[Pair]) -> str:

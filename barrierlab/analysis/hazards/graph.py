@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from barrierlab.analysis.compile.ranges import SpanIndex
-from barrierlab.analysis.compile.records import Copy, Dependency, QueueOrSubpass, Span
+from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, QueueOrSubpass, Span
+from barrierlab.path.aliasing import Aliasing
 
 _SHIFT = 32
 _FEW = 16  # dependencies that are quicker to look through than to look up
@@ -79,7 +80,8 @@ class _Ranges:
 class Graph:
     """The buckets are filled only when a search needs them. Most chains are among the `next` dependencies."""
 
-    def __init__(self, dependencies: list[Dependency]) -> None:
+    def __init__(self, dependencies: list[Dependency], aliasing: Aliasing) -> None:
+        self._aliasing = aliasing
         self.dependencies = sorted(
             (dependency for dependency in dependencies if dependency.indexed),
             key=lambda dependency: dependency.src_time,
@@ -156,8 +158,33 @@ class Graph:
             return [filed[0] for filed in map(self._filed.get, self.dependencies[lo:hi]) if filed]
         return list(self._shared.values())
 
-    def covering(self, copy: Copy, span: Span, start: int, end: int, wholly: bool = True) -> list[Bucket]:
-        """As `between`, of the buffer and image barriers that hold all of a span, or else its start."""
+    def _overlap(self, a: FrameAccess, b: FrameAccess) -> Span:
+        """All of the later access's resource that the earlier one's overlaps."""
+        aliasing = self._aliasing
+        cells = aliasing.cells_at(b.memory.part.name, (aliasing.bytes[a.memory.part.name],))
+        return cells[0][0], cells[0][1]
+
+    def covers(self, dependency: Dependency, a: FrameAccess, b: FrameAccess, span: Span) -> bool:
+        """Whether the access scopes of a dependency reach the memory on which two accesses conflict.
+
+        Between aliases, a barrier on the later serves too if it holds all that overlaps:
+        #resources-memory-aliasing.
+        """
+        if dependency.covers(a.copy, span):
+            return True
+        return dependency.copy == b.copy != a.copy and dependency.covers(b.copy, self._overlap(a, b))
+
+    def covering(
+        self, a: FrameAccess, b: FrameAccess, span: Span, end: int, wholly: bool = True
+    ) -> list[Bucket]:
+        """As `between`, of the buffer and image barriers that `covers` holds for."""
+        found = self._covering(a.copy, span, a.time, end, wholly)
+        if a.copy != b.copy:
+            found += self._covering(b.copy, self._overlap(a, b), a.time, end, True)
+        return found
+
+    def _covering(self, copy: Copy, span: Span, start: int, end: int, wholly: bool) -> list[Bucket]:
+        """Those that hold all of a span, or else its start."""
         ranges = self.ranges.get(copy)
         if ranges is None:
             return []

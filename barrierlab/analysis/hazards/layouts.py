@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.ranges import overlaps
@@ -61,6 +61,12 @@ def after(model: Model, copy: Copy, time: int) -> Iterator[FrameAccess]:
     return (accesses[n] for n in range(bisect_right(accesses, time, key=lambda t: t.time), len(accesses)))
 
 
+def last_destroyed(model: Model, copy: Copy, time: int) -> int:
+    """When an alias last took an image's layout before `time`, or 0."""
+    times = model.destroyed_at.get(copy, ())
+    return times[at - 1] if (at := bisect_left(times, time)) else 0
+
+
 def held(
     model: Model, copy: Copy, part: ImageRange, time: int, reach: int | None = None
 ) -> list[LayoutRange]:
@@ -68,10 +74,13 @@ def held(
 
     `reach` limits how many accesses are looked at, for a caller to whom a guess is good enough.
     """
-    image = image_of(model.path, part.name)
-    transitions = (access for access in islice(before(model, copy, time), reach) if access.memory.old_layout)
+    image, part = image_of(model.path, part.name), part._replace(box=None)
+    lost = last_destroyed(model, copy, time)
+    accesses = takewhile(lambda access: access.time > lost, islice(before(model, copy, time), reach))
+    transitions = (access for access in accesses if access.memory.old_layout)
+    first = Layout.UNDEFINED if lost else image.layout
     setters = list(nearest(transitions, spans_within(model.path, part)))
-    layouts = [setter.memory.layout or image.layout if setter else image.layout for setter in setters]
+    layouts = [setter.memory.layout or first if setter else first for setter in setters]
     if len(set(layouts)) == 1:
         return [LayoutRange(part, layouts[0], setters[0])]
     if part.mips > 1:
@@ -96,7 +105,8 @@ def _is_partial(model: Model, access: FrameAccess) -> bool:
     """Whether a write may leave some texels of its range alone. An imported shader seldom covers them all."""
     imported_shader = access.memory.role == Role.STORAGE and not model.path.repeat
     in_doubt = access.memory.stage_bit and model.stated[access.step].in_doubt
-    return bool(access.memory.area or access.memory.accessed or in_doubt or imported_shader)
+    box = isinstance(access.memory.part, ImageRange) and access.memory.part.box
+    return bool(box or access.memory.accessed or in_doubt or imported_shader)
 
 
 def contents_needed(model: Model, copy: Copy, part: ImageRange, time: int) -> bool:
@@ -114,10 +124,13 @@ def ref_to(model: Model, part: ImageRange) -> Ref:
     ref = Ref(name=part.name)
     if part.mips < image.mips:
         ref = ref.but(mip=part.mip, mips=part.mips if part.mips > 1 else None)
-    if part.layers < image.layers:
+    if part.layers < image.layers and not image.is_3d:
         ref = ref.but(layer=part.layer, layers=part.layers if part.layers > 1 else None)
     return ref
 
 
 def all_aspects(model: Model, part: ImageRange) -> ImageRange:
-    return part._replace(aspects=aspects(image_of(model.path, part.name).format))
+    """Also all the texels, and all the slices of a 3D image: what a transition takes."""
+    image = image_of(model.path, part.name)
+    part = part._replace(layer=0, layers=image.mip_layers(part.mip)) if image.is_3d else part
+    return part._replace(aspects=aspects(image.format), box=None)

@@ -13,6 +13,7 @@ from barrierlab.analysis.compile.mask_sites import sites_of
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, Pair, reissue
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.hazards.aliasing import AliasPairs
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.resource_pairs import ResourcePairs
@@ -62,7 +63,7 @@ class Model:
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.timeline.dependencies)
+        return Graph(self.timeline.dependencies, self.frame.aliasing)
 
     @cached_property
     def by_copy(self) -> dict[Copy, list[FrameAccess]]:
@@ -72,6 +73,19 @@ class Model:
         return found
 
     @cached_property
+    def destroyed_at(self) -> dict[Copy, list[int]]:
+        """The times at which an image loses its contents and its layout to the write of an alias."""
+        aliasing, found = self.frame.aliasing, defaultdict[Copy, list[int]](list)
+        for access in self.timeline.accesses if aliasing.overlapping else ():
+            name, cells = access.memory.part.name, access.memory.spans
+            for rival in aliasing.rivals(name) if access.writes else ():
+                if rival not in self.path.buffers and aliasing.cells_at(
+                    rival, aliasing.bytes_at(name, cells)
+                ):
+                    found[aliasing.space(rival), access.copy[1]].append(access.time)
+        return dict(found)
+
+    @cached_property
     def by_step(self) -> dict[int, list[FrameAccess]]:
         found: dict[int, list[FrameAccess]] = {}
         for access in self.timeline.accesses:
@@ -79,8 +93,14 @@ class Model:
         return found
 
     @cached_property
-    def _judged(self) -> dict[Copy, ResourcePairs]:
-        return {copy: ResourcePairs(self.graph, accesses) for copy, accesses in self.by_copy.items()}
+    def _judged(self) -> dict[Copy | None, ResourcePairs | AliasPairs]:
+        """By address space, and under None those between address spaces."""
+        found: dict[Copy | None, ResourcePairs | AliasPairs] = {
+            copy: ResourcePairs(self.graph, accesses) for copy, accesses in self.by_copy.items()
+        }
+        if self.frame.aliasing.overlapping:
+            found[None] = AliasPairs(self.graph, self.frame.aliasing, self.timeline.accesses)
+        return found
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -105,12 +125,15 @@ class Model:
     @property
     def cut_short(self) -> list[str]:
         """The resources that have more hazards than the pairs hold."""
-        return list(dict.fromkeys(copy[0] for copy, judged in self._judged.items() if judged.cut_short))
+        return list(
+            dict.fromkeys(copy[0] for copy, judged in self._judged.items() if copy and judged.cut_short)
+        )
 
     @cached_property
     def all_pairs(self) -> list[Pair]:
         """Also the pairs that are safe because others are."""
-        return [p for own in self.by_copy.values() for p in Conflicts(self.graph, own, thorough=True).pairs]
+        found = [p for own in self.by_copy.values() for p in Conflicts(self.graph, own, thorough=True).pairs]
+        return found + (self._judged[None].pairs if None in self._judged else [])
 
     @cached_property
     def dependents(self) -> dict[Dependency, dict[Pair, None]]:
@@ -138,7 +161,7 @@ class Model:
                     yield pair
                     continue
                 spans = [pair.span]
-                if not pair.other_aspect:
+                if not pair.other_aspect and a.copy == b.copy:
                     # A read is judged once, on any piece of it, and that may be none of this step's bytes.
                     held = shared_spans(spans, a.memory.spans) if a.writes else a.memory.spans
                     spans = shared_spans(held, b.memory.spans)
@@ -184,14 +207,15 @@ class Model:
             changes.update((site, new.stated) for site, new in zip(part.sites, fresh, strict=True))
         edited = [dependency for site in self.restate(changes)[1] for dependency in site.dependencies]
         self._reshape(site for site in changes if site.placed.inside)
-        stale: defaultdict[tuple[Copy, int], list[Pair]] = defaultdict(list)
+        stale: defaultdict[tuple[Copy | None, int], list[Pair]] = defaultdict(list)
         for pair in self._in_question(edited):
             chains = find_chains(self.graph, pair, False) if pair.chains and not pair.unclear else None
             if chains and len(chains) == 1:
                 pair.chains = chains
                 note_chains(dependents, [pair])
             else:
-                stale[pair.first.copy, pair.second.frame].append(pair)
+                space = pair.first.copy if pair.first.copy == pair.second.copy else None
+                stale[space, pair.second.frame].append(pair)
         for (copy, _), changed in stale.items():
             went, came = self._judged[copy].judge_again(changed)
             for pair in went:
@@ -291,7 +315,9 @@ class Model:
         """The resources whose contents one frame leaves to another, or setup to a frame."""
         in_setup = {use.part.name for _, found in self.frame.streams[0] for use in found}
         read_later = (p for p in self.pairs if p.frames_apart and p.first.writes and not p.second.writes)
-        return in_setup | {pair.first.copy[0] for pair in read_later}
+        return in_setup | {
+            access.memory.part.name for pair in read_later for access in (pair.first, pair.second)
+        }
 
     @cached_property
     def _host_waits(self) -> list[HostWait]:

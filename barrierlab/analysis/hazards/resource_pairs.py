@@ -9,8 +9,10 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from barrierlab.analysis.compile.records import FrameAccess, Pair, Span
+from barrierlab.analysis.hazards.atomics import with_atomics_excused
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.path.commands.base import Role
 
 _TIME = attrgetter("time")
 
@@ -50,11 +52,14 @@ def _is_open(pair: Pair) -> bool:
 class ResourcePairs:
     def __init__(self, graph: Graph, accesses: list[FrameAccess]) -> None:
         self._graph, self._accesses = graph, accesses
+        self._has_atomics = any(access.memory.role is Role.ATOMIC for access in accesses)
         self._judge_all()
 
     def _judge_all(self) -> None:
         conflicts = Conflicts(self._graph, self._accesses)
         self.pairs, self.cut_short = conflicts.pairs, conflicts.cut_short
+        if self._has_atomics:
+            self.pairs = with_atomics_excused(self._graph, self._accesses, self.pairs)
         self.open = [*filter(_is_open, self.pairs)]
 
     def _rank(self, pair: Pair) -> tuple[int, bool, int]:
@@ -68,7 +73,11 @@ class ResourcePairs:
         ends = [access for pair in changed for access in (pair.first, pair.second)]
         shared, span = _sharing(self._accesses, _hull(ends))
         window, start = _window(shared, span, min(map(_TIME, ends)), max(map(_TIME, ends)))
-        is_whole = self.cut_short or any(access.memory.other_aspect for access in self._accesses)
+        is_whole = (
+            self.cut_short
+            or self._has_atomics
+            or any(access.memory.other_aspect for access in self._accesses)
+        )
         if is_whole or (conflicts := Conflicts(self._graph, window)).cut_short:
             went = self.pairs
             self._judge_all()

@@ -32,6 +32,8 @@ def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
     """Whether `b` follows `a` with no dependency at all."""
     if a.memory.stage_bit == scopes.HOST:
         return b.memory.stage_bit == scopes.HOST
+    if a.copy != b.copy and not (a.memory.old_layout and b.memory.old_layout):
+        return False  # nothing ties the pixels of one alias to those of another
     if a.memory.attached and b.memory.attached and a.phase == b.phase:
         # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
         roles = a.memory.role, b.memory.role
@@ -61,7 +63,8 @@ def _events(access: FrameAccess) -> list[Dependency]:
 def needs_whole_framebuffer(a: FrameAccess, b: FrameAccess) -> bool:
     """Whether BY_REGION is too little: `a` is made per pixel, and one of the two can reach any pixel."""
     if a.precedes is None:
-        return bool(a.memory.stage_bit & scopes.FRAMEBUFFER) and not (a.memory.attached and _per_pixel(b))
+        same_pixels = a.memory.attached and _per_pixel(b) and a.copy == b.copy
+        return bool(a.memory.stage_bit & scopes.FRAMEBUFFER) and not same_pixels
     if not a.after_fragments or _per_pixel(b):
         return False
     return any(
@@ -140,7 +143,7 @@ class _Search:
                         return found
         return None
 
-    def run(self, a: FrameAccess, span: Span | None, pair: int, state: int) -> Chain | None:
+    def run(self, graph: Graph, a: FrameAccess, span: Span | None, pair: int, state: int) -> Chain | None:
         if a.precedes is not None:
             for dependency in a.precedes:
                 self.taken.add((dependency, state))
@@ -150,7 +153,7 @@ class _Search:
             for last in self.b.follows or ():
                 held = last.first.stages & a.memory.stage_bit
                 if span and pair:
-                    held = last.first.pairs & pair and last.covers(a.copy, span)
+                    held = last.first.pairs & pair and graph.covers(last, a, self.b, span)
                 if held and a.time < last.src_time and meets(a.runs_on, False, last.src_on):  # noqa: SIM102
                     if not (state == _LOCAL and last.wholly_local):
                         return (last,)
@@ -190,7 +193,7 @@ def find_chain(
             waits = one.first.pairs & pair if pair else one.first.stages & src
             holds = one.second.pairs & wanted if wanted else one.second.stages & dst
             if waits and holds and not one.local and one.dst_time < b.time:
-                covers = not pair or not span or one.copy is None or one.covers(a.copy, span)
+                covers = not pair or not span or one.copy is None or graph.covers(one, a, b, span)
                 if covers and one.src_on is runs_on is one.dst_on:
                     return (one,)
             may_chain = may_chain or bool(holds and (begun or (waits and one.local)))
@@ -200,11 +203,11 @@ def find_chain(
     graph.file()
     buckets = graph.between(a.time, b.time)
     if span and a.memory.writes:
-        buckets = graph.covering(a.copy, span, a.time, b.time) + buckets
+        buckets = graph.covering(a, b, span, b.time) + buckets
     if b.runs_on.parent:
         buckets += b.runs_on.buckets.values()
     search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
-    return search.run(a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
+    return search.run(graph, a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
 
 def find_chains(graph: Graph, pair: Pair, unclear: bool) -> tuple[Chain, ...] | None:

@@ -48,7 +48,7 @@ def nearby(graph: Graph, pair: Pair) -> list[Dependency]:
     a, b = pair.first, pair.second
     end, found = deadline(b), dict[Dependency, None]()
     graph.file()
-    buckets = [*graph.covering(a.copy, pair.span, a.time, end, wholly=False), *graph.between(a.time, end)]
+    buckets = [*graph.covering(a, b, pair.span, end, wholly=False), *graph.between(a.time, end)]
     for bucket in (*buckets, *a.runs_on.buckets.values(), *b.runs_on.buckets.values()):
         for dependency in (bucket.latest(end - 1), bucket.soonest(a.time)):
             if dependency and a.time < dependency.src_time and dependency.dst_time < end:
@@ -106,8 +106,8 @@ def _junction(
 
 
 class _Widener:
-    def __init__(self, path: Path, pair: Pair, only: MaskSite | None) -> None:
-        self.path, self.pair, self.only = path, pair, only
+    def __init__(self, path: Path, graph: Graph, pair: Pair, only: MaskSite | None) -> None:
+        self.path, self.graph, self.pair, self.only = path, graph, pair, only
         self.a, self.b = pair.first, pair.second
         self.wanted = wanted_pair(self.a, self.b)
         # Where any stage would join two dependencies, take an access's, or the one that a transition serves.
@@ -125,7 +125,7 @@ class _Widener:
 
     def cost(self, dependency: Dependency, gap: Gap) -> int:
         count = sum(mask.bit_count() for mask in gap.bits)
-        cost = count * (BIT + _OTHER_RESOURCE if dependency.copy and dependency.copy != self.a.copy else BIT)
+        cost = count * (BIT if dependency.copy in (None, self.a.copy, self.b.copy) else BIT + _OTHER_RESOURCE)
         if (gap.bits.src_stage | gap.bits.dst_stage) & scopes.ALL_COMMANDS:  # usual only on a signal
             cost += _ON_SEMAPHORE if gap.site.form is Form.SIGNAL else _BLANKET
         cost += {Form.IMPLICIT: _WRITTEN_OUT, Form.WAIT: _ON_SEMAPHORE}.get(gap.site.form, 0)
@@ -140,7 +140,7 @@ class _Widener:
         self, so_far: Widening, dependency: Dependency, timed: FrameAccess, source: bool, pair: int
     ) -> Widening | None:
         """Makes one scope of a dependency hold an access, and with `pair` its access scope too."""
-        if pair and not dependency.covers(timed.copy, self.pair.span):
+        if pair and not self.graph.covers(dependency, self.a, self.b, self.pair.span):
             return None
         scope, site = (
             (dependency.first, dependency.src_site) if source else (dependency.second, dependency.dst_site)
@@ -263,6 +263,6 @@ def cheapest_widening(path: Path, graph: Graph, pair: Pair, only: MaskSite | Non
         for dependency in (*dependencies, *own)
         if dependency.first.stages and dependency.second.stages
     }
-    return _Widener(path, pair, only).cheapest(
+    return _Widener(path, graph, pair, only).cheapest(
         sorted(alive, key=lambda dependency: (dependency.dst_time, dependency.src_time))
     )

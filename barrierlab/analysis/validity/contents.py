@@ -19,7 +19,7 @@ from barrierlab.analysis.validity.log import Log, Problem, note, part_text
 from barrierlab.analysis.validity.losses import Loss, Origin
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.resource_state import (
-    WHOLE,
+    Cells,
     Release,
     ResourceState,
     State,
@@ -28,14 +28,25 @@ from barrierlab.analysis.validity.resource_state import (
 from barrierlab.analysis.validity.structure import command, pass_rule
 from barrierlab.analysis.validity.transfers import layout_rule
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
 from barrierlab.path.legacy import is_legacy
-from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, region
+from barrierlab.path.memory import (
+    BufferRange,
+    ImageRange,
+    Region,
+    Span,
+    image_of,
+    region,
+    shared_spans,
+    spans_within,
+    subresources,
+)
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.tables import Layout, Stage
 
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
 LEGACY_SAME_LAYOUTS = "legacy-same-layouts"
@@ -58,15 +69,21 @@ def has_other_families(path: Path) -> bool:
     return any(queue.family != "graphics" for queue in path.queues.values())
 
 
+def plain_buffers(path: Path) -> frozenset[str]:
+    """The buffers that cannot lose their contents, to another queue family or to an alias."""
+    lasting = () if has_other_families(path) else path.buffers.items()
+    return frozenset(name for name, buffer in lasting if not buffer.memory)
+
+
 class ContentsTracker:
     def __init__(self, path: Path, log: Log, owners: bool = False) -> None:
-        """Without `owners`, buffers are followed only where a second family could lose their contents."""
-        self._path, self._log = path, log
-        self._buffers = owners or has_other_families(path)
+        """Without `owners`, buffers are followed only where they could lose their contents."""
+        self._path, self._log, self._aliasing = path, log, Aliasing(path)
+        self._unfollowed = frozenset() if owners else plain_buffers(path)
         self._states: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
         # The attachments that the open pass has written, where one has the store op NONE.
-        self._written: set[tuple[int | None, Region]] | None = None
+        self._written: set[MemoryAccess] | None = None
         self._told: set[tuple[str | None, str]] = set()  # by the current step
         self._faults = 0
         self._at_start: dict[str, object] = {}  # of frame 0
@@ -78,18 +95,32 @@ class ContentsTracker:
 
     def state(self, name: str) -> ResourceState:
         if name not in self._states:
-            self._states[name] = ResourceState(self._path, name, initial_state(self._path, name))
+            space = self._aliasing.space(name)
+            start = initial_state(self._path, name) if space == name else self.state(space)
+            self._states[name] = ResourceState(self._path, name, start)
             self._at_start[name] = self._states[name].outline()
         return self._states[name]
 
-    def _update(self, part: Region, change: Callable[[State, Aspect], State]) -> bool:
-        if changed := part.name not in self._repeating and self.state(part.name).update(part, change):
-            self._unsettle(part.name)
+    def _update(self, name: str, cells: Cells, change: Callable[[State, Aspect], State]) -> bool:
+        if changed := name not in self._repeating and self.state(name).update(cells, change):
+            self._unsettle(name)
         return changed
 
     def _unsettle(self, name: str) -> None:
-        for queue, access in self._settled_of.pop(name, ()):
+        for queue, access in self._settled_of.pop(self._aliasing.space(name), ()):
             self._settled[queue].discard(access)
+
+    def _destroy_aliases(self, name: str, cells: tuple[Span, ...]) -> None:
+        """After a write. An image loses its layout too: #resources-memory-aliasing."""
+        aliasing, now = self._aliasing, self._now
+
+        def destroyed(state: State, aspect: Aspect) -> State:
+            if state.loss and state.layout in (None, Layout.UNDEFINED) and not state.presumed:
+                return state
+            return State(state.layout and Layout.UNDEFINED, now, loss=losses.aliased(name).at(now))
+
+        for rival in aliasing.rivals(name):
+            self._update(rival, aliasing.cells_at(rival, aliasing.bytes_at(name, cells)), destroyed)
 
     def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
         """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
@@ -99,6 +130,7 @@ class ContentsTracker:
             self._at_start = now
         elif frame == 1:
             self._repeating = {name for name in now if now[name] == self._at_start[name]}
+            self._repeating -= self._aliasing.overlapping.keys()
         for batch, runs in schedule.of_frame(frame):
             if batch.placed and runs == (type(batch.step) is ops.Submit):
                 for placed, found in (*batch.commands, (batch.placed, batch.accesses)):
@@ -112,7 +144,7 @@ class ContentsTracker:
         for ref in self._path.readback:
             part = region(self._path, ref)
             for state in self.state(ref.name).states(part):
-                loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss_in()
+                loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss
                 if loss:
                     self._undefined("`readback` names", part, loss)
 
@@ -133,7 +165,7 @@ class ContentsTracker:
         if type(step) is ops.SetEvent:
             self._events[step.event] = step
         elif type(step) is ops.Acquire:
-            fresh = State(Layout.UNDEFINED, self._now, areas=((WHOLE, losses.ANY_IMAGE.at(self._now)),))
+            fresh = State(Layout.UNDEFINED, self._now, loss=losses.ANY_IMAGE.at(self._now))
             self._states[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
             self._unsettle(SWAPCHAIN)
         elif type(step) is ops.Present:
@@ -163,23 +195,29 @@ class ContentsTracker:
         self._faults += 1
         return len(self._told) > count
 
-    def _undefined(self, verb: str, part: Region, loss: Loss) -> None:
+    def _undefined(self, verb: str, part: Region, loss: Loss, selective: bool = False) -> None:
+        """A real program that fills part of an image, such as an atlas, reads or shows just that part.
+
+        A `selective` access can do so. Any other takes the rest along, which need do no harm.
+        """
+        held, remedy = self.state(part.name), loss.remedy
+        if is_partial := held.is_partly_defined(part):
+            remedy = (
+                "Only part of it is written after that: a pass or a copy covers its region, "
+                "and no more than the smallest of its images."
+            )
+        if is_partial and not self._path.repeat:
+            if selective:
+                return
+            loss = loss._replace(certain=False)
         if not self._is_new(None if loss.certain else "doubt", part):
             return
 
         def is_alike(state: State) -> bool:
-            lost = state.loss_in()
-            return loss.certain if state.release else lost is not None and lost.certain == loss.certain
+            return loss.certain if state.release else bool(state.loss and state.loss.certain == loss.certain)
 
-        part = self.state(part.name).narrowed(part, is_alike)
+        part = part if is_partial else held.narrowed(part, is_alike)
         why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
-        remedy = loss.remedy
-        areas = (each for state in self.state(part.name).states(part) for each in state.areas[:1])
-        if written := next((area for area, lost in areas if not lost), None):
-            remedy = (
-                f"Only {written[0]}×{written[1]} texels of it are written after "
-                "that: a pass or a copy covers the smallest of its images."
-            )
         are = "are" if loss.certain else "may be"
         text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why} {remedy}"
         self._report(
@@ -227,6 +265,11 @@ class ContentsTracker:
         if state.release:
             truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
             remedy = "Add the matching acquire barrier."
+        elif state.layout == Layout.UNDEFINED and state.loss and state.loss.rule == losses.ALIASED:
+            assert state.loss.origin
+            why = state.loss.why.replace("{step}", self._place(state.loss.origin), 1)
+            truth = f"it has lost its layout. {why.removesuffix('.')}"
+            remedy = "Transition it from UNDEFINED after that, and write it anew."
         elif state.layout == Layout.UNDEFINED:
             truth = (
                 "it has no layout yet" if part.name != SWAPCHAIN else "an acquired image's layout is unknown"
@@ -244,12 +287,12 @@ class ContentsTracker:
         """After a queue's access. A family that takes a resource without a transfer loses its contents."""
         path = self._path
         if state.release:
-            lost = state.covered(None, losses.NOT_ACQUIRED.at(state.release.origin))
+            lost = state.with_loss(losses.NOT_ACQUIRED.at(state.release.origin))
             return lost._replace(owner=queue, release=None)
         if state.owner == queue or path.resource(name).sharing == "concurrent":
             return state
         if state.owner and path.family(state.owner) != path.family(queue):
-            state = state.covered(None, losses.not_transferred(state.owner, queue).at(self._now))
+            state = state.with_loss(losses.not_transferred(state.owner, queue).at(self._now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -263,58 +306,70 @@ class ContentsTracker:
         settled = self._settled[queue]
         if self._written is not None:
             self._written.update(
-                (use.slot, use.part) for use in found if use.writes and use.role != Role.STORE
+                use for use in found if use.writes and use.attached and use.role != Role.STORE
             )
         for use in filterfalse(settled.__contains__, found):
-            if (self._buffers or type(use.part) is not BufferRange) and use.part.name not in self._repeating:
+            if use.part.name not in self._unfollowed and use.part.name not in self._repeating:
                 if self._now != (placed.step.id, frame):
                     self._now, self._told = Origin(placed.step.id, frame), set()
                 faults = self._faults
                 if not self._use(placed, use) and faults == self._faults:
                     settled.add(use)
-                    self._settled_of[use.part.name].append((queue, use))
+                    self._settled_of[self._aliasing.space(use.part.name)].append((queue, use))
 
     def _use(self, placed: Placed, use: MemoryAccess) -> bool:
         """Returns whether the access changes, or on another step might change, its resource's state."""
-        part, role, writes = use.part, use.role, use.writes
+        part, role, writes, name = use.part, use.role, use.writes, use.part.name
         # An attachment's layout is checked as its pass begins.
-        layout = None if role in ATTACHMENT_ROLES else use.layout
+        layout = None if role in ATTACHMENT_ROLES else use.old_layout or use.layout
+        on_host, box = use.stage is Stage.HOST, type(part) is ImageRange and part.box
 
-        def change(state: State, aspect: Aspect) -> State:
-            if layout and not self._matches(state, aspect, layout):
-                is_transfer = role in (Role.SOURCE, Role.TARGET)
-                rule = (
-                    layout_rule(self._path, placed, use)
-                    if is_transfer
-                    else f"{command(self._path, placed)}-None-09600"
-                )
-                whole = not (use.area or use.accessed or placed.step.in_doubt)
-                state = self._wrong_layout(rule, "uses", part, layout, state, writes and whole)
-            if role != Role.HOST:
-                state = self._taken(part.name, state, placed.queue)
+        def met(state: State, aspect: Aspect) -> State:
+            if layout and use.old_layout != Layout.UNDEFINED and not self._matches(state, aspect, layout):
+                rule = f"{command(self._path, placed)}-None-09600"
+                if use.old_layout:
+                    rule = "VkHostImageLayoutTransitionInfo-oldLayout-09229"
+                elif role in (Role.SOURCE, Role.TARGET):
+                    rule = layout_rule(self._path, placed, use)
+                whole = not (box or use.accessed or placed.step.in_doubt)
+                verb = "expects" if use.old_layout else "uses"
+                state = self._wrong_layout(rule, verb, subresources(part), layout, state, writes and whole)
+            return state if on_host else self._taken(name, state, placed.queue)
+
+        def accessed(state: State, aspect: Aspect) -> State:
             if not writes:
-                if (
-                    loss := losses.NOT_ACQUIRED.at(state.release.origin)
-                    if state.release
-                    else state.loss_in(use.area)
-                ):
-                    self._undefined(_READS.get(role, "reads"), part, loss)
+                loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss
+                if loss and role != Role.SCRATCH:
+                    selective = role not in (Role.SOURCE, Role.RESOLVE)
+                    self._undefined(_READS.get(role, "reads"), part, loss, selective)
                 return state
+            if use.old_layout:
+                return self._transitioned(state, use.old_layout, use.layout)
             if role == Role.STORE and not use.discards:
                 return state
-            return state.covered(use.area, losses.DONT_CARE[role].at(self._now) if use.discards else None)
+            return state.with_loss(losses.DONT_CARE[role].at(self._now) if use.discards else None)
 
         def unless_chosen(state: State, aspect: Aspect) -> State:
-            doubt = losses.OTHER_LAYERS.at(self._now)
-            return state.covered(use.area, doubt) if state.loss_in(use.area) else state
+            return state.with_loss(losses.OTHER_LAYERS.at(self._now)) if state.loss else state
 
+        if writes and name in self._aliasing.overlapping:
+            self._destroy_aliases(name, use.spans)
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
-            others = part._replace(layer=part.layer + 1, layers=part.layers - 1)
-            self._update(others, unless_chosen)
-            part = part._replace(layers=1)
-            self._update(part, change)
+            first = spans_within(self._path, part._replace(layers=1))
+            others = spans_within(self._path, part._replace(layer=part.layer + 1, layers=part.layers - 1))
+            self._update(name, part, met)
+            self._update(name, shared_spans(others, use.spans), unless_chosen)
+            self._update(name, shared_spans(first, use.spans), accessed)
             return True
-        return self._update(part, change)
+        if box or (type(part) is BufferRange and len(use.spans) > 1):
+            changed = self._update(name, part if box else use.spans, met)
+            return self._update(name, use.spans, accessed) or changed
+        return self._update(name, part, lambda state, aspect: accessed(met(state, aspect), aspect))
+
+    def _transitioned(self, state: State, old: Layout, new: Layout | None) -> State:
+        if old == Layout.UNDEFINED and not state.is_blank:
+            state = state.with_loss(losses.FROM_UNDEFINED.at(self._now))
+        return state._replace(layout=new, entered=self._now, presumed=None)
 
     def _same_layouts(self, entry: Entry, part: Region) -> None:
         """Only the synchronization2 feature makes a driver ignore them."""
@@ -362,12 +417,12 @@ class ContentsTracker:
                 self._wrong_layout(rule, "expects", part, old, state)
             state = self._taken(part.name, state, queue)
             if is_image:
-                if old == Layout.UNDEFINED and not state.is_blank:
-                    state = state.covered(None, losses.FROM_UNDEFINED.at(now))
-                state = state._replace(layout=entry.new_layout, entered=now, presumed=None)
+                state = self._transitioned(state, old, entry.new_layout)
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
-        self._update(part, acquired if half == Half.ACQUIRE else changed)
+        self._update(part.name, part, acquired if half == Half.ACQUIRE else changed)
+        if entry.transitions and part.name in self._aliasing.overlapping:
+            self._destroy_aliases(part.name, spans_within(path, part))
 
     def _pairs(self, release: Release, acquire: Entry, part: Region) -> bool:
         def terms(entry: Entry) -> tuple[object, ...]:
@@ -410,8 +465,8 @@ class ContentsTracker:
 
         def change(state: State, aspect: Aspect) -> State:
             if layout == Layout.UNDEFINED:
-                return self._taken(part.name, state, placed.queue).covered(
-                    None, losses.INITIAL_UNDEFINED.at(self._now)
+                return self._taken(part.name, state, placed.queue).with_loss(
+                    losses.INITIAL_UNDEFINED.at(self._now)
                 )
             if not self._matches(state, aspect, layout):
                 verb = "attaches" if isinstance(placed.step, ops.BeginRendering) else "expects"
@@ -419,28 +474,25 @@ class ContentsTracker:
                 state = self._wrong_layout(rule, verb, part, layout, state, overwrites)
             return self._taken(part.name, state, placed.queue)
 
-        self._update(part, change)
+        self._update(part.name, part, change)
 
     def _enter(self, slot: Slot, layout: Layout) -> None:
-        self._update(self._attached(slot), lambda state, _: state._replace(layout=layout, entered=self._now))
+        part = self._attached(slot)
+        if self._aliasing.rivals(part.name) and any(
+            s.layout != layout for s in self.state(part.name).states(part)
+        ):
+            self._destroy_aliases(part.name, spans_within(self._path, part))
+        self._update(part.name, part, lambda state, _: state._replace(layout=layout, entered=self._now))
 
     def _end(self, inside: Pass) -> None:
-        written = {
-            (index, part.aspects) for index, part in self._written or () if isinstance(part, ImageRange)
-        }
-        self._written = None
-        for index, slot in enumerate(inside.slots):
-            for part in slot.part.each_aspect() if written else ():
-                if slot.store_op(part.aspects) == StoreOp.NONE and (index, part.aspects) in written:
-                    self._discard(
-                        part._replace(layers=inside.layers), inside.area, losses.STORE_NONE.at(self._now)
-                    )
-            if not inside.dynamic:
-                self._enter(slot, slot.final_layout)
-
-    def _discard(self, part: ImageRange, area: tuple[int, int], loss: Loss) -> None:
-        whole = area == image_of(self._path, part.name).mip_extent(part.mip)
-        self._update(part, lambda state, _: state.covered(None if whole else area, loss))
+        written, self._written = self._written or (), None
+        loss = losses.STORE_NONE.at(self._now)
+        for use in written:
+            assert use.slot is not None and isinstance(use.part, ImageRange)
+            if inside.slots[use.slot].store_op(use.part.aspects) == StoreOp.NONE:
+                self._update(use.part.name, use.spans, lambda state, _: state.with_loss(loss))
+        for slot in () if inside.dynamic else inside.slots:
+            self._enter(slot, slot.final_layout)
 
     def _present(self, step: ops.Present) -> None:
         if SWAPCHAIN not in self._states:
@@ -452,8 +504,8 @@ class ContentsTracker:
                 rule = "VkPresentInfoKHR-pImageIndices-01430"
                 self._wrong_layout(rule, "needs", part, Layout.PRESENT_SRC_KHR, state)
             state = self._taken(SWAPCHAIN, state, step.queue)
-            if loss := state.loss_in():
+            if loss := state.loss:
                 self._undefined("presents", part, loss)
             return state
 
-        self._update(part, change)
+        self._update(part.name, part, change)

@@ -34,7 +34,7 @@ class FinalState(NamedTuple):
 
 def _view(state: State) -> tuple[Layout | None, str | None, bool, str | None]:
     released_to = state.release.entry.dst_queue if state.release else None
-    return state.layout, state.owner, state.loss_in() is None, released_to
+    return state.layout, state.owner, state.loss is None, released_to
 
 
 def _ranges(path: Path, contents: ContentsTracker) -> Iterator[RangeState]:

@@ -64,6 +64,17 @@ ANY_IMAGE = Loss(
 )
 
 
+ALIASED = "overwritten-by-alias"
+
+
+def aliased(writer: str) -> Loss:
+    return Loss(
+        ALIASED,
+        f"In {{step}}, a write or a transition of {writer} takes over the memory that they share.",
+        "Read it before that, write it anew, or place the two apart.",
+    )
+
+
 def not_transferred(owner: str, queue: str) -> Loss:
     return Loss(
         "no-ownership-transfer",

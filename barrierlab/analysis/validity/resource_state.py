@@ -1,11 +1,12 @@
 """The state of each byte and subresource: its layout, its owner, and whether its contents are defined."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from barrierlab.analysis.compile.ranges import RangeMap
 from barrierlab.analysis.validity.losses import NEVER_WRITTEN, Loss, Origin
+from barrierlab.path.aliasing import whole_image
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
@@ -14,16 +15,15 @@ from barrierlab.path.memory import (
     image_of,
     regions_of,
     spans_within,
+    subresource_cells,
 )
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Layout
 
 T = TypeVar("T")
-Area = tuple[int, int]
-WHOLE: Area = (1 << 30, 1 << 30)
+Cells = Region | Sequence[Span]  # whole subresources, or else texels and bytes with no regard to aspects
 _MOST_RUNS = 16  # that are joined into the region which a finding names
 
 
@@ -37,8 +37,7 @@ class State(NamedTuple):
     layout: Layout | None = None
     entered: Origin | None = None  # what set the layout
     owner: str | None = None
-    # Areas that start at texel 0, 0, latest first, each lost or else written. Empty: all is defined.
-    areas: tuple[tuple[Area, Loss | None], ...] = ()
+    loss: Loss | None = None  # why its contents are undefined
     release: Release | None = None
     # While it has no layout: the last that a step took it to have.
     presumed: tuple[Layout, Origin] | None = None
@@ -46,30 +45,18 @@ class State(NamedTuple):
     @property
     def is_blank(self) -> bool:
         """It has never had contents, so a discard is not what loses them."""
-        return self.layout == Layout.UNDEFINED and [area for area, _ in self.areas] == [WHOLE]
+        return self.layout == Layout.UNDEFINED and self.loss is not None
 
-    def covered(self, area: Area | None, loss: Loss | None) -> "State":
-        """After a write of an area or, with a `loss`, after it is discarded."""
-        if loss is None and not self.areas:
-            return self
-        width, height = area = area or WHOLE
-        areas = [(area, loss), *(each for each in self.areas if each[0][0] > width or each[0][1] > height)]
-        return self._replace(areas=tuple(areas) if any(lost for _, lost in areas) else ())
-
-    def loss_in(self, area: Area | None = None) -> Loss | None:
-        width, height = area or WHOLE
-        for index, (lost, loss) in enumerate(self.areas):
-            x, y = min(lost[0], width), min(lost[1], height)
-            if loss and not any(w >= x and h >= y for (w, h), _ in self.areas[:index]):
-                return loss
-        return None
+    def with_loss(self, loss: Loss | None) -> "State":
+        """After it is discarded or, without a `loss`, written."""
+        return self if loss is self.loss else self._replace(loss=loss)
 
 
 def _start(part: Region) -> tuple[int, ...]:
     """Sorts regions by their first cells."""
     if isinstance(part, BufferRange):
         return (part.offset,)
-    return part.aspects == Aspect.STENCIL, part.mip, part.layer
+    return part.aspects & -part.aspects, part.mip, part.layer
 
 
 class ResourceState:
@@ -79,19 +66,20 @@ class ResourceState:
     were each transitioned by a barrier of their own is still one piece to a read of it all.
     """
 
-    def __init__(self, path: Path, name: str, state: State) -> None:
+    def __init__(self, path: Path, name: str, state: "State | ResourceState") -> None:
+        """Given the state of a resource in the same address space, it shares that."""
         self._path, self._name = path, name
-        self._kinds: dict[object, int] = {}
-        self._states, self._alike = RangeMap(state), RangeMap(self._kind(state))
+        self._kinds: dict[object, int] = {} if isinstance(state, State) else state._kinds
+        self._states: RangeMap[State] = RangeMap(state) if isinstance(state, State) else state._states
+        self._alike: RangeMap[int] = RangeMap(self._kind(state)) if isinstance(state, State) else state._alike
         self._known_spans: dict[Region, list[tuple[Span, Aspect]]] = {}
-        self.whole: Region
-        if name in path.buffers:
-            self.whole = BufferRange(name, 0, path.buffers[name].size)
-        else:
-            image = image_of(path, name)
-            self.whole = ImageRange(name, aspects(image.format), 0, image.mips, 0, image.layers)
+        image = path.image(name)
+        self.whole = whole_image(name, image) if image else BufferRange(name, 0, path.buffers[name].size)
+        self._unit = subresource_cells(image) if image else 1
 
-    def _spans(self, part: Region) -> list[tuple[Span, Aspect]]:
+    def _spans(self, part: Cells) -> list[tuple[Span, Aspect]]:
+        if not isinstance(part, BufferRange | ImageRange):
+            return [(span, Aspect.NONE) for span in part]
         if isinstance(part, BufferRange):
             return [(span, Aspect.NONE) for span in spans_within(self._path, part)]
         if part not in self._known_spans:
@@ -103,13 +91,13 @@ class ResourceState:
 
     def _kind(self, state: State) -> int:
         """Numbers the states by all that decides whether an access is at fault, or changes them."""
-        layout, _, owner, areas, release, presumed = state
-        lost = tuple([(area, loss and loss.certain) for area, loss in areas]) if areas else None
+        layout, _, owner, loss, release, presumed = state
+        lost = loss and loss.certain
         return self._kinds.setdefault(
             (layout, owner, lost, release, presumed and presumed[0]), len(self._kinds)
         )
 
-    def update(self, part: Region, change: Callable[[State, Aspect], State]) -> bool:
+    def update(self, part: Cells, change: Callable[[State, Aspect], State]) -> bool:
         """Returns whether anything changed. Where `change` returns its argument, like states are skipped."""
         states, alike, changed = self._states, self._alike, False
         for span, aspect in self._spans(part):
@@ -131,18 +119,35 @@ class ResourceState:
         """Equal at two times if the same steps would find the same faults from either."""
         return [self._alike.over(span) for span, _ in self._spans(self.whole)]
 
-    def states(self, part: Region) -> Iterator[State]:
+    def states(self, part: Cells) -> Iterator[State]:
         """In order, the first state of each kind within a range."""
         for span, _ in self._spans(part):
             for _, cell in self._alike.firsts(span):
                 yield self._states.at(cell)
 
+    def _by_subresource(self, span: Span) -> Iterator[tuple[Span, State]]:
+        """A subresource whose texels differ has the state of one that is undefined."""
+        unit, start = self._unit, span[0]
+        for (_, end), _ in self._alike.over(span):
+            if start < end - end % unit:
+                yield (start, end - end % unit), self._states.at(start)
+                start = end - end % unit
+            if start < end:
+                mixed = list(self.states([(start, start + unit)]))
+                yield (start, start + unit), next((state for state in mixed if state.loss), mixed[0])
+                start += unit
+
+    def is_partly_defined(self, part: Region) -> bool:
+        """Whether each subresource of an image's range holds some texels that are."""
+        pieces = (piece for span, _ in self._spans(part) for piece in self._by_subresource(span))
+        return self._unit > 1 and all(any(not s.loss for s in self.states([run])) for run, _ in pieces)
+
     def pieces(self, view: Callable[[State], T], part: Region | None = None) -> list[tuple[Region, T]]:
         """Regions over which `view` is the same, in the order of their first cells."""
         runs: dict[T, list[Span]] = {}
         for span, _ in self._spans(part or self.whole):
-            for run, _ in self._alike.over(span):
-                runs.setdefault(view(self._states.at(run[0])), []).append(run)
+            for run, state in self._by_subresource(span):
+                runs.setdefault(view(state), []).append(run)
         found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
         return sorted(found, key=lambda item: _start(item[0]))
 
@@ -160,4 +165,4 @@ def initial_state(path: Path, name: str) -> State:
     if name in path.buffers:
         return State()
     image = image_of(path, name)
-    return State(image.layout, areas=((WHOLE, NEVER_WRITTEN),) if image.layout == Layout.UNDEFINED else ())
+    return State(image.layout, loss=NEVER_WRITTEN if image.layout == Layout.UNDEFINED else None)

@@ -57,18 +57,35 @@ class Role(StrEnum):
     ACCELERATION_STRUCTURE = "acceleration structure"
     INPUT = "input attachment"
     INDIRECT = "indirect arguments"
+    COUNT = "draw count"
+    PREDICATE = "predicate"
+    TRANSFORM_FEEDBACK = "transform feedback"
+    COUNTER = "transform feedback counter"
+    BYTE_COUNT = "byte count"
+    STRUCTURE = "acceleration structure storage"  # reached other than through a descriptor
+    BUILD_INPUT = "build input"
+    SCRATCH = "scratch memory"
+    BINDING_TABLE = "shader binding table"
     INDEX = "index buffer"
     VERTEX = "vertex buffer"
     LOAD = "load op"
     OUTPUT = "colour output"
     TEST = "depth or stencil test"
+    CLEAR = "attachment clear"
+    SHADING_RATE = "shading rate attachment"
+    DENSITY_MAP = "fragment density map"
     RESOLVE = "resolve"
     STORE = "store op"
+    MARKER = "buffer marker"
     HOST = "mapped memory"
+    DECLARED = "declared access"  # of a generic command
     ADDRESS = "device address"  # of a buffer, such as a shader binding table or a build's scratch memory
 
 
-ATTACHMENT_ROLES = frozenset({Role.LOAD, Role.OUTPUT, Role.TEST, Role.RESOLVE, Role.STORE})
+ATTACHMENT_ROLES = frozenset(
+    {Role.LOAD, Role.OUTPUT, Role.TEST, Role.CLEAR, Role.RESOLVE, Role.STORE}
+    | {Role.SHADING_RATE, Role.DENSITY_MAP}
+)
 DESCRIPTOR_ROLES = frozenset(
     {Role.UNIFORM, Role.SAMPLED, Role.STORAGE, Role.ATOMIC, Role.ACCELERATION_STRUCTURE, Role.INPUT}
 )
@@ -83,6 +100,7 @@ class Usage:
     accesses: tuple[Access, ...]  # a read and then a write, where it works in place
     layout: Layout | None = None  # of an image whose reference names none
     least: int = 0  # bytes that a buffer's reference must hold
+    new_layout: Layout | None = None  # where the access is a transition from `layout`
 
 
 class Texels(NamedTuple):
@@ -102,6 +120,18 @@ class Rows(NamedTuple):
 Operand = tuple[Usage, tuple[Ref, ...], int | Rows | Texels | None]
 
 
+class Cleared(NamedTuple):
+    """What vkCmdClearAttachments clears."""
+
+    color: tuple[Ref, ...]
+    depth: bool
+    stencil: bool
+    origin: tuple[int, int] | None
+    extent: tuple[int, int] | None
+    layer: int | None
+    layers: int | None
+
+
 class Drawing(NamedTuple):
     """What a command does to the attachments of its subpass."""
 
@@ -109,6 +139,7 @@ class Drawing(NamedTuple):
     stencil: str | None = None
     blend: bool | tuple[str, ...] = False  # into every colour attachment, or into these
     unwritten: tuple[str, ...] = ()  # colour attachments whose write mask is 0
+    cleared: Cleared | None = None  # set where it clears, and does not draw
 
 
 class Group(IntEnum):
@@ -139,7 +170,9 @@ class Picker(Protocol):
 
 
 def ref_text(ref: Ref) -> str:
-    if ref.mip is ref.layer is ref.mips is ref.layers is ref.size is None and not (ref.offset or ref.aspect):
+    if ref.mip is ref.layer is ref.mips is ref.layers is ref.size is None and not (
+        ref.offset or ref.aspect or ref.origin or ref.extent
+    ):
         return ref.name
     parts = []
     if ref.offset or ref.size:
@@ -151,6 +184,9 @@ def ref_text(ref: Ref) -> str:
             parts.append(f"{noun} {first or 0}")
     if ref.aspect:
         parts.append(mask_text(ref.aspect).lower())
+    if ref.extent or ref.origin:
+        size, at = ref.extent and "{}×{}".format(*ref.extent), ref.origin and "at {},{}".format(*ref.origin)
+        parts.append(" ".join(filter(None, (size, at))))
     return f"{ref.name}[{', '.join(parts)}]" if parts else ref.name
 
 
@@ -160,6 +196,7 @@ class Step(Model):
     recorded: ClassVar[bool] = True  # False for what the host does outside a command buffer
     is_work: ClassVar[bool] = False
     in_pass: ClassVar[bool] = False  # work that stands inside a pass, and not outside
+    anywhere: ClassVar[bool] = False  # work that may stand in either place
     group: ClassVar[Group]
     noun: ClassVar[str] = ""  # what findings call it, where that is not its op
     seldom: ClassVar[tuple[str, ...]] = ()  # fields that its form shows only on request

@@ -1,0 +1,104 @@
+"""Pairs the accesses to resources that share memory but not an address space: #resources-memory-aliasing.
+
+Any texel of an image may lie on any of its bytes. So an access conflicts with all that its aliases have left
+open: their last writes and the reads since. It need not be held against one that an earlier write of the
+same texels was held against, or that a write of a third alias in between was.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from barrierlab.analysis.compile.ranges import covers
+from barrierlab.analysis.compile.records import Copy, FrameAccess, Pair
+from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.search import find_chains, inherently_ordered
+from barrierlab.path.aliasing import Aliasing
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import Span, shared_spans
+from barrierlab.progress import tracked
+
+
+def _is_sure(access: FrameAccess) -> bool:
+    """Whether it does happen, on all its range. A layout transition may do nothing."""
+    return access.follows is None and not access.inexact and not access.memory.accessed
+
+
+def _answers_for(later: FrameAccess, earlier: FrameAccess) -> bool:
+    """Whether what follows an access also follows an earlier one of the same resource, if that is safe."""
+    if not _is_sure(later) or later.time == earlier.time or later.memory.role == Role.ATOMIC:
+        return False
+    if later.writes:
+        follows = not inherently_ordered(earlier, later) or later.memory.role == Role.STORE
+    elif earlier.writes:
+        follows = not later.memory.shielded and not inherently_ordered(earlier, later)
+    else:
+        follows = (later.runs_on, later.memory.pair) == (earlier.runs_on, earlier.memory.pair)
+    return follows and covers(later.memory.spans, earlier.memory.spans)
+
+
+def _conflicts(
+    aliasing: Aliasing, accesses: Iterable[FrameAccess]
+) -> Iterator[tuple[FrameAccess, FrameAccess]]:
+    left_open: dict[Copy, list[FrameAccess]] = {}  # by resource and copy
+    writes_behind: dict[FrameAccess, list[FrameAccess]] = {}  # those of aliases that were held against it
+    for b in accesses:
+        name = b.memory.part.name
+        if not (rivals := aliasing.rivals(name)):
+            continue
+        own = aliasing.bytes_at(name, b.memory.spans)
+        for a in (a for rival in rivals for a in left_open.get((rival, b.copy[1]), ())):
+            if a.time == b.time or not (a.writes or b.writes):
+                continue
+            shared = shared_spans(aliasing.bytes_at(a.memory.part.name, a.memory.spans), own)
+            behind = writes_behind.setdefault(a, [])
+            if shared and not any(_stands_between(aliasing, write, b, shared) for write in reversed(behind)):
+                yield a, b
+                behind += [b] * (b.writes and not b.memory.accessed)
+        earlier = left_open.get((name, b.copy[1]), ())
+        left_open[name, b.copy[1]] = [*(a for a in earlier if not _answers_for(b, a)), b]
+
+
+def _stands_between(aliasing: Aliasing, write: FrameAccess, b: FrameAccess, shared: list[Span]) -> bool:
+    """Whether `b` is held against a write, on all of some bytes."""
+    if write.time == b.time or (write.memory.old_layout and b.memory.old_layout):
+        return False  # transitions need no dependency between them, so one orders nothing for the next
+    if write.copy == b.copy:
+        return covers(write.memory.spans, b.memory.spans) and write.memory.role != Role.ATOMIC
+    return covers(aliasing.bytes_at(write.memory.part.name, write.memory.spans), shared)
+
+
+class AliasPairs:
+    """Which accesses are paired does not depend on masks, so an edit only judges pairs again."""
+
+    cut_short = False
+
+    def __init__(self, graph: Graph, aliasing: Aliasing, accesses: list[FrameAccess]) -> None:
+        self._graph = graph
+        found = _conflicts(aliasing, tracked(accesses, "Judging aliases"))
+        self.pairs = [
+            self._judged(Pair(a, b, span))
+            for a, b in found
+            if not inherently_ordered(a, b)
+            for span in _cells(aliasing, a, b)
+        ]
+
+    def _judged(self, pair: Pair) -> Pair:
+        if chains := find_chains(self._graph, pair, False):
+            return Pair(pair.first, pair.second, pair.span, chains)
+        chains = find_chains(self._graph, pair, True)
+        return Pair(pair.first, pair.second, pair.span, chains, unclear=bool(chains))
+
+    @property
+    def open(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.chains is None or pair.unclear]
+
+    def judge_again(self, changed: Collection[Pair]) -> tuple[list[Pair], list[Pair]]:
+        anew = {pair: self._judged(pair) for pair in changed}
+        self.pairs = [anew.get(pair, pair) for pair in self.pairs]
+        return list(anew), list(anew.values())
+
+
+def _cells(aliasing: Aliasing, a: FrameAccess, b: FrameAccess) -> list[Span]:
+    """Those of the earlier access that the later one overlaps."""
+    met = aliasing.cells_at(a.memory.part.name, aliasing.bytes_at(b.memory.part.name, b.memory.spans))
+    cells = shared_spans(a.memory.spans, met)
+    return cells if a.writes else cells[:1]
