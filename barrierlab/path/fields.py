@@ -1,5 +1,6 @@
 """The base class and field types of the model. The window's forms follow from these."""
 
+import marshal
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum
@@ -24,8 +25,8 @@ from barrierlab.spec.names import parse_mask, parse_name, suggestion
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 
-class Reading(dict[tuple[type, str], "Model"]):
-    """The context of validation while a file is read: each part that was read so far, by class and text."""
+class Reading(dict[tuple[type, bytes], "Model"]):
+    """The context of validation while a file is read: each part that was read so far, by class and bytes."""
 
 
 class Model(BaseModel):
@@ -67,7 +68,10 @@ class SharedPart(Model):
         read: Reading | None = info.context
         if read is None or "id" in cls.__pydantic_fields__:  # a step that is made of a part stays its own
             return validate(table)
-        key = cls, repr(table)  # unlike the values themselves, this tells 1 from 1.0 and from true
+        try:
+            key = cls, marshal.dumps(table, 2)  # unlike the values themselves, this tells 1 from 1.0 and true
+        except ValueError:  # it holds a date
+            return validate(table)
         part = read.get(key)
         if part is None:
             part = read[key] = validate(table)
@@ -155,7 +159,11 @@ SemaphoreName = Annotated[Name, Names("semaphore")]
 QueueName = Annotated[Name, Names("queue")]
 EventName = Annotated[Name, Names("event")]
 FenceName = Annotated[Name, Names("fence")]
-ShaderName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+\.(comp|vert|tesc|tese|geom|task|mesh|frag|rgen|rmiss|rchit)$"), Names("shader")]
+ShaderName = Annotated[
+    str,
+    StringConstraints(pattern=r"^[\w.-]+\.(comp|vert|tesc|tese|geom|task|mesh|frag|rgen|rmiss|rchit)$"),
+    Names("shader"),
+]
 
 Api = Annotated[Literal["sync2", "legacy"], Lower]
 Word = Annotated[int, Field(ge=0, le=0xFFFFFFFF, strict=True)]

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-import tomli
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text
-from barrierlab.path import limits
-from barrierlab.path.commands.base import OPS, Step, op_of
+from barrierlab.path import limits, step_tables
+from barrierlab.path.commands.base import OPS, Step, new_id, op_of
 from barrierlab.path.comments import read_comments
 from barrierlab.path.fields import KeyProblem, Reading
 from barrierlab.path.glsl import shader_problems
@@ -98,25 +97,30 @@ def _steps(section: str, tables: list[Any], reading: Reading, found: list[Proble
     if len(tables) > limits.STEPS:
         found.append(((section,), _CAUSES["too_long"].format(max_length=limits.STEPS)))
         return
+    read: dict[int, Step] = {}  # by the identity of their tables, which all exist before the first is let go
     for index, table in enumerate(tracked(tables, "Reading steps")):
         if len(found) > _MOST_PROBLEMS:
             return
         tables[index] = None  # so that a large file is not held twice
-        op = op_of(table)
-        if op is None:
+        if id(table) in read:
+            yield read[id(table)].but(id=new_id())
+        elif (op := op_of(table)) is None:
             found.append(((section, index), "a step is a table with an `op`."))
         elif op not in OPS:
             found.append(((section, index, "op"), f"unknown op {op!r:.100}.{suggestion(op, OPS)}"))
         else:
             try:
-                yield OPS[op].__pydantic_validator__.validate_python(table, context=reading)
+                step = read[id(table)] = OPS[op].__pydantic_validator__.validate_python(
+                    table, context=reading
+                )
+                yield step
             except ValidationError as error:
                 found += (((section, index, *keys), cause) for keys, cause in map(_problem, _causes(error)))
 
 
 def _table(text: str, source: str) -> dict[str, Any]:
     try:
-        table = tomli.loads(text)
+        table = step_tables.loads(text)
     except ValueError as error:
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else text.count("\n") + 1
