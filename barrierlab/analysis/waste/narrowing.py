@@ -6,9 +6,10 @@ from functools import cache, reduce
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
-from barrierlab.analysis.hazards.search import is_only_way, wanted_pair
+from barrierlab.analysis.hazards.search import wanted_pair
 from barrierlab.analysis.hazards.widening import allowed_stages
 from barrierlab.analysis.waste.guards import is_whole
+from barrierlab.analysis.waste.indispensable import Indispensable
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path import steps as ops
 from barrierlab.progress import tracked
@@ -16,7 +17,7 @@ from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
 
 _EVENT_STEPS = ops.SetEvent, ops.WaitEvent, ops.ResetEvent
-_SEMAPHORES = (Form.SIGNAL, Form.WAIT)
+_SIGNAL, _WAIT = _SEMAPHORES = Form.SIGNAL, Form.WAIT
 _OPTIONAL_SHADERS = int(
     Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
 )
@@ -65,23 +66,6 @@ def required(trials: Trials, site: MaskSite) -> Bits:
         if not scope(site.form, masks[field], 0).stages & other:
             masks[field] |= _joining_stage(site, field, other & allowed, hint)
     return Bits(masks[0], 0, masks[2], 0) if site.form in _SEMAPHORES else Bits(*masks)
-
-
-def indispensable(trials: Trials, site: MaskSite) -> Bits:
-    """The bits asked of a barrier by pairs that have no other dependency between them."""
-    graph, masks = trials.model.graph, [0, 0, 0, 0]
-    for dependency in site.dependencies if site.form is Form.BARRIER and not site.legacy else ():
-        for pair in trials.model.dependents[dependency]:
-            a, b = pair.first.memory, pair.second.memory
-            if is_only_way(graph, dependency, pair):
-                masks[0] |= a.stage_bit
-                masks[2] |= b.stage_bit
-                if a.writes and not pair.other_aspect:
-                    masks[1] |= a.access._value_
-                    masks[3] |= b.access._value_
-        if masks[0]:
-            break
-    return Bits(*masks)
 
 
 def _joining_stage(site: MaskSite, field: int, other: int, hint: int) -> int:
@@ -203,7 +187,7 @@ def _with_partners(was: Bits, now: Bits) -> Bits:
 def _same_meaning(site: MaskSite, was: Bits) -> bool:
     """Whether a site's masks differ from `was` only in spelling, as TOP_OF_PIPE and NONE do as a source."""
     now = site.issued or Bits()
-    if site.form is Form.WAIT:
+    if site.form is _WAIT:
         return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
     return _spelled_alike(was, now)
 
@@ -216,20 +200,38 @@ def _spelled_alike(was: Bits, now: Bits) -> bool:
 
 def _is_least(site: MaskSite, needed: Bits) -> bool:
     """One stage cannot stand for another where there is only one on each side."""
-    return needed == site.stated and needed.src_stage.bit_count() == needed.dst_stage.bit_count() == 1
+    return needed == site.stated and len(site.call) == needed[0].bit_count() == needed[2].bit_count() == 1
 
 
-def narrow(trials: Trials, call: list[MaskSite], needed: Bits) -> None:
+@cache
+def _narrowed_to(needed: Bits, was: Bits, legacy: bool) -> Bits | None:
+    """What the trials would make of a barrier of which nothing is asked but what is indispensable."""
+    least = scopes.as_legacy(needed) if legacy else needed
+    if least[0].bit_count() != 1 or least[2].bit_count() != 1 or not _is_within(least, was):
+        return None
+    if _stands_for(1, least[1], least[1]) or _stands_for(3, least[3], least[3]):
+        return None
+    now = _with_partners(was, _shortest(least, was))
+    return was if _spelled_alike(was, now) else now
+
+
+def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable) -> None:
     """Leaves three things as they are: partners, a signal that waits for every command, and spelling."""
     site, was = call[0], call[0].stated
-    if site.step in trials.limits.pinned or (site.form is Form.SIGNAL and is_whole(site)):
+    if site.step in trials.limits.pinned or (site.form is _SIGNAL and is_whole(site)):
+        return
+    needed, is_enough = indispensable.of(site)
+    is_free = is_enough and len(call) == 1 and site not in trials.limits.floors and site not in trials.guarded
+    if is_free and (now := _narrowed_to(needed, site.issued, site.legacy)):
+        if now != site.issued:
+            trials.keep(site, now)
         return
     before = {other: (other.stated, other.issued) for other in call if other.stated and other.issued}
     wanted = narrowest(trials, call)
     if any(masks != other.issued for other, masks in wanted.items()):
         trials.holds(wanted, keep=True)
     if not _is_least(site, needed):
-        _drop_bits(trials, call, needed if needed.src_stage else None)
+        _drop_bits(trials, call, needed if needed.src_stage and not site.legacy else None)
     if site.form in _SEMAPHORES and was is not None:
         _name_all(trials, site, was)
     changed = {other: other.stated for other in before if other.stated and other.stated != before[other][0]}
@@ -270,9 +272,11 @@ def minimize(trials: Trials) -> None:
     """
     parts = trials.model.parts
     sites = [site for part in reversed(parts.values()) for site in reversed(part.sites)]
-    needed = {site: indispensable(trials, site) for site in tracked(sites, "Looking for waste")}
+    indispensable = Indispensable(trials.model)
+    needed = {site: indispensable.of(site)[0] for site in tracked(sites, "Looking for waste")}
     sites = [site for site in sites if not _is_least(site, needed[site])]
-    droppable = [s for s in sites if not s.transfers and s.form not in (*_SEMAPHORES, Form.RESET)]
+    lasting = (*_SEMAPHORES, Form.RESET)
+    droppable = [site for site in sites if not site.transfers and site.form not in lasting]
     for steps in reversed(events_of(trials).values()):
         own = [site for step in steps for site in parts[step].sites]
         if not any(site.transfers for site in own):
@@ -280,7 +284,8 @@ def minimize(trials: Trials) -> None:
     for site in tracked(droppable, "Trying without each dependency"):
         if site.stated is not None and not needed[site].src_stage:
             trials.holds({site: None}, keep=True)
-    calls = list({id(site.call): site.call for site in sites}.values())
+    calls = list({id(site.call): site.call for site in sites if site.stated is not None}.values())
+    indispensable = Indispensable(trials.model) if trials.original else indispensable
     order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
     for call in tracked(sorted(calls, key=lambda call: order.get(call[0].form, 1)), "Narrowing masks"):
-        narrow(trials, call, needed[call[0]])
+        narrow(trials, call, indispensable)

@@ -1,8 +1,11 @@
 """Finds independent work that a barrier makes wait, and advises how to set it free."""
 
-from collections.abc import Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import product
+from operator import attrgetter, or_
 
 from barrierlab.analysis.advice import Append, Edit, Move, Remove
 from barrierlab.analysis.compile import scopes
@@ -13,7 +16,6 @@ from barrierlab.analysis.explain import wording
 from barrierlab.analysis.explain.additions import entry
 from barrierlab.analysis.explain.remedies import masks_between
 from barrierlab.analysis.findings import Finding, Kind
-from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain, is_only_way
 from barrierlab.analysis.waste.trials import Trials
@@ -22,23 +24,36 @@ from barrierlab.path.wording import capitalized
 
 HELD_BACK, SPLIT = "held-back", "merged-masks"
 _LOOK_BACK = 32  # accesses to one resource
+_TIME = attrgetter("time")
 
 
-def _could_precede(model: Model, access: FrameAccess, time: int) -> bool:
-    """Whether an access would be safe from its nearest conflicts at an earlier time."""
-    moved = replace(access, time=time)
-    for count, earlier in enumerate(layouts.before(model, access.copy, access.time)):
-        if count > _LOOK_BACK:
-            return False
-        if not (earlier.writes or access.writes) or not overlaps(earlier.memory.spans, access.memory.spans):
-            continue
-        if earlier.time > time or not all(
-            find_chain(model.graph, earlier, moved, s) for s in access.memory.spans
-        ):
-            return False
-        if earlier.writes and earlier.memory.spans == access.memory.spans:
-            break
-    return True
+def _nearest_conflicts(model: Model, access: FrameAccess, time: int) -> list[FrameAccess] | None:
+    """Back to the last write of the same bytes. None if one follows `time`, or that is too far back."""
+    accesses, spans, writes = model.by_copy[access.copy], access.memory.spans, access.memory.writes
+    end, found = bisect_left(accesses, access.time, key=_TIME), []
+    lo, hi = (spans[0][0], spans[-1][1]) if spans else (0, 0)
+    for earlier in reversed(accesses[max(end - _LOOK_BACK - 1, 0) : end]):
+        memory = earlier.memory
+        own = memory.spans
+        if own and own[0][0] < hi and lo < own[-1][1] and (writes or memory.writes) and overlaps(own, spans):
+            if earlier.time > time:
+                return None
+            found.append(earlier)
+            if memory.writes and own == spans:
+                return found
+    return found if end <= _LOOK_BACK + 1 else None
+
+
+def _awaited(
+    barrier: list[Dependency], own: list[int], awaited: Iterable[int]
+) -> tuple[MaskSite, int] | None:
+    """The first entry that makes one of a command's stages wait, and the stage that it waits for."""
+    stages = reduce(or_, own)
+    for dependency in barrier:
+        for stage in awaited if dependency.second.stages & stages else ():
+            if dependency.first.stages & stage and dependency.src_site:
+                return dependency.src_site, stage
+    return None
 
 
 def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
@@ -46,60 +61,54 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
     barrier: list[Dependency] = []
     awaited: dict[int, int] = {}  # by stage, the last command of this batch before the barrier
     seen: dict[int, int] = {}
+    items = model.frame.items
     for step, part in model.parts.items():
         placed = part.placed
-        if isinstance(placed.step, ops.Barrier) and not placed.inside:
-            barrier = (
-                []
-                if step in needless
-                else [dependency for site in part.sites for dependency in site.dependencies[:1]]
-            )
+        command = placed.step
+        if type(command) is ops.Barrier and not placed.inside:
+            sites = () if step in needless else part.sites
+            barrier = [site.dependencies[0] for site in sites if site.dependencies]
             awaited, seen = seen, {}
-        elif not placed.step.recorded or isinstance(placed.step, ops.SetEvent | ops.WaitEvent):
+        elif not command.recorded or type(command) in (ops.SetEvent, ops.WaitEvent):
             barrier, seen = [], {}
-        elif not placed.inside and (accesses := model.frame.items[step][1]):
+        elif not placed.inside and (accesses := items[step][1]):
             own = [memory.stage_bit for memory in accesses]
-            first = (
-                dependency for dependency in barrier if any(dependency.second.stages & stage for stage in own)
-            )
-            held = next(
-                ((s, dependency) for dependency in first for s in awaited if dependency.first.stages & s),
-                None,
-            )
-            site = held[1].src_site if held else None
-            if held and site and _can_move(model, step, site):
-                place, call = model.places[step], model.places[site.step]
-                text = (
-                    f"The barrier in {call} makes {place} wait for {wording.stages(held[0])} of "
-                    f"{model.places[awaited[held[0]]]}, though the two are independent. "
-                    f"Move {place} before {call}."
-                )
-                advice = (Move(step, site.step),)
-                yield Finding(
-                    Kind.WASTE,
-                    text,
-                    None,
-                    awaited[held[0]],
-                    step,
-                    culprit=site.step,
-                    advice=advice,
-                    rule=HELD_BACK,
-                )
+            if barrier and (held := _awaited(barrier, own, awaited)) and _can_move(model, step, held[0]):
+                yield _move(model, step, held[0].step, held[1], awaited[held[1]])
                 barrier = []
-            seen.update(dict.fromkeys(own, step))
+            for stage in own:
+                seen[stage] = step
+
+
+def _move(model: Model, step: int, barrier: int, stage: int, awaited: int) -> Finding:
+    place, call = model.places[step], model.places[barrier]
+    text = (
+        f"The barrier in {call} makes {place} wait for {wording.stages(stage)} of {model.places[awaited]}, "
+        f"though the two are independent. Move {place} before {call}."
+    )
+    advice = (Move(step, barrier),)
+    return Finding(Kind.WASTE, text, None, awaited, step, culprit=barrier, advice=advice, rule=HELD_BACK)
 
 
 def _can_move(model: Model, step: int, barrier: MaskSite) -> bool:
-    dependency = barrier.dependencies[0]
-    if any(
-        p.second.step == step and is_only_way(model.graph, dependency, p)
-        for p in model.dependents[dependency]
-    ):
-        return False
-    accesses = model.by_step.get(step, ())
-    frames = list(dict.fromkeys(access.frame for access in accesses))
-    times = dict(zip(frames, (dependency.src_time - 1 for dependency in barrier.dependencies), strict=False))
-    return all(_could_precede(model, access, times[access.frame]) for access in accesses)
+    """Whether a command would be safe from its nearest conflicts just before a barrier."""
+    dependency, graph = barrier.dependencies[0], model.graph
+    for pair in model.dependents[dependency]:
+        if pair.second.step == step and is_only_way(graph, dependency, pair):
+            return False
+    accesses, moves = model.by_step.get(step, ()), []
+    times = dict(zip({access.frame: None for access in accesses}, barrier.dependencies, strict=False))
+    for access in reversed(accesses):  # writes come last, and have the most conflicts
+        time = times[access.frame].src_time - 1
+        if (conflicts := _nearest_conflicts(model, access, time)) is None:
+            return False
+        moves.append((replace(access, time=time), conflicts))
+    return all(
+        find_chain(graph, earlier, moved, span)
+        for moved, conflicts in moves
+        for earlier in conflicts
+        for span in moved.memory.spans
+    )
 
 
 def _separate_masks(trials: Trials, site: MaskSite) -> list[Bits]:

@@ -21,13 +21,14 @@ from barrierlab.progress import Cancelled
 from barrierlab.words import plural
 
 NEEDLESS, TOO_WIDE = "needless-dependency", "mask-too-wide"
+_WASTE = Kind.WASTE
 
 
 def _finding(
     rule: str, text: str, step: int, advice: list[Edit], keys: Keys = (), resource: str | None = None
 ) -> Finding:
     return Finding(
-        Kind.WASTE, text, resource, second=step, culprit=step, keys=keys, advice=tuple(advice), rule=rule
+        _WASTE, text, resource, None, step, culprit=step, keys=keys, advice=tuple(advice), rule=rule
     )
 
 
@@ -38,7 +39,10 @@ def _resource(site: MaskSite) -> str | None:
 
 
 @cache
-def _surplus_text(form: Form, was: Bits, now: Bits) -> str:
+def _surplus_text(form: Form, legacy: bool, was: Bits, now: Bits, issued: Bits | None) -> str | None:
+    was = scopes.as_legacy(was) if legacy else was
+    if not any(was.without(issued or was)):
+        return None
     if form is Form.WAIT and not now.dst_stage:
         return "protects nothing: no access after it needs what its signal covers."
     if not any(now.without(was)):
@@ -54,25 +58,21 @@ def _surplus_text(form: Form, was: Bits, now: Bits) -> str:
 def _piece(trials: Trials, original: Changes) -> Finding | None:
     """One site's change, or all of one call's where its entries share their stages or all go."""
     model, site = trials.model, next(iter(original))
-    edits, sentences = trials.edits(original), []
-    if edits and isinstance(edits[0], Remove) and not edits[0].keys:
-        text = f"Nothing needs the barrier in {model.places[site.step]}: every access is safe without it."
-        return _finding(NEEDLESS, f"{text} Delete it.", site.step, edits[:1], (), _resource(site))
+    step, edits, sentences, rule = site.step, trials.edits(original), [], NEEDLESS
+    if edits and type(edits[0]) is Remove and not edits[0].keys:
+        text = (
+            f"Nothing needs the barrier in {model.places[step]}: every access is safe without it. Delete it."
+        )
+        return _finding(NEEDLESS, text, step, edits[:1], (), _resource(site))
     for changed, was in original.items():
+        name = wording.site_name(model, changed)
         if changed.stated is None:
-            name = wording.site_name(model, changed)
             sentences.append(f"Nothing needs {name}: every access is safe without it. Delete it.")
-        elif was is not None:
-            was = scopes.as_legacy(was) if changed.legacy else was
-            if any(was.without(changed.issued or was)):
-                name = capitalized(wording.site_name(model, changed))
-                sentences.append(f"{name} {_surplus_text(changed.form, was, changed.stated)}")
-    rule = NEEDLESS if all(changed.stated is None for changed in original) else TOO_WIDE
-    return (
-        _finding(rule, " ".join(sentences), site.step, edits, site.keys, _resource(site))
-        if sentences
-        else None
-    )
+            continue
+        rule = TOO_WIDE
+        if was and (said := _surplus_text(changed.form, changed.legacy, was, changed.stated, changed.issued)):
+            sentences.append(f"{capitalized(name)} {said}")
+    return _finding(rule, " ".join(sentences), step, edits, site.keys, _resource(site)) if sentences else None
 
 
 def _surplus(trials: Trials) -> list[Finding]:
@@ -88,14 +88,18 @@ def _surplus(trials: Trials) -> list[Finding]:
             places = wording.listed([model.places[step] for step in steps])
             text = f"Nothing needs the event {event}: every access is safe without it. Delete {places}."
             found.append((_finding(NEEDLESS, text, steps[0], [Remove(step) for step in steps]), {}, steps))
+    original = trials.original
     for step, part in model.parts.items():
-        changed = [site for site in part.sites if trials.original.get(site, site.stated) != site.stated]
-        if step in trials.removed or not changed:
+        if not part.sites or step in trials.removed:
             continue
-        whole = len(changed[0].call) > 1 or all(site.stated is None for site in part.sites)
-        for sites in [changed] if whole else [[site] for site in changed]:
-            if finding := _piece(trials, {site: trials.original[site] for site in sites}):
-                found.append((finding, {site: site.stated for site in sites}, []))
+        changed = {
+            site: original[site] for site in part.sites if original.get(site, site.stated) != site.stated
+        }
+        is_one = len(changed) < 2 or part.sites[0].call[1:] or not any(site.stated for site in part.sites)
+        for piece in [changed] if is_one else [{site: was} for site, was in changed.items()]:
+            if piece and (finding := _piece(trials, piece)):
+                now = {site: site.stated for site in piece} if trials.entangled else {}
+                found.append((finding, now, []))
     entangled = trials.entangled
     trials.undo()
     return [
@@ -111,7 +115,7 @@ def _sites_gone(model: Model, steps: list[int]) -> Changes:
 
 def empty_calls(model: Model) -> Iterator[Finding]:
     for step, part in model.parts.items():
-        if isinstance(part.placed.step, ops.Barrier) and not part.sites and not part.placed.step.in_doubt:
+        if not part.sites and type(part.placed.step) is ops.Barrier and not part.placed.step.in_doubt:
             text = f"The barrier in {model.places[step]} has no entry, so it does nothing. Delete it."
             yield _finding(NEEDLESS, text, step, [Remove(step)])
 
@@ -156,10 +160,10 @@ def waste(trials: Trials) -> list[Finding]:
     model = trials.model
     found = [*empty_calls(model), *_transitions(trials)]
     gone = {(finding.second, finding.keys) for finding in found}
-    found += [f for f in _surplus(trials) if not {(f.second, f.keys), (f.second, ())} & gone]
-    needless = {
-        e.step for f in found for e in f.advice if isinstance(e, Remove) and not e.keys and len(f.advice) == 1
-    }
+    found += [f for f in _surplus(trials) if (f.second, f.keys) not in gone and (f.second, ()) not in gone]
+    only_edits = (finding.advice[0] for finding in found if len(finding.advice) == 1)
+    needless = {edit.step for edit in only_edits if type(edit) is Remove and not edit.keys}
     found += _movable(trials, needless)
     found += splittable(trials, {(finding.second, finding.keys) for finding in found})
-    return [*sorted(found, key=lambda finding: model.order[finding.second or 0]), *withheld(trials)]
+    order = model.order
+    return [*sorted(found, key=lambda finding: order[finding.second or 0]), *withheld(trials)]

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit, Remove, SetValue
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.records import Chain, Dependency, MaskSite, Pair
+from barrierlab.analysis.compile.records import Chain, Dependency, MaskSite, Pair, field_key
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards.model import Changes as Changes
 from barrierlab.analysis.hazards.model import Model, note_chains
 from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.analysis.waste.guards import Guards
 from barrierlab.path import steps as ops
+from barrierlab.path.mentions import Keys
+
+_WAIT, _IMPLICIT = Form.WAIT, Form.IMPLICIT
 
 
 @cache
@@ -26,8 +29,8 @@ def is_possible(masks: Bits | None, legacy: bool) -> bool:
 
 
 @cache
-def _changed(was: Bits, now: Bits) -> list[tuple[int, IntFlag]]:
-    return [(field, now.flag(field)) for field in range(4) if now[field] != was[field]]
+def _changed(keys: Keys, form: Form, was: Bits, now: Bits) -> list[tuple[Keys, IntFlag]]:
+    return [((*keys, field_key(form, n)), now.flag(n)) for n in range(4) if now[n] != was[n]]
 
 
 class Limits(NamedTuple):
@@ -77,7 +80,7 @@ class Trials:
             if self.limits.floors and self._is_below_floor(site):
                 return None
             # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
-            if not site.second.stages & scopes.DEVICE and site.form is Form.WAIT:
+            if site.form is _WAIT and not site.second.stages & scopes.DEVICE:
                 idle.update(site.dependencies)
             for dependency in site.dependencies:
                 for pair, _ in self.dependents(dependency):
@@ -114,6 +117,11 @@ class Trials:
                 note_chains(self.model.dependents, (pair,))
         return True
 
+    def keep(self, site: MaskSite, masks: Bits) -> None:
+        """Makes a change that is known to leave every chain as it is."""
+        self.original.setdefault(site, site.stated)
+        self.model.restate({site: masks})
+
     def widen(self, changes: Changes) -> None:
         """Gives back some of what the last kept changes took, which needs no proof."""
         if any(masks != site.stated for site, masks in changes.items()):
@@ -138,21 +146,21 @@ class Trials:
 
     def edits(self, original: Changes, removed: Collection[int] = ()) -> list[Edit]:
         """What turns sites that stated `original` into what they state now. A call left empty goes."""
-        edits: list[Edit] = [Remove(step) for step in removed]
+        edits: list[Edit] = [*map(Remove, removed)]
         emptied: dict[int, bool] = {}
         for site, was in original.items():
-            now = site.stated
-            if site.form is Form.IMPLICIT or now == was or was is None:
+            now, step = site.stated, site.placed.step
+            if site.form is _IMPLICIT or now == was or was is None:
                 continue
             if now is not None:
-                edits += [SetValue(site.step, site.field_keys(n), flag) for n, flag in _changed(was, now)]
+                for keys, flag in _changed(site.keys, site.form, was, now):
+                    edits.append(SetValue(step.id, keys, flag))
                 continue
-            if site.step not in emptied:
-                gone = all(
-                    other.stated is None and other in original for other in self.model.parts[site.step].sites
-                )
-                emptied[site.step] = gone and isinstance(site.placed.step, ops.Barrier)
-            edits.append(Remove(site.step, () if emptied[site.step] else site.keys))
+            if step.id not in emptied:
+                sites = self.model.parts[step.id].sites
+                gone = len(sites) == 1 or all(other.stated is None and other in original for other in sites)
+                emptied[step.id] = gone and type(step) is ops.Barrier
+            edits.append(Remove(step.id, () if emptied[step.id] else site.keys))
         return edits
 
     def undo(self) -> None:
