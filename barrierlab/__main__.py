@@ -36,10 +36,14 @@ def _unwind(*_: object) -> NoReturn:
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
     collect_rarely(short_lived=True)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
     from barrierlab.cli.main import main as run_command
 
     try:
         run_command()
+    except SystemExit as ending:
+        vars(ending)["kept"] = ending  # with the command's variables, which Python would free one by one
+        raise
     finally:
         gc.freeze()  # else Python searches the whole heap for cycles on its way out
 

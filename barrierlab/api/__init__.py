@@ -5,6 +5,7 @@ import pathlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from enum import IntFlag
+from typing import TYPE_CHECKING
 
 from barrierlab.analysis import certainty
 from barrierlab.analysis.check import Analysis
@@ -19,8 +20,8 @@ from barrierlab.errors import BadInput as BadInput
 from barrierlab.errors import LabError as LabError
 from barrierlab.errors import Refused as Refused
 from barrierlab.errors import Unavailable as Unavailable
-from barrierlab.lowering.shaders.declared import compare_declared
 from barrierlab.path import writer
+from barrierlab.path.glsl import own_stages
 from barrierlab.path.mentions import with_value
 from barrierlab.path.model import Path as Path
 from barrierlab.path.presets import open_path
@@ -28,9 +29,11 @@ from barrierlab.path.steps import Step
 from barrierlab.path.wellformed import problems
 from barrierlab.progress import Cancelled as Cancelled
 from barrierlab.progress import Listener, reporting_to
-from barrierlab.repair.result import Repair
 from barrierlab.spec.names import parse_mask, suggestion
 from barrierlab.words import plural
+
+if TYPE_CHECKING:
+    from barrierlab.repair.result import Repair
 
 Source = Path | str | os.PathLike[str]
 
@@ -41,6 +44,15 @@ _PARTS_WITH_MASKS = ("barriers", "dependencies", "wait", "signal")
 def _reporting(progress: Listener | None) -> Iterator[None]:
     with collecting_rarely(), reporting_to(progress) if progress else nullcontext():
         yield
+
+
+def _unread(path: Path) -> frozenset[int]:
+    """Only a path that names GLSL pays for importing the compiler."""
+    if not any(own_stages(path)):
+        return frozenset()
+    from barrierlab.lowering.shaders.declared import compare_declared
+
+    return compare_declared(path)
 
 
 def load(source: Source, *, progress: Listener | None = None) -> Path:
@@ -63,7 +75,7 @@ def check(
     """
     with _reporting(progress):
         path = load(path)
-        unread = compare_declared(path)
+        unread = _unread(path)
         known = earlier and earlier._analysis
         analysis = known.edited(path, unread) if known else Analysis(path, unread=unread)
         return CheckResult(path, analysis.report(waste), analysis)
@@ -75,7 +87,7 @@ def fix(path: Source, *, progress: Listener | None = None) -> RepairResult:
 
     with _reporting(progress):
         path = load(path)
-        unread = compare_declared(path)
+        unread = _unread(path)
         return _repair_result(fix(path), unread)
 
 
@@ -85,11 +97,11 @@ def tighten(path: Source, *, progress: Listener | None = None) -> RepairResult:
 
     with _reporting(progress):
         path = load(path)
-        unread = compare_declared(path)
+        unread = _unread(path)
         return _repair_result(tighten(path, unread), unread)
 
 
-def _repair_result(repair: Repair, unread: Collection[int]) -> RepairResult:
+def _repair_result(repair: "Repair", unread: Collection[int]) -> RepairResult:
     gaps = list(certainty.gaps(Frame(repair.path), unread)) if unread or repair.path.has_gaps else []
     notes = [Finding(Kind.NOTE, note, rule="advice-withheld") for note in repair.notes]
     findings = (*repair.remaining, *repair.possible, *gaps, *notes)
@@ -139,7 +151,7 @@ def exported(
 def unread_glsl(path: Path) -> frozenset[int] | None:
     """For `Analysis`, where GLSL that does not compile or fit is no reason to stop: it stays unread."""
     try:
-        return compare_declared(path)
+        return _unread(path)
     except BadInput:
         return None
 
