@@ -159,7 +159,7 @@ def test_a_store_is_found_or_the_result_says_that_it_may_lack_one(
         [prefix() / "bin" / "spirv-as", "-o", tmp_path / "a.spv", "-"], input=text, text=True, check=True
     )
     found = inspect((tmp_path / "a.spv").read_bytes())
-    assert ([d.writes for d in found.descriptors], *found[1:]) == (writes, follows_addresses, understood)
+    assert ([d.writes for d in found.descriptors], *found[1:3]) == (writes, follows_addresses, understood)
 
 
 def test_broken_input_is_a_value_error(code):

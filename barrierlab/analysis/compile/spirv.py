@@ -20,7 +20,8 @@ class DescriptorKind(StrEnum):
     SAMPLER = "sampler"
     UNIFORM_TEXEL_BUFFER = "uniform texel buffer"
     STORAGE_TEXEL_BUFFER = "storage texel buffer"
-    OTHER = "other"  # such as an acceleration structure
+    ACCELERATION_STRUCTURE = "acceleration structure"
+    OTHER = "other"  # such as a tensor
 
 
 class Descriptor(NamedTuple):
@@ -32,17 +33,25 @@ class Descriptor(NamedTuple):
     writes: bool
     # The array elements that are read, and those written, where every index is a constant.
     elements: tuple[frozenset[int], frozenset[int]] | None = None
+    # Likewise the ids of the indices, constant or not. None where the array is also used as a whole.
+    indices: tuple[frozenset[int], frozenset[int]] | None = None
+    atomic: bool = False  # it writes, and every access is an atomic
 
 
 class Reflection(NamedTuple):
     descriptors: list[Descriptor]
     follows_addresses: bool  # it reaches buffers by device address, which no descriptor shows
     understood: bool  # False where it may access descriptors in ways that `descriptors` does not show
+    # By id, each device address that it accesses: whether it reads, whether it writes, and if atomically.
+    pointers: tuple[tuple[int, bool, bool, bool], ...] = ()
+    structures_by_address: bool = False  # it traces acceleration structures that no descriptor names
 
 
-class _Op(IntEnum):
+class Op(IntEnum):
     EXT_INST = 12
     ENTRY_POINT = 15
+    TYPE_INT = 21
+    TYPE_VECTOR = 23
     TYPE_IMAGE = 25
     TYPE_SAMPLER = 26
     TYPE_SAMPLED_IMAGE = 27
@@ -59,23 +68,32 @@ class _Op(IntEnum):
     LOAD = 61
     STORE = 62
     DECORATE = 71
+    MEMBER_DECORATE = 72
     GROUP_DECORATE = 74
     COMPOSITE_CONSTRUCT = 80
+    COMPOSITE_EXTRACT = 81
     COMPOSITE_INSERT = 82
     SELECT = 169
     PHI = 245
     RETURN_VALUE = 254
     TYPE_UNTYPED_POINTER = 4417
     UNTYPED_VARIABLE = 4418
+    TYPE_ACCELERATION_STRUCTURE = 5341
 
 
 _ANY_ELEMENT = -1
 _MAGIC = 0x07230203
-_BUFFER_BLOCK, _BINDING, _DESCRIPTOR_SET = 3, 33, 34
+_BUFFER_BLOCK, _BINDING, _DESCRIPTOR_SET, _OFFSET = 3, 33, 34, 35
 _UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER, _PHYSICAL_STORAGE_BUFFER = 0, 2, 12, 5349
 _DIM_BUFFER, _DIM_SUBPASS_DATA = 5, 6
 
 _DESCRIPTOR_STORAGE = _UNIFORM_CONSTANT, _UNIFORM, _STORAGE_BUFFER
+_IN_MEMORY = (  # loading from these is an access
+    DescriptorKind.UNIFORM,
+    DescriptorKind.STORAGE_BUFFER,
+    DescriptorKind.ACCELERATION_STRUCTURE,
+    DescriptorKind.OTHER,
+)
 
 # By opcode, the operand that is the base. Untyped chains name its type first.
 _ACCESS_CHAINS = {65: 2, 66: 2, 4419: 3, 4420: 3}
@@ -87,9 +105,10 @@ _PASSES_ON = {
     **_ACCESS_CHAINS,
 }
 # They turn a number into a handle: of an acceleration structure, or a bindless image.
-_FROM_ADDRESS = {4447, 5391, 5395}
+_TO_STRUCTURE, _TO_IMAGE = 4447, (5391, 5395)
 # Exchanges, integer arithmetic, OpAtomicFlagTestAndSet and the float extensions.
 _READ_MODIFY_WRITE = {*range(229, 243), 318, 5614, 5615, 6035}
+_ATOMICS = {227, 228, 319, *_READ_MODIFY_WRITE}
 # By opcode, the operand that is read or written. Queries of size and level of detail are neither.
 _READS = {
     **dict.fromkeys((*range(87, 99), *range(305, 316), 320), 2),  # sample, fetch, gather, read; sparse
@@ -102,8 +121,9 @@ _WRITES = {
 }
 
 # The core instructions, and those of extensions whose accesses are known or that make none: untyped
-# array length and prefetch, and OpExtInstWithForwardRefsKHR.
+# array length and prefetch, OpExtInstWithForwardRefsKHR, ray tracing, ray queries and mesh shading.
 _KNOWN = {*range(404), *_PASSES_ON, *_READS, *_WRITES, 4425, 4426, 4433}
+_KNOWN |= {*range(4445, 4450), *range(4473, 4480), *range(6016, 6033), 5294, 5295, 5334}
 
 _Operands = tuple[int, ...]
 
@@ -122,19 +142,22 @@ def _instructions(code: bytes) -> Iterator[tuple[int, _Operands]]:
         at += length
 
 
-class _Module:
+class Module:
     def __init__(self, code: bytes) -> None:
         self.entries: list[tuple[str, int, int]] = []  # name, execution model, function
         self.decorations: defaultdict[int, dict[int, _Operands]] = defaultdict(dict)
         self.types: dict[int, tuple[int, _Operands]] = {}
+        self.offsets: dict[tuple[int, int], int] = {}  # by struct and member
+        self.numbers: dict[int, tuple[int, _Operands]] = {}  # the types of integers and vectors
         self.constants: dict[int, int] = {}
         self.variables: dict[int, tuple[int, int]] = {}  # the type of what it holds, storage class
+        self.initializers: dict[int, int] = {}  # by variable
         self.functions: dict[int, list[tuple[int, _Operands]]] = {}
         body = None
         for op, args in _instructions(code):
-            if op == _Op.FUNCTION:
+            if op == Op.FUNCTION:
                 body = self.functions[args[1]] = []
-            elif op == _Op.FUNCTION_END:
+            elif op == Op.FUNCTION_END:
                 body = None
             elif body is not None:
                 body.append((op, args))
@@ -144,21 +167,29 @@ class _Module:
             raise ValueError("broken SPIR-V: it ends inside a function.")
 
     def _declare(self, op: int, args: _Operands) -> None:
-        if op == _Op.ENTRY_POINT:
+        if op == Op.ENTRY_POINT:
             name = struct.pack(f"<{len(args) - 2}I", *args[2:]).partition(b"\0")[0]
             self.entries.append((name.decode(errors="replace"), args[0], args[1]))
-        elif op == _Op.DECORATE:
+        elif op == Op.DECORATE:
             self.decorations[args[0]][args[1]] = args[2:]
-        elif op == _Op.GROUP_DECORATE:
+        elif op == Op.MEMBER_DECORATE and args[2] == _OFFSET:
+            self.offsets[args[0], args[1]] = args[3]
+        elif op in (Op.TYPE_INT, Op.TYPE_VECTOR):
+            self.numbers[args[0]] = op, args[1:]
+        elif op == Op.GROUP_DECORATE:
             for target in args[1:]:
                 self.decorations[target].update(self.decorations[args[0]])
-        elif _Op.TYPE_IMAGE <= op <= _Op.TYPE_POINTER or op == _Op.TYPE_UNTYPED_POINTER:
+        elif Op.TYPE_IMAGE <= op <= Op.TYPE_POINTER or op in (
+            Op.TYPE_UNTYPED_POINTER,
+            Op.TYPE_ACCELERATION_STRUCTURE,
+        ):
             self.types[args[0]] = op, args[1:]
-        elif op == _Op.CONSTANT:
-            self.constants[args[1]] = args[2]
-        elif op == _Op.VARIABLE:
+        elif op == Op.CONSTANT:
+            self.constants[args[1]] = args[2] | sum(args[3:4]) << 32
+        elif op == Op.VARIABLE:
             self.variables[args[1]] = self.types[args[0]][1][1], args[2]
-        elif op == _Op.UNTYPED_VARIABLE:
+            self.initializers.update((args[1], value) for value in args[3:])
+        elif op == Op.UNTYPED_VARIABLE:
             self.variables[args[1]] = args[3] if len(args) > 3 else 0, args[2]
 
     def entry(self, name: str | None, model: int | None) -> int:
@@ -170,7 +201,7 @@ class _Module:
     def reachable(self, entry: int) -> list[int]:
         found, seen = [entry], {entry}
         for function in found:
-            called = {args[2] for op, args in self.functions[function] if op == _Op.FUNCTION_CALL} - seen
+            called = {args[2] for op, args in self.functions[function] if op == Op.FUNCTION_CALL} - seen
             found += called
             seen |= called
         return found
@@ -180,24 +211,26 @@ class _Module:
         id, storage = self.variables[variable]
         op, args = self.types.get(id, (0, ()))
         length: int | None = 1
-        is_array = op in (_Op.TYPE_ARRAY, _Op.TYPE_RUNTIME_ARRAY)
+        is_array = op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
         if is_array:
-            length, id = self.constants.get(args[1]) if op == _Op.TYPE_ARRAY else None, args[0]
+            length, id = self.constants.get(args[1]) if op == Op.TYPE_ARRAY else None, args[0]
             op, args = self.types.get(id, (0, ()))
-        if op == _Op.TYPE_SAMPLED_IMAGE:
+        if op == Op.TYPE_SAMPLED_IMAGE:
             op, args = self.types[args[0]]
-        if op == _Op.TYPE_STRUCT:
+        if op == Op.TYPE_STRUCT:
             is_storage = storage == _STORAGE_BUFFER or _BUFFER_BLOCK in self.decorations[id]
             kind = DescriptorKind.STORAGE_BUFFER if is_storage else DescriptorKind.UNIFORM
-        elif op == _Op.TYPE_IMAGE:
+        elif op == Op.TYPE_IMAGE:
             kind = _image_kind(dim=args[1], is_storage=args[5] == 2)
+        elif op == Op.TYPE_ACCELERATION_STRUCTURE:
+            kind = DescriptorKind.ACCELERATION_STRUCTURE
         else:
-            kind = DescriptorKind.SAMPLER if op == _Op.TYPE_SAMPLER else DescriptorKind.OTHER
+            kind = DescriptorKind.SAMPLER if op == Op.TYPE_SAMPLER else DescriptorKind.OTHER
         return kind, length, is_array
 
     def is_address(self, type: int) -> bool:
         op, args = self.types.get(type, (0, ()))
-        return op in (_Op.TYPE_POINTER, _Op.TYPE_UNTYPED_POINTER) and args[0] == _PHYSICAL_STORAGE_BUFFER
+        return op in (Op.TYPE_POINTER, Op.TYPE_UNTYPED_POINTER) and args[0] == _PHYSICAL_STORAGE_BUFFER
 
 
 def _image_kind(dim: int, is_storage: bool) -> DescriptorKind:
@@ -211,7 +244,7 @@ def _image_kind(dim: int, is_storage: bool) -> DescriptorKind:
 class _Flow:
     """Follows pointers and image handles from the descriptors to the instructions that use them."""
 
-    def __init__(self, module: _Module, entry: int, arrays: set[int]) -> None:
+    def __init__(self, module: Module, entry: int, arrays: set[int]) -> None:
         self._module, self._arrays = module, arrays
         self._edges: defaultdict[int, list[int]] = defaultdict(list)
         self._elements: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -220,7 +253,9 @@ class _Flow:
         self.loaded: set[int] = set()
         self.stored: set[int] = set()
         self._unknown: set[int] = set()  # the operands of instructions that are not known
-        self.follows_addresses = False
+        self._plain: set[int] = set()  # of `read` and `written`, by instructions that are no atomics
+        self._addresses: set[int] = set()
+        self.ops: set[int] = set()
         for function in module.reachable(entry):
             for op, args in module.functions[function]:
                 self._see(function, op, args)
@@ -228,57 +263,55 @@ class _Flow:
     def _is_handle(self, type: int) -> bool:
         """Loading plain data ends the trail, and so does loading a device address."""
         op, args = self._module.types.get(type, (0, ()))
-        if op in (_Op.TYPE_ARRAY, _Op.TYPE_RUNTIME_ARRAY):
+        if op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
             op, args = self._module.types.get(args[0], (0, ()))
-        return op not in (0, _Op.TYPE_STRUCT, _Op.TYPE_ARRAY) and not self._module.is_address(type)
+        return op not in (0, Op.TYPE_STRUCT, Op.TYPE_ARRAY) and not self._module.is_address(type)
 
     def _see(self, function: int, op: int, args: _Operands) -> None:
         edges, module = self._edges, self._module
         base = _PASSES_ON.get(op, 0)
-        self.follows_addresses |= op in _FROM_ADDRESS or (len(args) > 1 and module.is_address(args[0]))
+        self.ops.add(op)
+        if len(args) > 1 and module.is_address(args[0]):
+            self._addresses.add(args[1])
         if op not in _KNOWN:
             self._unknown.update(args)
-        elif (
-            op in _ACCESS_CHAINS
-            and args[base] in self._arrays
-            and len(args) > base + 1
-            and args[base + 1] in module.constants
-        ):
-            self._elements[args[base]].append((args[1], module.constants[args[base + 1]]))
+        elif op in _ACCESS_CHAINS and args[base] in self._arrays and len(args) > base + 1:
+            self._elements[args[base]].append((args[1], args[base + 1]))
         elif base:
             edges[args[base]].append(args[1])
             edges[-args[base]].append(-args[1])  # a handle in part of a local variable
             edges[-args[1]].append(-args[base])
-        elif op in (_Op.COMPOSITE_CONSTRUCT, _Op.COMPOSITE_INSERT):
-            for part in args[2:] if op == _Op.COMPOSITE_CONSTRUCT else args[2:4]:
+        elif op in (Op.COMPOSITE_CONSTRUCT, Op.COMPOSITE_INSERT):
+            for part in args[2:] if op == Op.COMPOSITE_CONSTRUCT else args[2:4]:
                 edges[part].append(args[1])
-        elif op == _Op.LOAD:
+        elif op == Op.LOAD:
             self.loaded.add(args[2])
             if self._is_handle(args[0]):
                 edges[args[2]].append(args[1])
-        elif op == _Op.STORE:
+        elif op == Op.STORE:
             self.stored.add(args[0])
             edges[args[1]].append(-args[0])  # the negated id stands for what a local variable holds
-        elif op in (_Op.SELECT, _Op.PHI):
-            for choice in args[3:] if op == _Op.SELECT else args[2::2]:
+        elif op in (Op.SELECT, Op.PHI):
+            for choice in args[3:] if op == Op.SELECT else args[2::2]:
                 edges[choice].append(args[1])
-        elif op == _Op.FUNCTION_CALL:
-            parameters = (a[1] for o, a in module.functions[args[2]] if o == _Op.FUNCTION_PARAMETER)
+        elif op == Op.FUNCTION_CALL:
+            parameters = (a[1] for o, a in module.functions[args[2]] if o == Op.FUNCTION_PARAMETER)
             for argument, parameter in zip(args[3:], parameters, strict=False):
                 edges[argument].append(parameter)
                 edges[-argument].append(-parameter)
                 edges[-parameter].append(-argument)
             edges[args[2]].append(args[1])
-        elif op == _Op.RETURN_VALUE:
+        elif op == Op.RETURN_VALUE:
             edges[args[0]].append(function)
-        elif op == _Op.EXT_INST and len(args) == 6 and args[3] in (35, 51):  # modf and frexp store a part
+        elif op == Op.EXT_INST and len(args) == 6 and args[3] in (35, 51):  # modf and frexp store a part
             self.stored.add(args[5])
-        if op == _Op.LOAD:
+        if op == Op.LOAD:
             edges[-args[2]].append(args[1])
-        if op in _READS:
-            self.read.add(args[_READS[op]])
-        if op in _WRITES:
-            self.written.add(args[_WRITES[op]])
+        for operands, found in ((_READS, self.read), (_WRITES, self.written)):
+            if op in operands:
+                found.add(args[operands[op]])
+                if op not in _ATOMICS:
+                    self._plain.add(args[operands[op]])
 
     def _reach(self, start: int) -> set[int]:
         found, seen = [start], {start}
@@ -293,23 +326,52 @@ class _Flow:
         starts = (variable, *(start for start, _ in self._elements[variable])) if self._unknown else ()
         return all(self._unknown.isdisjoint(self._reach(start)) for start in starts)
 
-    def accesses(
-        self, variable: int, in_memory: bool
-    ) -> tuple[bool, bool, tuple[frozenset[int], frozenset[int]] | None]:
-        """Loading an image's handle is no access, but loading from a buffer is."""
-        read: set[int] = set()
-        written: set[int] = set()
-        for start, element in ((variable, _ANY_ELEMENT), *self._elements[variable]):
-            ids = self._reach(start)
-            if not ids.isdisjoint(self.read) or (in_memory and not ids.isdisjoint(self.loaded)):
-                read.add(element)
-            if not ids.isdisjoint(self.written) or (in_memory and not ids.isdisjoint(self.stored)):
-                written.add(element)
-        is_known = variable in self._arrays and _ANY_ELEMENT not in read | written
-        return bool(read), bool(written), (frozenset(read), frozenset(written)) if is_known else None
+    @property
+    def follows_addresses(self) -> bool:
+        return bool(self._addresses or self.ops & {_TO_STRUCTURE, *_TO_IMAGE})
+
+    @property
+    def knows_addresses(self) -> bool:
+        """Whether `pointers` has all that is accessed without a descriptor."""
+        return self._unknown.isdisjoint(self._addresses) and self.ops.isdisjoint(_TO_IMAGE)
+
+    def _use(self, ids: set[int], in_memory: bool) -> tuple[bool, bool, bool]:
+        """Whether they are read, written, and used by atomics alone. Loading a handle is no access."""
+        loads, stores = (in_memory and not ids.isdisjoint(plain) for plain in (self.loaded, self.stored))
+        reads, writes = loads or not ids.isdisjoint(self.read), stores or not ids.isdisjoint(self.written)
+        return reads, writes, not (loads or stores) and ids.isdisjoint(self._plain)
+
+    def pointers(self) -> tuple[tuple[int, bool, bool, bool], ...]:
+        uses = ((id, *self._use({id}, True)) for id in sorted(self._addresses))
+        return tuple(use for use in uses if use[1] or use[2])
+
+    def described(self, descriptor: Descriptor, variable: int) -> Descriptor:
+        in_memory = descriptor.kind in _IN_MEMORY
+        uses = [
+            (index, *self._use(self._reach(start), in_memory))
+            for start, index in ((variable, _ANY_ELEMENT), *self._elements[variable])
+        ]
+        read, written = (frozenset(use[0] for use in uses if use[n]) for n in (1, 2))
+        constants, is_indexed = (
+            self._module.constants,
+            variable in self._arrays and _ANY_ELEMENT not in read | written,
+        )
+        elements = None
+        if is_indexed and read | written <= constants.keys():
+            elements = (
+                frozenset(map(constants.__getitem__, read)),
+                frozenset(map(constants.__getitem__, written)),
+            )
+        return descriptor._replace(
+            reads=bool(read),
+            writes=bool(written),
+            elements=elements,
+            indices=(read, written) if is_indexed else None,
+            atomic=bool(written) and all(use[3] for use in uses),
+        )
 
 
-def _reflect(module: _Module, entry: int) -> Reflection:
+def _reflect(module: Module, entry: int) -> Reflection:
     variables = [v for v, (_, storage) in module.variables.items() if storage in _DESCRIPTOR_STORAGE]
     shapes = {v: module.shape(v) for v in variables if _BINDING in module.decorations[v]}
     flow = _Flow(module, entry, {variable for variable, (_, _, is_array) in shapes.items() if is_array})
@@ -317,11 +379,16 @@ def _reflect(module: _Module, entry: int) -> Reflection:
     for variable, (kind, length, _) in shapes.items():
         decorations = module.decorations[variable]
         key = decorations.get(_DESCRIPTOR_SET, (0,))[0], decorations[_BINDING][0], kind
-        in_memory = kind in (DescriptorKind.UNIFORM, DescriptorKind.STORAGE_BUFFER, DescriptorKind.OTHER)
-        new = Descriptor(*key, length, *flow.accesses(variable, in_memory))
+        new = flow.described(Descriptor(*key, length, False, False), variable)
         found[key] = _merged(found[key], new) if key in found else new
     understood = all(v in shapes and flow.is_followed(v) for v in variables)  # a heap has no binding
-    return Reflection([found[key] for key in sorted(found)], flow.follows_addresses, understood)
+    return Reflection(
+        [found[key] for key in sorted(found)],
+        flow.follows_addresses,
+        understood and flow.knows_addresses,
+        flow.pointers(),
+        _TO_STRUCTURE in flow.ops,
+    )
 
 
 def _merged(a: Descriptor, b: Descriptor) -> Descriptor:
@@ -333,13 +400,15 @@ def _merged(a: Descriptor, b: Descriptor) -> Descriptor:
         reads=a.reads or b.reads,
         writes=a.writes or b.writes,
         elements=a.elements and b.elements and (a.elements[0] | b.elements[0], a.elements[1] | b.elements[1]),
+        indices=a.indices and b.indices and (a.indices[0] | b.indices[0], a.indices[1] | b.indices[1]),
+        atomic=a.atomic and b.atomic,
     )
 
 
 def inspect(code: bytes, entry: str | None = None, model: int | None = None) -> Reflection:
     """As `reflect`. `model` is the execution model, for modules whose entry points share a name."""
     try:
-        module = _Module(code)
+        module = Module(code)
         return _reflect(module, module.entry(entry, model))
     except (IndexError, KeyError, struct.error) as error:
         raise ValueError("broken SPIR-V: an instruction lacks an operand or names an unknown id.") from error
