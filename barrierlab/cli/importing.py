@@ -106,8 +106,7 @@ def _standard_input() -> str:
     if sys.stdin is None:
         raise BadInput("Standard input is closed.")
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
-    detect.refuse_renderdoc(data, "Standard input")
-    if len(data) > limits.LOG_BYTES or data.startswith(detect.GFXR_MAGIC):
+    if len(data) > limits.LOG_BYTES or data.startswith(detect.BINARY_CAPTURES):
         raise BadInput(f"Standard input takes text of at most {limits.LOG_BYTES:,} bytes. Name the file.")
     try:
         return data.decode("utf-8-sig")
@@ -150,8 +149,8 @@ def command(
 ) -> None:
     """Turn a capture, barrier source or syncval messages into a path.
 
-    FILE is a GFXReconstruct capture (.gfxr, or the JSON of gfxrecon-convert), barriers in C, Vulkan-Hpp, ash
-    or api_dump text, or a log. - is standard input.
+    FILE is a capture of GFXReconstruct (.gfxr, or its JSON) or RenderDoc (.rdc, or its XML), barriers in C,
+    Vulkan-Hpp, ash or api_dump text, or a log. - is standard input.
     """
     if listing and output:
         raise click.UsageError("--list writes no file. Leave out --list or -o.")

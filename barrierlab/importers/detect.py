@@ -9,8 +9,10 @@ from barrierlab.files import read_text
 from barrierlab.importers import limits
 
 GFXR_MAGIC = b"GFXR"
+RDC_MAGIC = b"RDOC\0\0\0\0"
+BINARY_CAPTURES = GFXR_MAGIC, RDC_MAGIC
+RENDERDOC_XML = re.compile(r"\ufeff?<\?xml[^>]*>\s*<rdc>")
 _HEAD = 64 << 10
-_RENDERDOC = re.compile(rb"RDOC\0{4}|(?:\xef\xbb\xbf)?<\?xml[^>]*>\s*<rdc>")
 
 
 class Content(StrEnum):
@@ -34,19 +36,14 @@ _SUBMIT = re.compile(r"submit_?info|queue_?submit|wait_?dst_?stage_?mask", re.I)
 _LAYOUT = re.compile(r"VK_IMAGE_LAYOUT_|ImageLayout::")
 
 
-def refuse_renderdoc(head: bytes, source: str) -> None:
-    if _RENDERDOC.match(head):
-        raise BadInput(
-            f"{source} is a RenderDoc capture, which the lab cannot read. Capture the program with "
-            "GFXReconstruct, and import the .gfxr file."
-        )
+def _is_capture(text: str) -> bool:
+    return bool(_CAPTURE.match(text, endpos=_HEAD) or RENDERDOC_XML.match(text, endpos=_HEAD))
 
 
 def of_text(text: str, source: str = "paste") -> Content:
-    refuse_renderdoc(text[:256].encode(errors="replace"), source)
     if not text.strip("\ufeff \t\r\n"):
         raise BadInput(f"{source}:1: it is empty.")
-    if _CAPTURE.match(text, endpos=_HEAD):
+    if _is_capture(text):
         return Content.CAPTURE
     if len(text) > limits.LOG_BYTES:
         raise BadInput(f"{source} is larger than the limit of {limits.LOG_BYTES:,} bytes.")
@@ -75,7 +72,8 @@ def of_text(text: str, source: str = "paste") -> Content:
     if has_barrier:
         return Content.BARRIERS
     raise BadInput(
-        f"{source}:1: this is not a GFXReconstruct capture, barrier source, a syncval message or a path."
+        f"{source}:1: this is not a capture of GFXReconstruct or RenderDoc, barrier source, a syncval "
+        "message or a path."
     )
 
 
@@ -87,8 +85,7 @@ def of_file(file: pathlib.Path) -> Content:
             head = stream.read(_HEAD)
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.") from error
-    refuse_renderdoc(head, str(file))
-    if head.startswith(GFXR_MAGIC) or _CAPTURE.match(head.decode(errors="replace")):
+    if head.startswith(BINARY_CAPTURES) or _is_capture(head.decode(errors="replace")):
         return Content.CAPTURE
     return of_text(text_of(file), str(file))
 

@@ -1,20 +1,21 @@
-"""GFXReconstruct captures: the JSON of `gfxrecon-convert`, old and current, and .gfxr files."""
+"""Captures of a program's calls. Each tool has a reader of `records`, of which `replay` makes a path."""
 
 import contextlib
-import io
 import pathlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import IO, Self
+from typing import Self
 
 from barrierlab.errors import BadInput
-from barrierlab.importers.capture import gfxr
+from barrierlab.importers import detect
 from barrierlab.importers.capture.draft import PastLimit
 from barrierlab.importers.capture.frames import SUBMITS, Census, Frame, default_frames, numbered
-from barrierlab.importers.capture.records import Broken, Record, handle_call, read_records
+from barrierlab.importers.capture.gfxr import Binary
+from barrierlab.importers.capture.gfxr_json import JsonReader
+from barrierlab.importers.capture.records import Broken, Reader, Record, handle_call
+from barrierlab.importers.capture.renderdoc import RenderDocReader, converted
 from barrierlab.importers.capture.replay import Replay
-from barrierlab.importers.detect import GFXR_MAGIC
 from barrierlab.importers.naming import printable
 from barrierlab.path import edits
 from barrierlab.path.model import Path
@@ -33,10 +34,8 @@ The path does not follow itself: import several frames to see the hazards betwee
 class Capture:
     """Each method reads the capture anew, from its start. Use `open_capture` to make one."""
 
-    def __init__(
-        self, name: str, calls: pathlib.Path | str, scratch: tempfile.TemporaryDirectory[str] | None
-    ) -> None:
-        self._name, self._calls, self._scratch = name, calls, scratch
+    def __init__(self, name: str, reader: Reader, close: Callable[[], None] = lambda: None) -> None:
+        self._name, self._reader, self.close = name, reader, close
         self._progress = "", 0, 0
 
     def __enter__(self) -> Self:
@@ -45,47 +44,32 @@ class Capture:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
-
-    def _open(self) -> tuple[IO[str], int]:
-        if isinstance(self._calls, str):
-            return io.StringIO(self._calls), len(self._calls)
-        return self._calls.open(encoding="utf-8", errors="replace"), self._calls.stat().st_size
-
     @contextlib.contextmanager
     def _reading(self, doing: str) -> Iterator[Iterator[tuple[int, Record]]]:
         whole = 0
 
-        def reached(size: int, done: int) -> None:
+        def reached(done: int, size: int) -> None:
             self._progress = doing, done, size
             report(*self._progress)
 
-        def counted(stream: IO[str], size: int) -> Iterator[tuple[int, Record]]:
+        def counted() -> Generator[tuple[int, Record], None, None]:
             nonlocal whole
-            for frame, record in numbered(read_records(stream, partial(reached, size))):
+            for frame, record in numbered(self._reader.records(reached)):
                 whole = max(whole, frame - 1 + (record.name == "vkQueuePresent"))
                 yield frame, record
 
         try:
-            stream, size = self._open()
-            with stream:
-                yield counted(stream, size)
+            with contextlib.closing(counted()) as stream:
+                yield stream
         except OSError as error:
             raise BadInput(f"Cannot read {self._name}: {error.strerror}.") from error
         except Broken as broken:
-            place = (
-                f"{self._name}, line {broken.line} of its JSON"
-                if self._scratch
-                else f"{self._name}:{broken.line}"
-            )
             before = (
                 f" It is whole up to frame {whole}, which `barrierlab import --frames` can take."
                 if whole
                 else ""
             )
-            raise BadInput(f"{place}: {broken}{before}") from None
+            raise BadInput(f"{self._reader.place(broken.line)}: {broken}{before}") from None
 
     def frames(self) -> tuple[Frame, ...]:
         census, line = Census(), 1
@@ -103,8 +87,7 @@ class Capture:
             raise BadInput(f"{first}-{last} is no range of frames. They count from 1.")
         frames = f"frame {first}" if first == last else f"frames {first} to {last}"
         reached = 0
-        folder = self._calls.resolve().parent if isinstance(self._calls, pathlib.Path) else None
-        replay = Replay(folder, self._scratch is not None, lambda: report(*self._progress))
+        replay = Replay(lambda: report(*self._progress))
         with self._reading("Reading the frames") as stream:
             for frame, record in stream:
                 if frame > last:
@@ -113,8 +96,8 @@ class Capture:
                     handle_call(partial(replay.see, is_chosen=frame >= first), record)
                 except PastLimit as limit:
                     raise BadInput(
-                        f"{self._name}:{record.line}: the limit of {limit} is passed in frame {frame}. "
-                        "Choose fewer frames."
+                        f"{self._reader.place(record.line)}: the limit of {limit} is passed in frame "
+                        f"{frame}. Choose fewer frames."
                     ) from None
                 reached = frame if record.name in (*SUBMITS, "vkQueuePresent") else reached
                 if frame == last and record.name == "vkQueuePresent":
@@ -130,19 +113,31 @@ class Capture:
             raise BadInput(f"{self._name}: the limit of {limit} is passed. Choose fewer frames.") from None
 
 
+def _reader(file: pathlib.Path, scratch: Callable[[], pathlib.Path]) -> Reader:
+    name = str(file)
+    with file.open("rb") as stream:
+        head = stream.read(256)
+    if head.startswith(detect.GFXR_MAGIC):
+        binary = Binary(file, scratch())
+        return JsonReader(name, binary.converted(), binary)
+    if head.startswith(detect.RDC_MAGIC):
+        return RenderDocReader(name, converted(file, scratch()))
+    if detect.RENDERDOC_XML.match(head.decode(errors="replace")):
+        return RenderDocReader(name, file)
+    return JsonReader(name, file)
+
+
 def open_capture(source: pathlib.Path | str) -> Capture:
-    """`source` is a file, or pasted text. A .gfxr is converted into a folder that `close` removes."""
+    """`source` is a file, or pasted text. A binary file is converted into a folder that `close` removes."""
     if isinstance(source, str):
-        return Capture("paste", source, None)
-    try:
-        with source.open("rb") as stream:
-            if stream.read(len(GFXR_MAGIC)) != GFXR_MAGIC:
-                return Capture(str(source), source, None)
-        with contextlib.ExitStack() as stack:
-            scratch = tempfile.TemporaryDirectory(prefix="barrierlab-")
-            stack.callback(scratch.cleanup)
-            calls = gfxr.convert(source, pathlib.Path(scratch.name))
-            stack.pop_all()
-    except OSError as error:
-        raise BadInput(f"Cannot read {source}: {error.strerror}.") from error
-    return Capture(str(source), calls, scratch)
+        is_xml = detect.RENDERDOC_XML.match(source)
+        return Capture("paste", RenderDocReader("paste", source) if is_xml else JsonReader("paste", source))
+    with contextlib.ExitStack() as stack:
+
+        def scratch() -> pathlib.Path:
+            return pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="barrierlab-")))
+
+        try:
+            return Capture(str(source), _reader(source, scratch), stack.pop_all().close)
+        except OSError as error:
+            raise BadInput(f"Cannot read {source}: {error.strerror}.") from error

@@ -153,7 +153,7 @@ class Commands:
                 del self._in_force[lasting[2]]
 
     def _one(self, command: Record) -> None:
-        translate = self._translate.get(command.name)
+        self._draft.call, translate = command, self._translate.get(command.name)
         if translate is None:
             self._unknown(command.name)
             return
@@ -165,8 +165,9 @@ class Commands:
     def execute(self, handle: int) -> None:
         self._show_label()
         self._in_force.clear()
+        submit = self._draft.call
         for command in self._walk(handle, is_chosen=True):
             handle_call(self._one, command)
             if not self._passes.is_open:  # there the next draw, or the pass's end, takes the marks
                 self._draft.stand_in(command.name)
-        self._draft.label = ""
+        self._draft.label, self._draft.call = "", submit

@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import NamedTuple
 
 from barrierlab.importers.capture.objects import Span, span_of
-from barrierlab.importers.capture.records import Json, Record, bits_named, each, mask, number
+from barrierlab.importers.capture.records import Json, Record, bits_named, each, loaded, mask, number
 
 SHADER_BITS = bits_named(
     ALL_GRAPHICS=0x1F,
@@ -89,7 +89,7 @@ class DescriptorSet:
             self.descriptors.clear()
             self.unreadable.update(self.layout)
             return
-        if not isinstance(data, dict) or "imageInfos" not in data:
+        if not (data := loaded(data)):
             for entry in each(template["pDescriptorUpdateEntries"]):
                 unknown = repeat(None, min(number(entry["descriptorCount"]), _LONGEST_UPDATE))
                 self.put(entry["dstBinding"], entry["dstArrayElement"], unknown)

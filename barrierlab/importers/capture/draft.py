@@ -17,7 +17,7 @@ from barrierlab.importers import extensions
 from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.notes import Notes
 from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, layout_of
-from barrierlab.importers.capture.records import WHOLE_SIZE, Json, bits_named, mask, number
+from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, bits_named, mask, number
 from barrierlab.importers.naming import printable, unused
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
@@ -56,6 +56,8 @@ class Draft:
         self.images: dict[str, Image] = {}
         self.queues: dict[str, Queue] = {}
         self.declared: dict[Resource, Declared] = {}
+        self.call = Record("", {}, 0)  # the call or the command that steps are being made of
+        self.is_chosen = False  # whether that belongs to the chosen frames
         self.label = ""
         self.queue = ops.MAIN_QUEUE  # of the submit under way
         self.family = 0

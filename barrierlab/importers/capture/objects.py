@@ -10,6 +10,7 @@ from barrierlab.importers import extensions
 from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.records import (
     IGNORED,
+    IMAGE_LAYOUT,
     Json,
     Record,
     bits_named,
@@ -171,7 +172,7 @@ class Objects:
             "vkGetBufferDeviceAddress": self._address,
             "vkSetDebugUtilsObjectName": self._name,
             "vkDebugMarkerSetObjectName": self._name,
-            "InitImageCommand": self._initial_layout,
+            IMAGE_LAYOUT: self._initial_layout,
             **{f"vkDestroy{kind}": self._destroy for kind in _DESTROYED},
         }
         for name, handler in (
@@ -258,7 +259,7 @@ class Objects:
             resource.set_layout(resource.whole, Layout.GENERAL)
 
     def _initial_layout(self, call: Record) -> None:
-        if image := self.resources.get(number(call.args["image_id"])):
+        if image := self.resources.get(number(call.args["image"])):
             image.restored = layout_of(call.args["layout"])
 
     def _view(self, call: Record) -> None:

@@ -1,15 +1,13 @@
 """Pipelines: their shaders' descriptor accesses, and the fixed state that decides other accesses."""
 
-import pathlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import spirv
-from barrierlab.importers import limits
 from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, SetLayout
-from barrierlab.importers.capture.records import Json, Record, bits_named, chained, each, mask, number
+from barrierlab.importers.capture.records import Json, Record, bits_named, chained, each, loaded, mask, number
 
 COLOR_BITS = bits_named(R=1, G=2, B=4, A=8)
 # By shader stage bit: the SPIR-V execution model, for the stages whose entry points often share a module.
@@ -20,20 +18,13 @@ _MODELS = {0x1: 0, 0x2: 1, 0x4: 2, 0x8: 3, 0x10: 4, 0x20: 5}
 class Shader:
     stage: int
     entry: str
-    code: pathlib.Path | bytes | None
+    code: Json
 
     @cached_property
     def reflection(self) -> spirv.Reflection | None:
         """Read only if the chosen frames use the shader."""
         try:
-            code = self.code
-            if isinstance(code, pathlib.Path):
-                code = (
-                    code.read_bytes()
-                    if code.is_file() and code.stat().st_size <= limits.SHADER_BYTES
-                    else None
-                )
-            if code:
+            if code := loaded(self.code):
                 return spirv.inspect(code, self.entry, _MODELS.get(self.stage))
         except (OSError, ValueError):
             pass  # the accesses are then assumed, and the import says so
@@ -104,12 +95,11 @@ def _fixed_state(info: Json) -> dict[str, Json]:
 
 
 class Pipelines:
-    def __init__(self, descriptors: Descriptors, folder: pathlib.Path | None, extracted: bool) -> None:
-        """`folder` holds the capture's binaries: as gfxrecon-extract names them, or as the calls do."""
+    def __init__(self, descriptors: Descriptors) -> None:
         self.pipelines: dict[int, Pipeline] = {}
         self.shader_objects: dict[int, Shader] = {}
-        self._descriptors, self._folder, self._extracted = descriptors, folder, extracted
-        self._modules: dict[int, pathlib.Path | None] = {}
+        self._descriptors = descriptors
+        self._modules: dict[int, Json] = {}
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateShaderModule": self._module,
             "vkDestroyShaderModule": self._destroy,
@@ -119,25 +109,13 @@ class Pipelines:
             **{f"vkCreate{kind}Pipelines": self._create for kind in ("Graphics", "Compute", "RayTracing")},
         }
 
-    def _file(self, extracted_as: str, code: Json) -> pathlib.Path | None:
-        name = extracted_as if self._extracted else code
-        if not self._folder or not isinstance(name, str) or not (self._extracted or name.endswith(".bin")):
-            return None
-        file = (self._folder / name.replace("\\", "/")).resolve()
-        return file if file.is_relative_to(self._folder) else None
-
     def _module(self, call: Record) -> None:
-        handle = number(call.args["pShaderModule"])
-        self._modules[handle] = self._file(f"sh{handle}", call.args["pCreateInfo"].get("pCode"))
+        self._modules[number(call.args["pShaderModule"])] = call.args["pCreateInfo"].get("pCode")
 
     def _shader_objects(self, call: Record) -> None:
-        """The converter prints their code as an array of bytes."""
         for handle, info in zip(each(call.args["pShaders"]), each(call.args["pCreateInfos"]), strict=False):
-            code = info.get("pCode")
             self.shader_objects[number(handle)] = Shader(
-                mask(info["stage"], SHADER_BITS),
-                info.get("pName") or "main",
-                bytes(code) if isinstance(code, list) else self._file(f"sh{number(handle)}", code),
+                mask(info["stage"], SHADER_BITS), info.get("pName") or "main", info.get("pCode")
             )
 
     def _destroy(self, call: Record) -> None:
@@ -160,10 +138,11 @@ class Pipelines:
                 number(info.get("layout")), pipeline.layout
             )
             for stage in [info["stage"]] if "stage" in info else each(info.get("pStages")):
-                bit, file = mask(stage["stage"], SHADER_BITS), self._modules.get(number(stage["module"]))
-                if inline := chained(stage, "SHADER_MODULE_CREATE_INFO"):
-                    file = file or self._file(f"sh{number(handle)}_{bit}", inline.get("pCode"))
-                pipeline.shaders.append(Shader(bit, stage.get("pName", "main"), file))
+                inline = chained(stage, "SHADER_MODULE_CREATE_INFO") or {}
+                code = self._modules.get(number(stage["module"])) or inline.get("pCode")
+                pipeline.shaders.append(
+                    Shader(mask(stage["stage"], SHADER_BITS), stage.get("pName", "main"), code)
+                )
             pipeline.state |= _fixed_state(info)
             for name in each((info.get("pDynamicState") or {}).get("pDynamicStates")):
                 pipeline.dynamic.add(name.removeprefix("VK_DYNAMIC_STATE_").removesuffix("_EXT"))

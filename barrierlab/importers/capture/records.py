@@ -1,30 +1,50 @@
-"""The calls in `gfxrecon-convert` output, one at a time, and the ways that it writes values.
+"""The neutral record: the calls of a capture, one at a time, whichever tool made it.
 
-It writes JSON lines, or one JSON array over many lines. Neither is ever held whole.
+A reader yields each call with its arguments under the names that the Vulkan registry gives them, as plain
+dicts, lists, numbers and strings. All that is peculiar to a tool ends in its reader.
+
+Handles     Numbers. No two objects of a capture have the same, whatever their type or lifetime. Null is 0.
+Pointers    What they point to: an output handle is a number, an array a list, a null pointer None.
+Enums       Their C names. A layout may be a number.
+Masks       Numbers, hex strings, or C names joined by `|`.
+`pNext`     The next structure, with its `sType`.
+Bytes       `pCode` and `pValues`: bytes, None where they are not known, or a function that gives either.
+Templates   `pData` is None, a function, or a table of `imageInfos`, `bufferInfos`, `bufferViews` and
+            `accelerationStructures`, each in the order of the entries. `pDescriptorWrites` may replace it.
 """
 
-import json
+import pathlib
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import ValidationError
 
 from barrierlab.importers import limits
 
 Json = Any
+Progress = Callable[[int, int], None]  # how much has been read, and of how much
 IGNORED = 0xFFFFFFFF  # also VK_ATTACHMENT_UNUSED, VK_SUBPASS_EXTERNAL and VK_REMAINING_*
 WHOLE_SIZE = 2**64 - 1
 
-# The names under which records that are no Vulkan call are passed on.
-HEADER, ANNOTATION = "header", "annotation"
-STATE_BEGIN, STATE_END, FRAME_END = "state BeginMarker", "state EndMarker", "frame EndMarker"
+# The names of the records that are no Vulkan call.
+STATE_BEGIN = "state begins"  # the calls up to STATE_END rebuild what earlier frames left, and are no frame
+STATE_END = "state ends"  # the images so far may be in any layout, and the semaphores signalled
+IMAGE_LAYOUT = "image layout"  # `image`, `layout`: as the earlier frames left it
+FRAME_END = "frame ends"  # as a present ends one
+LEFT_OUT = "left out"  # `text`: work of the device is missing, at no known place
+NOTE = "note"  # `text`: a limit of the capture that puts no step in doubt
 
-_CHUNK = 1 << 18
-_BETWEEN = re.compile(r"(?:\[gfxrecon\][^\n]*|[\s,\[\]\ufeff])*+")
-_BARE_FLOAT = re.compile(r"(?<=[:\[,])-?(?:nan(?:\(ind\))?|inf)(?=[,\]}])")  # as 0.9 prints them
 _SUFFIX = re.compile(r"(?:KHR|EXT|AMD|NV)$")
+_SUCCESS = (
+    "VK_SUCCESS",
+    "VK_SUBOPTIMAL",
+    "VK_EVENT_SET",
+    "VK_INCOMPLETE",
+    "VK_OPERATION_",
+    "VK_PIPELINE_COMPILE",
+)
 
 
 class Broken(Exception):
@@ -33,85 +53,50 @@ class Broken(Exception):
         self.line = line
 
 
+class ReturnAddress(NamedTuple):
+    module: str  # the file of the program or the library
+    offset: int  # from where that is loaded
+
+
 class Record(NamedTuple):
-    name: str  # without a vendor's suffix
+    name: str  # as `plain` gives it
     args: Json
-    line: int
-    result: Json = None
-    block: int = 0  # its index in the .gfxr file
+    line: int  # for `Reader.place`
+    result: Json = None  # the name of a VkResult, or the number that the call returns
+    stack: tuple[ReturnAddress, ...] = ()  # the caller first
+    thread: int = 0
 
     @property
     def failed(self) -> bool:
-        return self.result not in (None, "VK_SUCCESS", "VK_SUBOPTIMAL_KHR", "VK_EVENT_SET")
+        result = self.result
+        return isinstance(result, str) and result.startswith("VK_") and not result.startswith(_SUCCESS)
 
 
-def _objects(stream: IO[str], reached: Callable[[int], None]) -> Iterator[tuple[Json, int]]:
-    decode = json.JSONDecoder(strict=False).raw_decode
-    text, at, line, done, ended = "", 0, 1, 0, False
-    while True:
-        start = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
-        error = None
-        if start < len(text):
-            try:
-                found, end = decode(text, start)
-            except json.JSONDecodeError as caught:
-                error = caught
-            except (RecursionError, ValueError):
-                raise Broken(
-                    line + text.count("\n", at, start),
-                    "this call is nested too deeply, or a number in it is too long.",
-                ) from None
-            else:
-                line += text.count("\n", at, start)
-                yield found, line
-                line += text.count("\n", start, end)
-                at = end
-                continue
-        elif ended:
-            return
-        if error and _BARE_FLOAT.match(text, error.pos):
-            text = text[:start] + _BARE_FLOAT.sub("0", text[start:])
-            continue
-        unfinished = error is None or "Unterminated" in error.msg or error.pos >= len(text.rstrip()) - 16
-        if error and (ended or not unfinished):
-            cause = (
-                "the capture is cut off inside this call."
-                if unfinished
-                else f"not valid JSON: {error.msg.lower()}."
-            )
-            raise Broken(line + text.count("\n", at, start if unfinished else error.pos), cause)
-        if len(text) - at > limits.CALL_BYTES:
-            raise Broken(line, f"one call is longer than the limit of {limits.CALL_BYTES:,} bytes.")
-        reached(done)
-        more = stream.read(max(_CHUNK, len(text) - at))
-        text, at, done, ended = text[at:] + more, 0, done + len(more), not more
+class Reader(Protocol):
+    def records(self, reached: Progress) -> Iterator[Record]:
+        """From the start, each time. Raises Broken where the capture is."""
+
+    def place(self, line: int) -> str:
+        """The capture's name and a record's place in it, to start an error with."""
 
 
 @lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
-    return _SUFFIX.sub("", name)
+def plain(name: str) -> str:
+    """A command's name without its vendor. NV's mesh tasks and acceleration structures are not Khronos's."""
+    return (
+        name
+        if re.search(r"(AccelerationStructures?|TraceRays|MeshTasks\w*)NV$", name)
+        else _SUFFIX.sub("", name)
+    )
 
 
-def read_records(stream: IO[str], reached: Callable[[int], None]) -> Iterator[Record]:
-    """`reached` is told now and then how many characters have been read."""
-    for found, line in _objects(stream, reached):
-        try:
-            if call := found.get("function") or found.get("vkFunc") or found.get("meta"):
-                yield Record(
-                    _plain(call["name"]),
-                    call.get("args") or {},
-                    line,
-                    call.get("return"),
-                    int(found.get("index", 0)),
-                )
-            elif "method" in found:
-                raise Broken(line, "this is a capture of Direct3D 12. Only Vulkan is imported.")
-            elif kind := next((key for key in (HEADER, ANNOTATION) if key in found), None):
-                yield Record(kind, found[kind], line)
-            elif kind := next((key for key in ("state", "frame") if key in found), None):
-                yield Record(f"{kind} {found[kind]['marker_type']}", {}, line)
-        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            raise Broken(line, "this is not a record of gfxrecon-convert.") from None
+def loaded(data: Json) -> Json:
+    """Bulk data, which a reader may leave unread until it is needed."""
+    return data() if callable(data) else data
+
+
+def shader_file(file: pathlib.Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() and file.stat().st_size <= limits.SHADER_BYTES else None
 
 
 def handle_call(handler: Callable[[Record], None], call: Record) -> None:
@@ -167,7 +152,7 @@ def each(value: Json) -> list[Json]:
 def chained(struct: Json, type: str) -> Json:
     """The structure in the pNext chain whose sType is this, or None."""
     while isinstance(struct := struct.get("pNext"), dict):
-        if _plain(struct.get("sType", "")).rstrip("_") == f"VK_STRUCTURE_TYPE_{type}":
+        if plain(struct.get("sType", "")).rstrip("_") == f"VK_STRUCTURE_TYPE_{type}":
             return struct
     return None
 
@@ -175,7 +160,7 @@ def chained(struct: Json, type: str) -> Json:
 def chain_types(struct: Json) -> Iterator[str]:
     """The sType of each structure in the pNext chain, without its prefix and its vendor."""
     while isinstance(struct := struct.get("pNext"), dict):
-        yield _plain(struct.get("sType", "")).rstrip("_").removeprefix("VK_STRUCTURE_TYPE_")
+        yield plain(struct.get("sType", "")).rstrip("_").removeprefix("VK_STRUCTURE_TYPE_")
 
 
 BY_REGION, USE_ALL_STAGES, ASYMMETRIC_EVENT, _ANOTHER_FLAG = 0x1, 0x20, 0x40, 1 << 31

@@ -1,11 +1,9 @@
 """Goes through a capture's calls once, and makes a path of the chosen frames."""
 
-import pathlib
-import re
 from collections import Counter
 from collections.abc import Callable
 
-from barrierlab.importers.capture import records, versions
+from barrierlab.importers.capture import records
 from barrierlab.importers.capture.aliases import with_aliases
 from barrierlab.importers.capture.commands import Commands
 from barrierlab.importers.capture.descriptors import Descriptors
@@ -14,68 +12,35 @@ from barrierlab.importers.capture.host import Host
 from barrierlab.importers.capture.layouts import starting_state
 from barrierlab.importers.capture.objects import Objects
 from barrierlab.importers.capture.pipelines import Pipelines
-from barrierlab.importers.capture.records import Json, Record
+from barrierlab.importers.capture.records import Record
 from barrierlab.importers.capture.texels import with_last_writes
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import SYNC_STEPS
 from barrierlab.path.model import Path
 
-_TRIMMED_NAME = re.compile(r"_(frames?_\d+|trim_trigger)")
-# The capture layer writes mapped memory out just before these.
-_FLUSHES = ("vkUnmapMemory", "vkFlushMappedMemoryRanges", "vkQueueSubmit", "vkFreeMemory")
-
 
 class Replay:
-    def __init__(self, folder: pathlib.Path | None, extracted: bool, tick: Callable[[], None]) -> None:
+    def __init__(self, tick: Callable[[], None]) -> None:
         self._objects, descriptors = Objects(), Descriptors()
         self._draft = Draft(self._objects)
-        pipelines = Pipelines(descriptors, folder, extracted)
+        pipelines = Pipelines(descriptors)
         self._commands = Commands(self._draft, descriptors, pipelines, tick)
         self._host = Host(self._draft, self._commands)
         self._handlers: dict[str, Callable[[Record], None]] = {
-            records.HEADER: self._header,
-            records.ANNOTATION: self._annotation,
+            records.LEFT_OUT: lambda record: self._draft.left_out.add(record.args["text"]),
+            records.NOTE: lambda record: self._draft.tell(record.args["text"]),
+            records.STATE_END: self._state_ends,
         }
         for part in (self._objects, descriptors, pipelines, self._commands, self._host):
             self._handlers |= part.handlers
-        self._last = Record("", None, 0)
-        self._converter: Json = {}
-        self._has_markers = False
-        self._may_be_trimmed = False
-        self._is_rebuilding = True
 
-    def _annotation(self, record: Record) -> None:
-        if sentence := versions.dropped_calls(self._converter, record):
-            self._draft.left_out.add(sentence)
-
-    def _header(self, record: Record) -> None:
-        self._converter = record.args
-        self._has_markers = "json-version" not in record.args or not record.args["json-version"].startswith(
-            "0.8"
-        )
-        self._may_be_trimmed = not self._has_markers and bool(
-            _TRIMMED_NAME.search(str(record.args.get("source-path")))
-        )
-
-    def _notice_trimming(self, call: Record) -> None:
-        """0.9 prints no markers. There the blocks that restore contents leave a gap after the last bind."""
-        last, self._last = self._last, call
-        if (
-            last.name.startswith("vkBind")
-            and call.block > last.block + 3
-            and not call.name.startswith(_FLUSHES)
-        ):
-            self._may_be_trimmed |= not self._has_markers
-        starts_work = call.name.startswith(("vkQueue", "vkAcquireNext"))
-        if call.name == records.STATE_END or (starts_work and self._may_be_trimmed):
-            self._objects.mark_trimmed()
-            self._draft.from_the_start = False
-        self._is_rebuilding = not (call.name == records.STATE_END or (starts_work and not self._has_markers))
+    def _state_ends(self, _: Record) -> None:
+        self._objects.mark_trimmed()
+        self._draft.from_the_start = False
 
     def see(self, call: Record, is_chosen: bool) -> None:
-        if self._is_rebuilding and call.name not in (records.HEADER, records.ANNOTATION):
-            self._notice_trimming(call)
+        self._draft.call, self._draft.is_chosen = call, is_chosen
         if is_chosen != self._host.is_chosen:
             self._host.is_chosen = is_chosen
             if is_chosen:
