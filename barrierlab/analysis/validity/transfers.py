@@ -1,13 +1,15 @@
-"""Rules for fills, clears, copies, blits and resolves."""
+"""Rules for fills and clears, and for each side of a copy, blit or resolve, on the device or the host."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity import copies
+from barrierlab.analysis.validity.log import Problem, part_text
 from barrierlab.analysis.validity.ranges import (
     MISSING_USAGE,
+    OUT_OF_BOUNDS,
     BufferRules,
     ImageRules,
     aligned,
@@ -17,22 +19,27 @@ from barrierlab.analysis.validity.ranges import (
 )
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
-from barrierlab.path.memory import BufferRange, ImageRange, image_of, image_range, in_bounds, overlap
+from barrierlab.path.commands.transfers import CopyQueryResults, HostCopy, HostTransition, WriteBufferMarker
+from barrierlab.path.copies import block_of
+from barrierlab.path.memory import (
+    BufferRange,
+    ImageRange,
+    box_of,
+    extent_of,
+    image_of,
+    image_range,
+    in_bounds,
+    subresources,
+)
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, ImageUsage
-from barrierlab.spec.formats import (
-    aspects,
-    block,
-    is_compressed,
-    is_integer,
-    is_ycbcr,
-    numeric_format,
-    texel_bytes,
-)
+from barrierlab.spec.formats import is_compressed, is_ycbcr
+from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Layout, Stage
 
 MOST_UPDATE_BYTES = 65536
+_PAIRED = ops.Copy, ops.Blit, ops.Resolve, HostCopy
 
 
 class _Side(NamedTuple):
@@ -117,62 +124,143 @@ _SIDES = {
         "dstImageLayout-01401",
     ),
 }
-_OVERLAP_RULES = {
-    "vkCmdCopyBuffer": "pRegions-00117",
-    "vkCmdCopyImage": "pRegions-00124",
-    "vkCmdBlitImage": "pRegions-00217",
-    "vkCmdResolveImage": "pRegions-00255",
+# Where a box may lie: within the width, the height and the slices, and on whole blocks by x, y, width and height.
+_BESIDE_MEMORY = (
+    "imageSubresource-07971 imageSubresource-07972 imageOffset-09104 {0}-07274 {0}-07275 {0}-00207 {0}-00208"
+)
+_SIDES |= {
+    ("vkCmdCopyQueryPoolResults", True): _Side("dstBuffer-00825", "dstOffset-00819 dstBuffer-00824"),
+    ("vkCmdWriteBufferMarker2AMD", True): _Side("dstBuffer-03897", "dstOffset-03896 dstOffset-03896"),
+    ("vkTransitionImageLayout", True): _Side(
+        "image-09055",
+        "subresourceRange-01486 subresourceRange-01724 subresourceRange-01488 subresourceRange-01725 image-09241",
+        "oldLayout-09229",
+    ),
+    **{
+        (name, side == "dst"): _Side(
+            f"{side}Image-09113",
+            _BY_SUBRESOURCE.format(own) + f"{own}Subresource-09105",
+            f"{side}ImageLayout-{layout}",
+        )
+        for name, side, own, layout in (
+            ("vkCopyMemoryToImage", "dst", "image", "09059"),
+            ("vkCopyImageToMemory", "src", "image", "09064"),
+            ("vkCopyImageToImage", "src", "src", "09070"),
+            ("vkCopyImageToImage", "dst", "dst", "09071"),
+        )
+    },
 }
+_BOX_RULES = {
+    ("vkCmdCopyImage", False): "srcOffset-00144 srcOffset-00145 srcOffset-00147 "
+    "pRegions-07278 pRegions-07279 srcImage-01728 srcImage-01729",
+    ("vkCmdCopyImage", True): "dstOffset-00150 dstOffset-00151 dstOffset-00153 pRegions-07281 pRegions-07282",
+    ("vkCmdBlitImage", False): "srcOffset-00243 srcOffset-00244 srcOffset-00246",
+    ("vkCmdBlitImage", True): "dstOffset-00248 dstOffset-00249 dstOffset-00251",
+    ("vkCmdResolveImage", False): "srcOffset-00269 srcOffset-00270 srcOffset-00272",
+    ("vkCmdResolveImage", True): "dstOffset-00274 dstOffset-00275 dstOffset-00277",
+    ("vkCmdCopyBufferToImage", True): _BESIDE_MEMORY.format("dstImage"),
+    ("vkCmdCopyImageToBuffer", False): _BESIDE_MEMORY.format("srcImage"),
+    ("vkCopyMemoryToImage", True): _BESIDE_MEMORY.format("dstImage"),
+    ("vkCopyImageToMemory", False): _BESIDE_MEMORY.format("srcImage"),
+    ("vkCopyImageToImage", False): _BESIDE_MEMORY.format("srcImage").replace("image", "src"),
+    ("vkCopyImageToImage", True): _BESIDE_MEMORY.format("dstImage").replace("image", "dst"),
+}
+
+
+def _vuid(name: str, rule: str) -> str:
+    """Those of the host's commands belong to their structs."""
+    if name == "vkTransitionImageLayout":
+        return f"VkHostImageLayoutTransitionInfo-{rule}"
+    return f"V{name[1:]}Info-{rule}" if name.startswith("vkCopy") else f"{name}-{rule}"
 
 
 def layout_rule(path: Path, placed: Placed, use: MemoryAccess) -> str:
     """The VUID that a transfer breaks when its image is in another layout than it says."""
     name = command(path, placed)
     side = _SIDES.get((name, use.writes))
-    return f"{name}-{side.layout}" if side else "wrong-layout"
+    return _vuid(name, side.layout) if side else "wrong-layout"
 
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     step = placed.step
-    if type(step) in (ops.FillBuffer, ops.UpdateBuffer) and isinstance(found[0].part, BufferRange):
-        yield from _words(path, step, found[0].part)
-    elif type(step) in (ops.Copy, ops.Blit, ops.Resolve):
-        name, (src, dst) = command(path, placed), (use.part for use in found)
-        if overlap(src, dst):
-            text = f"reads and writes the same part of {src.name}. Its source and target must not overlap."
-            yield Problem(f"{name}-{_OVERLAP_RULES[name]}", text, src.name)
-        family = path.family(placed.queue)
-        if isinstance(src, ImageRange) and isinstance(dst, ImageRange):
-            if mismatch := _mismatch(path, step, src, dst, family):
-                yield Problem(*mismatch, dst.name, True)
-        elif isinstance(src, BufferRange) and isinstance(dst, ImageRange):
-            yield from _buffer_and_image(path, name, src, dst, family)
-        elif isinstance(src, ImageRange) and isinstance(dst, BufferRange):
-            yield from _buffer_and_image(path, name, dst, src, family)
+    if type(step) in _PAIRED and len(found) == 2:
+        assert isinstance(step, ops.Work)
+        yield from copies.problems(path, step, found[0].part, found[1].part, path.family(placed.queue))
+    elif found and isinstance(part := found[0].part, BufferRange):
+        if type(step) in (ops.FillBuffer, ops.UpdateBuffer):
+            yield from _words(path, step, part)
+        elif type(step) is CopyQueryResults:
+            yield from _queries(step, part)
+        elif type(step) is WriteBufferMarker:
+            yield from _marker(step, part)
+    elif type(step) is HostTransition and step.new_layout in (Layout.UNDEFINED, Layout.PREINITIALIZED):
+        text = f"leads into {step.new_layout}, which no transition can."
+        yield Problem(_vuid(step.vulkan, "newLayout-09057"), text, step.image.name, True)
 
 
 def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iterator[Problem]:
     """Of a source or a target. `name` is the command's."""
-    side = _SIDES.get((name, use.writes))
-    bounds = [f"{name}-{rule}" for rule in side.bounds.split()] if side else []
+    side, on_host = _SIDES.get((name, use.writes)), use.stage == Stage.HOST
+    bounds = [_vuid(name, rule) for rule in side.bounds.split()] if side else []
     usage = ImageUsage.TRANSFER_DST if use.writes else ImageUsage.TRANSFER_SRC  # a buffer's bits are the same
     clears_stencil = name == "vkCmdClearDepthStencilImage" and ref.aspect == Aspect.STENCIL
-    rule = f"{name}-{'pRanges-02659' if clears_stencil else side.usage}" if side else MISSING_USAGE
-    yield from declared_usage(path, ref.name, usage, rule)
+    rule = _vuid(name, "pRanges-02659" if clears_stencil else side.usage) if side else MISSING_USAGE
+    yield from declared_usage(path, ref.name, ImageUsage.HOST_TRANSFER if on_host else usage, rule, on_host)
     if isinstance(use.part, BufferRange):
         yield from buffer_bounds(path, ref, BufferRules(*bounds), use.part.size)
         return
-    yield from image_bounds(path, image_range(path, ref), ImageRules(*bounds))
-    format = image_of(path, ref.name).format
+    image, named, rules = image_of(path, ref.name), subresources(image_range(path, ref)), ImageRules(*bounds)
+    assert isinstance(named, ImageRange)
+    boxes = [_vuid(name, rule) for rule in _BOX_RULES.get((name, use.writes), "").split()]
+    if image.is_3d and boxes:
+        rules = rules._replace(layer=boxes[2], layers=boxes[2])
+    if not (stray := [*image_bounds(path, named, rules)]):
+        yield from _texels(path, use, boxes if name else [OUT_OF_BOUNDS] * 7)
+    yield from stray
+    format = image.format
     if use.stage == Stage.CLEAR and (is_compressed(format) or is_ycbcr(format)):
         text = f"clears {ref.name}, but a {format} image cannot be cleared. Copy into it."
         yield Problem(f"{name}-image-{'01545' if is_ycbcr(format) else '00007'}", text, ref.name, True)
+    is_whole = use.stage == Stage.CLEAR or bool(use.usage and use.usage.new_layout)
+    if is_whole and image.is_3d and named.layers < image.mip_layers(named.mip):
+        text = f"names {part_text(path, named)}, but it takes all the slices of a 3D image, or none."
+        yield Problem(rules.layer if named.layer else rules.layers, text, ref.name, True)
+    if on_host and not is_whole and image.samples > 1:
+        text = f"copies {ref.name}, which is multisampled. It must have one sample."
+        yield Problem(_vuid(name, f"{'dst' if use.writes else 'src'}Image-07973"), text, ref.name, True)
     usual = Layout.TRANSFER_DST_OPTIMAL if use.writes else Layout.TRANSFER_SRC_OPTIMAL
-    if use.layout not in (usual, Layout.GENERAL, Layout.SHARED_PRESENT_KHR):
+    if not on_host and use.layout not in (usual, Layout.GENERAL, Layout.SHARED_PRESENT_KHR):
         text = (
             f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
         )
         yield Problem(f"{name}-{side.legal}" if side else "layout-not-for-command", text, ref.name)
+
+
+def _texels(path: Path, use: MemoryAccess, rules: Sequence[str]) -> Iterator[Problem]:
+    """`rules` are in the order of `_BOX_RULES`."""
+    part = use.part
+    assert isinstance(part, ImageRange)
+    (width, height), slices = extent_of(path, part), image_of(path, part.name).mip_layers(part.mip)
+    if part.box is None and part.layer + part.layers <= slices:
+        return
+    box, unit = box_of(path, part), block_of(path, part)
+    right, bottom = box.x + box.width, box.y + box.height
+    outside = f"but it has only {width}×{height} texels there."
+    ragged = f"but its format has blocks of {unit.width}×{unit.height}. Name whole ones, or reach the edge."
+    tests = (
+        (right > width, outside),
+        (bottom > height, outside),
+        (part.layer + part.layers > slices, f"but its last slice there is {slices - 1}."),
+        (box.x % unit.width, ragged),
+        (box.y % unit.height, ragged),
+        (box.width % unit.width and right != width, ragged),
+        (box.height % unit.height and bottom != height, ragged),
+    )
+    for (is_broken, why), rule in zip(tests, rules, strict=False):
+        if is_broken:
+            text = f"{'writes' if use.writes else 'reads'} {part_text(path, part)}, {why}"
+            yield Problem(rule, text, part.name, True)
+            return
 
 
 def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
@@ -189,83 +277,15 @@ def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
         yield Problem(f"{name}-dataSize-00037", text, part.name, True)
 
 
-def _buffer_and_image(
-    path: Path, name: str, buffer: BufferRange, part: ImageRange, family: str
-) -> Iterator[Problem]:
-    image, uploads = image_of(path, part.name), name.endswith("Image")
-    member = "dstImage" if uploads else "srcImage"
-    if image.samples > 1:
-        text = f"copies between a buffer and {part.name}, which is multisampled. It must have one sample."
-        yield Problem(f"{name}-{member}-07973", text, part.name, True)
-    if aspects(image.format) == Aspect.COLOR:
-        yield from aligned(
-            buffer, "offset", texel_bytes(image.format, Aspect.COLOR), f"{name}-{member}-07975"
-        )
-    else:
-        yield from aligned(buffer, "offset", 4, f"{name}-{member}-07978")
-        if family != "graphics":
-            text = f"copies depth or stencil of {part.name} on a {family} queue. That needs a graphics queue."
-            yield Problem(f"{name}-commandBuffer-{'07739' if uploads else '10216'}", text, part.name, True)
-    if family == "transfer":
-        yield from aligned(buffer, "offset", 4, f"{name}-commandBuffer-{'07737' if uploads else '07746'}")
+def _queries(step: CopyQueryResults, part: BufferRange) -> Iterator[Problem]:
+    size, (offset, stride) = step.bits // 8, ("00822", "12254") if step.bits == 32 else ("00823", "12255")
+    yield from aligned(part, "offset", size, f"{step.vulkan}-flags-{offset}")
+    if step.count > 1 and (step.stride or 0) % size:
+        text = f"has a `stride` of {step.stride}. It must be a multiple of {size}."
+        yield Problem(f"{step.vulkan}-queryCount-{stride}", text, part.name, True)
 
 
-def _mismatch(
-    path: Path, step: ops.Step, src: ImageRange, dst: ImageRange, family: str
-) -> tuple[str, str] | None:
-    """The first rule that two images break as a pair, as its VUID and text."""
-    a, b = image_of(path, src.name), image_of(path, dst.name)
-    pair = f"{src.name} ({a.format}) to {dst.name} ({b.format})"
-    colors = aspects(a.format) == aspects(b.format) == Aspect.COLOR
-    if isinstance(step, ops.Copy):
-        fits = colors and texel_bytes(a.format, Aspect.COLOR) == texel_bytes(b.format, Aspect.COLOR)
-        rules = [
-            (src.aspects != dst.aspects, "vkCmdCopyImage-srcImage-01551", "Both must have the same aspect."),
-            (
-                a.format != b.format and not fits,
-                "vkCmdCopyImage-srcImage-01548",
-                "Their texels differ. Blit.",
-            ),
-            (
-                is_compressed(a.format) and is_compressed(b.format) and block(a.format) != block(b.format),
-                "vkCmdCopyImage-srcImage-09247",
-                "Their blocks differ.",
-            ),
-            (a.samples != b.samples, "vkCmdCopyImage-srcImage-00136", "Their sample counts must be equal."),
-            (
-                not colors and a.samples > 1 and family != "graphics",
-                "vkCmdCopyImage-commandBuffer-12449",
-                "Multisampled depth needs a graphics queue.",
-            ),
-        ]
-    elif isinstance(step, ops.Blit):
-        rules = [
-            (a.samples > 1, "vkCmdBlitImage-srcImage-00233", "The source is multisampled. Resolve it."),
-            (b.samples > 1, "vkCmdBlitImage-dstImage-00234", "The target must have one sample."),
-            (
-                not colors and a.format != b.format,
-                "vkCmdBlitImage-srcImage-00231",
-                "Depth needs equal formats.",
-            ),
-            (src.aspects != dst.aspects, "VkImageBlit-aspectMask-00238", "Both must have the same aspect."),
-            (
-                is_integer(a.format) != is_integer(b.format),
-                "vkCmdBlitImage-srcImage-00230",
-                "Both formats must be integer, or neither.",
-            ),
-            (
-                (numeric_format(a.format) == "SINT") != (numeric_format(b.format) == "SINT"),
-                "vkCmdBlitImage-srcImage-00229",
-                "Both formats must be signed, or neither.",
-            ),
-            (is_ycbcr(a.format), "vkCmdBlitImage-srcImage-06421", "A blit takes no YCbCr format."),
-            (is_ycbcr(b.format), "vkCmdBlitImage-dstImage-06422", "A blit takes no YCbCr format."),
-        ]
-    else:
-        rules = [
-            (a.samples == 1, "vkCmdResolveImage-srcImage-00257", "The source must be multisampled. Copy it."),
-            (b.samples > 1, "vkCmdResolveImage-dstImage-00259", "The target must have one sample."),
-            (a.format != b.format, "vkCmdResolveImage-srcImage-01386", "Their formats must be equal."),
-            (not colors, "VkImageResolve-aspectMask-10981", "Depth and stencil resolve only in a pass."),
-        ]
-    return next(((rule, f"cannot {step.op} {pair}. {why}") for broken, rule, why in rules if broken), None)
+def _marker(step: WriteBufferMarker, part: BufferRange) -> Iterator[Problem]:
+    yield from aligned(part, "offset", 4, f"{step.vulkan}-dstOffset-03899")
+    if len(bits(step.stage)) > 1:
+        yield Problem(f"{step.vulkan}-stage-03894", "has several stages. A marker takes one.", part.name)

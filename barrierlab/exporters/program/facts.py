@@ -3,14 +3,13 @@
 import struct
 from collections.abc import Iterable, Iterator
 
-from barrierlab.errors import BadInput
 from barrierlab.exporters import layout
 from barrierlab.exporters.layout import INDENT, WIDTH, between
 from barrierlab.exporters.names import MAPPED, bytes_of, family
 from barrierlab.exporters.program.writer import ProgramWriter
 from barrierlab.exporters.text import c_string, comment_text, plus
 from barrierlab.lowering import contents
-from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION, holders
+from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
 from barrierlab.lowering.plumbing import READBACK
@@ -27,6 +26,7 @@ from barrierlab.machine.environment import (
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.steps import Present
 from barrierlab.spec.enums import ImageUsage
+from barrierlab.spec.features import holders
 
 UNDER_THE_LABS_LAYER = (
     "lab=~/.local/share/barrierlab/vulkan",
@@ -81,8 +81,7 @@ def device(program: Program) -> Iterator[str]:
     needed = dict.fromkeys(OPTIONAL_FEATURES, "false") | dict.fromkeys((*NEEDED_FEATURES, *features), "true")
     yield "static const Feature device_features[] = {"
     for name, is_needed in needed.items():
-        if (holder := holders().get(name)) is None:
-            raise BadInput(f"A program makes a Vulkan 1.3 device, on which it cannot enable {name}.")
+        holder = holders()[name]
         is_core = holder.struct == "VkPhysicalDeviceFeatures"
         where = () if is_core else (holder.struct, holder.type)
         row = layout.group(

@@ -1,29 +1,32 @@
 """Fills, clears, copies, blits and resolves, and the host's accesses to mapped memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from barrierlab.path.commands.base import Group, Operand, Picker, Role, Rows, Texels, Usage, Work, ref_text
-from barrierlab.path.fields import LayoutName, Word
+from barrierlab.path.copies import matched, padded_rows, strided
+from barrierlab.path.fields import LayoutName, StageMask, Word
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
-    Region,
     Resources,
     Span,
-    area_within,
     buffer_range,
     byte_size,
+    extent_of,
     image_of,
+    image_range,
     region,
 )
-from barrierlab.path.parts import BufferRef, Count, ImageRef, ResourceRef
+from barrierlab.path.mentions import Keys
+from barrierlab.path.parts import BufferRef, Count, ImageRef, Ref, ResourceRef
 from barrierlab.path.resources import Buffer, Image
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects, block
+from barrierlab.spec.formats import aspects, is_color
+from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Access, Layout, Stage
 
 _WORD = 0x11223344
@@ -32,20 +35,46 @@ _HOST_WRITE = Usage(Role.HOST, Stage.HOST, (Access.HOST_WRITE,))
 _HOST_SOURCE = Usage(Role.SOURCE, Stage.HOST, (Access.HOST_READ,), Layout.GENERAL)
 _HOST_TARGET = Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), Layout.GENERAL)
 _MOST_QUERIES = 65536
+_NOT_PLANES = Aspect.COLOR | Aspect.DEPTH | Aspect.STENCIL
+_WITHOUT_ACCESSES = Stage.TOP_OF_PIPE | Stage.BOTTOM_OF_PIPE | Stage.ALL_COMMANDS | Stage.ALL_GRAPHICS
 
 Side = Annotated[int, Field(ge=1, lt=1 << 32, strict=True)]
 
 
-def strided(spans: Sequence[Span], count: int, stride: int) -> int | Rows:
-    """`count` repeats of some bytes: their size if they leave no gap."""
-    if len(spans) == 1 and (count == 1 or stride <= spans[0][1]):
-        return (count - 1) * stride + spans[0][1]
-    return Rows(tuple((n * stride + begin, n * stride + end) for n in range(count) for begin, end in spans))
+def _bytes(spans: Sequence[Span]) -> int | Rows:
+    return spans[0][1] if len(spans) == 1 else Rows(tuple(spans))
+
+
+def _shared(path: Resources, src: Ref, dst: Ref, scales: bool = False) -> tuple[ImageRange, ImageRange]:
+    """What both images have of their aspects, mips, layers and texels. Only a blit `scales`."""
+    a, b = image_range(path, src), image_range(path, dst)
+    is_deep = scales and (image_of(path, src.name).is_3d or image_of(path, dst.name).is_3d)
+    mips, most = min(a.mips, b.mips), (max if is_deep else min)(a.layers, b.layers)
+    a, b = (
+        part._replace(mips=mips, layers=min(part.layers, most), aspects=a.aspects & b.aspects or part.aspects)
+        for part in (a, b)
+    )
+    return (a, b) if scales else matched(path, a, b, (bool(src.extent), bool(dst.extent)))
+
+
+def _texel_problems(path: Any, step: Work) -> Iterator[tuple[Keys, str]]:
+    """The planes of an image differ in size, so texels are counted in one of them."""
+    refs = {key: ref for key in ("src", "dst") if (ref := step.__dict__[key]) and path.image(ref.name)}
+    parts = {key: image_range(path, ref) for key, ref in refs.items()}
+    sizes = {extent_of(path, part) for part in parts.values()}
+    for key, part in parts.items():
+        if len(bits(part.aspects & ~_NOT_PLANES)) > 1 and (part.box or len(sizes) > 1):
+            yield (key,), f"this is part of several planes of {part.name!r}. Name one in `aspect`."
 
 
 @cache
-def _host_transition(old: Layout) -> Usage:
-    return Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), old)
+def _host_transition(old: Layout, new: Layout) -> Usage:
+    return Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), old, new_layout=new)
+
+
+@cache
+def _marker(stage: Stage) -> Usage:
+    return Usage(Role.MARKER, stage, (Access.TRANSFER_WRITE,))
 
 
 @cache
@@ -111,14 +140,20 @@ class ClearImage(Work):
     dst: ImageRef
     value: Word = 0
 
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        if self.dst.origin or self.dst.extent:
+            yield (
+                ("dst",),
+                "it clears whole subresources. For some texels, use `clear_attachments` or `copy`.",
+            )
+
     def operands(self, path: Resources) -> Iterable[Operand]:
         return ((target(Stage.CLEAR), (self.dst,), None),)
 
-    def _is_color(self, path: Resources) -> bool:
-        return aspects(image_of(path, self.dst.name).format) == Aspect.COLOR
-
     def command(self, path: Resources) -> str:
-        return "vkCmdClearColorImage" if self._is_color(path) else "vkCmdClearDepthStencilImage"
+        return (
+            f"vkCmdClear{'Color' if is_color(image_of(path, self.dst.name).format) else 'DepthStencil'}Image"
+        )
 
     @classmethod
     def new(cls, pick: Picker) -> Self:
@@ -148,40 +183,32 @@ class Transfer(Work):
         dst = pick.target("images", _plain, {src.name}, format=like.format, extent=like.extent, layout=layout)
         return cls.model_validate({"src": src, "dst": dst})
 
-    def parts(self, path: Resources) -> tuple[Region, Region]:
-        """What is read and what is written.
-
-        Between buffers that is the smaller size, and between images the mips and layers that both have. A
-        buffer that meets an image gets the image's size, even where its reference is smaller.
-        """
-        src, dst = region(path, self.src), region(path, self.dst)
-        if isinstance(src, BufferRange):
-            size = min(src.size, dst.size) if isinstance(dst, BufferRange) else byte_size(path, dst)
-            return src._replace(size=size), dst._replace(size=size) if isinstance(dst, BufferRange) else dst
-        if isinstance(dst, BufferRange):
-            return src, dst._replace(size=byte_size(path, src))
-        mips, layers = min(src.mips, dst.mips), min(src.layers, dst.layers)
-        shared = src.aspects & dst.aspects
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
         return (
-            src._replace(mips=mips, layers=layers, aspects=shared or src.aspects),
-            dst._replace(mips=mips, layers=layers, aspects=shared or dst.aspects),
+            ()
+            if self.src.name in path.buffers and self.dst.name in path.buffers
+            else _texel_problems(path, self)
         )
 
-    def _accessed(self, path: Resources, part: Region, other: Region) -> int | Texels:
-        if isinstance(part, BufferRange):
-            return part.size
-        if isinstance(other, ImageRange) and self.stage != Stage.BLIT:  # only a blit scales
-            image = image_of(path, other.name)  # a block of the one meets a block of the other
-            own, its = block(image_of(path, part.name).format), block(image.format)
-            width, height = image.mip_extent(other.mip)
-            area = -(-width // its.width) * own.width, -(-height // its.height) * own.height
-            return Texels(part, area_within(path, part, area))
-        return Texels(part)
+    def _beside(self, path: Resources, image: ImageRange) -> int | Rows:
+        """The bytes of a buffer that meet an image, even where the buffer's reference is smaller."""
+        return byte_size(path, image)
+
+    def _touched(self, path: Resources) -> tuple[int | Rows | Texels, int | Rows | Texels]:
+        """Between buffers, that is the smaller size."""
+        src, dst = region(path, self.src), region(path, self.dst)
+        if isinstance(src, BufferRange):
+            if isinstance(dst, BufferRange):
+                return min(src.size, dst.size), min(src.size, dst.size)
+            return self._beside(path, dst), Texels(dst)
+        if isinstance(dst, BufferRange):
+            return Texels(src), self._beside(path, src)
+        src, dst = _shared(path, self.src, self.dst, scales=self.stage == Stage.BLIT)
+        return Texels(src), Texels(dst)
 
     def operands(self, path: Resources) -> Iterable[Operand]:
-        src, dst = self.parts(path)
-        yield source(self.stage), (self.src,), self._accessed(path, src, dst)
-        yield target(self.stage), (self.dst,), self._accessed(path, dst, src)
+        read, written = self._touched(path)
+        return (source(self.stage), (self.src,), read), (target(self.stage), (self.dst,), written)
 
 
 class Copy(Transfer):
@@ -191,6 +218,23 @@ class Copy(Transfer):
     op: Literal["copy"] = "copy"
     row_length: Side | None = None  # texels from one row to the next, in a buffer that meets an image
     image_height: Side | None = None  # rows from one layer or slice to the next, in that buffer
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        yield from super().problems(path)
+        for key in (key for key in ("row_length", "image_height") if self.__dict__[key]):
+            images = [image_range(path, ref) for ref in (self.src, self.dst) if path.image(ref.name)]
+            if len(images) != 1:
+                yield (key,), "only a copy between a buffer and an image has rows."
+            elif images[0].mips > 1 or len(bits(images[0].aspects)) > 1:
+                yield (
+                    (key,),
+                    f"rows are those of one `mip` and one `aspect`. Name them in {images[0].name!r}.",
+                )
+
+    def _beside(self, path: Resources, image: ImageRange) -> int | Rows:
+        if self.row_length or self.image_height:
+            return _bytes(padded_rows(path, image, self.row_length, self.image_height))
+        return byte_size(path, image)
 
     def command(self, path: Resources) -> str:
         src, dst = ("Buffer" if ref.name in path.buffers else "Image" for ref in (self.src, self.dst))
@@ -237,7 +281,28 @@ class CopyQueryResults(Work):
 
     def operands(self, path: Resources) -> Iterable[Operand]:
         size = self.query_bytes
-        return ((target(Stage.COPY), (self.dst,), strided([(0, size)], self.count, self.stride or size)),)
+        written = _bytes(strided([(0, size)], self.count, self.stride or size))
+        return ((target(Stage.COPY), (self.dst,), written),)
+
+
+class WriteBufferMarker(WordWrite):
+    """Writes one word when earlier commands have passed a stage. A barrier names that and ALL_TRANSFER."""
+
+    vulkan, noun = "vkCmdWriteBufferMarker2AMD", "marker"
+    op: Literal["write_buffer_marker"] = "write_buffer_marker"
+    stage: StageMask = Stage.ALL_COMMANDS
+
+    def features(self, path: Resources) -> Iterable[str]:
+        return ("VK_AMD_buffer_marker",)
+
+    def operands(self, path: Resources) -> Iterable[Operand]:
+        """The device chooses which of the two stages writes."""
+        own = self.stage & ~(_WITHOUT_ACCESSES | Stage.ALL_TRANSFER | Stage.COPY)
+        return [(_marker(stage), (self.dst,), 4) for stage in (Stage.COPY, *bits(own)[:1])]
+
+    @classmethod
+    def new(cls, pick: Picker) -> Self:
+        return cls(dst=pick.target("buffers"), value=_WORD)
 
 
 class HostCopy(Work):
@@ -259,10 +324,16 @@ class HostCopy(Work):
         return " > ".join(ref_text(ref) if ref else "host memory" for ref in (self.src, self.dst))
 
     def operands(self, path: Resources) -> Iterable[Operand]:
-        if self.src:
-            yield _HOST_SOURCE, (self.src,), None
-        if self.dst:
-            yield _HOST_TARGET, (self.dst,), None
+        if self.src and self.dst:
+            src, dst = _shared(path, self.src, self.dst)
+            return (_HOST_SOURCE, (self.src,), Texels(src)), (_HOST_TARGET, (self.dst,), Texels(dst))
+        sides = (_HOST_SOURCE, self.src), (_HOST_TARGET, self.dst)
+        return [(usage, (ref,), None) for usage, ref in sides if ref]
+
+    def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
+        return (
+            _texel_problems(path, self) if self.src or self.dst else [((), "give it `src`, `dst` or both.")]
+        )
 
     @classmethod
     def new(cls, pick: Picker) -> Self:
@@ -285,7 +356,7 @@ class HostTransition(Work):
         return f"{ref_text(self.image)}: {self.old_layout} > {self.new_layout}"
 
     def operands(self, path: Resources) -> Iterable[Operand]:
-        return ((_host_transition(self.old_layout), (self.image,), None),)
+        return ((_host_transition(self.old_layout, self.new_layout), (self.image,), None),)
 
 
 class HostRead(Work):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import vulkan
 from vulkan import ffi
 
-from barrierlab.lowering.features import Holder, holders
 from barrierlab.lowering.values import const, counted, info
 from barrierlab.machine.discovery import LAYER_NAME
 from barrierlab.runtime.gpu.api import Api, SurfaceGuard, text
 from barrierlab.runtime.gpu.arena import Arena, address
+from barrierlab.spec.features import Holder, holders
 
 _HEADER_WORDS = 4  # sType and pNext
 VULKAN_1_3 = 1 << 22 | 3 << 12
