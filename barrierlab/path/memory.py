@@ -8,7 +8,7 @@ Analysis compares only spans of cells. A range is never clamped to its resource;
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, product
-from math import prod
+from math import lcm, prod
 from typing import NamedTuple, Protocol
 
 from barrierlab.path.parts import Ref
@@ -349,7 +349,7 @@ class Plane(NamedTuple):
 
 
 def packed(path: Resources, part: ImageRange) -> list[Plane]:
-    """How an image range lies in a buffer: by aspect, then mip, tightly, each start a multiple of 4."""
+    """How an image range lies in a buffer: by aspect, then mip, tightly, each start aligned for a copy."""
     image = image_of(path, part.name)
     planes, offset = [], 0
     for aspect in part.each_aspect():
@@ -359,8 +359,9 @@ def packed(path: Resources, part: ImageRange) -> list[Plane]:
             _, _, width, height = box_of(path, mip)
             unit = block(image.format, mip.aspects)
             size = mip.layers * unit.bytes * prod(unit.cover((width, height)))
+            offset += -offset % lcm(4, unit.bytes)
             planes.append(Plane(mip, (width, height), offset, size))
-            offset += -(-size // 4) * 4
+            offset += size
     return planes
 
 

@@ -109,7 +109,7 @@ def unclear_chains(model: Model) -> list[Finding]:
     for pairs in _by_finding(model.spread(pair for pair in model.open_pairs if pair.unclear)):
         pair, what = pairs[0], wording.region_text(model, pairs)
         if not pair.chains:
-            notes.append(_unordered_atomics(model, pair, what))
+            notes += [_unordered_atomics(model, pair, what)] * (pair.kind == Kind.WAW)
             continue
         before, after = (wording.dependency_name(model, dependency) for dependency in _weak_joint(pair))
         cause = (

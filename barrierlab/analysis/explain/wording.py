@@ -96,10 +96,9 @@ def region_text(model: Model, pairs: Sequence[Pair]) -> str:
         )
     parts = {access.memory.part for pair in pairs for access in (pair.first, pair.second)}
     boxes = [part.box for part in parts if isinstance(part, ImageRange) and part.box and part.mips == 1]
-    text = spans_text(
-        model.path, a.name, spans, reduce(Box.shared, boxes) if boxes and len(parts) <= 2 else None
-    )
-    return text if a.name == b.name else f"{text}, which is also {spans_text(model.path, b.name, spans)},"
+    box = reduce(Box.shared, boxes) if boxes and len(parts) <= 2 else None
+    texts = (spans_text(model.path, name, spans, box) for name in dict.fromkeys((b.name, a.name)))
+    return ", which is ".join(texts) + "," * (a.name != b.name)
 
 
 def conflict(model: Model, pairs: Sequence[Pair]) -> str:
