@@ -4,6 +4,7 @@ from typing import get_args
 
 import pytest
 
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model, Names
 from barrierlab.path.parts import Ref
