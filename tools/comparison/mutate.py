@@ -23,11 +23,16 @@ Site = tuple[ops.Step, Keys]  # a barrier entry or a subpass dependency
 
 MISTAKEN_SHARE = 0.85
 _STAGES = [stage for stage in core(Stage) if "TESSELLATION" not in str(stage.name) and stage != Stage.HOST]
+_MORE_STAGES = [
+    *(Stage.TESSELLATION_CONTROL_SHADER, Stage.TESSELLATION_EVALUATION_SHADER),
+    *(Stage.TASK_SHADER_EXT, Stage.MESH_SHADER_EXT, Stage.RAY_TRACING_SHADER_KHR),
+    *(Stage.ACCELERATION_STRUCTURE_BUILD_KHR, Stage.ACCELERATION_STRUCTURE_COPY_KHR),
+]
 
 
-def mutated(path: Path, random: Random, is_valid: Callable[[Path], bool]) -> Path:
+def mutated(path: Path, random: Random, is_valid: Callable[[Path], bool], extended: bool = False) -> Path:
     """Restyles a path up to twice, and then mostly makes a mistake. It stays within valid usage."""
-    mutator = _Mutator(random)
+    mutator = _Mutator(random, extended)
     wanted = [mutator.restyled] * random.randrange(3)
     if random.random() < MISTAKEN_SHARE:
         wanted += [mutator.mistaken] * random.choice([1] * 19 + [2])
@@ -68,8 +73,9 @@ def _replaced(path: Path, site: Site, *new: Masks) -> Path:
 
 
 class _Mutator:
-    def __init__(self, random: Random) -> None:
-        self.random = random
+    def __init__(self, random: Random, extended: bool) -> None:
+        self.random, self.extended = random, extended
+        self.stages = [*_STAGES[:1], *_MORE_STAGES * extended, *_STAGES[1:]]
 
     def restyled(self, path: Path) -> Path | None:
         """The same dependency or a stronger one, written another way."""
@@ -96,7 +102,7 @@ class _Mutator:
         if not isinstance(step, ops.Barrier):
             return None
         if way == 3:
-            return self._chained(path, site, random.choice(_STAGES[1:-3]), None)
+            return self._chained(path, site, random.choice(self.stages[1:-3]), None)
         if way == 4 and masks.resource and masks.resource.name == "ds" and not masks.src_queue:
             halves = (masks.resource.but(aspect=aspect) for aspect in (Aspect.DEPTH, Aspect.STENCIL))
             return _replaced(path, site, *(masks.but(resource=half) for half in halves))
@@ -114,7 +120,7 @@ class _Mutator:
 
     def mistaken(self, path: Path) -> Path | None:
         random, sites = self.random, list(_sites(path))
-        if not sites or random.random() < (0.03 if path.queues else 0.08):
+        if not sites or random.random() < (0.2 if self.extended else 0.03 if path.queues else 0.08):
             return self._between_submits(path)
         kind = random.choices([Kind.RAW, Kind.WAR, Kind.WAW], [3, 12, 1])[0]
         sides = [
@@ -129,7 +135,7 @@ class _Mutator:
         step, masks, way = site[0], value_at(*site), random.randrange(11)
         stage, access = getattr(masks, f"{side}_stage"), getattr(masks, f"{side}_access")
         if way < 3:
-            return _replaced(path, site, _with_stage(masks, side, random.choice(_STAGES)))
+            return _replaced(path, site, _with_stage(masks, side, random.choice(self.stages)))
         if way == 3 and stage:
             return _replaced(path, site, _with_stage(masks, side, stage & ~random.choice(bits(stage))))
         if way < 6 and access:
@@ -141,7 +147,7 @@ class _Mutator:
             changed = access & ~random.choice(bits(access)) | other
             return _replaced(path, site, masks.but(**{f"{side}_access": changed}))
         if way == 6 and isinstance(step, ops.Barrier):
-            return self._chained(path, site, random.choice(_STAGES), random.choice(_STAGES))
+            return self._chained(path, site, random.choice(self.stages), random.choice(self.stages))
         if way == 7 and isinstance(masks, Entry) and not masks.transitions and path.buffers:
             other_part = Ref(
                 name=random.choice(list(path.buffers)), offset=random.choice([0, HALF]), size=HALF
@@ -173,6 +179,8 @@ class _Mutator:
         if not semaphores:
             return path.but(frames_in_flight=2) if not path.setup and random.random() < 0.1 else None
         step, field, index = random.choice(semaphores)
+        if self.extended and field == "wait" and step.wait[index].value and random.random() < 0.4:
+            return edits.set_value(path, step.id, (field, index, "value"), step.wait[index].value - 1)
         if field == "wait" and random.random() < 0.3:
             return edits.set_value(path, step.id, (field,), step.wait[:index] + step.wait[index + 1 :])
-        return edits.set_value(path, step.id, (field, index, "stage"), random.choice(_STAGES))
+        return edits.set_value(path, step.id, (field, index, "stage"), random.choice(self.stages))

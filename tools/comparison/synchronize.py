@@ -3,7 +3,7 @@
 It shares only the table of accesses with analysis, so that analysis does not get to set its own test.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from random import Random
@@ -14,8 +14,8 @@ from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.passes import SubpassDependency
-from barrierlab.path.memory import BufferRange, Region, region
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.memory import BufferRange, Region, image_of, region
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -24,10 +24,11 @@ from barrierlab.spec.tables import Access, Layout, Stage
 from tools.comparison.work import HALF, Unit
 
 ANY_ACCESS = Access.MEMORY_READ | Access.MEMORY_WRITE
+_COLOR_LAYOUT = Layout.COLOR_ATTACHMENT_OPTIMAL
 
 
 class Cell(NamedTuple):
-    """Half of a buffer, or one mip and layer of an image."""
+    """Half of a small buffer, all of another, one mip and layer of an image, or one mip of a 3D one."""
 
     name: str
     first: int
@@ -67,30 +68,47 @@ class Batch:
     steps: list[ops.Step] = field(default_factory=list)
 
 
-def cells(part: Region) -> list[Cell]:
+def cells(path: Path, part: Region) -> list[Cell]:
     if isinstance(part, BufferRange):
-        return [Cell(part.name, half) for half in range(part.offset // HALF, -(-part.end // HALF))]
-    layers = range(part.layer, part.layer + part.layers)
+        halves = range(part.offset // HALF, -(-part.end // HALF)) if _has_halves(path, part.name) else [0]
+        return [Cell(part.name, half) for half in halves]
+    layers = [0] if image_of(path, part.name).is_3d else range(part.layer, part.layer + part.layers)
     return [Cell(part.name, mip, layer) for mip in range(part.mip, part.mip + part.mips) for layer in layers]
 
 
+def _has_halves(path: Path, name: str) -> bool:
+    return path.buffers[name].size == 2 * HALF
+
+
 def all_cells(path: Path, name: str) -> list[Cell]:
-    return cells(region(path, Ref(name=name)))
+    return cells(path, region(path, Ref(name=name)))
+
+
+def attached_cells(path: Path, ref: Ref) -> list[Cell]:
+    return cells(path, region(path, ref.but(mip=ref.mip or 0)))
 
 
 def needs_of(path: Path, unit: Unit) -> dict[Cell, Need]:
     needs: dict[Cell, Need] = {}
     for placed in walk(path, unit):
         for use in uses(path, placed):
-            for cell in cells(use.part):
+            for cell in cells(path, use.part):
                 one_aspect = cell.name == "ds" and use.role != Role.LOAD
-                overwrites = use.writes and use.layout is not None and not one_aspect
+                is_part = one_aspect or cell.name == "volume" or getattr(use.part, "box", None)
+                overwrites = use.writes and use.layout is not None and not is_part
                 need = needs.setdefault(
                     cell, Need(layout=use.layout, overwrites=overwrites, subpass=use.subpass)
                 )
                 need.stages |= use.stage
                 need.accesses |= use.access
                 need.last_layout, need.last_subpass = use.layout, use.subpass
+    begin = unit[0] if unit else None
+    for ref in getattr(begin, "attachments", ()) or getattr(begin, "color", ()):
+        own = attached_cells(path, ref)  # a layer that no view draws to needs the layout too
+        like = next((needs[cell] for cell in own if cell in needs), None)
+        like = like or Need(Stage.COLOR_ATTACHMENT_OUTPUT, Access.NONE, *[ref.layout or _COLOR_LAYOUT] * 2)
+        for cell in own:
+            needs.setdefault(cell, replace(like, overwrites=False))
     return needs
 
 
@@ -99,6 +117,7 @@ class Synchronizer:
         """`keeps` names the images whose old layout is always known, so that they need not be discarded."""
         self._path, self._random, self.tracks, self._keeps = path, random, tracks, keeps
         self._events = 0
+        self._alias: str | None = None  # the one whose turn it is
 
     def run(self, batches: list[Batch]) -> None:
         self._batches, self._fence = batches, -1
@@ -112,7 +131,27 @@ class Synchronizer:
     def _chance(self, share: float) -> bool:
         return self._random.random() < share
 
+    def _take_turn(self, name: str) -> None:
+        """An alias inherits all that was done to the other, and loses its layout."""
+        others = [
+            track
+            for cell, track in self.tracks.items()
+            if cell.name != name and self._path.resource(cell.name).memory
+        ]
+        inherited = [*others, *(self.tracks[cell] for cell in all_cells(self._path, name))]
+        latest = max(inherited, key=lambda track: (track.batch, track.position))
+        stages = reduce(or_, (track.write_stages | track.read_stages for track in inherited))
+        accesses = reduce(or_, (track.write_accesses for track in inherited))
+        for cell in all_cells(self._path, name):
+            layout = None if name in self._path.buffers else Layout.UNDEFINED
+            queue = self.tracks[cell].queue
+            self.tracks[cell] = Track(layout, queue, latest.batch, latest.position, stages, accesses)
+
     def _unit(self, batch: Batch, unit: Unit, needs: dict[Cell, Need]) -> None:
+        for cell in needs if unit else ():
+            if self._path.resource(cell.name).memory and cell.name != self._alias:
+                self._take_turn(cell.name)
+                self._alias = cell.name
         earliest = max(
             (self.tracks[cell].position for cell in needs if self.tracks[cell].batch == self._index),
             default=0,
@@ -134,6 +173,7 @@ class Synchronizer:
         path, track = self._path, self.tracks[cell]
         writes = need.accesses & WRITES
         exclusive = path.resource(cell.name).sharing == "exclusive"
+        exclusive = exclusive and not (cell.name in path.buffers and "maintenance9" in path.features)
         moves = exclusive and path.family(track.queue) != path.family(batch.queue)
         fresh = cell.name not in self._keeps and track.batch < 0 and need.layout is not None
         changes = need.layout != track.layout or fresh
@@ -151,7 +191,7 @@ class Synchronizer:
             self._batches[max(track.batch, 0)].steps.append(
                 ops.Barrier(barriers=self._joined({cell: release}))
             )
-        if track.batch < self._fence or (cell.name == SWAPCHAIN and fresh):
+        if track.batch < self._fence or (fresh and image_of(path, cell.name).swapchain):
             # A transition chains with the semaphore wait, which holds back at least this use's stages.
             entry = entry.but(
                 src_stage=need.stages if changes and not moves else Stage.NONE, src_access=Access.NONE
@@ -167,10 +207,10 @@ class Synchronizer:
         return entry if entry.src_stage or entry.transitions or entry.src_queue else None
 
     def _ref(self, cell: Cell) -> Ref:
-        if cell.name in self._path.buffers:
-            return Ref(name=cell.name, offset=cell.first * HALF, size=HALF)
         if len(all_cells(self._path, cell.name)) == 1:
             return Ref(name=cell.name)
+        if cell.name in self._path.buffers:
+            return Ref(name=cell.name, offset=cell.first * HALF, size=HALF)
         return Ref(name=cell.name, mip=cell.first, layer=cell.second)
 
     def _joined(self, entries: dict[Cell, Entry]) -> tuple[Entry, ...]:
@@ -222,25 +262,27 @@ class Synchronizer:
         """Gives a render pass its layouts. Mostly it takes over its attachments' barriers as dependencies."""
         automatic, attachments, dependencies = self._chance(0.7), [], list(begin.dependencies)
         for attachment in begin.attachments:
-            cell = Cell(attachment.name, attachment.mip or 0, attachment.layer or 0)
-            need, entry, track = needs[cell], entries.get(cell), self.tracks[cell]
+            cell, *others = own = attached_cells(self._path, attachment)
+            need, entry = needs[cell], entries.get(cell)
+            is_alike = all((entries.get(c), layouts[c]) == (entry, layouts[cell]) for c in others)
             initial, final = need.layout, None
-            if automatic and entry and not entry.src_queue:
+            if automatic and is_alike and entry and not entry.src_queue:
                 initial = entry.old_layout if entry.transitions else layouts[cell]
                 masks = {
                     name: getattr(entry, name)
                     for name in ("src_stage", "src_access", "dst_stage", "dst_access")
                 }
-                dependencies.append(SubpassDependency(dst=need.subpass, **masks))
-                del entries[cell]
+                for each in own:
+                    dependencies.append(SubpassDependency(dst=needs[each].subpass, **masks))
+                    del entries[each]
             if need.last_layout in FINAL_LAYOUTS and need.last_layout != need.layout:
                 final, (stages, accesses) = need.last_layout, FINAL_LAYOUTS[need.last_layout]
                 source = {"src_stage": need.stages, "src_access": need.accesses & WRITES}
-                leaving = SubpassDependency(
-                    src=need.last_subpass, dst="external", dst_stage=stages, dst_access=accesses
-                )
-                dependencies.append(leaving.but(**source))
-                track.write_stages, track.write_accesses, track.visible = stages, Access.NONE, set()
+                leaving = SubpassDependency(dst="external", dst_stage=stages, dst_access=accesses, **source)
+                for each in own:
+                    dependencies.append(leaving.but(src=needs[each].last_subpass))
+                    track = self.tracks[each]
+                    track.write_stages, track.write_accesses, track.visible = stages, Access.NONE, set()
             attachments.append(attachment.but(initial_layout=initial, final_layout=final))
         return begin.but(attachments=tuple(attachments), dependencies=tuple(dict.fromkeys(dependencies)))
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency, Target
 from barrierlab.path.commands.shaders import FragmentUses, Uses
-from barrierlab.path.model import SWAPCHAIN, Buffer, Image
+from barrierlab.path.model import Buffer, Image
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS
@@ -17,24 +17,24 @@ T = TypeVar("T")
 Unit = list[ops.Step]  # one command, or a whole pass
 
 HALF = 256  # of a buffer: one layer of an image, and an offset that every device can bind
-_EXTENT = (8, 8)
+EXTENT = (8, 8)
 BUFFERS = {name: Buffer(size=2 * HALF) for name in ("a", "b", "c", "args")}
 IMAGES = {
-    "p": Image(extent=_EXTENT),
-    "q": Image(extent=_EXTENT),
-    "mips": Image(extent=_EXTENT, mips=2),
-    "layers": Image(extent=_EXTENT, layers=2),
-    "ms": Image(extent=_EXTENT, samples=4),
-    "depth": Image(format=Format.D32_SFLOAT, extent=_EXTENT),
-    "ds": Image(format=Format.D32_SFLOAT_S8_UINT, extent=_EXTENT),
+    "p": Image(extent=EXTENT),
+    "q": Image(extent=EXTENT),
+    "mips": Image(extent=EXTENT, mips=2),
+    "layers": Image(extent=EXTENT, layers=2),
+    "ms": Image(extent=EXTENT, samples=4),
+    "depth": Image(format=Format.D32_SFLOAT, extent=EXTENT),
+    "ds": Image(format=Format.D32_SFLOAT_S8_UINT, extent=EXTENT),
 }
-_TO_INPUT: dict[str, Any] = {
+TO_INPUT: dict[str, Any] = {
     "src_stage": Stage.COLOR_ATTACHMENT_OUTPUT,
     "src_access": Access.COLOR_ATTACHMENT_WRITE,
     "dst_stage": Stage.FRAGMENT_SHADER,
     "dst_access": Access.INPUT_ATTACHMENT_READ,
 }
-_FROM_INPUT: dict[str, Any] = {"src_stage": Stage.FRAGMENT_SHADER, "dst_stage": Stage.COLOR_ATTACHMENT_OUTPUT}
+FROM_INPUT: dict[str, Any] = {"src_stage": Stage.FRAGMENT_SHADER, "dst_stage": Stage.COLOR_ATTACHMENT_OUTPUT}
 
 
 class Work:
@@ -42,8 +42,8 @@ class Work:
 
     def __init__(self, random: Random) -> None:
         self.random = random
-        self._buffers = random.sample(["a", "b", "c"], 2)
-        self._colors = ["p", random.choice(["q", "mips", "layers"])]
+        self.buffers = random.sample(["a", "b", "c"], 2)
+        self.colors = ["p", random.choice(["q", "mips", "layers"])]
         self._depth = random.choice(["depth", "ds"])
         self._generic = random.random() < 0.15
         self._image_share = random.choice([0.0, 0.5, 0.5, 0.8])
@@ -65,19 +65,19 @@ class Work:
             imaged += [self._rendering, self._render_pass] * 2
         return self.random.choice(imaged if self.chance(self._image_share) else plain)()
 
-    def onto_swapchain(self) -> Unit:
-        self._taken, screen = set(), Ref(name=SWAPCHAIN)
+    def onto_swapchain(self, name: str) -> Unit:
+        self._taken, screen = set(), Ref(name=name)
         draw = ops.Draw(value=self._value())
         units: list[Unit] = [
             [ops.ClearImage(dst=screen)],
             [ops.Blit(src=self._color(), dst=screen)],
-            [ops.BeginRendering(color=(Target(name=SWAPCHAIN),)), draw, ops.EndRendering()],
-            [ops.BeginRenderPass(attachments=(Attachment(name=SWAPCHAIN),)), draw, ops.EndRenderPass()],
+            [ops.BeginRendering(color=(Target(name=name),)), draw, ops.EndRendering()],
+            [ops.BeginRenderPass(attachments=(Attachment(name=name),)), draw, ops.EndRenderPass()],
         ]
         return self.random.choice(units)
 
     def buffer(self) -> Ref:
-        name = self._pick(self._buffers, "abc")
+        name = self._pick(self.buffers, "abc")
         return Ref(name=name) if self.chance(0.7) else Ref(name=name, offset=self._one(0, HALF), size=HALF)
 
     def _one(self, *choices: T) -> T:
@@ -95,7 +95,7 @@ class Work:
 
     def _color(self, layout: Layout | None = None) -> Ref:
         """One 8×8 subresource. Now and then it is used in GENERAL, or in the generic `layout`."""
-        name = self._pick(self._colors, ("p", "q", "mips", "layers"))
+        name = self._pick(self.colors, ("p", "q", "mips", "layers"))
         layout = Layout.GENERAL if self.chance(0.15) else layout if self._generic else None
         mip, layer = 0 if name == "mips" else None, self._one(0, 1) if name == "layers" else None
         return Ref(name=name, mip=mip, layer=layer, layout=layout)
@@ -255,7 +255,7 @@ class Work:
         reader = ops.Draw(fragment=FragmentUses(input=(first,)), value=self._value())
         if self.chance(0.15):
             general = (first.but(layout=Layout.GENERAL),)
-            turns = [(_TO_INPUT, reader), (_FROM_INPUT, ops.Draw(value=self._value()))][: self._one(1, 2)]
+            turns = [(TO_INPUT, reader), (FROM_INPUT, ops.Draw(value=self._value()))][: self._one(1, 2)]
             begin = ops.BeginRenderPass(
                 attachments=tuple(attachments),
                 subpasses=(Subpass(input=general, color=general),),
@@ -270,7 +270,7 @@ class Work:
         second = self._color().but(layout=None)
         attachments.append(self._described(second, LoadOp.CLEAR, StoreOp.STORE))
         # The store op of the input attachment writes it, in the second subpass.
-        dependency = SubpassDependency(src=0, dst=1, by_region=self.chance(0.7), **_TO_INPUT)
+        dependency = SubpassDependency(src=0, dst=1, by_region=self.chance(0.7), **TO_INPUT)
         dependency = dependency.but(
             dst_stage=dependency.dst_stage | Stage.COLOR_ATTACHMENT_OUTPUT,
             dst_access=dependency.dst_access | Access.COLOR_ATTACHMENT_WRITE,
