@@ -29,6 +29,7 @@ _DECLARED_ENUMS = (
     "VkImageUsageFlagBits",
     "VkQueueFlagBits",
 )
+_WITH_COMMANDS = "KHR", "EXT", "AMD"
 _PLAIN = {"VkBool32": "uint32_t", "VkDeviceSize": "uint64_t", "VkDeviceAddress": "uint64_t"}
 
 
@@ -106,7 +107,7 @@ def tables() -> str:
     extensions = {
         name: (
             " ".join(sorted(_needed(registry, name))),
-            " ".join(command.name for command in each.commands if _preference(name)[0] < 2),
+            " ".join(command.name for command in each.commands if _vendor(name) in _WITH_COMMANDS),
         )
         for name, each in sorted(registry.extensions.items())
         if each.device and not _is_core(registry, name)
@@ -127,7 +128,7 @@ def tables() -> str:
             dict(_feature_structs(registry)),
         ),
         *_table(
-            "The extensions that each needs beyond Vulkan 1.3 and, for KHR and EXT, its commands.",
+            "The extensions that each needs beyond Vulkan 1.3 and, for KHR, EXT and AMD, its commands.",
             "DEVICE_EXTENSIONS",
             extensions,
         ),

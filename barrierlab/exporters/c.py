@@ -4,11 +4,11 @@ from abc import ABC
 
 from barrierlab.exporters.dialect import Dialect, is_pointer, is_tall, shown_fields
 from barrierlab.exporters.layout import Doc, Style, between, group, mask
-from barrierlab.exporters.names import COPY, FAMILY, MAPPED
+from barrierlab.exporters.names import COPY, FAMILY, MAPPED, TEXELS
 from barrierlab.exporters.text import c_string
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
 
-_PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *"}
+_PLAIN_TYPES = {FAMILY: "uint32_t ", MAPPED: "uint8_t *", COPY: "uint8_t *", TEXELS: "void *"}
 _POINTED_TO = Struct, Array, Words
 _NO_RESULT = ("vkCmd", "vkResetQueryPool")
 

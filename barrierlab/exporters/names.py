@@ -8,12 +8,17 @@ from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
 from barrierlab.lowering.values import DEVICE, Handle
 from barrierlab.path.model import Path
 
-FAMILY, MAPPED, COPY = "family", "mapped", "copy"  # as a handle's type: an index, and two byte pointers
+FAMILY, MAPPED, COPY, TEXELS = (
+    "family",
+    "mapped",
+    "copy",
+    "texels",
+)  # as a handle's type: an index, and pointers
 SWAPCHAIN_HANDLE = Handle("VkSwapchainKHR", "swapchain")
 ACQUIRE_FENCE = Handle("VkFence", "acquire fence")
 IMAGE_INDEX = Handle("uint32_t", "image index")
 
-_SUFFIXES = {"VkQueue": "queue", FAMILY: FAMILY, MAPPED: MAPPED, COPY: COPY}
+_SUFFIXES = {"VkQueue": "queue", FAMILY: FAMILY, MAPPED: MAPPED, COPY: COPY, TEXELS: TEXELS}
 
 
 def family(queue: str) -> Handle:

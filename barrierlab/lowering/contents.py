@@ -3,7 +3,7 @@
 import zlib
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
@@ -12,11 +12,11 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, spans
+from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, regions_of, spans
 from barrierlab.path.model import COPY_MARK, Path
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.tables import Layout, Stage
 
 POISON_WORD = 0xDEADBEEF
 POISON_COLOR = (1.0, 0.0, 1.0, 1.0)
@@ -100,44 +100,53 @@ class Flow:
 
 
 def flow(path: Path, frame: Used) -> Flow:
-    """A write to part of a subresource keeps the rest, so it counts as a read as well."""
-    reads_first = attrgetter("writes")
+    """A write to part of a subresource keeps the rest, so it counts as a read as well.
+
+    Aliases that read their memory alike are followed as one. Poison in any other would destroy what a frame
+    takes over in its rivals.
+    """
+    reads_first, aliasing = attrgetter("writes"), Aliasing(path)
     accesses = dict.fromkeys(chain.from_iterable(sorted(found, key=reads_first) for _, found in frame))
     changed = {use.part.name for use in accesses if use.writes}
+    destroyed = {rival for name in changed & aliasing.overlapping.keys() for rival in aliasing.rivals(name)}
+    changed = set(map(aliasing.space, changed | destroyed))
     seen, produced, written = (defaultdict[str, list[int]](list) for _ in range(3))
     taken: list[tuple[str, Span]] = []
-    for use in (use for use in accesses if use.part.name in changed):
-        name = use.part.name
-        for run in spans(path, use.part):
-            for fresh in _cover(seen[name], run):
-                if use.writes and use.area is None:
-                    _cover(produced[name], fresh)
+    for use in accesses:
+        part = use.part
+        if (space := aliasing.space(part.name)) not in changed:
+            continue
+        is_whole = use.writes and not (isinstance(part, ImageRange) and (part.box or _keeps_contents(use)))
+        for run in use.spans if isinstance(part, BufferRange) else spans(path, part):
+            for fresh in _cover(seen[space], run):
+                if is_whole:
+                    _cover(produced[part.name], fresh)
                 else:
-                    taken.append((name, fresh))
+                    taken.append((part.name, fresh))
             if use.writes:
-                _cover(written[name], run)
+                _cover(written[space], run)
     read = {use.part.name for use in accesses if not use.writes} | {ref.name for ref in path.readback}
+    read, kept = set(map(aliasing.space, read)), {name for name, _ in taken}
     parts = (
         part
         for name, edges in produced.items()
-        if name in read
-        for run in zip(edges[::2], edges[1::2], strict=True)
-        for part in _parts(path, name, run)
+        if aliasing.space(name) in read and kept.isdisjoint(aliasing.rivals(name))
+        for part in _parts(path, name, zip(edges[::2], edges[1::2], strict=True))
     )
-    return Flow(tuple(parts), all(_cover(written[name], run) == [run] for name, run in taken))
+    is_steady = all(_cover(written[aliasing.space(name)], run) == [run] for name, run in taken)
+    return Flow(tuple(parts), is_steady and kept.isdisjoint(destroyed))
 
 
-def _parts(path: Path, name: str, run: Span) -> Iterable[Region]:
-    """The inverse of `memory.spans`."""
-    start, end = run
-    if name in path.buffers:
-        yield BufferRange(name, start, end - start)
-        return
-    image = image_of(path, name)
-    first = Aspect.DEPTH if image.format.startswith("D") else Aspect.COLOR
-    while start < end:
-        row, layer = divmod(start, image.layers)
-        layers = min(end - start, image.layers - layer)
-        aspect = Aspect.STENCIL if row >= image.mips else first
-        yield ImageRange(name, aspect, row % image.mips, 1, layer, layers)
-        start += layers
+def _keeps_contents(use: MemoryAccess) -> bool:
+    return bool(use.usage and use.usage.new_layout and use.old_layout != Layout.UNDEFINED)
+
+
+def _parts(path: Path, name: str, runs: Iterable[Span]) -> Iterator[Region]:
+    for found in regions_of(path, name, runs):
+        if isinstance(found, BufferRange):
+            yield found
+            continue
+        for part in (mip for aspect in found.each_aspect() for mip in aspect.each_mip()):
+            yield part._replace(
+                layers=min(part.layers, image_of(path, name).mip_layers(part.mip) - part.layer)
+            )

@@ -48,6 +48,9 @@ class Needs(NamedTuple):
     extensions: tuple[str, ...]
 
 
+NO_NEEDS = Needs((), ())
+
+
 @cache
 def format_extension(format: str) -> str | None:
     """None for a format of Vulkan 1.3."""
@@ -57,7 +60,7 @@ def format_extension(format: str) -> str | None:
 @cache
 def extension_of(function: str) -> str | None:
     """None for a function of Vulkan 1.3."""
-    if not function.endswith(("KHR", "EXT")):
+    if not function.endswith(("KHR", "EXT", "AMD")):
         return None
     return next(
         (name for name, (_, commands) in device_extensions().items() if function in commands.split()), None

@@ -4,11 +4,15 @@ import hashlib
 from collections import Counter
 from typing import Literal
 
+from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.usage import Usages
+from barrierlab.errors import BadInput
+from barrierlab.lowering.features import format_extension
+from barrierlab.lowering.images import ImageUses, image_description, subresource_range, view_format
+from barrierlab.lowering.placement import Placement, groups
 from barrierlab.lowering.values import (
     DEVICE,
     Call,
-    Const,
     Family,
     Handle,
     Out,
@@ -18,49 +22,21 @@ from barrierlab.lowering.values import (
     call,
     const,
     copies,
+    counted,
     flags,
     info,
     struct,
 )
 from barrierlab.path.memory import ImageRange, image_of
-from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.model import SWAPCHAIN, Image
 from barrierlab.spec.enums import BufferUsage, ImageUsage
-from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Format, Layout
+from barrierlab.spec.formats import aspects, facts, is_color, is_ycbcr
+from barrierlab.spec.tables import Format
 
 SWAPCHAIN_IMAGE = Handle("VkImage", SWAPCHAIN, per_image=True, declared=True, resource=SWAPCHAIN)
 BUFFER_TRANSFER = BufferUsage.TRANSFER_SRC | BufferUsage.TRANSFER_DST
 IMAGE_TRANSFER = ImageUsage.TRANSFER_SRC | ImageUsage.TRANSFER_DST
 Purpose = Literal["frame", "setup", "prime", "poison", "readback"]  # of a command pool
-
-
-def subresource_range(part: ImageRange) -> Struct:
-    return struct(
-        "VkImageSubresourceRange",
-        aspectMask=flags(part.aspects),
-        baseMipLevel=part.mip,
-        levelCount=part.mips,
-        baseArrayLayer=part.layer,
-        layerCount=part.layers,
-    )
-
-
-def sample_count(samples: int) -> Const:
-    return const(f"VK_SAMPLE_COUNT_{samples}_BIT")
-
-
-def image_description(image: Image, usage: ImageUsage) -> Struct:
-    return info(
-        "VkImageCreateInfo",
-        imageType=const("VK_IMAGE_TYPE_2D"),
-        format=image.format,
-        extent=struct("VkExtent3D", width=image.extent[0], height=image.extent[1], depth=1),
-        mipLevels=image.mips,
-        arrayLayers=image.layers,
-        samples=sample_count(image.samples),
-        usage=flags(usage),
-        initialLayout=image.layout if image.layout == Layout.PREINITIALIZED else Layout.UNDEFINED,
-    )
 
 
 def queue_handle(name: str) -> Handle:
@@ -70,8 +46,10 @@ def queue_handle(name: str) -> Handle:
 class Objects:
     """Asking for an object makes it once. `create` lists the calls in an order that works."""
 
-    def __init__(self, path: Path, usages: Usages) -> None:
-        self.path = path
+    def __init__(self, compiled: Frame, usages: Usages) -> None:
+        self.path = compiled.path
+        self.images = ImageUses(compiled, usages)
+        self._groups = groups(self.path)
         self.usages = usages
         self.create: list[Call] = []
         self.needs: set[tuple[Format, str]] = set()  # format features that no usage flag implies
@@ -130,47 +108,103 @@ class Objects:
         return not usage or not self.usages.needed_of_image(name) & IMAGE_TRANSFER & ~usage
 
     def resource(self, name: str) -> Handle:
-        if name in self.resources:
-            return self.resources[name]
+        if name not in self.resources and name in self._groups:
+            self._share_memory(self._groups[name])
+        return self.resources.get(name) or self._declared(name)
+
+    def _declared(self, name: str) -> Handle:
         declared = self.path.resource(name)
         type = "VkImage" if isinstance(declared, Image) else "VkBuffer"
         handle = self.resources[name] = Handle(type, name, declared.per_frame, declared=True, resource=name)
         shared = declared.sharing == "concurrent"
         if isinstance(declared, Image):
-            usage = self.usages.of_image(name) | (IMAGE_TRANSFER if self.can_plumb(name) else 0)
-            return self.image(handle, declared, usage, shared)
+            usage = self.images.usage(name) | (IMAGE_TRANSFER if self.can_plumb(name) else 0)
+            return self.image(handle, declared, usage, shared, self.images.options(name))
         wanted = self.usages.of_buffer(name) | (BUFFER_TRANSFER if self.can_plumb(name) else 0)
         return self.buffer(handle, declared.size, wanted, declared.host_visible, shared)
 
+    def _share_memory(self, group: list[Placement]) -> None:
+        placements, buffers = [], self.path.buffers
+        for name, begin, end, room in group:
+            if name in self.images.disjoint:
+                raise BadInput(
+                    f"{name!r} shares memory, so the lab cannot run barriers on its single planes."
+                )
+            which: dict[str, Value] = {"buffer" if name in buffers else "image": self._declared(name)}
+            mapped = name in buffers and buffers[name].host_visible
+            placements.append(
+                struct(
+                    "Placement", name=name, **which, begin=begin, end=end, room=room, mapped=mapped or None
+                )
+            )
+        memory = Handle(
+            "VkDeviceMemory", self.numbered("memory"), self.path.resource(group[0].name).per_frame
+        )
+        self._once(memory, "labShareMemory", **counted("count", "pPlacements", "Placement", placements))
+
     def buffer(self, handle: Handle, size: int, usage: BufferUsage, mapped: bool, shared: bool) -> Handle:
         description = info("VkBufferCreateInfo", size=size, usage=flags(usage))
+        options = {"mapped": mapped, "concurrent": shared, "unbound": handle.resource in self._groups}
+        return self._once(handle, "labCreateBuffer", pCreateInfo=description, **options)
+
+    def image(
+        self, handle: Handle, image: Image, usage: ImageUsage, shared: bool, options: tuple[str, ...] = ()
+    ) -> Handle:
+        self.features.update(filter(None, [format_extension(image.format)]))
         return self._once(
-            handle, "labCreateBuffer", pCreateInfo=description, mapped=mapped, concurrent=shared
+            handle,
+            "labCreateImage",
+            pCreateInfo=image_description(image, usage, options),
+            concurrent=shared,
+            unbound=handle.resource in self._groups,
+            planes=len(facts(image.format).planes) if "DISJOINT" in options else 0,
         )
 
-    def image(self, handle: Handle, image: Image, usage: ImageUsage, shared: bool) -> Handle:
-        description = image_description(image, usage)
-        return self._once(handle, "labCreateImage", pCreateInfo=description, concurrent=shared)
+    def view_format(self, part: ImageRange, format: Format | None = None) -> Format:
+        return view_format(self.path, part, format)
 
-    def view(self, part: ImageRange, attachment: bool = False) -> Handle:
-        """An attachment's view has every aspect, whichever the pass uses."""
-        if (part, attachment) in self._known:
-            return self._known[part, attachment]
-        format = image_of(self.path, part.name).format
+    def _conversion(self, format: Format) -> Struct:
+        self.features.add("samplerYcbcrConversion")
+        self.needs.add((format, "MIDPOINT_CHROMA_SAMPLES"))
+        description = info(
+            "VkSamplerYcbcrConversionCreateInfo",
+            format=format,
+            ycbcrModel=const("VK_SAMPLER_YCBCR_MODEL_CONVERSION_YCBCR_709"),
+            **dict.fromkeys(("xChromaOffset", "yChromaOffset"), const("VK_CHROMA_LOCATION_MIDPOINT")),
+        )
+        conversion = self.lasting("VkSamplerYcbcrConversion", "conversion", description)
+        return info("VkSamplerYcbcrConversionInfo", conversion=conversion)
+
+    def ycbcr_sampler(self, format: Format) -> Handle:
+        clamped = {f"addressMode{axis}": const("VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE") for axis in "UVW"}
+        description = info("VkSamplerCreateInfo", pNext=self._conversion(format), **clamped)
+        return self.lasting("VkSampler", "sampler", description)
+
+    def view(self, part: ImageRange, attachment: bool = False, format: Format | None = None) -> Handle:
+        """An attachment's view has both depth and stencil, whichever the pass uses, and slices as layers."""
+        if (key := (part, attachment, format)) in self._known:
+            return self._known[key]
+        image, format = image_of(self.path, part.name), self.view_format(part, format)
+        kind = "3D" if image.is_3d and not attachment else "2D_ARRAY" if part.layers > 1 else "2D"
+        part = part._replace(aspects=aspects(image.format)) if attachment and not is_color(format) else part
+        fields = dict(subresource_range(self.path, part).fields)
+        fields |= {"baseArrayLayer": 0, "layerCount": 1} if kind == "3D" else {"layerCount": part.layers}
+        chained = self._conversion(format) if is_ycbcr(format) else None
+        if usage := self.images.view_usage(part.name, format, attachment):
+            chained = info("VkImageViewUsageCreateInfo", pNext=chained, usage=flags(usage))
         description = info(
             "VkImageViewCreateInfo",
+            pNext=chained,
             image=self.resource(part.name),
-            viewType=const("VK_IMAGE_VIEW_TYPE_2D_ARRAY" if part.layers > 1 else "VK_IMAGE_VIEW_TYPE_2D"),
+            viewType=const(f"VK_IMAGE_VIEW_TYPE_{kind}"),
             format=format,
-            subresourceRange=subresource_range(
-                part._replace(aspects=aspects(format)) if attachment else part
-            ),
+            subresourceRange=struct("VkImageSubresourceRange", **fields),
         )
         if description not in self._known:
             name = self.numbered(f"{part.name} view").removesuffix(" 1")
             handle = Handle("VkImageView", name, *copies(description), declared=True, resource=part.name)
             self._known[description] = self.plain(handle, description)
-        return self._known.setdefault((part, attachment), self._known[description])
+        return self._known.setdefault(key, self._known[description])
 
     def semaphore(self, name: str) -> Handle:
         declared = self.path.semaphores[name]

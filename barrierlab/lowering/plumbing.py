@@ -7,12 +7,15 @@ waits too. That is done no more than needed: on a GPU a wait takes longer than a
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from math import lcm
 
 from barrierlab.analysis.validity.final_state import RangeState
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER, dependency_info, memory_barrier
 from barrierlab.lowering.host import IDLE, submit2
-from barrierlab.lowering.objects import BUFFER_TRANSFER, IMAGE_TRANSFER, Objects, Purpose, queue_handle
+from barrierlab.lowering.images import has_all_slices
+from barrierlab.lowering.objects import BUFFER_TRANSFER, Objects, Purpose, queue_handle
 from barrierlab.lowering.recording import BEGIN, END, END_LABEL, begin_label, reset_pool
 from barrierlab.lowering.values import Call, Handle, Struct, Tag, call, command
 from barrierlab.path.memory import (
@@ -26,16 +29,17 @@ from barrierlab.path.memory import (
     packed,
     region,
 )
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import FULL, Ref
 from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Format, Layout
+from barrierlab.spec.formats import is_color, is_compressed, is_ycbcr, texel_bytes
+from barrierlab.spec.tables import Layout
 
 PLUMBING_LABEL = "barrierlab plumbing"
 READBACK = Handle("VkBuffer", "readback")
 _PATTERN = Handle("VkBuffer", "pattern")
+_POISON = Handle("VkBuffer", "poison")
 _UNREACHABLE = (Layout.UNDEFINED, Layout.PREINITIALIZED)  # no barrier leads into these
 
 Job = Iterable[Call]  # recorded only when it is iterated
@@ -61,7 +65,7 @@ def _clipped(part: Region, to: Region) -> Region:
     mip, layer = max(part.mip, to.mip), max(part.layer, to.layer)
     mips = min(part.mip + part.mips, to.mip + to.mips) - mip
     layers = min(part.layer + part.layers, to.layer + to.layers) - layer
-    return ImageRange(part.name, part.aspects & to.aspects, mip, mips, layer, layers)
+    return ImageRange(part.name, part.aspects & to.aspects, mip, mips, layer, layers, part.box)
 
 
 def _clear_value(
@@ -72,22 +76,39 @@ def _clear_value(
     return transfers.depth_value(depth, stencil)
 
 
+def _takes_bytes(image: Image) -> bool:
+    """Whether a copy can give it any bytes, on any queue."""
+    return is_color(image.format) and image.samples == 1
+
+
+def _aligned(path: Path, part: Region, offset: int) -> int:
+    """The next offset in a buffer at which a copy of `part` can start."""
+    unit = (
+        16
+        if isinstance(part, BufferRange)
+        else lcm(16, texel_bytes(image_of(path, part.name).format, part.aspects))
+    )
+    return -(-offset // unit) * unit
+
+
 class Plumbing:
     def __init__(self, objects: Objects, first_queues: dict[str, str], small: Collection[str]) -> None:
         """`first_queues` holds each used resource's first queue, whose family then owns it."""
         self._objects, self._path = objects, objects.path
         self._first_queues = first_queues
         self._small = small
+        self._poison_size = 0
 
     def _queue(self, part: Region, owner: str | None, clears: bool) -> str:
         """The owner's, unless that queue cannot do the job."""
         queue = owner or self._first_queues.get(part.name, MAIN_QUEUE)
         if isinstance(part, BufferRange):
             return queue
-        is_plain = part.aspects == Aspect.COLOR and image_of(self._path, part.name).samples == 1
+        is_plain = _takes_bytes(image_of(self._path, part.name))
         return queue if is_plain and not (clears and self._path.family(queue) == "transfer") else MAIN_QUEUE
 
     def _barrier(self, target: tuple[Handle, ImageRange], old: Layout, new: Layout) -> Call:
+        target = target[0], self._objects.images.with_one_layout(target[1])
         barrier = memory_barrier(self._path, FULL.but(old_layout=old, new_layout=new), MAIN_QUEUE, target)
         return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency_info([barrier]))
 
@@ -107,15 +128,19 @@ class Plumbing:
         return tuple(made if made.tag == Tag.LABEL else made.tagged(Tag.PLUMBING) for made in calls)
 
     def _overwrite(self, part: ImageRange, layout: Layout | None, *write: Call) -> Job:
-        target = self._objects.resource(part.name), part
-        yield self._barrier(target, Layout.UNDEFINED, Layout.GENERAL)
+        """What shares its layout, such as the other slices of a 3D image, keeps its contents."""
+        target, is_all = (
+            (self._objects.resource(part.name), part),
+            self._objects.images.with_one_layout(part) == part,
+        )
+        yield self._barrier(target, Layout.UNDEFINED if is_all or not layout else layout, Layout.GENERAL)
         yield from write
         if layout and layout not in _UNREACHABLE:
             yield self._barrier(target, Layout.GENERAL, layout)
 
     def _clear(self, part: ImageRange, layout: Layout | None, value: Struct) -> Job:
         image = self._objects.resource(part.name)
-        return self._overwrite(part, layout, transfers.clear(image, part, Layout.GENERAL, value))
+        return self._overwrite(part, layout, transfers.clear(self._path, image, part, Layout.GENERAL, value))
 
     def _fill(self, part: BufferRange, word: int) -> Job:
         start = -(-part.offset // 4) * 4
@@ -126,6 +151,7 @@ class Plumbing:
     def _initial(self, part: Region) -> tuple[Job, int]:
         """With the size of the pattern that the job needs."""
         path, objects, offset = self._path, self._objects, contents.pattern_offset(part.name)
+        offset = _aligned(path, part, offset)
         size, target = byte_size(path, part), objects.resource(part.name)
         if isinstance(part, BufferRange):
             if part.name in self._small:
@@ -134,7 +160,7 @@ class Plumbing:
         image = image_of(path, part.name)
         if not objects.can_plumb(part.name):
             return self._overwrite(part, image.layout), 0
-        if image.samples > 1 or part.aspects != Aspect.COLOR:
+        if not _takes_bytes(image):
             value = _clear_value(
                 path, part, contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL
             )
@@ -142,14 +168,22 @@ class Plumbing:
         upload = transfers.upload(path, (_PATTERN, offset), target, part, Layout.GENERAL)
         return self._overwrite(part, image.layout, upload), offset + size
 
-    def prime(self, names: Iterable[str]) -> tuple[Call, ...]:
-        jobs, pattern_size = [], 0
-        for name in names:
+    def _alone(self, name: str, job: Job) -> Job:
+        """Jobs on resources that share memory must not overlap."""
+        return chain([FULL_BARRIER], job) if self._path.resource(name).memory else job
+
+    def prime(self, names: Iterable[str], also: Job) -> tuple[Call, ...]:
+        """`also` runs on the main queue. Of aliases, images come last, as their layouts must survive."""
+        jobs: list[tuple[str, Job]] = [(MAIN_QUEUE, calls)] if (calls := list(also)) else []
+        pattern_size = 0
+        for name in sorted(
+            names, key=lambda name: name in self._path.images and bool(self._path.images[name].memory)
+        ):
             image = self._path.image(name)
             if image.layout not in _UNREACHABLE if image else self._objects.can_plumb(name):
                 part = region(self._path, Ref(name=name))
                 job, needed = self._initial(part)
-                jobs.append((self._queue(part, None, clears=False), job))
+                jobs.append((self._queue(part, None, clears=False), self._alone(name, job)))
                 pattern_size = max(pattern_size, -(-needed // 4) * 4)
         if pattern_size:
             self._objects.buffer(_PATTERN, pattern_size, BUFFER_TRANSFER, mapped=True, shared=True)
@@ -165,6 +199,22 @@ class Plumbing:
             found[held.part.name].append(held)
         return found
 
+    def _poison_image(self, part: ImageRange, layout: Layout | None) -> Job:
+        """What no clear can write gets the poison of buffers, by a copy."""
+        path, image = self._path, image_of(self._path, part.name)
+        if not (is_compressed(image.format) or is_ycbcr(image.format)) and (
+            not image.is_3d or has_all_slices(image, part)
+        ):
+            poisons = contents.POISON_COLOR, contents.POISON_DEPTH, contents.POISON_STENCIL
+            return self._clear(part, layout, _clear_value(path, part, *poisons))
+        if not _takes_bytes(image):
+            return ()
+        size = -(-byte_size(path, part) // 4) * 4
+        self._poison_size = max(self._poison_size, size)
+        fill = transfers.fill(_POISON, BufferRange(_POISON.name, 0, size), contents.POISON_WORD)
+        upload = transfers.upload(path, (_POISON, 0), self._objects.resource(part.name), part, Layout.GENERAL)
+        return self._overwrite(part, layout, fill, FULL_BARRIER, upload)
+
     def poison(self, produced: Sequence[Region], state: Iterable[RangeState]) -> tuple[Call, ...]:
         """`state` is what the frame starts from. What is between two owners is left alone."""
         jobs, pieces, names = [], self._by_name(state), {part.name for part in produced}
@@ -178,26 +228,18 @@ class Plumbing:
                         part, contents.SMALL_POISON if part.name in self._small else contents.POISON_WORD
                     )
                 else:
-                    poisons = contents.POISON_COLOR, contents.POISON_DEPTH, contents.POISON_STENCIL
-                    job = self._clear(part, held.layout, _clear_value(self._path, part, *poisons))
-                jobs.append((self._queue(part, held.queue, clears=True), job))
+                    job = self._poison_image(part, held.layout)
+                jobs.append((self._queue(part, held.queue, clears=True), self._alone(part.name, job)))
+        if self._poison_size:
+            self._objects.buffer(_POISON, self._poison_size, BUFFER_TRANSFER, mapped=False, shared=True)
         is_mapped = any(self._path.buffers[name].host_visible for name in names & self._path.buffers.keys())
         return self._run(jobs, "poison", host_waits=is_mapped)
 
     def _download(self, part: ImageRange, layout: Layout | None, offset: int) -> Job:
-        """`part` is one aspect of one mip. A multisampled image is read back resolved."""
-        path, image, general = self._path, image_of(self._path, part.name), Layout.GENERAL
-        source = own = self._objects.resource(part.name)
+        """`part` is one aspect of one mip."""
+        own, general = self._objects.resource(part.name), Layout.GENERAL
         yield self._barrier((own, part), layout or Layout.UNDEFINED, general)
-        if image.samples > 1:
-            scratch = Handle("VkImage", self._objects.numbered("resolved"))
-            source = self._objects.image(
-                scratch, image.but(samples=1, layout=Layout.UNDEFINED), IMAGE_TRANSFER, False
-            )
-            yield self._barrier((source, part), Layout.UNDEFINED, general)
-            yield transfers.between_images(path, "Resolve", (own, part, general), (source, part, general))
-            yield FULL_BARRIER
-        yield transfers.download(path, source, part, general, (READBACK, offset))
+        yield transfers.download(self._path, own, part, general, (READBACK, offset))
         if layout and layout not in _UNREACHABLE:
             yield self._barrier((own, part), general, layout)
 
@@ -218,6 +260,7 @@ class Plumbing:
         path, pieces = self._path, self._by_name(state)
         jobs, hashed, offset = [], [], 0
         for entry in (region(path, ref) for ref in path.readback):
+            offset = _aligned(path, entry, offset)
             planes = packed(path, entry) if isinstance(entry, ImageRange) else []
             wholes: list[tuple[Region, int]] = [(plane.part, plane.offset) for plane in planes] or [
                 (entry, 0)
@@ -227,12 +270,12 @@ class Plumbing:
                     part = _clipped(whole, held.part)
                     job = self._fetch(part, held.layout, whole, offset + start)
                     jobs.append((self._queue(part, held.queue, clears=False), job))
-            is_padded = bool(planes) and image_of(path, entry.name).format == Format.D24_UNORM_S8_UINT
+            is_padded = bool(planes) and "D24" in image_of(path, entry.name).format
             padded = (
                 (offset + p.offset, p.size) for p in planes if is_padded and p.part.aspects == Aspect.DEPTH
             )
             hashed.append(Hashed(entry, offset, byte_size(path, entry), tuple(padded)))
-            offset += -(-hashed[-1].size // 16) * 16
+            offset += -(-hashed[-1].size // 4) * 4
         if offset:
             self._objects.buffer(READBACK, offset, BUFFER_TRANSFER, mapped=True, shared=True)
         return self._run(jobs, "readback"), tuple(hashed)
@@ -241,9 +284,6 @@ class Plumbing:
 def unreadable(objects: Objects) -> str | None:
     """Why the lab cannot read the path's `readback`, if it cannot."""
     for ref in objects.path.readback:
-        image = objects.path.image(ref.name)
-        if image and image.samples > 1 and aspects(image.format) != Aspect.COLOR:
-            return f"{ref.name!r} is a multisampled depth image, which no copy can read."
         if not objects.can_plumb(ref.name):
             return f"The declared usage of {ref.name!r} lacks a transfer bit that the path needs."
     return None

@@ -4,10 +4,13 @@ Whoever runs a `Program` supplies the device, the queues, the swapchain images a
 
 labCreateBuffer, labCreateImage  make the resource and bind memory: host-coherent and mapped if `mapped`.
                                  `concurrent` shares it among the families in use, if there are several.
+                                 An image with `planes` is disjoint. One that is `unbound` waits for:
+labShareMemory                   binds resources to one allocation, as `placement.py` describes.
 labWritePattern                  fills a mapped buffer with the pattern of `contents.py`.
 labCreateDescriptorSet           allocates a set from a pool, and writes one `Descriptor` to each binding.
 labHostRead, labHostWrite        read, or fill with a word, a range of a mapped buffer.
 labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits.
+labNote                          stands for a command that is only analyzed, in calls that are only shown.
 labClock                         starts or stops the clock that adds up to the record time.
 """
 
@@ -27,7 +30,7 @@ from barrierlab.errors import Refused
 from barrierlab.lowering import contents
 from barrierlab.lowering.budget import check_limits
 from barrierlab.lowering.discarded import Filler
-from barrierlab.lowering.features import Needs, needs
+from barrierlab.lowering.features import NO_NEEDS, Needs, needs
 from barrierlab.lowering.plumbing import Hashed, Plumbing, unreadable
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.shaders.own import own_glsl
@@ -64,10 +67,10 @@ class Program:
     queues: tuple[str, ...]  # those that steps use
     acquires: int  # in one frame
     swapchain_usage: ImageUsage | None  # None where the path has no swapchain
-    needs: Needs
     format_needs: frozenset[tuple[Format, str]]  # VK_FORMAT_FEATURE_ names, without prefix and suffix
     reordered: bool  # a submit was held back until its timeline wait had a signal
     primes_all: bool  # no resource has a state that `prime` cannot undo: an owner, or PREINITIALIZED
+    needs: Needs = NO_NEEDS
     poison: tuple[Call, ...] = ()
     readback: tuple[Call, ...] = ()
     hashed: tuple[Hashed, ...] = ()
@@ -154,7 +157,7 @@ class Lowering:
             compiled=compiled,
             findings=findings,
             refusal=blocking or contents.unbounded_write(path, everything, recorder.bounded),
-            prime=() if shown else plumbing.prime(names),
+            prime=() if shown else plumbing.prime(names, recorder.queries.ended()),
             create=(),
             setup=setup_calls,
             retire=retire,
@@ -163,7 +166,6 @@ class Lowering:
             stamps=tuple(recorder.stamps),
             queues=tuple({s.queue: 0 for s in host_steps if isinstance(s, ops.Submit | ops.Present)}),
             acquires=sum(type(placed.step) is ops.Acquire for placed, _ in frame),
-            needs=needs(features(path) | objects.features),
             format_needs=frozenset(objects.needs),
             swapchain_usage=objects.usages.of_image(SWAPCHAIN) if has_swapchain else None,
             reordered=early_signals and any(a is not b for a, b in zip(everything, in_order, strict=True)),
@@ -176,7 +178,10 @@ class Lowering:
                 other = contents.flow(poison_as, _submitted(poison_as, Frame(poison_as).streams[1], True))
                 flow = replace(flow, produced=other.produced)
             program = self._with_hashing(program, plumbing, flow)
-        self.program, self._glsl = replace(program, create=tuple(objects.create)), own_glsl(path)
+        program = replace(
+            program, create=tuple(objects.create), needs=needs(features(path) | objects.features)
+        )
+        self.program, self._glsl = program, own_glsl(path)
 
     def _with_hashing(self, program: Program, plumbing: Plumbing, flow: contents.Flow) -> Program:
         path, reason = program.path, unreadable(self._recorder.objects)

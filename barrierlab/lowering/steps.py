@@ -20,18 +20,23 @@ from barrierlab.lowering import contents, recording, transfers
 from barrierlab.lowering.barriers import lower_barrier
 from barrierlab.lowering.discarded import Filler
 from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_host_write, wait_for
+from barrierlab.lowering.host_copies import lower_host_copy, lower_host_transition
 from barrierlab.lowering.objects import Objects
+from barrierlab.lowering.queries import Queries, lower_marker
 from barrierlab.lowering.rendering import lower_pass_step
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.lowering.work import ShadedWork
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.transfers import CopyQueryResults, HostCopy, HostTransition, WriteBufferMarker
+from barrierlab.path.memory import part_text
 from barrierlab.spec.tables import Stage
 
 Calls = tuple[Call, ...]
 StepLowering = Callable[[Placed, Accesses], Iterable[Call]]
-ONLY_ANALYZED = "The lab analyzes that, but cannot run or export it."
+ONLY_ANALYZED = "The lab analyzes that, but cannot run it or export it as a program."
+NOTE = "labNote"
 _new = tuple.__new__  # as `Call.of`, without two Python calls for each of a frame's many
 _PASS_STEPS = ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass
 _BARRIER_STEPS = ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent
@@ -63,9 +68,10 @@ class Recorder:
         loop_flags: LoopFlags | None,
         filler: Filler | None,
     ) -> None:
-        self.objects = objects = Objects(compiled.path, _usages(compiled))
+        self.objects = objects = Objects(compiled, _usages(compiled))
         self.bounded = contents.feeding(compiled, Role.INDIRECT)
         self.small = self.bounded | contents.feeding(compiled, Role.INDEX)
+        self.queries = Queries(objects)
         self.stamps: list[Stamps] = []
         self._work = ShadedWork(objects, self.small, loop_flags)
         self._labels, self._per_step, self._filler = labels, per_step, filler
@@ -85,9 +91,11 @@ class Recorder:
             ops.FillBuffer: partial(self._transfer, transfers.lower_fill),
             ops.UpdateBuffer: partial(self._transfer, transfers.lower_update),
             ops.ClearImage: partial(self._transfer, transfers.lower_clear),
-            ops.Copy: partial(self._transfer, transfers.lower_copy),
-            ops.Blit: partial(self._transfer, partial(transfers.lower_copy, verb="Blit")),
-            ops.Resolve: partial(self._transfer, partial(transfers.lower_copy, verb="Resolve")),
+            **dict.fromkeys((ops.Copy, ops.Blit, ops.Resolve), partial(transfers.lower_copy, objects)),
+            CopyQueryResults: self.queries.copy_results,
+            WriteBufferMarker: self._marker,
+            HostCopy: partial(lower_host_copy, objects),
+            HostTransition: partial(lower_host_transition, objects),
             ops.HostRead: partial(self._transfer, lower_host_read),
             ops.HostWrite: partial(self._transfer, lower_host_write),
             **dict.fromkeys(_PASS_STEPS, lambda placed, _: lower_pass_step(objects, placed)),
@@ -98,9 +106,26 @@ class Recorder:
     def _transfer(
         self, lower: Callable[[Objects, Accesses, int], Call], placed: Placed, found: Accesses
     ) -> Calls:
+        return (lower(self.objects, found, self._word(placed, found)),)
+
+    def _marker(self, placed: Placed, found: Accesses) -> Calls:
+        assert isinstance(placed.step, WriteBufferMarker)
+        return (lower_marker(self.objects, placed.step, self._word(placed, found)),)
+
+    def _word(self, placed: Placed, found: Accesses) -> int:
         word: int = placed.step.__dict__.get("value") or 0
-        word = contents.bounded_word(word) if found[-1].part.name in self.bounded else word
-        return (lower(self.objects, found, word),)
+        return contents.bounded_word(word) if found[-1].part.name in self.bounded else word
+
+    def _not_lowered(self, placed: Placed, found: Accesses) -> Calls:
+        """A run refuses it. Calls that are only shown, and so have no labels, hold a note in its place."""
+        step, path = placed.step, self.objects.path
+        name = step.command(path) if isinstance(step, ops.Work) else step.op
+        if self._labels:
+            place = self._places[step.id].capitalize()
+            raise BadInput(f"{place} is a `{step.op}` step, for {name}. {ONLY_ANALYZED}")
+        each = (f"{part_text(path, use.part)} ({use.stage.name}, {use.access.name})" for use in found)
+        accesses = f" It accesses {', '.join(each)}." if found else ""
+        return (call(NOTE, text=f"Record {name} here.{accesses}"),)
 
     def _barrier(self, placed: Placed, _: Accesses) -> Calls:
         step, source = placed.step, placed
@@ -133,9 +158,7 @@ class Recorder:
     def _step(self, placed: Placed, found: Accesses, commands: Handle | None) -> list[Call]:
         step = placed.step
         id = self.objects.step = step.id
-        if (lower := self.lowerings.get(type(step))) is None:
-            raise BadInput(f"{self._places[id].capitalize()} is a `{step.op}` command. {ONLY_ANALYZED}")
-        own = lower(placed, found)
+        own = self.lowerings.get(type(step), self._not_lowered)(placed, found)
         if self._filler:
             own = [
                 *self._filler.before(self.objects, placed),

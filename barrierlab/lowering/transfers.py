@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from barrierlab.analysis.compile.memory_access import Accesses
-from barrierlab.lowering.objects import Objects, subresource_range
+from barrierlab.analysis.compile.stream import Placed
+from barrierlab.lowering.images import subresource_range
+from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.values import (
     Array,
     Call,
@@ -17,13 +19,15 @@ from barrierlab.lowering.values import (
     flags,
     struct,
 )
-from barrierlab.path.memory import BufferRange, ImageRange, image_of, packed
+from barrierlab.path.copies import image_regions, matched
+from barrierlab.path.memory import BufferRange, ImageRange, box_of, image_of, packed
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import is_integer
 from barrierlab.spec.tables import Format, Layout
 
 LINEAR = "SAMPLED_IMAGE_FILTER_LINEAR"
+Rows = tuple[int | None, int | None]  # a buffer's row length and image height
 
 
 def is_filtered(path: Path, part: ImageRange) -> bool:
@@ -50,14 +54,14 @@ def fill(buffer: Handle, part: BufferRange, word: int) -> Call:
     )
 
 
-def clear(image: Handle, part: ImageRange, layout: Layout | None, value: Struct) -> Call:
+def clear(path: Path, image: Handle, part: ImageRange, layout: Layout | None, value: Struct) -> Call:
     is_color = value.type == "VkClearColorValue"
     return command(
         "vkCmdClearColorImage" if is_color else "vkCmdClearDepthStencilImage",
         image=image,
         imageLayout=layout,
         **{"pColor" if is_color else "pDepthStencil": value},
-        **counted("rangeCount", "pRanges", "VkImageSubresourceRange", [subresource_range(part)]),
+        **counted("rangeCount", "pRanges", "VkImageSubresourceRange", [subresource_range(path, part)]),
     )
 
 
@@ -67,27 +71,47 @@ def copy_buffer(src: Handle, dst: Handle, offsets: tuple[int, int], size: int) -
     return command("vkCmdCopyBuffer", srcBuffer=src, dstBuffer=dst, **regions)
 
 
-def _layers(part: ImageRange) -> Struct:
+def _layers(path: Path, part: ImageRange) -> Struct:
+    first, count = (0, 1) if image_of(path, part.name).is_3d else (part.layer, part.layers)
     return struct(
         "VkImageSubresourceLayers",
         aspectMask=flags(part.aspects),
         mipLevel=part.mip,
-        baseArrayLayer=part.layer,
-        layerCount=part.layers,
+        baseArrayLayer=first,
+        layerCount=count,
     )
 
 
-def _extent(size: tuple[int, int]) -> Struct:
-    return struct("VkExtent3D", width=size[0], height=size[1], depth=1)
+def _box(path: Path, part: ImageRange) -> tuple[int, int, int, int, int, int]:
+    """x, y, z, width, height and depth."""
+    x, y, width, height = box_of(path, part)
+    z, depth = (part.layer, part.layers) if image_of(path, part.name).is_3d else (0, 1)
+    return x, y, z, width, height, depth
 
 
-def _planes(path: Path, part: ImageRange, offset: int) -> dict[str, Value]:
+def _offset(path: Path, part: ImageRange) -> Struct | None:
+    x, y, z = _box(path, part)[:3]
+    return struct("VkOffset3D", x=x, y=y, z=z) if x or y or z else None
+
+
+def image_region(path: Path, part: ImageRange) -> dict[str, Value]:
+    """The fields for one aspect of one mip, in a copy to or from memory."""
+    width, height, depth = _box(path, part)[3:]
+    return {
+        "imageSubresource": _layers(path, part),
+        "imageOffset": _offset(path, part),
+        "imageExtent": struct("VkExtent3D", width=width, height=height, depth=depth),
+    }
+
+
+def _planes(path: Path, part: ImageRange, offset: int, rows: Rows) -> dict[str, Value]:
     regions = (
         struct(
             "VkBufferImageCopy",
             bufferOffset=offset + plane.offset,
-            imageSubresource=_layers(plane.part),
-            imageExtent=_extent(plane.extent),
+            bufferRowLength=rows[0],
+            bufferImageHeight=rows[1],
+            **image_region(path, plane.part),
         )
         for plane in packed(path, part)
     )
@@ -100,13 +124,14 @@ def upload(
     image: Handle,
     part: ImageRange,
     layout: Layout | None,
+    rows: Rows = (None, None),
 ) -> Call:
     return command(
         "vkCmdCopyBufferToImage",
         srcBuffer=src[0],
         dstImage=image,
         dstImageLayout=layout,
-        **_planes(path, part, src[1]),
+        **_planes(path, part, src[1], rows),
     )
 
 
@@ -116,35 +141,43 @@ def download(
     part: ImageRange,
     layout: Layout | None,
     dst: tuple[Handle, int],
+    rows: Rows = (None, None),
 ) -> Call:
     return command(
         "vkCmdCopyImageToBuffer",
         srcImage=image,
         srcImageLayout=layout,
         dstBuffer=dst[0],
-        **_planes(path, part, dst[1]),
+        **_planes(path, part, dst[1], rows),
     )
 
 
-def _image_regions(path: Path, type: str, src: ImageRange, dst: ImageRange) -> Iterator[Struct]:
-    for a, b in zip(src.each_mip(), dst.each_mip(), strict=True):
-        (aw, ah), (bw, bh) = (image_of(path, part.name).mip_extent(part.mip) for part in (a, b))
-        if type == "VkImageBlit":
-            yield struct(
-                type,
-                srcSubresource=_layers(a),
-                srcOffsets=_corners(aw, ah),
-                dstSubresource=_layers(b),
-                dstOffsets=_corners(bw, bh),
-            )
-        else:
-            extent = _extent((min(aw, bw), min(ah, bh)))
-            yield struct(type, srcSubresource=_layers(a), dstSubresource=_layers(b), extent=extent)
+def regions_between(path: Path, src: ImageRange, dst: ImageRange) -> Iterator[dict[str, Value]]:
+    """The fields of each region of a copy or a resolve. Its extent counts the source's texels."""
+    for a, b in image_regions(path, src, dst):
+        a, b = matched(path, a, b)
+        layers = min(a.layers, b.layers)
+        a, b = a._replace(layers=layers), b._replace(layers=layers)
+        width, height, depth = _box(path, a)[3:]
+        yield {
+            "srcSubresource": _layers(path, a),
+            "srcOffset": _offset(path, a),
+            "dstSubresource": _layers(path, b),
+            "dstOffset": _offset(path, b),
+            "extent": struct("VkExtent3D", width=width, height=height, depth=max(depth, _box(path, b)[5])),
+        }
 
 
-def _corners(width: int, height: int) -> Array:
-    origin, far = struct("VkOffset3D", x=0, y=0, z=0), struct("VkOffset3D", x=width, y=height, z=1)
-    return Array("VkOffset3D", (origin, far))
+def _blit_regions(path: Path, src: ImageRange, dst: ImageRange) -> Iterator[dict[str, Value]]:
+    for pair in image_regions(path, src, dst):
+        fields: dict[str, Value] = {}
+        for side, part in zip(("src", "dst"), pair, strict=True):
+            x, y, z, width, height, depth = _box(path, part)
+            near = struct("VkOffset3D", x=x, y=y, z=z)
+            far = struct("VkOffset3D", x=x + width, y=y + height, z=z + depth)
+            fields[f"{side}Subresource"] = _layers(path, part)
+            fields[f"{side}Offsets"] = Array("VkOffset3D", (near, far))
+        yield fields
 
 
 _Operand = tuple[Handle, ImageRange, Layout | None]
@@ -153,6 +186,7 @@ _Operand = tuple[Handle, ImageRange, Layout | None]
 def between_images(path: Path, verb: str, src: _Operand, dst: _Operand) -> Call:
     """`verb` is Copy, Blit or Resolve."""
     type, more = f"VkImage{verb}", {}
+    regions = (_blit_regions if verb == "Blit" else regions_between)(path, src[1], dst[1])
     if verb == "Blit":
         more = {"filter": const("VK_FILTER_LINEAR" if is_filtered(path, src[1]) else "VK_FILTER_NEAREST")}
     return command(
@@ -161,7 +195,7 @@ def between_images(path: Path, verb: str, src: _Operand, dst: _Operand) -> Call:
         srcImageLayout=src[2],
         dstImage=dst[0],
         dstImageLayout=dst[2],
-        **counted("regionCount", "pRegions", type, _image_regions(path, type, src[1], dst[1])),
+        **counted("regionCount", "pRegions", type, (struct(type, **fields) for fields in regions)),
         **more,
     )
 
@@ -174,7 +208,7 @@ def _clear_value(path: Path, part: ImageRange, word: int) -> Struct:
     return color_value(image_of(path, part.name).format, color, word)
 
 
-# What follows lowers the steps. Each takes the step's accesses, and the word that it writes.
+# What follows lowers the steps. Those that write a word take it, beside their accesses.
 
 
 def lower_fill(objects: Objects, found: Accesses, word: int) -> Call:
@@ -195,19 +229,31 @@ def lower_update(objects: Objects, found: Accesses, word: int) -> Call:
 def lower_clear(objects: Objects, found: Accesses, word: int) -> Call:
     part = found[0].part
     assert isinstance(part, ImageRange)
-    return clear(objects.resource(part.name), part, found[0].layout, _clear_value(objects.path, part, word))
+    return clear(
+        objects.path,
+        objects.resource(part.name),
+        part,
+        found[0].layout,
+        _clear_value(objects.path, part, word),
+    )
 
 
-def lower_copy(objects: Objects, found: Accesses, word: int, verb: str = "Copy") -> Call:
+def lower_copy(objects: Objects, placed: Placed, found: Accesses) -> tuple[Call]:
+    """Of a blit and a resolve too."""
+    rows = placed.step.__dict__.get("row_length"), placed.step.__dict__.get("image_height")
+    return (_copy(objects, found, placed.step.op.capitalize(), rows),)
+
+
+def _copy(objects: Objects, found: Accesses, verb: str, rows: Rows) -> Call:
     path, source, target = objects.path, found[0], found[-1]
     src, dst = source.part, target.part
     from_, to = objects.resource(src.name), objects.resource(dst.name)
     if isinstance(dst, BufferRange):
         if isinstance(src, BufferRange):
             return copy_buffer(from_, to, (src.offset, dst.offset), dst.size)
-        return download(path, from_, src, source.layout, (to, dst.offset))
+        return download(path, from_, src, source.layout, (to, dst.offset), rows)
     if isinstance(src, BufferRange):
-        return upload(path, (from_, src.offset), to, dst, target.layout)
+        return upload(path, (from_, src.offset), to, dst, target.layout, rows)
     if verb == "Blit":
         formats = image_of(path, src.name).format, image_of(path, dst.name).format
         objects.needs |= {(formats[0], "BLIT_SRC"), (formats[1], "BLIT_DST")}

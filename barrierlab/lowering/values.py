@@ -100,6 +100,13 @@ class Words:
     count: int
 
 
+@dataclass(frozen=True, slots=True)
+class HostMemory(Words):
+    """The texels that the host copies to an image or from it. A snippet leaves them to the engine."""
+
+    name: str
+
+
 Plain: TypeAlias = int | float | str | Stage | Access | Layout | Format | Const | Legacy | Words | None
 Value: TypeAlias = (
     "Plain | Handle | Out | Family | IfSplit | TimelineValue | Counter | Struct | Array | Shader"

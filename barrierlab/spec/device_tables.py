@@ -254,17 +254,17 @@ VkPhysicalDeviceShaderMixedFloatDotProductFeaturesVALVE ('VK_STRUCTURE_TYPE_PHYS
 VkPhysicalDeviceVideoEncodeRgbConversionFeaturesVALVE ('VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VIDEO_ENCODE_RGB_CONVERSION_FEATURES_VALVE', 1000390000, 'VK_VALVE_video_encode_rgb_conversion', 'videoEncodeRgbConversion')
 """
 
-# The extensions that each needs beyond Vulkan 1.3 and, for KHR and EXT, its commands.
+# The extensions that each needs beyond Vulkan 1.3 and, for KHR, EXT and AMD, its commands.
 DEVICE_EXTENSIONS = """
 VK_AMDX_dense_geometry_format ('VK_KHR_acceleration_structure VK_KHR_deferred_host_operations VK_KHR_extended_flags', '')
 VK_AMDX_shader_enqueue ('VK_KHR_maintenance5 VK_KHR_pipeline_library', '')
-VK_AMD_anti_lag ('', '')
-VK_AMD_buffer_marker ('', '')
+VK_AMD_anti_lag ('', 'vkAntiLagUpdateAMD')
+VK_AMD_buffer_marker ('', 'vkCmdWriteBufferMarkerAMD vkCmdWriteBufferMarker2AMD')
 VK_AMD_device_coherent_memory ('', '')
-VK_AMD_display_native_hdr ('VK_KHR_swapchain', '')
-VK_AMD_draw_indirect_count ('', '')
+VK_AMD_display_native_hdr ('VK_KHR_swapchain', 'vkSetLocalDimmingAMD')
+VK_AMD_draw_indirect_count ('', 'vkCmdDrawIndirectCountAMD vkCmdDrawIndexedIndirectCountAMD')
 VK_AMD_gcn_shader ('', '')
-VK_AMD_gpa_interface ('', '')
+VK_AMD_gpa_interface ('', 'vkCreateGpaSessionAMD vkDestroyGpaSessionAMD vkSetGpaDeviceClockModeAMD vkGetGpaDeviceClockInfoAMD vkCmdBeginGpaSessionAMD vkCmdEndGpaSessionAMD vkCmdBeginGpaSampleAMD vkCmdEndGpaSampleAMD vkGetGpaSessionStatusAMD vkGetGpaSessionResultsAMD vkResetGpaSessionAMD vkCmdCopyGpaSessionResultsAMD')
 VK_AMD_gpu_shader_half_float ('', '')
 VK_AMD_gpu_shader_int16 ('', '')
 VK_AMD_memory_overallocation_behavior ('', '')
@@ -279,7 +279,7 @@ VK_AMD_shader_early_and_late_fragment_tests ('', '')
 VK_AMD_shader_explicit_vertex_parameter ('', '')
 VK_AMD_shader_fragment_mask ('', '')
 VK_AMD_shader_image_load_store_lod ('', '')
-VK_AMD_shader_info ('', '')
+VK_AMD_shader_info ('', 'vkGetShaderInfoAMD')
 VK_AMD_shader_trinary_minmax ('', '')
 VK_AMD_texture_gather_bias_lod ('', '')
 VK_ANDROID_external_format_resolve ('VK_ANDROID_external_memory_android_hardware_buffer VK_EXT_queue_family_foreign', '')

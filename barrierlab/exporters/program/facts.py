@@ -11,7 +11,8 @@ from barrierlab.exporters.text import c_string, comment_text, plus
 from barrierlab.lowering import contents
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
-from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, image_description, queue_handle
+from barrierlab.lowering.images import image_description
+from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, queue_handle
 from barrierlab.lowering.plumbing import READBACK
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.recording import QUERIES

@@ -81,12 +81,20 @@ class ProgramWriter(C):
         return super().special(value, field)
 
     def fields(self, struct: Struct) -> list[Doc]:
-        shader = dict(struct.fields).get("pCode")
+        given = dict(struct.fields)
+        if struct.type == "Placement" and given.pop("mapped", None):
+            rest = super().fields(Struct(struct.type, tuple(given.items())))
+            return [*rest, f".mapped = &{self._mapped(given['buffer'])}"]
+        shader = given.get("pCode")
         if not isinstance(shader, Shader):
             return super().fields(struct)
         name = self.shaders.setdefault(shader, f"spirv_{len(self.shaders) + 1}")
-        rest = Struct(struct.type, tuple(field for field in struct.fields if field[0] != "pCode"))
-        return [*super().fields(rest), f".codeSize = sizeof {name}", f".pCode = {name}"]
+        del given["pCode"]
+        return [
+            *super().fields(Struct(struct.type, tuple(given.items()))),
+            f".codeSize = sizeof {name}",
+            f".pCode = {name}",
+        ]
 
     def words(self, name: str, words: Words) -> None:
         """Filled once, as in the lab, where the data is ready before the record clock starts."""
@@ -102,6 +110,7 @@ class ProgramWriter(C):
         out = made.arguments[-1][1]
         assert isinstance(out, Out)
         wanted = {"HOST_VISIBLE": given.get("mapped"), "CONCURRENT": given["concurrent"]}
+        wanted |= {"UNBOUND": given["unbound"], "THREE_PLANES": given.get("planes") == 3}
         options = " | ".join(option for option, is_set in wanted.items() if is_set) or "0"
         function = "create_buffer" if made.function == "labCreateBuffer" else "create_image"
         description = self.argument(given["pCreateInfo"], "pCreateInfo")
@@ -118,6 +127,8 @@ class ProgramWriter(C):
         match made.function:
             case "labCreateBuffer" | "labCreateImage":
                 return self._resource(made, given)
+            case "labShareMemory":
+                return passing("share_memory")
             case "labWritePattern":
                 return f"write_pattern({self._mapped(given['buffer'])}, {given['size']});"
             case "labHostRead":

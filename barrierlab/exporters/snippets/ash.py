@@ -7,7 +7,7 @@ from operator import itemgetter
 from barrierlab.exporters.c import returns_result
 from barrierlab.exporters.dialect import is_pointer, is_tall
 from barrierlab.exporters.layout import INDENT, Doc, Style, between, block, group, mask
-from barrierlab.exporters.names import COPY, FAMILY, MAPPED
+from barrierlab.exporters.names import COPY, FAMILY, MAPPED, TEXELS
 from barrierlab.exporters.snippets.constants import EMPTY_MASKS, split
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import Writer, is_list, settable, without_counts
@@ -27,7 +27,7 @@ from barrierlab.lowering.values import (
     within,
 )
 
-_PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8"}
+_PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8", TEXELS: "*mut std::ffi::c_void"}
 _UNIONS = ("VkClearValue", "VkClearColorValue")
 _LITERALS = ("VkExtent2D", "VkExtent3D", "VkOffset3D")
 _OPTIONAL = ("pSizes", "pStrides", "pAllocator")
@@ -45,7 +45,7 @@ def _constant(name: str) -> str:
 @cache
 def _method(name: str) -> str:
     """Of a function, or of the builder for a field."""
-    return snake_case(name[1:] if is_pointer(name) else re.sub("^vk|KHR$|EXT$", "", name))
+    return snake_case(name[1:] if is_pointer(name) else re.sub("^vk|KHR$|EXT$|AMD$", "", name))
 
 
 @cache

@@ -5,7 +5,7 @@ from barrierlab.exporters.layout import INDENT, Doc, Style, group
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import Writer
 from barrierlab.exporters.text import plus
-from barrierlab.lowering.values import Call, Handle
+from barrierlab.lowering.values import Call, Handle, HostMemory, Value
 
 _CHECK = "#define CHECK(call) do { VkResult result = (call); if (result < 0) return result; } while (0)"
 
@@ -50,6 +50,9 @@ class CSnippet(CFamily, C):
     def preamble(self) -> list[str]:
         lines = ["#include <string.h>"] * ("labHostRead" in self.called) + ["#include <vulkan/vulkan.h>"]
         return [*lines, "", _CHECK] if any(map(returns_result, self.called)) else lines
+
+    def argument(self, value: Value, field: str) -> Doc:
+        return self.value(value) if isinstance(value, HostMemory) else super().argument(value, field)
 
     def _can_fail(self) -> bool:
         return any(map(returns_result, self.scope.functions))

@@ -19,6 +19,7 @@ _TYPES = {
     "VK_IMAGE_LAYOUT_": "ImageLayout",
     "VK_INDEX_TYPE_": "IndexType",
     "VK_PIPELINE_BIND_POINT_": "PipelineBindPoint",
+    "VK_QUERY_RESULT_": "QueryResultFlags",
     "VK_RESOLVE_MODE_": "ResolveModeFlags",
     "VK_SAMPLE_COUNT_": "SampleCountFlags",
     "VK_SHADER_STAGE_": "ShaderStageFlags",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from barrierlab.exporters.names import COPY, FAMILY, MAPPED, noun
+from barrierlab.exporters.names import COPY, FAMILY, MAPPED, TEXELS, noun
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Handle, within
 from barrierlab.path.model import SWAPCHAIN, Path
@@ -11,12 +11,15 @@ from barrierlab.words import plural
 
 _ORDER = (
     *("VkDevice", "VkQueue", FAMILY, "VkSwapchainKHR", "VkBuffer", MAPPED, COPY, "VkImage", "VkImageView"),
+    *(TEXELS, "VkQueryPool"),
     *("VkSemaphore", "VkEvent", "VkFence", "VkCommandPool", "VkCommandBuffer"),
     *("VkRenderPass", "VkFramebuffer", "VkPipeline", "VkPipelineLayout", "VkDescriptorSet"),
 )
 _FIXED = {
     MAPPED: "in host-coherent memory",
     COPY: "receives what the host reads",
+    TEXELS: "the host's side of a copy, tightly packed",
+    "VkQueryPool": "whose queries have ended",
     "VkFence": "created unsignalled",
 }
 
@@ -31,7 +34,11 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
         return [plural(path.buffers[name].size, "byte")]
     if handle.type == "VkImage" and name != SWAPCHAIN:
         image = path.images[name]
-        counts = (image.mips, "mip"), (image.layers, "layer"), (image.samples, "sample")
+        counts = (
+            (image.mips, "mip"),
+            (image.layers, "slice" if image.is_3d else "layer"),
+            (image.samples, "sample"),
+        )
         return [
             f"{image.format} {image.extent[0]}x{image.extent[1]}",
             *(count > 1 and plural(count, unit) for count, unit in counts),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from barrierlab.exporters.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.lowering.program import Program
+from barrierlab.lowering.steps import NOTE
 from barrierlab.lowering.values import (
     DEVICE,
     FOREVER,
@@ -80,6 +81,8 @@ def _blocks(calls: Iterable[Call], remarks: Remarks, transfers: bool = False) ->
         own = tuple(same)
         own = tuple(_real(own[0])) if own[0].function in ("labAcquire", "labPresent") else own
         comments = (*remarks.of_step(step), *(_folding(own) if transfers else ())) if step else ()
+        if own and own[0].function == NOTE:
+            comments, own = (*comments, str(own[0].arguments[0][1])), ()
         blocks.append(Block(step, comments, own))
     return tuple(blocks)
 
@@ -92,7 +95,7 @@ def _kept(calls: Sequence[Call], selected: Collection[int] | None) -> Iterator[C
             continue
         if selected is None:
             yield made
-        elif made.tag == Tag.FRAME or made.function.startswith("vkCmd"):
+        elif made.tag == Tag.FRAME or made.function.startswith(("vkCmd", NOTE)):
             batch += [made] if made.tag == Tag.FRAME or made.step in selected else []
         else:
             steps = [each for each in batch if each.step]

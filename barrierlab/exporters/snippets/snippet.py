@@ -59,6 +59,9 @@ def _premises(path: Path) -> Iterator[str]:
         "Images start in these layouts": starts,
         "Concurrent sharing": [name for name, each in resources if each.sharing == "concurrent"],
         "A copy for each frame in flight": [name for name, each in resources if each.per_frame],
+        "Placed in shared memory": [
+            f"{name} at {each.memory_offset} of {each.memory}" for name, each in resources if each.memory
+        ],
     }
     yield from (f"{title}: {', '.join(names)}." for title, names in facts.items() if names)
 

@@ -10,13 +10,23 @@ from barrierlab.exporters import layout
 from barrierlab.exporters.code import Code, Lines
 from barrierlab.exporters.dialect import Dialect, is_pointer, shown_fields
 from barrierlab.exporters.layout import INDENT, Doc
-from barrierlab.exporters.names import COPY, IMAGE_INDEX, MAPPED, Names, bytes_of
+from barrierlab.exporters.names import COPY, IMAGE_INDEX, MAPPED, TEXELS, Names, bytes_of
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.snippets import members
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.text import comment_text
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.values import Array, Call, Handle, IfSplit, Struct, Value, distinct, within
+from barrierlab.lowering.values import (
+    Array,
+    Call,
+    Handle,
+    HostMemory,
+    IfSplit,
+    Struct,
+    Value,
+    distinct,
+    within,
+)
 
 
 @dataclass
@@ -130,6 +140,8 @@ class Writer(Dialect):
         return "image_index" if handle == IMAGE_INDEX else self._member(handle) + self.image_subscript
 
     def value(self, value: Value, field: str = "") -> Doc:
+        if isinstance(value, HostMemory):
+            return self.handle(Handle(TEXELS, value.name, declared=True))
         return super().value(value.split if isinstance(value, IfSplit) else value, field)
 
     def call(self, call: Call) -> Doc:

@@ -137,9 +137,14 @@ class Made:
         if made.function == "labCreateDescriptorSet":
             return self._descriptor_set(given, slot, image)
         if made.function == "labCreateBuffer":
-            return self.resources.buffer(given["pCreateInfo"], given["mapped"], given["concurrent"])
+            return self.resources.buffer(
+                given["pCreateInfo"], given["mapped"], given["concurrent"], given["unbound"]
+            )
         if made.function == "labCreateImage":
-            return self.resources.image(out.name, given["pCreateInfo"], given["concurrent"])
+            return self.resources.image(out.name, *list(given.values())[:-1])
+        if made.function == "labShareMemory":
+            resolve, listed = self.resolver(slot, image), given["pPlacements"].items
+            return self.resources.share([{key: resolve(v) for key, v in each.fields} for each in listed])
         arena = Arena(self.resolver(slot, image))
         return self._device.api.create(made.function, *list(given.values())[:-1], arena=arena)
 

@@ -20,7 +20,7 @@ static bool labelled, timed, has_timestamps;
 #define START_CLOCK() if (timed) record_ns -= nanoseconds()
 #define STOP_CLOCK() if (timed) record_ns += nanoseconds()
 
-enum { HOST_VISIBLE = 1, CONCURRENT = 2 };
+enum { HOST_VISIBLE = 1, CONCURRENT = 2, UNBOUND = 4, THREE_PLANES = 8 };
 typedef enum { GRAPHICS, COMPUTE, TRANSFER, KINDS } Kind;
 
 typedef struct {
@@ -42,6 +42,16 @@ typedef struct {
 #define CORE_FEATURE(name, needed)                                                                  \
     {#name, needed, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, sizeof(VkPhysicalDeviceFeatures2), \
      offsetof(VkPhysicalDeviceFeatures2, features.name)}
+
+// A buffer or an image in shared memory. `begin` and `end` are the path's, not this device's.
+typedef struct {
+    const char *name;
+    VkBuffer buffer;
+    VkImage image;
+    uint64_t begin, end;
+    uint64_t room; // the bytes that it may take before it meets more than the path says; 0 for any number
+    uint8_t **mapped;
+} Placement;
 
 // What a descriptor set holds at one binding.
 typedef struct {
@@ -86,6 +96,7 @@ int64_t nanoseconds(void);
 void keep(VkObjectType type, uint64_t handle, const char *name);
 uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *buffer);
 void create_image(const VkImageCreateInfo *info, int options, VkImage *image);
+void share_memory(uint32_t count, const Placement *placements, VkDeviceMemory *memory);
 void renew_event(VkEvent *event);
 void create_set(VkDescriptorSet *set, VkDescriptorPool pool, VkDescriptorSetLayout layout, uint32_t count,
                 const Descriptor *descriptors);

@@ -65,6 +65,7 @@ static void destroy_down_to(size_t count) {
             DESTROY(QUERY_POOL, VkQueryPool, vkDestroyQueryPool);
             DESTROY(RENDER_PASS, VkRenderPass, vkDestroyRenderPass);
             DESTROY(SAMPLER, VkSampler, vkDestroySampler);
+            DESTROY(SAMPLER_YCBCR_CONVERSION, VkSamplerYcbcrConversion, vkDestroySamplerYcbcrConversion);
             DESTROY(SEMAPHORE, VkSemaphore, vkDestroySemaphore);
             DESTROY(SHADER_MODULE, VkShaderModule, vkDestroyShaderModule);
             DESTROY(SWAPCHAIN_KHR, VkSwapchainKHR, vkDestroySwapchainKHR);
@@ -89,32 +90,97 @@ static uint32_t memory_type(uint32_t allowed, bool mapped) {
     return 0;
 }
 
+static Block new_block(VkDeviceSize size, uint32_t type, bool mapped) {
+    Block block = {.size = size};
+    const VkMemoryAllocateFlagsInfo addressed = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
+    };
+    const VkMemoryAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = USES_DEVICE_ADDRESSES ? &addressed : NULL,
+        .allocationSize = size,
+        .memoryTypeIndex = type,
+    };
+    CHECK(vkAllocateMemory(h.device, &info, NULL, &block.memory));
+    void *pointer = NULL;
+    if (mapped) CHECK(vkMapMemory(h.device, block.memory, 0, size, 0, &pointer));
+    block.mapped = pointer;
+    return block;
+}
+
+static VkDeviceSize aligned_up(VkDeviceSize offset, VkDeviceSize alignment) {
+    return (offset + alignment - 1) / alignment * alignment;
+}
+
 static const Block *allocate(VkMemoryRequirements needs, Purpose purpose, VkDeviceSize *offset) {
     const uint32_t type = memory_type(needs.memoryTypeBits, purpose == FOR_MAPPED_BUFFERS);
+    const VkDeviceSize size = needs.size + SLACK;
     Block *block = &blocks[type][purpose];
-    *offset = (block->used + needs.alignment - 1) / needs.alignment * needs.alignment;
-    if (*offset + needs.size + SLACK > block->size) {
+    *offset = aligned_up(block->used, needs.alignment);
+    if (*offset + size > block->size) {
         *offset = 0;
-        *block = (Block){.size = needs.size + SLACK > BLOCK_BYTES ? needs.size + SLACK : BLOCK_BYTES};
-        const VkMemoryAllocateFlagsInfo addressed = {
-            .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-            .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
-        };
-        const VkMemoryAllocateInfo info = {
-            .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-            .pNext = USES_DEVICE_ADDRESSES ? &addressed : NULL,
-            .allocationSize = block->size,
-            .memoryTypeIndex = type,
-        };
-        CHECK(vkAllocateMemory(h.device, &info, NULL, &block->memory));
+        *block = new_block(size > BLOCK_BYTES ? size : BLOCK_BYTES, type, purpose == FOR_MAPPED_BUFFERS);
         KEEP(DEVICE_MEMORY, block->memory, NULL);
-        void *mapped = NULL;
-        if (purpose == FOR_MAPPED_BUFFERS)
-            CHECK(vkMapMemory(h.device, block->memory, 0, block->size, 0, &mapped));
-        block->mapped = mapped;
     }
-    block->used = *offset + needs.size + SLACK;
+    block->used = *offset + size;
     return block;
+}
+
+// With a buffer among them, every offset is kept. Images alone are packed anew, with this device's sizes:
+// each goes as low as it can without meeting one that the path keeps apart from it.
+void share_memory(uint32_t count, const Placement *placements, VkDeviceMemory *memory) {
+    VkMemoryRequirements *needs = resized(NULL, count, sizeof *needs), all = {0, 1, UINT32_MAX};
+    VkDeviceSize *offsets = resized(NULL, count, sizeof *offsets);
+    bool fixed = false, mapped = false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (placements[i].buffer) vkGetBufferMemoryRequirements(h.device, placements[i].buffer, &needs[i]);
+        else vkGetImageMemoryRequirements(h.device, placements[i].image, &needs[i]);
+        fixed |= placements[i].buffer != VK_NULL_HANDLE;
+        mapped |= placements[i].mapped != NULL;
+        all.memoryTypeBits &= needs[i].memoryTypeBits;
+        if (needs[i].alignment > all.alignment) all.alignment = needs[i].alignment;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const Placement *one = &placements[i];
+        offsets[i] = fixed ? one->begin : 0;
+        for (uint32_t k = 0; k < i && !fixed; k++)
+            if (placements[k].end <= one->begin && offsets[k] + needs[k].size > offsets[i])
+                offsets[i] = aligned_up(offsets[k] + needs[k].size, all.alignment);
+        if (offsets[i] % needs[i].alignment || (one->room && one->room < needs[i].size))
+            fail(CANNOT_RUN, "This device cannot place %s as the path does: here it takes %" PRIu64
+                 " bytes, at a multiple of %" PRIu64 ".", one->name, needs[i].size, needs[i].alignment);
+        if (offsets[i] + needs[i].size > all.size) all.size = offsets[i] + needs[i].size;
+    }
+    const Block block = new_block(all.size + SLACK, memory_type(all.memoryTypeBits, mapped), mapped);
+    for (uint32_t i = 0; i < count; i++) {
+        const Placement *one = &placements[i];
+        if (one->buffer) CHECK(vkBindBufferMemory(h.device, one->buffer, block.memory, offsets[i]));
+        else CHECK(vkBindImageMemory(h.device, one->image, block.memory, offsets[i]));
+        if (one->mapped) *one->mapped = memset(block.mapped + offsets[i], 0, (size_t)(one->end - one->begin));
+    }
+    *memory = block.memory;
+    free(needs), free(offsets);
+}
+
+static void bind_planes(VkImage image, uint32_t count) {
+    VkBindImagePlaneMemoryInfo planes[3];
+    VkBindImageMemoryInfo bindings[3];
+    for (uint32_t i = 0; i < count; i++) {
+        const VkImageAspectFlagBits aspect = (VkImageAspectFlagBits)(VK_IMAGE_ASPECT_PLANE_0_BIT << i);
+        const VkImagePlaneMemoryRequirementsInfo plane = {
+            VK_STRUCTURE_TYPE_IMAGE_PLANE_MEMORY_REQUIREMENTS_INFO, NULL, aspect};
+        const VkImageMemoryRequirementsInfo2 asked = {
+            VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2, &plane, image};
+        VkMemoryRequirements2 needs = {.sType = VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2};
+        vkGetImageMemoryRequirements2(h.device, &asked, &needs);
+        VkDeviceSize offset;
+        const Block *block = allocate(needs.memoryRequirements, FOR_IMAGES, &offset);
+        planes[i] = (VkBindImagePlaneMemoryInfo){VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO, NULL, aspect};
+        bindings[i] = (VkBindImageMemoryInfo){
+            VK_STRUCTURE_TYPE_BIND_IMAGE_MEMORY_INFO, &planes[i], image, block->memory, offset};
+    }
+    CHECK(vkBindImageMemory2(h.device, count, bindings));
 }
 
 // The families that share a concurrent resource. Fewer than two make it exclusive.
@@ -135,6 +201,7 @@ uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *bu
         shared.pQueueFamilyIndices = families;
     }
     CHECK(vkCreateBuffer(h.device, &shared, NULL, buffer));
+    if (options & UNBOUND) return NULL;
     VkMemoryRequirements needs;
     VkDeviceSize offset;
     vkGetBufferMemoryRequirements(h.device, *buffer, &needs);
@@ -146,8 +213,9 @@ uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *bu
 void create_image(const VkImageCreateInfo *info, int options, VkImage *image) {
     VkImageFormatProperties most;
     if (vkGetPhysicalDeviceImageFormatProperties(physical.handle, info->format, info->imageType, info->tiling,
-                                                 info->usage, 0, &most) != VK_SUCCESS ||
+                                                 info->usage, info->flags, &most) != VK_SUCCESS ||
         !(most.sampleCounts & info->samples) || info->arrayLayers > most.maxArrayLayers ||
+        info->mipLevels > most.maxMipLevels || info->extent.depth > most.maxExtent.depth ||
         info->extent.width > most.maxExtent.width || info->extent.height > most.maxExtent.height)
         fail(CANNOT_RUN, "This device cannot make a %ux%u image of format %d with %d samples and usage 0x%x.",
              info->extent.width, info->extent.height, (int)info->format, (int)info->samples, info->usage);
@@ -158,6 +226,8 @@ void create_image(const VkImageCreateInfo *info, int options, VkImage *image) {
         shared.pQueueFamilyIndices = families;
     }
     CHECK(vkCreateImage(h.device, &shared, NULL, image));
+    if (info->flags & VK_IMAGE_CREATE_DISJOINT_BIT) bind_planes(*image, options & THREE_PLANES ? 3 : 2);
+    if (info->flags & VK_IMAGE_CREATE_DISJOINT_BIT || options & UNBOUND) return;
     VkMemoryRequirements needs;
     VkDeviceSize offset;
     vkGetImageMemoryRequirements(h.device, *image, &needs);

@@ -7,7 +7,7 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import BadInput, Refused, Unavailable
-from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, Needs
+from barrierlab.lowering.features import NEEDED_FEATURES, NO_NEEDS, OPTIONAL_FEATURES, Needs
 from barrierlab.lowering.program import Lowering, Program
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu import device as gpu
@@ -98,7 +98,7 @@ class Bench:
         devices = tuple(_described(*each) for each in enumerate(found))
         chosen = _chosen(devices, wanted)
         alive.software = chosen.software
-        self.device = gpu.Device(self.instance, found[chosen.index], Needs((), ()))
+        self.device = gpu.Device(self.instance, found[chosen.index], NO_NEEDS)
         self._others: dict[Needs, gpu.Device] = {}
         self.machine = Machine(
             devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED

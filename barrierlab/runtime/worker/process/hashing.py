@@ -8,7 +8,7 @@ from itertools import repeat, zip_longest
 from barrierlab.analysis.compile.readback import unwritten_notes
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.reference import Reference, reference_for, unfit_for_reference
-from barrierlab.path.memory import ImageRange, image_of
+from barrierlab.path.memory import ImageRange, image_of, packed
 from barrierlab.path.model import Path
 from barrierlab.repair.serial import serialized
 from barrierlab.runtime.gpu.replay import fnv1a
@@ -37,7 +37,7 @@ def as_contents(program: Program, data: list[bytes]) -> tuple[Contents, ...]:
     for entry, piece in zip(program.hashed, data, strict=True):
         if isinstance(part := entry.part, ImageRange):
             image = image_of(program.path, part.name)
-            found.append(Contents(part, piece, image.format, image.mip_extent(part.mip)))
+            found.append(Contents(part, piece, image.format, packed(program.path, part)[0].extent))
         else:
             found.append(Contents(part, piece))
     return tuple(found)
