@@ -3,7 +3,8 @@
 from functools import reduce
 from operator import or_
 
-from barrierlab.lowering.objects import Objects, subresource_range
+from barrierlab.lowering.images import subresource_range
+from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.values import (
     Array,
     Call,
@@ -89,7 +90,7 @@ def memory_barrier(
             "size": open_ended.get("size", part.size),
         }
         return info(f"VkBufferMemoryBarrier{suffix}", **fields, **families, **range_)
-    exact = subresource_range(part)
+    exact = subresource_range(path, part)
     return info(
         f"VkImageMemoryBarrier{suffix}",
         **fields,

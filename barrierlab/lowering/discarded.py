@@ -109,7 +109,7 @@ class Filler:
         for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
             target = objects.resource(part.name)
             if isinstance(part, ImageRange):
-                yield transfers.clear(target, part, Layout.GENERAL, self._value(objects.path, part))
+                yield transfers.clear(objects.path, target, part, Layout.GENERAL, self._value(objects.path, part))
             elif part.size >= 4:
                 words = BufferRange(part.name, part.offset, part.size & ~3)
                 yield transfers.fill(target, words, self.word)

@@ -10,8 +10,9 @@ from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.spirv import DescriptorKind
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.contents import INITIAL_STENCIL
+from barrierlab.lowering.images import sample_count
 from barrierlab.lowering.memo import Memo
-from barrierlab.lowering.objects import Objects, sample_count
+from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.render_passes import render_pass
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.lowering.shaders.launch import Launch

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from barrierlab.analysis.compile.passes import Bound, Pass, Phase, Slot
 from barrierlab.lowering.barriers import dependency_flags, mask_fields
-from barrierlab.lowering.objects import Objects, sample_count
+from barrierlab.lowering.images import sample_count
+from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.values import (
     Const,
     Handle,

@@ -9,7 +9,8 @@ from vulkan import ffi
 
 from barrierlab.errors import Unavailable
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
-from barrierlab.lowering.objects import IMAGE_TRANSFER, image_description
+from barrierlab.lowering.images import image_description
+from barrierlab.lowering.objects import IMAGE_TRANSFER
 from barrierlab.lowering.values import FOREVER, Array, Struct, const, counted, flags, info, struct
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.resources import SWAPCHAIN_FORMAT, swapchain_image
