@@ -23,18 +23,7 @@ from barrierlab.path.memory import shared_spans
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
-_SYNCHRONIZATION = (
-    ops.Barrier
-    | ops.SetEvent
-    | ops.WaitEvent
-    | ops.ResetEvent
-    | ops.BeginRenderPass
-    | ops.Submit
-    | ops.Acquire
-    | ops.Present
-    | ops.HostWait
-    | ops.WaitIdle
-)
+_SYNCHRONIZATION = ops.WITH_ENTRIES | ops.ResetEvent | ops.BeginRenderPass | ops.HostStep
 
 
 class _Guesses:
@@ -119,7 +108,7 @@ class _Guesses:
             entries = (entry for entry in getattr(placed.step, "barriers", ()) if entry.src_queue)
             names = (*(a.part.name for a in accesses), *(e.resource.name for e in entries if e.resource))
             for name in names if placed.submit else ():
-                families[name].add(self._path.family(placed.queue))
+                families[name].add(self._path.family_id(placed.queue))
         return {n for n in bounded if len(families[n]) > 1 and self._path.resource(n).sharing == "exclusive"}
 
     def __call__(self, finding: Finding) -> bool:

@@ -160,7 +160,14 @@ class Path(Model):
 
     def image(self, name: str) -> Image | None:
         declared = self.images.get(name)
-        return swapchain_image(self.swapchain_extent) if declared is None and name == SWAPCHAIN else declared
+        if name != SWAPCHAIN or (declared and declared.swapchain):
+            return declared
+        return declared.but(swapchain=SWAPCHAIN) if declared else swapchain_image(self.swapchain_extent)
+
+    @property
+    def swapchain_images(self) -> tuple[str, ...]:
+        """The names that an acquire can take. `swapchain` needs no declaration."""
+        return SWAPCHAIN, *(n for n, image in self.images.items() if image.swapchain and n != SWAPCHAIN)
 
     def resource(self, name: str) -> Buffer | Image:
         return self.image(name) or self.buffers[name]

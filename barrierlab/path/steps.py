@@ -13,7 +13,7 @@ from barrierlab.path.commands.passes import (
     NextSubpass,
     PassStep,
 )
-from barrierlab.path.commands.shaders import Dispatch, Draw, Shaded
+from barrierlab.path.commands.shaders import Dispatch, Draw, DrawMesh, Drawn, Shaded
 from barrierlab.path.commands.synchronization import (
     MAIN_QUEUE,
     WITH_ENTRIES,
@@ -58,6 +58,8 @@ __all__ = [
     "Copy",
     "Dispatch",
     "Draw",
+    "DrawMesh",
+    "Drawn",
     "EndRenderPass",
     "EndRendering",
     "FillBuffer",

@@ -6,10 +6,14 @@ Mistakes in the use of Vulkan are not checked here. They are findings of the ana
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 
+from barrierlab.path.fields import file_keys
+from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import Entry
 from barrierlab.path.steps import MAIN_QUEUE, WITH_ENTRIES, HostWait, Step, Submit
+from barrierlab.path.swapchains import acquired_images
+from barrierlab.spec.features import known_names
 from barrierlab.spec.names import suggestion
 from barrierlab.spec.tables import Layout
 
@@ -36,14 +40,62 @@ def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Probl
 
 
 def _declarations(path: Path) -> Iterator[Problem]:
-    for table, names in (("buffers", path.buffers), ("images", path.images)):
-        if SWAPCHAIN in names:
-            yield (table, SWAPCHAIN), "this name is taken: it means the acquired image."
+    if SWAPCHAIN in path.buffers:
+        yield ("buffers", SWAPCHAIN), "this name is taken: it means the acquired image."
     for name in path.images:
         if name in path.buffers:
             yield ("images", name), "a buffer has this name too."
+    yield from _memory(path)
+    yield from _swapchain_images(path)
+    for name, buffer in path.buffers.items():
+        if buffer.bottom_levels:
+            for mention in mentions(buffer, ("buffers", name)):
+                yield from _mention(path, mention)
+    for index, name in enumerate(path.features):
+        if name not in known_names():
+            yield (
+                ("features", index),
+                f"unknown feature or extension {name!r}.{suggestion(name, known_names())}",
+            )
     if path.family_id(MAIN_QUEUE) != "graphics":
         yield ("queues", MAIN_QUEUE), "the main queue is always a graphics queue, of the first such family."
+
+
+def _memory(path: Path) -> Iterator[Problem]:
+    per_frame: dict[str, bool] = {}
+    for table, declared in (("buffers", path.buffers), ("images", path.images)):
+        for name, each in declared.items():
+            if each.memory is None:
+                for field in ("memory_offset", "memory_size"):
+                    if each.__dict__.get(field):
+                        yield (table, name, field), f"`{field}` needs `memory`, the name of what it lies in."
+            elif per_frame.setdefault(each.memory, each.per_frame) != each.per_frame:
+                yield (
+                    (table, name, "memory"),
+                    f"the resources in {each.memory!r} are all `per_frame`, or none.",
+                )
+
+
+def _swapchain_images(path: Path) -> Iterator[Problem]:
+    firsts: dict[str | None, Image] = {}
+    for name in filter(path.images.__contains__, path.swapchain_images):
+        image = image_of(path, name)
+        for field in ("mips", "samples", "is_3d", "per_frame", "memory", "alias"):
+            if image.__dict__[field] != file_keys(Image)[field]:
+                key = "extent" if field == "is_3d" else field
+                yield ("images", name, key), f"a swapchain image cannot have this `{key}`."
+        if image.layout not in (Layout.UNDEFINED, Layout.PRESENT_SRC_KHR, Layout.SHARED_PRESENT_KHR):
+            yield ("images", name, "layout"), "an acquired image is new, or else is in PRESENT_SRC_KHR."
+        first = firsts.setdefault(image.swapchain, image)
+        for field in ("format", "extent", "layers", "sharing"):
+            if image.__dict__[field] != first.__dict__[field]:
+                yield ("images", name, field), f"the images of one swapchain have the same `{field}`."
+    if SWAPCHAIN in firsts and SWAPCHAIN not in path.images and SWAPCHAIN in acquired_images(path):
+        name = next(name for name, image in path.images.items() if image.swapchain == SWAPCHAIN)
+        yield (
+            ("images", name, "swapchain"),
+            f"declare the image {SWAPCHAIN!r} too, as it shares this swapchain.",
+        )
 
 
 def _near(name: str, names: Iterable[str]) -> str:
@@ -107,6 +159,8 @@ def _entry(path: Path, entry: Entry) -> Iterator[str]:
     has_image = entry.resource is not None and entry.resource.name not in path.buffers
     if not has_image and {entry.old_layout, entry.new_layout} != {Layout.UNDEFINED}:
         yield "only a barrier on an image has layouts. Name the image in `resource`."
+    if entry.resource and (entry.resource.origin or entry.resource.extent):
+        yield "a barrier takes whole subresources, and no `origin` or `extent`."
     if entry.resource and entry.resource.layout:
         yield "a barrier takes `old_layout` and `new_layout`, not `layout`."
 

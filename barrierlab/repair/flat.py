@@ -22,17 +22,7 @@ M = TypeVar("M", bound=Model)
 SETUP = -1
 _DISCARDED = 0xFFFF00FF  # magenta
 # Every other step is work, which must run.
-_ONLY_ORDERS = (
-    ops.Barrier
-    | ops.SetEvent
-    | ops.WaitEvent
-    | ops.ResetEvent
-    | ops.Submit
-    | ops.Acquire
-    | ops.Present
-    | ops.HostWait
-    | ops.WaitIdle
-)
+_ONLY_ORDERS = ops.WITH_ENTRIES | ops.ResetEvent | ops.HostStep
 
 
 class Unit(NamedTuple):
@@ -74,7 +64,8 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
 
 
 def copy_name(path: Path, name: str, frame: int) -> str:
-    has_copies = name == SWAPCHAIN or path.resource(name).per_frame
+    resource = path.resource(name)
+    has_copies = resource.per_frame or (isinstance(resource, Image) and resource.swapchain)
     return f"{name[:190]}{COPY_MARK}{max(frame, 0) % path.frames_in_flight}" if has_copies else name
 
 
@@ -118,8 +109,11 @@ def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
         readback=tuple(ref.but(name=copy_name(path, ref.name, frames - 1)) for ref in path.readback),
         buffers={name: each for name, each in copies.items() if isinstance(each, Buffer)},
         images={
-            name: each.but(layout=Layout.GENERAL) for name, each in copies.items() if isinstance(each, Image)
+            name: each.but(layout=Layout.GENERAL, swapchain=None)
+            for name, each in copies.items()
+            if isinstance(each, Image)
         },
+        features=path.features,
         shaders=path.shaders,
         folder=path.folder,
     )

@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import chain
+from operator import or_
 
 from barrierlab.analysis import validity
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Remove, SetValue, follow
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.ownership import Half, half_of
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain.additions import subpass_dependency
@@ -17,13 +20,14 @@ from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
+from barrierlab.path.legacy import is_legacy
 from barrierlab.path.mentions import Keys, value_at
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse
 from barrierlab.progress import report
 from barrierlab.repair.transitions import Mend, all_transitions, layout_mends
 from barrierlab.spec.enums import StoreOp
-from barrierlab.spec.tables import Layout, Stage
+from barrierlab.spec.tables import Access, Layout, Stage
 from barrierlab.words import plural
 
 _MANY = 12  # faults, past which trying each mend by itself takes too long
@@ -52,6 +56,7 @@ def _possible_stages(model: Model, site: MaskSite, field: int) -> int:
     for bit in scopes.each_bit(site.stated[field]):
         foreign = in_subpass and scopes.named(bit) & ~scopes.GRAPHICS and bit != scopes.ALL_COMMANDS
         hosted = bit == scopes.HOST and site.form not in (Form.BARRIER, Form.SUBPASS)
+        hosted = hosted and not isinstance(site.placed.step, ops.WaitEvent)
         if not foreign and not hosted and masks_valid(Bits(src_stage=bit).masks(), family):
             possible |= bit
     return possible
@@ -113,6 +118,34 @@ def _event_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     ]
 
 
+def _wait_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """A wait with barriers of its own must agree with its set. The set takes what the wait says."""
+    signal, wait = (model.stated.get(step or 0) for step in (finding.first, finding.second))
+    if not isinstance(wait, ops.WaitEvent) or not wait.barriers:
+        return
+    if isinstance(signal, ops.SetEvent):
+        stages = reduce(or_, (entry.src_stage for entry in wait.barriers))
+        is_split = signal.asymmetric or is_legacy(model.path, signal)
+        yield [SetValue(signal.id, ("barriers",), (Entry(src_stage=stages),) if is_split else wait.barriers)]
+    elif isinstance(signal, ops.HostSetEvent):
+        entries = (
+            e.but(src_stage=Stage.HOST, src_access=e.src_access & Access.HOST_WRITE) for e in wait.barriers
+        )
+        yield [SetValue(wait.id, ("barriers",), tuple(entries))]
+
+
+def _host_mends(model: Model, finding: Finding) -> Iterator[Mend]:
+    """The host waits before it signals a timeline, or changes an event, that a queue still uses."""
+    first, step = model.stated.get(finding.first or 0), model.stated.get(finding.second or 0)
+    if isinstance(step, ops.HostSignal) and isinstance(first, ops.Submit):
+        earlier = model.order[first.id] < model.order[step.id]  # or else it is the last frame's
+        for use in (use for use in first.signal if use.semaphore == step.semaphore):
+            wait = ops.HostWait(id=0, semaphore=use.semaphore, value=use.value if earlier else 0)
+            yield [Insert(step.id, wait)]
+    elif isinstance(step, ops.HostSetEvent | ops.HostResetEvent):
+        yield [Insert(step.id, ops.HostWait(id=0))]
+
+
 def _signal_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """Two signals of one semaphore are ordered once the waits and signals between them share a stage."""
     if finding.rule != UNCHAINED:
@@ -169,13 +202,16 @@ def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
 def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     """A release gets its acquire. A resource that changes family with neither becomes concurrent."""
     name, second = finding.resource, model.parts.get(finding.second or 0)
-    if name in (None, SWAPCHAIN) or not second or not model.path.queues:
+    if name in (None, *model.path.swapchain_images) or not second or not model.path.queues:
         return
     assert name
     first = model.parts.get(finding.first or 0)
     for site in first.sites if first and second.placed.step.recorded else ():
-        release: Entry = value_at(model.stated[site.step], site.keys)
-        if site.form is Form.RELEASE and release.resource and release.resource.name == name:
+        release = value_at(model.stated[site.step], site.keys)
+        if not isinstance(release, Entry) or model.path.is_outside(release.dst_queue):
+            continue
+        is_release = half_of(model.path, release, site.placed.queue) == Half.RELEASE
+        if is_release and release.resource and release.resource.name == name:
             acquire = release.but(**dict(Masks()))
             before = second.placed.inside.begin if second.placed.inside else second.placed.step
             yield [Insert(before.id, ops.Barrier(id=0, barriers=(acquire,)))]
@@ -218,6 +254,8 @@ _SOURCES = (
     _signal_mends,
     _double_signal_mends,
     _foreign_wait_mends,
+    _wait_mends,
+    _host_mends,
 )
 
 

@@ -11,7 +11,7 @@ from barrierlab.errors import BadInput
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import mentions, value_at, with_value
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.repair.readback import with_readback
 from barrierlab.spec.tables import Layout
 
@@ -48,7 +48,7 @@ def _paired(path: Path) -> Path:
 
 def _assumed_layouts(path: Path, placed: Placed) -> Iterator[tuple[str, Layout | None]]:
     step = placed.step
-    for entry in step.barriers if isinstance(step, ops.Barrier | ops.SetEvent) else ():
+    for entry in step.barriers if isinstance(step, ops.WITH_ENTRIES) else ():
         if entry.resource and entry.transitions:
             yield entry.resource.name, entry.old_layout
     for attachment in step.attachments if isinstance(step, ops.BeginRenderPass) else ():
@@ -60,6 +60,7 @@ def _settled(path: Path) -> Path:
     """Starts each image in the layout that its first remaining step assumes."""
     first = dict(reversed([pair for placed in _placed(path) for pair in _assumed_layouts(path, placed)]))
     known = {name: layout for name, layout in first.items() if layout and layout != Layout.UNDEFINED}
+    known = {name: layout for name, layout in known.items() if name not in path.swapchain_images}
     return path.but(
         images={n: image.but(layout=known.get(n, image.layout)) for n, image in path.images.items()}
     )
@@ -71,7 +72,7 @@ def _groups(path: Path) -> list[set[int]]:
     for placed in _placed(path):
         step = placed.step
         key = placed.inside or getattr(step, "event", None) or step.id
-        found[SWAPCHAIN if isinstance(step, ops.Acquire | ops.Present) else key].add(step.id)
+        found[step.image if isinstance(step, ops.Acquire | ops.Present) else key].add(step.id)
     return list(found.values())
 
 
@@ -149,6 +150,7 @@ class _Reduction:
         for step in before.all_steps:
             is_fixed = any(mention.kind == "shader" for mention in mentions(step))
             shaders = filter(None, step.stages.values()) if isinstance(step, ops.Shaded) else ()
+            shaders = [name for name in shaders if getattr(step, name)]
             for owner in () if is_fixed else ((), *((name,) for name in shaders)):
                 for field in (field for field in _SHORTENED if hasattr(value_at(step, owner), field)):
                     keys = (*edits.locate(self.path, step.id), *owner, field)

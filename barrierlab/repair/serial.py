@@ -7,6 +7,8 @@ from barrierlab.analysis.compile.schedule import signals_first
 from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import SubpassDependency
+from barrierlab.path.commands.synchronization import events_in
+from barrierlab.path.features import features
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FULL, Entry, Masks, SemaphoreUse
@@ -43,7 +45,7 @@ def _at_every_stage(uses: tuple[SemaphoreUse, ...]) -> tuple[SemaphoreUse, ...]:
     return tuple(use.but(stage=Stage.ALL_COMMANDS) for use in uses)
 
 
-def _serial(placed: Placed, sets: dict[str, tuple[Entry, ...]]) -> Iterator[ops.Step]:
+def _serial(placed: Placed, sets: dict[str, ops.SetEvent]) -> Iterator[ops.Step]:
     step = placed.step
     if isinstance(step, ops.Submit):
         id = step.id or ops.new_id()
@@ -51,14 +53,14 @@ def _serial(placed: Placed, sets: dict[str, tuple[Entry, ...]]) -> Iterator[ops.
         yield step.but(id=id, wait=_at_every_stage(step.wait), signal=_at_every_stage(step.signal))
         yield ops.WaitIdle()
     elif isinstance(step, ops.SetEvent):
-        sets[step.event] = step.barriers
+        sets[step.event] = step
+    elif not step.recorded and events_in(step):
+        return
     elif not step.recorded or (placed.inside and step is not placed.inside.begin):
         if not isinstance(step, ops.WaitEvent):
             yield step
     elif isinstance(step, ops.Barrier | ops.WaitEvent):
-        yield from _transitions(
-            step, step.barriers if isinstance(step, ops.Barrier) else sets.get(step.event, ())
-        )
+        yield from _transitions(step, step.barriers if isinstance(step, ops.Barrier) else step.entries(sets))
     elif not isinstance(step, ops.ResetEvent):
         yield _full()
         yield (step.but(dependencies=_dependencies(step)) if isinstance(step, ops.BeginRenderPass) else step)
@@ -69,14 +71,9 @@ def serialized(path: Path) -> Path:
 
     No barrier can go inside a subpass, so conflicts between its draws remain.
     """
-    path = converted(path, "sync2")
+    path = converted(path, "sync2").but(features=tuple(sorted(features(path))))
     sections = [signals_first(path, walk(path, steps)) for steps in (path.setup, path.steps)]
-    sets = {
-        p.step.event: p.step.barriers
-        for section in sections
-        for p in section
-        if isinstance(p.step, ops.SetEvent)
-    }
+    sets = {p.step.event: p.step for section in sections for p in section if isinstance(p.step, ops.SetEvent)}
     setup, steps = (
         tuple(step for placed in section for step in _serial(placed, sets)) for section in sections
     )

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.ownership import Half, half_of
 from barrierlab.analysis.compile.records import MaskSite, reissue
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import ATTACHMENT_ROLES
-from barrierlab.path.legacy import is_legacy
+from barrierlab.path.legacy import is_legacy, with_mesh, with_mesh_stages
 from barrierlab.path.memory import Region, spans_within
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry
 from barrierlab.spec.tables import Layout
 
-_BARRIER, _WITH_ENTRIES = Form.BARRIER, ops.Barrier | ops.SetEvent
+_BARRIER, _WITH_ENTRIES = Form.BARRIER, ops.WITH_ENTRIES
+_HALVES: dict[Half | None, Form] = {Half.RELEASE: Form.RELEASE, Half.ACQUIRE: Form.ACQUIRE}
 
 
 def operation(
@@ -35,24 +36,21 @@ def races_itself(step: ops.Step, accesses: Sequence[MemoryAccess]) -> bool:
     return any(memory.role not in ATTACHMENT_ROLES and memory.part.name in written for memory in accesses)
 
 
-def _ownership_form(path: Path, placed: Placed, entry: Entry) -> Form:
-    if entry.resource and entry.src_queue and entry.dst_queue:
-        source, target = path.family(entry.src_queue), path.family(entry.dst_queue)
-        if source != target and path.resource(entry.resource.name).sharing == "exclusive":
-            return {source: Form.RELEASE, target: Form.ACQUIRE}.get(path.family(placed.queue), Form.BARRIER)
-    return Form.BARRIER
-
-
 def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
     """`step` is as the path states it. A submit's waits come before its signals."""
-    sites = []
+    sites, legacy = [], is_legacy(path, step)
     if isinstance(step, _WITH_ENTRIES):
         by_region, plain = (
             (step.by_region, _BARRIER) if isinstance(step, ops.Barrier) else (False, Form.EVENT)
         )
-        for index, entry in enumerate(step.barriers):
-            form = _ownership_form(path, placed, entry) if entry.src_queue and plain is _BARRIER else plain
-            transfers = form is not plain or entry.transitions
+        for index, entry in enumerate(with_mesh_stages(path, step.barriers) if legacy else step.barriers):
+            form, transfers = plain, entry.transitions
+            if entry.src_queue and isinstance(step, ops.Barrier):
+                half = half_of(path, entry, placed.queue)
+                form = (
+                    plain if step.all_stages else _HALVES.get(half, plain)
+                )  # the flag makes both masks count
+                transfers = transfers or half in _HALVES
             masks = Bits.of(entry)
             sites.append(
                 MaskSite(
@@ -60,17 +58,17 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
                 )
             )
     elif isinstance(step, ops.BeginRenderPass):
-        for index, d in enumerate(step.dependencies):
+        for index, d in enumerate(with_mesh_stages(path, step.dependencies) if legacy else step.dependencies):
             form = Form.SELF if d.src == d.dst else Form.SUBPASS
             sites.append(MaskSite(placed, ("dependencies", index), form, Bits.of(d), by_region=d.by_region))
     elif isinstance(step, ops.Submit):
         for index, use in enumerate(step.wait):
-            sites.append(MaskSite(placed, ("wait", index), Form.WAIT, Bits(dst_stage=int(use.stage))))
+            stages = with_mesh(path, use.stage) if legacy else use.stage
+            sites.append(MaskSite(placed, ("wait", index), Form.WAIT, Bits(dst_stage=int(stages))))
         for index, use in enumerate(step.signal):
             sites.append(MaskSite(placed, ("signal", index), Form.SIGNAL, Bits(src_stage=int(use.stage))))
     elif isinstance(step, ops.ResetEvent):
         sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
-    legacy = bool(sites) and is_legacy(path, step)
     for site in sites:
         site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else [site]
         if not legacy:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
@@ -24,11 +24,12 @@ class Batch:
 
     placed: Placed | None
     frame: int
-    image: int  # how many images were acquired so far
+    images: Mapping[str, int]  # how often each swapchain image was acquired so far
     accesses: Accesses = ()  # the host's own
     commands: Stream = ()
     signals: list[tuple[int, "Batch", int]] = field(default_factory=list)  # own index, signaller, its index
-    fences: Sequence["Batch"] = ()
+    fences: Sequence["Batch"] = ()  # submits and acquires
+    setter: "Batch | None" = None  # the submit that sets the event which the host waits for
     needs: list["Batch"] = field(default_factory=list)  # those that must have run when it is issued
     stalled: Sequence["Batch"] = ()  # of those, the ones that could not run by themselves
     forced_by: "Batch | None" = None  # the wait for whose sake it ran without its signals
@@ -54,7 +55,9 @@ def _semaphores(step: ops.Step) -> tuple[Semaphores, Semaphores]:
         return [(step.semaphore, step.value)] if step.semaphore else (), ()
     if isinstance(step, ops.Acquire):
         return (), [(step.signal, None)] if step.signal else ()
-    if not step.is_work and not isinstance(step, ops.WaitIdle):
+    if isinstance(step, ops.HostSignal):
+        return (), [(step.semaphore, step.value)]
+    if not step.is_work and not isinstance(step, ops.WaitIdle | ops.HostSetEvent | ops.HostResetEvent):
         raise BadInput(f"Analysis does not know what a `{step.op}` step waits for.")
     return (), ()
 
@@ -72,6 +75,12 @@ def _host_calls(stream: Stream) -> list[HostCall]:
         else:
             calls.append((item, (), *_semaphores(step)))
     return calls
+
+
+def _sets(submit: Batch, event: str) -> bool:
+    return any(
+        type(placed.step) is ops.SetEvent and placed.step.event == event for placed, _ in submit.commands
+    )
 
 
 def _highest_signals(calls: Iterable[HostCall]) -> Counter[str]:
@@ -98,12 +107,12 @@ class Schedule:
         self._last: dict[str, Batch] = {}
         self._pending: defaultdict[str, deque[Batch]] = defaultdict(deque)
         self._order: list[tuple[Batch, bool]] = []
-        self._image = 0
+        self._images = Counter[str]()  # it is replaced, and never changed
         ended = {SETUP: self._unroll(setup, SETUP)}
         for number in range(frames if strict else frames + self._lookahead(frame)):
             if (due := number - path.frames_in_flight) >= 0:
                 fences = {**ended[SETUP], **ended[due]} if due == 0 else ended[due]
-                self._issued.append((Batch(None, number, self._image, fences=[*fences.values()]), (), ()))
+                self._issued.append((Batch(None, number, self._images, fences=[*fences.values()]), (), ()))
             ended[number] = self._unroll(frame, number)
         self._match()
         self._play()
@@ -133,15 +142,22 @@ class Schedule:
         """Returns the last submit to each queue."""
         last: dict[str, Batch] = {}
         fenced: dict[str, Batch] = {}
+        submits: list[Batch] = []
         for (placed, accesses), commands, waits, signals in calls:
             step = placed.step
-            self._image += type(step) is ops.Acquire
-            batch = Batch(placed, frame, self._image, accesses, commands)
+            if type(step) is ops.Acquire:
+                self._images = self._images + Counter([step.image.name])
+            batch = Batch(placed, frame, self._images, accesses, commands)
             self._issued.append((batch, waits, signals))
             if type(step) is ops.Submit:
                 last[step.queue] = self._last[step.queue] = batch
                 if step.fence:
                     fenced[step.fence] = batch
+                submits.append(batch)
+            elif type(step) is ops.Acquire and step.fence:
+                fenced[step.fence] = batch
+            elif type(step) is ops.HostWait and step.event:
+                batch.setter = next((each for each in reversed(submits) if _sets(each, step.event)), None)
             elif type(step) is ops.WaitIdle:
                 batch.fences = [submit for queue, submit in self._last.items() if step.queue in (None, queue)]
             elif type(step) is ops.HostWait and step.fence:
@@ -175,7 +191,7 @@ class Schedule:
                         batch.signals.append((index, *timelines[name][at][1:]))
                     else:
                         batch.starved = self._strict or batch.frame >= self.frames
-            for index, (name, _) in enumerate(signals):
+            for index, (name, _) in enumerate(signals if type(batch.step) is not ops.HostSignal else ()):
                 pending[self.copy_of(name, batch.frame)] = batch, index
 
     def _play(self) -> None:
@@ -187,6 +203,7 @@ class Schedule:
             queue = step.queue if type(step) is ops.Submit or type(step) is ops.Present else None
             if queue is None:
                 batch.needs = [*batch.fences, *(source for _, source, _ in batch.signals)]
+                batch.needs += [batch.setter] if batch.setter else []
                 if frame >= self.frames and (batch.starved or not all(other.done for other in batch.needs)):
                     break
             for other in batch.needs:

@@ -43,7 +43,13 @@ _PAIRS = sorted(
 )
 PAIR_BITS = {pair: 1 << index for index, pair in enumerate(_PAIRS)}
 HOST_READ = PAIR_BITS[HOST, int(Access.HOST_READ)]
+HOST_WRITE = PAIR_BITS[HOST, int(Access.HOST_WRITE)]
 _ANY_ACCESS = int(Access.MEMORY_READ | Access.MEMORY_WRITE)
+
+_MAINTENANCE1 = (
+    (int(Stage.ACCELERATION_STRUCTURE_COPY_KHR), int(Stage.ACCELERATION_STRUCTURE_BUILD_KHR)),
+    (int(Access.SHADER_BINDING_TABLE_READ_KHR), int(Access.SHADER_READ)),
+)
 
 FIELDS = ("src_stage", "src_access", "dst_stage", "dst_access")
 
@@ -160,6 +166,15 @@ def in_pipeline_order(stages: int) -> tuple[int, ...]:
     return tuple(int(stage) for stage in bits(Stage(stages)))
 
 
+def portable(masks: Bits, named: Bits = Bits()) -> Bits:  # noqa: B008
+    """For advice. Unless they are `named` already, the bits of rayTracingMaintenance1 give way to older ones."""
+    for field, mask in enumerate(masks):
+        newer, older = _MAINTENANCE1[field % 2]
+        if mask & newer & ~named[field] or (mask & newer and mask & older):
+            masks = masks.with_field(field, mask & ~newer | older)
+    return masks
+
+
 @cache
 def as_legacy(masks: Bits) -> Bits:
     return Bits(
@@ -204,4 +219,5 @@ def framebuffer_local(dst_stages: int) -> int:
 NOTHING = Scope()
 ALL_WORK = Scope(EVERYTHING, pairs(DEVICE, _ANY_ACCESS))  # before a fence, or after a submit
 BEFORE_SUBMIT = Scope(HOST, pairs(HOST, _ANY_ACCESS))  # #synchronization-submission-host-writes
+BEFORE_HOST_SIGNAL = Scope(HOST)  # it only orders execution
 AFTER_HOST_WAIT = Scope(HOST)  # it makes nothing visible to the host: #synchronization-fences-signaling

@@ -1,9 +1,10 @@
 """Plays setup and a few frames, and notes every access and every dependency with its time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.attachments import Attachments
@@ -11,23 +12,24 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.mask_sites import operation, races_itself, sites_of
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.ownership import Half, half_of
 from barrierlab.analysis.compile.passes import Bound
-from barrierlab.analysis.compile.ranges import SpanIndex
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, QueueOrSubpass, Span
 from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.scopes import Form, Scope
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
+from barrierlab.analysis.hazards.split_dependencies import FirstScopes, FromHostDomain, OwnWait, StagesOnly
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_range, region, spans_within
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.progress import tracked
 from barrierlab.spec.enums import Aspect, StoreOp
 
-_OPERATIONS = {Form.RELEASE: Operation.RELEASE, Form.ACQUIRE: Operation.ACQUIRE}
+_OPERATIONS: dict[Half | None, Operation] = {Half.RELEASE: Operation.RELEASE, Half.ACQUIRE: Operation.ACQUIRE}
 
 
 def _per_frame(path: Path) -> set[str]:
@@ -90,28 +92,12 @@ class _Pass:
     subpass: int = 0
 
 
-class _FirstScopes:
-    """An event's transition follows all its first scopes: #synchronization-events-signaling-device.
+class _Set(NamedTuple):
+    """The set of an event that is in force. The host's has no `part`."""
 
-    Entries with equal masks differ only within their ranges, so elsewhere one stands for them all.
-    """
-
-    def __init__(self, dependencies: list[Dependency]) -> None:
-        alike = {
-            (dependency.src_site and dependency.src_site.stated, dependency.copy is None): dependency
-            for dependency in reversed(dependencies)
-        }
-        self._distinct = list(reversed(alike.values()))
-        self._ranged: defaultdict[Copy | None, SpanIndex[Dependency]] = defaultdict(SpanIndex)
-        for dependency in dependencies:
-            for span in dependency.spans:
-                self._ranged[dependency.copy].add(span, dependency)
-
-    def of(self, dependency: Dependency) -> list[Dependency]:
-        overlapping = (
-            other for span in dependency.spans for _, other in self._ranged[dependency.copy].over(span)
-        )
-        return list(dict.fromkeys((dependency, *self._distinct, *overlapping)))
+    part: Part | None
+    queue: QueueOrSubpass
+    time: int
 
 
 # A host call, a command's work, or a pass's load, resolve or store ops: with its time, frame and phase.
@@ -131,17 +117,22 @@ class Timeline:
         self.queues = {name: QueueOrSubpass() for name in path.queue_names}
         self.parts: dict[int, Part] = {}  # by the id() of the placed step, as implied submits share a step id
         self._engine = QueueOrSubpass()
-        self._time = self._phase = self._frame = self._image = 0
+        self._time = self._phase = self._frame = self._submitted = 0
+        self._images: Mapping[str, int] = {}
         self._pass: _Pass | None = None
-        self._events: dict[tuple[str, int], tuple[Part, QueueOrSubpass, int, int]] = {}
+        self._events: dict[tuple[str, int], _Set] = {}
+        # By queue, its waits for what the host signals after their submit, and the lanes of later host writes.
+        self._late = defaultdict[QueueOrSubpass, dict[Dependency, dict[object, QueueOrSubpass]]](dict)
         self._issued: dict[Batch, int] = {}
         self._ended: dict[Batch, int] = {}
         self._scanouts: dict[Batch, list[Dependency]] = {}
-        self._with_copies = {SWAPCHAIN, *_per_frame(path)}
+        self._spaces, self._texels = compiled.aliasing.spaces, compiled.texels
+        self._swapchain_images = set(path.swapchain_images)
+        self._with_copies = {*self._swapchain_images, *_per_frame(path), *self._spaces}
         self._prepare(streams, compiled.stated)
         self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
         for batch, runs in Schedule(path, streams, self.frames):
-            self._frame, self._image = batch.frame, batch.image
+            self._frame, self._images = batch.frame, batch.images
             (self._run if runs else self._take)(batch)
         self.steps = Parts(compiled, self.parts.values())
 
@@ -172,10 +163,10 @@ class Timeline:
                         part.whole_pass = whole_pass
                     part.accesses, part.plan = _with_forced_stores(path, placed, found, written), plan
                     whole_pass.append(part)
-                if part.sites and isinstance(step, (ops.Barrier, ops.SetEvent)):
+                if part.sites and isinstance(step, ops.WITH_ENTRIES):
                     self._prepare_entries(part, step)
 
-    def _prepare_entries(self, part: Part, step: ops.Barrier | ops.SetEvent) -> None:
+    def _prepare_entries(self, part: Part, step: ops.WITH_ENTRIES) -> None:
         if part.plan and isinstance(step, ops.Barrier):
             part.plan.barriers.setdefault(part.placed.subpass, []).extend(part.sites)
         ranges: list[tuple[str | None, tuple[Span, ...], MemoryAccess | None]] = []
@@ -186,7 +177,8 @@ class Timeline:
                 continue
             held, memory = region(self.path, entry.resource), None
             if site.transfers:
-                role = _OPERATIONS.get(site.form, Operation.TRANSITION)
+                half = half_of(self.path, entry, part.placed.queue) if type(step) is ops.Barrier else None
+                role = _OPERATIONS.get(half, Operation.TRANSITION)
                 layouts = (entry.old_layout, entry.new_layout) if entry.transitions else None
                 memory = operation(self.path, role, held, layouts)
             ranges.append((held.name, memory.spans if memory else spans_within(self.path, held), memory))
@@ -196,9 +188,12 @@ class Timeline:
         return self._time
 
     def _copy(self, name: str) -> Copy:
-        if name == SWAPCHAIN:
-            return name, self._image
-        return name, max(self._frame, 0) % self.path.frames_in_flight if name in self._with_copies else 0
+        if name in self._swapchain_images:
+            return name, self._images.get(name, 0)
+        per_frame = name in self._with_copies and self.path.resource(name).per_frame
+        return self._spaces.get(name, name), max(
+            self._frame, 0
+        ) % self.path.frames_in_flight if per_frame else 0
 
     def _note_accesses(
         self, accesses: Sequence[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass
@@ -255,6 +250,10 @@ class Timeline:
                 dependency.src_on = self.queues[source.step.queue]
                 dependency.src_site = self.parts[id(source.placed)].sites[len(source.step.wait) + at]
                 dependency.indexed = runs_on is not self._engine
+            elif isinstance(source.step, ops.HostSignal):
+                dependency.src_on, dependency.first = self.host, scopes.BEFORE_HOST_SIGNAL
+                if site and dependency.src_time > self._issued[batch]:
+                    self._late[runs_on][dependency] = {}
             else:
                 dependency.first, dependency.indexed = scopes.ALL_WORK, False
                 self._scanouts[source].append(dependency)
@@ -283,8 +282,13 @@ class Timeline:
             )
         )
 
-    def _swapchain(self, role: Operation) -> MemoryAccess:
-        return operation(self.path, role, image_range(self.path, Ref(name=SWAPCHAIN)))
+    def _swapchain(self, role: Operation, name: str) -> MemoryAccess:
+        return operation(self.path, role, image_range(self.path, Ref(name=name)))
+
+    def _acquired(self, acquire: Batch, step: int) -> None:
+        """The host waits for an acquire's fence."""
+        self._scanouts[acquire].append(dependency := self._to_host(self._engine, self._ended[acquire], step))
+        dependency.indexed = False
 
     def _take(self, issued_batch: Batch) -> None:
         placed, step = issued_batch.placed, issued_batch.step
@@ -292,22 +296,32 @@ class Timeline:
         if not (step and step.is_work):
             self.played.append((self._time, self._frame, 0, placed, self.host, ()))
         for batch in issued_batch.fences:
-            if batch in self._ended and batch.placed:
+            if step and batch in self._scanouts:
+                self._acquired(batch, step.id)
+            elif batch in self._ended and batch.placed:
                 self._to_host(self.queues[batch.placed.queue], self._ended[batch], step.id if step else None)
         if placed is None:  # the lab resets the events of the frame that it has waited for
             slot = issued_batch.frame % self.path.frames_in_flight
             self._events = {key: held for key, held in self._events.items() if key[1] != slot}
+        elif isinstance(step, ops.HostWait) and step.event:
+            self._seen_by_host(self._events.get(self._event_key(step.event)), step.id)
+        elif isinstance(step, ops.HostSignal):
+            self._ended[issued_batch] = self._tick()
+        elif isinstance(step, ops.HostSetEvent):
+            self._events.setdefault(self._event_key(step.event), _Set(None, self.host, self._time))
+        elif isinstance(step, ops.HostResetEvent):
+            self._events.pop(self._event_key(step.event), None)
         elif isinstance(step, ops.HostWait):
             self._signalled(issued_batch, self.host, scopes.AFTER_HOST_WAIT)
         elif placed.step.is_work:
             self._note_accesses(self.parts[id(placed)].accesses, placed, self.host)
         elif isinstance(step, ops.Acquire):
             dependencies = self._scanouts[issued_batch] = []
-            self._operate(self._swapchain(Operation.SCANOUT), placed, self._engine, [], dependencies)
+            scanout = self._swapchain(Operation.SCANOUT, step.image.name)
+            self._operate(scanout, placed, self._engine, [], dependencies)
             self._ended[issued_batch] = self._tick()
             if step.host_wait:
-                dependencies.append(self._to_host(self._engine, self._time, step.id))
-                dependencies[0].indexed = False
+                self._acquired(issued_batch, step.id)
 
     def _run(self, batch: Batch) -> None:
         assert batch.placed
@@ -317,9 +331,13 @@ class Timeline:
                 *self._signalled(batch, self._engine, scopes.ALL_WORK),
             ]
             self._tick()
-            self._operate(self._swapchain(Operation.PRESENT), batch.placed, self._engine, dependencies, [])
+            for name in batch.step.images:
+                shown = self._swapchain(Operation.PRESENT, name)
+                self._operate(shown, batch.placed, self._engine, dependencies, [])
             return
-        queue = self.queues[batch.placed.queue]
+        queue, self._submitted = self.queues[batch.placed.queue], self._issued[batch]
+        if self._late:  # this submit shows what the host wrote before it
+            self._late[queue] = {k: v for k, v in self._late[queue].items() if k.src_time > self._submitted}
         self._from_host(batch, queue)
         self._signalled(batch, queue)
         for placed, _ in tracked(batch.commands, "Playing frames"):
@@ -342,6 +360,8 @@ class Timeline:
                 self._note_accesses(part.accesses, part.placed, runs_on)
         elif isinstance(step, ops.Barrier):
             self._entries(part, runs_on, self._tick(), part.placed)
+            if self._late and runs_on is queue:
+                self._late_host_writes(part, queue)
         elif isinstance(step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
             self._event(part, step, queue)
         else:
@@ -365,30 +385,81 @@ class Timeline:
             dependencies.append(self._add(dependency))
         if not has_operations:
             return
-        if all(site.legacy and site.form in _OPERATIONS for site in part.sites):
+        if all(site.legacy and site.form in (Form.RELEASE, Form.ACQUIRE) for site in part.sites):
             self._add(
                 Dependency(runs_on, since, runs_on, self._time, None, None, step, stages_of=part.sites[0])
             )
-        shared = _FirstScopes(dependencies) if end else None
+        shared = FirstScopes(dependencies) if end else None
         for dependency, (_, _, memory) in zip(dependencies, part.ranges, strict=True):
             if memory and shared is None:
                 self._operate(memory, placed, runs_on, [dependency], [dependency])
             elif memory and shared:
                 self._operate(memory, placed, runs_on, shared.of(dependency), [dependency])
 
+    def _scoped(self, part: Part) -> Iterator[tuple[MaskSite, Copy | None, tuple[Span, ...]]]:
+        """Each entry, with what its access scopes are limited to."""
+        for site, (name, spans, _) in zip(part.sites, part.ranges, strict=True):
+            yield site, self._copy(name) if name else None, spans
+
+    def _late_host_writes(self, part: Part, queue: QueueOrSubpass) -> None:
+        """They get a lane for each range, from which only an entry with HOST_WRITE leads on."""
+        step = part.placed.step.id
+        for (site, copy, spans), (wait, lanes) in product(self._scoped(part), self._late[queue].items()):
+            if copy is None or copy[0] in self.path.buffers:
+                if (lane := lanes.get((copy, spans))) is None:
+                    lane = lanes[copy, spans] = QueueOrSubpass()
+                    self._add(replace(wait, dst_on=lane, first=scopes.BEFORE_SUBMIT, copy=copy, spans=spans))
+                ends = lane, self._time, queue, self._time
+                self._add(FromHostDomain(*ends, site, site, step, copy=copy, spans=spans))
+
+    def _event_key(self, name: str) -> tuple[str, int]:
+        return name, max(self._frame, 0) % self.path.frames_in_flight
+
+    def _seen_by_host(self, signal: _Set | None, step: int) -> None:
+        if signal and signal.part:
+            is_asymmetric = signal.part.placed.step.__dict__["asymmetric"]
+            for site, copy, spans in self._scoped(signal.part):
+                kind = StagesOnly if site.legacy or is_asymmetric else Dependency
+                ends = signal.queue, signal.time, self.host, self._time
+                self._add(
+                    kind(*ends, site, None, step, second=scopes.AFTER_HOST_WAIT, copy=copy, spans=spans)
+                )
+
     def _event(
         self, part: Part, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, queue: QueueOrSubpass
     ) -> None:
-        key = step.event, max(self._frame, 0) % self.path.frames_in_flight
-        time = self._tick()
+        key, time = self._event_key(step.event), self._tick()
         if isinstance(step, ops.SetEvent):
-            self._events.setdefault(key, (part, queue, time, self._image))  # setting it again does nothing
+            self._events.setdefault(key, _Set(part, queue, time))  # setting it again does nothing
         elif isinstance(step, ops.ResetEvent):
             self._events.pop(key, None)
-        elif key in self._events and self._events[key][1] is queue:
-            self._entries(
-                self._events[key][0], queue, self._events[key][2], part.placed, self._runs_on(queue)
-            )
+        else:
+            known = (self._events.get(self._event_key(name)) for name in step.events)
+            sets = [each for each in known if each and each.queue in (queue, self.host)]
+            if step.barriers:
+                self._own_wait(part, sets, queue)
+            for signal in () if step.barriers else sets:
+                if signal.part:
+                    self._entries(signal.part, queue, signal.time, part.placed, self._runs_on(queue))
+
+    def _own_wait(self, part: Part, sets: list[_Set], queue: QueueOrSubpass) -> None:
+        """Each entry is a dependency from each set. A transition runs once, behind them all."""
+        by_entry: list[list[Dependency]] = []
+        for site, copy, spans in self._scoped(part):
+            by_entry.append([])
+            for signal in sets:
+                ends = queue, signal.time if signal.part else self._time, self._runs_on(queue), self._time
+                limit = signal.part.sites if signal.part else None
+                dependency = OwnWait(*ends, site, site, site.step, copy=copy, spans=spans, set_sites=limit)
+                by_entry[-1].append(self._add(dependency))
+                for other in limit or ():
+                    other.dependencies.append(dependency)
+        shared = FirstScopes([dependency for own in by_entry for dependency in own])
+        for own, (_, _, memory) in zip(by_entry, part.ranges, strict=True):
+            if memory and own:
+                self._operate(memory, part.placed, queue, shared.of(own[0]), own)
+        if self._late and not self._pass:
+            self._late_host_writes(part, queue)
 
     def _pass_step(self, part: Part, queue: QueueOrSubpass) -> None:
         """Resolves and store ops end one subpass. Transitions and load ops begin the next."""

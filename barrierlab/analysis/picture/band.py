@@ -36,7 +36,9 @@ class Band(NamedTuple):
 
 def band_of(picture: Picture, name: str) -> Band:
     path, image = picture.path, picture.path.image(name)
-    copies = {copy: own for copy, own in picture.model.by_copy.items() if copy[0] == name} or {(name, 0): []}
+    space, played = picture.compiled.aliasing.spaces.get(name, name), picture.model.by_copy.items()
+    copies = {c: [a for a in own if a.memory.part.name == name] for c, own in played if c[0] == space}
+    copies = copies or {(name, 0): []}
     copies = {copy: own for copy, own in copies.items() if not own or own[0].frame < picture.frames}
     exclusive = path.resource(name).sharing == "exclusive"
     cells = [(a, n) for a in bits(aspects(image.format)) for n in range(image.layers)] if image else []
@@ -76,6 +78,6 @@ def _owner(picture: Picture, owner: str | None, access: FrameAccess) -> str | No
     """A family also becomes the owner by using a resource without a transfer, which loses the contents."""
     if access.memory.role == Operation.RELEASE:
         return RELEASED
-    family = picture.path.family
+    family = picture.path.family_id
     kept = owner and owner != RELEASED and access.queue and family(owner) == family(access.queue)
     return owner if kept else access.queue

@@ -13,7 +13,8 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.picture.bars import DISPLAY, HOST, Bar, Hazard, Piece, Row, Track, Via, Wait
 from barrierlab.analysis.picture.schedule import Scheduler
 from barrierlab.path.describe import step_title
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
+from barrierlab.path.swapchains import acquired_images
 from barrierlab.progress import tracked
 
 _MOST_ROWS = 16  # of one track
@@ -58,7 +59,7 @@ class Picture:
         self.model = Model(self.compiled, self.frames)
         scheduler = Scheduler(self.model, self.times, self.with_setup)
         self.bars = [bar for bar in scheduler.bars if self.shows(bar.frame)]
-        shown = [SWAPCHAIN] * any(bar.lane == DISPLAY for bar in self.bars)
+        shown = [name for name in acquired_images(path) if name not in path.images]
         # Those that have a band. A buffer on one queue has neither a layout nor a change of owner.
         self.resources = [*path.images, *shown, *(path.buffers if len(path.queue_names) > 1 else ())]
         self.length = max((bar.end for bar in self.bars), default=0)

@@ -108,7 +108,7 @@ class Scheduler:
             handle(item)
 
     def _via(self, dependency: Dependency) -> Via:
-        if dependency.src_on is self._host:
+        if dependency.src_on is self._host and not dependency.dst_site:
             return Via.SUBMIT
         sites = dependency.src_site, dependency.dst_site
         if any(site and site.form in (Form.SIGNAL, Form.WAIT) for site in sites):

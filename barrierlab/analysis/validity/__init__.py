@@ -16,6 +16,7 @@ from barrierlab.analysis.compile.schedule import Schedule
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.validity import (
+    acceleration_structures,
     attachments,
     barriers,
     declarations,
@@ -27,14 +28,14 @@ from barrierlab.analysis.validity import (
     subpasses,
     transfers,
 )
-from barrierlab.analysis.validity.contents import ContentsTracker, has_other_families
+from barrierlab.analysis.validity.contents import ContentsTracker, plain_buffers
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.analysis.validity.queues import Queues
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 
 _NAME = attrgetter("part.name")
-_WORK_RULES = transfers.problems, draws.problems
+_WORK_RULES = transfers.problems, draws.problems, operands.stride_problems, acceleration_structures.problems
 _OTHER_RULES = barriers.problems, attachments.problems, subpasses.problems
 
 
@@ -75,14 +76,17 @@ class Validity:
         and barriers that name nothing but buffers, unless another queue family could take those.
         """
         path, stated, whole = self._frame.path, self._frame.stated, self._frame.items
-        plain = frozenset(() if has_other_families(path) else path.buffers)
+        plain = plain_buffers(path)
         by_identity: dict[object, tuple[list[Problem], bool]] = {}
         by_value: dict[object, tuple[list[Problem], bool]] = {}
         notable = []
         for item in items:
             placed, step = item[0], item[0].step
             if placed.inside is None and type(step) is ops.Barrier:
-                call, entries = (step.api, placed.queue), vars(stated[step.id])["barriers"]
+                call, entries = (
+                    (step.api, placed.queue, step.all_stages, step.view_local),
+                    vars(stated[step.id])["barriers"],
+                )
                 if (known := by_identity.get(key := (call, *map(id, entries)))) is None:
                     if (known := by_value.get((call, entries))) is None:
                         names = (entry.resource.name for entry in entries if entry.resource)
@@ -107,6 +111,7 @@ class Validity:
             log.add(None, problem)
         structure.check(path, setup, True, log)
         structure.check(path, frame, path.repeat, log)
+        acceleration_structures.check(self._frame, log)
         return log.findings, of_contents(path, (setup, frame))
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.ownership import Half, half_of
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.validity import masks
@@ -13,15 +14,15 @@ from barrierlab.analysis.validity.layouts import (
     usage_problems,
 )
 from barrierlab.analysis.validity.log import Problem, note
-from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import SubpassDependency
+from barrierlab.path.features import features
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import ImageRange, image_of, image_range, overlap
 from barrierlab.path.model import Path
-from barrierlab.path.parts import Entry
+from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.names import mask_text
@@ -56,7 +57,7 @@ _LEGACY_ACCESS_RULES = {
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
     step = placed.step
-    if isinstance(step, ops.Barrier | ops.SetEvent):
+    if isinstance(step, ops.WITH_ENTRIES):
         for entry in step.barriers:
             yield from _entry(path, placed, entry)
         if isinstance(step, ops.Barrier) and placed.inside:
@@ -90,7 +91,12 @@ def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:
 
 
 def _queue_rule(step: ops.Step, legacy: bool, kind: str, side: str) -> str:
+    if isinstance(step, ops.WaitEvent):
+        numbers = ("06459", "06460") if legacy else ("03842", "03843")
+        return f"vkCmdWaitEvents{'' if legacy else '2'}-{side}StageMask-{numbers[side == 'dst']}"
     if isinstance(step, ops.SetEvent):
+        if step.asymmetric and side == "dst" and not legacy:
+            return "vkCmdWaitEvents2-dstStageMask-03843"
         if legacy:
             return "vkCmdSetEvent-stageMask-06457" if side == "src" else "vkCmdWaitEvents-dstStageMask-06460"
         return f"vkCmdSetEvent2-{side}StageMask-{'03827' if side == 'src' else '03828'}"
@@ -109,16 +115,21 @@ def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
         stages, accesses = masks.side_of(entry, side)
         # A release ignores its destination masks, and an acquire its source masks.
         ignored = half == (Half.ACQUIRE if side == "src" else Half.RELEASE)
-        if legacy or not ignored:
+        if legacy or not ignored or step.__dict__.get("all_stages"):
             yield from masks.queue_problems(_queue_rule(step, legacy, kind, side), stages, family, name)
         for access in () if ignored else masks.stray_accesses(stages, accesses, legacy):
             rule = masks.access_rule(struct, side, access)
             if legacy:
-                call = "vkCmdWaitEvents" if isinstance(step, ops.SetEvent) else "vkCmdPipelineBarrier"
+                call = "vkCmdPipelineBarrier" if isinstance(step, ops.Barrier) else "vkCmdWaitEvents"
                 rule = f"{call}-{_LEGACY_ACCESS_RULES[kind][side == 'dst']}"
             yield Problem(rule, masks.access_text(access, stages, side), name)
     if (int(entry.src_stage) | int(entry.dst_stage)) & _HOST:
         yield from _host(step, entry, legacy, kind, half is not None)
+        if isinstance(step, ops.WaitEvent) and placed.inside and entry.src_stage & Stage.HOST:
+            rule = (
+                "vkCmdWaitEvents-srcStageMask-07308" if legacy else "vkCmdWaitEvents2-dependencyFlags-03844"
+            )
+            yield Problem(rule, "waits for the host inside a pass. Wait before the pass begins.", name)
     if half == Half.NEITHER:
         text = (
             f"transfers {name} from {entry.src_queue} to {entry.dst_queue}, but is submitted to "
@@ -126,7 +137,7 @@ def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
         )
         number = "vkCmdPipelineBarrier-srcQueueFamilyIndex-10388" if legacy else None
         yield Problem(number or "vkCmdPipelineBarrier2-srcQueueFamilyIndex-10387", text, name)
-    if half and legacy and isinstance(step, ops.SetEvent):
+    if half and legacy and not isinstance(step, ops.Barrier):
         text = f"transfers ownership of {name}, which a legacy event cannot. Use a barrier."
         yield Problem("vkCmdWaitEvents-srcQueueFamilyIndex-02803", text, name)
     if ref and kind == "Buffer":
@@ -138,7 +149,7 @@ def _entry(path: Path, placed: Placed, entry: Entry) -> Iterator[Problem]:
 def _host(step: ops.Step, entry: Entry, legacy: bool, kind: str, transfers: bool) -> Iterator[Problem]:
     name = entry.resource.name if entry.resource else None
     from_host = bool(entry.src_stage & Stage.HOST)
-    if isinstance(step, ops.SetEvent) and (from_host or not legacy):
+    if isinstance(step, ops.SetEvent) and (from_host or not (legacy or step.asymmetric)):
         rule = "vkCmdSetEvent2-srcStageMask-09391" if from_host else "vkCmdSetEvent2-dstStageMask-09392"
         text = "names the HOST stage, which an event set by a command cannot. Use a barrier for the host."
         yield Problem("vkCmdSetEvent-stageMask-01149" if legacy else rule, text, name)
@@ -158,11 +169,38 @@ def _host(step: ops.Step, entry: Entry, legacy: bool, kind: str, transfers: bool
         yield Problem("VkImageMemoryBarrier2-srcStageMask-03855", text, name)
 
 
+def _slices(path: Path, part: ImageRange, struct: str) -> Iterator[Problem]:
+    """Without maintenance9, a 3D image has one layer to a barrier, which is all of its slices."""
+    if "maintenance9" not in features(path):
+        text = (
+            f"names slices of {part.name}, but a barrier takes all slices of a 3D image. Name only its mips, "
+            "or add maintenance9 to `features`."
+        )
+        number = "01488" if part.layer else "01725" if part.layers > 1 else None
+        yield Problem(
+            f"{struct}-subresourceRange-{number}" if number else "barrier-on-slices", text, part.name, True
+        )
+    elif part.mips > 1:
+        text = f"names slices in several mips of {part.name}. Give each mip an entry of its own."
+        yield Problem(f"{struct}-maintenance9-10799", text, part.name, True)
+
+
 def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: bool) -> Iterator[Problem]:
-    has = aspects(image_of(path, part.name).format)
+    image = image_of(path, part.name)
+    has = aspects(image.format)
     aspect = {Aspect.COLOR: "image-09241", Aspect.DEPTH: "image-10749"}.get(has, "subresourceRange-09601")
     bounds = (f"{struct}-subresourceRange-{number}" for number in ("01486", "01724", "01488", "01725"))
-    yield from image_bounds(path, part, ImageRules(*bounds)._replace(aspect=f"{struct}-{aspect}"))
+    rules = ImageRules(*bounds)._replace(aspect=f"{struct}-{aspect}")
+    if image.is_3d and entry.resource and (entry.resource.layer, entry.resource.layers) != (None, None):
+        yield from _slices(path, part, struct)
+        rules = ImageRules(
+            *rules[:2], f"{struct}-maintenance9-10798", f"{struct}-maintenance9-10800", *rules[4:]
+        )
+    yield from image_bounds(path, part, rules)
+    is_whole = part == image_range(path, Ref(name=part.name))
+    if entry.old_layout == Layout.ZERO_INITIALIZED_EXT and not is_whole:
+        text = f"takes only a part of {part.name} out of {entry.old_layout}. Name all of it."
+        yield Problem(f"{struct}-oldLayout-10768", text, part.name)
     if not entry.transitions and not transfers:  # #synchronization-image-barrier2-ignored-layout
         return
     if entry.new_layout in NEVER_ENTERED:

@@ -13,11 +13,11 @@ from barrierlab.analysis.validity.layouts import (
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.path.memory import image_of, image_range
-from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import Acquire
-from barrierlab.spec.enums import Aspect, ImageUsage
-from barrierlab.spec.formats import aspects
+from barrierlab.spec.enums import ImageUsage
+from barrierlab.spec.formats import is_color
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Layout
 
@@ -37,15 +37,17 @@ def problems(path: Path, frame: Stream) -> Iterator[Problem]:
 
 
 def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
-    most = max(image.extent).bit_length()
+    sides = (*image.extent, image.layers) if image.is_3d else image.extent
+    most = max(sides).bit_length()
     if image.mips > most:
-        width, height = image.extent
-        text = f"has {image.mips} mips, but {width}×{height} allows at most {most}."
+        text = f"has {image.mips} mips, but {'×'.join(map(str, sides))} allows at most {most}."
         yield Problem("VkImageCreateInfo-mipLevels-00958", text)
     if image.samples > 1 and image.mips > 1:
         yield Problem("VkImageCreateInfo-samples-02257", "is multisampled, so it can have only one mip.")
+    if image.samples > 1 and image.is_3d:
+        yield Problem("VkImageCreateInfo-samples-02257", "is multisampled, which a 3D image cannot be.")
     impossible = ImageUsage.DEPTH_STENCIL_ATTACHMENT
-    if aspects(image.format) != Aspect.COLOR:
+    if not is_color(image.format):
         impossible = ImageUsage.COLOR_ATTACHMENT | ImageUsage.STORAGE
     if image.usage and image.usage & impossible:
         text = f"has {mask_text(image.usage & impossible)} usage, which {image.format} cannot have."
@@ -68,5 +70,6 @@ def _readback(path: Path, ref: Ref, frame: Stream) -> Iterator[Problem]:
     if image_of(path, ref.name).samples > 1:
         text = f"names {ref.name}, which is multisampled. Resolve it, and read that back."
         yield Problem("readback-multisampled", text)
-    if ref.name == SWAPCHAIN and not any(isinstance(placed.step, Acquire) for placed, _ in frame):
-        yield Problem("swapchain-not-acquired", "names the swapchain, but the frame acquires no image.")
+    acquired = (placed.step.image.name for placed, _ in frame if isinstance(placed.step, Acquire))
+    if image_of(path, ref.name).swapchain and ref.name not in acquired:
+        yield Problem("swapchain-not-acquired", "names a swapchain image that the frame does not acquire.")

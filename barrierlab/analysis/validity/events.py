@@ -14,8 +14,11 @@ from barrierlab.analysis.validity.log import Log, Problem, note
 from barrierlab.analysis.validity.queues import Issued
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.synchronization import events_in
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
+from barrierlab.path.parts import Entry
+from barrierlab.spec.names import mask_text
 from barrierlab.spec.scopes import first_scope, second_scope
 from barrierlab.spec.tables import Stage
 
@@ -23,6 +26,7 @@ from barrierlab.spec.tables import Stage
 _NO_STAGE = int(Stage.ALL_COMMANDS)
 STEPS = ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 EVENT_ON_OTHER_QUEUE = "event-on-other-queue"
+OTHER_STAGES = "wait-stages-differ"
 
 
 @cache
@@ -41,10 +45,11 @@ class _Operation:
     batch: Issued
     stages: int  # of later commands, which it holds back by itself
     number: int
+    seen: bool = False  # the host has found the event set by it
 
 
 def _is_of_event(step: ops.Step) -> bool:
-    return type(step) in STEPS and not step.disabled
+    return not step.is_work and bool(events_in(step)) and not step.disabled
 
 
 def has_events(path: Path) -> bool:
@@ -52,19 +57,31 @@ def has_events(path: Path) -> bool:
 
 
 def rest_on_masks(path: Path) -> bool:
-    """Masks order a reset with the other operations, and tell two sets of one event apart."""
+    """Masks order a reset with the other operations, and tell sets and waits of one event apart."""
     steps = path.steps_where(_is_of_event)
     sets = [step.event for step in steps if type(step) is ops.SetEvent]
-    return len(set(sets)) < len(sets) or any(type(step) is ops.ResetEvent for step in steps)
+    return len(set(sets)) < len(sets) or any(
+        type(step) is ops.ResetEvent or (type(step) is ops.WaitEvent and step.barriers) for step in steps
+    )
+
+
+def _sources(entries: Iterable[Entry]) -> Stage:
+    return reduce(or_, (entry.src_stage for entry in entries), Stage.NONE)
+
+
+def _set_too_late(name: str, wait: str) -> Problem:
+    text = f"sets {name} while {wait}, which waits for it, may be pending. Set it before that is submitted."
+    return Problem("vkSetEvent-event-09543", text, blocks=True)
 
 
 class Events:
     def __init__(self, path: Path, log: Log) -> None:
         self._path, self._log = path, log
         self.asked_barriers = False  # whether some answer rests on their masks
-        self._sets: dict[str, ops.SetEvent] = {}  # the signal in force
+        self._sets: dict[str, ops.SetEvent | ops.HostSetEvent] = {}  # the signal in force
         self._repeated: dict[str, ops.SetEvent] = {}  # the latest set, whose barriers a wait repeats
         self._set_on: dict[str, Issued] = {}
+        self._host_resets: dict[str, Issued] = {}
         self._last: dict[str, _Operation] = {}
         self._waits: defaultdict[str, list[_Operation]] = defaultdict(list)
         self._chains: defaultdict[str, Chains] = defaultdict(Chains)  # by queue
@@ -74,6 +91,12 @@ class Events:
     def run(self, executed: Iterable[Issued]) -> None:
         for batch in executed:
             unfollowed = self._unfollowed[batch.queue]
+            if type(batch.step) is ops.HostSetEvent:
+                self._host_set(batch, batch.step)
+            elif type(batch.step) is ops.HostResetEvent:
+                self._host_reset(batch, batch.step)
+            elif type(batch.step) is ops.HostWait and batch.step.event:
+                self._host_wait(batch.step, batch.step.event)
             for placed, _ in batch.scheduled.commands:
                 step = placed.step
                 if type(step) is ops.Barrier:
@@ -85,21 +108,16 @@ class Events:
                 elif type(step) is ops.ResetEvent:
                     self._reset(batch, step)
 
-    def _record(
-        self, batch: Issued, step: ops.SetEvent | ops.WaitEvent | ops.ResetEvent, before: int = 0
-    ) -> _Operation:
-        earlier = self._last.get(step.event)
+    def _record(self, batch: Issued, step: ops.Step, name: str, before: int = 0) -> _Operation:
+        earlier = self._last.get(name)
         if earlier and earlier.batch.queue != batch.queue and not isinstance(step, ops.WaitEvent):
             legacy = is_legacy(self._path, batch.step)
             rule = "vkQueueSubmit-pCommandBuffers-00065" if legacy else "vkQueueSubmit2-commandBuffer-03867"
             if not batch.follows(earlier.batch):
-                text = (
-                    f"uses the event {step.event} while {earlier.batch.queue} may be. "
-                    "Give each queue its own."
-                )
+                text = f"uses the event {name} while {earlier.batch.queue} may be. Give each queue its own."
                 self._log.add(step.id, Problem(rule, text, blocks=True), earlier.step.id)
         stages = before | _NO_STAGE
-        operation = self._last[step.event] = _Operation(step, batch, stages, next(self._numbers))
+        operation = self._last[name] = _Operation(step, batch, stages, next(self._numbers))
         self._unfollowed[batch.queue].append(operation)
         return operation
 
@@ -124,13 +142,15 @@ class Events:
         self._unfollowed[queue].clear()
         return chains
 
+    def _set_twice(self, step: ops.SetEvent | ops.HostSetEvent, signal: ops.Step) -> None:
+        text = f"sets {step.event}, which {self._log.place(signal.id)} has set already, so it does nothing."
+        remedy = "Reset the event first, or use another."
+        self._log.add(step.id, note("event-set-twice", f"{text} {remedy}"), signal.id)
+
     def _set(self, batch: Issued, step: ops.SetEvent) -> None:
         name, earlier = step.event, self._last.get(step.event)
         if signal := self._sets.get(name):
-            text = f"sets {name}, which {self._log.place(signal.id)} has set already, so it does nothing."
-            self._log.add(
-                step.id, note("event-set-twice", f"{text} Reset the event first, or use another."), signal.id
-            )
+            self._set_twice(step, signal)
         else:
             if earlier and not self._ordered(earlier, batch, (entry.src_stage for entry in step.barriers)):
                 text = (
@@ -146,20 +166,53 @@ class Events:
                     )
             self._sets[name], self._set_on[name] = step, batch
         self._repeated[name] = step
-        self._record(batch, step)
+        self._record(batch, step, name)
 
     def _wait(self, batch: Issued, placed: Placed, step: ops.WaitEvent) -> None:
-        path, log, name = self._path, self._log, step.event
-        legacy, signal = is_legacy(path, step), self._sets.get(name)
-        rule = "vkCmdWaitEvents-srcStageMask-01158" if legacy else "vkCmdWaitEvents2-pEvents-03841"
-        if signal is None:
+        path, log = self._path, self._log
+        signals = {name: signal for name in step.events if (signal := self._signal(batch, step, name))}
+        on_device = {name: signal for name, signal in signals.items() if isinstance(signal, ops.SetEvent)}
+        for signal in on_device.values():
+            self._match(batch, step, signal)
+        if step.barriers and len(signals) == len(step.events):
+            self._own_barriers(step, signals)
+        before = 0
+        for entry in step.entries(on_device):
+            before |= _holds_back(entry.dst_stage)
+            for problem in forbidden_in_pass(path, command(path, placed), entry) if placed.inside else ():
+                log.add(step.id, problem, next((signal.id for signal in signals.values()), None))
+        for name in signals:
+            self._waits[name].append(self._record(batch, step, name, before))
+
+    def _signal(self, batch: Issued, step: ops.WaitEvent, name: str) -> ops.Step | None:
+        """The set that a wait finds. A wait that semaphores held back may find one that came too late."""
+        log, signal = self._log, self._sets.get(name)
+        if (reset := self._host_resets.get(name)) and reset.index > batch.index and not signal:
+            self._reset_too_early(reset.step, step)
+        elif signal is None and _sources(step.barriers) == Stage.HOST:
+            text = f"waits for ever for the event {name}. The host must set it before this is submitted."
+            legacy = is_legacy(self._path, step)
+            rule = "vkCmdWaitEvents-srcStageMask-01158" if legacy else "vkCmdWaitEvents2-pEvents-03840"
+            log.add(step.id, Problem(rule, text, blocks=True))
+        elif signal is None:
             text = (
                 f"waits for ever for the event {name}, which is not set at that point. "
                 "Set it earlier in the frame: each frame has its own events, and so has setup."
             )
             # After a reset, the masks are still those of an earlier set, which is all that these rules ask.
-            log.add(step.id, Problem("event-not-set" if name in self._repeated else rule, text, blocks=True))
-            return
+            rule = "event-not-set" if name in self._repeated else self._unmatched(step)
+            log.add(step.id, Problem(rule, text, blocks=True))
+        elif isinstance(signal, ops.HostSetEvent) and self._set_on[name].index > batch.index:
+            log.add(signal.id, _set_too_late(name, log.place(step.id)), step.id)
+        return signal
+
+    def _unmatched(self, wait: ops.WaitEvent) -> str:
+        legacy = is_legacy(self._path, wait)
+        return "vkCmdWaitEvents-srcStageMask-01158" if legacy else "vkCmdWaitEvents2-pEvents-03841"
+
+    def _match(self, batch: Issued, step: ops.WaitEvent, signal: ops.SetEvent) -> None:
+        path, log, name = self._path, self._log, signal.event
+        legacy, rule = is_legacy(path, step), self._unmatched(step)
         if self._set_on[name].queue != batch.queue:
             text = (
                 f"waits for {name}, which is set on {self._set_on[name].queue}. "
@@ -175,15 +228,45 @@ class Events:
                 "Use one version for both."
             )
             log.add(step.id, Problem(mixed, text), signal.id)
-        elif self._repeated[name].barriers != signal.barriers:
+        elif not step.barriers and self._repeated[name].barriers != signal.barriers:
             text = f"repeats other barriers than those of {log.place(signal.id)}, which is what set {name}."
             log.add(step.id, Problem(rule if legacy else "vkCmdWaitEvents2-pEvents-10788", text), signal.id)
-        before = 0
-        for entry in signal.barriers:
-            before |= _holds_back(entry.dst_stage)
-            for problem in forbidden_in_pass(path, command(path, placed), entry) if placed.inside else ():
-                log.add(step.id, problem, signal.id)
-        self._waits[name].append(self._record(batch, step, before))
+
+    def _own_barriers(self, step: ops.WaitEvent, signals: dict[str, ops.Step]) -> None:
+        """A legacy wait's source stages answer to all its sets together, and a sync2 one's to each."""
+        log, own = self._log, _sources(step.barriers)
+        set_at = {
+            signal.id: _sources(signal.barriers) if isinstance(signal, ops.SetEvent) else Stage.HOST
+            for signal in signals.values()
+        }
+
+        def other_stages(rule: str, wanted: Stage, signal: ops.Step) -> None:
+            text = (
+                f"has the source stages {mask_text(own)}, but waits for what is set at {mask_text(wanted)}. "
+                "The two must be equal."
+            )
+            log.add(step.id, Problem(rule, text, name=OTHER_STAGES), signal.id)
+
+        if is_legacy(self._path, step):
+            if own != (wanted := reduce(or_, (stages or Stage.TOP_OF_PIPE for stages in set_at.values()))):
+                other_stages(self._unmatched(step), wanted, signals[step.event])
+            return
+        if step.also and any(entry.transitions for entry in step.barriers):
+            text = "makes its transitions once for each event, in no order. Wait for the others separately."
+            log.add(step.id, Problem("two-transitions", text))
+        for name, signal in signals.items():
+            if not isinstance(signal, ops.SetEvent):
+                if own & ~(Stage.HOST | Stage.TOP_OF_PIPE):
+                    other_stages("vkCmdWaitEvents2-pEvents-03839", Stage.HOST, signal)
+            elif signal.asymmetric:
+                if own != set_at[signal.id]:
+                    other_stages("vkCmdWaitEvents2-pEvents-10790", set_at[signal.id], signal)
+            elif step.barriers != signal.barriers and not is_legacy(self._path, signal):
+                text = (
+                    f"has other barriers than {log.place(signal.id)}, which sets {name}. Leave them out, so "
+                    "that it repeats those, or make the set `asymmetric`."
+                )
+                log.add(step.id, Problem("vkCmdWaitEvents2-pEvents-10788", text), signal.id)
 
     def _reset(self, batch: Issued, step: ops.ResetEvent) -> None:
         path, name, earlier = self._path, step.event, self._last.get(step.event)
@@ -208,4 +291,57 @@ class Events:
                 step.id, note("event-reset-races-set", f"{text} Reset at ALL_COMMANDS."), earlier.step.id
             )
         self._sets.pop(name, None)
-        self._record(batch, step)
+        self._record(batch, step, name)
+
+    def _pending(self, name: str, batch: Issued) -> list[_Operation]:
+        """The waits for an event, and its last other operation, that the host does not know to be done."""
+        known = dict.fromkeys([*self._waits[name], *filter(None, [self._last.get(name)])])
+        return [each for each in known if not each.seen and not batch.follows(each.batch)]
+
+    def _host_set(self, batch: Issued, step: ops.HostSetEvent) -> None:
+        name, log = step.event, self._log
+        for other in self._pending(name, batch):
+            if isinstance(other.step, ops.WaitEvent):
+                log.add(step.id, _set_too_late(name, log.place(other.step.id)), other.step.id)
+            elif isinstance(other.step, ops.ResetEvent):
+                text = (
+                    f"sets {name}, but {log.place(other.step.id)} may reset it afterwards, and a wait would "
+                    "never end. Let the host wait for that submit first."
+                )
+                log.add(step.id, Problem("event-set-races-reset", text, blocks=True), other.step.id)
+        if signal := self._sets.get(name):
+            self._set_twice(step, signal)
+        else:
+            self._sets[name], self._set_on[name] = step, batch
+            self._repeated.pop(name, None)
+            self._last.pop(name, None)
+
+    def _host_reset(self, batch: Issued, step: ops.HostResetEvent) -> None:
+        name, log = step.event, self._log
+        for other in self._pending(name, batch):
+            if isinstance(other.step, ops.WaitEvent):
+                self._reset_too_early(step, other.step)
+            elif isinstance(other.step, ops.SetEvent):
+                text = f"may reset {name} before {log.place(other.step.id)} sets it, which leaves it set."
+                log.add(step.id, note("event-reset-races-set", f"{text} Wait for it first."), other.step.id)
+        for table in (self._sets, self._last, self._waits):
+            table.pop(name, None)
+        self._host_resets[name] = batch
+
+    def _reset_too_early(self, reset: ops.Step, wait: ops.WaitEvent) -> None:
+        text = (
+            f"may reset {events_in(reset)[0]} before {self._log.place(wait.id)} has seen it, which then waits "
+            "for ever. Let the host wait for that submit first."
+        )
+        rule = f"vkResetEvent-event-{'03821' if is_legacy(self._path, wait) else '03822'}"
+        self._log.add(reset.id, Problem(rule, text, blocks=True), wait.id)
+
+    def _host_wait(self, step: ops.HostWait, name: str) -> None:
+        if name not in self._sets:
+            text = (
+                f"waits for ever for the event {name}: nothing submitted before it leaves it set. "
+                "Each frame has its own events, and so has setup."
+            )
+            self._log.add(step.id, Problem("event-not-set", text, blocks=True))
+        elif (last := self._last.get(name)) and last.step is self._sets[name]:
+            last.seen = True

@@ -15,9 +15,11 @@ from barrierlab.analysis.validity.chains import Clock, join
 from barrierlab.analysis.validity.log import Log, Problem, note
 from barrierlab.analysis.validity.signals import SignalOrder, rest_on_stages
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.synchronization import events_in
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.model import Path
 from barrierlab.path.parts import SemaphoreUse
+from barrierlab.path.swapchains import images_of_semaphores
 
 UNCHAINED = "signals-not-chained"
 SIGNALLED_TWICE = "signalled-twice-in-one-submit"
@@ -25,7 +27,7 @@ _NO_CHAIN = (
     "No chain leads from the one to the other: each wait on the way must be for a signal that follows "
     "the first, and share a stage with the next signal."
 )
-_ACQUIRES = ""  # the presentation engine's acquires count as the batches of a queue with this name
+_ACQUIRES = "\0"  # the acquires of a swapchain image count as the batches of a queue: this, then its name
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +37,7 @@ class Issued:
     scheduled: Batch
     step: ops.Step
     frame: int
+    index: int  # in the order of issue
     queue: str = ops.MAIN_QUEUE
     number: int = 0  # on its queue
     after: Clock = field(default_factory=dict)  # for each queue, how many of its batches are complete
@@ -74,13 +77,15 @@ class Queues:
         self._last_run: dict[str, Issued] = {}
         self._binaries: defaultdict[tuple[str, int], _Binary] = defaultdict(_Binary)
         self._timelines: defaultdict[str, list[tuple[int, Issued]]] = defaultdict(list)
-        self._acquire: Issued | None = None
-        self._presented: defaultdict[int, Clock] = defaultdict(dict)  # what each image's present follows
+        self._promised: defaultdict[str, list[tuple[int, Issued]]] = defaultdict(list)  # by submits
+        self._image_of = images_of_semaphores(path)
+        self._acquires: dict[str, Issued] = {}  # by image, the frame's latest
+        self._presented: defaultdict[tuple[str, int], Clock] = defaultdict(dict)  # what each present follows
         self._presents: defaultdict[str, list[Issued]] = defaultdict(list)  # by queue, since it was last idle
 
     def run(self, frame: int) -> list[Issued]:
-        """Checks the setup or one frame. Returns its submits in the order in which they ran."""
-        self._acquire, executed = None, []
+        """Checks the setup or one frame. Returns its submits, and the host's steps on events, as they ran."""
+        self._acquires, executed = {}, []
         for scheduled, runs in self._schedule.of_frame(frame):
             step = scheduled.step
             if runs:
@@ -92,13 +97,18 @@ class Queues:
                 self._host_sees(self._issued[awaited])
             if step is None or step.is_work:
                 continue
-            batch = self._issued[scheduled] = Issued(scheduled, step, frame)
+            batch = self._issued[scheduled] = Issued(scheduled, step, frame, len(self._issued))
             if type(step) is ops.Submit:
                 self._submit(batch, step)
             elif type(step) is ops.Acquire:
                 self._acquire_image(batch, step)
             elif type(step) is ops.Present:
                 self._present(batch, step)
+            elif events_in(step):
+                batch.after = dict(self._host)
+                executed.append(batch)
+            elif type(step) is ops.HostSignal:
+                self._host_signal(batch, step)
             elif type(step) is ops.HostWait:
                 self._host_wait(batch, step)
             elif type(step) is ops.WaitIdle:
@@ -133,9 +143,12 @@ class Queues:
     def _is_timeline(self, name: str) -> bool:
         return self._path.semaphores[name].type == "timeline"
 
+    def _acquire_of(self, name: str) -> Issued | None:
+        """That which chose the copy of a semaphore that is per image."""
+        return self._acquires.get(self._image_of.get(name, ""))
+
     def _binary(self, batch: Issued, name: str) -> _Binary:
-        per = self._path.semaphores[name].per
-        if per == "image" and self._acquire is None:
+        if name in self._image_of and self._acquire_of(name) is None:
             text = f"uses {name}, which is per image, before an acquire has chosen one. Make it per frame."
             self._report(batch, Problem("per-image-before-acquire", text, blocks=True))
         return self._binaries[self._schedule.copy_of(name, batch.frame)]
@@ -144,7 +157,7 @@ class Queues:
         """Returns the batch that signals it."""
         state = self._binary(batch, name)
         signal, state.signal, state.wait = state.signal, None, batch
-        if self._path.semaphores[name].per == "image" and state.acquire is not self._acquire:
+        if state.acquire is not self._acquire_of(name):
             signal = None
         if signal is None:
             text = (
@@ -161,7 +174,7 @@ class Queues:
     def _signal_binary(self, batch: Issued, name: str, rule: str) -> Issued | None:
         """Returns the wait that must have ended by the time of this signal."""
         state = self._binary(batch, name)
-        earlier, state.signal, state.acquire = state.signal, batch, self._acquire
+        earlier, state.signal, state.acquire = state.signal, batch, self._acquire_of(name)
         if earlier is batch:
             text = f"signals {name} twice, and no wait can come between the two. Signal it once."
             self._report(batch, Problem(rule, text, name=SIGNALLED_TWICE))
@@ -187,9 +200,9 @@ class Queues:
                     batch.sources.append((use, signal))
         for use in step.signal:
             name = use.semaphore
-            if not self._is_timeline(name) and (
-                wait := self._signal_binary(batch, name, self._signal_rule(batch))
-            ):
+            if self._is_timeline(name):
+                self._promised[name].append((self._schedule.value(name, use.value, batch.frame), batch))
+            elif wait := self._signal_binary(batch, name, self._signal_rule(batch)):
                 batch.resignals.append((name, wait))
 
     def _signal_rule(self, batch: Issued) -> str:
@@ -208,7 +221,7 @@ class Queues:
         before = f"before the host waits in {self._log.place(host.id)}" if host else "in its frame"
         text = (
             f"waits for ever for {name}: nothing that can run {before} signals the value. "
-            "A signal must come from an earlier submit, or from another queue."
+            "A signal must come from an earlier submit, from another queue or from the host."
         )
         if batch.frame != SETUP and self._schedule.value(name, 0, 0):
             text += " Values count within the frame: to wait for setup's last, wait for 0."
@@ -245,15 +258,21 @@ class Queues:
         if self.order and not self.order.follows(signaller, name, earlier.scheduled, self._is_timeline(name)):
             self._report(batch, Problem(rule, f"{text} {_NO_CHAIN}", name=UNCHAINED), earlier)
 
-    def _came_round(self, batch: Issued, wait: Issued) -> bool:
+    def _acquired_again(self, batch: Issued, name: str, wait: Issued) -> bool:
+        """Whether a batch follows a later acquire than that which chose the copy of a wait's semaphore."""
+        image = self._image_of[name]
+        return batch.after.get(_ACQUIRES + image, 0) > wait.scheduled.images.get(image, 0)
+
+    def _came_round(self, batch: Issued, name: str, wait: Issued) -> bool:
         """Whether the image of a wait was presented after it, and acquired again before a batch."""
-        presented = self._presented[wait.scheduled.image].get(wait.queue, 0) >= wait.number
-        return presented and batch.after.get(_ACQUIRES, 0) > wait.scheduled.image
+        image = self._image_of[name]
+        presented = self._presented[image, wait.scheduled.images.get(image, 0)]
+        return presented.get(wait.queue, 0) >= wait.number and self._acquired_again(batch, name, wait)
 
     def _check_reuse(self, batch: Issued, name: str, wait: Issued) -> None:
         text = f"signals {name} while {self._place(wait, batch)} may still be waiting for it."
         if not isinstance(wait.step, ops.Present):
-            if self._path.semaphores[name].per == "image" and self._came_round(batch, wait):
+            if self._path.semaphores[name].per == "image" and self._came_round(batch, name, wait):
                 return
             if not batch.signals_after(wait):
                 problem = Problem(self._signal_rule(batch), f"{text} Use another semaphore.", blocks=True)
@@ -261,7 +280,7 @@ class Queues:
             else:
                 self._check_stages(batch, name, wait, self._signal_rule(batch), text)
         elif self._path.semaphores[name].per == "image":
-            if not batch.after.get(_ACQUIRES, 0) > wait.number:
+            if not self._acquired_again(batch, name, wait):
                 problem = Problem(self._signal_rule(batch), f"{text} Wait for the image's acquire first.")
                 self._report(batch, problem, wait)
         elif wait.idled:
@@ -311,21 +330,22 @@ class Queues:
         made.append((total, batch))
 
     def _acquire_image(self, batch: Issued, step: ops.Acquire) -> None:
-        batch.queue, batch.number = _ACQUIRES, batch.scheduled.image
+        image = step.image.name
+        batch.queue, batch.number = _ACQUIRES + image, batch.scheduled.images[image]
         name, rule = step.signal, "vkAcquireNextImageKHR-semaphore-"
         if name is None:
-            if not step.host_wait:
+            if not step.host_wait and not step.fence:
                 text = "signals nothing, so nothing can tell when the image is ready. Give it a `signal`."
                 self._report(batch, Problem(rule + "01780", text))
         elif self._is_timeline(name):
             text = f"signals {name}, a timeline semaphore. Acquire takes only a binary one."
             self._report(batch, Problem(rule + "03265", text))
         else:
-            self._acquire = None
+            self._acquires.pop(image, None)
             wait = self._signal_binary(batch, name, rule + "01286")
             if wait:
                 self._check_acquire_reuse(batch, name, wait, rule + "01779")
-        self._acquire = batch
+        self._acquires[image] = batch
         if step.host_wait:
             _join(self._host, batch)
 
@@ -338,14 +358,44 @@ class Queues:
             self._check_stages(batch, name, wait, rule, text)
 
     def _present(self, batch: Issued, step: ops.Present) -> None:
-        batch.queue, batch.number = step.queue, batch.scheduled.image  # numbered after its acquire
+        batch.queue = step.queue
         self._presents[step.queue].append(batch)
         for name in step.wait:
             if self._is_timeline(name):
                 text = f"waits for {name}, a timeline semaphore. Present takes only binary ones."
                 self._report(batch, Problem("vkQueuePresentKHR-pWaitSemaphores-03267", text, blocks=True))
             elif signal := self._wait_binary(batch, name, "vkQueuePresentKHR-pWaitSemaphores-03268"):
-                _join(self._presented[batch.number], signal)
+                for image in step.images:
+                    _join(self._presented[image, batch.scheduled.images.get(image, 0)], signal)
+
+    def _host_signal(self, batch: Issued, step: ops.HostSignal) -> None:
+        name, rule, batch.after = step.semaphore, "VkSemaphoreSignalInfo-", dict(self._host)
+        if not self._is_timeline(name):
+            text = f"signals {name}, a binary semaphore. The host can signal only a timeline."
+            self._report(batch, Problem(rule + "semaphore-03257", text, blocks=True))
+            return
+        total, made = self._schedule.value(name, step.value, batch.frame), self._timelines[name]
+        current, earlier = made[-1] if made else (0, None)
+        pending = [(v, by) for v, by in self._promised[name] if self._host.get(by.queue, 0) < by.number]
+        self._promised[name] = pending
+        if total <= current:
+            text = f"signals {name} = {step.value}, which is not above the value that it may have by then."
+            self._report(
+                batch, Problem(rule + "value-03258", f"{text} Values must rise.", blocks=True), earlier
+            )
+            return
+        if lower := next((by for value, by in pending if value <= total), None):
+            text = (
+                f"signals {name} = {step.value} while {self._place(lower, batch)}, which signals no more than "
+                "that, may still be pending. Let the host wait for that value first."
+            )
+            self._report(batch, Problem(rule + "value-03259", text, blocks=True), lower)
+        elif earlier:
+            text = f"signals {name}, but {self._place(earlier, batch)} may signal a lower value after it."
+            self._check_stages(batch, name, earlier, rule + "value-03259", text)
+        if self.order:
+            self.order.host_signals(batch.scheduled, name)
+        made.append((total, batch))
 
     def _host_wait(self, batch: Issued, step: ops.HostWait) -> None:
         name = step.semaphore

@@ -21,7 +21,7 @@ from barrierlab.spec.tables import Stage
 
 
 def _uses_semaphores(step: ops.Step) -> bool:
-    return type(step) in (ops.Submit, ops.Acquire) and not step.disabled
+    return type(step) in (ops.Submit, ops.Acquire, ops.HostSignal) and not step.disabled
 
 
 def rest_on_stages(path: Path) -> bool:
@@ -33,6 +33,8 @@ def rest_on_stages(path: Path) -> bool:
                 queues[use.semaphore].append(step.queue)
         elif isinstance(step, ops.Acquire) and step.signal:
             queues[step.signal].append("")
+        elif isinstance(step, ops.HostSignal):
+            queues[step.semaphore].append("")
     return any(
         len(set(on)) > 1
         if path.semaphores[name].type == "timeline"
@@ -94,7 +96,8 @@ class _Queue:
         elif type(step) is ops.SetEvent:
             self._events[step.event] = self._crossing(pairs)
         elif type(step) is ops.WaitEvent:
-            held.add(self._events.get(step.event, ()))
+            crossing = [each for name in step.events for each in self._events.get(name, ())]
+            held.add([(second, clock) for _, second in pairs for _, clock in crossing] if pairs else crossing)
         elif type(step) is ops.BeginRenderPass:
             self._dependencies = [(d.src, d.dst, p) for d, p in zip(step.dependencies, pairs, strict=True)]
             self._leave(None)
@@ -148,6 +151,11 @@ class SignalOrder:
             known[kind] = number
             join(queue.signalled, known)
         self._signals[batch, None] = join(queue.before(scopes.CERTAIN), queue.signalled)
+
+    def host_signals(self, batch: Batch, timeline: str) -> None:
+        self._count += 1
+        kind, _ = self._operations[batch, timeline, True] = ("", timeline), self._count
+        self.host = self._signals[batch, timeline] = {**self.host, kind: self._count}
 
     def host_waits(self, batch: Batch, timeline: str | None = None) -> None:
         """For a batch's signal of a timeline, or else for its fence."""

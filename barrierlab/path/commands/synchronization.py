@@ -31,6 +31,11 @@ class HostStep(Control):
 Entries = Annotated[tuple[Entry, ...], Many]
 
 
+def _foreign(path: Any, entries: Iterable[Entry]) -> list[str]:
+    named = any("foreign" in (entry.src_queue, entry.dst_queue) for entry in entries)
+    return ["VK_EXT_queue_family_foreign"] * (named and path.is_outside("foreign"))
+
+
 class Barrier(Control):
     """One pipeline barrier call."""
 
@@ -51,6 +56,7 @@ class Barrier(Control):
             yield "attachmentFeedbackLoopLayout"
         if self.all_stages:
             yield "maintenance8"
+        yield from _foreign(path, self.barriers)
 
 
 def is_maintained(step: Step) -> bool:
@@ -68,7 +74,7 @@ class SetEvent(Control):
     api: Api | None = None
 
     def features(self, path: Resources) -> Iterable[str]:
-        return ["maintenance9"] * self.asymmetric
+        return ["maintenance9"] * self.asymmetric + _foreign(path, self.barriers)
 
 
 class WaitEvent(Control):
@@ -89,9 +95,14 @@ class WaitEvent(Control):
         """The barriers that it executes. `sets` has the latest set of each event."""
         return self.barriers or tuple(e for name in self.events if name in sets for e in sets[name].barriers)
 
+    def features(self, path: Resources) -> Iterable[str]:
+        return _foreign(path, self.barriers)
+
     def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
         if len(set(self.events)) < len(self.events):
             yield ("also",), "an event is named twice."
+        if self.also and not self.barriers and (self.api or path.api) == "legacy":
+            yield ("also",), "a legacy wait has one set of barriers for all its events. Give it `barriers`."
 
 
 WITH_ENTRIES = Barrier | SetEvent | WaitEvent
@@ -213,3 +224,10 @@ class WaitIdle(HostStep):
     group = Group.HOST
     op: Literal["wait_idle"] = "wait_idle"
     queue: QueueName | None = None
+
+
+def events_in(step: Step) -> tuple[str, ...]:
+    """The events that a command, or the host, sets, resets or waits for."""
+    if type(step) is WaitEvent:
+        return step.events
+    return (event,) if (event := step.__dict__.get("event")) else ()
