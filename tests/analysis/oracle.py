@@ -4,11 +4,13 @@ It shares only the table of each step's accesses with the analysis, and takes th
 """
 
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 
 from barrierlab.analysis.compile.accesses import uses
 from barrierlab.analysis.compile.stream import in_submission_order, walk
+from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, region
+from barrierlab.path.parts import Ref
 from barrierlab.spec.names import bits
 from barrierlab.spec.scopes import DEVICE, access_scope, first_scope, second_scope
 from barrierlab.spec.tables import Access, Stage
@@ -34,6 +36,7 @@ class SubpassDependency:
     visible: frozenset | None
     cells: set | None = None
     own: tuple | None = None
+    part_of: str | None = None  # the image of which it names only some subresources
     chained: set = field(default_factory=set)
 
 
@@ -48,13 +51,51 @@ class Use:
     cells: set
     within: SubpassDependency | None = None  # of a layout transition
     after: list | None = None  # those whose first scopes it follows
+    name: str = ""
+    atomic: bool = False
+
+
+def own_cells(path, part):
+    """The 16-byte words of a buffer, or the texels of an image as (mip, layer, x, y)."""
+    if isinstance(part, BufferRange):
+        return set(range(part.offset // 16, -(-part.end // 16)))
+    image, found = path.image(part.name), set()
+    for mip in range(part.mip, part.mip + part.mips):
+        x, y, width, height = part.box or (0, 0, *(max(1, side >> mip) for side in image.extent))
+        layers = range(part.layer, min(part.layer + part.layers, max(1, image.layers >> mip * image.is_3d)))
+        found |= set(product([mip], layers, range(x, x + width), range(y, y + height)))
+    return found
+
+
+def words_in_memory(path, name):
+    """By each cell of a resource. A texel may lie anywhere in its image's memory."""
+    resource = path.resource(name)
+    first, cells = resource.memory_offset // 16, own_cells(path, region(path, Ref(name=name)))
+    if name in path.buffers:
+        return {word: {first + word} for word in cells}
+    return dict.fromkeys(cells, frozenset(range(first, first + resource.memory_size // 16)))
 
 
 def cells_of(path, part, frame):
-    copy = frame % path.frames_in_flight if path.resource(part.name).per_frame else 0
-    if isinstance(part, BufferRange):
-        return {(part.name, copy, word) for word in range(part.offset // 16, -(-part.end // 16))}
-    return {(part.name, copy, mip) for mip in range(part.mip, part.mip + part.mips)}
+    """#resources-memory-aliasing. Two cells that may be the same memory make a cell that both hold."""
+    resource, own = path.resource(part.name), own_cells(path, part)
+    copy, home, shared = frame % path.frames_in_flight if resource.per_frame else 0, part.name, set()
+    for name, other in (*path.buffers.items(), *path.images.items()):
+        if name == part.name or not resource.memory or other.memory != resource.memory:
+            continue
+        if name in path.buffers and part.name in path.buffers:
+            home, own = resource.memory, {word + resource.memory_offset // 16 for word in own}
+        elif name in path.images and resource == other and other.alias:
+            home = resource.memory
+        else:
+            ours, theirs = words_in_memory(path, part.name), words_in_memory(path, name)
+            pairs = ((a, b) for a in own for b in theirs if ours[a] & theirs[b])
+            shared = {(resource.memory, copy, frozenset([(part.name, a), (name, b)])) for a, b in pairs}
+    return {(home, copy, cell) for cell in own} | shared
+
+
+def is_shared(cell):
+    return isinstance(cell[2], frozenset)
 
 
 class Oracle:
@@ -62,7 +103,7 @@ class Oracle:
         self.path, self.uses, self.dependencies = path, [], []
         stream = in_submission_order(walk(path, path.steps))
         self.played = []
-        self.points = []
+        self.points, self.samples = [], None
         for frame in range(path.frames_in_flight + 1):
             for placed in (None, *stream):
                 subpass = None
@@ -78,6 +119,9 @@ class Oracle:
                 self.played.append((frame, placed, own[1]))
         self.host_waits, self.events, self.signals, self.submits = [], {}, {}, []
         self.batch = None
+        for frame, placed, point in self.played:
+            if placed and placed.step.op == "host_signal":  # its wait may be submitted before it
+                self.signals[placed.step.semaphore, frame] = self.host_before(point)
         for frame, placed, point in self.played:
             self.play(frame, placed, point)
         self.close()
@@ -108,10 +152,13 @@ class Oracle:
             )
             dependency.first = {op for op in dependency.first if op[1] != Stage.HOST}
             dependency.second = {op for op in dependency.second if op[1] != Stage.HOST}
+            if entry.resource and entry.resource.mip is not None:
+                dependency.part_of = entry.resource.name
             self.dependencies.append(dependency)
             own.append(dependency)
             if entry.transitions:
                 self.uses.append(Use(step.id, frame, point, None, None, True, dependency.cells, dependency))
+                self.uses[-1].name = entry.resource.name
                 self.uses[-1].after = own if step.op == "wait_event" else [dependency]
 
     def subpasses(self, frame, step, point):
@@ -173,11 +220,19 @@ class Oracle:
         elif step.op == "submit":
             self.submit(frame, step, point)
             self.batch = None
+        elif step.op == "host_wait" and step.semaphore:
+            after = self.ops("host", [Stage.HOST], point.index + 1, None)
+            self.dependencies.append(
+                SubpassDependency(
+                    self.signals[step.semaphore, frame], after, ANY, frozenset(), own=(None, (point, "host"))
+                )
+            )
         elif step.op == "host_wait":
             self.wait_on_host(point, [submit for submit in self.submits if submit[0] == frame])
         for use in uses(self.path, placed):
             cells = cells_of(self.path, use.part, frame)
             self.uses.append(Use(step.id, frame, point, use.stage, use.access, use.writes, cells))
+            self.uses[-1].name, self.uses[-1].atomic = use.part.name, use.role == Role.ATOMIC
 
     def close(self):
         """#synchronization-dependencies-chains. A fence also comes after the waits of its batches."""
@@ -225,38 +280,72 @@ class Oracle:
         return (use.stage, use.access) in scope and (dependency.cells is None or cell in dependency.cells)
 
     def safe(self, a, b, cell):
-        if a.stage == b.stage == Stage.HOST:
+        if a.stage == b.stage == Stage.HOST or (a.point is b.point and a.stage and a.stage == b.stage):
             return True
-        starts = [d for d in self.dependencies if self.holds(d, a, cell, True, a.writes)]
+        if a.name == b.name and is_shared(cell):
+            return True  # their own cells decide
+        if a.atomic and b.atomic:  # mutually ordered, so no data race: #memory-model-access-data-race
+            return True
+        # For a write through an alias, an image barrier must name all subresources, as they all overlap it.
+        too_small = {d for d in self.dependencies if a.writes and is_shared(cell) and d.part_of == b.name}
+        starts = [
+            d for d in self.dependencies if d not in too_small and self.holds(d, a, cell, True, a.writes)
+        ]
         reached = {later for d in starts for later in (d, *d.chained)}
         if b.stage == Stage.HOST and not b.writes:
             flushes = [d for d in reached if self.names(d, b, cell, False)]
             reached = {later for d in flushes for later in d.chained}
+        reached -= set() if b.within else too_small
         return any(self.holds(d, b, cell, False, a.writes and b.stage != Stage.HOST) for d in reached)
+
+    def races(self):
+        """As (kind, first, second), for every two accesses that conflict and that no dependency protects."""
+        found = set()
+        for a, b in combinations(self.uses, 2):
+            conflict = a.writes or b.writes
+            if conflict and not all(self.safe(a, b, cell) for cell in self.unlike(a.cells & b.cells)):
+                found.add(("WAR" if not a.writes else "WAW" if b.writes else "RAW", a.step, b.step))
+        return found
+
+    def unlike(self, cells):
+        """One of each group of cells that the same dependencies and accesses hold."""
+        if self.samples is None:
+            holders = [each.cells for each in (*self.dependencies, *self.uses) if each.cells]
+            groups = {
+                (is_shared(c), *(c in held for held in holders)): c
+                for c in sorted(set().union(*holders), key=str)
+            }
+            self.samples = set(groups.values())
+        return cells & self.samples
 
     def hazards(self):
         """As (kind, resource, first, second), for each access against its nearest conflicts."""
-        found, writes, reads, behind = set(), {}, {}, {}
+        found, writes, reads, behind, before_atomics = set(), {}, {}, {}, {}
 
         def check(a, b, cell):
             if safe := self.safe(a, b, cell):
                 return safe
-            found.add(("WAR" if not a.writes else "WAW" if b.writes else "RAW", cell[0], a.step, b.step))
+            found.add(("WAR" if not a.writes else "WAW" if b.writes else "RAW", b.name, a.step, b.step))
             return False
 
         for b in self.uses:
-            for cell in b.cells:
-                last, since = writes.get(cell), reads.setdefault(cell, [])
+            for cell in self.unlike(b.cells):
+                lasts, since = writes.get(cell, []), reads.setdefault(cell, [])
+                joins = b.atomic and lasts and lasts[0].atomic and all(read.atomic for read, _ in since)
+                if joins:  # it meets what the atomics before it met
+                    lasts, since = before_atomics[cell]
                 if not b.writes:
-                    since.append((b, last is None or check(last, b, cell)))
+                    saw = [last for last in lasts if check(last, b, cell)]
+                    since += [] if b.atomic else [(b, saw)]
                     continue
                 followed = [(read, saw) for read, saw in since if check(read, b, cell)]
                 earlier = [read for read, _ in followed]
-                if last and not any(saw for _, saw in followed):
+                for last in (last for last in lasts if not any(last in saw for _, saw in followed)):
                     in_order = last.within and b.within and last.point.queue == b.point.queue
                     in_order = in_order and last.point.index < b.within.own[0][0].index
                     earlier += [a for a in (behind[cell] if in_order else [last]) if check(a, b, cell)]
-                writes[cell], reads[cell], behind[cell] = b, [], earlier
+                before_atomics[cell] = lasts, since
+                writes[cell], reads[cell], behind[cell] = [*writes[cell], b] if joins else [b], [], earlier
         return found
 
 

@@ -22,6 +22,7 @@ _PATHS_PER_WORKER = 250
 @click.option("--jobs", type=click.IntRange(min=1), default=1, show_default=True)
 @click.option("--device", help="An index, or part of a name.")
 @click.option("--quick", is_flag=True, help="Leave out fix, tighten and the forced order.")
+@click.option("--core", is_flag=True, help="Keep to the commands of Vulkan 1.3, and to two queues.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=pathlib.Path),
@@ -30,7 +31,14 @@ _PATHS_PER_WORKER = 250
     help="The folder for each unexplained path, made small.",
 )
 def main(
-    paths: int, seed: int, first: int, jobs: int, device: str | None, quick: bool, out: pathlib.Path
+    paths: int,
+    seed: int,
+    first: int,
+    jobs: int,
+    device: str | None,
+    quick: bool,
+    core: bool,
+    out: pathlib.Path,
 ) -> None:
     """Compares analysis with syncval on random paths. Exits 1 if anything is unexplained."""
     tally, numbers = Tally(), range(first, first + paths)
@@ -43,7 +51,7 @@ def main(
             raise LabError(machine.layer_problem)
         click.echo(f"{paths} paths of seed {seed} on {machine.device.name}, layer {machine.layer}")
         with ProcessPoolExecutor(jobs) as pool:
-            for judged in pool.map(partial(judge_share, seed, device, not quick, out), shares):
+            for judged in pool.map(partial(judge_share, seed, not core, device, not quick, out), shares):
                 for outcome, file in judged:
                     tally.add(outcome)
                     for failure in outcome.failures:

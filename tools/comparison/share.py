@@ -24,14 +24,14 @@ def smallest(worker: Worker, path: Path, failure: Failure) -> Path:
 
 
 def judge_share(
-    seed: int, device: str | None, thorough: bool, out: pathlib.Path, numbers: range
+    seed: int, extended: bool, device: str | None, thorough: bool, out: pathlib.Path, numbers: range
 ) -> list[tuple[Outcome, pathlib.Path | None]]:
     """Each outcome, with the file that a failing path was written to."""
     judged: list[tuple[Outcome, pathlib.Path | None]] = []
     with Worker(device=device) as worker:
         trial = Trial(worker, thorough)
         for number in numbers:
-            path = generate(seed, number)
+            path = generate(seed, number, extended)
             outcome, file = trial.judge(path), None
             if outcome.failures:
                 out.mkdir(parents=True, exist_ok=True)
