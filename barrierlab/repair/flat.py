@@ -44,7 +44,7 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
             step = placed.step
             if placed.inside and step.recorded:
                 inside.append(step)
-                if isinstance(step, ops.EndRendering | ops.EndRenderPass):
+                if placed.ends_pass:
                     yield tuple(inside)
                     inside = []
             elif not isinstance(step, _ONLY_ORDERS | ops.HostRead):
@@ -76,6 +76,7 @@ def _general(path: Path, model: M, frame: int) -> M:
         new = ref.but(name=copy_name(path, name, frame))
         if isinstance(new, Attachment):
             new = new.but(initial_layout=Layout.GENERAL, final_layout=Layout.GENERAL)
+            new = new.but(stencil_initial_layout=None, stencil_final_layout=None)
         elif name not in path.buffers and not isinstance(model, Entry):
             new = new.but(layout=Layout.GENERAL)
         model = with_value(model, keys, new)

@@ -195,8 +195,13 @@ def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
         yield [
             SetValue(s.step, s.field_keys(n), kept.flag(n)) for s, kept in within.items() for n in range(4)
         ]
-    yield [Append(begin, "dependencies", subpass_dependency(subpass, subpass, masks, by_region=True))]
+    has_views = bool(part.placed.phase and len(part.placed.phase.views) > 1)
+    if not part.plan.inside.dynamic:
+        allowing = subpass_dependency(subpass, subpass, masks, by_region=True).but(view_local=has_views)
+        yield [Append(begin, "dependencies", allowing)]
     yield [SetValue(part.placed.step.id, ("by_region",), True)]
+    if has_views:
+        yield [SetValue(part.placed.step.id, ("view_local",), True)]
 
 
 def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.attachments import Attachments
+from barrierlab.analysis.compile.attachments import Attachments, ops_of
 from barrierlab.analysis.compile.memory_access import FACTS, Accesses, MemoryAccess
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.ranges import merged
@@ -31,9 +31,6 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Access, Format, Layout, Stage
-
-_BEGINS = {ops.BeginRendering, ops.BeginRenderPass, ops.NextSubpass}
-_ENDS = {ops.EndRendering, ops.EndRenderPass, ops.NextSubpass}
 
 
 @cache
@@ -110,8 +107,8 @@ class Resolver:
         if self._subpass[0] is not placed.inside or self._subpass[1] != placed.subpass:
             self._subpass, self._in_subpass = (placed.inside, placed.subpass), {}
         if (found := self._in_subpass.get(key)) is None:
-            attachments = Attachments(self._path, placed.inside, placed.subpass)
-            made = attachments.drawn(key) if isinstance(key, Drawing) else [attachments.input(key)]
+            attachments = Attachments(self._path, placed)
+            made = attachments.drawn(key) if isinstance(key, Drawing) else attachments.tied(key)
             found = self._in_subpass[key] = tuple(self.texels.noted([*made]))
         return found
 
@@ -133,25 +130,30 @@ class Resolver:
 
     def accesses(self, placed: Placed) -> Accesses:
         step, inside, by_identity = placed.step, placed.inside, self._by_identity
-        found: list[MemoryAccess] = []
+        found, has_input = list[MemoryAccess](), False
         for usage, refs, touched in step.operands(self._path):
             known = by_identity[usage if touched is None else (usage, touched)]
             for ref in refs:
                 found += known.get(id(ref)) or known.setdefault(id(ref), self._resolved(usage, ref, touched))
-            if usage.role is _INPUT and inside:
-                found[-len(refs) :] = [self._attached(placed, loose)[0] for loose in found[-len(refs) :]]
+            has_input = has_input or usage.role is _INPUT
         if inside is None:
             return tuple(found)
+        if has_input or inside.has_feedback_loop:
+            found = [
+                tied
+                for each in found
+                for tied in (self._attached(placed, each) if _may_be_own_pixel(each) else [each])
+            ]
         if step.is_work:
             if drawing := step.drawing():
                 found += self._attached(placed, drawing)
             return tuple(found)
-        if type(step) in _ENDS:
-            ending = Attachments(self._path, inside, placed.subpass - isinstance(step, ops.NextSubpass))
-            found += self.texels.noted([*ending.resolves(), *ending.stores()])
-        if type(step) in _BEGINS:
-            found += self.texels.noted([*Attachments(self._path, inside, placed.subpass).loads()])
-        return tuple(found)
+        return tuple(self.texels.noted(ops_of(self._path, placed)))
+
+
+def _may_be_own_pixel(access: MemoryAccess) -> bool:
+    is_read = access.usage is not None and len(access.usage.accesses) == 1 and not access.writes
+    return is_read and access.stage is Stage.FRAGMENT_SHADER and type(access.part) is not BufferRange
 
 
 _INPUT = Role.INPUT
@@ -184,7 +186,7 @@ def bindings_of(accesses: Iterable[MemoryAccess]) -> list[Binding]:
                 Binding(
                     each.stage,
                     usage.role,
-                    each.part,
+                    each.view or each.part,
                     each.layout,
                     not each.writes,
                     writes,

@@ -61,6 +61,7 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
         for index, d in enumerate(with_mesh_stages(path, step.dependencies) if legacy else step.dependencies):
             form = Form.SELF if d.src == d.dst else Form.SUBPASS
             sites.append(MaskSite(placed, ("dependencies", index), form, Bits.of(d), by_region=d.by_region))
+            sites[-1].view_offset = d.view_offset if d.view_local else None
     elif isinstance(step, ops.Submit):
         for index, use in enumerate(step.wait):
             stages = with_mesh(path, use.stage) if legacy else use.stage
@@ -71,6 +72,8 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
         sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
     for site in sites:
         site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else [site]
+        if type(step) is ops.Barrier and step.view_local:
+            site.view_offset = 0
         if not legacy:
             site.issue(site.stated)
     if legacy:

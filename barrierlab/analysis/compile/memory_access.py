@@ -35,10 +35,11 @@ class MemoryAccess:
     area: tuple[int, int] | None = None  # the texels touched from the origin, where that is not all
     old_layout: Layout | None = None  # set where the layout changes
     slot: int | None = None  # set where it goes through an attachment, and so only to the fragment's pixel
+    view: Region | None = None  # what its descriptor holds, where it reads only the render area or one view
     subpass: int = 0  # of an attachment
     shielded: bool = False  # its subpass's load op stands between it and earlier writes
     discards: bool = False  # a DONT_CARE op: a write that leaves the contents undefined
-    other_aspect: tuple[Span, ...] = ()  # what a load or store op may rewrite beside its own range
+    other_aspect: tuple[Span, ...] = ()  # all that a load, store or resolve op may read and write back
     really_read: tuple[Span, ...] | None = None  # set where it stands for reads that leave gaps in `spans`
 
     @property

@@ -56,6 +56,7 @@ class MaskSite:
     legacy: bool = False
     by_region: bool = False
     transfers: bool = False  # it changes a layout or an owner, so it does more than its masks say
+    view_offset: int | None = None  # set where it is view-local
     call: list["MaskSite"] = field(default_factory=list)  # those that share its stage masks, itself included
     dependencies: list["Dependency"] = field(default_factory=list)
     first: Scope = scopes.NOTHING

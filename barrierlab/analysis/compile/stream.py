@@ -29,6 +29,34 @@ class Placed:
             return self.inside.phases[self.subpass]
         return None
 
+    @property
+    def pauses(self) -> bool:
+        """Whether it only suspends or resumes a pass that goes on."""
+        return self.inside is not None and self.step.id in self.inside.pauses
+
+    @property
+    def ends_pass(self) -> bool:
+        return isinstance(self.step, ops.EndRendering | ops.EndRenderPass) and not self.pauses
+
+    @property
+    def ends_subpass(self) -> bool:
+        return self.inside is not None and (type(self.step) is ops.NextSubpass or self.ends_pass)
+
+
+def rendering_info(begin: ops.BeginRendering) -> tuple[object, ...]:
+    """What must be equal in a suspended pass and the one that resumes it."""
+    own = ops.BeginRendering.model_fields.keys() - ops.Step.model_fields.keys() - {"suspend", "resume"}
+    return tuple(value for name, value in begin if name in own)
+
+
+def _resuming(inside: Pass, steps: Sequence[ops.Step], end: int) -> ops.BeginRendering | None:
+    """The step that goes on with the pass which `steps[end]` suspends."""
+    later = (steps[index] for index in range(end + 1, len(steps)))
+    step = next((step for step in later if step.recorded or isinstance(step, ops.Submit)), None)
+    if isinstance(step, ops.BeginRendering) and isinstance(inside.begin, ops.BeginRendering) and step.resume:
+        return step if rendering_info(step) == rendering_info(inside.begin) else None
+    return None
+
 
 def walk(path: Path, steps: Sequence[ops.Step]) -> list[Placed]:
     """`path.setup` or `path.steps`, in the order that the host issues them. Any order is accepted."""
@@ -40,19 +68,26 @@ def walk(path: Path, steps: Sequence[ops.Step]) -> list[Placed]:
     submit = next(submits, None)
     placed: list[Placed] = []
     inside, subpass = None, 0
-    for step in issued:
+    for index, step in enumerate(issued):
         if step.is_work or type(step) is ops.Barrier:
             placed.append(Placed(step, submit if step.recorded else None, inside, subpass))
+            if inside and not step.is_work:
+                inside.has_barriers = True
             continue
         if isinstance(step, ops.BeginRendering | ops.BeginRenderPass):
-            inside, subpass = describe_pass(path, step), 0
+            if inside is None or step.id not in inside.pauses:
+                inside, subpass = describe_pass(path, step), 0
+            inside.suspended = isinstance(step, ops.BeginRendering) and step.suspend
         elif isinstance(step, ops.NextSubpass):
             subpass += 1
+        elif inside and inside.suspended and isinstance(step, ops.EndRendering):
+            resuming = _resuming(inside, issued, index)
+            inside.pauses.update((step.id, resuming.id) if resuming else ())
         is_submit = isinstance(step, ops.Submit)
         placed.append(Placed(step, submit if step.recorded or is_submit else None, inside, subpass))
         if is_submit:
             submit = next(submits, None)
-        if is_submit or isinstance(step, ops.EndRendering | ops.EndRenderPass):
+        if is_submit or placed[-1].ends_pass:
             inside, subpass = None, 0
     return placed
 

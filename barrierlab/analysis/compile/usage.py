@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from barrierlab.analysis.compile.accesses import uses
 from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.passes import Slot
 from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, image_of
@@ -43,6 +44,8 @@ _IMAGE_USAGE: dict[str, ImageUsage] = {
     Role.STORAGE: ImageUsage.STORAGE,
     Role.ATOMIC: ImageUsage.STORAGE,
     Role.INPUT: ImageUsage.INPUT_ATTACHMENT,
+    Role.SHADING_RATE: ImageUsage.FRAGMENT_SHADING_RATE_ATTACHMENT_KHR,
+    Role.DENSITY_MAP: ImageUsage.FRAGMENT_DENSITY_MAP_EXT,
 }
 _ATTACHMENT = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT
 _READABLE = ImageUsage.SAMPLED | ImageUsage.INPUT_ATTACHMENT
@@ -62,10 +65,22 @@ LAYOUT_USAGE = {
     Layout.SHADER_READ_ONLY_OPTIMAL: _READABLE,
     Layout.ATTACHMENT_OPTIMAL: _ATTACHMENT,
     Layout.RENDERING_LOCAL_READ: ImageUsage.STORAGE | ImageUsage.INPUT_ATTACHMENT,
-    Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT: _ATTACHMENT,
+    Layout.FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL_KHR: ImageUsage.FRAGMENT_SHADING_RATE_ATTACHMENT_KHR,
+    Layout.FRAGMENT_DENSITY_MAP_OPTIMAL_EXT: ImageUsage.FRAGMENT_DENSITY_MAP_EXT,
     Layout.TRANSFER_SRC_OPTIMAL: ImageUsage.TRANSFER_SRC,
     Layout.TRANSFER_DST_OPTIMAL: ImageUsage.TRANSFER_DST,
 }
+
+
+def layout_usages(layout: Layout) -> tuple[ImageUsage, ...]:
+    """An image in the layout needs one usage of each."""
+    if layout == Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT:
+        return _ATTACHMENT, _READABLE, ImageUsage.ATTACHMENT_FEEDBACK_LOOP_EXT
+    return (LAYOUT_USAGE[layout],) if layout in LAYOUT_USAGE else ()
+
+
+def slot_usage(path: Path, slot: Slot) -> ImageUsage:
+    return _IMAGE_USAGE[slot.rate] if slot.rate else attachment_usage(path, slot.part.name)
 
 
 def attachment_usage(path: Path, name: str) -> ImageUsage:
@@ -125,7 +140,9 @@ class Usages:
             slots = placed.inside.slots
             for slot in slots:
                 self._layouts[slot.part.name] |= {slot.initial_layout, slot.final_layout}
-                self._flags[slot.part.name] |= int(attachment_usage(self._path, slot.part.name))
+                self._flags[slot.part.name] |= int(slot_usage(self._path, slot))
+                if slot.feedback_loop:
+                    self._layouts[slot.part.name].add(Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT)
             for phase in placed.inside.phases:
                 for bound in phase.bound:
                     self._layouts[slots[bound.slot].part.name].add(bound.layout)
@@ -138,8 +155,9 @@ class Usages:
     def needed_of_image(self, name: str) -> ImageUsage:
         usage = ImageUsage(self._flags[name])
         impossible = ImageUsage.INPUT_ATTACHMENT | _ATTACHMENT & ~attachment_usage(self._path, name)
-        for layout in sorted(self._layouts[name]):
-            wanted = LAYOUT_USAGE.get(layout, ImageUsage.NONE)
+        if usage & _ATTACHMENT and Layout.RENDERING_LOCAL_READ in self._layouts[name]:
+            usage |= ImageUsage.INPUT_ATTACHMENT
+        for wanted in (each for layout in sorted(self._layouts[name]) for each in layout_usages(layout)):
             if not usage & wanted:
                 usage |= wanted & ~impossible
         return usage

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from barrierlab.analysis.advice import Edit, Insert, SetValue
-from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.passes import Bound, Pass
 from barrierlab.analysis.compile.scopes import Bits
 from barrierlab.analysis.hazards.subpasses import EXTERNAL
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.passes import SubpassDependency, Target
+from barrierlab.path.commands.passes import Attachment, SubpassDependency, Target
 from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.tables import Access, Stage
@@ -33,6 +33,20 @@ def subpass_dependency(src: int, dst: int, masks: Bits, by_region: bool = False)
     return SubpassDependency(**dict(masks.masks()), by_region=by_region).but(**ends)
 
 
+def _halves(inside: Pass, index: int, whole: Attachment) -> tuple[Attachment, Attachment]:
+    """Between the halves, an attachment stays in the layouts of the subpass."""
+    slot, used = inside.slots[index], (bound for bound in inside.phases[0].bound if bound.slot == index)
+    _, layout, stencil = next(used, Bound(index, slot.final_layout, whole.stencil_final_layout))
+    first = whole.but(final_layout=layout, stencil_final_layout=stencil)
+    second = whole.but(initial_layout=layout, stencil_initial_layout=stencil)
+    if slot.rate:
+        return first, second
+    return (
+        first.but(store=StoreOp.STORE, stencil_store=StoreOp.STORE),
+        second.but(load=LoadOp.LOAD, stencil_load=LoadOp.LOAD),
+    )
+
+
 def split_pass(begin: ops.Step, inside: Pass, before: int, masks: Bits) -> tuple[Edit, ...]:
     """The first half stores everything, and the second loads it."""
     first: Mapping[str, object]
@@ -53,12 +67,8 @@ def split_pass(begin: ops.Step, inside: Pass, before: int, masks: Bits) -> tuple
         end: ops.Step = ops.EndRendering(id=0)
     else:
         assert isinstance(begin, ops.BeginRenderPass)
-        held = [inside.phases[0].layout_of(n) or slot.final_layout for n, slot in enumerate(inside.slots)]
-        stored = {"store": StoreOp.STORE, "stencil_store": StoreOp.STORE}
-        loaded = {"load": LoadOp.LOAD, "stencil_load": LoadOp.LOAD}
-        slots = list(zip(begin.attachments, held, strict=True))
-        first = {"attachments": tuple(a.but(final_layout=layout, **stored) for a, layout in slots)}
-        second = {"attachments": tuple(a.but(initial_layout=layout, **loaded) for a, layout in slots)}
+        pairs = [_halves(inside, index, each) for index, each in enumerate(begin.attachments)]
+        first, second = ({"attachments": tuple(pair[half] for pair in pairs)} for half in (0, 1))
         end = ops.EndRenderPass(id=0)
     changes = (SetValue(begin.id, (field,), value) for field, value in first.items())
     return *changes, *(Insert(before, step) for step in (end, barrier(masks), begin.but(id=0, **second)))
@@ -67,7 +77,11 @@ def split_pass(begin: ops.Step, inside: Pass, before: int, masks: Bits) -> tuple
 def split_subpass(begin: ops.BeginRenderPass, subpass: int, before: int, masks: Bits) -> tuple[Edit, ...]:
     """Both halves have the subpass's attachments and dependencies. Only the second resolves."""
     whole = begin.subpasses[subpass]
-    subpasses = (*begin.subpasses[:subpass], whole.but(resolve=()), *begin.subpasses[subpass:])
+    subpasses = (
+        *begin.subpasses[:subpass],
+        whole.but(resolve=(), depth_resolve=None),
+        *begin.subpasses[subpass:],
+    )
 
     def moved(old: SubpassDependency, first: int) -> SubpassDependency:
         ends = {"src": old.src, "dst": old.dst}

@@ -14,7 +14,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.path.wording import capitalized
 from barrierlab.progress import tracked
 
-OTHER_ASPECT = "other-aspect"
+OTHER_ASPECT, OUTSIDE_RENDER_AREA = "other-aspect", "outside-render-area"
 UNCLEAR_CHAIN = "unclear-chain"
 
 
@@ -46,13 +46,19 @@ def _finding(kind: Kind, pair: Pair, cause: str, cure: Remedy) -> Finding:
 
 
 def _on_other_aspect(model: Model, pair: Pair) -> Finding:
+    a, b = pair.first.memory.part, pair.second.memory.part
+    if getattr(a, "aspects", 0) & getattr(b, "aspects", 0):
+        rule, parts, reach = OUTSIDE_RENDER_AREA, "texels", "may read and write back all of its subresource."
+    else:
+        rule, parts = OTHER_ASPECT, "aspects"
+        reach = "on one aspect may rewrite the other too, unless the device has "
+        reach += "separateDepthStencilAttachmentAccess."
     cause = (
         f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
-        f"{wording.subject(model, pair.second.side)} use different aspects of {pair.first.copy[0]}, in no "
-        "fixed order. A load or store op on one aspect may rewrite the other too, unless the device has "
-        "separateDepthStencilAttachmentAccess."
+        f"{wording.subject(model, pair.second.side)} use different {parts} of {a.name}, in no fixed order. "
+        f"A load, store or resolve op {reach}"
     )
-    return replace(_finding(pair.kind, pair, cause, remedy(model, pair)), certain=False, rule=OTHER_ASPECT)
+    return replace(_finding(pair.kind, pair, cause, remedy(model, pair)), certain=False, rule=rule)
 
 
 def shared_aspects(model: Model) -> list[Finding]:

@@ -31,17 +31,11 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     if b.memory.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
         text = "A store op writes even what the pass only reads. Use store op NONE."
         return text, (SetValue(inside.begin.id, keys, StoreOp.NONE),)
-    if not all(model.parts[access.step].placed.step.in_pass for access in (a, b)):
+    place, is_draw = model.places[b.step], part.placed.step.in_pass
+    if a.memory.attached and b.memory.attached and is_draw:
+        return _by_region(model, inside, pair, masks)
+    if not (is_draw and model.parts[a.step].placed.step.in_pass):
         return "While an image is an attachment, read it as an input attachment, or use a second image.", ()
-    place = model.places[b.step]
-    if plan and a.memory.attached and b.memory.attached:
-        subpass = part.placed.subpass
-        text = (
-            f"Rasterization order does not cover input attachments. Add a by-region barrier "
-            f"{wording.masks_text(masks)} before {place}, and a self-dependency that allows it."
-        )
-        allowing = Append(inside.begin.id, "dependencies", subpass_dependency(subpass, subpass, masks, True))
-        return text, (allowing, Insert(b.step, barrier(masks, by_region=True)))
     cause = "Rasterization order covers only attachments, and no barrier within a pass can do more."
     begin, needed = model.stated[inside.begin.id], wording.masks_text(masks)
     if len(inside.phases) > 1:
@@ -51,7 +45,26 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     else:
         text = f"{cause} End the pass before {place}, add a barrier {needed}, and begin another that loads."
         advice = split_pass(begin, inside, b.step, masks)
-    return text, () if a.memory.attached or b.memory.attached else advice
+    return text, () if a.memory.attached or b.memory.attached or inside.pauses else advice
+
+
+def _by_region(model: Model, inside: Pass, pair: Pair, masks: Bits) -> Advised:
+    """Between a write to an attachment and a shader's read of the same pixel."""
+    placed = model.parts[pair.second.step].placed
+    loops = Role.INPUT not in (pair.first.memory.role, pair.second.memory.role)
+    flags = {"view_local": bool(placed.phase and len(placed.phase.views) > 1), "feedback_loop": loops}
+    text = (
+        f"Rasterization order does not cover {'a feedback loop' if loops else 'input attachments'}. Add a "
+        f"by-region barrier {wording.masks_text(masks)} before {model.places[placed.step.id]}"
+    )
+    insert = Insert(placed.step.id, barrier(masks, by_region=True).but(**flags))
+    if inside.dynamic:
+        return f"{text}.", (insert,)
+    allowing = subpass_dependency(placed.subpass, placed.subpass, masks, True).but(**flags)
+    return f"{text}, and a self-dependency that allows it.", (
+        Append(inside.begin.id, "dependencies", allowing),
+        insert,
+    )
 
 
 def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) -> Advised:
@@ -74,7 +87,7 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
     if into or out_of:
         masks = Bits(a.memory.stage_bit, written, b.memory.stage_bit, int(b.memory.access))
         masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
-    local = all(access.memory.attached or access.memory.old_layout for access in (a, b))
+    local = a.copy == b.copy and all(access.memory.attached or access.memory.old_layout for access in (a, b))
     ends = " to ".join("external" if end == EXTERNAL else f"subpass {end}" for end in (src, dst))
     text = (
         f"Subpasses are not ordered by themselves. Add a dependency from {ends}: {wording.masks_text(masks)}."
@@ -96,4 +109,4 @@ def _unwritten(model: Model, inside: Pass, store: FrameAccess) -> Keys | None:
     aspect = str(held.aspects.name).lower()
     if not inside.dynamic:
         return "attachments", index, "stencil_store" if aspect == "stencil" else "store"
-    return None if aspect == "color" else (aspect, "store")
+    return None if aspect == "color" or inside.pauses else (aspect, "store")

@@ -16,7 +16,7 @@ from barrierlab.analysis.compile.records import FrameAccess, Pair
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.other_aspect import other_aspect_pairs
 from barrierlab.analysis.hazards.search import find_chain, inherently_ordered
-from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.base import DESCRIPTOR_ROLES
 from barrierlab.path.memory import Span, shared_spans
 from barrierlab.progress import tracked
 
@@ -269,5 +269,5 @@ def _implies(write: FrameAccess, read: FrameAccess) -> bool:
     and of blending, but none that a shader makes, not even of an input attachment: #primsrast-order.
     """
     in_scope = read.memory.stage_bit & scopes.earlier(write.memory.stage_bit)
-    in_raster_order = read.memory.attached and read.memory.role != Role.INPUT
+    in_raster_order = read.memory.attached and read.memory.role not in DESCRIPTOR_ROLES
     return bool(in_scope) and (in_raster_order or not write.memory.attached)

@@ -102,10 +102,10 @@ class Graph:
         if not stages or not dst_stages:
             return
         src, dst = dependency.src_on, dependency.dst_on
-        filed = []
+        filed, view_offset = [], dependency.dst_site and dependency.dst_site.view_offset
 
         def put(table: dict[Any, Bucket], runs_on: QueueOrSubpass, end: Any, pairs: tuple[int, int]) -> None:
-            key = runs_on, stages, end, dst_stages, dependency.local, pairs
+            key = runs_on, stages, end, dst_stages, dependency.local, view_offset, pairs
             bucket = table.get(key)
             if bucket is None:
                 bucket = table[key] = Bucket(runs_on, stages, *pairs)

@@ -1,7 +1,8 @@
-"""Finds races through a load or store op that rewrites the other aspect: #renderpass-load-operations.
+"""Finds races through what a load, store or resolve op may rewrite beside its own range.
 
-Whether it does depends on the device, so an access of the other aspect that is not ordered against the op
-is a possible hazard. The bytes stay the same, so ordering is all that it needs.
+That is the rest of its subresource, and the other aspect: #renderpass-load-operations. Whether it does
+depends on the device, so an access there that is not ordered against the op is a possible hazard. The bytes
+stay the same, so ordering is all that it needs.
 """
 
 from bisect import bisect_left, bisect_right
@@ -19,17 +20,23 @@ def _in_one_pass(a: FrameAccess, b: FrameAccess) -> bool:
     return a.phase == b.phase or bool(a.runs_on.parent and a.runs_on.buckets is b.runs_on.buckets)
 
 
-def _met(op: FrameAccess, others: Iterable[FrameAccess]) -> Iterator[FrameAccess]:
-    """The accesses of the other aspect, up to a write or another such op, which answers for the rest."""
-    left = list(op.memory.other_aspect)
+def _without(spans: Iterable[Span], others: Sequence[Span]) -> list[Span]:
+    return [rest for span in spans for rest in uncovered(span, shared_spans([span], others))]
+
+
+def _met(op: FrameAccess, own: list[Span], others: Iterable[FrameAccess]) -> Iterator[FrameAccess]:
+    """The accesses beside `own`, up to a write or another such op, which answers for the rest."""
+    left = _without(op.memory.other_aspect, own)
     for other in others:
-        if other.memory.other_aspect == op.memory.other_aspect or not left:
+        if not left:
             return
         if shared := shared_spans(left, other.memory.spans):
-            if not _in_one_pass(op, other) and not shared_spans(other.memory.spans, op.memory.spans):
+            if not _in_one_pass(op, other) and not shared_spans(other.memory.spans, own):
                 yield other
             if other.writes:
-                left = [rest for span in left for rest in uncovered(span, shared_spans([span], shared))]
+                left = _without(left, shared)
+        if other.memory.other_aspect == op.memory.other_aspect:
+            return
 
 
 def other_aspect_pairs(graph: Graph, accesses: Sequence[FrameAccess]) -> Iterator[Pair]:
@@ -41,13 +48,13 @@ def other_aspect_pairs(graph: Graph, accesses: Sequence[FrameAccess]) -> Iterato
     for spans, ops in by_spans.items():
         near = [t for t in accesses if t.memory.other_aspect == spans or shared_spans(t.memory.spans, spans)]
         times = [access.time for access in near]
-        for op in ops:
+        met: dict[tuple[FrameAccess, FrameAccess], None] = {}  # two ops find each other
+        for op in {op.time: op for op in ops}.values():
             start, end = bisect_left(times, op.time), bisect_right(times, op.time)
-            if any(t.writes and shared_spans(t.memory.spans, spans) for t in near[start:end]):
-                continue  # the step writes both aspects anyway
-            earlier = ((other, op) for other in _met(op, (near[n] for n in reversed(range(start)))))
-            later = ((op, other) for other in _met(op, (near[n] for n in range(end, len(near)))))
-            for a, b in (*earlier, *later):
-                if not inherently_ordered(a, b):
-                    chain = find_chain(graph, a, b, None, unclear=True)
-                    yield Pair(a, b, spans[0], (chain,) if chain else None, other_aspect=True)
+            own = [span for t in near[start:end] if t.writes for span in t.memory.spans]
+            met |= {(other, op): None for other in _met(op, own, (near[n] for n in reversed(range(start))))}
+            met |= {(op, other): None for other in _met(op, own, (near[n] for n in range(end, len(near))))}
+        for a, b in met:
+            if not inherently_ordered(a, b):
+                chain = find_chain(graph, a, b, None, unclear=True)
+                yield Pair(a, b, spans[0], (chain,) if chain else None, other_aspect=True)

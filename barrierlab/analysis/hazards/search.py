@@ -19,7 +19,8 @@ from barrierlab.analysis.compile.records import (
 )
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.graph import Bucket, Graph
-from barrierlab.path.commands.base import Role
+from barrierlab.analysis.hazards.multiview import joins_views
+from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Role
 from barrierlab.spec.tables import Stage
 
 # What a chain has achieved so far.
@@ -37,8 +38,10 @@ def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
         return False  # nothing ties the pixels of one alias to those of another
     if a.memory.attached and b.memory.attached and a.phase == b.phase:
         # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
-        roles = a.memory.role, b.memory.role
-        return Role.INPUT not in roles or roles[0] == Role.LOAD or roles[1] == Role.STORE
+        first, second = a.memory.role, b.memory.role
+        if second in DESCRIPTOR_ROLES:  # a feedback loop's read needs a barrier even after the load op
+            return second == Role.INPUT and first == Role.LOAD
+        return first not in DESCRIPTOR_ROLES or second == Role.STORE
     if (
         a.memory.attached
         and b.memory.attached
@@ -94,17 +97,21 @@ def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
 class _Search:
     """Follows dependencies in the order that they end, so each stage is first reached at its earliest."""
 
-    __slots__ = ("b", "buckets", "end", "heap", "taken", "usable", "wanted")
+    __slots__ = ("a", "b", "buckets", "end", "heap", "taken", "usable", "wanted")
 
-    def __init__(self, b: FrameAccess, buckets: list[Bucket], wanted: int, usable: int) -> None:
-        self.b, self.buckets, self.wanted, self.usable = b, buckets, wanted, usable
+    def __init__(
+        self, a: FrameAccess, b: FrameAccess, buckets: list[Bucket], wanted: int, usable: int
+    ) -> None:
+        self.a, self.b, self.buckets, self.wanted, self.usable = a, b, buckets, wanted, usable
         self.end = deadline(b)
         self.heap: list[tuple[int, int, int, int, Chain]] = []
         self.taken: set[tuple[Any, int]] = set()
 
     def take(self, dependency: Dependency, dst_pairs: int, state: int, chain: Chain) -> Chain | None:
         """Returns the chain if this dependency completes it."""
-        if dependency.dst_time >= self.end:
+        if dependency.dst_time >= self.end or (
+            dependency.dst_on.parent and not joins_views(dependency, self.a, self.b)
+        ):
             return None
         b, runs_on, stages = self.b, dependency.dst_on, dependency.second.stages & self.usable
         chain = (*chain, dependency)
@@ -211,7 +218,7 @@ def find_chain(
         buckets = graph.covering(a, b, span, b.time) + buckets
     if b.runs_on.parent:
         buckets += b.runs_on.buckets.values()
-    search = _Search(b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
+    search = _Search(a, b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
     return search.run(graph, a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
 

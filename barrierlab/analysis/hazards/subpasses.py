@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from barrierlab.analysis.compile.mask_sites import operation
 from barrierlab.analysis.compile.memory_access import MemoryAccess
-from barrierlab.analysis.compile.passes import Pass
+from barrierlab.analysis.compile.passes import Pass, aliased_slots
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import ALL_COMMANDS, Bits, Form
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
+from barrierlab.path.memory import ImageRange
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Access, Layout
 
@@ -37,10 +38,18 @@ class Edge(NamedTuple):
     site: MaskSite
 
 
+class Track(NamedTuple):
+    """Subresources of an attachment that change their layout together: a view, or an aspect of one."""
+
+    slot: int
+    part: ImageRange
+    layouts: dict[int, Layout]  # by the subpasses that use it, in order
+
+
 class Automatic(NamedTuple):
     """A transition on the way from one subpass to another, and the indices of the edges around it."""
 
-    slot: int
+    track: Track
     src: int
     dst: int
     layouts: tuple[Layout, Layout]
@@ -48,9 +57,23 @@ class Automatic(NamedTuple):
     precedes: list[int]
 
 
+def _tracks(path: Path, inside: Pass) -> Iterator[Track]:
+    apart = {bound.slot for phase in inside.phases for bound in phase.bound if bound.stencil_layout}
+    for index, slot in enumerate(inside.slots):
+        for view, whole in inside.held(path, index).items():
+            users = inside.users(index, view) or inside.users(index)
+            for part in whole.each_aspect() if slot.stencil_layouts or index in apart else [whole]:
+                layouts = ((n, inside.phases[n].layout_of(index, part.aspects)) for n in users)
+                yield Track(index, part, {n: layout for n, layout in layouts if layout})
+
+
 class PassPlan:
-    def __init__(self, placed: Placed, inside: Pass, sites: list[MaskSite]) -> None:
-        self.inside = inside
+    """Dynamic rendering has one only if barriers stand in it, whose scopes end with the pass."""
+
+    def __init__(self, path: Path, placed: Placed, sites: list[MaskSite]) -> None:
+        assert placed.inside
+        self.inside = inside = placed.inside
+        self._aliases = aliased_slots(path, inside) if any(slot.may_alias for slot in inside.slots) else []
         self.edges: list[Edge] = []
         self.allowing: list[Edge] = []  # the self-dependencies
         self.barriers: dict[int, list[MaskSite]] = {}  # the entries of the barriers within, by subpass
@@ -61,7 +84,7 @@ class PassPlan:
                 self.allowing.append(Edge(src, dst, site))
             elif src < count and dst < count and (src < dst or dst == EXTERNAL):
                 self.edges.append(Edge(src, dst, site))
-        changes = [change for slot in range(len(inside.slots)) for change in self._changes(slot)]
+        changes = [change for track in _tracks(path, inside) for change in self._changes(track)]
         for src, dst in dict.fromkeys((change.src, change.dst) for change in changes):
             if (src == EXTERNAL) != (dst == EXTERNAL):
                 site = MaskSite(placed, ("implicit", src, dst), Form.IMPLICIT, None)
@@ -85,30 +108,30 @@ class PassPlan:
                 masks = IMPLICIT_IN if src == EXTERNAL else IMPLICIT_OUT
                 yield site, None if (src, dst) in explicit else masks
 
-    def _changes(self, index: int) -> Iterator[Automatic]:
-        slot = self.inside.slots[index]
-        used = [
-            (n, layout) for n, phase in enumerate(self.inside.phases) if (layout := phase.layout_of(index))
-        ]
-        stops = [(EXTERNAL, slot.initial_layout), *used, (EXTERNAL, slot.final_layout)]
+    def _changes(self, track: Track) -> Iterator[Automatic]:
+        initial, final = self.inside.slots[track.slot].layouts(track.part.aspects)
+        stops = [(EXTERNAL, initial), *track.layouts.items(), (EXTERNAL, final)]
         for (src, old), (dst, new) in pairwise(stops):
             # Between read-only layouts of two subpasses, the implementation adds what it needs.
             if old != new and (EXTERNAL in (src, dst) or old not in READ_ONLY or new not in READ_ONLY):
-                yield Automatic(index, src, dst, (old, new), [], [])
+                yield Automatic(track, src, dst, (old, new), [], [])
 
-    def _readers(self, slot: int, subpass: int, users: list[int]) -> list[int]:
+    def _readers(self, track: Track, subpass: int, users: list[int]) -> list[int]:
         """A subpass, and the next `users` that share a read-only layout with it: they need no order."""
         if subpass == EXTERNAL:
             return []
         onward = users[users.index(subpass) :]
-        reading = takewhile(lambda n: self.inside.phases[n].layout_of(slot) in READ_ONLY, onward)
+        reading = takewhile(lambda n: track.layouts[n] in READ_ONLY, onward)
         return list(reading) or [subpass]
 
     def _placed(self, change: Automatic) -> Automatic:
         """#renderpass-layout-transitions. Between two subpasses, only dependencies within the pass count."""
-        users = self.inside.users(change.slot)
-        left = self._readers(change.slot, change.src, users[::-1])
-        entered = self._readers(change.slot, change.dst, users)
+        users = list(change.track.layouts)
+        left = self._readers(change.track, change.src, users[::-1])
+        entered = self._readers(change.track, change.dst, users)
+        slot = change.track.slot
+        aliased = [n for pair in self._aliases if slot in pair for n in self.inside.users(sum(pair) - slot)]
+        users = [*self.inside.users(slot), *aliased]
         for index, (src, dst, _) in enumerate(self.edges if users else ()):
             within = src != EXTERNAL and dst != EXTERNAL
             if change.src == EXTERNAL:
@@ -121,6 +144,11 @@ class PassPlan:
             else:
                 precedes = dst == change.dst and (change.src == EXTERNAL or (within and src >= change.src))
                 precedes = precedes or (dst in entered and src == change.src)
+            # The uses of two aliases, with their transitions, lie on either side of the dependencies between.
+            if change.src == EXTERNAL:
+                follows = follows or (src in aliased and dst == change.dst)
+            if change.dst == EXTERNAL:
+                precedes = precedes or (dst in aliased and src == change.src)
             if follows:
                 change.follows.append(index)
             if precedes:
@@ -139,10 +167,10 @@ class PassPlan:
 
     def beside(self, change: Automatic, subpass: int) -> bool:
         """Whether a subpass is a further reader in the layout that a transition leaves or enters."""
-        users = self.inside.users(change.slot)
+        users = list(change.track.layouts)
         readers = (
-            self._readers(change.slot, change.src, users[::-1]),
-            self._readers(change.slot, change.dst, users),
+            self._readers(change.track, change.src, users[::-1]),
+            self._readers(change.track, change.dst, users),
         )
         return any(subpass in run[1:] for run in readers)
 
@@ -151,7 +179,7 @@ class PassPlan:
         for index, change in enumerate(self.transitions):
             if change.dst == subpass:
                 if index not in self._accesses:
-                    part = self.inside.slots[change.slot].part._replace(layers=self.inside.layers)
+                    part = change.track.part
                     self._accesses[index] = operation(path, Operation.TRANSITION, part, change.layouts)
                 yield self._accesses[index], change
 
@@ -163,4 +191,6 @@ class PassPlan:
     @property
     def shape(self) -> object:
         barriers = tuple((n, site.stated) for n, sites in self.barriers.items() for site in sites)
-        return tuple((src, dst, site.issued, site.local) for src, dst, site in self.edges), barriers
+        return tuple(
+            (src, dst, site.issued, site.local, site.view_offset) for src, dst, site in self.edges
+        ), barriers

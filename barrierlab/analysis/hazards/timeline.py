@@ -3,17 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, product
+from itertools import product
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.attachments import Attachments
+from barrierlab.analysis.compile.attachments import forced_stores, in_order
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.mask_sites import operation, races_itself, sites_of
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.ownership import Half, half_of
-from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, QueueOrSubpass, Span
 from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.scopes import Form, Scope
@@ -22,12 +21,10 @@ from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.split_dependencies import FirstScopes, FromHostDomain, OwnWait, StagesOnly
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import BufferRange, image_range, region, spans_within
+from barrierlab.path.memory import image_range, region, spans_within
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.progress import tracked
-from barrierlab.spec.enums import Aspect, StoreOp
 
 _OPERATIONS: dict[Half | None, Operation] = {Half.RELEASE: Operation.RELEASE, Half.ACQUIRE: Operation.ACQUIRE}
 
@@ -83,7 +80,7 @@ class Parts(dict[int, Part]):
 
 @dataclass(slots=True)
 class _Pass:
-    """A pass that is being played. Dynamic rendering has no plan, and runs on its queue."""
+    """A pass that is being played. Dynamic rendering without barriers has no plan, and runs on its queue."""
 
     plan: PassPlan | None
     subpasses: list[QueueOrSubpass]
@@ -150,7 +147,7 @@ class Timeline:
         path = self.path
         whole_pass: list[Part] = []
         for in_setup, stream in zip((True, False), streams, strict=True):
-            plan, written = None, dict[tuple[int, Aspect], MemoryAccess]()
+            plan, written = None, list[MemoryAccess]()
             for placed, found in tracked(stream, "Collecting dependencies"):
                 step, inside = placed.step, placed.inside
                 part = self.parts[id(placed)] = Part(placed, in_setup, found)
@@ -158,10 +155,14 @@ class Timeline:
                     part.sites = sites_of(path, placed, stated.get(step.id, step))
                 if inside:
                     if step is inside.begin:
-                        plan = None if inside.dynamic else PassPlan(placed, inside, [*part.sites])
-                        written, whole_pass = {}, []
+                        has_plan = inside.has_barriers or not inside.dynamic
+                        plan = PassPlan(path, placed, [*part.sites]) if has_plan else None
+                        written, whole_pass = [], []
                         part.whole_pass = whole_pass
-                    part.accesses, part.plan = _with_forced_stores(path, placed, found, written), plan
+                    written += (use for use in found if use.attached and use.writes)
+                    if not step.is_work and (forced := forced_stores(path, placed, written)):
+                        part.accesses = (*found, *map(self._texels.narrowed, forced))
+                    part.plan = plan
                     whole_pass.append(part)
                 if part.sites and isinstance(step, ops.WITH_ENTRIES):
                     self._prepare_entries(part, step)
@@ -364,7 +365,7 @@ class Timeline:
                 self._late_host_writes(part, queue)
         elif isinstance(step, ops.SetEvent | ops.WaitEvent | ops.ResetEvent):
             self._event(part, step, queue)
-        else:
+        elif not part.placed.pauses:
             self._pass_step(part, queue)
 
     def _entries(
@@ -464,15 +465,13 @@ class Timeline:
     def _pass_step(self, part: Part, queue: QueueOrSubpass) -> None:
         """Resolves and store ops end one subpass. Transitions and load ops begin the next."""
         step = part.placed.step
-        by_role = {
-            role: list(accesses) for role, accesses in groupby(part.accesses, lambda memory: memory.role)
-        }
+        resolves, stores, loads = in_order(part.accesses)
         if isinstance(step, ops.BeginRendering | ops.BeginRenderPass):
             self._leave_pass()
             self._pass = self._enter_pass(part.plan, queue, step.id)
         elif self._pass:
-            for role in (Role.RESOLVE, Role.STORE):
-                self._note_accesses(by_role.get(role, ()), part.placed, self._runs_on(queue))
+            for accesses in (resolves, stores):
+                self._note_accesses(accesses, part.placed, self._runs_on(queue))
             self._stamp(self._pass.subpass, source=True)
             self._pass.subpass += 1
         else:
@@ -498,7 +497,7 @@ class Timeline:
         else:
             self._stamp(target, source=False)
             self._phase += 1
-            self._note_accesses(by_role.get(Role.LOAD, ()), part.placed, self._runs_on(queue))
+            self._note_accesses(loads, part.placed, self._runs_on(queue))
 
     def _enter_pass(self, plan: PassPlan | None, queue: QueueOrSubpass, step: int) -> _Pass:
         if plan is None:
@@ -533,28 +532,3 @@ class Timeline:
                     dependency.dst_time or time,
                 )
             self._pass = None
-
-
-def _with_forced_stores(
-    path: Path, placed: Placed, found: Sequence[MemoryAccess], written: dict[tuple[int, Aspect], MemoryAccess]
-) -> tuple[MemoryAccess, ...]:
-    """Once a pass has written to it, store op NONE acts as DONT_CARE: #renderpass-store-operations."""
-    assert placed.inside
-    inside, stores = placed.inside, []
-    loads = [use for use in found if use.role == Role.LOAD]
-    others = [use for use in found if use.role != Role.LOAD]
-
-    def note(found: Sequence[MemoryAccess]) -> None:
-        for use in found:
-            if use.slot is not None and use.writes and not isinstance(use.part, BufferRange):
-                written[use.slot, use.part.aspects] = use
-
-    note(others)
-    if isinstance(placed.step, ops.NextSubpass | ops.EndRendering | ops.EndRenderPass):
-        ending = placed.subpass - isinstance(placed.step, ops.NextSubpass)
-        for (slot, aspect), use in written.items():
-            if inside.slots[slot].store_op(aspect) == StoreOp.NONE and inside.users(slot)[-1] == ending:
-                assert use.layout
-                stores.append(Attachments(path, inside, ending).store(Bound(slot, use.layout), aspect))
-    note(loads)
-    return (*others, *stores, *loads)

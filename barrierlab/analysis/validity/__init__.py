@@ -84,7 +84,7 @@ class Validity:
             placed, step = item[0], item[0].step
             if placed.inside is None and type(step) is ops.Barrier:
                 call, entries = (
-                    (step.api, placed.queue, step.all_stages, step.view_local),
+                    (step.api, step.view_local, placed.queue, step.all_stages, step.view_local),
                     vars(stated[step.id])["barriers"],
                 )
                 if (known := by_identity.get(key := (call, *map(id, entries)))) is None:

@@ -1,12 +1,11 @@
 """Rules for the attachments of dynamic rendering, and those that every pass shares."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
-from barrierlab.analysis.compile.passes import Pass, Phase
+from barrierlab.analysis.compile.passes import RATE_LAYOUTS, Pass, Phase, Slot, aliased_slots
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.compile.usage import attachment_usage
+from barrierlab.analysis.compile.usage import slot_usage
 from barrierlab.analysis.validity.layouts import (
     COMBINED,
     DEPTH_ONLY,
@@ -15,14 +14,16 @@ from barrierlab.analysis.validity.layouts import (
     SEPARATE,
     SPECIAL_PURPOSE,
     STENCIL_ONLY,
+    possible_usage,
 )
 from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT
-from barrierlab.analysis.validity.log import Problem
+from barrierlab.analysis.validity.log import Problem, either
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
-from barrierlab.path.memory import ImageRange, image_of, overlap
+from barrierlab.path.commands.base import Role
+from barrierlab.path.memory import ImageRange, image_of
 from barrierlab.path.model import Path
 from barrierlab.path.steps import BeginRendering
-from barrierlab.spec.enums import Aspect
+from barrierlab.spec.enums import Aspect, ImageUsage
 from barrierlab.spec.tables import Layout
 
 L = Layout
@@ -79,6 +80,13 @@ _RENDERING_FITS = {
     Aspect.DEPTH: ("pDepthAttachment-06547", "pDepthAttachment-06088", "pDepthAttachment-09477"),
     Aspect.STENCIL: ("pStencilAttachment-06548", "pStencilAttachment-06089", "pStencilAttachment-09478"),
 }
+# By aspect, for an attachment with fewer layers than views.
+_RENDERING_VIEWS = {Aspect.COLOR: "12403", Aspect.DEPTH: "12404", Aspect.STENCIL: "12405"}
+# For a wrong layout and a missing usage.
+_RENDERING_RATES = {
+    Role.SHADING_RATE: ("VkRenderingFragmentShadingRateAttachmentInfoKHR", "06147", "06148"),
+    Role.DENSITY_MAP: ("VkRenderingFragmentDensityMapAttachmentInfoEXT", "06157", "06158"),
+}
 
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
@@ -101,6 +109,11 @@ def one_mip(part: ImageRange, rule: str) -> Iterator[Problem]:
         )
 
 
+def aliased_text(inside: Pass, first: int, second: int) -> str:
+    a, b = inside.slots[first].part.name, inside.slots[second].part.name
+    return f"attaches {a} twice." if a == b else f"attaches {a} and {b}, which share memory."
+
+
 def equal_samples(path: Path, inside: Pass, phase: Phase, rule: str) -> Iterator[Problem]:
     names = [inside.slots[b.slot].part.name for b in (*phase.color, phase.depth, phase.stencil) if b]
     for name in names[1:]:
@@ -108,40 +121,87 @@ def equal_samples(path: Path, inside: Pass, phase: Phase, rule: str) -> Iterator
             yield Problem(rule, f"draws to {names[0]} and {name}, whose sample counts differ.", name, True)
 
 
-def resolvable(path: Path, inside: Pass, phase: Phase, rules: Sequence[str]) -> Iterator[Problem]:
-    for pair in phase.resolve:
-        source, target = (inside.slots[bound.slot].part.name for bound in pair)
-        a, b = image_of(path, source), image_of(path, target)
-        whys = (
-            "The source must be multisampled.",
-            "The target must have one sample.",
-            "Their formats differ.",
+def resolvable(
+    path: Path, source: Slot, target: Slot, alike: bool, rules: Sequence[str]
+) -> Iterator[Problem]:
+    a, b = source.part.name, target.part.name
+    faults = {
+        "The source must be multisampled.": image_of(path, a).samples == 1,
+        "The target must have one sample.": image_of(path, b).samples > 1,
+        "Their formats differ.": not alike,
+    }
+    for (why, is_broken), rule in zip(faults.items(), rules, strict=True):
+        if is_broken:
+            yield Problem(rule, f"cannot resolve {a} to {b}. {why}", b, True)
+
+
+def fits(path: Path, inside: Pass, slot: Slot, rules: Sequence[str]) -> Iterator[Problem]:
+    """The rules are for an attachment that is too narrow, too low, and has too few layers."""
+    name, (x, y), (across, down) = slot.part.name, inside.origin, inside.area
+    width, height = image_of(path, name).mip_extent(slot.part.mip)
+    if x + across > width or y + down > height:
+        text = (
+            f"has a render area of {across}×{down} at {x},{y}, but {name} has only {width}×{height} texels."
         )
-        for broken, rule, why in zip(
-            (a.samples == 1, b.samples > 1, a.format != b.format), rules, whys, strict=True
-        ):
-            if broken:
-                yield Problem(rule, f"cannot resolve {source} to {target}. {why}", target, True)
+        yield Problem(rules[x + across <= width], text, name, True)
+    if slot.part.layers < inside.layers:
+        text = f"draws view {inside.layers - 1}, but its attachment {name} has no such layer."
+        yield Problem(rules[2], text, name, True)
+
+
+def rate_layout(slot: Slot, layout: Layout, rule: str) -> Iterator[Problem]:
+    assert slot.rate
+    if layout not in (allowed := [RATE_LAYOUTS[slot.rate], L.GENERAL]):
+        text = f"has {slot.part.name} in {layout}, but a {slot.rate} takes {either([*allowed])}."
+        yield Problem(rule, text, slot.part.name)
+
+
+def _rate(path: Path, inside: Pass, slot: Slot) -> Iterator[Problem]:
+    assert slot.rate
+    (struct, layout, usage), name, layers = _RENDERING_RATES[slot.rate], slot.part.name, slot.part.layers
+    yield from image_bounds(path, slot.part, VIEW_RULES)
+    yield from rate_layout(slot, slot.initial_layout, f"{struct}-imageView-{layout}")
+    yield from declared_usage(path, name, slot_usage(path, slot), f"{struct}-imageView-{usage}", blocks=True)
+    if slot.rate == Role.SHADING_RATE:
+        is_wrong, numbers = 1 < layers < inside.layers, ("06123", "06124")
+    else:
+        is_wrong, numbers = layers < inside.layers if inside.view_mask else layers > 1, ("06109", "06108")
+    if is_wrong:
+        text = f"has {name} as its {slot.rate}, whose {layers} layers do not fit the pass."
+        yield Problem(f"VkRenderingInfo-imageView-{numbers[bool(inside.view_mask)]}", text, name, True)
+
+
+def _feedback_usage(path: Path, name: str) -> Iterator[Problem]:
+    readable = possible_usage(path, name) & ImageUsage.INPUT_ATTACHMENT or ImageUsage.SAMPLED
+    for usage in (ImageUsage.ATTACHMENT_FEEDBACK_LOOP_EXT, readable):
+        yield from declared_usage(path, name, usage, "VkRenderingAttachmentInfo-imageView-10780")
 
 
 def _rendering(path: Path, inside: Pass) -> Iterator[Problem]:
     info, attachment, (phase,) = "VkRenderingInfo-", "VkRenderingAttachmentInfo-", inside.phases
-    for slot in inside.slots:
+    for bound in phase.bound:
+        if (slot := inside.slots[bound.slot]).rate:
+            yield from _rate(path, inside, slot)
+            continue
         part, layout, is_target = slot.part, slot.initial_layout, slot.load is None
         format_rule, *usage_rules = _RENDERING_FITS[part.aspects]
         yield from image_bounds(path, part, VIEW_RULES._replace(aspect=info + format_rule))
         yield from one_mip(part, attachment + ("resolveImageView-12487" if is_target else "imageView-12486"))
-        usage = attachment_usage(path, part.name)
+        sizes = "pNext-06079", "pNext-06080", f"viewMask-{_RENDERING_VIEWS[part.aspects]}"
+        yield from fits(path, inside, slot, [info + rule for rule in sizes])
+        yield from _feedback_usage(path, part.name) if inside.loops(bound) and not is_target else ()
+        usage = slot_usage(path, slot)
         yield from declared_usage(path, part.name, usage, info + usage_rules[is_target], blocks=True)
         role = "a resolve target" if is_target else f"a {str(part.aspects.name).lower()} attachment"
         yield from banned_layouts(layout, _ANY_RESOLVE if is_target else _ANY_TARGET, part.name, role)
         yield from banned_layouts(layout, _RENDERING[part.aspects, is_target], part.name, role, info)
-    for a, b in combinations(inside.slots, 2):
-        if overlap(a.part, b.part):
-            yield Problem(info + "None-09044", f"attaches {a.part.name} twice.", a.part.name, True)
+    for a, b in aliased_slots(path, inside):
+        yield Problem(info + "None-09044", aliased_text(inside, a, b), inside.slots[a].part.name, True)
     yield from equal_samples(path, inside, phase, info + "multisampledRenderToSingleSampled-06857")
     rules = attachment + "imageView-06861", attachment + "imageView-06864", attachment + "imageView-06865"
-    yield from resolvable(path, inside, phase, rules)
+    for pair in phase.resolve:
+        source, target = (inside.slots[bound.slot] for bound in pair)
+        yield from resolvable(path, source, target, source.format == target.format, rules)
     if phase.depth and phase.stencil:
         targets = dict(phase.resolve)
         for first, second, rule in (

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ownership import Half, half_of
-from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.validity import masks
+from barrierlab.analysis.validity import masks, pass_barriers
 from barrierlab.analysis.validity.layouts import (
     LAYOUT_NOT_FOR_ASPECT,
     NEVER_ENTERED,
@@ -15,18 +14,14 @@ from barrierlab.analysis.validity.layouts import (
 )
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
-from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.features import features
 from barrierlab.path.legacy import is_legacy
-from barrierlab.path.memory import ImageRange, image_of, image_range, overlap
+from barrierlab.path.memory import ImageRange, image_of, image_range
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.names import mask_text
-from barrierlab.spec.scopes import GRAPHICS, access_scope, first_scope, second_scope, spelled_out
 from barrierlab.spec.tables import Layout, Stage
 
 WAIT_AT_HOST = "wait-at-host"
@@ -46,6 +41,8 @@ _LAYOUT_RULES = {
     Layout.STENCIL_ATTACHMENT_OPTIMAL: "srcQueueFamilyIndex-04068",
     Layout.ATTACHMENT_OPTIMAL: "srcQueueFamilyIndex-03938",
     Layout.READ_ONLY_OPTIMAL: "srcQueueFamilyIndex-03939",
+    Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT: "srcQueueFamilyIndex-07006",
+    Layout.RENDERING_LOCAL_READ: "srcQueueFamilyIndex-09550",
 }
 # By the kind of entry, for the source and the destination.
 _LEGACY_ACCESS_RULES = {
@@ -60,8 +57,8 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
     if isinstance(step, ops.WITH_ENTRIES):
         for entry in step.barriers:
             yield from _entry(path, placed, entry)
-        if isinstance(step, ops.Barrier) and placed.inside:
-            yield from _inside(path, placed, placed.inside, step.barriers, step.by_region)
+        if isinstance(step, ops.Barrier):
+            yield from pass_barriers.problems(path, placed, step)
     elif isinstance(step, ops.ResetEvent):
         legacy = is_legacy(path, step)
         rule = "vkCmdResetEvent-stageMask-06458" if legacy else masks.STAGE_NOT_ON_QUEUE
@@ -215,76 +212,3 @@ def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: b
             yield Problem(
                 f"{struct}-aspectMask-{number}" if number else LAYOUT_NOT_FOR_ASPECT, text, part.name
             )
-
-
-def forbidden_in_pass(path: Path, name: str, entry: Entry) -> Iterator[Problem]:
-    """What neither a barrier nor an event wait may do inside a pass. `name` is the command's."""
-    if entry.resource and entry.transitions:
-        text = f"changes the layout of {entry.resource.name} inside a pass. Do that before the pass begins."
-        yield Problem(f"{name}-oldLayout-01181", text, entry.resource.name)
-    if entry.resource and half_of(path, entry, ops.MAIN_QUEUE):
-        text = f"transfers ownership of {entry.resource.name} inside a pass. Do that outside it."
-        yield Problem(f"{name}-srcQueueFamilyIndex-01182", text, entry.resource.name)
-
-
-def _covers(dependency: SubpassDependency, entry: Entry) -> bool:
-    return not (
-        first_scope(entry.src_stage) & ~first_scope(dependency.src_stage)
-        or second_scope(entry.dst_stage) & ~second_scope(dependency.dst_stage)
-        or any(
-            access_scope(*masks.side_of(entry, side)) - access_scope(*masks.side_of(dependency, side))
-            for side in masks.SIDES
-        )
-    )
-
-
-def _inside(
-    path: Path, placed: Placed, inside: Pass, entries: tuple[Entry, ...], by_region: bool
-) -> Iterator[Problem]:
-    name = command(path, placed)
-    if inside.dynamic:
-        text = "is a barrier inside dynamic rendering, where none is allowed. End the pass before it."
-        yield Problem(f"{name}-None-09553", text)
-        return
-    own = [
-        dependency
-        for dependency in inside.dependencies
-        if dependency.src == dependency.dst == placed.subpass and (by_region or not dependency.by_region)
-    ]
-    if not any(all(_covers(dependency, entry) for entry in entries) for dependency in own):
-        text = (
-            f"is a barrier inside subpass {placed.subpass}. The pass needs a dependency from that subpass to "
-            "itself with at least the barrier's stages and accesses, by region only if the barrier is."
-        )
-        yield Problem(f"{name}-None-07889", text)
-    if any(masks.names_framebuffer_space(entry.src_stage) for entry in entries):
-        if any(masks.beyond_framebuffer_space(entry.dst_stage) for entry in entries):
-            text = "waits for a framebuffer-space stage inside a pass, so it can hold back only such stages."
-            yield Problem(f"{name}-None-07890", text)
-        if not by_region:
-            text = "waits for a framebuffer-space stage inside a pass, so it needs `by_region`."
-            yield Problem(f"{name}-dependencyFlags-07891", text)
-    for entry in entries:
-        if stray := spelled_out(entry.src_stage | entry.dst_stage) & ~GRAPHICS:
-            yield Problem(
-                f"{name}-None-07892", f"names {mask_text(stray)} inside a pass. Name graphics stages only."
-            )
-        yield from forbidden_in_pass(path, name, entry)
-        if entry.resource is None:
-            continue
-        resource = entry.resource.name
-        if resource in path.buffers:
-            text = f"has a buffer barrier for {resource} inside a pass. Make the entry global."
-            yield Problem(f"{name}-bufferMemoryBarrierCount-01178", text, resource)
-        elif not _is_fed_back(placed, inside, image_range(path, entry.resource)):
-            text = (
-                f"names {resource}, which this subpass does not both draw to and read as an input attachment."
-            )
-            yield Problem(f"{name}-image-04073", f"{text} Make the entry global.", resource)
-
-
-def _is_fed_back(placed: Placed, inside: Pass, part: ImageRange) -> bool:
-    if placed.phase is None:
-        return False
-    drawn = {bound.slot for bound in (*placed.phase.color, placed.phase.depth, placed.phase.stencil) if bound}
-    return any(b.slot in drawn and overlap(inside.slots[b.slot].part, part) for b in placed.phase.input)

@@ -4,7 +4,8 @@ A per-frame resource needs no copies here: each copy meets the same frames, only
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import filterfalse
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
@@ -18,6 +19,7 @@ from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import Log, Problem, note, part_text
 from barrierlab.analysis.validity.losses import Loss, Origin
 from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.analysis.validity.pass_contents import Lost, PassContents
 from barrierlab.analysis.validity.resource_state import (
     Cells,
     Release,
@@ -36,7 +38,6 @@ from barrierlab.path.memory import (
     ImageRange,
     Region,
     Span,
-    image_of,
     region,
     shared_spans,
     spans_within,
@@ -44,8 +45,7 @@ from barrierlab.path.memory import (
 )
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Entry
-from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
-from barrierlab.spec.formats import aspects
+from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.tables import Layout, Stage
 
 _SAME_LAYOUTS = "Without the synchronization2 feature that is invalid: name the layout that the image is in."
@@ -82,8 +82,7 @@ class ContentsTracker:
         self._unfollowed = frozenset() if owners else plain_buffers(path)
         self._states: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
-        # The attachments that the open pass has written, where one has the store op NONE.
-        self._written: set[MemoryAccess] | None = None
+        self._pass: PassContents | None = None
         self._told: set[tuple[str | None, str]] = set()  # by the current step
         self._faults = 0
         self._at_start: dict[str, object] = {}  # of frame 0
@@ -175,8 +174,10 @@ class ContentsTracker:
         self._use_all(frame, placed, found)
         if inside and isinstance(step, ops.NextSubpass | ops.BeginRenderPass) and not inside.dynamic:
             for bound in placed.phase.bound if placed.phase else ():
-                self._enter(inside.slots[bound.slot], bound.layout)
-        elif inside and isinstance(step, ops.EndRendering | ops.EndRenderPass):
+                self._enter(inside, bound.slot, bound.layout_of)
+            if self._pass:
+                self._pass.enter(placed.subpass, self._now)
+        elif inside and placed.ends_pass:
             self._end(inside)
 
     def _place(self, origin: Origin) -> str:
@@ -304,10 +305,8 @@ class ContentsTracker:
     def _use_all(self, frame: int, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
         queue = placed.queue
         settled = self._settled[queue]
-        if self._written is not None:
-            self._written.update(
-                use for use in found if use.writes and use.attached and use.role != Role.STORE
-            )
+        if self._pass:
+            self._lose(self._pass.before(found))
         for use in filterfalse(settled.__contains__, found):
             if use.part.name not in self._unfollowed and use.part.name not in self._repeating:
                 if self._now != (placed.step.id, frame):
@@ -445,26 +444,28 @@ class ContentsTracker:
             text += f"nothing has released it. Submit the same barrier to {entry.src_queue} first."
         self._report(Problem(rule, text, part.name), release.origin if release else None)
 
-    def _attached(self, slot: Slot) -> ImageRange:
-        """A render pass object transitions every aspect of an attachment."""
-        return slot.part._replace(aspects=aspects(image_of(self._path, slot.part.name).format))
+    def _lose(self, lost: Iterable[Lost]) -> None:
+        for name, cells, loss in lost:
+            self._update(name, cells, partial(lambda loss, state, _: state.with_loss(loss), loss))
 
     def _begin(self, placed: Placed, inside: Pass) -> None:
-        keeps = any(StoreOp.NONE in (slot.store, slot.stencil_store) for slot in inside.slots)
-        self._written = set() if keeps else None
-        for slot in inside.slots:
-            if inside.dynamic:
-                number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
-                self._expect(slot.part, slot, f"vkCmdBeginRendering-pRenderingInfo-{number}", placed)
-            else:
+        self._pass = PassContents(inside, self._now) if PassContents.is_needed(inside) else None
+        for index, slot in enumerate(inside.slots):
+            if not inside.dynamic:
                 rule = pass_rule(command(self._path, placed), "initialLayout-03100")
-                self._expect(self._attached(slot), slot, rule, placed)
+            elif slot.rate:
+                rule = (
+                    f"vkCmdBeginRendering-imageView-{'12276' if slot.rate == Role.DENSITY_MAP else '12277'}"
+                )
+            else:
+                number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
+                rule = f"vkCmdBeginRendering-pRenderingInfo-{number}"
+            for part in inside.held(self._path, index).values():
+                self._expect(part, slot, rule, placed)
 
     def _expect(self, part: ImageRange, slot: Slot, rule: str, placed: Placed) -> None:
-        layout = slot.initial_layout
-
         def change(state: State, aspect: Aspect) -> State:
-            if layout == Layout.UNDEFINED:
+            if (layout := slot.layouts(aspect)[0]) == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).with_loss(
                     losses.INITIAL_UNDEFINED.at(self._now)
                 )
@@ -476,23 +477,21 @@ class ContentsTracker:
 
         self._update(part.name, part, change)
 
-    def _enter(self, slot: Slot, layout: Layout) -> None:
-        part = self._attached(slot)
-        if self._aliasing.rivals(part.name) and any(
-            s.layout != layout for s in self.state(part.name).states(part)
-        ):
-            self._destroy_aliases(part.name, spans_within(self._path, part))
-        self._update(part.name, part, lambda state, _: state._replace(layout=layout, entered=self._now))
+    def _enter(self, inside: Pass, slot: int, layout_of: Callable[[Aspect], Layout]) -> None:
+        def entered(state: State, aspect: Aspect) -> State:
+            return state._replace(layout=layout_of(aspect), entered=self._now)
+
+        for part in inside.held(self._path, slot).values():
+            states = self.state(part.name).states(part) if self._aliasing.rivals(part.name) else ()
+            if any(state.layout != layout_of(part.aspects) for state in states):
+                self._destroy_aliases(part.name, spans_within(self._path, part))
+            self._update(part.name, part, entered)
 
     def _end(self, inside: Pass) -> None:
-        written, self._written = self._written or (), None
-        loss = losses.STORE_NONE.at(self._now)
-        for use in written:
-            assert use.slot is not None and isinstance(use.part, ImageRange)
-            if inside.slots[use.slot].store_op(use.part.aspects) == StoreOp.NONE:
-                self._update(use.part.name, use.spans, lambda state, _: state.with_loss(loss))
-        for slot in () if inside.dynamic else inside.slots:
-            self._enter(slot, slot.final_layout)
+        self._lose(self._pass.end(self._now) if self._pass else ())
+        self._pass = None
+        for index, slot in enumerate(() if inside.dynamic else inside.slots):
+            self._enter(inside, index, partial(lambda slot, aspect: slot.layouts(aspect)[1], slot))
 
     def _present(self, step: ops.Present) -> None:
         if SWAPCHAIN not in self._states:

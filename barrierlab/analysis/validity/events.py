@@ -8,9 +8,9 @@ from itertools import count
 from operator import or_
 
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.validity.barriers import forbidden_in_pass
 from barrierlab.analysis.validity.chains import Chains
 from barrierlab.analysis.validity.log import Log, Problem, note
+from barrierlab.analysis.validity.pass_barriers import forbidden_in_pass
 from barrierlab.analysis.validity.queues import Issued
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path import steps as ops

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from barrierlab.analysis.compile.usage import LAYOUT_USAGE, attachment_usage
+from barrierlab.analysis.compile.usage import attachment_usage, layout_usages
 from barrierlab.analysis.validity.log import Problem, either
 from barrierlab.path.memory import ImageRange, image_of
 from barrierlab.path.model import Path
@@ -70,9 +70,9 @@ _ATTACHMENT_USAGES = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTA
 @cache
 def generic(layout: Layout, aspect: Aspect) -> Layout:
     """What a layout means for one aspect. Two layouts match where these are equal."""
-    if layout in _ATTACHED[aspect]:
+    if layout in _ATTACHED.get(aspect, _ATTACHED[Aspect.COLOR]):
         return L.ATTACHMENT_OPTIMAL
-    return L.READ_ONLY_OPTIMAL if layout in _READ_ONLY[aspect] else layout
+    return L.READ_ONLY_OPTIMAL if layout in _READ_ONLY.get(aspect, _READ_ONLY[Aspect.COLOR]) else layout
 
 
 def is_read_only(layout: Layout, aspect: Aspect) -> bool:
@@ -85,8 +85,8 @@ def possible_usage(path: Path, name: str) -> ImageUsage:
 
 
 def usage_problems(path: Path, name: str, layout: Layout, rule: str) -> Iterator[Problem]:
-    wanted = LAYOUT_USAGE.get(layout)
-    if wanted and not wanted & possible_usage(path, name):
+    possible = possible_usage(path, name)
+    for wanted in (wanted for wanted in layout_usages(layout) if not wanted & possible):
         image = image_of(path, name)
         needs = either([str(usage.name) for usage in bits(wanted)])
         lacks = "which its `usage` lacks" if image.usage else f"which a {image.format} image cannot have"

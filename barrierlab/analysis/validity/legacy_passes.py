@@ -1,5 +1,6 @@
 """Gives the VUIDs of the Vulkan 1.0 render pass calls, from those of their successors."""
 
+NO_ATTACHMENT_LAYOUT = "layout-not-for-attachment"
 _RENUMBERED = {
     "attachment-03051": "attachment-00834",
     "framebuffer-02533": "framebuffer-02532",
@@ -39,13 +40,23 @@ _RENUMBERED = {
     "initialLayout-03099": "initialLayout-00899",
     "initialLayout-03100": "initialLayout-00900",
     "initialLayout-02844": "initialLayout-02842",
+    "initialLayout-07003": "initialLayout-07001",
+    "initialLayout-09538": "initialLayout-09537",
+    "viewMask-03058": "pNext-02513",
+    "viewMask-03059": "pNext-02514",
+    "dependencyFlags-03090": "dependencyFlags-02520",
+    "dependencyFlags-03091": "dependencyFlags-02521",
+    "pPreserveAttachments-03074": "pPreserveAttachments-00854",
 }
-
-
-NO_ATTACHMENT_LAYOUT = "layout-not-for-attachment"
-_UNNUMBERED = {"attachment-06244": NO_ATTACHMENT_LAYOUT}
+# Those that another structure states.
+_MOVED = {
+    "pDependencies-03060": "VkSubpassDependency-srcSubpass-00872",
+    "viewOffset-02530": "VkRenderPassCreateInfo-pNext-01930",
+    "dependencyFlags-03092": "VkRenderPassCreateInfo-pNext-02512",
+    "attachment-06244": NO_ATTACHMENT_LAYOUT,
+}
 
 
 def legacy_rule(rule: str) -> str:
     scope, _, rest = rule.partition("-")
-    return _UNNUMBERED.get(rest) or f"{scope.removesuffix('2')}-{_RENUMBERED.get(rest, rest)}"
+    return _MOVED.get(rest) or f"{scope.removesuffix('2')}-{_RENUMBERED.get(rest, rest)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.passes import Pass
-from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.stream import Placed, rendering_info
 from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.path import steps as ops
@@ -58,7 +58,7 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
         if step.recorded and placed.queue != ops.MAIN_QUEUE:
             for problem in _on_queue(path, placed):
                 log.add(step.id, problem)
-        if step.is_work and step.in_pass == bool(open_pass):
+        if (step.is_work and (step.anywhere or step.in_pass == bool(open_pass))) or placed.pauses:
             continue
         for problem in _in_pass(path, placed, open_pass, log):
             if isinstance(step, ops.Submit) and open_pass:
@@ -66,7 +66,48 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
             else:
                 log.add(step.id, problem, open_pass.begin.id if open_pass else None)
         open_pass = None if isinstance(step, ops.Submit | _ENDS) else placed.inside
+    _suspensions(path, stream, log)
     _swapchain(path, stream, repeats, log)
+
+
+# VUID-VkSubmitInfo2-commandBuffer-N, and VUID-VkSubmitInfo-pCommandBuffers-N.
+_SUSPENSION_RULES = {"06192": "06193", "06010": "06014", "06011": "06015", "06012": "06016"}
+
+
+def _suspensions(path: Path, stream: Stream, log: Log) -> None:
+    """A pass that is resumed as it must be is one `Pass`, so each that is met here apart is at fault."""
+    suspended: ops.BeginRendering | None = None
+    has_other_pass = False
+
+    def add(step: int, placed: Placed, number: str, text: str) -> None:
+        assert placed.submit
+        rule = f"VkSubmitInfo2-commandBuffer-{number}"
+        if is_legacy(path, placed.submit):
+            rule = f"VkSubmitInfo-pCommandBuffers-{_SUSPENSION_RULES[number]}"
+        log.add(step, Problem(rule, text, blocks=True))
+
+    for placed, _ in stream:
+        step, inside = placed.step, placed.inside
+        if suspended and type(step) is ops.Submit:
+            add(suspended.id, placed, "06010", "suspends its pass, and nothing in its submit resumes it.")
+            suspended = None
+        if inside is None or step is not inside.begin:
+            continue
+        if not (isinstance(step, ops.BeginRendering) and step.resume):
+            has_other_pass = True
+        elif suspended is None:
+            add(step.id, placed, "06192", "resumes a pass, but none is suspended in its submit.")
+        else:
+            text = f"resumes the pass of {log.place(suspended.id)}"
+            if rendering_info(step) != rendering_info(suspended):
+                text += " with other attachments or settings. Both must be the same."
+                log.add(step.id, Problem("resumed-differently", text, blocks=True), suspended.id)
+            else:
+                text += ", but other commands stand between them. Move those out."
+                add(step.id, placed, "06012" if has_other_pass else "06011", text)
+            suspended = None
+        if inside.suspended and isinstance(step, ops.BeginRendering):
+            suspended, has_other_pass = step, False
 
 
 def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Iterator[Problem]:

@@ -1,17 +1,29 @@
 """The steps that begin and end passes, with their attachments, subpasses and dependencies."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from barrierlab.path import limits
-from barrierlab.path.commands.base import Control, Group, Operand, Picker, Work, ref_text
+from barrierlab.path.commands.base import (
+    Cleared,
+    Control,
+    Drawing,
+    Group,
+    Operand,
+    Picker,
+    Step,
+    Work,
+    ref_text,
+)
 from barrierlab.path.fields import Api, LayoutName, LoadName, Lower, Many, Names, SharedPart, StoreName, Word
 from barrierlab.path.memory import Resources
-from barrierlab.path.mentions import Keys, mentions
+from barrierlab.path.mentions import Keys, mentions, references
 from barrierlab.path.parts import Count, Extent, ImageRef, ImageRefs, Index, Masks, Origin, Ref
 from barrierlab.spec.enums import LoadOp, StoreOp
+from barrierlab.spec.features import enabled_by
 from barrierlab.spec.tables import Layout
 
 SubpassIndex = Annotated[Literal["external"] | Annotated[int, Field(ge=0, lt=limits.SUBPASSES)], Lower]
@@ -93,6 +105,43 @@ def _boxed(step: Control | Work) -> Iterator[tuple[Keys, str]]:
             yield keys, "give `origin` and `extent` on the step: they hold for all its attachments."
 
 
+def _within(path: Any, begin: PassStep) -> Iterator[Step]:
+    """The enabled steps up to the end of its pass."""
+    steps = path.all_steps
+    later = (steps[n] for n in range(path.positions().get(begin.id, len(steps)) + 1, len(steps)))
+    enabled = (step for step in later if not step.disabled)
+    return takewhile(lambda step: type(step) is NextSubpass or not isinstance(step, PassStep), enabled)
+
+
+_WITH_VIEWS = {
+    "geometryShader": "multiviewGeometryShader",
+    "tessellationShader": "multiviewTessellationShader",
+    "meshShader": "multiviewMeshShader",
+}
+
+
+def _features(
+    path: Any, begin: PassStep, views: int, shading_rate: Ref | None, density_map: Ref | None
+) -> Iterator[str]:
+    if views:
+        yield "multiview"
+        yield from filter(
+            None, (_WITH_VIEWS.get(n) for step in _within(path, begin) for n in step.features(path))
+        )
+    yield from ["attachmentFragmentShadingRate"] * bool(shading_rate)
+    if density_map:
+        yield from (
+            "fragmentDensityMap",
+            "fragmentDensityMapDynamic",
+            "fragmentDensityMapNonSubsampledImages",
+        )
+    for ref in references(begin):
+        if LoadOp.NONE in (ref.__dict__.get("load"), ref.__dict__.get("stencil_load")):
+            yield "VK_KHR_load_store_op_none"
+        if ref.layout and (feature := enabled_by(ref.layout.name)):
+            yield feature
+
+
 class BeginRendering(PassStep):
     """Begins a dynamic rendering pass, and runs its load ops.
 
@@ -111,6 +160,14 @@ class BeginRendering(PassStep):
     resume: bool = False  # it goes on with the suspended pass, and runs no load ops
     shading_rate: ImageRef | None = None
     density_map: ImageRef | None = None
+
+    def features(self, path: Any) -> Iterator[str]:
+        yield from _features(path, self, self.view_mask, self.shading_rate, self.density_map)
+        if any(target and target.feedback_loop for target in (*self.color, self.depth, self.stencil)):
+            yield from ("unifiedImageLayouts", "attachmentFeedbackLoopLayout")
+        for step in _within(path, self):
+            if getattr(step.__dict__.get("fragment"), "input", ()) or step.__dict__.get("feedback_loop"):
+                yield "dynamicRenderingLocalRead"
 
     def problems(self, path: Any) -> Iterator[tuple[Keys, str]]:
         return _boxed(self)
@@ -138,8 +195,20 @@ class BeginRenderPass(PassStep):
     density_map: ImageRef | None = None  # one of `attachments`
     api: Api | None = None
 
+    def features(self, path: Resources) -> Iterator[str]:
+        rate = next(filter(None, (subpass.shading_rate for subpass in self.subpasses)), None)
+        yield from _features(
+            path, self, sum(each.view_mask for each in self.subpasses), rate, self.density_map
+        )
+        if any(dependency.feedback_loop for dependency in self.dependencies):
+            yield "attachmentFeedbackLoopLayout"
+
     def problems(self, path: Any) -> Iterator[tuple[Keys, str]]:
-        return _boxed(self)
+        yield from _boxed(self)
+        for number, subpass in enumerate(self.subpasses):
+            for index, ref in enumerate(subpass.stencil_layouts):
+                if ref.layout is None:
+                    yield ("subpasses", number, "stencil_layouts", index), "give the `layout` of its stencil."
 
 
 class ClearAttachments(Work):
@@ -164,6 +233,9 @@ class ClearAttachments(Work):
     def operands(self, path: Resources) -> tuple[Operand, ...]:
         """It accesses only attachments."""
         return ()
+
+    def drawing(self) -> Drawing:
+        return Drawing(cleared=Cleared(*(self.__dict__[name] for name in Cleared._fields)))
 
     def problems(self, path: Any) -> Iterator[tuple[Keys, str]]:
         if not (self.color or self.depth or self.stencil):
