@@ -236,13 +236,6 @@ def aspect_at(image: Image, cell: int) -> Aspect:
     return next((aspect for aspect in own if _ASPECT_ROWS.get(aspect, 0) == row), Aspect.NONE)
 
 
-def area_within(path: Resources, part: ImageRange, touched: tuple[int, int]) -> tuple[int, int] | None:
-    """The texels of a range that an area from the origin covers, or None if that is all."""
-    width, height = image_of(path, part.name).mip_extent(part.mip)
-    area = min(width, touched[0]), min(height, touched[1])
-    return None if area == (width, height) else area
-
-
 def _blocks(image: Image, begin: int, end: int) -> Iterator[tuple[Aspect, tuple[int, int, int, int]]]:
     """A run of subresources as (mip, mips, layer, layers), each with its aspect."""
     per_aspect = image.mips * image.layers

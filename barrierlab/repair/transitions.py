@@ -15,7 +15,6 @@ from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import ImageRange, image_of, overlap, regions_of, spans_within
 from barrierlab.path.mentions import Keys
-from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.parts import Entry
 from barrierlab.spec.tables import Layout
 
@@ -130,7 +129,7 @@ def _mismatch(model: Model, access: FrameAccess, held: LayoutRange, wanted: Layo
         yield from _set_layout(model, own, True, Layout.UNDEFINED)
     yield from _new_transitions(model, [Mismatch(access, held, wanted)])
     name = held.part.name
-    if setter is None and name != SWAPCHAIN:
+    if setter is None and name not in model.path.swapchain_images:
         yield [Declare("images", name, model.path.images[name].but(layout=wanted))]
 
 
@@ -182,7 +181,7 @@ def _pieces(model: Model, name: str, cells: Iterable[tuple[Span, Layout]]) -> li
 
 
 def _image_transitions(model: Model, copy: Copy, only_add: bool) -> Iterator[Edit]:
-    name, wraps = copy[0], model.path.repeat and copy[0] != SWAPCHAIN
+    name, wraps = copy[0], model.path.repeat and copy[0] not in model.path.swapchain_images
     current = RangeMap(image_of(model.path, name).layout)
     last: RangeMap[FrameAccess | None] = RangeMap(None)  # in the frame
     at_start: list[tuple[Span, Layout]] = []  # what each frame must find

@@ -140,6 +140,15 @@ def test_equal_images_with_the_alias_flag_share_their_contents():
     assert faults(frame(*steps[::2])) == ["RAW twin 1>2"]
 
 
+def test_images_with_the_alias_flag_conflict_texel_by_texel():
+    def upload(name, x, height):
+        texels = f'{{ name = "{name}", origin = [{x}, 0], extent = [2, {height}], layout = "GENERAL" }}'
+        return step("copy", 'src = "out"', f"dst = {texels}")
+
+    assert faults(frame(upload("twin", 2, 1), upload("other_twin", 0, 2))) == []
+    assert faults(frame(upload("twin", 1, 1), upload("other_twin", 0, 2))) == ["WAW twin 1>2"]
+
+
 def test_one_step_cannot_use_two_aliases():
     def copied(target):
         ready = barrier("CLEAR/TW > COPY/TR", *layouts("one", DST, SRC))

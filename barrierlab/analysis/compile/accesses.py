@@ -19,13 +19,11 @@ from barrierlab.path import steps as ops
 from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Drawing, Role, Rows, Texels, Usage
 from barrierlab.path.memory import (
-    Box,
     BufferRange,
     Region,
     image_range,
     shared_spans,
     spans_within,
-    with_box,
 )
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
@@ -47,7 +45,7 @@ class Resolver:
         self._by_value: dict[object, list[MemoryAccess]] = {}
         self._bounds = {name: (buffer.size, buffer.memory_offset) for name, buffer in path.buffers.items()}
         self.aliasing = Aliasing(path)
-        self.texels = TexelGrid(path)
+        self.texels = TexelGrid(path, self.aliasing)
         self._known: list[Ref] = []  # kept alive, as their identities are keys
         self._of_work: dict[int, tuple[ops.Step, object, int, Accesses]] = {}
         self._subpass: tuple[Pass | None, int] = None, 0
@@ -63,11 +61,10 @@ class Resolver:
 
     def _of_image(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         path, role, made = self._path, usage.role, list[MemoryAccess]()
-        part, area = touched if isinstance(touched, Texels) else (image_range(path, ref), None)
-        part = with_box(path, part, Box(0, 0, *area)) if area else part
+        part = touched.part if isinstance(touched, Texels) else image_range(path, ref)
         if role in (Role.SAMPLED, Role.INPUT) and part.aspects == Aspect.DEPTH | Aspect.STENCIL:
             part = part._replace(aspects=Aspect.DEPTH)  # a shader sees one aspect
-        rest = ref.layout or usage.layout, usage, ref, ref.accessed, area
+        rest = ref.layout or usage.layout, usage, ref, ref.accessed
         for each in (
             part.each_mip() if role in (Role.STORAGE, Role.ATOMIC) else [part]
         ):  # a storage view is one mip

@@ -32,7 +32,6 @@ class MemoryAccess:
     usage: Usage | None = None  # with `ref`, the operand that it comes from
     ref: Ref | None = None
     accessed: str | None = None  # set where `part` is only an upper bound: see `Ref`
-    area: tuple[int, int] | None = None  # the texels touched from the origin, where that is not all
     old_layout: Layout | None = None  # set where the layout changes
     slot: int | None = None  # set where it goes through an attachment, and so only to the fragment's pixel
     view: Region | None = None  # what its descriptor holds, where it reads only the render area or one view

@@ -14,11 +14,12 @@ from itertools import chain
 
 from barrierlab.analysis.compile import ranges
 from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.ownership import has_other_families
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span, buffer_range
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout
 
@@ -30,8 +31,8 @@ _IN_RASTERIZATION_ORDER = (Role.OUTPUT, Role.TEST, Role.CLEAR)
 
 def _shared_by_families(path: Path, items: Sequence[Item]) -> set[str]:
     by_family: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
-    for placed, accesses in items if any(q.family != "graphics" for q in path.queues.values()) else ():
-        by_family[path.family(placed.queue)].update(accesses)
+    for placed, accesses in items if has_other_families(path) else ():
+        by_family[path.family_id(placed.queue)].update(accesses)
     seen, shared = set[str](), set[str]()
     for names in ({access.part.name for access in accesses} for accesses in by_family.values()):
         seen, shared = seen | names, shared | seen & names
@@ -40,7 +41,7 @@ def _shared_by_families(path: Path, items: Sequence[Item]) -> set[str]:
 
 def _changing(path: Path, items: Sequence[Item], distinct: Collection[MemoryAccess]) -> dict[str, set[int]]:
     """The resources whose contents, layout or owner matter, with the cells where writes and barriers end."""
-    edges: defaultdict[str, set[int]] = defaultdict(set, {SWAPCHAIN: set()})
+    edges: defaultdict[str, set[int]] = defaultdict(set, {name: set() for name in path.swapchain_images})
     for access in distinct:
         if access.writes:
             edges[access.part.name].update(*access.spans)

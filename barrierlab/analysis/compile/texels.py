@@ -6,21 +6,19 @@ Which cells those are depends on the other regions of the same image, so it is s
 from collections import defaultdict
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
-from barrierlab.path.memory import Box, ImageRange, Resources, Span, row_edges, texel_spans, with_box
+from barrierlab.path.aliasing import Aliasing
+from barrierlab.path.memory import ImageRange, Resources, Span, row_edges, texel_spans
 
 
 class TexelGrid:
-    def __init__(self, path: Resources) -> None:
-        self._path = path
+    def __init__(self, path: Resources, aliasing: Aliasing) -> None:
+        self._path, self._space = path, aliasing.space
         self._waiting: list[MemoryAccess] = []
-        self._edges: dict[str, list[int]] = {}  # of each image's bands
+        self._edges: dict[str, list[int]] = {}  # of the bands in each address space
         self._spans: dict[ImageRange, tuple[Span, ...]] = {}
 
     def noted(self, accesses: list[MemoryAccess]) -> list[MemoryAccess]:
         """Until they are settled, the accesses hold their whole subresources."""
-        for access in accesses:
-            if access.area and type(access.part) is ImageRange and not access.part.box:
-                access.part = with_box(self._path, access.part, Box(0, 0, *access.area))
         self._waiting += (a for a in accesses if type(a.part) is ImageRange and a.part.box)
         return accesses
 
@@ -30,11 +28,13 @@ class TexelGrid:
         parts = {a.part for a in waiting if isinstance(a.part, ImageRange)} - self._spans.keys()
         wanted: defaultdict[str, set[int]] = defaultdict(set)
         for part in parts:
-            wanted[part.name] |= row_edges(path, part)
+            wanted[self._space(part.name)] |= row_edges(path, part)
         for name, edges in wanted.items():
             if not edges.issubset(self._edges.setdefault(name, sorted(edges))):
                 return False
-        self._spans.update((part, texel_spans(path, part, self._edges[part.name])) for part in parts)
+        self._spans.update(
+            (part, texel_spans(path, part, self._edges[self._space(part.name)])) for part in parts
+        )
         for access in waiting:
             self.narrowed(access)
         del self._waiting[: len(waiting)]

@@ -15,6 +15,7 @@ from barrierlab.analysis.explain.within_pass import within_pass
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain
+from barrierlab.analysis.hazards.split_dependencies import OwnWait
 from barrierlab.analysis.hazards.subpasses import EXTERNAL
 from barrierlab.analysis.hazards.widening import BIT, Gap, Lack, Widening, cheapest_widening, nearby
 from barrierlab.path import steps as ops
@@ -70,7 +71,7 @@ def remedy(model: Model, pair: Pair) -> Remedy:
     if b.queue is None:
         return _before_host(model, pair)
     if a.queue is None:
-        return Remedy("The host does so after the submit. Move it before the submit.")
+        return _after_host(model, pair)
     if a.queue != b.queue:
         return _between_queues(model, pair)
     inside = model.parts[b.step].placed.inside
@@ -114,7 +115,7 @@ def masks_between(pair: Pair) -> Bits:
     """The masks of a barrier that protects a pair."""
     a, b = pair.first, pair.second
     src, dst = (int(access.memory.access) if a.writes else 0 for access in (a, b))
-    return Bits(_stage_after(a), src, _stage_before(b), dst)
+    return scopes.portable(Bits(_stage_after(a), src, _stage_before(b), dst))
 
 
 def _masks_for(model: Model, pair: Pair) -> Bits:
@@ -224,7 +225,8 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
         None,
     )
     if event and event.src_site and event.src_time < a.time:
-        setter = event.src_site.step
+        limit = event.set_sites if isinstance(event, OwnWait) else None
+        setter = (limit[0] if limit else event.src_site).step
         if a.precedes and a.precedes[0].src_site is event.src_site:
             return Remedy(
                 "Each wait for the event repeats its transition. Wait only once.", (Remove(b.step),), b.step
@@ -342,6 +344,19 @@ def _between_queues(model: Model, pair: Pair) -> Remedy:
     return Remedy(text, advice, max(model.submit_of(target), 0) or None)
 
 
+def _after_host(model: Model, pair: Pair) -> Remedy:
+    if not _ordered(model, pair):
+        return Remedy("The host does so after the submit. Move it before the submit.")
+    inside, masks = model.parts[pair.second.step].placed.inside, _masks_for(model, pair)
+    before = inside.begin.id if inside else pair.second.step
+    masks = masks.union(Bits(masks.dst_stage))  # by which it follows the wait
+    text = (
+        "The host's signal orders them, but only a submit shows the host's writes by itself. "
+        f"Add a barrier {wording.masks_text(masks)} before {model.places[before]}."
+    )
+    return Remedy(text, (Insert(before, barrier(masks)),))
+
+
 def _after_acquire(model: Model, pair: Pair) -> Remedy:
     acquire, b = model.stated[pair.first.step], pair.second
     assert isinstance(acquire, ops.Acquire)
@@ -350,6 +365,10 @@ def _after_acquire(model: Model, pair: Pair) -> Remedy:
         for dependency in pair.first.precedes or ()
         if dependency.dst_site
     ]
+    if acquire.fence and (not acquire.signal or any(time < b.time for time, _ in waits)):
+        text = f"Nothing waits for the acquire by then. Wait for its fence before {_submit_place(model, b)}."
+        wait_for_it = Insert(model.submit_of(model.parts[b.step]), ops.HostWait(id=0, fence=acquire.fence))
+        return Remedy(text, (wait_for_it,), acquire.id)
     if any(time < b.time for time, _ in waits):
         text = "The acquire is waited for on another queue. Let the host wait for it as well."
         return Remedy(text, (SetValue(acquire.id, ("host_wait",), True),), acquire.id)

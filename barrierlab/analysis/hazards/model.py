@@ -21,10 +21,11 @@ from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.hazards.widening import Widening
 from barrierlab.analysis.validity import Validity
+from barrierlab.path.commands.synchronization import events_in
 from barrierlab.path.memory import shared_spans
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Barrier, HostWait, ResetEvent, SetEvent, Step
+from barrierlab.path.steps import Barrier, HostWait, SetEvent, Step, WaitEvent
 
 Changes = Mapping[MaskSite, Bits | None]
 
@@ -291,9 +292,10 @@ class Model:
 
     @cached_property
     def event_steps(self) -> Counter[str]:
-        """How many steps set or reset each event."""
-        steps = (part.placed.step for part in self.parts.values())
-        return Counter(step.event for step in steps if type(step) is SetEvent or type(step) is ResetEvent)
+        """How many steps of each event do more than to repeat a set's barriers."""
+        steps = (part.placed.step for part in self.parts.values() if not part.placed.step.is_work)
+        own = (step for step in steps if type(step) is not WaitEvent or step.barriers)
+        return Counter(event for step in own for event in events_in(step))
 
     @cached_property
     def reuses_events(self) -> bool:

@@ -10,6 +10,7 @@ from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.search import deadline, needs_whole_framebuffer, wanted_pair
 from barrierlab.path.model import Path
+from barrierlab.path.steps import WaitEvent
 from barrierlab.spec.scopes import supported_stages
 
 _MOST_LINKS = 14
@@ -66,6 +67,8 @@ def allowed_stages(path: Path, site: MaskSite | None, runs_on: QueueOrSubpass, s
     if site is None or site.form is (Form.ACQUIRE if source else Form.RELEASE):
         return 0
     allowed = _supported(path.family(site.placed.queue))
+    if source and type(site.placed.step) is WaitEvent:  # the set decides these
+        allowed &= scopes.named(site.issued.src_stage) if site.issued else 0
     if runs_on.parent:
         return allowed & (scopes.FRAMEBUFFER if site.form is Form.BARRIER else scopes.GRAPHICS)
     if site.form is Form.BARRIER and site.placed.inside:
@@ -155,7 +158,7 @@ class _Widener:
             lacking = stage, 0
         else:
             lacking = stage & ~scopes.named(stages), access & ~scopes.named_accesses(accesses)
-        bits = Bits(*lacking) if source else Bits(0, 0, *lacking)
+        bits = scopes.portable(Bits(*lacking) if source else Bits(0, 0, *lacking))
         return self.extend(
             so_far, dependency, (dependency, Gap(site, Lack.SOURCE if source else Lack.DESTINATION, bits))
         )

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import filterfalse
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.ownership import Half, half_of, has_other_families
 from barrierlab.analysis.compile.passes import Pass, Slot
 from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Schedule
@@ -18,7 +19,7 @@ from barrierlab.analysis.validity import losses
 from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import Log, Problem, note, part_text
 from barrierlab.analysis.validity.losses import Loss, Origin
-from barrierlab.analysis.validity.ownership import Half, half_of
+from barrierlab.analysis.validity.ownership import ImplicitAcquires
 from barrierlab.analysis.validity.pass_contents import Lost, PassContents
 from barrierlab.analysis.validity.resource_state import (
     Cells,
@@ -43,7 +44,7 @@ from barrierlab.path.memory import (
     spans_within,
     subresources,
 )
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.tables import Layout, Stage
@@ -65,13 +66,13 @@ _RENDERING_RULES = {
 }
 
 
-def has_other_families(path: Path) -> bool:
-    return any(queue.family != "graphics" for queue in path.queues.values())
+def _names_queues(step: ops.Step) -> bool:
+    return type(step) is ops.Barrier and any(entry.src_queue for entry in step.barriers)
 
 
 def plain_buffers(path: Path) -> frozenset[str]:
     """The buffers that cannot lose their contents, to another queue family or to an alias."""
-    lasting = () if has_other_families(path) else path.buffers.items()
+    lasting = () if has_other_families(path) or path.steps_where(_names_queues) else path.buffers.items()
     return frozenset(name for name, buffer in lasting if not buffer.memory)
 
 
@@ -82,6 +83,8 @@ class ContentsTracker:
         self._unfollowed = frozenset() if owners else plain_buffers(path)
         self._states: dict[str, ResourceState] = {}
         self._events: dict[str, ops.SetEvent] = {}
+        self._presenters: dict[str, str | None] = {}
+        self._swapchain, self._implicit = set(path.swapchain_images), ImplicitAcquires(path)
         self._pass: PassContents | None = None
         self._told: set[tuple[str | None, str]] = set()  # by the current step
         self._faults = 0
@@ -124,7 +127,7 @@ class ContentsTracker:
     def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
         """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
         self._events = {}
-        now = {name: state.outline() for name, state in self._states.items() if name != SWAPCHAIN}
+        now = {name: state.outline() for name, state in self._states.items() if name not in self._swapchain}
         if frame == 0:
             self._at_start = now
         elif frame == 1:
@@ -154,8 +157,7 @@ class ContentsTracker:
             return
         self._now, self._told = Origin(step.id, frame), set()
         if type(step) is ops.Barrier or type(step) is ops.WaitEvent:
-            call = self._events.get(step.event) if isinstance(step, ops.WaitEvent) else step
-            for entry in call.barriers if call else ():
+            for entry in step.entries(self._events) if isinstance(step, ops.WaitEvent) else step.barriers:
                 if entry.resource and (entry.src_queue or entry.transitions):
                     self._entry(placed, entry, region(self._path, entry.resource))
                 elif entry.resource and is_legacy(self._path, step):
@@ -163,12 +165,13 @@ class ContentsTracker:
             return
         if type(step) is ops.SetEvent:
             self._events[step.event] = step
+        elif type(step) is ops.HostSetEvent or type(step) is ops.HostResetEvent:
+            self._events.pop(step.event, None)
         elif type(step) is ops.Acquire:
-            fresh = State(Layout.UNDEFINED, self._now, loss=losses.ANY_IMAGE.at(self._now))
-            self._states[SWAPCHAIN] = ResourceState(self._path, SWAPCHAIN, fresh)
-            self._unsettle(SWAPCHAIN)
+            self._acquire(step.image.name)
         elif type(step) is ops.Present:
-            self._present(step)
+            for name in step.images:
+                self._present(name, step.queue)
         elif inside and step is inside.begin:
             self._begin(placed, inside)
         self._use_all(frame, placed, found)
@@ -236,7 +239,7 @@ class ContentsTracker:
             )
         if overwrites:
             return "Transition it from UNDEFINED first."
-        if name == SWAPCHAIN:
+        if name in self._swapchain:
             return "Transition it from UNDEFINED and write it first."
         return "Declare the `layout` that it starts in, or transition and write it once, in `setup`."
 
@@ -273,7 +276,9 @@ class ContentsTracker:
             remedy = "Transition it from UNDEFINED after that, and write it anew."
         elif state.layout == Layout.UNDEFINED:
             truth = (
-                "it has no layout yet" if part.name != SWAPCHAIN else "an acquired image's layout is unknown"
+                "an acquired image's layout is unknown"
+                if part.name in self._swapchain
+                else "it has no layout yet"
             )
             remedy = self._first_layout(part.name, layout, state, overwrites)
         else:
@@ -292,8 +297,9 @@ class ContentsTracker:
             return lost._replace(owner=queue, release=None)
         if state.owner == queue or path.resource(name).sharing == "concurrent":
             return state
-        if state.owner and path.family(state.owner) != path.family(queue):
-            state = state.with_loss(losses.not_transferred(state.owner, queue).at(self._now))
+        loss = state.owner and self._implicit.loss(name, state.owner, queue)
+        if loss and (loss.certain or not state.loss):
+            state = state.with_loss(loss.at(self._now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -392,7 +398,12 @@ class ContentsTracker:
         is_image, old = isinstance(part, ImageRange), entry.old_layout
 
         def acquired(state: State, aspect: Aspect) -> State:
-            if not (state.release and self._pairs(state.release, entry, part)):
+            if path.is_outside(entry.src_queue):  # its release is not in the path
+                discards = is_image and old == Layout.UNDEFINED
+                state = (
+                    state.with_loss(losses.FROM_UNDEFINED.at(now)) if discards else state._replace(loss=None)
+                )
+            elif not (state.release and self._pairs(state.release, entry, part)):
                 self._unreleased(placed, entry, part, state.release)
             return state._replace(
                 layout=entry.new_layout if is_image else None, entered=now, owner=queue, release=None
@@ -425,7 +436,7 @@ class ContentsTracker:
 
     def _pairs(self, release: Release, acquire: Entry, part: Region) -> bool:
         def terms(entry: Entry) -> tuple[object, ...]:
-            families = (self._path.family(queue or "") for queue in (entry.src_queue, entry.dst_queue))
+            families = (self._path.family_id(queue or "") for queue in (entry.src_queue, entry.dst_queue))
             return *families, entry.old_layout, entry.new_layout
 
         return release.part == part and terms(release.entry) == terms(acquire)
@@ -493,16 +504,29 @@ class ContentsTracker:
         for index, slot in enumerate(() if inside.dynamic else inside.slots):
             self._enter(inside, index, partial(lambda slot, aspect: slot.layouts(aspect)[1], slot))
 
-    def _present(self, step: ops.Present) -> None:
-        if SWAPCHAIN not in self._states:
+    def _acquire(self, name: str) -> None:
+        """An image that was presented before keeps its contents, its layout and its owner."""
+        layout = image_of(self._path, name).layout
+        if layout == Layout.UNDEFINED:
+            state = State(layout, self._now, loss=losses.ANY_IMAGE.at(self._now))
+        else:
+            state = State(layout, self._now, self._presenters.get(name))
+        self._states[name] = ResourceState(self._path, name, state)
+        self._unsettle(name)
+
+    def _present(self, name: str, queue: str) -> None:
+        if name not in self._states:
             return
-        part = self._states[SWAPCHAIN].whole
+        part, exclusive = self._states[name].whole, self._path.resource(name).sharing == "exclusive"
+        self._presenters[name] = queue if exclusive else None
 
         def change(state: State, aspect: Aspect) -> State:
-            if not self._matches(state, aspect, Layout.PRESENT_SRC_KHR):
+            if state.layout != Layout.SHARED_PRESENT_KHR and not self._matches(
+                state, aspect, Layout.PRESENT_SRC_KHR
+            ):
                 rule = "VkPresentInfoKHR-pImageIndices-01430"
                 self._wrong_layout(rule, "needs", part, Layout.PRESENT_SRC_KHR, state)
-            state = self._taken(SWAPCHAIN, state, step.queue)
+            state = self._taken(name, state, queue)
             if loss := state.loss:
                 self._undefined("presents", part, loss)
             return state

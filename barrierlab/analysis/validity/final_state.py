@@ -38,7 +38,8 @@ def _view(state: State) -> tuple[Layout | None, str | None, bool, str | None]:
 
 
 def _ranges(path: Path, contents: ContentsTracker) -> Iterator[RangeState]:
-    for name in (*path.buffers, *path.images):
+    acquired = path.swapchain_images
+    for name in (*path.buffers, *(name for name in path.images if name not in acquired)):
         for part, seen in contents.state(name).pieces(_view):
             yield RangeState(part, *seen)
 

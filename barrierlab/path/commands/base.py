@@ -104,10 +104,9 @@ class Usage:
 
 
 class Texels(NamedTuple):
-    """The subresources that a command accesses, and the area from their origin where that is not all."""
+    """What a command accesses of an image, where its reference does not say that."""
 
     part: ImageRange
-    area: tuple[int, int] | None = None
 
 
 class Rows(NamedTuple):
