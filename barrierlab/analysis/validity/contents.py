@@ -39,6 +39,7 @@ from barrierlab.path.memory import (
     ImageRange,
     Region,
     Span,
+    image_of,
     region,
     shared_spans,
     spans_within,
