@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed, rendering_info
+from barrierlab.analysis.validity import masks, swapchains
 from barrierlab.analysis.validity.legacy_passes import legacy_rule
 from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.generic import Command
 from barrierlab.path.legacy import is_legacy
-from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.spec.scopes import FAMILIES, least_family
+from barrierlab.path.model import Path
+from barrierlab.spec.scopes import families_for
+from barrierlab.spec.tables import COMMAND_QUEUES
 
 _COMMANDS: dict[type[ops.Step], str] = {
     ops.BeginRendering: "vkCmdBeginRendering",
@@ -55,7 +57,7 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
         step = placed.step
         if type(step) is ops.Barrier or not (step.recorded or type(step) is ops.Submit):
             continue
-        if step.recorded and placed.queue != ops.MAIN_QUEUE:
+        if step.recorded and (placed.queue != ops.MAIN_QUEUE or step.anywhere):
             for problem in _on_queue(path, placed):
                 log.add(step.id, problem)
         if (step.is_work and (step.anywhere or step.in_pass == bool(open_pass))) or placed.pauses:
@@ -67,7 +69,7 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
                 log.add(step.id, problem, open_pass.begin.id if open_pass else None)
         open_pass = None if isinstance(step, ops.Submit | _ENDS) else placed.inside
     _suspensions(path, stream, log)
-    _swapchain(path, stream, repeats, log)
+    swapchains.check(path, stream, repeats, log)
 
 
 # VUID-VkSubmitInfo2-commandBuffer-N, and VUID-VkSubmitInfo-pCommandBuffers-N.
@@ -148,49 +150,10 @@ def _on_queue(path: Path, placed: Placed) -> Iterator[Problem]:
     if placed.inside and not isinstance(step, _BEGINS):
         return
     name = command(path, placed)
-    least = least_family(name)
-    if least not in FAMILIES[: FAMILIES.index(family) + 1]:
-        needs = "a graphics or compute" if least == "compute" else f"a {least}"
+    families = families_for(name) if f"\n{name} " in COMMAND_QUEUES else ()
+    if families and family not in families:
+        needs = "a graphics or compute" if families[0] == "compute" else f"a {families[0]}"
         text = f"needs {needs} queue, but is submitted to {placed.queue}, a {family} queue."
         yield Problem(f"{name}-commandBuffer-cmdpool", text, blocks=True)
-
-
-def _names_swapchain(placed: Placed, found: tuple[MemoryAccess, ...]) -> bool:
-    step = placed.step
-    if type(step) is ops.Barrier or type(step) is ops.SetEvent:
-        return SWAPCHAIN in [entry.resource.name for entry in step.barriers if entry.resource]
-    if placed.inside and step is placed.inside.begin:
-        return SWAPCHAIN in [slot.part.name for slot in placed.inside.slots]
-    return SWAPCHAIN in [use.part.name for use in found if use.slot is None]
-
-
-def _swapchain(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
-    """A command must know its image when it is recorded, and be submitted before the image is presented."""
-    held: int | None = None
-    unsubmitted: int | None = None
-    for placed, found in stream:
-        step = placed.step
-        if type(step) is ops.Acquire:
-            if held is not None:
-                text = f"acquires while the image of {log.place(held)} is still held. Present that one first."
-                log.add(step.id, Problem("acquired-twice", text, SWAPCHAIN, True), held)
-            held = step.id
-        elif type(step) is ops.Present:
-            if held is None:
-                text = "presents, but no image is acquired. Acquire one before it."
-                log.add(step.id, Problem("VkPresentInfoKHR-pImageIndices-01430", text, SWAPCHAIN, True))
-            elif unsubmitted is not None:
-                text = f"presents before {log.place(unsubmitted)}, which uses the image, is submitted."
-                problem = Problem("present-before-submit", f"{text} Add a submit before it.", SWAPCHAIN)
-                log.add(step.id, problem, unsubmitted)
-            held = unsubmitted = None
-        elif type(step) is ops.Submit:
-            unsubmitted = None
-        elif _names_swapchain(placed, found):
-            unsubmitted = unsubmitted or step.id
-            if held is None:
-                text = "uses the swapchain while no image is acquired. Put it between acquire and present."
-                log.add(step.id, Problem("swapchain-not-acquired", text, SWAPCHAIN, True))
-    if held is not None and repeats:
-        text = "acquires an image that is never presented, so the images run out and it waits for ever."
-        log.add(held, Problem("vkAcquireNextImageKHR-surface-07783", text, SWAPCHAIN, True))
+    for each in step.accesses if isinstance(step, Command) else ():
+        yield from masks.queue_problems(masks.STAGE_NOT_ON_QUEUE, each.stage, family, each.name)
