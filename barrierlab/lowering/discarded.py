@@ -19,14 +19,15 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER
 from barrierlab.lowering.objects import Objects
+from barrierlab.lowering.rendering import clear_attachments
 from barrierlab.lowering.shaders.launch import draws_points
-from barrierlab.lowering.values import Call, Struct, command, counted, flags, struct
+from barrierlab.lowering.values import Call, Struct
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.glsl import named_shaders
 from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of
 from barrierlab.path.model import Path
-from barrierlab.spec.enums import Aspect
+from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.tables import Layout
 
 # A colour, and a word for buffers and integer images. The words are small, as they may become a count.
@@ -43,22 +44,28 @@ class Exposed(NamedTuple):
 
 
 def _covers(path: Path, step: ops.Step) -> bool:
-    assert isinstance(step, ops.Draw)
+    if not isinstance(step, ops.Draw) or step.unwritten or step.predicate:
+        return False
     return not (named_shaders(step) or draws_points(path, step) or step.depth or step.stencil)
 
 
 def _attachments(path: Path, stream: Stream) -> Iterator[Exposed]:
     """Analysis itself reports further layers, and depth and stencil, which a draw reads before it writes."""
-    first_draws = {(p.inside, p.subpass): p for p, _ in reversed(stream) if isinstance(p.step, ops.Draw)}
-    for placed, found in stream:
-        if placed.step.is_work:
+    first_draws = {(p.inside, p.subpass): p for p, _ in reversed(stream) if p.step.in_pass}
+    for placed, _ in stream:
+        inside, phase = placed.inside, placed.phase
+        if not (inside and phase) or not (
+            placed.step is inside.begin or type(placed.step) is ops.NextSubpass
+        ):
             continue
-        colors = [bound.slot for bound in placed.phase.color] if placed.phase else []
-        draw = first_draws.get((placed.inside, placed.subpass))
-        for use in (use for use in found if use.role == Role.LOAD and use.discards and use.slot in colors):
-            if draw is None or not _covers(path, draw.step):
-                assert use.slot is not None
-                yield Exposed((draw or placed).step.id, use.part, placed.step.id, colors.index(use.slot))
+        draw = first_draws.get((inside, placed.subpass))
+        for index, bound in enumerate(phase.color if draw is None or not _covers(path, draw.step) else ()):
+            slot = inside.slots[bound.slot]
+            is_lost = slot.load == LoadOp.DONT_CARE or (
+                slot.load == LoadOp.NONE and slot.store == StoreOp.STORE
+            )
+            if is_lost and inside.users(bound.slot)[0] == placed.subpass:
+                yield Exposed((draw or placed).step.id, slot.part, placed.step.id, index)
 
 
 def _partial_stores(placed: Placed, found: Sequence[MemoryAccess]) -> list[MemoryAccess]:
@@ -109,7 +116,9 @@ class Filler:
         for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
             target = objects.resource(part.name)
             if isinstance(part, ImageRange):
-                yield transfers.clear(objects.path, target, part, Layout.GENERAL, self._value(objects.path, part))
+                yield transfers.clear(
+                    objects.path, target, part, Layout.GENERAL, self._value(objects.path, part)
+                )
             elif part.size >= 4:
                 words = BufferRange(part.name, part.offset, part.size & ~3)
                 yield transfers.fill(target, words, self.word)
@@ -117,18 +126,7 @@ class Filler:
 
     def after(self, objects: Objects, placed: Placed) -> Iterator[Call]:
         for each in (each for each in self._at[placed.step.id] if each.attachment is not None):
-            assert placed.inside and isinstance(each.part, ImageRange)
-            attachment = struct(
-                "VkClearAttachment",
-                aspectMask=flags(Aspect.COLOR),
-                colorAttachment=each.attachment,
-                clearValue=struct("VkClearValue", color=self._value(objects.path, each.part)),
-            )
-            width, height = placed.inside.area
-            area = struct("VkRect2D", extent=struct("VkExtent2D", width=width, height=height))
-            rect = struct("VkClearRect", rect=area, layerCount=placed.inside.layers)
-            yield command(
-                "vkCmdClearAttachments",
-                **counted("attachmentCount", "pAttachments", attachment.type, [attachment]),
-                **counted("rectCount", "pRects", rect.type, [rect]),
-            )
+            inside, part = placed.inside, each.part
+            assert inside and isinstance(part, ImageRange) and each.attachment is not None
+            value = Aspect.COLOR, each.attachment, self._value(objects.path, part)
+            yield clear_attachments([value], inside.box, 0, 1 if inside.view_mask else inside.layers)

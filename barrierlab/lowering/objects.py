@@ -36,6 +36,7 @@ from barrierlab.spec.tables import Format
 SWAPCHAIN_IMAGE = Handle("VkImage", SWAPCHAIN, per_image=True, declared=True, resource=SWAPCHAIN)
 BUFFER_TRANSFER = BufferUsage.TRANSFER_SRC | BufferUsage.TRANSFER_DST
 IMAGE_TRANSFER = ImageUsage.TRANSFER_SRC | ImageUsage.TRANSFER_DST
+_DYNAMIC_MAP = const("VK_IMAGE_VIEW_CREATE_FRAGMENT_DENSITY_MAP_DYNAMIC_BIT_EXT")
 Purpose = Literal["frame", "setup", "prime", "poison", "readback"]  # of a command pool
 
 
@@ -195,6 +196,10 @@ class Objects:
         description = info(
             "VkImageViewCreateInfo",
             pNext=chained,
+            # Without this flag, the host would read a density map as the pass is recorded.
+            flags=_DYNAMIC_MAP
+            if self.usages.of_image(part.name) & ImageUsage.FRAGMENT_DENSITY_MAP_EXT
+            else None,
             image=self.resource(part.name),
             viewType=const(f"VK_IMAGE_VIEW_TYPE_{kind}"),
             format=format,

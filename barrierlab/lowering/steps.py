@@ -23,12 +23,13 @@ from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_ho
 from barrierlab.lowering.host_copies import lower_host_copy, lower_host_transition
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.queries import Queries, lower_marker
-from barrierlab.lowering.rendering import lower_pass_step
+from barrierlab.lowering.rendering import lower_clear_attachments, lower_pass_step
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.lowering.work import ShadedWork
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.passes import ClearAttachments
 from barrierlab.path.commands.transfers import CopyQueryResults, HostCopy, HostTransition, WriteBufferMarker
 from barrierlab.path.memory import part_text
 from barrierlab.spec.tables import Stage
@@ -98,6 +99,7 @@ class Recorder:
             HostTransition: partial(lower_host_transition, objects),
             ops.HostRead: partial(self._transfer, lower_host_read),
             ops.HostWrite: partial(self._transfer, lower_host_write),
+            ClearAttachments: partial(lower_clear_attachments, objects),
             **dict.fromkeys(_PASS_STEPS, lambda placed, _: lower_pass_step(objects, placed)),
             **dict.fromkeys(_BARRIER_STEPS, self._barrier),
             **dict.fromkeys(HOST_STEPS, lambda placed, _: self._host.lower(placed.step)),
@@ -202,7 +204,11 @@ class Recorder:
                     name = objects.numbered("commands" if host.in_frame else "setup commands")
                     commands = objects.command_buffer(name, pool)
                     self._pools |= {pool: None} if host.in_frame else {}
-                steps.append(self._step(placed, found, commands))
+                # A timestamp takes a query for each view, and none may follow a suspended pass.
+                inside = placed.inside
+                if not (inside and (inside.view_mask or inside.pauses)) or step is inside.begin:
+                    steps.append([])
+                steps[-1] += self._step(placed, found, commands)
             elif isinstance(step, ops.Submit):
                 objects.step = None
                 if commands and host.in_frame:

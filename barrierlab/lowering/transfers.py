@@ -200,7 +200,7 @@ def between_images(path: Path, verb: str, src: _Operand, dst: _Operand) -> Call:
     )
 
 
-def _clear_value(path: Path, part: ImageRange, word: int) -> Struct:
+def clear_value(path: Path, part: ImageRange, word: int) -> Struct:
     """The word's bytes are red, green, blue and alpha, from the lowest; or its low half is the depth."""
     if part.aspects != Aspect.COLOR:
         return depth_value((word & 0xFFFF) / 0xFFFF, word & 0xFF)
@@ -234,7 +234,7 @@ def lower_clear(objects: Objects, found: Accesses, word: int) -> Call:
         objects.resource(part.name),
         part,
         found[0].layout,
-        _clear_value(objects.path, part, word),
+        clear_value(objects.path, part, word),
     )
 
 

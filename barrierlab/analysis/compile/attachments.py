@@ -43,7 +43,6 @@ class Attachments:
         self._subpass = subpass = placed.subpass - (ending and type(placed.step) is ops.NextSubpass)
         self._phase = self._inside.phases[subpass] if subpass < len(self._inside.phases) else Phase()
         self._accessed = {ref.name: ref.accessed for ref in self._inside.references() if ref.accessed}
-        self._area = Box(*self._inside.origin, *self._inside.area)
 
     def _made(self, bound: Bound, part: ImageRange, stage: Stage, access: Access, role: Role) -> MemoryAccess:
         spans, layout = spans_within(self._path, part), bound.layout_of(part.aspects)
@@ -60,9 +59,9 @@ class Attachments:
         cleared: Cleared | None = None,
     ) -> Iterator[MemoryAccess]:
         path, inside, slot = self._path, self._inside, self._inside.slots[bound.slot]
-        first, layers, box = 0, inside.layers, self._area
+        first, layers, box = 0, inside.layers, inside.box
         if cleared:
-            first, box = cleared.layer or 0, cleared_box(self._area, cleared).shared(box)
+            first, box = cleared.layer or 0, cleared_box(inside.box, cleared).shared(box)
             layers = min(cleared.layers or (layers if cleared.layer is None else 1), layers - first)
         for view in self._phase.views if views is None else views:
             start, count = (first, layers) if view is None else (view, 1)

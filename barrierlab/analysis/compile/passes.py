@@ -10,7 +10,7 @@ from barrierlab.path.aliasing import bytes_of
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.passes import Subpass, SubpassDependency, Target
 from barrierlab.path.features import features
-from barrierlab.path.memory import ImageRange, image_of, image_range, overlap, shared_spans
+from barrierlab.path.memory import Box, ImageRange, image_of, image_range, overlap, shared_spans
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import BeginRendering, BeginRenderPass
@@ -115,6 +115,10 @@ class Pass:
     @property
     def dynamic(self) -> bool:
         return isinstance(self.begin, BeginRendering)
+
+    @property
+    def box(self) -> Box:
+        return Box(*self.origin, *self.area)
 
     @cached_property
     def view_mask(self) -> int:

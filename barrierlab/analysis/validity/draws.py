@@ -10,7 +10,7 @@ from barrierlab.analysis.validity.layouts import is_read_only
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.structure import command
 from barrierlab.path.commands.base import Cleared, Drawing, Role
-from barrierlab.path.memory import Box, ImageRange, overlap
+from barrierlab.path.memory import ImageRange, overlap
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import is_integer
@@ -37,7 +37,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
 
 
 def _cleared(inside: Pass, phase: Phase, cleared: Cleared) -> Iterator[Problem]:
-    rule, area = "vkCmdClearAttachments-", Box(*inside.origin, *inside.area)
+    rule, area = "vkCmdClearAttachments-", inside.box
     for ref in cleared.color:
         if not any(names(ref, inside.slots[bound.slot].part) for bound in phase.color):
             text = f"clears {ref.name}, which is no colour attachment of its subpass."
