@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from barrierlab.importers.naming import unused
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.generic import Command, DeclaredAccess
 from barrierlab.path.commands.passes import Attachment, Subpass, Target
 from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.model import EXTENT, SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
-from barrierlab.spec.scopes import FRAGMENT_TESTS, WRITES
+from barrierlab.spec.scopes import CORE_ACCESSES, CORE_STAGES, FRAGMENT_TESTS, WRITES, access_scope
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 BUFFER_BYTES = 1024
@@ -107,6 +108,13 @@ _SHADER_FIELD = {
 _DRAW_FIELD = {Access.VERTEX_ATTRIBUTE_READ: "vertex_buffer", Access.INDEX_READ: "index_buffer"}
 
 
+def beyond_core(stages: Stage, accesses: Access) -> dict[StageAccess, tuple[Shape, ...]]:
+    """The accesses of a scope whose stage or access is an extension's, by name. A generic step makes each."""
+    pairs = (StageAccess(*pair) for pair in sorted(access_scope(stages, accesses)))
+    named = (p for p in pairs if p.stage & stages & ~CORE_STAGES or p.access & accesses & ~CORE_ACCESSES)
+    return {p: (_C, _D) if p.access == Access.SHADER_SAMPLED_READ else (_B, _C) for p in named}
+
+
 def layouts_for(stage_access: StageAccess) -> tuple[Layout, ...]:
     return (*_LAYOUTS.get(stage_access.access, ()), Layout.GENERAL)
 
@@ -136,6 +144,9 @@ class Scene:
 
     def commands(self, stage_access: StageAccess, ref: Ref, layout: Layout | None = None) -> list[ops.Step]:
         """Steps that access `ref` so. Any other operand is new, and so has no hazard of its own."""
+        if stage_access not in STAND_IN_SHAPES:
+            declared = DeclaredAccess(**vars(ref.but(layout=layout)), **stage_access._asdict())
+            return [Command(name="vkCmdOfYours", accesses=(declared,))]
         if ref.name not in self.buffers and layout != layouts_for(stage_access)[0]:
             ref = ref.but(layout=layout)
         stage, access = stage_access

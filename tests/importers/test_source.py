@@ -348,15 +348,37 @@ def test_what_the_lab_lacks_is_told_and_kept_in_the_path():
         .srcAccessMask = VK_ACCESS_2_SHADER_WRITE_BIT | VK_ACCESS_2_ACCELERATION_STRUCTURE_READ_BIT_KHR,
         .image = pyramid, .subresourceRange = {.baseMipLevel = i - 1, .levelCount = 1},
         .srcQueueFamilyIndex = 0, .dstQueueFamilyIndex = 2"""
-    assert calls(text) == [["pyramid: COMPUTE_SHADER/SHADER_WRITE > NONE/NONE"]]
+    assert calls(text) == [
+        ["pyramid: RAY_TRACING_SHADER_KHR/SHADER_WRITE|ACCELERATION_STRUCTURE_READ_KHR > NONE/NONE"]
+    ]
     told = " ".join(read_barriers(text).as_path().left_out)
     for word in (
-        "RAY_TRACING_SHADER",
-        "ACCELERATION_STRUCTURE_READ",
         "baseMipLevel depends on `i-1`",
         "family `2` is taken for a compute family",
     ):
         assert word in told
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (
+            ("ACCELERATION_STRUCTURE_BUILD", "ACCELERATION_STRUCTURE_WRITE"),
+            ("RAY_TRACING_SHADER", "ACCELERATION_STRUCTURE_READ"),
+        ),
+        (("COMPUTE_SHADER", "SHADER_WRITE"), ("MESH_SHADER", "SHADER_READ")),
+        (("RAY_TRACING_SHADER", "SHADER_WRITE"), ("CONDITIONAL_RENDERING", "CONDITIONAL_RENDERING_READ")),
+    ],
+)
+def test_a_barrier_of_an_extension_stands_between_accesses_that_need_it(source, target):
+    text = "".join(
+        f".{side}StageMask = VK_PIPELINE_STAGE_2_{stage}_BIT, .{side}AccessMask = VK_ACCESS_2_{access}_BIT,"
+        for side, (stage, access) in (("src", source), ("dst", target))
+    )
+    path = read_barriers(text).as_path()
+    bare = path.but(steps=tuple(step for step in path.steps if step.op != "barrier"))
+    assert analyze(path).faults_as_stated == () and not path.left_out
+    assert [fault.kind for fault in analyze(bare).faults_as_stated] == ["RAW"]
 
 
 def test_into_a_path_reuses_its_resources_and_declares_the_rest():

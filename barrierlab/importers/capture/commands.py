@@ -9,13 +9,16 @@ from barrierlab.importers import limits
 from barrierlab.importers.capture import layouts
 from barrierlab.importers.capture.barriers import Barriers
 from barrierlab.importers.capture.bindings import Bindings
+from barrierlab.importers.capture.descriptor_buffers import DescriptorBuffers
 from barrierlab.importers.capture.descriptors import Descriptors
 from barrierlab.importers.capture.draft import Draft, PastLimit
 from barrierlab.importers.capture.draws import Draws
 from barrierlab.importers.capture.frames import command_buffers
 from barrierlab.importers.capture.guesses import Guesses
+from barrierlab.importers.capture.others import Others
 from barrierlab.importers.capture.passes import Passes
 from barrierlab.importers.capture.pipelines import Pipelines
+from barrierlab.importers.capture.ray_tracing import RayTracing
 from barrierlab.importers.capture.records import Record, each, handle_call, number
 from barrierlab.importers.capture.shaders import Shaders
 from barrierlab.importers.capture.transfers import Transfers
@@ -23,23 +26,20 @@ from barrierlab.importers.naming import printable
 
 # They access no buffer or image, and order nothing.
 _HARMLESS = re.compile(
-    r"vkCmd(Set|PushConstants|PushData|(Begin|End)Query|ResetQueryPool|WriteTimestamp|InsertDebug"
+    r"vkCmd(Set|PushData|(Begin|End|Control)VideoCoding|BindSamplerHeap|(Begin|End)Query|ResetQueryPool|WriteTimestamp|InsertDebug"
     r"|DebugMarkerInsert|BindDescriptorBuffer)"
 )
 # They access memory, or make later draws do so, and order nothing. Any other command may synchronize.
 _WORK = re.compile(
-    r"vkCmd(Bind|Build|ControlVideo|Convert|Copy|Cuda|CuLaunch|Decode|Decompress|Dispatch|Draw|Encode"
-    r"|ExecuteGenerated|Fill|Initialize|OpticalFlow|Preprocess|SubpassShading|Update|Write"
-    r"|(Begin|End)(ConditionalRendering|TransformFeedback|VideoCoding))"
+    r"vkCmd(Bind|Build|Convert|Copy|Cuda|CuLaunch|Decode|Decompress|Dispatch|Draw|Encode"
+    r"|ExecuteGenerated|Fill|Initialize|OpticalFlow|Preprocess|SubpassShading|TraceRays|Update|Write)"
 )
-_LASTING = re.compile(r"vkCmd(Bind|Begin|End)(.*)")
-_CONDITIONAL = "ConditionalRendering"
 _UNKNOWN = "Commands that the lab does not know are left out, with all that they access."
 _DEEPEST_NESTING = 16
 
 
 @lru_cache(maxsize=4096)
-def _is_harmless(name: str) -> bool:
+def is_harmless(name: str) -> bool:
     return bool(_HARMLESS.match(name))
 
 
@@ -55,20 +55,32 @@ class Commands:
             list
         )  # by queue, and whether it is the queue's own
         self._executed = 0
-        self._in_force: dict[str, str] = {}  # the unknown commands that bear on later draws, by their noun
+        self._in_force: set[str] = set()  # the unknown binds, which bear on later draws
         guesses, passes = Guesses(), Passes(draft)
-        self._passes = passes
-        self._bindings = Bindings(descriptors, pipelines)
-        self.barriers = Barriers(draft, passes, guesses)
-        draws = Draws(draft, self._bindings, passes, Shaders(draft, self._bindings, passes, guesses))
-        self._draws = draws.handlers.keys()
+        buffers, transfers = DescriptorBuffers(draft.objects, draft.addresses), Transfers(draft, guesses)
+        self._bindings = Bindings(descriptors, buffers, pipelines)
+        self.barriers, self.ray_tracing = Barriers(draft, passes, guesses), RayTracing(draft)
+        self.shaders = Shaders(draft, self._bindings, passes, guesses, self.ray_tracing.structure)
+        draws = Draws(draft, self._bindings, passes, self.shaders)
+        self._shaded = draws.shaded
         self._translate: dict[str, Callable[[Record], None]] = {
             **dict.fromkeys(("vkCmdBeginDebugUtilsLabel", "vkCmdDebugMarkerBegin"), self.label),
             **dict.fromkeys(("vkCmdEndDebugUtilsLabel", "vkCmdDebugMarkerEnd"), self.label),
         }
-        for part in (self._bindings, passes, self.barriers, draws, Transfers(draft, guesses)):
+        for part in (
+            self._bindings,
+            passes,
+            self.barriers,
+            draws,
+            transfers,
+            self.ray_tracing,
+            Others(draft),
+        ):
             self._translate |= part.handlers
         self.handlers: dict[str, Callable[[Record], None]] = {
+            **buffers.handlers,
+            **transfers.host_handlers,
+            **self.ray_tracing.host_handlers,
             "vkAllocateCommandBuffers": self._allocate,
             "vkBeginCommandBuffer": self._begin,
             "vkFreeCommandBuffers": self._free,
@@ -93,7 +105,7 @@ class Commands:
             del self._pools[pool]
 
     def record(self, command: Record) -> None:
-        if command.name in self._translate or not _is_harmless(command.name):
+        if command.name in self._translate or not is_harmless(command.name):
             self._recorded.setdefault(number(command.args["commandBuffer"]), []).append(command)
 
     def label(self, call: Record) -> None:
@@ -147,27 +159,32 @@ class Commands:
             )
             return
         self._draft.unseen(_UNKNOWN, name)
-        if lasting := _LASTING.fullmatch(name):
-            self._in_force[lasting[2]] = name
-            if lasting[1] == "End":
-                del self._in_force[lasting[2]]
+        if name.startswith("vkCmdBind"):
+            self._in_force.add(name)
 
     def _one(self, command: Record) -> None:
-        self._draft.call, translate = command, self._translate.get(command.name)
-        if translate is None:
-            self._unknown(command.name)
-            return
-        for noun, name in self._in_force.items() if command.name in self._draws else ():
-            (self._draft.guess if noun.startswith(_CONDITIONAL) else self._draft.unseen)(_UNKNOWN, name)
-        translate(command)
-        self._follow(command)
+        draft, name = self._draft, command.name
+        draft.call = command
+        if name in self._bindings.handlers:
+            self._bindings.handlers[name](command)
+        elif name in self._shaded:
+            for bind in sorted(self._in_force):
+                draft.unseen(_UNKNOWN, bind)
+            self._shaded[name](command)
+        else:
+            self.shaders.forget()
+            if name in self._translate:
+                self._translate[name](command)
+                self._follow(command)
+            else:
+                self._unknown(name)
+            draft.stand_in(name)
 
     def execute(self, handle: int) -> None:
         self._show_label()
         self._in_force.clear()
+        self.shaders.forget()
         submit = self._draft.call
         for command in self._walk(handle, is_chosen=True):
             handle_call(self._one, command)
-            if not self._passes.is_open:  # there the next draw, or the pass's end, takes the marks
-                self._draft.stand_in(command.name)
         self._draft.label, self._draft.call = "", submit

@@ -3,11 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from barrierlab.importers.capture.objects import Span, span_of
-from barrierlab.importers.capture.records import Json, Record, bits_named, each, loaded, mask, number
+from barrierlab.importers.capture.records import (
+    Json,
+    Record,
+    bits_named,
+    chained,
+    each,
+    loaded,
+    mask,
+    number,
+    plain,
+)
+from barrierlab.spec.tables import Format
 
 SHADER_BITS = bits_named(
     ALL_GRAPHICS=0x1F,
@@ -27,28 +40,35 @@ SHADER_BITS = bits_named(
     INTERSECTION=0x1000,
     CALLABLE=0x2000,
 )
+_BINDING_FLAGS = bits_named(PARTIALLY_BOUND=0x4)
 _LONGEST_UPDATE = 1 << 20
+_IN_A_WRITE = "pImageInfo", "pBufferInfo", "pTexelBufferView", "pAccelerationStructures"
+_IN_A_TEMPLATE = "imageInfos", "bufferInfos", "bufferViews", "accelerationStructures"
 _IMAGE_TYPES = ("SAMPLER", "COMBINED_IMAGE_SAMPLER", "SAMPLED_IMAGE", "STORAGE_IMAGE", "INPUT_ATTACHMENT")
 
 
-class Slot(NamedTuple):
+@dataclass
+class Slot:
     """One binding of a set layout."""
 
-    type: str  # without its prefix
+    type: str  # without its prefix and its vendor
     length: int
     stages: int
+    may_be_unbound: bool = False
+    offset: int | None = field(default=None, compare=False)  # in a descriptor buffer
 
 
 SetLayout = dict[int, Slot]
 
 
 class DescriptorInfo(NamedTuple):
-    """One descriptor: a buffer range, an image view with its layout, or a buffer view."""
+    """One descriptor: a buffer range, an image view with its layout, a buffer view or a structure."""
 
     type: str
     span: Span | None = None
     view: int = 0
     layout: Json = None
+    format: Format | None = None  # of a texel buffer that has no view
 
 
 @dataclass(eq=False)
@@ -57,8 +77,24 @@ class DescriptorSet:
     descriptors: defaultdict[int, dict[int, DescriptorInfo]] = field(
         default_factory=lambda: defaultdict(dict)
     )
-    # The bindings that a template has written, whose data the converter did not print.
+    # The bindings that a template has written, whose data the capture does not show.
     unreadable: set[int] = field(default_factory=set)
+    unplaced: Iterable[DescriptorInfo] | None = None  # in a descriptor buffer: what any other place may hold
+
+    def copy(self) -> "DescriptorSet":
+        descriptors = defaultdict(dict, {binding: {**held} for binding, held in self.descriptors.items()})
+        return DescriptorSet(self.layout, descriptors, {*self.unreadable})
+
+    @cached_property
+    def dynamic_places(self) -> dict[tuple[int, int], int]:
+        """By binding and element: its position among the set's dynamic offsets."""
+        slots = sorted(
+            (item for item in self.layout.items() if item[1].type.endswith("_DYNAMIC")), key=itemgetter(0)
+        )
+        places = (
+            (binding, index) for binding, slot in slots for index in range(min(slot.length, _LONGEST_UPDATE))
+        )
+        return {place: position for position, place in enumerate(places)}
 
     def places(self, binding: int, element: int) -> Iterator[tuple[int, int]]:
         """An update runs on into the next bindings: #descriptorsets-updates-consecutive."""
@@ -79,9 +115,10 @@ class DescriptorSet:
                 self.unreadable.add(at)
 
     def write(self, write: Json) -> None:
-        type = _type(write)
-        infos = each(write.get(_source(type, ("pImageInfo", "pBufferInfo", "pTexelBufferView"))))
-        self.put(write["dstBinding"], write["dstArrayElement"], (_descriptor(type, info) for info in infos))
+        type = type_of(write["descriptorType"])
+        holder = chained(write, "WRITE_DESCRIPTOR_SET_ACCELERATION_STRUCTURE") or {}
+        infos = each((write | holder).get(_source(type, _IN_A_WRITE)))
+        self.put(write["dstBinding"], write["dstArrayElement"], (descriptor(type, info) for info in infos))
 
     def write_by_template(self, template: Json, data: Json) -> None:
         """The capture lists the descriptors by kind, and within a kind in the order of the entries."""
@@ -94,38 +131,39 @@ class DescriptorSet:
                 unknown = repeat(None, min(number(entry["descriptorCount"]), _LONGEST_UPDATE))
                 self.put(entry["dstBinding"], entry["dstArrayElement"], unknown)
             return
-        keys = ("imageInfos", "bufferInfos", "bufferViews")
-        left = {key: iter(each(data.get(key))) for key in keys}
+        left = {key: iter(each(data.get(key))) for key in _IN_A_TEMPLATE}
         for entry in each(template["pDescriptorUpdateEntries"]):
-            if key := _source(type := _type(entry), keys):
+            if key := _source(type := type_of(entry["descriptorType"]), _IN_A_TEMPLATE):
                 infos = [
                     info for _, info in zip(range(number(entry["descriptorCount"])), left[key], strict=False)
                 ]
                 self.put(
-                    entry["dstBinding"], entry["dstArrayElement"], (_descriptor(type, info) for info in infos)
+                    entry["dstBinding"], entry["dstArrayElement"], (descriptor(type, info) for info in infos)
                 )
 
-    def dynamic_places(self) -> Iterator[tuple[int, int]]:
-        """In the order of a bind's dynamic offsets."""
-        for binding, slot in sorted(self.layout.items()):
-            if slot.type.endswith("_DYNAMIC"):
-                yield from ((binding, index) for index in range(slot.length))
+
+def type_of(name: str) -> str:
+    return plain(name).rstrip("_").removeprefix("VK_DESCRIPTOR_TYPE_")
 
 
-def _type(struct: Json) -> str:
-    return str(struct["descriptorType"]).removeprefix("VK_DESCRIPTOR_TYPE_")
+def _source(type: str, keys: tuple[str, ...]) -> str | None:
+    has = (
+        type in _IMAGE_TYPES,
+        "_BUFFER" in type and "TEXEL" not in type,
+        "TEXEL" in type,
+        "STRUCTURE" in type,
+    )
+    return keys[has.index(True)] if any(has) else None
 
 
-def _source(type: str, keys: tuple[str, str, str]) -> str | None:
+def descriptor(type: str, info: Json) -> DescriptorInfo:
     if type in _IMAGE_TYPES:
-        return keys[0]
-    return keys[2] if "TEXEL" in type else keys[1] if "_BUFFER" in type else None
-
-
-def _descriptor(type: str, info: Json) -> DescriptorInfo:
-    if type in _IMAGE_TYPES:
-        return DescriptorInfo(type, view=number(info["imageView"]), layout=info["imageLayout"])
-    return DescriptorInfo(type, view=number(info)) if "TEXEL" in type else DescriptorInfo(type, span_of(info))
+        return DescriptorInfo(type, view=number(info.get("imageView")), layout=info.get("imageLayout"))
+    return (
+        DescriptorInfo(type, span_of(info))
+        if isinstance(info, dict)
+        else DescriptorInfo(type, view=number(info))
+    )
 
 
 class Descriptors:
@@ -138,6 +176,7 @@ class Descriptors:
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateDescriptorSetLayout": self._set_layout,
             "vkDestroyDescriptorSetLayout": self._destroy_set_layout,
+            "vkGetDescriptorSetLayoutBindingOffset": self._binding_offset,
             "vkCreatePipelineLayout": self._pipeline_layout,
             "vkCreateDescriptorUpdateTemplate": self._template,
             "vkAllocateDescriptorSets": self._allocate,
@@ -149,28 +188,39 @@ class Descriptors:
         }
 
     def _set_layout(self, call: Record) -> None:
+        info = call.args["pCreateInfo"]
+        flags = each(
+            (chained(info, "DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO") or {}).get("pBindingFlags")
+        )
         self._set_layouts[number(call.args["pSetLayout"])] = {
             number(b["binding"]): Slot(
-                _type(b), number(b["descriptorCount"]), mask(b["stageFlags"], SHADER_BITS)
+                type_of(b["descriptorType"]),
+                number(b["descriptorCount"]),
+                mask(b["stageFlags"], SHADER_BITS),
+                bool(flags and mask(flags[n], _BINDING_FLAGS) & 0x4),
             )
-            for b in each(call.args["pCreateInfo"]["pBindings"])
+            for n, b in enumerate(each(info["pBindings"]))
         }
+
+    def _binding_offset(self, call: Record) -> None:
+        if slot := self._set_layouts.get(number(call.args["layout"]), {}).get(number(call.args["binding"])):
+            slot.offset = number(call.args["pOffset"])
 
     def _destroy_set_layout(self, call: Record) -> None:
         self._set_layouts.pop(number(call.args["descriptorSetLayout"]), None)
 
-    def _layouts(self, info: Json) -> list[SetLayout]:
+    def layouts(self, info: Json) -> list[SetLayout]:
         return [self._set_layouts.get(number(handle), {}) for handle in each(info["pSetLayouts"])]
 
     def _pipeline_layout(self, call: Record) -> None:
-        self.pipeline_layouts[number(call.args["pPipelineLayout"])] = self._layouts(call.args["pCreateInfo"])
+        self.pipeline_layouts[number(call.args["pPipelineLayout"])] = self.layouts(call.args["pCreateInfo"])
 
     def _template(self, call: Record) -> None:
         self.templates[number(call.args["pDescriptorUpdateTemplate"])] = call.args["pCreateInfo"]
 
     def _allocate(self, call: Record) -> None:
         info = call.args["pAllocateInfo"]
-        for handle, layout in zip(each(call.args["pDescriptorSets"]), self._layouts(info), strict=False):
+        for handle, layout in zip(each(call.args["pDescriptorSets"]), self.layouts(info), strict=False):
             self.sets[number(handle)] = DescriptorSet(layout)
             self._pools[number(info.get("descriptorPool"))].add(number(handle))
 
@@ -202,6 +252,14 @@ class Descriptors:
 
     def _update_by_template(self, call: Record) -> None:
         if target := self.sets.get(number(call.args["descriptorSet"])):
+            self.apply(target, call.args)
+
+    def apply(self, target: DescriptorSet, args: Json) -> None:
+        """The writes of a push, or of an update by a template."""
+        if "pDescriptorWrites" in args:
+            for write in each(args["pDescriptorWrites"]):
+                target.write(write)
+        else:
             target.write_by_template(
-                self.templates.get(number(call.args["descriptorUpdateTemplate"])), call.args["pData"]
+                self.templates.get(number(args["descriptorUpdateTemplate"])), args["pData"]
             )

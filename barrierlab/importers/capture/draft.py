@@ -8,31 +8,36 @@ Whatever a path cannot hold as it was is said in one of these ways, the mildest 
 `left_out`    Work was dropped, and it is not known where.
 """
 
+import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from barrierlab.importers import extensions
-from barrierlab.importers.capture import formats
+from barrierlab.importers.capture.addresses import Addresses
 from barrierlab.importers.capture.notes import Notes
-from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, layout_of
-from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, bits_named, mask, number
-from barrierlab.importers.naming import printable, unused
+from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, View, format_of, layout_of
+from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, mask, number
+from barrierlab.importers.naming import unused
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
-from barrierlab.path.model import EXTENT, SWAPCHAIN, Buffer, Image, Path, Queue
+from barrierlab.path.commands.generic import Command, DeclaredAccess
+from barrierlab.path.commands.shaders import Drawn
+from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue
 from barrierlab.path.parts import Entry, Ref
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
-from barrierlab.spec.tables import Layout, Stage
+from barrierlab.spec.tables import Access, Format, Layout, Stage
 
-_STORAGE = bits_named(STORAGE=0x8)
+T = TypeVar("T")
 
 Accessed = Literal["partly", "possibly"] | None
 
 # Analysis and saving treat a part that steps share only once.
 _shared_ref = lru_cache(1 << 14, typed=True)(Ref)
+
+
+def _sample_count(name: str) -> int:
+    return int(name.split("_")[3])
 
 
 class PastLimit(Exception):
@@ -50,7 +55,7 @@ class Declared(NamedTuple):
 
 class Draft:
     def __init__(self, objects: Objects) -> None:
-        self.objects = objects
+        self.objects, self.addresses = objects, Addresses(objects)
         self.steps: list[ops.Step | None] = []  # None where a step was taken back
         self.buffers: dict[str, Buffer] = {}
         self.images: dict[str, Image] = {}
@@ -68,7 +73,7 @@ class Draft:
         self.acquire_step = 0  # the id of the step that acquired it
         self.kept: dict[int, Layout] = {}  # by acquire step: the layout that the program finds its image in
         self.approximated, self.left_out = Notes(), Notes()
-        self._marks: dict[str, bool] = {}  # for the next step
+        self.marks: dict[str, bool] = {}  # for the next step
         self._queue_names: dict[int, str] = {}
         self._numbers: Counter[str] = Counter()
         self.so_far = Path().but(buffers=self.buffers, images=self.images)  # a live view, for `regions`
@@ -78,15 +83,16 @@ class Draft:
 
     def unseen(self, sentence: str, subject: str = "") -> None:
         self.tell(sentence, subject)
-        self._marks["incomplete"] = True
+        self.marks["incomplete"] = True
 
     def guess(self, sentence: str, subject: str = "") -> None:
         self.tell(sentence, subject)
-        self._marks["assumed"] = True
+        self.marks["assumed"] = True
 
     def take_marks(self) -> dict[str, bool]:
         """The fields that the next step would get, for a command that makes several."""
-        marks, self._marks = self._marks, {}
+        marks = self.marks.copy()
+        self.marks.clear()
         return marks
 
     def assume(self, index: int) -> None:
@@ -94,16 +100,18 @@ class Draft:
         if step := self.steps[index]:
             self.steps[index] = step.but(assumed=True)
 
+    def command(self, name: str, *accesses: tuple[Ref | None, Stage, Access]) -> None:
+        """A generic step, if it has an access or a mark to carry."""
+        declared = tuple(
+            DeclaredAccess(**vars(ref), stage=stage, access=access) for ref, stage, access in accesses if ref
+        )
+        if declared or self.marks:
+            self.add(Command(name=re.sub(r"\W", "_", name[:200], flags=re.ASCII), accesses=declared))
+
     def stand_in(self, name: str) -> None:
-        """A step that carries the marks of work that was left out, if any. It meets no other access."""
-        if not self._marks:
-            return
-        if self.queue in self.queues and self.queues[self.queue].family == "transfer":
-            self.add(
-                ops.FillBuffer(dst=Ref(name=self.declare("scratch", Buffer(size=4))), label=printable(name))
-            )
-        else:
-            self.add(ops.Dispatch(label=printable(name)))
+        """A step that carries the marks of work that was left out, if any."""
+        if self.marks:
+            self.command(name)
 
     def host_call(self, name: str) -> None:
         """A submit in place of a call of the host that a path cannot make."""
@@ -111,11 +119,11 @@ class Draft:
 
     def add(self, step: ops.Step) -> int:
         """Returns its index. Equal draws in a row become one step."""
-        if self.label or self._marks:
+        if self.label or self.marks:
             step = step.but(label=step.label or self.label, **self.take_marks())
         last = self.steps[-1] if self.steps else None
         if (
-            isinstance(last, ops.Draw)
+            isinstance(last, Drawn)
             and last.count < limits.DRAW_COUNT
             and step == last.but(id=step.id, count=1)
         ):
@@ -177,22 +185,28 @@ class Draft:
         handles = [handle for handle, index in self.objects.queues.items() if index == family]
         return self.queue_name(min(handles, key=lambda h: h not in self._queue_names)) if handles else None
 
-    def resource(self, handle: Json, is_image: bool) -> Resource | None:
-        found = self.objects.resources.get(number(handle))
-        if found is None or found.is_image != is_image:
-            if number(handle):
-                self.unseen(
-                    "Accesses to objects that the capture does not create are left out.",
-                    f"handle {number(handle)}",
-                )
-            return None
+    def known(self, table: Mapping[int, T], handle: Json) -> T | None:
+        """None for a null handle, and for one that the capture does not create."""
+        found = table.get(number(handle))
+        if found is None and number(handle):
+            self.unseen(
+                "Accesses to objects that the capture does not create are left out.",
+                f"handle {number(handle)}",
+            )
         return found
+
+    def resource(self, handle: Json, is_image: bool) -> Resource | None:
+        found = self.known(self.objects.resources, handle)
+        return found if found is None or found.is_image == is_image else self.known({}, handle)
+
+    def view(self, handle: Json) -> View | None:
+        return self.known(self.objects.views, handle)
 
     def _declared(self, resource: Resource) -> Declared:
         if resource not in self.declared:
             kind = "swapchain_image" if resource.swapchain else "image" if resource.is_image else "buffer"
             name = self.objects.names.get(resource.handle) or f"{kind}_{resource.handle}"
-            declaration = self._image(resource, name) if resource.is_image else self._buffer(resource)
+            declaration = self.image_declaration(resource) if resource.is_image else self._buffer(resource)
             if resource.is_concurrent:
                 declaration = declaration.but(sharing="concurrent")
             self.declared[resource] = Declared(
@@ -204,69 +218,37 @@ class Draft:
     def _buffer(resource: Resource) -> Buffer:
         return Buffer(size=min(resource.bytes, limits.BUFFER_BYTES), host_visible=resource.host_visible)
 
-    def _image(self, resource: Resource, name: str) -> Image:
-        whole, (width, height, depth) = resource.whole, resource.extent()
-        format = formats.stand_in(resource.format, bool(mask(resource.info.get("usage"), _STORAGE) & 0x8))
-        if format != resource.format:
-            self.tell("Formats that the lab lacks have a stand-in.", f"{resource.format} as {format}")
-        if depth > 1:
-            self.tell("A 3D image is one 2D image here, so its slices are not told apart.", name)
-        # The lab's swapchain has one size. What is as large as the program's must be as large as that.
-        sizes = (images[0].extent()[:2] for _, images in self.objects.swapchains.values() if images)
-        if (width, height) in sizes and whole.mips <= max(EXTENT).bit_length():
-            width, height = EXTENT
-        samples = mask(resource.info.get("samples", 1), lambda word: int(word.split("_")[3]))
-        if samples > 8 or whole.mips > limits.MIPS or whole.layers > limits.LAYERS:
-            self.tell(
-                "An image has more samples, mips or layers than the lab's limit, and is cut down.", name
-            )
-        mips = min(whole.mips, limits.MIPS)
-        width = max(width, 1 << mips - 1) if max(width, height) < 1 << mips - 1 else width
-        return Image.model_validate(
-            {
-                "format": format,
-                "extent": (min(width, limits.IMAGE_EXTENT), min(height, limits.IMAGE_EXTENT)),
-                "mips": mips,
-                "layers": min(whole.layers, limits.LAYERS),
-                "samples": min(samples, 8),
-            }
+    @staticmethod
+    def image_declaration(resource: Resource) -> Image:
+        whole, (width, height, _) = resource.whole, resource.extent()
+        return Image(
+            format=resource.format,
+            extent=(min(width, limits.IMAGE_EXTENT), min(height, limits.IMAGE_EXTENT)),
+            is_3d=resource.is_3d,
+            mips=min(whole.mips, limits.MIPS),
+            layers=min(whole.layers, limits.LAYERS),
+            samples=mask(resource.info.get("samples", 1), _sample_count),  # type: ignore[arg-type]
         )
 
-    def buffer_ref(
-        self,
-        span: Span,
-        accessed: Accessed = None,
-        alignment: int = 1,
-        least: int = 1,
-        unit: int = 1,
-        most: int = limits.BUFFER_BYTES,
-    ) -> Ref | None:
-        """The span, widened to the offset and the size that the lab's command needs: `least`, and `unit`s."""
+    def buffer_ref(self, span: Span, accessed: Accessed = None, format: Format | None = None) -> Ref | None:
         resource = self.resource(span.buffer, is_image=False)
         if resource is None:
             return None
-        name = self._declared(resource).name
-        end = resource.bytes if span.size == WHOLE_SIZE else span.offset + span.size
-        if end <= span.offset:
+        name, start = self._declared(resource).name, span.offset
+        end = resource.bytes if span.size == WHOLE_SIZE else start + span.size
+        if limits.BUFFER_BYTES < end <= resource.bytes:  # past its end is for analysis to say
+            self.unseen("Bytes past the lab's limit on a buffer are left out.", name)
+            end, accessed = limits.BUFFER_BYTES, accessed and "possibly"
+        if end <= start:
             return None
-        start = span.offset // alignment * alignment
-        size = -(-max(end - start, least) // unit) * unit
-        if (start, start + size) != (span.offset, end):
-            self.tell("Some accesses are widened by a few bytes, to suit the lab's commands.", name)
-            accessed = accessed or "partly"
-        if end > resource.bytes:  # which is for analysis to say
-            return _shared_ref(name=name, offset=start, size=size, accessed=accessed)
-        if size > (room := min(most, limits.BUFFER_BYTES - start)):
-            self.unseen("Bytes past the lab's limits on a buffer or a binding are left out.", name)
-            if room < least:
-                return None
-            return _shared_ref(
-                name=name, offset=start, size=room // unit * unit, accessed=accessed and "possibly"
-            )
-        if start + size > self.buffers[name].size:
-            self.buffers[name] = self.buffers[name].but(size=start + size)
-        to_the_end = start + size == self.buffers[name].size or (end == resource.bytes and not accessed)
-        return _shared_ref(name=name, offset=start, size=None if to_the_end else size, accessed=accessed)
+        size = None if end == self.buffers[name].size else end - start
+        return _shared_ref(name=name, offset=start, size=size, format=format, accessed=accessed)
+
+    def address_ref(self, address: Json, size: int, accessed: Accessed = None) -> Ref | None:
+        span = self.addresses.span(address, size)
+        if span is None and number(address):
+            self.unseen("Accesses through device addresses that the capture does not show are left out.")
+        return span and self.buffer_ref(span, accessed)
 
     def image_ref(
         self,
@@ -281,6 +263,8 @@ class Draft:
             self.accessed_images.add(image)
         if image is self.acquired:
             name = SWAPCHAIN
+            if name not in self.images:
+                self.images[name] = self.image_declaration(image).but(swapchain=name)
             self.share_swapchain(self.queue)
         else:
             declared = self._declared(image)
@@ -292,21 +276,23 @@ class Draft:
                 )
         held = self.so_far.image(name)
         assert held
-        mips, layers = cells.mips, cells.layers
-        if cells.mip + mips <= image.whole.mips and cells.layer + layers <= image.whole.layers:
-            mips, layers = min(mips, held.mips - cells.mip), min(layers, held.layers - cells.layer)
-        if not cells.aspects or (mips, layers) != (cells.mips, cells.layers):
-            self.unseen("Planes, mips and layers that the lab's image lacks are left out.", name)
-        if not cells.aspects or mips < 1 or layers < 1:
-            return None
-        all_mips, all_layers = (cells.mip, mips) == (0, held.mips), (cells.layer, layers) == (0, held.layers)
+        if (held.extent, held.mips, held.layers) != (
+            image.extent()[:2],
+            image.whole.mips,
+            image.whole.layers,
+        ):
+            self.guess("An image is larger than the lab's limits, and is cut down.", name)
+        elif image.format == Format.R8_UNORM and not format_of(image.info["format"]):
+            self.guess("An image of a format that the lab does not know has one byte a texel here.", name)
+        all_mips = (cells.mip, cells.mips) == (0, image.whole.mips)
+        all_layers = not cells.layer and cells.layers in (image.whole.layers, held.mip_layers(cells.mip))
         return _shared_ref(
             name=name,
             mip=None if all_mips else cells.mip,
-            mips=None if all_mips or mips == 1 else mips,
+            mips=None if all_mips or cells.mips == 1 else cells.mips,
             layer=None if all_layers else cells.layer,
-            layers=None if all_layers or layers == 1 else layers,
-            aspect=None if cells.aspects in (aspects(held.format), Aspect.COLOR) else cells.aspects,
+            layers=None if all_layers or cells.layers == 1 else cells.layers,
+            aspect=None if cells.aspects == image.whole.aspects else cells.aspects,
             layout=None if usual in (None, expects) else expects,
             accessed=accessed,
         )

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from barrierlab.importers import extensions
-from barrierlab.importers.capture import formats
 from barrierlab.importers.capture.records import (
     IGNORED,
     IMAGE_LAYOUT,
@@ -21,12 +21,14 @@ from barrierlab.importers.capture.records import (
 )
 from barrierlab.importers.naming import printable
 from barrierlab.path.model import Family
+from barrierlab.spec import formats
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.tables import Layout
+from barrierlab.spec.names import parse_name
+from barrierlab.spec.tables import Format, Layout
 
 _ASPECT = bits_named(COLOR=1, DEPTH=2, STENCIL=4, PLANE_0=0x10, PLANE_1=0x20, PLANE_2=0x40)
 _QUEUE = bits_named(GRAPHICS=1, COMPUTE=2)
-_FIRST_PLANE = 0x10
+_IMAGE_FLAGS = bits_named(**{"2D_ARRAY_COMPATIBLE": 0x20})
 _HOST_VISIBLE = bits_named(HOST_VISIBLE=2)
 
 
@@ -39,6 +41,16 @@ class Cells(NamedTuple):
     layer: int
     layers: int
 
+    def meets(self, other: "Cells") -> bool:
+        return bool(self.aspects & other.aspects) and all(
+            self[n] < other[n] + other[n + 1] and other[n] < self[n] + self[n + 1] for n in (1, 3)
+        )
+
+    def holds(self, other: "Cells") -> bool:
+        return other.aspects in self.aspects and all(
+            self[n] <= other[n] and other[n] + other[n + 1] <= self[n] + self[n + 1] for n in (1, 3)
+        )
+
 
 @dataclass(eq=False)
 class Resource:
@@ -47,20 +59,33 @@ class Resource:
     handle: int
     info: Json
     is_image: bool
-    born: int  # lines of the capture
+    born: int  # by a clock that counts creations and destructions
     died: int | None = None
     needs: int = 0  # the size in its memory requirements
     memory: tuple[int, int] | None = None  # and the offset in it
     host_visible: bool = False
     swapchain: int = 0
+    sliced_layouts: bool = False  # whether a barrier can name slices of it: maintenance9
     # The layouts that commands have given it, the later over the earlier.
     layouts: dict[Cells, Layout] = field(default_factory=dict)
     is_older: bool = False  # than the start of a trimmed capture
     restored: Layout | None = None  # what such a capture says of it: one layout for all its subresources
 
+    @cached_property
+    def format(self) -> Format:
+        """One that the registry lacks, such as an external one, counts as one byte a texel."""
+        return format_of(self.info["format"]) or Format.R8_UNORM
+
     @property
-    def format(self) -> str:
-        return str(self.info["format"]).removeprefix("VK_FORMAT_")
+    def usage(self) -> Json:
+        return (chained(self.info, "BUFFER_USAGE_FLAGS_2_CREATE_INFO") or self.info).get("usage")
+
+    @cached_property
+    def is_3d(self) -> bool:
+        return self.info.get("imageType") == "VK_IMAGE_TYPE_3D"
+
+    def existed_with(self, other: "Resource") -> bool:
+        return all(a.died is None or a.died > b.born for a, b in ((self, other), (other, self)))
 
     @property
     def is_concurrent(self) -> bool:
@@ -68,29 +93,17 @@ class Resource:
 
     @cached_property
     def whole(self) -> Cells:
-        name = self.format
-        depth = Aspect.DEPTH if name.startswith(("D1", "D2", "D3", "X8_D")) else Aspect.NONE
-        stencil = Aspect.STENCIL if name.endswith("S8_UINT") else Aspect.NONE
-        return Cells(
-            depth | stencil or Aspect.COLOR,
-            0,
-            number(self.info["mipLevels"]),
-            0,
-            number(self.info["arrayLayers"]),
-        )
+        """The layers of a 3D image are its slices."""
+        layers = self.extent()[2] if self.is_3d else number(self.info["arrayLayers"])
+        return Cells(formats.aspects(self.format), 0, number(self.info["mipLevels"]), 0, layers)
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         """How much memory it takes. Of an image whose requirements were not asked for, the least."""
         if not self.is_image:
             return number(self.info["size"])
-        (width, height, depth), block = self.extent(), formats.block(self.format)
-        return (
-            self.needs
-            or max(1, width // block.width * (height // block.height))
-            * depth
-            * self.whole.layers
-            * block.bytes
+        return self.needs or self.whole.layers * formats.layer_bytes(
+            self.format, Aspect.COLOR, *self.extent()[:2]
         )
 
     def extent(self, mip: int = 0) -> tuple[int, int, int]:
@@ -99,18 +112,24 @@ class Resource:
         )
         return width, height, depth
 
-    def cells(self, part: Json) -> Cells:
-        """Of a VkImageSubresourceRange or VkImageSubresourceLayers. Planes after the first have no aspect."""
+    def cells(self, part: Json, names_slices: bool = False) -> Cells:
+        """Of a VkImageSubresourceRange or VkImageSubresourceLayers."""
         whole = self.whole
         mip, layer = number(part.get("baseMipLevel", part.get("mipLevel"))), number(part["baseArrayLayer"])
         mips, layers = number(part.get("levelCount", 1)), number(part["layerCount"])
-        mips, layers = (
-            whole.mips - mip if mips == IGNORED else mips,
-            whole.layers - layer if layers == IGNORED else layers,
-        )
-        if self.info.get("imageType") == "VK_IMAGE_TYPE_3D":
-            layer, layers = 0, 1  # a view may count slices as layers
-        return Cells(aspects_of(part), mip, max(mips, 1), layer, max(layers, 1))
+        if self.is_3d and not (names_slices or self.sliced_layouts):
+            layer, layers = 0, IGNORED
+        if layers == IGNORED:
+            layers = (self.extent(mip)[2] if self.is_3d and layer else whole.layers) - layer
+        named = formats.named_aspects(self.format, aspects_of(part))
+        return Cells(named, mip, max(1, whole.mips - mip if mips == IGNORED else mips), layer, max(1, layers))
+
+    def layout_of(self, cells: Cells) -> Layout | None:
+        """The layout that they are all in now, or None where they differ or it is not known."""
+        for given, layout in reversed(self.layouts.items()):
+            if given.meets(cells):
+                return layout if given.holds(cells) else None
+        return None if self.is_older or self.swapchain else Layout.UNDEFINED
 
     def set_layout(self, cells: Cells, layout: Layout) -> None:
         if cells == self.whole:
@@ -123,6 +142,7 @@ class View(NamedTuple):
     image: Resource
     cells: Cells
     is_sliced: bool  # a 2D view of a 3D image
+    format: Format | None = None  # where it is not the image's
 
 
 class Span(NamedTuple):
@@ -133,11 +153,20 @@ class Span(NamedTuple):
     size: int
 
 
+class Structure(NamedTuple):
+    """An acceleration structure."""
+
+    span: Span
+    type: str
+    address: int = 0
+
+
 class Objects:
     def __init__(self) -> None:
         self.resources: dict[int, Resource] = {}
         self.views: dict[int, View] = {}
-        self.buffer_views: dict[int, Span] = {}
+        self.buffer_views: dict[int, tuple[Span, Format | None]] = {}
+        self.structures: dict[int, Structure] = {}
         self.render_passes: dict[int, Json] = {}
         self.framebuffers: dict[int, Json] = {}
         self.swapchains: dict[int, tuple[Json, list[Resource]]] = {}
@@ -145,9 +174,13 @@ class Objects:
         self.names: dict[int, str] = {}
         self.queues: dict[int, int] = {}  # the family of each
         self.devices: dict[int, int] = {}  # of each queue
-        self.mapped: set[int] = set()
+        self.mapped: dict[
+            int, tuple[int, int]
+        ] = {}  # by memory: where its start would be for the host, and its size
+        self._sizes: dict[int, int] = {}  # of memory
         self.query_values: dict[int, int] = {}  # by pool: how many values a query has
-        self.has_addresses = False  # whether a shader could reach a buffer without a descriptor
+        self.features: set[str] = set()  # and extensions, that any device enables
+        self._clock = count(1)
         self.extensions: set[str] = set()
         self.trimmed = False
         self.is_1_4 = False
@@ -169,7 +202,8 @@ class Objects:
             "vkCreateQueryPool": self._query_pool,
             "vkAllocateMemory": self._allocate,
             "vkFreeMemory": self._free,
-            "vkGetBufferDeviceAddress": self._address,
+            "vkCreateAccelerationStructure": self._structure,
+            "vkGetAccelerationStructureDeviceAddress": self._structure_address,
             "vkSetDebugUtilsObjectName": self._name,
             "vkDebugMarkerSetObjectName": self._name,
             IMAGE_LAYOUT: self._initial_layout,
@@ -195,6 +229,14 @@ class Objects:
         images = self.swapchains.get(number(swapchain), (None, []))[1]
         return images[number(index)] if 0 <= number(index) < len(images) else None
 
+    def structure_at(self, address: int) -> int | None:
+        return next((handle for handle, one in self.structures.items() if one.address == address), None)
+
+    def mapped_at(self, pointer: int) -> tuple[int, int] | None:
+        """The memory that a pointer of the host is in, and the offset there. The latest mapping counts."""
+        places = ((memory, pointer - start, size) for memory, (start, size) in reversed(self.mapped.items()))
+        return next(((memory, at) for memory, at, size in places if pointer and 0 <= at < size), None)
+
     def mark_trimmed(self) -> None:
         """The images so far are from before the capture began."""
         self.trimmed = True
@@ -209,6 +251,11 @@ class Objects:
     def _device(self, call: Record) -> None:
         self._physical_device = number(call.args.get("physicalDevice"))
         self.extensions.update(each(call.args["pCreateInfo"].get("ppEnabledExtensionNames")))
+        self.features |= self.extensions
+        pending = [call.args["pCreateInfo"]]
+        for struct in pending:
+            pending += (member for member in struct.values() if isinstance(member, dict))
+            self.features.update(name for name, member in struct.items() if member == 1)
 
     def _queue_families(self, call: Record) -> None:
         if listed := each(call.args["pQueueFamilyProperties"]):
@@ -227,14 +274,23 @@ class Objects:
 
     def _allocate(self, call: Record) -> None:
         index = number(call.args["pAllocateInfo"]["memoryTypeIndex"])
+        self._sizes[number(call.args["pMemory"])] = number(call.args["pAllocateInfo"].get("allocationSize"))
         if self._visible_types.get(self._physical_device, [])[index : index + 1] == [False]:
             self._hidden.add(number(call.args["pMemory"]))
 
     def _free(self, call: Record) -> None:
-        self._hidden.discard(number(call.args["memory"]))
+        self._hidden.discard(memory := number(call.args["memory"]))
+        self._sizes.pop(memory, None)
+        if memory in self.mapped:
+            self.mapped[memory] = 0, 0
 
-    def _address(self, call: Record) -> None:
-        self.has_addresses = True
+    def _structure(self, call: Record) -> None:
+        info = call.args["pCreateInfo"]
+        self.structures[number(call.args["pAccelerationStructure"])] = Structure(span_of(info), info["type"])
+
+    def _structure_address(self, call: Record) -> None:
+        if (handle := number(call.args["pInfo"]["accelerationStructure"])) in self.structures:
+            self.structures[handle] = self.structures[handle]._replace(address=number(call.result))
 
     def _query_pool(self, call: Record) -> None:
         info = call.args["pCreateInfo"]
@@ -254,9 +310,11 @@ class Objects:
     def _resource(self, call: Record) -> None:
         is_image, info = call.name == "vkCreateImage", call.args["pCreateInfo"]
         handle = number(call.args["pImage" if is_image else "pBuffer"])
-        resource = self.resources[handle] = Resource(handle, info, is_image, call.line)
+        resource = self.resources[handle] = Resource(handle, info, is_image, next(self._clock))
+        if is_image and resource.is_3d and "maintenance9" in self.features:
+            resource.sliced_layouts = bool(mask(info.get("flags"), _IMAGE_FLAGS) & 0x20)
         if is_image and str(info.get("initialLayout")).endswith("PREINITIALIZED"):
-            resource.set_layout(resource.whole, Layout.GENERAL)
+            resource.set_layout(resource.whole, Layout.PREINITIALIZED)
 
     def _initial_layout(self, call: Record) -> None:
         if image := self.resources.get(number(call.args["image"])):
@@ -265,13 +323,17 @@ class Objects:
     def _view(self, call: Record) -> None:
         info = call.args["pCreateInfo"]
         if image := self.resources.get(number(info["image"])):
-            is_sliced = image.info.get("imageType") == "VK_IMAGE_TYPE_3D" and "3D" not in info["viewType"]
-            self.views[number(call.args["pView"])] = View(
-                image, image.cells(info["subresourceRange"]), is_sliced
-            )
+            is_sliced = image.is_3d and "3D" not in info["viewType"]
+            cells = image.cells(info["subresourceRange"], is_sliced)
+            if image.is_3d and not is_sliced:
+                cells = cells._replace(layer=0, layers=image.whole.layers)
+            format = format_of(info.get("format", ""))
+            is_own = format == formats.plane_format(image.format, cells.aspects)
+            self.views[number(call.args["pView"])] = View(image, cells, is_sliced, None if is_own else format)
 
     def _buffer_view(self, call: Record) -> None:
-        self.buffer_views[number(call.args["pView"])] = span_of(call.args["pCreateInfo"])
+        info = call.args["pCreateInfo"]
+        self.buffer_views[number(call.args["pView"])] = span_of(info), format_of(info["format"])
 
     def _render_pass(self, call: Record) -> None:
         self.render_passes[number(call.args["pRenderPass"])] = call.args["pCreateInfo"]
@@ -295,7 +357,8 @@ class Objects:
         if swapchain in self.swapchains and (handles := each(call.args["pSwapchainImages"])):
             info, images = self.swapchains[swapchain]
             made = (
-                Resource(number(handle), info, True, call.line, swapchain=swapchain) for handle in handles
+                Resource(number(handle), info, True, next(self._clock), swapchain=swapchain)
+                for handle in handles
             )
             images[:] = [self.resources.setdefault(image.handle, image) for image in made]
 
@@ -311,7 +374,12 @@ class Objects:
         )
 
     def _map(self, call: Record) -> None:
-        self.mapped.add(number(call.args.get("pMemoryMapInfo", call.args)["memory"]))
+        info, pointer = call.args.get("pMemoryMapInfo", call.args), number(call.args.get("ppData"))
+        self.mapped.pop(memory := number(info["memory"]), None)
+        self.mapped[memory] = (
+            pointer - number(info.get("offset")),
+            self._sizes.get(memory, 0) if pointer else 0,
+        )
 
     def _resource_in(self, struct: Json) -> Resource | None:
         return self.resources.get(number(struct.get("image", struct.get("buffer"))))
@@ -331,12 +399,13 @@ class Objects:
         kind = call.name.removeprefix("vkDestroy")
         handle = number(call.args.get(kind[0].lower() + kind[1:]))
         if resource := self.resources.pop(handle, None):
-            resource.died = call.line
+            resource.died = next(self._clock)
         for image in self.swapchains.pop(handle, (None, []))[1]:
             self.resources.pop(image.handle, None)
         for table in (
             self.views,
             self.buffer_views,
+            self.structures,
             self.render_passes,
             self.framebuffers,
             self.timelines,
@@ -352,6 +421,7 @@ _DESTROYED = (
     "Image",
     "ImageView",
     "BufferView",
+    "AccelerationStructure",
     "RenderPass",
     "Framebuffer",
     "Swapchain",
@@ -367,11 +437,16 @@ def span_of(info: Json) -> Span:
 
 
 def layout_of(value: Json, tell: extensions.Tell = lambda _: None) -> Layout:
-    """The lab has no linear images. For synchronization, their first layout is as good as GENERAL."""
-    found = extensions.layout(value, tell)
-    return Layout.GENERAL if found == Layout.PREINITIALIZED else found
+    return extensions.layout(value, tell)
+
+
+@lru_cache(maxsize=1024)
+def format_of(name: str) -> Format | None:
+    try:
+        return parse_name(Format, name)
+    except ValueError:
+        return None
 
 
 def aspects_of(struct: Json) -> Aspect:
-    named = mask(struct["aspectMask"], _ASPECT)
-    return Aspect(named & 7 | bool(named & _FIRST_PLANE))
+    return Aspect(mask(struct["aspectMask"], _ASPECT) & 0x77)

@@ -7,11 +7,20 @@ from typing import NamedTuple
 
 from barrierlab.analysis.compile import spirv
 from barrierlab.importers.capture.descriptors import SHADER_BITS, Descriptors, SetLayout
+from barrierlab.importers.capture.origins import Origins
 from barrierlab.importers.capture.records import Json, Record, bits_named, chained, each, loaded, mask, number
 
 COLOR_BITS = bits_named(R=1, G=2, B=4, A=8)
 # By shader stage bit: the SPIR-V execution model, for the stages whose entry points often share a module.
-_MODELS = {0x1: 0, 0x2: 1, 0x4: 2, 0x8: 3, 0x10: 4, 0x20: 5}
+_MODELS = {
+    0x1: 0,
+    0x2: 1,
+    0x4: 2,
+    0x8: 3,
+    0x10: 4,
+    0x20: 5,
+    **{0x100 << n: 5313 + m for n, m in enumerate((0, 2, 3, 4, 1, 5))},
+}
 
 
 @dataclass(eq=False)
@@ -30,11 +39,24 @@ class Shader:
             pass  # the accesses are then assumed, and the import says so
         return None
 
+    @cached_property
+    def descriptors(self) -> list[spirv.Descriptor]:
+        """Those through which it accesses memory."""
+        declared = self.reflection.descriptors if self.reflection else ()
+        return [d for d in declared if (d.reads or d.writes) and d.kind != spirv.DescriptorKind.SAMPLER]
+
+    @cached_property
+    def origins(self) -> Origins:
+        """Only of a shader that has a `reflection`."""
+        module = spirv.Module(loaded(self.code))
+        return Origins(module, module.entry(self.entry, _MODELS.get(self.stage)))
+
 
 @dataclass(eq=False)
 class Pipeline:
     """`state` is keyed as the dynamic states are named, so that a command buffer's can replace it."""
 
+    handle: int = 0
     layout: list[SetLayout] = field(default_factory=list)
     shaders: list[Shader] = field(default_factory=list)
     state: dict[str, Json] = field(default_factory=dict)
@@ -99,7 +121,7 @@ class Pipelines:
         self.pipelines: dict[int, Pipeline] = {}
         self.shader_objects: dict[int, Shader] = {}
         self._descriptors = descriptors
-        self._modules: dict[int, Json] = {}
+        self._modules: dict[int, tuple[Json, dict[tuple[int, str], Shader]]] = {}  # the code, and its shaders
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCreateShaderModule": self._module,
             "vkDestroyShaderModule": self._destroy,
@@ -110,7 +132,7 @@ class Pipelines:
         }
 
     def _module(self, call: Record) -> None:
-        self._modules[number(call.args["pShaderModule"])] = call.args["pCreateInfo"].get("pCode")
+        self._modules[number(call.args["pShaderModule"])] = call.args["pCreateInfo"].get("pCode"), {}
 
     def _shader_objects(self, call: Record) -> None:
         for handle, info in zip(each(call.args["pShaders"]), each(call.args["pCreateInfos"]), strict=False):
@@ -125,7 +147,7 @@ class Pipelines:
 
     def _create(self, call: Record) -> None:
         for handle, info in zip(each(call.args["pPipelines"]), each(call.args["pCreateInfos"]), strict=False):
-            pipeline = Pipeline()
+            pipeline = Pipeline(number(handle))
             linked = info.get("pLibraryInfo") or chained(info, "PIPELINE_LIBRARY_CREATE_INFO") or {}
             for library in filter(
                 None, (self.pipelines.get(number(h)) for h in each(linked.get("pLibraries")))
@@ -139,10 +161,9 @@ class Pipelines:
             )
             for stage in [info["stage"]] if "stage" in info else each(info.get("pStages")):
                 inline = chained(stage, "SHADER_MODULE_CREATE_INFO") or {}
-                code = self._modules.get(number(stage["module"])) or inline.get("pCode")
-                pipeline.shaders.append(
-                    Shader(mask(stage["stage"], SHADER_BITS), stage.get("pName", "main"), code)
-                )
+                code, made = self._modules.get(number(stage["module"])) or (inline.get("pCode"), {})
+                key = mask(stage["stage"], SHADER_BITS), stage.get("pName", "main")
+                pipeline.shaders.append(made.setdefault(key, Shader(*key, code)))
             pipeline.state |= _fixed_state(info)
             for name in each((info.get("pDynamicState") or {}).get("pDynamicStates")):
                 pipeline.dynamic.add(name.removeprefix("VK_DYNAMIC_STATE_").removesuffix("_EXT"))

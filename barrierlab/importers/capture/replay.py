@@ -1,10 +1,10 @@
 """Goes through a capture's calls once, and makes a path of the chosen frames."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from barrierlab.importers.capture import records
-from barrierlab.importers.capture.aliases import with_aliases
+from barrierlab.importers.capture.aliases import place_in_memory
 from barrierlab.importers.capture.commands import Commands
 from barrierlab.importers.capture.descriptors import Descriptors
 from barrierlab.importers.capture.draft import Draft
@@ -13,11 +13,22 @@ from barrierlab.importers.capture.layouts import starting_state
 from barrierlab.importers.capture.objects import Objects
 from barrierlab.importers.capture.pipelines import Pipelines
 from barrierlab.importers.capture.records import Record
-from barrierlab.importers.capture.texels import with_last_writes
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import SYNC_STEPS
 from barrierlab.path.model import Path
+from barrierlab.spec.features import enabled_by
+from barrierlab.spec.tables import Access, Layout, Stage
+
+# Beside those that bring stages, accesses or layouts, these change a rule.
+_RULE_FEATURES = """maintenance8 maintenance9 unifiedImageLayouts dynamicRenderingLocalRead rayQuery
+rayTracingMaintenance1 shaderStorageImageMultisample"""
+
+
+def _bearing_features() -> set[str | None]:
+    """The features that bear on synchronization. A run would ask for any other in vain."""
+    names = (name for kind in (Stage, Access, Layout) for name in kind.__members__)
+    return {*map(enabled_by, names), *_RULE_FEATURES.split()} - {"VK_KHR_swapchain"}
 
 
 class Replay:
@@ -32,8 +43,20 @@ class Replay:
             records.NOTE: lambda record: self._draft.tell(record.args["text"]),
             records.STATE_END: self._state_ends,
         }
-        for part in (self._objects, descriptors, pipelines, self._commands, self._host):
+        for part in (
+            self._objects,
+            self._draft.addresses,
+            descriptors,
+            pipelines,
+            self._host,
+            self._commands,
+        ):
             self._handlers |= part.handlers
+
+    @property
+    def calls(self) -> Collection[str]:
+        """The records that it uses, beside commands."""
+        return self._handlers.keys()
 
     def _state_ends(self, _: Record) -> None:
         self._objects.mark_trimmed()
@@ -59,9 +82,9 @@ class Replay:
         host.swapchain.finish()
         steps = host.semaphores.settled([step for step in draft.steps if step])
         setup = starting_state(draft)
-        in_setup = len(setup)
-        everything = with_aliases(draft, (*setup, *steps))
-        setup, steps = everything[:in_setup], list(everything[in_setup:])
+        place_in_memory(draft)
+        self._commands.ray_tracing.link_levels()
+        steps = self._commands.shaders.without_idle_reads(steps)
         if any(r.memory and r.memory[0] in self._objects.mapped for r in draft.declared):
             draft.tell(
                 "The host's reads and writes of mapped memory are left out: a capture does not show them."
@@ -76,9 +99,10 @@ class Replay:
         def plain(step: ops.Step) -> ops.Step:
             return step.but(api=None) if isinstance(step, SYNC_STEPS) and step.api == api else step
 
-        path = Path(
+        return Path(
             api=api,
             repeat=False,
+            features=tuple(sorted(self._objects.features & _bearing_features())),
             left_out=draft.left_out.lines,
             approximated=draft.approximated.lines,
             setup=tuple(map(plain, setup)),
@@ -88,4 +112,3 @@ class Replay:
             semaphores=host.semaphores.declared,
             queues=draft.queues,
         )
-        return with_last_writes(path)

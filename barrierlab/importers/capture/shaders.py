@@ -1,7 +1,7 @@
-"""What the shaders of a draw or a dispatch access: by their SPIR-V, or else by assumption."""
+"""What the shaders of a draw, a dispatch or a trace access: by their SPIR-V, or else by assumption."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import or_
 
@@ -10,114 +10,200 @@ from barrierlab.importers.capture.bindings import COMPUTE, GRAPHICS, UNKNOWN_PIP
 from barrierlab.importers.capture.descriptors import DescriptorInfo
 from barrierlab.importers.capture.draft import Accessed, Draft
 from barrierlab.importers.capture.guesses import Guesses
+from barrierlab.importers.capture.objects import Span
 from barrierlab.importers.capture.passes import Passes
 from barrierlab.importers.capture.pipelines import Shader
+from barrierlab.importers.capture.records import WHOLE_SIZE
+from barrierlab.path import steps as ops
+from barrierlab.path.commands.shaders import FragmentUses, Uses
+from barrierlab.path.mentions import mentions
 from barrierlab.path.parts import Ref
-from barrierlab.spec.tables import Layout, Stage
+from barrierlab.spec.tables import Access, Layout, Stage
 
-_VERTEX, _FRAGMENT, _COMPUTE = 0x1, 0x10, 0x20
-_MESH, _RAY_TRACING = 0xC0, 0x3F00
-# Offsets and ranges that every desktop device takes.
-_ALIGNMENT, _UNIFORM_BYTES = 16, 65536
-_MOST_CANDIDATES = 16  # of an array whose index is not known: a device may allow no more in one stage
-
+_VERTEX, _FRAGMENT, _COMPUTE, _RAY_GENERATION = 0x1, 0x10, 0x20, 0x100
+_STAGES = {
+    _VERTEX: Stage.VERTEX_SHADER,
+    0x2: Stage.TESSELLATION_CONTROL_SHADER,
+    0x4: Stage.TESSELLATION_EVALUATION_SHADER,
+    0x8: Stage.GEOMETRY_SHADER,
+    _FRAGMENT: Stage.FRAGMENT_SHADER,
+    _COMPUTE: Stage.COMPUTE_SHADER,
+    0x40: Stage.TASK_SHADER_EXT,
+    0x80: Stage.MESH_SHADER_EXT,
+    **{_RAY_GENERATION << n: Stage.RAY_TRACING_SHADER_KHR for n in range(6)},
+}
+_KINDS = {
+    "COMBINED_IMAGE_SAMPLER": DescriptorKind.SAMPLED,
+    "SAMPLED_IMAGE": DescriptorKind.SAMPLED,
+    "UNIFORM_BUFFER": DescriptorKind.UNIFORM,
+    "UNIFORM_BUFFER_DYNAMIC": DescriptorKind.UNIFORM,
+    "STORAGE_BUFFER_DYNAMIC": DescriptorKind.STORAGE_BUFFER,
+    **{kind.name: kind for kind in DescriptorKind},
+}
+_READ_FIELDS = {
+    DescriptorKind.UNIFORM: "uniform",
+    DescriptorKind.SAMPLED: "sampled",
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: "sampled",
+    DescriptorKind.INPUT_ATTACHMENT: "input",
+    DescriptorKind.ACCELERATION_STRUCTURE: "acceleration_structure",
+}
+_MOST_CANDIDATES = 8192
+_FEW = 16  # reads that may happen: a longer list is cut down to those that can conflict
 _NOT_SHOWN = "A shader uses a descriptor that the capture does not show. It is left out."
 
-# By stage, and then by the field of `Uses`.
-Accesses = defaultdict[Stage, defaultdict[str, dict[Ref, None]]]
+_Fields = defaultdict[str, dict[Ref, None]]  # by the field of `Uses`
 
 
-def _stage(bit: int) -> Stage | None:
-    """Extensions' stages go to the same stand-ins as they do in barriers."""
-    if bit & (_VERTEX | _MESH):
-        return Stage.VERTEX_SHADER
-    return (
-        Stage.FRAGMENT_SHADER
-        if bit == _FRAGMENT
-        else Stage.COMPUTE_SHADER
-        if bit & (_COMPUTE | _RAY_TRACING)
-        else None
-    )
+def _field(kind: DescriptorKind | None, reads: bool, writes: bool, atomic: bool = False) -> str:
+    storage = "atomic" if atomic and writes else "storage" if reads and writes else "storage_write"
+    return _READ_FIELDS.get(kind) or (storage if writes else "storage_read")  # type: ignore[arg-type]
 
 
-def _by_access(used: Descriptor) -> list[tuple[list[int] | None, bool, bool]]:
-    """Its elements in groups, with whether each group is read and whether it is written."""
-    if used.elements is None:
-        return [([0] if used.length == 1 else None, used.reads, used.writes)]
-    read, written = used.elements
-    return [([element], element in read, element in written) for element in sorted(read | written)]
-
-
-def _may_access(reflection: Reflection) -> bool:
-    is_hidden = reflection.follows_addresses or not reflection.understood
-    return is_hidden or any(used.reads or used.writes for used in reflection.descriptors)
+def _uses(stage: Stage, fields: _Fields) -> Uses:
+    """A read and a write of one range are one access in place."""
+    for ref in [ref for ref in fields["storage_write"] if ref in fields["storage_read"]]:
+        fields["storage"][ref] = fields["storage_write"].pop(ref)
+    for name in ("storage_read", "storage_write") if fields["storage"] else ():
+        fields[name] = {ref: None for ref in fields[name] if ref not in fields["storage"]}
+    kind = FragmentUses if stage == Stage.FRAGMENT_SHADER else Uses
+    return kind.model_validate({name: tuple(refs) for name, refs in fields.items() if refs})
 
 
 class Shaders:
-    def __init__(self, draft: Draft, bindings: Bindings, passes: Passes, guesses: Guesses) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        bindings: Bindings,
+        passes: Passes,
+        guesses: Guesses,
+        structure: Callable[[int, Accessed], Ref | None],
+    ) -> None:
         self._draft, self._bindings, self._passes, self._guesses = draft, bindings, passes, guesses
+        self._structure = structure
         self._accessed: Accessed = None
+        self._known: dict[
+            object, tuple[dict[Ref, None], dict[str, bool]]
+        ] = {}  # with the marks that they need
+        self._has_long_lists = False
 
-    def accesses(self, point: str, is_empty: bool) -> dict[Stage, dict[str, tuple[Ref, ...]]]:
+    def forget(self) -> None:
+        """Layouts, descriptors or attachments may have changed since the last command with shaders."""
+        self._known.clear()
+
+    def uses(self, point: str, is_empty: bool) -> dict[Stage, Uses]:
         """A call of no vertices or groups accesses nothing this time, but may in the next frame."""
         self._accessed = "possibly" if is_empty else None
         pipeline, sets = self._bindings.pipelines.get(point), self._bindings.sets[point]
         usual = (
-            (_VERTEX, _FRAGMENT) if point == GRAPHICS else (_COMPUTE if point == COMPUTE else _RAY_TRACING,)
+            (_VERTEX, _FRAGMENT)
+            if point == GRAPHICS
+            else (_COMPUTE if point == COMPUTE else _RAY_GENERATION,)
         )
         shaders = self._bindings.shaders(point) or [Shader(bit, "", None) for bit in usual]
         if pipeline is UNKNOWN_PIPELINE:
             self._draft.guess("What a pipeline does that the capture does not create is assumed.")
-        if pipeline and pipeline.layout:  # a set that an earlier pipeline left bound is not this one's
-            layouts = dict(enumerate(pipeline.layout))
-            sets = {index: bound for index, bound in sets.items() if layouts.get(index) == bound.set.layout}
-            for index, layout in layouts.items() if not all(s.reflection for s in shaders) else ():
-                if layout and index not in sets:
-                    self._draft.unseen(_NOT_SHOWN, f"set {index}")
-        found: Accesses = defaultdict(lambda: defaultdict(dict))
+        found: defaultdict[Stage, _Fields] = defaultdict(lambda: defaultdict(dict))
         for shader in shaders:
-            if (stage := _stage(shader.stage)) is None:
-                if not shader.reflection or _may_access(shader.reflection):
-                    self._draft.unseen("The accesses of tessellation and geometry shaders are left out.")
+            if shader.stage not in _STAGES:
+                self._draft.unseen("The accesses of shaders in a vendor's own stage are left out.")
             elif shader.reflection:
-                self._reflected(shader.reflection, stage, sets, found)
+                self._reflected(shader, shader.reflection, sets, found[_STAGES[shader.stage]])
             else:
-                self._assumed(shader.stage, stage, shaders, sets, found)
+                self._assumed(shader.stage, shaders, point, found[_STAGES[shader.stage]])
         for fields in found.values():
-            for ref in (*fields["storage_write"], *fields["storage"]):
+            for ref in (*fields["storage_write"], *fields["storage"], *fields["atomic"]):
                 self._guesses.written(ref.name)
-        return {
-            stage: {name: tuple(refs) for name, refs in fields.items()} for stage, fields in found.items()
-        }
+        for span in self._bindings.written_descriptors(point):
+            ref, read = self._draft.buffer_ref(span, "partly"), Access.DESCRIPTOR_BUFFER_READ_EXT
+            marks = self._draft.take_marks()
+            self._draft.command("vkCmdSetDescriptorBufferOffsetsEXT", (ref, reduce(or_, found), read))
+            self._draft.marks.update(marks)
+        return {stage: _uses(stage, fields) for stage, fields in found.items()}
 
     def _reflected(
-        self, reflection: Reflection, stage: Stage, sets: dict[int, BoundSet], found: Accesses
+        self, shader: Shader, reflection: Reflection, sets: dict[int, BoundSet], found: _Fields
     ) -> None:
         draft = self._draft
-        if reflection.follows_addresses:
-            draft.unseen("Accesses through buffer device addresses are left out.")
         if not reflection.understood:
             draft.unseen("Accesses by SPIR-V instructions that the lab does not know are left out.")
-        for used in reflection.descriptors:
-            if not (used.reads or used.writes) or used.kind == DescriptorKind.SAMPLER:
-                continue
+        for used in shader.descriptors:
             bound = sets.get(used.set)
             slot = bound and bound.set.layout.get(used.binding)
             if used.kind == DescriptorKind.OTHER:
-                draft.unseen("Accesses to acceleration structures and tensors are left out.")
+                draft.unseen(
+                    "Accesses to descriptors that the lab does not know, such as tensors, are left out."
+                )
             elif not bound or not slot:
                 draft.unseen(_NOT_SHOWN, f"set {used.set} binding {used.binding}")
             elif slot.type != "INLINE_UNIFORM_BLOCK":
-                for elements, reads, writes in _by_access(used):
-                    for info, ref in self._descriptors(bound, used.binding, elements):
-                        self._note(found[stage], info, ref, reads, writes)
+                for elements, reads, writes in self._elements(shader, used):
+                    refs = self._descriptors(bound, used.binding, elements, used.kind)
+                    found[_field(used.kind, reads, writes, used.atomic)].update(refs)
+        for pointer, reads, writes, atomic in reflection.pointers:
+            found[_field(None, reads, writes, atomic)].update(self._pointed_at(shader, pointer))
+        if reflection.structures_by_address:
+            tops = [handle for handle, one in draft.objects.structures.items() if "BOTTOM" not in one.type]
+            found["acceleration_structure"].update(self._any(self._structure(h, "possibly") for h in tops))
 
-    def _assumed(
-        self, bit: int, stage: Stage, shaders: list[Shader], sets: dict[int, BoundSet], found: Accesses
-    ) -> None:
+    def _elements(
+        self, shader: Shader, used: Descriptor
+    ) -> Iterator[tuple[frozenset[int] | None, bool, bool]]:
+        """For each access: the elements of which it takes one, or None for any; if it reads; if it writes."""
+        if used.indices is None:
+            yield frozenset({0}) if used.length == 1 else None, used.reads, used.writes
+            return
+        read, written = used.indices
+        for id in sorted(read | written):
+            yield shader.origins.index(id, self._bindings.constants(shader.stage)), id in read, id in written
+
+    def _pointed_at(self, shader: Shader, pointer: int) -> dict[Ref, None]:
         draft = self._draft
-        if draft.objects.has_addresses:
-            draft.unseen("A shader without SPIR-V may access any buffer whose device address was taken.")
+        pushed, only_forward = shader.origins.addresses(pointer, self._bindings.constants(shader.stage))
+        spans = [span for span in map(draft.addresses.span, sorted(pushed)) if span]
+        if spans or pushed == {0}:  # a pushed number that is in no buffer is an offset
+            draft.tell("A device address in push constants may be used to access its buffer.")
+            return self._any(
+                draft.buffer_ref(
+                    Span(span.buffer, span.offset & ~3 if only_forward else 0, WHOLE_SIZE), "possibly"
+                )
+                for span in spans
+            )
+        draft.tell("A device address that is not known may lead to any buffer that has one.")
+        if not (buffers := draft.addresses.buffers()):
+            draft.unseen("Accesses through device addresses that the capture does not show are left out.")
+        whole = (draft.buffer_ref(Span(buffer.handle, 0, WHOLE_SIZE), "possibly") for buffer in buffers)
+        return self._once("addresses", lambda: self._any(whole))
+
+    def _any(self, candidates: Iterable[Ref | None]) -> dict[Ref, None]:
+        refs = dict.fromkeys(filter(None, candidates))
+        self._has_long_lists |= len(refs) > _FEW
+        if len(refs) > _MOST_CANDIDATES:
+            self._draft.unseen(
+                f"Accesses to any one of more than {_MOST_CANDIDATES:,} resources are left out."
+            )
+            return {}
+        return refs
+
+    def _once(self, key: object, find: Callable[[], dict[Ref, None]]) -> dict[Ref, None]:
+        marks = self._draft.marks
+        if key not in self._known:
+            before = self._draft.take_marks()
+            self._known[key] = find(), self._draft.take_marks()
+            marks.update(before)
+        refs, own = self._known[key]
+        marks.update(own)
+        return refs
+
+    def _assumed(self, bit: int, shaders: list[Shader], point: str, found: _Fields) -> None:
+        draft, stage, pipeline = self._draft, _STAGES[bit], self._bindings.pipelines.get(point)
+        if draft.addresses.buffers():
+            draft.unseen("A shader without SPIR-V may access any buffer that has a device address.")
+        sets = self._bindings.sets[point]
+        if pipeline and pipeline.layout:  # a set that an earlier pipeline left bound is not this one's
+            layouts = dict(enumerate(pipeline.layout))
+            sets = {index: bound for index, bound in sets.items() if layouts.get(index) == bound.set.layout}
+            for index in (index for index, layout in layouts.items() if layout and index not in sets):
+                draft.unseen(_NOT_SHOWN, f"set {index}")
         for bound in sets.values():
             for binding, slot in bound.set.layout.items():
                 if (
@@ -131,96 +217,108 @@ class Shaders:
                     "is bound."
                 )
                 stages = reduce(
-                    or_, (_stage(s.stage) or Stage.NONE for s in shaders if s.stage & slot.stages), stage
+                    or_, (_STAGES.get(s.stage, stage) for s in shaders if s.stage & slot.stages), stage
                 )
-                for info, ref in self._descriptors(bound, binding, None):
-                    if self._guesses.in_stage(ref.name, stage, stages, is_image=info.layout is not None):
-                        self._note(found[stage], info, ref, *self._guesses.storage(ref.name, stage))
+                kind, elements = _KINDS.get(slot.type), frozenset({0}) if slot.length == 1 else None
+                for ref in self._descriptors(bound, binding, elements, kind):
+                    if self._guesses.in_stage(
+                        ref.name, stage, stages, is_image=ref.name not in draft.buffers
+                    ):
+                        found[_field(kind, *self._guesses.storage(ref.name, stage))][ref] = None
 
     def _descriptors(
-        self, bound: BoundSet, binding: int, elements: list[int] | None
-    ) -> Iterator[tuple[DescriptorInfo, Ref]]:
-        """`elements` is None where it could be any."""
-        draft, written = self._draft, bound.set.descriptors[binding]
-        is_open = elements is None and bound.set.layout[binding].length > 1
-        chosen = list(written) if is_open else elements or [0]
-        is_missing = not chosen or any(element not in written for element in chosen)
-        if binding in bound.set.unreadable and (is_missing or is_open):
-            draft.unseen(
-                "Descriptors written through update templates are left out: this gfxrecon-convert does "
-                "not print them."
-            )
-        elif is_missing:
-            draft.unseen(_NOT_SHOWN, f"binding {binding}")
-        accessed = self._accessed
-        if is_open and len(written) > 1:
-            subject, accessed = f"binding {binding}", "possibly"
-            chosen = list({info: n for n, info in written.items() if self._is_alive(info)}.values())
-            if len(chosen) > _MOST_CANDIDATES or "DYNAMIC" in bound.set.layout[binding].type:
-                draft.unseen(
-                    "Accesses through long descriptor arrays are left out where the index is not known.",
-                    subject,
-                )
-                return
-            draft.tell(
-                "Where the index is not known, each element of a descriptor array may be accessed.", subject
-            )
-        for element in chosen:
-            if (info := written.get(element)) and (
-                ref := self._ref(info, bound.offsets.get((binding, element), 0), accessed)
-            ):
-                yield info, ref
+        self, bound: BoundSet, binding: int, elements: frozenset[int] | None, kind: DescriptorKind | None
+    ) -> dict[Ref, None]:
+        key = bound, binding, elements, kind, self._accessed
+        return self._once(key, lambda: self._find(bound, binding, elements, kind))
 
-    def _is_alive(self, info: DescriptorInfo) -> bool:
+    def _find(
+        self, bound: BoundSet, binding: int, elements: frozenset[int] | None, kind: DescriptorKind | None
+    ) -> dict[Ref, None]:
+        draft, written = self._draft, bound.set.descriptors[binding]
+        chosen = [(written[n], bound.offset(binding, n)) for n in sorted(elements or written) if n in written]
+        is_missing = not chosen or (bound.set.unplaced is not None and len(chosen) < len(elements or ()))
+        if is_missing and bound.set.unplaced is not None:
+            chosen = [(info, 0) for info in bound.set.unplaced if _KINDS.get(info.type) == kind]
+            is_missing, elements = not chosen, None
+        if binding in bound.set.unreadable and (is_missing or len(elements or ()) != 1):
+            draft.unseen(
+                "Descriptors that the capture does not show an update template writing are left out."
+            )
+        elif is_missing and (bound.set.unplaced is not None or not written):  # else that code does not run
+            draft.unseen(_NOT_SHOWN, f"binding {binding}")
+        if len(chosen) < 2 and not (bound.set.layout[binding].may_be_unbound and len(elements or ()) != 1):
+            return self._any(self._ref(info, offset, self._accessed) for info, offset in chosen)
+        draft.tell(
+            "Where it is not known which descriptor a shader takes, each of the right type may be accessed, "
+            "unless its image is in another layout than the descriptor's."
+        )
+        usable = (each for each in chosen if _KINDS.get(each[0].type) == kind and self._is_usable(each[0]))
+        return self._any(self._ref(info, offset, "possibly") for info, offset in dict.fromkeys(usable))
+
+    def _is_usable(self, info: DescriptorInfo) -> bool:
         """An array may keep descriptors of destroyed objects, as long as no shader uses them."""
         objects = self._draft.objects
         if info.span:
-            return info.span.buffer in objects.resources
-        return info.view in objects.views or info.view in objects.buffer_views
+            return info.span.buffer in objects.resources or info.span.buffer < 0
+        if view := objects.views.get(info.view):
+            now = view.image.layout_of(view.cells)
+            return view.image.died is None and (now is None or _alike(now, self._draft.layout(info.layout)))
+        return info.view in objects.buffer_views or info.view in objects.structures
 
     def _ref(self, info: DescriptorInfo, offset: int, accessed: Accessed) -> Ref | None:
-        draft, objects = self._draft, self._draft.objects
-        if not self._is_alive(info):
-            if handle := info.span.buffer if info.span else info.view:  # else it is a null descriptor
-                draft.unseen(
-                    "Accesses to objects that the capture does not create are left out.", f"handle {handle}"
-                )
-            return None
-        if info.type == "UNIFORM_TEXEL_BUFFER":
-            draft.unseen("Reads of uniform texel buffers are left out: the lab samples only images.")
-            return None
+        draft = self._draft
+        if info.type == "ACCELERATION_STRUCTURE":
+            return self._structure(info.view, accessed)
+        if info.span:
+            return draft.buffer_ref(
+                info.span._replace(offset=info.span.offset + offset), accessed, info.format
+            )
         if info.layout is None:
-            span = info.span or objects.buffer_views[info.view]
-            most = _UNIFORM_BYTES if info.type.startswith("UNIFORM") else 1 << 62
-            span = span._replace(offset=span.offset + offset)
-            return draft.buffer_ref(span, accessed, _ALIGNMENT, least=4, most=most)
-        view = objects.views[info.view]
-        accessed = accessed or ("partly" if view.is_sliced else None)
+            texels = draft.known(draft.objects.buffer_views, info.view)
+            return texels and draft.buffer_ref(texels[0], accessed, texels[1])
+        if (view := draft.view(info.view)) is None:
+            return None
         usual = Layout.GENERAL if info.type == "STORAGE_IMAGE" else Layout.SHADER_READ_ONLY_OPTIMAL
         cells = view.cells._replace(mips=1) if info.type == "STORAGE_IMAGE" else view.cells
         ref = draft.image_ref(view.image, cells, draft.layout(info.layout), usual, accessed)
         if ref and info.type == "INPUT_ATTACHMENT":
-            if not any(
-                (ref.name, ref.mip, ref.layer or 0) == (r.name, r.mip, r.layer or 0)
-                for r in self._passes.attached.input
-            ):
-                draft.unseen("Input attachments that are not those of a subpass are left out.", ref.name)
-                return None
-            return ref.but(layout=None, accessed=accessed or self._passes.attached.accessed)
-        return ref
+            return ref if self._passes.is_dynamic else self._input(ref)
+        return ref.but(format=view.format) if ref and view.format else ref
 
-    @staticmethod
-    def _note(
-        fields: defaultdict[str, dict[Ref, None]], info: DescriptorInfo, ref: Ref, reads: bool, writes: bool
-    ) -> None:
-        if info.type.startswith("STORAGE"):
-            name = "storage" if reads and writes else "storage_write" if writes else "storage_read"
-        else:
-            name = (
-                "uniform"
-                if info.type.startswith("UNIFORM")
-                else "input"
-                if info.type == "INPUT_ATTACHMENT"
-                else "sampled"
-            )
-        fields[name][ref] = None
+    def _input(self, ref: Ref) -> Ref | None:
+        """Its subpass gives it its layout."""
+        place = ref.name, ref.mip, ref.layer or 0
+        if any(place == (r.name, r.mip, r.layer or 0) for r in self._passes.attached.input):
+            return ref.but(layout=None)
+        self._draft.unseen("Input attachments that are not those of a subpass are left out.", ref.name)
+        return None
+
+    def without_idle_reads(self, steps: list[ops.Step]) -> list[ops.Step]:
+        """Of thousands of textures that a shader may read, most are named by nothing else in the path."""
+        if not self._has_long_lists:
+            return steps
+        draft = self._draft
+        active = {name for name, one in (*draft.buffers.items(), *draft.images.items()) if one.memory}
+
+        def cut(step: ops.Step, kept: set[str]) -> ops.Step:
+            for stage, uses in step.shaders().items() if isinstance(step, ops.Shaded) else ():
+                lists = {name: vars(uses)[name] for name in ("uniform", "sampled", "storage_read")}
+                short = {
+                    name: tuple(ref for ref in refs if ref.accessed != "possibly" or ref.name in kept)
+                    for name, refs in lists.items()
+                    if len(refs) > _FEW
+                }
+                assert isinstance(step, ops.Shaded)
+                own = step.stages[stage]
+                step = step.but(**({own: uses.but(**short)} if own else short)) if short else step
+            return step
+
+        active.update(mention.name for step in steps for mention in mentions(cut(step, set())))
+        draft.tell("Of many resources that a shader may read, only those are listed that another step names.")
+        return [cut(step, active) for step in steps]
+
+
+def _alike(a: Layout, b: Layout) -> bool:
+    """One read-only layout has several names: #resources-image-layouts-matching-rule."""
+    return a == b or ("READ_ONLY" in a and "READ_ONLY" in b)

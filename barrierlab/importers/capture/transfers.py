@@ -1,85 +1,53 @@
-"""Fills, clears, copies, blits and resolves of a capture.
+"""Fills, clears, copies, blits and resolves of a capture, and the host's copies and transitions of images.
 
-The lab copies whole subresources, tightly packed. Where a captured copy is anything else, each of its two
-sides gets a step of its own, against a scratch resource, so that the bytes of a buffer stay exact.
+Each region of a command is one step.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from barrierlab.importers.capture import formats
-from barrierlab.importers.capture.draft import Accessed, Draft
+from barrierlab.importers.capture.draft import Draft
 from barrierlab.importers.capture.guesses import Guesses
 from barrierlab.importers.capture.objects import Resource, Span
-from barrierlab.importers.capture.records import Json, Record, bits_named, each, mask, number
-from barrierlab.importers.capture.texels import Box, Relation, Runs
-from barrierlab.path import limits
+from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, bits_named, each, mask, number
 from barrierlab.path import steps as ops
-from barrierlab.path.memory import BufferRange, ImageRange, byte_size, image_of, overlap, region
-from barrierlab.path.model import Buffer
+from barrierlab.path.commands.transfers import CopyQueryResults, HostCopy, HostTransition
 from barrierlab.path.parts import Ref
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import is_integer, texel_bytes
-from barrierlab.spec.tables import Layout
+from barrierlab.spec import formats
+from barrierlab.spec.tables import Access, Layout, Stage
 
-_Kind = type[ops.Copy | ops.Blit | ops.Resolve]
-_SIDES = "src", "dst"
-_SINK_BYTES = 256 << 20
 _QUERY = bits_named(**{"64": 1, "AVAILABILITY": 4, "STATUS": 0x10})
+_MOST_QUERIES = 65536
+_Xyz = tuple[int, ...]
 
 
-class _Piece(NamedTuple):
-    """One region. None stands for a scratch resource."""
-
-    src: Ref | None
-    dst: Ref | None
-
-
-def _xyz(value: Json, keys: tuple[str, ...] = ("x", "y", "z")) -> list[int]:
-    return [number(value[key]) for key in keys]
+class _Texels(NamedTuple):
+    subresource: Json
+    offset: _Xyz
+    extent: _Xyz
 
 
-def _box(offset: Json, extent: Json) -> Box:
-    sizes = _xyz(extent, ("width", "height", "depth"))
-    return tuple(range(start, start + size) for start, size in zip(_xyz(offset), sizes, strict=True))
+def _xyz(value: Json) -> _Xyz:
+    return tuple(number(value[key]) for key in ("xyz" if "x" in value else ("width", "height", "depth")))
 
 
-def _corners(offsets: Json) -> Box:
-    return tuple(range(min(pair), max(pair)) for pair in zip(_xyz(offsets[0]), _xyz(offsets[1]), strict=True))
+def _between(subresource: Json, corners: Json) -> _Texels:
+    pairs = list(zip(*map(_xyz, corners), strict=True))
+    return _Texels(subresource, tuple(map(min, pairs)), tuple(abs(a - b) for a, b in pairs))
 
 
-def _buffer_bytes(image: Resource, copy: Json) -> tuple[int, Accessed]:
-    """From the first byte that a copy addresses to the last: #copies-buffers-images-addressing."""
-    cells = image.cells(copy["imageSubresource"])
-    block = formats.block(image.format, cells.aspects)
-    width, height, depth = _xyz(copy["imageExtent"], ("width", "height", "depth"))
-    row = -(-(number(copy["bufferRowLength"]) or width) // block.width)
-    rows = -(-(number(copy["bufferImageHeight"]) or height) // block.height)
-    last_row = (depth * cells.layers - 1) * rows + -(-height // block.height) - 1
-    across, down = -(-width // block.width), -(-height // block.height)
-    blocks = last_row * row + across
-    return blocks * block.bytes, "partly" if blocks > across * down * depth * cells.layers else None
+def _block(image: Resource, subresource: Json) -> formats.Block:
+    return formats.block(image.format, image.cells(subresource).aspects)
 
 
-def _in_texels_of(target: Resource | None, source: Resource | None, extent: Json) -> Json:
-    """A copy's extent counts the source's texels, and one of the images may be compressed."""
-    if target is None or source is None:
-        return extent
-    to, of = formats.block(target.format), formats.block(source.format)
-    width, height = number(extent["width"]), number(extent["height"])
-    return {
-        **extent,
-        "width": -(-width // of.width) * to.width,
-        "height": -(-height // of.height) * to.height,
-    }
+def _info(call: Record) -> Json:
+    """The structure that holds a command's arguments, if it has one."""
+    return call.args.get(f"p{call.name.removeprefix('vkCmd').removeprefix('vk').rstrip('2')}Info", call.args)
 
 
 class Transfers:
     def __init__(self, draft: Draft, guesses: Guesses) -> None:
         self._draft, self._guesses = draft, guesses
-        self._source = self._sink = ""
-        self._runs = Runs(draft)
-        self._stood_for: dict[Ref, None] = {}  # the writes of the command under way that are left out
         self.handlers: dict[str, Callable[[Record], None]] = {
             "vkCmdFillBuffer": self._fill,
             "vkCmdUpdateBuffer": self._fill,
@@ -96,15 +64,46 @@ class Transfers:
             ("ResolveImage", self._between_images),
         ):
             self.handlers |= {f"vkCmd{name}": handler, f"vkCmd{name}2": handler}
+        self.host_handlers: dict[str, Callable[[Record], None]] = {
+            **dict.fromkeys(
+                ("vkCopyMemoryToImage", "vkCopyImageToMemory", "vkCopyImageToImage"), self._on_host
+            ),
+            "vkTransitionImageLayout": self._transition,
+        }
+
+    def _write(self, step: ops.Step, dst: Ref) -> None:
+        self._draft.add(step)
+        self._guesses.written(dst.name)
+
+    def _transfer(self, kind: type[ops.Transfer], src: Ref | None, dst: Ref | None, **more: Json) -> None:
+        if src and dst:
+            self._write(kind.model_validate({"src": src, "dst": dst, **more}), dst)
+        else:  # the draft has marked what is missing
+            self._draft.command(
+                self._draft.call.name,
+                (
+                    src and src.but(layout=src.layout or self._usual(src, "SRC")),
+                    kind.stage,
+                    Access.TRANSFER_READ,
+                ),
+                (
+                    dst and dst.but(layout=dst.layout or self._usual(dst, "DST")),
+                    kind.stage,
+                    Access.TRANSFER_WRITE,
+                ),
+            )
+
+    def _usual(self, ref: Ref, side: str) -> Layout | None:
+        return None if ref.name in self._draft.buffers else Layout[f"TRANSFER_{side}_OPTIMAL"]
 
     def _fill(self, command: Record) -> None:
         args, fills = command.args, command.name == "vkCmdFillBuffer"
         size = number(args["size" if fills else "dataSize"])
         if ref := self._draft.buffer_ref(Span(number(args["dstBuffer"]), number(args["dstOffset"]), size)):
-            self._draft.add(
-                ops.FillBuffer(dst=ref, value=number(args["data"])) if fills else ops.UpdateBuffer(dst=ref)
+            self._write(
+                ops.FillBuffer(dst=ref, value=number(args["data"])) if fills else ops.UpdateBuffer(dst=ref),
+                ref,
             )
-            self._guesses.written(ref.name)
 
     def _clear(self, command: Record) -> None:
         draft, args = self._draft, command.args
@@ -112,207 +111,131 @@ class Transfers:
             for part in each(args["pRanges"]):
                 layout = draft.layout(args["imageLayout"])
                 if ref := draft.image_ref(image, image.cells(part), layout, Layout.TRANSFER_DST_OPTIMAL):
-                    draft.add(ops.ClearImage(dst=ref))
-                    self._guesses.written(ref.name)
+                    self._write(ops.ClearImage(dst=ref), ref)
 
     def _query_results(self, command: Record) -> None:
-        args = command.args
-        flags, stride = mask(args["flags"], _QUERY), number(args["stride"])
-        values = self._draft.objects.query_values.get(number(args.get("queryPool")), 1) + bool(flags & 0x14)
-        result, count = values * (8 if flags & 1 else 4), number(args["queryCount"])
-        span = Span(number(args["dstBuffer"]), number(args["dstOffset"]), (count - 1) * stride + result)
-        if count:
-            ref = self._draft.buffer_ref(span, "partly" if count > 1 and stride > result else None)
-            self._emit(ops.Copy, [_Piece(None, ref)])
-
-    @staticmethod
-    def _info(command: Record) -> Json:
-        return (
-            command.args.get(f"p{command.name[5:-1]}Info", command.args)
-            if command.name.endswith("2")
-            else command.args
+        draft, args = self._draft, command.args
+        flags, stride, count = mask(args["flags"], _QUERY), number(args["stride"]), number(args["queryCount"])
+        values, has_more = (
+            draft.objects.query_values.get(number(args.get("queryPool")), 1),
+            bool(flags & 0x14),
         )
+        size = (values + has_more) * (8 if flags & 1 else 4)
+        span = Span(number(args["dstBuffer"]), number(args["dstOffset"]), (count - 1) * stride + size)
+        if not count or not (ref := draft.buffer_ref(span)):
+            return
+        if values == 1 and count <= _MOST_QUERIES:
+            gaps = stride if count > 1 and stride > size else None
+            bits: Json = 64 if flags & 1 else 32
+            self._write(
+                CopyQueryResults(dst=ref, count=count, stride=gaps, bits=bits, availability=has_more), ref
+            )
+        else:
+            written = ref.but(accessed="partly") if count > 1 and stride > size else ref
+            draft.command(command.name, (written, Stage.COPY, Access.TRANSFER_WRITE))
 
     def _between_buffers(self, command: Record) -> None:
-        info, pieces = self._info(command), []
+        info, ref = _info(command), self._draft.buffer_ref
+        source, target = number(info["srcBuffer"]), number(info["dstBuffer"])
         for copy in each(info["pRegions"]):
-            spans = (
-                Span(number(info[f"{side}Buffer"]), number(copy[f"{side}Offset"]), number(copy["size"]))
-                for side in ("src", "dst")
-            )
-            src, dst = (self._draft.buffer_ref(span) for span in spans)
-            pieces.append(_Piece(src, dst))
-        self._emit(ops.Copy, pieces)
+            size = number(copy["size"])
+            src = ref(Span(source, number(copy["srcOffset"]), size))
+            self._transfer(ops.Copy, src, ref(Span(target, number(copy["dstOffset"]), size)))
 
-    def _image_side(self, kind: _Kind, info: Json, side: str, subresource: Json, box: Box) -> Ref | None:
+    def _image(self, info: Json, side: str, texels: _Texels, usual: Layout | None = None) -> Ref | None:
         draft = self._draft
-        image = draft.resource(info[f"{side}Image"], is_image=True)
-        if image is None:
+        if (image := draft.resource(info[f"{side}Image"], is_image=True)) is None:
             return None
-        cells, usual = image.cells(subresource), Layout[f"TRANSFER_{side.upper()}_OPTIMAL"]
+        cells, (x, y, z), (width, height, depth) = image.cells(texels.subresource), *texels[1:]
+        if min(x, y, z) < 0 or min(width, height, depth) < 1:
+            raise ValueError("a region is empty, or starts outside its image")
+        cells = cells._replace(layer=z, layers=depth) if image.is_3d else cells
+        usual = usual or Layout[f"TRANSFER_{side.upper()}_OPTIMAL"]
         ref = draft.image_ref(image, cells, draft.layout(info[f"{side}ImageLayout"]), usual)
-        if ref is None or all(
-            r.start <= 0 and r.stop >= n for r, n in zip(box, image.extent(cells.mip), strict=True)
-        ):
+        whole = formats.plane_extent(image.format, cells.aspects, image.extent(cells.mip)[:2])
+        if ref is None or (x, y, width, height) == (0, 0, *whole):
             return ref
-        draft.tell(
-            "A transfer of part of a subresource may access any of it here. Of writes that lie apart, with "
-            "no barrier for them between, the first stands for all.",
-            ref.name,
-        )
-        relation = self._runs.add(ref, box, side == "dst", kind)
-        if relation is Relation.STOOD_FOR:
-            self._stood_for[ref.but(accessed="partly")] = None
-            return None
-        return ref if relation is Relation.MEETS else ref.but(accessed="partly")
+        return ref.but(origin=(x, y) if x or y else None, extent=(width, height))
 
     def _buffer_and_image(self, command: Record) -> None:
-        draft, info, uploads = self._draft, self._info(command), "BufferToImage" in command.name
+        draft, info, uploads = self._draft, _info(command), "BufferToImage" in command.name
         image_side, buffer_side = ("dst", "src") if uploads else ("src", "dst")
         image = draft.resource(info[f"{image_side}Image"], is_image=True)
-        exact: list[_Piece] = []
-        apart: tuple[list[_Piece], list[_Piece]] = [], []
-        for copy in each(info["pRegions"]) if image else ():
-            assert image
-            size, accessed = _buffer_bytes(image, copy)
+        for copy in each(info["pRegions"]):
+            texels = _Texels(copy["imageSubresource"], _xyz(copy["imageOffset"]), _xyz(copy["imageExtent"]))
+            (width, height, depth), size = texels.extent, WHOLE_SIZE
+            row, rows = number(copy["bufferRowLength"]) or width, number(copy["bufferImageHeight"]) or height
+            if image:  # from the first byte to the last: #copies-buffers-images-addressing
+                block = _block(image, texels.subresource)
+                layers = depth if image.is_3d else image.cells(texels.subresource).layers
+                (across, down), (pitch, apart) = block.cover((width, height)), block.cover((row, rows))
+                size = (((layers - 1) * apart + down - 1) * pitch + across) * block.bytes
             span = Span(number(info[f"{buffer_side}Buffer"]), number(copy["bufferOffset"]), size)
-            buffer = draft.buffer_ref(span, accessed)
-            box = _box(copy["imageOffset"], copy["imageExtent"])
-            ref = self._image_side(ops.Copy, info, image_side, copy["imageSubresource"], box)
-            src, dst = (buffer, ref) if uploads else (ref, buffer)
-            if buffer and ref and self._is_packed(buffer, ref):
-                exact.append(_Piece(src, dst))
-            else:
-                apart[0].append(_Piece(src, None))
-                apart[1].append(_Piece(None, dst))
-        self._emit(ops.Copy, exact + apart[0] + apart[1])
+            sides = draft.buffer_ref(span, None if image else "partly"), self._image(info, image_side, texels)
+            self._transfer(
+                ops.Copy,
+                *(sides if uploads else sides[::-1]),
+                row_length=None if row == width else row,
+                image_height=None if rows == height else rows,
+            )
 
-    def _is_packed(self, buffer: Ref, image: Ref) -> bool:
-        path = self._draft.so_far
-        part = region(path, image)
-        assert isinstance(part, ImageRange)
-        alignment = max(4, texel_bytes(image_of(path, image.name).format, part.aspects))
-        return (
-            byte_size(path, region(path, buffer)) == byte_size(path, part) and not buffer.offset % alignment
+    def _pairs(self, info: Json) -> Iterator[tuple[_Texels, _Texels]]:
+        """An extent counts the source's texels. One image may be compressed, or have slices for layers."""
+        source, target = (
+            self._draft.resource(info[f"{side}Image"], is_image=True) for side in ("src", "dst")
         )
+        for copy in each(info["pRegions"]):
+            read, written = copy["srcSubresource"], copy["dstSubresource"]
+            if "srcOffsets" in copy:
+                yield _between(read, copy["srcOffsets"]), _between(written, copy["dstOffsets"])
+                continue
+            extent = covered = _xyz(copy["extent"])
+            offset = _xyz(copy["dstOffset"])
+            if source and target and (own := _block(target, written))[1:] != _block(source, read)[1:]:
+                across, down = _block(source, read).cover((extent[0], extent[1]))
+                width, height, _ = target.extent(number(written["mipLevel"]))
+                covered = (
+                    min(across * own.width, width - offset[0]),
+                    min(down * own.height, height - offset[1]),
+                    extent[2],
+                )
+            yield _Texels(read, _xyz(copy["srcOffset"]), extent), _Texels(written, offset, covered)
 
     def _between_images(self, command: Record) -> None:
-        info, pieces = self._info(command), []
-        kind: _Kind = (
-            ops.Blit if "Blit" in command.name else ops.Resolve if "Resolve" in command.name else ops.Copy
+        info = _info(command)
+        kind = ops.Blit if "Blit" in command.name else ops.Resolve if "Resolve" in command.name else ops.Copy
+        for read, written in self._pairs(info):
+            if min(*read.extent, *written.extent):  # a blit may be empty
+                self._transfer(kind, self._image(info, "src", read), self._image(info, "dst", written))
+
+    def _on_host(self, call: Record) -> None:
+        draft, info = self._draft, _info(call)
+        if not draft.is_chosen:
+            return
+        sides = [side for side in ("src", "dst") if f"{side}Image" in info]
+        regions = (
+            self._pairs(info)
+            if len(sides) == 2
+            else (
+                (_Texels(copy["imageSubresource"], _xyz(copy["imageOffset"]), _xyz(copy["imageExtent"])),)
+                for copy in each(info["pRegions"])
+            )
         )
-        source, target = (self._draft.resource(info[f"{side}Image"], is_image=True) for side in _SIDES)
-        for copy in each(info["pRegions"]):
-            if kind is ops.Blit:
-                boxes = _corners(copy["srcOffsets"]), _corners(copy["dstOffsets"])
-            else:
-                written = _in_texels_of(target, source, copy["extent"])
-                boxes = _box(copy["srcOffset"], copy["extent"]), _box(copy["dstOffset"], written)
-            src, dst = (
-                self._image_side(kind, info, side, copy[f"{side}Subresource"], box)
-                for side, box in zip(_SIDES, boxes, strict=True)
+        for region in regions:
+            refs = (
+                self._image(info, *each_side, Layout.GENERAL) for each_side in zip(sides, region, strict=True)
             )
-            pieces += (
-                [_Piece(src, dst)]
-                if self._can_pair(kind, src, dst)
-                else [_Piece(src, None), _Piece(None, dst)]
-            )
-        self._emit(kind, pieces)
+            if known := {side: ref for side, ref in zip(sides, refs, strict=True) if ref}:
+                draft.add(HostCopy.model_validate(known))
 
-    def _can_pair(self, kind: _Kind, src: Ref | None, dst: Ref | None) -> bool:
-        """Whether the stand-in images suit each other as the program's did."""
-        if src is None or dst is None:
-            return True
-        path = self._draft.so_far
-        a, b = image_of(path, src.name), image_of(path, dst.name)
-        first, second = region(path, src), region(path, dst)
-        assert isinstance(first, ImageRange) and isinstance(second, ImageRange)
-        if first.layers != second.layers or (first.aspects != second.aspects and not overlap(first, second)):
-            return False
-        if overlap(first, second) and src.accessed and dst.accessed:
-            return False
-        if kind is not ops.Blit and a.mip_extent(first.mip) != b.mip_extent(second.mip):
-            return False
-        if kind is ops.Blit:
-            return is_integer(a.format) == is_integer(b.format)
-        same_size = texel_bytes(a.format, first.aspects) == texel_bytes(b.format, second.aspects)
-        return a.format == b.format or (kind is ops.Copy and first.aspects == Aspect.COLOR and same_size)
-
-    def _joined(self, a: _Piece, b: _Piece) -> _Piece | None:
-        """One piece for two, where the second carries on in the next bytes or the next mip."""
-        refs: list[Ref | None] = []
-        for first, second in zip(a, b, strict=True):
-            if not isinstance(first, Ref) or not isinstance(second, Ref):
-                refs.append(None)
-                if first or second:
-                    return None
-                continue
-            if first.accessed or second.accessed:
-                return None
-            x, y = region(self._draft.so_far, first), region(self._draft.so_far, second)
-            if isinstance(x, BufferRange) and isinstance(y, BufferRange) and x.end == y.offset:
-                refs.append(first.but(size=x.size + y.size))
-            elif isinstance(x, ImageRange) and y == x._replace(mip=x.mip + x.mips, mips=1):
-                refs.append(first.but(mip=x.mip, mips=x.mips + 1))
-            else:
-                return None
-        joined = _Piece(refs[0], refs[1])
-        if (
-            joined.src
-            and joined.dst
-            and overlap(*(region(self._draft.so_far, ref) for ref in (joined.src, joined.dst)))
-        ):
-            return None
-        return joined
-
-    def _emit(self, kind: _Kind, pieces: list[_Piece]) -> None:
-        merged: list[_Piece] = []
-        for piece in pieces:
-            if merged and (joined := self._joined(merged[-1], piece)):
-                merged[-1] = joined
-            elif piece.src or piece.dst:
-                merged.append(piece)
-        marks = self._draft.take_marks() if merged else {}
-        for src, dst in merged:
-            known = src or dst
-            assert known
-            if dst:
-                self._guesses.written(dst.name)
-            self._draft.add(
-                kind(
-                    src=src or self._scratch(kind, known, False),
-                    dst=dst or self._scratch(kind, known, True),
-                ).but(**marks)
-            )
-        for ref in self._stood_for:
-            self._runs.end_with(kind(src=self._scratch(kind, ref, False), dst=ref))
-        self._stood_for.clear()
-
-    def _scratch(self, kind: _Kind, like: Ref, is_written: bool) -> Ref:
-        """Nothing writes a scratch source, and no two steps share any part of a scratch target."""
+    def _transition(self, call: Record) -> None:
         draft = self._draft
-        draft.tell(
-            "A transfer that the lab cannot make as it is has a step for each side, against a scratch "
-            "resource.",
-            like.name,
-        )
-        image = draft.so_far.image(like.name)
-        if image and (kind is not ops.Copy or image.samples > 1):
-            layout = Layout.TRANSFER_DST_OPTIMAL if is_written else Layout.TRANSFER_SRC_OPTIMAL
-            twin = image.but(layout=layout, sharing="concurrent")
-            twin = twin.but(samples=1 if is_written else 4) if kind is ops.Resolve else twin
-            return like.but(name=draft.declare("scratch", twin), layout=None, accessed=None)
-        size = min(byte_size(draft.so_far, region(draft.so_far, like)), limits.BUFFER_BYTES)
-        offset = 0
-        if is_written:
-            offset = -(-draft.buffers[self._sink].size // 16) * 16 if self._sink else 0
-            if not self._sink or offset + size > _SINK_BYTES:
-                self._sink, offset = (
-                    draft.declare("scratch_target", Buffer(size=size, sharing="concurrent")),
-                    0,
+        for info in each(call.args["pTransitions"]):
+            if image := draft.objects.resources.get(number(info["image"])):
+                cells, old, new = (
+                    image.cells(info["subresourceRange"]),
+                    *map(draft.layout, (info["oldLayout"], info["newLayout"])),
                 )
-        elif not self._source:
-            self._source = draft.declare("scratch_source", Buffer(size=size, sharing="concurrent"))
-        name = self._sink if is_written else self._source
-        draft.buffers[name] = draft.buffers[name].but(size=max(draft.buffers[name].size, offset + size))
-        return Ref(name=name, offset=offset, size=size)
+                if draft.is_chosen and (ref := draft.image_ref(image, cells, old)):
+                    draft.add(HostTransition(image=ref, old_layout=old, new_layout=new))
+                image.set_layout(cells, new)

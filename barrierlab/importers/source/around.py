@@ -10,6 +10,7 @@ from barrierlab.importers.standins import (
     Scene,
     Shape,
     StageAccess,
+    beyond_core,
     layouts_for,
     new_resource,
 )
@@ -34,7 +35,7 @@ def _choose(stages: Stage, accesses: Access, shape: Shape, layout: Layout | None
     named = named_stages(stages)
     is_specific = layout not in (None, Layout.UNDEFINED, Layout.GENERAL)
     best = _Choice(0, None)
-    for stage_access, shapes in STAND_IN_SHAPES.items():
+    for stage_access, shapes in (STAND_IN_SHAPES | beyond_core(stages, accesses)).items():
         if shape not in shapes or (is_specific and layout not in layouts_for(stage_access)):
             continue
         if stage_access.stage == Stage.RESOLVE and not stage_access.writes:
