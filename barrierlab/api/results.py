@@ -1,19 +1,21 @@
 """What the API returns: findings and their groups with step numbers, as objects, as JSON and as text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
-from barrierlab.analysis.groups import CallSite, grouped
+from barrierlab.analysis.groups import CallSite, Group, grouped
 from barrierlab.api.exercises import Grade, grade
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
 _PLACES_SHOWN = 3
 _GROUPS_IN_REPR = 5
+_LABEL = attrgetter("label")
 
 
 class StepNumbers:
@@ -103,10 +105,10 @@ class GroupInfo:
         return f"<{self.findings[0].line(self.count)}>"
 
 
-def _described(path: Path, findings: Iterable[Finding]) -> list[FindingInfo]:
+def _describer(path: Path) -> Callable[[Finding], FindingInfo]:
     numbers = StepNumbers(path)
     frame, setup = numbers.frame.get, numbers.setup.get
-    label = {step.id: step.label for step in path.all_steps if step.label}.get
+    label = {step.id: step.label for step in path.steps_where(_LABEL)}.get
 
     def described(found: Finding) -> FindingInfo:
         first, second, culprit = found.first or 0, found.second or 0, found.culprit or 0
@@ -117,7 +119,12 @@ def _described(path: Path, findings: Iterable[Finding]) -> list[FindingInfo]:
             *(setup(first), setup(second), setup(culprit)),
         )
 
-    return list(map(described, findings))
+    return described
+
+
+def _group_info(group: Group, findings: list[FindingInfo]) -> GroupInfo:
+    sites, certain = list(group.sites), findings[0].certain
+    return GroupInfo(group.rule, str(group.kind), group.count, group.text, sites, certain, findings)
 
 
 class CheckResult:
@@ -127,32 +134,31 @@ class CheckResult:
         self.path, self._report, self._analysis = path, report, analysis
 
     @cached_property
+    def _described(self) -> Callable[[Finding], FindingInfo]:
+        return _describer(self.path)
+
+    @cached_property
     def findings(self) -> list[FindingInfo]:
-        return _described(self.path, self._report.findings)
+        return list(map(self._described, self._report.findings))
 
     @cached_property
     def faults(self) -> list[FindingInfo]:
         """The findings that are certain, and neither waste nor notes."""
-        return [
-            info for info, found in zip(self.findings, self._report.findings, strict=True) if found.is_fault
-        ]
+        return list(map(self._described, self._report.faults))
 
     @cached_property
     def possible_faults(self) -> list[FindingInfo]:
         """The faults that rest on a guess."""
-        return [info for info in self.findings if not info.certain and Kind(info.kind).is_fault]
+        return list(map(self._described, self._report.possible_faults))
+
+    @cached_property
+    def _groups(self) -> tuple[Group, ...]:
+        return grouped(self._report.findings)
 
     @cached_property
     def groups(self) -> list[GroupInfo]:
         info = dict(zip(map(id, self._report.findings), self.findings, strict=True))
-        return [
-            GroupInfo(
-                *(group.rule, str(group.kind), group.count, group.text, list(group.sites)),
-                certain=group.findings[0].certain,
-                findings=[info[id(finding)] for finding in group.findings],
-            )
-            for group in grouped(self._report.findings)
-        ]
+        return [_group_info(group, [info[id(each)] for each in group.findings]) for group in self._groups]
 
     @property
     def complete(self) -> bool:
@@ -171,15 +177,23 @@ class CheckResult:
     @property
     def summary(self) -> str:
         """Such as "0 faults, 2 possible, 1 remark; not wholly checked"."""
-        faults, possible = len(self.faults), len(self.possible_faults)
-        remarks = len(self.findings) - faults - possible
+        faults, possible = len(self._report.faults), len(self._report.possible_faults)
+        remarks = len(self._report.findings) - faults - possible
         counts = [plural(faults, "fault"), *[f"{possible:,} possible"] * bool(possible)]
         counts += [plural(remarks, "remark")] * bool(remarks)
         return ", ".join(counts) + ("" if self.complete else "; not wholly checked")
 
     def lines(self, each: bool = False) -> Iterator[str]:
         """The groups as text, or with `each` the findings one by one."""
-        return map(str, self.findings if each else self.groups)
+        if each:
+            return map(str, self.findings)
+        shown = ([*map(self._described, group.findings[: 1 + _PLACES_SHOWN])] for group in self._groups)
+        return map(str, map(_group_info, self._groups, shown))
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether some group holds several findings."""
+        return len(self._groups) < len(self._report.findings)
 
     def groups_json(self) -> list[dict[str, Any]]:
         """A group's `findings` are indices into the list of findings."""

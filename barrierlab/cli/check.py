@@ -26,10 +26,8 @@ def exit_status(faulty: bool, complete: bool, allow_incomplete: bool) -> int:
 
 
 def finding_lines(result: api.CheckResult, each: bool) -> list[str]:
-    lines = list(result.lines(each))
-    return lines + ["Repeats of a mistake are folded. --all lists each."] * (
-        len(lines) < len(result.findings)
-    )
+    folded = ["Repeats of a mistake are folded. --all lists each."] * (not each and result.has_repeats)
+    return [*result.lines(each), *folded]
 
 
 def _mark_answers(exercise: str, names: tuple[str, ...], each: bool, as_json: bool) -> set[str]:

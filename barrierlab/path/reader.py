@@ -67,7 +67,7 @@ def parse(text: str, source: str = "text") -> Path:
 
 def excess_of(text: str) -> str | None:
     """Why a text is too large to be parsed at all, in words that follow its name."""
-    if len(text.encode(errors="replace")) > limits.FILE_BYTES:
+    if len(text if text.isascii() else text.encode(errors="replace")) > limits.FILE_BYTES:
         return f"is larger than the limit of {limits.FILE_BYTES:,} bytes"
     if len(text) > limits.PUNCTUATION and sum(map(text.count, ",[{")) > limits.PUNCTUATION:
         return f"has more than the limit of {limits.PUNCTUATION:,} commas and brackets"

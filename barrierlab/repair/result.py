@@ -65,7 +65,7 @@ def _moves(old: Path, new: Path) -> list[Move]:
     def commands_after(path: Path) -> dict[int, int | None]:
         found, command = dict[int, int | None](), None
         for step in reversed([step for step in path.all_steps if step.id in kept]):
-            if isinstance(step, ops.Barrier | ops.SetEvent | ops.WaitEvent):
+            if isinstance(step, ops.WITH_ENTRIES):
                 found[step.id] = command
             else:
                 command = step.id

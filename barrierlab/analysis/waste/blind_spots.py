@@ -66,7 +66,7 @@ def _completes(wait: ops.Step, submit: Part, same_frame: bool) -> bool:
     assert isinstance(step, ops.Submit)
     if isinstance(wait, ops.WaitIdle):
         return wait.queue in (None, step.queue)
-    if not isinstance(wait, ops.HostWait) or not same_frame:
+    if not isinstance(wait, ops.HostWait) or wait.event or not same_frame:
         return False
     if wait.semaphore is None:
         return wait.fence in (None, step.fence)
@@ -109,6 +109,8 @@ def _reaches_outside(model: Model, period: list[Part]) -> Iterator[Part]:
     batch, first, last, entered = 0, len(period), 0, False
     for index, part in enumerate(period):
         step = part.placed.step
+        if isinstance(step, ops.HostWait) and step.event:  # the host may count on all that the set follows
+            last = index + 1
         if isinstance(step, ops.ResetEvent):  # the next frame's set must follow it
             first = 0
         if isinstance(step, ops.Submit):

@@ -18,8 +18,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.timeline import Part
 from barrierlab.analysis.validity import Validity, signals
 from barrierlab.path import steps as ops
-
-_EVENT_STEPS = ops.SetEvent | ops.WaitEvent | ops.ResetEvent
+from barrierlab.path.commands.synchronization import events_in
 
 
 def is_whole(site: MaskSite) -> bool:
@@ -50,8 +49,8 @@ class Excerpt:
 class Guards:
     def __init__(self, stated: Model) -> None:
         self._stated = stated
-        sites = (site for part in self._of_host for site in part.sites if site.form is Form.SIGNAL)
-        self._signals_are_whole = all(map(is_whole, sites))
+        hosts = self._of_host if self._orders_signals else ()
+        self._signals_are_whole = all(is_whole(s) for p in hosts for s in p.sites if s.form is Form.SIGNAL)
         self._excerpts: dict[int, Excerpt] = {}
 
     @cached_property
@@ -76,16 +75,17 @@ class Guards:
         """For each step the pass or the life of events that it lies in, and the steps within the latter."""
         reused = {event for event, count in self._stated.event_steps.items() if count > 1}
         steps = [part.placed.step for part in self._commands]
-        ends = {step.event: step for step in steps if isinstance(step, _EVENT_STEPS) and step.event in reused}
+        ends = {event: step for step in steps for event in events_in(step) if event in reused}
         runs, among_events, alive, run = dict[int, list[Part]](), set[int](), set[str](), list[Part]()
         for part, step in zip(self._commands, steps, strict=True):
             if not alive and (part.placed.inside is None or step is part.placed.inside.begin):
                 run = []
             run.append(part)
             runs[step.id] = run
-            if isinstance(step, _EVENT_STEPS) and step.event in reused:
+            if own := reused.intersection(events_in(step)):
                 among_events.add(step.id)
-                (alive.discard if step is ends[step.event] else alive.add)(step.event)
+                for event in own:
+                    (alive.discard if step is ends[event] else alive.add)(event)
             elif alive and isinstance(step, ops.Barrier):
                 among_events.add(step.id)
         return runs, among_events

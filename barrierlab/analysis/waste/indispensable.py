@@ -1,5 +1,6 @@
 """Finds with no trial the bits that a barrier cannot lose: those of pairs that nothing else lies between."""
 
+from bisect import bisect_right
 from collections import Counter
 from functools import cache
 from math import inf
@@ -17,19 +18,19 @@ class Indispensable:
 
     def __init__(self, model: Model) -> None:
         self._dependents = model.dependents
-        by_time: dict[int, list[Dependency]] = {}
-        for dependency in model.graph.dependencies:
-            if not dependency.src_site or dependency.src_site.stated is not None:
-                by_time.setdefault(dependency.src_time, []).append(dependency)
-        times = [-inf, *by_time, inf]
-        # When the dependencies before and after it begin, and whether its call has other entries.
+        live = [d for d in model.graph.dependencies if not d.src_site or d.src_site.stated is not None]
+        times = [-inf, *(dependency.src_time for dependency in live), inf]
+        # When the dependencies before and after its call begin, and whether the call has other entries.
         self._gaps: dict[Dependency, tuple[float, float, bool]] = {}
-        for start, call, end in zip(times, by_time.values(), times[2:], strict=False):
-            if len(call) == 1:
-                self._gaps[call[0]] = start, end, False
-            elif all(copies := Counter(entry.copy for entry in call)):
-                # Entries for other resources order execution too, but do nothing for a write.
-                self._gaps.update((entry, (start, end, True)) for entry in call if copies[entry.copy] == 1)
+        for at, dependency in enumerate(live):
+            start, own, end = times[at : at + 3]
+            if start < own < end:
+                self._gaps[dependency] = start, end, False
+            elif start < own:
+                call = live[at : bisect_right(times, own, at) - 1]
+                copies, gap = Counter(entry.copy for entry in call), (start, times[at + len(call) + 1], True)
+                if None not in copies:  # entries for other resources order execution, but cover no write
+                    self._gaps.update((entry, gap) for entry in call if copies[entry.copy] == 1)
 
     def of(self, site: MaskSite) -> tuple[Bits, bool]:
         """The bits, and whether they are enough for all the pairs that the site protects."""

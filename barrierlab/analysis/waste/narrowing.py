@@ -11,12 +11,11 @@ from barrierlab.analysis.hazards.widening import allowed_stages
 from barrierlab.analysis.waste.guards import is_whole
 from barrierlab.analysis.waste.indispensable import Indispensable
 from barrierlab.analysis.waste.trials import Trials
-from barrierlab.path import steps as ops
+from barrierlab.path.commands.synchronization import events_in
 from barrierlab.progress import tracked
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
 
-_EVENT_STEPS = ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 _SIGNAL, _WAIT = _SEMAPHORES = Form.SIGNAL, Form.WAIT
 _OPTIONAL_SHADERS = int(
     Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
@@ -139,6 +138,7 @@ def _by_named_stages(new: Bits, old: Bits) -> Bits:
 @cache
 def _shortest(new: Bits, old: Bits) -> Bits:
     """Keeps a shorthand of which every part is needed."""
+    new = scopes.portable(new, old)
     for field, (now, was) in enumerate(zip(new, old, strict=True)):
         if was.bit_count() < now.bit_count() and scopes.same_meaning(field, now, was):
             new = new.with_field(field, was)
@@ -221,6 +221,8 @@ def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable) -
     if site.step in trials.limits.pinned or (site.form is _SIGNAL and is_whole(site)):
         return
     needed, is_enough = indispensable.of(site)
+    if _is_least(site, needed):
+        return
     is_free = is_enough and len(call) == 1 and site not in trials.limits.floors and site not in trials.guarded
     if is_free and (now := _narrowed_to(needed, site.issued, site.legacy)):
         if now != site.issued:
@@ -257,11 +259,14 @@ def _name_all(trials: Trials, site: MaskSite, was: Bits) -> None:
 
 
 def events_of(trials: Trials) -> dict[str, list[int]]:
-    events = defaultdict(list)
+    events, tied = defaultdict(list), set[str]()
     for step, part in trials.model.parts.items() if trials.model.event_steps else ():
-        if isinstance(part.placed.step, _EVENT_STEPS):
-            events[part.placed.step.event].append(step)
-    return events
+        names = () if part.placed.step.is_work else events_in(part.placed.step)
+        for name in names:
+            events[name].append(step)
+        if len(names) > 1 or not part.placed.step.recorded:  # such steps cannot simply go with one event
+            tied.update(names)
+    return {name: steps for name, steps in events.items() if name not in tied}
 
 
 def minimize(trials: Trials) -> None:
@@ -273,8 +278,6 @@ def minimize(trials: Trials) -> None:
     parts = trials.model.parts
     sites = [site for part in reversed(parts.values()) for site in reversed(part.sites)]
     indispensable = Indispensable(trials.model)
-    needed = {site: indispensable.of(site)[0] for site in tracked(sites, "Looking for waste")}
-    sites = [site for site in sites if not _is_least(site, needed[site])]
     lasting = (*_SEMAPHORES, Form.RESET)
     droppable = [site for site in sites if not site.transfers and site.form not in lasting]
     for steps in reversed(events_of(trials).values()):
@@ -282,7 +285,7 @@ def minimize(trials: Trials) -> None:
         if not any(site.transfers for site in own):
             trials.holds(dict.fromkeys(own), keep=True, remove=steps)
     for site in tracked(droppable, "Trying without each dependency"):
-        if site.stated is not None and not needed[site].src_stage:
+        if site.stated is not None and not indispensable.of(site)[0].src_stage:
             trials.holds({site: None}, keep=True)
     calls = list({id(site.call): site.call for site in sites if site.stated is not None}.values())
     indispensable = Indispensable(trials.model) if trials.original else indispensable

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from barrierlab.analysis.advice import Remove, follow
+from barrierlab.analysis.compile.ownership import crosses_outside
 from barrierlab.analysis.compile.records import FrameAccess, MaskSite
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards import layouts
@@ -71,6 +72,9 @@ def _candidates(model: Model) -> Iterator[tuple[MaskSite, str]]:
         if access.follows and (site := access.follows[0].src_site) and site.transfers:
             by_site.setdefault(site, []).append(access)
     for site, accesses in tracked(by_site.items(), "Looking for needless transitions"):
+        entries = vars(site.placed.step)["barriers"]
+        if crosses_outside(model.path, entries[site.keys[1]]):  # what needs it is not in the path
+            continue
         is_idle = accesses[0].memory.role != Operation.TRANSITION or all(_is_idle(model, t) for t in accesses)
         if is_idle and not _protects(model, site, accesses):
             yield site, accesses[0].copy[0]
