@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 
-from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.path import steps as ops
 from barrierlab.path.aliasing import Aliasing
-from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, ImageRange, Region, image_of, regions_of, spans
 from barrierlab.path.model import COPY_MARK, Path
-from barrierlab.spec.tables import Layout, Stage
+from barrierlab.spec.tables import Layout
 
 POISON_WORD = 0xDEADBEEF
 POISON_COLOR = (1.0, 0.0, 1.0, 1.0)
@@ -36,52 +33,6 @@ Span = tuple[int, int]
 def pattern_offset(name: str) -> int:
     """The byte of the pattern at which a resource's initial contents start."""
     return 16 * (zlib.crc32(name.partition(COPY_MARK)[0].encode()) % 4096)
-
-
-def bounded_word(word: int) -> int:
-    return word if word <= SMALL_MOST else 3 + (word & 3)
-
-
-def feeding(compiled: Frame, role: Role) -> set[str]:
-    """The buffers that are read in this role, and those that are copied into them."""
-    sources = defaultdict(set)
-    bounded = {use.part.name for use in compiled.merger.distinct if use.role == role}
-    for placed, found in chain(*compiled.streams) if bounded else ():
-        if type(placed.step) is ops.Copy and isinstance(found[0].part, BufferRange):
-            sources[found[1].part.name].add(found[0].part.name)
-    pending = list(bounded)
-    while pending:
-        new = sources[pending.pop()] - bounded
-        bounded |= new
-        pending += new
-    return bounded
-
-
-def unbounded_write(path: Path, used: Used, bounded: set[str]) -> str | None:
-    """Says which step, if any, could put a huge count into indirect arguments."""
-    for placed, found in used if bounded else ():
-        for use in (use for use in found if use.writes and use.part.name in bounded):
-            if how := _unbounded(placed.step, use, found[0].part):
-                return (
-                    f"{path.places()[placed.step.id].capitalize()} writes {use.part.name!r} {how}, and "
-                    "it feeds indirect arguments. The lab runs only arguments that it can keep small."
-                )
-    return None
-
-
-def _unbounded(step: ops.Step, use: MemoryAccess, source: Region) -> str | None:
-    if isinstance(step, ops.Copy):
-        assert isinstance(use.part, BufferRange)
-        if isinstance(source, ImageRange):
-            return "from an image"
-        return "with its words shifted" if (source.offset - use.part.offset) % 4 else None
-    if isinstance(step, ops.HostWrite):
-        return "with its words shifted" if step.dst.offset % 4 else None
-    if isinstance(step, ops.Draw):
-        own = (step.vertex if use.stage == Stage.VERTEX_SHADER else step.fragment).shader
-    else:
-        own = step.shader if isinstance(step, ops.Dispatch) else None
-    return "from its own GLSL" if own else None
 
 
 def _cover(edges: list[int], run: Span) -> list[Span]:

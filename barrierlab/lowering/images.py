@@ -91,7 +91,7 @@ class ImageUses:
         }
 
     def _alike(self, name: str) -> list[str]:
-        """It, and those that must be created as it is: for a host copy between them, or to read as aliases."""
+        """It, and those that must be created as it is: for a host copy between them, or as its aliases."""
         path, image = self._path, image_of(self._path, name)
         others = self._copied if name in self._copied else ()
         if image.alias and image.memory:
@@ -128,7 +128,7 @@ class ImageUses:
         return tuple(option for option, is_wanted in wanted.items() if is_wanted)
 
     def view_usage(self, name: str, format: Format, attachment: bool) -> ImageUsage | None:
-        """A view inherits its image's usage, which its own format may not allow. None where it can inherit."""
+        """A view inherits its image's usage, which its own format may not allow. None where that is fine."""
         if not any(map(self.is_mutable, self._alike(name))):
             return None
         return self._views[name].get(format, ImageUsage.NONE) | (

@@ -94,6 +94,7 @@ class Objects:
         if type != "VkPipeline":
             return self._once(handle, function, device=DEVICE, pCreateInfo=description, pAllocator=None)
         arguments: dict[str, Value] = {
+            **({"deferredOperation": None} if "RayTracing" in function else {}),
             "pipelineCache": None,
             "createInfoCount": 1,
             "pCreateInfos": description,

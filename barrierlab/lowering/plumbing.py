@@ -5,7 +5,7 @@ waits too. That is done no more than needed: on a GPU a wait takes longer than a
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import lcm
@@ -13,11 +13,13 @@ from math import lcm
 from barrierlab.analysis.validity.final_state import RangeState
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER, dependency_info, memory_barrier
+from barrierlab.lowering.guards import Guards
 from barrierlab.lowering.host import IDLE, submit2
 from barrierlab.lowering.images import has_all_slices
 from barrierlab.lowering.objects import BUFFER_TRANSFER, Objects, Purpose, queue_handle
 from barrierlab.lowering.recording import BEGIN, END, END_LABEL, begin_label, reset_pool
 from barrierlab.lowering.values import Call, Handle, Struct, Tag, call, command
+from barrierlab.path.features import features
 from barrierlab.path.memory import (
     BufferRange,
     ImageRange,
@@ -33,7 +35,7 @@ from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import FULL, Ref
 from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import is_color, is_compressed, is_ycbcr, texel_bytes
+from barrierlab.spec.formats import can_clear, is_color, texel_bytes
 from barrierlab.spec.tables import Layout
 
 PLUMBING_LABEL = "barrierlab plumbing"
@@ -92,11 +94,11 @@ def _aligned(path: Path, part: Region, offset: int) -> int:
 
 
 class Plumbing:
-    def __init__(self, objects: Objects, first_queues: dict[str, str], small: Collection[str]) -> None:
+    def __init__(self, objects: Objects, first_queues: dict[str, str], guards: Guards) -> None:
         """`first_queues` holds each used resource's first queue, whose family then owns it."""
         self._objects, self._path = objects, objects.path
         self._first_queues = first_queues
-        self._small = small
+        self._guards = guards
         self._poison_size = 0
 
     def _queue(self, part: Region, owner: str | None, clears: bool) -> str:
@@ -154,8 +156,8 @@ class Plumbing:
         offset = _aligned(path, part, offset)
         size, target = byte_size(path, part), objects.resource(part.name)
         if isinstance(part, BufferRange):
-            if part.name in self._small:
-                return self._fill(part, contents.SMALL_INITIAL), 0
+            if guard := self._guards.get(part.name):
+                return self._fill(part, guard.initial), 0
             return [transfers.copy_buffer(_PATTERN, target, (offset, 0), size)], offset + size
         image = image_of(path, part.name)
         if not objects.can_plumb(part.name):
@@ -190,6 +192,11 @@ class Plumbing:
             self._objects.add(call("labWritePattern", buffer=_PATTERN, size=pattern_size))
         return self._run(jobs, "prime")
 
+    def then(self, job: Job) -> tuple[Call, ...]:
+        """More of `prime`, which needs the rest done."""
+        calls = list(job)
+        return self._run([(MAIN_QUEUE, calls)], "prime") if calls else ()
+
     def _by_name(self, state: Iterable[RangeState]) -> defaultdict[str, list[RangeState]]:
         found = defaultdict[str, list[RangeState]](list)
         presented = RangeState(
@@ -202,9 +209,7 @@ class Plumbing:
     def _poison_image(self, part: ImageRange, layout: Layout | None) -> Job:
         """What no clear can write gets the poison of buffers, by a copy."""
         path, image = self._path, image_of(self._path, part.name)
-        if not (is_compressed(image.format) or is_ycbcr(image.format)) and (
-            not image.is_3d or has_all_slices(image, part)
-        ):
+        if can_clear(image.format) and (not image.is_3d or has_all_slices(image, part)):
             poisons = contents.POISON_COLOR, contents.POISON_DEPTH, contents.POISON_STENCIL
             return self._clear(part, layout, _clear_value(path, part, *poisons))
         if not _takes_bytes(image):
@@ -224,16 +229,16 @@ class Plumbing:
                     continue
                 part = _clipped(whole, held.part)
                 if isinstance(part, BufferRange):
-                    job = self._fill(
-                        part, contents.SMALL_POISON if part.name in self._small else contents.POISON_WORD
-                    )
+                    guard = self._guards.get(part.name)
+                    word = guard.poison if guard else contents.POISON_WORD
+                    job = () if word is None else self._fill(part, word)
                 else:
                     job = self._poison_image(part, held.layout)
                 jobs.append((self._queue(part, held.queue, clears=True), self._alone(part.name, job)))
         if self._poison_size:
             self._objects.buffer(_POISON, self._poison_size, BUFFER_TRANSFER, mapped=False, shared=True)
         is_mapped = any(self._path.buffers[name].host_visible for name in names & self._path.buffers.keys())
-        return self._run(jobs, "poison", host_waits=is_mapped)
+        return self._run(jobs, "poison", host_waits=is_mapped or "hostImageCopy" in features(self._path))
 
     def _download(self, part: ImageRange, layout: Layout | None, offset: int) -> Job:
         """`part` is one aspect of one mip."""

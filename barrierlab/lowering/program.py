@@ -11,6 +11,7 @@ labCreateDescriptorSet           allocates a set from a pool, and writes one `De
 labHostRead, labHostWrite        read, or fill with a word, a range of a mapped buffer.
 labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits.
 labNote                          stands for a command that is only analyzed, in calls that are only shown.
+labGetAddress, and three more    serve ray tracing, as `acceleration_structures.py` describes.
 labClock                         starts or stops the clock that adds up to the record time.
 """
 
@@ -19,6 +20,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.schedule import signals_first
@@ -146,7 +148,8 @@ class Lowering:
         setup_calls, retire = recorder.setup(setup)
         frame_calls, recycle = recorder.frame(frame)
         objects, host_steps = recorder.objects, [p.step for p, _ in everything if not p.step.recorded]
-        plumbing = Plumbing(objects, _first_queues(path, everything), recorder.small)
+        structures = recorder.structures
+        plumbing = Plumbing(objects, _first_queues(path, everything), recorder.guards)
         names = dict.fromkeys([*objects.resources, *(ref.name for ref in path.readback if hashed)])
         del names[SWAPCHAIN]
         has_swapchain = any(isinstance(step, ops.Acquire) for step in host_steps)
@@ -156,8 +159,10 @@ class Lowering:
             path=path,
             compiled=compiled,
             findings=findings,
-            refusal=blocking or contents.unbounded_write(path, everything, recorder.bounded),
-            prime=() if shown else plumbing.prime(names, recorder.queries.ended()),
+            refusal=blocking or recorder.guards.refusal() or structures.refusal(),
+            prime=()
+            if shown
+            else plumbing.prime(names, recorder.queries.ended()) + plumbing.then(structures.prime()),
             create=(),
             setup=setup_calls,
             retire=retire,
@@ -172,11 +177,14 @@ class Lowering:
             primes_all=not any(entry.src_queue for entry in entries)
             and all(image.layout != Layout.PREINITIALIZED for image in path.images.values()),
         )
+        if structures.history.ranges and not shown:
+            structures.require_cpu(Analysis(path, earlier=compiled).report(waste=False).findings)
         if hashed:
             flow = contents.flow(path, frame)
             if poison_as:
                 other = contents.flow(poison_as, _submitted(poison_as, Frame(poison_as).streams[1], True))
                 flow = replace(flow, produced=other.produced)
+            flow = replace(flow, produced=tuple(p for p in flow.produced if p.name not in structures.names))
             program = self._with_hashing(program, plumbing, flow)
         program = replace(
             program, create=tuple(objects.create), needs=needs(features(path) | objects.features)
@@ -187,6 +195,7 @@ class Lowering:
         path, reason = program.path, unreadable(self._recorder.objects)
         if not program.acquires and any(ref.name == SWAPCHAIN for ref in path.readback):
             reason = "The frame acquires no swapchain image to read back."
+        reason = reason or self._recorder.structures.unreadable()
         if reason or not path.readback:
             return replace(program, unreadable=reason)
         state = final_state(program.compiled)
@@ -211,7 +220,7 @@ class Lowering:
             return False
         if steps:
             path = old.path.with_steps(steps)
-            if features(path) != features(old.path):
+            if features(path) != features(old.path) or self._recorder.structures.names:
                 return False
             old.compiled.set_masks(path, steps)
             self._validity.forget(ids)

@@ -16,9 +16,11 @@ from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.compile.usage import Usages
 from barrierlab.errors import BadInput
-from barrierlab.lowering import contents, recording, transfers
+from barrierlab.lowering import recording, transfers
+from barrierlab.lowering.acceleration_structures import Structures
 from barrierlab.lowering.barriers import lower_barrier
 from barrierlab.lowering.discarded import Filler
+from barrierlab.lowering.guards import Guards
 from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_host_write, wait_for
 from barrierlab.lowering.host_copies import lower_host_copy, lower_host_transition
 from barrierlab.lowering.objects import Objects
@@ -28,8 +30,9 @@ from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.values import DEVICE, Call, Handle, Tag, call, const, counted, info
 from barrierlab.lowering.work import ShadedWork
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.base import Role
+from barrierlab.path.commands import ray_tracing as rays
 from barrierlab.path.commands.passes import ClearAttachments
+from barrierlab.path.commands.shaders import DrawMesh
 from barrierlab.path.commands.transfers import CopyQueryResults, HostCopy, HostTransition, WriteBufferMarker
 from barrierlab.path.memory import part_text
 from barrierlab.spec.tables import Stage
@@ -70,11 +73,10 @@ class Recorder:
         filler: Filler | None,
     ) -> None:
         self.objects = objects = Objects(compiled, _usages(compiled))
-        self.bounded = contents.feeding(compiled, Role.INDIRECT)
-        self.small = self.bounded | contents.feeding(compiled, Role.INDEX)
-        self.queries = Queries(objects)
+        self.queries, self.guards = Queries(objects), Guards(compiled)
+        self.structures = structures = Structures(objects, compiled, self.guards)
         self.stamps: list[Stamps] = []
-        self._work = ShadedWork(objects, self.small, loop_flags)
+        self._work = ShadedWork(objects, structures, self.guards, loop_flags, shown=not labels)
         self._labels, self._per_step, self._filler = labels, per_step, filler
         self._places = compiled.path.places()
         self._host = Host(objects, in_frame=False)
@@ -89,6 +91,11 @@ class Recorder:
         self.lowerings: dict[type[ops.Step], StepLowering] = {
             ops.Dispatch: self._work.dispatch,
             ops.Draw: self._work.draw,
+            DrawMesh: self._work.draw_mesh,
+            rays.TraceRays: self._work.trace,
+            rays.BuildAccelerationStructure: self._build,
+            rays.CopyAccelerationStructure: structures.copy,
+            rays.QueryAccelerationStructure: structures.query,
             ops.FillBuffer: partial(self._transfer, transfers.lower_fill),
             ops.UpdateBuffer: partial(self._transfer, transfers.lower_update),
             ops.ClearImage: partial(self._transfer, transfers.lower_clear),
@@ -116,12 +123,21 @@ class Recorder:
 
     def _word(self, placed: Placed, found: Accesses) -> int:
         word: int = placed.step.__dict__.get("value") or 0
-        return contents.bounded_word(word) if found[-1].part.name in self.bounded else word
+        guard = self.guards.get(found[-1].part.name)
+        return guard.word(word) if guard else word
+
+    def _build(self, placed: Placed, found: Accesses) -> Iterable[Call]:
+        """No stand-in for the ranges of an indirect build is sure to fit its geometry."""
+        return (self._not_lowered if placed.step.__dict__["indirect"] else self.structures.build)(
+            placed, found
+        )
 
     def _not_lowered(self, placed: Placed, found: Accesses) -> Calls:
-        """A run refuses it. Calls that are only shown, and so have no labels, hold a note in its place."""
+        """A run refuses it, unless it accesses nothing. Calls that are only shown, unlabelled, hold a note."""
         step, path = placed.step, self.objects.path
         name = step.command(path) if isinstance(step, ops.Work) else step.op
+        if self._labels and step.op == "command" and not found:
+            return ()
         if self._labels:
             place = self._places[step.id].capitalize()
             raise BadInput(f"{place} is a `{step.op}` step, for {name}. {ONLY_ANALYZED}")

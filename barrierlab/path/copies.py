@@ -31,7 +31,7 @@ def _resized(path: Resources, part: ImageRange, blocks: tuple[int, int]) -> Imag
 def matched(
     path: Resources, src: ImageRange, dst: ImageRange, sized: tuple[bool, bool] = (False, False)
 ) -> tuple[ImageRange, ImageRange]:
-    """A block of the one meets a block of the other. The smallest counts of those that are `sized`, if any."""
+    """A block of the one meets a block of the other. The smaller side decides, or the `sized` one."""
     counts = [
         _blocks(path, part) for part, given in zip((src, dst), sized, strict=True) if given >= any(sized)
     ]

@@ -14,7 +14,7 @@ _RUNNABLE = """R8G8B8A8_UNORM R8G8B8A8_SRGB B8G8R8A8_UNORM B8G8R8A8_SRGB R8_UNOR
 R16G16_SFLOAT R16G16B16A16_SFLOAT R32_UINT R32_SFLOAT R32G32_SFLOAT R32G32B32A32_SFLOAT
 A2B10G10R10_UNORM_PACK32 B10G11R11_UFLOAT_PACK32 D16_UNORM D32_SFLOAT D24_UNORM_S8_UINT D32_SFLOAT_S8_UINT"""
 
-# Those for which the lab has shaders, clear values and pictures. The others are only analyzed.
+# Those that every desktop device runs. Any other runs where the device has it.
 RUNNABLE_FORMATS = tuple(Format[name] for name in _RUNNABLE.split())
 
 _ASPECT_OF_COMPONENT = {"D": Aspect.DEPTH, "S": Aspect.STENCIL}
@@ -128,6 +128,10 @@ def is_compressed(format: Format) -> bool:
 def is_ycbcr(format: Format) -> bool:
     """Whether it is multi-planar or subsampled."""
     return bool(facts(format).planes) or "_422_" in format
+
+
+def can_clear(format: Format) -> bool:
+    return not (is_compressed(format) or is_ycbcr(format))
 
 
 def glsl_qualifier(format: Format) -> str | None:

@@ -1,5 +1,7 @@
 """The paths that are exported: every preset, every case, and what those lack."""
 
+from functools import partial
+
 from barrierlab.exporters import render
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import Target
@@ -7,6 +9,7 @@ from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.presets import by_name
 from barrierlab.spec.tables import Layout, Stage
+from tests.engine.transfers import CLEAN
 from tests.support import CASES, case, path_of, preset
 
 THIRTEEN = [name for name, each in by_name().items() if each.group == "thirteen"]
@@ -116,6 +119,7 @@ OWN = {
     "wait before signal": lambda: path_of(WAIT_BEFORE_SIGNAL),
     "afresh": lambda: path_of(AFRESH),
     "empty": Path,
+    **{name: partial(CLEAN.get, name) for name in CLEAN},
     "hostile names": lambda: with_names(HOSTILE, "struct\\", "one\n#error two \\\n*/ three\x00??/"),
 }
 PATH_NAMES = [*by_name(), *(f"cases/{name}" for name in CASES), *OWN]

@@ -57,6 +57,11 @@ def _run_thirteen(checker, folder, target, *link):
     return flagged
 
 
+def _for_any_headers(snippets):
+    """The others say which extensions their headers must have."""
+    return {name: text for name, text in snippets.items() if "Device extensions" not in text}
+
+
 def _thirteen(snippets):
     return {name: snippets[name] for name in THIRTEEN}
 
@@ -67,7 +72,8 @@ def _compile(source, folder, *options):
 
 def test_c_compiles_as_c_and_cpp_and_runs_as_the_lab_does(checker, tmp_path):
     snippets = every_snippet("c")
-    tools.check_c(tools.one_file(snippets), "-std=c99")
+    tools.check_c(tools.one_file(_for_any_headers(snippets)), "-std=c99")
+    tools.check_c(tools.one_file(snippets), "-std=c99", *tools.LAB_HEADERS)
     cpp = "-std=c++20", "-Wno-missing-field-initializers"
     tools.check_c(tools.one_file(snippets), *cpp, *tools.LAB_HEADERS, language="c++")
     _compile(tools.one_file(_thirteen(snippets)), tmp_path, "-xc")
@@ -79,7 +85,7 @@ def test_legacy_c_compiles_and_runs_as_the_lab_does(checker, tmp_path):
     assert not [
         name for name, text in snippets.items() if re.search(r"_2_|\bvk\w+2\(", text.replace("Buffers2", ""))
     ]
-    tools.check_c(tools.one_file(snippets))
+    tools.check_c(tools.one_file(snippets), *tools.LAB_HEADERS)
     _compile(tools.one_file(_thirteen(snippets)), tmp_path, "-xc")
     assert _run_thirteen(checker, tmp_path, "c-legacy") == {"dep_raw_miss", "dep_waw_miss"}
 
@@ -91,7 +97,8 @@ def test_hpp_compiles_and_runs_as_the_lab_does(checker, tmp_path):
     start = whole.index("#undef Handles\n#define Handles Handles_13\n")
     headers = "#include <string.h>\n#include <vulkan/vulkan.hpp>\n"
     source = f'{headers}extern "C" {{\n{whole[:start]}}}\nnamespace {{\n{whole[start:]}}}\n'
-    _compile(source, tmp_path, "-xc++", "-std=c++17", "-Wno-unused-function", "-ftoplevel-reorder")
+    options = "-xc++", "-std=c++17", "-Wno-unused-function", "-ftoplevel-reorder"
+    _compile(source, tmp_path, *options, *tools.LAB_HEADERS)
     assert _run_thirteen(checker, tmp_path, "hpp", "-lstdc++") == {
         "dep_raw_miss",
         "dep_waw_miss",

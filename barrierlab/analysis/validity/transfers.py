@@ -34,7 +34,7 @@ from barrierlab.path.memory import (
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, ImageUsage
-from barrierlab.spec.formats import is_compressed, is_ycbcr
+from barrierlab.spec.formats import can_clear, is_ycbcr
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Layout, Stage
 
@@ -124,7 +124,7 @@ _SIDES = {
         "dstImageLayout-01401",
     ),
 }
-# Where a box may lie: within the width, the height and the slices, and on whole blocks by x, y, width and height.
+# A box lies within the width, the height and the slices, and on whole blocks by x, y, width and height.
 _BESIDE_MEMORY = (
     "imageSubresource-07971 imageSubresource-07972 imageOffset-09104 {0}-07274 {0}-07275 {0}-00207 {0}-00208"
 )
@@ -133,7 +133,8 @@ _SIDES |= {
     ("vkCmdWriteBufferMarker2AMD", True): _Side("dstBuffer-03897", "dstOffset-03896 dstOffset-03896"),
     ("vkTransitionImageLayout", True): _Side(
         "image-09055",
-        "subresourceRange-01486 subresourceRange-01724 subresourceRange-01488 subresourceRange-01725 image-09241",
+        "subresourceRange-01486 subresourceRange-01724 subresourceRange-01488 subresourceRange-01725 "
+        "image-09241",
         "oldLayout-09229",
     ),
     **{
@@ -218,7 +219,7 @@ def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iter
         yield from _texels(path, use, boxes if name else [OUT_OF_BOUNDS] * 7)
     yield from stray
     format = image.format
-    if use.stage == Stage.CLEAR and (is_compressed(format) or is_ycbcr(format)):
+    if use.stage == Stage.CLEAR and not can_clear(format):
         text = f"clears {ref.name}, but a {format} image cannot be cleared. Copy into it."
         yield Problem(f"{name}-image-{'01545' if is_ycbcr(format) else '00007'}", text, ref.name, True)
     is_whole = use.stage == Stage.CLEAR or bool(use.usage and use.usage.new_layout)

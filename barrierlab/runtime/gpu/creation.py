@@ -22,13 +22,16 @@ from barrierlab.lowering.values import (
     Struct,
     info,
 )
+from barrierlab.runtime.gpu import ray_tracing
 from barrierlab.runtime.gpu.api import VulkanError
 from barrierlab.runtime.gpu.arena import Arena, Resolve, address, number
 from barrierlab.runtime.gpu.device import Device, Queue
 from barrierlab.runtime.gpu.resources import Resources
+from barrierlab.spec.formats import facts
 
 _ALLOCATE = vulkan.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO
 _WRITE = vulkan.VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET
+_WRITE_STRUCTURE = vulkan.VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET_ACCELERATION_STRUCTURE_KHR
 
 
 def pattern(words: int) -> np.ndarray[tuple[int], np.dtype[np.uint32]]:
@@ -53,7 +56,7 @@ class Made:
         }
         self._for_one_run = Resources(device)
         self._resets: list[Callable[[], int]] = []
-        self._descriptors: dict[tuple[Struct, int, int], tuple[int, Any, Any]] = {}
+        self._descriptors: dict[tuple[Struct, int, int], tuple[Any, ...]] = {}
 
     def take_images(self, images: list[int], has_swapchain: bool) -> None:
         self._counts, self.has_swapchain = (self._counts[0], len(images)), has_swapchain
@@ -96,6 +99,8 @@ class Made:
     def _store(self, handle: Handle, slot: int, image: int, made: int) -> None:
         self.names.pop(self._handles.get((handle, slot, image), 0), None)
         self._handles[handle, slot, image] = made
+        if handle.type == "VkDeviceAddress":  # a number, which has no name
+            return
         if handle.resource:
             self.names[made] = handle.resource
         if handle.declared and self._device.instance.has_layer:
@@ -105,7 +110,7 @@ class Made:
         """An object at whose making the layer spoke is not kept, so that it speaks in the next run too."""
         device, arguments, out = self._device, dict(made.arguments), made.creates
         if out is None:
-            self._write_pattern(arguments["buffer"])
+            self._prepare(made.function, arguments)
             return
         if out.key in device.kept:
             self._handles[out, 0, 0] = device.kept[out.key][1]
@@ -129,9 +134,19 @@ class Made:
     def renew_event(self, handle: Handle, slot: int) -> None:
         self._store(handle, slot, 0, self._for_one_run.make("VkEvent", info("VkEventCreateInfo")))
 
-    def _write_pattern(self, buffer: Any) -> None:
-        memory = self.resources.mapped[self.get(buffer, 0, 0)]
-        memory[:] = pattern(len(memory) // 4).view(np.uint8)
+    def _prepare(self, function: str, given: dict[str, Any]) -> None:
+        """A call that makes no object."""
+        if function == "labCheckBuildSizes":
+            ray_tracing.check_build_sizes(self._device, given)
+        elif function == "labRequireCpu":
+            ray_tracing.require_cpu(self._device, given["pWhy"])
+        else:
+            memory = self.resources.mapped[self.get(given["buffer"], 0, 0)]
+            if function == "labWritePattern":
+                memory[:] = pattern(len(memory) // 4).view(np.uint8)
+            else:
+                pipeline = self.get(given["pipeline"], 0, 0)
+                ray_tracing.write_shader_handles(self._device, pipeline, given["groupCount"], memory)
 
     def _make(self, made: Call, given: dict[str, Any], out: Handle, slot: int, image: int) -> int:
         if made.function == "labCreateDescriptorSet":
@@ -145,8 +160,25 @@ class Made:
         if made.function == "labShareMemory":
             resolve, listed = self.resolver(slot, image), given["pPlacements"].items
             return self.resources.share([{key: resolve(v) for key, v in each.fields} for each in listed])
+        if made.function == "labGetAddress":
+            owner: Handle = given["owner"]
+            return ray_tracing.get_address(self._device, owner, self.get(owner, slot, 0)) + int(
+                given["offset"]
+            )
+        if made.function == "vkCreateBufferView":
+            self._check_texel_buffer(dict(given["pCreateInfo"].fields))
         arena = Arena(self.resolver(slot, image))
         return self._device.api.create(made.function, *list(given.values())[:-1], arena=arena)
+
+    def _check_texel_buffer(self, view: dict[str, Any]) -> None:
+        limits = self._device.limits
+        alignment, most = limits.minTexelBufferOffsetAlignment, limits.maxTexelBufferElements
+        if view["offset"] % alignment or view["range"] // facts(view["format"]).block_bytes > most:
+            raise Unavailable(
+                f"This device cannot view {view['range']:,} bytes of {view['buffer'].name!r} at offset "
+                f"{view['offset']:,} as texels: the offset must be a multiple of {alignment}, and there can be "
+                f"at most {most:,}."
+            )
 
     def _descriptor_set(self, given: dict[str, Any], slot: int, image: int) -> int:
         """A large frame has one for each draw, so this fills the structs itself."""
@@ -163,23 +195,27 @@ class Made:
         for binding, descriptor in enumerate(given["pDescriptors"].items):
             key = descriptor, slot, image
             known = self._descriptors.get(key) or self._descriptors.setdefault(key, self._descriptor(*key))
-            writes.append([_WRITE, ffi.NULL, made[0], binding, 0, 1, *known])
+            writes.append([_WRITE, known[0], made[0], binding, 0, 1, *known[1]])
         update = api.function("vkUpdateDescriptorSets")
         update(device, len(writes), ffi.new("VkWriteDescriptorSet[]", writes), 0, ffi.NULL)
         return address(made[0])
 
-    def _descriptor(self, descriptor: Struct, slot: int, image: int) -> tuple[int, Any, Any]:
-        """The last fields of a VkWriteDescriptorSet: its type, and the image or the buffer."""
+    def _descriptor(self, descriptor: Struct, slot: int, image: int) -> tuple[Any, ...]:
+        """Of a VkWriteDescriptorSet, `pNext` and the fields from its type on. Then what those point to."""
         given: dict[str, Any] = dict(descriptor.fields)
-        type = number(given["type"])
-        if "buffer" not in given:
-            view = ffi.cast("VkImageView", self.get(given["imageView"], slot, image))
+        type, held = number(given["type"]), descriptor.fields[1][1]
+        assert isinstance(held, Handle)
+        handle = ffi.cast(held.type, self.get(held, slot, image))
+        if "structure" in given:
+            structure = ffi.new("VkAccelerationStructureKHR *", handle)
+            fields = [_WRITE_STRUCTURE, ffi.NULL, 1, structure]
+            return ffi.new("VkWriteDescriptorSetAccelerationStructureKHR *", fields), (type,), structure
+        if "bufferView" in given:
+            return ffi.NULL, (type, ffi.NULL, ffi.NULL, ffi.new("VkBufferView *", handle))
+        if "imageView" in given:
             sampler = ffi.cast("VkSampler", self.get(given["sampler"], 0, 0) if "sampler" in given else 0)
-            return (
-                type,
-                ffi.new("VkDescriptorImageInfo *", [sampler, view, number(given["imageLayout"])]),
-                ffi.NULL,
-            )
+            fields = [sampler, handle, number(given["imageLayout"])]
+            return ffi.NULL, (type, ffi.new("VkDescriptorImageInfo *", fields))
         kind = "Uniform" if type == vulkan.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER else "Storage"
         alignment = getattr(self._device.limits, f"min{kind}BufferOffsetAlignment")
         most = getattr(self._device.limits, f"max{kind}BufferRange")
@@ -189,5 +225,5 @@ class Made:
                 f"{given['offset']:,} as a {kind.lower()} buffer: the offset must be a multiple of "
                 f"{alignment}, and the size at most {most:,}."
             )
-        buffer = ffi.cast("VkBuffer", self.get(given["buffer"], slot, image))
-        return type, ffi.NULL, ffi.new("VkDescriptorBufferInfo *", [buffer, given["offset"], given["range"]])
+        fields = [handle, given["offset"], given["range"]]
+        return ffi.NULL, (type, ffi.NULL, ffi.new("VkDescriptorBufferInfo *", fields))

@@ -19,6 +19,7 @@ from barrierlab.runtime.gpu.device import Device
 
 _BLOCK_BYTES = 1 << 20  # small resources share a block: devices limit the number of allocations
 _SLACK = 256  # behind each resource, so that bounded indirect arguments cannot reach a neighbour
+_ADDRESS_ALIGNMENT = 256  # the largest that a command may ask of a device address
 _MAPPED = vulkan.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vulkan.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 _ADDRESSED = info("VkMemoryAllocateFlagsInfo", flags=const("VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT"))
 
@@ -96,8 +97,11 @@ class Resources:
         block.used = offset + needs.size + _SLACK
         return block, offset
 
-    def _needs(self, noun: str, handle: int) -> Any:
-        return self._device.api.get(f"vkGet{noun}MemoryRequirements", self._device.handle, handle)
+    def _needs(self, noun: str, handle: int, shared: bool = True) -> Any:
+        needs = self._device.api.get(f"vkGet{noun}MemoryRequirements", self._device.handle, handle)
+        if "bufferDeviceAddress" in self._device.needs.features and not shared:
+            needs.alignment = max(needs.alignment, _ADDRESS_ALIGNMENT)
+        return needs
 
     def _bind(self, noun: str, handle: int, block: _Block, offset: int, mapped_size: int = 0) -> None:
         self._device.api.call(f"vkBind{noun}Memory", self._device.handle, handle, block.memory, offset)
@@ -112,7 +116,10 @@ class Resources:
         if not unbound:
             size: Any = dict(description.fields)["size"]
             self._bind(
-                "Buffer", handle, *self._room(self._needs("Buffer", handle), "Buffer", mapped), size * mapped
+                "Buffer",
+                handle,
+                *self._room(self._needs("Buffer", handle, False), "Buffer", mapped),
+                size * mapped,
             )
         return handle
 
@@ -131,7 +138,7 @@ class Resources:
 
     def _bind_planes(self, image: int, count: int) -> None:
         device, bindings = self._device, []
-        for aspect in (const(f"VK_IMAGE_ASPECT_PLANE_{number}_BIT") for number in range(count)):
+        for aspect in (const(f"VK_IMAGE_ASPECT_PLANE_{n}_BIT") for n in range(count)):
             plane = info("VkImagePlaneMemoryRequirementsInfo", planeAspect=aspect)
             needs = ffi.new("VkMemoryRequirements2 *", [vulkan.VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2])
             asked = info("VkImageMemoryRequirementsInfo2", pNext=plane, image=image)
@@ -166,8 +173,9 @@ class Resources:
             )
             if offsets[-1] % its.alignment or 0 < each["room"] < its.size:
                 raise Unavailable(
-                    f"This device cannot place {each['name']!r} as the path does: here it takes {its.size:,} bytes, "
-                    f"at a multiple of {its.alignment:,}. Change `memory_offset` and `memory_size` to allow for that."
+                    f"This device cannot place {each['name']!r} as the path does: here it takes "
+                    f"{its.size:,} bytes, at a multiple of {its.alignment:,}. Change `memory_offset` and "
+                    "`memory_size` to allow for that."
                 )
         types = reduce(and_, (its.memoryTypeBits for its in needs))
         size = max(at + its.size for at, its in zip(offsets, needs, strict=True)) + _SLACK

@@ -19,6 +19,7 @@ from barrierlab.runtime.worker.pictures import picture, shrunk
 from barrierlab.runtime.worker.process.bench import Bench
 from barrierlab.runtime.worker.process.hashing import as_contents
 from barrierlab.runtime.worker.process.screen import Screen
+from barrierlab.spec.enums import Aspect
 
 _ATTEMPTS = 3  # at a window that keeps changing size, before its frames are read back instead
 _BUFFER_BYTES = 4 << 20  # shown of one buffer
@@ -35,7 +36,7 @@ def _usual_view(path: Path) -> Ref | None:
         use.part for _, found in Frame(path).streams[1] for use in found if use.writes and not use.discards
     ]
     for part in reversed(written):
-        if isinstance(part, ImageRange) and part.aspects == 1:
+        if isinstance(part, ImageRange) and not part.aspects & (Aspect.DEPTH | Aspect.STENCIL):
             return Ref(name=part.name, mip=part.mip, layer=part.layer)
     return Ref(name=written[-1].name) if written else None
 
