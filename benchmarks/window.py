@@ -146,7 +146,7 @@ def large(window: MainWindow, file: pathlib.Path) -> None:
     delete = partial(lab.edit, "Delete", lambda path: edits.delete(path, {path.steps[-3].id}))
     timed("Deleting a step, to the verdict", delete, lambda: lab.results.report.value)
     tell("Event loop gap, scrolling during the rest", run_until(partial(whole, window), scroll))
-    timed("Saving", lab.save, lambda: not lab.document.dirty)
+    timed("Saving", lab.actions["save"].trigger, lambda: not lab.document.dirty)
 
 
 @click.command(help=__doc__)

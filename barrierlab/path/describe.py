@@ -2,10 +2,18 @@
 
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import ref_text as ref_text
+from barrierlab.path.commands.synchronization import HostResetEvent, HostSetEvent, HostSignal
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse
+from barrierlab.path.resources import SWAPCHAIN
 from barrierlab.spec.names import mask_text
 
 _MOST_LINES = 16
+
+
+def is_sync(step: ops.Step | type[ops.Step]) -> bool:
+    """Whether ordering other steps is all that it does."""
+    kind = step if isinstance(step, type) else type(step)
+    return not (kind.is_work or issubclass(kind, ops.PassStep | ops.Acquire | ops.Present))
 
 
 def masks_text(masks: Masks) -> str:
@@ -35,6 +43,11 @@ def _semaphores(verb: str, uses: tuple[SemaphoreUse, ...]) -> list[str]:
     return [f"{verb} {use.semaphore}{'' if use.value is None else f' = {use.value}'}" for use in uses]
 
 
+def _other_images(*names: str) -> tuple[str, ...]:
+    """The usual swapchain goes without saying."""
+    return () if names == (SWAPCHAIN,) else names
+
+
 def step_title(step: ops.Step) -> str:
     return step.op.replace("_", " ").capitalize()
 
@@ -45,17 +58,22 @@ def step_detail(step: ops.Step) -> str:
             return _entries(step.barriers)
         case ops.SetEvent():
             return f"{step.event}, {_entries(step.barriers)}"
-        case ops.WaitEvent() | ops.ResetEvent():
+        case ops.WaitEvent():
+            return ", ".join((*step.events, *([_entries(step.barriers)] if step.barriers else [])))
+        case ops.ResetEvent() | HostSetEvent() | HostResetEvent():
             return step.event
+        case HostSignal():
+            return f"{step.semaphore} = {step.value}"
         case ops.Submit():
             queue = [] if step.queue == ops.MAIN_QUEUE else [f"to {step.queue}"]
             return ", ".join(queue + _semaphores("wait", step.wait) + _semaphores("signal", step.signal))
         case ops.Acquire():
-            return f"signal {step.signal}" if step.signal else ""
+            signals = filter(None, (step.signal, step.fence and f"fence {step.fence}"))
+            return ", ".join((*_other_images(step.image.name), *(f"signal {name}" for name in signals)))
         case ops.Present():
-            return ", ".join(f"wait {name}" for name in step.wait)
+            return ", ".join((*_other_images(*step.images), *(f"wait {name}" for name in step.wait)))
         case ops.HostWait():
-            return f"{step.semaphore} = {step.value}" if step.semaphore else step.fence or ""
+            return f"{step.semaphore} = {step.value}" if step.semaphore else step.fence or step.event or ""
         case ops.WaitIdle():
             return step.queue or ""
     return step.detail()
@@ -70,8 +88,9 @@ def step_lines(step: ops.Step) -> list[str]:
     match step:
         case ops.Barrier():
             head, parts = step_title(step), list(map(entry_text, step.barriers))
-        case ops.SetEvent():
-            head, parts = f"{step_title(step)} {step.event}", list(map(entry_text, step.barriers))
+        case ops.SetEvent() | ops.WaitEvent():
+            events = ", ".join(step.events) if isinstance(step, ops.WaitEvent) else step.event
+            head, parts = f"{step_title(step)} {events}", list(map(entry_text, step.barriers))
         case ops.ResetEvent():
             head, parts = step_text(step), [f"after {mask_text(step.stage)}"]
         case ops.BeginRenderPass():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from barrierlab.errors import BadInput
-from barrierlab.path.mentions import Keys, distinct_mentions, mentions, renamed, with_value
+from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions, renamed, with_value
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, Step, is_maintained, new_id
 
@@ -111,11 +111,16 @@ def split_barrier(path: Path, id: int) -> Path:
 
 def rename(path: Path, table: Table, old: str, new: str) -> Path:
     """Renames a declaration and every mention of it."""
-    declared = getattr(path, table)
-    if new != old and new in declared:
+    if new != old and new in getattr(path, table):
         raise BadInput(f"The name {new!r} is taken.")
     kinds = KINDS_OF_TABLE[table]
-    path = renamed(path, lambda m: new if m.name == old and m.kind in kinds else m.name)
+
+    def new_name(mention: Mention) -> str:
+        return new if mention.name == old and mention.kind in kinds else mention.name
+
+    buffers = {name: renamed(buffer, new_name) for name, buffer in path.buffers.items()}
+    path = renamed(path, new_name).but(buffers=buffers)
+    declared = getattr(path, table)
     comments = {(table, new) if at == (table, old) else at: text for at, text in path.comments.items()}
     if path.expect and path.expect.resource == old and "resource" in kinds:
         path = path.but(expect=path.expect.but(resource=new))
@@ -128,6 +133,9 @@ def undeclare(path: Path, table: Table, name: str) -> Path:
     for step in path.all_steps:
         if any(mention.name == name and mention.kind in kinds for mention in mentions(step)):
             raise BadInput(f"{name!r} is still used by {path.places()[step.id]}.")
+    for top, buffer in path.buffers.items() if table == "buffers" else ():
+        if top != name and any(ref.name == name for ref in buffer.bottom_levels):
+            raise BadInput(f"{name!r} is still a bottom level of {top!r}.")
     readback = tuple(ref for ref in path.readback if ref.name != name or "resource" not in kinds)
     return path.but(
         readback=readback, **{table: {k: v for k, v in getattr(path, table).items() if k != name}}
@@ -137,6 +145,8 @@ def undeclare(path: Path, table: Table, name: str) -> Path:
 def without_unused(path: Path) -> Path:
     """Drops every declaration that no step names."""
     used = {(m.kind, m.name) for m in distinct_mentions(path.all_steps)}
+    tops = [path.buffers[name] for _, name in used if name in path.buffers]
+    used |= {("buffer", ref.name) for top in tops for ref in top.bottom_levels}
     tables = {
         table: {k: v for k, v in getattr(path, table).items() if any((kind, k) in used for kind in kinds)}
         for table, kinds in KINDS_OF_TABLE.items()

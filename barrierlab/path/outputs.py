@@ -3,23 +3,35 @@
 from collections.abc import Iterable
 
 from barrierlab.path.alignment import differing
+from barrierlab.path.commands.generic import Command
+from barrierlab.path.commands.ray_tracing import StructureCommand
 from barrierlab.path.mentions import distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import Step
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
+from barrierlab.spec.scopes import WRITES
 
-_WRITTEN = {"dst", "storage_write", "storage", "color", "attachments", "resolve", "depth", "stencil"}
+_WRITTEN = {
+    *("dst", "storage_write", "storage", "atomic", "transform_feedback"),
+    *("color", "attachments", "resolve", "depth", "depth_resolve", "stencil"),
+}
 
 
 def targets(step: Step) -> list[Ref]:
-    """What a step names for writing."""
+    """What a step names for writing. An acceleration structure is left out, as its bytes are opaque."""
+    if isinstance(step, StructureCommand):
+        return []
+    if isinstance(step, Command):
+        return [each for each in step.accesses if each.access & WRITES]
     return [m.ref for m in mentions(step) if m.ref and _WRITTEN & set(m.keys)]
 
 
 def written_names(steps: Iterable[Step]) -> set[str]:
-    return {m.name for m in distinct_mentions(steps) if m.ref and not _WRITTEN.isdisjoint(m.keys)}
+    steps = list(steps)
+    declared = {ref.name for step in steps if type(step) is Command for ref in targets(step)}
+    return declared | {m.name for m in distinct_mentions(steps) if m.ref and not _WRITTEN.isdisjoint(m.keys)}
 
 
 def _hashable(path: Path, name: str) -> bool:

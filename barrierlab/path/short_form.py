@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text, step_detail
+from barrierlab.path.fields import Model
 from barrierlab.path.legacy import as_issued, is_legacy
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
@@ -32,6 +33,11 @@ _STAGES = {
     FRAGMENT_TESTS: "depth tests",
     Stage.COLOR_ATTACHMENT_OUTPUT: "colour output",
     Stage.COMPUTE_SHADER: "compute",
+    Stage.TASK_SHADER_EXT: "task",
+    Stage.MESH_SHADER_EXT: "mesh",
+    Stage.RAY_TRACING_SHADER_KHR: "ray tracing",
+    Stage.ACCELERATION_STRUCTURE_BUILD_KHR: "AS build",
+    Stage.ACCELERATION_STRUCTURE_COPY_KHR: "AS copy",
 }
 # An access's name without READ or WRITE, where it has a shorter word.
 _ACCESSES = {
@@ -41,6 +47,8 @@ _ACCESSES = {
     "SHADER_STORAGE": "storage",
     "COLOR_ATTACHMENT": "colour",
     "DEPTH_STENCIL_ATTACHMENT": "depth",
+    "ACCELERATION_STRUCTURE": "AS",
+    "SHADER_BINDING_TABLE": "binding table",
 }
 # The stages that make one kind of access alone: that kind, and the word for the two together.
 _OWN_ACCESS = {
@@ -57,6 +65,26 @@ _OWN_ACCESS = {
     Stage.RESOLVE: ("transfer", "resolve"),
     Stage.CLEAR: ("transfer", "clear"),
     Stage.HOST: ("host", "host"),
+    Stage.ACCELERATION_STRUCTURE_BUILD_KHR: ("AS", "AS build"),
+    Stage.ACCELERATION_STRUCTURE_COPY_KHR: ("AS", "AS copy"),
+    Stage.VIDEO_DECODE_KHR: ("video decode", "video decode"),
+    Stage.VIDEO_ENCODE_KHR: ("video encode", "video encode"),
+}
+# Fields of a step that its row names when they are set.
+_FLAGS = {
+    "by_region": "by region",
+    "view_local": "view-local",
+    "feedback_loop": "feedback loop",
+    "all_stages": "all stages",
+    "asymmetric": "asymmetric",
+    "resume": "resumes",
+    "suspend": "suspends",
+    "task": "task shader",
+    "tess_evaluation": "tessellated",
+    "geometry": "geometry shader",
+    "count_buffer": "indirect count",
+    "predicate": "conditional",
+    "transform_feedback": "transform feedback",
 }
 _MOST_PARTS = 6
 _MOST_NAMES = 6
@@ -103,7 +131,7 @@ def scope_words(stages: Stage, accesses: Access) -> str:
     if len(verbs) == 1 and {kind for kind, _ in own} == verbs.keys():
         return f"{' + '.join(word for _, word in own)} {'/'.join(*verbs.values())}"
     named = ", ".join(f"{kind} {'/'.join(each)}" for kind, each in verbs.items())
-    is_one_shader = len(own) == 1 and str(stages.name).endswith("_SHADER")
+    is_one_shader = len(own) == 1 and without_vendor(str(stages.name)).endswith("_SHADER")
     return f"{stage_words(stages)}{'' if is_one_shader else ':'} {named}"
 
 
@@ -114,6 +142,20 @@ def masks_words(masks: Masks) -> str:
 
 def layout_word(layout: Layout) -> str:
     return without_vendor(layout.name).removesuffix("_OPTIMAL")
+
+
+def _traits(record: Model) -> list[str]:
+    """Its flags, its render area and its views."""
+    fields = record.__dict__
+    words = [word for field, word in _FLAGS.items() if fields.get(field)]
+    size, at = fields.get("extent"), fields.get("origin")
+    if size or at:
+        words.append(
+            " ".join(filter(None, ("area", size and "{}×{}".format(*size), at and "at {},{}".format(*at))))
+        )
+    if mask := fields.get("view_mask"):
+        words.append(f"views {', '.join(str(view) for view in range(32) if mask >> view & 1)}")
+    return words
 
 
 def _is_submit(step: ops.Step) -> bool:
@@ -148,9 +190,10 @@ def _ownership(path: Path, step: ops.Step, entry: Entry) -> str:
         return ""
     if isinstance(step, ops.Barrier) and entry.resource and src and dst:
         resource = path.image(entry.resource.name) or path.buffers.get(entry.resource.name)
-        if resource and resource.sharing == "exclusive" and path.family(src) != path.family(dst):
-            halves = {path.family(src): f"release to {dst}", path.family(dst): f"acquire from {src}"}
-            return halves.get(path.family(queue_of(path, step)), f"queue {src} > {dst}, but run on neither")
+        family, is_outside = path.family_id, path.is_outside(src) or path.is_outside(dst)
+        if resource and (resource.sharing == "exclusive" or is_outside) and family(src) != family(dst):
+            halves = {family(src): f"release to {dst}", family(dst): f"acquire from {src}"}
+            return halves.get(family(queue_of(path, step)), f"queue {src} > {dst}, but run on neither")
     return f"queue {src or 'none'} > {dst or 'none'}, no transfer"
 
 
@@ -163,7 +206,7 @@ def _more(count: int) -> list[Line]:
     return [Line(f"and {count} more")] if count > 0 else []
 
 
-def _entries(path: Path, step: ops.Barrier | ops.SetEvent) -> ShortForm:
+def _entries(path: Path, step: ops.WITH_ENTRIES) -> ShortForm:
     """Entries that differ only in their resource share their lines."""
     alike: dict[tuple[str, ...], list[int]] = {}
     for index, entry in enumerate(step.barriers):
@@ -199,9 +242,11 @@ def _render_pass(step: ops.BeginRenderPass) -> Iterator[Line]:
     for layouts, names in list(alike.items())[:_MOST_PARTS]:
         yield from (Line(_listed(names), names=True), Line(layouts))
     yield from _more(sum(map(len, list(alike.values())[_MOST_PARTS:])))
+    for index, subpass in enumerate(step.subpasses[:_MOST_PARTS]):
+        yield from (Line(f"subpass {index}: {views}") for views in _traits(subpass))
     for index, each in enumerate(step.dependencies[:_MOST_PARTS]):
         ends = " > ".join(end if end == "external" else f"subpass {end}" for end in (each.src, each.dst))
-        yield Line(ends + ", by region" * each.by_region, ("dependencies", index), True)
+        yield Line(", ".join((ends, *_traits(each))), ("dependencies", index), True)
         yield Line(masks_words(each), ("dependencies", index))
     yield from _more(len(step.dependencies) - _MOST_PARTS)
 
@@ -209,17 +254,20 @@ def _render_pass(step: ops.BeginRenderPass) -> Iterator[Line]:
 def short_form(path: Path, step: ops.Step) -> ShortForm:
     """The masks are those that the driver gets, which a legacy call widens."""
     if step.is_work:
-        return ShortForm(step.detail())
+        traits = ", ".join(_traits(step))
+        return ShortForm(step.detail(), (Line(traits),) if traits else ())
     issued = as_issued(path, step)
     lines: tuple[Line, ...] = ()
     match issued:
         case ops.Barrier():
             subject, lines = _entries(path, issued)
-            subject = "auto · " * issued.maintained + subject + ", by region" * issued.by_region
+            subject = "auto · " * issued.maintained + subject
         case ops.SetEvent() | ops.WaitEvent():
-            first = issued if isinstance(issued, ops.SetEvent) else set_of(path, issued)
+            first = (
+                set_of(path, issued) if isinstance(issued, ops.WaitEvent) and not issued.barriers else issued
+            )
             subject, lines = _entries(path, as_issued(path, first)) if first else ("never set", ())
-            subject = f"{issued.event}: {subject}"
+            subject = f"{', '.join(getattr(issued, 'events', [issued.event]))}: {subject}"
         case ops.ResetEvent():
             subject, lines = issued.event, (Line(f"after {stage_words(issued.stage)}"),)
         case ops.Submit():
@@ -230,6 +278,7 @@ def short_form(path: Path, step: ops.Step) -> ShortForm:
             subject, lines = "", tuple(_render_pass(issued))
         case _:
             subject = step_detail(step)
+    subject = ", ".join(filter(None, (subject, *_traits(step))))
     if lines and is_legacy(path, step):
         subject = f"{subject} (legacy)".lstrip()
     return ShortForm(subject, lines)

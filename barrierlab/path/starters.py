@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import count
+from types import UnionType
 from typing import Any, TypeVar
 
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.passes import Attachment, Target
+from barrierlab.path.commands.base import Group
+from barrierlab.path.commands.passes import Attachment, ClearAttachments, Target
+from barrierlab.path.commands.ray_tracing import BuildAccelerationStructure
+from barrierlab.path.commands.shaders import Drawn
+from barrierlab.path.commands.synchronization import HostResetEvent, HostSetEvent, HostSignal
+from barrierlab.path.commands.transfers import HostTransition
 from barrierlab.path.edits import Section, Table, insert
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.outputs import follow_outputs, targets, written_names
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
+from barrierlab.path.resources import SWAPCHAIN_FORMAT
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.tables import Format, Layout, Stage
@@ -20,6 +27,8 @@ Declaration = Buffer | Image | Semaphore | Queue
 
 _BEGINS = ops.BeginRendering | ops.BeginRenderPass
 _ENDS = ops.EndRendering | ops.EndRenderPass
+_SETS = ops.SetEvent | HostSetEvent
+_FROM_HOST = Entry(src_stage=Stage.HOST, dst_stage=Stage.ALL_COMMANDS)
 
 NEW: dict[Table, Declaration] = {
     "buffers": Buffer.model_construct(size=1024),
@@ -46,7 +55,10 @@ def is_color(image: Image) -> bool:
 def fitting_index(path: Path, section: Section, index: int, kinds: Iterable[type[ops.Step]]) -> int:
     """`index`, or the place behind the pass there if a step of one of these kinds cannot stand in a pass."""
     within = (ops.Barrier, ops.NextSubpass, ops.EndRendering, ops.EndRenderPass)
-    if all(kind.in_pass or kind in within for kind in kinds) or not Place(path, section, index).in_pass:
+    if (
+        all(kind.in_pass or kind.anywhere or kind in within for kind in kinds)
+        or not Place(path, section, index).in_pass
+    ):
         return index
     steps = getattr(path, section)
     ends = (at for at in range(index, len(steps)) if isinstance(steps[at], _ENDS) and not steps[at].disabled)
@@ -60,7 +72,7 @@ class Place:
         self.path, self.section = path, section
         self.before: list[ops.Step] = [step for step in getattr(path, section)[:index] if not step.disabled]
 
-    def last(self, kind: type[S]) -> S | None:
+    def last(self, kind: type[S] | UnionType) -> S | None:
         return next((step for step in reversed(self.before) if isinstance(step, kind)), None)
 
     def _open(self, begins: Any, ends: Any) -> bool:
@@ -133,7 +145,7 @@ class Place:
         """What was written last, else anything that fits."""
         names = self._fitting(table, fits, avoid)
         name = next((n for n in self._written() if n in names), None) or next(iter(names), None)
-        return Ref(name=name or self.declare(table, table[:-1], **fields))
+        return Ref(name=name or self.declare(table, fields.pop("stem", table[:-1]), **fields))
 
     def target(
         self, table: Table, fits: Callable[[Any], bool] = bool, avoid: Container[str] = (), **fields: Any
@@ -141,7 +153,7 @@ class Place:
         """Something that fits and that nothing has written yet."""
         written = written_names(self.before)
         name = next((n for n in self._fitting(table, fits, avoid) if n not in written), None)
-        return Ref(name=name or self.declare(table, table[:-1], **fields))
+        return Ref(name=name or self.declare(table, fields.pop("stem", table[:-1]), **fields))
 
     def color_target(self, avoid: Container[str] = ()) -> str:
         if self._open(ops.Acquire, ops.Present) and SWAPCHAIN not in avoid:
@@ -173,8 +185,24 @@ class Place:
         return next(free, None) or self.declare("semaphores", stem, **fields)
 
     def event(self) -> str:
-        latest = self.last(ops.SetEvent)
-        return latest.event if latest else "event"
+        sets = (step.event for step in reversed(self.before) if isinstance(step, _SETS))
+        return next(sets, "event")
+
+    def structure(self, avoid: Container[str] = ()) -> Ref:
+        """The acceleration structure that was built last, or else a buffer for one."""
+        steps = (*self.path.setup, *self.before)[::-1]
+        built = (
+            s.dst for s in steps if isinstance(s, BuildAccelerationStructure) and s.dst.name not in avoid
+        )
+        return next(built, None) or Ref(name=self.declare("buffers", "structure", size=1 << 16))
+
+    def swapchain_image(self, avoid: Container[str]) -> Ref:
+        """One that was acquired here, or else an image of a new swapchain."""
+        acquired = (s.image for s in self.before if isinstance(s, ops.Acquire) and s.image.name not in avoid)
+        name = unused("window", taken_names(self.path, "images"))
+        return next(acquired, None) or Ref(
+            name=self.declare("images", name, format=SWAPCHAIN_FORMAT, swapchain=name)
+        )
 
 
 def _submit(at: Place) -> ops.Submit:
@@ -189,19 +217,26 @@ def _submit(at: Place) -> ops.Submit:
     )
 
 
-def _rendering(at: Place, *inside: ops.Step) -> list[ops.Step]:
-    return [ops.BeginRendering(color=(Target(name=at.color_target()),)), *inside, ops.EndRendering()]
+def _rendering(at: Place) -> list[ops.Step]:
+    return [ops.BeginRendering(color=(Target(name=at.color_target()),)), ops.EndRendering()]
+
+
+def _work(at: Place, kind: type[ops.Work]) -> ops.Step:
+    if kind is ops.Blit and (mips := at.next_mip()):
+        return ops.Blit(src=mips[0], dst=mips[1])
+    if kind is ClearAttachments:
+        colors = [ref for ref in at.attachments() if (image := at.path.image(ref.name)) and is_color(image)]
+        return ClearAttachments(color=tuple(Ref(name=ref.name) for ref in colors[:1]), depth=not colors)
+    if kind is HostTransition:
+        return HostTransition(image=at.target("images", lambda image: image.layout == Layout.UNDEFINED))
+    step = kind.new(at)
+    return step.but(depth=at.depth_mode()) if isinstance(step, Drawn) else step
 
 
 def _steps(at: Place, op: str) -> list[ops.Step]:
     kind = ops.OPS[op]
     if issubclass(kind, ops.Work):
-        if kind is ops.Blit and (mips := at.next_mip()):
-            return [ops.Blit(src=mips[0], dst=mips[1])]
-        step = kind.new(at)
-        if kind is ops.Draw:
-            step = step.but(depth=at.depth_mode())
-        return _rendering(at, step) if kind.in_pass and not at.in_pass else [step]
+        return [_work(at, kind)]
     match op:
         case "begin_rendering":
             return _rendering(at)
@@ -212,11 +247,18 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
             return [ops.BeginRenderPass(attachments=(attachment,)), ops.EndRenderPass()]
         case "barrier":
             return [ops.Barrier(barriers=(Entry(),))]
-        case "set_event":
-            events = {step.event for step in at.path.all_steps if isinstance(step, ops.SetEvent)}
-            return [ops.SetEvent(event=unused("event", events), barriers=(Entry(),))]
+        case "set_event" | "host_set_event":
+            event = unused("event", {step.event for step in at.path.all_steps if isinstance(step, _SETS)})
+            return [
+                ops.SetEvent(event=event, barriers=(Entry(),)) if kind.recorded else HostSetEvent(event=event)
+            ]
+        case "host_reset_event":
+            return [HostResetEvent(event=at.event())]
+        case "host_signal":
+            return [HostSignal(semaphore=at.free_semaphore("timeline", type="timeline"))]
         case "wait_event":
-            return [ops.WaitEvent(event=at.event())]
+            by_host = isinstance(at.last(_SETS), HostSetEvent)  # then no set has barriers to repeat
+            return [ops.WaitEvent(event=at.event(), barriers=(_FROM_HOST,) * by_host)]
         case "reset_event":
             return [ops.ResetEvent(event=at.event(), stage=Stage.ALL_COMMANDS)]
         case "submit":
@@ -229,11 +271,18 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
 
 
 def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tuple[Path, int]:
-    """The path with a new step before `index`, and its id. A pass gets its end, and a lone draw its pass.
+    """The path with a new step before `index`, and its id.
 
-    A step that cannot stand inside a pass goes behind it.
+    A pass gets its end, a lone draw its pass, and a use of an acceleration structure its build. A step that
+    cannot stand inside a pass goes behind it.
     """
-    index = fitting_index(path, section, index, [ops.OPS[op]])
+    kind = ops.OPS[op]
+    index = fitting_index(path, section, index, [kind])
+    if kind.in_pass and not Place(path, section, index).in_pass:
+        path, index = add_step(path, "begin_rendering", index, section)[0], index + 1
+    is_built = any(isinstance(step, BuildAccelerationStructure) for step in path.all_steps)
+    if kind.group == Group.RAY_TRACING and kind is not BuildAccelerationStructure and not is_built:
+        path, index = add_step(path, "build_acceleration_structure", index, section)[0], index + 1
     at = Place(path, section, index)
     steps = _steps(at, op)
     if at.in_pass:  # or it would cut the label's group in two

@@ -22,6 +22,11 @@ _TITLES = {
     "stage": "stages",
     "color": "colour",
     "api": "API",
+    "is_3d": "3D",
+    "aabbs": "AABBs",
+    "tess_control": "tessellation control",
+    "tess_evaluation": "tessellation evaluation",
+    "unwritten": "unwritten target",
 }
 _ITEMS = {
     "barriers": "entry",
@@ -33,6 +38,11 @@ _ITEMS = {
     "semaphores": "semaphore",
     "queues": "queue",
     "shaders": "shader",
+    "accesses": "access",
+    "features": "feature",
+    "bottom_levels": "bottom level",
+    "stencil_layouts": "stencil layout",
+    "counters": "counter",
 }
 _LONGEST = 200
 

@@ -10,6 +10,7 @@ import pytest
 from PySide6.QtGui import QAction, QTextCursor
 
 from barrierlab.errors import BadInput
+from barrierlab.gui.state import path_file
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.path import edits
 from barrierlab.path.reader import load
@@ -249,7 +250,7 @@ def test_a_read_only_folder_is_told_and_the_file_and_the_work_stay(window, qtbot
         analyzed(qtbot, window)
         folder.chmod(0o555)
         with bound_by_permissions(), pytest.raises(BadInput, match=r"p\.toml: Permission denied"):
-            lab.document.save(folder / "p.toml")
+            path_file.save(lab.path, folder / "p.toml")
         assert lab.document.dirty
         assert [file.read_text() for file in folder.iterdir()] == [saved]
 

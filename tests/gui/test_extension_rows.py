@@ -1,6 +1,6 @@
 """The grids keep the rows of extensions out of sight until they are wanted."""
 
-from barrierlab.spec.names import core, members
+from barrierlab.spec.names import core
 from barrierlab.spec.tables import Stage
 from tests.gui.driving import analyzed, click_step, press, tick, until
 
@@ -13,10 +13,11 @@ def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
     grid.setFocus()
     for keys in ("End", "Space"):
         press(window, keys)
-    assert set(grid.rows) == set(members(Stage)) and set(grid.rows[: len(core(Stage))]) == set(core(Stage))
+    assert set(grid.rows) == set(core(Stage))
     tick(grid, 0, Stage.MESH_SHADER_EXT)
     analyzed(qtbot, window)
     assert window.lab.path.steps[3].barriers[0].src_stage == Stage.CLEAR | Stage.MESH_SHADER_EXT
+    assert {Stage.TASK_SHADER_EXT, Stage.MESH_SHADER_EXT} == set(grid.rows) - set(core(Stage))
     for keys in ("Home", *["Down"] * len(first), "Space"):
         press(window, keys)
     assert set(grid.rows) == {*first, Stage.MESH_SHADER_EXT}

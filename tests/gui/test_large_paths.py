@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QProgressDialog, QPushButton
 from barrierlab import progress
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.gui.panels.answers import commands
+from barrierlab.gui.state import path_file
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path.reader import load
 from barrierlab.spec.tables import Stage
@@ -135,13 +136,68 @@ def test_a_cancelled_fix_changes_nothing(qtbot, window, monkeypatch):
 def test_a_cancelled_save_leaves_the_file_and_the_work(qtbot, window, tmp_path, monkeypatch):
     (file := tmp_path / "path.toml").write_text("old")
     window.lab.document.replace(load(unsynchronized(tmp_path / "long.toml", 100)), unsaved=True)
-    save = window.lab.document.save
+    save = path_file.save
 
-    def cancel_and_save(file):
+    def cancel_and_save(path, file):
         window.findChild(QProgressDialog).findChild(QPushButton).click()
-        save(file)
+        return save(path, file)
 
-    monkeypatch.setattr(window.lab.document, "save", cancel_and_save)
+    monkeypatch.setattr(path_file, "save", cancel_and_save)
     assert not window.lab.save_to(file)
     assert (file.read_text(), window.lab.document.dirty) == ("old", True)
     assert "Not saved" in window.status.notice.text()
+
+
+@pytest.fixture
+def slow_save(window, tmp_path, monkeypatch):
+    lab, gate, save = window.lab, Gate(), path_file.save
+    (file := tmp_path / "path.toml").write_text(
+        "format = 1\nsteps = [" + '{ op = "wait_idle" },' * 1001 + "]"
+    )
+    lab.open_file(file)
+    lab.edit("Retitle", lambda path: path.but(title="saved"))
+    monkeypatch.setattr(path_file, "save", lambda *given: gate.wait() or save(*given))
+    press(window, "Ctrl+S")
+    yield gate
+    gate.open.set()
+
+
+def test_an_edit_while_a_large_path_is_being_saved_stays_unsaved(qtbot, window, slow_save):
+    lab, document = window.lab, window.lab.document
+    lab.edit("Retitle", lambda path: path.but(title="later"))
+    slow_save.open.set()
+    until(qtbot, lambda: document.last_saved is not None)
+    assert (load(document.file).title, lab.path.title, document.dirty) == ("saved", "later", True)
+    assert not document.changed_on_disk
+    document.undo()
+    assert not document.dirty
+
+
+def test_leaving_a_path_waits_for_its_save_and_asks_nothing(window, slow_save):
+    file = window.lab.document.file
+    threading.Timer(0.05, slow_save.open.set).start()
+    assert window.lab.open_preset("ok")
+    assert (load(file).title, window.lab.document.file) == ("saved", None)
+
+
+def test_work_that_is_passed_over_does_not_deadlock_on_a_lock(qtbot, window):
+    jobs, lock, held, order = window.lab.jobs, threading.Lock(), threading.Event(), []
+
+    def holder():
+        with lock:
+            held.set()
+            while "asked" not in order:
+                jobs.priority.give_way()
+            jobs.priority.give_way()
+            order.append("released")
+
+    def urgent():
+        held.wait()
+        order.append("asked")
+        with lock:
+            order.append("got it")
+
+    jobs.spawn("holder", holder, takes_turns=True)
+    jobs.spawn("urgent", urgent, takes_turns=True, urgent=True)
+    until(qtbot, lambda: len(order) == 3)
+    assert order == ["asked", "released", "got it"]

@@ -22,20 +22,20 @@ TABLE = Usage(Role.ADDRESS, Stage.RAY_TRACING_SHADER_KHR, (Access.SHADER_BINDING
 
 
 @pytest.fixture(autouse=True)
-def trace_rays():
-    class TraceRays(Uses, Shaded):
+def trace_beams():
+    class TraceBeams(Uses, Shaded):
         """Runs a ray tracing pipeline."""
 
         vulkan = "vkCmdTraceRaysKHR"
         stages: ClassVar = {Stage.RAY_TRACING_SHADER_KHR: None}
-        op: Literal["trace_rays"] = "trace_rays"
+        op: Literal["trace_beams"] = "trace_beams"
         table: BufferRef
 
         def operands(self, path):
             return [(TABLE, (self.table,), None), *super().operands(path)]
 
     yield
-    del OPS["trace_rays"]
+    del OPS["trace_beams"]
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def text(src_stage, src_access="SHADER_STORAGE_WRITE", dst_stage="COMPUTE_SHADER
         buffers = {{ sbt = {{ size = 64 }}, hits = {{ size = 64 }} }}
         queues = {{ other = {{ family = "{family}" }} }}
         steps = [
-          {{ op = "trace_rays", table = "sbt", storage_write = ["hits"] }},
+          {{ op = "trace_beams", table = "sbt", storage_write = ["hits"] }},
           {{ op = "barrier", barriers = [{{ {masks}, dst_access = "SHADER_STORAGE_READ" }}] }},
           {{ op = "dispatch", storage_read = ["hits"] }},
           {{ op = "submit", queue = "other" }},
@@ -146,11 +146,11 @@ def test_runs_and_exports_refuse_it():
 def test_the_window_offers_it_and_edits_it(window, qtbot):
     assert show(qtbot, window, path_of(text("COMPUTE_SHADER"))).faults
     offered = [action.text() for action in window.lab.actions["add"].menu().actions() if action.text()]
-    assert offered[5:10] == ["Resolve", "Dispatch", "Draw", "Trace rays", "Begin rendering"]
+    assert offered[offered.index("Dispatch") :][:4] == ["Dispatch", "Draw", "Draw mesh", "Trace beams"]
     click_step(window, 3)
-    pick(window.panel("stream").add, "Trace rays")
+    pick(window.panel("stream").add, "Trace beams")
     analyzed(qtbot, window)
     pick(window.panel("step").form.form.buttons["add", ()], "Storage read")
     added = window.lab.path.steps[3]
-    assert (added.op, added.table.name, len(added.storage_read)) == ("trace_rays", "hits", 1)
+    assert (added.op, added.table.name, len(added.storage_read)) == ("trace_beams", "hits", 1)
     assert len(analyzed(qtbot, window).faults) == 2

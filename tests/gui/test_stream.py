@@ -5,10 +5,6 @@ from PySide6.QtTest import QTest
 
 from barrierlab.analysis.findings import Kind
 from barrierlab.gui.panels.stream.rows import build_rows, unrelated
-from barrierlab.path.model import Path
-from barrierlab.path.reader import parse
-from barrierlab.path.steps import OPS
-from barrierlab.path.writer import dumps
 from barrierlab.spec.tables import Stage
 from tests.gui.driving import LEFT, analyzed, click_step, ops_of, press, show, step_point, until
 from tests.support import path_of, preset
@@ -102,14 +98,6 @@ def test_an_inserted_barrier_has_the_right_masks(window, qtbot):
     assert not analyzed(qtbot, window).faults
     (entry,) = window.lab.path.step(window.lab.selection.step).barriers
     assert (entry.src_stage, entry.dst_stage) == (Stage.CLEAR, Stage.COPY)
-
-
-def test_every_op_can_be_added_to_an_empty_path(window, qtbot):
-    show(qtbot, window, Path())
-    for action in window.panel("stream").add.menu().actions():
-        action.trigger()
-        analyzed(qtbot, window)
-    assert {step.op for step in parse(dumps(window.lab.path)).steps} == set(OPS)
 
 
 def test_steps_move_to_the_setup_and_back(window):

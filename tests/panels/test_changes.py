@@ -8,6 +8,7 @@ from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.gui.panels.forms import changes, own_shaders
 from barrierlab.gui.panels.forms.layout import Layout, Unfolded, page_of
+from barrierlab.gui.panels.forms.relevance import details_of
 from barrierlab.gui.panels.forms.shapes import Sort
 from barrierlab.path.compare import compare
 from barrierlab.path.mentions import value_at
@@ -84,8 +85,13 @@ def test_every_field_of_a_step_has_a_line_or_a_grid(op):
         path = changes.declared(path, "semaphores", "s")
         path = changes.entered(path, (*base, "semaphore"), "s")
     lines = lines_of(path, base)
-    reached = {line.keys[0] for line in lines} | {offer.keys[0] for line in lines for offer in line.offers}
-    assert set(OPS[op].model_fields) - reached <= {"id", "op", "stage", "incomplete", "poll"}
+    details = {name for field in OPS[op].model_fields for name in details_of(field)}
+    reached = (
+        details
+        | {line.keys[0] for line in lines}
+        | {offer.keys[0] for line in lines for offer in line.offers}
+    )
+    assert set(OPS[op].model_fields) - reached <= {"id", "op", "stage", "barriers", "incomplete", "poll"}
 
 
 def random_input(dice, path, line):
@@ -98,11 +104,15 @@ def random_input(dice, path, line):
         "shader": ["x.comp"],
         "event": ["e", " "],
         "fence": ["f", ""],
+        "memory": ["heap", ""],
+        "swapchain": ["second", ""],
+        "features": ["maintenance9", "none such"],
+        "image": list(path.images),
     }
     choices = {
         Sort.FLAG: [True, False],
         Sort.NUMBER: ["", "1", "2", "0x10", "-1", "many", "9" * 30],
-        Sort.NUMBERS: ["", "4", "8 × 8", "1 2 3 4", "x"],
+        Sort.NUMBERS: ["", "4", "8 × 8", "4 4 4", "1 2 3 4", "x"],
         Sort.TEXT: ["", 'a "b" */', "\x01"],
         Sort.CHOICE: shape.options,
         Sort.MASK: members(shape.type) if shape.sort == Sort.MASK else (),

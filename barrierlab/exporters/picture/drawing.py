@@ -30,6 +30,7 @@ _THINNEST = 5
 _MOST_BOXES = 1500  # that are told apart in all rows
 _MOST_ARROWS = 150
 _MOST_HAZARDS = 40
+_MOST_NAMES = 5  # of hazards. The others are named when pointed at
 _MOST_SELECTED = 200
 
 
@@ -362,6 +363,8 @@ class Drawing:
         """Behind one of the two bars where there is room, or else on its end, and never on another name."""
         height = self.view.line + 1
         text = self._fitted(f"! {words.hazard_label(hazard)}", 14 * height)
+        if len(labels) == _MOST_NAMES or any(other.text == text for other in labels):
+            return
         width = self.view.measure(text) + 2 * PADDING + 2
         free = []
         for shift, box in product((4, -width), boxes):
@@ -369,7 +372,9 @@ class Drawing:
             label = Box(
                 round(x), round(box.y + (box.height - height) / 2), width, height, Ink.PAPER, ink, 1, text
             )
-            if (shift > 0 or box.width > 1.5 * width) and not any(label.meets(other) for other in labels):
+            room = Box(label.x - 3, label.y - 3, width + 6, height + 6)
+            fits = shift > 0 or (box.width > 1.5 * width and box.height >= height - 4)
+            if fits and not any(room.meets(other) for other in labels):
                 free.append(label)
         if free:
             bars = [box for box, _ in self.targets] if len(self.targets) < _MOST_ARROWS else []

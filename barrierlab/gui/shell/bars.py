@@ -1,18 +1,18 @@
 """The toolbar rows above the docks, which also hold banners."""
 
-from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QRect, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QToolBar, QVBoxLayout, QWidget
 
-from barrierlab.gui.widgets.theme import Tone, color
+from barrierlab.gui.widgets.theme import Tone, color, zoomed
 
 
 class FlatBar(QToolBar):
     """Fusion would draw it with bright edges, whatever the palette."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(movable=False, iconSize=QSize(16, 16))
-        self.setObjectName(name)
+        super().__init__(movable=False)
+        zoomed(self).setObjectName(name)
         self.toggleViewAction().setVisible(False)
 
     def paintEvent(self, event: QPaintEvent) -> None:

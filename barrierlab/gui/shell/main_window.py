@@ -122,6 +122,7 @@ class MainWindow(QMainWindow):
         """Ends every thread and process. A copy of unsaved work stays for the next start."""
         if self.lab.jobs.closed:
             return
+        self.lab.finish_saving()
         self.lab.settings.setValue("geometry", self.saveGeometry())
         self.docks.store()
         self.lab.settings.sync()

@@ -68,8 +68,8 @@ def make_actions(lab: Lab) -> None:
     make, document, controls = partial(make_action, lab), lab.document, lab.controls
     make("new", "&New", lambda: lab.open(Path()), "Ctrl+N", "file-outline")
     make("open", "&Open…", partial(_open, lab), "Ctrl+O", "folder-open-outline")
-    make("save", "&Save", lab.save, "Ctrl+S", "content-save-outline")
-    make("save-as", "Save &As…", lab.save_as, "Ctrl+Shift+S")
+    make("save", "&Save", partial(lab.save, wait=False), "Ctrl+S", "content-save-outline")
+    make("save-as", "Save &As…", partial(lab.save_as, wait=False), "Ctrl+Shift+S")
     make("revert", "Re&vert the Preset", lab.revert_preset, tip="Take back all your edits to this preset")
     make("zoom-in", "Larger Text", partial(_zoom, lab, 1), "Ctrl++ Ctrl+=")
     make("zoom-out", "Smaller Text", partial(_zoom, lab, -1), "Ctrl+-")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from barrierlab.errors import BadInput
-from barrierlab.gui.state.path_file import digest_of
-from barrierlab.path import limits, writer
+from barrierlab.gui.state.path_file import Loaded, digest_of
+from barrierlab.path import limits
 from barrierlab.path.alignment import with_ids_of
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import Path
@@ -166,15 +166,16 @@ class Document(QObject):
     def redo(self) -> None:
         self._travel("Redo", self._redo, self._undo)
 
-    def save(self, file: pathlib.Path) -> None:
-        """GLSL that goes along to another folder joins the path, so later saves do not need its old files."""
-        folder = file.resolve().parent
-        whole = self.path if self.path.folder == folder else writer.self_contained(self.path)
-        path = self.path if whole.shaders == self.path.shaders else whole.but(folder=folder)
-        writer.save(path, file)
-        self.file, self.digest = file.resolve(), digest_of(file)
-        self.apply("Take the GLSL along", path)
-        self._stored = self.last_saved = self.path
+    def mark_saved(self, path: Path, saved: Loaded) -> None:
+        """`path` was written. Edits since then stay unsaved."""
+        self.file, self.digest = saved.file, saved.digest
+        if self.path is path:
+            self.apply("Take the GLSL along", saved.path)
+            path = self.path
+        elif saved.path is not path:
+            shaders = {**saved.path.shaders, **self.path.shaders}
+            self.apply("Take the GLSL along", self.path.but(shaders=shaders, folder=saved.path.folder))
+        self._stored = self.last_saved = path
         self._merge = None
         self.saved.emit()
 

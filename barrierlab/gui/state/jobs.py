@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -131,9 +131,32 @@ class Jobs(QObject):
 
         on_error = failed or (lambda error: self.failed.emit(title, str(error)))
         self.running.append(job)
-        self.spawn(title, run, gives_way=True)
+        self.spawn(title, run, takes_turns=True)
         self.changed.emit()
         return job
+
+    def promise(
+        self,
+        name: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[LabError], object],
+    ) -> Callable[[], None]:
+        """Starts work that must not be cancelled. The call that is returned waits until it has reported."""
+        outcomes: list[Callable[[], object]] = []
+
+        def finish() -> None:
+            thread.join()
+            if outcomes:
+                outcomes.pop()()
+
+        def run() -> None:
+            with reporting_to(lambda *_: self.priority.give_way()):
+                outcomes.append(outcome_of(work, done, failed))
+            self.post(finish)
+
+        thread = self.spawn(name, run, takes_turns=True)
+        return finish
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -150,13 +173,20 @@ class Jobs(QObject):
     def is_running(self, title: str) -> bool:
         return any(job.title == title and not job.cancelled for job in self.running)
 
-    def spawn(self, name: str, target: Callable[[], object], gives_way: bool = False) -> None:
+    def spawn(
+        self, name: str, target: Callable[[], object], takes_turns: bool = False, urgent: bool = False
+    ) -> threading.Thread:
+        def run() -> None:
+            with self.priority.taking_turns(urgent) if takes_turns else nullcontext():
+                target()
+
         # Daemons: work that reports no progress cannot be interrupted, and must not keep the process alive.
-        thread = threading.Thread(target=target, name=f"barrierlab {name}", daemon=True)
+        thread = threading.Thread(target=run, name=f"barrierlab {name}", daemon=True)
         self._threads = [*(known for known in self._threads if known.is_alive()), thread]
-        if gives_way:
-            self.priority.add(thread)
+        if takes_turns:
+            self.priority.watch(thread)
         thread.start()
+        return thread
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread: makes the call on the GUI thread, unless the window has closed by then."""
@@ -252,7 +282,8 @@ class Latest:
             if self._job:
                 self._job.cancelled, self._job.fraction, self._job.text = False, None, ""
                 self._slow.start()
-            self._jobs.spawn(self._name, partial(self._work, self._running), self._jobs.large_path)
+            work = partial(self._work, self._running)
+            self._jobs.spawn(self._name, work, self._jobs.large_path, self._urgent)
 
     def _list(self) -> None:
         if self._job and self._running:
@@ -260,9 +291,9 @@ class Latest:
             self._jobs.changed.emit()
 
     def _listen(self, request: _Request, what: str, done: int, total: int) -> None:
-        self._jobs.priority.give_way()
         if self._jobs.closed or (request is not self._newest and request.edit != self._jobs.edits):
             raise Cancelled
+        self._jobs.priority.give_way()
         if self._job and self._job in self._jobs.running:
             self._job.report(what, done, total)
 

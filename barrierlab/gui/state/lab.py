@@ -3,6 +3,7 @@
 import pathlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
@@ -85,6 +86,7 @@ class Lab(QObject):
         self.actions: dict[str, QAction] = {}  # the menus' commands, for panels that offer them too
         self.drafters: list[Drafter] = []
         self.unapplied: Callable[[], Unapplied | None] = lambda: None  # the Text panel supplies it
+        self.finish_saving: Callable[[], None] = lambda: None  # waits for a save in the background
         self._loading: Job | None = None
         self.jobs.failed.connect(self.fail)
         self.document.replaced.connect(lambda: self.controls.set_view(None))
@@ -255,6 +257,7 @@ class Lab(QObject):
 
     def may_discard(self) -> bool:
         """Whether the open path may go. Edits to a preset are kept, and other unsaved work is asked about."""
+        self.finish_saving()
         name, typed = self.document.name, self.flush_typing() is not None
         if self.document.is_preset and not typed and self._keep_edits():
             return True
@@ -282,37 +285,49 @@ class Lab(QObject):
             " Correct it or take it back first."
         )
 
-    def save(self) -> bool:
-        return self.save_as() if self.document.file is None else self.save_to(self.document.file)
+    def save(self, wait: bool = True) -> bool:
+        return self.save_as(wait) if self.document.file is None else self.save_to(self.document.file, wait)
 
-    def save_as(self) -> bool:
+    def save_as(self, wait: bool = True) -> bool:
         try:
             self.apply_typing()
         except LabError as error:
             return self._not_saved(error)
         file = self.ask_save_file("Save the path", pathlib.Path(self.document.name).stem + ".toml")
-        return file is not None and self.save_to(file)
+        return file is not None and self.save_to(file, wait)
 
-    def save_to(self, file: pathlib.Path) -> bool:
+    def save_to(self, file: pathlib.Path, wait: bool = True) -> bool:
+        """Without `wait`, a large path is written in the background, and True means that this has begun."""
+        self.finish_saving()
         try:
             self.apply_typing()
             own = self.document.file
             if own and own.resolve() == file.resolve() and self.document.changed_on_disk:
                 answer = self._ask_about_change()
                 if answer != "save":
-                    return answer == "elsewhere" and self.save_as()
+                    return answer == "elsewhere" and self.save_as(wait)
+            write, done = partial(path_file.save, self.path, file), partial(self._saved, self.path)
+            if self.jobs.large_path and not wait:
+                self.notify(f"Saving {file}…")
+                self.finish_saving = self.jobs.promise("save", write, done, self._not_saved)
+                return True
             with self._modal_progress("Saving"):
-                self.document.save(file)
+                saved = write()
+            done(saved)
         except Cancelled:
             self.noticed.emit(f"Not saved: you cancelled it. {file.name} is as it was.", True)
             return False
         except LabError as error:
             return self._not_saved(error)
-        self.remember(file.resolve())
-        self.notify(f"Saved {file}")
         return True
 
+    def _saved(self, path: Path, saved: path_file.Loaded) -> None:
+        self.document.mark_saved(path, saved)
+        self.remember(saved.file)
+        self.notify(f"Saved {saved.file}")
+
     def tell_of_outside_change(self) -> None:
+        self.finish_saving()
         if self.document.digest != path_file.UNKNOWN and self.document.changed_on_disk:
             self.notify(f"Another program has changed {self.document.name}. Open it again to see that.")
 

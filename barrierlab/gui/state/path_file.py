@@ -1,10 +1,10 @@
-"""Reads a path file together with a digest, which later tells whether the file still holds that. No Qt."""
+"""Reads or writes a path file with a digest, which later tells whether the file still holds that. No Qt."""
 
 import hashlib
 import pathlib
 from typing import NamedTuple
 
-from barrierlab.path import reader
+from barrierlab.path import reader, writer
 from barrierlab.path.model import Path
 
 UNKNOWN = "unknown"  # the digest of no file, so any file counts as changed
@@ -31,3 +31,12 @@ def load(file: pathlib.Path) -> Loaded:
     """The digest is taken first, so a write in between counts as a change."""
     digest = digest_of(file)
     return Loaded(reader.load(file), file.resolve(), digest)
+
+
+def save(path: Path, file: pathlib.Path) -> Loaded:
+    """GLSL that goes along to another folder joins the path, so later saves do not need its old files."""
+    folder = file.resolve().parent
+    whole = path if path.folder == folder else writer.self_contained(path)
+    path = path if whole.shaders == path.shaders else whole.but(folder=folder)
+    writer.save(path, file)
+    return Loaded(path, file.resolve(), digest_of(file))

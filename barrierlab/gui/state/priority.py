@@ -1,74 +1,119 @@
-"""Makes background work wait while the GUI thread is busy.
+"""Schedules background threads: one runs at a time, and none while the GUI thread is busy.
 
 The GUI thread gives up the GIL in most calls into Qt, and must win it back each time. Beside a few working
-threads, a repaint of 10 ms would last 100. A timer on the GUI thread beats while there is work, and a late
-beat means that the thread is busy.
+threads, a repaint of 10 ms would last 100. So a timer on the GUI thread beats while there is work, and a late
+beat means that the thread is busy. Of the others, an urgent one goes first, and then the one that has run
+least, so that a short question never waits for a long one.
+
+A thread waits at its reports of progress. One that is not heard from for a while is taken to be blocked,
+perhaps by a lock that a waiting thread holds, and is passed over.
 """
 
 import gc
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
-_BEAT_MS = 3
-_LATE_SECONDS = 0.006
+_BEAT_MS = 2
+_LATE_SECONDS = 0.004
 _STUCK_SECONDS = 0.08  # the GUI thread may be waiting for the work
 _GRACE_SECONDS = 0.2
+_BLOCKED_SECONDS = 0.025
+_TURN_SECONDS = 0.1
+_NAP_SECONDS = 0.002
 
 
-@dataclass
+@dataclass(eq=False)
 class _Share:
+    urgent: bool
     began: float
-    waited: float = 0.0
+    seen: float  # at a report or a collection
+    waiting: bool = False
+    ran: float = 0.0
+    waited: float = 0.0  # for the GUI thread
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        return not self.urgent, self.ran // _TURN_SECONDS, -self.began
 
 
 class GuiPriority(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._threads: dict[threading.Thread, _Share] = {}
+        self._threads: list[threading.Thread] = []
+        self._shares: dict[int, _Share] = {}  # by thread
         self._last_beat = 0.0
         self._beats = QTimer(self, interval=_BEAT_MS, timerType=Qt.TimerType.PreciseTimer)
         self._beats.timeout.connect(self._beat)
 
-    def add(self, thread: threading.Thread) -> None:
-        """It gives way at each report of progress, and at each young collection.
-
-        The latter is the only place where compiled code, such as the TOML parser, lets go of the GIL.
-        """
+    def watch(self, thread: threading.Thread) -> None:
+        """On the GUI thread, for a thread that will be `taking_turns`."""
         if not self._threads:
-            gc.callbacks.append(self._collecting)
-            self._last_beat = time.monotonic()
+            gc.callbacks.append(self._collected)
+            self._last_beat = time.monotonic() - _LATE_SECONDS  # it is busy now
             self._beats.start()
-        self._threads = {**self._threads, thread: _Share(time.monotonic())}
+        self._threads.append(thread)
+
+    @contextmanager
+    def taking_turns(self, urgent: bool) -> Iterator[None]:
+        now = time.monotonic()
+        self._shares[threading.get_ident()] = _Share(urgent, now, now)
+        try:
+            self.give_way()
+            yield
+        finally:
+            del self._shares[threading.get_ident()]
 
     def stop(self) -> None:
         if self._threads:
-            gc.callbacks.remove(self._collecting)
-        self._threads = {}
+            gc.callbacks.remove(self._collected)
+        self._threads = []
         self._beats.stop()
 
     def expect_wait(self, seconds: float) -> None:
         """The GUI thread is about to wait so long for some work."""
         self._last_beat = time.monotonic() + seconds
 
-    def give_way(self) -> None:
-        """Returns at once on a thread that was not added. No work waits for more than about half its time."""
-        own = threading.get_ident()
-        share = next((share for thread, share in self._threads.items() if thread.ident == own), None)
-        while share and _LATE_SECONDS < (now := time.monotonic()) - self._last_beat < _STUCK_SECONDS:
-            if share.waited > _GRACE_SECONDS + (now - share.began) / 2:
-                return
-            time.sleep(_BEAT_MS / 1000)
-            share.waited += time.monotonic() - now
+    def give_way(self, collecting: bool = False) -> None:
+        """Returns at once on a thread that is not taking turns."""
+        share = self._shares.get(threading.get_ident())
+        if share is None or share.waiting:
+            return
+        now = time.monotonic()
+        share.ran, share.seen, share.waiting = share.ran + now - share.seen, now, True
+        while self._must_wait(share, collecting):
+            time.sleep(_NAP_SECONDS)
+            now = time.monotonic()
+            share.waited += (now - share.seen) * self._gui_is_first(share)
+            share.seen = now
+        share.waiting = False
 
-    def _collecting(self, phase: str, info: dict[str, int]) -> None:
-        self.give_way()
+    def _must_wait(self, share: _Share, collecting: bool) -> bool:
+        """No thread can collect while one waits in a collection, so then no other may be running."""
+        if share.seen - self._last_beat > _STUCK_SECONDS:
+            return False
+        others = [each for each in self._shares.copy().values() if share.seen - each.seen < _BLOCKED_SECONDS]
+        if collecting:
+            return self._gui_is_first(share) and all(each.waiting for each in self._shares.copy().values())
+        return self._gui_is_first(share) or any(each.rank < share.rank for each in others)
+
+    def _gui_is_first(self, share: _Share) -> bool:
+        """No work waits for the GUI thread for more than about half its time."""
+        is_busy = share.seen - self._last_beat > _LATE_SECONDS
+        return is_busy and share.waited < _GRACE_SECONDS + (share.seen - share.began) / 2
+
+    def _collected(self, phase: str, info: dict[str, int]) -> None:
+        """Young collections come far more often than reports, and in compiled code too."""
+        if phase == "stop":
+            self.give_way(collecting=True)
 
     def _beat(self) -> None:
         self._last_beat = time.monotonic()
-        if alive := {thread: share for thread, share in self._threads.items() if thread.is_alive()}:
+        if alive := [thread for thread in self._threads if thread.is_alive()]:
             self._threads = alive
         else:
             self.stop()

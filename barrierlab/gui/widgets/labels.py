@@ -14,7 +14,7 @@ from PySide6.QtGui import QAction, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QToolButton, QWidget
 
 from barrierlab.gui.widgets import code_spans
-from barrierlab.gui.widgets.theme import Tone, color, icon
+from barrierlab.gui.widgets.theme import Tone, color, icon, zoomed
 
 W = TypeVar("W", bound=QWidget)
 
@@ -123,7 +123,7 @@ class PlainLabel(QLabel):
 
 def tool_button(name: str, tip: str, clicked: Callable[[], object], text: str = "") -> QToolButton:
     """A flat button with the icon `name`."""
-    button = QToolButton()
+    button = zoomed(QToolButton())
     button.setIcon(icon(name))
     button.setText(text)
     button.setToolTip(tooltip(tip))
@@ -136,7 +136,7 @@ def tool_button(name: str, tip: str, clicked: Callable[[], object], text: str = 
 
 
 def action_button(action: QAction, with_text: bool = False) -> QToolButton:
-    button = QToolButton()
+    button = zoomed(QToolButton())
     button.setDefaultAction(action)
     button.setAutoRaise(True)
     if with_text:

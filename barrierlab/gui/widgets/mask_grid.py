@@ -22,7 +22,9 @@ from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.mask_rows import MORE, MaskRows
 from barrierlab.gui.widgets.theme import Tone, color, small_font
+from barrierlab.spec.features import enabled_by
 from barrierlab.spec.meanings import meaning
+from barrierlab.spec.names import bits
 
 _CONDENSED = 83  # percent
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -78,17 +80,26 @@ class MaskGrid(QWidget):
     def rows(self) -> tuple[Any, ...]:
         return tuple(line for line in self._lines if line is not MORE)
 
+    @property
+    def marks_shown(self) -> set[Mark]:
+        return {mark for (_, row), mark in self.marks.items() if row in self._lines}
+
     def start(self, columns: Sequence[str], relevant: Iterable[Any]) -> None:
         """Forgets the rows of the masks before. `set_values` follows."""
         self.columns, self._cursor, self._lines = tuple(columns), (0, 0), ()
         self._rows = MaskRows(self._kind, relevant)
         self._measure()
 
+    def offer(self, rows: Sequence[Any]) -> None:
+        """Those that unfold. Typed letters find the others too."""
+        self._rows.offered = rows
+
     def set_values(self, values: Sequence[Any], marks: Mapping[tuple[int, Any], Mark] | None = None) -> None:
         """One value for each column. Marks are keyed by column and row."""
         self.values, self.marks = tuple(values), marks or {}
-        columns = range(len(self.values))
-        self._rows.keep(row for row in self._rows.all if any(self.is_ticked(c, row) for c in columns))
+        self._rows.keep(
+            row for each in values for row in (bits(each) if isinstance(each, IntFlag) else [each])
+        )
         self._rows.keep(row for (_, row), mark in self.marks.items() if mark in (Mark.REPAIRS, Mark.INSTEAD))
         self._follow_rows()
 
@@ -115,7 +126,7 @@ class MaskGrid(QWidget):
         if self._rows.unfolded:
             return "− fewer"
         waiting = f", {self._rows.waiting} to see" if self._rows.waiting else ""
-        return f"+ {len(self._rows.all) - len(self.rows)} more{waiting}"
+        return f"+ {len(set(self._rows.offered).difference(self._lines))} more{waiting}"
 
     def _measure(self) -> None:
         self._font = small_font()
@@ -175,10 +186,14 @@ class MaskGrid(QWidget):
     def meaning(self, row: int) -> str:
         member = self._lines[row]
         if member is MORE:
-            return f"Shows or hides all other {self._title.lower()}. Or type a few letters of a name."
+            return (
+                f"Shows or hides the other {self._title.lower()} of this path's features."
+                " Type a few letters to find any of the registry."
+            )
         marks = [(name, self.marks.get((column, member))) for column, name in enumerate(self.columns)]
         notes = ", ".join(f"{name} {mark.words}" for name, mark in marks if mark)
-        return f"{member.name}{f' ({notes})' if notes else ''}: {meaning(member)}"
+        needs = "" if member in self._rows.offered else f" It needs {enabled_by(member.name)}."
+        return f"{member.name}{f' ({notes})' if notes else ''}: {meaning(member)}{needs}"
 
     def _toggle(self, row: int, column: int) -> None:
         value, member = self.values[column], self._lines[row]

@@ -1,6 +1,6 @@
 """Chooses the rows of a checkbox grid and their order, so that none moves while it is pointed at. No Qt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from typing import Any
 
@@ -16,6 +16,7 @@ class MaskRows:
     def __init__(self, kind: type[Enum], kept: Iterable[Any] = ()) -> None:
         self._order: tuple[Any, ...] = tuple(member for member in kind.__members__.values() if member.value)
         self.all = tuple(dict.fromkeys((*core(kind), *self._order)))  # the extensions' come last
+        self.offered: Sequence[Any] = self.all
         self._kept = set(kept)
         self._holds_order = self._holds_height = False
         self.unfolded = False
@@ -58,7 +59,7 @@ class MaskRows:
         if self._holds_height and not asked:
             return
         kept = [row for row in self._order if row in self._kept]
-        wanted = dict.fromkeys((*kept, MORE, *(self.all if self.unfolded else self.found)))
+        wanted = dict.fromkeys((*kept, MORE, *(self.offered if self.unfolded else ()), *self.found))
         held = self._holds_order or self._holds_height or self.unfolded
         staying = [line for line in self.lines if line in wanted or not asked] if held else []
         self.lines = tuple(dict.fromkeys((*staying, *wanted)))

@@ -2,13 +2,16 @@
 
 from enum import Enum
 from functools import cache
+from typing import TypeVar
 
 import qtawesome
 from PySide6.QtCore import QObject, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
-from PySide6.QtWidgets import QApplication, QToolTip
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QToolBar, QToolTip
 
 from barrierlab.analysis.findings import Kind
+
+W = TypeVar("W", bound=QAbstractButton | QAbstractItemView | QToolBar)
 
 MODES = ("system", "light", "dark")
 
@@ -42,7 +45,7 @@ _ICON_COLORS = {
     Tone.SYNC: "#986ee2",
 }
 _PLAIN_ICON = "#7b8591"
-_ICON_SIDES = (16, 32)
+_ICON_SIDES = (16, 32, 64)
 
 
 @cache
@@ -76,6 +79,19 @@ def icon(name: str, tone: Tone = Tone.TEXT) -> QIcon:
     for side in _ICON_SIDES:
         made.addPixmap(made.pixmap(QSize(side, side), 1.0), QIcon.Mode.Selected)
     return made
+
+
+@cache
+def icon_side(at_normal_size: int = 16) -> int:
+    """Icons grow with the text. Cached, as every row asks. Zooming clears the cache."""
+    app = QApplication.instance()
+    return round(at_normal_size * int((app and app.property("zoom")) or 100) / 100)
+
+
+def zoomed(widget: W) -> W:
+    """Gives a button, toolbar or list icons of the size that goes with the text."""
+    widget.setIconSize(QSize(icon_side(), icon_side()))
+    return widget
 
 
 def kind_tone(kind: Kind, certain: bool = True) -> Tone:
@@ -145,6 +161,10 @@ def _zoom_text(zoom: int) -> None:
     if factor == 1:
         return
     app.setProperty("zoom", zoom)
+    icon_side.cache_clear()
+    for each in QApplication.allWidgets():
+        if isinstance(each, QAbstractButton | QAbstractItemView | QToolBar):
+            zoomed(each)
 
     def scaled(font: QFont) -> QFont:
         font.setPointSizeF(font.pointSizeF() * factor)

@@ -30,12 +30,17 @@ from PySide6.QtWidgets import (
 
 from barrierlab.gui.widgets.code_spans import laid_out
 from barrierlab.gui.widgets.labels import menu_text
-from barrierlab.gui.widgets.theme import Tone, color, small_font
+from barrierlab.gui.widgets.theme import Tone, color, icon_side, small_font
 
 Index = QModelIndex | QPersistentModelIndex
 
-_PAD, _ICON, _GAP = 4, 16, 7
-_TEXT_LEFT = 2 * _PAD + _ICON
+_PAD, _GAP = 4, 7
+
+
+def _text_left() -> int:
+    return 2 * _PAD + icon_side()
+
+
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _LONGEST_BODY = 1_500
 _BATCH = 25
@@ -63,7 +68,7 @@ def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, 
     """Where each piece of the heading goes. A link for which there is no room begins another line."""
     bold, plain = small_font(bold=True), small_font()
     metrics, height = QFontMetrics(plain), QFontMetrics(plain).height() + 2
-    left, right, top = area.left() + _TEXT_LEFT, area.right() - _PAD, area.top() + _PAD - 1
+    left, right, top = area.left() + _text_left(), area.right() - _PAD, area.top() + _PAD - 1
     for link in reversed(card.trailing):
         right -= metrics.horizontalAdvance(link.text) + 1
         box = QRect(right, top, metrics.horizontalAdvance(link.text) + 1, height)
@@ -75,7 +80,7 @@ def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, 
     for link in card.links:
         width = metrics.horizontalAdvance(link.text) + 1
         if left + width > right:
-            left, right, top = area.left() + _TEXT_LEFT, area.right() - _PAD, top + height
+            left, right, top = area.left() + _text_left(), area.right() - _PAD, top + height
         width = min(width, right - left)
         yield QRect(left, top, width, height), link, plain, Tone.ACCENT if link.callback else Tone.MUTED
         left += width + _GAP - 2
@@ -115,9 +120,9 @@ class _Delegate(QStyledItemDelegate):
             text = painter.fontMetrics().elidedText(link.text, Qt.TextElideMode.ElideRight, box.width())
             painter.drawText(box, _LINE, text)
             bottom = box.bottom()
-        card.icon.paint(painter, QRect(area.left() + _PAD, area.top() + _PAD - 1, _ICON, _ICON))
+        card.icon.paint(painter, QRect(area.left() + _PAD, area.top() + _PAD - 1, icon_side(), icon_side()))
         painter.setPen(color(Tone.TEXT))
-        self._view.body(index.row()).draw(painter, QPointF(area.left() + _TEXT_LEFT, bottom + 2))
+        self._view.body(index.row()).draw(painter, QPointF(area.left() + _text_left(), bottom + 2))
         if option.state & QStyle.StateFlag.State_HasFocus:
             painter.setPen(color(Tone.ACCENT, 170))
             painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -159,7 +164,7 @@ class CardList(QListView):
     def text_width(self, room: int | None = None) -> int:
         """It always leaves room for the scroll bar: Qt does not measure the cards again when that appears."""
         bar = self.verticalScrollBar().sizeHint().width()
-        return max(40, (room or self.width()) - bar - _TEXT_LEFT - 1)
+        return max(40, (room or self.width()) - bar - _text_left() - 1)
 
     def body(self, row: int, room: int | None = None) -> QTextLayout:
         width = self.text_width(room)
@@ -173,7 +178,7 @@ class CardList(QListView):
     def heading(
         self, row: int, area: QRect, room: int | None = None
     ) -> Iterator[tuple[QRect, CardLink, QFont, Tone]]:
-        return _heading(self.card(row), QRect(area.topLeft(), QSize(self.text_width(room) + _TEXT_LEFT, 1)))
+        return _heading(self.card(row), QRect(area.topLeft(), QSize(self.text_width(room) + _text_left(), 1)))
 
     def set_cards(self, makers: Sequence[Callable[[], Card]]) -> None:
         # After its first batch, Qt would scroll back into that batch.

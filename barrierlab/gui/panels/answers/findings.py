@@ -21,7 +21,7 @@ from barrierlab.gui.state.annotations import Annotations
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import tooltip
-from barrierlab.gui.widgets.theme import Tone, icon, kind_icon, kind_tone
+from barrierlab.gui.widgets.theme import Tone, icon, kind_icon, kind_tone, zoomed
 from barrierlab.path.wording import capitalized
 from barrierlab.repair.result import Repair
 from barrierlab.words import plural
@@ -63,7 +63,7 @@ class RepairButton(QToolButton):
         self._name = ""
         self._preview = Latest(lab.jobs, "preview")
         self._menu = QMenu(self)
-        self.setMenu(self._menu)
+        zoomed(self).setMenu(self._menu)
         self.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.clicked.connect(lambda: lab.actions[self._name].trigger())
@@ -234,12 +234,13 @@ class FindingsSection(Panel):
         if finding.kind.is_fault:
             offered.append(CardLink("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
         apart = (CardLink(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
+        resources = [*(side.part.name for side in (finding.earlier, finding.later) if side), finding.resource]
         return Card(
             kind_icon(finding.kind, finding.certain),
             capitalized(finding.title),
             kind_tone(finding.kind, finding.certain),
             f"{finding.text}\n{finding.vuid}" if finding.vuid else finding.text,
-            subject_links(lab, places, finding.resource, finding.first, finding.second) + apart,
+            subject_links(lab, places, resources, finding.first, finding.second) + apart,
             (CardLink("apply", take_advice),) if finding.advice else (),
             partial(lab.selection.select_subject, finding, finding.culprit, finding.keys),
             tuple(offered),
@@ -255,5 +256,5 @@ class FindingsSection(Panel):
             f"Safe {arc.kind}",
             Tone.GOOD,
             "\n".join(f"› {reason.text}" for reason in chain.reasons),
-            subject_links(self.lab, places, arc.resource, arc.first, arc.second) + apart,
+            subject_links(self.lab, places, [arc.resource], arc.first, arc.second) + apart,
         )

@@ -1,6 +1,6 @@
 """The heading and the links to steps that the sections of the side panel share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from PySide6.QtCore import QSize
@@ -11,9 +11,8 @@ from barrierlab.gui.panels.answers.cards import CardLink
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import PlainLabel, tooltip
-from barrierlab.gui.widgets.theme import Tone, icon, small_font
+from barrierlab.gui.widgets.theme import Tone, icon, icon_side, small_font
 
-_ICON = QSize(16, 16)
 _STATE_ICONS = {
     Tone.GOOD: "check-circle-outline",
     Tone.BAD: "alert",
@@ -30,9 +29,10 @@ class Heading(QWidget):
         self.name.setFont(small_font(bold=True))
         self.name.setToolTip(tooltip(meaning))
         self._picture = QLabel()
-        self.state = PlainLabel()
+        self._icon = QIcon()
+        self.state = PlainLabel(wrap=True)
         row = QHBoxLayout(self)
-        row.setContentsMargins(6, 1, 2, 1)
+        row.setContentsMargins(6, 0, 2, 0)
         row.setSpacing(3)
         for widget in (self.name, self._picture, self.state, *tools):
             row.addWidget(widget, int(widget is self.state))
@@ -40,14 +40,13 @@ class Heading(QWidget):
 
     def _fit(self) -> None:
         self.name.setFixedWidth(self.name.fontMetrics().horizontalAdvance("Analysis") + 3)
-        self.setMinimumHeight(self.fontMetrics().height() + 12)
+        self.state.setMinimumHeight(2 * self.fontMetrics().height())  # so that a second line moves nothing
+        self._picture.setPixmap(self._icon.pixmap(QSize(icon_side(), icon_side()), self.devicePixelRatioF()))
 
     def show_state(self, text: str, tone: Tone, picture: QIcon | None = None) -> None:
-        self._picture.setPixmap(
-            (picture or icon(_STATE_ICONS[tone], tone)).pixmap(_ICON, self.devicePixelRatioF())
-        )
+        self._icon = picture or icon(_STATE_ICONS[tone], tone)
+        self._fit()
         self.state.show_text(text, tone)
-        self.state.setToolTip(tooltip(text))
 
 
 def detail_label() -> PlainLabel:
@@ -64,10 +63,14 @@ def show_detail(label: PlainLabel, text: str, most: int = 260) -> None:
 
 
 def subject_links(
-    lab: Lab, places: Mapping[int, str], resource: str | None, first: int | None, second: int | None
+    lab: Lab,
+    places: Mapping[int, str],
+    resources: Iterable[str | None],
+    first: int | None,
+    second: int | None,
 ) -> tuple[CardLink, ...]:
     links = []
-    if resource:
+    for resource in dict.fromkeys(filter(None, resources)):
         short = resource if len(resource) <= 16 else f"{resource[:15]}…"
         links.append(CardLink(short, partial(lab.selection.select_resource, resource)))
     steps = [

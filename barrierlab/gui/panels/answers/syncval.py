@@ -173,7 +173,7 @@ class SyncvalSection(Panel):
             message.hazard or message.severity.capitalize(),
             Tone.BAD if kind.is_fault else Tone.WARN,
             gist(message) if message.hazard else f"{message.id}\n{gist(message)}",
-            subject_links(self.lab, places, message.resource, message.prior_step, message.step),
+            subject_links(self.lab, places, [message.resource], message.prior_step, message.step),
             (CardLink(f"×{message.count:,}"), CardLink("text", raw)),
             partial(self.lab.selection.select_subject, message),
             (CardLink("Show the Raw Text", raw),),
@@ -187,7 +187,7 @@ class SyncvalSection(Panel):
             ("Missed" if finding else "Only syncval") if difference.reason else "Unknown disagreement",
             Tone.WARN,
             difference.summary,
-            subject_links(self.lab, places, subject.resource, finding.first, finding.second)
+            subject_links(self.lab, places, [subject.resource], finding.first, finding.second)
             if finding
             else (),
             choose=partial(self.lab.selection.select_subject, subject),

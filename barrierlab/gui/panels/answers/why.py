@@ -7,12 +7,11 @@ from typing import NamedTuple
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.views import Reason
 from barrierlab.gui.state.annotations import Annotations, StreamArc
-from barrierlab.path import steps as ops
+from barrierlab.path.describe import is_sync
 
 _MOST = 6
 _NEARBY_STEPS = 40
 _MOST_TRIED = 60
-_SYNCHRONIZING = (ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.Submit, ops.HostWait, ops.WaitIdle)
 
 
 class Chain(NamedTuple):
@@ -31,7 +30,7 @@ def chains(analysis: Analysis, notes: Annotations, ids: tuple[int, ...]) -> list
     """For two steps, those between them. For one, those that it is an end or a link of."""
     if len(ids) == 2:
         arcs = (arc for arc in notes.arcs.get(ids[0], ()) if {arc.first, arc.second} == set(ids))
-    elif isinstance(analysis.path.step(ids[0]), _SYNCHRONIZING):
+    elif (step := analysis.path.step(ids[0])) and is_sync(step):
         arcs = (arc for arc in _nearby(analysis, notes, ids[0]))
     else:
         arcs = (arc for arc in notes.arcs.get(ids[0], ()))

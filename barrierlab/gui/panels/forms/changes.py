@@ -8,30 +8,37 @@ from pydantic import TypeAdapter, ValidationError
 
 from barrierlab.errors import BadInput
 from barrierlab.gui.panels.forms.additions import addition
-from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_of, validator_of
+from barrierlab.gui.panels.forms.relevance import details_of
+from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_in, validator_of
 from barrierlab.path import edits, limits
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.shaders import Drawn
 from barrierlab.path.fields import Model, Name
 from barrierlab.path.mentions import Keys, value_at, with_value
-from barrierlab.path.model import SWAPCHAIN, Path, Semaphore
+from barrierlab.path.model import SWAPCHAIN, Image, Path, Semaphore
 from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.path.reader import describe_place
 from barrierlab.path.starters import NEW, taken_names
 from barrierlab.path.wellformed import problems
 from barrierlab.path.wording import capitalized
+from barrierlab.spec.features import known_names
+from barrierlab.spec.names import suggestion
 from barrierlab.spec.tables import Layout
 
 T = TypeVar("T")
 
+_AWAITED = ("semaphore", "fence", "event")
 _UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
-_NUMBER = re.compile(r"(-?)(?:0x([0-9a-f_]{1,40})|(\d{1,3}(?:,\d{3}){1,9}|[\d_]{1,40}))\s*(b|[kmg]ib)?")
+_NUMBER = re.compile(
+    r"(-?)(?:(0x[0-9a-f_]{1,40}|0b[01_]{1,80})|(\d{1,3}(?:,\d{3}){1,9}|[\d_]{1,40}))\s*(b|[kmg]ib)?"
+)
 _CAUSES = {
     "less_than_equal": "The limit is {le:,}.",
     "less_than": "It must be less than {lt:,}.",
     "greater_than_equal": "It must be at least {ge:,}.",
     "too_long": "Give at most {max_length:,}.",
-    "missing": "Give a width and a height, such as 256 × 256.",
+    "missing": "Give two numbers, such as 256 × 256.",
     "string_too_short": "Give a name.",
     "string_too_long": "The limit is {max_length:,} characters.",
     "string_pattern_mismatch": "It holds a character that is not allowed here.",
@@ -39,18 +46,18 @@ _CAUSES = {
 
 
 def read_number(text: str) -> int:
-    """Decimal or hexadecimal, perhaps with a binary unit."""
+    """Decimal, hexadecimal or binary, perhaps with a binary unit."""
     match = _NUMBER.fullmatch(text.strip().lower())
     digits = re.sub("[,_]", "", match[2] or match[3]) if match else ""
-    if not match or not digits:
+    if not match or digits in ("", "0x", "0b"):
         raise BadInput("Give a whole number, such as 256, 0x100 or 4 KiB.")
-    return int(match[1] + digits, 16 if match[2] else 10) * _UNITS[match[4] or ""]
+    return int(match[1] + digits, 0 if match[2] else 10) * _UNITS[match[4] or ""]
 
 
 def _typed(shape: Shape, entered: Any, default: Any) -> Any:
     if not isinstance(entered, str) or shape.sort not in (Sort.NUMBER, Sort.NUMBERS):
         return entered
-    if not entered.strip() and (shape.optional or isinstance(default, int)):
+    if not entered.strip() and (shape.optional or isinstance(default, int | tuple)):
         return default
     if shape.sort == Sort.NUMBER:
         return read_number(entered)
@@ -97,11 +104,15 @@ def _settled(path: Path, record: Model, field: str) -> Model:
         return _paired_entry(path, record, field)
     if isinstance(record, SemaphoreUse):
         return _valued(path, record)
-    if isinstance(record, ops.HostWait) and field == "semaphore":
-        value = 1 if record.value is None else record.value
-        return record.but(value=value, fence=None) if record.semaphore else record.but(value=None)
-    if isinstance(record, ops.HostWait) and field == "fence" and record.fence:
-        return record.but(semaphore=None, value=None)
+    if isinstance(record, ops.HostWait) and field in _AWAITED:
+        others = dict.fromkeys(set(_AWAITED) - {field} if getattr(record, field) else ())
+        value = (1 if record.value is None else record.value) if record.but(**others).semaphore else None
+        return record.but(**others, value=value)
+    if isinstance(record, ops.Acquire) and field in ("fence", "host_wait") and getattr(record, field):
+        return record.but(fence=None) if field == "host_wait" else record.but(host_wait=False)
+    if getattr(record, field) in (None, ()):  # what only said more about it goes too
+        gone = (name for name in (field, *details_of(field)) if name in type(record).model_fields)
+        record = record.but(**{name: default_of(type(record), name) for name in gone})
     if isinstance(record, Semaphore) and record.type == "timeline":
         return record.but(per="frame")
     return record
@@ -110,7 +121,8 @@ def _settled(path: Path, record: Model, field: str) -> Model:
 def _renamed_ref(path: Path, ref: Ref | None, name: str) -> Ref:
     """A buffer's range means nothing to an image, and the other way round."""
     if ref is None or (ref.name in path.buffers) != (name in path.buffers):
-        return Ref(name=name)
+        kept = {k: v for k, v in ref.__dict__.items() if k not in Ref.model_fields} if ref else {}
+        return (type(ref) if ref else Ref)(name=name, **kept)
     return ref.but(name=name)
 
 
@@ -142,15 +154,19 @@ def _put(path: Path, keys: Keys, value: Any) -> Path:
 def entered(path: Path, keys: Keys, value: Any) -> Path:
     """Takes what an editor holds: text for a number, a name for a reference, or else the value itself."""
     _, record, field = owner(path, keys)
-    whole = shape_of(type(record), field)
+    whole, validator = shape_in(record, field), validator_of(type(record), field)
     shape = whole.item or whole
     if shape.sort == Sort.RECORD:
-        value = value and _renamed_ref(path, value_at(path, keys), value)
-    elif not whole.item:
-        value = _typed(shape, value, default_of(type(record), field))
-        if shape.names in ("event", "fence"):
-            value = value.strip() or (None if shape.optional else "")
-        value = validated(validator_of(type(record), field), value)
+        return _put(path, keys, value and _renamed_ref(path, value_at(path, keys), value))
+    value = _typed(shape, value, default_of(type(record), field))
+    if shape.sort == Sort.NAME and isinstance(value, str):
+        value = value.strip() or (None if shape.optional else "")
+    if shape.names == "features" and value not in known_names():
+        raise BadInput(f"No feature or extension has this name.{suggestion(value, known_names())}")
+    if field == "extent" and isinstance(record, Image) and len(value) == 3:
+        path = _put(path, (*keys[:-1], "layers"), validated(validator_of(Image, "layers"), value[2]))
+        path, value = _put(path, (*keys[:-1], "is_3d"), True), value[:2]
+    value = validated(validator, (value,))[0] if whole.item else validated(validator, value)
     return _put(path, keys, value)
 
 
@@ -158,7 +174,10 @@ def added(path: Path, keys: Keys) -> Path:
     """With one more item in the list at `keys`, or with the value that is missing there."""
     path, value = addition(path, keys)
     held = value_at(path, keys)
-    path = _put(path, keys, (*held, value) if isinstance(held, tuple) else value)
+    shape = shape_in(*owner(path, keys)[1:])
+    if shape.item or shape.listed:
+        value = (*held, value) if isinstance(held, tuple) else (value,)
+    path = _put(path, keys, value)
     return _with_depth_mode(path, keys, "write") if keys[2:] == ("depth",) else path
 
 
@@ -168,7 +187,7 @@ def _with_depth_mode(path: Path, keys: Keys, mode: str | None) -> Path:
     if not isinstance(begin, ops.BeginRendering):
         return path
     inside = takewhile(lambda step: not isinstance(step, ops.PassStep), later)
-    return path.with_steps(s.but(depth=mode and (s.depth or mode)) for s in inside if isinstance(s, ops.Draw))
+    return path.with_steps(s.but(depth=mode and (s.depth or mode)) for s in inside if isinstance(s, Drawn))
 
 
 def removed(path: Path, keys: Keys) -> Path:

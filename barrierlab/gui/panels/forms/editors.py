@@ -7,17 +7,26 @@ from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QMenu, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QCompleter,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+)
 
 from barrierlab.files import shipped
 from barrierlab.gui.panels.forms.layout import Line
 from barrierlab.gui.panels.forms.shapes import Shape, Sort
 from barrierlab.gui.widgets.common import Combo
 from barrierlab.path import limits
-from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import OUTSIDE, SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
+from barrierlab.spec.features import known_names
 from barrierlab.spec.names import mask_text, members
 
 # What it means to leave a field empty, where that is not plainly "none".
@@ -41,6 +50,17 @@ _WHEN_ABSENT = {
     "queue": "the whole device",
     "depth": "off",
     "stencil": "off",
+    "origin": "0, 0",
+    "extent": "all",
+    "format": "the resource's own",
+    "memory": "its own",
+    "memory_size": "that of its texels",
+    "stride": "packed",
+    "row_length": "packed",
+    "image_height": "packed",
+    "draws": "1, or all that fit",
+    "stencil_initial_layout": "as for depth",
+    "stencil_final_layout": "as for depth",
 }
 _TABLES: dict[str | None, tuple[Table, ...]] = {
     "buffer": ("buffers",),
@@ -103,7 +123,9 @@ class Typed(Editor):
 
     def _text(self, value: Any) -> str:
         if isinstance(value, tuple):
-            return " × ".join(map(str, value))
+            return (", " if self.line.keys[-1] in ("origin", "strides") else " × ").join(map(str, value))
+        if self.line.keys[-1] == "view_mask" and value:
+            return f"{value:#b}"
         if self.line.keys[-1] == "value" and value is not None and value > 0xFFFF:
             return f"{value:#010x}"
         return "" if value is None else str(value)
@@ -158,12 +180,12 @@ class Choice(Editor):
     def _names(self, path: Path) -> list[Any]:
         kind = self.shape.names
         if kind == "shader":
-            suffixes = {"vertex": ".vert", "fragment": ".frag"}
-            return shader_names(path, suffixes.get(str(self.line.keys[0]), ".comp"))
+            return shader_names(path, self.line.suffix)
         if kind == "queue":
-            return list(path.queue_names)
+            outside = OUTSIDE if self.line.keys[-1] in ("src_queue", "dst_queue") else ()
+            return list(dict.fromkeys((*path.queue_names, *outside)))
         names = [name for table in _TABLES[kind] for name in getattr(path, table)]
-        return [*names, SWAPCHAIN] if "images" in _TABLES[kind] else names
+        return list(dict.fromkeys((*names, SWAPCHAIN))) if "images" in _TABLES[kind] else names
 
     def show(self, path: Path, value: Any) -> None:
         value = value.name if isinstance(value, Ref) else value
@@ -182,23 +204,36 @@ class Choice(Editor):
         return f"({self.absent})" if value is None else str(value)
 
 
+def _free_names(path: Path, kind: str) -> list[str]:
+    if kind == "features":
+        return sorted(known_names(), key=lambda name: (name.startswith("VK_"), name))
+    holders = (
+        path.all_steps if kind in ("event", "fence") else (*path.buffers.values(), *path.images.values())
+    )
+    return list(dict.fromkeys(filter(None, (each.__dict__.get(kind) for each in holders))))
+
+
 class FreeName(Typed):
-    """Events and fences need no declaration, so any name will do. The path's own are offered."""
+    """Events, fences and memory need no declaration, so any name will do. The known ones are offered."""
 
     def __init__(self, line: Line, shape: Shape) -> None:
         super().__init__(line, shape)
         self.widget = self._combo = Combo(line.title, 6)
         self._combo.setLineEdit(self.box)
         self._combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self._names: list[str] = []
         self._combo.setCompleter(None)  # type: ignore[arg-type]
+        if shape.names == "features":
+            completer = QCompleter(self._combo.model(), self._combo, filterMode=Qt.MatchFlag.MatchContains)
+            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+            self._combo.setCompleter(completer)
         self._combo.activated.connect(self._finish)
         self._combo.installEventFilter(self)
 
     def show(self, path: Path, value: Any) -> None:
-        kinds = ops.SetEvent if self.shape.names == "event" else ops.Submit
-        named = (getattr(step, str(self.shape.names)) for step in path.all_steps if isinstance(step, kinds))
-        names, text = list(dict.fromkeys(filter(None, named))), self.box.text()
-        if names != [self._combo.itemText(row) for row in range(self._combo.count())]:
+        names, text = _free_names(path, str(self.shape.names)), self.box.text()
+        if names != self._names:
+            self._names = names
             self._combo.clear()
             self._combo.addItems(names)
             self._combo.setCurrentIndex(self._combo.findText(text))
@@ -240,7 +275,7 @@ def editor_for(line: Line) -> Editor:
         Sort.MASK: Bits,
         Sort.CHOICE: Choice,
         Sort.RECORD: Choice,
-        Sort.NAME: FreeName if shape.names in ("event", "fence") else Choice,
+        Sort.NAME: Choice if shape.names in (*_TABLES, "shader") else FreeName,
     }
     editor = kinds.get(shape.sort, Typed)(line, shape)
     editor.setParent(editor.widget)

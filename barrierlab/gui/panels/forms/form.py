@@ -186,7 +186,7 @@ class Form(QWidget):
             title.setFont(small_font(bold=True))
             cell.addStretch()
         for name, keys, picture, tip, act in (
-            ("range", line.folds, "tune-variant", "Part of it, and its layout", self._toggle),
+            ("range", line.folds, "tune-variant", "Part of it, its layout and its view", self._toggle),
             (
                 "remove",
                 line.removable,

@@ -4,34 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_of
-from barrierlab.path.commands.passes import Attachment, SubpassDependency
+from barrierlab.gui.panels.forms.relevance import fields_of, is_folded, is_set, seldom
+from barrierlab.gui.panels.forms.shapes import Shape, Sort, shape_in
+from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, value_at
-from barrierlab.path.model import Buffer, Image, Path, Semaphore
-from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
-from barrierlab.path.steps import HostWait, Step
+from barrierlab.path.model import Path
+from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.wording import capitalized, field_title, item_title
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import aspects
 
-PATH_FIELDS = ("title", "frames_in_flight", "repeat", "api", "readback", "hash_basis")
-_LEFT_TO_THE_GRIDS = (*Masks.model_fields, "stage", "old_layout", "new_layout")
 _PAGE = 20
 _SECTIONS = ("attachments", "subpasses")
-_BUFFER_RANGE = ("offset", "size")
-_IMAGE_RANGE = ("mip", "mips", "layer", "layers", "aspect", "layout")
-
-_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
-
-# Shown on request, or once they have a value.
-_SELDOM: dict[type[Model], tuple[str, ...]] = {
-    Step: ("label", "disabled", "assumed", "api", "by_region", "maintained"),
-    Entry: ("src_queue", "dst_queue"),
-    Buffer: ("usage",),
-    Image: ("usage",),
-    Path: ("hash_basis",),
+_SUFFIXES = {  # of shader files, by the field or the op that names them
+    "vertex": ".vert",
+    "tess_control": ".tesc",
+    "tess_evaluation": ".tese",
+    "geometry": ".geom",
+    "task": ".task",
+    "mesh": ".mesh",
+    "fragment": ".frag",
+    "trace_rays": ".rgen",
+    "miss": ".rmiss",
+    "closest_hit": ".rchit",
 }
+_OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
 
 
 @dataclass(frozen=True)
@@ -55,6 +51,7 @@ class Line:
     folds: Keys | None = None  # the reference whose range this line's button unfolds
     offers: tuple[Offer, ...] = ()
     section: bool | None = None  # on the heading of a list that folds: whether it is open
+    suffix: str = ""  # of the shader files that it takes
 
 
 @dataclass
@@ -79,45 +76,17 @@ class Layout:
         self.has_more = False
         self.lines = list(self._record(self._root, (), 0))
 
-    def _fields(self, record: Model, keys: Keys) -> list[str]:
-        if isinstance(record, Path):
-            return list(PATH_FIELDS)
-        skipped = {"id", "op", *_LEFT_TO_THE_GRIDS}
-        if isinstance(record, Ref):
-            skipped |= {"name", *(_IMAGE_RANGE if record.name in self._path.buffers else _BUFFER_RANGE)}
-            if isinstance(record, Attachment) or keys[-1] == "resource" or keys[0] == "readback":
-                skipped.add("layout")
-        if isinstance(record, Attachment) and self._lacks_stencil(record):
-            skipped |= {"stencil_load", "stencil_store"}
-        if isinstance(record, Entry) and record.resource is None:
-            skipped |= {"src_queue", "dst_queue"}
-        if isinstance(record, SemaphoreUse | HostWait) and record.value is None:
-            skipped.add("value")
-        if isinstance(record, Semaphore) and record.type == "timeline":
-            skipped.add("per")
-        names = [name for name in type(record).model_fields if name not in skipped]
-        return sorted(names, key=lambda name: name in _SELDOM[Step])
-
-    def _lacks_stencil(self, ref: Ref) -> bool:
-        image = self._path.image(ref.name)
-        return image is None or not aspects(image.format) & Aspect.STENCIL
-
-    @staticmethod
-    def _seldom(record: Model) -> list[str]:
-        shared = (name for kind, names in _SELDOM.items() if isinstance(record, kind) for name in names)
-        return [*shared, *(record.seldom if isinstance(record, Step) else ())]
-
     def _visible(self, record: Model, name: str, keys: Keys) -> bool:
         unfolded, at = self._unfolded, (*keys, name)
-        if getattr(record, name) != default_of(type(record), name):
+        if is_set(record, name):
             unfolded.shown.add(at)
         if name in _OF_IMPORTS:
             return at in unfolded.shown
-        if isinstance(record, Ref) and name in (*_BUFFER_RANGE, *_IMAGE_RANGE):
+        if isinstance(record, Ref) and is_folded(record, name):
             image = self._path.images.get(record.name)
             has_mips = name == "mip" and image is not None and image.mips > 1 and keys[-1] != "resource"
             return has_mips or keys in unfolded.opened or at in unfolded.shown
-        if name in self._seldom(record):
+        if name in seldom(record):
             self.has_more |= unfolded.more or at not in unfolded.shown
             return unfolded.more or at in unfolded.shown
         return True
@@ -125,11 +94,14 @@ class Layout:
     def _record(self, record: Model, keys: Keys, depth: int) -> Iterator[Line]:
         offers: list[Offer] = []
         late: list[Line] = []
-        for name in self._fields(record, keys):
-            shape, value, at = shape_of(type(record), name), getattr(record, name), (*keys, name)
+        for name in fields_of(self._path, self._root, record, keys):
+            shape, value, at = shape_in(record, name), getattr(record, name), (*keys, name)
             if not self._visible(record, name, keys):
                 continue
             title = field_title(name) if shape.item is None else item_title(name)
+            title = "slices" if name == "layers" and getattr(record, "is_3d", False) else title
+            if shape.listed and self._unfolded.more:
+                offers.append(Offer(at, f"{title} for one target", shape.listed))
             if name == "barriers":
                 for index, entry in enumerate(value):
                     if (name, index) == (self._part or (name, 0)):
@@ -137,8 +109,8 @@ class Layout:
             elif name in _SECTIONS and value and getattr(record, "dependencies", ()):
                 yield from self._section(name, value, shape)
             elif shape.item:
-                yield from self._items(at, value, shape.item, depth)
-                if shape.most is None or len(value) < shape.most:
+                yield from self._items(at, value or (), shape.item, depth)
+                if shape.most is None or len(value or ()) < shape.most:
                     offers.append(Offer(at, title, shape))
             elif shape.sort == Sort.RECORD and shape.optional and name != "resource":
                 if value is None:
@@ -147,7 +119,7 @@ class Layout:
                     yield from self._value(
                         value, replace(shape, optional=False), at, title, depth, removable=True
                     )
-            elif name in self._seldom(record):
+            elif name in seldom(record):
                 late += self._value(value, shape, at, title, depth)
             elif isinstance(record, SubpassDependency) and name in ("src", "dst"):
                 options = ("external", *range(len(self._root.subpasses) or 1))
@@ -185,10 +157,14 @@ class Layout:
         self, value: Any, shape: Shape, keys: Keys, title: str, depth: int, removable: bool = False
     ) -> Iterator[Line]:
         line = Line(keys, capitalized(title), depth, shape, keys if removable else None)
-        if shape.sort != Sort.RECORD:
+        if shape.names == "shader":
+            own = _SUFFIXES.get(str(keys[0])) or _SUFFIXES.get(self._root.op, ".comp")
+            yield replace(line, suffix=own)
+        elif shape.sort != Sort.RECORD:
             yield line
         elif shape.names:
-            yield replace(line, folds=keys if value else None)
+            has_range = value and fields_of(self._path, self._root, value, keys)
+            yield replace(line, folds=keys if has_range else None)
             yield from self._record(value, keys, depth + 1) if value else ()
         elif isinstance(value, SemaphoreUse):
             semaphore, *rest = self._record(value, keys, depth + 1)

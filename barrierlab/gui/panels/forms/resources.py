@@ -36,16 +36,18 @@ def _summary(declared: Declaration) -> str:
     if isinstance(declared, Buffer):
         words = [f"buffer, {declared.size:,} bytes", *["host visible"] * declared.host_visible]
     elif isinstance(declared, Image):
-        words = [f"image, {declared.extent[0]} × {declared.extent[1]} {declared.format}"]
-        words += [
-            f"{n} {noun}" for noun in ("mips", "layers", "samples") if (n := getattr(declared, noun)) > 1
-        ]
+        extent = " × ".join(map(str, (*declared.extent, *[declared.layers] * declared.is_3d)))
+        words = [f"{'swapchain ' * bool(declared.swapchain)}image, {extent} {declared.format}"]
+        nouns = ("mips", "samples") if declared.is_3d else ("mips", "layers", "samples")
+        words += [f"{n} {noun}" for noun in nouns if (n := getattr(declared, noun)) > 1]
     elif isinstance(declared, Semaphore):
         return (
             "timeline semaphore" if declared.type == "timeline" else f"binary semaphore, per {declared.per}"
         )
     else:
-        return f"{declared.family} queue"
+        return f"{declared.family.replace('_', ' ')} queue"
+    if declared.memory:
+        words.insert(1, f"in {declared.memory} at {declared.memory_offset:,}")
     return ", ".join(words + ["per frame"] * declared.per_frame)
 
 

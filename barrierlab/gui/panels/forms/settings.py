@@ -10,6 +10,7 @@ from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import scrolled
 from barrierlab.gui.widgets.labels import PlainLabel
 from barrierlab.gui.widgets.theme import Tone
+from barrierlab.path.features import features
 
 
 class SettingsPanel(Panel):
@@ -26,6 +27,8 @@ class SettingsPanel(Panel):
         fields.setContentsMargins(6, 6, 6, 6)
         fields.setSpacing(3)
         fields.addWidget(self.form)
+        self.implied = PlainLabel(tone=Tone.MUTED, wrap=True, verbatim=True)
+        fields.addWidget(self.implied)
         fields.addWidget(PlainLabel("About", Tone.MUTED))
         fields.addWidget(self.about, 1)
         self.tabs = QTabWidget(documentMode=True, tabPosition=QTabWidget.TabPosition.South)
@@ -38,6 +41,9 @@ class SettingsPanel(Panel):
 
     def refresh(self) -> None:
         self.form.show_record("path", lambda path: ())
+        implied = sorted(features(self.lab.path) - set(self.lab.path.features))
+        self.implied.show_text(f"Features that the steps imply: {', '.join(implied)}.")
+        self.implied.setVisible(bool(implied))
         self._typing.show(self.lab.path.about)
 
     def _enter_about(self, text: str) -> bool:

@@ -13,6 +13,8 @@ from barrierlab.path.fields import Model, Names
 from barrierlab.spec.formats import RUNNABLE_FORMATS
 from barrierlab.spec.tables import Format
 
+_FREE_NAMES = ("memory", "swapchain", "features")  # fields whose names are declared nowhere
+
 
 class Sort(StrEnum):
     FLAG = auto()
@@ -35,6 +37,7 @@ class Shape:
     names: str | None = None  # the kind of thing that it names
     item: "Shape | None" = None
     most: int | None = None  # items
+    listed: "Shape | None" = None  # of a flag that may be a list instead: true for all, or these
 
 
 def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
@@ -43,7 +46,8 @@ def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
         return _shape(args[0], (*marks, *args[1:]))
     if origin in (Union, UnionType):
         kinds = [_shape(arg, marks) for arg in args if arg is not NoneType]
-        return replace(kinds[0], optional=NoneType in args)
+        listed = next((kind for kind in kinds[1:] if kind.item), None)
+        return replace(kinds[0], optional=NoneType in args, listed=listed)
     if origin is Literal:
         return Shape(Sort.CHOICE, options=args)
     names = next((mark.kind for mark in marks if isinstance(mark, Names)), None)
@@ -73,7 +77,17 @@ def _annotation(model: type[Model], field: str) -> Any:
 
 @cache
 def shape_of(model: type[Model], field: str) -> Shape:
-    return _shape(_annotation(model, field))
+    shape = _shape(_annotation(model, field))
+    if field not in _FREE_NAMES:
+        return shape
+    named = replace(shape.item or shape, sort=Sort.NAME, names=field)
+    return replace(shape, item=named) if shape.item else named
+
+
+def shape_in(record: Model, field: str) -> Shape:
+    """Of the value that the field holds now."""
+    shape = shape_of(type(record), field)
+    return shape.listed if shape.listed and isinstance(getattr(record, field), tuple) else shape
 
 
 @cache

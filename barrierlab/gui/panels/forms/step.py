@@ -47,5 +47,5 @@ class StepForm(QWidget):
 
     def _select(self, keys: Keys) -> None:
         """The grids go to a new part that has masks."""
-        if keys[0] in ("dependencies", "wait", "signal"):
+        if keys[0] in ("dependencies", "wait", "signal", "accesses"):
             self._lab.selection.select_steps(self._lab.selection.steps, keys)

@@ -15,8 +15,11 @@ from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.mask_grid import Mark, MaskGrid
 from barrierlab.path import edits
+from barrierlab.path.commands.generic import DeclaredAccess
+from barrierlab.path.features import offered
 from barrierlab.path.mentions import value_at
-from barrierlab.spec.names import core, mask_text
+from barrierlab.spec.names import bits, core, mask_text, members
+from barrierlab.spec.scopes import can_occur, spelled_out
 from barrierlab.spec.tables import Access, Layout, Stage
 
 _SPACING = 4
@@ -24,6 +27,18 @@ _SPACING = 4
 
 def _identity(part: Part) -> object:
     return part.owner.id, part.keys, part.title
+
+
+def _possible(declared: DeclaredAccess, edited: str) -> DeclaredAccess:
+    """A declared access must be able to occur, so the other mask follows the `edited` one."""
+    stray = Access(sum(bit for bit in bits(declared.access) if not can_occur(bit, declared.stage)))
+    if edited == "stage":
+        return declared.but(access=declared.access & ~stray or Access.MEMORY_READ | Access.MEMORY_WRITE)
+    own = (
+        next((each for each in members(Stage) if spelled_out(each) == each and can_occur(bit, each)), 0)
+        for bit in bits(stray)
+    )
+    return declared.but(stage=declared.stage | Stage(sum(set(own))))
 
 
 class Grids(QWidget):
@@ -60,7 +75,7 @@ class Grids(QWidget):
     @property
     def marks_in_use(self) -> set[Mark]:
         grids = (self._grids[kind] for kind in self._fields)
-        return {mark for grid in grids for (_, row), mark in grid.marks.items() if row in grid.rows}
+        return {mark for grid in grids for mark in grid.marks_shown}
 
     def _hold(self, pointed_at: MaskGrid | None) -> None:
         """No row moves under the pointer: all keep their order, and the grids above it their height too."""
@@ -119,6 +134,8 @@ class Grids(QWidget):
                 grid.setVisible(kind in self._fields)
                 if kind in self._fields:
                     grid.start(columns, nearby.get(kind, ()))
+        for kind in self._fields:
+            self._grids[kind].offer(offered(self._lab.path, kind))
         self._fill({})
         if is_new:
             self._arrange()
@@ -161,4 +178,7 @@ class Grids(QWidget):
             text = f"Set {field} to {value}"
         else:
             text = f"{'Tick' if value & ~old else 'Untick'} {mask_text(old ^ value)} in {field}"
-        self._lab.edit(text, lambda path: edits.set_value(path, part.owner.id, (*part.keys, field), value))
+        record = value_at(part.owner, part.keys).but(**{field: value})
+        if isinstance(record, DeclaredAccess):
+            record = _possible(record, field)
+        self._lab.edit(text, lambda path: edits.set_value(path, part.owner.id, part.keys, record))

@@ -25,7 +25,11 @@ Marks = dict[tuple[str, Any], Mark]
 def fields_of(path: Path, part: Part) -> dict[type, tuple[str, ...]]:
     """For each grid that the part needs, the field of each column."""
     if part.column:
-        return {Stage: ("stage",)}
+        return (
+            {Stage: ("stage",), Access: ("access",)}
+            if part.keys[:1] == ("accesses",)
+            else {Stage: ("stage",)}
+        )
     record = value_at(part.owner, part.keys)
     fields: dict[type, tuple[str, ...]] = {
         Stage: ("src_stage", "dst_stage"),
@@ -73,7 +77,7 @@ def layout_marks(analysis: Analysis, part: Part) -> Marks:
 
 def mask_marks(analysis: Analysis, part: Part) -> Marks:
     marks: Marks = {}
-    fields = {} if part.owner.disabled else fields_of(analysis.path, part)
+    fields = {} if part.owner.disabled or part.owner.is_work else fields_of(analysis.path, part)
     for field in (*fields.get(Stage, ()), *fields.get(Access, ())):
         hints = analysis.hints(part.owner.id, (*part.keys, field))
         for mask, mark in (

@@ -10,7 +10,7 @@ from barrierlab.errors import BadInput
 from barrierlab.gui.panels.inspector.parts import Part
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import mentions, value_at
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -42,7 +42,7 @@ def _uses(path: Path, step: ops.Step, name: str | None) -> Iterator[Use]:
             if mention.ref and name in (None, mention.name) and (image := path.image(mention.name)):
                 stages, accesses, layout = _COLOR if aspects(image.format) & Aspect.COLOR else _DEPTH
                 yield stages, accesses, mention.ref.layout or layout
-    elif isinstance(step, ops.Present) and name == SWAPCHAIN:
+    elif isinstance(step, ops.Present) and name in step.images:
         yield Stage.NONE, Access.NONE, Layout.PRESENT_SRC_KHR
     elif step.is_work:
         try:
@@ -58,7 +58,7 @@ def _nearest(path: Path, steps: Iterable[ops.Step], name: str | None) -> Iterato
     """Up to the next barrier on the resource that has a user before it."""
     users = 0
     for step in (step for step in steps if not step.disabled):
-        if name and isinstance(step, ops.Barrier | ops.SetEvent):
+        if name and isinstance(step, ops.WITH_ENTRIES):
             if users and any(entry.resource and entry.resource.name == name for entry in step.barriers):
                 return
         elif uses := list(_uses(path, step, name)):
@@ -76,7 +76,7 @@ def nearby_rows(path: Path, part: Part) -> dict[type, set[Any]]:
     uses = [*_uses(path, part.owner, name)]
     for side in (before,) if isinstance(part.owner, ops.Submit) else (before, after):
         uses += _nearest(path, side[:_FARTHEST], name)
-    if part.column:
+    if part.column and not part.owner.is_work:
         uses.append((Stage.ALL_COMMANDS, Access.NONE, None))
     return {
         Stage: {bit for stages, _, _ in uses for bit in bits(stages)},

@@ -142,10 +142,10 @@ class StepPanel(Panel):
                 self._point_at(self.grids, None)
         self.title.show_text(self._title())
         self._fill_tabs()
-        has_entries = isinstance(step, ops.Barrier | ops.SetEvent)
+        has_entries = isinstance(step, ops.WITH_ENTRIES)
         self.add_entry.setVisible(has_entries)
         self.remove_entry.setVisible(has_entries)
-        self.remove_entry.setEnabled(part is not None)
+        self.remove_entry.setEnabled(part is not None and part.owner is step)
         self.meaning.setVisible(part is not None)
         self.remark.show_text(self._remark())
         self.remark.setVisible(bool(self.remark.text()))
@@ -188,7 +188,7 @@ class StepPanel(Panel):
         if step is None:
             return "Select a step in the command stream to edit it."
         if part is None:
-            if isinstance(step, ops.Barrier | ops.SetEvent):
+            if isinstance(step, ops.WITH_ENTRIES):
                 return "This call has no entries. Add one with the button above."
             return type(step).__doc__ or ""
         remarks = ["This step is disabled."] if step.disabled else []
@@ -236,11 +236,12 @@ class StepPanel(Panel):
 
     def _add_entry(self) -> None:
         self._show_part(hints=False)
-        if isinstance(self._step, ops.Barrier | ops.SetEvent):
-            self._set_entries("Add entry", (*self._step.barriers, Entry()), len(self._step.barriers))
+        if isinstance(self._step, ops.WITH_ENTRIES):  # a wait that repeated its set's now has its own
+            entries = tuple(value_at(part.owner, part.keys) for part in self._parts)
+            self._set_entries("Add entry", (*entries, Entry()), len(entries))
 
     def _remove_entry(self) -> None:
         self._show_part(hints=False)
-        if isinstance(self._step, ops.Barrier | ops.SetEvent) and self.part:
+        if isinstance(self._step, ops.WITH_ENTRIES) and self.part:
             at, entries = int(self.part.keys[1]), self._step.barriers
             self._set_entries("Remove entry", entries[:at] + entries[at + 1 :], max(0, at - 1))

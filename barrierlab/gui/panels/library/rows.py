@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 from barrierlab.gui.state.catalog import Badge
 from barrierlab.gui.widgets.labels import wrapped
 from barrierlab.gui.widgets.table import Index
-from barrierlab.gui.widgets.theme import Tone, color, icon, kind_icon, kind_tone, small_font
+from barrierlab.gui.widgets.theme import Tone, color, icon, icon_side, kind_icon, kind_tone, small_font
 
 NAME = Qt.ItemDataRole.UserRole
 _ICON = 13
@@ -28,7 +28,7 @@ class PresetRows(QStyledItemDelegate):
         name, parent = index.data(NAME), index.parent()
         while parent.isValid():
             depth, parent = depth + 1, parent.parent()
-        taken = depth * self._indentation + _ICON + 9 + metrics.horizontalAdvance("WAW")
+        taken = depth * self._indentation + icon_side(_ICON) + 9 + metrics.horizontalAdvance("WAW")
         room = tree.width() - tree.verticalScrollBar().sizeHint().width() - taken
         return list(wrapped(name, metrics, max(room, 60))) if name else [""]
 
@@ -53,8 +53,8 @@ class PresetRows(QStyledItemDelegate):
             tone = kind_tone(badge.kind) if badge.kind else Tone.MUTED
         else:
             picture, word, tone = icon("dots-horizontal"), "", Tone.MUTED
-        picture.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
-        area.adjust(_ICON + 3, 0, -2, 0)
+        picture.paint(painter, QRect(area.left(), area.top(), icon_side(_ICON), area.height()))
+        area.adjust(icon_side(_ICON) + 3, 0, -2, 0)
         painter.setFont(small_font())
         lines = self.name_lines(index)
         # The icon alone must do where the word would cut the name. A hazard's word always fits.

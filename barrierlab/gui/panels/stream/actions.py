@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu
 
 from barrierlab.gui.panels.stream import clipboard, commands
-from barrierlab.gui.panels.stream.look import op_icon
+from barrierlab.gui.panels.stream.look import GROUP_ICONS, op_icon
 from barrierlab.gui.state.actions import make_action
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.maintainer import Maintainer
@@ -19,6 +19,7 @@ from barrierlab.path.templates import templates
 # In a text field these keys mean something else, so they act only while the list has the focus.
 LIST_ONLY = ("copy", "cut", "delete", "disable", "up", "down")
 MENU = "pass add barrier maintain - cut copy duplicate delete disable - up down section - merge split"
+_SUBMENUS = {Group.RAY_TRACING: "Ray tracing", Group.HOST: "Host"}  # so that the menu fits a small screen
 
 
 def add_menu(lab: Lab) -> QMenu:
@@ -27,10 +28,12 @@ def add_menu(lab: Lab) -> QMenu:
     menu.setToolTipsVisible(True)
     for group in Group:
         menu.addSeparator()
+        own = menu.addMenu(icon(GROUP_ICONS[group]), _SUBMENUS[group]) if group in _SUBMENUS else menu
+        own.setToolTipsVisible(True)
         for op, kind in OPS.items():
             if kind.group == group:
                 text = op.replace("_", " ").capitalize()
-                action = menu.addAction(op_icon(op), text, partial(commands.add, lab, op))
+                action = own.addAction(op_icon(op), text, partial(commands.add, lab, op))
                 action.setToolTip(tooltip(kind.__doc__ or ""))
     return menu
 

@@ -8,13 +8,12 @@ from PySide6.QtGui import QIcon, QPainter
 
 from barrierlab.analysis.findings import Finding
 from barrierlab.gui.panels.stream.rows import Row
-from barrierlab.gui.panels.stream.text import SYNC_OPS, RowText, head_height
-from barrierlab.gui.widgets.theme import Tone, color, icon, kind_tone, small_font
+from barrierlab.gui.panels.stream.text import RowText, head_height
+from barrierlab.gui.widgets.theme import Tone, color, icon, icon_side, kind_tone, small_font
 from barrierlab.path.commands.base import OPS, Group
+from barrierlab.path.describe import is_sync
 
 INDENT = 12
-ICON = 16
-TITLE = ICON + 3  # from the left of the icon
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ICONS = {
@@ -29,23 +28,32 @@ _ICONS = {
     "end_render_pass": "subdirectory-arrow-left",
     "acquire": "tray-arrow-down",
     "present": "monitor",
-}
-_GROUP_ICONS = {Group.TRANSFER: "content-copy", Group.SHADERS: "grid", Group.HOST: "memory"}
-_SYNC_ICONS = {
+    "draw_mesh": "vector-triangle",
+    "clear_attachments": "eraser",
+    "trace_rays": "ray-start-arrow",
+    "command": "function-variant",
     "barrier": "boom-gate-outline",
     "set_event": "flag-outline",
+    "host_set_event": "flag-outline",
     "wait_event": "flag",
     "reset_event": "flag-remove-outline",
+    "host_reset_event": "flag-remove-outline",
     "submit": "send-outline",
+    "host_signal": "arrow-up-bold-circle-outline",
     "host_wait": "timer-outline",
     "wait_idle": "timer-outline",
+}
+GROUP_ICONS = {
+    Group.TRANSFER: "content-copy",
+    Group.SHADERS: "grid",
+    Group.RAY_TRACING: "file-tree-outline",
+    Group.HOST: "memory",
 }
 
 
 def op_icon(op: str) -> QIcon:
-    if op in _SYNC_ICONS:
-        return icon(_SYNC_ICONS[op], Tone.SYNC)
-    return icon(_ICONS.get(op) or _GROUP_ICONS.get(OPS[op].group, "image-outline"))
+    name = _ICONS.get(op) or GROUP_ICONS.get(OPS[op].group, "image-outline")
+    return icon(name, Tone.SYNC if is_sync(OPS[op]) else Tone.TEXT)
 
 
 class Look(NamedTuple):
@@ -57,9 +65,14 @@ class Look(NamedTuple):
     names_resource: bool  # the selected one
 
 
+def title_left() -> int:
+    """From the left of the icon."""
+    return icon_side() + 3
+
+
 def content_left(row: Row, number_right: int) -> int:
     """Where a row's icon, or the chevron in its place, begins."""
-    return number_right + 4 + row.depth * INDENT if row.depth >= 0 else number_right - ICON
+    return number_right + 4 + row.depth * INDENT if row.depth >= 0 else number_right - icon_side()
 
 
 def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look, text: RowText) -> None:
@@ -67,7 +80,7 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look, tex
     head = QRect(area.left(), area.top(), area.width(), head_height())
     if look.selected or step is None:
         painter.fillRect(area, color(Tone.SELECTED if look.selected else Tone.WINDOW))
-    elif step.op in SYNC_OPS:
+    elif is_sync(step):
         painter.fillRect(area.adjusted(0, 1, 0, -1), color(Tone.SYNC, 14))
     if look.names_resource:
         painter.fillRect(QRect(area.left(), area.top() + 3, 2, area.height() - 6), color(Tone.ACCENT))
@@ -80,8 +93,8 @@ def paint_row(painter: QPainter, area: QRect, number_right: int, look: Look, tex
         op_icon(step.op) if step and not row.fold else icon(f"chevron-{'right' if look.folded else 'down'}")
     )
     mode = QIcon.Mode.Disabled if step and step.disabled else QIcon.Mode.Normal
-    picture.paint(painter, QRect(left, head.top(), ICON, head.height()), mode=mode)
-    left += TITLE
+    picture.paint(painter, QRect(left, head.top(), icon_side(), head.height()), mode=mode)
+    left += title_left()
     right = _paint_badge(painter, head, look, head.right() - left - text.head_width)
     for piece in text.pieces:
         space = QRect(left + piece.x, area.top() + piece.y, area.width(), piece.height)

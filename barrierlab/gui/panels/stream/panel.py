@@ -71,7 +71,7 @@ class StreamPanel(Panel):
         column.addWidget(self.view)
 
     def refresh(self) -> None:
-        names = [*self.lab.path.buffers, *self.lab.path.images, SWAPCHAIN]
+        names = list(dict.fromkeys((*self.lab.path.buffers, *self.lab.path.images, SWAPCHAIN)))
         if names != self._names:
             self._names = names
             self.filter.clear()

@@ -9,9 +9,10 @@ from operator import is_not
 from typing import NamedTuple
 
 from barrierlab.path import steps as ops
+from barrierlab.path.describe import is_sync
 from barrierlab.path.edits import Section
 from barrierlab.path.mentions import mentions
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 
 # A fold is named by its first step's id and its depth, so it outlives edits elsewhere.
 Fold = tuple[int, int]
@@ -159,21 +160,25 @@ def build_rows(path: Path, folded: Container[Fold] = (), hidden: Container[int] 
     return out
 
 
-def _bears_on(step: ops.Step, resource: str) -> bool:
+def _bears_on(step: ops.Step, names: Container[str]) -> bool:
     if isinstance(step, ops.Barrier | ops.SetEvent):
-        return any(entry.resource is None or entry.resource.name == resource for entry in step.barriers)
-    if isinstance(step, ops.Acquire | ops.Present):
-        return resource == SWAPCHAIN
-    if isinstance(step, ops.WaitEvent | ops.Submit | ops.HostWait | ops.WaitIdle):
-        return True
-    return any(mention.ref and mention.name == resource for mention in mentions(step))
+        return any(entry.resource is None or entry.resource.name in names for entry in step.barriers)
+    return is_sync(step) or any(mention.ref and mention.name in names for mention in mentions(step))
 
 
 def unrelated(path: Path, resource: str) -> set[int]:
-    """The steps that neither access a resource nor could order its accesses."""
+    """The steps that neither access a resource or its memory, nor could order those accesses."""
+    memory = path.resource(resource).memory
+    names = {
+        name for name, each in {**path.buffers, **path.images}.items() if memory and each.memory == memory
+    }
+    names |= {resource}
+    names |= {
+        top for top, each in path.buffers.items() if any(ref.name == resource for ref in each.bottom_levels)
+    }
     kept: set[int] = set()
     for steps in (path.setup, path.steps):
-        bearing = [_bears_on(step, resource) for step in steps]
+        bearing = [_bears_on(step, names) for step in steps]
         kept.update(step.id for step, bears in zip(steps, bearing, strict=True) if bears)
         for begin, end in pass_ends(steps).items():
             if bearing[begin]:

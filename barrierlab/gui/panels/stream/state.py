@@ -170,7 +170,11 @@ class StreamState(QObject):
 
     def tip(self, row: Row) -> str:
         lines = step_lines(row.step) if row.step else [row.text]
-        if isinstance(row.step, WaitEvent) and (first := set_of(self._lab.path, row.step)):
+        if (
+            isinstance(row.step, WaitEvent)
+            and not row.step.barriers
+            and (first := set_of(self._lab.path, row.step))
+        ):
             lines += step_lines(first)[1:]
         lines += [row.step.label] if row.step and row.step.label else []
         return "\n".join(lines + [f"{f.title}: {f.text}" for f in self.findings(row)[:_TIP_LINES]])

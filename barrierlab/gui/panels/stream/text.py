@@ -12,15 +12,12 @@ from PySide6.QtWidgets import QApplication
 from barrierlab.gui.panels.stream.rows import Row
 from barrierlab.gui.widgets.labels import wrapped
 from barrierlab.gui.widgets.theme import Tone, small_font
-from barrierlab.path.describe import step_title
+from barrierlab.path.describe import is_sync, step_title
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.short_form import Line, ShortForm, short_form
 from barrierlab.words import plural
 
-SYNC_OPS = frozenset(
-    {"barrier", "set_event", "wait_event", "reset_event", "submit", "host_wait", "wait_idle"}
-)
 _GAP = 7
 _PADDING = 3
 _FEW_NAMES = 4
@@ -105,9 +102,7 @@ def set_row(path: Path, row: Row, folded: range | None, width: int, outdent: int
         for each in (title_font, font, italic, bold):
             each.setStrikeOut(step.disabled)
         plain = Tone.MUTED if step.disabled else Tone.TEXT
-        head = [
-            (step_title(step), title_font, Tone.SYNC if step.op in SYNC_OPS and not step.disabled else plain)
-        ]
+        head = [(step_title(step), title_font, Tone.SYNC if is_sync(step) and not step.disabled else plain)]
         head += [("assumed" if step.assumed else "incomplete" * step.incomplete, font, Tone.WARN)]
         subject = (
             _first_few(form.subject, QFontMetrics(font), width * 2 // 3) if step.is_work else form.subject

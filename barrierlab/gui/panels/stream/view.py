@@ -5,15 +5,17 @@ from PySide6.QtGui import QCursor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter,
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QToolTip
 
 from barrierlab.gui.panels.stream import arcs
-from barrierlab.gui.panels.stream.look import ICON, TITLE, content_left, paint_row
+from barrierlab.gui.panels.stream.look import content_left, paint_row, title_left
+from barrierlab.gui.panels.stream.rows import Row
 from barrierlab.gui.panels.stream.state import StreamState
 from barrierlab.gui.panels.stream.text import RowText, head_height, set_row
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import tooltip
-from barrierlab.gui.widgets.theme import Tone, color
+from barrierlab.gui.widgets.theme import Tone, color, icon_side
 from barrierlab.path import edits
 from barrierlab.path.mentions import Keys
+from barrierlab.path.model import Path
 
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 _MOST_TEXTS = 512
@@ -33,15 +35,14 @@ class StreamView(QAbstractScrollArea):
         self._pressed: QPoint | None = None
         self._drop: int | None = None  # while dragging, the row that the steps would go before
         self._drawn: list[arcs.Placed] = []
-        self._texts: dict[int, RowText] = {}  # by row, for `_texts_for`
-        self._texts_for: object = None
+        self._texts: dict[int, tuple[Row, Path, RowText]] = {}  # by index, with what each was set from
         self._edge_scroll = QTimer(self, interval=40)
         self._edge_scroll.timeout.connect(lambda: self._drag_to(self.viewport().mapFromGlobal(QCursor.pos())))
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAccessibleName("Command stream")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.state.changed.connect(self._relayout)
+        self.state.changed.connect(self._follow_rows)
         lab.document.replaced.connect(lambda: self.verticalScrollBar().setValue(0))
         lab.selection.changed.connect(self.follow_selection)
         lab.results.annotations.changed.connect(self.viewport().update)
@@ -55,15 +56,16 @@ class StreamView(QAbstractScrollArea):
 
     def row_text(self, index: int) -> RowText:
         """Set as if the scroll bar showed, so that its coming moves nothing."""
-        if self._texts_for is not self._lab.path or len(self._texts) > _MOST_TEXTS:
-            self._texts, self._texts_for = {}, self._lab.path
-        if index not in self._texts:
-            row = self.state.rows[index]
-            left = content_left(row, self._number_right) + TITLE
+        row, path, known = self.state.rows[index], self._lab.path, self._texts.get(index)
+        stands_alone = row.step and row.step.is_work  # its text rests on nothing else in the path
+        if known is None or known[0] is not row or not (known[1] is path or stands_alone):
+            if len(self._texts) > _MOST_TEXTS:
+                self._texts = {}
+            left = content_left(row, self._number_right) + title_left()
             width = self.width() - self.verticalScrollBar().sizeHint().width() - left
             folded = self.state.layout.span(row) if self.state.is_folded(row) else None
-            self._texts[index] = set_row(self._lab.path, row, folded, width, ICON)
-        return self._texts[index]
+            known = self._texts[index] = row, path, set_row(path, row, folded, width, icon_side())
+        return known[2]
 
     def _height(self, index: int) -> int:
         return self.row_text(index).height if 0 <= index < len(self.state.rows) else head_height()
@@ -102,7 +104,11 @@ class StreamView(QAbstractScrollArea):
         return min(beside, key=lambda placed: abs(placed.x - point.x()), default=None)
 
     def _relayout(self) -> None:
-        count, self._texts = len(self.state.rows), {}
+        self._texts = {}
+        self._follow_rows()
+
+    def _follow_rows(self) -> None:
+        count = len(self.state.rows)
         last_page = self._fitting(count - 1, -1)
         self.verticalScrollBar().setRange(0, max(0, count - last_page))
         self.verticalScrollBar().setPageStep(last_page)
@@ -168,7 +174,7 @@ class StreamView(QAbstractScrollArea):
             self._lab.selection.clear()
         else:
             row = self.state.rows[index]
-            if left and row.fold and -3 <= point.x() - content_left(row, self._number_right) <= ICON + 3:
+            if left and row.fold and -3 <= point.x() - content_left(row, self._number_right) <= title_left():
                 self.state.set_folded(row, not self.state.is_folded(row))
                 return
             # A press on the selection may begin a drag or a menu, so it narrows only on release.

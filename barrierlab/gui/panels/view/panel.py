@@ -37,7 +37,7 @@ class ViewPanel(Panel):
             self.pages.addWidget(self.container)
             self.surface.disturbed.connect(self._aim_soon.start)
         self.chooser = ViewChooser(lab)
-        self.caption = PlainLabel(tone=Tone.MUTED)
+        self.caption = PlainLabel(tone=Tone.MUTED, wrap=True)
         self.caption.setFont(small_font())
         self._lay_out()
         self.follow(lab.results.live.changed, lab.results.machine_changed, lab.controls.changed)
