@@ -89,9 +89,10 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
         masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     local = a.copy == b.copy and all(access.memory.attached or access.memory.old_layout for access in (a, b))
     ends = " to ".join("external" if end == EXTERNAL else f"subpass {end}" for end in (src, dst))
-    text = (
-        f"Subpasses are not ordered by themselves. Add a dependency from {ends}: {wording.masks_text(masks)}."
-    )
+    cause = "Subpasses are not ordered by themselves."
+    if any(edge[:2] == (src, dst) and edge.site.view_offset is not None for edge in plan.edges):
+        cause = "A view-local dependency orders each view after only one other."
+    text = f"{cause} Add a dependency from {ends}: {wording.masks_text(masks)}."
     return text, (Append(plan.inside.begin.id, "dependencies", subpass_dependency(src, dst, masks, local)),)
 
 
