@@ -21,6 +21,7 @@ _COMMANDS = {
     "tighten": "tighten",
     "bench": "bench",
     "export": "export",
+    "capture": "capture",
     "import": "importing",
     "doctor": "doctor",
     "setup": "setup",

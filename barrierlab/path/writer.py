@@ -23,7 +23,7 @@ from barrierlab.progress import tracked
 from barrierlab.spec.names import mask_text
 
 _ALWAYS = {"format", "op", "type", "family", "src", "dst", "load", "store", *Masks.model_fields}
-_LAST = ("label", "assumed", "incomplete", "disabled")
+_LAST = ("label", "site", "pipeline", "assumed", "incomplete", "disabled")
 _ONE_A_LINE = ("barriers", "attachments", "subpasses", "dependencies", "left_out", "approximated")
 _LAYOUTS = ("old_layout", "new_layout")
 _NO_DEFAULT = object()
