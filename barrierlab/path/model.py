@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, InstanceOf, SerializeAsAny, StringConstraints
 
 from barrierlab.path import limits
+from barrierlab.path.call_sites import CallStack
 from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
 from barrierlab.path.parts import ResourceRefs
 from barrierlab.path.resources import SWAPCHAIN as SWAPCHAIN
@@ -107,6 +108,7 @@ class Path(Model):
     semaphores: Annotated[Mapping[Name, Semaphore], Field(max_length=limits.RESOURCES)] = {}
     queues: Annotated[Mapping[Name, Queue], Field(max_length=limits.QUEUES)] = {}
     shaders: Mapping[ShaderName, Annotated[str, StringConstraints(max_length=limits.SHADER_BYTES)]] = {}
+    sites: Annotated[Mapping[Name, CallStack], Field(max_length=limits.STEPS)] = {}
     expect: Expect | None = None
     lesson: Lesson | None = None
     exercise: Exercise | None = None
