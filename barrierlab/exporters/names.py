@@ -4,7 +4,6 @@ from collections import Counter
 from functools import cache
 
 from barrierlab.exporters.text import identifier, snake_case
-from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
 from barrierlab.lowering.values import DEVICE, Handle
 from barrierlab.path.model import Path
 
@@ -14,15 +13,18 @@ FAMILY, MAPPED, COPY, TEXELS = (
     "copy",
     "texels",
 )  # as a handle's type: an index, and pointers
-SWAPCHAIN_HANDLE = Handle("VkSwapchainKHR", "swapchain")
 ACQUIRE_FENCE = Handle("VkFence", "acquire fence")
-IMAGE_INDEX = Handle("uint32_t", "image index")
+INDEX = "uint32_t"  # as a handle's type: the index of an acquired image
 
 _SUFFIXES = {"VkQueue": "queue", FAMILY: FAMILY, MAPPED: MAPPED, COPY: COPY, TEXELS: TEXELS}
 
 
 def family(queue: str) -> Handle:
     return Handle(FAMILY, queue, declared=True)
+
+
+def image_index(number: int) -> Handle:
+    return Handle(INDEX, f"image_index_{number}".removesuffix("_1"), per_image=number)
 
 
 def bytes_of(buffer: Handle, type: str) -> Handle:
@@ -42,8 +44,10 @@ class Names:
         self._by_handle: dict[Handle, str] = {}
         self._taken: set[str] = set()
         self._clashes = Counter[str]()
+        acquired = set(path.swapchain_images)
         tables = {"VkBuffer": path.buffers, "VkImage": path.images, "VkSemaphore": path.semaphores}
         declared = [Handle(type, name, declared=True) for type, table in tables.items() for name in table]
+        declared = [h for h in declared if h.type != "VkImage" or h.name not in acquired]
         # The device comes first: the program's runtime knows it by name.
         for handle in (DEVICE, *sorted(declared, key=lambda h: identifier(h.name, "") != h.name)):
             self[handle]
@@ -64,8 +68,8 @@ class Names:
         name = wanted = (
             handle.name.replace(" ", "_") if is_numbered else identifier(handle.name, noun(handle.type))
         )
-        if handle == SWAPCHAIN_IMAGE:
-            name = wanted = "swapchain_images"
+        if handle.type == "VkImage" and handle.per_image:
+            name = wanted = identifier(f"{handle.name}_images", "images")
         elif suffix := _SUFFIXES.get(handle.type):
             name = wanted = identifier(handle.name, suffix).removesuffix(f"_{suffix}") + f"_{suffix}"
         while name in self._taken:

@@ -38,7 +38,7 @@ def _widened_bits(stages: Stage, accesses: Access) -> Iterator[str]:
 
 def _widening(step: ops.Step) -> Iterator[str]:
     """`step` is as the path has it, and is issued through a legacy call."""
-    entries = step.barriers if isinstance(step, ops.Barrier | ops.SetEvent) else ()
+    entries = step.barriers if isinstance(step, ops.WITH_ENTRIES) else ()
     masks: Sequence[Masks] = step.dependencies if isinstance(step, ops.BeginRenderPass) else entries
     stages, accesses = step.stage if isinstance(step, ops.ResetEvent) else Stage.NONE, Access.NONE
     for each in masks:
@@ -60,7 +60,7 @@ def _widening(step: ops.Step) -> Iterator[str]:
 
 class Remarks:
     def __init__(self, path: Path, report: Report, all_legacy: bool = False) -> None:
-        self._path = path
+        self.path = path
         self._all_legacy = all_legacy
         self._places = path.places()
         self._steps = {step.id: step for step in path.all_steps}
@@ -83,7 +83,7 @@ class Remarks:
             yield "An importer assumed this step's accesses."
         if step.incomplete:
             yield "The imported command may make further accesses, which the importer could not see."
-        if self._all_legacy or is_legacy(self._path, step):
+        if self._all_legacy or is_legacy(self.path, step):
             yield from self._widening(step)
         yield from map(_fault_text, self._at.get(id, ()))
 
@@ -102,15 +102,15 @@ class Remarks:
             yield f"WARNING: {fault_count(self._faults)} Search this file for FAULT."
             elsewhere = [fault for fault in self._faults if fault.second not in shown]
             yield from _listed([_fault_text(fault) for fault in elsewhere])
-        if self._path.left_out:
+        if self.path.left_out:
             yield ""
             yield "WARNING: this path was imported, and these parts of it were left out and not checked:"
-            yield from _listed([f"- {part}" for part in self._path.left_out])
+            yield from _listed([f"- {part}" for part in self.path.left_out])
         # A sentence of analysis that only quotes what was left out is not repeated.
-        gaps = [gap for gap in self._unchecked if not any(part in gap for part in self._path.left_out)]
+        gaps = [gap for gap in self._unchecked if not any(part in gap for part in self.path.left_out)]
         for heading, items in (
             ("WARNING: analysis could not check all of this path:", gaps),
-            ("This path was imported, and these parts of it are approximated:", self._path.approximated),
+            ("This path was imported, and these parts of it are approximated:", self.path.approximated),
         ):
             if items:
                 yield from ("", heading, *_listed([f"- {item}" for item in items]))

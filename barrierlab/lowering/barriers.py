@@ -1,12 +1,13 @@
 """Pipeline barriers and events, through the sync2 or the legacy calls."""
 
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import or_
 
+from barrierlab.analysis.compile.ownership import Half, crosses_outside, half_of
 from barrierlab.lowering.images import subresource_range
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.values import (
-    Array,
     Call,
     Const,
     Family,
@@ -22,17 +23,29 @@ from barrierlab.lowering.values import (
     info,
 )
 from barrierlab.path import steps as ops
+from barrierlab.path.fields import Model
 from barrierlab.path.legacy import is_legacy, legacy_entries
 from barrierlab.path.memory import BufferRange, Region, region
 from barrierlab.path.model import Path
-from barrierlab.path.parts import FULL, Entry, Masks
+from barrierlab.path.parts import FULL, Entry, Masks, Ref
 from barrierlab.spec.tables import Stage
 
 _KINDS = ("Memory", "BufferMemory", "ImageMemory")
 
 
-def dependency_flags(by_region: bool) -> Const:
-    return const("VK_DEPENDENCY_BY_REGION_BIT") if by_region else const()
+_FLAGS = {
+    "by_region": "VK_DEPENDENCY_BY_REGION_BIT",
+    "view_local": "VK_DEPENDENCY_VIEW_LOCAL_BIT",
+    "feedback_loop": "VK_DEPENDENCY_FEEDBACK_LOOP_BIT_EXT",
+    "all_stages": "VK_DEPENDENCY_QUEUE_FAMILY_OWNERSHIP_TRANSFER_USE_ALL_STAGES_BIT_KHR",
+    "asymmetric": "VK_DEPENDENCY_ASYMMETRIC_EVENT_BIT_KHR",
+}
+_OUTSIDE = {"external": "VK_QUEUE_FAMILY_EXTERNAL", "foreign": "VK_QUEUE_FAMILY_FOREIGN_EXT"}
+
+
+def dependency_flags(holder: Model) -> Const:
+    """Of a barrier, an event's set or a subpass dependency."""
+    return const(*(name for field, name in _FLAGS.items() if holder.__dict__.get(field)))
 
 
 def mask_fields(masks: Masks, legacy: bool = False) -> dict[str, Value]:
@@ -48,11 +61,16 @@ def mask_fields(masks: Masks, legacy: bool = False) -> dict[str, Value]:
 
 def _old_layout(path: Path, entry: Entry, queue: str) -> Value:
     """Where a device folds the two families into one, the release alone makes the transition."""
-    if entry.transitions and entry.src_queue and entry.dst_queue:
-        src, dst = path.family(entry.src_queue), path.family(entry.dst_queue)
-        if src != dst == path.family(queue):
-            return IfSplit((entry.src_queue, entry.dst_queue), entry.old_layout, entry.new_layout)
+    is_half = entry.transitions and half_of(path, entry, queue) == Half.ACQUIRE
+    if is_half and entry.src_queue and entry.dst_queue and not crosses_outside(path, entry):
+        return IfSplit((entry.src_queue, entry.dst_queue), entry.old_layout, entry.new_layout)
     return entry.old_layout
+
+
+def _family(path: Path, queue: str | None) -> Value:
+    if queue is None:
+        return const("VK_QUEUE_FAMILY_IGNORED")
+    return const(_OUTSIDE[queue]) if path.is_outside(queue) else Family(queue)
 
 
 def _open_ended(entry: Entry) -> dict[str, Const]:
@@ -76,11 +94,8 @@ def memory_barrier(
         return info(f"VkMemoryBarrier{suffix}", **fields)
     handle, part = target
     families = {
-        field: Family(name) if name else const("VK_QUEUE_FAMILY_IGNORED")
-        for field, name in (
-            ("srcQueueFamilyIndex", entry.src_queue),
-            ("dstQueueFamilyIndex", entry.dst_queue),
-        )
+        "srcQueueFamilyIndex": _family(path, entry.src_queue),
+        "dstQueueFamilyIndex": _family(path, entry.dst_queue),
     }
     open_ended = _open_ended(entry)
     if isinstance(part, BufferRange):
@@ -113,9 +128,9 @@ def _lists(barriers: list[Struct], legacy: bool) -> dict[str, Value]:
     return fields
 
 
-def dependency_info(barriers: list[Struct], by_region: bool = False) -> Struct:
-    flags = dependency_flags(True) if by_region else None
-    return info("VkDependencyInfo", dependencyFlags=flags, **_lists(barriers, legacy=False))
+def dependency_info(barriers: list[Struct], holder: Model | None = None) -> Struct:
+    flags = dependency_flags(holder) if holder else const()
+    return info("VkDependencyInfo", dependencyFlags=flags if flags.names else None, **_lists(barriers, False))
 
 
 FULL_BARRIER = command(
@@ -123,47 +138,55 @@ FULL_BARRIER = command(
 )
 
 
-def _stage_pair(entries: tuple[Entry, ...]) -> dict[str, Value]:
-    src = reduce(or_, (entry.src_stage for entry in entries), Stage.NONE) or Stage.TOP_OF_PIPE
+def _sources(entries: Iterable[Entry]) -> Stage:
+    return reduce(or_, (entry.src_stage for entry in entries), Stage.NONE)
+
+
+def _stage_pair(entries: tuple[Entry, ...], no_source: Stage = Stage.TOP_OF_PIPE) -> dict[str, Value]:
     dst = reduce(or_, (entry.dst_stage for entry in entries), Stage.NONE) or Stage.BOTTOM_OF_PIPE
-    return {"srcStageMask": Legacy(src), "dstStageMask": Legacy(dst)}
+    return {"srcStageMask": Legacy(_sources(entries) or no_source), "dstStageMask": Legacy(dst)}
 
 
-def lower_barrier(
-    objects: Objects,
-    step: ops.Barrier | ops.SetEvent | ops.WaitEvent | ops.ResetEvent,
-    queue: str,
-    entries: tuple[Entry, ...],
-    in_frame: bool,
-) -> Call:
-    """`entries` are the step's own or, for a wait, those of the set."""
-    path, legacy = objects.path, is_legacy(objects.path, step)
-    entries = legacy_entries(entries) if legacy else entries
+def _structs(objects: Objects, entries: Iterable[Entry], queue: str, legacy: bool) -> list[Struct]:
+    def target(ref: Ref | None) -> tuple[Handle, Region] | None:
+        return (objects.resource(ref.name), region(objects.path, ref)) if ref else None
 
-    def target(entry: Entry) -> tuple[Handle, Region] | None:
-        ref = entry.resource
-        return (objects.resource(ref.name), region(path, ref)) if ref else None
+    return [memory_barrier(objects.path, entry, queue, target(entry.resource), legacy) for entry in entries]
 
-    barriers = [memory_barrier(path, entry, queue, target(entry), legacy) for entry in entries]
-    pair = _stage_pair(entries)
-    if isinstance(step, ops.Barrier):
-        if not legacy:
-            dependency = dependency_info(barriers, step.by_region)
-            return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency)
-        rest = {**pair, "dependencyFlags": dependency_flags(step.by_region), **_lists(barriers, legacy)}
-        return command("vkCmdPipelineBarrier", **rest)
-    event = objects.event(step.event, in_frame)
-    if isinstance(step, ops.WaitEvent):
-        events: dict[str, Value] = {"eventCount": 1, "pEvents": Array("VkEvent", (event,))}
-        if legacy:
-            return command("vkCmdWaitEvents", **events, **pair, **_lists(barriers, legacy))
-        dependencies = Array("VkDependencyInfo", (dependency_info(barriers),))
-        return command("vkCmdWaitEvents2", **events, pDependencyInfos=dependencies)
+
+def lower_barrier(objects: Objects, step: ops.Barrier, queue: str) -> Call:
+    legacy = is_legacy(objects.path, step)
+    barriers = _structs(objects, step.barriers, queue, legacy)
+    if not legacy:
+        return command("vkCmdPipelineBarrier2", pDependencyInfo=dependency_info(barriers, step))
+    rest = {**_stage_pair(step.barriers), "dependencyFlags": dependency_flags(step), **_lists(barriers, True)}
+    return command("vkCmdPipelineBarrier", **rest)
+
+
+def lower_event(objects: Objects, step: ops.SetEvent | ops.ResetEvent, queue: str, in_frame: bool) -> Call:
+    event, legacy = objects.event(step.event, in_frame), is_legacy(objects.path, step)
     if isinstance(step, ops.ResetEvent):
-        function, stage = (
-            ("vkCmdResetEvent", Legacy(step.stage)) if legacy else ("vkCmdResetEvent2", step.stage)
-        )
-        return command(function, event=event, stageMask=stage)
+        stage = Legacy(step.stage) if legacy else step.stage
+        return command("vkCmdResetEvent" if legacy else "vkCmdResetEvent2", event=event, stageMask=stage)
     if legacy:
-        return command("vkCmdSetEvent", event=event, stageMask=pair["srcStageMask"])
-    return command("vkCmdSetEvent2", event=event, pDependencyInfo=dependency_info(barriers))
+        return command("vkCmdSetEvent", event=event, stageMask=_stage_pair(step.barriers)["srcStageMask"])
+    entries = (Entry(src_stage=_sources(step.barriers)),) if step.asymmetric else step.barriers
+    dependency = dependency_info(_structs(objects, entries, queue, False), step)
+    return command("vkCmdSetEvent2", event=event, pDependencyInfo=dependency)
+
+
+def lower_wait(
+    objects: Objects, step: ops.WaitEvent, sets: Mapping[str, ops.SetEvent], queue: str, in_frame: bool
+) -> Call:
+    """`sets` lacks the events that the host sets."""
+    events = counted("eventCount", "pEvents", "VkEvent", (objects.event(e, in_frame) for e in step.events))
+    if is_legacy(objects.path, step):
+        entries = legacy_entries(step.entries(sets))
+        pair = _stage_pair(entries, Stage.TOP_OF_PIPE if sets else Stage.HOST)
+        barriers = _structs(objects, entries, queue, True)
+        return command("vkCmdWaitEvents", **events, **pair, **_lists(barriers, True))
+    dependencies = (
+        dependency_info(_structs(objects, step.barriers or (s.barriers if s else ()), queue, False), s)
+        for s in map(sets.get, step.events)
+    )
+    return command("vkCmdWaitEvents2", **events, pDependencyInfos=array("VkDependencyInfo", dependencies))

@@ -13,8 +13,10 @@ from barrierlab.lowering.shaders.launch import Launches
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.ray_tracing import TraceRays
+from barrierlab.path.commands.shaders import DrawMesh, Drawn
 from barrierlab.path.memory import byte_size, in_bounds, region
-from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Ref
 
 
@@ -27,6 +29,7 @@ _MEMORY = _Limit(limits.RUN_RESOURCE_BYTES, "bytes of resources and readback")
 _TRANSFERS = _Limit(limits.RUN_TRANSFER_BYTES, "bytes of fills, clears, copies and load ops")
 _DRAWS = _Limit(limits.RUN_DRAW_CALLS, "draw calls")
 _WORK = _Limit(limits.RUN_WORK, "shader iterations (invocations times `work` and accesses)")
+_SHADED = {ops.Dispatch, ops.Draw, DrawMesh, TraceRays}
 _TRANSFERRING = Role.TARGET, Role.LOAD
 
 
@@ -37,7 +40,7 @@ def check_limits(source: Path | Frame) -> None:
     """
     compiled = source if isinstance(source, Frame) else Frame(source)
     path, items = compiled.path, [*chain(*compiled.streams)]
-    totals, launches, counted = Counter[_Limit](), Launches(path), {SWAPCHAIN}
+    totals, launches, counted = Counter[_Limit](), Launches(path, {}), set(path.swapchain_images)
 
     def add(limit: _Limit, amount: int, step: int | None) -> None:
         totals[limit] += amount
@@ -57,7 +60,7 @@ def check_limits(source: Path | Frame) -> None:
             add(_MEMORY, byte_size(path, region(path, Ref(name=name))) * samples * copies, step)
 
     for placed, _ in items:
-        if isinstance(placed.step, ops.Draw):
+        if isinstance(placed.step, Drawn):
             add(_DRAWS, placed.step.count, placed.step.id)
     fitting = set[MemoryAccess]()
     transferred = Memo[MemoryAccess, int](
@@ -72,7 +75,7 @@ def check_limits(source: Path | Frame) -> None:
             add_resource(use.part.name, step.id)
         if amount := sum(map(transferred.__getitem__, found)):
             add(_TRANSFERS, amount, step.id)
-        if type(step) is ops.Dispatch or (type(step) is ops.Draw and placed.phase):
+        if type(step) in _SHADED and (placed.phase or not step.in_pass):
             add(_WORK, launches.of(placed, launches.bindings(found)).cost, step.id)
     for ref in path.readback:
         add_resource(ref.name, None)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from barrierlab.analysis.compile.memory_access import Accesses
 from barrierlab.analysis.compile.stream import Placed
+from barrierlab.lowering import swapchains
 from barrierlab.lowering.objects import Objects, queue_handle
 from barrierlab.lowering.values import (
     DEVICE,
@@ -27,7 +28,15 @@ from barrierlab.path.memory import BufferRange
 from barrierlab.path.parts import SemaphoreUse
 
 ACQUIRE_TIMEOUT_NS = 20_000_000_000  # some drivers spin in an acquire, which would pass for work
-HOST_STEPS = ops.HostWait, ops.WaitIdle, ops.Acquire, ops.Present
+HOST_STEPS = (
+    ops.HostWait,
+    ops.WaitIdle,
+    ops.Acquire,
+    ops.Present,
+    ops.HostSignal,
+    ops.HostSetEvent,
+    ops.HostResetEvent,
+)
 IDLE = call("vkDeviceWaitIdle", device=DEVICE)
 
 
@@ -55,17 +64,20 @@ def submit2(
 
 def _highest_signals(steps: Sequence[ops.Step]) -> defaultdict[str, int]:
     highest = defaultdict[str, int](int)
-    for step in steps:
-        for use in step.signal if isinstance(step, ops.Submit) and not step.disabled else ():
+    for step in (step for step in steps if not step.recorded and not step.disabled):
+        if isinstance(step, ops.HostSignal):
+            highest[step.semaphore] = max(highest[step.semaphore], step.value)
+        for use in step.signal if isinstance(step, ops.Submit) else ():
             highest[use.semaphore] = max(highest[use.semaphore], use.value or 0)
     return highest
 
 
 class Host:
-    """Lowers the host steps of the setup, or of the frame, in order. `fences` are its submits' so far."""
+    """Lowers the host steps of the setup, or of the frame, in order. `fences` are all so far."""
 
     def __init__(self, objects: Objects, in_frame: bool) -> None:
         self.fences: list[Handle] = []
+        self._of_submits: list[Handle] = []
         self._objects = objects
         self.in_frame = in_frame
         self._named: defaultdict[str | None, list[Handle]] = defaultdict(list)
@@ -102,10 +114,11 @@ class Host:
             **counted("signalSemaphoreCount", "pSignalSemaphores", "VkSemaphore", handles(step.signal)),
         )
 
-    def new_fence(self, step: ops.Submit) -> Handle:
+    def new_fence(self, step: ops.Submit | ops.Acquire) -> Handle:
         name = f"{'' if self.in_frame else 'setup '}fence {len(self.fences) + 1}"
         fence = self._objects.fence(name, self.in_frame)
         self.fences.append(fence)
+        self._of_submits += [fence] * isinstance(step, ops.Submit)
         self._named[step.fence].append(fence)
         return fence
 
@@ -121,8 +134,13 @@ class Host:
         return submit2(step.queue, commands, fence, waits, signals)
 
     def _wait(self, step: ops.HostWait) -> Iterator[Call]:
+        if step.event:
+            yield call(
+                "vkGetEventStatus", device=DEVICE, event=self._objects.event(step.event, self.in_frame)
+            )
+            return
         if step.semaphore is None:
-            yield from wait_for(self._named[step.fence][-1:] if step.fence else self.fences)
+            yield from wait_for(self._named[step.fence][-1:] if step.fence else self._of_submits)
             return
         wanted = info(
             "VkSemaphoreWaitInfo",
@@ -143,13 +161,18 @@ class Host:
             case ops.Acquire():
                 semaphore = objects.semaphore(step.signal) if step.signal else None
                 is_binary = bool(step.signal and objects.path.semaphores[step.signal].type == "binary")
-                yield call("labAcquire", semaphore=semaphore, binary=is_binary, wait=step.host_wait)
+                image, fence = objects.resource(step.image.name), self.new_fence(step) if step.fence else None
+                yield swapchains.acquire(image, semaphore, is_binary, fence, step.host_wait)
             case ops.Present():
-                waits = array("VkSemaphore", map(objects.semaphore, step.wait))
-                queue = queue_handle(step.queue)
-                yield call(
-                    "labPresent", queue=queue, waitSemaphoreCount=len(step.wait), pWaitSemaphores=waits
-                )
+                images, waits = map(objects.resource, step.images), [*map(objects.semaphore, step.wait)]
+                yield swapchains.present(step.queue, images, waits)
+            case ops.HostSignal():
+                semaphore, value = objects.semaphore(step.semaphore), self._value(step.semaphore, step.value)
+                signal = info("VkSemaphoreSignalInfo", semaphore=semaphore, value=value)
+                yield call("vkSignalSemaphore", device=DEVICE, pSignalInfo=signal)
+            case ops.HostSetEvent() | ops.HostResetEvent():
+                function = "vkSetEvent" if isinstance(step, ops.HostSetEvent) else "vkResetEvent"
+                yield call(function, device=DEVICE, event=objects.event(step.event, self.in_frame))
 
 
 def _mapped(objects: Objects, found: Accesses) -> dict[str, Value]:

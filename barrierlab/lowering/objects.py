@@ -28,12 +28,12 @@ from barrierlab.lowering.values import (
     struct,
 )
 from barrierlab.path.memory import ImageRange, image_of
-from barrierlab.path.model import SWAPCHAIN, Image
+from barrierlab.path.model import Image
+from barrierlab.path.swapchains import images_of_semaphores
 from barrierlab.spec.enums import BufferUsage, ImageUsage
 from barrierlab.spec.formats import aspects, facts, is_color, is_ycbcr
 from barrierlab.spec.tables import Format
 
-SWAPCHAIN_IMAGE = Handle("VkImage", SWAPCHAIN, per_image=True, declared=True, resource=SWAPCHAIN)
 BUFFER_TRANSFER = BufferUsage.TRANSFER_SRC | BufferUsage.TRANSFER_DST
 IMAGE_TRANSFER = ImageUsage.TRANSFER_SRC | ImageUsage.TRANSFER_DST
 _DYNAMIC_MAP = const("VK_IMAGE_VIEW_CREATE_FRAGMENT_DENSITY_MAP_DYNAMIC_BIT_EXT")
@@ -58,7 +58,11 @@ class Objects:
         self.step: int | None = None  # the one being lowered
         self._known: dict[object, Handle] = {}
         self._made = Counter[str]()
-        self.resources = {SWAPCHAIN: SWAPCHAIN_IMAGE}
+        self.resources = {
+            name: Handle("VkImage", name, per_image=number, declared=True, resource=name)
+            for number, name in enumerate(self.path.swapchain_images, 1)
+        }
+        self._image_of = images_of_semaphores(self.path)
 
     def add(self, made: Call) -> None:
         self.create.append(Call(made.function, made.arguments, Tag.FRAME, self.step))
@@ -218,7 +222,8 @@ class Objects:
         if declared.type == "timeline":
             per = "path"
             kind = info("VkSemaphoreTypeCreateInfo", semaphoreType=const("VK_SEMAPHORE_TYPE_TIMELINE"))
-        handle = Handle("VkSemaphore", name, per == "frame", per == "image", declared=True)
+        image = self.resources[self._image_of[name]].per_image if per == "image" else 0
+        handle = Handle("VkSemaphore", name, per == "frame", image, declared=True)
         return self.plain(handle, info("VkSemaphoreCreateInfo", pNext=kind))
 
     def event(self, name: str, in_frame: bool) -> Handle:

@@ -11,7 +11,7 @@ from itertools import chain
 from math import lcm
 
 from barrierlab.analysis.validity.final_state import RangeState
-from barrierlab.lowering import contents, transfers
+from barrierlab.lowering import contents, swapchains, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER, dependency_info, memory_barrier
 from barrierlab.lowering.guards import Guards
 from barrierlab.lowering.host import IDLE, submit2
@@ -31,7 +31,7 @@ from barrierlab.path.memory import (
     packed,
     region,
 )
-from barrierlab.path.model import SWAPCHAIN, Image, Path
+from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import FULL, Ref
 from barrierlab.path.steps import MAIN_QUEUE
 from barrierlab.spec.enums import Aspect
@@ -40,6 +40,7 @@ from barrierlab.spec.tables import Layout
 
 PLUMBING_LABEL = "barrierlab plumbing"
 READBACK = Handle("VkBuffer", "readback")
+_MOST_IMAGES = 6  # that a real swapchain is taken to have
 _PATTERN = Handle("VkBuffer", "pattern")
 _POISON = Handle("VkBuffer", "poison")
 _UNREACHABLE = (Layout.UNDEFINED, Layout.PREINITIALIZED)  # no barrier leads into these
@@ -197,12 +198,24 @@ class Plumbing:
         calls = list(job)
         return self._run([(MAIN_QUEUE, calls)], "prime") if calls else ()
 
+    def present_once(self, chain: swapchains.Chain) -> tuple[Call, ...]:
+        """Clears and presents a swapchain's images, with as many acquired at once as the path has.
+
+        No call asks for a given image, so it goes on until all have had time to come round.
+        """
+        value = contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL
+        parts = [image_range(self._path, Ref(name=image.name)) for image in chain.handles]
+        clears = [self._clear(p, Layout.PRESENT_SRC_KHR, _clear_value(self._path, p, *value)) for p in parts]
+        acquires = [swapchains.acquire(image, None, False, None, True) for image in chain.handles]
+        presents = [swapchains.present(MAIN_QUEUE, [image], []) for image in chain.handles]
+        once = (*acquires, *self._run([(MAIN_QUEUE, job) for job in clears], "prime"), *presents)
+        return once * -(-max(chain.stand_ins, _MOST_IMAGES) // len(parts))
+
     def _by_name(self, state: Iterable[RangeState]) -> defaultdict[str, list[RangeState]]:
         found = defaultdict[str, list[RangeState]](list)
-        presented = RangeState(
-            image_range(self._path, Ref(name=SWAPCHAIN)), Layout.PRESENT_SRC_KHR, MAIN_QUEUE, True, None
-        )
-        for held in (*state, presented):
+        wholes = (image_range(self._path, Ref(name=name)) for name in self._path.swapchain_images)
+        presented = (RangeState(part, Layout.PRESENT_SRC_KHR, MAIN_QUEUE, True, None) for part in wholes)
+        for held in (*state, *presented):
             found[held.part.name].append(held)
         return found
 

@@ -12,6 +12,7 @@ labHostRead, labHostWrite        read, or fill with a word, a range of a mapped 
 labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits.
 labNote                          stands for a command that is only analyzed, in calls that are only shown.
 labGetAddress, and three more    serve ray tracing, as `acceleration_structures.py` describes.
+vkGetEventStatus                 is called until the event is set.
 labClock                         starts or stops the clock that adds up to the record time.
 """
 
@@ -37,11 +38,11 @@ from barrierlab.lowering.plumbing import Hashed, Plumbing, unreadable
 from barrierlab.lowering.shaders.loop_flags import LoopFlags
 from barrierlab.lowering.shaders.own import own_glsl
 from barrierlab.lowering.steps import Recorder, Stamps
+from barrierlab.lowering.swapchains import Chain, chains
 from barrierlab.lowering.values import Call
 from barrierlab.path import steps as ops
 from barrierlab.path.features import features
-from barrierlab.path.model import SWAPCHAIN, Path
-from barrierlab.spec.enums import ImageUsage
+from barrierlab.path.model import Path
 from barrierlab.spec.tables import Format, Layout
 
 
@@ -68,7 +69,7 @@ class Program:
     stamps: tuple[Stamps, ...]
     queues: tuple[str, ...]  # those that steps use
     acquires: int  # in one frame
-    swapchain_usage: ImageUsage | None  # None where the path has no swapchain
+    swapchains: tuple[Chain, ...]
     format_needs: frozenset[tuple[Format, str]]  # VK_FORMAT_FEATURE_ names, without prefix and suffix
     reordered: bool  # a submit was held back until its timeline wait had a signal
     primes_all: bool  # no resource has a state that `prime` cannot undo: an owner, or PREINITIALIZED
@@ -83,11 +84,6 @@ class Program:
     def restartable(self) -> bool:
         """Whether used resources serve as well as fresh ones. A fault of layouts or contents could tell."""
         return self.primes_all and not any(finding.when_run for finding in self.findings)
-
-    @property
-    def stand_in_images(self) -> int:
-        """So many that a frame's fence has passed before its image comes round again."""
-        return max(3, self.path.frames_in_flight * self.acquires + 1)
 
 
 def _submitted(path: Path, stream: Stream, early_signals: bool) -> Stream:
@@ -151,8 +147,11 @@ class Lowering:
         structures = recorder.structures
         plumbing = Plumbing(objects, _first_queues(path, everything), recorder.guards)
         names = dict.fromkeys([*objects.resources, *(ref.name for ref in path.readback if hashed)])
-        del names[SWAPCHAIN]
-        has_swapchain = any(isinstance(step, ops.Acquire) for step in host_steps)
+        for name in path.swapchain_images:
+            del names[name]
+        acquires = sum(type(placed.step) is ops.Acquire for placed, _ in frame)
+        swapchains = tuple(chains(objects, acquires))
+        presented = (made for each in swapchains if each.keeps for made in plumbing.present_once(each))
         in_order = chain.from_iterable(_submitted(path, stream, False) for stream in compiled.streams)
         entries = (entry for p, _ in everything for entry in p.step.__dict__.get("barriers", ()))
         program = Program(
@@ -162,7 +161,10 @@ class Lowering:
             refusal=blocking or recorder.guards.refusal() or structures.refusal(),
             prime=()
             if shown
-            else plumbing.prime(names, recorder.queries.ended()) + plumbing.then(structures.prime()),
+            else (
+                *plumbing.prime(names, recorder.queries.ended()) + plumbing.then(structures.prime()),
+                *presented,
+            ),
             create=(),
             setup=setup_calls,
             retire=retire,
@@ -170,9 +172,9 @@ class Lowering:
             frame=frame_calls,
             stamps=tuple(recorder.stamps),
             queues=tuple({s.queue: 0 for s in host_steps if isinstance(s, ops.Submit | ops.Present)}),
-            acquires=sum(type(placed.step) is ops.Acquire for placed, _ in frame),
+            acquires=acquires,
             format_needs=frozenset(objects.needs),
-            swapchain_usage=objects.usages.of_image(SWAPCHAIN) if has_swapchain else None,
+            swapchains=swapchains,
             reordered=early_signals and any(a is not b for a, b in zip(everything, in_order, strict=True)),
             primes_all=not any(entry.src_queue for entry in entries)
             and all(image.layout != Layout.PREINITIALIZED for image in path.images.values()),
@@ -193,7 +195,7 @@ class Lowering:
 
     def _with_hashing(self, program: Program, plumbing: Plumbing, flow: contents.Flow) -> Program:
         path, reason = program.path, unreadable(self._recorder.objects)
-        if not program.acquires and any(ref.name == SWAPCHAIN for ref in path.readback):
+        if not program.acquires and any(ref.name in path.swapchain_images for ref in path.readback):
             reason = "The frame acquires no swapchain image to read back."
         reason = reason or self._recorder.structures.unreadable()
         if reason or not path.readback:

@@ -18,7 +18,7 @@ from barrierlab.analysis.compile.usage import Usages
 from barrierlab.errors import BadInput
 from barrierlab.lowering import recording, transfers
 from barrierlab.lowering.acceleration_structures import Structures
-from barrierlab.lowering.barriers import lower_barrier
+from barrierlab.lowering.barriers import lower_barrier, lower_event, lower_wait
 from barrierlab.lowering.discarded import Filler
 from barrierlab.lowering.guards import Guards
 from barrierlab.lowering.host import HOST_STEPS, Host, lower_host_read, lower_host_write, wait_for
@@ -43,6 +43,7 @@ ONLY_ANALYZED = "The lab analyzes that, but cannot run it or export it as a prog
 NOTE = "labNote"
 _new = tuple.__new__  # as `Call.of`, without two Python calls for each of a frame's many
 _PASS_STEPS = ops.BeginRendering, ops.EndRendering, ops.BeginRenderPass, ops.NextSubpass, ops.EndRenderPass
+_SETS = ops.SetEvent | ops.HostSetEvent
 _BARRIER_STEPS = ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 
 
@@ -109,7 +110,7 @@ class Recorder:
             ClearAttachments: partial(lower_clear_attachments, objects),
             **dict.fromkeys(_PASS_STEPS, lambda placed, _: lower_pass_step(objects, placed)),
             **dict.fromkeys(_BARRIER_STEPS, self._barrier),
-            **dict.fromkeys(HOST_STEPS, lambda placed, _: self._host.lower(placed.step)),
+            **dict.fromkeys(HOST_STEPS, self._host_step),
         }
 
     def _transfer(
@@ -146,24 +147,34 @@ class Recorder:
         return (call(NOTE, text=f"Record {name} here.{accesses}"),)
 
     def _barrier(self, placed: Placed, _: Accesses) -> Calls:
-        step, source = placed.step, placed
+        step, sets = placed.step, {}
         if type(step) is ops.SetEvent:
             self._sets[step.event] = placed
         elif type(step) is ops.WaitEvent:
-            source = self._sets.get(step.event, placed)
-            self._waits[source.step.id].append(step.id)
-        make = self._makers[step.id] = partial(self._barrier_call, placed, source, self._host.in_frame)
+            sets = {event: self._sets[event] for event in step.events if event in self._sets}
+            for each in sets.values():
+                self._waits[each.step.id].append(step.id)
+        make = self._makers[step.id] = partial(self._barrier_call, placed, sets, self._host.in_frame)
         return (make(),)
 
-    def _barrier_call(self, placed: Placed, source: Placed, in_frame: bool) -> Call:
-        step, entries = placed.step, source.step.__dict__.get("barriers", ())
-        assert isinstance(step, _BARRIER_STEPS)
-        if type(step) is not ops.Barrier:
-            return lower_barrier(self.objects, step, placed.queue, entries, in_frame)
-        key = step.api, step.by_region, placed.queue, *[tuple(entry.__dict__.values()) for entry in entries]
+    def _barrier_call(self, placed: Placed, sets: dict[str, Placed], in_frame: bool) -> Call:
+        step, queue = placed.step, placed.queue
+        if isinstance(step, ops.WaitEvent):
+            steps = {event: p.step for event, p in sets.items() if isinstance(p.step, ops.SetEvent)}
+            return lower_wait(self.objects, step, steps, queue, in_frame)
+        if isinstance(step, ops.SetEvent | ops.ResetEvent):
+            return lower_event(self.objects, step, queue, in_frame)
+        assert isinstance(step, ops.Barrier)
+        flags = step.by_region, step.view_local, step.feedback_loop, step.all_stages
+        key = step.api, flags, queue, *[tuple(entry.__dict__.values()) for entry in step.barriers]
         if (made := self._barriers.get(key)) is None:
-            made = self._barriers[key] = lower_barrier(self.objects, step, placed.queue, entries, in_frame)
+            made = self._barriers[key] = lower_barrier(self.objects, step, queue)
         return made
+
+    def _host_step(self, placed: Placed, _: Accesses) -> Iterable[Call]:
+        if type(placed.step) is ops.HostSetEvent:
+            self._sets.pop(placed.step.event, None)
+        return self._host.lower(placed.step)
 
     def again(self, steps: Iterable[int]) -> dict[int, Call]:
         """Lowers steps whose masks were edited. Returns the new calls by the `id` of the old ones."""
@@ -258,9 +269,13 @@ class Recorder:
         if fences:
             yield call("vkResetFences", device=DEVICE, **counted("fenceCount", "pFences", "VkFence", fences))
         steps = [placed.step for placed, _ in frame if not placed.step.is_work]
-        last = {step.event: step for step in steps if isinstance(step, ops.SetEvent | ops.ResetEvent)}
+        last = {
+            step.event: step
+            for step in steps
+            if isinstance(step, _SETS | ops.ResetEvent | ops.HostResetEvent)
+        }
         for name, step in last.items():
-            if isinstance(step, ops.SetEvent):  # left set, the next frame's set would do nothing
+            if isinstance(step, _SETS):  # left set, the next frame's set would do nothing
                 yield call("vkResetEvent", device=DEVICE, event=self.objects.event(name, in_frame=True))
         yield from map(recording.reset_pool, self._pools)
 

@@ -13,6 +13,7 @@ from enum import Enum, StrEnum
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from barrierlab.errors import BadInput
 from barrierlab.spec.enums import Aspect, BufferUsage, ImageUsage
 from barrierlab.spec.names import bits
 from barrierlab.spec.tables import Access, Format, Layout, Stage
@@ -40,7 +41,7 @@ class Handle(NamedTuple):
     type: str
     name: str
     per_frame: bool = False
-    per_image: bool = False
+    per_image: int = 0  # the number of the swapchain image whose acquire picks the copy
     declared: bool = False  # the name is the user's, and may hold any text
     resource: str | None = None  # the buffer or image that it is, or is a view of
     key: str | None = None  # equal keys mean equal objects, which may be kept from one run to the next
@@ -217,7 +218,18 @@ def distinct(calls: Iterable[Call]) -> Iterable[Call]:
     return {id(made.arguments): made for made in calls}.values()
 
 
-def copies(value: Value) -> tuple[bool, bool]:
+def copies(value: Value) -> tuple[bool, int]:
     """Whether it differs from one frame in flight to the next, and from one swapchain image to the next."""
     handles = [each for each in within(value) if isinstance(each, Handle)]
-    return any(h.per_frame for h in handles), any(h.per_image for h in handles)
+    return any(h.per_frame for h in handles), one_image(h.per_image for h in handles)
+
+
+def one_image(numbers: Iterable[int]) -> int:
+    """The swapchain image that the parts of one object go by, or 0."""
+    distinct = set(numbers) - {0}
+    if len(distinct) > 1:
+        raise BadInput(
+            "One framebuffer or descriptor set holds two acquired swapchain images. The lab analyzes that, "
+            "but cannot run or export it."
+        )
+    return max(distinct, default=0)

@@ -12,21 +12,19 @@ from barrierlab.lowering import contents
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.images import image_description
-from barrierlab.lowering.objects import IMAGE_TRANSFER, SWAPCHAIN_IMAGE, queue_handle
+from barrierlab.lowering.objects import IMAGE_TRANSFER, queue_handle
 from barrierlab.lowering.plumbing import READBACK
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.recording import QUERIES
 from barrierlab.lowering.shaders.compiler import Shader, spirv
-from barrierlab.lowering.values import Value, flags
+from barrierlab.lowering.values import flags
 from barrierlab.machine.environment import (
     KEPT_VARIABLES,
     LAYER_SETTINGS,
     LOADER_SETTINGS_FILE,
     NO_LOADER_SETTINGS,
 )
-from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.steps import Present
-from barrierlab.spec.enums import ImageUsage
 from barrierlab.spec.features import holders
 
 UNDER_THE_LABS_LAYER = (
@@ -99,8 +97,9 @@ def device(program: Program) -> Iterator[str]:
 def sizes(program: Program) -> Iterator[str]:
     yield f"#define FRAMES_IN_FLIGHT {program.path.frames_in_flight}"
     yield f"#define REPEATS {str(program.path.repeat).lower()}"
-    yield f"#define STAND_IN_IMAGES {program.stand_in_images}"
-    yield f"#define MOST_IMAGES {max(16, program.stand_in_images)}"
+    yield f"#define SWAPCHAINS {len(program.swapchains)}"
+    yield f"#define IMAGE_NAMES {len(program.path.swapchain_images)}"
+    yield f"#define MOST_IMAGES {max([16, *(chain.stand_ins for chain in program.swapchains)])}"
 
 
 def queues(program: Program, writer: ProgramWriter) -> Iterator[str]:
@@ -109,6 +108,7 @@ def queues(program: Program, writer: ProgramWriter) -> Iterator[str]:
     yield "static const DeclaredQueue declared_queues[] = {"
     for name in path.queue_names:
         facts = [f".kind = {path.family(name).upper()}"]
+        facts += [f".nth = {nth}"] if (nth := name in path.queues and path.queues[name].family_index) else []
         facts += [".used = true"] * (name in program.queues) + [".presents = true"] * (name in presenting)
         facts += [
             f".handle = &{writer.member(queue_handle(name))}",
@@ -120,15 +120,25 @@ def queues(program: Program, writer: ProgramWriter) -> Iterator[str]:
 
 
 def swapchain(program: Program, writer: ProgramWriter) -> Iterator[str]:
-    usage, image = program.swapchain_usage or ImageUsage.NONE, program.path.image(SWAPCHAIN)
-    assert image
-    yield f"static VkImage *const swapchain_images = {writer.member(SWAPCHAIN_IMAGE)};"
-    declarations: dict[str, Value] = {
-        "VkImageUsageFlags swapchain_usage": flags(usage),
-        "VkImageCreateInfo stand_in_info": image_description(image, usage | IMAGE_TRANSFER),
-    }
-    for declared, value in declarations.items():
-        yield from layout.lines(between(f"static const {declared} = ", writer.value(value), ";"), "")
+    """Both tables have a row more than is used, as C has no empty arrays."""
+    yield "static const DeclaredSwapchain declared_swapchains[SWAPCHAINS + 1] = {"
+    for chain in program.swapchains:
+        stand_in = image_description(chain.image, chain.usage | IMAGE_TRANSFER)
+        facts = [
+            between(".usage = ", writer.value(flags(chain.usage))),
+            between(".stand_in = ", writer.value(stand_in)),
+            f".stand_ins = {chain.stand_ins}",
+            f".held = {len(chain.handles)}",
+            *[".keeps = true"] * chain.keeps,
+            *[".concurrent = true"] * (chain.image.sharing == "concurrent"),
+        ]
+        yield from layout.lines(layout.group(layout.Style.LIST, "{", facts, "},"), INDENT)
+    yield from (f"{INDENT}{{0}},", "};", "static const ImageName image_names[IMAGE_NAMES + 1] = {")
+    for index, chain in enumerate(program.swapchains):
+        for turn, image in enumerate(chain.handles):
+            facts = [c_string(image.name), writer.member(image), str(index), str(turn)]
+            yield f"{INDENT}[{image.per_image}] = {{{', '.join(map(str, facts))}}},"
+    yield from (f"{INDENT}[0] = {{0}},", "};")
 
 
 def digest(program: Program, writer: ProgramWriter) -> Iterator[str]:

@@ -68,7 +68,7 @@ def _section(lines: Lines, title: str) -> None:
 def _handles(writer: ProgramWriter) -> Iterator[str]:
     yield "static struct {"
     for name, handle in sorted(writer.members.items(), key=lambda member: member[1].type):
-        copies = "[FRAMES_IN_FLIGHT]" * handle.per_frame + "[MOST_IMAGES]" * handle.per_image
+        copies = "[FRAMES_IN_FLIGHT]" * handle.per_frame + "[MOST_IMAGES]" * bool(handle.per_image)
         yield f"{INDENT}{declaration(handle, name)}{copies};"
     yield "} h;"
 
@@ -146,9 +146,9 @@ def program_source(compiled: Frame, report: Report) -> Code:
     lines.add("", *_runtime("includes"), *facts.header_checks(written))
     lines.add("", *facts.x_macro("PATH_FUNCTIONS", sorted(writer.functions)))
     lines.add(*facts.x_macro("RUNTIME_FUNCTIONS", sorted(_runtime_functions() - writer.functions.keys())))
-    lines.add(*_runtime("interface"))
+    lines.add(*facts.sizes(written), "", *_runtime("interface"))
     _section(lines, "The path")
-    lines.add(*facts.sizes(written), "", *_handles(writer), "")
+    lines.add(*_handles(writer), "")
     lines.extend(variants.steps)
     _section(lines, "Its shaders")
     for shader, name in writer.shaders.items():

@@ -1,7 +1,7 @@
 """Writes calls as functions of the program, which keeps every copy of every handle in one struct."""
 
 from collections.abc import Iterable, Sequence
-from itertools import compress, groupby
+from itertools import groupby
 from operator import attrgetter
 
 from barrierlab import progress
@@ -31,10 +31,8 @@ from barrierlab.lowering.values import (
 )
 from barrierlab.path.model import Path
 
-_LOOPS = (
-    "for (slot = 0; slot < FRAMES_IN_FLIGHT; slot++)",
-    "for (image_index = 0; image_index < image_count; image_index++)",
-)
+_FRAMES = "for (slot = 0; slot < FRAMES_IN_FLIGHT; slot++)"
+_IMAGES = "for (image_index[{0}] = 0; image_index[{0}] < image_count[{0}]; image_index[{0}]++)"
 _GUARDS = {"vkCmdWriteTimestamp2": "if (has_timestamps) ", "vkResetQueryPool": "if (timed) "}
 
 
@@ -62,7 +60,8 @@ class ProgramWriter(C):
         return f"h.{name}"
 
     def _copy(self, handle: Handle) -> str:
-        return self.member(handle) + "[slot]" * handle.per_frame + "[image_index]" * handle.per_image
+        image = f"[image_index[{handle.per_image}]]" if handle.per_image else ""
+        return self.member(handle) + "[slot]" * handle.per_frame + image
 
     def handle(self, handle: Handle) -> str:
         if handle.type != "VkCommandBuffer":
@@ -138,7 +137,12 @@ class ProgramWriter(C):
                 return (
                     f"host_write({self._mapped(given['buffer'], given['offset'])}, {given['size']}, {word});"
                 )
-            case "vkResetEvent":
+            case "vkGetEventStatus":
+                self.functions[made.function] = None
+                return (
+                    f"while (vkGetEventStatus(h.device, {self.value(given['event'])}) == VK_EVENT_RESET) {{}}"
+                )
+            case "vkResetEvent" if made.tag == Tag.FRAME:
                 return f"RECYCLE_EVENT({self.value(given['event'])});"
             case "labAcquire":
                 return passing("acquire")
@@ -190,9 +194,8 @@ class ProgramWriter(C):
         self.new_function()
         for made in progress.tracked(calls, "Writing code"):
             out = made.creates
-            loops = (
-                [INDENT + loop for loop in compress(_LOOPS, (out.per_frame, out.per_image))] if out else []
-            )
+            loops = [INDENT + _FRAMES] * bool(out and out.per_frame)
+            loops += [INDENT + _IMAGES.format(out.per_image)] if out and out.per_image else []
             first, *rest = self._creation(made, out)
             if loops and first.endswith("{"):
                 first = loops.pop() + " {"

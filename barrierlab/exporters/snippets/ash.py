@@ -60,7 +60,7 @@ def _owner(function: str) -> tuple[str, str]:
 class Ash(Writer):
     struct_lines = "pub struct Handles {", "}"
     float_suffix = ""
-    image_subscript = "[image_index as usize]"
+    image_subscript = "[{} as usize]"
 
     def preamble(self) -> list[str]:
         can_fail = any(map(returns_result, self.called))
@@ -81,7 +81,7 @@ class Ash(Writer):
             **{f"{name}: &{type}": True for name, type in sorted(owners, key=itemgetter(1))},
             "cmd: vk::CommandBuffer": scope.takes_commands,
             f"h: &{'mut ' * function.creates}Handles": scope.handles,
-            "image_index: u32": scope.takes_image,
+            **{f"{index}: u32": True for index in scope.taken_indices},
             "frame: u64": scope.takes_frame,
         }
         parameters = [parameter for parameter, is_used in wanted.items() if is_used]
@@ -161,8 +161,11 @@ class Ash(Writer):
         tail = ")?;" if returns_result(call.function) else ");"
         return group(Style.ARGUMENTS, f"{owner}.{_method(call.function)}(", arguments, tail)
 
-    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
-        return between(f"let ({'' if is_used else '_'}image_index, _suboptimal) = ", self._invoke(call))
+    def acquire(self, call: Call, index: str, declares: bool, is_used: bool) -> Doc:
+        return between(f"let ({'' if is_used else '_'}{index}, _suboptimal) = ", self._invoke(call))
+
+    def wait_for_event(self, device: Handle, event: str) -> Doc:
+        return f"while !device.get_event_status({event})? {{}}"
 
     def vulkan(self, call: Call) -> Doc:
         made, last = self._invoke(call), call.arguments[-1][1]

@@ -29,7 +29,7 @@ class CFamily(Writer):
         wanted = {
             f"{commands} cmd": scope.takes_commands,
             handles: scope.handles,
-            "uint32_t image_index": scope.takes_image,
+            **{f"uint32_t {index}": True for index in scope.taken_indices},
             "uint64_t frame": scope.takes_frame,
         }
         return [parameter for parameter, is_used in wanted.items() if is_used]
@@ -68,10 +68,13 @@ class CSnippet(CFamily, C):
     def choose_commands(self, member: str, first: bool) -> str:
         return f"{'VkCommandBuffer ' * first}cmd = {member};"
 
-    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
+    def acquire(self, call: Call, index: str, declares: bool, is_used: bool) -> Doc:
         if declares:
-            self.before("uint32_t image_index;")
+            self.before(f"uint32_t {index};")
         return self.vulkan(call)
+
+    def wait_for_event(self, device: Handle, event: str) -> Doc:
+        return f"while (vkGetEventStatus({self.handle(device)}, {event}) == VK_EVENT_RESET) {{}}"
 
     def vulkan(self, call: Call) -> Doc:
         return C.call(self, call)

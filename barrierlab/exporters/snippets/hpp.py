@@ -118,9 +118,12 @@ class Hpp(CFamily):
         ]
         return group(Style.ARGUMENTS, head, [self._argument(call.function, *each) for each in passed], ")")
 
-    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
+    def acquire(self, call: Call, index: str, declares: bool, is_used: bool) -> Doc:
         type = f"{'' if is_used else '[[maybe_unused]] '}uint32_t " if declares else ""
-        return between(f"{type}image_index = ", self._invoke(call), ".value;")
+        return between(f"{type}{index} = ", self._invoke(call), ".value;")
+
+    def wait_for_event(self, device: Handle, event: str) -> Doc:
+        return f"while ({self.handle(device)}.getEventStatus({event}) == vk::Result::eEventReset) {{}}"
 
     def vulkan(self, call: Call) -> Doc:
         made, last = self._invoke(call), call.arguments[-1][1]

@@ -6,7 +6,7 @@ from typing import Any
 from barrierlab.exporters.names import COPY, FAMILY, MAPPED, TEXELS, noun
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.values import Handle, within
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.words import plural
 
 _ORDER = (
@@ -32,7 +32,7 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
     name = handle.name
     if handle.type == "VkBuffer":
         return [plural(path.buffers[name].size, "byte")]
-    if handle.type == "VkImage" and name != SWAPCHAIN:
+    if handle.type == "VkImage" and name in path.images:
         image = path.images[name]
         counts = (
             (image.mips, "mip"),
@@ -67,13 +67,13 @@ def note(path: Path, handle: Handle, identifier: str, held: Sequence[str]) -> st
     is_renamed = handle.declared and identifier not in (
         spelt,
         f"{spelt}_{noun(handle.type)}",
-        "swapchain_images",
+        f"{spelt}_images",
     )
     facts = [
         is_renamed and f'"{handle.name}"',
         bool(held) and f"of {', '.join(held)}",
         *_facts(path, handle),
         handle.per_frame and path.frames_in_flight > 1 and "per frame in flight",
-        handle.per_image and "per swapchain image",
+        handle.per_image > 0 and "per swapchain image",
     ]
     return ", ".join([fact for fact in facts if isinstance(fact, str)])

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from barrierlab.exporters.names import ACQUIRE_FENCE, IMAGE_INDEX, SWAPCHAIN_HANDLE
+from barrierlab.exporters.names import ACQUIRE_FENCE, image_index
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.steps import NOTE
@@ -25,6 +25,8 @@ from barrierlab.lowering.values import (
     info,
     within,
 )
+from barrierlab.path.memory import image_of
+from barrierlab.path.model import Path
 
 _SHOWN = Tag.STEP, Tag.FRAME
 _SUBMITS = ("vkQueueSubmit", "vkQueueSubmit2")
@@ -46,25 +48,31 @@ class Function:
     creates: bool = False  # it stores handles
 
 
-def _real(made: Call) -> Iterator[Call]:
+def _real(path: Path, made: Call) -> Iterator[Call]:
     """The Vulkan calls for an acquire or a present."""
-    given = dict(made.arguments)
+    given: dict[str, Any] = dict(made.arguments)
+
+    def swapchain(number: int) -> Handle:
+        name = image_of(path, path.swapchain_images[number - 1]).swapchain
+        return Handle("VkSwapchainKHR", name or "", declared=True)
+
     if made.function == "labAcquire":
-        fence = ACQUIRE_FENCE if given["wait"] else None
-        where: dict[str, Value] = {"device": DEVICE, "swapchain": SWAPCHAIN_HANDLE, "timeout": FOREVER}
+        number, fence = given["number"], ACQUIRE_FENCE if given["wait"] else given["fence"]
+        where: dict[str, Value] = {"device": DEVICE, "swapchain": swapchain(number), "timeout": FOREVER}
         signals = {"semaphore": given["semaphore"], "fence": fence}
-        yield call("vkAcquireNextImageKHR", **where, **signals, pImageIndex=Out(IMAGE_INDEX))
-        if fence:
+        yield call("vkAcquireNextImageKHR", **where, **signals, pImageIndex=Out(image_index(number)))
+        if given["wait"]:
             fences = counted("fenceCount", "pFences", "VkFence", [fence])
             yield call("vkWaitForFences", device=DEVICE, **fences, waitAll=True, timeout=FOREVER)
             yield call("vkResetFences", device=DEVICE, **fences)
     else:
+        numbers = given["pNumbers"].items
         present = info(
             "VkPresentInfoKHR",
             waitSemaphoreCount=given["waitSemaphoreCount"] or None,
             pWaitSemaphores=given["pWaitSemaphores"],
-            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", [SWAPCHAIN_HANDLE]),
-            pImageIndices=Array("uint32_t", (IMAGE_INDEX,)),
+            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", map(swapchain, numbers)),
+            pImageIndices=Array("uint32_t", tuple(map(image_index, numbers))),
         )
         yield call("vkQueuePresentKHR", queue=given["queue"], pPresentInfo=present)
 
@@ -79,7 +87,7 @@ def _blocks(calls: Iterable[Call], remarks: Remarks, transfers: bool = False) ->
     blocks = []
     for step, same in groupby(calls, key=attrgetter("step")):
         own = tuple(same)
-        own = tuple(_real(own[0])) if own[0].function in ("labAcquire", "labPresent") else own
+        own = tuple(_real(remarks.path, own[0])) if own[0].function in ("labAcquire", "labPresent") else own
         comments = (*remarks.of_step(step), *(_folding(own) if transfers else ())) if step else ()
         if own and own[0].function == NOTE:
             comments, own = (*comments, str(own[0].arguments[0][1])), ()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from barrierlab import progress
@@ -10,7 +10,7 @@ from barrierlab.exporters import layout
 from barrierlab.exporters.code import Code, Lines
 from barrierlab.exporters.dialect import Dialect, is_pointer, shown_fields
 from barrierlab.exporters.layout import INDENT, Doc
-from barrierlab.exporters.names import COPY, IMAGE_INDEX, MAPPED, TEXELS, Names, bytes_of
+from barrierlab.exporters.names import COPY, INDEX, MAPPED, TEXELS, Names, bytes_of, image_index
 from barrierlab.exporters.remarks import Remarks
 from barrierlab.exporters.snippets import members
 from barrierlab.exporters.snippets.outline import Function
@@ -22,6 +22,7 @@ from barrierlab.lowering.values import (
     Handle,
     HostMemory,
     IfSplit,
+    Out,
     Struct,
     Value,
     distinct,
@@ -36,8 +37,8 @@ class Scope:
     handles: bool = False
     commands: Handle | None = None  # the one that `cmd` stands for
     takes_commands: bool = False
-    has_image: bool = False
-    takes_image: bool = False
+    indices: set[str] = field(default_factory=set)  # of acquired images: the variables that exist
+    taken_indices: list[str] = field(default_factory=list)  # those of them that are parameters
     takes_frame: bool = False
     functions: tuple[str, ...] = ()  # the Vulkan functions that it calls
 
@@ -60,26 +61,32 @@ def is_list(field: str, value: Value) -> bool:
     return isinstance(value, Array) or field == "pSubmits"
 
 
-def _needs_image(call: Call) -> bool:
-    return any(isinstance(v, Handle) and (v.per_image or v == IMAGE_INDEX) for v in within(call))
+def _images(call: Call) -> set[int]:
+    """The numbers of the swapchain images whose index it needs."""
+    return {v.per_image for v in within(call) if isinstance(v, Handle) and v.per_image}
+
+
+def _acquired(call: Call) -> Handle:
+    out = call.arguments[-1][1]
+    assert isinstance(out, Out)
+    return out.handle
 
 
 def _needed_acquires(calls: Sequence[Call]) -> set[int]:
-    needed, latest = set(), None
+    needed, latest = set[int](), dict[int, Call]()
     has_acquire = any(made.function == "vkAcquireNextImageKHR" for made in calls)
-    with_image = {id(made.arguments) for made in distinct(calls) if _needs_image(made)} if has_acquire else ()
+    images = {id(made.arguments): _images(made) for made in distinct(calls)} if has_acquire else {}
     for made in calls if has_acquire else ():
-        if latest is not None and id(made.arguments) in with_image:
-            needed.add(id(latest))
-            latest = None
-        latest = made if made.function == "vkAcquireNextImageKHR" else latest
+        needed.update(id(latest.pop(number)) for number in images[id(made.arguments)] & latest.keys())
+        if made.function == "vkAcquireNextImageKHR":
+            latest[_acquired(made).per_image] = made
     return needed
 
 
 class Writer(Dialect):
     struct_lines: ClassVar[tuple[str, str]]  # the first and the last
     member_of: ClassVar[str] = "h."
-    image_subscript: ClassVar[str] = "[image_index]"
+    image_subscript: ClassVar[str] = "[{}]"
 
     def __init__(self, program: Program) -> None:
         super().__init__()
@@ -114,8 +121,11 @@ class Writer(Dialect):
     def host_write(self, mapped: str, offset: int, size: int, word: int) -> Doc: ...
 
     @abstractmethod
-    def acquire(self, call: Call, declares: bool, is_used: bool) -> Doc:
-        """`declares`: there is no `image_index` yet. `is_used`: a later call needs this one."""
+    def acquire(self, call: Call, index: str, declares: bool, is_used: bool) -> Doc:
+        """`declares`: there is no variable `index` yet. `is_used`: a later call needs this value of it."""
+
+    @abstractmethod
+    def wait_for_event(self, device: Handle, event: str) -> Doc: ...
 
     @abstractmethod
     def vulkan(self, call: Call) -> Doc: ...
@@ -133,11 +143,12 @@ class Writer(Dialect):
                 self.before(self.choose_commands(self._member(handle), scope.commands is None))
                 scope.commands = handle
             return "cmd"
-        if handle != IMAGE_INDEX and not handle.per_image:
+        if not handle.per_image:
             return self._member(handle)
-        scope.takes_image |= not scope.has_image
-        scope.has_image = True
-        return "image_index" if handle == IMAGE_INDEX else self._member(handle) + self.image_subscript
+        if (index := image_index(handle.per_image).name) not in scope.indices:
+            scope.indices.add(index)
+            scope.taken_indices.append(index)
+        return index if handle.type == INDEX else self._member(handle) + self.image_subscript.format(index)
 
     def value(self, value: Value, field: str = "") -> Doc:
         if isinstance(value, HostMemory):
@@ -146,9 +157,14 @@ class Writer(Dialect):
 
     def call(self, call: Call) -> Doc:
         if call.function == "vkAcquireNextImageKHR":
-            declares = not self.scope.has_image and not _needs_image(call)
-            self.scope.has_image |= declares
-            return self.acquire(call, declares, id(call) in self._needed_acquires)
+            index = _acquired(call)
+            declares = index.name not in self.scope.indices and index.per_image not in _images(call)
+            self.scope.indices |= {index.name} if declares else set()
+            return self.acquire(call, index.name, declares, id(call) in self._needed_acquires)
+        if call.function == "vkGetEventStatus":
+            device, event = (value for _, value in call.arguments)
+            assert isinstance(device, Handle) and isinstance(event, Handle)
+            return self.wait_for_event(device, self.handle(event))
         if call.function.startswith("vk"):
             return self.vulkan(call)
         buffer, offset, size, *word = (value for _, value in call.arguments)

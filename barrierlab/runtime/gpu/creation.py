@@ -1,7 +1,7 @@
 """Makes the objects of a program, each in as many copies as it has."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from vulkan import ffi
 
 from barrierlab.errors import Unavailable
 from barrierlab.lowering import contents
-from barrierlab.lowering.objects import SWAPCHAIN_IMAGE
 from barrierlab.lowering.values import (
     COMMANDS,
     DEVICE,
@@ -49,7 +48,8 @@ class Made:
         self.names: dict[int, str] = {}
         self.has_swapchain = False  # a real one
         self._device, self._queues = device, queues
-        self._counts = frames, 1
+        self._frames = frames
+        self._image_counts: dict[int, int] = {}  # by the number of each swapchain image
         self._handles: dict[tuple[Handle, int, int], int] = {
             (DEVICE, 0, 0): device.handle,
             (COMMANDS, 0, 0): 0,
@@ -58,14 +58,16 @@ class Made:
         self._resets: list[Callable[[], int]] = []
         self._descriptors: dict[tuple[Struct, int, int], tuple[Any, ...]] = {}
 
-    def take_images(self, images: list[int], has_swapchain: bool) -> None:
-        self._counts, self.has_swapchain = (self._counts[0], len(images)), has_swapchain
-        for index, image in enumerate(images):
-            self._store(SWAPCHAIN_IMAGE, 0, index, image)
+    def take_images(self, images: Mapping[Handle, list[int]], has_swapchain: bool) -> None:
+        self.has_swapchain = has_swapchain
+        for handle, own in images.items():
+            self._image_counts[handle.per_image] = len(own)
+            for index, image in enumerate(own):
+                self._store(handle, 0, index, image)
 
     def is_for_one_run(self, handle: Handle) -> bool:
         """Its state cannot be reset in a way that the layer sees, or it names an image of a swapchain."""
-        return handle.type in ("VkSemaphore", "VkEvent") or (handle.per_image and self.has_swapchain)
+        return handle.type in ("VkSemaphore", "VkEvent") or (handle.per_image > 0 and self.has_swapchain)
 
     def reset(self) -> None:
         """Destroys what is for one run, and resets the fences and command pools. The device is idle."""
@@ -81,12 +83,14 @@ class Made:
     def get(self, handle: Handle, slot: int, image: int) -> int:
         if handle.type == "VkQueue":
             return self._queues[handle.name].handle
-        return self._handles[handle, slot * handle.per_frame, image * handle.per_image]
+        return self._handles[handle, slot * handle.per_frame, image if handle.per_image else 0]
 
-    def resolver(self, slot: int, image: int) -> Resolve:
+    def resolver(self, slot: int, image: int | tuple[int, ...]) -> Resolve:
+        """`image` is the index of every swapchain image, or else of each by its number."""
+
         def resolve(value: Any) -> Any:
             if isinstance(value, Handle):
-                return self.get(value, slot, image)
+                return self.get(value, slot, image if isinstance(image, int) else image[value.per_image])
             if isinstance(value, Family):
                 return self._queues[value.queue].family
             if isinstance(value, IfSplit):
@@ -115,7 +119,7 @@ class Made:
         if out.key in device.kept:
             self._handles[out, 0, 0] = device.kept[out.key][1]
             return
-        frames, images = self._counts[0] if out.per_frame else 1, self._counts[1] if out.per_image else 1
+        frames, images = self._frames if out.per_frame else 1, self._image_counts.get(out.per_image, 1)
         for slot, image in itertools.product(range(frames), range(images)):
             before = device.instance.spoken
             handle = self._make(made, arguments, out, slot, image)

@@ -20,6 +20,12 @@ CAPABILITIES = {
     "compute": vulkan.VK_QUEUE_COMPUTE_BIT,
     "transfer": vulkan.VK_QUEUE_TRANSFER_BIT,
 }
+# The kinds of family that a device gets queues of only with their extension, each with its VkQueueFlagBits.
+_SPECIAL = {
+    "video_decode": ("VK_KHR_video_decode_queue", 0x20),
+    "video_encode": ("VK_KHR_video_encode_queue", 0x40),
+    "optical_flow": ("VK_NV_optical_flow", 0x100),
+}
 _QUEUES_PER_FAMILY = 4
 _MOST_KEPT = 600
 
@@ -30,7 +36,7 @@ class Queue(NamedTuple):
     timestamp_bits: int
 
 
-def _families(physical: Physical) -> dict[str, int]:
+def _families(physical: Physical, extensions: Collection[str] = ()) -> dict[str, int]:
     """For each kind that the device has, its first family that can do no more than that kind."""
     graphics, compute, transfer = CAPABILITIES.values()
     found: dict[str, int] = {}
@@ -39,6 +45,9 @@ def _families(physical: Physical) -> dict[str, int]:
         kind = {graphics | compute: "graphics", compute: "compute"}.get(work)
         if kind or (not work and family.queueFlags & transfer):
             found.setdefault(kind or "transfer", index)
+        for kind, (extension, bit) in _SPECIAL.items():
+            if family.queueFlags & bit and extension in extensions:
+                found.setdefault(kind, index)
     return found
 
 
@@ -57,7 +66,7 @@ class Device:
         self.memory = instance.api.get("vkGetPhysicalDeviceMemoryProperties", physical.handle)
         self.kept: dict[str, tuple[str, int]] = {}  # by key, the type and handle of objects that outlive runs
         self.runs = 0
-        self._families = _families(physical)
+        self._families = _families(physical, needs.extensions)
         counts = {
             f: min(_QUEUES_PER_FAMILY, physical.families[f].queueCount) for f in self._families.values()
         }
@@ -105,19 +114,20 @@ class Device:
         return found
 
     def folds(self, path: Path, names: Collection[str]) -> bool:
-        """Whether two of these queues share a queue here, or one lacks a family of its kind."""
+        """Whether two of these queues share a queue here, or one lacks a family of its own."""
         queues = [queue for name, queue in self.queues(path).items() if name in names]
-        families = {path.family(name) for name in names}
+        families = {path.family_id(name) for name in names}
         return len({q.handle for q in queues}) < len(queues) or not families <= self._families.keys()
 
     def check_formats(self, needs: Collection[tuple[Format, str]]) -> None:
         for format, feature in sorted(needs):
             has = self.instance.api.get("vkGetPhysicalDeviceFormatProperties", self.physical.handle, format)
-            if not has.optimalTilingFeatures & getattr(vulkan, f"VK_FORMAT_FEATURE_{feature}_BIT"):
+            offered = has.bufferFeatures if "BUFFER" in feature else has.optimalTilingFeatures
+            if not offered & getattr(vulkan, f"VK_FORMAT_FEATURE_{feature}_BIT"):
                 raise Unavailable(f"This device lacks {feature} for {format}, which the path needs.")
 
     def name(self, type: str, handle: int, name: str) -> None:
-        kind = const(structure_type(type).replace("STRUCTURE", "OBJECT"))
+        kind = const(structure_type(type).replace("STRUCTURE", "OBJECT", 1))
         naming = info("VkDebugUtilsObjectNameInfoEXT", objectType=kind, objectHandle=handle, pObjectName=name)
         self.api.call("vkSetDebugUtilsObjectNameEXT", self.handle, naming)
 

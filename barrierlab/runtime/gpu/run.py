@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +21,10 @@ from barrierlab.runtime.gpu.api import DEVICE_LOST, TIMEOUT, VulkanError
 from barrierlab.runtime.gpu.creation import Made
 from barrierlab.runtime.gpu.device import Device
 from barrierlab.runtime.gpu.replay import Row, Table
-from barrierlab.runtime.gpu.swapchain import Images, StandIn, Swapchain
+from barrierlab.runtime.gpu.swapchain import Swapchains
+
+_POLL = "vkGetEventStatus"
+_POLL_SECONDS = 1e-5
 
 
 class Measured(NamedTuple):
@@ -29,14 +33,14 @@ class Measured(NamedTuple):
     ticks: list[int] | None  # by query; None where a queue has no timestamps
 
 
-class _Copies(dict[tuple[int, int], Row]):
+class _Copies(dict[object, Row]):
     """The rows of one tuple of arguments, by frame in flight and swapchain image."""
 
     def __init__(self, made: Call, objects: Made) -> None:
         handles = [value for value in within(made) if isinstance(value, Handle)]
         self.arguments = made.arguments  # kept alive, as its identity is a key
         self.per_frame = any(handle.per_frame for handle in handles)
-        self.per_image = any(handle.per_image for handle in handles)
+        self.images = frozenset(handle.per_image for handle in handles) - {0}
         self.is_for_one_run = any(map(objects.is_for_one_run, handles))
 
 
@@ -47,9 +51,9 @@ class _Segment:
         self.calls = tuple(calls)
         self.copies = [*map(copies, self.calls)]
         self.is_own = _is_own(self.calls[0])
-        self.per_image = any(each.per_image for each in self.copies)
+        self.images = frozenset[int]().union(*(each.images for each in self.copies))
         self.is_for_one_run = any(each.is_for_one_run for each in self.copies)
-        self.prepared: dict[tuple[int, int], Any] = {}
+        self.prepared: dict[object, Any] = {}
         steps = [made.step if by_step else None for made in self.calls]
         counts = [(step, len(list(same))) for step, same in itertools.groupby(steps)]
         firsts = itertools.accumulate((count for _, count in counts), initial=0)
@@ -57,14 +61,19 @@ class _Segment:
 
 
 def _is_own(made: Call) -> bool:
-    return made.function.startswith("lab") and made.function != "labClock"
+    return (made.function.startswith("lab") and made.function != "labClock") or made.function == _POLL
+
+
+def _picked(indices: Sequence[int], numbers: Collection[int]) -> tuple[int, ...]:
+    """Of the indices of the swapchain images, those that some calls go by."""
+    return tuple(index if n in numbers else 0 for n, index in enumerate(indices)) if numbers else (0,)
 
 
 class Run:
     """`step` is the step being issued, in a run with labels. `measured` grows as timed frames finish."""
 
     def __init__(
-        self, device: Device, program: Program, extras: Collection[Tag], images: Images | None = None
+        self, device: Device, program: Program, extras: Collection[Tag], images: Swapchains | None = None
     ) -> None:
         """`extras` may hold LABEL and TIMING. The run owns `images`; without them it makes stand-ins."""
         self.program, self.images = program, images
@@ -75,7 +84,7 @@ class Run:
         self.made: Made | None = None
         self._device = device
         self._left_out = {Tag.LABEL, Tag.TIMING} - set(extras)
-        self._slot = self._image = self._animation = 0
+        self._slot = self._animation = 0
         self._is_primed = self._is_used = False
         self._is_idle = True
         self._segments: dict[int, tuple[Sequence[Call], list[_Segment]]] = {}  # by the id of the calls
@@ -87,6 +96,11 @@ class Run:
         self._reading: dict[int, Callable[[], int]] = {}
         device.trim()
         device.runs += 1
+
+    @property
+    def presents(self) -> bool:
+        """Whether its swapchains are real."""
+        return self.images is not None and self.images.are_real
 
     def __enter__(self) -> Self:
         return self
@@ -109,11 +123,12 @@ class Run:
         program, path = self.program, self.program.path
         if program.refusal:
             raise BadInput(program.refusal)
-        if self.images is None and program.swapchain_usage is not None:
-            shape = program.stand_in_images, path.swapchain_extent, program.swapchain_usage
-            self.images = StandIn(self._device, self.queues[MAIN_QUEUE].handle, *shape)
+        if self.images is None and program.swapchains:
+            self.images = Swapchains.stand_ins(
+                self._device, self.queues[MAIN_QUEUE].handle, program.swapchains
+            )
         is_fresh = self.made is None
-        has_swapchain = isinstance(self.images, Swapchain) or bool(self.made and self.made.has_swapchain)
+        has_swapchain = self.presents or bool(self.made and self.made.has_swapchain)
         objects = self.made = self.made or Made(self._device, self.queues, path.frames_in_flight)
         if self.images and (is_fresh or has_swapchain):
             objects.take_images(self.images.images, has_swapchain)
@@ -136,7 +151,7 @@ class Run:
         self.made.reset()
         if self.images:
             self.images.forget()
-        self.frames = self._slot = self._image = 0
+        self.frames = self._slot = 0
         self._forget_renewed()
 
     def edit(self, program: Program) -> None:
@@ -158,13 +173,11 @@ class Run:
 
     def prepare(self) -> None:
         """Builds the frame's tables ahead of time, so that no timed frame pays for them."""
-        slots, images = (
-            range(self.program.path.frames_in_flight),
-            range(len(self.images.images) if self.images else 1),
-        )
+        slots, counts = range(self.program.path.frames_in_flight), self.images.counts if self.images else [1]
         for segment in (*self._split(self.program.recycle), *self._split(self.program.frame)):
-            for slot, image in itertools.product(slots, images):
-                self._prepared(segment, slot, image)
+            each = (range(count if n in segment.images else 1) for n, count in enumerate(counts))
+            for slot, indices in itertools.product(slots, itertools.product(*each)):
+                self._prepared(segment, slot, indices)
 
     def frame(self, animation: int = 0, poison: bool = False) -> None:
         program, in_flight = self.program, self.program.path.frames_in_flight
@@ -177,7 +190,8 @@ class Run:
             if Tag.LABEL not in self._left_out:
                 self._renew_events()
         if poison:
-            self._image = self.images.next if isinstance(self.images, StandIn) else self._image
+            if self.images:
+                self.images.look_ahead()
             self._execute(program.poison)
         record_ns = self._execute(program.frame)
         if Tag.TIMING not in self._left_out:
@@ -188,7 +202,7 @@ class Run:
         """The bytes of each `readback` entry, once the last frame has finished."""
         assert self.made
         self._execute(self.program.readback)
-        self._is_idle = not isinstance(self.images, Swapchain)  # that ends with a wait
+        self._is_idle = not self.presents  # that ends with a wait
         memory = self.made.resources.mapped[self.made.get(READBACK, 0, 0)]
         for offset, size in (run for entry in self.program.hashed for run in entry.padded):
             memory[offset + 3 : offset + size : 4] = 0
@@ -199,9 +213,7 @@ class Run:
         self.step = None
         if not self._is_idle:
             (queue, *others), device = self.queues.values(), self._device
-            is_plain = not others and not isinstance(
-                self.images, Swapchain
-            )  # one queue's wait is far quicker
+            is_plain = not others and not self.presents  # one queue's wait is far quicker
             device.api.call("vkQueueWaitIdle", queue.handle) if is_plain else device.wait_idle()
         self._is_idle = True
         for slot in sorted(self._pending, key=self._pending.__getitem__):
@@ -259,8 +271,8 @@ class Run:
             self._segments[id(calls)] = calls, [_Segment(each, self._copies, by_step) for _, each in groups]
         return self._segments[id(calls)][1]
 
-    def _prepared(self, segment: _Segment, slot: int, image: int) -> Any:
-        key = slot, image * segment.per_image
+    def _prepared(self, segment: _Segment, slot: int, indices: Sequence[int]) -> Any:
+        key = slot, _picked(indices, segment.images)
         if key not in segment.prepared:
             assert self.made
             resolve = self.made.resolver(*key)
@@ -272,7 +284,7 @@ class Run:
             else:
                 rows = []
                 for made, copies in zip(segment.calls, segment.copies, strict=True):
-                    own = slot * copies.per_frame, image * copies.per_image
+                    own = slot * copies.per_frame, _picked(indices, copies.images)
                     rows.append(
                         copies.get(own) or copies.setdefault(own, Row(self._device.api, resolve, made))
                     )
@@ -282,7 +294,7 @@ class Run:
     def _execute(self, calls: Sequence[Call]) -> int:
         record_ns, self._is_idle = 0, False
         for segment in self._split(calls):
-            prepared = self._prepared(segment, self._slot, self._image)
+            prepared = self._prepared(segment, self._slot, self.images.indices if self.images else ())
             if segment.is_own:
                 self.step = segment.calls[0].step
                 self._own(segment.calls[0].function, prepared)
@@ -301,8 +313,13 @@ class Run:
             else:
                 memory[:] = np.full(-(-len(memory) // 4), given["word"], "<u4").view(np.uint8)[: len(memory)]
             return
+        if function == _POLL:
+            while self._device.api.call(function, *given.values()) != vulkan.VK_EVENT_SET:
+                time.sleep(_POLL_SECONDS)
+            return
         assert self.images
         if function == "labAcquire":
-            self._image = self.images.acquire(given["semaphore"] or 0, given["binary"], given["wait"])
+            signals = given["semaphore"] or 0, given["binary"], given["fence"] or 0, given["wait"]
+            self.images.acquire(given["number"], *signals)
         else:
-            self.images.present(given["queue"], given["pWaitSemaphores"] or (), self._image)
+            self.images.present(given["queue"], given["pWaitSemaphores"] or (), given["pNumbers"])

@@ -1,8 +1,9 @@
-"""The images that `swapchain` names: a real swapchain's, or stand-ins."""
+"""The images that a path acquires and presents: those of real swapchains, or stand-ins."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, closing
 from functools import cache
-from typing import Protocol
+from typing import Self
 
 import vulkan
 from vulkan import ffi
@@ -11,29 +12,14 @@ from barrierlab.errors import Unavailable
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.images import image_description
 from barrierlab.lowering.objects import IMAGE_TRANSFER
+from barrierlab.lowering.program import Program
+from barrierlab.lowering.swapchains import LEAST_IMAGES, Chain
 from barrierlab.lowering.values import FOREVER, Array, Struct, const, counted, flags, info, struct
-from barrierlab.path.model import SWAPCHAIN
-from barrierlab.path.resources import SWAPCHAIN_FORMAT, swapchain_image
+from barrierlab.path.steps import Present
 from barrierlab.runtime.gpu.arena import address, number
 from barrierlab.runtime.gpu.device import Device
 from barrierlab.runtime.gpu.resources import Resources
 from barrierlab.runtime.gpu.surfaces import Surface
-from barrierlab.spec.enums import ImageUsage
-
-_IMAGES = 3
-
-
-class Images(Protocol):
-    images: list[int]
-
-    def acquire(self, semaphore: int, binary: bool, wait: bool) -> int: ...
-
-    def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None: ...
-
-    def forget(self) -> None:
-        """Between two runs, whose semaphores differ. The device is idle."""
-
-    def close(self) -> None: ...
 
 
 def surface_extent(device: Device, surface: Surface, wished: tuple[int, int]) -> tuple[int, int]:
@@ -48,69 +34,63 @@ def can_present(device: Device, surface: Surface, families: Collection[int]) -> 
     return all(device.instance.api.get(query, device.physical.handle, f, surface.handle)[0] for f in families)
 
 
-class Swapchain:
-    def __init__(self, device: Device, surface: Surface, extent: tuple[int, int], usage: ImageUsage) -> None:
+class _Swapchain:
+    def __init__(self, device: Device, surface: Surface, chain: Chain, families: Collection[int]) -> None:
         """Raises `Unavailable` where the surface cannot give such images."""
-        api, about = device.instance.api, (device.physical.handle, surface.handle)
+        api, about, image = device.instance.api, (device.physical.handle, surface.handle), chain.image
         capabilities = api.get("vkGetPhysicalDeviceSurfaceCapabilitiesKHR", *about)
         formats = api.enumerate("vkGetPhysicalDeviceSurfaceFormatsKHR", *about)
-        if usage & ~capabilities.supportedUsageFlags or all(
-            f.format != number(SWAPCHAIN_FORMAT) for f in formats
+        needed = capabilities.minImageCount + len(chain.handles) - 1  # #swapchain-acquire-forward-progress
+        most = capabilities.maxImageCount or 64
+        if (
+            chain.usage & ~capabilities.supportedUsageFlags
+            or all(f.format != number(image.format) for f in formats)
+            or needed > most
+            or image.layers > capabilities.maxImageArrayLayers
         ):
-            raise Unavailable(f"The surface has no {SWAPCHAIN_FORMAT} images for these uses.")
+            raise Unavailable(f"The surface has no {image.format} images for these uses.")
         modes = list(api.enumerate("vkGetPhysicalDeviceSurfacePresentModesKHR", *about))
         unbound = (vulkan.VK_PRESENT_MODE_MAILBOX_KHR, vulkan.VK_PRESENT_MODE_IMMEDIATE_KHR)
         mode = next((mode for mode in unbound if mode in modes), vulkan.VK_PRESENT_MODE_FIFO_KHR)
         alpha = capabilities.supportedCompositeAlpha
+        shared = sorted(families) if image.sharing == "concurrent" and len(families) > 1 else []
         description = info(
             "VkSwapchainCreateInfoKHR",
             surface=surface.handle,
-            minImageCount=min(max(_IMAGES, capabilities.minImageCount), capabilities.maxImageCount or 64),
-            imageFormat=SWAPCHAIN_FORMAT,
-            imageExtent=struct("VkExtent2D", width=extent[0], height=extent[1]),
-            imageArrayLayers=1,
-            imageUsage=flags(usage),
+            minImageCount=min(max(LEAST_IMAGES, needed), most),
+            imageFormat=image.format,
+            imageExtent=struct("VkExtent2D", width=image.extent[0], height=image.extent[1]),
+            imageArrayLayers=image.layers,
+            imageUsage=flags(chain.usage),
+            imageSharingMode=const("VK_SHARING_MODE_CONCURRENT") if shared else None,
+            **counted("queueFamilyIndexCount", "pQueueFamilyIndices", "uint32_t", shared),
             preTransform=capabilities.currentTransform,
             compositeAlpha=alpha & -alpha,  # the lowest bit, which is OPAQUE where there is that
             presentMode=mode,
-            clipped=True,
+            clipped=not chain.keeps,
         )
         self._device = device
         self._resources = Resources(device)
-        self._handle = self._resources.make("VkSwapchainKHR", description)
+        self.handle = self._resources.make("VkSwapchainKHR", description)
         self._fence = self._resources.make("VkFence", info("VkFenceCreateInfo"))
         self._index = ffi.new("uint32_t *")
         self._acquiring = cache(self._prepare_acquire)
-        self._presenting = cache(self._prepare_present)
         self.images = list(
-            map(address, device.api.enumerate("vkGetSwapchainImagesKHR", device.handle, self._handle))
+            map(address, device.api.enumerate("vkGetSwapchainImagesKHR", device.handle, self.handle))
         )
 
     def _prepare_acquire(self, semaphore: int, fence: int) -> Callable[[], int]:
-        arguments = self._device.handle, self._handle, ACQUIRE_TIMEOUT_NS, semaphore, fence, self._index
+        arguments = self._device.handle, self.handle, ACQUIRE_TIMEOUT_NS, semaphore, fence, self._index
         return self._device.api.prepare("vkAcquireNextImageKHR", *arguments)
 
-    def acquire(self, semaphore: int, binary: bool, wait: bool) -> int:
-        self._acquiring(semaphore, self._fence if wait else 0)()
+    def acquire(self, semaphore: int, binary: bool, fence: int, wait: bool) -> int:
+        self._acquiring(semaphore, self._fence if wait else fence)()
         if wait:
             _wait_and_reset(self._device, self._fence)()
         return int(self._index[0])
 
-    def _prepare_present(self, queue: int, semaphores: tuple[int, ...], image: int) -> Callable[[], int]:
-        description = info(
-            "VkPresentInfoKHR",
-            **counted("waitSemaphoreCount", "pWaitSemaphores", "VkSemaphore", semaphores),
-            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", [self._handle]),
-            pImageIndices=Array("uint32_t", (image,)),
-        )
-        return self._device.api.prepare("vkQueuePresentKHR", queue, description)
-
-    def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None:
-        self._presenting(queue, semaphores, image)()
-
     def forget(self) -> None:
         self._acquiring.cache_clear()
-        self._presenting.cache_clear()
 
     def close(self) -> None:
         self._resources.close()
@@ -123,17 +103,15 @@ def _wait_and_reset(device: Device, fence: int) -> Callable[[], object]:
     return lambda: (wait(), reset())
 
 
-class StandIn:
+class _StandIn:
     """Plain images, taken in turn. Empty submits signal and wait, at no stage, so that they order nothing."""
 
-    def __init__(
-        self, device: Device, queue: int, count: int, extent: tuple[int, int], usage: ImageUsage
-    ) -> None:
-        self._device, self._queue = device, queue
+    def __init__(self, device: Device, queue: int, chain: Chain) -> None:
+        self._device, self._queue, count = device, queue, chain.stand_ins
         self._resources = Resources(device)
-        description = image_description(swapchain_image(extent), usage | IMAGE_TRANSFER)
+        description = image_description(chain.image, chain.usage | IMAGE_TRANSFER)
         try:
-            self.images = [self._resources.image(SWAPCHAIN, description) for _ in range(count)]
+            self.images = [self._resources.image(chain.handles[0].name, description) for _ in range(count)]
         except Unavailable:
             self.close()
             raise
@@ -154,13 +132,13 @@ class StandIn:
         )
         return self._device.api.prepare("vkQueueSubmit2", queue, 1, batch, fence)
 
-    def acquire(self, semaphore: int, binary: bool, wait: bool) -> int:
+    def acquire(self, semaphore: int, binary: bool, fence: int, wait: bool) -> int:
         image, self.next = self.next, (self.next + 1) % len(self.images)
         if image in self._presented:
             self._presented.remove(image)
             self._waits[image]()
-        if binary:
-            self._submitting(self._queue, "signal", (semaphore,), 0)()
+        if binary or fence:
+            self._submitting(self._queue, "signal", (semaphore,) * binary, fence)()
         return image
 
     def present(self, queue: int, semaphores: tuple[int, ...], image: int) -> None:
@@ -175,3 +153,79 @@ class StandIn:
 
     def close(self) -> None:
         self._resources.close()
+
+
+class Swapchains:
+    """All those of one program. `indices` has, by the number of each swapchain image, the acquired one."""
+
+    def __init__(
+        self, device: Device, chains: Sequence[Chain], make: Callable[[Chain], _Swapchain | _StandIn]
+    ) -> None:
+        self._device, self._chains = device, chains
+        with ExitStack() as stack:
+            self._all = [stack.enter_context(closing(make(chain))) for chain in chains]
+            self.close = stack.pop_all().close
+        pairs = [
+            (image, own) for chain, own in zip(chains, self._all, strict=True) for image in chain.handles
+        ]
+        self._of = {image.per_image: own for image, own in pairs}
+        self.images = {image: own.images for image, own in pairs}
+        self.counts = [len(self._of[n].images) if n in self._of else 1 for n in range(max(self._of) + 1)]
+        self.indices = [0] * len(self.counts)
+        self.are_real = isinstance(self._all[0], _Swapchain)
+        self._presenting = cache(self._prepare_present)
+
+    @classmethod
+    def stand_ins(cls, device: Device, queue: int, chains: Sequence[Chain]) -> Self:
+        return cls(device, chains, lambda chain: _StandIn(device, queue, chain))
+
+    @classmethod
+    def on(cls, device: Device, surfaces: Sequence[Surface], program: Program) -> Self:
+        """One on each surface. Raises `Unavailable` where that cannot be."""
+        queues = device.queues(program.path)
+        presents = (step for step in program.path.all_steps if isinstance(step, Present))
+        presenting = {queues[step.queue].family for step in presents}
+        if not all(can_present(device, surface, presenting) for surface in surfaces):
+            raise Unavailable("The path presents on a queue that cannot present to this surface.")
+        unused, families = iter(surfaces), {queue.family for queue in queues.values()}
+        return cls(
+            device, program.swapchains, lambda chain: _Swapchain(device, next(unused), chain, families)
+        )
+
+    def acquire(self, image: int, semaphore: int, binary: bool, fence: int, wait: bool) -> None:
+        self.indices[image] = self._of[image].acquire(semaphore, binary, fence, wait)
+
+    def look_ahead(self) -> None:
+        """Makes `indices` those that the next acquires will give. Only stand-ins can tell."""
+        for chain, own in zip(self._chains, self._all, strict=True):
+            if isinstance(own, _StandIn):
+                for turn, image in enumerate(chain.handles):
+                    self.indices[image.per_image] = (own.next + turn) % len(own.images)
+
+    def _prepare_present(
+        self, queue: int, semaphores: tuple[int, ...], swapchains: tuple[int, ...], indices: tuple[int, ...]
+    ) -> Callable[[], int]:
+        description = info(
+            "VkPresentInfoKHR",
+            **counted("waitSemaphoreCount", "pWaitSemaphores", "VkSemaphore", semaphores),
+            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", swapchains),
+            pImageIndices=Array("uint32_t", indices),
+        )
+        return self._device.api.prepare("vkQueuePresentKHR", queue, description)
+
+    def present(self, queue: int, semaphores: tuple[int, ...], images: tuple[int, ...]) -> None:
+        real = []
+        for image in images:
+            if isinstance(own := self._of[image], _Swapchain):
+                real.append(own.handle)
+            else:
+                own.present(queue, semaphores if image == images[0] else (), self.indices[image])
+        if real:
+            self._presenting(queue, semaphores, tuple(real), tuple(self.indices[n] for n in images))()
+
+    def forget(self) -> None:
+        """Between two runs, whose semaphores differ. The device is idle."""
+        self._presenting.cache_clear()
+        self.indices = [0] * len(self.counts)
+        for own in self._all:
+            own.forget()

@@ -96,6 +96,9 @@ static void find_families(Physical *found) {
             found->family_of[flags & VK_QUEUE_GRAPHICS_BIT ? GRAPHICS : COMPUTE] = count;
         else if (flags & VK_QUEUE_TRANSFER_BIT && !(flags & VK_QUEUE_GRAPHICS_BIT))
             found->family_of[TRANSFER] = count;
+        const VkQueueFlags special[KINDS] = {[VIDEO_DECODE] = 0x20, [VIDEO_ENCODE] = 0x40, [OPTICAL_FLOW] = 0x100};
+        for (size_t i = 0; i < COUNT(declared_queues); i++)
+            if (flags & special[declared_queues[i].kind]) found->family_of[declared_queues[i].kind] = count;
     }
 }
 
@@ -194,7 +197,8 @@ static bool folds(bool only_used) {
     for (const DeclaredQueue *a = declared_queues; a < declared_queues + COUNT(declared_queues); a++)
         for (const DeclaredQueue *b = declared_queues; b < a; b++) {
             if (only_used && !(a->used && b->used)) continue;
-            if (*a->handle == *b->handle || (a->kind != b->kind && *a->family == *b->family)) return true;
+            const bool apart = a->kind != b->kind || a->nth != b->nth;
+            if (*a->handle == *b->handle || (apart && *a->family == *b->family)) return true;
         }
     return false;
 }
@@ -209,7 +213,9 @@ static void create_device(void) {
     VkDeviceQueueCreateInfo queues[KINDS];
     uint32_t count = 0;
     for (int kind = 0; kind < KINDS; kind++) {
-        if (physical.family_of[kind] == NO_FAMILY) continue;
+        bool skipped = physical.family_of[kind] == NO_FAMILY;
+        for (uint32_t i = 0; i < count; i++) skipped |= queues[i].queueFamilyIndex == physical.family_of[kind];
+        if (skipped) continue;
         queues[count++] = (VkDeviceQueueCreateInfo){
             .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
             .queueFamilyIndex = physical.family_of[kind],

@@ -3,8 +3,8 @@ PATH_FUNCTIONS(DECLARE)
 RUNTIME_FUNCTIONS(DECLARE)
 
 static uint32_t slot;        // which frame in flight
-static uint32_t image_index; // which swapchain image
-static uint32_t image_count;
+// By the number of each name of a swapchain image, from 1: the one that is acquired, and how many there are.
+static uint32_t image_index[IMAGE_NAMES + 1], image_count[IMAGE_NAMES + 1];
 static uint64_t frame;       // counts from 0 in each run
 static int64_t record_ns;
 static bool labelled, timed, has_timestamps;
@@ -21,14 +21,28 @@ static bool labelled, timed, has_timestamps;
 #define STOP_CLOCK() if (timed) record_ns += nanoseconds()
 
 enum { HOST_VISIBLE = 1, CONCURRENT = 2, UNBOUND = 4, THREE_PLANES = 8 };
-typedef enum { GRAPHICS, COMPUTE, TRANSFER, KINDS } Kind;
+typedef enum { GRAPHICS, COMPUTE, TRANSFER, VIDEO_DECODE, VIDEO_ENCODE, OPTICAL_FLOW, KINDS } Kind;
 
 typedef struct {
     Kind kind;
+    uint32_t nth; // of the families of its kind, which are all folded into the first
     bool used, presents;
     VkQueue *handle;
     uint32_t *family;
 } DeclaredQueue;
+
+typedef struct {
+    VkImageUsageFlags usage;
+    VkImageCreateInfo stand_in;
+    uint32_t stand_ins, held; // how many stand in for it, and how many images are acquired at once
+    bool keeps, concurrent;
+} DeclaredSwapchain;
+
+typedef struct {
+    const char *name;
+    VkImage *images;
+    uint32_t swapchain, turn; // and its place among the acquires of that
+} ImageName;
 
 // A feature of the device, and where its struct holds it. One that is not needed is enabled if it is there.
 typedef struct {
@@ -104,7 +118,8 @@ void write_pattern(uint8_t *mapped, size_t size);
 void host_read(const uint8_t *mapped, size_t size);
 void host_write(void *mapped, size_t size, uint32_t word);
 void begin_label(VkCommandBuffer cmd, const char *text);
-void acquire(VkSemaphore semaphore, bool binary, bool host_waits);
-void present(VkQueue queue, uint32_t wait_count, const VkSemaphore *waits);
+void acquire(uint32_t name, VkSemaphore semaphore, bool binary, VkFence fence, bool host_waits);
+void present(VkQueue queue, uint32_t wait_count, const VkSemaphore *waits, uint32_t count,
+             const uint32_t *names);
 uint64_t fnv1a(uint64_t hash, const uint8_t *bytes, size_t size);
 void zero_top_bytes(uint8_t *texels, size_t size);

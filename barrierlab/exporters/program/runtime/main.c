@@ -88,7 +88,7 @@ static bool report_verdict(uint32_t frames) {
         if (messages[i].false_alarm) printf("known false alarm: %s\n", messages[i].false_alarm);
     }
     if (!message_count) printf("messages: none in %u frames\n", frames);
-    if (swapchain_usage && !was_real)
+    if (SWAPCHAINS && !was_real)
         not_checked("acquire and present: a stand-in image replaced the swapchain");
     if (REPEATS && FRAMES_IN_FLIGHT > 1 && FRAMES_IN_FLIGHT >= frames)
         not_checked("hazards between frames: that takes more frames than are in flight");

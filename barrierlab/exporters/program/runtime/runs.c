@@ -24,7 +24,7 @@ static void start_run(bool real_swapchain) {
     create_swapchain_images(real_swapchain);
     frame = 0;
     perform(running->create);
-    image_index = 0;
+    memset(image_index, 0, sizeof image_index);
     for (uint32_t left = FRAMES_IN_FLIGHT; left--;) {
         slot = left;
         perform(running->prime);
@@ -66,7 +66,7 @@ static bool run_plainly(uint32_t frames, bool listen) {
     }
     destroy_down_to(0);
     labelled = false;
-    return swapchain != VK_NULL_HANDLE;
+    return real_swapchains;
 }
 
 // What a frame produces is poisoned first, so that the last frame's bytes cannot hide a race.
@@ -76,7 +76,7 @@ static uint64_t *run_hashed(const Variant *variant, uint32_t frames) {
     for (uint32_t number = 0; number < frames; number++) {
         if (starts_run(number)) start_run(false);
         take_slot();
-        image_index = next_stand_in;
+        look_ahead();
         perform(variant->poison);
         issue_frame();
         perform(variant->readback);

@@ -1,10 +1,16 @@
-// The images that `swapchain` names: a real swapchain's on a headless surface, or stand-ins.
+// The images that a path acquires: those of real swapchains on headless surfaces, or stand-ins.
 
-static VkSurfaceKHR surface;
-static VkSwapchainKHR swapchain;
-static VkFence image_fences[MOST_IMAGES];
-static bool presented[MOST_IMAGES];
-static uint32_t next_stand_in;
+typedef struct {
+    VkSurfaceKHR surface;
+    VkSwapchainKHR handle;
+    VkImage images[MOST_IMAGES];
+    VkFence fences[MOST_IMAGES];
+    bool presented[MOST_IMAGES];
+    uint32_t count, next;
+} Swapchain;
+
+static Swapchain swapchains[SWAPCHAINS + 1];
+static bool real_swapchains;
 
 static VkFence create_fence(void) {
     const VkFenceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
@@ -19,25 +25,28 @@ static void wait_and_reset(VkFence fence) {
     CHECK(vkResetFences(h.device, 1, &fence));
 }
 
-static bool surface_fits(VkSurfaceCapabilitiesKHR *capabilities) {
+static bool surface_fits(const DeclaredSwapchain *wanted, VkSurfaceKHR *surface) {
     const VkHeadlessSurfaceCreateInfoEXT info = {.sType = VK_STRUCTURE_TYPE_HEADLESS_SURFACE_CREATE_INFO_EXT};
     if (!has_headless_surface) return false;
-    if (!surface && vkCreateHeadlessSurfaceEXT(instance, &info, NULL, &surface) != VK_SUCCESS) return false;
+    if (!*surface && vkCreateHeadlessSurfaceEXT(instance, &info, NULL, surface) != VK_SUCCESS) return false;
     for (size_t i = 0; i < COUNT(declared_queues); i++) {
         VkBool32 supported = VK_FALSE;
-        vkGetPhysicalDeviceSurfaceSupportKHR(physical.handle, *declared_queues[i].family, surface,
+        vkGetPhysicalDeviceSurfaceSupportKHR(physical.handle, *declared_queues[i].family, *surface,
                                              &supported);
         if (!supported && (i == 0 || declared_queues[i].presents)) return false;
     }
-    CHECK(vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical.handle, surface, capabilities));
-    ENUMERATE(VkSurfaceFormatKHR, formats, vkGetPhysicalDeviceSurfaceFormatsKHR, physical.handle, surface);
+    VkSurfaceCapabilitiesKHR has;
+    CHECK(vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical.handle, *surface, &has));
+    ENUMERATE(VkSurfaceFormatKHR, formats, vkGetPhysicalDeviceSurfaceFormatsKHR, physical.handle, *surface);
     bool has_format = false;
-    for (uint32_t i = 0; i < formats_count; i++) has_format |= formats[i].format == stand_in_info.format;
+    for (uint32_t i = 0; i < formats_count; i++) has_format |= formats[i].format == wanted->stand_in.format;
     free(formats);
-    return has_format && !(swapchain_usage & ~capabilities->supportedUsageFlags);
+    return has_format && !(wanted->usage & ~has.supportedUsageFlags) &&
+           wanted->stand_in.arrayLayers <= has.maxImageArrayLayers &&
+           (!has.maxImageCount || has.minImageCount + wanted->held - 1 <= has.maxImageCount);
 }
 
-static VkPresentModeKHR present_mode(void) {
+static VkPresentModeKHR present_mode(VkSurfaceKHR surface) {
     ENUMERATE(VkPresentModeKHR, modes, vkGetPhysicalDeviceSurfacePresentModesKHR, physical.handle, surface);
     VkPresentModeKHR best = VK_PRESENT_MODE_FIFO_KHR;
     for (uint32_t i = 0; i < modes_count && best != VK_PRESENT_MODE_MAILBOX_KHR; i++)
@@ -47,51 +56,70 @@ static VkPresentModeKHR present_mode(void) {
     return best;
 }
 
-static bool create_swapchain(void) {
-    VkSurfaceCapabilitiesKHR capabilities;
-    if (!surface_fits(&capabilities)) return false;
-    const uint32_t wished = capabilities.minImageCount > 3 ? capabilities.minImageCount : 3;
-    const VkFlags alpha = capabilities.supportedCompositeAlpha;
+static void create_swapchain(const DeclaredSwapchain *wanted, Swapchain *made) {
+    VkSurfaceCapabilitiesKHR has;
+    CHECK(vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical.handle, made->surface, &has));
+    const uint32_t needed = has.minImageCount + wanted->held - 1, wished = needed > 3 ? needed : 3;
+    const VkFlags alpha = has.supportedCompositeAlpha;
+    uint32_t families[KINDS];
+    const uint32_t family_count = sharers(wanted->concurrent ? CONCURRENT : 0, families);
     const VkSwapchainCreateInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR,
-        .surface = surface,
-        .minImageCount = capabilities.maxImageCount && capabilities.maxImageCount < wished
-                             ? capabilities.maxImageCount
-                             : wished,
-        .imageFormat = stand_in_info.format,
-        .imageExtent = {stand_in_info.extent.width, stand_in_info.extent.height},
-        .imageArrayLayers = 1,
-        .imageUsage = swapchain_usage,
-        .preTransform = capabilities.currentTransform,
+        .surface = made->surface,
+        .minImageCount = has.maxImageCount && has.maxImageCount < wished ? has.maxImageCount : wished,
+        .imageFormat = wanted->stand_in.format,
+        .imageExtent = {wanted->stand_in.extent.width, wanted->stand_in.extent.height},
+        .imageArrayLayers = wanted->stand_in.arrayLayers,
+        .imageUsage = wanted->usage,
+        .imageSharingMode = family_count ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
+        .queueFamilyIndexCount = family_count,
+        .pQueueFamilyIndices = families,
+        .preTransform = has.currentTransform,
         .compositeAlpha =
             (VkCompositeAlphaFlagBitsKHR)(alpha & (0 - alpha)), // the lowest: OPAQUE if it is there
-        .presentMode = present_mode(),
-        .clipped = VK_TRUE,
+        .presentMode = present_mode(made->surface),
+        .clipped = !wanted->keeps,
     };
-    CHECK(vkCreateSwapchainKHR(h.device, &info, NULL, &swapchain));
-    KEEP(SWAPCHAIN_KHR, swapchain, NULL);
-    CHECK(vkGetSwapchainImagesKHR(h.device, swapchain, &image_count, NULL));
-    if (image_count > MOST_IMAGES)
-        fail(CANNOT_RUN, "The swapchain has %u images. Raise MOST_IMAGES.", image_count);
-    CHECK(vkGetSwapchainImagesKHR(h.device, swapchain, &image_count, swapchain_images));
-    for (uint32_t i = 0; i < image_count; i++)
-        name_object(VK_OBJECT_TYPE_IMAGE, (uint64_t)swapchain_images[i], "swapchain");
-    image_fences[0] = create_fence();
-    return true;
+    CHECK(vkCreateSwapchainKHR(h.device, &info, NULL, &made->handle));
+    KEEP(SWAPCHAIN_KHR, made->handle, NULL);
+    CHECK(vkGetSwapchainImagesKHR(h.device, made->handle, &made->count, NULL));
+    if (made->count > MOST_IMAGES)
+        fail(CANNOT_RUN, "The swapchain has %u images. Raise MOST_IMAGES.", made->count);
+    CHECK(vkGetSwapchainImagesKHR(h.device, made->handle, &made->count, made->images));
+    made->fences[0] = create_fence();
+}
+
+static void create_stand_ins(const DeclaredSwapchain *wanted, Swapchain *made) {
+    made->count = wanted->stand_ins;
+    made->next = 0;
+    for (uint32_t i = 0; i < made->count; i++) {
+        create_image(&wanted->stand_in, wanted->concurrent ? CONCURRENT : 0, &made->images[i]);
+        KEEP(IMAGE, made->images[i], NULL);
+        made->fences[i] = create_fence();
+        made->presented[i] = false;
+    }
 }
 
 static void create_swapchain_images(bool real) {
-    swapchain = VK_NULL_HANDLE;
-    image_count = 1;
-    next_stand_in = 0;
-    if (!swapchain_usage || (real && create_swapchain())) return;
-    image_count = STAND_IN_IMAGES;
-    for (uint32_t i = 0; i < image_count; i++) {
-        create_image(&stand_in_info, 0, &swapchain_images[i]);
-        KEEP(IMAGE, swapchain_images[i], "swapchain");
-        image_fences[i] = create_fence();
-        presented[i] = false;
+    for (int i = 0; i < SWAPCHAINS; i++)
+        real = real && surface_fits(&declared_swapchains[i], &swapchains[i].surface);
+    real_swapchains = real;
+    for (int i = 0; i < SWAPCHAINS; i++)
+        (real ? create_swapchain : create_stand_ins)(&declared_swapchains[i], &swapchains[i]);
+    for (uint32_t n = 1; n <= IMAGE_NAMES; n++) {
+        const ImageName *name = &image_names[n];
+        image_count[n] = name->images ? swapchains[name->swapchain].count : 1;
+        for (uint32_t i = 0; name->images && i < image_count[n]; i++) {
+            name->images[i] = swapchains[name->swapchain].images[i];
+            if (!name->turn) name_object(VK_OBJECT_TYPE_IMAGE, (uint64_t)name->images[i], name->name);
+        }
     }
+}
+
+// Makes each index the one that the next acquire of a stand-in will give.
+static void look_ahead(void) {
+    for (uint32_t n = 1; n <= IMAGE_NAMES; n++)
+        image_index[n] = (swapchains[image_names[n].swapchain].next + image_names[n].turn) % image_count[n];
 }
 
 // For stand-ins, an empty submit signals or waits. It does so at no stage, so that it orders nothing.
@@ -112,34 +140,41 @@ static void submit_nothing(VkQueue queue, bool signals, uint32_t count, const Vk
     free(uses);
 }
 
-void acquire(VkSemaphore semaphore, bool binary, bool host_waits) {
-    if (swapchain) {
-        const VkFence fence = host_waits ? image_fences[0] : VK_NULL_HANDLE;
-        CHECK(vkAcquireNextImageKHR(h.device, swapchain, ACQUIRE_TIMEOUT_NS, semaphore, fence,
-                                    &image_index));
+void acquire(uint32_t name, VkSemaphore semaphore, bool binary, VkFence fence, bool host_waits) {
+    Swapchain *own = &swapchains[image_names[name].swapchain];
+    if (real_swapchains) {
+        if (host_waits) fence = own->fences[0];
+        CHECK(vkAcquireNextImageKHR(h.device, own->handle, ACQUIRE_TIMEOUT_NS, semaphore, fence,
+                                    &image_index[name]));
         if (host_waits) wait_and_reset(fence);
         return;
     }
-    image_index = next_stand_in;
-    next_stand_in = (next_stand_in + 1) % image_count;
-    if (presented[image_index]) wait_and_reset(image_fences[image_index]);
-    presented[image_index] = false;
-    if (binary) submit_nothing(*declared_queues[0].handle, true, 1, &semaphore, VK_NULL_HANDLE);
+    const uint32_t index = image_index[name] = own->next;
+    own->next = (index + 1) % own->count;
+    if (own->presented[index]) wait_and_reset(own->fences[index]);
+    own->presented[index] = false;
+    if (binary || fence) submit_nothing(*declared_queues[0].handle, true, binary, &semaphore, fence);
 }
 
-void present(VkQueue queue, uint32_t wait_count, const VkSemaphore *waits) {
-    if (!swapchain) {
-        submit_nothing(queue, false, wait_count, waits, image_fences[image_index]);
-        presented[image_index] = true;
-        return;
+void present(VkQueue queue, uint32_t wait_count, const VkSemaphore *waits, uint32_t count,
+             const uint32_t *names) {
+    VkSwapchainKHR handles[IMAGE_NAMES];
+    uint32_t indices[IMAGE_NAMES];
+    for (uint32_t i = 0; i < count; i++) {
+        Swapchain *own = &swapchains[image_names[names[i]].swapchain];
+        handles[i] = own->handle;
+        indices[i] = image_index[names[i]];
+        if (real_swapchains) continue;
+        submit_nothing(queue, false, i ? 0 : wait_count, waits, own->fences[indices[i]]);
+        own->presented[indices[i]] = true;
     }
     const VkPresentInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_PRESENT_INFO_KHR,
         .waitSemaphoreCount = wait_count,
         .pWaitSemaphores = waits,
-        .swapchainCount = 1,
-        .pSwapchains = &swapchain,
-        .pImageIndices = &image_index,
+        .swapchainCount = count,
+        .pSwapchains = handles,
+        .pImageIndices = indices,
     };
-    CHECK(vkQueuePresentKHR(queue, &info));
+    if (real_swapchains) CHECK(vkQueuePresentKHR(queue, &info));
 }

@@ -10,7 +10,7 @@ from functools import cached_property
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import mentions
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.instance import Said
 from barrierlab.runtime.worker.messages import Message
 from barrierlab.spec.enums import Aspect
@@ -59,7 +59,7 @@ class Messages:
         for placed in (*walk(self._path, self._path.setup), *walk(self._path, self._path.steps)):
             step, begin = placed.step, placed.inside and placed.inside.begin
             names = {mention.name for mention in mentions((step, begin)) if mention.ref}
-            found[step.id] = {SWAPCHAIN} if isinstance(step, ops.Acquire | ops.Present) else names
+            found[step.id] = names
         return found
 
     def _shared(self, step: int | None, prior: int | None, prior_access: str) -> str | None:

@@ -13,7 +13,7 @@ from barrierlab.path.parts import Ref
 from barrierlab.runtime.gpu.api import OUT_OF_DATE, SURFACE_LOST, VulkanError
 from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.gpu.surfaces import Surface, window_surface
-from barrierlab.runtime.gpu.swapchain import Swapchain, can_present, surface_extent
+from barrierlab.runtime.gpu.swapchain import Swapchains, can_present, surface_extent
 from barrierlab.runtime.worker.messages import Picture, Shown
 from barrierlab.runtime.worker.pictures import picture, shrunk
 from barrierlab.runtime.worker.process.bench import Bench
@@ -28,8 +28,9 @@ _BLANK = Picture(1, 1, bytes((14, 17, 26, 255)))
 
 def _usual_view(path: Path) -> Ref | None:
     """The swapchain, else an image that is read back, else what the frame writes last: an image if any."""
-    if any(isinstance(step, ops.Present) and not step.disabled for step in path.steps):
-        return Ref(name=SWAPCHAIN)
+    for step in path.steps:
+        if isinstance(step, ops.Present) and not step.disabled:
+            return step.image
     if image := next((ref for ref in path.readback if ref.name in path.images), None):
         return image
     written = [
@@ -88,17 +89,14 @@ class Live:
         with contextlib.suppress(Unavailable):
             self._surface = window_surface(self._bench.instance, window) if window else None
 
-    def _direct(self, surface: Surface, extent: tuple[int, int]) -> tuple[Lowering, Swapchain] | None:
+    def _direct(self, surface: Surface, extent: tuple[int, int]) -> tuple[Lowering, Swapchains] | None:
         """None where the path cannot present at this size, or to this surface."""
-        device, path = self._bench.device, self._path
-        families = {device.queues(path)[s.queue].family for s in path.steps if isinstance(s, ops.Present)}
+        path = self._path
         with contextlib.suppress(Refused, BadInput, Unavailable):
             lowering = self._bench.lowering(path.but(swapchain_extent=extent), early_signals=True)
             program = lowering.program
-            if path.repeat and program.swapchain_usage and can_present(device, surface, families):
-                return lowering, Swapchain(
-                    self._bench.device_for(program), surface, extent, program.swapchain_usage
-                )
+            if path.repeat and [chain.image.extent for chain in program.swapchains] == [extent]:
+                return lowering, Swapchains.on(self._bench.device_for(program), [surface], program)
         return None
 
     def _build(self, surface: Surface | None, extent: tuple[int, int], view: Ref | None) -> None:
@@ -145,7 +143,7 @@ class Live:
         run = self._frame()
         run.finish()
         program, last = run.program, None
-        if not isinstance(run.images, Swapchain):
+        if not run.presents:
             last = picture(as_contents(program, run.read_back())[0]) if program.hashed else _BLANK
         if last and self._screen:
             self._screen.show(last)

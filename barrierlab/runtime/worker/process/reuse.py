@@ -16,7 +16,6 @@ from barrierlab.lowering.values import Tag
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Step
 from barrierlab.runtime.gpu.run import Run
-from barrierlab.runtime.gpu.swapchain import Swapchain
 from barrierlab.runtime.worker.process.bench import Bench
 
 _MOST_KEPT_BYTES = 512 << 20  # for each purpose
@@ -76,7 +75,7 @@ class LatestPath:
             run.finish()
             is_small = run.made and run.made.resources.allocated <= _MOST_KEPT_BYTES
             if purpose and program.restartable and is_small and (used or bench.instance.spoken == spoken):
-                if isinstance(run.images, Swapchain):
+                if run.images and run.presents:
                     run.rewind()
                     run.images.close()
                     run.images = None
@@ -86,7 +85,7 @@ class LatestPath:
     def get_ready(self) -> None:
         """Does ahead of the next edit what that would have to do first. A swapchain is made only then."""
         for run in self._runs.values():
-            if run.images or run.program.swapchain_usage is None:
+            if run.images or not run.program.swapchains:
                 run.prime(self._bench.alive)
                 run.prepare()
 

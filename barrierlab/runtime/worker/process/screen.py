@@ -8,9 +8,8 @@ from barrierlab.path.reader import parse
 from barrierlab.runtime.gpu.device import Device
 from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.gpu.surfaces import Surface
-from barrierlab.runtime.gpu.swapchain import Swapchain
+from barrierlab.runtime.gpu.swapchain import Swapchains
 from barrierlab.runtime.worker.messages import Picture
-from barrierlab.spec.enums import ImageUsage
 
 _BACKGROUND = (26, 17, 14, 255)  # blue, green, red, alpha
 _PIXELS = Handle("VkBuffer", "pixels", declared=True, resource="pixels")
@@ -37,7 +36,8 @@ class Screen:
     def __init__(self, device: Device, surface: Surface, extent: tuple[int, int]) -> None:
         self._extent = extent
         path = parse(_UPLOAD.replace("BYTES", str(4 * extent[0] * extent[1]))).but(swapchain_extent=extent)
-        self._run = Run(device, lower(path), (), Swapchain(device, surface, extent, ImageUsage.TRANSFER_DST))
+        program = lower(path)
+        self._run = Run(device, program, (), Swapchains.on(device, [surface], program))
         self._run.start(lambda: None)
 
     def show(self, picture: Picture) -> None:

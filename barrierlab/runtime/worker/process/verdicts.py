@@ -1,7 +1,6 @@
 """Runs a path under the layer, with none of the lab's plumbing between frames."""
 
 import contextlib
-from functools import cached_property
 
 from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import Unavailable
@@ -11,21 +10,19 @@ from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.run import Run
 from barrierlab.runtime.gpu.surfaces import Surface, headless_surface, hidden_surface
-from barrierlab.runtime.gpu.swapchain import Swapchain, can_present
+from barrierlab.runtime.gpu.swapchain import Swapchains, can_present
 from barrierlab.runtime.worker.messages import Validation, Verdict
 from barrierlab.runtime.worker.process.attribution import Messages
 from barrierlab.runtime.worker.process.bench import Bench
 from barrierlab.runtime.worker.process.reuse import LatestPath, frames_by_run
 
-_BARRIER_CALLS = ops.Barrier, ops.SetEvent
-
 
 class Judge:
     def __init__(self, bench: Bench, latest: LatestPath) -> None:
         self._bench, self._latest = bench, latest
+        self._surfaces: list[Surface | None] = []
 
-    @cached_property
-    def _surface(self) -> Surface | None:
+    def _new_surface(self) -> Surface | None:
         """One that nobody sees, so that acquire and present are real."""
         bench = self._bench
         main = bench.device.queues(Path())[ops.MAIN_QUEUE].family
@@ -37,16 +34,13 @@ class Judge:
                 surface.close()
         return None
 
-    def _swapchain(self, run: Run) -> Swapchain | None:
-        device, program = self._bench.device_for(run.program), run.program
-        if program.swapchain_usage is None or self._surface is None:
-            return None
-        presents = (step for step in program.path.all_steps if isinstance(step, ops.Present))
+    def _swapchains(self, program: Program) -> Swapchains | None:
+        count = len(program.swapchains)
+        self._surfaces += [self._new_surface() for _ in range(count - len(self._surfaces))]
+        surfaces = [surface for surface in self._surfaces if surface][:count]
         with contextlib.suppress(Unavailable):
-            if can_present(device, self._surface, {run.queues[step.queue].family for step in presents}):
-                return Swapchain(
-                    device, self._surface, program.path.swapchain_extent, program.swapchain_usage
-                )
+            if 0 < count == len(surfaces):
+                return Swapchains.on(self._bench.device_for(program), surfaces, program)
         return None
 
     def _watch(self, run: Run, frames: int, messages: Messages) -> None:
@@ -68,10 +62,11 @@ class Judge:
         program = self._latest.program(path)
         for numbers in frames_by_run(program, frames):
             with self._latest.run(program, "verdict", numbers, frames, [Tag.LABEL]) as run:
-                run.images = run.images or self._swapchain(run)
-                stood_in |= program.swapchain_usage is not None and not isinstance(run.images, Swapchain)
+                run.images = run.images or self._swapchains(run.program)
+                stood_in |= bool(program.swapchains) and not run.presents
                 self._watch(run, len(numbers), messages)
-        calls = [s for s in path.steps if isinstance(s, _BARRIER_CALLS) and not s.disabled]
+        calls = [s for s in path.steps if isinstance(s, ops.WITH_ENTRIES) and not s.disabled]
+        calls = [step for step in calls if step.barriers or not isinstance(step, ops.WaitEvent)]
         entries = sum(len(step.barriers) for step in calls)
         unchecked = self._unchecked(program, frames, stood_in)
         return Verdict(bench.validation, frames, messages.folded(), len(calls), entries, unchecked)
@@ -85,5 +80,5 @@ class Judge:
         return (*found, *self._bench.folding(program)[:1])
 
     def close(self) -> None:
-        if surface := self.__dict__.get("_surface"):
+        for surface in filter(None, self._surfaces):
             surface.close()
