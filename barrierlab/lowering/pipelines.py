@@ -1,23 +1,25 @@
 """Descriptor sets and pipelines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.accesses import Binding
-from barrierlab.analysis.compile.passes import Bound
 from barrierlab.analysis.compile.spirv import DescriptorKind
 from barrierlab.analysis.compile.stream import Placed
+from barrierlab.analysis.compile.usage import is_texel_buffer
+from barrierlab.lowering.acceleration_structures import Structures
 from barrierlab.lowering.contents import INITIAL_STENCIL
 from barrierlab.lowering.images import sample_count
 from barrierlab.lowering.memo import Memo
 from barrierlab.lowering.objects import Objects
-from barrierlab.lowering.render_passes import render_pass
+from barrierlab.lowering.rendering import pipeline_target
 from barrierlab.lowering.shaders.compiler import Shader
-from barrierlab.lowering.shaders.launch import Launch
+from barrierlab.lowering.shaders.generate import view_format
+from barrierlab.lowering.shaders.launch import Launch, color_states, vertex_rates
 from barrierlab.lowering.shaders.own import descriptor_kind
-from barrierlab.lowering.transfers import LINEAR, is_filtered
+from barrierlab.lowering.transfers import LINEAR
 from barrierlab.lowering.values import (
     DEVICE,
     Array,
@@ -27,32 +29,47 @@ from barrierlab.lowering.values import (
     Struct,
     Tag,
     Value,
+    array,
     call,
     const,
     counted,
     info,
     struct,
 )
-from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.commands.shaders import VERTEX_BYTES
+from barrierlab.path.commands.shaders import Draw, Drawn
+from barrierlab.path.glsl import STAGES
 from barrierlab.path.memory import BufferRange, image_of
-from barrierlab.spec.formats import is_integer
-from barrierlab.spec.tables import Format, Stage
+from barrierlab.path.model import Path
+from barrierlab.spec.formats import facts, is_color, is_integer, is_ycbcr
+from barrierlab.spec.tables import Format
 
 PUSH_BYTES = 32
-COMPUTE_STAGES = const("VK_SHADER_STAGE_COMPUTE_BIT")
-GRAPHICS_STAGES = const("VK_SHADER_STAGE_VERTEX_BIT", "VK_SHADER_STAGE_FRAGMENT_BIT")
 
-_STAGE_BITS = {"vert": "VERTEX", "frag": "FRAGMENT", "comp": "COMPUTE"}
-_SUFFIXES = {Stage.VERTEX_SHADER: "vert", Stage.FRAGMENT_SHADER: "frag", Stage.COMPUTE_SHADER: "comp"}
+_STAGE_BITS = {
+    "comp": "COMPUTE_BIT",
+    "vert": "VERTEX_BIT",
+    "tesc": "TESSELLATION_CONTROL_BIT",
+    "tese": "TESSELLATION_EVALUATION_BIT",
+    "geom": "GEOMETRY_BIT",
+    "task": "TASK_BIT_EXT",
+    "mesh": "MESH_BIT_EXT",
+    "frag": "FRAGMENT_BIT",
+    "rgen": "RAYGEN_BIT_KHR",
+    "rmiss": "MISS_BIT_KHR",
+    "rchit": "CLOSEST_HIT_BIT_KHR",
+}
 _DESCRIPTOR_TYPES = {
     DescriptorKind.UNIFORM: "UNIFORM_BUFFER",
     DescriptorKind.SAMPLED: "COMBINED_IMAGE_SAMPLER",
     DescriptorKind.STORAGE_BUFFER: "STORAGE_BUFFER",
     DescriptorKind.STORAGE_IMAGE: "STORAGE_IMAGE",
     DescriptorKind.INPUT_ATTACHMENT: "INPUT_ATTACHMENT",
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: "UNIFORM_TEXEL_BUFFER",
+    DescriptorKind.STORAGE_TEXEL_BUFFER: "STORAGE_TEXEL_BUFFER",
+    DescriptorKind.ACCELERATION_STRUCTURE: "ACCELERATION_STRUCTURE_KHR",
 }
+_YCBCR_DESCRIPTORS = 3  # the most that one such image takes of its pool
 
 
 def _pool(copied: tuple[bool, bool]) -> Handle:
@@ -60,8 +77,8 @@ def _pool(copied: tuple[bool, bool]) -> Handle:
     return Handle("VkDescriptorPool", name, *copied)
 
 
-def _stage_bit(suffix: str) -> Const:
-    return const(f"VK_SHADER_STAGE_{_STAGE_BITS[suffix]}_BIT")
+def stage_bits(suffixes: Iterable[str]) -> Const:
+    return const(*(f"VK_SHADER_STAGE_{_STAGE_BITS[suffix]}" for suffix in suffixes))
 
 
 def _descriptor_type(binding: Binding) -> Const:
@@ -69,15 +86,15 @@ def _descriptor_type(binding: Binding) -> Const:
 
 
 class _Descriptor(NamedTuple):
-    type: Const
     value: Struct  # a `Descriptor` of the call labCreateDescriptorSet
     per_frame: bool
     per_image: bool
+    taken: tuple[Const, ...]  # from its pool
 
 
 class Pipelines:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+    def __init__(self, objects: Objects, structures: Structures) -> None:
+        self._objects, self._structures = objects, structures
         self._descriptors = Memo(self._descriptor)
         self._samplers = Memo(self._sampler)
         self._sets: dict[tuple[Binding, ...], Handle] = {}
@@ -92,7 +109,8 @@ class Pipelines:
                 binding=number,
                 descriptorType=_descriptor_type(binding),
                 descriptorCount=1,
-                stageFlags=_stage_bit(_SUFFIXES[binding.stage]),
+                stageFlags=stage_bits(suffix for suffix, stage in STAGES.items() if stage == binding.stage),
+                pImmutableSamplers=array("VkSampler", filter(None, [self._ycbcr_sampler(binding)])),
             )
             for number, binding in enumerate(bound)
         )
@@ -124,28 +142,57 @@ class Pipelines:
         )
         return self._objects.lasting("VkSampler", "sampler", description)
 
+    def _ycbcr_sampler(self, binding: Binding) -> Handle | None:
+        if binding.role != Role.SAMPLED or not is_ycbcr(format := view_format(self._objects.path, binding)):
+            return None
+        return self._objects.ycbcr_sampler(format)
+
+    def _texel_buffer(self, binding: Binding, part: BufferRange) -> Handle:
+        objects, format = self._objects, view_format(self._objects.path, binding)
+        kind = "UNIFORM" if binding.role == Role.SAMPLED else "STORAGE"
+        objects.needs.add((format, f"{kind}_TEXEL_BUFFER{'_ATOMIC' * (binding.role == Role.ATOMIC)}"))
+        description = info(
+            "VkBufferViewCreateInfo",
+            buffer=objects.resource(part.name),
+            format=format,
+            offset=part.offset,
+            range=part.size - part.size % facts(format).block_bytes or part.size,
+        )
+        return objects.described("VkBufferView", "buffer view", description, part.name)
+
     def _descriptor(self, binding: Binding) -> _Descriptor:
         part, objects, type = binding.part, self._objects, _descriptor_type(binding)
-        if isinstance(part, BufferRange):
-            held = objects.resource(part.name)
-            fields = ("type", type), ("buffer", held), ("offset", part.offset), ("range", part.size)
-            return _Descriptor(type, Struct("Descriptor", fields), held.per_frame, False)
-        sampler = None
-        if binding.role == Role.SAMPLED:
-            filtered = is_filtered(objects.path, part)
-            objects.needs |= {(image_of(objects.path, part.name).format, LINEAR)} if filtered else set()
-            sampler = self._samplers["LINEAR" if filtered else "NEAREST"]
-        held = objects.view(part)
-        value = struct("Descriptor", type=type, imageView=held, imageLayout=binding.layout, sampler=sampler)
-        return _Descriptor(type, value, held.per_frame, held.per_image)
+        fields: dict[str, Value] = {}
+        count = 1
+        if not isinstance(part, BufferRange):
+            format, sampler = view_format(objects.path, binding), self._ycbcr_sampler(binding)
+            if sampler:
+                count = _YCBCR_DESCRIPTORS
+            elif binding.role == Role.SAMPLED:
+                filtered = is_color(format) and not is_integer(format)
+                objects.needs |= {(format, LINEAR)} if filtered else set()
+                sampler = self._samplers["LINEAR" if filtered else "NEAREST"]
+            elif binding.role == Role.ATOMIC:
+                objects.needs.add((format, "STORAGE_IMAGE_ATOMIC"))
+            name, held = "imageView", objects.view(part, format=binding.format)
+            fields = {"imageLayout": binding.layout, "sampler": sampler}
+        elif binding.role == Role.ACCELERATION_STRUCTURE:
+            name, held = "structure", self._structures.handle(part)
+        elif is_texel_buffer(binding.role, binding.format):
+            name, held = "bufferView", self._texel_buffer(binding, part)
+        else:
+            name, held = "buffer", objects.resource(part.name)
+            fields = {"offset": part.offset, "range": part.size}
+        value = struct("Descriptor", type=type, **{name: held}, **fields)
+        return _Descriptor(value, held.per_frame, held.per_image, (type,) * count)
 
     def descriptor_set(self, bound: tuple[Binding, ...], layout: Handle) -> Handle:
         if (handle := self._sets.get(bound)) is None:
-            types, values, per_frame, per_image = zip(*map(self._descriptors.__getitem__, bound), strict=True)
+            values, per_frame, per_image, taken = zip(*map(self._descriptors.__getitem__, bound), strict=True)
             pool = self._pools[any(per_frame), any(per_image)]
             name = self._objects.numbered("set")
             handle = self._sets[bound] = Handle("VkDescriptorSet", name, pool.per_frame, pool.per_image)
-            self._pooled[pool].append(types)
+            self._pooled[pool].append(sum(taken, ()))
             made = call(
                 "labCreateDescriptorSet",
                 pool=pool,
@@ -179,38 +226,73 @@ class Pipelines:
             "VkShaderModule", "shader", info("VkShaderModuleCreateInfo", pCode=shader)
         )
         return info(
-            "VkPipelineShaderStageCreateInfo", stage=_stage_bit(shader.stage), module=module, pName="main"
+            "VkPipelineShaderStageCreateInfo", stage=stage_bits([shader.stage]), module=module, pName="main"
         )
 
     def compute(self, launch: Launch, layout: Handle) -> Handle:
         description = info("VkComputePipelineCreateInfo", stage=self._stage(launch.shaders[0]), layout=layout)
         return self._objects.lasting("VkPipeline", "pipeline", description, "vkCreateComputePipelines")
 
-    def graphics(self, placed: Placed, draw: ops.Draw, launch: Launch, layout: Handle) -> Handle:
+    def ray_tracing(self, launch: Launch, layout: Handle) -> Handle:
+        """Each shader is a group of its own, in their order."""
+        type, groups = "VkRayTracingShaderGroupCreateInfoKHR", []
+        for number, shader in enumerate(launch.shaders):
+            used = (
+                ("closestHit", "TRIANGLES_HIT_GROUP") if shader.stage == "rchit" else ("general", "GENERAL")
+            )
+            members: dict[str, Value] = {
+                f"{name}Shader": number if name == used[0] else const("VK_SHADER_UNUSED_KHR")
+                for name in ("general", "closestHit", "anyHit", "intersection")
+            }
+            groups.append(
+                info(type, type=const(f"VK_RAY_TRACING_SHADER_GROUP_TYPE_{used[1]}_KHR"), **members)
+            )
+        stages = map(self._stage, launch.shaders)
+        description = info(
+            "VkRayTracingPipelineCreateInfoKHR",
+            **counted("stageCount", "pStages", "VkPipelineShaderStageCreateInfo", stages),
+            **counted("groupCount", "pGroups", type, groups),
+            maxPipelineRayRecursionDepth=1,
+            layout=layout,
+        )
+        return self._objects.lasting("VkPipeline", "pipeline", description, "vkCreateRayTracingPipelinesKHR")
+
+    def _primitives(self, draw: Drawn, launch: Launch) -> dict[str, Value]:
+        """The state that makes them from vertices."""
+        if not isinstance(draw, Draw):
+            return {}
+        later = {shader.stage for shader in launch.shaders} & {"tesc", "geom"}
+        self._objects.features |= (
+            {"shaderTessellationAndGeometryPointSize"} if later and launch.points else set()
+        )
+        kind = "PATCH" if "tesc" in later else "POINT" if launch.points else "TRIANGLE"
+        topology = const(f"VK_PRIMITIVE_TOPOLOGY_{kind}_LIST")
+        patches = info("VkPipelineTessellationStateCreateInfo", patchControlPoints=1 if launch.points else 3)
+        return {
+            "pVertexInputState": _vertex_input(self._objects.path, draw),
+            "pInputAssemblyState": info("VkPipelineInputAssemblyStateCreateInfo", topology=topology),
+            "pTessellationState": patches if "tesc" in later else None,
+        }
+
+    def graphics(
+        self, placed: Placed, draw: Drawn, bound: Sequence[Binding], launch: Launch, layout: Handle
+    ) -> Handle:
         inside, phase, path = placed.inside, placed.phase, self._objects.path
         assert inside and phase
 
-        def format(bound: Bound | None) -> Format | None:
-            return bound and image_of(path, inside.slots[bound.slot].part.name).format
-
         first = next(filter(None, (*phase.color, phase.depth, phase.stencil)), None)
         samples = image_of(path, inside.slots[first.slot].part.name).samples if first else 1
-        colors = [found for found in map(format, phase.color) if found]
-        blended = [color for color in colors if draw.blend and not is_integer(color)]
-        self._objects.needs |= {(color, "COLOR_ATTACHMENT_BLEND") for color in blended}
-        target: dict[str, Value] = (
-            {
-                "pNext": info(
-                    "VkPipelineRenderingCreateInfo",
-                    **counted("colorAttachmentCount", "pColorAttachmentFormats", "VkFormat", colors),
-                    depthAttachmentFormat=format(phase.depth),
-                    stencilAttachmentFormat=format(phase.stencil),
-                )
-            }
-            if inside.dynamic
-            else {"renderPass": render_pass(self._objects, inside), "subpass": placed.subpass}
-        )
-        topology = const(f"VK_PRIMITIVE_TOPOLOGY_{'POINT' if launch.points else 'TRIANGLE'}_LIST")
+        colors = [inside.slots[each.slot].format for each in phase.color]
+        states = [
+            (blends and not is_integer(color), writes)
+            for color, (blends, writes) in zip(
+                colors, color_states(inside, placed.subpass, draw), strict=True
+            )
+        ]
+        self._objects.needs |= {
+            (c, "COLOR_ATTACHMENT_BLEND") for c, s in zip(colors, states, strict=True) if s[0]
+        }
+        target = pipeline_target(self._objects, placed, bound)
         dynamic = const("VK_DYNAMIC_STATE_VIEWPORT"), const("VK_DYNAMIC_STATE_SCISSOR")
         description = info(
             "VkGraphicsPipelineCreateInfo",
@@ -218,15 +300,14 @@ class Pipelines:
             **counted(
                 "stageCount", "pStages", "VkPipelineShaderStageCreateInfo", map(self._stage, launch.shaders)
             ),
-            pVertexInputState=_vertex_input(draw),
-            pInputAssemblyState=info("VkPipelineInputAssemblyStateCreateInfo", topology=topology),
+            **self._primitives(draw, launch),
             pViewportState=info("VkPipelineViewportStateCreateInfo", viewportCount=1, scissorCount=1),
             pRasterizationState=info("VkPipelineRasterizationStateCreateInfo", lineWidth=1.0),
             pMultisampleState=info(
                 "VkPipelineMultisampleStateCreateInfo", rasterizationSamples=sample_count(samples)
             ),
             pDepthStencilState=_tests(phase.depth and draw.depth, phase.stencil and draw.stencil),
-            pColorBlendState=_blending(colors, blended),
+            pColorBlendState=_blending(states),
             pDynamicState=info(
                 "VkPipelineDynamicStateCreateInfo",
                 **counted("dynamicStateCount", "pDynamicStates", "VkDynamicState", dynamic),
@@ -237,11 +318,15 @@ class Pipelines:
         return self._objects.lasting("VkPipeline", "pipeline", description, "vkCreateGraphicsPipelines")
 
 
-def _vertex_input(draw: ops.Draw) -> Struct:
-    format = const(f"VK_FORMAT_R32G32B32A32_{'SFLOAT' if draw.vertex.shader else 'UINT'}")
-    each = range(len(draw.vertex_buffer))
+def _vertex_input(path: Path, draw: Draw) -> Struct:
+    """With `strides`, a generated shader takes one byte of a vertex: that asks for no alignment."""
+    own = "R32G32B32A32_SFLOAT" if draw.vertex.shader else "R8_UINT" if draw.strides else "R32G32B32A32_UINT"
+    each, format, rate = range(len(draw.vertex_buffer)), Format[own], const("VK_VERTEX_INPUT_RATE_INSTANCE")
     binding, attribute = "VkVertexInputBindingDescription", "VkVertexInputAttributeDescription"
-    bindings = (struct(binding, binding=k, stride=VERTEX_BYTES) for k in each)
+    bindings = (
+        struct(binding, binding=k, stride=stride, inputRate=rate if by_instance else None)
+        for k, (stride, by_instance) in enumerate(vertex_rates(path, draw))
+    )
     attributes = (struct(attribute, location=k, binding=k, format=format) for k in each)
     return info(
         "VkPipelineVertexInputStateCreateInfo",
@@ -270,7 +355,8 @@ def _tests(depth: str | None, stencil: str | None) -> Struct:
     )
 
 
-def _blending(colors: Sequence[Format], blended: Sequence[Format]) -> Struct:
+def _blending(targets: Sequence[tuple[bool, bool]]) -> Struct:
+    """Each target as whether it blends, and whether it is written."""
     type = "VkPipelineColorBlendAttachmentState"
     over: dict[str, Value] = {
         "blendEnable": True,
@@ -280,7 +366,10 @@ def _blending(colors: Sequence[Format], blended: Sequence[Format]) -> Struct:
         "dstAlphaBlendFactor": const("VK_BLEND_FACTOR_ONE_MINUS_SRC_ALPHA"),
     }
     mask = const(*(f"VK_COLOR_COMPONENT_{channel}_BIT" for channel in "RGBA"))
-    states = (struct(type, **(over if color in blended else {}), colorWriteMask=mask) for color in colors)
+    states = (
+        struct(type, **(over if blends else {}), colorWriteMask=mask if writes else const())
+        for blends, writes in targets
+    )
     return info(
         "VkPipelineColorBlendStateCreateInfo", **counted("attachmentCount", "pAttachments", type, states)
     )

@@ -15,7 +15,6 @@ from barrierlab.lowering.program import Program
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import overlap
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Draw
 from barrierlab.spec.tables import Stage
 
 _MOST_NAMED = 3
@@ -37,10 +36,16 @@ class Reference(NamedTuple):
 def _races_with_itself(compiled: Frame) -> str | None:
     """Two bindings of a dispatch may be the same bytes, as each invocation then keeps to its own elements."""
     path = compiled.path
-    stores = {use for use in compiled.merger.distinct if use.writes and use.role == Role.STORAGE}
+    stores = {
+        use for use in compiled.merger.distinct if use.writes and use.role in (Role.STORAGE, Role.ATOMIC)
+    }
     for placed, accesses in chain(*compiled.streams):
         for a, b in () if stores.isdisjoint(accesses) else combinations(bindings_of(accesses), 2):
-            same_elements = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role) == (b.part, b.role)
+            same_elements = a.stage == Stage.COMPUTE_SHADER and (a.part, a.role, a.format) == (
+                b.part,
+                b.role,
+                b.format,
+            )
             if (a.writes or b.writes) and overlap(a.part, b.part) and not same_elements:
                 place = path.places()[placed.step.id].capitalize()
                 return f"{place} writes {a.part.name!r} through one binding and uses it through another."
@@ -65,7 +70,7 @@ def reference_for(
     if reason := unfit_for_reference(program):
         return reason
     compiled, findings = Frame(serialized(program.path), program.compiled), None
-    if any(type(step) is Draw for step in program.path.all_steps):
+    if any(step.in_pass for step in program.path.all_steps):
         findings = Analysis(compiled.path, earlier=compiled).report(waste=False).findings
         if any(finding.kind.is_hazard for finding in findings):
             return "Accesses conflict inside one subpass, where no barrier can serialize them."

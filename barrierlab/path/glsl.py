@@ -11,22 +11,46 @@ from barrierlab.path.model import Path
 from barrierlab.path.wellformed import Problem
 from barrierlab.spec.tables import Stage
 
-_SUFFIXES = {Stage.COMPUTE_SHADER: "comp", Stage.VERTEX_SHADER: "vert", Stage.FRAGMENT_SHADER: "frag"}
-_SHADER_KEYS = {"comp": ("shader",), "vert": ("vertex", "shader"), "frag": ("fragment", "shader")}
+SUFFIXES = {
+    Stage.COMPUTE_SHADER: "comp",
+    Stage.VERTEX_SHADER: "vert",
+    Stage.TESSELLATION_CONTROL_SHADER: "tesc",
+    Stage.TESSELLATION_EVALUATION_SHADER: "tese",
+    Stage.GEOMETRY_SHADER: "geom",
+    Stage.TASK_SHADER_EXT: "task",
+    Stage.MESH_SHADER_EXT: "mesh",
+    Stage.FRAGMENT_SHADER: "frag",
+    Stage.RAY_TRACING_SHADER_KHR: "rgen",
+}
+_CALLED = {"rmiss": "miss", "rchit": "closest_hit"}  # the fields of a trace's other shaders
+STAGES = {suffix: stage for stage, suffix in SUFFIXES.items()}
+STAGES |= dict.fromkeys(_CALLED, Stage.RAY_TRACING_SHADER_KHR)
 
 
 @cache
 def library() -> dict[str, str]:
-    files = (file for file in shipped("shaders").iterdir() if file.suffix in (".vert", ".frag", ".comp"))
+    files = (file for file in shipped("shaders").iterdir() if file.suffix[1:] in STAGES)
     return {file.name: read_text(file, limits.SHADER_BYTES) for file in files}
 
 
 def named_shaders(step: ops.Step) -> list[tuple[str, str]]:
-    """The stages of a step that name their GLSL, as "comp", "vert" or "frag", each with that name."""
+    """The shaders of a step that name their GLSL, each as its file suffix and that name."""
     if not isinstance(step, ops.Shaded):
         return []
-    shaders = step.shaders().items()
-    return [(_SUFFIXES[stage], uses.shader) for stage, uses in shaders if uses.shader and stage in _SUFFIXES]
+    fields, found = step.__dict__, []
+    for stage, field in step.stages.items():
+        uses = fields[field] if field else step
+        if uses is not None and uses.shader and stage in SUFFIXES:  # type: ignore[union-attr]
+            found.append((SUFFIXES[stage], uses.shader))  # type: ignore[union-attr]
+    if found and "miss" in fields:
+        found += [(suffix, fields[field]) for suffix, field in _CALLED.items() if fields[field]]
+    return found
+
+
+def _keys(step: ops.Step, suffix: str) -> tuple[str, ...]:
+    assert isinstance(step, ops.Shaded)
+    field = step.stages[STAGES[suffix]]
+    return (field, "shader") if field else (_CALLED.get(suffix, "shader"),)
 
 
 def own_stages(path: Path) -> Iterator[tuple[ops.Step, str]]:
@@ -58,7 +82,7 @@ def shader_problems(path: Path) -> Iterator[Problem]:
     for step in path.steps_where(named_shaders):
         for stage, name in () if step.disabled else named_shaders(step):
             if problem := shader_problem(name, stage, sources[name]):
-                yield (*locate(path, step.id), *_SHADER_KEYS[stage]), f"{name} {problem}"
+                yield (*locate(path, step.id), *_keys(step, stage)), f"{name} {problem}"
 
 
 def foreign_steps(path: Path) -> list[ops.Step]:

@@ -128,7 +128,7 @@ _KNOWN |= {*range(4445, 4450), *range(4473, 4480), *range(6016, 6033), 5294, 529
 _Operands = tuple[int, ...]
 
 
-def _instructions(code: bytes) -> Iterator[tuple[int, _Operands]]:
+def instructions(code: bytes) -> Iterator[tuple[int, _Operands]]:
     order = next((o for o in "<>" if code[:4] == struct.pack(f"{o}I", _MAGIC)), None)
     if order is None or len(code) < 20 or len(code) % 4:
         raise ValueError("not SPIR-V: it lacks the header, or is not a whole number of words.")
@@ -154,7 +154,7 @@ class Module:
         self.initializers: dict[int, int] = {}  # by variable
         self.functions: dict[int, list[tuple[int, _Operands]]] = {}
         body = None
-        for op, args in _instructions(code):
+        for op, args in instructions(code):
             if op == Op.FUNCTION:
                 body = self.functions[args[1]] = []
             elif op == Op.FUNCTION_END:

@@ -8,9 +8,10 @@ from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.passes import Slot
 from barrierlab.analysis.compile.stream import Placed, walk
 from barrierlab.path.commands.base import Role
+from barrierlab.path.commands.ray_tracing import ARGUMENTS
 from barrierlab.path.memory import BufferRange, image_of
 from barrierlab.path.model import Path
-from barrierlab.path.steps import Barrier, SetEvent
+from barrierlab.path.steps import WITH_ENTRIES
 from barrierlab.spec.enums import BufferUsage, ImageUsage
 from barrierlab.spec.formats import is_color
 from barrierlab.spec.tables import Format, Layout, Stage
@@ -18,6 +19,7 @@ from barrierlab.spec.tables import Format, Layout, Stage
 _BUFFER_USAGE: dict[str, BufferUsage] = {
     Role.SOURCE: BufferUsage.TRANSFER_SRC,
     Role.TARGET: BufferUsage.TRANSFER_DST,
+    Role.MARKER: BufferUsage.TRANSFER_DST,
     Role.UNIFORM: BufferUsage.UNIFORM_BUFFER,
     Role.STORAGE: BufferUsage.STORAGE_BUFFER,
     Role.ATOMIC: BufferUsage.STORAGE_BUFFER,
@@ -36,7 +38,7 @@ _BUFFER_USAGE: dict[str, BufferUsage] = {
     Role.INDEX: BufferUsage.INDEX_BUFFER,
     Role.VERTEX: BufferUsage.VERTEX_BUFFER,
 }
-_BY_ADDRESS = {Role.STRUCTURE, Role.BUILD_INPUT, Role.SCRATCH, Role.BINDING_TABLE, Role.ADDRESS}
+_BY_ADDRESS = {Role.BUILD_INPUT, Role.SCRATCH, Role.BINDING_TABLE, Role.ADDRESS}
 _IMAGE_USAGE: dict[str, ImageUsage] = {
     Role.SOURCE: ImageUsage.TRANSFER_SRC,
     Role.TARGET: ImageUsage.TRANSFER_DST,
@@ -100,10 +102,19 @@ def buffer_usage(use: MemoryAccess) -> BufferUsage:
     return _BUFFER_USAGE.get(use.role, BufferUsage.NONE)
 
 
+def is_by_address(use: MemoryAccess) -> bool:
+    return use.role in _BY_ADDRESS or use.usage in ARGUMENTS
+
+
 def needed_by(path: Path, use: MemoryAccess) -> BufferUsage | ImageUsage:
     if isinstance(use.part, BufferRange):
         usage = buffer_usage(use)
-        return usage | BufferUsage.SHADER_DEVICE_ADDRESS if use.role in _BY_ADDRESS else usage
+        addressed = (
+            is_by_address(use) or use.role == Role.STRUCTURE
+        )  # an instance holds a structure's address
+        return usage | BufferUsage.SHADER_DEVICE_ADDRESS if addressed else usage
+    if use.role == Role.DECLARED:
+        return ImageUsage.NONE
     if use.stage is Stage.HOST:
         return ImageUsage.HOST_TRANSFER
     return _IMAGE_USAGE.get(use.role) or attachment_usage(path, use.part.name)
@@ -128,7 +139,7 @@ class Usages:
                     self._layouts[use.part.name].add(use.layout)
 
     def _add_layouts(self, placed: Placed) -> None:
-        if isinstance(placed.step, Barrier | SetEvent):
+        if isinstance(placed.step, WITH_ENTRIES):
             for entry in placed.step.barriers:
                 if entry.resource:
                     self._layouts[entry.resource.name] |= {entry.old_layout, entry.new_layout}

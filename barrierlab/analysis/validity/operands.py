@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from barrierlab.analysis.compile.memory_access import Accesses, MemoryAccess
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.compile.usage import buffer_usage, is_texel_buffer
+from barrierlab.analysis.compile.usage import buffer_usage, is_by_address, is_texel_buffer
 from barrierlab.analysis.validity import transfers
+from barrierlab.analysis.validity.acceleration_structures import STRUCTURE_ROLES
 from barrierlab.analysis.validity.layouts import COMBINED, MIXED, SEPARATE, SHADER_READABLE, STORAGE
 from barrierlab.analysis.validity.log import Problem, note
 from barrierlab.analysis.validity.ranges import (
@@ -18,6 +19,7 @@ from barrierlab.analysis.validity.ranges import (
     OUT_OF_BOUNDS,
     VIEW_RULES,
     BufferRules,
+    ImageRules,
     aligned,
     buffer_bounds,
     declared_usage,
@@ -54,6 +56,7 @@ _IMAGE_DESCRIPTORS: dict[str, tuple[ImageUsage, str, frozenset[Layout], str]] = 
     Role.STORAGE: (ImageUsage.STORAGE, "00339", STORAGE, "04152"),
     Role.ATOMIC: (ImageUsage.STORAGE, "00339", STORAGE, "04152"),
 }
+_UNPORTABLE = "offset-alignment"
 _VIEW = "VkBufferViewCreateInfo"
 # The formats that a device may offer for atomic operations.
 _ATOMIC_FORMATS = {Format[f"R{bits}_{kind}"] for bits in (32, 64) for kind in ("UINT", "SINT", "SFLOAT")} | {
@@ -133,7 +136,7 @@ _BUFFERS: dict[object, _Rules] = {
 def _portable(ref: Ref, multiple: int) -> Iterator[Problem]:
     if ref.offset % multiple:
         text = f"binds {ref.name} at offset {ref.offset}. Some devices need a multiple of {multiple}."
-        yield note("offset-alignment", text, ref.name)
+        yield note(_UNPORTABLE, text, ref.name)
 
 
 def _atomic_format(rule: str, name: str, format: Format) -> Iterator[Problem]:
@@ -223,7 +226,10 @@ def _buffer(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Iterato
     yield from aligned(part, "offset", rules.alignment, misaligned)
     yield from _portable(ref, rules.portable)
     if needed := buffer_usage(access):
-        yield from declared_usage(path, ref.name, needed, usage)
+        yield from declared_usage(path, ref.name, needed, usage, blocks=role in STRUCTURE_ROLES)
+    if is_by_address(access):
+        rule = "VkBufferDeviceAddressInfo-buffer-02601"
+        yield from declared_usage(path, ref.name, BufferUsage.SHADER_DEVICE_ADDRESS, rule, blocks=True)
 
 
 def _indices(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Iterator[Problem]:
@@ -247,6 +253,12 @@ def _vertices(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Itera
     )
 
 
+def _declared(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Iterator[Problem]:
+    if isinstance(access.part, BufferRange):
+        return buffer_bounds(path, ref, BufferRules())
+    return image_bounds(path, image_range(path, ref), ImageRules())
+
+
 def _mapped(path: Path, command: str, access: MemoryAccess, ref: Ref) -> Iterator[Problem]:
     yield from buffer_bounds(path, ref, BufferRules("vkMapMemory-offset-00679", "vkMapMemory-size-00681"))
     if not path.buffers[ref.name].host_visible:
@@ -258,10 +270,11 @@ _RULES: dict[str, Callable[[Path, str, MemoryAccess, Ref], Iterator[Problem]]] =
     **{role: _buffer for role in Role if role in _BUFFERS},
     Role.BUILD_INPUT: _buffer,
     **dict.fromkeys((Role.UNIFORM, Role.SAMPLED, Role.STORAGE, Role.ATOMIC, Role.INPUT), _descriptor),
-    **dict.fromkeys((Role.SOURCE, Role.TARGET), transfers.operand_problems),
+    **dict.fromkeys((Role.SOURCE, Role.TARGET, Role.MARKER), transfers.operand_problems),
     Role.INDEX: _indices,
     Role.VERTEX: _vertices,
     Role.HOST: _mapped,
+    Role.DECLARED: _declared,
 }
 
 
@@ -276,9 +289,12 @@ def stride_problems(path: Path, placed: Placed, accesses: Accesses) -> Iterator[
 
 
 def faulty(path: Path, accesses: Iterable[MemoryAccess]) -> set[MemoryAccess]:
-    """Of the aligned descriptors that lie within one buffer, the first is judged for all."""
+    """Of the aligned descriptors that lie within one buffer, the first is judged for all.
+
+    Of the offsets in one buffer that only some devices refuse, the first stands for all.
+    """
     verdicts: dict[object, bool] = {}
-    found = set()
+    found, noted = set(), set[str]()
     for access in accesses:
         part = access.part
         key: object = access
@@ -287,7 +303,11 @@ def faulty(path: Path, accesses: Iterable[MemoryAccess]) -> set[MemoryAccess]:
             if size and not offset % PORTABLE_ALIGNMENT and offset + size <= path.buffers[name].size:
                 key = name, access.role
         if (wrong := verdicts.get(key)) is None:
-            wrong = verdicts[key] = any(problems(path, "", access))
+            rules = {problem.rule for problem in problems(path, "", access)}
+            wrong = verdicts[key] = bool(rules)
+            if rules == {_UNPORTABLE}:
+                wrong = verdicts[key] = part.name not in noted
+                noted.add(part.name)
         if wrong:
             found.add(access)
     return found

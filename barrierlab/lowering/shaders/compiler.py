@@ -15,12 +15,16 @@ from barrierlab.analysis.compile.spirv import DescriptorKind, inspect
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.files import shipped, write_atomically
 from barrierlab.lowering.shaders.loop_limit import with_loop_limit
+from barrierlab.lowering.shaders.ray_safety import follows_tables, keeps_addresses
 from barrierlab.machine.discovery import find_glslang
 
 SHIPPED_SPIRV = shipped("shaders") / "compiled"
 _COMPILE_SECONDS = 20
 # In 1.1, `discard` needs no feature. In 1.3, a local size draws no best-practices warning.
-_TARGETS = {"vert": "vulkan1.1", "frag": "vulkan1.1", "comp": "vulkan1.3"}
+_TARGETS = {
+    **dict.fromkeys(("vert", "tesc", "tese", "geom", "frag"), "vulkan1.1"),
+    **dict.fromkeys(("comp", "task", "mesh", "rgen", "rmiss", "rchit"), "vulkan1.3"),
+}
 
 # A binding's number, kind, and whether it is read and written.
 Declared = tuple[int, DescriptorKind, bool, bool]
@@ -30,10 +34,13 @@ Declared = tuple[int, DescriptorKind, bool, bool]
 class Shader:
     """As a value of a call, it stands for a pointer to its SPIR-V. `codeSize` follows from that."""
 
-    stage: str  # "vert", "frag" or "comp"
+    stage: str  # its file's suffix
     source: str
     name: str | None = None  # its file's name; None for a generated one
     declared: tuple[Declared, ...] = ()  # for a step's own GLSL, the accesses that it must make
+    atomic: tuple[int, ...] = ()  # the bindings that it may access with atomics alone
+    shares: bool = False  # other shaders have the same stage, so it need make only some of the accesses
+    instances: tuple[int, ...] = ()  # the bindings of instances, whose addresses it must leave alone
     loop_limit: int | None = None  # how many loop iterations an invocation may run
     flag_binding: int | None = None  # the binding through which it tells that it hit that limit
     place: str = field(default="", compare=False, repr=False)
@@ -94,13 +101,27 @@ def _check_accesses(shader: Shader, code: bytes) -> None:
         raise BadInput(
             f"{where} uses a descriptor in a way that the lab cannot compare with the step's uses."
         )
+    if follows_tables(code):
+        raise BadInput(f"{where} may use neither callable shaders nor shader records.")
     made = {d.binding: _words(d.kind, d.reads, d.writes) for d in used}
     declared = {binding: _words(*use) for binding, *use in shader.declared}  # type: ignore[arg-type]
-    for binding in sorted(made.keys() | declared.keys()):
+    for d in used if shader.shares else ():
+        if (d.binding, d.kind, True, True) in shader.declared:
+            made[d.binding] = declared[d.binding]
+    for binding in sorted(made if shader.shares else made.keys() | declared.keys()):
         if made.get(binding) != declared.get(binding):
             raise BadInput(
                 f"In {where}, binding {binding} is {made.get(binding, 'not accessed')}, but the step "
                 f"declares {f'it {declared[binding]}' if binding in declared else 'no such binding for it'}."
+            )
+    for d in used:
+        if d.binding in shader.atomic and not d.atomic:
+            raise BadInput(f"In {where}, binding {d.binding} has plain accesses. Move it to `storage`.")
+        if d.binding in shader.instances and not keeps_addresses(code, d.binding):
+            raise BadInput(
+                f"In {where}, binding {d.binding} holds the instances of a build, whose addresses the lab "
+                "supplies. Declare it as an array of 64-byte structs, and write only the members in their "
+                "first 56 bytes, without a variable index."
             )
 
 

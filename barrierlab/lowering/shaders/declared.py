@@ -7,11 +7,8 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.errors import Unavailable
 from barrierlab.lowering.shaders.compiler import spirv
 from barrierlab.lowering.shaders.own import own_shader
-from barrierlab.path.glsl import named_shaders, own_stages
+from barrierlab.path.glsl import STAGES, named_shaders, own_stages
 from barrierlab.path.model import Path
-from barrierlab.spec.tables import Stage
-
-_STAGES = {"vert": Stage.VERTEX_SHADER, "frag": Stage.FRAGMENT_SHADER, "comp": Stage.COMPUTE_SHADER}
 
 
 def compare_declared(path: Path) -> frozenset[int]:
@@ -21,12 +18,12 @@ def compare_declared(path: Path) -> frozenset[int]:
     """
     if not any(own_stages(path)):
         return frozenset()
-    places, uncompared = path.places(), set()
+    uncompared = set()
     for placed, accesses in chain(*Frame(path).streams):
-        for stage, name in named_shaders(placed.step):
-            bound = [each for each in enumerate(bindings_of(accesses)) if each[1].stage == _STAGES[stage]]
+        for stage, _ in named_shaders(placed.step):
+            bound = [each for each in enumerate(bindings_of(accesses)) if each[1].stage == STAGES[stage]]
             try:
-                spirv(own_shader(path, name, stage, bound, places[placed.step.id]))
+                spirv(own_shader(path, placed.step, stage, bound))
             except Unavailable:
                 uncompared.add(placed.step.id)
     return frozenset(uncompared)

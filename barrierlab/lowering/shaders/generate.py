@@ -5,19 +5,23 @@ depend on the digest. A graphics stage may run a lane any number of times, so it
 Sizes are read at run time, so that most steps share a few shaders.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from barrierlab.analysis.compile.accesses import Binding
+from barrierlab.analysis.compile.usage import is_texel_buffer
+from barrierlab.errors import BadInput
+from barrierlab.lowering.guards import Contents, Guard
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import BufferRange, ImageRange, image_of, overlap
 from barrierlab.path.model import Path
 from barrierlab.spec.enums import Aspect
-from barrierlab.spec.formats import glsl_qualifier, is_integer
+from barrierlab.spec.formats import facts, glsl_qualifier, is_ycbcr, numeric_format, plane_format
+from barrierlab.spec.tables import Format
 
 GROUP_SIZE = 64
 MOST_READS = 16384  # of one binding by one lane. Past that, a lane reads evenly spaced elements
-POINT_SIZE = 3
 
 _PRELUDE = """\
 layout(push_constant) uniform Push {
@@ -31,6 +35,26 @@ ivec4 texel(uint i, uvec3 s) {
     return ivec4(i % s.x, i / s.x % s.y, i / (s.x * s.y) % s.z, i / (s.x * s.y * s.z));
 }
 """
+
+
+_SIGNED = "uint stir(uint h, ivec4 w) { return stir(h, uvec4(w)); }"
+# It casts a ray at the unit square, and tells what it hit.
+_CAST = """\
+uint cast{0}(uint i) {{
+    rayQueryEXT query;
+    vec3 origin = vec3(unpackUnorm2x16(stir(1u, i)), -1.0);
+    rayQueryInitializeEXT(query, b{0}, gl_RayFlagsOpaqueEXT, 0xFFu, origin, 0.0, vec3(0.0, 0.0, 1.0), 4.0);
+    while (rayQueryProceedEXT(query)) {{}}
+    return rayQueryGetIntersectionTypeEXT(query, true);
+}}"""
+_EXTENSIONS = {  # and what shows that a shader needs each
+    "shader_image_load_formatted": r"binding = \d+\) uniform (readonly )?[iu]?image",
+    "ray_query": "rayQuery",
+    "ray_tracing": "gl_LaunchID",
+    "mesh_shader": "EmitMeshTasks|SetMeshOutputs",
+    "multiview": "gl_ViewIndex",
+}
+RAYS = 16  # that a stage casts at each acceleration structure
 
 
 @dataclass(frozen=True)
@@ -59,68 +83,150 @@ def _qualifier(binding: Binding) -> str:
     return "" if binding.reads and binding.writes else "readonly " if binding.reads else "writeonly "
 
 
-def _buffer(number: int, binding: Binding, graphics: bool, small: bool) -> _Element:
-    item = f"b{number}.data[i]"
+def type_prefix(format: Format, aspect: Aspect = Aspect.COLOR) -> str:
+    """Of the GLSL types that hold its texels."""
+    if any(bits == 64 for _, bits, _ in facts(format).components):
+        raise BadInput(f"The lab has no shaders for {format}. It analyzes such a path, but cannot run it.")
+    return "u" if aspect == Aspect.STENCIL else {"UINT": "u", "SINT": "i"}.get(numeric_format(format), "")
+
+
+def view_format(path: Path, binding: Binding) -> Format:
+    """Of an image's view, or of a texel buffer's."""
+    if isinstance(binding.part, BufferRange):
+        return binding.format or Format.R32_UINT
+    return binding.format or plane_format(image_of(path, binding.part.name).format, binding.part.aspects)
+
+
+def _guarded(word: str, guard: Guard | None) -> str:
+    if guard is None:
+        return word
+    return f"3u + ({word} & 3u)" if guard.contents is Contents.SMALL else "0u"
+
+
+def _buffer(number: int, binding: Binding, graphics: bool, guard: Guard | None) -> _Element:
+    item, count = f"b{number}.data[i]", f"uint(b{number}.data.length())"
     declaration = (
         f"layout(binding = {number}) {_qualifier(binding)}buffer B{number} {{ uint data[]; }} b{number};"
     )
+    if binding.role == Role.ATOMIC:  # a maximum is the same in any order
+        return _Element(declaration, count, "", f"atomicMax({item}, {_guarded('w', guard)});")
     load, word = item, "w"
+    if guard and guard.contents is Contents.INSTANCES:  # it moves them, and reads only what it leaves
+        load = f"(i % 16u == 0u ? {item} : 0u)"
+        store = f"if (i % 4u == 3u && i % 16u < 8u) {item} = floatBitsToUint(float(w & 255u) / 512.0);"
+        return _Element(declaration, count, load, store)
     if binding.reads and binding.writes:
         load = f"({item} >> 16)" if graphics else item
         word = f"({item} & 0xFFFF0000u | stir(w, {load}) & 0xFFFFu)" if graphics else f"stir(w, {item})"
-    store = f"{item} = 3u + ({word} & 3u);" if small else f"{item} = {word};"
-    return _Element(declaration, f"uint(b{number}.data.length())", load, store)
+    return _Element(declaration, count, load, f"{item} = {_guarded(word, guard)};")
 
 
-def _image(path: Path, number: int, binding: Binding, part: ImageRange, graphics: bool) -> _Element:
-    image, name = image_of(path, part.name), f"b{number}"
-    prefix = "u" * (part.aspects == Aspect.STENCIL or is_integer(image.format))
-    layered, multi = part.layers > 1, image.samples > 1
-    shape = "2D" + "MS" * multi + "Array" * layered
-    at = f"texel(i, size).{'xyz' if layered else 'xy'}" + ", texel(i, size).w" * multi
+def _storage(
+    number: int, binding: Binding, format: Format, shape: str, at: str, graphics: bool, guard: Guard | None
+) -> tuple[str, str, str]:
+    """The declaration, load and store of a storage image or a storage texel buffer."""
+    name, prefix = f"b{number}", type_prefix(format)
+    layout = ", ".join(filter(None, [f"binding = {number}", glsl_qualifier(format)]))
+    declaration = f"layout({layout}) uniform {_qualifier(binding)}{prefix}image{shape} {name};"
+    if binding.role == Role.ATOMIC:
+        if not prefix:
+            raise BadInput(f"The lab has no atomics for {format}. Use R32_UINT, or GLSL of your own.")
+        word = _guarded("w", guard)
+        return declaration, "", f"imageAtomicMax({name}, {at}, {word if prefix == 'u' else f'int({word})'});"
+    load = f"imageLoad({name}, {at})"
+    word = _guarded(f"stir(w, {load})" if binding.reads and not graphics else "w", guard)
+    color = texel_value(format, word) if prefix else f"unpackUnorm4x8({word})"
+    if binding.reads and binding.writes and graphics:
+        color, load = f"max({load}, {color})", "0u"
+    return declaration, load, f"imageStore({name}, {at}, {color});"
+
+
+def texel_value(format: Format, word: str) -> str:
+    """Of an integer format. It fits every component: what is stored of a larger one is undefined."""
+    prefix, bits = type_prefix(format), min(bits for _, bits, _ in facts(format).components)
+    return f"{prefix}vec4({word}{f' & {(1 << bits - 1) - 1}u' * (bits < 32)})"
+
+
+def _texel_buffer(
+    number: int, binding: Binding, format: Format, graphics: bool, guard: Guard | None
+) -> _Element:
+    if binding.role == Role.SAMPLED:
+        declaration = f"layout(binding = {number}) uniform {type_prefix(format)}samplerBuffer b{number};"
+        return _Element(declaration, f"uint(textureSize(b{number}))", f"texelFetch(b{number}, int(i))")
+    declaration, load, store = _storage(number, binding, format, "Buffer", "int(i)", graphics, guard)
+    return _Element(declaration, f"uint(imageSize(b{number}))", load, store)
+
+
+def slices(path: Path, part: ImageRange) -> tuple[int, int] | None:
+    """The first and the count, of a part that is less than the view of its 3D image."""
+    image = image_of(path, part.name)
+    is_less = image.is_3d and part.mips == 1 and part.layers < image.mip_layers(part.mip)
+    return (part.layer, part.layers) if is_less else None
+
+
+def _image(path: Path, number: int, binding: Binding, graphics: bool, pixel: str | None = None) -> _Element:
+    """With `pixel`, an ivec3, it reaches only that: a feedback loop may read no other."""
+    part = binding.part
+    assert isinstance(part, ImageRange)
+    image, name, format = image_of(path, part.name), f"b{number}", view_format(path, binding)
+    layered, multi, some = image.is_3d or part.layers > 1, image.samples > 1, slices(path, part)
+    shape = "3D" if image.is_3d else "2D" + "MS" * multi + "Array" * layered
+    texel = pixel or (f"(texel(i, size) + ivec4(0, 0, {some[0]}, 0))" if some else "texel(i, size)")
+    at = f"{texel}.{'xyz' if layered else 'xy'}" + (", 0" if pixel else ", texel(i, size).w") * multi
     count = "size.x * size.y * size.z" + f" * {image.samples}u" * multi
 
     def sized(query: str) -> str:
-        return f"uvec3 size = uvec3({query}{'' if layered else ', 1'});"
+        return f"uvec3 size = uvec3({query}{f'.xy, {some[1]}' if some else '' if layered else ', 1'});"
 
-    if binding.role == Role.SAMPLED:
-        declaration = f"layout(binding = {number}) uniform {prefix}sampler{shape} {name};"
-        if multi:
-            return _Element(
-                declaration, count, f"texelFetch({name}, {at})", "", "{ " + sized(f"textureSize({name})")
-            )
-        mips = f"for (int mip = 0; mip < textureQueryLevels({name}); mip++) {{ "
+    if binding.role != Role.SAMPLED:
+        declaration, load, store = _storage(number, binding, format, shape, at, graphics, None)
+        return _Element(declaration, count, load, store, "{ " + sized(f"imageSize({name})"))
+    declaration = (
+        f"layout(binding = {number}) uniform {type_prefix(format, part.aspects)}sampler{shape} {name};"
+    )
+    if multi:
         return _Element(
-            declaration,
-            count,
-            f"texelFetch({name}, {at}, mip)",
-            "",
-            mips + sized(f"textureSize({name}, mip)"),
+            declaration, count, f"texelFetch({name}, {at})", "", "{ " + sized(f"textureSize({name})")
         )
-    layout = ", ".join(filter(None, [f"binding = {number}", glsl_qualifier(image.format)]))
-    declaration = f"layout({layout}) uniform {_qualifier(binding)}{prefix}image{shape} {name};"
-    load = f"imageLoad({name}, {at})"
-    word = f"stir(w, {load})" if binding.reads and not graphics else "w"
-    color = f"uvec4({word})" if prefix else f"unpackUnorm4x8({word})"
-    if binding.reads and binding.writes and graphics:
-        color, load = f"max({load}, {color})", "0u"
-    store = f"imageStore({name}, {at}, {color});"
-    return _Element(declaration, count, load, store, "{ " + sized(f"imageSize({name})"))
+    load = f"texelFetch({name}, {at}, {'0' if pixel else 'mip'})"
+    if is_ycbcr(format):  # a conversion allows no fetch
+        point = f"(vec2({texel}.xy) + 0.5) / vec2(size.xy)"
+        load = f"textureLod({name}, {f'vec3({point}, {texel}.z)' if layered else point}, float(mip))"
+    mips = f"for (int mip = 0; mip < textureQueryLevels({name}); mip++) {{ "
+    return _Element(declaration, count, load, "", mips + sized(f"textureSize({name}, mip)"))
+
+
+def own_pixel(path: Path, number: int, binding: Binding, layer: str) -> tuple[str, str]:
+    """The declaration and the load of an attachment that a fragment shader samples."""
+    element = _image(path, number, binding, True, f"ivec3(gl_FragCoord.xy, {layer})")
+    store = f" {{ uint w = h; {element.store} }}" * binding.writes
+    return element.declaration, "    " + f"h = stir(h, {element.load});" * bool(
+        binding.reads and element.load
+    ) + store
+
+
+def _element(path: Path, number: int, binding: Binding, graphics: bool, guard: Guard | None) -> _Element:
+    if not isinstance(binding.part, BufferRange):
+        return _image(path, number, binding, graphics)
+    if binding.role == Role.UNIFORM:
+        return _uniform(number, binding.part.size)
+    if binding.role == Role.ACCELERATION_STRUCTURE:
+        declaration = f"layout(binding = {number}) uniform accelerationStructureEXT b{number};"
+        return _Element(f"{declaration}\n{_CAST.format(number)}", f"{RAYS}u", f"cast{number}(i)")
+    if is_texel_buffer(binding.role, binding.format):
+        return _texel_buffer(number, binding, view_format(path, binding), graphics, guard)
+    return _buffer(number, binding, graphics, guard)
 
 
 class Body:
     """The declarations of one stage's bindings, and `visit(lane, lanes, seed)`, which makes the accesses."""
 
     def __init__(
-        self, path: Path, bound: Sequence[tuple[int, Binding]], small: Collection[str], graphics: bool
+        self, path: Path, bound: Sequence[tuple[int, Binding]], guards: Mapping[str, Guard], graphics: bool
     ) -> None:
-        self._bound = [(number, binding) for number, binding in bound if binding.role != Role.INPUT]
+        self._bound = [each for each in bound if each[1].role != Role.INPUT and each[1].slot is None]
         self._elements = [
-            _image(path, number, binding, binding.part, graphics)
-            if not isinstance(binding.part, BufferRange)
-            else _uniform(number, binding.part.size)
-            if binding.role == Role.UNIFORM
-            else _buffer(number, binding, graphics, binding.part.name in small)
+            _element(path, number, binding, graphics, guards.get(binding.part.name))
             for number, binding in self._bound
         ]
 
@@ -130,7 +236,7 @@ class Body:
             (binding, element) for (_, binding), element in zip(self._bound, self._elements, strict=True)
         ]
         for binding, element in pairs:
-            if binding.reads:
+            if binding.reads and element.load:
                 # A short input is read by every lane, unless other lanes are writing it.
                 first = (
                     "lane" if any(overlap(binding.part, part) for part in written) else "lane % max(n, 1u)"
@@ -147,84 +253,10 @@ class Body:
 
     def source(self, *main: str) -> str:
         declarations = [element.declaration for element in self._elements]
-        unformatted = any("image2D" in d and "writeonly" not in d and "," not in d for d in declarations)
-        extension = ["#extension GL_EXT_shader_image_load_formatted : require"] * unformatted
         visit = ["uint visit(uint lane, uint lanes, uint h) {", *self._loops(), "    return h;", "}"]
-        return "\n".join(["#version 450", *extension, _PRELUDE, *declarations, *visit, *main, ""])
-
-
-def compute_source(body: Body) -> str:
-    return body.source(
-        f"layout(local_size_x = {GROUP_SIZE}) in;",
-        "void main() {",
-        f"    uvec3 grid = gl_NumWorkGroups * uvec3({GROUP_SIZE}, 1, 1), at = gl_GlobalInvocationID;",
-        "    uint lane = at.x + grid.x * (at.y + grid.y * at.z);",
-        "    uint lanes = min(last_lanes, grid.x * grid.y * grid.z);",
-        "    if (lane < lanes) visit(lane, lanes, stir(value, uvec4(grid, 0)));",
-        "}",
-    )
-
-
-def vertex_source(body: Body, attributes: int, points: bool, writes_depth: bool) -> str:
-    """One triangle that covers the render area, or a point for each vertex."""
-    return body.source(
-        *(f"layout(location = {k}) in uvec4 a{k};" for k in range(attributes)),
-        "layout(location = 0) out vec2 uv;",
-        "layout(location = 7) flat out uvec2 digests;",
-        "void main() {",
-        "    uint h = visit(uint(gl_VertexIndex) % vertex_lanes, vertex_lanes, value);",
-        *(f"    h = stir(h, a{k});" for k in range(attributes)),
-        *(
-            [
-                "    h = stir(stir(h, uint(gl_VertexIndex)), uint(gl_InstanceIndex));",
-                "    uv = unpackUnorm2x16(h) * 0.98 + 0.01;",
-                f"    gl_PointSize = {POINT_SIZE}.0;",
-                "    digests = uvec2(value, h);",
-            ]
-            if points
-            else [
-                "    uv = vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 2.0;",
-                "    digests = uvec2(h, gl_InstanceIndex);",
-            ]
-        ),
-        f"    float depth = {'0.25 + float(h >> 16) / 131072.0' if writes_depth else '0.125'};",
-        "    gl_Position = vec4(uv * 2.0 - 1.0, depth, 1.0);",
-        "}",
-    )
-
-
-def _input(path: Path, number: int, index: int, part: ImageRange) -> tuple[str, str]:
-    image = image_of(path, part.name)
-    prefix = "u" * (part.aspects == Aspect.STENCIL or is_integer(image.format))
-    type = f"{prefix}subpassInput{'MS' * (image.samples > 1)}"
-    declaration = f"layout(binding = {number}, input_attachment_index = {index}) uniform {type} b{number};"
-    samples = [f", {sample}" for sample in range(image.samples)] if image.samples > 1 else [""]
-    return declaration, "    " + " ".join(f"h = stir(h, subpassLoad(b{number}{s}));" for s in samples)
-
-
-def fragment_source(
-    path: Path,
-    body: Body,
-    inputs: Sequence[tuple[int, int, ImageRange]],
-    integer_outputs: Sequence[bool],
-    has_digests: bool,
-    sets_depth: bool,
-) -> str:
-    """`inputs` are binding, input attachment index and range. `digests.x` is the same in every fragment."""
-    attachments = [_input(path, *each) for each in inputs]
-    shade = "vec4(unpackUnorm4x8(stir(h, {0}u)).rgb * 0.7 + gl_FragCoord.xyx / vec3(extent.xyx) * 0.3, 0.75)"
-    return body.source(
-        *(declaration for declaration, _ in attachments),
-        "layout(location = 7) flat in uvec2 digests;" if has_digests else "#define digests uvec2(value)",
-        *(f"layout(location = {k}) out {'u' * is_int}vec4 c{k};" for k, is_int in enumerate(integer_outputs)),
-        "void main() {",
-        "    uint pixel = uint(gl_FragCoord.y) * extent.x + uint(gl_FragCoord.x);",
-        "    uint h = stir(visit(pixel % last_lanes, last_lanes, digests.x), digests.y);",
-        *(load for _, load in attachments),
-        *(
-            f"    c{k} = {f'uvec4(stir(h, {k}u))' if is_int else shade.format(k)};"
-            for k, is_int in enumerate(integer_outputs)
-        ),
-        *["    gl_FragDepth = 0.25 + float(h >> 16) / 131072.0;"] * sets_depth,
-        "}",
-    )
+        text = "\n".join([*declarations, *visit, *main, ""])
+        extensions = [name for name, sign in _EXTENSIONS.items() if re.search(sign, text)]
+        version = 460 if {"ray_query", "ray_tracing"} & {*extensions} else 450
+        head = [f"#version {version}", *(f"#extension GL_EXT_{name} : require" for name in extensions)]
+        signed = [_SIGNED] * bool(re.search(r"\bi(sampler|image|subpass)", text))
+        return "\n".join([*head, _PRELUDE, *signed, text])

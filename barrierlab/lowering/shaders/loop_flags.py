@@ -5,17 +5,16 @@ from dataclasses import replace
 from barrierlab.analysis.compile.accesses import Binding
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.lowering.shaders.launch import Launch
+from barrierlab.lowering.shaders.loop_limit import MOST_MESH_GROUPS
 from barrierlab.path.commands.base import Role
-from barrierlab.path.glsl import own_stages
+from barrierlab.path.glsl import STAGES, own_stages
 from barrierlab.path.memory import BufferRange
 from barrierlab.path.model import Buffer, Path
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import BufferUsage
-from barrierlab.spec.tables import Stage
 
 _NAME = "lab loop flags"
 _STRIDE = 256  # the largest alignment that a device may ask of a storage buffer's offset
-_STAGES = {"vert": Stage.VERTEX_SHADER, "frag": Stage.FRAGMENT_SHADER, "comp": Stage.COMPUTE_SHADER}
 
 
 class LoopFlags:
@@ -38,7 +37,7 @@ class LoopFlags:
                 continue
             part = BufferRange(_NAME, _STRIDE * len(self.fitted), 4)
             shaders.append(replace(shader, flag_binding=len(bound)))
-            bound = (*bound, Binding(_STAGES[shader.stage], Role.STORAGE, part, None, False, True))
+            bound = (*bound, Binding(STAGES[shader.stage], Role.STORAGE, part, None, False, True))
             self.fitted.append((shader, step))
         return replace(launch, shaders=tuple(shaders)) if len(bound) > own else launch, bound
 
@@ -50,7 +49,9 @@ class LoopFlags:
                 _STRIDE * n,
                 f"{shader.name} of {places[step]} loops more than {shader.loop_limit:,} times in one "
                 "invocation, which is its share of a run's limit. Shorten its loops, or run fewer "
-                "invocations.",
+                "invocations."
+                + f" Or it emits more than {MOST_MESH_GROUPS} mesh groups."
+                * (shader.stage == "task"),
             )
             for n, (shader, step) in enumerate(self.fitted)
         ]

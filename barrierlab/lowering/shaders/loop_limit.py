@@ -4,13 +4,19 @@ import re
 
 LIMIT_HIT = 0x7F0E1D2C  # what a flag reads once an invocation has hit the limit
 _COUNTER = "bool lab_may_loop() {{ lab_left = max(lab_left - 1, -1); {mark}return lab_left >= 0; }}"
+MOST_MESH_GROUPS = 256  # that one task group may emit
+_GROUPS = (
+    "uint lab_y, lab_z; uint lab_groups(uint x, uint y, uint z) {{ lab_y = y; lab_z = z; "
+    "if (float(x) * float(y) * float(z) <= {most}.0 && max(x, max(y, z)) <= {most}u) return x; "
+    "{mark}lab_y = lab_z = 0u; return 0u; }}"
+)
 _WITHOUT_STORAGE_BUFFERS = re.compile(r"#version (1[45]0|330|4[012]0)\b")
-_LOOP = re.compile(r"\b(for|while)\s*\(")
+_LOOP = re.compile(r"\b(for|while|EmitMeshTasksEXT)\s*\(")
 
 
 def may_loop(source: str) -> bool:
     """Macros and joined lines can spell a loop in pieces."""
-    return bool(re.search(r"for|while|##|\\", re.sub(r"\buniform\b", "", source)))
+    return bool(re.search(r"for|while|EmitMesh|##|\\", re.sub(r"\buniform\b", "", source)))
 
 
 def _condition(source: str, loop: re.Match[str]) -> tuple[int, int]:
@@ -31,17 +37,21 @@ def with_loop_limit(preprocessed: str, loop_limit: int, flag_binding: int | None
 
     `flag_binding` is the binding of a buffer to which an invocation that runs out writes `LIMIT_HIT`.
     """
-    head = _COUNTER.format(mark="")
+    head, mark = "", ""
     if flag_binding is not None:
         preprocessed = _WITHOUT_STORAGE_BUFFERS.sub("#version 430", preprocessed, count=1)
         head = f"layout(binding = {flag_binding}) buffer LabLoopFlag {{ highp int lab_loop_flag; }}; "
-        head += _COUNTER.format(mark=f"if (lab_left < 0) lab_loop_flag = {LIMIT_HIT}; ")
+        mark = f"lab_loop_flag = {LIMIT_HIT}; "
+    head += _COUNTER.format(mark=mark and f"if (lab_left < 0) {mark}")
+    head += _GROUPS.format(most=MOST_MESH_GROUPS, mark=mark) * ("EmitMeshTasksEXT" in preprocessed)
     pieces, done = [], 0
     for loop in _LOOP.finditer(preprocessed):
         start, end = _condition(preprocessed, loop)
+        inner = preprocessed[start:end].strip(" ")
+        emits = loop[1] == "EmitMeshTasksEXT"
         pieces += [
             preprocessed[done:start],
-            f"({preprocessed[start:end].strip(' ') or 'true'}) && lab_may_loop()",
+            f"lab_groups({inner}), lab_y, lab_z" if emits else f"({inner or 'true'}) && lab_may_loop()",
         ]
         done = end
     lines = ("".join(pieces) + preprocessed[done:]).split("\n")

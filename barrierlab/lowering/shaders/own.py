@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from barrierlab.analysis.compile.accesses import Binding
 from barrierlab.analysis.compile.spirv import DescriptorKind
+from barrierlab.analysis.compile.usage import is_texel_buffer
 from barrierlab.errors import BadInput
 from barrierlab.lowering.shaders.compiler import Shader
-from barrierlab.path.commands.base import Role
-from barrierlab.path.glsl import library, own_stages, shader_problem, source_of
+from barrierlab.path.commands.base import Role, Step
+from barrierlab.path.glsl import library, named_shaders, own_stages, shader_problem, source_of
 from barrierlab.path.memory import BufferRange
 from barrierlab.path.model import Path
 
@@ -16,11 +17,15 @@ _KINDS = {
     Role.UNIFORM: DescriptorKind.UNIFORM,
     Role.SAMPLED: DescriptorKind.SAMPLED,
     Role.INPUT: DescriptorKind.INPUT_ATTACHMENT,
+    Role.ACCELERATION_STRUCTURE: DescriptorKind.ACCELERATION_STRUCTURE,
 }
 
 
 def descriptor_kind(binding: Binding) -> DescriptorKind:
     is_buffer = isinstance(binding.part, BufferRange)
+    if is_buffer and is_texel_buffer(binding.role, binding.format):
+        uniform = binding.role == Role.SAMPLED
+        return DescriptorKind.UNIFORM_TEXEL_BUFFER if uniform else DescriptorKind.STORAGE_TEXEL_BUFFER
     storage = DescriptorKind.STORAGE_BUFFER if is_buffer else DescriptorKind.STORAGE_IMAGE
     return _KINDS.get(binding.role, storage)
 
@@ -34,16 +39,21 @@ def own_glsl(path: Path) -> dict[str, str | None]:
     return {name: source_of(path, name) for name in {name for _, name in own_stages(path)}}
 
 
-def own_shader(path: Path, name: str, stage: str, bound: Sequence[tuple[int, Binding]], place: str) -> Shader:
-    source = source_of(path, name)
+def own_shader(path: Path, step: Step, stage: str, bound: Sequence[tuple[int, Binding]]) -> Shader:
+    """Only the first shader of a trace may trace: its pipeline does not recurse."""
+    names, place = dict(named_shaders(step)), path.places()[step.id]
+    source = source_of(path, name := names[stage])
     if problem := shader_problem(name, stage, source):
         raise BadInput(f"{name}, of {place}, {problem}")
     assert source is not None
     # An include could read any file, and raw SPIR-V could loop without limit.
     if re.search(r"include_directive|shading_language_include|spirv_intrinsics", source.replace("\\\n", "")):
         raise BadInput(f"{name}, of {place}, may not use #include or SPIR-V intrinsics.")
+    if stage in ("rmiss", "rchit"):
+        bound = [each for each in bound if each[1].role != Role.ACCELERATION_STRUCTURE]
     declared = tuple((n, descriptor_kind(binding), binding.reads, binding.writes) for n, binding in bound)
-    return Shader(stage, source, name, declared, place=place)
+    atomic = tuple(n for n, binding in bound if binding.role == Role.ATOMIC)
+    return Shader(stage, source, name, declared, atomic, "rgen" in names and len(names) > 1, place=place)
 
 
 def local_size(source: str) -> tuple[int, int]:

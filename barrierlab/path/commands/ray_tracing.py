@@ -13,7 +13,6 @@ from pydantic import Field
 from barrierlab.path.commands.base import Group, Operand, Picker, Role, Usage, Work, ref_text
 from barrierlab.path.commands.shaders import (
     INDEX_BYTES,
-    INDIRECT,
     VERTEX_BYTES,
     Grid,
     Shaded,
@@ -46,23 +45,25 @@ INPUTS = {  # by the field of a build
         ("instances", INSTANCE_BYTES),
     )
 }
-_RANGES = Usage(Role.INDIRECT, _BUILD, (Access.INDIRECT_COMMAND_READ,))
+ARGUMENTS = _RANGES, _SIZE = [  # unlike those of draws, they are reached by address
+    Usage(Role.INDIRECT, stage, (Access.INDIRECT_COMMAND_READ,)) for stage in (_BUILD, Stage.DRAW_INDIRECT)
+]
 _SERIALIZED = Usage(Role.ADDRESS, _COPY, (Access.TRANSFER_WRITE,))
 _DESERIALIZED = Usage(Role.ADDRESS, _COPY, (Access.TRANSFER_READ,))
 _TABLE = Usage(Role.BINDING_TABLE, Stage.RAY_TRACING_SHADER_KHR, (Access.SHADER_BINDING_TABLE_READ_KHR,))
 _ROOM = 1 << 16  # for a new step's structure or scratch memory: enough on every device tried
 
 
-def _spare(pick: Picker, *taken: Ref) -> Ref:
-    """A new buffer: one with other contents cannot hold a structure."""
-    return pick.target("buffers", lambda _: False, {ref.name for ref in taken}, size=_ROOM)
+def _spare(pick: Picker, stem: str, size: int = _ROOM) -> Ref:
+    """A new buffer: one with other contents could not serve."""
+    return pick.target("buffers", lambda _: False, stem=stem, size=size)
 
 
 def _structure(pick: Picker) -> Ref:
     """The last that the path builds, or a new one."""
     steps = getattr(pick.path, "all_steps", ())
     built = [step.dst for step in steps if isinstance(step, BuildAccelerationStructure)]
-    return built[-1] if built else _spare(pick)
+    return built[-1] if built else _spare(pick, "structure")
 
 
 class StructureCommand(Work):
@@ -117,9 +118,8 @@ class BuildAccelerationStructure(StructureCommand):
 
     @classmethod
     def new(cls, pick: Picker) -> Self:
-        dst = _spare(pick)
-        scratch = _spare(pick, dst)
-        instances = pick.target("buffers", lambda _: False, {dst.name, scratch.name}, size=4 * INSTANCE_BYTES)
+        dst, scratch = _spare(pick, "structure"), _spare(pick, "scratch")
+        instances = _spare(pick, "instances", 4 * INSTANCE_BYTES)
         return cls(dst=dst, scratch=scratch, instances=(instances,))
 
     def detail(self) -> str:
@@ -161,8 +161,7 @@ class CopyAccelerationStructure(StructureCommand):
 
     @classmethod
     def new(cls, pick: Picker) -> Self:
-        src = _structure(pick)
-        return cls(src=src, dst=_spare(pick, src))
+        return cls(src=_structure(pick), dst=_spare(pick, "structure"))
 
     def detail(self) -> str:
         return f"{ref_text(self.src)} > {ref_text(self.dst)}" + f", {self.mode}" * (self.mode != "clone")
@@ -209,15 +208,13 @@ class TraceRays(Uses, Shaded):
 
     @classmethod
     def new(cls, pick: Picker) -> Self:
-        top = _structure(pick)
-        written = pick.target("buffers", lambda buffer: buffer.size != _ROOM, {top.name})
-        return cls(acceleration_structure=(top,), storage_write=(written,))
+        return cls(acceleration_structure=(_structure(pick),), storage_write=(_spare(pick, "rays", 4096),))
 
     def detail(self) -> str:
         return flow_text(self, *self.binding_table, self.indirect)
 
     def operands(self, path: Resources) -> list[Operand]:
-        arguments: list[Operand] = [(INDIRECT, (self.indirect,), 12)] if self.indirect else []
+        arguments: list[Operand] = [(_SIZE, (self.indirect,), 12)] if self.indirect else []
         return [*arguments, (_TABLE, self.binding_table, None), *Shaded.operands(self, path)]
 
     def features(self, path: Resources) -> list[str]:

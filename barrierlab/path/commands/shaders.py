@@ -29,7 +29,7 @@ _DESCRIPTORS = {  # by the field of `Uses`, in the order of their bindings
     "acceleration_structure": (Role.ACCELERATION_STRUCTURE, _TRAVERSAL, None),
     "input": (Role.INPUT, (Access.INPUT_ATTACHMENT_READ,), Layout.SHADER_READ_ONLY_OPTIMAL),
 }
-INDIRECT, _COUNT, _BYTE_COUNT = (
+_INDIRECT, _COUNT, _BYTE_COUNT = (
     Usage(role, Stage.DRAW_INDIRECT, (Access.INDIRECT_COMMAND_READ,))
     for role in (Role.INDIRECT, Role.COUNT, Role.BYTE_COUNT)
 )
@@ -184,7 +184,7 @@ class Dispatch(Uses, Shaded):
     def operands(self, path: Resources) -> list[Operand]:
         found = Shaded.operands(self, path)
         if self.indirect is not None:
-            found.insert(0, (INDIRECT, (self.indirect,), 12))
+            found.insert(0, (_INDIRECT, (self.indirect,), 12))
         if self.predicate is not None:
             found.insert(0, (_PREDICATE, (self.predicate,), 4))
         return found
@@ -239,7 +239,7 @@ class Drawn(Shaded):
             found.append((_PREDICATE, (self.predicate,), 4))
         if self.indirect is not None:
             read = argument_bytes(self.argument_size, self.argument_stride, self.indirect_draws(path))
-            found.append((INDIRECT, (self.indirect,), read))
+            found.append((_INDIRECT, (self.indirect,), read))
         if self.count_buffer is not None:
             found.append((_COUNT, (self.count_buffer,), 4))
         return found

@@ -70,6 +70,11 @@ class Api:
     def call(self, name: str, *values: Any, arena: Arena | None = None) -> int:
         return self.prepare(name, *values, arena=arena)()
 
+    def value(self, name: str, *values: Any) -> Any:
+        """For a function that returns something other than a VkResult."""
+        arena = Arena()
+        return self.function(name)(*self.arguments(arena, name, values))
+
     def get(self, name: str, *values: Any, arena: Arena | None = None) -> Any:
         """Supplies the last parameter, and returns it: a pointer that owns what the call stored there."""
         result = ffi.new(ffi.typeof(self.function(name)).args[-1])

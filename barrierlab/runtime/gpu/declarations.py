@@ -33,5 +33,5 @@ def c_type(name: str) -> Any:
 
 
 def constant(name: str) -> int:
-    found = getattr(vulkan, name, None)
-    return int(_missing_constants()[name] if found is None else found)
+    """missing.h comes first: it also corrects the package."""
+    return int(_missing_constants().get(name) or getattr(vulkan, name))
