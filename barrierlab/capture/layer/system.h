@@ -1,0 +1,106 @@
+/* What the layer needs of the operating system. Only the Linux half has run under a real loader. */
+
+#define MOST_FRAMES 16 /* of a call stack */
+
+#ifdef _WIN32
+#include <windows.h>
+#define EXPORT __declspec(dllexport)
+
+static SRWLOCK mutex = SRWLOCK_INIT;
+static void lock(void) { AcquireSRWLockExclusive(&mutex); }
+static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
+static long process_id(void) { return (long)GetCurrentProcessId(); }
+static int call_stack(void **frames) { return CaptureStackBackTrace(0, MOST_FRAMES, frames, NULL); }
+
+static int is_readable(uintptr_t address) {
+    MEMORY_BASIC_INFORMATION page;
+    return VirtualQuery((void *)address, &page, sizeof page) && page.State == MEM_COMMIT &&
+           !(page.Protect & (PAGE_NOACCESS | PAGE_GUARD | PAGE_EXECUTE));
+}
+
+static uintptr_t module_of(void *address, char *file, size_t size) {
+    HMODULE module;
+    WCHAR wide[1024];
+    DWORD by_address = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    *file = 0;
+    if (!GetModuleHandleExW(by_address, address, &module) || !GetModuleFileNameW(module, wide, 1024)) return 0;
+    WideCharToMultiByte(CP_UTF8, 0, wide, -1, file, (int)size, NULL, NULL);
+    return (uintptr_t)module;
+}
+
+static void stay_loaded(void) {
+    HMODULE module;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, (void *)&mutex, &module);
+}
+
+/* The lab keeps the file open, so it cannot be removed while the lab lives. */
+static int is_held(const char *file) { return remove(file) && errno != ENOENT; }
+
+#else
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <link.h>
+#include <sys/syscall.h>
+#else
+#include <mach/mach.h>
+#endif
+#define EXPORT __attribute__((visibility("default")))
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static void lock(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+static long process_id(void) { return getpid(); }
+static int call_stack(void **frames) { return backtrace(frames, MOST_FRAMES); }
+
+#ifdef __linux__
+/* The kernel copies the signal set before it rejects the request, so nothing changes. */
+static int is_readable(uintptr_t address) {
+    return address >= 4096 && syscall(SYS_rt_sigprocmask, ~0, address & ~(uintptr_t)7, NULL, 8) && errno != EFAULT;
+}
+
+/* Returns where the module is loaded, so that an offset from there is an address of its file. */
+static uintptr_t module_of(void *address, char *file, size_t size) {
+    Dl_info info;
+    struct link_map *map;
+    char whole[4096];
+    *file = 0;
+    if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP)) return 0;
+    snprintf(file, size, "%s", realpath(*map->l_name ? map->l_name : "/proc/self/exe", whole) ? whole : map->l_name);
+    return map->l_addr;
+}
+#else
+static int is_readable(uintptr_t address) {
+    char byte;
+    vm_size_t size;
+    return vm_read_overwrite(mach_task_self(), address, 1, (vm_address_t)&byte, &size) == KERN_SUCCESS;
+}
+
+static uintptr_t module_of(void *address, char *file, size_t size) {
+    Dl_info info = {0};
+    dladdr(address, &info);
+    snprintf(file, size, "%s", info.dli_fname ? info.dli_fname : "");
+    return (uintptr_t)info.dli_fbase;
+}
+#endif
+
+/* The loader unloads a layer with its last instance, and many programs make a second. */
+static void stay_loaded(void) {
+    Dl_info info;
+    if (dladdr((void *)&mutex, &info)) dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    pthread_atfork(lock, unlock, unlock);
+}
+
+/* The lab keeps the file locked while it lives. */
+static int is_held(const char *file) {
+    int descriptor = open(file, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return errno != ENOENT;
+    int held = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+    close(descriptor);
+    return held;
+}
+#endif
