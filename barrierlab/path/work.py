@@ -23,7 +23,7 @@ from barrierlab.spec.scopes import WRITES
 
 # Fields of steps and their parts that only synchronize or name. Store ops are compared on their own.
 _NOT_WORK = {
-    *("id", "label", "api", "dependencies", "wait", "signal", "host_wait"),
+    *("id", "label", "site", "pipeline", "api", "dependencies", "wait", "signal", "host_wait"),
     *("layout", "initial_layout", "final_layout", "store", "stencil_store"),
 }
 _FREE_IN_RESOURCES = {"usage": None, "sharing": "exclusive", "per_frame": False}

@@ -4,7 +4,7 @@ from barrierlab.lowering.shaders.compiler import SHIPPED_SPIRV
 from barrierlab.spec.meanings import meaning
 from barrierlab.spec.names import members
 from barrierlab.spec.tables import Access, Layout, Stage
-from tools import compile_shaders, generate_declarations, generate_spec
+from tools import compile_shaders, generate_declarations, generate_layer, generate_spec
 
 
 def test_the_spec_tables_are_the_registrys():
@@ -25,3 +25,7 @@ def test_the_shipped_spirv_is_what_the_presets_need():
 def test_every_name_has_a_meaning():
     for member in (*members(Stage), *members(Access), *Layout):
         assert meaning(member).endswith(".")
+
+
+def test_the_capture_layer_is_the_registrys():
+    assert generate_layer.generate() == generate_layer.TARGET.read_text(), "run tools/generate_layer.py"

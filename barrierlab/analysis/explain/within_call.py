@@ -108,7 +108,7 @@ def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAcc
 
 def races_within_calls(model: Model) -> list[Finding]:
     if model.races_within_calls is None:  # no mask has a say in them
-        parts = (part for part in model.parts.values() if len(part.accesses) > 1)
+        parts = (part for part in model.parts.values() if len(part.accesses) > 1 and part.placed.step.is_work)
         races = ((part, race) for part in parts for race in _races(model.frame.aliasing, part.accesses))
         model.races_within_calls = [_finding(model, part.placed, *race) for part, race in races]
     return model.races_within_calls

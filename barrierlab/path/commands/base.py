@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 from pydantic import Field, StringConstraints
 
 from barrierlab.errors import BadInput
-from barrierlab.path.fields import Model, Names
+from barrierlab.path.fields import Model, Name, Names
 from barrierlab.path.memory import ImageRange, Resources, Span
 from barrierlab.path.mentions import Keys, references
 from barrierlab.path.parts import Ref
@@ -203,6 +203,8 @@ class Step(Model):
     id: int = Field(default_factory=new_id, exclude=True)
     op: str
     label: Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
+    site: Name | None = None  # of a captured step: its call stack, in the path's `sites`
+    pipeline: Name | None = None  # of a captured step: the pipeline that was bound
     disabled: bool = False
     assumed: bool = False  # an importer guessed it: the real step may do more, or less
     incomplete: bool = (

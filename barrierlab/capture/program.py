@@ -1,0 +1,176 @@
+"""Runs a program under the capture layer, and decides when it has recorded enough."""
+
+import contextlib
+import os
+import pathlib
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from barrierlab.capture.library import with_layer
+from barrierlab.capture.log import Log
+from barrierlab.capture.symbols import symbolized
+from barrierlab.errors import BadInput
+from barrierlab.files import write_atomically
+from barrierlab.importers.capture import Capture
+from barrierlab.path.model import Path
+
+if sys.platform != "win32":
+    import fcntl
+
+Frames = tuple[int, int]  # the first and the last, counted from 1
+
+# More frames than a swapchain has images show every hazard between frames. Large ones are cut to the least.
+_USUAL_FRAMES, _LEAST_FRAMES, _USUAL_CALLS = 8, 3, 200_000
+_LEAD = 3  # frames by which a command buffer may be recorded ahead of its submit
+_PATIENCE = 10.0  # seconds of submits without a swapchain, after which a program is taken never to present
+_HANDOVER = 2.0  # seconds in which the child of a launcher that has ended may still begin
+_LOG_BYTES = 8 << 30
+_NEVER = (1 << 64) - 1
+_ORDERS = struct.Struct("=QQ")  # see layer/log.h
+
+
+def _is_running(process: int) -> bool:
+    """Of a program's child, which is not ours to wait for. It is known on Linux alone."""
+    with contextlib.suppress(OSError):
+        return pathlib.Path(f"/proc/{process}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z"
+    return False
+
+
+class Program:
+    """It starts at once. Call `poll` until that is true, then `path`. Closing leaves the program running.
+
+    Without `frames`, it takes the first. With `on_request`, it takes those that follow a call of `request`.
+    `options` go to `subprocess.Popen`.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        frames: Frames | None = None,
+        on_request: bool = False,
+        environment: Mapping[str, str] = os.environ,
+        **options: Any,
+    ) -> None:
+        self.command, self._last = tuple(command), frames and frames[1]
+        self._first = None if on_request else frames[0] if frames else 1
+        self._logs: dict[pathlib.Path, Log] = {}
+        self._stopped = False
+        self._submitting_since: float | None = None
+        self._ended_at: float | None = None
+        with contextlib.ExitStack() as stack:
+            self.folder = pathlib.Path(tempfile.mkdtemp(prefix="barrierlab-"))
+            stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            alive = stack.enter_context((self.folder / "alive").open("w"))  # the layer stops without it
+            if sys.platform != "win32":
+                fcntl.flock(alive, fcntl.LOCK_EX)
+            self._order()
+            with_capture = with_layer(environment, self.folder)
+            try:
+                self.process = subprocess.Popen(self.command, env=with_capture, **options)
+            except OSError as error:
+                raise BadInput(
+                    f"Cannot run {error.filename or self.command[0]}: {error.strerror}."
+                ) from error
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _order(self) -> None:
+        draws_from = _NEVER if self._first is None else max(self._first - 1 - _LEAD, 0)
+        write_atomically(self.folder / "orders", _ORDERS.pack(self._stopped, draws_from))
+
+    @property
+    def log(self) -> Log | None:
+        """That of the process that presents most, or else submits most."""
+        working = (log for log in self._logs.values() if log.frame_ends)
+        return max(working, key=lambda log: (len(log.presents), len(log.submits)), default=None)
+
+    @property
+    def frames_so_far(self) -> int:
+        return len(self.log.frame_ends) if self.log else 0
+
+    def request(self) -> None:
+        """Takes the next frames."""
+        self._first = self.frames_so_far + 1 + (_LEAD + 1 if self.log and self.log.presents else 0)
+        self._order()
+
+    def _has_ended(self) -> bool:
+        if self.process.poll() is None or any(_is_running(log.process) for log in self._logs.values()):
+            return False
+        self._ended_at = self._ended_at or time.monotonic()
+        return bool(self._logs or self.process.returncode) or time.monotonic() > self._ended_at + _HANDOVER
+
+    def _wanted(self, log: Log) -> Frames:
+        """The last frame may still lie ahead."""
+        first, ends = self._first or 1, log.frame_ends
+        if self._last:
+            return first, self._last
+        before = ends[first - 2] if 1 < first <= len(ends) + 1 else 0
+        fitting = bisect_right(ends, before + _USUAL_CALLS)
+        last = max(fitting + (fitting == len(ends)), first + _LEAST_FRAMES - 1)
+        return first, min(last, first + _USUAL_FRAMES - 1) if log.presents else last
+
+    def _has_enough(self, log: Log) -> bool:
+        if self._first is None:
+            return False
+        if log.presents or log.has_swapchain:
+            return bool(log.presents) and len(log.presents) >= self._wanted(log)[1]
+        self._submitting_since = self._submitting_since or time.monotonic()
+        if time.monotonic() < self._submitting_since + _PATIENCE:
+            return False
+        return len(log.submits) > (self._last or self._first + _USUAL_FRAMES)
+
+    def poll(self) -> bool:
+        """Whether the capture is done: the frames are recorded, or the program has ended."""
+        has_ended = self._has_ended()
+        self._follow()
+        log = self.log
+        is_full = sum(log.size for log in self._logs.values()) > _LOG_BYTES
+        if not self._stopped and (has_ended or is_full or (log and self._has_enough(log))):
+            self.stop()
+        return self._stopped
+
+    def _follow(self) -> None:
+        for file in () if self._stopped else self.folder.glob("*.calls"):
+            self._logs.setdefault(file, Log(file)).follow()
+
+    def stop(self) -> None:
+        """Ends the recording, but not the program."""
+        self._follow()
+        self._stopped = True
+        self._order()
+
+    def path(self) -> Path:
+        """The frames that were wanted, or as many of them as there are."""
+        name, log = pathlib.PurePath(self.command[0]).name, self.log
+        if log is None:
+            did = "submitted no work" if self._logs else "made no Vulkan device through the loader"
+            status = self.process.returncode
+            raise BadInput(
+                f"Nothing is captured: {name} {did}{f', and ended with status {status}' if status else ''}."
+            )
+        (first, last), count = self._wanted(log), len(log.frame_ends)
+        if self._first is None:
+            raise BadInput(f"Nothing is captured: {name} ended before any frames were asked for.")
+        if first > count:
+            raise BadInput(f"Nothing is captured: {name} reached only frame {count}, and not frame {first}.")
+        path = Capture(name, log).load(first, min(last, count))
+        notes = []
+        if not log.presents:
+            notes.append("The program did not present, so each of its submits counts as a frame.")
+        if self._last and count < last:
+            notes.append(f"The program reached only frame {count}.")
+        if others := sum(other is not log and bool(other.frame_ends) for other in self._logs.values()):
+            notes.append(f"Of {others + 1} processes that submitted work, this is the busiest alone.")
+        return path.but(sites=symbolized(path.sites), approximated=(*path.approximated, *notes))

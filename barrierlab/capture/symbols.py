@@ -1,0 +1,74 @@
+"""Names return addresses by function, file and line, with binutils. What is not sure stays unnamed."""
+
+import re
+import shutil
+import subprocess
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from barrierlab.path.call_sites import CallSite, CallStack
+
+_SYMBOL = re.compile(r"^([0-9a-f]{16}) ([0-9a-f]{16}) [TtWwi] ([^@\n]+)", re.MULTILINE)
+_LINE = re.compile(r"(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
+
+
+def _output(tool: str, *arguments: str, given: str = "") -> str:
+    if (found := shutil.which(tool)) is None:
+        return ""
+    ran = subprocess.run([found, *arguments], input=given, capture_output=True, text=True, errors="replace")
+    return ran.stdout
+
+
+def _with_lines(module: str, offsets: Sequence[int]) -> dict[int, list[CallSite]]:
+    """The function of each call, and those that it was inlined into. A call ends just before its return."""
+    text = _output(
+        "addr2line", "-afiC", "-e", module, given="".join(f"{offset - 1:#x}\n" for offset in offsets)
+    )
+    found = {}
+    for offset, block in zip(offsets, re.split(r"(?m)^0x[0-9a-f]+\n", text)[1:], strict=False):
+        rows = block.splitlines()
+        places = [_LINE.fullmatch(row) for row in rows[1::2]]
+        if places and places[0]:  # without a line, addr2line names the nearest symbol, which may be any
+            found[offset] = [
+                _site(module, offset, function).but(file=place[1], line=int(place[2]))
+                for function, place in zip(rows[::2], places, strict=False)
+                if place
+            ]
+    return found
+
+
+def _site(module: str, offset: int, function: str | None) -> CallSite:
+    name = _RUST_HASH.sub("", function)[:1000] if function and function != "??" else None
+    return CallSite(module=module or None, offset=offset, function=name)
+
+
+def _named(module: str, offsets: Sequence[int]) -> dict[int, list[CallSite]]:
+    found = _with_lines(module, offsets) if module else {}
+    rest = [offset for offset in offsets if offset not in found]
+    listed = partial(_output, "nm", "-SC", "--defined-only", module)
+    table = (listed() or listed("-D")) if module and rest else ""
+    symbols = sorted(_SYMBOL.findall(table))
+    for offset in rest:
+        at = bisect_right(symbols, f"{offset - 1:016x}", key=lambda symbol: symbol[0])
+        start, size, name = symbols[at - 1] if at else ("0", "0", None)
+        found[offset] = [_site(module, offset, name if offset <= int(start, 16) + int(size, 16) else None)]
+    return found
+
+
+def symbolized(stacks: Mapping[str, CallStack]) -> dict[str, CallStack]:
+    """The same stacks, with the names that their modules' files give."""
+    wanted: defaultdict[str, set[int]] = defaultdict(set)
+    for site in (site for stack in stacks.values() for site in stack.stack):
+        wanted[site.module or ""].add(site.offset or 0)
+    with ThreadPoolExecutor() as pool:
+        named = dict(zip(wanted, pool.map(_named, wanted, map(sorted, wanted.values())), strict=True))
+    return {
+        name: stack.but(
+            stack=tuple(s for site in stack.stack for s in named[site.module or ""][site.offset or 0])
+        )
+        for name, stack in stacks.items()
+    }
