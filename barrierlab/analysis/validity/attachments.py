@@ -17,7 +17,7 @@ from barrierlab.analysis.validity.layouts import (
     possible_usage,
 )
 from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT
-from barrierlab.analysis.validity.log import Problem, either
+from barrierlab.analysis.validity.log import Problem, either, note
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import ImageRange, image_of
@@ -135,6 +135,11 @@ def resolvable(
             yield Problem(rule, f"cannot resolve {a} to {b}. {why}", b, True)
 
 
+def partly_resolved(name: str) -> Problem:
+    text = f"resolves only one of depth and stencil into {name}. That needs a device with independentResolveNone."
+    return note("independent-resolve", text, name)
+
+
 def fits(path: Path, inside: Pass, slot: Slot, rules: Sequence[str]) -> Iterator[Problem]:
     """The rules are for an attachment that is too narrow, too low, and has too few layers."""
     name, (x, y), (across, down) = slot.part.name, inside.origin, inside.area
@@ -204,6 +209,8 @@ def _rendering(path: Path, inside: Pass) -> Iterator[Problem]:
         yield from resolvable(path, source, target, source.format == target.format, rules)
     if phase.depth and phase.stencil:
         targets = dict(phase.resolve)
+        if len(resolved := targets.keys() & {phase.depth, phase.stencil}) == 1:
+            yield partly_resolved(inside.slots[targets[resolved.pop()].slot].part.name)
         for first, second, rule in (
             (phase.depth, phase.stencil, "pDepthAttachment-06085"),
             (targets.get(phase.depth), targets.get(phase.stencil), "pDepthAttachment-06086"),

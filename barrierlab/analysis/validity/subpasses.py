@@ -16,6 +16,7 @@ from barrierlab.analysis.validity.attachments import (
     equal_samples,
     fits,
     one_mip,
+    partly_resolved,
     rate_layout,
     resolvable,
 )
@@ -268,6 +269,8 @@ def _phase(path: Path, inside: Pass, phase: Phase) -> Iterator[Problem]:
         source, target = (inside.slots[bound.slot] for bound in pair)
         if pair[0] == tested:
             yield from _depth_resolve(path, source, target)
+            if target.part.aspects & phase.unresolved:
+                yield partly_resolved(target.part.name)
         else:
             alike = source.format == target.format
             yield from resolvable(path, source, target, alike, [_SUBPASS_RULE + rule for rule in rules])
