@@ -9,12 +9,16 @@ from typing import NamedTuple, TypeVar
 from barrierlab.analysis.compile.schedule import signals_first
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.passes import Attachment
+from barrierlab.path.commands.transfers import HostCopy, HostTransition
 from barrierlab.path.fields import Model
+from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import mentions, with_value
 from barrierlab.path.model import COPY_MARK, SWAPCHAIN, Buffer, Image, Path
-from barrierlab.path.parts import Entry
+from barrierlab.path.parts import FULL, Entry, Ref
 from barrierlab.repair.serial import serialized
+from barrierlab.spec.formats import can_clear
 from barrierlab.spec.tables import Layout
 
 M = TypeVar("M", bound=Model)
@@ -22,7 +26,7 @@ M = TypeVar("M", bound=Model)
 SETUP = -1
 _DISCARDED = 0xFFFF00FF  # magenta
 # Every other step is work, which must run.
-_ONLY_ORDERS = ops.WITH_ENTRIES | ops.ResetEvent | ops.HostStep
+_ONLY_ORDERS = HostTransition | ops.WITH_ENTRIES | ops.ResetEvent | ops.HostStep
 
 
 class Unit(NamedTuple):
@@ -53,7 +57,11 @@ def units(path: Path, frames: int, discarding: int | None = None) -> list[Unit]:
                 lost = (
                     e.resource for e in step.barriers if e.transitions and e.old_layout == Layout.UNDEFINED
                 )
-                clears = tuple(ops.ClearImage(id=step.id, dst=ref, value=_DISCARDED) for ref in lost if ref)
+                clears = tuple(
+                    ops.ClearImage(id=step.id, dst=ref, value=_DISCARDED)
+                    for ref in lost
+                    if ref and can_clear(image_of(path, ref.name).format)
+                )
                 yield clears or (step.but(barriers=()),)
 
     frame = list(of(path.steps))
@@ -85,7 +93,7 @@ def _general(path: Path, model: M, frame: int) -> M:
 
 def _steps(path: Path, unit: Unit) -> Iterator[ops.Step]:
     for step in unit.steps:
-        if isinstance(step, ops.HostWrite):
+        if isinstance(step, ops.HostWrite | HostCopy):
             yield ops.Submit()
         if isinstance(step, ops.Barrier):
             general = {"old_layout": Layout.GENERAL, "new_layout": Layout.GENERAL}
@@ -95,10 +103,29 @@ def _steps(path: Path, unit: Unit) -> Iterator[ops.Step]:
             yield _general(path, step, unit.frame).but(id=ops.new_id())
 
 
+def _with_layouts(path: Path, order: Sequence[Unit]) -> Iterator[ops.Step]:
+    """An image loses its layout when an alias is used, and so gets it again before its own next use."""
+    aliasing, intact = Aliasing(path), set[str]()
+    for unit in order:
+        for name in dict.fromkeys(m.name for m in mentions(unit.steps) if m.ref and aliasing.rivals(m.name)):
+            own = copy_name(path, aliasing.space(name), unit.frame)
+            if name in path.images and own not in intact:
+                yield ops.Barrier(barriers=(FULL.but(resource=Ref(name=own), new_layout=Layout.GENERAL),))
+                intact.add(own)
+            intact -= {copy_name(path, aliasing.space(rival), unit.frame) for rival in aliasing.rivals(name)}
+        yield from _steps(path, unit)
+
+
+def _copy(path: Path, name: str, frame: int) -> Buffer | Image:
+    resource = path.resource(name)
+    memory = resource.memory and resource.memory[:190] + copy_name(path, name, frame).removeprefix(name[:190])
+    return resource.but(per_frame=False, usage=None, memory=memory)
+
+
 def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
     """One frame that runs the units one after another, and reads back what the last frame would."""
     copies = {
-        copy_name(path, name, frame): path.resource(name).but(per_frame=False, usage=None)
+        copy_name(path, name, frame): _copy(path, name, frame)
         for name in (*path.buffers, *path.images, SWAPCHAIN)
         for frame in range(frames)
     }
@@ -106,7 +133,7 @@ def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
         repeat=False,
         hash_basis=path.hash_basis,
     ).but(
-        steps=tuple(step for unit in order for step in _steps(path, unit)),
+        steps=tuple(_with_layouts(path, order)),
         readback=tuple(ref.but(name=copy_name(path, ref.name, frames - 1)) for ref in path.readback),
         buffers={name: each for name, each in copies.items() if isinstance(each, Buffer)},
         images={

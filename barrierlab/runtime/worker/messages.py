@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from barrierlab.analysis.findings import Kind
-from barrierlab.path.memory import Region
+from barrierlab.path.memory import Plane, Region
 from barrierlab.spec.tables import Format
 
 
@@ -99,6 +99,7 @@ class Contents:
     data: bytes
     format: Format | None = None
     extent: tuple[int, int] | None = None  # of the first mip in `part`
+    planes: tuple[Plane, ...] = ()  # where each aspect and mip of an image lies in `data`
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,8 @@ def as_contents(program: Program, data: list[bytes]) -> tuple[Contents, ...]:
     found = []
     for entry, piece in zip(program.hashed, data, strict=True):
         if isinstance(part := entry.part, ImageRange):
-            image = image_of(program.path, part.name)
-            found.append(Contents(part, piece, image.format, packed(program.path, part)[0].extent))
+            format, planes = image_of(program.path, part.name).format, tuple(packed(program.path, part))
+            found.append(Contents(part, piece, format, planes[0].extent, planes))
         else:
             found.append(Contents(part, piece))
     return tuple(found)
