@@ -19,7 +19,7 @@ Field = Member | Param
 PASSED = re.compile(
     r"vk(Get|Enumerate|Merge|Trim|Compile)|Cache|PipelineBinar|Surface|Display|Messenger|DebugReport|Latency"
     r"|PrivateData|Sampler(?!Heap|Descriptors)|DebugUtilsMessage|Tag|vkDestroyInstance|vkCmdSet(Viewport"
-    r"|Scissor|Line|DepthBias|BlendConstants|DepthBounds$|StencilReference|StencilCompare|CullMode|FrontFace)"
+    r"|Scissor|Line|DepthBias|BlendConstants|DepthBounds$|StencilRef|StencilCompare|CullMode|FrontFace)"
 )
 RECORDED = re.compile(
     r"vkEnumeratePhysicalDevices|vkGetPhysicalDevice(Memory|QueueFamily|)Properties2?(KHR)?$|vkGetDeviceQueue"
@@ -30,7 +30,7 @@ RECORDED = re.compile(
 TRAITS = {
     "STACK": r"vkCmd(?!Bind|Push|Set(?!Event)|.*Label|DebugMarker)|vkQueue(Submit|Present|Wait|Bind)|vkWait"
     r"|WaitIdle|vkAcquireNext|vkCreateRenderPass|vkSignal|etEvent$|vkCopy|vkTransition",
-    "FLUSHES": r"vk(Queue|Wait|DeviceWait|Acquire|Signal|SetEvent|CreateDevice$|CreateSwapchain|DestroyDevice)",
+    "FLUSHES": r"vk(Queue|Wait|DeviceWait|Acquire|Signal|SetEvent|Create(Device|Swapchain)|DestroyDevice)",
     "POLLS": r"vkWait|vkGet.*(Status|CounterValue|Results)",
     "DRAWS": r"vkCmd(Draw|Dispatch|Trace|Bind|Push|Set(?!Event))",
     "CREATES": r"vkCreate|vkBeginCommandBuffer|BuildSizes",

@@ -11,14 +11,13 @@ from itertools import filterfalse
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ownership import Half, half_of, has_other_families
 from barrierlab.analysis.compile.passes import Pass, Slot
-from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Schedule
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.validity import losses
+from barrierlab.analysis.validity.content_faults import ContentFaults
 from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import Log, Problem, note, part_text
-from barrierlab.analysis.validity.losses import Loss, Origin
+from barrierlab.analysis.validity.losses import Origin
 from barrierlab.analysis.validity.ownership import ImplicitAcquires
 from barrierlab.analysis.validity.pass_contents import Lost, PassContents
 from barrierlab.analysis.validity.resource_state import (
@@ -87,11 +86,9 @@ class ContentsTracker:
         self._presenters: dict[str, str | None] = {}
         self._swapchain, self._implicit = set(path.swapchain_images), ImplicitAcquires(path)
         self._pass: PassContents | None = None
-        self._told: set[tuple[str | None, str]] = set()  # by the current step
-        self._faults = 0
         self._at_start: dict[str, object] = {}  # of frame 0
         self._repeating: set[str] = set()  # left as they were found, so that later frames show nothing new
-        self._now = Origin(0, SETUP)
+        self._tell = ContentFaults(path, log, self.state)
         # By queue, the accesses that were without fault or effect, and are so until their resource changes.
         self._settled: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
         self._settled_of: defaultdict[str, list[tuple[str, MemoryAccess]]] = defaultdict(list)
@@ -115,7 +112,7 @@ class ContentsTracker:
 
     def _destroy_aliases(self, name: str, cells: tuple[Span, ...]) -> None:
         """After a write. An image loses its layout too: #resources-memory-aliasing."""
-        aliasing, now = self._aliasing, self._now
+        aliasing, now = self._aliasing, self._tell.now
 
         def destroyed(state: State, aspect: Aspect) -> State:
             if state.loss and state.layout in (None, Layout.UNDEFINED) and not state.presumed:
@@ -143,20 +140,20 @@ class ContentsTracker:
         return False
 
     def read_back(self) -> None:
-        self._now, self._told = Origin(0, self._log.frame), set()
+        self._tell.begin(Origin(0, self._log.frame))
         for ref in self._path.readback:
             part = region(self._path, ref)
             for state in self.state(ref.name).states(part):
                 loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss
                 if loss:
-                    self._undefined("`readback` names", part, loss)
+                    self._tell.undefined("`readback` names", part, loss)
 
     def _step(self, frame: int, placed: Placed, found: tuple[MemoryAccess, ...]) -> None:
         step, inside = placed.step, placed.inside
         if step.is_work:
             self._use_all(frame, placed, found)
             return
-        self._now, self._told = Origin(step.id, frame), set()
+        self._tell.begin(Origin(step.id, frame))
         if type(step) is ops.Barrier or type(step) is ops.WaitEvent:
             for entry in step.entries(self._events) if isinstance(step, ops.WaitEvent) else step.barriers:
                 if entry.resource and (entry.src_queue or entry.transitions):
@@ -180,115 +177,9 @@ class ContentsTracker:
             for bound in placed.phase.bound if placed.phase else ():
                 self._enter(inside, bound.slot, bound.layout_of)
             if self._pass:
-                self._pass.enter(placed.subpass, self._now)
+                self._pass.enter(placed.subpass, self._tell.now)
         elif inside and placed.ends_pass:
             self._end(inside)
-
-    def _place(self, origin: Origin) -> str:
-        is_earlier = SETUP < origin.frame < self._now.frame
-        return self._log.place(origin.step) + (" of the frame before" if is_earlier else "")
-
-    def _report(self, problem: Problem, origin: Origin | None) -> None:
-        first = origin.step if origin and origin != self._now else None
-        apart = self._now.frame - origin.frame if origin and origin.frame != SETUP else 0
-        self._log.add(self._now.step or None, problem, first, apart)
-
-    def _is_new(self, topic: str | None, part: Region) -> bool:
-        """A range with many histories is told of once for each step."""
-        count = len(self._told)
-        self._told.add((topic, part.name))
-        self._faults += 1
-        return len(self._told) > count
-
-    def _undefined(self, verb: str, part: Region, loss: Loss, selective: bool = False) -> None:
-        """A real program that fills part of an image, such as an atlas, reads or shows just that part.
-
-        A `selective` access can do so. Any other takes the rest along, which need do no harm.
-        """
-        held, remedy = self.state(part.name), loss.remedy
-        if is_partial := held.is_partly_defined(part):
-            remedy = (
-                "Only part of it is written after that: a pass or a copy covers its region, "
-                "and no more than the smallest of its images."
-            )
-        if is_partial and not self._path.repeat:
-            if selective:
-                return
-            loss = loss._replace(certain=False)
-        if not self._is_new(None if loss.certain else "doubt", part):
-            return
-
-        def is_alike(state: State) -> bool:
-            return loss.certain if state.release else bool(state.loss and state.loss.certain == loss.certain)
-
-        part = part if is_partial else held.narrowed(part, is_alike)
-        why = loss.why.replace("{step}", self._place(loss.origin), 1) if loss.origin else loss.why
-        are = "are" if loss.certain else "may be"
-        text = f"{verb} {part_text(self._path, part)}, whose contents {are} undefined. {why} {remedy}"
-        self._report(
-            Problem(loss.rule, text, part.name, kind=Kind.UNDEFINED, certain=loss.certain), loss.origin
-        )
-
-    def _first_layout(self, name: str, layout: Layout, state: State, overwrites: bool) -> str:
-        """How to give a layout to an image that has none. Only what is overwritten may be discarded."""
-        if state.presumed:
-            old, place = state.presumed[0], self._place(state.presumed[1])
-            if old == layout:
-                return f"The transition that {place} lacks would serve here too."
-            return (
-                f"Give it {old} for {place}, and then transition it from there: UNDEFINED would discard it."
-            )
-        if overwrites:
-            return "Transition it from UNDEFINED first."
-        if name in self._swapchain:
-            return "Transition it from UNDEFINED and write it first."
-        return "Declare the `layout` that it starts in, or transition and write it once, in `setup`."
-
-    def _wrong_layout(
-        self,
-        rule: str,
-        verb: str,
-        part: Region,
-        layout: Layout,
-        state: State,
-        overwrites: bool = False,
-    ) -> State:
-        if self._is_new(rule, part):
-            self._tell_layout(rule, verb, part, layout, state, overwrites)
-        if state.layout != Layout.UNDEFINED or (state.presumed and state.presumed[0] == layout):
-            return state
-        return state._replace(presumed=(layout, self._now))
-
-    def _tell_layout(
-        self, rule: str, verb: str, part: Region, layout: Layout, state: State, overwrites: bool
-    ) -> None:
-
-        def view(held: State) -> object:
-            return held.layout, held.release, held.presumed and held.presumed[0]
-
-        part = self.state(part.name).narrowed(part, lambda other: view(other) == view(state))
-        if state.release:
-            truth = f"its layout is undefined after the release in {self._place(state.release.origin)}"
-            remedy = "Add the matching acquire barrier."
-        elif state.layout == Layout.UNDEFINED and state.loss and state.loss.rule == losses.ALIASED:
-            assert state.loss.origin
-            why = state.loss.why.replace("{step}", self._place(state.loss.origin), 1)
-            truth = f"it has lost its layout. {why.removesuffix('.')}"
-            remedy = "Transition it from UNDEFINED after that, and write it anew."
-        elif state.layout == Layout.UNDEFINED:
-            truth = (
-                "an acquired image's layout is unknown"
-                if part.name in self._swapchain
-                else "it has no layout yet"
-            )
-            remedy = self._first_layout(part.name, layout, state, overwrites)
-        else:
-            who = f"{self._place(state.entered)} leaves it" if state.entered else "it starts"
-            truth, remedy = f"{who} in {state.layout}", f"Transition it to {layout} first."
-            if verb == "expects":
-                remedy = f"Name {state.layout} here, or transition it first."
-        text = f"{verb} {part_text(self._path, part)} in {layout}, but {truth}. {remedy}"
-        self._report(Problem(rule, text, part.name), state.release.origin if state.release else state.entered)
 
     def _taken(self, name: str, state: State, queue: str) -> State:
         """After a queue's access. A family that takes a resource without a transfer loses its contents."""
@@ -300,7 +191,7 @@ class ContentsTracker:
             return state
         loss = state.owner and self._implicit.loss(name, state.owner, queue)
         if loss and (loss.certain or not state.loss):
-            state = state.with_loss(loss.at(self._now))
+            state = state.with_loss(loss.at(self._tell.now))
         return state._replace(owner=queue)
 
     @staticmethod
@@ -316,10 +207,10 @@ class ContentsTracker:
             self._lose(self._pass.before(found))
         for use in filterfalse(settled.__contains__, found):
             if use.part.name not in self._unfollowed and use.part.name not in self._repeating:
-                if self._now != (placed.step.id, frame):
-                    self._now, self._told = Origin(placed.step.id, frame), set()
-                faults = self._faults
-                if not self._use(placed, use) and faults == self._faults:
+                if self._tell.now != (placed.step.id, frame):
+                    self._tell.begin(Origin(placed.step.id, frame))
+                faults = self._tell.count
+                if not self._use(placed, use) and faults == self._tell.count:
                     settled.add(use)
                     self._settled_of[self._aliasing.space(use.part.name)].append((queue, use))
 
@@ -339,7 +230,9 @@ class ContentsTracker:
                     rule = layout_rule(self._path, placed, use)
                 whole = not (box or use.accessed or placed.step.in_doubt)
                 verb = "expects" if use.old_layout else "uses"
-                state = self._wrong_layout(rule, verb, subresources(part), layout, state, writes and whole)
+                state = self._tell.wrong_layout(
+                    rule, verb, subresources(part), layout, state, writes and whole
+                )
             return state if on_host else self._taken(name, state, placed.queue)
 
         def accessed(state: State, aspect: Aspect) -> State:
@@ -347,16 +240,16 @@ class ContentsTracker:
                 loss = losses.NOT_ACQUIRED.at(state.release.origin) if state.release else state.loss
                 if loss and role != Role.SCRATCH:
                     selective = role not in (Role.SOURCE, Role.RESOLVE)
-                    self._undefined(_READS.get(role, "reads"), part, loss, selective)
+                    self._tell.undefined(_READS.get(role, "reads"), part, loss, selective)
                 return state
             if use.old_layout:
                 return self._transitioned(state, use.old_layout, use.layout)
             if role == Role.STORE and not use.discards:
                 return state
-            return state.with_loss(losses.DONT_CARE[role].at(self._now) if use.discards else None)
+            return state.with_loss(losses.DONT_CARE[role].at(self._tell.now) if use.discards else None)
 
         def unless_chosen(state: State, aspect: Aspect) -> State:
-            return state.with_loss(losses.OTHER_LAYERS.at(self._now)) if state.loss else state
+            return state.with_loss(losses.OTHER_LAYERS.at(self._tell.now)) if state.loss else state
 
         if writes and name in self._aliasing.overlapping:
             self._destroy_aliases(name, use.spans)
@@ -374,8 +267,8 @@ class ContentsTracker:
 
     def _transitioned(self, state: State, old: Layout, new: Layout | None) -> State:
         if old == Layout.UNDEFINED and not state.is_blank:
-            state = state.with_loss(losses.FROM_UNDEFINED.at(self._now))
-        return state._replace(layout=new, entered=self._now, presumed=None)
+            state = state.with_loss(losses.FROM_UNDEFINED.at(self._tell.now))
+        return state._replace(layout=new, entered=self._tell.now, presumed=None)
 
     def _same_layouts(self, entry: Entry, part: Region) -> None:
         """Only the synchronization2 feature makes a driver ignore them."""
@@ -386,13 +279,13 @@ class ContentsTracker:
                 fits = entry.old_layout != Layout.UNDEFINED and self._matches(
                     state, aspect.aspects, entry.old_layout
                 )
-                if not fits and self._is_new("same layouts", part):
+                if not fits and self._tell.is_new("same layouts", part):
                     named = part_text(self._path, part)
                     text = f"gives {named} {entry.old_layout} as both layouts. {_SAME_LAYOUTS}"
-                    self._report(note(LEGACY_SAME_LAYOUTS, text, part.name), None)
+                    self._tell.report(note(LEGACY_SAME_LAYOUTS, text, part.name), None)
 
     def _entry(self, placed: Placed, entry: Entry, part: Region) -> None:
-        path, now, queue = self._path, self._now, placed.queue
+        path, now, queue = self._path, self._tell.now, placed.queue
         half = half_of(path, entry, queue)
         if part.name in self._repeating or not (half or entry.transitions):
             return
@@ -405,17 +298,17 @@ class ContentsTracker:
                     state.with_loss(losses.FROM_UNDEFINED.at(now)) if discards else state._replace(loss=None)
                 )
             elif not (state.release and self._pairs(state.release, entry, part)):
-                self._unreleased(placed, entry, part, state.release)
+                self._tell.unreleased(placed, entry, part, state.release)
             return state._replace(
                 layout=entry.new_layout if is_image else None, entered=now, owner=queue, release=None
             )
 
         def changed(state: State, aspect: Aspect) -> State:
-            if is_image and state.entered == now:
+            if is_image and state.entered == now and state.layout != Layout.UNDEFINED:
                 text = (
                     f"has two transitions of {part_text(path, part)} in one call, which gives them no order."
                 )
-                self._report(
+                self._tell.report(
                     Problem(
                         "two-transitions",
                         f"{text} Make one transition of them, or split the call.",
@@ -425,7 +318,7 @@ class ContentsTracker:
                 )
             elif is_image and old != Layout.UNDEFINED and not self._matches(state, aspect, old):
                 rule = f"VkImageMemoryBarrier{'' if is_legacy(path, placed.step) else '2'}-oldLayout-01197"
-                self._wrong_layout(rule, "expects", part, old, state)
+                self._tell.wrong_layout(rule, "expects", part, old, state)
             state = self._taken(part.name, state, queue)
             if is_image:
                 state = self._transitioned(state, old, entry.new_layout)
@@ -442,26 +335,12 @@ class ContentsTracker:
 
         return release.part == part and terms(release.entry) == terms(acquire)
 
-    def _unreleased(self, placed: Placed, entry: Entry, part: Region, release: Release | None) -> None:
-        assert placed.submit
-        legacy = is_legacy(self._path, placed.submit)
-        rule = "vkQueueSubmit-pSubmits-02207" if legacy else "vkQueueSubmit2-commandBuffer-03879"
-        text = f"acquires {part_text(self._path, part)} from {entry.src_queue}, but "
-        if release:
-            text += (
-                f"the release in {self._place(release.origin)} differs. "
-                "Give both the same range, queues and layouts."
-            )
-        else:
-            text += f"nothing has released it. Submit the same barrier to {entry.src_queue} first."
-        self._report(Problem(rule, text, part.name), release.origin if release else None)
-
     def _lose(self, lost: Iterable[Lost]) -> None:
         for name, cells, loss in lost:
             self._update(name, cells, partial(lambda loss, state, _: state.with_loss(loss), loss))
 
     def _begin(self, placed: Placed, inside: Pass) -> None:
-        self._pass = PassContents(inside, self._now) if PassContents.is_needed(inside) else None
+        self._pass = PassContents(inside, self._tell.now) if PassContents.is_needed(inside) else None
         for index, slot in enumerate(inside.slots):
             if not inside.dynamic:
                 rule = pass_rule(command(self._path, placed), "initialLayout-03100")
@@ -479,19 +358,19 @@ class ContentsTracker:
         def change(state: State, aspect: Aspect) -> State:
             if (layout := slot.layouts(aspect)[0]) == Layout.UNDEFINED:
                 return self._taken(part.name, state, placed.queue).with_loss(
-                    losses.INITIAL_UNDEFINED.at(self._now)
+                    losses.INITIAL_UNDEFINED.at(self._tell.now)
                 )
             if not self._matches(state, aspect, layout):
                 verb = "attaches" if isinstance(placed.step, ops.BeginRendering) else "expects"
                 overwrites = slot.load_op(aspect) != LoadOp.LOAD
-                state = self._wrong_layout(rule, verb, part, layout, state, overwrites)
+                state = self._tell.wrong_layout(rule, verb, part, layout, state, overwrites)
             return self._taken(part.name, state, placed.queue)
 
         self._update(part.name, part, change)
 
     def _enter(self, inside: Pass, slot: int, layout_of: Callable[[Aspect], Layout]) -> None:
         def entered(state: State, aspect: Aspect) -> State:
-            return state._replace(layout=layout_of(aspect), entered=self._now)
+            return state._replace(layout=layout_of(aspect), entered=self._tell.now)
 
         for part in inside.held(self._path, slot).values():
             states = self.state(part.name).states(part) if self._aliasing.rivals(part.name) else ()
@@ -500,7 +379,7 @@ class ContentsTracker:
             self._update(part.name, part, entered)
 
     def _end(self, inside: Pass) -> None:
-        self._lose(self._pass.end(self._now) if self._pass else ())
+        self._lose(self._pass.end(self._tell.now) if self._pass else ())
         self._pass = None
         for index, slot in enumerate(() if inside.dynamic else inside.slots):
             self._enter(inside, index, partial(lambda slot, aspect: slot.layouts(aspect)[1], slot))
@@ -509,9 +388,9 @@ class ContentsTracker:
         """An image that was presented before keeps its contents, its layout and its owner."""
         layout = image_of(self._path, name).layout
         if layout == Layout.UNDEFINED:
-            state = State(layout, self._now, loss=losses.ANY_IMAGE.at(self._now))
+            state = State(layout, self._tell.now, loss=losses.ANY_IMAGE.at(self._tell.now))
         else:
-            state = State(layout, self._now, self._presenters.get(name))
+            state = State(layout, self._tell.now, self._presenters.get(name))
         self._states[name] = ResourceState(self._path, name, state)
         self._unsettle(name)
 
@@ -526,10 +405,10 @@ class ContentsTracker:
                 state, aspect, Layout.PRESENT_SRC_KHR
             ):
                 rule = "VkPresentInfoKHR-pImageIndices-01430"
-                self._wrong_layout(rule, "needs", part, Layout.PRESENT_SRC_KHR, state)
+                self._tell.wrong_layout(rule, "needs", part, Layout.PRESENT_SRC_KHR, state)
             state = self._taken(name, state, queue)
             if loss := state.loss:
-                self._undefined("presents", part, loss)
+                self._tell.undefined("presents", part, loss)
             return state
 
         self._update(part.name, part, change)
