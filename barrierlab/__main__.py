@@ -35,7 +35,7 @@ def _unwind(*_: object) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
-    collect_rarely(short_lived=True)
+    collect_rarely(short_lived=sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"]))
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
     from barrierlab.cli.main import main as run_command
 

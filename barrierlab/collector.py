@@ -11,8 +11,8 @@ _RARELY = 200_000, 50, 100
 
 
 def collect_rarely(short_lived: bool = False) -> None:
-    """For the lab's own processes. One that ends with its command can leave more garbage lying."""
-    gc.set_threshold(_RARELY[0] * (5 if short_lived else 1), *_RARELY[1:])
+    """For the lab's own processes. One that ends with its analysis makes next to no garbage to find."""
+    gc.set_threshold(_RARELY[0] * (25 if short_lived else 1), *_RARELY[1:])
 
 
 @contextmanager

@@ -76,15 +76,16 @@ def excess_of(text: str) -> str | None:
 
 def from_table(table: dict[str, Any]) -> tuple[Path | None, list[Problem]]:
     """The path in a file's table, or else its first problems. The table is used up."""
-    reading, found = Reading(), list[Problem]()
+    reading, found, distinct = Reading(), list[Problem](), list[Step]()
     for key, tables in table.items():
         if key.lower() in ("setup", "steps") and isinstance(tables, list):
-            table[key] = tuple(_steps(key.lower(), tables, reading, found))
+            table[key] = tuple(_steps(key.lower(), tables, reading, found, distinct))
     try:
         path = Path.model_validate(table, context=reading)
     except ValidationError as error:
         return None, [*map(_problem, _causes(error)), *found]
-    found = found or _first(problems(path))
+    if not found and any(problems(path, tuple(distinct))):
+        found = _first(problems(path))
     return None if found else path, found
 
 
@@ -92,8 +93,10 @@ def _first(found: Iterable[Problem]) -> list[Problem]:
     return list(islice(found, _MOST_PROBLEMS + 1))
 
 
-def _steps(section: str, tables: list[Any], reading: Reading, found: list[Problem]) -> Iterator[Step]:
-    """Reads each step as the class that `OPS` has for it. Problems are added to `found`."""
+def _steps(
+    section: str, tables: list[Any], reading: Reading, found: list[Problem], distinct: list[Step]
+) -> Iterator[Step]:
+    """Reads each step as the class that `OPS` has for it. Adds to `found`, and but for repeats to `distinct`."""
     if len(tables) > limits.STEPS:
         found.append(((section,), _CAUSES["too_long"].format(max_length=limits.STEPS)))
         return
@@ -113,6 +116,7 @@ def _steps(section: str, tables: list[Any], reading: Reading, found: list[Proble
                 step = read[id(table)] = OPS[op].__pydantic_validator__.validate_python(
                     table, context=reading
                 )
+                distinct.append(step)
                 yield step
             except ValidationError as error:
                 found += (((section, index, *keys), cause) for keys, cause in map(_problem, _causes(error)))

@@ -57,21 +57,29 @@ def _edits(trials: Trials) -> list[Edit]:
     return [*edits, *(Remove(finding.second or 0) for finding in empty_calls(trials.model))] or splits
 
 
+def _notes(trials: Trials) -> tuple[str, ...]:
+    return tuple(note.text for note in withheld(trials))
+
+
 def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
     """A path with a certain fault stays as it is. `unread` is as for `Analysis`."""
     analysis = Analysis(path, unread=unread)
     report, trials = analysis.report(waste=False), analysis.advice_trials
+    del analysis  # one model at a time: a large frame's takes hundreds of megabytes
     if trials is None:
         return repaired(path, path, report)
     tight, seen = path, []
     if not trials.has_blind_spots and (tight := _with_real_chains(trials.model)) is not path:
         trials = Analysis(tight, unread=unread, earlier=trials.model.frame).advice_trials
         assert trials
+    notes = _notes(trials)
     while tight.all_steps not in seen and (edits := _edits(trials)):
         seen.append(tight.all_steps)
-        tighter = Analysis(follow(tight, edits), unread=unread, earlier=trials.model.frame)
-        verdict = tighter.report(waste=False)
-        if not tighter.advice_trials or len(verdict.possible_faults) > len(report.possible_faults):
+        frame, trials = trials.model.frame, None
+        tighter = Analysis(follow(tight, edits), unread=unread, earlier=frame)
+        verdict, trials = tighter.report(waste=False), tighter.advice_trials
+        if not trials or len(verdict.possible_faults) > len(report.possible_faults):
             break
-        tight, report, trials = tighter.path, verdict, tighter.advice_trials
-    return repaired(path, tight, report, tuple(note.text for note in withheld(trials)))
+        tight, report, notes = tighter.path, verdict, _notes(trials)
+        del frame, edits, tighter
+    return repaired(path, tight, report, notes)

@@ -28,10 +28,11 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import SemaphoreUse
 
 _AT_ONCE = -limits.TIMELINE_VALUE  # a timeline value that is reached before any frame
+_WAITS = ops.HostWait, ops.WaitIdle
 
 
 def _may_not_wait(step: ops.Step) -> bool:
-    return isinstance(step, ops.HostWait | ops.WaitIdle) and (step.assumed or getattr(step, "poll", False))
+    return type(step) in _WAITS and (step.assumed or getattr(step, "poll", False))
 
 
 def _waits_for_earlier_frame(path: Path, wait: SemaphoreUse | ops.HostWait) -> bool:

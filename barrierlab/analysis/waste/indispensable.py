@@ -32,7 +32,7 @@ class Indispensable:
                 if None not in copies:  # entries for other resources order execution, but cover no write
                     self._gaps.update((entry, gap) for entry in call if copies[entry.copy] == 1)
 
-    def of(self, site: MaskSite) -> tuple[Bits, bool]:
+    def of(self, site: MaskSite, any_will_do: bool = False) -> tuple[Bits, bool]:
         """The bits, and whether they are enough for all the pairs that the site protects."""
         src = written = dst = shown = 0
         asked_src = asked_written = asked_dst = asked_shown = 0
@@ -42,6 +42,9 @@ class Indispensable:
             alone, runs_on = ((dependency,),), dependency.src_on
             for pair in self._dependents[dependency]:
                 first, second = pair.first, pair.second
+                is_between = start <= first.time and second.time < end
+                if any_will_do and not is_between:
+                    continue
                 a, b = first.memory, second.memory
                 in_stages = a.stage_bit and b.stage_bit and first.runs_on is second.runs_on is runs_on
                 if not in_stages or pair.chains != alone or pair.other_aspect:
@@ -52,11 +55,9 @@ class Indispensable:
                 if a.writes:
                     asked_written |= a.access._value_
                     asked_shown |= b.access._value_
-                if (
-                    start <= first.time
-                    and second.time < end
-                    and (not has_others or (a.writes and first.copy == second.copy))
-                ):
+                if is_between and (not has_others or (a.writes and first.copy == second.copy)):
+                    if any_will_do:
+                        return _bits(a.stage_bit), False
                     src |= a.stage_bit
                     dst |= b.stage_bit
                     if a.writes:

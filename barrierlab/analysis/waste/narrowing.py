@@ -285,7 +285,7 @@ def minimize(trials: Trials) -> None:
         if not any(site.transfers for site in own):
             trials.holds(dict.fromkeys(own), keep=True, remove=steps)
     for site in tracked(droppable, "Trying without each dependency"):
-        if site.stated is not None and not indispensable.of(site)[0].src_stage:
+        if site.stated is not None and not indispensable.of(site, any_will_do=True)[0].src_stage:
             trials.holds({site: None}, keep=True)
     calls = list({id(site.call): site.call for site in sites if site.stated is not None}.values())
     indispensable = Indispensable(trials.model) if trials.original else indispensable
