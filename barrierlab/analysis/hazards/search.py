@@ -21,7 +21,6 @@ from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.graph import Bucket, Graph
 from barrierlab.analysis.hazards.multiview import joins_views
 from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Role
-from barrierlab.spec.tables import Stage
 
 # What a chain has achieved so far.
 _ORDERED = 0
@@ -53,10 +52,8 @@ def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
     if a.memory.old_layout and b.memory.old_layout and a.queue == b.queue:
         # #synchronization-image-barrier-layout-transition-order. An event's may run as early as its set.
         return all(a.time < dependency.src_time for dependency in _events(b))
-    if a.memory.role == b.memory.role == Role.MARKER:
-        # A marker waits for those of its own and earlier stages. Each also counts as a copy.
-        first, second = a.memory.stage_bit, b.memory.stage_bit
-        return a.queue == b.queue and bool(first & scopes.earlier(second) or (first | second) & Stage.COPY)
+    if a.memory.role == b.memory.role == Role.MARKER:  # #copies-buffer-markers
+        return a.queue == b.queue
     return a.memory.role == b.memory.role == Operation.PRESENT
 
 

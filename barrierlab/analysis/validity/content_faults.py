@@ -55,10 +55,7 @@ class ContentFaults:
         """
         held, remedy = self._state(part.name), loss.remedy
         if is_partial := held.is_partly_defined(part):
-            remedy = (
-                "Only part of it is written after that: a pass or a copy covers its region, "
-                "and no more than the smallest of its images."
-            )
+            remedy = f"Only part of it is written after that, as by a region or a smaller image. {remedy}"
         if is_partial and not self._path.repeat:
             if selective:
                 return
