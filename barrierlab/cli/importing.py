@@ -32,7 +32,7 @@ class _Result:
     facts: dict[str, Any]
 
 
-def _frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+def frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
     if value is None:
         return None
     if match := re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", value):
@@ -128,7 +128,7 @@ def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
 @click.option(
     "--frames",
     metavar="A[-B]",
-    callback=_frame_range,
+    callback=frame_range,
     help="A capture's frames. Default: up to 8 from the first.",
 )
 @click.option("--hazard", type=click.IntRange(1), help="Which of a log's hazards. Default: the first.")

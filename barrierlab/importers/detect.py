@@ -72,7 +72,7 @@ def of_text(text: str, source: str = "paste") -> Content:
     if has_barrier:
         return Content.BARRIERS
     raise BadInput(
-        f"{source}:1: this is not a capture of GFXReconstruct or RenderDoc, barrier source, a syncval "
+        f"{source}:1: this is not a GFXReconstruct capture, a RenderDoc capture, barrier source, a syncval "
         "message or a path."
     )
 

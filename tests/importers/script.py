@@ -46,7 +46,7 @@ class Script:
     def __init__(self):
         self.records = [{"header": {"source-path": "made-up.gfxr", "gfxrecon-version": "1.0.5"}}]
         self._handles = itertools.count(100)
-        self._open = None
+        self._open, self.named = None, {}
         families = [{"queueFlags": flags} for flags in ("0x00000007", "0x00000006", "VK_QUEUE_TRANSFER_BIT")]
         self.call("GetPhysicalDeviceQueueFamilyProperties", physicalDevice=2, pQueueFamilyProperties=families)
         self.call("CreateDevice", physicalDevice=2, pCreateInfo={})
@@ -66,6 +66,7 @@ class Script:
         handle = next(self._handles)
         self.call(f"Create{kind}", pCreateInfo=info, **{out or f"p{kind}": handle})
         if name:
+            self.named[name] = handle
             self.call("SetDebugUtilsObjectNameEXT", pNameInfo={"objectHandle": handle, "pObjectName": name})
         return handle
 
@@ -196,7 +197,10 @@ class Script:
         )
 
     def compute(self, *types, code="[Binary data]", count=1):
-        """Binds a compute pipeline and one set, with a binding of each type. Returns the set."""
+        return self.pipeline("Compute", {"COMPUTE": code}, *types, count=count)
+
+    def pipeline(self, kind, shaders, *types, count=1):
+        """Binds a pipeline and one set, with a binding of each type. Returns the set."""
         bindings = [
             {
                 "binding": n,
@@ -206,31 +210,35 @@ class Script:
             }
             for n, type in enumerate(types)
         ]
-        set_layout = self.new("DescriptorSetLayout", out="pSetLayout", pBindings=bindings)
-        pipeline_layout = self.new("PipelineLayout", pSetLayouts=[set_layout])
-        shader = {
-            "stage": "VK_SHADER_STAGE_COMPUTE_BIT",
-            "module": self.new("ShaderModule", pCode=code),
-            "pName": "main",
-        }
+        self.set_layout = self.new("DescriptorSetLayout", out="pSetLayout", pBindings=bindings)
+        self.layout = self.new("PipelineLayout", pSetLayouts=[self.set_layout])
+        stages = [
+            {
+                "stage": f"VK_SHADER_STAGE_{name}_BIT",
+                "module": self.new("ShaderModule", pCode=code),
+                "pName": "main",
+            }
+            for name, code in shaders.items()
+        ]
+        info = {"stage": stages[0]} if kind == "Compute" else {"pStages": stages}
         pipeline, found = next(self._handles), next(self._handles)
         self.call(
-            "CreateComputePipelines",
-            pCreateInfos=[{"stage": shader, "layout": pipeline_layout}],
-            pPipelines=[pipeline],
+            f"Create{kind}Pipelines", pCreateInfos=[info | {"layout": self.layout}], pPipelines=[pipeline]
         )
         self.call(
-            "AllocateDescriptorSets", pAllocateInfo={"pSetLayouts": [set_layout]}, pDescriptorSets=[found]
+            "AllocateDescriptorSets",
+            pAllocateInfo={"pSetLayouts": [self.set_layout]},
+            pDescriptorSets=[found],
         )
-        point = "VK_PIPELINE_BIND_POINT_COMPUTE"
+        point = f"VK_PIPELINE_BIND_POINT_{kind.replace('yT', 'y_T').upper()}"
         self.cmd("BindPipeline", pipelineBindPoint=point, pipeline=pipeline)
         self.cmd("BindDescriptorSets", pipelineBindPoint=point, firstSet=0, pDescriptorSets=[found])
         return found
 
-    def write(self, descriptors, *buffers):
+    def write(self, descriptors, *buffers, type="STORAGE_BUFFER", **others):
         infos = [{"buffer": buffer, "offset": 0, "range": 2**64 - 1} for buffer in buffers]
-        write = {"dstSet": descriptors, "dstBinding": 0, "dstArrayElement": 0, "pBufferInfo": infos}
+        write = {"dstSet": descriptors, "dstBinding": 0, "dstArrayElement": 0, "pBufferInfo": infos, **others}
         self.call(
             "UpdateDescriptorSets",
-            pDescriptorWrites=[{**write, "descriptorType": "VK_DESCRIPTOR_TYPE_STORAGE_BUFFER"}],
+            pDescriptorWrites=[{**write, "descriptorType": f"VK_DESCRIPTOR_TYPE_{type}"}],
         )

@@ -6,10 +6,9 @@ from vulkan_object import get_vulkan_object
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput
 from barrierlab.importers import extensions
-from barrierlab.importers.capture import formats, open_capture
+from barrierlab.importers.capture import open_capture
 from barrierlab.path import limits
 from barrierlab.path.describe import step_text
-from barrierlab.spec.enums import Aspect
 from tests.importers.script import COMPUTE, FULL, TRANSFER, Script, extent, layout, masks
 from tests.importers.tools import compiled, faults, imported, tells
 
@@ -162,14 +161,14 @@ def test_a_program_that_acquires_ahead_and_keeps_the_present_layout(s, judged, f
     )
 
 
-def test_a_mip_chain_upload_is_one_step(s, judged):
+def test_each_region_of_an_upload_is_a_step(s, judged):
     image = s.image("image", 4, mips=3)
     s.transition(image, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
     s.upload(s.buffer("staging"), image, (0, 0, 0, 4), (64, 1, 0, 2), (80, 2, 0, 1))
     s.submit()
     path, found = judged(s)
     assert (texts(path, "copy"), path.approximated, found) == (
-        ["Copy staging[0..84] > image[mips 0–2]"],
+        [f"Copy staging[{span}] > image[mip {n}]" for n, span in enumerate(("0..64", "64..80", "80..84"))],
         (),
         CLEAN,
     )
@@ -184,7 +183,7 @@ def test_a_compressed_upload_reads_exactly_its_bytes(s, judged, offset, expected
     s.submit()
     path, found = judged(s)
     assert found == expected
-    assert tells(path, "BC1_RGBA_UNORM_BLOCK as R8_UNORM") and tells(path, "against a scratch resource")
+    assert (path.images["image"].format, path.approximated) == ("BC1_RGBA_UNORM_BLOCK", ())
 
 
 @pytest.mark.parametrize(("x", "expected"), [(8, CLEAN), (7, {("WAW", "atlas")})])
@@ -195,7 +194,7 @@ def test_parts_of_an_image_conflict_only_where_they_overlap(s, judged, x, expect
     s.upload(staging, atlas, (256, 0, x, 8))
     s.submit()
     path, found = judged(s)
-    assert found == expected and tells(path, "part of a subresource")
+    assert (found, path.approximated) == (expected, ())
 
 
 @pytest.mark.parametrize(("stage", "expected"), [("0x1000", CLEAN), ("0x800", {("RAW", "a")})])
@@ -211,7 +210,7 @@ def test_a_legacy_wait_gives_its_barriers_to_the_set(s, judged, stage, expected)
     assert (found, path.approximated) == (expected, ())
 
 
-def test_a_suspended_pass_and_its_resumption_are_one(s, judged):
+def test_a_suspended_pass_and_its_resumption_have_no_hazard_between_them(s, judged):
     target = s.image("target")
     s.transition(target, "UNDEFINED", "ATTACHMENT_OPTIMAL")
     ops = {"loadOp": "VK_ATTACHMENT_LOAD_OP_CLEAR", "storeOp": "VK_ATTACHMENT_STORE_OP_STORE"}
@@ -228,7 +227,8 @@ def test_a_suspended_pass_and_its_resumption_are_one(s, judged):
         s.cmd("EndRendering")
     s.submit()
     path, found = judged(s)
-    assert (texts(path)[1:-1], found) == (["Begin rendering target", "Draw ×2", "End rendering"], CLEAN)
+    assert (texts(path)[1:-1], found) == (["Begin rendering target", "Draw", "End rendering"] * 2, CLEAN)
+    assert path.steps[1].suspend and path.steps[4].resume
 
 
 ARRAY = "layout(binding = 0) buffer B { uint v; } b[3]; void main() { b[%s].v = b[0].v; }"
@@ -261,10 +261,10 @@ def test_spirv_beside_the_json_and_descriptors_from_a_template(s, judged, tmp_pa
     assert (texts(path, "dispatch"), path.approximated) == (["Dispatch a > c"], ())
     compiled(ARRAY % "gl_WorkGroupID.x", "comp", tmp_path / "calls" / "1_shader_module.bin")
     path, _ = judged(tmp_path / "calls.json")
-    assert {(ref.name, ref.accessed) for ref in path.steps[0].storage} == {
+    assert {(ref.name, ref.accessed) for ref in path.steps[0].storage_write} == {
         (name, "possibly") for name in "abc"
     }
-    assert not path.has_gaps and tells(path, "descriptor array")
+    assert not path.has_gaps and tells(path, "which descriptor a shader takes")
 
 
 def test_spirv_is_not_looked_for_outside_the_captures_folder(s, tmp_path):
@@ -298,23 +298,17 @@ def test_without_spirv_a_barrier_says_what_the_next_shader_does(s, synchronized)
 
 
 def test_all_that_is_not_understood_is_told_and_breaks_no_chain(s, judged):
-    a, b = s.buffer("a"), s.buffer("b")
+    a, b, newer = s.buffer("a"), s.buffer("b"), 1 << 63
     s.fill(a)
-    build = {"dstStageMask": "0x0000000002000000", "dstAccessMask": "0x0000000000200800"}
-    s.barrier(masks("CLEAR", "TRANSFER_WRITE") | build)
-    s.cmd("BuildAccelerationStructuresKHR")
-    s.barrier(masks(dst="COPY", dst_access="TRANSFER_READ") | {"srcStageMask": build["dstStageMask"]})
+    s.barrier(masks("CLEAR", "TRANSFER_WRITE") | {"dstStageMask": newer, "dstAccessMask": 0x800})
+    s.cmd("BuildSomethingEXT")
+    s.barrier(masks(dst="COPY", dst_access="TRANSFER_READ") | {"srcStageMask": newer})
     s.copy(a, b)
     s.fill(999)
     s.submit()
     path, found = judged(s)
     assert found == CLEAN
-    for words in (
-        "stage ACCELERATION_STRUCTURE_BUILD",
-        "ACCELERATION_STRUCTURE_READ",
-        "vkCmdBuildAcc",
-        "handle 999",
-    ):
+    for words in (f"stage {newer:#x}", "vkCmdBuildSomething", "handle 999"):
         assert tells(path, words), words
 
 
@@ -380,13 +374,3 @@ def test_the_tables_agree_with_the_registry():
         assert (
             len({extensions.layout(value, print) for value in (field.value, field.name, *field.aliases)}) == 1
         )
-    for name, format in registry.formats.items():
-        is_plain = (
-            not format.planes
-            and not format.chroma
-            and not name.endswith(("_ARM", "_NV"))
-            and format.blockExtent[2:] in ([], ["1"])
-        )
-        if is_plain and not any(part.type in "DS" for part in format.components):
-            size = (format.blockSize, *map(int, format.blockExtent[:2] or (1, 1)))
-            assert formats.block(name.removeprefix("VK_FORMAT_"), Aspect.COLOR) == size, name

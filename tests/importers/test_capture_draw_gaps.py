@@ -1,14 +1,7 @@
 """What an import does not know of passes, draws, descriptors and presents never becomes a certain fault."""
 
 import pytest
-from vulkan_object import get_vulkan_object
 
-from barrierlab.importers.capture import formats
-from barrierlab.importers.capture.descriptors import Descriptors
-from barrierlab.importers.capture.pipelines import Pipelines
-from barrierlab.importers.capture.records import Record
-from barrierlab.spec.formats import RUNNABLE_FORMATS
-from barrierlab.spec.tables import Format
 from tests.importers.script import Script, extent, layout, masks, stage
 from tests.importers.tools import compiled, faults, imported
 from tests.importers.verdicts import status
@@ -44,8 +37,8 @@ def finish(s):
     return imported(s.text)
 
 
-@pytest.mark.parametrize(("sides", "expected"), [((16, 16), 1), ((8, 16), 1), ((8, 8), 4), ((8,), 0)])
-def test_passes_over_parts_of_an_attachment_may_not_meet(s, sides, expected):
+@pytest.mark.parametrize(("sides", "expected"), [((16, 16), 1), ((8, 16), 1), ((8, 8), 1), ((8,), 0)])
+def test_passes_over_parts_of_an_attachment_meet_where_their_areas_do(s, sides, expected):
     image = target(s)
     for side in sides:
         rendering(s, image, side=side)
@@ -63,12 +56,13 @@ def test_a_draw_blends_beside_an_integer_target(s, checker):
     assert status(path) == 0 and path.steps[-3].blend and checker.validate(path, 1).messages == ()
 
 
-@pytest.mark.parametrize(("store", "expected"), [("STORE", 0), ("NONE", 4)])
-def test_a_draw_that_writes_no_colour_is_in_doubt_only_without_a_store(s, store, expected):
-    rendering(s, target(s), store=store)
-    s.cmd("SetColorWriteMaskEXT", firstAttachment=0, pColorWriteMasks=["0x0"])
+def test_each_target_has_its_own_write_mask_and_blending(s):
+    rendering(s, *(target(s, name) for name in "abc"))
+    s.cmd("SetColorWriteMaskEXT", firstAttachment=0, pColorWriteMasks=["0x0", "0xF", "0xF"])
+    s.cmd("SetColorBlendEnableEXT", firstAttachment=0, pColorBlendEnables=[True, True, False])
     draw(s)
-    assert status(finish(s)) == expected
+    path = finish(s)
+    assert (status(path), path.steps[-3].unwritten, path.steps[-3].blend) == (0, ("a",), ("b",))
 
 
 def test_a_barrier_in_dynamic_rendering_puts_its_pass_in_doubt(s):
@@ -122,17 +116,47 @@ def test_indices_may_choose_any_vertex(s, size, expected):
 
 
 @pytest.mark.parametrize(
-    ("more", "expected"), [({"drawCount": 1}, 0), ({"drawCount": 2}, 4), ({"countBuffer": 1}, 4)]
+    ("more", "offset", "expected"),
+    [
+        ({"drawCount": 1}, 32, 0),
+        ({"drawCount": 2}, 32, 1),
+        ({"drawCount": 2}, 16, 0),
+        ({"maxDrawCount": 2}, 32, 4),
+        ({"maxDrawCount": 2}, 512, 1),
+        ({"maxDrawCount": 2}, 516, 0),
+    ],
 )
-def test_further_indirect_arguments_are_unseen(s, more, expected):
-    rendering(s, target(s))
-    s.cmd(
-        "DrawIndirectCount" if "countBuffer" in more else "DrawIndirect",
-        buffer=s.buffer("a"),
-        offset=0,
-        **more,
-    )
+def test_indirect_draws_read_their_arguments_and_their_count(s, more, offset, expected):
+    image, a = target(s), s.buffer("a")
+    s.cmd("UpdateBuffer", dstBuffer=a, dstOffset=offset, dataSize=4)
+    rendering(s, image)
+    count = {"countBuffer": a, "countBufferOffset": 512} if "maxDrawCount" in more else {}
+    s.cmd("DrawIndirect" + "Count" * bool(count), buffer=a, offset=0, stride=32, **more, **count)
     assert status(finish(s)) == expected
+
+
+@pytest.mark.parametrize("draws", [0, 2])
+@pytest.mark.parametrize(("written", "expected"), [("predicate", "RAW"), ("counter", "RAW"), ("other", None)])
+def test_conditional_rendering_and_transform_feedback_access_their_buffers(s, draws, written, expected):
+    image, buffers = (
+        target(s),
+        {name: s.buffer(name) for name in ("predicate", "counter", "captured", "other")},
+    )
+    s.fill(buffers[written])
+    rendering(s, image)
+    s.cmd(
+        "BeginConditionalRenderingEXT",
+        pConditionalRenderingBegin={"buffer": buffers["predicate"], "offset": 0},
+    )
+    s.cmd("BindTransformFeedbackBuffersEXT", firstBinding=0, pBuffers=[buffers["captured"]], pOffsets=[0])
+    s.cmd("BeginTransformFeedbackEXT", pCounterBuffers=[buffers["counter"]])
+    for _ in range(draws):
+        draw(s)
+    s.cmd("EndTransformFeedbackEXT", pCounterBuffers=[buffers["counter"]])
+    s.cmd("EndConditionalRenderingEXT")
+    path = finish(s)
+    assert {f for f in faults(path) if f[0] != "WAW"} == ({(expected, written)} if expected else set())
+    assert status(path) == bool(expected)
 
 
 WRITES = "layout(binding = 0) buffer B { uint v; } b; void main() { b.v = 1u; }"
@@ -171,9 +195,8 @@ def test_descriptors_that_may_have_been_replaced_give_no_certain_fault(folder):
     for change, expected in (
         (lambda s, descriptors: by_template(s, descriptors, 1), 1),
         (lambda s, descriptors: by_template(s, descriptors, 0), 4),
-        (lambda s, _: s.cmd("SetDescriptorBufferOffsetsEXT", **point), 4),
+        (lambda s, _: s.cmd("BindResourceHeapEXT"), 4),
         (lambda s, _: s.cmd("BindPipeline", pipeline=999, **point), 4),
-        (lambda s, _: s.cmd("BeginConditionalRenderingEXT"), 4),
         (lambda s, descriptors: s.write(descriptors, 999), 4),
         (lambda s, descriptors: s.write(descriptors, 0), 0),
     ):
@@ -190,17 +213,6 @@ def test_a_shader_object_has_the_accesses_of_its_spirv(s, folder):
 
     path = dispatched(s, folder, bind)
     assert faults(path) == {("WAW", "a")} and not path.has_gaps
-
-
-def test_an_inline_module_is_found_under_the_name_that_the_extractor_gives_it(tmp_path):
-    compiled(WRITES, "frag", tmp_path / "sh7_16")
-    inline = {"sType": "VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO", "pCode": "[Binary data]"}
-    info = {"pStages": [{"stage": "VK_SHADER_STAGE_FRAGMENT_BIT", "module": 0, "pNext": inline}]}
-    pipelines = Pipelines(Descriptors(), tmp_path, extracted=True)
-    pipelines.handlers["vkCreateGraphicsPipelines"](
-        Record("", {"pPipelines": [7], "pCreateInfos": [info]}, 1)
-    )
-    assert pipelines.pipelines[7].shaders[0].reflection.descriptors[0].writes
 
 
 @pytest.mark.parametrize(("waited_at", "expected"), [("CLEAR", 0), ("FRAGMENT_SHADER", 1)])
@@ -236,8 +248,3 @@ def test_a_present_fence_shows_that_the_frame_is_done(s, waits, expected):
     s.fill(a)
     s.submit()
     assert status(s) == expected
-
-
-def test_no_stand_in_format_is_one_that_amd_lacks():
-    names = {name.removeprefix("VK_FORMAT_") for name in get_vulkan_object().formats} - set(RUNNABLE_FORMATS)
-    assert Format.D24_UNORM_S8_UINT not in {formats.stand_in(name, False) for name in names}

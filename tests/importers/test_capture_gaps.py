@@ -34,8 +34,8 @@ def s():
         ("readback", 0),
         ("poll", 0),
         ("alias", 0),
-        ("template", 4),
-        ("address", 4),
+        ("template", 0),
+        ("address", 0),
     ],
 )
 def test_a_valid_program_has_no_fault_keeps_its_barriers_and_runs(name, expected, checker):
@@ -45,7 +45,7 @@ def test_a_valid_program_has_no_fault_keeps_its_barriers_and_runs(name, expected
     assert checker.validate(path, 1).messages == ()
 
 
-@pytest.mark.parametrize(("name", "expected"), [("template", 4), ("address", 4), ("alias", 1), ("labels", 1)])
+@pytest.mark.parametrize(("name", "expected"), [("template", 1), ("address", 4), ("alias", 1), ("labels", 1)])
 def test_a_racy_program_is_never_clean(name, expected):
     assert status(imported(CAPTURES / f"{name}_racy.gfxr")) == expected
 
@@ -90,7 +90,7 @@ def test_barriers_around_an_unknown_command_stay(s, checker, command, queue):
     s.submit(queue=queue)
     path = imported(s.text)
     assert status(path) == 4 and keeps_its_barriers(path) and tells(path, command[:-3])
-    assert [step.label for step in path.steps if step.in_doubt] == [f"vkCmd{command[:-3]}"]
+    assert [step.label or step.name for step in path.steps if step.in_doubt] == [f"vkCmd{command[:-3]}"]
     assert checker.validate(path, 1).messages == ()
 
 
@@ -103,8 +103,7 @@ def test_a_command_buffer_that_is_not_in_the_capture_may_hold_the_barrier(s):
     [
         ("VK_DEPENDENCY_FEEDBACK_LOOP_BIT_EXT", FULL),
         ("0x00000002", FULL),
-        (0, FULL | {"dstStageMask": stage("ALL_COMMANDS") + "|VK_PIPELINE_STAGE_2_MESH_SHADER_BIT_EXT"}),
-        (0, FULL | {"srcAccessMask": "VK_ACCESS_2_MICROMAP_WRITE_BIT_EXT"}),
+        (0, FULL | {"dstStageMask": stage("ALL_COMMANDS") + f"|{1 << 63:#x}"}),
         (0, FULL | {"pNext": {"sType": "VK_STRUCTURE_TYPE_MEMORY_BARRIER_ACCESS_FLAGS_3_KHR"}}),
     ],
 )
@@ -140,12 +139,12 @@ def test_a_release_that_the_path_cannot_hold_is_assumed_and_valid(s, flags, fami
     assert status(path) == expected and keeps_its_barriers(path)
 
 
-@pytest.mark.parametrize(("new", "expected"), [("GENERAL", 4), ("TRANSFER_DST_OPTIMAL", 0)])
-def test_a_transition_that_stand_in_layouts_lose_is_assumed(s, new, expected):
+@pytest.mark.parametrize("new", ["GENERAL", "TRANSFER_DST_OPTIMAL"])
+def test_a_linear_image_starts_preinitialized(s, new):
     info = {"format": "VK_FORMAT_R8_UNORM", "extent": extent(4), "mipLevels": 1, "arrayLayers": 1}
     s.transition(s.new("Image", initialLayout=layout("PREINITIALIZED"), **info), "PREINITIALIZED", new)
     s.submit()
-    assert status(s) == expected
+    assert status(s) == 0
 
 
 def test_images_of_mixed_layouts_start_on_the_queue_that_uses_them(s):
@@ -285,18 +284,18 @@ def test_a_barrier_may_chain_with_an_earlier_frames_wait_for_the_acquire(s):
     assert status(path) == 4 and keeps_its_barriers(path)
 
 
-@pytest.mark.parametrize(("used_before", "expected"), [(False, 0), (True, 4)])
-def test_the_host_transitions_an_image(s, used_before, expected):
+@pytest.mark.parametrize("used_before", [False, True])
+def test_the_host_transitions_an_image(s, used_before):
     image = s.image("image")
     if used_before:
         s.transition(image, "UNDEFINED", "GENERAL")
         s.submit()
         s.call("DeviceWaitIdle")
     change = {"image": image, "newLayout": layout("TRANSFER_DST_OPTIMAL"), "subresourceRange": subresources()}
-    s.call("TransitionImageLayout", pTransitions=[change])
+    s.call("TransitionImageLayout", pTransitions=[change | {"oldLayout": layout("UNDEFINED")}])
     s.clear(image)
     s.submit()
-    assert status(s) == expected
+    assert status(s) == 0
 
 
 @pytest.mark.parametrize(("type", "visible"), [(0, False), (1, True)])
@@ -323,20 +322,6 @@ def test_buffers_in_one_memory_conflict_where_they_overlap(s, offset, destroyed,
     assert status(s) == expected
 
 
-@pytest.mark.parametrize(("offset", "expected"), [(512, 4), (1024, 0)])
-def test_a_barrier_between_an_image_and_its_alias_stays(s, offset, expected):
-    image, a = s.image("image"), s.buffer("a")
-    s.call("BindImageMemory", image=image, memory=5, memoryOffset=0)
-    s.call("BindBufferMemory", buffer=a, memory=5, memoryOffset=offset)
-    s.transition(image, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
-    s.clear(image)
-    s.barrier()
-    s.fill(a)
-    s.submit()
-    path = imported(s.text)
-    assert (status(path), keeps_its_barriers(path)) == (expected, expected == 4)
-
-
 def copy_within(s, image, src, dst):
     """Each side is a layout, a mip and an x."""
     region, info = {"extent": extent(8)}, {}
@@ -352,7 +337,7 @@ def copy_within(s, image, src, dst):
     [
         (masks("HOST", "HOST_WRITE", "COPY", "TRANSFER_READ"), 8, 0),
         (masks("HOST", "HOST_WRITE", "COPY", "TRANSFER_READ"), 7, 1),
-        (masks("COPY", "TRANSFER_WRITE", "FRAGMENT_SHADER", "SHADER_READ"), 8, 4),
+        (masks("COPY", "TRANSFER_WRITE", "FRAGMENT_SHADER", "SHADER_READ"), 8, 0),
         (masks("COPY", "TRANSFER_WRITE", "COPY", "TRANSFER_WRITE"), 7, 0),
     ],
 )
@@ -390,14 +375,14 @@ def test_a_repair_follows_the_last_upload_to_an_atlas(s):
     assert [step.op for step in fix(path).path.steps[-4:]] == ["copy", "barrier", "clear_image", "submit"]
 
 
-def test_a_copy_within_one_subresource_is_no_certain_fault(s):
+def test_a_copy_within_one_subresource_is_clean(s):
     image = s.image("image")
     s.transition(image, "UNDEFINED", "TRANSFER_DST_OPTIMAL")
     s.clear(image)
     s.transition(image, "TRANSFER_DST_OPTIMAL", "GENERAL")
     copy_within(s, image, ("GENERAL", 0, 0), ("GENERAL", 0, 8))
     s.submit()
-    assert status(s) == 4
+    assert status(s) == 0
 
 
 @pytest.mark.parametrize(

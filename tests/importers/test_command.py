@@ -50,10 +50,13 @@ def test_json_has_all_that_is_told_under_left_out_too(run):
     "content",
     [b"RDOC\0\0\0\0\x02\x01\xff\xfe", '<?xml version="1.0"?>\n<rdc>\n<chunk name="vkCmdPipelineBarrier">'],
 )
-def test_a_renderdoc_capture_is_named(run, content):
+def test_a_broken_renderdoc_capture_is_not_taken_for_text(run, content):
     piped = CliRunner().invoke(main, ["import", "-"], input=content)
-    for result in (run(content), piped):
-        assert result.exit_code == 2 and "RenderDoc capture" in result.stderr and "UTF-8" not in result.stderr
+    said = (
+        ("renderdoccmd could not", "Name the file") if isinstance(content, bytes) else ("XML is cut off",) * 2
+    )
+    for result, words in zip((run(content), piped), said, strict=True):
+        assert result.exit_code == 2 and words in result.stderr and "UTF-8" not in result.stderr
 
 
 def test_frames_are_listed_and_chosen(run):

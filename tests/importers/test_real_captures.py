@@ -1,9 +1,7 @@
 """Captures that GFXReconstruct makes of real programs, on the lab's driver."""
 
 import json
-import pathlib
 import re
-import subprocess
 
 import pytest
 
@@ -16,7 +14,7 @@ from barrierlab.path.steps import Dispatch, Draw
 from barrierlab.path.writer import dumps
 from barrierlab.progress import Cancelled, reporting_to
 from barrierlab.repair.tighten import tighten
-from tests.importers.tools import captured, compiled, converted, faults, imported, in_current_schema, run
+from tests.importers.tools import built_engine, captured, converted, faults, imported, in_current_schema, run
 
 CUBE = ["vkcube", "--c", "6", "--width", "64", "--height", "64"]
 
@@ -153,19 +151,14 @@ def test_cancelling_leaves_nothing_behind(cube, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("broken", [False, True])
-def test_secondary_buffers_dynamic_offsets_and_push_descriptors(tmp_path, checker, broken):
-    glsl = """layout(binding = 0) buffer A { uint a[]; }; layout(binding = 1) buffer B { uint b[]; };
-              void main() { b[0] = a[0]; }"""
-    compiled(glsl, "comp", tmp_path / "copy.spv")
-    subprocess.run(["cc", pathlib.Path(__file__).with_name("engine.c"), "-lvulkan"], cwd=tmp_path, check=True)
-    path = imported(captured(["./a.out", *["broken"] * broken], tmp_path))
+def test_secondary_buffers_dynamic_offsets_templates_and_push_descriptors(tmp_path, checker, broken):
+    path = imported(captured([built_engine(tmp_path), *["broken"] * broken], tmp_path))
     assert [
         (step.label, step_text(step), step.incomplete) for step in path.steps if isinstance(step, Dispatch)
     ] == [
         ("simulate/scatter", "Dispatch ring[256..512] > ring[512..768]", False),
-        ("simulate/scatter", "Dispatch", True),
+        ("simulate/scatter", "Dispatch ring[256..512] > ring[768..]", False),
         ("gather", 'Dispatch ring[512..768] > the "result"', False),
     ]
-    assert "update templates are left out" in path.approximated[0]
     assert faults(path) == ({("RAW", "ring")} if broken else set())
     assert [message.hazard for message in checker.validate(path, 1).messages] == ["RAW"] * broken

@@ -66,6 +66,15 @@ def compiled(glsl, stage, file, *options):
     return pathlib.Path(file).read_bytes()
 
 
+def built_engine(folder):
+    """The program of engine.c, with its shader."""
+    glsl = """layout(binding = 0) buffer A { uint a[]; }; layout(binding = 1) buffer B { uint b[]; };
+              void main() { b[0] = a[0]; }"""
+    compiled(glsl, "comp", folder / "copy.spv")
+    subprocess.run(["cc", pathlib.Path(__file__).with_name("engine.c"), "-lvulkan"], cwd=folder, check=True)
+    return "./a.out"
+
+
 _FLAGS = re.compile(r"(Mask|[fF]lags|[uU]sage)$")
 
 

@@ -32,7 +32,7 @@ _HARMLESS = re.compile(
 # They access memory, or make later draws do so, and order nothing. Any other command may synchronize.
 _WORK = re.compile(
     r"vkCmd(Bind|Build|Convert|Copy|Cuda|CuLaunch|Decode|Decompress|Dispatch|Draw|Encode"
-    r"|ExecuteGenerated|Fill|Initialize|OpticalFlow|Preprocess|SubpassShading|TraceRays|Update|Write)"
+    r"|ExecuteGenerated|Fill|Initialize|OpticalFlow|Preprocess|SubpassShading|Recorded|TraceRays|Update|Write)"
 )
 _UNKNOWN = "Commands that the lab does not know are left out, with all that they access."
 _DEEPEST_NESTING = 16

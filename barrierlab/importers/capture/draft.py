@@ -11,17 +11,18 @@ Whatever a path cannot hold as it was is said in one of these ways, the mildest 
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple, TypeVar
 
 from barrierlab.importers import extensions
 from barrierlab.importers.capture.addresses import Addresses
 from barrierlab.importers.capture.notes import Notes
 from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, View, format_of, layout_of
-from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, mask, number
+from barrierlab.importers.capture.records import WHOLE_SIZE, Json, Record, ReturnAddress, mask, number
 from barrierlab.importers.naming import unused
 from barrierlab.path import limits
 from barrierlab.path import steps as ops
+from barrierlab.path.call_sites import CallSite, CallStack
 from barrierlab.path.commands.generic import Command, DeclaredAccess
 from barrierlab.path.commands.shaders import Drawn
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue
@@ -74,6 +75,7 @@ class Draft:
         self.kept: dict[int, Layout] = {}  # by acquire step: the layout that the program finds its image in
         self.approximated, self.left_out = Notes(), Notes()
         self.marks: dict[str, bool] = {}  # for the next step
+        self._sites: dict[tuple[ReturnAddress, ...], str] = {}
         self._queue_names: dict[int, str] = {}
         self._numbers: Counter[str] = Counter()
         self.so_far = Path().but(buffers=self.buffers, images=self.images)  # a live view, for `regions`
@@ -119,8 +121,10 @@ class Draft:
 
     def add(self, step: ops.Step) -> int:
         """Returns its index. Equal draws in a row become one step."""
-        if self.label or self.marks:
-            step = step.but(label=step.label or self.label, **self.take_marks())
+        if self.label or self.marks or self.call.stack:
+            step = step.but(
+                label=step.label or self.label, site=self.site(self.call.stack), **self.take_marks()
+            )
         last = self.steps[-1] if self.steps else None
         if (
             isinstance(last, Drawn)
@@ -133,6 +137,14 @@ class Draft:
         else:
             raise PastLimit(f"{limits.STEPS:,} steps")
         return len(self.steps) - 1
+
+    def site(self, stack: tuple[ReturnAddress, ...]) -> str | None:
+        return self._sites.setdefault(stack, f"s{len(self._sites) + 1}") if stack else None
+
+    @property
+    def sites(self) -> dict[str, CallStack]:
+        sites = cache(lambda address: CallSite(**address._asdict()))
+        return {name: CallStack(stack=tuple(map(sites, stack[:256]))) for stack, name in self._sites.items()}
 
     def layout(self, value: Json) -> Layout:
         return layout_of(value, self.guess)

@@ -122,9 +122,17 @@ class Draws:
             found["byte_count"] = self._word(args["counterBuffer"], args["counterBufferOffset"])
         return found
 
+    def _add(self, point: str, step: ops.Step) -> int:
+        draft, pipeline = self._draft, self._bindings.pipelines.get(point)
+        if pipeline and pipeline.handle and draft.call.stack:
+            step = step.but(
+                pipeline=draft.objects.names.get(pipeline.handle) or f"pipeline {pipeline.handle}"
+            )
+        return draft.add(step)
+
     def _dispatch(self, command: Record) -> None:
         uses = self._shaders.uses(COMPUTE, _is_empty(command.args)).get(Stage.COMPUTE_SHADER) or Uses()
-        self._draft.add(ops.Dispatch.model_validate(vars(uses) | self._control(command.args, 12)))
+        self._add(COMPUTE, ops.Dispatch.model_validate(vars(uses) | self._control(command.args, 12)))
 
     def _trace(self, command: Record) -> None:
         draft, args = self._draft, command.args
@@ -136,7 +144,9 @@ class Draws:
             draft.address_ref(r["deviceAddress"], number(r["size"])) for r in regions if number(r["size"])
         ]
         indirect = draft.address_ref(args.get("indirectDeviceAddress"), 12)
-        draft.add(TraceRays(**vars(uses), binding_table=tuple(filter(None, tables)), indirect=indirect))
+        self._add(
+            RAY_TRACING, TraceRays(**vars(uses), binding_table=tuple(filter(None, tables)), indirect=indirect)
+        )
 
     def _indices(self, args: Json) -> dict[str, Json]:
         if self._bindings.index_buffer is None:
@@ -227,11 +237,12 @@ class Draws:
         fields |= self._control(args, 12 if kind is DrawMesh else 20 if "Indexed" in command.name else 16)
         fields |= self._colors() | self._tests()
         if kind is DrawMesh:
-            self._draft.add(kind.model_validate(fields))
+            self._add(GRAPHICS, kind.model_validate(fields))
             return
         captures = self._feedback.get("transform_feedback")
-        index = self._draft.add(
-            kind.model_validate(fields | self._vertices(args) | (self._feedback if captures else {}))
+        index = self._add(
+            GRAPHICS,
+            kind.model_validate(fields | self._vertices(args) | (self._feedback if captures else {})),
         )
         if captures:
             self._feedback, self._captures = {}, index

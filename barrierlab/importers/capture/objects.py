@@ -13,6 +13,7 @@ from barrierlab.importers.capture.records import (
     IMAGE_LAYOUT,
     Json,
     Record,
+    ReturnAddress,
     bits_named,
     chained,
     each,
@@ -168,6 +169,7 @@ class Objects:
         self.buffer_views: dict[int, tuple[Span, Format | None]] = {}
         self.structures: dict[int, Structure] = {}
         self.render_passes: dict[int, Json] = {}
+        self.pass_stacks: dict[int, tuple[ReturnAddress, ...]] = {}  # where each was created
         self.framebuffers: dict[int, Json] = {}
         self.swapchains: dict[int, tuple[Json, list[Resource]]] = {}
         self.timelines: dict[int, int] = {}  # the highest value so far
@@ -337,6 +339,7 @@ class Objects:
 
     def _render_pass(self, call: Record) -> None:
         self.render_passes[number(call.args["pRenderPass"])] = call.args["pCreateInfo"]
+        self.pass_stacks[number(call.args["pRenderPass"])] = call.stack
 
     def _framebuffer(self, call: Record) -> None:
         self.framebuffers[number(call.args["pFramebuffer"])] = call.args["pCreateInfo"]
@@ -407,6 +410,7 @@ class Objects:
             self.buffer_views,
             self.structures,
             self.render_passes,
+            self.pass_stacks,
             self.framebuffers,
             self.timelines,
             self.query_values,

@@ -38,7 +38,10 @@ class Others:
 
     def _video(self, command: Record) -> None:
         verb = "DECODE" if "Decode" in command.name else "ENCODE"
-        info, decodes = command.args[f"p{verb.title()}Info"], verb == "DECODE"
+        info, decodes = command.args.get(f"p{verb.title()}Info") or {}, verb == "DECODE"
+        if "pSetupReferenceSlot" not in info:
+            self._draft.unseen("The capture does not show what a video command accesses.", command.name)
+            return
         stage, dpb = Stage[f"VIDEO_{verb}_KHR"], Layout[f"VIDEO_{verb}_DPB_KHR"]
         read, write = Access[f"VIDEO_{verb}_READ_KHR"], Access[f"VIDEO_{verb}_WRITE_KHR"]
         coded, plain = ("src", "dst") if decodes else ("dst", "src")

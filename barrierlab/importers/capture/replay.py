@@ -17,18 +17,13 @@ from barrierlab.path import steps as ops
 from barrierlab.path.fields import Api
 from barrierlab.path.legacy import SYNC_STEPS
 from barrierlab.path.model import Path
-from barrierlab.spec.features import enabled_by
-from barrierlab.spec.tables import Access, Layout, Stage
 
-# Beside those that bring stages, accesses or layouts, these change a rule.
-_RULE_FEATURES = """maintenance8 maintenance9 unifiedImageLayouts dynamicRenderingLocalRead rayQuery
-rayTracingMaintenance1 shaderStorageImageMultisample"""
-
-
-def _bearing_features() -> set[str | None]:
-    """The features that bear on synchronization. A run would ask for any other in vain."""
-    names = (name for kind in (Stage, Access, Layout) for name in kind.__members__)
-    return {*map(enabled_by, names), *_RULE_FEATURES.split()} - {"VK_KHR_swapchain"}
+# Those that change a rule, or what a shorthand holds. Steps imply the others that they need, and a run asks
+# its device for all that are stated.
+_FEATURES = """accelerationStructure attachmentFeedbackLoopLayout conditionalRendering
+dynamicRenderingLocalRead geometryShader maintenance8 maintenance9 meshShader rayQuery rayTracingMaintenance1
+rayTracingPipeline shaderStorageImageMultisample taskShader tessellationShader transformFeedback
+unifiedImageLayouts"""
 
 
 class Replay:
@@ -102,7 +97,7 @@ class Replay:
         return Path(
             api=api,
             repeat=False,
-            features=tuple(sorted(self._objects.features & _bearing_features())),
+            features=tuple(sorted(self._objects.features.intersection(_FEATURES.split()))),
             left_out=draft.left_out.lines,
             approximated=draft.approximated.lines,
             setup=tuple(map(plain, setup)),
@@ -111,4 +106,5 @@ class Replay:
             images=draft.images,
             semaphores=host.semaphores.declared,
             queues=draft.queues,
+            sites=draft.sites,
         )
