@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from barrierlab.errors import BadInput
 from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions, renamed, with_value
-from barrierlab.path.model import Path
+from barrierlab.path.model import SWAPCHAIN, Path
 from barrierlab.path.steps import Barrier, Step, is_maintained, new_id
 
 Section = Literal["setup", "steps"]
@@ -130,7 +130,7 @@ def rename(path: Path, table: Table, old: str, new: str) -> Path:
 def undeclare(path: Path, table: Table, name: str) -> Path:
     """Removes a declaration that no step uses."""
     kinds = KINDS_OF_TABLE[table]
-    for step in path.all_steps:
+    for step in () if (table, name) == ("images", SWAPCHAIN) else path.all_steps:  # it needs no declaration
         if any(mention.name == name and mention.kind in kinds for mention in mentions(step)):
             raise BadInput(f"{name!r} is still used by {path.places()[step.id]}.")
     for top, buffer in path.buffers.items() if table == "buffers" else ():

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Group
 from barrierlab.path.commands.passes import Attachment, ClearAttachments, Target
-from barrierlab.path.commands.ray_tracing import BuildAccelerationStructure
+from barrierlab.path.commands.ray_tracing import BuildAccelerationStructure, StructureCommand
 from barrierlab.path.commands.shaders import Drawn
 from barrierlab.path.commands.synchronization import HostResetEvent, HostSetEvent, HostSignal
 from barrierlab.path.commands.transfers import HostTransition
 from barrierlab.path.edits import Section, Table, insert
+from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.outputs import follow_outputs, targets, written_names
@@ -133,10 +134,18 @@ class Place:
 
     def _fitting(self, table: Table, fits: Callable[[Any], bool], avoid: Container[str]) -> dict[str, None]:
         once = self.section == "setup"
+        commands = (step for step in self.path.all_steps if isinstance(step, StructureCommand))
+        opaque = {
+            m.name for step in commands for m in mentions(step) if m.keys[0] in ("src", "dst", "scratch")
+        }
         return {
             name: None
             for name, declared in getattr(self.path, table).items()
-            if name not in avoid and fits(declared) and not (once and declared.per_frame)
+            if name not in avoid
+            and name not in opaque
+            and fits(declared)
+            and not (once and declared.per_frame)
+            if not getattr(declared, "swapchain", None)
         }
 
     def source(
@@ -156,8 +165,9 @@ class Place:
         return Ref(name=name or self.declare(table, fields.pop("stem", table[:-1]), **fields))
 
     def color_target(self, avoid: Container[str] = ()) -> str:
-        if self._open(ops.Acquire, ops.Present) and SWAPCHAIN not in avoid:
-            return SWAPCHAIN
+        acquire = self.last(ops.Acquire)
+        if acquire and self._open(ops.Acquire, ops.Present) and acquire.image.name not in avoid:
+            return acquire.image.name
         return self.target("images", is_color, avoid, layout=Layout.COLOR_ATTACHMENT_OPTIMAL).name
 
     def depth_target(self, aspect: Aspect) -> str:
@@ -242,7 +252,7 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
             return _rendering(at)
         case "begin_render_pass":
             name = at.color_target()
-            final = Layout.PRESENT_SRC_KHR if name == SWAPCHAIN else None
+            final = Layout.PRESENT_SRC_KHR if image_of(at.path, name).swapchain else None
             attachment = Attachment(name=name, final_layout=final)
             return [ops.BeginRenderPass(attachments=(attachment,)), ops.EndRenderPass()]
         case "barrier":
@@ -266,7 +276,8 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
         case "acquire":
             return [ops.Acquire(signal=at.free_semaphore("acquired"))]
         case "present":
-            return [ops.Present(wait=tuple(at.pending_signals()[-1:]))]
+            image = (at.last(ops.Acquire) or ops.Acquire()).image
+            return [ops.Present(image=image, wait=tuple(at.pending_signals()[-1:]))]
     return [kind.model_validate({})]
 
 

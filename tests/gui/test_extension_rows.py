@@ -23,12 +23,13 @@ def test_an_extensions_row_shows_while_it_is_unfolded_or_ticked(window, qtbot):
     assert set(grid.rows) == {*first, Stage.MESH_SHADER_EXT}
 
 
-def test_a_run_says_why_it_cannot_take_an_extensions_stage(live_window, qtbot):
+def test_a_device_says_what_it_lacks_and_the_path_is_still_analyzed(live_window, qtbot):
     results = live_window.lab.results
     click_step(live_window, 4)
     until(qtbot, lambda: results.verdict.value)
     grid = live_window.panel("step").grids.stages
-    tick(grid, 0, Stage.MESH_SHADER_EXT)
-    until(qtbot, lambda: results.verdict.problem)
-    assert "Step 4 names MESH_SHADER_EXT" in str(results.verdict.problem)
+    tick(grid, 0, Stage.SUBPASS_SHADER_HUAWEI)
+    answers = live_window.panel("answers")
+    until(qtbot, lambda: "lacks subpassShading" in answers.syncval.detail.text())
     assert not analyzed(qtbot, live_window).faults
+    assert answers.syncval.heading.state.text() == "Not run, so not checked"

@@ -1,13 +1,14 @@
 import numpy as np
+import pytest
 
 from barrierlab.gui.panels.byte_view.pairs import ReadbackPair
 from barrierlab.gui.panels.byte_view.view import ByteView
 from barrierlab.gui.state.results import Witnessed
-from barrierlab.path.memory import BufferRange, ImageRange
+from barrierlab.path.memory import BufferRange, packed, region
+from barrierlab.path.parts import Ref
 from barrierlab.runtime.worker.messages import Contents, Hashes
-from barrierlab.spec.enums import Aspect
-from barrierlab.spec.tables import Format
 from tests.panels.driving import click, press, settle, show, until
+from tests.support import path_of
 
 
 def buffer(name, words, wrong=()):
@@ -20,7 +21,13 @@ def pyramid(wrong_byte=None):
     data = bytearray(2 * (64 + 16) * 4)
     if wrong_byte is not None:
         data[wrong_byte] = 255
-    return Contents(ImageRange("i", Aspect.COLOR, 1, 2, 0, 2), bytes(data), Format.R8G8B8A8_UNORM, (8, 8))
+    return read_back("i = { extent = [16, 16], mips = 3, layers = 2 }", Ref(name="i", mip=1, mips=2), data)
+
+
+def read_back(declaration, ref, data):
+    path = path_of(f"images.{declaration}")
+    planes = tuple(packed(path, part := region(path, ref)))
+    return Contents(part, bytes(data), path.images[ref.name].format, planes[0].extent, planes)
 
 
 def view_of(qtbot, got, right):
@@ -87,3 +94,24 @@ def test_the_panel_shows_the_device_then_a_forced_order_and_never_an_older_edit(
     lab.edit("No readback", lambda path: path.but(readback=()))
     settle()
     assert not panel.view.isVisible() and "Nothing is read back" in panel.absent.text()
+
+
+@pytest.mark.parametrize(
+    ("image", "ref", "size", "extents", "last_texel", "differing"),
+    [
+        ("extent = [16, 16]", {"origin": (8, 4), "extent": (4, 2)}, 32, [(4, 2)], (11, 5), 1),
+        ("extent = [4, 4, 2], mips = 2", {}, 144, [(4, 4), (4, 4), (2, 2)], (1, 1), 1),
+        ('extent = [8, 6], format = "BC1_RGB_UNORM_BLOCK"', {}, 32, [(8, 6)], (4, 4), 8),
+        ('extent = [4, 4], format = "G8_B8R8_2PLANE_420_UNORM"', {}, 24, [(4, 4), (2, 2)], (1, 1), 1),
+    ],
+)
+def test_boxes_slices_blocks_and_planes(qtbot, image, ref, size, extents, last_texel, differing):
+    got, right = (
+        read_back(f"i = {{ {image} }}", Ref(name="i", **ref), bytes(size - 1) + last) for last in (b"1", b"2")
+    )
+    qtbot.addWidget(view := ByteView())
+    view.set_contents([got], [right])
+    last = view.pair.slices[-1]
+    assert [each.extent for each in view.pair.slices] == extents
+    assert (last.end, last.texel_at(size - 1)) == (size, last_texel)
+    assert view.pictures.pictures[2][0].startswith(f"White: {differing} of")

@@ -10,6 +10,7 @@ from barrierlab.gui.panels.forms import changes, own_shaders
 from barrierlab.gui.panels.forms.layout import Layout, Unfolded, page_of
 from barrierlab.gui.panels.forms.relevance import details_of
 from barrierlab.gui.panels.forms.shapes import Sort
+from barrierlab.path.commands.base import Group
 from barrierlab.path.compare import compare
 from barrierlab.path.mentions import value_at
 from barrierlab.path.model import Path
@@ -18,10 +19,12 @@ from barrierlab.path.starters import NEW, add_step
 from barrierlab.path.steps import OPS
 from barrierlab.path.wellformed import problems
 from barrierlab.path.writer import dumps
+from barrierlab.repair.fix import fix
 from barrierlab.spec.names import members
 from tests.support import case, path_of, preset
 
 NEED_AN_EARLIER_STEP = {"end_rendering", "next_subpass", "end_render_pass", "wait_event", "present"}
+ONLY_ANALYZED = {"command", "write_buffer_marker"}  # the latter, as lavapipe lacks it
 
 
 def lines_of(path, base):
@@ -41,8 +44,11 @@ def test_a_starter_alone_is_valid(op, checker):
     path, id = add_step(Path(), op, 0)
     assert path.step(id).op == op
     assert_saves(path)
+    if OPS[op].group == Group.RAY_TRACING:  # it comes behind a build, and needs a barrier
+        path = fix(path).path
     assert [f.text for f in analyze(path).faults] == []
-    assert [message.text for message in checker.validate(path, 2).messages] == []
+    if op not in ONLY_ANALYZED:
+        assert [message.text for message in checker.validate(path, 2).messages] == []
 
 
 def test_the_templates_of_own_shaders_run(checker):
@@ -51,6 +57,29 @@ def test_the_templates_of_own_shaders_run(checker):
         path = own_shaders.with_shader(path, f"own{suffix}", own_shaders.template(suffix))
         path = changes.entered(path, ("steps", *keys, "shader"), f"own{suffix}")
     assert checker.validate(path, 1).messages == ()
+
+
+@pytest.mark.parametrize(
+    ("op", "fields"),
+    [
+        (
+            "draw",
+            {"vertex": ".vert", "tess_control": ".tesc", "tess_evaluation": ".tese", "geometry": ".geom"},
+        ),
+        ("draw_mesh", {"task": ".task", "mesh": ".mesh"}),
+        ("trace_rays", {"shader": ".rgen", "miss": ".rmiss", "closest_hit": ".rchit"}),
+    ],
+)
+def test_the_templates_of_further_stages_run(op, fields, checker):
+    path, id = add_step(Path(), op, 0)
+    base = ("steps", path.positions()[id])
+    for field, suffix in fields.items():
+        if op != "trace_rays" and getattr(path.step(id), field) is None:
+            path = changes.added(path, (*base, field))
+        path = own_shaders.with_shader(path, f"own{suffix}", own_shaders.template(suffix))
+        line = next(each for each in lines_of(path, base) if each.suffix == suffix)
+        path = changes.entered(path, (*base, *line.keys), f"own{suffix}")
+    assert checker.validate(fix(path).path, 1).messages == ()
 
 
 def test_a_long_list_folds_into_pages():

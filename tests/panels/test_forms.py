@@ -175,7 +175,7 @@ def test_settings_and_own_glsl(qtbot, window):
     panel, lab = show(window, "path"), window.lab
     type_in(panel.form.editors["frames_in_flight",].widget, "2")
     choose(panel.form.editors["api",].widget, "legacy")
-    click(panel.form.buttons["add", ()])
+    pick(panel.form.buttons["add", ()], "Readback")
     type_in(panel.about, "Mine", then=None)
     until(qtbot, lambda: lab.path.about == "Mine")
     assert (lab.path.frames_in_flight, lab.path.api, len(lab.path.readback)) == (2, "legacy", 2)

@@ -30,7 +30,7 @@ _THINNEST = 5
 _MOST_BOXES = 1500  # that are told apart in all rows
 _MOST_ARROWS = 150
 _MOST_HAZARDS = 40
-_MOST_NAMES = 5  # of hazards. The others are named when pointed at
+_MOST_NAMES = 5  # of hazards
 _MOST_SELECTED = 200
 
 

@@ -44,7 +44,10 @@ class CostSection(Panel):
         has_verdict = figure and figure.verdict()
         self.heading.show_state(answer.text, answer.tone, icon("timer-outline") if has_verdict else None)
         parts = [f"{words.times_text(figure)}."] if figure else []
-        if answer.reason != results.machine_problem:  # that stands above already
+        if answer.reason not in (
+            results.machine_problem,
+            results.verdict.problem,
+        ):  # that stands above already
             parts.append(answer.reason)
         text = " ".join(filter(None, [*parts, *words.cautions(self.lab)]))
         # A line is kept for the figures, or the answers above would jump at every edit.

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from barrierlab.path.memory import BufferRange, ImageRange, packed
-from barrierlab.path.model import Image, Path
+from barrierlab.path.memory import BufferRange, ImageRange
 from barrierlab.runtime.worker.messages import Contents
+from barrierlab.spec.formats import Block, block
 from barrierlab.spec.names import mask_text
 
 WORD = 4
@@ -29,6 +29,13 @@ class Slice:
     extent: tuple[int, int]
     start: int
     end: int
+    unit: Block
+
+    def texel_at(self, byte: int) -> tuple[int, int]:
+        """The first texel of the block that holds the byte, counted in the whole mip."""
+        row, column = divmod((byte - self.start) // self.unit.bytes, self.unit.cover(self.extent)[0])
+        left, top = self.part.box[:2] if self.part.box else (0, 0)
+        return left + column * self.unit.width, top + row * self.unit.height
 
     def of(self, contents: Contents) -> Contents:
         return replace(
@@ -68,21 +75,23 @@ class ReadbackPair:
         return list(self._slices())
 
     def _slices(self) -> Iterator[Slice]:
-        part, format, extent = self.got.part, self.got.format, self.got.extent
-        if not isinstance(part, ImageRange) or format is None or extent is None:
+        whole, format = self.got.part, self.got.format
+        if not isinstance(whole, ImageRange) or format is None:
             return
-        alone = Path().but(images={part.name: Image(format=format, extent=extent)})
-        for plane in packed(alone, part._replace(mip=0)):
-            mip, size = part.mip + plane.part.mip, plane.size // part.layers
+        for part, extent, offset, size in self.got.planes:
+            each, unit = size // part.layers, block(format, part.aspects)
             for n in range(part.layers):
-                words = [mask_text(plane.part.aspects).lower(), f"mip {mip}", f"layer {part.layer + n}"]
-                many = (plane.part.aspects != part.aspects, part.mips > 1, part.layers > 1)
+                words = [mask_text(part.aspects).lower(), f"mip {part.mip}", f"layer {part.layer + n}"]
+                many = (part.aspects != whole.aspects, whole.mips > 1, whole.layers > 1)
                 title = ", ".join(word for word, told in zip(words, many, strict=True) if told)
-                one = plane.part._replace(mip=mip, layer=part.layer + n, layers=1)
-                yield Slice(title, one, plane.extent, plane.offset + n * size, plane.offset + (n + 1) * size)
+                one = part._replace(layer=part.layer + n, layers=1)
+                yield Slice(title, one, extent, offset + n * each, offset + (n + 1) * each, unit)
 
     def differing_texels(self, at: Slice) -> NDArray[np.bool_]:
+        """All those of a block that differs, in a compressed format."""
         assert self.right is not None
-        shape = (at.extent[1], at.extent[0], -1)
+        (width, height), unit = at.extent, at.unit
+        shape = (*unit.cover(at.extent)[::-1], unit.bytes)
         got, right = (np.frombuffer(at.of(c).data, np.uint8).reshape(shape) for c in (self.got, self.right))
-        return np.asarray((got != right).any(axis=2))
+        blocks = np.asarray((got != right).any(axis=2))
+        return blocks.repeat(unit.height, axis=0).repeat(unit.width, axis=1)[:height, :width]

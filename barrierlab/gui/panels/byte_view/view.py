@@ -111,7 +111,5 @@ class ByteView(QWidget):
             return
         words = [f"Byte {pair.base + byte:,}"]
         if at := next((at for at in pair.slices if at.start <= byte < at.end), None):
-            width, height = at.extent
-            y, x = divmod((byte - at.start) * width * height // (at.end - at.start), width)
-            words += filter(None, [at.title, f"texel ({x}, {y})"])
+            words += filter(None, [at.title, f"texel {at.texel_at(byte)}"])
         self.where.show_text(", ".join(words))

@@ -88,7 +88,8 @@ def _in_step(at: Place, step: ops.Step, holder: Any, field: str) -> Any:
     if shape.type in (Target, Attachment):
         return shape.type(name=at.color_target(named))
     if shape.type is Ref:
-        return _reference(at, step, holder, field, shape.names)
+        ref = _reference(at, step, holder, field, shape.names)
+        return ref.but(layout=Layout.STENCIL_ATTACHMENT_OPTIMAL) if field == "stencil_layouts" else ref
     if shape.names == "image":
         return _reference(at, step, holder, field, shape.names).name
     if shape.names == "event":

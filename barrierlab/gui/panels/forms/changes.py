@@ -14,16 +14,15 @@ from barrierlab.path import edits, limits
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.shaders import Drawn
 from barrierlab.path.fields import Model, Name
+from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import Keys, value_at, with_value
 from barrierlab.path.model import SWAPCHAIN, Image, Path, Semaphore
 from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.path.reader import describe_place
-from barrierlab.path.starters import NEW, taken_names
+from barrierlab.path.starters import NEW, taken_names, unused
 from barrierlab.path.wellformed import problems
 from barrierlab.path.wording import capitalized
-from barrierlab.spec.features import known_names
-from barrierlab.spec.names import suggestion
 from barrierlab.spec.tables import Layout
 
 T = TypeVar("T")
@@ -161,8 +160,6 @@ def entered(path: Path, keys: Keys, value: Any) -> Path:
     value = _typed(shape, value, default_of(type(record), field))
     if shape.sort == Sort.NAME and isinstance(value, str):
         value = value.strip() or (None if shape.optional else "")
-    if shape.names == "features" and value not in known_names():
-        raise BadInput(f"No feature or extension has this name.{suggestion(value, known_names())}")
     if field == "extent" and isinstance(record, Image) and len(value) == 3:
         path = _put(path, (*keys[:-1], "layers"), validated(validator_of(Image, "layers"), value[2]))
         path, value = _put(path, (*keys[:-1], "is_3d"), True), value[:2]
@@ -230,7 +227,14 @@ def declared(path: Path, table: edits.Table, name: str, declaration: Model | Non
     most = limits.QUEUES if table == "queues" else limits.RESOURCES
     if len(held) >= most:
         raise BadInput(f"The limit is {most:,} {table}.")
-    return path.but(**{table: {**held, _free_name(path, table, name): declaration or NEW[table]}})
+    return checked(path.but(**{table: {**held, _free_name(path, table, name): declaration or NEW[table]}}))
+
+
+def with_swapchain_image(path: Path) -> Path:
+    """Declares the usual acquired image, or else one more of its swapchain."""
+    image = image_of(path, SWAPCHAIN).but(swapchain=SWAPCHAIN)
+    name = unused(SWAPCHAIN, {*path.buffers, *path.images})
+    return checked(path.but(images={**path.images, name: image}))
 
 
 def renamed(path: Path, table: edits.Table, old: str, new: str) -> Path:

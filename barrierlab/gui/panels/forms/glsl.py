@@ -23,7 +23,7 @@ class GlslPage(Panel):
         self.chosen: str | None = None
         self.choice = Combo("Shader", 8)
         self.choice.textActivated.connect(self._choose)
-        kinds = ((f"&{title}", partial(self._add, suffix)) for suffix, title in own_shaders.STAGES.items())
+        kinds = ((title, partial(self._add, suffix)) for suffix, title in own_shaders.STAGES.items())
         self.new = add_button("New", "Write a shader of your own", kinds)
         self.delete = tool_button("trash-can-outline", "Delete the path's own copy", self._delete, "Delete")
         self.name = NameField()

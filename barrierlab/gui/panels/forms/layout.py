@@ -8,6 +8,7 @@ from barrierlab.gui.panels.forms.relevance import fields_of, is_folded, is_set, 
 from barrierlab.gui.panels.forms.shapes import Shape, Sort, shape_in
 from barrierlab.path.commands.passes import SubpassDependency
 from barrierlab.path.fields import Model
+from barrierlab.path.glsl import SUFFIXES
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref, SemaphoreUse
@@ -15,18 +16,7 @@ from barrierlab.path.wording import capitalized, field_title, item_title
 
 _PAGE = 20
 _SECTIONS = ("attachments", "subpasses")
-_SUFFIXES = {  # of shader files, by the field or the op that names them
-    "vertex": ".vert",
-    "tess_control": ".tesc",
-    "tess_evaluation": ".tese",
-    "geometry": ".geom",
-    "task": ".task",
-    "mesh": ".mesh",
-    "fragment": ".frag",
-    "trace_rays": ".rgen",
-    "miss": ".rmiss",
-    "closest_hit": ".rchit",
-}
+_CALLED: dict[object, str] = {"miss": ".rmiss", "closest_hit": ".rchit"}
 _OF_IMPORTS = ("incomplete", "poll", "accessed")  # shown only once they have a value
 
 
@@ -158,8 +148,8 @@ class Layout:
     ) -> Iterator[Line]:
         line = Line(keys, capitalized(title), depth, shape, keys if removable else None)
         if shape.names == "shader":
-            own = _SUFFIXES.get(str(keys[0])) or _SUFFIXES.get(self._root.op, ".comp")
-            yield replace(line, suffix=own)
+            stage = next(at for at, field in self._root.stages.items() if field in (None, keys[0]))
+            yield replace(line, suffix=_CALLED.get(keys[0]) or f".{SUFFIXES[stage]}")
         elif shape.sort != Sort.RECORD:
             yield line
         elif shape.names:

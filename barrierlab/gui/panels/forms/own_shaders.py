@@ -1,5 +1,8 @@
 """Edits of a path's `[shaders]` table. No Qt."""
 
+import pathlib
+import tomllib
+
 from pydantic import TypeAdapter
 
 from barrierlab.errors import BadInput
@@ -11,35 +14,17 @@ from barrierlab.path.mentions import mentions, renamed
 from barrierlab.path.model import Path
 
 _PUSH = "layout(push_constant) uniform Push { uint value; uint work; uint frame; uint count; uvec2 extent; };"
-_BINDINGS = "// Bindings follow the uses: uniform, sampled, storage read, storage write, storage, input."
-_BODIES = {
-    ".comp": """layout(local_size_x = 64) in;
-layout(binding = 0) writeonly buffer Words { uint words[]; };
-
-void main() {
-    uint i = gl_GlobalInvocationID.x;
-    if (i < words.length()) words[i] = value + i;
-}
-""",
-    ".vert": """
-void main() {
-    vec2 corner = vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1);
-    gl_Position = vec4(corner * 4.0 - 1.0, 0.5, 1.0);
-}
-""",
-    ".frag": """layout(location = 0) out vec4 color;
-
-void main() {
-    color = vec4(gl_FragCoord.xy / vec2(extent), 0.5, 1.0);
-}
-""",
-}
-STAGES = {".comp": "Compute shader", ".vert": "Vertex shader", ".frag": "Fragment shader"}
+_BINDINGS = "// Bindings follow the uses, in the order of the form."
+# By suffix, each with its `title`, its `body` and perhaps the `extension` that it needs.
+_TEMPLATES = tomllib.loads(pathlib.Path(__file__).with_suffix(".toml").read_text("utf-8"))
+STAGES = {f".{suffix}": each["title"] for suffix, each in _TEMPLATES.items()}
 _NAME: TypeAdapter[str] = TypeAdapter(ShaderName)
 
 
 def template(suffix: str) -> str:
-    return f"#version 450\n{_PUSH}\n{_BINDINGS}\n{_BODIES[suffix]}"
+    own = _TEMPLATES[suffix[1:]]
+    head = f"460\n#extension {own['extension']} : require" if "extension" in own else "450"
+    return f"#version {head}\n{_PUSH}\n{_BINDINGS}\n{own['body']}"
 
 
 def named_by_steps(path: Path) -> dict[str, int]:

@@ -61,7 +61,8 @@ class ResourcesPanel(Panel):
         self.chosen: Chosen | None = None
         self._listed: list[tuple[edits.Table, str, Declaration]] = []
         self._followed: str | None = None
-        tables = ((f"&{table[:-1].capitalize()}", partial(self._declare, table)) for table in NEW)
+        tables = [(f"&{table[:-1].capitalize()}", partial(self._declare, table)) for table in NEW]
+        tables.insert(2, ("S&wapchain Image", partial(self._declare_acquired)))
         self.add = add_button("Add", "Declare a buffer, image, semaphore or queue", tables)
         self.delete = tool_button(
             "trash-can-outline", "Delete it, if no step uses it", self._delete, "Delete"
@@ -165,6 +166,11 @@ class ResourcesPanel(Panel):
             self.refresh()
             self.name.box.setFocus()
             self.name.box.selectAll()
+
+    def _declare_acquired(self) -> None:
+        if self.lab.edit("Declare a swapchain image", changes.with_swapchain_image):
+            self.search.clear()
+            self._select(("images", list(self.lab.path.images)[-1]))
 
     def _rename(self) -> None:
         if (

@@ -131,6 +131,7 @@ class Grids(QWidget):
                 columns = (
                     (part.column,) if part.column else ("old", "new") if kind is Layout else ("src", "dst")
                 )
+                columns = ("as",) if part.column and kind is Access else columns
                 grid.setVisible(kind in self._fields)
                 if kind in self._fields:
                     grid.start(columns, nearby.get(kind, ()))

@@ -74,7 +74,8 @@ def nearby_rows(path: Path, part: Part) -> dict[type, set[Any]]:
     if path.repeat and at >= len(path.setup) and name:  # the last frame's, and the next one's
         before, after = before + path.steps[:-_FARTHEST:-1], after + path.steps[:_FARTHEST]
     uses = [*_uses(path, part.owner, name)]
-    for side in (before,) if isinstance(part.owner, ops.Submit) else (before, after):
+    sides = () if part.owner.is_work else (before,) if isinstance(part.owner, ops.Submit) else (before, after)
+    for side in sides:
         uses += _nearest(path, side[:_FARTHEST], name)
     if part.column and not part.owner.is_work:
         uses.append((Stage.ALL_COMMANDS, Access.NONE, None))

@@ -210,6 +210,7 @@ class StepPanel(Panel):
         self._said = text
         hidden = self.lab.document.answers_hidden
         legend = "Marks are hidden until you press Check." if hidden else _legend(self.grids.marks_in_use)
+        legend = "" if self._step and self._step.is_work else legend
         self.meaning.show_text(text or legend, Tone.TEXT if text else Tone.MUTED)
 
     def _point_at(self, grid: QWidget, point: QPoint | None) -> None:

@@ -36,7 +36,7 @@ def parts_of(path: Path, step: ops.Step | None) -> list[Part]:
                 for n, use in enumerate(uses)
             ]
         case Command():
-            return [Part(ref_text(each), step, ("accesses", n), "is") for n, each in enumerate(step.accesses)]
+            return [Part(ref_text(each), step, ("accesses", n), "in") for n, each in enumerate(step.accesses)]
         case ops.ResetEvent() | WriteBufferMarker():
             return [Part("stage", step, (), "after")]
     return []
