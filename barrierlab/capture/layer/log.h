@@ -62,6 +62,7 @@ static void start_log(void) {
         strcpy(folder, named);
         process = process_id(), recording = 1, out.size = 0, presents = 0;
         stacks = (Table){0};
+        RAW("[\"program\","), put_text(program_name()), put_closing("]\n");
         read_orders();
     }
     unlock();

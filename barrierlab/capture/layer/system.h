@@ -10,6 +10,7 @@ static SRWLOCK mutex = SRWLOCK_INIT;
 static void lock(void) { AcquireSRWLockExclusive(&mutex); }
 static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
 static long process_id(void) { return (long)GetCurrentProcessId(); }
+static const char *program_name(void) { return _pgmptr; }
 static int call_stack(void **frames) { return CaptureStackBackTrace(0, MOST_FRAMES, frames, NULL); }
 
 static int is_readable(uintptr_t address) {
@@ -58,6 +59,8 @@ static long process_id(void) { return getpid(); }
 static int call_stack(void **frames) { return backtrace(frames, MOST_FRAMES); }
 
 #ifdef __linux__
+static const char *program_name(void) { return program_invocation_name; }
+
 /* The kernel copies the signal set before it rejects the request, so nothing changes. */
 static int is_readable(uintptr_t address) {
     return address >= 4096 && syscall(SYS_rt_sigprocmask, ~0, address & ~(uintptr_t)7, NULL, 8) && errno != EFAULT;
@@ -74,6 +77,8 @@ static uintptr_t module_of(void *address, char *file, size_t size) {
     return map->l_addr;
 }
 #else
+static const char *program_name(void) { return getprogname(); }
+
 static int is_readable(uintptr_t address) {
     char byte;
     vm_size_t size;
