@@ -43,7 +43,7 @@ LEFT_OUT = re.compile(
     r"pAllocator|pClearValues|clearValue|pColor$|pViewports|pScissors|pPipelineCreationFeedback"
     r"|pPipelineStageCreationFeedbacks|hostAddress|sparseProperties|pDrivers|ppEnabledLayerNames"
 )
-BYTES = {"pCode", "pValues", "VkSpecializationInfo.pData"}
+BYTES = {"pValues", "VkSpecializationInfo.pData"}  # beside SPIR-V
 ADDRESSES = {"ppData", "pDescriptor"}  # they place descriptors in mapped memory
 # Of these structures the layer prints only that they are there.
 OPAQUE = re.compile(r"Video|(?<!KHR)(?<!EXT)(?<=[A-Z]{2})$")
@@ -216,7 +216,7 @@ class Header:
             counts = f"*{sibling.name}" if sibling.pointer and sibling.type in SCALARS else sibling.name
             count = re.sub(rf"(?<![\w>]){sibling.name}\b", prefix + counts, count)
         count = re.sub(r"VK_\w+", lambda found: str(VK.constants[found[0]].value), count)
-        if name in BYTES or f"{owner}.{name}" in BYTES:
+        if name == "pCode" or (field.type == "void" and {name, f"{owner}.{name}"} & BYTES):
             return f'KEY("{name}"); put_bytes({text}, {count.removesuffix(" / 4")});'
         twice = field.fullType.count("*") == 2
         if field.type == "char":

@@ -122,11 +122,11 @@ class Analysis:
         """A step's debug label is how its program knows it."""
         stated, places = self._model.stated, self._model.places
         for finding in findings:
-            steps = (stated.get(id or 0) for id in dict.fromkeys((finding.first, finding.second)))
-            labels = [f'{places[step.id]} is "{step.label}"' for step in steps if step and step.label]
-            yield (
-                replace(finding, text=f"{finding.text} (Labels: {', '.join(labels)}.)") if labels else finding
-            )
+            labels = ""
+            for id in (finding.first, finding.second)[finding.first == finding.second :]:
+                if id and (step := stated.get(id)) and step.label:
+                    labels += f', {places[id]} is "{step.label}"'
+            yield replace(finding, text=f"{finding.text} (Labels: {labels[2:]}.)") if labels else finding
 
     @cached_property
     def _with_waste(self) -> Report:

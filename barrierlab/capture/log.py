@@ -62,6 +62,12 @@ class Log:
             return self.submits
         return self.presents + [last for last in self.submits[-1:] if last > self.presents[-1]]
 
+    @property
+    def program(self) -> str:
+        """The process's own name, which a launcher's differs from. It stands in the first line."""
+        with self.file.open(encoding="utf-8", errors="replace") as stream:
+            return pathlib.PurePath(_decode(stream.readline())[1] or "").name
+
     def place(self, line: int) -> str:
         return f"Call {line:,} of process {self.process}"
 
@@ -82,7 +88,7 @@ class Log:
                     stacks[rest[0]] = _stack(args)
                 elif name == "unknown":
                     yield _unknown(args, line)
-                else:
+                elif name != "program":
                     name = plain(name)
                     if cuts and name in SUBMITS:
                         yield from [Record(records.FRAME_END, {}, line)] * has_submitted

@@ -165,7 +165,7 @@ class Program:
             raise BadInput(f"Nothing is captured: {name} ended before any frames were asked for.")
         if first > count:
             raise BadInput(f"Nothing is captured: {name} reached only frame {count}, and not frame {first}.")
-        path = Capture(name, log).load(first, min(last, count))
+        path = Capture(log.program or name, log).load(first, min(last, count))
         notes = []
         if not log.presents:
             notes.append("The program did not present, so each of its submits counts as a frame.")

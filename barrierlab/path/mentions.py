@@ -101,19 +101,19 @@ def value_at(model: Model, keys: Keys) -> Any:
 
 def with_value(model: M, keys: Keys, new: Any) -> M:
     """A copy with one nested value replaced, such as `("barriers", 0, "src_stage")`."""
-
-    def rebuilt(value: Any, rest: Keys) -> Any:
-        if not rest:
-            return new
-        key = rest[0]
-        if isinstance(value, Model):
-            return value.but(**{str(key): rebuilt(getattr(value, str(key)), rest[1:])})
-        if isinstance(value, tuple):
-            return (*value[: int(key)], rebuilt(value[int(key)], rest[1:]), *value[int(key) + 1 :])
-        return {**value, key: rebuilt(value.get(key), rest[1:])}
-
-    result: M = rebuilt(model, keys)
+    result: M = _rebuilt(model, keys, new)
     return result
+
+
+def _rebuilt(value: Any, keys: Keys, new: Any) -> Any:
+    if not keys:
+        return new
+    key, rest = keys[0], keys[1:]
+    if isinstance(value, tuple):
+        return (*value[: int(key)], _rebuilt(value[int(key)], rest, new), *value[int(key) + 1 :])
+    if isinstance(value, Model):
+        return value.but(**{str(key): _rebuilt(getattr(value, str(key)), rest, new)})
+    return {**value, key: _rebuilt(value.get(key), rest, new)}
 
 
 def renamed(model: M, new_name: Callable[[Mention], str]) -> M:

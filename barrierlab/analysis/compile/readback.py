@@ -3,19 +3,28 @@
 from collections.abc import Sequence
 
 from barrierlab.analysis.compile.accesses import Resolver
+from barrierlab.analysis.compile.memory_access import MemoryAccess
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.stream import walk
-from barrierlab.path.memory import Region, overlap, part_text, region
+from barrierlab.path.memory import Region, overlap, part_text, region, spans_within
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Step
 
 
 def _unwritten(path: Path, parts: list[Region], steps: Sequence[Step]) -> list[Region]:
     resolver = Resolver(path)
+    space = resolver.aliasing.space
+
+    def is_written(part: Region, use: MemoryAccess) -> bool:
+        if part.name == use.part.name:
+            return overlap(part, use.part)
+        return space(part.name) == space(use.part.name) and overlaps(spans_within(path, part), use.spans)
+
     for placed in reversed(walk(path, steps) if parts else ()):
         if not parts:
             break
-        written = [use.part for use in resolver.accesses(placed) if use.writes]
-        parts = [part for part in parts if not any(overlap(part, each) for each in written)]
+        written = [use for use in resolver.accesses(placed) if use.writes]
+        parts = [part for part in parts if not any(is_written(part, use) for use in written)]
     return parts
 
 

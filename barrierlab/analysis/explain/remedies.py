@@ -430,6 +430,12 @@ def _before_host(model: Model, pair: Pair) -> Remedy:
     if not b.writes and not (advice and flushes):
         masks = _masks_for(model, pair)
         sentences.append("A wait alone makes nothing visible to the host.")
-        sentences.append(f"Add a barrier {wording.masks_text(masks)} before {_submit_place(model, a)}.")
-        advice.append(Insert(model.submit_of(source), barrier(masks)))
+        chain = find_chain(model.graph, a, b, None) or ()
+        site = next((link.src_site for link in chain if link.dst_on is b.runs_on), None)
+        before, place = model.submit_of(source), _submit_place(model, a)
+        if site and site.issued and site.form is Form.EVENT:  # the barrier must lead on to the set
+            masks = masks.union(Bits(dst_stage=_first_stage(site.issued.src_stage)))
+            before, place = site.step, model.places[site.step]
+        sentences.append(f"Add a barrier {wording.masks_text(masks)} before {place}.")
+        advice.append(Insert(before, barrier(masks)))
     return Remedy(" ".join(sentences), tuple(advice))

@@ -50,14 +50,15 @@ def _races(
     """For each resource, a write and what it may race with: a read, if there is one."""
     found: dict[str, tuple[MemoryAccess, MemoryAccess]] = {}
     for at, write in enumerate(accesses):
-        name = write.part.name
-        by_shader = write.role is Role.STORAGE or write.role is Role.ATOMIC
-        if not write.writes or not (by_shader or name in aliasing.overlapping):
+        if not write.writes:
             continue
-        for index, other in enumerate(accesses):
+        name, by_shader = write.part.name, write.role is Role.STORAGE or write.role is Role.ATOMIC
+        for index, other in enumerate(accesses) if by_shader or name in aliasing.overlapping else ():
             if other.part.name == name:
+                if index == at or not overlaps(write.spans, other.spans):
+                    continue
                 is_attached = other.slot is not None or other.role is Role.INPUT
-                if not by_shader or index == at or is_attached or other.role is write.role is Role.ATOMIC:
+                if not by_shader or is_attached or other.role is write.role is Role.ATOMIC:
                     continue
             elif name not in aliasing.overlapping or (other.writes and index < at):
                 continue

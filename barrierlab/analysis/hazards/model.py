@@ -21,6 +21,7 @@ from barrierlab.analysis.hazards.search import find_chains
 from barrierlab.analysis.hazards.timeline import Part, Timeline
 from barrierlab.analysis.hazards.widening import Widening
 from barrierlab.analysis.validity import Validity
+from barrierlab.analysis.validity.events import has_events
 from barrierlab.path.commands.synchronization import events_in
 from barrierlab.path.memory import shared_spans
 from barrierlab.path.mentions import Keys
@@ -293,7 +294,7 @@ class Model:
     @cached_property
     def event_steps(self) -> Counter[str]:
         """How many steps of each event do more than to repeat a set's barriers."""
-        steps = (part.placed.step for part in self.parts.values() if not part.placed.step.is_work)
+        steps = (part.placed.step for part in self.parts.values()) if has_events(self.path) else ()
         own = (step for step in steps if type(step) is not WaitEvent or step.barriers)
         return Counter(event for step in own for event in events_in(step))
 

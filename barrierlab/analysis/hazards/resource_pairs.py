@@ -52,7 +52,7 @@ def _is_open(pair: Pair) -> bool:
 class ResourcePairs:
     def __init__(self, graph: Graph, accesses: list[FrameAccess]) -> None:
         self._graph, self._accesses = graph, accesses
-        self._has_atomics = any(access.memory.role is Role.ATOMIC for access in accesses)
+        self._has_atomics = Role.ATOMIC in map(attrgetter("memory.role"), accesses)
         self._judge_all()
 
     def _judge_all(self) -> None:

@@ -205,8 +205,10 @@ def find_chain(
                 covers = not pair or not span or one.copy is None or graph.covers(one, a, b, span)
                 if covers and one.src_on is runs_on is one.dst_on:
                     return (one,)
-            may_chain = may_chain or bool(holds and (begun or (waits and one.local)))
-            begun = begun or bool(waits)
+            if holds and (begun or (waits and one.local)):
+                may_chain = True
+            if waits:
+                begun = True
         if len(near) < _NEAR and not may_chain:
             return None
     graph.file()

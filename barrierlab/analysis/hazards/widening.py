@@ -158,6 +158,8 @@ class _Widener:
             lacking = stage, 0
         else:
             lacking = stage & ~scopes.named(stages), access & ~scopes.named_accesses(accesses)
+        if not any(lacking):  # a wait's entry has it all, but its set does not reach the access
+            return None
         bits = scopes.portable(Bits(*lacking) if source else Bits(0, 0, *lacking))
         return self.extend(
             so_far, dependency, (dependency, Gap(site, Lack.SOURCE if source else Lack.DESTINATION, bits))

@@ -222,7 +222,9 @@ class Step(Model):
 
     @classmethod
     def _from_file(cls, table: Any) -> Any:
-        return {**table, "op": op_of(table)} if isinstance(table, dict) and "op" in table else table
+        if type(table) is not dict or (type(op := table.get("op")) is str and op in OPS):
+            return table
+        return {**table, "op": op_of(table)} if "op" in table else table
 
     def operands(self, path: Resources) -> Iterable[Operand]:
         """What the step reads and writes, but for attachments and layout transitions."""
