@@ -40,7 +40,6 @@ from barrierlab.spec.tables import Layout
 
 PLUMBING_LABEL = "barrierlab plumbing"
 READBACK = Handle("VkBuffer", "readback")
-_MOST_IMAGES = 6  # that a real swapchain is taken to have
 _PATTERN = Handle("VkBuffer", "pattern")
 _POISON = Handle("VkBuffer", "poison")
 _UNREACHABLE = (Layout.UNDEFINED, Layout.PREINITIALIZED)  # no barrier leads into these
@@ -199,17 +198,20 @@ class Plumbing:
         return self._run([(MAIN_QUEUE, calls)], "prime") if calls else ()
 
     def present_once(self, chain: swapchains.Chain) -> tuple[Call, ...]:
-        """Clears and presents a swapchain's images, with as many acquired at once as the path has.
-
-        No call asks for a given image, so it goes on until all have had time to come round.
-        """
-        value = contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL
-        parts = [image_range(self._path, Ref(name=image.name)) for image in chain.handles]
-        clears = [self._clear(p, Layout.PRESENT_SRC_KHR, _clear_value(self._path, p, *value)) for p in parts]
-        acquires = [swapchains.acquire(image, None, False, None, True) for image in chain.handles]
-        presents = [swapchains.present(MAIN_QUEUE, [image], []) for image in chain.handles]
-        once = (*acquires, *self._run([(MAIN_QUEUE, job) for job in clears], "prime"), *presents)
-        return once * -(-max(chain.stand_ins, _MOST_IMAGES) // len(parts))
+        """Clears and presents each image of a swapchain."""
+        image, value = (
+            chain.handles[0],
+            (contents.INITIAL_COLOR, contents.INITIAL_DEPTH, contents.INITIAL_STENCIL),
+        )
+        part = image_range(self._path, Ref(name=image.name))
+        clear = self._clear(part, Layout.PRESENT_SRC_KHR, _clear_value(self._path, part, *value))
+        acquire, present = (
+            swapchains.acquire(image, None, False, None, True),
+            swapchains.present(MAIN_QUEUE, [image], []),
+        )
+        return (acquire, *self._run([(MAIN_QUEUE, clear)], "prime"), present) * max(
+            chain.stand_ins, swapchains.MOST_KEPT
+        )
 
     def _by_name(self, state: Iterable[RangeState]) -> defaultdict[str, list[RangeState]]:
         found = defaultdict[str, list[RangeState]](list)

@@ -9,7 +9,8 @@ labShareMemory                   binds resources to one allocation, as `placemen
 labWritePattern                  fills a mapped buffer with the pattern of `contents.py`.
 labCreateDescriptorSet           allocates a set from a pool, and writes one `Descriptor` to each binding.
 labHostRead, labHostWrite        read, or fill with a word, a range of a mapped buffer.
-labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits.
+labAcquire, labPresent           use a swapchain or, failing that, stand-in images and empty submits. Where it
+                                 `keeps` contents, the first acquires must each give another image.
 labNote                          stands for a command that is only analyzed, in calls that are only shown.
 labGetAddress, and three more    serve ray tracing, as `acceleration_structures.py` describes.
 vkGetEventStatus                 is called until the event is set.

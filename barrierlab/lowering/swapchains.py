@@ -17,6 +17,7 @@ from barrierlab.spec.enums import ImageUsage
 from barrierlab.spec.tables import Layout
 
 LEAST_IMAGES = 3
+MOST_KEPT = 8  # images of a real swapchain that the lab presents once, before a path counts on that
 
 
 class Chain(NamedTuple):

@@ -42,11 +42,11 @@ transfer = { family = "transfer" }
 """
 
 
-def build(steps, head=""):
+def build(steps, head="", declared=DECLARED):
     """Steps are separated by semicolons, each an op and then its fields."""
     split = (step.strip().partition(" ") for step in steps.split(";") if step.strip())
     listed = ",\n".join(f'{{ op = "{op}"{", " if rest else ""}{rest} }}' for op, _, rest in split)
-    return without_unused(path_of(f"{head}\nsteps = [{listed}]\n{DECLARED}"))
+    return without_unused(path_of(f"{head}\nsteps = [{listed}]\n{declared}"))
 
 
 class Twins(NamedTuple):
@@ -54,9 +54,9 @@ class Twins(NamedTuple):
     steps: str
     head: str = ""
 
-    def path(self, wrong):
+    def path(self, wrong, declared=DECLARED):
         choice = r"\1" if wrong else r"\2"
-        return build(*(re.sub("«(.*?)¦(.*?)»", choice, text) for text in (self.steps, self.head)))
+        return build(*(re.sub("«(.*?)¦(.*?)»", choice, text) for text in (self.steps, self.head)), declared)
 
 
 def masks(src="ALL_COMMANDS/MEMORY_WRITE", dst="ALL_COMMANDS/MEMORY_READ|MEMORY_WRITE"):
@@ -371,7 +371,7 @@ BLOCKING = [
         "VkRenderPassCreateInfo2-attachment-03051", render_pass('"p"', 'subpasses = [{ color = "«q¦p»" }]')
     ),
     Twins(
-        "VkGraphicsPipelineCreateInfo-renderPass-06061",
+        "vkCmdDraw-pDepthInputAttachmentIndex-09595",
         rendering(body='draw fragment = { «input¦sampled» = "texture" }'),
     ),
     Twins(

@@ -12,7 +12,7 @@ from barrierlab.analysis.validity.layouts import (
     foreign_aspect,
     usage_problems,
 )
-from barrierlab.analysis.validity.log import Problem, note
+from barrierlab.analysis.validity.log import Problem, note, part_text
 from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
 from barrierlab.path import steps as ops
 from barrierlab.path.features import features
@@ -180,6 +180,11 @@ def _slices(path: Path, part: ImageRange, struct: str) -> Iterator[Problem]:
     elif part.mips > 1:
         text = f"names slices in several mips of {part.name}. Give each mip an entry of its own."
         yield Problem(f"{struct}-maintenance9-10799", text, part.name, True)
+    elif part.layer + part.layers > (depth := image_of(path, part.name).mip_layers(part.mip)):
+        text = f"names {part_text(path, part)}, but the last slice of that mip is {depth - 1}."
+        yield Problem(
+            f"{struct}-maintenance9-{10798 if part.layer >= depth else 10800}", text, part.name, True
+        )
 
 
 def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: bool) -> Iterator[Problem]:
@@ -190,11 +195,9 @@ def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: b
     rules = ImageRules(*bounds)._replace(aspect=f"{struct}-{aspect}")
     if image.is_3d and entry.resource and (entry.resource.layer, entry.resource.layers) != (None, None):
         yield from _slices(path, part, struct)
-        rules = ImageRules(
-            *rules[:2], f"{struct}-maintenance9-10798", f"{struct}-maintenance9-10800", *rules[4:]
-        )
+        part = part._replace(layer=0, layers=1)
     yield from image_bounds(path, part, rules)
-    is_whole = part == image_range(path, Ref(name=part.name))
+    is_whole = entry.resource and image_range(path, entry.resource) == image_range(path, Ref(name=part.name))
     if entry.old_layout == Layout.ZERO_INITIALIZED_EXT and not is_whole:
         text = f"takes only a part of {part.name} out of {entry.old_layout}. Name all of it."
         yield Problem(f"{struct}-oldLayout-10768", text, part.name)

@@ -9,6 +9,7 @@ from barrierlab.exporters.names import MAPPED, bytes_of, family
 from barrierlab.exporters.program.writer import ProgramWriter
 from barrierlab.exporters.text import c_string, comment_text, plus
 from barrierlab.lowering import contents
+from barrierlab.lowering.binding_tables import RECORD_BYTES
 from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWAPCHAIN_EXTENSION
 from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.images import image_description
@@ -17,6 +18,7 @@ from barrierlab.lowering.plumbing import READBACK
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.recording import QUERIES
 from barrierlab.lowering.shaders.compiler import Shader, spirv
+from barrierlab.lowering.swapchains import MOST_KEPT
 from barrierlab.lowering.values import flags
 from barrierlab.machine.environment import (
     KEPT_VARIABLES,
@@ -60,6 +62,7 @@ def of_lab() -> Iterator[str]:
     yield f'{INDENT}"Install a current Vulkan SDK, or use the layer that `barrierlab setup` installs:\\n" \\'
     yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[0]}\\n" \\'
     yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[1]}"'
+    yield f"#define RECORD_BYTES {RECORD_BYTES}"
     yield f"#define PATTERN_FACTOR {contents.PATTERN_FACTOR}u"
     yield f"#define PATTERN_MASK {contents.PATTERN_MASK:#x}u"
     yield f"#define ACQUIRE_TIMEOUT_NS UINT64_C({ACQUIRE_TIMEOUT_NS})"
@@ -97,6 +100,7 @@ def device(program: Program) -> Iterator[str]:
 def sizes(program: Program) -> Iterator[str]:
     yield f"#define FRAMES_IN_FLIGHT {program.path.frames_in_flight}"
     yield f"#define REPEATS {str(program.path.repeat).lower()}"
+    yield f"#define MOST_KEPT {MOST_KEPT}"
     yield f"#define SWAPCHAINS {len(program.swapchains)}"
     yield f"#define IMAGE_NAMES {len(program.path.swapchain_images)}"
     yield f"#define MOST_IMAGES {max([16, *(chain.stand_ins for chain in program.swapchains)])}"

@@ -13,9 +13,10 @@ from barrierlab.lowering.host import ACQUIRE_TIMEOUT_NS
 from barrierlab.lowering.images import image_description
 from barrierlab.lowering.objects import IMAGE_TRANSFER
 from barrierlab.lowering.program import Program
-from barrierlab.lowering.swapchains import LEAST_IMAGES, Chain
+from barrierlab.lowering.swapchains import LEAST_IMAGES, MOST_KEPT, Chain
 from barrierlab.lowering.values import FOREVER, Array, Struct, const, counted, flags, info, struct
-from barrierlab.path.steps import Present
+from barrierlab.path.model import Path
+from barrierlab.path.steps import MAIN_QUEUE, Present
 from barrierlab.runtime.gpu.arena import address, number
 from barrierlab.runtime.gpu.device import Device
 from barrierlab.runtime.gpu.resources import Resources
@@ -78,6 +79,10 @@ class _Swapchain:
         self.images = list(
             map(address, device.api.enumerate("vkGetSwapchainImagesKHR", device.handle, self.handle))
         )
+        self.unseen = set(range(len(self.images)) if chain.keeps else ())
+        if len(self.unseen) > MOST_KEPT:
+            self.close()
+            raise Unavailable("The swapchain has too many images to present each once.")
 
     def _prepare_acquire(self, semaphore: int, fence: int) -> Callable[[], int]:
         arguments = self._device.handle, self.handle, ACQUIRE_TIMEOUT_NS, semaphore, fence, self._index
@@ -161,7 +166,7 @@ class Swapchains:
     def __init__(
         self, device: Device, chains: Sequence[Chain], make: Callable[[Chain], _Swapchain | _StandIn]
     ) -> None:
-        self._device, self._chains = device, chains
+        self._device, self._chains, self._queue = device, chains, device.queues(Path())[MAIN_QUEUE].handle
         with ExitStack() as stack:
             self._all = [stack.enter_context(closing(make(chain))) for chain in chains]
             self.close = stack.pop_all().close
@@ -193,7 +198,16 @@ class Swapchains:
         )
 
     def acquire(self, image: int, semaphore: int, binary: bool, fence: int, wait: bool) -> None:
-        self.indices[image] = self._of[image].acquire(semaphore, binary, fence, wait)
+        own, held = self._of[image], []
+        index = own.acquire(semaphore, binary, fence, wait)
+        if isinstance(own, _Swapchain) and own.unseen:  # to get another image, it holds those that it has had
+            while index not in own.unseen:
+                held.append(index)
+                index = own.acquire(0, False, 0, True)
+            own.unseen.remove(index)
+            for other in held:
+                self._presenting(self._queue, (), (own.handle,), (other,))()
+        self.indices[image] = index
 
     def look_ahead(self) -> None:
         """Makes `indices` those that the next acquires will give. Only stand-ins can tell."""

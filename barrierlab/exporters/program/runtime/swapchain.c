@@ -7,6 +7,7 @@ typedef struct {
     VkFence fences[MOST_IMAGES];
     bool presented[MOST_IMAGES];
     uint32_t count, next;
+    uint32_t unseen; // where contents are kept, a bit for each real image that was not presented yet
 } Swapchain;
 
 static Swapchain swapchains[SWAPCHAINS + 1];
@@ -86,6 +87,9 @@ static void create_swapchain(const DeclaredSwapchain *wanted, Swapchain *made) {
     if (made->count > MOST_IMAGES)
         fail(CANNOT_RUN, "The swapchain has %u images. Raise MOST_IMAGES.", made->count);
     CHECK(vkGetSwapchainImagesKHR(h.device, made->handle, &made->count, made->images));
+    if (wanted->keeps && made->count > MOST_KEPT)
+        fail(CANNOT_RUN, "The swapchain has too many images to present each once.");
+    made->unseen = wanted->keeps ? (1u << made->count) - 1 : 0;
     made->fences[0] = create_fence();
 }
 
@@ -147,6 +151,15 @@ void acquire(uint32_t name, VkSemaphore semaphore, bool binary, VkFence fence, b
         CHECK(vkAcquireNextImageKHR(h.device, own->handle, ACQUIRE_TIMEOUT_NS, semaphore, fence,
                                     &image_index[name]));
         if (host_waits) wait_and_reset(fence);
+        const uint32_t index = image_index[name];
+        if (own->unseen && !(own->unseen >> index & 1)) { // to get another image, it holds this one
+            acquire(name, VK_NULL_HANDLE, false, VK_NULL_HANDLE, true);
+            const uint32_t other = image_index[name];
+            image_index[name] = index;
+            present(*declared_queues[0].handle, 0, NULL, 1, &name);
+            image_index[name] = other;
+        }
+        own->unseen &= ~(1u << image_index[name]);
         return;
     }
     const uint32_t index = image_index[name] = own->next;
