@@ -41,7 +41,7 @@ def attachment_op(op: LoadOp | StoreOp | None) -> Const:
 
 
 def resolve_mode(source: Slot) -> Const:
-    averages = source.part.aspects == Aspect.COLOR and not is_integer(source.format)
+    averages = source.kind == Aspect.COLOR and not is_integer(source.format)
     return const(f"VK_RESOLVE_MODE_{'AVERAGE' if averages else 'SAMPLE_ZERO'}_BIT")
 
 

@@ -36,7 +36,7 @@ _INLINE = const("VK_SUBPASS_CONTENTS_INLINE")
 
 
 def _clear_value(slot: Slot) -> Struct:
-    if slot.part.aspects != Aspect.COLOR:
+    if slot.kind != Aspect.COLOR:
         return struct("VkClearValue", depthStencil=depth_value(1.0, 0))
     return struct("VkClearValue", color=color_value(slot.format, CLEAR_COLOR, 0))
 
@@ -195,7 +195,12 @@ def lower_clear_attachments(objects: Objects, placed: Placed, found: Accesses) -
         if any(names(r, inside.slots[b.slot].part) for r in step.color)
     ]
     values = [
-        (Aspect.COLOR, n, clear_value(objects.path, inside.slots[b.slot].part, step.value)) for n, b in named
+        (
+            Aspect.COLOR,
+            n,
+            clear_value(objects.path, inside.slots[b.slot].part._replace(aspects=Aspect.COLOR), step.value),
+        )
+        for n, b in named
     ]
     for wanted, bound, aspect in (
         (step.depth, phase.depth, Aspect.DEPTH),

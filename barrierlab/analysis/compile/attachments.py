@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from barrierlab.analysis.compile.memory_access import FACTS, MemoryAccess
-from barrierlab.analysis.compile.passes import Bound, Phase, names
+from barrierlab.analysis.compile.passes import TESTED, Bound, Phase, names
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Cleared, Drawing, Role
@@ -71,7 +71,7 @@ class Attachments:
             made.slot, made.shielded = bound.slot, loaded and made.role != Role.LOAD
             if made.writes and made.role in _OPS:
                 # It may read and write back all of the subresource, but with a feedback loop only its pixels.
-                reach = aspects(image_of(path, part.name).format)
+                reach = aspects(image_of(path, part.name).format) if aspect & TESTED else aspect
                 reach &= ~aspect if inside.loops(bound) else reach
                 if reach and (reach != aspect or made.part != part):
                     made.other_aspect = spans_within(path, part._replace(aspects=reach))
@@ -98,7 +98,7 @@ class Attachments:
             return
         for bound, aspect, views in self._ends(0):
             if (op := self._inside.slots[bound.slot].load_op(aspect)) in _ACCESSING_LOADS:
-                stage, read, write = _COLOR if aspect == Aspect.COLOR else _EARLY
+                stage, read, write = _EARLY if aspect & TESTED else _COLOR
                 kind = stage, read if op == LoadOp.LOAD else write, Role.LOAD
                 for made in self._each(bound, aspect, kind, views):
                     made.discards = op == LoadOp.DONT_CARE
@@ -122,7 +122,7 @@ class Attachments:
             if (op == StoreOp.NONE and (bound.slot, aspect) in forced) or (
                 written is None and op in (StoreOp.STORE, StoreOp.DONT_CARE)
             ):
-                stage, _, write = _COLOR if aspect == Aspect.COLOR else _LATE
+                stage, _, write = _LATE if aspect & TESTED else _COLOR
                 for made in self._each(bound, aspect, (stage, write, Role.STORE), views):
                     made.discards = op != StoreOp.STORE
                     yield made
@@ -130,8 +130,9 @@ class Attachments:
     def _cleared(self, cleared: Cleared) -> Iterator[MemoryAccess]:
         phase, slots = self._phase, self._inside.slots
         for bound in phase.color:
-            if any(names(ref, slots[bound.slot].part) for ref in cleared.color):
-                yield from self._each(bound, Aspect.COLOR, (_COLOR[0], _COLOR[2], Role.CLEAR), None, cleared)
+            part = slots[bound.slot].part
+            if any(names(ref, part) for ref in cleared.color):
+                yield from self._each(bound, part.aspects, (_COLOR[0], _COLOR[2], Role.CLEAR), None, cleared)
         for tested, aspect in (
             (cleared.depth and phase.depth, Aspect.DEPTH),
             (cleared.stencil and phase.stencil, Aspect.STENCIL),
@@ -163,8 +164,8 @@ class Attachments:
                 continue
             blends = drawing.blend is True or slot.part.name in (drawing.blend or ())
             if blends and not is_integer(slot.format):  # integers do not blend
-                yield from self._each(bound, Aspect.COLOR, (stage, read, Role.OUTPUT))
-            yield from self._each(bound, Aspect.COLOR, (stage, write, Role.OUTPUT))
+                yield from self._each(bound, slot.part.aspects, (stage, read, Role.OUTPUT))
+            yield from self._each(bound, slot.part.aspects, (stage, write, Role.OUTPUT))
 
     def tied(self, loose: MemoryAccess) -> list[MemoryAccess]:
         """A shader's read of its own pixel: through an input attachment, or in a feedback loop.
@@ -217,6 +218,6 @@ def in_order(accesses: Sequence[MemoryAccess]) -> tuple[list[MemoryAccess], ...]
     """
     found: dict[str, list[MemoryAccess]] = {Role.RESOLVE: [], Role.STORE: [], Role.LOAD: []}
     for use in accesses:
-        is_tested = isinstance(use.part, ImageRange) and use.part.aspects != Aspect.COLOR
+        is_tested = isinstance(use.part, ImageRange) and use.part.aspects & TESTED
         found[Role.STORE if use.role == Role.RESOLVE and use.writes and is_tested else use.role].append(use)
     return tuple(found.values())

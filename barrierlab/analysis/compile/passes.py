@@ -10,13 +10,15 @@ from barrierlab.path.aliasing import bytes_of
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.passes import Subpass, SubpassDependency, Target
 from barrierlab.path.features import features
-from barrierlab.path.memory import Box, ImageRange, image_of, image_range, overlap, shared_spans
+from barrierlab.path.memory import Box, ImageRange, extent_of, image_of, image_range, overlap, shared_spans
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.steps import BeginRendering, BeginRenderPass
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
+from barrierlab.spec.formats import aspects, plane_format
 from barrierlab.spec.tables import Format, Layout
 
+TESTED = Aspect.DEPTH | Aspect.STENCIL
 # The attachments that set the size of fragments, each with its usual layout.
 RATE_LAYOUTS = {
     Role.SHADING_RATE: Layout.FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL_KHR,
@@ -40,6 +42,11 @@ class Slot:
     rate: Role | None = None  # set for a shading rate attachment or a density map, which is only read
     may_alias: bool = False
     feedback_loop: bool = False
+
+    @property
+    def kind(self) -> Aspect:
+        """One plane of a multi-planar image counts as colour."""
+        return self.part.aspects & TESTED or Aspect.COLOR
 
     def load_op(self, aspect: Aspect) -> LoadOp | None:
         return None if self.rate else self.stencil_load if aspect == Aspect.STENCIL else self.load
@@ -199,6 +206,8 @@ class Pass:
         """By view, the subresources that have an attachment's layouts: #renderpass-layout-transitions."""
         slot = self.slots[index]
         part, image = slot.part, image_of(path, slot.part.name)
+        if part.aspects & TESTED and not self.dynamic:
+            part = part._replace(aspects=aspects(image.format))
         if image.is_3d and not self.dynamic and "maintenance9" not in features(path):
             return {None: part._replace(layer=0, layers=image.mip_layers(part.mip))}
         if slot.rate or not self.view_mask:
@@ -237,12 +246,12 @@ def slot_named(slots: tuple[Slot, ...], ref: Ref) -> int | None:
 
 
 def _attachment_layout(part: ImageRange) -> Layout:
-    is_tested = part.aspects & (Aspect.DEPTH | Aspect.STENCIL)
+    is_tested = part.aspects & TESTED
     return Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL if is_tested else Layout.COLOR_ATTACHMENT_OPTIMAL
 
 
 def _format(path: Path, ref: Ref) -> Format:
-    return ref.format or image_of(path, ref.name).format
+    return ref.format or plane_format(image_of(path, ref.name).format, ref.aspect or Aspect.NONE)
 
 
 def _dynamic(path: Path, begin: BeginRendering) -> _Described:
@@ -250,7 +259,8 @@ def _dynamic(path: Path, begin: BeginRendering) -> _Described:
     resolves: list[tuple[Bound, Bound]] = []
 
     def add(ref: Ref, aspect: Aspect, rate: Role | None = None) -> Bound:
-        part = attachment_range(path, ref)._replace(aspects=aspect)
+        is_plane = aspect == Aspect.COLOR and ref.aspect in (Aspect.PLANE_0, Aspect.PLANE_1, Aspect.PLANE_2)
+        part = attachment_range(path, ref)._replace(aspects=ref.aspect if ref.aspect and is_plane else aspect)
         layout = ref.layout or (RATE_LAYOUTS[rate] if rate else _attachment_layout(part))
         own = (ref.load, ref.store, ref.feedback_loop) if isinstance(ref, Target) else (None, None, False)
         ops = own[0], own[1], own[0], own[1]
@@ -327,7 +337,7 @@ def _object(path: Path, begin: BeginRenderPass) -> _Described:
     subpasses = begin.subpasses
     if not subpasses:
         pairs = zip(begin.attachments, slots, strict=True)
-        plain = {Ref(name=a.name, mip=a.mip, layer=a.layer): s.part.aspects for a, s in pairs if not s.rate}
+        plain = {Ref(name=a.name, mip=a.mip, layer=a.layer): s.kind for a, s in pairs if not s.rate}
         colors = tuple(ref for ref, has in plain.items() if has == Aspect.COLOR)
         subpasses = (Subpass(color=colors, depth=next((ref for ref in plain if ref not in colors), None)),)
     phases = [_phase(slots, subpass, begin.density_map, unmatched) for subpass in subpasses]
@@ -358,7 +368,7 @@ def describe_pass(path: Path, begin: BeginRendering | BeginRenderPass) -> Pass:
         _dynamic(path, begin) if isinstance(begin, BeginRendering) else _object(path, begin)
     )
     x, y = origin = begin.origin or (0, 0)
-    extents = [image_of(path, slot.part.name).mip_extent(slot.part.mip) for slot in slots if not slot.rate]
+    extents = [extent_of(path, slot.part) for slot in slots if not slot.rate]
     area = _AREA_WITHOUT_ATTACHMENTS
     if extents:
         area = max(1, min(w for w, _ in extents) - x), max(1, min(h for _, h in extents) - y)

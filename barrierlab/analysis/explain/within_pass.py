@@ -110,4 +110,4 @@ def _unwritten(model: Model, inside: Pass, store: FrameAccess) -> Keys | None:
     aspect = str(held.aspects.name).lower()
     if not inside.dynamic:
         return "attachments", index, "stencil_store" if aspect == "stencil" else "store"
-    return None if aspect == "color" or inside.pauses else (aspect, "store")
+    return None if aspect not in ("depth", "stencil") or inside.pauses else (aspect, "store")

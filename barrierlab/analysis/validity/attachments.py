@@ -20,7 +20,7 @@ from barrierlab.analysis.validity.legacy_passes import NO_ATTACHMENT_LAYOUT
 from barrierlab.analysis.validity.log import Problem, either, note
 from barrierlab.analysis.validity.ranges import VIEW_RULES, declared_usage, image_bounds
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import ImageRange, image_of
+from barrierlab.path.memory import ImageRange, extent_of, image_of
 from barrierlab.path.model import Path
 from barrierlab.path.steps import BeginRendering
 from barrierlab.spec.enums import Aspect, ImageUsage
@@ -136,14 +136,14 @@ def resolvable(
 
 
 def partly_resolved(name: str) -> Problem:
-    text = f"resolves only one of depth and stencil into {name}. That needs a device with independentResolveNone."
+    text = f"resolves only one of depth and stencil into {name}, which needs independentResolveNone."
     return note("independent-resolve", text, name)
 
 
 def fits(path: Path, inside: Pass, slot: Slot, rules: Sequence[str]) -> Iterator[Problem]:
     """The rules are for an attachment that is too narrow, too low, and has too few layers."""
     name, (x, y), (across, down) = slot.part.name, inside.origin, inside.area
-    width, height = image_of(path, name).mip_extent(slot.part.mip)
+    width, height = extent_of(path, slot.part)
     if x + across > width or y + down > height:
         text = (
             f"has a render area of {across}×{down} at {x},{y}, but {name} has only {width}×{height} texels."
@@ -189,17 +189,17 @@ def _rendering(path: Path, inside: Pass) -> Iterator[Problem]:
             yield from _rate(path, inside, slot)
             continue
         part, layout, is_target = slot.part, slot.initial_layout, slot.load is None
-        format_rule, *usage_rules = _RENDERING_FITS[part.aspects]
+        format_rule, *usage_rules = _RENDERING_FITS[slot.kind]
         yield from image_bounds(path, part, VIEW_RULES._replace(aspect=info + format_rule))
         yield from one_mip(part, attachment + ("resolveImageView-12487" if is_target else "imageView-12486"))
-        sizes = "pNext-06079", "pNext-06080", f"viewMask-{_RENDERING_VIEWS[part.aspects]}"
+        sizes = "pNext-06079", "pNext-06080", f"viewMask-{_RENDERING_VIEWS[slot.kind]}"
         yield from fits(path, inside, slot, [info + rule for rule in sizes])
         yield from _feedback_usage(path, part.name) if inside.loops(bound) and not is_target else ()
         usage = slot_usage(path, slot)
         yield from declared_usage(path, part.name, usage, info + usage_rules[is_target], blocks=True)
-        role = "a resolve target" if is_target else f"a {str(part.aspects.name).lower()} attachment"
+        role = "a resolve target" if is_target else f"a {str(slot.kind.name).lower()} attachment"
         yield from banned_layouts(layout, _ANY_RESOLVE if is_target else _ANY_TARGET, part.name, role)
-        yield from banned_layouts(layout, _RENDERING[part.aspects, is_target], part.name, role, info)
+        yield from banned_layouts(layout, _RENDERING[slot.kind, is_target], part.name, role, info)
     for a, b in aliased_slots(path, inside):
         yield Problem(info + "None-09044", aliased_text(inside, a, b), inside.slots[a].part.name, True)
     yield from equal_samples(path, inside, phase, info + "multisampledRenderToSingleSampled-06857")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
-from barrierlab.analysis.compile.passes import Bound, Pass, Phase, Slot, aliased_slots
+from barrierlab.analysis.compile.passes import TESTED, Bound, Pass, Phase, Slot, aliased_slots
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.compile.usage import attachment_usage, slot_usage
 from barrierlab.analysis.validity import masks
@@ -168,7 +168,7 @@ def _described(path: Path, slot: Slot) -> Iterator[Problem]:
     yield from one_mip(slot.part, "VkFramebufferCreateInfo-pAttachments-00883")
     for end, layout in enumerate((slot.initial_layout, slot.final_layout)):
         yield from _layout_usage(path, name, layout)
-        for layouts, numbers in _DESCRIPTION[aspects(image_of(path, name).format)]:
+        for layouts, numbers in _DESCRIPTION[aspects(slot.format) & TESTED or Aspect.COLOR]:
             if layout in layouts and not (slot.stencil_layouts and layouts == DEPTH_ONLY):
                 text = (
                     f"has {layout} as the {('initial', 'final')[end]} layout of {name}, which its format "
@@ -183,7 +183,7 @@ def _described(path: Path, slot: Slot) -> Iterator[Problem]:
     if slot.stencil_layouts and slot.stencil_layouts[1] in NEVER_ENTERED:
         text = f"has {slot.stencil_layouts[1]} as the final layout of the stencil of {name}."
         yield Problem("VkAttachmentDescriptionStencilLayout-stencilFinalLayout-03310", text, name)
-    if image_of(path, name).is_3d and slot.part.aspects != Aspect.COLOR:
+    if image_of(path, name).is_3d and slot.kind != Aspect.COLOR:
         text = f"attaches slices of {name}, which only a colour image allows."
         yield Problem("VkFramebufferCreateInfo-pAttachments-00891", text, name, True)
     if slot.final_layout in NEVER_ENTERED:

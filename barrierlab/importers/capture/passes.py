@@ -19,7 +19,7 @@ from barrierlab.importers.capture.records import (
 )
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import Attachment, ClearAttachments, Subpass, SubpassDependency, Target
-from barrierlab.path.memory import image_of
+from barrierlab.path.memory import extent_of, image_of, image_range
 from barrierlab.path.mentions import references
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
@@ -156,11 +156,11 @@ class Passes:
 
     def _ref(self, view: View, layout: Layout, layers: int, aspect: Aspect | None = None) -> Ref | None:
         """`aspect` is the one that `layout` holds for, where that is not all."""
-        cells = view.cells._replace(
-            aspects=aspect or view.image.whole.aspects, layers=min(view.cells.layers, layers)
-        )
+        tested = view.image.whole.aspects & _TESTED  # an attachment has both, whichever its view names
+        named = (aspect or tested) if tested else view.cells.aspects
+        cells = view.cells._replace(aspects=named, layers=min(view.cells.layers, layers))
         ref = self._draft.image_ref(view.image, cells, layout, _usual(view))
-        return ref and ref.but(aspect=None, format=view.format)
+        return ref and ref.but(aspect=None if tested else ref.aspect, format=view.format)
 
     def _attached(
         self, colors: Sequence[Ref | None], tested: Aspect, targets: Iterable[Target | Attachment]
@@ -173,7 +173,7 @@ class Passes:
     def _area(self, rect: Json, drawn: Iterable[Ref | None]) -> dict[str, Any]:
         """The render area, without what a path takes for granted."""
         area, path = _rectangle(rect), self._draft.so_far
-        extents = [image_of(path, ref.name).mip_extent(ref.mip or 0) for ref in drawn if ref]
+        extents = [extent_of(path, image_range(path, ref)) for ref in drawn if ref]
         if not all(area["extent"]) or min(area["origin"]) < 0:
             self.guess("A render area that is empty, or starts outside its attachments, is all of them here.")
             return {}
@@ -377,6 +377,7 @@ class Passes:
             dependencies=tuple(self._dependency(*pair) for pair in zip(dependencies, offsets, strict=True)),
             **self._area(begin["renderArea"], (one for one in attachments if _named(one) not in rates)),
             density_map=density_map,
+            created_at=draft.site(draft.objects.pass_stacks.get(number(begin["renderPass"]), ())),
             api="sync2" if is_sync2 else "legacy",
         )
         common: dict[str, Any] = {

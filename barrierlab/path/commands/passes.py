@@ -18,7 +18,18 @@ from barrierlab.path.commands.base import (
     Work,
     ref_text,
 )
-from barrierlab.path.fields import Api, LayoutName, LoadName, Lower, Many, Names, SharedPart, StoreName, Word
+from barrierlab.path.fields import (
+    Api,
+    LayoutName,
+    LoadName,
+    Lower,
+    Many,
+    Name,
+    Names,
+    SharedPart,
+    StoreName,
+    Word,
+)
 from barrierlab.path.memory import Resources
 from barrierlab.path.mentions import Keys, mentions, references
 from barrierlab.path.parts import Count, Extent, ImageRef, ImageRefs, Index, Masks, Origin, Ref
@@ -193,6 +204,7 @@ class BeginRenderPass(PassStep):
     origin: Origin | None = None
     extent: Extent | None = None
     density_map: ImageRef | None = None  # one of `attachments`
+    created_at: Name | None = None  # of a captured pass: where its object was made, in the path's `sites`
     api: Api | None = None
 
     def features(self, path: Resources) -> Iterator[str]:
