@@ -5,6 +5,7 @@ import pytest
 from barrierlab.analysis.compile.accesses import uses
 from barrierlab.analysis.compile.stream import walk
 from barrierlab.analysis.syncval.reason import RunGap
+from barrierlab.path.commands.base import Role
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Acquire
 from barrierlab.runtime.worker.witness import witness
@@ -16,6 +17,7 @@ VUIDS = {
     "final_layout_twice": "oldLayout-01197",
     "gbuffer_barrier_forgotten": "imageLayout-00344",
     "legacy_event_mixed": "pEvents-10788",
+    "multiview_one_layer": "imageLayout-00344",
     "myth_full_barrier_layout": "imageLayout-00344",
     "myth_present_semaphore_per_frame": "semaphore-03868",
     "swapchain_no_transition": "pImageIndices-01430",
@@ -74,7 +76,7 @@ def test_a_right_preset_reads_back_what_it_produces(name):
     for placed in walk(path, path.steps):
         found = uses(path, placed)
         unread -= {use.part.name for use in found if not use.writes}
-        unread |= {use.part.name for use in found if use.writes}
+        unread |= {use.part.name for use in found if use.writes and use.role != Role.SCRATCH}
         unread -= {use.part.name for use in found if use.discards}
     assert path.readback
     assert unread <= {ref.name for ref in path.readback}
