@@ -25,6 +25,7 @@ from barrierlab.spec.scopes import WRITES
 _NOT_WORK = {
     *("id", "label", "site", "pipeline", "api", "dependencies", "wait", "signal", "host_wait"),
     *("layout", "initial_layout", "final_layout", "store", "stencil_store"),
+    *("stencil_initial_layout", "stencil_final_layout", "stencil_layouts", "created_at"),
 }
 _FREE_IN_RESOURCES = {"usage": None, "sharing": "exclusive", "per_frame": False}
 _SETTINGS = ("repeat", "frames_in_flight", "readback", "shaders", "left_out")

@@ -349,7 +349,7 @@ class ContentsTracker:
                     f"vkCmdBeginRendering-imageView-{'12276' if slot.rate == Role.DENSITY_MAP else '12277'}"
                 )
             else:
-                number = _RENDERING_RULES[slot.part.aspects][slot.load is None]
+                number = _RENDERING_RULES[slot.kind][slot.load is None]
                 rule = f"vkCmdBeginRendering-pRenderingInfo-{number}"
             for part in inside.held(self._path, index).values():
                 self._expect(part, slot, rule, placed)
