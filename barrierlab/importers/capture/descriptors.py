@@ -79,6 +79,7 @@ class DescriptorSet:
     )
     # The bindings that a template has written, whose data the capture does not show.
     unreadable: set[int] = field(default_factory=set)
+    updates: int = 0  # how often it has been written
     unplaced: Iterable[DescriptorInfo] | None = None  # in a descriptor buffer: what any other place may hold
 
     def copy(self) -> "DescriptorSet":
@@ -105,6 +106,7 @@ class DescriptorSet:
 
     def put(self, binding: Json, element: Json, descriptors: Iterable[DescriptorInfo | None]) -> None:
         """None stands for a descriptor that is not known."""
+        self.updates += 1
         for descriptor, (at, index) in zip(
             descriptors, self.places(number(binding), number(element)), strict=False
         ):
@@ -123,6 +125,7 @@ class DescriptorSet:
     def write_by_template(self, template: Json, data: Json) -> None:
         """The capture lists the descriptors by kind, and within a kind in the order of the entries."""
         if not template:
+            self.updates += 1
             self.descriptors.clear()
             self.unreadable.update(self.layout)
             return

@@ -15,6 +15,7 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple, TypeVar
 
 from barrierlab.importers import extensions
+from barrierlab.importers.capture.acquired import AcquiredImages
 from barrierlab.importers.capture.addresses import Addresses
 from barrierlab.importers.capture.notes import Notes
 from barrierlab.importers.capture.objects import Cells, Objects, Resource, Span, View, format_of, layout_of
@@ -25,7 +26,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.call_sites import CallSite, CallStack
 from barrierlab.path.commands.generic import Command, DeclaredAccess
 from barrierlab.path.commands.shaders import Drawn
-from barrierlab.path.model import SWAPCHAIN, Buffer, Image, Path, Queue
+from barrierlab.path.model import OUTSIDE, Buffer, Image, Path, Queue
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
@@ -69,13 +70,12 @@ class Draft:
         self.family = 0
         self.from_the_start = True  # no work of the program comes before the chosen frames
         self.early_releases: list[Entry] = []  # of ownership, before the chosen frames
-        self.acquired: Resource | None = None  # the image that `swapchain` names
-        self.accessed_images: set[Resource] = set()  # the swapchain images used since they were acquired
-        self.acquire_step = 0  # the id of the step that acquired it
-        self.kept: dict[int, Layout] = {}  # by acquire step: the layout that the program finds its image in
+        self.acquired = AcquiredImages(self.steps, self.images, self.image_declaration, self.declare)
         self.approximated, self.left_out = Notes(), Notes()
         self.marks: dict[str, bool] = {}  # for the next step
+        self._buffer_refs: dict[tuple[Span, Accessed, Format | None], Ref] = {}
         self._sites: dict[tuple[ReturnAddress, ...], str] = {}
+        self._families: dict[str, list[int]] = {}  # those in use, by their kind
         self._queue_names: dict[int, str] = {}
         self._numbers: Counter[str] = Counter()
         self.so_far = Path().but(buffers=self.buffers, images=self.images)  # a live view, for `regions`
@@ -176,19 +176,17 @@ class Draft:
                 self.tell(
                     "The capture does not say what its queue families can do. Each is taken for graphics."
                 )
-            families = {self.objects.queues.get(other, 0) for other in (*self._queue_names, handle)}
-            if kind and sum(self.objects.family_kind(family) == kind for family in families) > 1:
-                self.tell(
-                    "Queue families of one kind are one here, so a missing transfer of ownership is not seen."
-                )
+            alike = self._families.setdefault(kind or "graphics", [])
+            family = self.objects.queues.get(handle, 0)
+            alike += [family] * (family not in alike)
             if kind in (None, "graphics") and ops.MAIN_QUEUE not in self._queue_names.values():
                 self._queue_names[handle] = ops.MAIN_QUEUE
             elif len(self.queues) + 1 == limits.QUEUES:
                 raise PastLimit(f"{limits.QUEUES} queues")
             else:
                 wanted = self.objects.names.get(handle) or kind or "graphics"
-                name = self._queue_names[handle] = self.unused(wanted, self.queues, {ops.MAIN_QUEUE})
-                self.queues[name] = Queue(family=kind or "graphics")
+                name = self._queue_names[handle] = self.unused(wanted, self.queues, {ops.MAIN_QUEUE, *OUTSIDE})
+                self.queues[name] = Queue(family=kind or "graphics", family_index=alike.index(family))
         return self._queue_names[handle]
 
     def queue_of_family(self, family: int) -> str | None:
@@ -243,8 +241,9 @@ class Draft:
         )
 
     def buffer_ref(self, span: Span, accessed: Accessed = None, format: Format | None = None) -> Ref | None:
-        resource = self.resource(span.buffer, is_image=False)
-        if resource is None:
+        if (key := (span, accessed, format)) in self._buffer_refs:
+            return self._buffer_refs[key]
+        if (resource := self.resource(span.buffer, is_image=False)) is None:
             return None
         name, start = self._declared(resource).name, span.offset
         end = resource.bytes if span.size == WHOLE_SIZE else start + span.size
@@ -254,7 +253,10 @@ class Draft:
         if end <= start:
             return None
         size = None if end == self.buffers[name].size else end - start
-        return _shared_ref(name=name, offset=start, size=size, format=format, accessed=accessed)
+        ref = Ref(name=name, offset=start, size=size, format=format, accessed=accessed)
+        if not self.marks:
+            self._buffer_refs[key] = ref
+        return ref
 
     def address_ref(self, address: Json, size: int, accessed: Accessed = None) -> Ref | None:
         span = self.addresses.span(address, size)
@@ -271,20 +273,15 @@ class Draft:
         accessed: Accessed = None,
     ) -> Ref | None:
         """`expects` is the layout that the command finds it in, which is named unless it is `usual`."""
-        if image.swapchain:
-            self.accessed_images.add(image)
-        if image is self.acquired:
-            name = SWAPCHAIN
-            if name not in self.images:
-                self.images[name] = self.image_declaration(image).but(swapchain=name)
-            self.share_swapchain(self.queue)
+        if image in self.acquired:
+            name = self.acquired.name(image)
         else:
             declared = self._declared(image)
             name = declared.name
             declared.expected.setdefault(cells, expects)
             if image.swapchain:
                 self.guess(
-                    "A swapchain image that is not the one acquired image is an ordinary image here.", name
+                    "A swapchain image that is used while it is not acquired is an ordinary one here.", name
                 )
         held = self.so_far.image(name)
         assert held
@@ -309,17 +306,16 @@ class Draft:
             accessed=accessed,
         )
 
-    def share_swapchain(self, queue: str) -> None:
-        """Before a queue uses the acquired image."""
-        if self.acquired and self.acquired.is_concurrent and queue in self.queues:
-            self.guess("Queue families share this swapchain's images. Here they are exclusive to one.")
-
     def old_layout(self, image: Resource, old: Layout) -> Layout:
-        """Notes where the program counts on the acquired image being as it last left it."""
-        is_first_use = image is self.acquired and image not in self.accessed_images
+        """Notes where the program counts on an acquired image being as it last left it."""
+        is_first_use = image in self.acquired and not self.acquired.is_used(image)
         is_true = old in image.layouts.values() or (image.is_older and not image.layouts)
-        if is_first_use and is_true and old != Layout.UNDEFINED:
-            self.kept[self.acquire_step] = old
+        if not (is_first_use and is_true and old != Layout.UNDEFINED):
+            return old
+        if old not in (Layout.PRESENT_SRC_KHR, Layout.SHARED_PRESENT_KHR):
+            self.guess("An acquired image that an earlier frame left in another layout is as presented here.")
+            old = Layout.PRESENT_SRC_KHR
+        self.acquired.name(image, old)
         return old
 
     def masks(self, src_stage: Json, src_access: Json, dst_stage: Json, dst_access: Json) -> dict[str, Json]:

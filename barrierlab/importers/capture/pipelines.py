@@ -46,6 +46,16 @@ class Shader:
         return [d for d in declared if (d.reads or d.writes) and d.kind != spirv.DescriptorKind.SAMPLER]
 
     @cached_property
+    def sets(self) -> list[int]:
+        return sorted({used.set for used in self.descriptors})
+
+    @cached_property
+    def needs_only_its_sets(self) -> bool:
+        """Whether they alone decide what it accesses, and no push constant, address or guess."""
+        is_plain = self.reflection and not self.reflection.follows_addresses
+        return bool(is_plain) and all(used.indices is None or used.elements for used in self.descriptors)
+
+    @cached_property
     def origins(self) -> Origins:
         """Only of a shader that has a `reflection`."""
         module = spirv.Module(loaded(self.code))

@@ -81,14 +81,14 @@ class Shaders:
         self._draft, self._bindings, self._passes, self._guesses = draft, bindings, passes, guesses
         self._structure = structure
         self._accessed: Accessed = None
-        self._known: dict[
-            object, tuple[dict[Ref, None], dict[str, bool]]
-        ] = {}  # with the marks that they need
+        self._lasting: dict[object, Uses] = {}  # by the shaders of a stage and the state of their sets
+        self._is_lasting = True  # whether that is all that the uses being found depend on
+        self._candidates: dict[object, dict[Ref, None]] = {}
         self._has_long_lists = False
 
     def forget(self) -> None:
-        """Layouts, descriptors or attachments may have changed since the last command with shaders."""
-        self._known.clear()
+        """Layouts, descriptors or objects may have changed since the last command with shaders."""
+        self._candidates.clear()
 
     def uses(self, point: str, is_empty: bool) -> dict[Stage, Uses]:
         """A call of no vertices or groups accesses nothing this time, but may in the next frame."""
@@ -102,23 +102,45 @@ class Shaders:
         shaders = self._bindings.shaders(point) or [Shader(bit, "", None) for bit in usual]
         if pipeline is UNKNOWN_PIPELINE:
             self._draft.guess("What a pipeline does that the capture does not create is assumed.")
-        found: defaultdict[Stage, _Fields] = defaultdict(lambda: defaultdict(dict))
-        for shader in shaders:
-            if shader.stage not in _STAGES:
-                self._draft.unseen("The accesses of shaders in a vendor's own stage are left out.")
-            elif shader.reflection:
-                self._reflected(shader, shader.reflection, sets, found[_STAGES[shader.stage]])
-            else:
-                self._assumed(shader.stage, shaders, point, found[_STAGES[shader.stage]])
-        for fields in found.values():
-            for ref in (*fields["storage_write"], *fields["storage"], *fields["atomic"]):
+        found: dict[Stage, Uses] = {}
+        for stage, own in self._by_stage(shaders):
+            bound = [sets.get(index) for shader in own for index in shader.sets]
+            key = own, is_empty, *bound, *(each.set.updates for each in bound if each)
+            found[stage] = self._lasting.get(key) or self._of_stage(key, stage, own, shaders, point)
+        for uses in found.values():
+            for ref in (*uses.storage_write, *uses.storage, *uses.atomic):
                 self._guesses.written(ref.name)
-        for span in self._bindings.written_descriptors(point):
+        for span in self._bindings.written_descriptors(point) if found else ():
             ref, read = self._draft.buffer_ref(span, "partly"), Access.DESCRIPTOR_BUFFER_READ_EXT
             marks = self._draft.take_marks()
             self._draft.command("vkCmdSetDescriptorBufferOffsetsEXT", (ref, reduce(or_, found), read))
             self._draft.marks.update(marks)
-        return {stage: _uses(stage, fields) for stage, fields in found.items()}
+        return found
+
+    def _by_stage(self, shaders: list[Shader]) -> Iterable[tuple[Stage, tuple[Shader, ...]]]:
+        found: dict[Stage, tuple[Shader, ...]] = {}
+        for shader in shaders:
+            if stage := _STAGES.get(shader.stage):
+                found[stage] = (*found.get(stage, ()), shader)
+            else:
+                self._draft.unseen("The accesses of shaders in a vendor's own stage are left out.")
+        return found.items()
+
+    def _of_stage(
+        self, key: object, stage: Stage, own: tuple[Shader, ...], shaders: list[Shader], point: str
+    ) -> Uses:
+        fields: _Fields = defaultdict(dict)
+        self._is_lasting = True
+        for shader in own:
+            if shader.reflection:
+                self._reflected(shader, shader.reflection, self._bindings.sets[point], fields)
+            else:
+                self._assumed(shader.stage, shaders, point, fields)
+            self._is_lasting &= shader.needs_only_its_sets
+        uses = _uses(stage, fields)
+        if self._is_lasting and not self._draft.marks:
+            self._lasting[key] = uses
+        return uses
 
     def _reflected(
         self, shader: Shader, reflection: Reflection, sets: dict[int, BoundSet], found: _Fields
@@ -153,6 +175,10 @@ class Shaders:
             yield frozenset({0}) if used.length == 1 else None, used.reads, used.writes
             return
         read, written = used.indices
+        if used.elements:
+            read, written = used.elements
+            yield from ((frozenset({n}), n in read, n in written) for n in sorted(read | written))
+            return
         for id in sorted(read | written):
             yield shader.origins.index(id, self._bindings.constants(shader.stage)), id in read, id in written
 
@@ -169,12 +195,19 @@ class Shaders:
                 for span in spans
             )
         draft.tell("A device address that is not known may lead to any buffer that has one.")
+        if "addresses" in self._candidates:
+            return self._candidates["addresses"]
         if not (buffers := draft.addresses.buffers()):
             draft.unseen("Accesses through device addresses that the capture does not show are left out.")
-        whole = (draft.buffer_ref(Span(buffer.handle, 0, WHOLE_SIZE), "possibly") for buffer in buffers)
-        return self._once("addresses", lambda: self._any(whole))
+        return self._any(
+            (draft.buffer_ref(Span(b.handle, 0, WHOLE_SIZE), "possibly") for b in buffers), "addresses"
+        )
 
-    def _any(self, candidates: Iterable[Ref | None]) -> dict[Ref, None]:
+    def _any(self, candidates: Iterable[Ref | None], key: object = None) -> dict[Ref, None]:
+        """Those with a `key` are worked out once for the draws in a row."""
+        self._is_lasting = False
+        if key in self._candidates:
+            return self._candidates[key]
         refs = dict.fromkeys(filter(None, candidates))
         self._has_long_lists |= len(refs) > _FEW
         if len(refs) > _MOST_CANDIDATES:
@@ -182,16 +215,8 @@ class Shaders:
                 f"Accesses to any one of more than {_MOST_CANDIDATES:,} resources are left out."
             )
             return {}
-        return refs
-
-    def _once(self, key: object, find: Callable[[], dict[Ref, None]]) -> dict[Ref, None]:
-        marks = self._draft.marks
-        if key not in self._known:
-            before = self._draft.take_marks()
-            self._known[key] = find(), self._draft.take_marks()
-            marks.update(before)
-        refs, own = self._known[key]
-        marks.update(own)
+        if key and not self._draft.marks:
+            self._candidates[key] = refs
         return refs
 
     def _assumed(self, bit: int, shaders: list[Shader], point: str, found: _Fields) -> None:
@@ -229,18 +254,14 @@ class Shaders:
     def _descriptors(
         self, bound: BoundSet, binding: int, elements: frozenset[int] | None, kind: DescriptorKind | None
     ) -> dict[Ref, None]:
-        key = bound, binding, elements, kind, self._accessed
-        return self._once(key, lambda: self._find(bound, binding, elements, kind))
-
-    def _find(
-        self, bound: BoundSet, binding: int, elements: frozenset[int] | None, kind: DescriptorKind | None
-    ) -> dict[Ref, None]:
+        if (key := (bound, binding, elements, kind)) in self._candidates:
+            return self._any((), key)
         draft, written = self._draft, bound.set.descriptors[binding]
         chosen = [(written[n], bound.offset(binding, n)) for n in sorted(elements or written) if n in written]
         is_missing = not chosen or (bound.set.unplaced is not None and len(chosen) < len(elements or ()))
         if is_missing and bound.set.unplaced is not None:
             chosen = [(info, 0) for info in bound.set.unplaced if _KINDS.get(info.type) == kind]
-            is_missing, elements = not chosen, None
+            is_missing, elements, self._is_lasting = not chosen, None, False
         if binding in bound.set.unreadable and (is_missing or len(elements or ()) != 1):
             draft.unseen(
                 "Descriptors that the capture does not show an update template writing are left out."
@@ -248,13 +269,13 @@ class Shaders:
         elif is_missing and (bound.set.unplaced is not None or not written):  # else that code does not run
             draft.unseen(_NOT_SHOWN, f"binding {binding}")
         if len(chosen) < 2 and not (bound.set.layout[binding].may_be_unbound and len(elements or ()) != 1):
-            return self._any(self._ref(info, offset, self._accessed) for info, offset in chosen)
+            return {ref: None for info, offset in chosen if (ref := self._ref(info, offset, self._accessed))}
         draft.tell(
             "Where it is not known which descriptor a shader takes, each of the right type may be accessed, "
             "unless its image is in another layout than the descriptor's."
         )
         usable = (each for each in chosen if _KINDS.get(each[0].type) == kind and self._is_usable(each[0]))
-        return self._any(self._ref(info, offset, "possibly") for info, offset in dict.fromkeys(usable))
+        return self._any((self._ref(info, offset, "possibly") for info, offset in dict.fromkeys(usable)), key)
 
     def _is_usable(self, info: DescriptorInfo) -> bool:
         """An array may keep descriptors of destroyed objects, as long as no shader uses them."""
@@ -279,6 +300,7 @@ class Shaders:
             return texels and draft.buffer_ref(texels[0], accessed, texels[1])
         if (view := draft.view(info.view)) is None:
             return None
+        self._is_lasting &= not view.image.swapchain and info.type != "INPUT_ATTACHMENT"
         usual = Layout.GENERAL if info.type == "STORAGE_IMAGE" else Layout.SHADER_READ_ONLY_OPTIMAL
         cells = view.cells._replace(mips=1) if info.type == "STORAGE_IMAGE" else view.cells
         ref = draft.image_ref(view.image, cells, draft.layout(info.layout), usual, accessed)
