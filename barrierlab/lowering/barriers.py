@@ -25,7 +25,7 @@ from barrierlab.lowering.values import (
 from barrierlab.path import steps as ops
 from barrierlab.path.fields import Model
 from barrierlab.path.legacy import is_legacy, legacy_entries
-from barrierlab.path.memory import BufferRange, Region, region
+from barrierlab.path.memory import BufferRange, Region, image_of, region
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FULL, Entry, Masks, Ref
 from barrierlab.spec.tables import Stage
@@ -73,14 +73,15 @@ def _family(path: Path, queue: str | None) -> Value:
     return const(_OUTSIDE[queue]) if path.is_outside(queue) else Family(queue)
 
 
-def _open_ended(entry: Entry) -> dict[str, Const]:
+def _open_ended(path: Path, entry: Entry) -> dict[str, Const]:
     """The counts that a reference leaves out. A release and its acquire must match, so they spell theirs."""
     ref = entry.resource
     if ref is None or entry.src_queue:
         return {}
+    is_sliced = (ref.layer, ref.layers) != (None, None) and image_of(path, ref.name).is_3d  # of one mip
     counts = (
         ("size", "VK_WHOLE_SIZE", ref.size is None),
-        ("levelCount", "VK_REMAINING_MIP_LEVELS", ref.mip is None and ref.mips is None),
+        ("levelCount", "VK_REMAINING_MIP_LEVELS", ref.mip is None and ref.mips is None and not is_sliced),
         ("layerCount", "VK_REMAINING_ARRAY_LAYERS", ref.layer is None and ref.layers is None),
     )
     return {field: const(name) for field, name, is_open in counts if is_open}
@@ -97,7 +98,7 @@ def memory_barrier(
         "srcQueueFamilyIndex": _family(path, entry.src_queue),
         "dstQueueFamilyIndex": _family(path, entry.dst_queue),
     }
-    open_ended = _open_ended(entry)
+    open_ended = _open_ended(path, entry)
     if isinstance(part, BufferRange):
         range_: dict[str, Value] = {
             "buffer": handle,

@@ -41,11 +41,9 @@ def frames_needed(path: Path, frame: Stream) -> int:
     """
     if not path.repeat:
         return 1
-    beyond_fences = any(
-        type(placed.step) is ops.HostRead
-        or (type(placed.step) is ops.Barrier and any(entry.src_queue for entry in placed.step.barriers))
-        for placed, _ in frame
-    )
+    steps = [placed.step for placed, _ in frame]
+    entries = (entry for step in steps if type(step) is ops.Barrier for entry in step.barriers)
+    beyond_fences = ops.HostRead in map(type, steps) or any(entry.src_queue for entry in entries)
     if beyond_fences and _per_frame(path):
         return path.frames_in_flight + 1
     return 2 if beyond_fences or path.frames_in_flight > 1 else 1

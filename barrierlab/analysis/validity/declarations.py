@@ -11,7 +11,15 @@ from barrierlab.analysis.validity.layouts import (
     usage_problems,
 )
 from barrierlab.analysis.validity.log import Problem
-from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_bounds, image_bounds
+from barrierlab.analysis.validity.ranges import (
+    MISALIGNED,
+    OUT_OF_BOUNDS,
+    BufferRules,
+    ImageRules,
+    buffer_bounds,
+    image_bounds,
+)
+from barrierlab.analysis.validity.transfers import texel_problems
 from barrierlab.path.memory import image_of, image_range
 from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Ref
@@ -52,7 +60,7 @@ def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
     if image.usage and image.usage & impossible:
         text = f"has {mask_text(image.usage & impossible)} usage, which {image.format} cannot have."
         yield Problem("VkImageCreateInfo-imageCreateMaxMipLevels-02251", text)
-    if image.layout == Layout.PREINITIALIZED:
+    if image.layout == Layout.PREINITIALIZED and path.repeat:
         text = "starts in PREINITIALIZED, which is for linear images that the host fills. Use GENERAL."
         yield Problem("starts-preinitialized", text)
     if image.layout not in NEVER_ENTERED:
@@ -66,7 +74,8 @@ def _readback(path: Path, ref: Ref, frame: Stream) -> Iterator[Problem]:
     if ref.name in path.buffers:
         yield from buffer_bounds(path, ref, BufferRules())
         return
-    yield from image_bounds(path, image_range(path, ref), ImageRules())
+    outside = [*image_bounds(path, part := image_range(path, ref), ImageRules())]
+    yield from outside or texel_problems(path, part, "names", [OUT_OF_BOUNDS] * 3 + [MISALIGNED] * 4)
     if image_of(path, ref.name).samples > 1:
         text = f"names {ref.name}, which is multisampled. Resolve it, and read that back."
         yield Problem("readback-multisampled", text)

@@ -240,10 +240,12 @@ static uint32_t layer_version(void) {
 static void close_vulkan(void) {
     destroy_down_to(0);
     vkDestroyDevice(h.device, NULL);
-    if (surface) vkDestroySurfaceKHR(instance, surface, NULL);
+    for (int i = 0; i < SWAPCHAINS; i++) {
+        if (swapchains[i].surface) vkDestroySurfaceKHR(instance, swapchains[i].surface, NULL);
+        swapchains[i].surface = VK_NULL_HANDLE;
+    }
     if (messenger) vkDestroyDebugUtilsMessengerEXT(instance, messenger, NULL);
     vkDestroyInstance(instance, NULL);
-    surface = VK_NULL_HANDLE;
     messenger = VK_NULL_HANDLE;
 }
 
