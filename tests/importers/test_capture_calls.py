@@ -80,17 +80,15 @@ def test_ownership_passes_between_families_over_a_timeline(s, judged, frames):
     assert not path.has_gaps
 
 
-def test_a_wait_for_the_hosts_signal_holds_at_once_and_is_marked(s, judged):
+def test_a_submit_waits_for_the_hosts_signal(s, judged):
     clock = s.timeline("clock", 0)
     s.submit(queue=COMPUTE, wait=[(clock, 1)], signal=[(clock, 2)])
     s.call("SignalSemaphore", pSignalInfo={"semaphore": clock, "value": 1})
     s.call("WaitSemaphores", pWaitInfo={"pSemaphores": [clock], "pValues": [2]})
     path, found = judged(s)
-    assert (texts(path), found) == (
-        ["Submit to compute, wait clock = 0, signal clock = 2", "Host wait clock = 2"],
-        CLEAN,
-    )
-    assert path.steps[0].assumed and tells(path, "that the host, or a later frame, signals")
+    submit, signal, wait = path.steps
+    assert (submit.wait[0].value, signal.value, submit.signal[0].value, wait.value) == (1, 1, 2, 2)
+    assert (signal.op, found, path.approximated) == ("host_signal", CLEAN, ())
 
 
 def test_later_frames_start_in_the_layouts_that_earlier_ones_left(s, judged):
@@ -152,13 +150,11 @@ def test_a_program_that_acquires_ahead_and_keeps_the_present_layout(s, judged, f
         s.present(index, rendered)
     path, found = judged(s, frames)
     count = frames[1] - frames[0] + 1
-    own = path.but(steps=tuple(step for step in path.steps if not step.label))
-    assert not path.has_gaps
-    assert (len(texts(path, "acquire")), texts(own, "clear_image"), found) == (
-        count,
-        ["Clear image swapchain"] * count,
-        CLEAN,
-    )
+    assert (found, path.has_gaps, path.queues) == (CLEAN, False, {})
+    acquired = [step.image.name for step in path.steps if step.op == "acquire"]
+    assert acquired == [step.dst.name for step in path.steps if step.op == "clear_image"]
+    layouts = ["UNDEFINED", "UNDEFINED", "PRESENT_SRC_KHR"][frames[0] - 1 : frames[1]]
+    assert [path.images[name].layout for name in acquired] == layouts and len(set(acquired)) == count
 
 
 def test_each_region_of_an_upload_is_a_step(s, judged):

@@ -101,10 +101,16 @@ def test_a_command_buffer_that_is_not_in_the_capture_may_hold_the_barrier(s):
 @pytest.mark.parametrize(
     ("flags", "entry"),
     [
-        ("VK_DEPENDENCY_FEEDBACK_LOOP_BIT_EXT", FULL),
-        ("0x00000002", FULL),
+        ("VK_DEPENDENCY_NEWER_THAN_THE_LAB_BIT", FULL),
+        ("0x00000400", FULL),
         (0, FULL | {"dstStageMask": stage("ALL_COMMANDS") + f"|{1 << 63:#x}"}),
-        (0, FULL | {"pNext": {"sType": "VK_STRUCTURE_TYPE_MEMORY_BARRIER_ACCESS_FLAGS_3_KHR"}}),
+        (
+            0,
+            FULL
+            | {
+                "pNext": {"sType": "VK_STRUCTURE_TYPE_MEMORY_BARRIER_ACCESS_FLAGS_3_KHR", "srcAccessMask3": 1}
+            },
+        ),
     ],
 )
 def test_a_barrier_with_a_stand_in_is_assumed_and_stays(s, flags, entry):
@@ -122,13 +128,21 @@ def test_an_asymmetric_event_has_the_barriers_of_its_wait(s):
         s.cmd("WaitEvents2", pEvents=[event], pDependencyInfos=[flags | {"pMemoryBarriers": [FILL_TO_COPY]}])
 
     path = around(s, split)
-    assert status(path) == 4 and analyze(path).faults_as_stated == ()
+    assert (
+        status(path) == 0 and path.steps[1].asymmetric and path.steps[1].barriers[0].dst_stage == Stage.COPY
+    )
 
 
 @pytest.mark.parametrize(
-    ("flags", "families", "expected"), [(0, (2, 0), 0), (0x20, (2, 0), 4), (0, (2, 2**32 - 2), 4)]
+    ("flags", "families", "target"),
+    [
+        (0, (2, 0), "main"),
+        (0x20, (2, 0), "main"),
+        (0, (2, 2**32 - 2), "external"),
+        (0, (2, 2**32 - 3), "foreign"),
+    ],
 )
-def test_a_release_that_the_path_cannot_hold_is_assumed_and_valid(s, flags, families, expected):
+def test_a_release_keeps_its_flag_and_its_target(s, flags, families, target):
     a = s.buffer("a")
     s.fill(a)
     release = masks("CLEAR", "TRANSFER_WRITE", "", "SHADER_READ") | {"buffer": a, "offset": 0, "size": WHOLE}
@@ -136,7 +150,8 @@ def test_a_release_that_the_path_cannot_hold_is_assumed_and_valid(s, flags, fami
     s.cmd("PipelineBarrier2", pDependencyInfo={"dependencyFlags": flags, "pBufferMemoryBarriers": [release]})
     s.submit(queue=TRANSFER)
     path = imported(s.text)
-    assert status(path) == expected and keeps_its_barriers(path)
+    assert status(path) == 0 and keeps_its_barriers(path)
+    assert (path.steps[1].all_stages, path.steps[1].barriers[0].dst_queue) == (bool(flags), target)
 
 
 @pytest.mark.parametrize("new", ["GENERAL", "TRANSFER_DST_OPTIMAL"])
@@ -210,7 +225,7 @@ def test_a_host_call_that_may_wait_puts_a_hazard_in_doubt(s, call, expected):
     assert status(across_submits(s, lambda _: s.call(call))) == expected
 
 
-@pytest.mark.parametrize(("result", "expected"), [("VK_EVENT_SET", 4), ("VK_EVENT_RESET", 1)])
+@pytest.mark.parametrize(("result", "expected"), [("VK_EVENT_SET", 0), ("VK_EVENT_RESET", 1)])
 def test_the_host_may_wait_for_an_event(s, result, expected):
     a, event = s.buffer("a"), s.new("Event")
     s.copy(a, s.buffer("b"))
@@ -222,8 +237,8 @@ def test_the_host_may_wait_for_an_event(s, result, expected):
     assert status(s) == expected
 
 
-@pytest.mark.parametrize(("signals_first", "expected"), [(False, 4), (True, 0)])
-def test_the_host_may_pass_on_a_wait_through_a_timeline(s, signals_first, expected):
+@pytest.mark.parametrize("signals_first", [False, True])
+def test_the_host_may_pass_on_a_wait_through_a_timeline(s, signals_first):
     a, fence, clock = s.buffer("a"), s.new("Fence"), s.timeline("clock", 0)
     s.fill(a)
     s.submit(fence=fence)
@@ -238,7 +253,7 @@ def test_the_host_may_pass_on_a_wait_through_a_timeline(s, signals_first, expect
 
     for call in (signal, submit) if signals_first else (submit, signal):
         call()
-    assert status(s) == expected
+    assert status(s) == 0
 
 
 def test_a_wait_for_an_earlier_frame_keeps_its_stage(s):

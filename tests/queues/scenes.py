@@ -1,4 +1,4 @@
-"""Paths on the host's signals, events, swapchains and queue families. `«wrong¦right»` gives each its twin."""
+"""Paths on host signals, events, swapchains and queue families. `«wrong¦right»` gives each its twin."""
 
 from tests.validity import twins
 from tests.validity.twins import Twins, barrier, general, submit, transition
@@ -6,7 +6,8 @@ from tests.validity.twins import Twins, barrier, general, submit, transition
 DECLARED = (
     twins.DECLARED.replace(
         "[semaphores]\n",
-        """kept = { extent = [8, 8], format = "B8G8R8A8_UNORM", swapchain = "window", layout = "PRESENT_SRC_KHR" }
+        """
+kept = { extent = [8, 8], format = "B8G8R8A8_UNORM", swapchain = "window", layout = "PRESENT_SRC_KHR" }
 new = { extent = [8, 8], format = "B8G8R8A8_UNORM", swapchain = "window" }
 other = { extent = [8, 8], format = "B8G8R8A8_UNORM", swapchain = "second window" }
 volume = { extent = [8, 8, 4], mips = 2, layout = "GENERAL" }
@@ -121,7 +122,8 @@ HAZARDS = [
     ),
     Scene(
         "raw",  # each event reaches only as far as the stages of its own set
-        f"""«¦{FILL}»; {event("set", "e", "CLEAR/NONE")}; «{FILL}¦»; {event("set", "f", "COMPUTE_SHADER/NONE")};
+        f"""«¦{FILL}»; {event("set", "e", "CLEAR/NONE")}; «{FILL}¦»;
+        {event("set", "f", "COMPUTE_SHADER/NONE")};
         {event("wait", "e", "CLEAR|COMPUTE_SHADER/TRANSFER_WRITE", READ, 'also = "f",')}; {COPY}""",
         LEGACY,
     ),
@@ -219,7 +221,8 @@ BLOCKING = [
     Scene(
         "VkPresentInfoKHR-pSwapchain-09231",
         _BOTH.replace("SECOND", "«kept¦other»")
-        + f"""submit {uses("wait", "CLEAR", "acquired", "acquired2")}, {uses("signal", "ALL_COMMANDS", "rendered")};
+        + f"submit {uses('wait', 'CLEAR', 'acquired', 'acquired2')}, "
+        + f"""{uses("signal", "ALL_COMMANDS", "rendered")};
         present image = "new", also = "«kept¦other»", wait = "rendered" """,
     ),
     Scene(

@@ -185,7 +185,9 @@ class Draft:
                 raise PastLimit(f"{limits.QUEUES} queues")
             else:
                 wanted = self.objects.names.get(handle) or kind or "graphics"
-                name = self._queue_names[handle] = self.unused(wanted, self.queues, {ops.MAIN_QUEUE, *OUTSIDE})
+                name = self._queue_names[handle] = self.unused(
+                    wanted, self.queues, {ops.MAIN_QUEUE, *OUTSIDE}
+                )
                 self.queues[name] = Queue(family=kind or "graphics", family_index=alike.index(family))
         return self._queue_names[handle]
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from barrierlab.importers.capture.commands import Commands
 from barrierlab.importers.capture.draft import Draft
 from barrierlab.importers.capture.frames import command_buffers
-from barrierlab.importers.capture.objects import layout_of
 from barrierlab.importers.capture.records import Json, Record, bits_named, chained, each, mask, number
 from barrierlab.importers.capture.semaphores import Semaphores
 from barrierlab.importers.capture.swapchain import Swapchain
@@ -15,7 +14,6 @@ from barrierlab.spec.tables import Stage
 
 _WAIT = bits_named(ANY=1)
 _POLL_NS = 1_000_000_000  # a program that waits no longer than this may well carry on after a timeout
-_HOST_COPIES = ("vkCopyMemoryToImage", "vkCopyImageToMemory", "vkCopyImageToImage")
 # After these, the host or another program may know that some work is done.
 _MAY_WAIT = (
     "vkWaitForPresent",
@@ -62,10 +60,10 @@ class Host:
     def __init__(self, draft: Draft, commands: Commands) -> None:
         self.is_chosen = False  # whether the calls are those of the chosen frames
         self.semaphores = Semaphores(draft)
-        self.swapchain = Swapchain(draft, self.semaphores)
+        self._fence_names: set[str] = set()
+        self.swapchain = Swapchain(draft, self.semaphores, self._fence_names)
         self._draft, self._commands = draft, commands
         self._fences: dict[int, int] = {}  # by each that is not yet waited for: its submit's index
-        self._fence_names: set[str] = set()
         self._signallers: dict[int, int] = {}  # by semaphore: the index of the last submit that signals it
         self._present_fences: dict[int, list[int]] = {}  # the submits that each one's present waits for
         self._devices: set[int] = set()  # those that the chosen frames submit to
@@ -83,15 +81,12 @@ class Host:
                 for verb in ("Import", "Get")
                 for as_ in ("Fd", "Win32Handle")
             },
-            **dict.fromkeys(_HOST_COPIES, self._copy),
             **dict.fromkeys(_MAY_WAIT, self._may_wait),
-            "vkTransitionImageLayout": self._transition,
             "vkBuildAccelerationStructures": self._access_unseen,
             "vkResetFences": self._reset_fences,
-            "vkGetEventStatus": commands.barriers.host_look,
+            **commands.barriers.events.host_handlers,
             "vkQueuePresent": self._present,
             "vkSignalSemaphore": self._signal,
-            "vkResetEvent": commands.barriers.host_reset,
         }
 
     def _access_unseen(self, call: Record) -> None:
@@ -112,21 +107,6 @@ class Host:
             self._may_wait(call)
         else:
             self.semaphores.signal_outside(number(info["semaphore"]))
-
-    def _copy(self, call: Record) -> None:
-        """Before an image's first command, a copy only gives it the contents that it starts with."""
-        draft, info = self._draft, call.args[f"p{call.name[2:]}Info"]
-        images = (draft.objects.resources.get(number(info.get(key))) for key in ("srcImage", "dstImage"))
-        if any(image in draft.declared for image in images):
-            self._access_unseen(call)
-
-    def _transition(self, call: Record) -> None:
-        draft = self._draft
-        for info in each(call.args["pTransitions"]):
-            if image := draft.objects.resources.get(number(info["image"])):
-                image.set_layout(image.cells(info["subresourceRange"]), layout_of(info["newLayout"]))
-                if image in draft.declared:
-                    self._may_wait(call)
 
     def _acquire(self, call: Record) -> None:
         self.swapchain.acquire(call, self.is_chosen)
@@ -190,6 +170,7 @@ class Host:
         for handle in each(call.args["pFences"]):
             self._fences.pop(number(handle), None)
             self._present_fences.pop(number(handle), None)
+            self.swapchain.fence_reset(number(handle))
 
     def _wait_for_submit(self, index: int, fence: int, is_poll: bool, is_any: bool) -> None:
         draft, submit = self._draft, self._draft.steps[index]
@@ -218,7 +199,7 @@ class Host:
         is_any, is_poll = len(handles) > 1 and not args["waitAll"], _is_poll(call)
         is_sure = not is_any and not is_poll
         for handle in handles:
-            self.swapchain.fence_waited(handle, is_sure)
+            self.swapchain.fence_waited(handle, is_poll, is_any)
             for index in self._present_fences.get(handle, ()):
                 self._wait_for_present(index, handle, is_any)
             if handle in self._fences:

@@ -36,6 +36,10 @@ def follow(objects: Objects, command: Record) -> None:
             if view:
                 cells = view.cells._replace(aspects=view.image.whole.aspects)
                 view.image.set_layout(cells, layout_of(attachment["finalLayout"]))
+                own = chained(attachment, "ATTACHMENT_DESCRIPTION_STENCIL_LAYOUT")
+                if own and cells.aspects & Aspect.STENCIL:
+                    stencil = cells._replace(aspects=Aspect.STENCIL)
+                    view.image.set_layout(stencil, layout_of(own["stencilFinalLayout"]))
     elif command.name.startswith(("vkCmdPipelineBarrier", "vkCmdWaitEvents")):
         for info in each(args.get("pDependencyInfos", [args.get("pDependencyInfo", args)])):
             for barrier in each(info.get("pImageMemoryBarriers")):

@@ -28,7 +28,14 @@ from barrierlab.spec.names import parse_name
 from barrierlab.spec.tables import Format, Layout
 
 _ASPECT = bits_named(COLOR=1, DEPTH=2, STENCIL=4, PLANE_0=0x10, PLANE_1=0x20, PLANE_2=0x40)
-_QUEUE = bits_named(GRAPHICS=1, COMPUTE=2)
+_QUEUE = bits_named(GRAPHICS=1, COMPUTE=2, VIDEO_DECODE=0x20, VIDEO_ENCODE=0x40, OPTICAL_FLOW=0x100)
+_KINDS: dict[int, Family] = {
+    1: "graphics",
+    2: "compute",
+    0x20: "video_decode",
+    0x40: "video_encode",
+    0x100: "optical_flow",
+}
 _IMAGE_FLAGS = bits_named(**{"2D_ARRAY_COMPATIBLE": 0x20})
 _HOST_VISIBLE = bits_named(HOST_VISIBLE=2)
 
@@ -264,7 +271,9 @@ class Objects:
             flags = [
                 mask(family.get("queueFamilyProperties", family)["queueFlags"], _QUEUE) for family in listed
             ]
-            kinds: list[Family] = ["graphics" if f & 1 else "compute" if f & 2 else "transfer" for f in flags]
+            kinds: list[Family] = [
+                next((k for bit, k in _KINDS.items() if f & bit), "transfer") for f in flags
+            ]
             self._families[number(call.args["physicalDevice"])] = kinds
 
     def _memory_types(self, call: Record) -> None:

@@ -8,7 +8,10 @@ from barrierlab.importers.capture.records import IGNORED, Json, number
 from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.spec.tables import Access, Stage
 
-_OUTSIDE = IGNORED - 1, IGNORED - 2  # VK_QUEUE_FAMILY_EXTERNAL and VK_QUEUE_FAMILY_FOREIGN_EXT
+_OUTSIDE = {
+    IGNORED - 1: "external",
+    IGNORED - 2: "foreign",
+}  # VK_QUEUE_FAMILY_EXTERNAL and VK_QUEUE_FAMILY_FOREIGN_EXT
 
 
 def _without_transfer(entry: Entry, acquires: bool) -> Entry:
@@ -33,10 +36,9 @@ class Ownership:
         assert entry.resource
         name, acquires = entry.resource.name, dst == draft.family
         if src in _OUTSIDE or dst in _OUTSIDE:
-            draft.guess(
-                "A transfer of ownership to or from outside the program is a plain barrier here.", name
-            )
-            return _without_transfer(entry, acquires)
+            # For a concurrent resource the own side may be ignored.
+            ends = [_OUTSIDE.get(f) or draft.queue_of_family(f) or draft.queue for f in (src, dst)]
+            return entry.but(src_queue=ends[0], dst_queue=ends[1])
         if resource.is_concurrent or IGNORED in (src, dst):
             return entry
         queues = draft.queue_of_family(src), draft.queue_of_family(dst)
@@ -44,13 +46,9 @@ class Ownership:
         done = entry.but(old_layout=entry.new_layout) if acquires else entry
         key = entry.resource, src, dst
         is_early = acquires and key not in self._releases and not draft.from_the_start
-        if (
-            None in queues
-            or draft.objects.family_kind(src) == draft.objects.family_kind(dst)
-            or (is_early and resource.swapchain)
-        ):
+        if None in queues or (is_early and resource.swapchain):
             draft.guess(
-                "A transfer of ownership between families that the lab lacks is a plain barrier.", name
+                "A transfer of ownership whose other half the capture lacks is a plain barrier.", name
             )
             return _without_transfer(done, acquires)
         if is_early:

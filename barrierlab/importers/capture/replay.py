@@ -62,7 +62,7 @@ class Replay:
         if is_chosen != self._host.is_chosen:
             self._host.is_chosen = is_chosen
             if is_chosen:
-                self._host.swapchain.add_waiting_acquire()
+                self._host.swapchain.add_early_acquires()
         if call.name.startswith("vkCmd"):
             self._commands.record(call)
         # A present waits for its semaphores even when it finds the swapchain out of date.

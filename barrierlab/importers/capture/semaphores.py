@@ -22,7 +22,7 @@ class Semaphores:
         self._names: dict[int, str] = {}
         self._renewed: dict[int, str] = {}
         self._stand_ins: dict[int, str] = {}  # the timelines for binary ones that are signalled outside
-        self._external: set[int] = set()  # another program, or the host, may signal them or wait for them
+        self._external: set[int] = set()  # another program may signal them or wait for them
         self._signalled: dict[
             int, bool
         ] = {}  # binary ones that await their wait: whether the path signals it
@@ -64,9 +64,9 @@ class Semaphores:
             self._signalled[handle] = False
 
     def signal_by_host(self, handle: int, value: int) -> None:
-        """A wait that is submitted after this follows the host's waits anyway."""
-        self._values[self.name(handle)][value] = False
-        self.signal_outside(handle, value)
+        """The value is the capture's until `settled` renumbers it."""
+        self._values[name := self.name(handle)][value] = True
+        self._draft.add(ops.HostSignal(semaphore=name).but(value=value))
 
     def wait_outside(self, handle: int) -> None:
         self._signalled.pop(handle, None)
@@ -114,13 +114,13 @@ class Semaphores:
         ordered = {name: sorted(values) for name, values in self._values.items()}
 
         def rank(name: str, value: int) -> int:
-            """0 where no submit of the path gives the value."""
+            """0 where no step of the path gives the value."""
             values = ordered.get(name, [])
             at = bisect_left(values, value)
             if at < len(values) and self._values[name][values[at]]:
                 return at + 1
             self._draft.tell(
-                "A wait for a timeline value that the host, or a later frame, signals holds at once here.",
+                "A wait for a timeline value of another program, or of a later frame, holds at once here.",
                 name,
             )
             return 0
@@ -133,7 +133,7 @@ class Semaphores:
                 waits = ranked(step.wait)
                 is_lost = any(old.value and not new.value for old, new in zip(step.wait, waits, strict=True))
                 return step.but(wait=waits, signal=ranked(step.signal), assumed=step.assumed or is_lost)
-            if isinstance(step, ops.HostWait) and step.semaphore:
+            if isinstance(step, ops.HostWait | ops.HostSignal) and step.semaphore:
                 value = rank(step.semaphore, step.value or 0)
                 return step.but(value=value, assumed=step.assumed or not value)
             return step

@@ -1,23 +1,20 @@
-"""Acquires and presents. A path holds one image at a time, so a program's next acquire is put off."""
+"""Acquires and presents. Each acquire gets its name when its image is first used: see `AcquiredImages`."""
 
 from dataclasses import dataclass
 
-from barrierlab.importers.capture.draft import Draft, PastLimit
+from barrierlab.importers.capture.draft import Draft
 from barrierlab.importers.capture.objects import Resource
 from barrierlab.importers.capture.records import Record, chained, each, number
 from barrierlab.importers.capture.semaphores import Semaphores
-from barrierlab.path import limits
 from barrierlab.path import steps as ops
-from barrierlab.path.model import SWAPCHAIN, Queue, Semaphore
-from barrierlab.path.parts import Entry, Ref, SemaphoreUse
-from barrierlab.spec.tables import Access, Layout, Stage
+from barrierlab.path.parts import Ref
+from barrierlab.spec.tables import Layout
 
 _CAME_BACK = (
     "A present's semaphore is used again after its image came back. That is safe for images in the captured "
     "order. Other orders are not checked."
 )
 _FENCED = "The lab has no present fences, so the reuse of a present's semaphores is not checked."
-_KEPT = "what the image kept from its last present"
 
 
 @dataclass(eq=False)
@@ -31,9 +28,10 @@ class _Acquired:
 
 
 class Swapchain:
-    def __init__(self, draft: Draft, semaphores: Semaphores) -> None:
-        self._draft, self._semaphores = draft, semaphores
+    def __init__(self, draft: Draft, semaphores: Semaphores, fence_names: set[str]) -> None:
+        self._draft, self._semaphores, self._fence_names = draft, semaphores, fence_names
         self._out: list[_Acquired] = []
+        self._by_fence: dict[int, _Acquired] = {}  # until the host is sure to have waited
         self._presented_with: dict[Resource, list[int]] = {}
 
     def acquire(self, call: Record, is_chosen: bool) -> None:
@@ -52,51 +50,59 @@ class Swapchain:
             a for a in self._out if a.image.handle not in draft.objects.resources or a.image is image
         ]:
             self._drop(stale)
-        draft.accessed_images.discard(image)
-        self._out.append(_Acquired(image, semaphore, number(args["fence"]), not is_chosen))
+        self._out.append(acquired := _Acquired(image, semaphore, number(args["fence"]), not is_chosen))
+        if acquired.fence:
+            self._by_fence[acquired.fence] = acquired
         if is_chosen:
-            self.add_waiting_acquire()
+            self._add(acquired)
 
     def _drop(self, acquired: _Acquired) -> None:
-        """An acquire that nothing follows up has no step."""
-        draft = self._draft
+        """Of an image that is not presented. An acquire that nothing follows up has no step."""
+        draft, image = self._draft, acquired.image
         self._out.remove(acquired)
-        is_unwaited = not acquired.semaphore or self._semaphores.is_pending(acquired.semaphore)
-        if acquired.index is not None and acquired.image not in draft.accessed_images and is_unwaited:
-            draft.steps[acquired.index], draft.acquired = None, None
-            self._semaphores.signal_outside(acquired.semaphore)
-
-    def add_waiting_acquire(self) -> None:
-        draft, semaphores = self._draft, self._semaphores
-        waiting = (
-            a
-            for a in self._out
-            if a.image not in draft.accessed_images
-            and (a.is_early or not a.semaphore or semaphores.is_pending(a.semaphore))
-        )
-        if draft.acquired or (acquired := next(waiting, None)) is None:
+        if acquired.index is None:
             return
-        signal = semaphores.signal_by_acquire(acquired.semaphore)
-        step = ops.Acquire(signal=signal, host_wait=signal is None and acquired.is_early)
+        is_unwaited = not acquired.semaphore or self._semaphores.is_pending(acquired.semaphore)
+        is_awaited = not is_unwaited or (acquired.is_fenced and not acquired.is_early)
+        if is_awaited or draft.acquired.is_used(image):
+            draft.acquired.name(image)
+        else:
+            draft.steps[acquired.index], acquired.index = None, None
+            self._semaphores.signal_outside(acquired.semaphore)
+        draft.acquired.forget(image)
+
+    def add_early_acquires(self) -> None:
+        """Those of the images that are held as the chosen frames begin."""
+        for acquired in self._out:
+            if acquired.index is None:
+                self._add(acquired)
+
+    def _add(self, acquired: _Acquired) -> None:
+        draft, signal = self._draft, self._semaphores.signal_by_acquire(acquired.semaphore)
+        step = ops.Acquire(signal=signal, host_wait=acquired.is_early and (acquired.is_fenced or not signal))
         if step.host_wait and acquired.semaphore and not acquired.is_fenced:
             draft.guess("The host stands in for an earlier frame's wait for an acquire's semaphore.")
-        acquired.index, draft.acquired, draft.acquire_step = draft.add(step), acquired.image, step.id
+        if acquired.fence and not step.host_wait:
+            step = step.but(fence=draft.name(acquired.fence, "fence", self._fence_names))
+            self._fence_names.add(step.fence or "")
+        acquired.index = draft.add(step)
+        draft.acquired.hold(acquired.image, acquired.index)
 
-    def fence_waited(self, fence: int, is_sure: bool) -> None:
-        """`is_sure` is false for a wait that may end before the fence is signalled."""
-        draft = self._draft
-        for acquired in self._out:
-            if acquired.fence == fence:
-                acquired.fence, acquired.is_fenced = 0, is_sure or not acquired.semaphore
-                if acquired.index is None:
-                    acquired.is_early = True
-                elif step := draft.steps[acquired.index]:
-                    draft.steps[acquired.index] = step.but(host_wait=True)
-                    if acquired.image in draft.accessed_images or not acquired.is_fenced:
-                        draft.assume(acquired.index)
-                        draft.tell(
-                            "The host waits for an acquire's fence at once here, but later in the program."
-                        )
+    def fence_waited(self, fence: int, is_poll: bool, is_any: bool) -> None:
+        draft, acquired = self._draft, self._by_fence.get(fence)
+        if acquired is None:
+            return
+        step = None if acquired.index is None else draft.steps[acquired.index]
+        if not is_poll and not is_any:
+            del self._by_fence[fence]
+        elif acquired.is_fenced:  # it tells the host nothing new
+            return
+        acquired.is_fenced = True
+        if isinstance(step, ops.Acquire) and step.fence:
+            draft.add(ops.HostWait(fence=step.fence, poll=is_poll, assumed=is_any))
+
+    def fence_reset(self, fence: int) -> None:
+        self._by_fence.pop(fence, None)
 
     def present(self, call: Record, is_chosen: bool) -> None:
         draft, semaphores, info = self._draft, self._semaphores, call.args["pPresentInfo"]
@@ -109,76 +115,24 @@ class Swapchain:
                 semaphores.wait_outside(handle)
             return
         waits = tuple(use for use in map(semaphores.wait, handles) if use.value != 0)
-        queue, image = draft.queue_name(number(call.args["queue"])), draft.acquired
-        if images != [image]:
-            draft.guess(
-                "The lab holds one acquired image at a time. The acquires and presents of others are "
-                "left out."
-            )
-        if image and image in images:
-            draft.share_swapchain(queue)
+        queue = draft.queue_name(number(call.args["queue"]))
+        held = [image for image in dict.fromkeys(images) if image and image in draft.acquired]
+        if held != images:
+            draft.guess("The present of an image whose acquire the capture does not show is left out.")
+        for image in held:
             draft.old_layout(image, Layout.PRESENT_SRC_KHR)  # it may be presented again untouched
-            draft.add(ops.Present(wait=tuple(use.semaphore for use in waits), queue=queue))
-            draft.acquired, self._presented_with[image] = None, handles
+            self._presented_with[image] = handles
+        if refs := [Ref(name=draft.acquired.name(image)) for image in held]:
+            step = ops.Present(image=refs[0], also=tuple(refs[1:]), queue=queue)
+            draft.add(step.but(wait=tuple(use.semaphore for use in waits)))
         else:
             draft.add(ops.Submit(wait=waits, queue=queue, label="vkQueuePresentKHR"))
+        for image in held:
+            draft.acquired.release(image)
         if chained(info, "SWAPCHAIN_PRESENT_FENCE_INFO"):
             for handle in handles:
                 semaphores.renew(handle, _FENCED)
-        self.add_waiting_acquire()
 
     def finish(self) -> None:
-        draft = self._draft
         for acquired in list(self._out):
             self._drop(acquired)
-        if not draft.kept:
-            return
-        if len(draft.queues) + 1 == limits.QUEUES or len(draft.steps) + 5 * len(draft.kept) > limits.STEPS:
-            raise PastLimit(f"{limits.QUEUES} queues or {limits.STEPS:,} steps")
-        queue = draft.unused("presentation", draft.queues)
-        draft.queues[queue] = Queue()
-        draft.tell(
-            "The program keeps what an acquired image held. The lab's holds nothing, so a stand-in queue "
-            "fills it before the acquire's semaphore or fence is signalled.",
-            queue,
-        )
-        draft.steps = [
-            new
-            for step in draft.steps
-            for new in (
-                self._filled(step, queue)
-                if isinstance(step, ops.Acquire) and step.id in draft.kept
-                else [step]
-            )
-        ]
-
-    def _filled(self, acquire: ops.Acquire, queue: str) -> list[ops.Step]:
-        """On a queue of its own, this orders none of the program's work, and only its signal orders it."""
-        image, fills = Ref(name=SWAPCHAIN), Layout.TRANSFER_DST_OPTIMAL
-        ready = self._semaphores.declare("presented", Semaphore(per="path"))
-        stage, access = Stage.CLEAR, Access.TRANSFER_WRITE
-        before = Entry(resource=image, new_layout=fills, src_stage=stage, dst_stage=stage, dst_access=access)
-        after = Entry(
-            resource=image,
-            old_layout=fills,
-            new_layout=self._draft.kept[acquire.id],
-            src_stage=stage,
-            src_access=access,
-        )
-        signals = [SemaphoreUse(semaphore=acquire.signal, stage=Stage.ALL_COMMANDS)] if acquire.signal else []
-        fence = f"{ready} fence" if acquire.host_wait else None
-        steps: list[ops.Step] = [
-            ops.Barrier(barriers=(before,), api="sync2"),
-            ops.ClearImage(dst=image),
-            ops.Barrier(barriers=(after,), api="sync2"),
-            ops.Submit(
-                queue=queue,
-                wait=(SemaphoreUse(semaphore=ready, stage=stage),),
-                signal=tuple(signals),
-                fence=fence,
-                api="sync2",
-            ),
-            *([ops.HostWait(fence=fence)] if fence else []),
-        ]
-        labelled = (step.but(label=_KEPT, assumed=acquire.assumed) for step in steps)
-        return [acquire.but(signal=ready, host_wait=False), *labelled]
