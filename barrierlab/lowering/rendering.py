@@ -228,8 +228,10 @@ def _tested_inputs(placed: Placed, bound: Sequence[Binding]) -> dict[str, Value]
 
 def _input_indices(placed: Placed, tested: dict[str, Value]) -> Struct:
     assert placed.phase
-    count = len(placed.phase.color)
-    return info("VkRenderingInputAttachmentIndexInfoKHR", colorAttachmentCount=count, **tested)
+    colors = counted(
+        "colorAttachmentCount", "pColorAttachmentInputIndices", "uint32_t", range(len(placed.phase.color))
+    )
+    return info("VkRenderingInputAttachmentIndexInfoKHR", **colors, **tested)
 
 
 def around_draw(placed: Placed, bound: Sequence[Binding]) -> tuple[list[Call], list[Call]]:

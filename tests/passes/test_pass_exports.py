@@ -8,7 +8,7 @@ from barrierlab.analysis.compile.stream import walk
 from barrierlab.exporters import render
 from barrierlab.machine.discovery import prefix
 from barrierlab.path.commands.passes import ClearAttachments
-from tests.export.tools import check_c, one_file
+from tests.export.tools import LAB_HEADERS, check_c, one_file
 from tests.importers.script import Script, layout
 from tests.importers.tools import captured, imported
 from tests.passes.hazards import HAZARDS, RATES
@@ -54,10 +54,10 @@ def passes(path):
     return found
 
 
-@pytest.mark.parametrize("target", ["c", "c-legacy"])
-def test_snippets_compile(target):
+@pytest.mark.parametrize(("target", "language"), [("c", "c"), ("c-legacy", "c"), ("hpp", "c++")])
+def test_snippets_compile(target, language):
     text = render(joined(KINDS + NEWER), target).text
-    check_c(one_file({"passes": text}), "-isystem", prefix() / "include")
+    check_c(one_file({"passes": text}), *LAB_HEADERS, language=language)
 
 
 def test_an_import_has_the_passes_of_the_program(tmp_path):

@@ -8,7 +8,7 @@ from barrierlab.exporters.c import returns_result
 from barrierlab.exporters.dialect import is_pointer, is_tall
 from barrierlab.exporters.layout import INDENT, Doc, Style, between, block, group, mask
 from barrierlab.exporters.names import COPY, FAMILY, MAPPED, TEXELS
-from barrierlab.exporters.snippets.constants import EMPTY_MASKS, split
+from barrierlab.exporters.snippets.constants import EMPTY_MASKS, TO_ONE_NUMBER, split
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import Writer, is_list, settable, without_counts
 from barrierlab.exporters.text import plus, snake_case
@@ -28,8 +28,12 @@ from barrierlab.lowering.values import (
 )
 
 _PLAIN_TYPES = {FAMILY: "u32", MAPPED: "*mut u8", COPY: "*mut u8", TEXELS: "*mut std::ffi::c_void"}
-_UNIONS = ("VkClearValue", "VkClearColorValue")
+_UNIONS = (
+    *("VkClearValue", "VkClearColorValue", "VkAccelerationStructureGeometryDataKHR"),
+    *("VkDeviceOrHostAddressKHR", "VkDeviceOrHostAddressConstKHR"),
+)
 _LITERALS = ("VkExtent2D", "VkExtent3D", "VkOffset3D")
+_UNWRAPPED = "VK_EXT_conditional_rendering", "VK_EXT_transform_feedback"  # ash has only their pointers
 _OPTIONAL = ("pSizes", "pStrides", "pAllocator")
 _IMPLIED = {"vkCmdPushConstants": "size", "vkCmdUpdateBuffer": "dataSize"}  # by the length of a slice
 
@@ -45,6 +49,8 @@ def _constant(name: str) -> str:
 @cache
 def _method(name: str) -> str:
     """Of a function, or of the builder for a field."""
+    if name == "type":
+        return "ty"
     return snake_case(name[1:] if is_pointer(name) else re.sub("^vk|KHR$|EXT$|AMD$", "", name))
 
 
@@ -122,7 +128,11 @@ class Ash(Writer):
 
     def _builder(self, field: str, value: Value) -> Doc:
         if field == "pNext" and isinstance(value, Struct):
-            return f".push_next(&mut {self._local(field, value)})"
+            own = dict(value.fields)  # only the head of a chain has `push_next`
+            rest = f"{self._builder(field, own.pop(field))}" if field in own else ""
+            return f".push_next(&mut {self._local(field, Struct(value.type, tuple(own.items())))}){rest}"
+        if field in TO_ONE_NUMBER and isinstance(value, Array):
+            return f".{_method(field)}(&{value.items[0]})"
         if is_pointer(field) and isinstance(value, Struct | Array):
             return f".{_method(field)}(&{self._local(field, value)})"
         return between(f".{_method(field)}(", self.value(value, field), ")")
@@ -143,7 +153,9 @@ class Ash(Writer):
             return between("", self.value(value), ".map(u32::to_ne_bytes).as_flattened()")
         if not isinstance(value, Struct | Array):
             return self.value(value, field)
-        if isinstance(value, Array) and not isinstance(value.items[0], Struct):
+        if isinstance(value, Array) and isinstance(inner := value.items[0], Array):  # one array of arrays
+            passed: Doc = f"&[&{self._local(field, inner)}]"
+        elif isinstance(value, Array) and not isinstance(value.items[0], Struct):
             passed = between("&", self.value(value))
         elif isinstance(value, Struct) and is_list(field, value):
             passed = f"&[{self._local(field, value)}]"
@@ -151,8 +163,16 @@ class Ash(Writer):
             passed = f"&{self._local(field, value)}"
         return between("Some(", passed, ")") if field in _OPTIONAL else passed
 
+    def _raw(self, field: str, value: Value) -> Doc:
+        if isinstance(value, Array):
+            return between("", self.value(value), ".as_ptr()")
+        return "std::ptr::null()" if value is None else self._argument(field, value)
+
     def _invoke(self, call: Call) -> Doc:
         owner = _owner(call.function)[0]
+        if extension_of(call.function) in _UNWRAPPED:
+            head = f"({owner}.fp().{_method(call.function)}_ext)("
+            return group(Style.ARGUMENTS, head, [self._raw(*each) for each in call.arguments], ");")
         arguments = [
             self._argument(name, value)
             for name, value in without_counts(call.arguments)

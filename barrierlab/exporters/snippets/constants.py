@@ -7,6 +7,13 @@ from functools import cache
 _TYPES = {
     "VK_PIPELINE_STAGE_2_": "PipelineStageFlags2",
     "VK_PIPELINE_STAGE_": "PipelineStageFlags",
+    "VK_ACCELERATION_STRUCTURE_TYPE_": "AccelerationStructureTypeKHR",
+    "VK_BUILD_ACCELERATION_STRUCTURE_MODE_": "BuildAccelerationStructureModeKHR",
+    "VK_BUILD_ACCELERATION_STRUCTURE_": "BuildAccelerationStructureFlagsKHR",
+    "VK_COPY_ACCELERATION_STRUCTURE_MODE_": "CopyAccelerationStructureModeKHR",
+    "VK_GEOMETRY_TYPE_": "GeometryTypeKHR",
+    "VK_GEOMETRY_": "GeometryFlagsKHR",
+    "VK_QUERY_TYPE_": "QueryType",
     "VK_ACCESS_2_": "AccessFlags2",
     "VK_ACCESS_": "AccessFlags",
     "VK_ATTACHMENT_DESCRIPTION_": "AttachmentDescriptionFlags",
@@ -28,6 +35,9 @@ _TYPES = {
     "VK_SUBPASS_CONTENTS_": "SubpassContents",
 }
 
+# Pointers that have no count beside them.
+TO_ONE_NUMBER = {"pDepthInputAttachmentIndex", "pStencilInputAttachmentIndex"}
+
 # The type of a field that may hold an empty mask.
 EMPTY_MASKS = {
     "srcAccessMask": "AccessFlags",
@@ -43,5 +53,6 @@ def split(constant: str) -> tuple[str | None, str]:
     """The type is None for a plain number, such as VK_QUEUE_FAMILY_IGNORED."""
     for prefix, type in _TYPES.items():
         if constant.startswith(prefix):
-            return type, re.sub(r"_BIT(?=(_[A-Z]+)?$)", "", constant.removeprefix(prefix))
+            own = re.sub(r"_BIT(?=(_[A-Z]+)?$)", "", constant.removeprefix(prefix))
+            return type, own.removesuffix("_KHR") if type.endswith("KHR") else own
     return None, constant

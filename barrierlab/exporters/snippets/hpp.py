@@ -5,7 +5,7 @@ from functools import cache
 from barrierlab.exporters.dialect import is_pointer, is_tall
 from barrierlab.exporters.layout import Doc, Style, between, group, mask
 from barrierlab.exporters.snippets.c import CFamily
-from barrierlab.exporters.snippets.constants import split
+from barrierlab.exporters.snippets.constants import TO_ONE_NUMBER, split
 from barrierlab.exporters.snippets.outline import Function
 from barrierlab.exporters.snippets.writer import settable, without_counts
 from barrierlab.lowering.values import Array, Call, Handle, Out, Struct, Value, Words
@@ -78,9 +78,9 @@ class Hpp(CFamily):
         raise TypeError(f"Vulkan-Hpp has no spelling for {value!r}.")
 
     def _setter(self, field: str, value: Value) -> Doc:
-        if is_pointer(field) and isinstance(value, Array):
+        if is_pointer(field) and isinstance(value, Array) and field not in TO_ONE_NUMBER:
             return f".set{field[1:]}({self._local(field, value)})"
-        if is_pointer(field) and isinstance(value, Struct):
+        if is_pointer(field) and isinstance(value, Struct | Array):
             return f".setP{field[1:]}(&{self._local(field, value)})"
         return between(f".set{field[0].upper()}{field[1:]}(", self.value(value, field), ")")
 
@@ -106,6 +106,9 @@ class Hpp(CFamily):
             self.before(f"std::array<uint32_t, {value.count}> {name};")
             self.before(f"{name}.fill({word});")
             return f"{name}.data()"
+        if isinstance(value, Array) and isinstance(inner := value.items[0], Array):  # one array of arrays
+            name = self._local(field, inner)
+            return f"{name}.data()" if len(inner.items) > 1 else f"&{name}"
         if isinstance(value, Struct | Array):
             return self._local(field, value) + ".data()" * (function == "vkCmdPushConstants")
         return self.value(value, field)

@@ -256,6 +256,8 @@ class Passes:
                 **({} if area == attached.area else area),
                 **({} if (layer, layers) == (0, attached.layers) else {"layer": layer, "layers": layers}),
             }
+            if area["origin"] == attached.area["origin"]:
+                fields.pop("origin", None)
             self._draft.add(ClearAttachments.model_validate(fields))
 
     def _attachment(self, view: View, info: Json, layers: int) -> Attachment | None:
