@@ -81,7 +81,7 @@ def test_it_loads_saves_and_has_words(tmp_path):
     again = barrierlab.load(tmp_path / "rays.toml")
     assert dumps(again) == dumps(path)
     assert again.steps[0].table.name == "sbt"
-    assert step_text(again.steps[0]) == "Trace rays hits, sbt"
+    assert step_text(again.steps[0]) == "Trace beams hits, sbt"
 
 
 @pytest.mark.parametrize("stage", ["RAY_TRACING_SHADER_KHR", "ALL_COMMANDS"])
@@ -93,7 +93,7 @@ def test_a_barrier_on_its_stage_protects_it(stage):
 def test_a_barrier_on_another_stage_is_a_hazard_that_fix_repairs(stage):
     path = path_of(text(stage))
     (fault,) = barrierlab.check(path).faults
-    assert fault.rule == "raw" and "the trace rays in step 1" in fault.text
+    assert fault.rule == "raw" and "the trace beams in step 1" in fault.text
     fixed = barrierlab.fix(path).path
     assert rules(fixed) == []
     assert fixed.steps[1].barriers[0].src_stage & Stage.RAY_TRACING_SHADER_KHR
@@ -136,7 +136,7 @@ def test_its_queues_are_the_registrys():
 
 def test_runs_and_exports_refuse_it():
     path = path_of(text("ALL_COMMANDS"))
-    with pytest.raises(BadInput, match="Step 1 is a `trace_rays` command"):
+    with pytest.raises(BadInput, match="Step 1 is a `trace_beams` step"):
         lower(path)
     for target in TARGETS:
         with pytest.raises(BadInput, match="cannot run or export"):

@@ -9,12 +9,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from barrierlab.analysis.check import Analysis
-from barrierlab.gui.panels.stream.look import TITLE, content_left
+from barrierlab.gui.panels.stream.look import content_left, title_left
 from barrierlab.gui.state.disposal import freed_in_pieces
 from barrierlab.gui.widgets.mask_grid import Mark
 from barrierlab.path.presets import library
 from barrierlab.path.reader import parse
 from barrierlab.path.short_form import short_form
+from barrierlab.spec.names import core
 from barrierlab.spec.tables import Access, Layout, Stage
 from benchmarks import frames
 from tests.gui.driving import LEFT, analyzed, click_step, press, show, tick, until
@@ -35,7 +36,7 @@ def test_no_row_of_a_preset_is_cut(small):
             small.lab.document.replace(each.path)
         view.state.set_filter(None)
         for index, row in enumerate(view.state.rows):
-            pieces, left = view.row_text(index).pieces, content_left(row, view._number_right) + TITLE
+            pieces, left = view.row_text(index).pieces, content_left(row, view._number_right) + title_left()
             for piece in pieces:
                 right = left + piece.x + QFontMetrics(piece.font).horizontalAdvance(piece.text)
                 assert right <= view.viewport().width() and "…" not in piece.text, each.name
@@ -102,7 +103,7 @@ def test_the_other_rows_are_a_click_or_a_few_letters_away(window, qtbot):
     first, before = stages.rows, places(stages)
     more = QPoint(stages.width() // 2, stages.height() - 8)
     QTest.mouseClick(stages, LEFT, pos=more)
-    assert len(stages.rows) == len(Stage) and before.items() <= places(stages).items()
+    assert set(stages.rows) == set(core(Stage)) and before.items() <= places(stages).items()
     QTest.mouseClick(stages, LEFT, pos=more)
     assert stages.rows == first
     QTest.keyClicks(stages, "comp")

@@ -120,7 +120,16 @@ def test_every_field_of_a_step_has_a_line_or_a_grid(op):
         | {line.keys[0] for line in lines}
         | {offer.keys[0] for line in lines for offer in line.offers}
     )
-    assert set(OPS[op].model_fields) - reached <= {"id", "op", "stage", "barriers", "incomplete", "poll"}
+    assert set(OPS[op].model_fields) - reached <= {
+        "id",
+        "op",
+        "site",
+        "pipeline",
+        "stage",
+        "barriers",
+        "incomplete",
+        "poll",
+    }
 
 
 def random_input(dice, path, line):

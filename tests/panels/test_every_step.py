@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox
 from barrierlab.gui.panels.forms import changes
 from barrierlab.path.compare import compare
 from barrierlab.path.describe import step_title
+from barrierlab.path.excerpts import excerpt, paste
 from barrierlab.path.model import Path
 from barrierlab.path.reader import parse
 from barrierlab.path.short_form import short_form
@@ -158,3 +159,19 @@ def test_a_bottom_level_follows_its_name_and_is_not_deleted(window):
     click(panel.delete)
     assert [ref.name for ref in window.lab.path.buffers["tlas"].bottom_levels] == ["mesh"]
     assert "bottom level" in panel.name.error.text() and "mesh" in window.lab.path.buffers
+
+
+def test_pasted_resources_keep_to_their_own_memory_and_bottom_levels():
+    def frame(size):
+        return path_of(f"""
+            buffers.tlas = {{ size = {size}, memory = "heap", bottom_levels = ["blas"] }}
+            buffers.blas = {{ size = {size} }}
+            steps = [{{ op = "dispatch", acceleration_structure = ["tlas"] }}]
+        """)
+
+    first, second = frame(64), frame(128)
+    part = excerpt(second, {second.steps[0].id})
+    pasted = paste(first, part, 1)[0].buffers
+    assert (pasted["tlas2"].memory, pasted["tlas2"].bottom_levels[0].name) == ("heap2", "blas2")
+    assert pasted["tlas"] == first.buffers["tlas"]
+    assert paste(second, part, 1)[0].buffers == second.buffers
