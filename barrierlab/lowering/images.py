@@ -10,6 +10,7 @@ from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Role
 from barrierlab.path.commands.transfers import HostCopy
 from barrierlab.path.features import features
 from barrierlab.path.memory import ImageRange, image_of, image_range
+from barrierlab.path.mentions import references
 from barrierlab.path.model import Image, Path
 from barrierlab.spec.enums import Aspect, ImageUsage
 from barrierlab.spec.formats import aspects, is_compressed, plane_format
@@ -74,6 +75,10 @@ class ImageUses:
                 own, format = self._views[part.name], view_format(path, part, use.ref and use.ref.format)
                 needed = ImageUsage(int(needed_by(path, use))) if use.role in DESCRIPTOR_ROLES else 0
                 own[format] = own.get(format, ImageUsage.NONE) | needed
+        passes = (p.step for p, _ in chain(*compiled.streams) if p.inside and p.step is p.inside.begin)
+        for ref in (ref for step in passes for ref in references(step)):
+            if ref.format:
+                self._views[ref.name].setdefault(ref.format, ImageUsage.NONE)
         planar = {name for name, image in path.images.items() if Aspect.PLANE_0 in aspects(image.format)}
         entries = (
             e for step in (path.all_steps if planar else ()) for e in step.__dict__.get("barriers", ())

@@ -157,6 +157,8 @@ class Objects:
         self, handle: Handle, image: Image, usage: ImageUsage, shared: bool, options: tuple[str, ...] = ()
     ) -> Handle:
         self.features.update(filter(None, [format_extension(image.format)]))
+        if usage & ImageUsage.HOST_TRANSFER:
+            self.needs.add((image.format, "HOST_IMAGE_TRANSFER"))
         return self._once(
             handle,
             "labCreateImage",
@@ -171,12 +173,12 @@ class Objects:
 
     def _conversion(self, format: Format) -> Struct:
         self.features.add("samplerYcbcrConversion")
-        self.needs.add((format, "MIDPOINT_CHROMA_SAMPLES"))
+        self.needs.add((format, "COSITED_CHROMA_SAMPLES"))
         description = info(
             "VkSamplerYcbcrConversionCreateInfo",
             format=format,
             ycbcrModel=const("VK_SAMPLER_YCBCR_MODEL_CONVERSION_YCBCR_709"),
-            **dict.fromkeys(("xChromaOffset", "yChromaOffset"), const("VK_CHROMA_LOCATION_MIDPOINT")),
+            **dict.fromkeys(("xChromaOffset", "yChromaOffset"), const("VK_CHROMA_LOCATION_COSITED_EVEN")),
         )
         conversion = self.lasting("VkSamplerYcbcrConversion", "conversion", description)
         return info("VkSamplerYcbcrConversionInfo", conversion=conversion)

@@ -31,7 +31,7 @@ class Queries:
             queryCount=step.count,
             dstBuffer=self._objects.resource(step.dst.name),
             dstOffset=step.dst.offset,
-            stride=step.stride or step.query_bytes,
+            stride=step.stride if step.stride and step.count > 1 else step.query_bytes,
             flags=const(*(f"VK_QUERY_RESULT_{name}_BIT" for name, is_wanted in wanted.items() if is_wanted)),
         )
 

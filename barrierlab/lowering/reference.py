@@ -10,10 +10,10 @@ from barrierlab.analysis.compile.accesses import bindings_of
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.readback import says_nothing
 from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.validity.copies import share_bytes
 from barrierlab.lowering.discarded import VALUES, Filler, exposed
 from barrierlab.lowering.program import Program
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import overlap
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Stage
 
@@ -46,7 +46,7 @@ def _races_with_itself(compiled: Frame) -> str | None:
                 b.role,
                 b.format,
             )
-            if (a.writes or b.writes) and overlap(a.part, b.part) and not same_elements:
+            if (a.writes or b.writes) and share_bytes(path, a.part, b.part) and not same_elements:
                 place = path.places()[placed.step.id].capitalize()
                 return f"{place} writes {a.part.name!r} through one binding and uses it through another."
     return None

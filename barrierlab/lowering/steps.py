@@ -6,7 +6,7 @@ A command that can run has one row in `Recorder.lowerings`. One that has none is
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from barrierlab import progress
@@ -59,7 +59,8 @@ class Stamps(NamedTuple):
 def _usages(compiled: Frame) -> Usages:
     """Each distinct access is looked at once."""
     items = [(placed, ()) for placed, _ in chain(*compiled.streams) if not placed.step.is_work]
-    return Usages(compiled.path, [*items, (items[0][0], compiled.merger.distinct)] if items else [])
+    every = [(placed, compiled.merger.distinct) for placed, _ in islice(chain(*compiled.streams), 1)]
+    return Usages(compiled.path, [*items, *every])
 
 
 class Recorder:
@@ -134,7 +135,7 @@ class Recorder:
         )
 
     def _not_lowered(self, placed: Placed, found: Accesses) -> Calls:
-        """A run refuses it, unless it accesses nothing. Calls that are only shown, unlabelled, hold a note."""
+        """A run refuses it, unless it accesses nothing. Calls that are only shown hold a note instead."""
         step, path = placed.step, self.objects.path
         name = step.command(path) if isinstance(step, ops.Work) else step.op
         if self._labels and step.op == "command" and not found:

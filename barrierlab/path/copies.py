@@ -18,8 +18,6 @@ def _blocks(path: Resources, part: ImageRange) -> tuple[int, int]:
 
 def _resized(path: Resources, part: ImageRange, blocks: tuple[int, int]) -> ImageRange:
     """The last block of a compressed image may reach past its edge."""
-    if blocks == _blocks(path, part):
-        return part
     box, sides = box_of(path, part), []
     for start, count, unit, edge in zip(
         box[:2], blocks, block_of(path, part)[1:], extent_of(path, part), strict=True
@@ -36,20 +34,24 @@ def matched(
         _blocks(path, part) for part, given in zip((src, dst), sized, strict=True) if given >= any(sized)
     ]
     blocks = min(across for across, _ in counts), min(down for _, down in counts)
-    return _resized(path, src, blocks), _resized(path, dst, blocks)
+    src, dst = (
+        part if _blocks(path, part) == blocks else _resized(path, part, blocks) for part in (src, dst)
+    )
+    return src, dst
 
 
 def image_regions(path: Resources, src: ImageRange, dst: ImageRange) -> list[tuple[ImageRange, ImageRange]]:
-    """The regions of a command between images: one for each mip and plane."""
+    """The regions of a command between images: one for each mip and plane, each of whole blocks."""
 
     def single(part: ImageRange) -> list[ImageRange]:
         image = image_of(path, part.name)
         planes = part.each_aspect() if "PLANE" in image.format else [part]
-        return [
+        mips = [
             mip._replace(layers=max(1, min(mip.layers, image.mip_layers(mip.mip) - mip.layer)))
             for plane in planes
             for mip in plane.each_mip()
         ]
+        return [_resized(path, mip, _blocks(path, mip)) for mip in mips] if part.mips > 1 else mips
 
     return list(zip(single(src), single(dst), strict=False))
 

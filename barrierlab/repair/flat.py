@@ -103,9 +103,10 @@ def _steps(path: Path, unit: Unit) -> Iterator[ops.Step]:
             yield _general(path, step, unit.frame).but(id=ops.new_id())
 
 
-def _with_layouts(path: Path, order: Sequence[Unit]) -> Iterator[ops.Step]:
+def _with_layouts(path: Path, aliasing: Aliasing, order: Sequence[Unit]) -> Iterator[ops.Step]:
     """An image loses its layout when an alias is used, and so gets it again before its own next use."""
-    aliasing, intact = Aliasing(path), set[str]()
+    laid_out = [name for name, image in path.images.items() if image.layout != Layout.UNDEFINED]
+    intact = {copy_name(path, name, frame) for name in laid_out for frame in range(path.frames_in_flight)}
     for unit in order:
         for name in dict.fromkeys(m.name for m in mentions(unit.steps) if m.ref and aliasing.rivals(m.name)):
             own = copy_name(path, aliasing.space(name), unit.frame)
@@ -116,16 +117,22 @@ def _with_layouts(path: Path, order: Sequence[Unit]) -> Iterator[ops.Step]:
         yield from _steps(path, unit)
 
 
-def _copy(path: Path, name: str, frame: int) -> Buffer | Image:
+def _copy(path: Path, aliasing: Aliasing, name: str, frame: int) -> Buffer | Image:
+    """Initial contents for an image that had none would destroy those of its aliases."""
     resource = path.resource(name)
     memory = resource.memory and resource.memory[:190] + copy_name(path, name, frame).removeprefix(name[:190])
-    return resource.but(per_frame=False, usage=None, memory=memory)
+    resource = resource.but(per_frame=False, usage=None, memory=memory)
+    if isinstance(resource, Buffer):
+        return resource
+    starts_lost = resource.layout == Layout.UNDEFINED and aliasing.rivals(name)
+    return resource.but(layout=Layout.UNDEFINED if starts_lost else Layout.GENERAL, swapchain=None)
 
 
 def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
     """One frame that runs the units one after another, and reads back what the last frame would."""
+    aliasing = Aliasing(path)
     copies = {
-        copy_name(path, name, frame): _copy(path, name, frame)
+        copy_name(path, name, frame): _copy(path, aliasing, name, frame)
         for name in (*path.buffers, *path.images, SWAPCHAIN)
         for frame in range(frames)
     }
@@ -133,14 +140,10 @@ def flattened(path: Path, order: Sequence[Unit], frames: int) -> Path:
         repeat=False,
         hash_basis=path.hash_basis,
     ).but(
-        steps=tuple(_with_layouts(path, order)),
+        steps=tuple(_with_layouts(path, aliasing, order)),
         readback=tuple(ref.but(name=copy_name(path, ref.name, frames - 1)) for ref in path.readback),
         buffers={name: each for name, each in copies.items() if isinstance(each, Buffer)},
-        images={
-            name: each.but(layout=Layout.GENERAL, swapchain=None)
-            for name, each in copies.items()
-            if isinstance(each, Image)
-        },
+        images={name: each for name, each in copies.items() if isinstance(each, Image)},
         features=path.features,
         shaders=path.shaders,
         folder=path.folder,

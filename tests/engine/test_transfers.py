@@ -10,8 +10,11 @@ from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput, Unavailable
 from barrierlab.exporters import render
 from barrierlab.lowering import contents
+from barrierlab.path.memory import ImageRange
+from barrierlab.runtime.worker.messages import Contents
 from barrierlab.runtime.worker.pictures import picture
-from barrierlab.spec.formats import can_clear
+from barrierlab.runtime.worker.witness import witness
+from barrierlab.spec.formats import aspects, can_clear
 from barrierlab.spec.tables import Format
 from tests.engine.transfers import BC1, CLEAN, PLANAR, frame, into_general, ref, step
 from tests.export import tools
@@ -101,6 +104,52 @@ def test_just_those_share_bytes_that_the_path_says(runner):
     assert list(np.flatnonzero(out == 9)) == list(range(64, 128))
     assert [set(each) for each in read(runner, CLEAN["aliased_images"])] == [{2}, {3}]
     assert set(read(runner, CLEAN["equal_aliases"])[0]) == {5}
+
+
+def test_poison_spares_what_an_alias_carries_into_the_frame(runner):
+    path = CLEAN["kept_beside_an_alias"]
+    assert (read(runner, path, np.uint8)[0][:4096] == initial("kept", 4096)).all()
+    assert len(set(runner.hash(path, 2).right)) == 2
+
+
+@pytest.mark.parametrize("name", ["kept_beside_an_alias", "aliased_images", "host_copies", "planes"])
+def test_a_forced_order_of_a_clean_path_keeps_its_bytes(name, runner):
+    assert witness(runner, CLEAN[name]).caption.endswith("The bytes stayed right.")
+
+
+@pytest.mark.parametrize(("offset", "meet"), [(768, True), (1024, False)])
+def test_one_step_on_two_aliases_has_no_right_bytes(offset, meet, runner):
+    buffers = (
+        f'g = {{ size = 1024, memory = "m" }}\nh = {{ size = 1024, memory = "m", memory_offset = {offset} }}'
+    )
+    copy = frame(step("copy", '"g"', '"h"'), buffers=buffers)
+    assert ("VUID-vkCmdCopyBuffer-pRegions-00117" in [f.vuid for f in analyze(copy).faults]) == meet
+    dispatch = step("dispatch", fields='storage_read = "g", storage_write = "h"')
+    assert bool(runner.hash(frame(dispatch, readback='"h"', buffers=buffers), 1).no_reference) == meet
+
+
+def test_every_format_has_a_picture():
+    data = initial("a", 8192).tobytes()
+    for format in Format:
+        shown = picture(Contents(ImageRange("a", aspects(format), 0, 1, 0, 1), data, format, (12, 10)))
+        assert len(shown.rgba) == 12 * 10 * 4, format
+
+
+@pytest.mark.parametrize(
+    ("name", "texel"),
+    [
+        ("R5G6B5_UNORM_PACK16", "00f8"),
+        ("A2R10G10B10_UNORM_PACK32", "0000f03f"),
+        ("B10G11R11_UFLOAT_PACK32", "c0030000"),
+        ("E5B9G9R9_UFLOAT_PACK32", "00010080"),
+        ("R16G16_SNORM", "ff7f0000"),
+        ("B8G8R8_UNORM", "0000ff"),
+    ],
+)
+def test_red_is_red_in_any_format(name, texel):
+    format = Format[name]
+    red = Contents(ImageRange("a", aspects(format), 0, 1, 0, 1), bytes.fromhex(texel), format, (1, 1))
+    assert picture(red).rgba == bytes((255, 0, 0, 255))
 
 
 def beside_a_buffer(offset, size):
@@ -201,6 +250,7 @@ IMAGES = {
         ("vkCmdBlitImage-dstOffset-00249", step("blit", ref("a"), ref("b", "extent = [1, ?]")), 9, 8),
         ("vkCmdBlitImage-srcImage-00240", step("blit", ref("a", "layer = ?"), ref("volume", "mip = 0")), 1, 0),
         ("vkCmdCopyBufferToImage-imageOffset-09104", step("copy", '"src"', ref("volume", "mip = 1, layer = ?")), 2, 1),
+        ("vkCmdCopyImageToBuffer-imageOffset-09104", step("copy", ref("volume", "layer = ?"), '"out"'), 2, 1),
         ("vkCmdCopyBufferToImage-dstImage-07274", step("copy", '"src"', ref("bc", "origin = [?, 0]")), 2, 4),
         ("vkCmdCopyImageToBuffer-srcImage-00208", step("copy", ref("bc", "extent = [4, ?]"), '"out"'), 9, 10),
         ("VkBufferImageCopy-bufferRowLength-09101", step("copy", '"src"', ref("a"), "row_length = ?"), 7, 8),

@@ -37,6 +37,7 @@ def frame(*steps, readback="", top="", buffers="", barrier=FULL, **images):
 
 PLANAR = 'extent = [16, 8], format = "G8_B8R8_2PLANE_420_UNORM"'
 BC1 = 'extent = [18, 10], format = "BC1_RGBA_UNORM_BLOCK"'
+UNORM, SRGB = 'format = "R8G8B8A8_UNORM"', 'format = "R8G8B8A8_SRGB"'
 IDLE = '{ op = "submit" }, { op = "wait_idle" }'
 
 CLEAN = {
@@ -73,6 +74,25 @@ CLEAN = {
         readback='"bc", "wide"',
         bc=f"{BC1}, mips = 2",
         wide='extent = [4, 4], format = "R32G32_UINT"',
+    ),
+    "ragged_mips": frame(
+        step("copy", ref("large"), ref("small")),
+        readback='"small"',
+        large='extent = [16, 16], mips = 3, format = "BC1_RGB_UNORM_BLOCK"',
+        small='extent = [6, 6], mips = 3, format = "BC1_RGB_UNORM_BLOCK"',
+    ),
+    "other_views": frame(
+        step("dispatch", fields=f"storage_write = [{ref('srgb', UNORM)}, {ref('volume')}]"),
+        f'{{ op = "begin_rendering", color = [{ref("drawn", SRGB)}] }}, {{ op = "draw" }}, {{ op = "end_rendering" }}',
+        step(
+            "dispatch",
+            fields=f'sampled = [{", ".join(map(ref, ("srgb", "volume", "video")))}], storage_write = "out"',
+        ),
+        readback='"out", "drawn"',
+        srgb=f"extent = [4, 4], {SRGB}",
+        drawn="extent = [4, 4]",
+        volume="extent = [4, 4, 4], mips = 2",
+        video=PLANAR,
     ),
     "planes": frame(
         into_general('"video"'),
@@ -125,6 +145,16 @@ CLEAN = {
         large='extent = [8, 8], memory = "heap"',
         left='extent = [3, 3], memory = "heap"',
         right='extent = [3, 3], memory = "heap", memory_offset = 36',
+    ),
+    "kept_beside_an_alias": frame(
+        step("copy", '"kept"', '"out"'),
+        into_general('"a"'),
+        step("clear_image", dst=ref("a")),
+        step("copy", ref("a"), '{ name = "out", offset = 8192 }'),
+        step("fill_buffer", dst='"kept"', fields="value = 3"),
+        readback='"out"',
+        buffers='kept = { size = 4096, memory = "heap" }',
+        a='extent = [16, 16], memory = "heap", memory_size = 4096',
     ),
     "equal_aliases": frame(
         into_general('"a"'),

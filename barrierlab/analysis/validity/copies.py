@@ -5,10 +5,20 @@ from collections.abc import Iterator
 from barrierlab.analysis.validity.log import Problem
 from barrierlab.analysis.validity.ranges import aligned
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.transfers import HostCopy
 from barrierlab.path.copies import block_of
 from barrierlab.path.features import features
-from barrierlab.path.memory import BufferRange, ImageRange, Region, box_of, image_of, overlap
+from barrierlab.path.memory import (
+    BufferRange,
+    ImageRange,
+    Region,
+    box_of,
+    image_of,
+    overlap,
+    shared_spans,
+    spans,
+)
 from barrierlab.path.model import Image, Path
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import (
@@ -27,6 +37,8 @@ from barrierlab.spec.tables import Layout
 _OVERLAP_RULES = {
     "vkCmdCopyBuffer": "vkCmdCopyBuffer-pRegions-00117",
     "vkCmdCopyImage": "vkCmdCopyImage-pRegions-00124",
+    "vkCmdCopyBufferToImage": "vkCmdCopyBufferToImage-pRegions-00173",
+    "vkCmdCopyImageToBuffer": "vkCmdCopyImageToBuffer-pRegions-00184",
     "vkCmdBlitImage": "vkCmdBlitImage-pRegions-00217",
     "vkCmdResolveImage": "vkCmdResolveImage-pRegions-00255",
     "vkCopyImageToImage": "VkCopyImageToImageInfo-pRegions-12476",
@@ -35,10 +47,22 @@ _DEPTH_STENCIL = Aspect.DEPTH | Aspect.STENCIL
 Rule = tuple[bool, str, str]  # whether it is broken, its VUID, and what to say
 
 
+def share_bytes(path: Path, a: Region, b: Region) -> bool:
+    """Whether two ranges meet, in one resource or through aliases."""
+    memory = path.resource(a.name).memory
+    if a.name == b.name or not memory or memory != path.resource(b.name).memory:
+        return overlap(a, b)
+    aliasing = Aliasing(path)
+    if isinstance(a, ImageRange) and aliasing.space(a.name) == aliasing.space(b.name):
+        return overlap(a, b._replace(name=a.name))
+    return bool(shared_spans(*(aliasing.bytes_at(part.name, spans(path, part)) for part in (a, b))))
+
+
 def problems(path: Path, step: ops.Work, src: Region, dst: Region, family: str) -> Iterator[Problem]:
     name = step.command(path)
-    if overlap(src, dst):
-        text = f"reads and writes the same part of {src.name}. Its source and target must not overlap."
+    if share_bytes(path, src, dst):
+        what = f"part of {src.name}" if src.name == dst.name else f"memory, as {src.name} and as {dst.name}"
+        text = f"reads and writes the same {what}. Its source and target must not overlap."
         yield Problem(_OVERLAP_RULES[name], text, src.name)
     if isinstance(src, ImageRange) and isinstance(dst, ImageRange):
         rules = _BETWEEN_IMAGES[type(step)](path, src, dst, family)
@@ -88,6 +112,9 @@ def _rows(path: Path, step: ops.Copy, name: str, part: ImageRange) -> Iterator[P
         elif given and given % multiple:
             text = f"has a `{key}` of {given}. It must be a multiple of {multiple}, for whole blocks."
             yield Problem(f"{name}-{member}-{ragged}", text, part.name, True)
+    if (step.row_length or 0) // unit.width * unit.bytes >= 1 << 31:
+        text = "has rows that lie 2 GiB or more apart."
+        yield Problem(f"{name}-bufferRowLength-09108", text, part.name, True)
 
 
 def _copy(path: Path, src: ImageRange, dst: ImageRange, family: str) -> list[Rule]:

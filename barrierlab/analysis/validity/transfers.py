@@ -212,11 +212,12 @@ def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iter
         return
     image, named, rules = image_of(path, ref.name), subresources(image_range(path, ref)), ImageRules(*bounds)
     assert isinstance(named, ImageRange)
+    verb = "writes" if use.writes else "reads"
     boxes = [_vuid(name, rule) for rule in _BOX_RULES.get((name, use.writes), "").split()]
     if image.is_3d and boxes:
         rules = rules._replace(layer=boxes[2], layers=boxes[2])
     if not (stray := [*image_bounds(path, named, rules)]):
-        yield from _texels(path, use, boxes if name else [OUT_OF_BOUNDS] * 7)
+        yield from texel_problems(path, use.part, verb, boxes if name else [OUT_OF_BOUNDS] * 7)
     yield from stray
     format = image.format
     if use.stage == Stage.CLEAR and not can_clear(format):
@@ -231,18 +232,16 @@ def operand_problems(path: Path, name: str, use: MemoryAccess, ref: Ref) -> Iter
         yield Problem(_vuid(name, f"{'dst' if use.writes else 'src'}Image-07973"), text, ref.name, True)
     usual = Layout.TRANSFER_DST_OPTIMAL if use.writes else Layout.TRANSFER_SRC_OPTIMAL
     if not on_host and use.layout not in (usual, Layout.GENERAL, Layout.SHARED_PRESENT_KHR):
-        text = (
-            f"{'writes' if use.writes else 'reads'} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
-        )
+        text = f"{verb} {ref.name} in {use.layout}. It takes {usual} or GENERAL."
         yield Problem(f"{name}-{side.legal}" if side else "layout-not-for-command", text, ref.name)
 
 
-def _texels(path: Path, use: MemoryAccess, rules: Sequence[str]) -> Iterator[Problem]:
+def texel_problems(path: Path, part: ImageRange, verb: str, rules: Sequence[str]) -> Iterator[Problem]:
     """`rules` are in the order of `_BOX_RULES`."""
-    part = use.part
-    assert isinstance(part, ImageRange)
-    (width, height), slices = extent_of(path, part), image_of(path, part.name).mip_layers(part.mip)
-    if part.box is None and part.layer + part.layers <= slices:
+    (width, height), image = extent_of(path, part), image_of(path, part.name)
+    slices, fewest = image.mip_layers(part.mip), image.mip_layers(part.mip + part.mips - 1)
+    lacks_slices = part.layer + part.layers > slices or part.layer >= fewest
+    if part.box is None and not lacks_slices:
         return
     box, unit = box_of(path, part), block_of(path, part)
     right, bottom = box.x + box.width, box.y + box.height
@@ -251,7 +250,7 @@ def _texels(path: Path, use: MemoryAccess, rules: Sequence[str]) -> Iterator[Pro
     tests = (
         (right > width, outside),
         (bottom > height, outside),
-        (part.layer + part.layers > slices, f"but its last slice there is {slices - 1}."),
+        (lacks_slices, f"but the last slice of mip {part.mip + part.mips - 1} is {fewest - 1}."),
         (box.x % unit.width, ragged),
         (box.y % unit.height, ragged),
         (box.width % unit.width and right != width, ragged),
@@ -259,7 +258,7 @@ def _texels(path: Path, use: MemoryAccess, rules: Sequence[str]) -> Iterator[Pro
     )
     for (is_broken, why), rule in zip(tests, rules, strict=False):
         if is_broken:
-            text = f"{'writes' if use.writes else 'reads'} {part_text(path, part)}, {why}"
+            text = f"{verb} {part_text(path, part)}, {why}"
             yield Problem(rule, text, part.name, True)
             return
 

@@ -36,7 +36,7 @@ _HOST_SOURCE = Usage(Role.SOURCE, Stage.HOST, (Access.HOST_READ,), Layout.GENERA
 _HOST_TARGET = Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), Layout.GENERAL)
 _MOST_QUERIES = 65536
 _NOT_PLANES = Aspect.COLOR | Aspect.DEPTH | Aspect.STENCIL
-_WITHOUT_ACCESSES = Stage.TOP_OF_PIPE | Stage.BOTTOM_OF_PIPE | Stage.ALL_COMMANDS | Stage.ALL_GRAPHICS
+_MARKER = Usage(Role.MARKER, Stage.COPY, (Access.TRANSFER_WRITE,))
 
 Side = Annotated[int, Field(ge=1, lt=1 << 32, strict=True)]
 
@@ -63,6 +63,8 @@ def _texel_problems(path: Any, step: Work) -> Iterator[tuple[Keys, str]]:
     parts = {key: image_range(path, ref) for key, ref in refs.items()}
     sizes = {extent_of(path, part) for part in parts.values()}
     for key, part in parts.items():
+        if part.box and part.mips > 1:
+            yield (key,), "`origin` and `extent` are texels of one mip. Make a step for each."
         if len(bits(part.aspects & ~_NOT_PLANES)) > 1 and (part.box or len(sizes) > 1):
             yield (key,), f"this is part of several planes of {part.name!r}. Name one in `aspect`."
 
@@ -70,11 +72,6 @@ def _texel_problems(path: Any, step: Work) -> Iterator[tuple[Keys, str]]:
 @cache
 def _host_transition(old: Layout, new: Layout) -> Usage:
     return Usage(Role.TARGET, Stage.HOST, (Access.HOST_WRITE,), old, new_layout=new)
-
-
-@cache
-def _marker(stage: Stage) -> Usage:
-    return Usage(Role.MARKER, stage, (Access.TRANSFER_WRITE,))
 
 
 @cache
@@ -296,9 +293,8 @@ class WriteBufferMarker(WordWrite):
         return ("VK_AMD_buffer_marker",)
 
     def operands(self, path: Resources) -> Iterable[Operand]:
-        """The device chooses which of the two stages writes."""
-        own = self.stage & ~(_WITHOUT_ACCESSES | Stage.ALL_TRANSFER | Stage.COPY)
-        return [(_marker(stage), (self.dst,), 4) for stage in (Stage.COPY, *bits(own)[:1])]
+        """It is judged as a copy, although a device may write it in `stage` instead."""
+        return ((_MARKER, (self.dst,), 4),)
 
     @classmethod
     def new(cls, pick: Picker) -> Self:

@@ -12,6 +12,7 @@ from barrierlab.lowering.features import NEEDED_FEATURES, OPTIONAL_FEATURES, SWA
 from barrierlab.lowering.values import Array, const, counted, info, structure_type
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.api import Api
+from barrierlab.runtime.gpu.declarations import constant
 from barrierlab.runtime.gpu.instance import VULKAN_1_3, FeatureChain, Instance, Physical, version_text
 from barrierlab.spec.tables import Format
 
@@ -121,9 +122,13 @@ class Device:
 
     def check_formats(self, needs: Collection[tuple[Format, str]]) -> None:
         for format, feature in sorted(needs):
-            has = self.instance.api.get("vkGetPhysicalDeviceFormatProperties", self.physical.handle, format)
+            has = ffi.new("VkFormatProperties3 *", [constant("VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_3")])
+            asked = info("VkFormatProperties2", pNext=has)
+            self.instance.api.call(
+                "vkGetPhysicalDeviceFormatProperties2", self.physical.handle, format, asked
+            )
             offered = has.bufferFeatures if "BUFFER" in feature else has.optimalTilingFeatures
-            if not offered & getattr(vulkan, f"VK_FORMAT_FEATURE_{feature}_BIT"):
+            if not offered & constant(f"VK_FORMAT_FEATURE_2_{feature}_BIT"):
                 raise Unavailable(f"This device lacks {feature} for {format}, which the path needs.")
 
     def name(self, type: str, handle: int, name: str) -> None:
