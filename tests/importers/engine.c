@@ -1,5 +1,6 @@
 /* Work for GFXReconstruct to capture: what engines do and exported programs do not.
-   With any argument, the barrier between its two dispatches is left out. */
+   With any argument, the barrier between its two dispatches is left out.
+   Under INLINE_MODULES, its pipelines hold their code and name no module. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <vulkan/vulkan.h>
@@ -32,17 +33,18 @@ static Program program(VkDescriptorType type, VkDescriptorSetLayoutCreateFlags f
     size_t size = fread(code, 1, sizeof code, file);
     fclose(file);
     Program made;
-    VkShaderModule module;
+    VkShaderModule module = VK_NULL_HANDLE;
     VkDescriptorSetLayoutBinding bindings[] = {{1, type, 1, VK_SHADER_STAGE_ALL, NULL}, {0, type, 1, VK_SHADER_STAGE_ALL, NULL}};
     OK(vkCreateDescriptorSetLayout(device, &(VkDescriptorSetLayoutCreateInfo){
         S(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), .flags = flags, .bindingCount = 2, .pBindings = bindings}, NULL, &made.set));
     OK(vkCreatePipelineLayout(device, &(VkPipelineLayoutCreateInfo){
         S(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1, .pSetLayouts = &made.set}, NULL, &made.layout));
-    OK(vkCreateShaderModule(device, &(VkShaderModuleCreateInfo){
-        S(SHADER_MODULE_CREATE_INFO), .codeSize = size, .pCode = code}, NULL, &module));
+    VkShaderModuleCreateInfo source = {S(SHADER_MODULE_CREATE_INFO), .codeSize = size, .pCode = code};
+    if (!getenv("INLINE_MODULES")) OK(vkCreateShaderModule(device, &source, NULL, &module));
     OK(vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &(VkComputePipelineCreateInfo){
         S(COMPUTE_PIPELINE_CREATE_INFO), .layout = made.layout,
-        .stage = {S(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"}},
+        .stage = {S(PIPELINE_SHADER_STAGE_CREATE_INFO), .pNext = module ? NULL : &source,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"}},
         NULL, &made.pipeline));
     vkDestroyShaderModule(device, module, NULL);
     return made;

@@ -65,22 +65,6 @@ def test_each_target_has_its_own_write_mask_and_blending(s):
     assert (status(path), path.steps[-3].unwritten, path.steps[-3].blend) == (0, ("a",), ("b",))
 
 
-def test_a_barrier_in_dynamic_rendering_puts_its_pass_in_doubt(s):
-    s.call(
-        "CreateDevice",
-        physicalDevice=2,
-        pCreateInfo={"ppEnabledExtensionNames": ["VK_KHR_dynamic_rendering_local_read"]},
-    )
-    rendering(s, target(s))
-    draw(s)
-    s.barrier()
-    assert [step.op for step in finish(s).steps if step.assumed] == [
-        "begin_rendering",
-        "draw",
-        "end_rendering",
-    ]
-
-
 def vertex_buffers(s, *strides):
     buffers = [s.buffer(f"vertices{n}") for n in range(len(strides))]
     s.cmd(

@@ -50,6 +50,12 @@ def test_a_racy_program_is_never_clean(name, expected):
     assert status(imported(CAPTURES / f"{name}_racy.gfxr")) == expected
 
 
+def test_a_binary_capture_gives_the_push_constants_that_its_json_lacks():
+    path = imported(CAPTURES / "address_racy.gfxr")
+    assert {fault.kind for fault in analyze(path).possible_faults} == {"RAW", "WAW"}
+    assert tells(path, "address in push constants") and not path.has_gaps
+
+
 def test_a_hazard_names_the_programs_labels():
     (fault,) = analyze(imported(CAPTURES / "labels_racy.gfxr")).faults
     assert "ClearCounters" in fault.text and "SaveCounters" in fault.text

@@ -150,9 +150,11 @@ def test_cancelling_leaves_nothing_behind(cube, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("broken", [False, True])
-def test_secondary_buffers_dynamic_offsets_templates_and_push_descriptors(tmp_path, checker, broken):
-    path = imported(captured([built_engine(tmp_path), *["broken"] * broken], tmp_path))
+@pytest.mark.parametrize(("broken", "variables"), [(False, {}), (True, {"INLINE_MODULES": "1"})])
+def test_secondary_buffers_dynamic_offsets_templates_and_push_descriptors(
+    tmp_path, checker, broken, variables
+):
+    path = imported(captured([built_engine(tmp_path), *["broken"] * broken], tmp_path, **variables))
     assert [
         (step.label, step_text(step), step.incomplete) for step in path.steps if isinstance(step, Dispatch)
     ] == [

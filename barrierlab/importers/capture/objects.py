@@ -90,7 +90,7 @@ class Resource:
 
     @cached_property
     def is_3d(self) -> bool:
-        return self.info.get("imageType") == "VK_IMAGE_TYPE_3D"
+        return str(self.info.get("imageType")).endswith("3D")
 
     def existed_with(self, other: "Resource") -> bool:
         return all(a.died is None or a.died > b.born for a, b in ((self, other), (other, self)))

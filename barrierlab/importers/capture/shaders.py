@@ -111,9 +111,9 @@ class Shaders:
             for ref in (*uses.storage_write, *uses.storage, *uses.atomic):
                 self._guesses.written(ref.name)
         for span in self._bindings.written_descriptors(point) if found else ():
-            ref, read = self._draft.buffer_ref(span, "partly"), Access.DESCRIPTOR_BUFFER_READ_EXT
+            table, read = self._draft.buffer_ref(span, "partly"), Access.DESCRIPTOR_BUFFER_READ_EXT
             marks = self._draft.take_marks()
-            self._draft.command("vkCmdSetDescriptorBufferOffsetsEXT", (ref, reduce(or_, found), read))
+            self._draft.command("vkCmdSetDescriptorBufferOffsetsEXT", (table, reduce(or_, found), read))
             self._draft.marks.update(marks)
         return found
 
@@ -321,7 +321,7 @@ class Shaders:
         if not self._has_long_lists:
             return steps
         draft = self._draft
-        active = {name for name, one in (*draft.buffers.items(), *draft.images.items()) if one.memory}
+        active = {name for name in (*draft.buffers, *draft.images) if draft.so_far.resource(name).memory}
 
         def cut(step: ops.Step, kept: set[str]) -> ops.Step:
             for stage, uses in step.shaders().items() if isinstance(step, ops.Shaded) else ():
