@@ -85,7 +85,7 @@ class Merger:
 
     def _stand_in(self, access: MemoryAccess) -> MemoryAccess:
         """A buffer's read is widened to the nearest cells where a write or a barrier begins or ends."""
-        if access.writes or not (edges := self._edges.get(access.part[0])) or not access.spans:
+        if access.writes or not (edges := self._edges.get(access.part[0])) or len(access.spans) != 1:
             return access
         lo, hi = access.spans[0]
         span = edges[bisect_right(edges, lo) - 1], edges[bisect_left(edges, hi)]

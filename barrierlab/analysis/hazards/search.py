@@ -52,6 +52,9 @@ def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
     if a.memory.old_layout and b.memory.old_layout and a.queue == b.queue:
         # #synchronization-image-barrier-layout-transition-order. An event's may run as early as its set.
         return all(a.time < dependency.src_time for dependency in _events(b))
+    if a.memory.role == b.memory.role and a.memory.role in (Role.TRANSFORM_FEEDBACK, Role.COUNTER):
+        # The calls of one step share one capture, and one that resumes writes behind the earlier ones.
+        return (a.step, a.frame) == (b.step, b.frame) or (b.memory.usage is APPENDED and a.queue == b.queue)
     if a.memory.role == b.memory.role == Role.MARKER:  # #copies-buffer-markers
         return a.queue == b.queue
     return a.memory.role == b.memory.role == Operation.PRESENT
