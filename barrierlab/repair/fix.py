@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from barrierlab.analysis.advice import Declare, Edit, Insert, Move, Remove, SetValue, follow
+from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, Remove, SetValue, follow
 from barrierlab.analysis.certainty import rests_on_guess
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile import scopes
@@ -54,7 +54,7 @@ def _choices(
         targets = {edit.step for edit in advice if isinstance(edit, SetValue | Move)}
         if any(isinstance(edit, Insert | Move) for edit in advice) and targets & rewritten:
             continue
-        rewritten |= targets
+        rewritten |= {edit.step for edit in advice if isinstance(edit, SetValue | Move | AddBits | Append)}
         chosen.append((pair, advice))
         if advice:
             busy_until, apart = pair.second.time, abs(pair.frames_apart)

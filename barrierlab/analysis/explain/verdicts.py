@@ -115,7 +115,8 @@ def unclear_chains(model: Model) -> list[Finding]:
     for pairs in _by_finding(model.spread(pair for pair in model.open_pairs if pair.unclear)):
         pair, what = pairs[0], wording.region_text(model, pairs)
         if not pair.chains:
-            notes += [_unordered_atomics(model, pair, what)] * (pair.kind == Kind.WAW)
+            if pair.kind == Kind.WAW and (pair.first.step != pair.second.step or pair.frames_apart):
+                notes.append(_unordered_atomics(model, pair, what))
             continue
         before, after = (wording.dependency_name(model, dependency) for dependency in _weak_joint(pair))
         cause = (

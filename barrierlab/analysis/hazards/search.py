@@ -21,6 +21,7 @@ from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.graph import Bucket, Graph
 from barrierlab.analysis.hazards.multiview import joins_views
 from barrierlab.path.commands.base import DESCRIPTOR_ROLES, Role
+from barrierlab.path.commands.shaders import APPENDED
 
 # What a chain has achieved so far.
 _ORDERED = 0
