@@ -291,6 +291,16 @@ def _submit_place(model: Model, access: FrameAccess) -> str:
     return model.places[submit.id]
 
 
+def _is_host_signal(step: ops.Step) -> bool:
+    return type(step) is ops.HostSignal and not step.disabled
+
+
+def _host_signals_between(model: Model, first: int, last: int | None = None) -> bool:
+    """If so, a submit may be waiting for that, and a longer wait of the host at `first` would never end."""
+    order, end = model.order, len(model.order) if last is None else model.order[last]
+    return any(order[first] < order[step.id] < end for step in model.path.steps_where(_is_host_signal))
+
+
 def _stale_wait(model: Model, pair: Pair) -> Remedy | None:
     """A wait before the later access, for a lower value than the one signalled after the earlier."""
     a, b = pair.first, pair.second
@@ -309,6 +319,7 @@ def _stale_wait(model: Model, pair: Pair) -> Remedy | None:
         (step.id, (), SemaphoreUse(semaphore=step.semaphore, value=step.value))
         for step in (model.host_waits_before(b.step) if target is None else ())
         if step.semaphore and model.order[step.id] > model.order[source.id or a.step]
+        if not _host_signals_between(model, step.id, b.step)
     )
     for (step, keys, wait), signal in product(waits, source.signal):
         values = wait.value, signal.value
@@ -412,12 +423,21 @@ def _before_host(model: Model, pair: Pair) -> Remedy:
     source, name = model.parts[a.step], b.memory.part.name
     sentences: list[str] = []
     advice: list[Edit] = []
-    if not _ordered(model, pair):
+    # An event's set may order the host behind a write, and still not make that available.
+    if not _ordered(model, pair) or (a.writes and b.writes):
+        submit = source.placed.submit
         is_own = name in model.path.buffers and not model.path.buffers[name].memory
         if pair.frames_apart > 0 and b.writes and is_own and name not in model.carried_over:
             edit = Declare("buffers", name, model.path.buffers[name].but(per_frame=True))
             return Remedy(f"That frame is still in flight. Give {name} a copy for each frame.", (edit,))
-        if a.frame == b.frame:
+        if a.frame == b.frame and submit and submit.id and _host_signals_between(model, b.step):
+            fence = submit.fence or f"after {model.places[submit.id]}"
+            sentences.append(
+                f"The host has not waited for it. Wait for a fence of {model.places[submit.id]} before "
+                f"{model.places[b.step]}."
+            )
+            advice += SetValue(submit.id, ("fence",), fence), Insert(b.step, ops.HostWait(id=0, fence=fence))
+        elif a.frame == b.frame:
             sentences.append(
                 f"The host has not waited for it. Add a host wait before {model.places[b.step]}."
             )
