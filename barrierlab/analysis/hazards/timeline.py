@@ -1,32 +1,31 @@
 """Plays setup and a few frames, and notes every access and every dependency with its time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.attachments import forced_stores, in_order
+from barrierlab.analysis.compile.attachments import in_order
 from barrierlab.analysis.compile.frame import Frame
-from barrierlab.analysis.compile.mask_sites import operation, races_itself, sites_of
+from barrierlab.analysis.compile.mask_sites import operation, races_itself
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
-from barrierlab.analysis.compile.ownership import Half, half_of
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, QueueOrSubpass, Span
 from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.scopes import Form, Scope
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
+from barrierlab.analysis.hazards.parts import Part as Part
+from barrierlab.analysis.hazards.parts import Parts, prepared
 from barrierlab.analysis.hazards.split_dependencies import FirstScopes, FromHostDomain, OwnWait, StagesOnly
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.path import steps as ops
-from barrierlab.path.memory import image_range, region, spans_within
+from barrierlab.path.memory import image_range
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.progress import tracked
-
-_OPERATIONS: dict[Half | None, Operation] = {Half.RELEASE: Operation.RELEASE, Half.ACQUIRE: Operation.ACQUIRE}
 
 
 def _per_frame(path: Path) -> set[str]:
@@ -47,33 +46,6 @@ def frames_needed(path: Path, frame: Stream) -> int:
     if beyond_fences and _per_frame(path):
         return path.frames_in_flight + 1
     return 2 if beyond_fences or path.frames_in_flight > 1 else 1
-
-
-@dataclass(slots=True)
-class Part:
-    """One step, prepared once for all frames."""
-
-    placed: Placed
-    in_setup: bool
-    accesses: Sequence[MemoryAccess]
-    sites: Sequence[MaskSite] = ()
-    ranges: Sequence[tuple[str | None, tuple[Span, ...], MemoryAccess | None]] = ()  # by entry
-    plan: PassPlan | None = None
-    whole_pass: Sequence["Part"] = ()  # on a pass's begin
-
-
-class Parts(dict[int, Part]):
-    """By step id. A draw that others stand for is not listed, but can be looked up."""
-
-    def __init__(self, frame: Frame, parts: Iterable[Part]) -> None:
-        super().__init__((part.placed.step.id, part) for part in parts)
-        self._frame = frame
-
-    def __missing__(self, step: int) -> Part:
-        placed, accesses = self._frame.items[step]
-        assert placed.inside
-        begin = self[placed.inside.begin.id]
-        return Part(placed, begin.in_setup, accesses, plan=begin.plan)
 
 
 @dataclass(slots=True)
@@ -110,21 +82,21 @@ class Timeline:
         )  # by queue, with their times
         self.host = QueueOrSubpass()
         self.queues = {name: QueueOrSubpass() for name in path.queue_names}
-        self.parts: dict[int, Part] = {}  # by the id() of the placed step, as implied submits share a step id
+        self.parts: dict[int, Part] = {}  # for `__del__`, should preparing them be cancelled
+        self.parts = prepared(compiled, streams)
         self._engine = QueueOrSubpass()
         self._time = self._phase = self._frame = self._submitted = 0
         self._images: Mapping[str, int] = {}
         self._pass: _Pass | None = None
         self._events: dict[tuple[str, int], _Set] = {}
-        # By queue, its waits for what the host signals after their submit, and the lanes of later host writes.
+        # By queue, its waits for what the host signals after their submit, with the lanes of host writes.
         self._late = defaultdict[QueueOrSubpass, dict[Dependency, dict[object, QueueOrSubpass]]](dict)
         self._issued: dict[Batch, int] = {}
         self._ended: dict[Batch, int] = {}
         self._scanouts: dict[Batch, list[Dependency]] = {}
-        self._spaces, self._texels = compiled.aliasing.spaces, compiled.texels
+        self._spaces = compiled.aliasing.spaces
         self._swapchain_images = set(path.swapchain_images)
         self._with_copies = {*self._swapchain_images, *_per_frame(path), *self._spaces}
-        self._prepare(streams, compiled.stated)
         self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
         for batch, runs in Schedule(path, streams, self.frames):
             self._frame, self._images = batch.frame, batch.images
@@ -141,47 +113,6 @@ class Timeline:
             dependency.src_on.buckets.clear()
             dependency.dst_on.buckets.clear()
 
-    def _prepare(self, streams: tuple[Stream, Stream], stated: Mapping[int, ops.Step]) -> None:
-        path = self.path
-        whole_pass: list[Part] = []
-        for in_setup, stream in zip((True, False), streams, strict=True):
-            plan, written = None, list[MemoryAccess]()
-            for placed, found in tracked(stream, "Collecting dependencies"):
-                step, inside = placed.step, placed.inside
-                part = self.parts[id(placed)] = Part(placed, in_setup, found)
-                if not step.is_work:
-                    part.sites = sites_of(path, placed, stated.get(step.id, step))
-                if inside:
-                    if step is inside.begin:
-                        has_plan = inside.has_barriers or not inside.dynamic
-                        plan = PassPlan(path, placed, [*part.sites]) if has_plan else None
-                        written, whole_pass = [], []
-                        part.whole_pass = whole_pass
-                    written += (use for use in found if use.attached and use.writes)
-                    if not step.is_work and (forced := forced_stores(path, placed, written)):
-                        part.accesses = (*found, *map(self._texels.narrowed, forced))
-                    part.plan = plan
-                    whole_pass.append(part)
-                if part.sites and isinstance(step, ops.WITH_ENTRIES):
-                    self._prepare_entries(part, step)
-
-    def _prepare_entries(self, part: Part, step: ops.WITH_ENTRIES) -> None:
-        if part.plan and isinstance(step, ops.Barrier):
-            part.plan.barriers.setdefault(part.placed.subpass, []).extend(part.sites)
-        ranges: list[tuple[str | None, tuple[Span, ...], MemoryAccess | None]] = []
-        part.ranges = ranges
-        for entry, site in zip(step.barriers, part.sites, strict=True):
-            if entry.resource is None:
-                ranges.append((None, (), None))
-                continue
-            held, memory = region(self.path, entry.resource), None
-            if site.transfers:
-                half = half_of(self.path, entry, part.placed.queue) if type(step) is ops.Barrier else None
-                role = _OPERATIONS.get(half, Operation.TRANSITION)
-                layouts = (entry.old_layout, entry.new_layout) if entry.transitions else None
-                memory = operation(self.path, role, held, layouts)
-            ranges.append((held.name, memory.spans if memory else spans_within(self.path, held), memory))
-
     def _tick(self) -> int:
         self._time += 2  # odd times are left free, for asking what would hold between two steps
         return self._time
@@ -190,9 +121,8 @@ class Timeline:
         if name in self._swapchain_images:
             return name, self._images.get(name, 0)
         per_frame = name in self._with_copies and self.path.resource(name).per_frame
-        return self._spaces.get(name, name), max(
-            self._frame, 0
-        ) % self.path.frames_in_flight if per_frame else 0
+        slot = max(self._frame, 0) % self.path.frames_in_flight if per_frame else 0
+        return self._spaces.get(name, name), slot
 
     def _note_accesses(
         self, accesses: Sequence[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass

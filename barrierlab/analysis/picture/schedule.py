@@ -25,6 +25,7 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.timeline import Played
 from barrierlab.analysis.picture.bars import DISPLAY, HOST, Bar, Track, Via, Wait
 from barrierlab.path.commands.base import Group, Role
+from barrierlab.path.steps import Shaded
 from barrierlab.progress import tracked
 from barrierlab.spec.tables import Stage
 
@@ -207,7 +208,10 @@ class Scheduler:
         steps = [placed.step for placed, _ in run]
         lengths = [self._times.get(step.id, 2 * self._unit) / 2 for step in steps]
         fragment = [0, *accumulate(lengths)]
-        vertex = [0, *accumulate(n if step.drawing() else 0 for n, step in zip(lengths, steps, strict=True))]
+        vertex = [
+            0,
+            *accumulate(n if isinstance(step, Shaded) else 0 for n, step in zip(lengths, steps, strict=True)),
+        ]
         accesses = list(set[MemoryAccess]().union(*(own for _, own in run)))
         reads = any(access.attached and not access.writes for access in accesses)
         lead = max(map(sub, vertex[1:], fragment))
