@@ -65,6 +65,11 @@ class Made:
             for index, image in enumerate(own):
                 self._store(handle, 0, index, image)
 
+    def rename_image(self, handle: Handle, index: int) -> None:
+        """An image of a swapchain goes by the name that it was last acquired under."""
+        if self.names.get(image := self.get(handle, 0, index)) != handle.name:
+            self._store(handle, 0, index, image)
+
     def is_for_one_run(self, handle: Handle) -> bool:
         """Its state cannot be reset in a way that the layer sees, or it names an image of a swapchain."""
         return handle.type in ("VkSemaphore", "VkEvent") or (handle.per_image > 0 and self.has_swapchain)
@@ -180,8 +185,8 @@ class Made:
         if view["offset"] % alignment or view["range"] // facts(view["format"]).block_bytes > most:
             raise Unavailable(
                 f"This device cannot view {view['range']:,} bytes of {view['buffer'].name!r} at offset "
-                f"{view['offset']:,} as texels: the offset must be a multiple of {alignment}, and there can be "
-                f"at most {most:,}."
+                f"{view['offset']:,} as texels: the offset must be a multiple of {alignment}, and there "
+                f"can be at most {most:,}."
             )
 
     def _descriptor_set(self, given: dict[str, Any], slot: int, image: int) -> int:

@@ -320,6 +320,6 @@ class Run:
         assert self.images
         if function == "labAcquire":
             signals = given["semaphore"] or 0, given["binary"], given["fence"] or 0, given["wait"]
-            self.images.acquire(given["number"], *signals)
+            self.made.rename_image(*self.images.acquire(given["number"], *signals))
         else:
             self.images.present(given["queue"], given["pWaitSemaphores"] or (), given["pNumbers"])

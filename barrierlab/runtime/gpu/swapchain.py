@@ -14,7 +14,7 @@ from barrierlab.lowering.images import image_description
 from barrierlab.lowering.objects import IMAGE_TRANSFER
 from barrierlab.lowering.program import Program
 from barrierlab.lowering.swapchains import LEAST_IMAGES, MOST_KEPT, Chain
-from barrierlab.lowering.values import FOREVER, Array, Struct, const, counted, flags, info, struct
+from barrierlab.lowering.values import FOREVER, Array, Handle, Struct, const, counted, flags, info, struct
 from barrierlab.path.model import Path
 from barrierlab.path.steps import MAIN_QUEUE, Present
 from barrierlab.runtime.gpu.arena import address, number
@@ -174,6 +174,7 @@ class Swapchains:
             (image, own) for chain, own in zip(chains, self._all, strict=True) for image in chain.handles
         ]
         self._of = {image.per_image: own for image, own in pairs}
+        self._handles = {image.per_image: image for image, _ in pairs}
         self.images = {image: own.images for image, own in pairs}
         self.counts = [len(self._of[n].images) if n in self._of else 1 for n in range(max(self._of) + 1)]
         self.indices = [0] * len(self.counts)
@@ -197,7 +198,7 @@ class Swapchains:
             device, program.swapchains, lambda chain: _Swapchain(device, next(unused), chain, families)
         )
 
-    def acquire(self, image: int, semaphore: int, binary: bool, fence: int, wait: bool) -> None:
+    def acquire(self, image: int, semaphore: int, binary: bool, fence: int, wait: bool) -> tuple[Handle, int]:
         own, held = self._of[image], []
         index = own.acquire(semaphore, binary, fence, wait)
         if isinstance(own, _Swapchain) and own.unseen:  # to get another image, it holds those that it has had
@@ -208,6 +209,7 @@ class Swapchains:
             for other in held:
                 self._presenting(self._queue, (), (own.handle,), (other,))()
         self.indices[image] = index
+        return self._handles[image], index
 
     def look_ahead(self) -> None:
         """Makes `indices` those that the next acquires will give. Only stand-ins can tell."""

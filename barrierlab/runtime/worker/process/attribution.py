@@ -40,11 +40,12 @@ class Messages:
     def _by_label(self) -> dict[str, int]:
         return {label: id for id, label in self._path.places().items()}
 
-    def _latest(self, kind: type[ops.Step], before: int | None) -> int | None:
-        """The last such step before another, going round the frame."""
+    def _latest(self, kind: type[ops.Step], before: int | None, image: str | None) -> int | None:
+        """The last such step of an image before another step, going round the frame."""
         index = next((n for n, step in enumerate(self._steps) if step.id == before), 0)
         earlier = reversed(self._steps[index:] + self._steps[:index])
-        return next((step.id for step in earlier if isinstance(step, kind)), None)
+        alike = (step.id for step in earlier if isinstance(step, kind))
+        return next((step for step in alike if image is None or image in self._named.get(step, ())), None)
 
     def _only(self, id: str) -> int | None:
         """For what the layer finds on a thread of its own: the step, if the path has one of that kind."""
@@ -84,10 +85,10 @@ class Messages:
         region = properties.get("debug_region") or "".join(_REGION.findall(said.text))
         step = self._by_label.get(region, issuing)
         prior = self._by_label.get(properties.get("prior_debug_region", ""))
-        if prior is None and (kind := _UNLABELLED.get(properties.get("prior_command", ""))):
-            prior = self._latest(kind, step)
         handles = (*said.objects, *(int(found, 16) for found in _HANDLE.findall(said.text)))
         resource = next((names[handle] for handle in handles if handle in names), None)
+        if prior is None and (kind := _UNLABELLED.get(properties.get("prior_command", ""))):
+            prior = self._latest(kind, step, resource)
         if resource is None and prior and "to resource," in said.text:
             resource = self._shared(step, prior, properties.get("prior_access", ""))
         key = said.id, step, prior, resource
