@@ -11,7 +11,7 @@ from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from tests.passes.hazards import HAZARDS, RATES
 from tests.passes.invalid import BLOCKING, INVALID, UNDEFINED
-from tests.passes.twins import g, onto, twins
+from tests.passes.twins import g, held, onto, render_pass, twins
 
 # By the clean twin's name, what layer 1.4.341 says of it. docs/syncval.md gives the reasons.
 LOUD = {
@@ -109,3 +109,11 @@ def test_a_pass_implies_its_features(fields, body, feature):
         twins("", "", onto("p", body=body, settings=filter(None, [fields]))).path(False)
     )
     assert feature not in features(twins("", "", onto("p")).path(False))
+
+
+def test_without_colours_resolve_names_the_depth_resolve():
+    short, full = (
+        twins("", "", render_pass([held("z4"), held("z")], [f'depth = "z4", {key} = {value}'])).path(False)
+        for key, value in (("resolve", '["z"]'), ("depth_resolve", '"z"'))
+    )
+    assert short.steps[0].subpasses == full.steps[0].subpasses

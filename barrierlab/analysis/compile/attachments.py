@@ -207,7 +207,10 @@ def ops_of(path: Path, placed: Placed) -> list[MemoryAccess]:
 
 def forced_stores(path: Path, placed: Placed, written: Iterable[MemoryAccess]) -> list[MemoryAccess]:
     """Once a pass has written to it, store op NONE acts as DONT_CARE: #renderpass-store-operations."""
-    return list(Attachments(path, placed, ending=True).stores(written)) if placed.ends_subpass else []
+    slots = placed.inside.slots if placed.inside and placed.ends_subpass else ()
+    if any(StoreOp.NONE in (slot.store, slot.stencil_store) for slot in slots):
+        return list(Attachments(path, placed, ending=True).stores(written))
+    return []
 
 
 def in_order(accesses: Sequence[MemoryAccess]) -> tuple[list[MemoryAccess], ...]:

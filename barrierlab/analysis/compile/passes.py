@@ -95,7 +95,7 @@ class Phase:
         others = self.depth, self.stencil, self.shading_rate, self.density_map
         return (*self.input, *self.color, *targets, *filter(None, others))
 
-    @property
+    @cached_property
     def views(self) -> tuple[int | None, ...]:
         """Without multiview, None stands for all layers."""
         return views_of(self.view_mask) or (None,)

@@ -1,6 +1,7 @@
 """Tells which accesses a view-local dependency can order: #renderpass-multiview-view-local."""
 
 from barrierlab.analysis.compile.records import Dependency, FrameAccess
+from barrierlab.path.memory import ImageRange
 
 
 def joins_views(dependency: Dependency, a: FrameAccess, b: FrameAccess) -> bool:
@@ -26,8 +27,9 @@ def joins_views(dependency: Dependency, a: FrameAccess, b: FrameAccess) -> bool:
                 return None
         elif not memory.attached:
             return phases[access.runs_on.shape[1]].view_mask
+        assert isinstance(memory.part, ImageRange)
         first = (slot.part.layer for slot in inside.slots if slot.part.name == memory.part.name)
-        return 1 << max(0, getattr(memory.part, "layer", 0) - next(first, 0))
+        return 1 << max(0, memory.part.layer - next(first, 0))
 
     before, after = views(a), views(b)
     if before is None or after is None:

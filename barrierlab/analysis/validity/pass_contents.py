@@ -37,8 +37,10 @@ class PassContents:
 
     @staticmethod
     def is_needed(inside: Pass) -> bool:
-        ops = (op for s in inside.slots for op in (s.load, s.store, s.stencil_load, s.stencil_store))
-        return "NONE" in ops or any(phase.preserve is not None for phase in inside.phases)
+        ops = {op for s in inside.slots for op in (s.load, s.store, s.stencil_load, s.stencil_store)}
+        return bool(ops & {LoadOp.NONE, StoreOp.NONE}) or any(
+            phase.preserve is not None for phase in inside.phases
+        )
 
     def enter(self, subpass: int, now: Origin) -> None:
         for index in self._inside.unpreserved(subpass):

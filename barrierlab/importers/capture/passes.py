@@ -189,7 +189,9 @@ class Passes:
         ref, resolve = self._ref(view, self._draft.layout(info["imageLayout"]), layers, aspect), None
         if _resolves(info.get("resolveMode")) and (resolved := self._draft.view(info["resolveImageView"])):
             resolve = self._ref(resolved, self._draft.layout(info["resolveImageLayout"]), layers, aspect)
-        return ref and Target(
+        if ref is None:
+            return None
+        return Target(
             **vars(ref),
             load=LoadOp(_op_name(info["loadOp"])),
             store=StoreOp(_op_name(info["storeOp"])),
@@ -295,9 +297,9 @@ class Passes:
         pairs = zip(colors, resolves or [None] * len(colors), strict=True)
         # In a path resolve[i] receives color[i] and has no gaps, so the resolved ones come first.
         drawn = sorted(((color, resolve) for color, resolve in pairs if color), key=lambda pair: not pair[1])
-        inputs, tested = each(info.get("pInputAttachments")), info.get("pDepthStencilAttachment")
+        inputs, tested = each(info.get("pInputAttachments")), info.get("pDepthStencilAttachment") or {}
         modes = chained(info, "SUBPASS_DESCRIPTION_DEPTH_STENCIL_RESOLVE") or {}
-        target, rate = modes.get("pDepthStencilResolveAttachment"), chained(info, _RATE) or {}
+        target, rate = modes.get("pDepthStencilResolveAttachment") or {}, chained(info, _RATE) or {}
         if resolve := self._reference(target, slots):
             has = slots[number(target["attachment"])][0].image.whole.aspects
             named = ((Aspect.DEPTH, "depthResolveMode"), (Aspect.STENCIL, "stencilResolveMode"))
