@@ -60,6 +60,10 @@ class C(Dialect, ABC):
         if isinstance(value, Words):
             self.words(name := self.local_for(field, value, single=False), value)
             return name
+        if isinstance(value, Array) and isinstance(inner := value.items[0], Array):  # one array of arrays
+            first, name = self.argument(inner, field), self.local("pointer")
+            self.before(between(f"const {value.type}const {name} = ", first, ";"))
+            return f"&{name}"
         if isinstance(value, Array) and len(value.items) > 1:
             items, name = self._items(value), self.local_for(field, value, single=False)
             self.before(between(f"const {value.type} {name}[] = ", items, ";"))

@@ -45,6 +45,13 @@ _LOCALS = {
     "pDependencyInfos": "dependencies",
     "pSubmits": "submit",
     "pCreateInfo": "info",
+    "pInfos": "build",
+    "pInfo": "copy",
+    "ppBuildRangeInfos": "ranges",
+    "pRaygenShaderBindingTable": "raygen_table",
+    "pMissShaderBindingTable": "miss_table",
+    "pHitShaderBindingTable": "hit_table",
+    "pCallableShaderBindingTable": "callable_table",
     "pCreateInfos": "info",
 }
 # Vulkan 1.4 dropped these suffixes. With them, older headers and ash know the names too.
@@ -59,7 +66,7 @@ _CHAINED = {"VkMemoryBarrier2": "masks", "VkTimelineSemaphoreSubmitInfo": "timel
 
 @cache
 def is_pointer(name: str) -> bool:
-    return name[0] == "p" and name[1].isupper()
+    return bool(re.match("p+[A-Z]", name))
 
 
 def is_tall(struct: Struct) -> bool:

@@ -16,6 +16,7 @@ FAMILY, MAPPED, COPY, TEXELS = (
 ACQUIRE_FENCE = Handle("VkFence", "acquire fence")
 INDEX = "uint32_t"  # as a handle's type: the index of an acquired image
 
+_OF_RESOURCES = "VkImageView", "VkAccelerationStructureKHR", "VkDeviceAddress"
 _SUFFIXES = {"VkQueue": "queue", FAMILY: FAMILY, MAPPED: MAPPED, COPY: COPY, TEXELS: TEXELS}
 
 
@@ -57,7 +58,7 @@ class Names:
             return self._by_handle[handle]
         # Two views can share a name: the second view of "a", and the first of an image named "a view 2".
         # So can the lab's numbered objects, in two orders of one path.
-        detail = handle.type == "VkImageView" and handle.resource
+        detail = handle.type in _OF_RESOURCES and handle.resource
         key = handle.type, handle.name, detail if handle.declared else (handle.per_frame, handle.per_image)
         if key not in self._given:
             self._given[key] = self._fresh(handle)

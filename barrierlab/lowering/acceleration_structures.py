@@ -4,7 +4,7 @@ A path states the sizes of its buffers, and a device decides what a structure ne
 against the device before anything runs. Whoever runs a program supplies these calls:
 
 labGetAddress           the device address of a buffer with an offset, or of a structure, as a handle.
-labCheckBuildSizes      fails with `pWhat` unless a structure, with `extra` bytes, and its scratch memory fit.
+labCheckBuildSizes      fails unless the structure in `pWhat`, with `extra` bytes, and its scratch memory fit.
 labWriteShaderHandles   writes a pipeline's group handles to a mapped buffer, `RECORD_BYTES` apart.
 labRequireCpu           fails with `pWhy` on any device but a CPU, which runs one command after the other.
 """
@@ -189,8 +189,6 @@ class Structures:
         """Only whether an address is null counts here. `more` holds `update` or `serialized`."""
         geometries = self._shape(origin)
         counts = [count for _, count in geometries]
-        what = part_text(self._path, part)
-        what += f", with {part_text(self._path, scratch)} as scratch memory" if scratch else ""
         made = call(
             "labCheckBuildSizes",
             pBuildInfo=self._description(geometries, more.get("update", False)),
@@ -198,7 +196,7 @@ class Structures:
             size=part.size,
             extra=(_HEADER_BYTES + 8 * sum(counts)) * more.get("serialized", False),
             scratchSize=scratch.size if scratch else const("VK_WHOLE_SIZE"),
-            pWhat=what,
+            pWhat=part_text(self._path, part),
         )
         if made not in self._checked:
             self._checked.add(made)
@@ -364,9 +362,11 @@ class Structures:
 
     def require_cpu(self, findings: Sequence[Finding]) -> None:
         """A GPU that builds or traces a half-built structure can hang."""
-        if race := next((f for f in findings if f.kind.is_hazard and f.resource in self._opaque), None):
+        shared = self._compiled.aliasing.overlapping
+        fragile = self._opaque.union(*(shared.get(name, ()) for name in self._opaque))
+        if race := next((f for f in findings if f.kind.is_hazard and f.resource in fragile), None):
             why = (
-                f"This path races on {race.resource!r}, and a GPU can hang on a broken acceleration structure. "
+                f"This path races on {race.resource!r}, and a broken acceleration structure can hang a GPU. "
                 "Run it on a CPU device such as lavapipe, or fix it first."
             )
             self._objects.add(call("labRequireCpu", pWhy=why))

@@ -65,8 +65,8 @@ class BindingTables:
             parts = [part for part in parts if part.name in self._structures.written]
         if len(parts) > places:
             raise BadInput(
-                f"The binding table of {objects.path.places()[step.id]} lies in {len(parts)} buffers that the "
-                f"path writes. The lab analyzes that, but can run at most {places}."
+                f"The binding table of {objects.path.places()[step.id]} lies in {len(parts)} buffers that "
+                f"the path writes. The lab analyzes that, but can run at most {places}."
             )
         starts = [part.offset - part.offset % RECORD_BYTES for part in parts]
         return [
@@ -82,6 +82,6 @@ class BindingTables:
             called = ("rgen", "rmiss", "rchit") if step.shader else ("rgen",)
             regions = [self._record(pipeline, launch, stage) for stage in called]
             regions += self._spare(step, parts, len(_ARGUMENTS) - len(called))
-        if step.acceleration_structure and not step.shader:
+        if step.acceleration_structure and not (step.shader or self._shown):
             self._objects.features.add("rayQuery")
         return {name: region or struct(_REGION, size=0) for name, region in zip_longest(_ARGUMENTS, regions)}

@@ -18,6 +18,7 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Kind
 from barrierlab.lowering import contents, transfers
 from barrierlab.lowering.barriers import FULL_BARRIER
+from barrierlab.lowering.guards import Guards
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.rendering import clear_attachments
 from barrierlab.lowering.shaders.launch import draws_points
@@ -112,7 +113,7 @@ class Filler:
     def _value(self, path: Path, part: ImageRange) -> Struct:
         return transfers.color_value(image_of(path, part.name).format, self.color, self.word)
 
-    def before(self, objects: Objects, placed: Placed) -> Iterator[Call]:
+    def before(self, objects: Objects, guards: Guards, placed: Placed) -> Iterator[Call]:
         for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
             target = objects.resource(part.name)
             if isinstance(part, ImageRange):
@@ -121,7 +122,8 @@ class Filler:
                 )
             elif part.size >= 4:
                 words = BufferRange(part.name, part.offset, part.size & ~3)
-                yield transfers.fill(target, words, self.word)
+                guard = guards.get(part.name)
+                yield transfers.fill(target, words, guard.word(self.word) if guard else self.word)
             yield FULL_BARRIER
 
     def after(self, objects: Objects, placed: Placed) -> Iterator[Call]:

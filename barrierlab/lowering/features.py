@@ -30,6 +30,7 @@ OPTIONAL_FEATURES = (
     "independentBlend",
     "largePoints",
     "sampleRateShading",
+    "shaderDrawParameters",
     "shaderStorageImageExtendedFormats",
     "shaderStorageImageMultisample",
     "shaderStorageImageReadWithoutFormat",

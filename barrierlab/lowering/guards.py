@@ -16,6 +16,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.ray_tracing import INPUTS, INSTANCE_BYTES, BuildAccelerationStructure
 from barrierlab.path.commands.shaders import bottom_levels
+from barrierlab.path.commands.transfers import CopyQueryResults
 from barrierlab.path.memory import BufferRange, Region, overlap
 from barrierlab.path.parts import Ref
 from barrierlab.spec.tables import Format
@@ -160,6 +161,8 @@ def _unsafe(step: ops.Step, use: MemoryAccess, source: Region, guard: Guard) -> 
             return "from its own GLSL"
         format = use.ref and use.ref.format
         return None if format in (None, Format.R32_UINT, Format.R32_SINT) else f"as {format} texels"
+    if isinstance(step, CopyQueryResults) and (guard.contents is Contents.SMALL or not step.availability):
+        return None  # the lab's queries give 0, and their availability is 1
     if use.role is Role.COUNTER and guard == _COUNTER:
         return None
     return None if "value" in step.__dict__ and use.role in (Role.TARGET, Role.MARKER) else f"as {use.role}"

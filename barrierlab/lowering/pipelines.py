@@ -34,6 +34,7 @@ from barrierlab.lowering.values import (
     const,
     counted,
     info,
+    one_image,
     struct,
 )
 from barrierlab.path.commands.base import Role
@@ -41,6 +42,7 @@ from barrierlab.path.commands.shaders import Draw, Drawn
 from barrierlab.path.glsl import STAGES
 from barrierlab.path.memory import BufferRange, image_of
 from barrierlab.path.model import Path
+from barrierlab.spec.enums import BufferUsage
 from barrierlab.spec.formats import facts, is_color, is_integer, is_ycbcr
 from barrierlab.spec.tables import Format
 
@@ -69,11 +71,12 @@ _DESCRIPTOR_TYPES = {
     DescriptorKind.STORAGE_TEXEL_BUFFER: "STORAGE_TEXEL_BUFFER",
     DescriptorKind.ACCELERATION_STRUCTURE: "ACCELERATION_STRUCTURE_KHR",
 }
+_TEXEL_USAGES = "UNIFORM_TEXEL_BUFFER", "STORAGE_TEXEL_BUFFER"
 _YCBCR_DESCRIPTORS = 3  # the most that one such image takes of its pool
 
 
-def _pool(copied: tuple[bool, bool]) -> Handle:
-    name = "descriptor pool" + " per frame" * copied[0] + " per image" * copied[1]
+def _pool(copied: tuple[bool, int]) -> Handle:
+    name = "descriptor pool" + " per frame" * copied[0] + f" per image {copied[1]}" * bool(copied[1])
     return Handle("VkDescriptorPool", name, *copied)
 
 
@@ -88,7 +91,7 @@ def _descriptor_type(binding: Binding) -> Const:
 class _Descriptor(NamedTuple):
     value: Struct  # a `Descriptor` of the call labCreateDescriptorSet
     per_frame: bool
-    per_image: bool
+    per_image: int
     taken: tuple[Const, ...]  # from its pool
 
 
@@ -149,8 +152,9 @@ class Pipelines:
 
     def _texel_buffer(self, binding: Binding, part: BufferRange) -> Handle:
         objects, format = self._objects, view_format(self._objects.path, binding)
-        kind = "UNIFORM" if binding.role == Role.SAMPLED else "STORAGE"
-        objects.needs.add((format, f"{kind}_TEXEL_BUFFER{'_ATOMIC' * (binding.role == Role.ATOMIC)}"))
+        usage = objects.usages.of_buffer(part.name)  # a view's format must suit all of it
+        objects.needs |= {(format, name) for name in _TEXEL_USAGES if usage & BufferUsage[name]}
+        objects.needs |= {(format, "STORAGE_TEXEL_BUFFER_ATOMIC")} if binding.role == Role.ATOMIC else set()
         description = info(
             "VkBufferViewCreateInfo",
             buffer=objects.resource(part.name),
@@ -189,7 +193,7 @@ class Pipelines:
     def descriptor_set(self, bound: tuple[Binding, ...], layout: Handle) -> Handle:
         if (handle := self._sets.get(bound)) is None:
             values, per_frame, per_image, taken = zip(*map(self._descriptors.__getitem__, bound), strict=True)
-            pool = self._pools[any(per_frame), any(per_image)]
+            pool = self._pools[any(per_frame), one_image(per_image)]
             name = self._objects.numbered("set")
             handle = self._sets[bound] = Handle("VkDescriptorSet", name, pool.per_frame, pool.per_image)
             self._pooled[pool].append(sum(taken, ()))

@@ -191,7 +191,7 @@ class Recorder:
         own = self.lowerings.get(type(step), self._not_lowered)(placed, found)
         if self._filler:
             own = [
-                *self._filler.before(self.objects, placed),
+                *self._filler.before(self.objects, self.guards, placed),
                 *own,
                 *self._filler.after(self.objects, placed),
             ]

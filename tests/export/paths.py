@@ -10,6 +10,7 @@ from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.presets import by_name
 from barrierlab.spec.tables import Layout, Stage
 from tests.engine.transfers import CLEAN
+from tests.shaders.frames import EXPORTED
 from tests.support import CASES, case, path_of, preset
 
 THIRTEEN = [name for name, each in by_name().items() if each.group == "thirteen"]
@@ -119,6 +120,7 @@ OWN = {
     "wait before signal": lambda: path_of(WAIT_BEFORE_SIGNAL),
     "afresh": lambda: path_of(AFRESH),
     "empty": Path,
+    **EXPORTED,
     **{name: partial(CLEAN.get, name) for name in CLEAN},
     "hostile names": lambda: with_names(HOSTILE, "struct\\", "one\n#error two \\\n*/ three\x00??/"),
 }

@@ -1,5 +1,8 @@
 """Small frames that lack their barriers, one for each kind of access that shaders and builds make."""
 
+from functools import partial
+
+import barrierlab
 from tests.support import path_of
 
 DECLARED = """
@@ -157,7 +160,7 @@ FRAMES = {
             writes("second"),
             in_pass(step("draw", 'blend = "second", unwritten = "target"'), targets=["target", "second"]),
         ),
-        "second COLOR_ATTACHMENT_OUTPUT COLOR_ATTACHMENT_READ",
+        "second COLOR_ATTACHMENT_OUTPUT COLOR_ATTACHMENT_WRITE",
     ),
     "vertices": ((writes("vertices"), BOTTOM), "vertices ACCELERATION_STRUCTURE_BUILD_KHR SHADER_READ"),
     "indices": (
@@ -220,5 +223,34 @@ FRAMES = {
     "size query": (
         (BOTTOM, step("query_acceleration_structure", 'src = "blas"')),
         "blas ACCELERATION_STRUCTURE_COPY_KHR ACCELERATION_STRUCTURE_READ_KHR",
+    ),
+}
+
+
+def joined(*names):
+    """The steps of several frames in one, with the barriers that they lack."""
+    return barrierlab.fix(frame(*(each for name in names for each in FRAMES[name][0]))).path
+
+
+# Together they make every call, object and descriptor that the frames make.
+EXPORTED = {
+    "texels and meshes": partial(
+        joined,
+        "uniform texels",
+        "storage texels",
+        "mesh count",
+        "predicate",
+        "byte count",
+        "resumed feedback",
+    ),
+    "ray tracing": partial(
+        joined,
+        "indices",
+        "instances",
+        "update",
+        "binding table",
+        "trace arguments",
+        "serialization",
+        "size query",
     ),
 }

@@ -146,7 +146,7 @@ class History:
         else:
             text = (
                 f"reads {self._text(start)} as an acceleration structure, but "
-                f"{self._path.places()[held.step]} has overwritten it. Only a build or a structure copy makes one."
+                f"{self._path.places()[held.step]} has overwritten it. Build it again first."
             )
             self._fault(step, rule, text, start, held.certain)
         return None

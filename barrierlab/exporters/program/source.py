@@ -29,7 +29,7 @@ from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.model import Path
 from barrierlab.repair.serial import serialized
 
-_RUNTIME = ("basics", "device", "objects", "swapchain", "layer", "runs", "main")
+_RUNTIME = ("basics", "device", "objects", "ray_tracing", "swapchain", "layer", "runs", "main")
 _LINKED = "vkGetInstanceProcAddr"
 
 

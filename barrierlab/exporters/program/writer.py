@@ -33,6 +33,12 @@ from barrierlab.path.model import Path
 
 _FRAMES = "for (slot = 0; slot < FRAMES_IN_FLIGHT; slot++)"
 _IMAGES = "for (image_index[{0}] = 0; image_index[{0}] < image_count[{0}]; image_index[{0}]++)"
+_DESCRIPTOR_MACROS = {
+    "buffer": "BUFFER",
+    "imageView": "IMAGE",
+    "bufferView": "TEXELS",
+    "structure": "STRUCTURE",
+}
 _GUARDS = {"vkCmdWriteTimestamp2": "if (has_timestamps) ", "vkResetQueryPool": "if (timed) "}
 
 
@@ -130,6 +136,22 @@ class ProgramWriter(C):
                 return passing("share_memory")
             case "labWritePattern":
                 return f"write_pattern({self._mapped(given['buffer'])}, {given['size']});"
+            case "labGetAddress":
+                owner, offset, out = given.values()
+                assert isinstance(owner, Handle) and isinstance(offset, int) and isinstance(out, Out)
+                address = (
+                    f"{'buffer' if owner.type == 'VkBuffer' else 'structure'}_address({self.value(owner)})"
+                )
+                return f"{self.value(out.handle)} = {plus(address, offset)};"
+            case "labCheckBuildSizes":
+                return passing("check_build_sizes")
+            case "labWriteShaderHandles":
+                table = self._mapped(given["buffer"])
+                return (
+                    f"write_shader_handles({self.value(given['pipeline'])}, {given['groupCount']}, {table});"
+                )
+            case "labRequireCpu":
+                return passing("require_cpu")
             case "labHostRead":
                 return f"host_read({self._mapped(given['buffer'], given['offset'])}, {given['size']});"
             case "labHostWrite":
@@ -171,7 +193,7 @@ class ProgramWriter(C):
         (_, type), *rest = descriptor.fields
         assert isinstance(type, Const)
         kind, given = type.names[0].removeprefix("VK_DESCRIPTOR_TYPE_"), [self.value(v) for _, v in rest]
-        macro = "BUFFER" if kind.endswith("BUFFER") else "SAMPLED" if kind.endswith("SAMPLER") else "IMAGE"
+        macro = "SAMPLED" if kind.endswith("SAMPLER") else _DESCRIPTOR_MACROS[rest[0][0]]
         passed = given if macro == "SAMPLED" else [kind, *given]
         return "\n".join(layout.lines(group(Style.ARGUMENTS, f"{macro}(", passed, "),"), 2 * INDENT))
 
@@ -182,7 +204,7 @@ class ProgramWriter(C):
             head = f"{INDENT}CREATE_SET({self._copies[out]}, {self.value(pool)}, {self.value(set_layout)},"
             return [head, *map(self._descriptors.__getitem__, descriptors.items), f"{INDENT});"]  # type: ignore[arg-type]
         lines = self.statements([made], indent=2 * INDENT)
-        if out and out.type != "VkCommandBuffer":  # which is freed with its pool
+        if out and out.type not in ("VkCommandBuffer", "VkDeviceAddress"):  # a pool frees the first
             type = structure_type(out.type).removeprefix("VK_STRUCTURE_TYPE_")
             name = c_string(out.name) if out.declared else "NULL"
             lines.append(f"{2 * INDENT}KEEP({type}, {self._copy(out)}, {name});")

@@ -11,7 +11,7 @@ from barrierlab.words import plural
 
 _ORDER = (
     *("VkDevice", "VkQueue", FAMILY, "VkSwapchainKHR", "VkBuffer", MAPPED, COPY, "VkImage", "VkImageView"),
-    *(TEXELS, "VkQueryPool"),
+    *("VkAccelerationStructureKHR", "VkDeviceAddress", TEXELS, "VkQueryPool"),
     *("VkSemaphore", "VkEvent", "VkFence", "VkCommandPool", "VkCommandBuffer"),
     *("VkRenderPass", "VkFramebuffer", "VkPipeline", "VkPipelineLayout", "VkDescriptorSet"),
 )
@@ -43,6 +43,10 @@ def _facts(path: Path, handle: Handle) -> list[str | bool]:
             f"{image.format} {image.extent[0]}x{image.extent[1]}",
             *(count > 1 and plural(count, unit) for count, unit in counts),
         ]
+    if handle.type == "VkDeviceAddress" and not handle.declared:
+        return ["of a record with one of the pipeline's group handles"]
+    if handle.type == "VkQueryPool" and name.startswith("compacted size"):
+        return ["with one query for a compacted size"]
     if handle.type == "VkSemaphore":
         return [path.semaphores[name].type == "timeline" and "timeline, starts at 0"]
     if handle.type in ("VkQueue", FAMILY):
@@ -63,7 +67,9 @@ def resources_in(program: Program) -> dict[Handle, list[str]]:
 
 
 def note(path: Path, handle: Handle, identifier: str, held: Sequence[str]) -> str:
-    spelt = handle.name.replace(" ", "_") if handle.type == "VkImageView" else handle.name
+    spelt = (
+        handle.name.replace(" ", "_") if handle.resource != handle.name and handle.resource else handle.name
+    )
     is_renamed = handle.declared and identifier not in (
         spelt,
         f"{spelt}_{noun(handle.type)}",

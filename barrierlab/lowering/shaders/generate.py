@@ -130,7 +130,7 @@ def _storage(
     declaration = f"layout({layout}) uniform {_qualifier(binding)}{prefix}image{shape} {name};"
     if binding.role == Role.ATOMIC:
         if not prefix:
-            raise BadInput(f"The lab has no atomics for {format}. Use R32_UINT, or GLSL of your own.")
+            raise BadInput(f"Generated shaders have atomics for R32_UINT and R32_SINT, and not for {format}.")
         word = _guarded("w", guard)
         return declaration, "", f"imageAtomicMax({name}, {at}, {word if prefix == 'u' else f'int({word})'});"
     load = f"imageLoad({name}, {at})"

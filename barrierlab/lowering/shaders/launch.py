@@ -114,7 +114,7 @@ class _Context(NamedTuple):
         return replace(shader, loop_limit=loop_limit), width * loop_limit
 
     def covering(self, x: int, y: int) -> tuple[int, ...]:
-        """Enough groups for the first resource that is written: by texel for an image, by word for a buffer."""
+        """Enough groups for the first written resource: by texel for an image, by word for a buffer."""
         first = next((binding for _, binding in self.bound if binding.writes), None)
         if first is None:
             return (1,)

@@ -1,6 +1,6 @@
 """The `main` of each generated stage, around the accesses of a `Body`.
 
-Each stage before the fragment shader passes on `uv`, and `digests`, of which `x` is the same in every fragment.
+Each stage before the fragment shader passes on `uv` and `digests`, whose `x` is the same in every fragment.
 """
 
 from collections.abc import Sequence

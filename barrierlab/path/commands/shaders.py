@@ -39,10 +39,11 @@ _VERTICES, _STRIDED_VERTICES = (
     Usage(Role.VERTEX, Stage.VERTEX_ATTRIBUTE_INPUT, (Access.VERTEX_ATTRIBUTE_READ,), least=least)
     for least in (VERTEX_BYTES, 0)
 )
-_CAPTURED, _COUNTER_READ, _COUNTER_WRITE = (
+# A capture that resumes is APPENDED: it writes behind what the earlier ones wrote.
+_CAPTURED, APPENDED, _COUNTER_READ, _COUNTER_WRITE = (
     Usage(role, Stage.TRANSFORM_FEEDBACK_EXT, (access,))
     for role, access in (
-        (Role.TRANSFORM_FEEDBACK, Access.TRANSFORM_FEEDBACK_WRITE_EXT),
+        *[(Role.TRANSFORM_FEEDBACK, Access.TRANSFORM_FEEDBACK_WRITE_EXT)] * 2,
         (Role.COUNTER, Access.TRANSFORM_FEEDBACK_COUNTER_READ_EXT),
         (Role.COUNTER, Access.TRANSFORM_FEEDBACK_COUNTER_WRITE_EXT),
     )
@@ -340,8 +341,9 @@ class Draw(Drawn):
             found.append((_VERTICES, self.vertex_buffer, size))
         found += Shaded.operands(self, path)
         if self.transform_feedback:
-            found += (_COUNTER_READ, self.resume_from, 4), (_CAPTURED, self.transform_feedback, None)
-            found.append((_COUNTER_WRITE, self.counters, 4))
+            buffers, resumed = self.transform_feedback, len(self.resume_from)
+            found += (_COUNTER_READ, self.resume_from, 4), (APPENDED, buffers[:resumed], None)
+            found += (_CAPTURED, buffers[resumed:], None), (_COUNTER_WRITE, self.counters, 4)
         return found
 
     def features(self, path: Resources) -> list[str]:

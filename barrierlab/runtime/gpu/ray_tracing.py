@@ -38,10 +38,14 @@ def check_build_sizes(device: Device, given: dict[str, Any]) -> None:
     is_update = dict(build.fields)["mode"] == const("VK_BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR")
     size = sizes.accelerationStructureSize + given["extra"]
     scratch = sizes.updateScratchSize if is_update else sizes.buildScratchSize
-    has_scratch = not isinstance(given["scratchSize"], Const)
-    if size > given["size"] or (has_scratch and scratch > given["scratchSize"]):
-        needed = f"{size:,} bytes" + f" and {scratch:,} of scratch memory" * has_scratch
-        raise Unavailable(f"On this device, the structure in {given['pWhat']} needs {needed}. Give it more.")
+    for noun, needed, has in (
+        ("the structure in", size, given["size"]),
+        ("the scratch memory for", scratch, given["scratchSize"]),
+    ):
+        if not isinstance(has, Const) and needed > has:
+            raise Unavailable(
+                f"On this device, {noun} {given['pWhat']} needs {needed:,} bytes. The path gives it {has:,}."
+            )
 
 
 def write_shader_handles(device: Device, pipeline: int, count: int, table: Bytes) -> None:

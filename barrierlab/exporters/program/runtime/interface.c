@@ -72,10 +72,14 @@ typedef struct {
     VkDescriptorType type;
     VkDescriptorBufferInfo buffer;
     VkDescriptorImageInfo image;
+    VkBufferView texels;
+    VkAccelerationStructureKHR structure;
 } Descriptor;
 
 #define BUFFER(kind, ...) {.type = VK_DESCRIPTOR_TYPE_##kind, .buffer = {__VA_ARGS__}}
 #define IMAGE(kind, view, layout) {.type = VK_DESCRIPTOR_TYPE_##kind, .image = {VK_NULL_HANDLE, view, layout}}
+#define TEXELS(kind, view) {.type = VK_DESCRIPTOR_TYPE_##kind, .texels = view}
+#define STRUCTURE(kind, handle) {.type = VK_DESCRIPTOR_TYPE_##kind, .structure = handle}
 #define SAMPLED(view, layout, sampler) \
     {.type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, .image = {sampler, view, layout}}
 #define CREATE_SET(set, pool, layout, ...)                               \
@@ -114,6 +118,12 @@ void share_memory(uint32_t count, const Placement *placements, VkDeviceMemory *m
 void renew_event(VkEvent *event);
 void create_set(VkDescriptorSet *set, VkDescriptorPool pool, VkDescriptorSetLayout layout, uint32_t count,
                 const Descriptor *descriptors);
+VkDeviceAddress buffer_address(VkBuffer buffer);
+VkDeviceAddress structure_address(VkAccelerationStructureKHR structure);
+void check_build_sizes(const VkAccelerationStructureBuildGeometryInfoKHR *build, const uint32_t *counts,
+                       VkDeviceSize size, VkDeviceSize extra, VkDeviceSize scratch_size, const char *what);
+void write_shader_handles(VkPipeline pipeline, uint32_t count, uint8_t *table);
+void require_cpu(const char *why);
 void write_pattern(uint8_t *mapped, size_t size);
 void host_read(const uint8_t *mapped, size_t size);
 void host_write(void *mapped, size_t size, uint32_t word);

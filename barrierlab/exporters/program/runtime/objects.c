@@ -50,7 +50,9 @@ static void destroy_down_to(size_t count) {
         function(h.device, (Type)last.handle, NULL); \
         break
         switch (last.type) {
+            DESTROY(ACCELERATION_STRUCTURE_KHR, VkAccelerationStructureKHR, vkDestroyAccelerationStructureKHR);
             DESTROY(BUFFER, VkBuffer, vkDestroyBuffer);
+            DESTROY(BUFFER_VIEW, VkBufferView, vkDestroyBufferView);
             DESTROY(COMMAND_POOL, VkCommandPool, vkDestroyCommandPool);
             DESTROY(DESCRIPTOR_POOL, VkDescriptorPool, vkDestroyDescriptorPool);
             DESTROY(DESCRIPTOR_SET_LAYOUT, VkDescriptorSetLayout, vkDestroyDescriptorSetLayout);
@@ -205,6 +207,7 @@ uint8_t *create_buffer(const VkBufferCreateInfo *info, int options, VkBuffer *bu
     VkMemoryRequirements needs;
     VkDeviceSize offset;
     vkGetBufferMemoryRequirements(h.device, *buffer, &needs);
+    if (USES_DEVICE_ADDRESSES && needs.alignment < 256) needs.alignment = 256; // the most that commands ask
     const Block *block = allocate(needs, options & HOST_VISIBLE ? FOR_MAPPED_BUFFERS : FOR_BUFFERS, &offset);
     CHECK(vkBindBufferMemory(h.device, *buffer, block->memory, offset));
     return block->mapped ? memset(block->mapped + offset, 0, (size_t)info->size) : NULL;
@@ -255,14 +258,21 @@ void create_set(VkDescriptorSet *set, VkDescriptorPool pool, VkDescriptorSetLayo
             fail(CANNOT_RUN, "This device cannot bind %" PRIu64 " bytes at offset %" PRIu64
                  ": the offset must be a multiple of %" PRIu64 ", and the size at most %" PRIu64 ".",
                  bound->range, bound->offset, alignment, most);
+        const VkWriteDescriptorSetAccelerationStructureKHR structure = {
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET_ACCELERATION_STRUCTURE_KHR,
+            .accelerationStructureCount = 1,
+            .pAccelerationStructures = &descriptors[i].structure,
+        };
         const VkWriteDescriptorSet write = {
             .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .pNext = descriptors[i].structure ? &structure : NULL,
             .dstSet = *set,
             .dstBinding = i,
             .descriptorCount = 1,
             .descriptorType = descriptors[i].type,
             .pImageInfo = &descriptors[i].image,
             .pBufferInfo = bound,
+            .pTexelBufferView = &descriptors[i].texels,
         };
         vkUpdateDescriptorSets(h.device, 1, &write, 0, NULL);
     }
