@@ -60,7 +60,7 @@ def test_a_cost_set_is_right_and_is_timed_against_its_first():
 def test_every_shader_is_used():
     paths = [*map(preset, NAMES), *template_frames()]
     used = {m.name for path in paths for s in path.all_steps for m in mentions(s) if m.kind == "shader"}
-    assert used == {f.name for f in shipped("shaders").iterdir() if f.suffix in (".vert", ".frag", ".comp")}
+    assert used == {f.name for f in shipped("shaders").iterdir() if f.is_file()}
 
 
 def test_ownership_moves_between_distinct_families():
