@@ -9,6 +9,7 @@ from barrierlab.analysis.explain import wording
 from barrierlab.analysis.explain.additions import barrier, split_pass, split_subpass, subpass_dependency
 from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.hazards.multiview import joins_views
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
@@ -74,7 +75,9 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
     dst = out_of.src if out_of else b.runs_on.shape[1] if b.runs_on.parent else EXTERNAL
     if src == dst and (around := into or out_of):
         src, dst = around.src, around.dst
-    if into and not out_of and plan.beside(into, dst):
+    if into and a.precedes and not any(joins_views(each, a, b) for each in a.precedes):
+        src, dst = into.src, into.dst
+    elif into and not out_of and plan.beside(into, dst):
         src = into.src
     elif out_of and not into and plan.beside(out_of, src):
         dst = out_of.dst
