@@ -15,6 +15,7 @@ from barrierlab.path.steps import Step
 from barrierlab.spec import features as registry
 from barrierlab.spec.features import M, enabled_by
 from barrierlab.spec.names import bits
+from barrierlab.spec.overrides import STAGE_INCLUDES
 from barrierlab.spec.scopes import SHADERS
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -40,6 +41,8 @@ def _fields(model: type[Model]) -> list[str]:
 @lru_cache(maxsize=4096, typed=True)
 def _of_name(value: Stage | Access | Layout) -> tuple[str, ...]:
     names = [value.name] if isinstance(value, Layout) else [str(bit.name) for bit in bits(value)]
+    if isinstance(value, Stage):  # a legacy call names the stage that holds it
+        names += (str(stage.name) for stage, included in STAGE_INCLUDES.items() if included & value)
     return tuple(filter(None, map(enabled_by, names)))
 
 

@@ -5,7 +5,7 @@ from functools import cache, reduce
 from operator import or_
 from typing import TypeVar, cast
 
-from barrierlab.path.commands.synchronization import WITH_ENTRIES, events_in
+from barrierlab.path.commands.synchronization import WITH_ENTRIES, HostWait, events_in
 from barrierlab.path.features import features
 from barrierlab.path.fields import Api
 from barrierlab.path.model import Path
@@ -129,11 +129,13 @@ def converted(path: Path, api: Api) -> Path:
     """The path with every step on one API. Its dependencies stay the same or, for legacy, widen.
 
     An event keeps its API where the other has no such wait: a legacy one cannot give several events barriers
-    of their own, and one of synchronization2 cannot differ from its set.
+    of their own, and one of synchronization2 cannot differ from its set. Nor does a legacy set make writes
+    available for a host that waits for it.
     """
     waits = (step for step in path.all_steps if isinstance(step, WaitEvent))
     if api == "legacy":
         kept = {event for wait in waits if wait.also and not wait.barriers for event in wait.events}
+        kept |= {step.event for step in path.all_steps if isinstance(step, HostWait) and step.event}
     else:
         kept = {event for wait in waits if wait.barriers and is_legacy(path, wait) for event in wait.events}
 

@@ -105,6 +105,17 @@ HAZARDS = [
         {event("set", "e", WRITTEN)}; submit; host_wait event = "e"; host_read src = "mapped" """,
     ),
     Scene(
+        "waw",  # a legacy set has no access scope
+        f"""fill_buffer dst = "mapped"; {event("set", "e", WRITTEN)}; submit;
+        host_wait event = "e"; host_write dst = "mapped" """,
+        f"«{LEGACY}¦»",
+    ),
+    Scene(
+        "war",  # a wait for all the submits would never end
+        f"""{UPLOAD}; submit«¦ fence = "done"»; {submit(wait="t=1")};
+        «¦host_wait fence = "done"»; host_write dst = "mapped"; {signal(1)}""",
+    ),
+    Scene(
         "raw",
         f"""{FILL}; {event("set", "e", "CLEAR/NONE")};
         {event("wait", "e", "CLEAR/«NONE¦TRANSFER_WRITE»", READ)}; {COPY}""",

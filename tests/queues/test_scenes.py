@@ -5,12 +5,26 @@ import pytest
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.errors import Refused
+from barrierlab.path.legacy import converted
 from barrierlab.path.reader import parse
 from barrierlab.path.writer import dumps
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
-from tests.queues.scenes import ANALYZED, BLOCKING, HAZARDS, RUNNING, UNDEFINED
+from tests.queues.scenes import (
+    ANALYZED,
+    BLOCKING,
+    FILL,
+    HAZARDS,
+    LEGACY,
+    READ,
+    RUNNING,
+    UNDEFINED,
+    WRITTEN,
+    event,
+    transfer,
+)
 from tests.support import plain
+from tests.validity.twins import build
 
 ALL = HAZARDS + UNDEFINED + RUNNING + BLOCKING + ANALYZED
 
@@ -39,7 +53,24 @@ def test_the_wrong_path_has_its_fault_and_the_twin_none(scene):
 
 @each(ALL)
 def test_tighten_keeps_the_twin_clean(scene):
-    assert faults(tighten(scene.path(wrong=False)).path) == []
+    assert faults(parse(dumps(tighten(scene.path(wrong=False)).path))) == []
+
+
+@each(HAZARDS)
+@pytest.mark.parametrize("api", ["legacy", "sync2"])
+def test_the_twin_stays_clean_in_the_other_api(scene, api):
+    assert faults(parse(dumps(converted(scene.path(wrong=False), api)))) == []
+
+
+def test_a_needless_wait_for_two_events_stays_readable():
+    sets = f"{event('set', 'e', WRITTEN)}; {event('set', 'f', WRITTEN)}"
+    wait = event("wait", "e", WRITTEN, READ, 'also = "f",')
+    assert faults(parse(dumps(tighten(build(f"{sets}; {wait}", LEGACY)).path))) == []
+
+
+def test_a_transfer_to_another_api_is_never_needless():
+    path = build(f"{FILL}; {transfer('a', 'main', 'external', WRITTEN, 'NONE/NONE')}")
+    assert not analyze(path).findings and plain(tighten(path).path) == plain(path)
 
 
 @each([*HAZARDS, *RUNNING, *(s for s in BLOCKING if s.rule[-5:] in ("03259", "03822"))])

@@ -54,6 +54,11 @@ def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
         yield Problem("VkImageCreateInfo-samples-02257", "is multisampled, so it can have only one mip.")
     if image.samples > 1 and image.is_3d:
         yield Problem("VkImageCreateInfo-samples-02257", "is multisampled, which a 3D image cannot be.")
+    halved = "_420" in image.format or "_422" in image.format, "_420" in image.format
+    for side, rule, is_halved in zip(image.extent, ("04712", "04713"), halved, strict=True):
+        if is_halved and side % 2:
+            text = f"is {side} texels on a side that {image.format} subsamples. That must be even."
+            yield Problem(f"VkImageCreateInfo-format-{rule}", text)
     impossible = ImageUsage.DEPTH_STENCIL_ATTACHMENT
     if not is_color(image.format):
         impossible = ImageUsage.COLOR_ATTACHMENT | ImageUsage.STORAGE
