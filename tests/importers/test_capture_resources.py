@@ -3,6 +3,8 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
+from barrierlab.errors import BadInput
+from barrierlab.importers.capture import open_capture
 from barrierlab.repair.fix import fix
 from barrierlab.spec.tables import Layout
 from tests.importers.script import Script, extent, layout, masks, subresources
@@ -125,6 +127,16 @@ def test_a_mirrored_blit_writes_between_its_corners(s, x, expected):
     between(s, "BlitImage", source, target, **corners)
     upload(s, staging, target, xyz(x))
     assert certain(s) == expected
+
+
+@pytest.mark.parametrize(
+    ("region", "said"), [({}, "part of several planes"), ({"offset": xyz(2**40)}, "outside any image")]
+)
+def test_a_region_that_means_nothing_is_refused(s, region, said):
+    upload(s, s.buffer("staging"), general(s, "video", "G8_B8R8_2PLANE_420_UNORM"), **region)
+    s.submit()
+    with open_capture(s.text) as capture, pytest.raises(BadInput, match=f"vkCmdCopyBufferToImage .*{said}"):
+        capture.load(1, 1)
 
 
 def test_a_copy_from_something_that_is_not_created_keeps_its_write(s):

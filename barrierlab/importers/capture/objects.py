@@ -399,6 +399,8 @@ class Objects:
     def _bind(self, call: Record) -> None:
         for bind in each(call.args.get("pBindInfos", [call.args])):
             if (resource := self._resource_in(bind)) and number(bind["memory"]):
+                if not 0 <= number(bind["memoryOffset"]) <= 1 << 62:
+                    raise ValueError("its offset lies outside any memory")
                 resource.memory = number(bind["memory"]), number(bind["memoryOffset"])
                 resource.host_visible = number(bind["memory"]) not in self._hidden
 

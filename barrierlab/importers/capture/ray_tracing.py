@@ -65,9 +65,10 @@ class RayTracing:
 
     def _inputs(self, geometry: Json, part: Json) -> Iterator[tuple[str, Ref | None]]:
         """By the field of a build. `part` is the geometry's range, which an indirect build does not show."""
-        kind = next(
-            kind for kind in ("triangles", "aabbs", "instances") if kind.upper() in geometry["geometryType"]
-        )
+        kind = geometry["geometryType"].removeprefix("VK_GEOMETRY_TYPE_").rpartition("_")[0].lower()
+        if kind not in ("triangles", "aabbs", "instances"):
+            self._draft.unseen("The inputs of a vendor's own kind of geometry are left out.")
+            return
         data, count = geometry["geometry"][kind], number(part.get("primitiveCount", 1))
         offset = number(part.get("primitiveOffset"))
 

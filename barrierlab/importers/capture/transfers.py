@@ -72,6 +72,8 @@ class Transfers:
         }
 
     def _write(self, step: ops.Step, dst: Ref) -> None:
+        for _, problem in step.problems(self._draft.so_far):
+            raise ValueError(problem)
         self._draft.add(step)
         self._guesses.written(dst.name)
 
@@ -147,8 +149,8 @@ class Transfers:
         if (image := draft.resource(info[f"{side}Image"], is_image=True)) is None:
             return None
         cells, (x, y, z), (width, height, depth) = image.cells(texels.subresource), *texels[1:]
-        if min(x, y, z) < 0 or min(width, height, depth) < 1:
-            raise ValueError("a region is empty, or starts outside its image")
+        if min(x, y, z) < 0 or min(width, height, depth) < 1 or max(*texels.offset, *texels.extent) >> 32:
+            raise ValueError("a region is empty, or lies outside any image")
         cells = cells._replace(layer=z, layers=depth) if image.is_3d else cells
         usual = usual or Layout[f"TRANSFER_{side.upper()}_OPTIMAL"]
         ref = draft.image_ref(image, cells, draft.layout(info[f"{side}ImageLayout"]), usual)
