@@ -188,7 +188,7 @@ def bindings_of(accesses: Iterable[MemoryAccess]) -> list[Binding]:
                     not each.writes,
                     writes,
                     each.slot,
-                    each.ref and each.ref.format,
+                    each.ref.format if each.ref else None,
                 )
             )
     return found

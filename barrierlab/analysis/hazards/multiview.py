@@ -26,7 +26,7 @@ def joins_views(dependency: Dependency, a: FrameAccess, b: FrameAccess) -> bool:
             if not any(on.buckets is src_on.buckets for d in around for on in (d.src_on, d.dst_on)):
                 return None
         elif not memory.attached:
-            return phases[access.runs_on.shape[1]].view_mask
+            return phases[int(access.runs_on.shape[1])].view_mask
         assert isinstance(memory.part, ImageRange)
         first = (slot.part.layer for slot in inside.slots if slot.part.name == memory.part.name)
         return 1 << max(0, memory.part.layer - next(first, 0))
