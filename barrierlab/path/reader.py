@@ -96,7 +96,7 @@ def _first(found: Iterable[Problem]) -> list[Problem]:
 def _steps(
     section: str, tables: list[Any], reading: Reading, found: list[Problem], distinct: list[Step]
 ) -> Iterator[Step]:
-    """Reads each step as the class that `OPS` has for it. Adds to `found`, and but for repeats to `distinct`."""
+    """Reads each step as its class in `OPS`. Adds problems to `found`, and new steps to `distinct`."""
     if len(tables) > limits.STEPS:
         found.append(((section,), _CAUSES["too_long"].format(max_length=limits.STEPS)))
         return

@@ -5,8 +5,10 @@ from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.path.mentions import value_at
 from barrierlab.path.presets import by_name
+from barrierlab.path.reader import parse
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
+from benchmarks import frames
 from tests.analysis.scenarios import DRAW, FRAGMENT_READS, ON_COLOR, SCENARIOS
 from tests.analysis.scenes import (
     barrier,
@@ -184,3 +186,23 @@ def test_on_every_preset_the_findings_the_grids_and_tighten_give_one_answer():
             if after and len(getattr(after, keys[0])) == len(getattr(path.step(id), keys[0])):
                 marked = value_at(path.step(id), keys) & ~hints.surplus & ~hints.too_wide | hints.narrower
                 assert marked == value_at(after, keys), (name, keys)
+
+
+def test_queues_that_take_turns_with_narrow_signals_need_no_check_of_the_whole_path_for_each_barrier():
+    def guarded(signal):
+        steps = []
+        for n in range(4):
+            wait, done = (
+                f'[{{ semaphore = "s", stage = "{stage}", value = {value} }}]'
+                for stage, value in (("COMPUTE_SHADER", n), (signal, n + 1))
+            )
+            steps += [
+                frames.barrier(frames.entry(frames.ANYTHING, frames.ANYTHING)),
+                f'{{ op = "submit", queue = "{("main", "other")[n % 2]}", wait = {wait}, signal = {done} }}',
+            ]
+        text = frames.file("", steps, semaphores={"s": 'type = "timeline"'}, queues={"other": ""})
+        trials = Analysis(parse(text)).advice_trials
+        return {site in trials.guarded for part in trials.model.parts.values() for site in part.sites}
+
+    assert guarded("COMPUTE_SHADER") == {False}
+    assert guarded("COPY") == {True}  # only the barriers join each wait to the signal

@@ -5,6 +5,7 @@ or set again, and what orders the signals of a semaphore with which queues take 
 synchronization out can only add faults, so a change that is valid in the excerpt is valid in the path.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -20,11 +21,19 @@ from barrierlab.analysis.validity import Validity, signals
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.synchronization import events_in
 
+_SEMAPHORES = Form.SIGNAL, Form.WAIT
+
 
 def is_whole(site: MaskSite) -> bool:
     """Whether a semaphore signal waits for every command, or a wait holds back every command."""
     masks = site.issued or Bits()
     return bool(masks.src_stage & scopes.ALL_AS_SOURCE or masks.dst_stage & scopes.ALL_AS_DESTINATION)
+
+
+def _stages(site: MaskSite) -> int:
+    return (
+        site.second.stages if site.form is Form.WAIT else site.first.stages & scopes.CERTAIN
+    ) & scopes.DEVICE
 
 
 def _identities(findings: Iterable[Finding]) -> set[object]:
@@ -49,9 +58,17 @@ class Excerpt:
 class Guards:
     def __init__(self, stated: Model) -> None:
         self._stated = stated
-        hosts = self._of_host if self._orders_signals else ()
-        self._signals_are_whole = all(is_whole(s) for p in hosts for s in p.sites if s.form is Form.SIGNAL)
         self._excerpts: dict[int, Excerpt] = {}
+        self._orders_signals = signals.rest_on_stages(stated.path)
+        self.start_over()
+
+    def start_over(self) -> None:
+        """While every site is as the path states it."""
+        self._stages = defaultdict[tuple[str, Form], set[int]](
+            set
+        )  # that waits or signals have had, by queue
+        self._all_meet = True  # each wait meets each signal of its queue, so barriers cannot add to that
+        self.note(site for part in (self._of_host if self._orders_signals else ()) for site in part.sites)
 
     @cached_property
     def _commands(self) -> list[Part]:
@@ -61,14 +78,17 @@ class Guards:
     def _of_host(self) -> list[Part]:
         return [part for part in self._commands if not part.placed.step.recorded]
 
-    @cached_property
-    def _orders_signals(self) -> bool:
-        return signals.rest_on_stages(self._stated.path)
+    def _meets(self, site: MaskSite) -> bool:
+        """Whether a wait shares a stage with each signal of its queue, or a signal with each wait."""
+        others = self._stages[site.placed.queue, Form.SIGNAL if site.form is Form.WAIT else Form.WAIT]
+        return all(_stages(site) & other for other in (scopes.DEVICE, *others))
 
     def note(self, changed: Iterable[MaskSite]) -> None:
         """Of changes that were kept."""
-        if any(site.form is Form.SIGNAL and not is_whole(site) for site in changed):
-            self._signals_are_whole = False
+        for site in changed if self._orders_signals else ():
+            if site.form in _SEMAPHORES:
+                self._all_meet = self._all_meet and self._meets(site)
+                self._stages[site.placed.queue, site.form].add(_stages(site))
 
     @cached_property
     def _runs(self) -> tuple[dict[int, list[Part]], set[int]]:
@@ -91,12 +111,9 @@ class Guards:
         return runs, among_events
 
     def _may_order_signals(self, site: MaskSite) -> bool:
-        """A signal that waits for every command meets any stage of an earlier wait by itself."""
-        if not self._orders_signals or not self._signals_are_whole:
+        if not self._orders_signals or not self._all_meet:
             return self._orders_signals
-        if site.form is Form.WAIT:
-            return not site.second.stages & scopes.DEVICE
-        return site.form is Form.SIGNAL and not is_whole(site)
+        return site.form in _SEMAPHORES and not self._meets(site)
 
     def __contains__(self, site: MaskSite) -> bool:
         in_pass = site.placed.inside is not None and site.form is not Form.SUBPASS

@@ -11,7 +11,7 @@ from barrierlab.analysis.hazards.widening import allowed_stages
 from barrierlab.analysis.waste.guards import is_whole
 from barrierlab.analysis.waste.indispensable import Indispensable
 from barrierlab.analysis.waste.trials import Trials
-from barrierlab.path.commands.synchronization import events_in
+from barrierlab.path.commands.synchronization import WaitEvent, events_in
 from barrierlab.progress import tracked
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
@@ -280,6 +280,8 @@ def minimize(trials: Trials) -> None:
     indispensable = Indispensable(trials.model)
     lasting = (*_SEMAPHORES, Form.RESET)
     droppable = [site for site in sites if not site.transfers and site.form not in lasting]
+    # A wait that lost all its own entries would repeat those of its set.
+    droppable = [s for s in droppable if type(s.placed.step) is not WaitEvent or s.keys[1]]
     for steps in reversed(events_of(trials).values()):
         own = [site for step in steps for site in parts[step].sites]
         if not any(site.transfers for site in own):

@@ -44,11 +44,8 @@ def _nearest_conflicts(model: Model, access: FrameAccess, time: int) -> list[Fra
     return found if end <= _LOOK_BACK + 1 else None
 
 
-def _awaited(
-    barrier: list[Dependency], own: list[int], awaited: Iterable[int]
-) -> tuple[MaskSite, int] | None:
+def _awaited(barrier: list[Dependency], stages: int, awaited: Iterable[int]) -> tuple[MaskSite, int] | None:
     """The first entry that makes one of a command's stages wait, and the stage that it waits for."""
-    stages = reduce(or_, own)
     for dependency in barrier:
         for stage in awaited if dependency.second.stages & stages else ():
             if dependency.first.stages & stage and dependency.src_site:
@@ -59,8 +56,8 @@ def _awaited(
 def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
     """For each barrier, the first command that it holds back behind work that has nothing to do with it."""
     barrier: list[Dependency] = []
-    awaited: dict[int, int] = {}  # by stage, the last command of this batch before the barrier
-    seen: dict[int, int] = {}
+    before, behind = list[int](), list[int]()  # the commands around it, as far as the next barriers
+    awaited: dict[int, int] = {}  # by stage, the last of those before it. It is filled when first needed
     items = model.frame.items
     for step, part in model.parts.items():
         placed = part.placed
@@ -68,16 +65,18 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
         if type(command) is ops.Barrier and not placed.inside:
             sites = () if step in needless else part.sites
             barrier = [site.dependencies[0] for site in sites if site.dependencies]
-            awaited, seen = seen, {}
+            before, behind, awaited = behind, [], {}
         elif not command.recorded or type(command) in (ops.SetEvent, ops.WaitEvent):
-            barrier, seen = [], {}
-        elif not placed.inside and (accesses := items[step][1]):
-            own = [memory.stage_bit for memory in accesses]
-            if barrier and (held := _awaited(barrier, own, awaited)) and _can_move(model, step, held[0]):
+            barrier, behind = [], []
+        elif not placed.inside:
+            behind.append(step)
+            if not barrier or not before or (len(barrier) == 1 and _needs(model, step, barrier[0])):
+                continue
+            awaited = awaited or {memory.stage_bit: other for other in before for memory in items[other][1]}
+            own = reduce(or_, [memory.stage_bit for memory in items[step][1]], 0)
+            if (held := _awaited(barrier, own, awaited)) and _can_move(model, step, held[0]):
                 yield _move(model, step, held[0].step, held[1], awaited[held[1]])
                 barrier = []
-            for stage in own:
-                seen[stage] = step
 
 
 def _move(model: Model, step: int, barrier: int, stage: int, awaited: int) -> Finding:
@@ -90,12 +89,15 @@ def _move(model: Model, step: int, barrier: int, stage: int, awaited: int) -> Fi
     return Finding(Kind.WASTE, text, None, awaited, step, culprit=barrier, advice=advice, rule=HELD_BACK)
 
 
+def _needs(model: Model, step: int, dependency: Dependency) -> bool:
+    for pair in model.dependents[dependency]:
+        if pair.second.step == step and is_only_way(model.graph, dependency, pair):
+            return True
+    return False
+
+
 def _can_move(model: Model, step: int, barrier: MaskSite) -> bool:
     """Whether a command would be safe from its nearest conflicts just before a barrier."""
-    dependency, graph = barrier.dependencies[0], model.graph
-    for pair in model.dependents[dependency]:
-        if pair.second.step == step and is_only_way(graph, dependency, pair):
-            return False
     accesses, moves = model.by_step.get(step, ()), []
     times = dict(zip({access.frame: None for access in accesses}, barrier.dependencies, strict=False))
     for access in reversed(accesses):  # writes come last, and have the most conflicts
@@ -104,7 +106,7 @@ def _can_move(model: Model, step: int, barrier: MaskSite) -> bool:
             return False
         moves.append((replace(access, time=time), conflicts))
     return all(
-        find_chain(graph, earlier, moved, span)
+        find_chain(model.graph, earlier, moved, span)
         for moved, conflicts in moves
         for earlier in conflicts
         for span in moved.memory.spans

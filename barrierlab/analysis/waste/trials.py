@@ -107,8 +107,7 @@ class Trials:
         for site, masks in before.items():
             self.original.setdefault(site, masks)
         self.removed.update(remove)
-        if guarded:
-            self.guarded.note(guarded)
+        self.guarded.note(changes)
         self.entangled = self.entangled or bool(guarded) or len(before) > len(changes)
         for pair, chains in proved.items():
             if chains != pair.chains:
@@ -165,6 +164,7 @@ class Trials:
 
     def undo(self) -> None:
         self.model.restate(self.original)
+        self.guarded.start_over()
         for pair, chains in self._chains.items():
             pair.chains = chains
         self.original, self.removed, self.entangled, self._chains = {}, set(), False, {}
