@@ -5,6 +5,8 @@ A pasted barrier or message names accesses but not the commands' other operands,
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from barrierlab.importers.naming import unused
@@ -15,7 +17,7 @@ from barrierlab.path.commands.shaders import FragmentUses, Uses
 from barrierlab.path.model import EXTENT, SWAPCHAIN, Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
-from barrierlab.spec.scopes import CORE_ACCESSES, CORE_STAGES, FRAGMENT_TESTS, WRITES, access_scope
+from barrierlab.spec.scopes import CORE_ACCESSES, FRAGMENT_TESTS, WRITES, access_scope
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
 BUFFER_BYTES = 1024
@@ -73,6 +75,8 @@ STAND_IN_SHAPES: dict[StageAccess, tuple[Shape, ...]] = {
     StageAccess(Stage.HOST, Access.HOST_READ): (_B,),
 }
 
+_WITH_STAND_INS = reduce(or_, (stage for stage, _ in STAND_IN_SHAPES))
+
 _DEPTH_WRITABLE = (
     Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
     Layout.DEPTH_ATTACHMENT_OPTIMAL,
@@ -109,9 +113,12 @@ _DRAW_FIELD = {Access.VERTEX_ATTRIBUTE_READ: "vertex_buffer", Access.INDEX_READ:
 
 
 def beyond_core(stages: Stage, accesses: Access) -> dict[StageAccess, tuple[Shape, ...]]:
-    """The accesses of a scope whose stage or access is an extension's, by name. A generic step makes each."""
+    """The accesses of a scope whose stage is optional, or whose access is an extension's, by name.
+
+    A generic step makes each.
+    """
     pairs = (StageAccess(*pair) for pair in sorted(access_scope(stages, accesses)))
-    named = (p for p in pairs if p.stage & stages & ~CORE_STAGES or p.access & accesses & ~CORE_ACCESSES)
+    named = (p for p in pairs if p.stage & stages & ~_WITH_STAND_INS or p.access & accesses & ~CORE_ACCESSES)
     return {p: (_C, _D) if p.access == Access.SHADER_SAMPLED_READ else (_B, _C) for p in named}
 
 
@@ -145,7 +152,8 @@ class Scene:
     def commands(self, stage_access: StageAccess, ref: Ref, layout: Layout | None = None) -> list[ops.Step]:
         """Steps that access `ref` so. Any other operand is new, and so has no hazard of its own."""
         if stage_access not in STAND_IN_SHAPES:
-            declared = DeclaredAccess(**vars(ref.but(layout=layout)), **stage_access._asdict())
+            ref = ref if ref.name in self.buffers else ref.but(layout=layout)
+            declared = DeclaredAccess(**vars(ref), **stage_access._asdict())
             return [Command(name="vkCmdOfYours", accesses=(declared,))]
         if ref.name not in self.buffers and layout != layouts_for(stage_access)[0]:
             ref = ref.but(layout=layout)

@@ -219,11 +219,13 @@ def assert_raises_again(hazard, checker):
     assert all(finding.kind.is_hazard for finding in faults), faults
     expected = tuple("presentation" if side in (ACQUIRE, PRESENT) else side for side in sides)
     assert (kind, *expected) in {(f.kind, access_of(f.earlier), access_of(f.later)) for f in faults}
+    assert hazard.repair
+    assert not analyze(hazard.repaired).faults_as_stated
+    if any(step.op == "command" for step in path.steps):  # it is analyzed, and not run
+        return
     messages = checker.validate(path, 8).messages
     assert all(message.hazard for message in messages), messages
     assert (kind, *sides) in {told(found) for message in messages for found in read_log(message.text)}
-    assert hazard.repair
-    assert not analyze(hazard.repaired).faults_as_stated
     assert not checker.validate(hazard.repaired, 8).messages
 
 
@@ -318,6 +320,14 @@ def test_an_access_that_the_message_does_not_name_is_marked_as_assumed():
 
 
 RAY = OLD_RECORD.replace("COMPUTE_SHADER_SHADER", "RAY_TRACING_SHADER_SHADER")
+NEWER = OLD_RECORD.replace("COMPUTE_SHADER_SHADER", "NEWER_SHADER_SHADER")
+
+
+def test_a_message_about_an_extensions_stage_has_a_generic_step(checker):
+    (hazard,) = read_log(RAY)
+    stages = {access.stage for step in hazard.path.steps if step.op == "command" for access in step.accesses}
+    assert stages == {Stage.RAY_TRACING_SHADER_KHR}
+    assert_raises_again(hazard, checker)
 
 
 @pytest.mark.parametrize(
@@ -327,7 +337,7 @@ RAY = OLD_RECORD.replace("COMPUTE_SHADER_SHADER", "RAY_TRACING_SHADER_SHADER")
         (OLD_RECORD.partition("STORAGE_WRITE")[0], "paste:1: The message is cut off"),
         (PROSE.partition("which was")[0], "paste:2: The message is cut off"),
         ("Validation Error: [ SYNC-HAZARD-WRITE-AFTER-WRITE ]", "paste:1: The message is cut off"),
-        (RAY, "no command that makes the access RAY_TRACING_SHADER"),
+        (NEWER, "no command that makes the access NEWER_SHADER"),
         ("all is well", "paste:1: no syncval message is here"),
     ],
     ids=range(6),
@@ -339,9 +349,9 @@ def test_a_message_that_cannot_be_read_says_why(text, said):
 
 
 def test_one_unreadable_message_does_not_spoil_a_log():
-    ray, plain, cut = read_log(f"{RAY}\n{PROSE}\n{OLD_RECORD[:260]}")
-    assert (ray.path, cut.path) == (None, None)
-    assert "RAY_TRACING" in ray.problem and "cut off" in cut.problem
+    newer, plain, cut = read_log(f"{NEWER}\n{PROSE}\n{OLD_RECORD[:260]}")
+    assert (newer.path, cut.path) == (None, None)
+    assert "NEWER_SHADER" in newer.problem and "cut off" in cut.problem
     assert plain.path and plain.problem is None
 
 

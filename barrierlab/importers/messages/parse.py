@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from barrierlab.importers.naming import printable
 from barrierlab.importers.standins import Shape, StageAccess
+from barrierlab.spec.names import without_vendor
 from barrierlab.spec.scopes import WRITES, can_occur
 from barrierlab.spec.tables import Access, Stage
 
@@ -135,12 +136,24 @@ def messages(log: str) -> Iterator[Raw]:
             yield Raw(line, hazard, lines[line - 1][:_LONGEST], "", "", "")
 
 
+_Bit = TypeVar("_Bit", Stage, Access)
+
+
+def _by_name(kind: type[_Bit]) -> dict[str, _Bit]:
+    """The layer writes an extension's names with or without their vendor."""
+    named = kind.__members__
+    return {without_vendor(name): bit for name, bit in reversed(named.items())} | dict(named)
+
+
+_STAGES, _ACCESSES = _by_name(Stage), _by_name(Access)
+
+
 def _stage_access(stage: str, access: str) -> StageAccess:
-    if stage not in Stage.__members__ or access not in Access.__members__:
+    if stage not in _STAGES or access not in _ACCESSES:
         raise Unreadable(
             f"the lab has no command that makes the access {access:.60} in the stage {stage:.60}."
         )
-    return StageAccess(Stage[stage], Access[access])
+    return StageAccess(_STAGES[stage], _ACCESSES[access])
 
 
 def _special(text: str) -> Special | None:
@@ -158,8 +171,8 @@ def _usage(name: str) -> StageAccess | Special:
     name = name.replace("VERTEX_INPUT_VERTEX", "VERTEX_ATTRIBUTE_INPUT_VERTEX").replace(
         "VERTEX_INPUT_IN", "INDEX_INPUT_IN"
     )
-    for stage in Stage.__members__:
-        if name.startswith(stage + "_") and name[len(stage) + 1 :] in Access.__members__:
+    for stage in _STAGES:
+        if name.startswith(stage + "_") and name[len(stage) + 1 :] in _ACCESSES:
             return _stage_access(stage, name[len(stage) + 1 :])
     raise Unreadable(f"the lab has no command that makes the access {name:.100}.")
 

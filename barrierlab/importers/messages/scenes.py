@@ -6,6 +6,7 @@ from barrierlab.importers.standins import (
     Scene,
     Shape,
     StageAccess,
+    beyond_core,
     layouts_for,
     new_resource,
 )
@@ -38,13 +39,11 @@ _PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPas
 def _shape(said: Said) -> Shape:
     possible = list(Shape)
     for side in (said.first, said.second):
-        if isinstance(side.what, StageAccess) and (
-            side.what not in STAND_IN_SHAPES or side.what.stage == Stage.HOST
-        ):
-            raise Unreadable(f"the lab has no command that makes the access {side.what}.")
-        held = (
-            STAND_IN_SHAPES[side.what] if isinstance(side.what, StageAccess) else (Shape.COLOR, Shape.DEPTH)
-        )
+        held: tuple[Shape, ...] = Shape.COLOR, Shape.DEPTH
+        if isinstance(side.what, StageAccess):
+            held = (STAND_IN_SHAPES | beyond_core(*side.what)).get(side.what, ())
+            if not held or side.what.stage == Stage.HOST:
+                raise Unreadable(f"the lab has no command that makes the access {side.what}.")
         possible = [shape for shape in possible if shape in held]
     stage_accesses = [side.what for side in (said.first, said.second) if isinstance(side.what, StageAccess)]
     # What a resolve reads is multisampled, and these commands take only one sample.
