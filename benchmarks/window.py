@@ -164,6 +164,7 @@ def main(count: int, seconds: float, steps: int, shape: str, no_device: bool) ->
             window.lab.open_preset("stage_miss")
             window.show()
             gc.freeze()  # as the application does once it is up
+            run_for(1)  # the window's first paint is no part of what follows
             if not no_device:
                 lesson(window, count, seconds)
             file = pathlib.Path(home, "frame.toml")

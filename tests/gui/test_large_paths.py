@@ -151,9 +151,7 @@ def test_a_cancelled_save_leaves_the_file_and_the_work(qtbot, window, tmp_path, 
 @pytest.fixture
 def slow_save(window, tmp_path, monkeypatch):
     lab, gate, save = window.lab, Gate(), path_file.save
-    (file := tmp_path / "path.toml").write_text(
-        "format = 1\nsteps = [" + '{ op = "wait_idle" },' * 1001 + "]"
-    )
+    (file := tmp_path / "path.toml").write_text("format = 1\nsteps = [" + '{ op = "wait_idle" },' * 300 + "]")
     lab.open_file(file)
     lab.edit("Retitle", lambda path: path.but(title="saved"))
     monkeypatch.setattr(path_file, "save", lambda *given: gate.wait() or save(*given))

@@ -134,7 +134,7 @@ def test_frames_of_a_capture_are_chosen_and_what_was_left_out_is_told(qtbot, win
     until(qtbot, banner.isVisible)
     assert set(window.lab.path.buffers) == {"a1", "b1", "a2", "b2"}
     assert faults(qtbot, window) == [("RAW", "a2")]
-    assert "1 step assumed" in banner.title.text() and "vkCmdTraceRays" in banner.text.text()
+    assert "1 step incomplete" in banner.title.text() and "binding table" in banner.text.text()
 
 
 @pytest.mark.parametrize("how", ["cancel the job", "keep the unsaved work", "cut the file"])

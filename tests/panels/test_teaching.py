@@ -55,6 +55,7 @@ def follow(view, text):
 
 def test_a_preset_opens_on_the_step_that_it_teaches(qtbot, window):
     taught = {"shadow_map_early_only": 5, "layout_full": 8, "dep_war": 7, "shadow_map": 5, "sem_ok": 5}
+    taught["deferred_all_commands"] = 5  # step 1 is too wide as well, but the lesson is not about it
     for name, number in taught.items():
         window.lab.open_preset(name)
         analyzed(qtbot, window)

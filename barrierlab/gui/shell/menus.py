@@ -23,7 +23,9 @@ from barrierlab.path.fields import Api
 from barrierlab.path.legacy import converted
 from barrierlab.path.model import Path
 
-_OPENABLE = "Paths, captures and results (*.toml *.gfxr *.json *.jsonl *.txt *.log *.html);;All files (*)"
+_OPENABLE = (
+    "Paths, captures and results (*.toml *.gfxr *.rdc *.xml *.json *.jsonl *.txt *.log *.html);;All files (*)"
+)
 _NUMBERED_PANELS = 9
 
 Choices = list[tuple[str, bool, Callable[[], object]]]

@@ -74,6 +74,8 @@ def taught_step(preset: Path) -> int | None:
     rows = [row for row in compare(baseline.path, preset).rows if not row.same] if baseline else []
     differing = [row.new.id for row in rows if row.new]
     texts = (preset.about.strip().rpartition("\n\n")[2], preset.about)
+    to_try = {step.id for step in named_steps(texts[0], preset)}
+    culprits.sort(key=lambda id: id not in to_try)
     others = [*(step.id for text in texts for step in named_steps(text, preset)), *differing]
     others.sort(key=lambda id: isinstance(preset.step(id), Work | BeginRendering | EndRendering))
     return next(filter(None, [*culprits, *differing * (len(rows) == 1), *others]), None)

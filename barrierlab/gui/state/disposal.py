@@ -16,7 +16,7 @@ from barrierlab.path.model import Path
 
 T = TypeVar("T")
 
-LARGE_STEPS = 1_000
+_LARGE_STEPS = 1_000
 _FEW = 64  # of what an object holds, so many go at a time, or else are taken apart in turn
 _DEEPEST = 7
 _UNSHARED = 2  # references: the loop's own, and that of the call which counts them
@@ -54,6 +54,6 @@ def free_abandoned(error: BaseException) -> None:
 
 def freed_in_pieces(owner: T, path: Path) -> T:
     """`owner` was made of `path`. Its attributes must not lead back to it."""
-    if len(path.all_steps) > LARGE_STEPS:
+    if len(path.all_steps) > _LARGE_STEPS:
         weakref.finalize(owner, _start, vars(owner)).atexit = False
     return owner

@@ -11,12 +11,13 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from barrierlab.errors import LabError
-from barrierlab.gui.state.disposal import LARGE_STEPS, free_abandoned
+from barrierlab.gui.state.disposal import free_abandoned
 from barrierlab.gui.state.priority import GuiPriority
 from barrierlab.progress import Cancelled, reporting_to
 
 T = TypeVar("T")
 
+_LARGE_STEPS = 200  # past this, work in the background would be felt in the window
 _CLOSING_SECONDS = 3.0
 _QUICK_SECONDS = 0.02
 _UNLISTED_MS = 500
@@ -94,7 +95,7 @@ class Jobs(QObject):
         self.priority = GuiPriority(self)
 
     def note_edit(self, steps: int) -> None:
-        self.edits, self.large_path = self.edits + 1, steps > LARGE_STEPS
+        self.edits, self.large_path = self.edits + 1, steps > _LARGE_STEPS
 
     def start(
         self,
@@ -146,7 +147,9 @@ class Jobs(QObject):
         outcomes: list[Callable[[], object]] = []
 
         def finish() -> None:
-            thread.join()
+            if thread.is_alive():
+                self.priority.expect_wait(_CLOSING_SECONDS)
+                thread.join()
             if outcomes:
                 outcomes.pop()()
 
@@ -184,7 +187,7 @@ class Jobs(QObject):
         thread = threading.Thread(target=run, name=f"barrierlab {name}", daemon=True)
         self._threads = [*(known for known in self._threads if known.is_alive()), thread]
         if takes_turns:
-            self.priority.watch(thread)
+            self.priority.watch(thread.is_alive)
         thread.start()
         return thread
 

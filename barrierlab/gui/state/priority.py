@@ -12,7 +12,7 @@ perhaps by a lock that a waiting thread holds, and is passed over.
 import gc
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -20,11 +20,12 @@ from PySide6.QtCore import QObject, Qt, QTimer
 
 _BEAT_MS = 2
 _LATE_SECONDS = 0.004
-_STUCK_SECONDS = 0.08  # the GUI thread may be waiting for the work
+_STUCK_SECONDS = 0.2  # the GUI thread may be waiting for the work
 _GRACE_SECONDS = 0.2
 _BLOCKED_SECONDS = 0.025
 _TURN_SECONDS = 0.1
-_NAP_SECONDS = 0.002
+_NAP_SECONDS = 0.005
+_MOST_YOUNG = 8_000  # objects, which one collection searches in a few milliseconds
 
 
 @dataclass(eq=False)
@@ -44,34 +45,35 @@ class _Share:
 class GuiPriority(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._threads: list[threading.Thread] = []
+        self._watched: set[Callable[[], bool]] = set()
         self._shares: dict[int, _Share] = {}  # by thread
         self._last_beat = 0.0
         self._beats = QTimer(self, interval=_BEAT_MS, timerType=Qt.TimerType.PreciseTimer)
         self._beats.timeout.connect(self._beat)
 
-    def watch(self, thread: threading.Thread) -> None:
-        """On the GUI thread, for a thread that will be `taking_turns`."""
-        if not self._threads:
+    def watch(self, is_working: Callable[[], bool]) -> None:
+        """Call it on the GUI thread before work is `taking_turns`."""
+        if not self._watched:
             gc.callbacks.append(self._collected)
             self._last_beat = time.monotonic() - _LATE_SECONDS  # it is busy now
             self._beats.start()
-        self._threads.append(thread)
+        self._watched.add(is_working)
 
     @contextmanager
     def taking_turns(self, urgent: bool) -> Iterator[None]:
         now = time.monotonic()
         self._shares[threading.get_ident()] = _Share(urgent, now, now)
         try:
-            self.give_way()
+            if not urgent:
+                self.give_way()
             yield
         finally:
             del self._shares[threading.get_ident()]
 
     def stop(self) -> None:
-        if self._threads:
+        if self._watched:
             gc.callbacks.remove(self._collected)
-        self._threads = []
+        self._watched = set()
         self._beats.stop()
 
     def expect_wait(self, seconds: float) -> None:
@@ -93,12 +95,11 @@ class GuiPriority(QObject):
         share.waiting = False
 
     def _must_wait(self, share: _Share, collecting: bool) -> bool:
-        """No thread can collect while one waits in a collection, so then no other may be running."""
         if share.seen - self._last_beat > _STUCK_SECONDS:
             return False
-        others = [each for each in self._shares.copy().values() if share.seen - each.seen < _BLOCKED_SECONDS]
-        if collecting:
-            return self._gui_is_first(share) and all(each.waiting for each in self._shares.copy().values())
+        if collecting:  # no thread can collect meanwhile, and the next collection must not grow long
+            return self._gui_is_first(share) and gc.get_count()[0] < _MOST_YOUNG
+        others = (each for each in self._shares.copy().values() if share.seen - each.seen < _BLOCKED_SECONDS)
         return self._gui_is_first(share) or any(each.rank < share.rank for each in others)
 
     def _gui_is_first(self, share: _Share) -> bool:
@@ -113,7 +114,7 @@ class GuiPriority(QObject):
 
     def _beat(self) -> None:
         self._last_beat = time.monotonic()
-        if alive := [thread for thread in self._threads if thread.is_alive()]:
-            self._threads = alive
+        if alive := {is_working for is_working in self._watched if is_working()}:
+            self._watched = alive
         else:
             self.stop()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from barrierlab.gui.widgets.labels import tool_button
+from barrierlab.gui.widgets.labels import PlainLabel, tool_button
+from barrierlab.gui.widgets.theme import Tone, small_font
 
 
 class Combo(QComboBox):
@@ -63,6 +64,14 @@ def on_font_change(widget: QWidget, callback: Callable[[], object]) -> None:
     """For sizes that come from the font. Calls back now, and whenever the text is zoomed."""
     widget.installEventFilter(_FontWatcher(widget, callback))
     callback()
+
+
+def bar_caption() -> PlainLabel:
+    """The text at the end of a row of controls. It keeps room for a second line."""
+    label = PlainLabel(tone=Tone.MUTED, wrap=True, verbatim=True)
+    label.setFont(small_font())
+    on_font_change(label, lambda: label.setMinimumHeight(2 * label.fontMetrics().height()))
+    return label
 
 
 def scrolled(widget: QWidget) -> QScrollArea:

@@ -9,7 +9,7 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QAction, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QToolButton, QWidget
 
@@ -70,6 +70,7 @@ class PlainLabel(QLabel):
         self._verbatim, self.tone = verbatim, tone
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(wrap)
+        self.setMinimumWidth(1)  # or its text would decide that
         self.setText(text)
 
     def show_text(self, text: str, tone: Tone | None = None) -> None:
@@ -88,18 +89,6 @@ class PlainLabel(QLabel):
         margins = self.contentsMargins()
         layout = code_spans.laid_out(self.text(), self.font(), width - margins.left() - margins.right())
         return math.ceil(layout.boundingRect().height()) + margins.top() + margins.bottom()
-
-    def sizeHint(self) -> QSize:
-        hint = super().sizeHint()
-        if self._has_code and not self.wordWrap():
-            margins = self.contentsMargins()
-            hint.setWidth(
-                code_spans.natural_width(self.text(), self.font()) + margins.left() + margins.right()
-            )
-        return hint
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(0, super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area, text = self.contentsRect(), self.text()

@@ -87,12 +87,15 @@ class MaskGrid(QWidget):
     def start(self, columns: Sequence[str], relevant: Iterable[Any]) -> None:
         """Forgets the rows of the masks before. `set_values` follows."""
         self.columns, self._cursor, self._lines = tuple(columns), (0, 0), ()
-        self._rows = MaskRows(self._kind, relevant)
+        self._rows = MaskRows(self._kind, relevant, self._rows.offered)
         self._measure()
 
     def offer(self, rows: Sequence[Any]) -> None:
         """Those that unfold. Typed letters find the others too."""
-        self._rows.offered = rows
+        if rows != self._rows.offered:
+            self._rows.offered = rows
+            self._rows.keep(())
+            self._follow_rows()
 
     def set_values(self, values: Sequence[Any], marks: Mapping[tuple[int, Any], Mark] | None = None) -> None:
         """One value for each column. Marks are keyed by column and row."""

@@ -13,10 +13,10 @@ _MOST_FOUND = 6
 class MaskRows:
     """A row that was kept stays, so that a click can be taken back."""
 
-    def __init__(self, kind: type[Enum], kept: Iterable[Any] = ()) -> None:
+    def __init__(self, kind: type[Enum], kept: Iterable[Any] = (), offered: Sequence[Any] = ()) -> None:
         self._order: tuple[Any, ...] = tuple(member for member in kind.__members__.values() if member.value)
         self.all = tuple(dict.fromkeys((*core(kind), *self._order)))  # the extensions' come last
-        self.offered: Sequence[Any] = self.all
+        self.offered: Sequence[Any] = offered or core(kind)
         self._kept = set(kept)
         self._holds_order = self._holds_height = False
         self.unfolded = False

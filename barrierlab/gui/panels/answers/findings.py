@@ -183,7 +183,11 @@ class FindingsSection(Panel):
             return card
         toggle = partial(self._unfold, group, 1 if shown > 1 else _REPEATS_AT_ONCE)
         others = group.findings[1 : 1 + _PLACES_SHOWN]
-        named = ", ".join(places.get(f.second or 0) or f.resource or "the path" for f in others)
+        own = group.findings[0].second
+        named = ", ".join(
+            (f.second == own and f.resource) or places.get(f.second or 0) or f.resource or "the path"
+            for f in others
+        )
         more = f" and {group.count - 1 - len(others):,} more" * (group.count > 1 + len(others))
         return replace(
             card,

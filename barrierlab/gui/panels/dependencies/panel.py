@@ -20,10 +20,9 @@ from barrierlab.gui.panels.dependencies.view import ChartView
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
-from barrierlab.gui.widgets.common import Combo, lay_out_with_bar
-from barrierlab.gui.widgets.labels import PlainLabel, tooltip
+from barrierlab.gui.widgets.common import Combo, bar_caption, lay_out_with_bar
+from barrierlab.gui.widgets.labels import tooltip
 from barrierlab.gui.widgets.table import TextTable
-from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.names import mask_text
 
@@ -59,7 +58,7 @@ class DependencyPanel(Panel):
         self.resource.setToolTip(tooltip("The resource whose history is shown"))
         self.resource.textActivated.connect(lab.selection.select_resource)
         self.as_list = QCheckBox("History as a list")
-        self.legend = PlainLabel(tone=Tone.MUTED)
+        self.legend = bar_caption()
         self.view = ChartView()
         self.view.picked.connect(self._pick)
         self.table = TextTable(("Step", "Does", "Stage", "Access", "Part", "Layout"))
@@ -105,7 +104,6 @@ class DependencyPanel(Panel):
 
     def _say(self, text: str) -> None:
         self.legend.show_text(text)
-        self.legend.setToolTip(tooltip(text))
 
     def _show(self, analysis: Analysis, scene: ChartScene) -> None:
         if analysis is not self.lab.results.analysis.value:
@@ -125,7 +123,7 @@ class DependencyPanel(Panel):
         else:
             self._say(_SCOPES.format(chart.columns[scene.reach.column].number) if scene.reach else _LEGEND)
         listed = (analysis, history and history.resource)
-        if listed != self._listed:
+        if listed != self._listed and self.as_list.isChecked():
             self._listed = listed
             self.table.show_rows(len(history.visits) if history else 0, partial(_visit_cells, scene))
             self.table.resizeColumnsToContents()

@@ -1,11 +1,14 @@
 """What a path says of itself, how it runs, and its own GLSL."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.panels.forms.glsl import GlslPage
 from barrierlab.gui.panels.forms.step import document_form
 from barrierlab.gui.panels.forms.typing_delay import TypingDelay
 from barrierlab.gui.panels.panel import Panel
+from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import scrolled
 from barrierlab.gui.widgets.labels import PlainLabel
@@ -21,6 +24,7 @@ class SettingsPanel(Panel):
         self.about.setAccessibleName("About")
         self.about.setMinimumHeight(90)
         self._typing = TypingDelay(lab, self.about, self._enter_about)
+        self._features = Latest(lab.jobs, "features")
         self.glsl = GlslPage(lab)
         page = QWidget()
         fields = QVBoxLayout(page)
@@ -41,10 +45,13 @@ class SettingsPanel(Panel):
 
     def refresh(self) -> None:
         self.form.show_record("path", lambda path: ())
-        implied = sorted(features(self.lab.path) - set(self.lab.path.features))
+        self._features.request(partial(features, self.lab.path), self._show_implied, wait=True)
+        self._typing.show(self.lab.path.about)
+
+    def _show_implied(self, needed: frozenset[str]) -> None:
+        implied = sorted(needed - set(self.lab.path.features))
         self.implied.show_text(f"Features that the steps imply: {', '.join(implied)}.")
         self.implied.setVisible(bool(implied))
-        self._typing.show(self.lab.path.about)
 
     def _enter_about(self, text: str) -> bool:
         return self.lab.edit("Edit the explanation", lambda path: path.but(about=text), merge="about")

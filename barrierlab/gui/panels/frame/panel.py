@@ -24,9 +24,9 @@ from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.disposal import freed_in_pieces
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
-from barrierlab.gui.widgets.common import Combo, lay_out_with_bar, on_font_change, with_menu
-from barrierlab.gui.widgets.labels import PlainLabel, tool_button, tooltip
-from barrierlab.gui.widgets.theme import Tone, is_dark, small_font
+from barrierlab.gui.widgets.common import Combo, bar_caption, lay_out_with_bar, with_menu
+from barrierlab.gui.widgets.labels import tool_button, tooltip
+from barrierlab.gui.widgets.theme import is_dark
 from barrierlab.path.model import Path
 
 _NO_BAND = "No resource"
@@ -89,9 +89,7 @@ class FramePanel(Panel):
         self.resource = Combo("Layouts and owners of", 9)
         self.resource.setToolTip(tooltip("The resource whose layouts and owners are shown"))
         self.resource.activated.connect(self._choose)
-        self.summary = PlainLabel(tone=Tone.MUTED, wrap=True, verbatim=True)
-        self.summary.setFont(small_font())
-        on_font_change(self, lambda: self.summary.setMinimumHeight(2 * self.summary.fontMetrics().height()))
+        self.summary = bar_caption()
         menu = QMenu(self)
         menu.addAction("As &SVG…", partial(self.export, ".svg"))
         menu.addAction("As &PNG…", partial(self.export, ".png"))

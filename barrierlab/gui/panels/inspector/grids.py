@@ -16,8 +16,9 @@ from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.mask_grid import Mark, MaskGrid
 from barrierlab.path import edits
 from barrierlab.path.commands.generic import DeclaredAccess
-from barrierlab.path.features import offered
+from barrierlab.path.features import features
 from barrierlab.path.mentions import value_at
+from barrierlab.spec.features import offered
 from barrierlab.spec.names import bits, core, mask_text, members
 from barrierlab.spec.scopes import can_occur, spelled_out
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -53,6 +54,7 @@ class Grids(QWidget):
         self._revision = 0
         self._fields: dict[type, tuple[str, ...]] = {}
         self._hints = Latest(lab.jobs, "hints")
+        self._features = Latest(lab.jobs, "features")
         self._answers_hidden = False
         self._pointed_at: MaskGrid | None = None
         self._wide: bool | None = None
@@ -135,8 +137,8 @@ class Grids(QWidget):
                 grid.setVisible(kind in self._fields)
                 if kind in self._fields:
                     grid.start(columns, nearby.get(kind, ()))
-        for kind in self._fields:
-            self._grids[kind].offer(offered(self._lab.path, kind))
+        if hints:
+            self._features.request(partial(features, self._lab.path), self._offer, wait=True)
         self._fill({})
         if is_new:
             self._arrange()
@@ -144,6 +146,10 @@ class Grids(QWidget):
         if hints and (analysis := self._lab.results.analysis.value):
             then = partial(self._masks_hinted, analysis, part)
             self._hints.request(partial(mask_marks, analysis, part), then, wait=True)
+
+    def _offer(self, enabled: frozenset[str]) -> None:
+        for kind, grid in self._grids.items():
+            grid.offer(offered(kind, enabled))
 
     def _masks_hinted(self, analysis: Analysis, part: Part, masks: Marks) -> None:
         """The layouts' marks take far longer on a large path, so they follow."""

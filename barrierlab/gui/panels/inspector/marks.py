@@ -47,8 +47,10 @@ def impossible_pairs(path: Path, part: Part) -> Marks:
     record = value_at(part.owner, part.keys)
     marks: Marks = {}
     for side in ("src", "dst"):
-        allowed = valid_accesses(getattr(record, f"{side}_stage"), is_legacy(path, part.owner))
-        marks |= {(f"{side}_access", bit): Mark.IMPOSSIBLE for bit in members(Access) if not bit & allowed}
+        allowed = int(valid_accesses(getattr(record, f"{side}_stage"), is_legacy(path, part.owner)))
+        marks |= {
+            (f"{side}_access", bit): Mark.IMPOSSIBLE for bit in members(Access) if not bit.value & allowed
+        }
     for layout in (Layout.UNDEFINED, Layout.PREINITIALIZED):  # VUID-VkImageMemoryBarrier2-newLayout-01198
         if isinstance(record, Entry) and record.old_layout != layout:
             marks["new_layout", layout] = Mark.IMPOSSIBLE

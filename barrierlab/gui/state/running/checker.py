@@ -126,7 +126,7 @@ class Checker(QObject):
         self._began = time.monotonic()
         self._ahead = self._lab.document.revision if results.report.pending else None
         self._request(work, self._hashed, self._not_checked)
-        if is_first and self._seconds < _WAITED_SECONDS:
+        if is_first and self._seconds < _WAITED_SECONDS and not self._lab.jobs.large_path:
             self._lab.jobs.post(self._wait)
 
     def _wait(self) -> None:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,6 +67,9 @@ class WorkerQueue(QObject):
     def busy(self) -> bool:
         return self._wanted is not None or self._running is not None
 
+    def _is_busy(self) -> bool:
+        return self.busy
+
     @property
     def working(self) -> bool:
         return self._running is not None
@@ -77,6 +81,8 @@ class WorkerQueue(QObject):
         done: Callable[[T], object],
         failed: Callable[[LabError], object],
     ) -> None:
+        if self._jobs.large_path:  # sending it to the worker is work too
+            self._jobs.priority.watch(self._is_busy)
         with self._wake:
             self._wanted = self._waiting = _Request(setup, work, done, failed)
             self._wake.notify()
@@ -154,7 +160,8 @@ class WorkerQueue(QObject):
             if request is not self._wanted:
                 return None
             self._running = (request, time.monotonic())
-        return request.work(worker)
+        with self._jobs.priority.taking_turns(urgent=False) if self._jobs.large_path else nullcontext():
+            return request.work(worker)
 
     def _answer(self, request: _Request, outcome: Callable[[], object]) -> None:
         if request is self._wanted:
