@@ -53,7 +53,10 @@ def _is_core(registry: VulkanObject, name: str) -> bool:
 
 
 def _needed(registry: VulkanObject, name: str) -> set[str]:
-    """The device extensions that one needs beyond Vulkan 1.3. Of alternatives, the shortest counts."""
+    """The device extensions that one needs beyond Vulkan 1.3. Of alternatives, the commonest counts."""
+
+    def rarity(names: set[str]) -> tuple[int, int]:
+        return sum(not registry.extensions[each].promotedTo for each in names), len(names)
 
     def expression(words: Iterator[str]) -> set[str]:
         found, operator = set[str](), "+"
@@ -64,7 +67,7 @@ def _needed(registry: VulkanObject, name: str) -> set[str]:
                 operator = word
                 continue
             term = expression(words) if word == "(" else one(word)
-            found = found | term if operator == "+" else min(found, term, key=len)
+            found = found | term if operator == "+" else min(found, term, key=rarity)
         return found
 
     def one(word: str) -> set[str]:
@@ -167,7 +170,7 @@ class _Header:
     def _declaration(self, item: Member | Param) -> str:
         constants = self._registry.constants
         sizes = (constants[size].value if size in constants else size for size in item.fixedSizeArray)
-        return self._type(item) + item.name + "".join(f"[{size}]" for size in sizes)
+        return f"{self._type(item)}{item.name}" + "".join(f"[{size}]" for size in sizes)
 
     def add(self, name: str, struct: Struct) -> None:
         members = "".join(f" {self._declaration(member)};" for member in struct.members)

@@ -7,7 +7,7 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.lowering.images import subresource_range
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.transfers import image_region, regions_between
-from barrierlab.lowering.values import DEVICE, Call, HostMemory, call, counted, info
+from barrierlab.lowering.values import DEVICE, Call, HostMemory, Value, call, counted, info
 from barrierlab.path.commands.transfers import HostCopy, HostTransition
 from barrierlab.path.memory import ImageRange, packed
 
@@ -25,7 +25,7 @@ def lower_host_copy(objects: Objects, placed: Placed, found: Accesses) -> Iterat
             memory = HostMemory(*words, first.name + f" {number}" * bool(number))
             fields = image_region(path, plane.part)
             regions.append(info(f"Vk{name.removeprefix('Copy')}CopyEXT", pHostPointer=memory, **fields))
-    images = {}
+    images: dict[str, Value] = {}
     for use in found:
         side = "dst" if use.writes else "src"
         images |= {f"{side}Image": objects.resource(use.part.name), f"{side}ImageLayout": use.layout}

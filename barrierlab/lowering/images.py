@@ -68,11 +68,14 @@ def view_format(path: Path, part: ImageRange, named: Format | None = None) -> Fo
 class ImageUses:
     def __init__(self, compiled: Frame, usages: Usages) -> None:
         path = self._path = compiled.path
-        self._usages = usages
+        self._usages, self._by_slice = usages, "maintenance9" in features(path)
         self._views = defaultdict[str, dict[Format, ImageUsage]](dict)
         for use in compiled.merger.distinct if path.images else ():
             if type(part := use.part) is ImageRange and use.role not in (Role.SOURCE, Role.TARGET):
-                own, format = self._views[part.name], view_format(path, part, use.ref and use.ref.format)
+                own, format = (
+                    self._views[part.name],
+                    view_format(path, part, use.ref.format if use.ref else None),
+                )
                 needed = ImageUsage(int(needed_by(path, use))) if use.role in DESCRIPTOR_ROLES else 0
                 own[format] = own.get(format, ImageUsage.NONE) | needed
         passes = (p.step for p, _ in chain(*compiled.streams) if p.inside and p.step is p.inside.begin)
@@ -120,7 +123,7 @@ class ImageUses:
     def options(self, name: str) -> tuple[str, ...]:
         image, alike = image_of(self._path, name), self._alike(name)
         is_mutable, formats = any(map(self.is_mutable, alike)), (f for n in alike for f in self._views[n])
-        by_slice = self.usage(name) & _ATTACHED or "maintenance9" in features(self._path)
+        by_slice = self.usage(name) & _ATTACHED or self._by_slice
         wanted = {
             "MUTABLE_FORMAT": is_mutable,
             "EXTENDED_USAGE": is_mutable,
@@ -143,7 +146,7 @@ class ImageUses:
     def with_one_layout(self, part: ImageRange) -> ImageRange:
         """The least that a barrier can name of an image, and that holds `part`."""
         image, part = image_of(self._path, part.name), part._replace(box=None)
-        if image.is_3d and "maintenance9" not in features(self._path):
+        if image.is_3d and not self._by_slice:
             part = part._replace(layer=0, layers=image.mip_layers(part.mip))
         is_joint = Aspect.PLANE_0 in aspects(image.format) and part.name not in self.disjoint
         return part._replace(aspects=aspects(image.format)) if is_joint else part

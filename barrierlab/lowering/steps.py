@@ -222,7 +222,7 @@ class Recorder:
         )
 
     def _section(self, stream: Stream) -> Iterator[Iterable[Call]]:
-        objects, host, commands, steps = self.objects, self._host, None, []
+        objects, host, commands, steps = self.objects, self._host, None, list[list[Call]]()
         for placed, found in progress.tracked(stream, "Lowering"):
             step = placed.step
             if step.recorded:

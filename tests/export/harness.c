@@ -9,7 +9,7 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < COUNT(snippets); i++) {
         printf("snippet %zu\n", i);
         start_run(true);
-        if (!swapchain) return CANNOT_RUN;
+        if (!swapchains[0].handle) return CANNOT_RUN;
         hearing = LISTENING;
         for (uint32_t number = 0; number < frames; number++) snippets[i]();
         hearing = DEAF;

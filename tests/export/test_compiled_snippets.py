@@ -17,7 +17,7 @@ def _glue(number, path, target):
     """A function that fills the snippet's struct from the host program's handles, and runs one frame."""
     members = _STRUCT.search(render(path, "c-legacy" if target == "c-legacy" else "c").text)[1]
     names = re.findall(r"(\*?)(\w+);", members)
-    own = {"swapchain": "swapchain"} | {
+    own = {"swapchain": "swapchains[0].handle"} | {
         n: f"h.{n}[0]" for _, n in names if re.match(r"fence|frame|comm|acq|fill", n)
     }
     values = ", ".join(f".{name} = {own.get(name, f'h.{name}')}" for _, name in names)
