@@ -141,8 +141,8 @@ _Bit = TypeVar("_Bit", Stage, Access)
 
 def _by_name(kind: type[_Bit]) -> dict[str, _Bit]:
     """The layer writes an extension's names with or without their vendor."""
-    named = kind.__members__
-    return {without_vendor(name): bit for name, bit in reversed(named.items())} | dict(named)
+    named = dict(kind.__members__)
+    return {without_vendor(name): bit for name, bit in reversed(named.items())} | named
 
 
 _STAGES, _ACCESSES = _by_name(Stage), _by_name(Access)
