@@ -21,6 +21,7 @@ from tests.passes.twins import (
     aliases,
     barrier,
     clear,
+    dependency,
     depth_resolve,
     either,
     g,
@@ -152,6 +153,19 @@ HAZARDS = [
         ),
     ),
     twins("view offset", "aw", lighting(LOCAL, f"view_offset = {either(1, 0)}")),
+    twins(
+        "view offset around a transition",
+        "aw",
+        render_pass(
+            [held("eyes")],
+            ['color = "eyes", view_mask = 1', *[f"input = {g('eyes')}, view_mask = 3"] * 2],
+            [
+                dependency(0, 1, "COLOR/CW > FS|COLOR/INPUT|CR|CW", LOCAL, f"view_offset = {either(1, 0)}"),
+                dependency(1, 2, "ALL_GRAPHICS/CW > FS|COLOR/INPUT|CW"),
+            ],
+            f"{TWO}; next_subpass; {loads('eyes')}",
+        ),
+    ),
     twins(
         "view-local and a buffer",
         "raw",

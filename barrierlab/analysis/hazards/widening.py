@@ -8,6 +8,7 @@ from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import Dependency, FrameAccess, MaskSite, Pair, QueueOrSubpass, meets
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.multiview import joins_views
 from barrierlab.analysis.hazards.search import deadline, needs_whole_framebuffer, wanted_pair
 from barrierlab.path.model import Path
 from barrierlab.path.steps import WaitEvent
@@ -266,7 +267,7 @@ def cheapest_widening(path: Path, graph: Graph, pair: Pair, only: MaskSite | Non
     alive = {
         dependency: None
         for dependency in (*dependencies, *own)
-        if dependency.first.stages and dependency.second.stages
+        if dependency.first.stages and dependency.second.stages and joins_views(dependency, a, b)
     }
     return _Widener(path, graph, pair, only).cheapest(
         sorted(alive, key=lambda dependency: (dependency.dst_time, dependency.src_time))
