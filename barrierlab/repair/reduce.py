@@ -149,8 +149,8 @@ class _Reduction:
         before = self.path
         for step in before.all_steps:
             is_fixed = any(mention.kind == "shader" for mention in mentions(step))
-            shaders = filter(None, step.stages.values()) if isinstance(step, ops.Shaded) else ()
-            shaders = [name for name in shaders if getattr(step, name)]
+            fields = step.stages.values() if isinstance(step, ops.Shaded) else ()
+            shaders = [name for name in fields if name and getattr(step, name)]
             for owner in () if is_fixed else ((), *((name,) for name in shaders)):
                 for field in (field for field in _SHORTENED if hasattr(value_at(step, owner), field)):
                     keys = (*edits.locate(self.path, step.id), *owner, field)

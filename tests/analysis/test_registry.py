@@ -5,7 +5,6 @@ from vulkan_object import get_vulkan_object
 
 import barrierlab
 from barrierlab.analysis.compile import scopes
-from barrierlab.errors import BadInput
 from barrierlab.lowering.program import lower
 from barrierlab.path.legacy import legacy_accesses, legacy_stages
 from barrierlab.path.memory import byte_size, region
@@ -106,7 +105,7 @@ def test_a_stray_access_of_an_extension_is_invalid():
 
 def test_legacy_calls_get_the_narrowest_bit_that_they_have():
     assert legacy_stages(S.MESH_SHADER_EXT | S.COPY) == S.MESH_SHADER_EXT | S.ALL_TRANSFER
-    assert legacy_stages(S.ACCELERATION_STRUCTURE_COPY_KHR) == S.ALL_TRANSFER
+    assert legacy_stages(S.ACCELERATION_STRUCTURE_COPY_KHR) == S.ACCELERATION_STRUCTURE_BUILD_KHR
     assert legacy_stages(S.MICROMAP_BUILD_EXT) == S.ALL_COMMANDS
     assert (
         legacy_accesses(A.SHADER_BINDING_TABLE_READ_KHR | A.MICROMAP_WRITE_EXT)
@@ -127,7 +126,7 @@ def test_advice_brings_in_no_extension():
     [
         ("BC1_RGB_UNORM_BLOCK", 3 * 2 * 8, Aspect.COLOR),
         ("astc_5x5_srgb_block", 2 * 2 * 16, Aspect.COLOR),
-        ("G8_B8R8_2PLANE_420_UNORM", 60 + 30, Aspect.COLOR),
+        ("G8_B8R8_2PLANE_420_UNORM", 60 + 30, Aspect.PLANE_0 | Aspect.PLANE_1),
         ("R16G16B16_SINT", 360, Aspect.COLOR),
         ("X8_D24_UNORM_PACK32", 240, Aspect.DEPTH),
         ("S8_UINT", 60, Aspect.STENCIL),
@@ -140,8 +139,8 @@ def test_a_copy_takes_the_formats_bytes(format, size, aspect):
     )
     assert (byte_size(path, region(path, Ref(name="i"))), aspects(path.images["i"].format)) == (size, aspect)
     assert rules(path) == ([] if size <= 64 else ["VUID-vkCmdCopyImageToBuffer-pRegions-00183"])
-    with pytest.raises(BadInput, match=f"The image i has the format {path.images['i'].format}"):
-        lower(path.but(buffers={"b": path.buffers["b"].but(size=size)}))
+    calls = lower(path.but(buffers={"b": path.buffers["b"].but(size=size)})).frame
+    assert any(made.function.startswith("vkCmdCopyImageToBuffer") for made in calls)
 
 
 def test_a_compressed_image_cannot_be_cleared():
@@ -162,8 +161,7 @@ def test_an_extensions_layout_serves_only_its_own_uses(layout, valid):
     step = f'{{ op = "dispatch", sampled = [{{ name = "i", layout = "{layout}" }}] }}'
     path = image_path(f'layout = "{layout}"', step)
     assert (rules(path) == []) == valid
-    with pytest.raises(BadInput, match=f"The image i names {layout}"):
-        lower(path)
+    assert EXTENSIONS[path.images["i"].layout] in lower(path).needs.extensions
 
 
 @pytest.mark.parametrize(
@@ -179,9 +177,8 @@ def test_a_snippet_spells_an_extensions_stage(target, spelling):
     assert spelling in barrierlab.export(chained("MESH_SHADER", "MESH_SHADER"), to=target)
 
 
-def test_a_run_refuses_an_extensions_stage():
-    with pytest.raises(BadInput, match="Step 2 names MESH_SHADER_EXT, from VK_EXT_mesh_shader"):
-        lower(chained("MESH_SHADER", "MESH_SHADER"))
+def test_a_run_enables_an_extensions_stage():
+    assert lower(chained("MESH_SHADER", "MESH_SHADER")).needs == (("meshShader",), ("VK_EXT_mesh_shader",))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from barrierlab.errors import BadInput, Refused
+from barrierlab.errors import Refused
 from barrierlab.lowering.program import Lowering, lower
 from barrierlab.path import edits
 from barrierlab.path.mentions import value_at
@@ -171,12 +171,12 @@ def test_a_click_sends_its_step_and_not_the_path(checker, monkeypatch):
     assert 20 * len(sent[1]) < len(sent[0])
 
 
-def test_a_click_on_an_extensions_stage_is_refused(checker):
+def test_a_click_on_an_extensions_stage_gets_a_device_with_its_feature(checker):
     path = preset("dep_waw")
     step, keys = next(masks_of(path))
     checker.validate(path, 1)
-    with pytest.raises(BadInput, match="MESH_SHADER_EXT"):
-        checker.validate(edits.set_value(path, step, keys, Stage.MESH_SHADER_EXT), 1)
+    edited = edits.set_value(path, step, keys, Stage.MESH_SHADER_EXT | Stage.ALL_COMMANDS)
+    assert not checker.validate(edited, 1).messages
     assert not checker.validate(path, 1).messages
 
 

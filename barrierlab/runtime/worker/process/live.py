@@ -8,7 +8,7 @@ from barrierlab.lowering.program import Lowering
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text
 from barrierlab.path.memory import ImageRange
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.runtime.gpu.api import OUT_OF_DATE, SURFACE_LOST, VulkanError
 from barrierlab.runtime.gpu.run import Run
@@ -103,7 +103,11 @@ class Live:
         bench, path = self._bench, self._path
         self._stop()
         viewed = view or _usual_view(path)
-        direct = self._direct(surface, extent) if surface and viewed and viewed.name == SWAPCHAIN else None
+        direct = (
+            self._direct(surface, extent)
+            if surface and viewed and viewed.name in path.swapchain_images
+            else None
+        )
         if direct:
             self._lowering, program = direct[0], direct[0].program
             self._run = Run(bench.device_for(program), program, (), direct[1])
