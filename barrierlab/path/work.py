@@ -15,7 +15,7 @@ from barrierlab.path.commands.passes import Attachment, Target
 from barrierlab.path.describe import step_text
 from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions
-from barrierlab.path.model import SWAPCHAIN, Path
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
 from barrierlab.path.writer import self_contained
 from barrierlab.spec.enums import StoreOp
@@ -51,9 +51,7 @@ def _work_in(value: Any) -> Hashable:
 
 
 def _accesses(path: Path, step: ops.Step) -> Iterator[tuple[str, bool]]:
-    if isinstance(step, ops.Acquire | ops.Present):
-        yield SWAPCHAIN, True
-    elif isinstance(step, ops.PassStep):
+    if isinstance(step, ops.Acquire | ops.Present | ops.PassStep):
         yield from ((mention.name, True) for mention in mentions(step) if mention.ref)
     for usage, refs, _ in step.operands(path):
         yield from ((ref.name, any(access & WRITES for access in usage.accesses)) for ref in refs)
