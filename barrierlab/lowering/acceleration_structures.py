@@ -156,7 +156,7 @@ class Structures:
             _triangles(
                 next(counts),
                 buffer_range(self._path, vertices).size // VERTEX_BYTES,
-                *(ref and address(ref) for ref in (vertices, indices, transform)),
+                *(address(ref) if ref else None for ref in (vertices, indices, transform)),
             )
             for vertices, indices, transform in zip_longest(step.vertices, step.indices, step.transforms)
         ]
@@ -230,7 +230,7 @@ class Structures:
         assert isinstance(step, Build)
         held, scratch = self.history.ranges[step.dst.name, step.dst.offset], buffer_range(path, step.scratch)
         self._check(step, held, scratch, update=bool(step.src))
-        geometries, src = self._geometries(step, self.address_of), step.src and self.handle(step.src)
+        geometries, src = self._geometries(step, self.address_of), self.handle(step.src) if step.src else None
         return [self._build(geometries, self.handle(step.dst), self.address_of(step.scratch), src)]
 
     def copy(self, placed: Placed, _: Accesses) -> list[Call]:

@@ -12,7 +12,8 @@ from barrierlab.lowering.acceleration_structures import Structures
 from barrierlab.lowering.objects import Objects
 from barrierlab.lowering.shaders.launch import Launch
 from barrierlab.lowering.values import Handle, Struct, Value, call, struct
-from barrierlab.path.commands.ray_tracing import TraceRays
+from barrierlab.path.commands.base import Step
+from barrierlab.path.commands.ray_tracing import BuildAccelerationStructure, TraceRays
 from barrierlab.path.memory import BufferRange, buffer_range
 from barrierlab.spec.enums import BufferUsage
 
@@ -29,6 +30,10 @@ def _hulls(parts: list[BufferRange]) -> list[BufferRange]:
     each = ([part for part in parts if part.name == name] for name in names)
     ends = ((own[0].name, min(p.offset for p in own), max(p.end for p in own)) for own in each)
     return [BufferRange(name, start, end - start) for name, start, end in ends]
+
+
+def _builds_boxes(step: Step) -> bool:
+    return isinstance(step, BuildAccelerationStructure) and bool(step.aabbs) and not step.disabled
 
 
 class BindingTables:
@@ -76,6 +81,11 @@ class BindingTables:
     def regions(self, step: TraceRays, launch: Launch, pipeline: Handle) -> dict[str, Value]:
         """The arguments of the trace. A generated shader calls no other."""
         parts = [buffer_range(self._objects.path, ref) for ref in step.binding_table]
+        if step.closest_hit and not self._shown and any(map(_builds_boxes, self._objects.path.all_steps)):
+            raise BadInput(
+                f"{self._objects.path.places()[step.id].capitalize()} has a hit shader for triangles, and the "
+                "path builds boxes. Those need an intersection shader, which the lab does not run."
+            )
         if self._shown and parts:
             regions = [self._own(part, RECORD_BYTES if n else part.size) for n, part in enumerate(parts)]
         else:

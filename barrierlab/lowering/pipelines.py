@@ -8,7 +8,6 @@ from typing import NamedTuple
 from barrierlab.analysis.compile.accesses import Binding
 from barrierlab.analysis.compile.spirv import DescriptorKind
 from barrierlab.analysis.compile.stream import Placed
-from barrierlab.analysis.compile.usage import is_texel_buffer
 from barrierlab.lowering.acceleration_structures import Structures
 from barrierlab.lowering.contents import INITIAL_STENCIL
 from barrierlab.lowering.images import sample_count
@@ -71,6 +70,8 @@ _DESCRIPTOR_TYPES = {
     DescriptorKind.STORAGE_TEXEL_BUFFER: "STORAGE_TEXEL_BUFFER",
     DescriptorKind.ACCELERATION_STRUCTURE: "ACCELERATION_STRUCTURE_KHR",
 }
+_TYPES = {kind: const(f"VK_DESCRIPTOR_TYPE_{name}") for kind, name in _DESCRIPTOR_TYPES.items()}
+_PLAIN_BUFFERS = _TYPES[DescriptorKind.UNIFORM], _TYPES[DescriptorKind.STORAGE_BUFFER]
 _TEXEL_USAGES = "UNIFORM_TEXEL_BUFFER", "STORAGE_TEXEL_BUFFER"
 _YCBCR_DESCRIPTORS = 3  # the most that one such image takes of its pool
 
@@ -85,7 +86,7 @@ def stage_bits(suffixes: Iterable[str]) -> Const:
 
 
 def _descriptor_type(binding: Binding) -> Const:
-    return const(f"VK_DESCRIPTOR_TYPE_{_DESCRIPTOR_TYPES[descriptor_kind(binding)]}")
+    return _TYPES[descriptor_kind(binding)]
 
 
 class _Descriptor(NamedTuple):
@@ -102,7 +103,7 @@ class Pipelines:
         self._samplers = Memo(self._sampler)
         self._sets: dict[tuple[Binding, ...], Handle] = {}
         self._pools = Memo(_pool)
-        self._pooled: defaultdict[Handle, list[tuple[Const, ...]]] = defaultdict(list)
+        self._pooled: defaultdict[Handle, list[Sequence[tuple[Const, ...]]]] = defaultdict(list)
 
     def set_layout(self, bound: Sequence[Binding]) -> Handle:
         type = "VkDescriptorSetLayoutBinding"
@@ -166,6 +167,10 @@ class Pipelines:
 
     def _descriptor(self, binding: Binding) -> _Descriptor:
         part, objects, type = binding.part, self._objects, _descriptor_type(binding)
+        if isinstance(part, BufferRange) and type in _PLAIN_BUFFERS:  # a large frame has one for each draw
+            held = objects.resource(part.name)
+            plain = ("type", type), ("buffer", held), ("offset", part.offset), ("range", part.size)
+            return _Descriptor(Struct("Descriptor", plain), held.per_frame, 0, (type,))
         fields: dict[str, Value] = {}
         count = 1
         if not isinstance(part, BufferRange):
@@ -182,11 +187,8 @@ class Pipelines:
             fields = {"imageLayout": binding.layout, "sampler": sampler}
         elif binding.role == Role.ACCELERATION_STRUCTURE:
             name, held = "structure", self._structures.handle(part)
-        elif is_texel_buffer(binding.role, binding.format):
-            name, held = "bufferView", self._texel_buffer(binding, part)
         else:
-            name, held = "buffer", objects.resource(part.name)
-            fields = {"offset": part.offset, "range": part.size}
+            name, held = "bufferView", self._texel_buffer(binding, part)
         value = struct("Descriptor", type=type, **{name: held}, **fields)
         return _Descriptor(value, held.per_frame, held.per_image, (type,) * count)
 
@@ -196,7 +198,7 @@ class Pipelines:
             pool = self._pools[any(per_frame), one_image(per_image)]
             name = self._objects.numbered("set")
             handle = self._sets[bound] = Handle("VkDescriptorSet", name, pool.per_frame, pool.per_image)
-            self._pooled[pool].append(sum(taken, ()))
+            self._pooled[pool].append(taken)
             made = call(
                 "labCreateDescriptorSet",
                 pool=pool,
@@ -210,7 +212,7 @@ class Pipelines:
     def add_pools(self) -> None:
         """Their sizes are known last, and they are needed first."""
         for pool, sets in self._pooled.items():
-            counts = Counter(chain.from_iterable(sets))
+            counts = Counter(chain.from_iterable(chain.from_iterable(sets)))
             sizes = (
                 struct("VkDescriptorPoolSize", type=type, descriptorCount=n) for type, n in counts.items()
             )

@@ -1,6 +1,7 @@
 """Lowers dispatches, draws and traces, with what they bind."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.accesses import Binding
@@ -23,6 +24,7 @@ from barrierlab.path.memory import buffer_range
 from barrierlab.path.parts import Ref
 
 _INDEX_TYPES = {1: "UINT8_EXT", 2: "UINT16", 4: "UINT32"}
+_LESS_USUAL = attrgetter("indirect", "draws", "stride", "count_buffer", "byte_count", "strides")
 _END_CONDITION = command("vkCmdEndConditionalRenderingEXT")
 
 
@@ -146,44 +148,36 @@ class ShadedWork:
             size = {"indirectDeviceAddress": self._structures.address_of(step.indirect)}
         return [*calls, command(step.command(self._objects.path), **regions, **size)]
 
-    def _bind_draw(
-        self, placed: Placed, draw: Drawn, accesses: Accesses
-    ) -> tuple[Launch, list[Call], list[Call]]:
-        """With the calls before the draw, and those after it."""
-        assert placed.inside
-        constants = draw.value, draw.work, Counter.ANIMATION, draw.count, *placed.inside.area
-        launch, calls = self._bind(placed, accesses, *constants)
-        before, after = (
-            around_draw(placed, self.launches.bindings(accesses)) if draw.fragment.input else ((), ())
-        )
-        return launch, [*calls, *before], [*after]
+    def _around(self, placed: Placed, draw: Drawn, accesses: Accesses, calls: list[Call]) -> list[Call]:
+        """Puts around the calls that draw what local reads and a predicate need."""
+        before, after = around_draw(placed, self.launches.bindings(accesses))
+        return [*before, *self._conditional(draw.predicate, calls), *after]
 
     def draw_mesh(self, placed: Placed, accesses: Accesses) -> list[Call]:
         draw = placed.step
-        assert isinstance(draw, DrawMesh)
-        launch, calls, after = self._bind_draw(placed, draw, accesses)
+        assert isinstance(draw, DrawMesh) and placed.inside
+        constants = draw.value, draw.work, Counter.ANIMATION, draw.count, *placed.inside.area
+        launch, calls = self._bind(placed, accesses, *constants)
         made = self._indirect(draw) or command("vkCmdDrawMeshTasksEXT", **_group_counts(launch))
-        return (
-            calls
-            + self._conditional(draw.predicate, [self._shared(made._replace(repeat=draw.count))])
-            + after
-        )
+        return calls + self._around(placed, draw, accesses, [self._shared(made._replace(repeat=draw.count))])
 
     def draw(self, placed: Placed, accesses: Accesses) -> list[Call]:
         draw = placed.step
-        assert isinstance(draw, Draw)
-        _, calls, after = self._bind_draw(placed, draw, accesses)
+        assert isinstance(draw, Draw) and placed.inside
+        constants = draw.value, draw.work, Counter.ANIMATION, draw.count, *placed.inside.area
+        calls = self._bind(placed, accesses, *constants)[1]
         # Equal references of a file are one object.
-        key = draw.count, draw.vertices, id(draw.index_buffer), draw.index_bytes, *map(id, draw.vertex_buffer)
-        if draw.indirect or draw.byte_count or draw.strides:
-            key += draw.indirect, draw.draws, draw.stride, draw.count_buffer, draw.byte_count, draw.strides
-        if key not in self._geometry:
+        rest = (draw.indirect or draw.byte_count or draw.strides) and _LESS_USUAL(draw)
+        indices = id(draw.index_buffer), draw.index_bytes
+        key = draw.count, draw.vertices, rest, indices, *map(id, draw.vertex_buffer)
+        if (own := self._geometry.get(key)) is None:
             drawn = self._draw(draw)._replace(repeat=draw.count)
-            self._geometry[key] = [*map(self._shared, (*self._bind_buffers(draw), drawn))]
-        own = self._geometry[key]
+            own = self._geometry[key] = [*map(self._shared, (*self._bind_buffers(draw), drawn))]
         if draw.transform_feedback:
             own = self._captured(draw, own)
-        return calls + self._conditional(draw.predicate, own) + after
+        if draw.predicate or draw.fragment.input:
+            own = self._around(placed, draw, accesses, own)
+        return calls + own
 
     def _buffers(self, refs: Sequence[Ref], buffers: str, offsets: str) -> dict[str, Value]:
         return {

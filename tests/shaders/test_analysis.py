@@ -118,14 +118,22 @@ INVALID = [
     ("dstAccelerationStructure-03703", [build('vertices = "x"', "scratch")], [BOTTOM]),
     ("dst-07791", [copy("blas", "blas")], [copy("blas", "other")]),
     ("primitiveCount-03769", [BOTTOM, build(_UPDATE("x"))], [BOTTOM, build(_UPDATE("vertices"))]),
-    ("pInfos-03715", [build(f"instances = {_at('x', 8)}", "tlas")], [build(f"instances = {_at('x', 16)}", "tlas")]),
+    (
+        "pInfos-03715",
+        [build(f"instances = {_at('x', 8)}", "tlas")],
+        [build(f"instances = {_at('x', 16)}", "tlas")],
+    ),
     ("pInfos-12281", [fill("blas"), TOP], [fill("blas"), BOTTOM, TOP]),
     ("structure-overwritten", [fill("tlas"), trace()], [fill("tlas"), TOP, trace()]),
     ("src-11633", [writes("blas"), copy("blas", "other")], [writes("other"), copy("blas", "other")]),
     ("src-04960", [BOTTOM, copy("blas", "other", "deserialize")], [copy("bytes", "other", "deserialize")]),
     ("03579", [BOTTOM, reads('"blas"', "acceleration_structure")], [TOP, trace()]),
     ("offset-03734", [reads(_at("other", 64), "acceleration_structure")], [trace()]),
-    ("drawCount-00476", [draw('indirect = "args", draws = 2, stride = 8')], [draw('indirect = "args", stride = 8')]),
+    (
+        "drawCount-00476",
+        [draw('indirect = "args", draws = 2, stride = 8')],
+        [draw('indirect = "args", stride = 8')],
+    ),
     ("drawCount-07090", [mesh('indirect = "args", draws = 11')], [mesh('indirect = "args", draws = 10')]),
     ("countBufferOffset-02716", [mesh(f'indirect = "args", count_buffer = {_at("x", 2)}')], [mesh("")]),
     ("offset-01984", [draw(f"predicate = {_at('x', 2)}")], [draw(f"predicate = {_at('x', 4)}")]),
@@ -135,7 +143,7 @@ INVALID = [
         [reads('{ name = "x", size = 20, format = "R32G32_UINT" }', "sampled")],
         [reads('{ name = "x", size = 24, format = "R32G32_UINT" }', "sampled")],
     ),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("rule", "broken", "valid"), INVALID, ids=[each[0] for each in INVALID])

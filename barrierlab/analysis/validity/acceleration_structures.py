@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.memory_access import Accesses, MemoryAccess
+from barrierlab.analysis.compile.merging import Stream
 from barrierlab.analysis.compile.stream import Placed, in_submission_order
 from barrierlab.analysis.validity.log import Log, Problem, part_text
 from barrierlab.path.commands.base import Role, Step
@@ -224,7 +225,7 @@ class History:
             self._held[made[0]] = made[1]
 
 
-def _submitted(stream: list[tuple[Placed, Accesses]]) -> list[Placed]:
+def _submitted(stream: Stream) -> list[Placed]:
     return [placed for placed in in_submission_order([placed for placed, _ in stream]) if placed.step.id]
 
 

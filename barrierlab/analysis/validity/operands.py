@@ -94,10 +94,12 @@ _STRUCTURE = _Rules(f"{_CREATED}-offset-03616", f"{_CREATED}-buffer-03614", f"{_
 _BUFFERS: dict[object, _Rules] = {
     Role.INDIRECT: _Rules(),
     (Role.INDIRECT, "vkCmdTraceRaysIndirectKHR"): _Rules(
-        *(f"-indirectDeviceAddress-{number}" for number in ("03636", "03633", "03634"))
+        "-indirectDeviceAddress-03636", "-indirectDeviceAddress-03633", "-indirectDeviceAddress-03634"
     ),
     (Role.INDIRECT, "vkCmdBuildAccelerationStructuresIndirectKHR"): _Rules(
-        *(f"-pIndirectDeviceAddresses-{number}" for number in ("03646", "03647", "03648"))
+        "-pIndirectDeviceAddresses-03646",
+        "-pIndirectDeviceAddresses-03647",
+        "-pIndirectDeviceAddresses-03648",
     ),
     Role.COUNT: _Rules("-countBufferOffset-04129", "-countBuffer-02715", "-countBufferOffset-02716"),
     Role.BYTE_COUNT: _Rules(OUT_OF_BOUNDS, "-counterBuffer-02290", "-counterBufferOffset-04568"),

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from barrierlab.analysis.compile.accesses import Binding
 from barrierlab.analysis.compile.spirv import DescriptorKind
-from barrierlab.analysis.compile.usage import is_texel_buffer
 from barrierlab.errors import BadInput
 from barrierlab.lowering.shaders.compiler import Shader
 from barrierlab.path.commands.base import Role, Step
@@ -19,15 +18,16 @@ _KINDS = {
     Role.INPUT: DescriptorKind.INPUT_ATTACHMENT,
     Role.ACCELERATION_STRUCTURE: DescriptorKind.ACCELERATION_STRUCTURE,
 }
+_STORAGE = DescriptorKind.STORAGE_BUFFER, DescriptorKind.STORAGE_TEXEL_BUFFER
 
 
 def descriptor_kind(binding: Binding) -> DescriptorKind:
-    is_buffer = isinstance(binding.part, BufferRange)
-    if is_buffer and is_texel_buffer(binding.role, binding.format):
-        uniform = binding.role == Role.SAMPLED
-        return DescriptorKind.UNIFORM_TEXEL_BUFFER if uniform else DescriptorKind.STORAGE_TEXEL_BUFFER
-    storage = DescriptorKind.STORAGE_BUFFER if is_buffer else DescriptorKind.STORAGE_IMAGE
-    return _KINDS.get(binding.role, storage)
+    role = binding.role
+    if not isinstance(binding.part, BufferRange):
+        return _KINDS.get(role, DescriptorKind.STORAGE_IMAGE)
+    if role is Role.SAMPLED:
+        return DescriptorKind.UNIFORM_TEXEL_BUFFER
+    return _KINDS.get(role) or _STORAGE[binding.format is not None]
 
 
 def is_shipped(shader: Shader) -> bool:

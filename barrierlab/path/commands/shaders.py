@@ -134,7 +134,8 @@ class Shaded(Work):
             for field, usage in _usages(stage, uses.__class__):
                 if fields[field]:
                     found.append((usage, fields[field], None))
-            if (tops := fields["acceleration_structure"]) and (below := bottom_levels(path, *tops)):
+            if fields["acceleration_structure"]:
+                below = bottom_levels(path, *fields["acceleration_structure"])
                 found.append((structure_read(stage), below, None))
         return found
 
@@ -142,7 +143,8 @@ class Shaded(Work):
         fields = self.__dict__
         found = ["conditionalRendering"] if fields.get("predicate") else []
         for stage, name in self.stages.items():
-            if (uses := fields[name] if name else self) is not None:
+            uses: Any = fields[name] if name else self
+            if uses is not None:
                 if stage in _STAGE_FEATURES:
                     found.append(_STAGE_FEATURES[stage])
                 if uses.acceleration_structure:
