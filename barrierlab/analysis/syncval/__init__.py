@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from barrierlab.analysis.findings import Finding, Report
 from barrierlab.analysis.syncval.false_alarms import FALSE_ALARMS
+from barrierlab.analysis.syncval.misreadings import MISREADINGS
 from barrierlab.analysis.syncval.misses import MISSES
 from barrierlab.analysis.syncval.pairing import LayerMessage, LayerRun
 from barrierlab.analysis.syncval.reason import Reason
@@ -12,7 +13,8 @@ from barrierlab.path.model import Path
 
 __all__ = ["REASONS", "Comparison", "Difference", "LayerMessage", "Reason", "compare"]
 
-REASONS = {reason.name: reason for reason in (*MISSES, *FALSE_ALARMS)}
+_ALARMS = {**MISREADINGS, **FALSE_ALARMS}
+REASONS = {reason.name: reason for reason in (*MISSES, *_ALARMS)}
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,6 @@ def compare(
             differences.append(Difference(finding, None, next(known, None)))
     for said in run.messages:
         if id(said) not in telling:
-            known = (r for r, fits in FALSE_ALARMS.items() if r.applies_to(layer_version) and fits(run, said))
+            known = (r for r, fits in _ALARMS.items() if r.applies_to(layer_version) and fits(run, said))
             differences.append(Difference(None, said, next(known, None)))
     return Comparison(agreed, tuple(differences))

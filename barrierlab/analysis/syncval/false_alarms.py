@@ -9,8 +9,9 @@ from barrierlab.analysis.explain.verdicts import UNCLEAR_CHAIN
 from barrierlab.analysis.findings import Kind, StepAccess
 from barrierlab.analysis.hazards.subpasses import READ_ONLY
 from barrierlab.analysis.syncval import quirks
-from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage, LayerRun, number
+from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, LayerMessage, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
+from barrierlab.analysis.syncval.unseen import is_unseen
 from barrierlab.analysis.views import Reason as Dependency
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import SubpassDependency
@@ -22,13 +23,6 @@ FALSE_ALARMS: dict[Reason, Fits] = {}
 
 def _alarm(name: str, text: str, fixed_in: str | None = None, of_run: bool = False) -> Callable[[Fits], Fits]:
     return lambda fits: FALSE_ALARMS.setdefault(Reason(name, text, fixed_in, of_run), fits)
-
-
-def _appears(run: LayerRun, said: LayerMessage, edit: Edit) -> bool:
-    """Whether analysis too finds a hazard there, once it reads the path as the layer does."""
-    hazards = (finding for finding in run.edited(edit).report.faults_as_stated if finding.kind.is_hazard)
-    new = (finding for finding in hazards if finding not in run.report.findings)
-    return any(said in run.hazards_at(finding.second, finding.resource) for finding in new)
 
 
 def _transfers(run: LayerRun, id: int | None, resource: str | None) -> bool:
@@ -110,11 +104,12 @@ def _through_none(run: LayerRun, said: LayerMessage) -> bool:
     "1.4.357",
 )
 def _semaphore_scope(run: LayerRun, said: LayerMessage) -> bool:
-    return (
-        said.hazard in (Kind.RAW, Kind.WAW)
-        and run.at_submit(said)
-        and _appears(run, said, quirks.without_implied_semaphore_stages)
-    )
+    if said.hazard not in (Kind.RAW, Kind.WAW) or not run.at_submit(said):
+        return False
+    edit = quirks.without_implied_semaphore_stages
+    # An acquire in between takes the hazard in analysis, and is no access to the layer.
+    owned = (f for f in run.new_hazards(edit) if quirks.is_of_ownership(f))
+    return run.appears(said, edit) or any(said.resource in (f.resource, None) for f in owned)
 
 
 def _passed(run: LayerRun, said: LayerMessage) -> list[Placed]:
@@ -163,7 +158,7 @@ def _present_after_acquire(run: LayerRun, said: LayerMessage) -> bool:
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")
 def _ignored_wait(run: LayerRun, said: LayerMessage) -> bool:
     ignored = any(other.id.endswith("unsynchronized-setops") for other in run.messages)
-    return ignored and _appears(run, said, quirks.without_event_scopes)
+    return ignored and run.appears(said, quirks.without_event_scopes)
 
 
 @_alarm(
@@ -233,8 +228,7 @@ def _through_read(run: LayerRun, said: LayerMessage) -> bool:
 
     def uncounted(steps: Iterable[int | None]) -> Iterator[StepAccess]:
         for side in (side for step in steps if step for side in run.analysis.sides(step)):
-            unseen = quirks.is_chosen_by_data(run, side) or quirks.is_read_by_draw(side)
-            unseen = unseen or quirks.is_split(run, side)
+            unseen = is_unseen(run, side) or quirks.is_split(run, side)
             if (
                 not side.writes
                 and said.resource in (side.part.name, None)
@@ -359,8 +353,8 @@ def _through_pass(run: LayerRun, said: LayerMessage) -> bool:
         for inside in passed
         if inside and inside.dependencies and all(slot.part.name != said.resource for slot in inside.slots)
     }
-    return bool(others) and _appears(
-        run, said, lambda _, step: step.but(dependencies=()) if step.id in others else step
+    return bool(others) and run.appears(
+        said, lambda _, step: step.but(dependencies=()) if step.id in others else step
     )
 
 
@@ -393,6 +387,25 @@ def _subpass_transition(run: LayerRun, said: LayerMessage) -> bool:
 
 
 @_alarm(
+    "repeated-transition",
+    "Syncval repeats an attachment's first transition where a later subpass that uses it depends on one that "
+    "does not.",
+)
+def _repeated_transition(run: LayerRun, said: LayerMessage) -> bool:
+    placed = run.placed.get(said.step)
+    if not placed or not (inside := placed.inside) or not said.hazard or "layout transition" not in said.text:
+        return False
+    named = (
+        inside.users(n) for n, slot in enumerate(inside.slots) if said.resource in (slot.part.name, None)
+    )
+    return any(
+        d.dst in users[1:] and d.src not in ("external", *users)
+        for users in named
+        for d in inside.dependencies
+    )
+
+
+@_alarm(
     "load-store-order",
     "An attachment's load op precedes its accesses in every subpass, and its store op follows them. Syncval "
     "asks for a subpass dependency even so.",
@@ -414,6 +427,6 @@ def _self_dependency(run: LayerRun, said: LayerMessage) -> bool:
     placed = run.placed.get(said.step)
     if number(said.id) != "07889" or placed is None or placed.inside is None:
         return False
-    return "is not a subset" in said.text and any(
+    return ("is not a subset" in said.text or "does not equal" in said.text) and any(
         d.src == d.dst == placed.subpass for d in placed.inside.dependencies
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import permutations
 from operator import or_
 
 from barrierlab.analysis.explain import verdicts, within_call
@@ -9,11 +10,13 @@ from barrierlab.analysis.findings import Finding, Kind, StepAccess
 from barrierlab.analysis.syncval import quirks
 from barrierlab.analysis.syncval.pairing import Edit, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
+from barrierlab.analysis.syncval.unseen import UNSEEN, Hides
 from barrierlab.analysis.validity import masks
 from barrierlab.analysis.validity.masks import STAGE_NOT_ON_QUEUE
 from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import ATTACHMENT_ROLES, Role
+from barrierlab.path.commands.passes import ClearAttachments
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import overlap
 from barrierlab.path.model import SWAPCHAIN
@@ -42,9 +45,9 @@ def _undefined(run: LayerRun, finding: Finding) -> bool:
     return finding.kind == Kind.UNDEFINED
 
 
-@_miss("host-access", "Syncval does not see the host's reads and writes of mapped memory.")
+@_miss("host-access", "Syncval does not see the host's reads and writes of mapped memory or of images.")
 def _host(run: LayerRun, finding: Finding) -> bool:
-    return any(side.role == Role.HOST for side in _sides(finding))
+    return any(side.stage == Stage.HOST for side in _sides(finding))
 
 
 @_miss("within-call", "Syncval does not compare the accesses of one command with each other.")
@@ -55,6 +58,11 @@ def _within_call(run: LayerRun, finding: Finding) -> bool:
 @_miss("other-aspect", "Syncval takes a load or store op to touch only its own aspect.")
 def _other_aspect(run: LayerRun, finding: Finding) -> bool:
     return finding.rule == verdicts.OTHER_ASPECT
+
+
+@_miss("outside-render-area", "Syncval takes a load or store op to touch only the render area.")
+def _outside_render_area(run: LayerRun, finding: Finding) -> bool:
+    return finding.rule == verdicts.OUTSIDE_RENDER_AREA
 
 
 @_miss("stand-in", "The run had no swapchain, so the layer saw no acquire or present.", of_run=True)
@@ -86,7 +94,7 @@ def _folded(run: LayerRun, finding: Finding) -> bool:
 
 # By their numbers. The layer checks no layout of a resolve's images, and nothing of a feedback loop.
 _UNCHECKED_RULES = frozenset(
-    {"00260", "00262", "03855", "09589", "09591", "09593", "12338", "12339", "12340"}
+    "00260 00262 03839 03855 07885 07893 09589 09591 09593 12338 12339 12340".split()  # noqa: SIM905
 )
 
 
@@ -114,6 +122,9 @@ def _is_lenient(run: LayerRun, finding: Finding) -> bool:
 def _unchecked_rule(run: LayerRun, finding: Finding) -> bool:
     of_wait = isinstance(run.step(finding.second), ops.WaitEvent) and number(finding.vuid) == "01181"
     unnumbered = finding.kind == Kind.INVALID and finding.vuid is None
+    of_wait |= number(finding.vuid) == "01158" and isinstance(
+        run.step(finding.first), ops.HostSetEvent | None
+    )
     of_signals = finding.rule in (UNCHAINED, SIGNALLED_TWICE)
     return (
         of_wait
@@ -162,14 +173,17 @@ def _read_half(run: LayerRun, finding: Finding) -> bool:
     return any(not s.writes and quirks.is_written_descriptor(run, s) for s in _sides(finding))
 
 
-@_miss("indirect-data", "Syncval does not see vertices or indices that indices or indirect arguments choose.")
-def _indirect(run: LayerRun, finding: Finding) -> bool:
-    return any(quirks.is_chosen_by_data(run, side) for side in _sides(finding))
+def _has_side(hides: Hides) -> Fits:
+    return lambda run, finding: any(hides(run, side) for side in _sides(finding))
 
 
-@_miss("attachment-reads", "Syncval does not see the reads that blending and depth or stencil tests make.")
-def _attachment_reads(run: LayerRun, finding: Finding) -> bool:
-    return any(map(quirks.is_read_by_draw, _sides(finding)))
+MISSES |= {reason: _has_side(hides) for reason, hides in UNSEEN.items()}
+
+
+@_miss("aliased-images", "Syncval follows each image by itself, whatever memory it shares.")
+def _aliased(run: LayerRun, finding: Finding) -> bool:
+    names = {side.part.name for side in _sides(finding)}
+    return len(names) > 1 and not names <= run.path.buffers.keys()
 
 
 @_miss(
@@ -180,7 +194,8 @@ def _input_read(run: LayerRun, finding: Finding) -> bool:
     read = finding.earlier
     if not read or read.role != Role.INPUT:
         return False
-    return any(side.writes and overlap(side.part, read.part) for side in run.analysis.sides(read.step))
+    sides = run.edited(quirks.without_write_masks).analysis.sides(read.step)
+    return any(side.writes and overlap(side.part, read.part) for side in sides)
 
 
 @_miss("one-per-access", "Syncval names one hazard for an access, and has named another for this one.")
@@ -375,6 +390,31 @@ def _left(run: LayerRun, finding: Finding, edit: Edit) -> list[Finding]:
 def _gone(run: LayerRun, finding: Finding, edit: Edit) -> bool:
     """Also where the edit puts the later read behind another, which to the layer is as good."""
     return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
+
+
+@_miss("clear-views", "Syncval takes a clear of attachments to reach only the first view.", "1.4.350")
+def _clear_views(run: LayerRun, finding: Finding) -> bool:
+    for side, other in permutations(_sides(finding), 2):
+        placed = run.placed[side.step]
+        if isinstance(placed.step, ClearAttachments) and placed.inside:
+            firsts = (slot.part._replace(layers=1) for slot in placed.inside.slots)
+            is_multiview = bool(placed.inside.phases[placed.subpass].view_mask)
+            return is_multiview and not any(overlap(a, side.part) and overlap(a, other.part) for a in firsts)
+    return False
+
+
+@_miss("other-slices", "Syncval lets a render pass transition only the attached slices of a 3D image.")
+def _other_slices(run: LayerRun, finding: Finding) -> bool:
+    for side, other in permutations(_sides(finding), 2):
+        inside, image = run.placed[side.step].inside, run.path.image(side.part.name)
+        if side.is_transition and inside and image and image.is_3d:
+            return not any(overlap(slot.part, other.part) for slot in inside.slots)
+    return False
+
+
+@_miss("view-local", "Syncval lets a view-local dependency cover every view.")
+def _view_local(run: LayerRun, finding: Finding) -> bool:
+    return _gone(run, finding, quirks.without_view_locality)
 
 
 @_miss("by-region", "Syncval lets a dependency by region cover the whole framebuffer.")

@@ -22,7 +22,7 @@ WRONG_LAYOUT = frozenset(
     "09588 09589 09590 09591 09592 09593 09600".split()
 )
 
-_UNLIKE_SET_AND_WAIT = frozenset({"01158", "03837", "03847", "10788"})
+_UNLIKE_SET_AND_WAIT = frozenset({"01158", "03837", "03847", "10788", "10790"})
 
 _SYNC_COMMANDS = (
     *(ops.Barrier, ops.SetEvent, ops.WaitEvent, ops.ResetEvent, ops.Submit),
@@ -122,6 +122,10 @@ class LayerRun:
             self._positions[first] + 1, self._positions[second] + frames_apart * len(self._streams[1])
         )
 
+    def precedes(self, first: int | None, second: int | None) -> bool:
+        """Within one frame."""
+        return self._positions.get(first, -1) < self._positions.get(second, -1)
+
     def between(self, first: int | None, second: int | None, frames_apart: int = 0) -> Iterator[Placed]:
         setup, frame = self._streams
         for at in self.positions_between(first, second, frames_apart):
@@ -169,6 +173,14 @@ class LayerRun:
             report = self.report if path == self.path else analyze(path, waste=False)
             self._edited[edit] = LayerRun(path, report, self.messages, self._unchecked)
         return self._edited[edit]
+
+    def new_hazards(self, edit: Edit) -> Iterator[Finding]:
+        hazards = (finding for finding in self.edited(edit).report.faults_as_stated if finding.kind.is_hazard)
+        return (finding for finding in hazards if finding not in self.report.findings)
+
+    def appears(self, said: LayerMessage, edit: Edit) -> bool:
+        """Whether analysis too finds a hazard there, once it reads the path as the layer does."""
+        return any(said in self.hazards_at(f.second, f.resource) for f in self.new_hazards(edit))
 
     @cached_property
     def _hazards(self) -> defaultdict[int | None, list[LayerMessage]]:
@@ -235,6 +247,8 @@ class LayerRun:
 def _same_rule(finding: Finding, said: LayerMessage) -> bool:
     """One invalid command often breaks several rules, of which each judge names some."""
     ours, theirs = number(finding.vuid), number(said.id)
+    if said.id == "VUID-vkCmdWaitEvents-srcStageMask-parameter":  # its name for 01158 at submit time
+        theirs = "01158"
     if ours in WRONG_LAYOUT and theirs in WRONG_LAYOUT:
         return said.resource in (finding.resource, None)
     if {ours, theirs} <= _UNLIKE_SET_AND_WAIT:

@@ -4,6 +4,7 @@ An edit keeps a reason narrow. The reason holds only if analysis, given the edit
 """
 
 from collections.abc import Callable
+from typing import Any, cast
 
 from barrierlab.analysis.compile.accesses import bindings
 from barrierlab.analysis.findings import Finding, Operation, StepAccess
@@ -13,8 +14,10 @@ from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.passes import SubpassDependency
+from barrierlab.path.commands.shaders import Uses
+from barrierlab.path.commands.transfers import CopyQueryResults
 from barrierlab.path.memory import overlap, region
-from barrierlab.path.parts import Entry, Masks, SemaphoreUse
+from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Stage
 
@@ -24,18 +27,6 @@ Restage = Callable[[Stage], Stage]
 def is_of_ownership(finding: Finding) -> bool:
     sides = (finding.earlier, finding.later)
     return any(side and side.role in (Operation.RELEASE, Operation.ACQUIRE) for side in sides)
-
-
-def is_chosen_by_data(run: LayerRun, side: StepAccess) -> bool:
-    step = run.step(side.step)
-    if not isinstance(step, ops.Draw):
-        return False
-    chosen = {Role.VERTEX: step.index_buffer or step.indirect, Role.INDEX: step.indirect}
-    return any(side.role == role and chooser for role, chooser in chosen.items())
-
-
-def is_read_by_draw(side: StepAccess) -> bool:
-    return side.role in (Role.OUTPUT, Role.TEST) and not side.writes
 
 
 def is_written_descriptor(run: LayerRun, side: StepAccess) -> bool:
@@ -124,6 +115,53 @@ def without_regions(run: LayerRun, step: ops.Step) -> ops.Step:
     if isinstance(step, ops.BeginRenderPass):
         return step.but(dependencies=tuple(each.but(by_region=False) for each in step.dependencies))
     return step.but(by_region=False) if isinstance(step, ops.Barrier) else step
+
+
+def without_view_locality(run: LayerRun, step: ops.Step) -> ops.Step:
+    if isinstance(step, ops.BeginRenderPass):
+        return step.but(dependencies=tuple(d.but(view_local=False, view_offset=0) for d in step.dependencies))
+    return step
+
+
+def with_all_views(run: LayerRun, step: ops.Step) -> ops.Step:
+    if isinstance(step, ops.BeginRenderPass):
+        return step.but(subpasses=tuple(subpass.but(view_mask=0) for subpass in step.subpasses))
+    return step.but(view_mask=0) if isinstance(step, ops.BeginRendering) else step
+
+
+def without_write_masks(run: LayerRun, step: ops.Step) -> ops.Step:
+    return step.but(unwritten=()) if getattr(step, "unwritten", ()) else step
+
+
+def _with_uses(step: ops.Step, change: Callable[[Any], Any]) -> ops.Step:
+    if isinstance(step, Uses):
+        return cast(ops.Step, change(step))
+    stages = step.stages.values() if isinstance(step, ops.Shaded) else ()
+    return step.but(**{name: change(uses) for name in stages if name and (uses := getattr(step, name))})
+
+
+def with_atomics_as_reads(run: LayerRun, step: ops.Step) -> ops.Step:
+    return _with_uses(step, lambda uses: uses.but(storage_read=(*uses.storage_read, *uses.atomic), atomic=()))
+
+
+def with_all_slices(run: LayerRun, step: ops.Step) -> ops.Step:
+    def whole(ref: Ref) -> Ref:
+        image = run.path.image(ref.name)
+        return ref.but(layer=None, layers=None) if image and image.is_3d else ref
+
+    fields = "sampled", "storage_read", "storage_write", "storage", "atomic"
+    return _with_uses(step, lambda uses: uses.but(**{f: tuple(map(whole, getattr(uses, f))) for f in fields}))
+
+
+def with_stencil_writes(run: LayerRun, step: ops.Step) -> ops.Step:
+    return step.but(stencil="write") if getattr(step, "stencil", None) == "test" else step
+
+
+def without_gaps(run: LayerRun, step: ops.Step) -> ops.Step:
+    if not isinstance(step, CopyQueryResults) or not step.stride:
+        return step
+    size = (step.count - 1) * step.stride + step.query_bytes
+    return step.but(count=size // 4, stride=None, bits=32, availability=False)
 
 
 def graphics_as_all(run: LayerRun, step: ops.Step) -> ops.Step:

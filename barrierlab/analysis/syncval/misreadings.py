@@ -1,0 +1,81 @@
+"""False alarms that come from the layer reading a command or an object otherwise than it is stated."""
+
+from collections.abc import Callable
+from functools import partial
+
+from barrierlab.analysis.findings import Kind
+from barrierlab.analysis.syncval import quirks
+from barrierlab.analysis.syncval.false_alarms import Fits
+from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage, LayerRun, number
+from barrierlab.analysis.syncval.reason import Reason
+from barrierlab.path import steps as ops
+
+MISREADINGS: dict[Reason, Fits] = {}
+
+
+def _alarm(name: str, text: str, fixed_in: str | None = None, of_run: bool = False) -> Callable[[Fits], Fits]:
+    return lambda fits: MISREADINGS.setdefault(Reason(name, text, fixed_in, of_run), fits)
+
+
+def _misread(name: str, edit: Edit, text: str, fixed_in: str | None = None) -> None:
+    _alarm(name, text, fixed_in)(partial(LayerRun.appears, edit=edit))
+
+
+_misread("atomic-as-read", quirks.with_atomics_as_reads, "Syncval takes an atomic operation for a read.")
+_misread("write-mask", quirks.without_write_masks, "Syncval takes a draw to write where its write mask is 0.")
+_misread(
+    "stencil-test", quirks.with_stencil_writes, "Syncval can take a stencil test for a write.", "1.4.350"
+)
+_misread("view-mask", quirks.with_all_views, "Syncval takes a view mask to hold every layer.", "1.4.350")
+_misread("all-slices", quirks.with_all_slices, "Syncval takes a shader to access every slice of a 3D image.")
+_misread(
+    "query-stride", quirks.without_gaps, "Syncval takes a copy of queries to write the gaps between them."
+)
+
+
+@_alarm(
+    "independent-resolve",
+    "This device cannot resolve depth and stencil apart, which others can. Analysis has a note on it.",
+    of_run=True,
+)
+def _independent_resolve(run: LayerRun, said: LayerMessage) -> bool:
+    noted = any(note.rule == "independent-resolve" for note in run.report.of_kind(Kind.NOTE))
+    return noted and number(said.id) in ("03185", "03186", "06104", "06105")
+
+
+@_alarm(
+    "input-attachment-index",
+    "The layer rejects a depth or stencil input attachment of dynamic rendering, although its pipeline gives "
+    "the indices that the rule asks for.",
+)
+def _input_attachment_index(run: LayerRun, said: LayerMessage) -> bool:
+    return number(said.id) == "09652"
+
+
+@_alarm(
+    "late-host-signal",
+    "Syncval checks a submit that waits for a later host signal only at that signal, and then forgets that "
+    "the host has waited for earlier frames.",
+)
+def _late_host_signal(run: LayerRun, said: LayerMessage) -> bool:
+    if not said.hazard or (said.prior_step and run.precedes(said.prior_step, said.step)):
+        return False
+    waits = [(use.semaphore, s.id) for s in run.path.steps if isinstance(s, ops.Submit) for use in s.wait]
+    signals = (step for step in run.path.steps if isinstance(step, ops.HostSignal))
+    return any(name == s.semaphore and run.precedes(id, s.id) for s in signals for name, id in waits)
+
+
+@_alarm(
+    "external-layout",
+    "The layer takes an image that comes from outside to be in the layout that it last saw.",
+)
+def _external_layout(run: LayerRun, said: LayerMessage) -> bool:
+    entries = (entry for step in run.path.all_steps for entry in getattr(step, "barriers", ()))
+    acquired = (e.resource.name for e in entries if e.resource and e.src_queue in ("external", "foreign"))
+    return number(said.id) in WRONG_LAYOUT and said.resource in acquired
+
+
+@_alarm("host-set-event", "The layer takes an event that the host set for one that vkCmdSetEvent2 set.")
+def _host_set_event(run: LayerRun, said: LayerMessage) -> bool:
+    sets = (step for step in run.path.all_steps if isinstance(step, ops.HostSetEvent))
+    return number(said.id) == "10788" and any(f"[{step.event}" in said.text for step in sets)
