@@ -43,7 +43,7 @@ def _by_steps(text: str, first: re.Match[str]) -> dict[str, Any]:
     if not isinstance(steps, list) or steps[:1] != [_STAND_IN]:
         raise ValueError
     known: dict[str, list[Any]] = {}
-    found = []
+    found: list[Any] = []
     for piece in tracked(pieces, "Reading the file"):
         if (own := known.get(piece)) is None:
             is_odd = len(piece) > _LONGEST_PIECE or ("\n" in piece and _BROKEN_LINE.search(piece))
