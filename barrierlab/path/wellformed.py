@@ -21,9 +21,11 @@ Problem = tuple[Keys, str]
 _SIDES = "src_queue", "dst_queue"
 
 
-def problems(path: Path, only: tuple[Step, ...] | None = None) -> Iterator[Problem]:
+def problems(
+    path: Path, only: tuple[Step, ...] | None = None, declarations: bool = True
+) -> Iterator[Problem]:
     """Each problem with the keys that lead to it. `only` limits the steps that are looked at."""
-    yield from _declarations(path)
+    yield from _declarations(path) if declarations else ()
     for mention in mentions(path.readback, ("readback",), "resource"):
         yield from _mention(path, mention)
     chosen = None if only is None else sorted(path.positions().get(step.id, -1) for step in only)
