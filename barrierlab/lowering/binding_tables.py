@@ -83,8 +83,8 @@ class BindingTables:
         parts = [buffer_range(self._objects.path, ref) for ref in step.binding_table]
         if step.closest_hit and not self._shown and any(map(_builds_boxes, self._objects.path.all_steps)):
             raise BadInput(
-                f"{self._objects.path.places()[step.id].capitalize()} has a hit shader for triangles, and the "
-                "path builds boxes. Those need an intersection shader, which the lab does not run."
+                f"{self._objects.path.places()[step.id].capitalize()} has a hit shader for triangles, and "
+                "the path builds boxes. Those need an intersection shader, which the lab does not run."
             )
         if self._shown and parts:
             regions = [self._own(part, RECORD_BYTES if n else part.size) for n, part in enumerate(parts)]

@@ -39,6 +39,7 @@ _BUFFER_USAGE: dict[str, BufferUsage] = {
     Role.VERTEX: BufferUsage.VERTEX_BUFFER,
 }
 _BY_ADDRESS = {Role.BUILD_INPUT, Role.SCRATCH, Role.BINDING_TABLE, Role.ADDRESS}
+_ADDRESSED = {*_BY_ADDRESS, Role.STRUCTURE}  # an instance holds a structure's address
 _IMAGE_USAGE: dict[str, ImageUsage] = {
     Role.SOURCE: ImageUsage.TRANSFER_SRC,
     Role.TARGET: ImageUsage.TRANSFER_DST,
@@ -97,7 +98,7 @@ def is_texel_buffer(role: str, format: Format | None) -> bool:
 
 def buffer_usage(use: MemoryAccess) -> BufferUsage:
     """The one flag that the command asks for, besides that for a device address."""
-    if use.role != Role.SAMPLED and use.ref and is_texel_buffer(use.role, use.ref.format):
+    if use.ref and use.ref.format and use.role in (Role.STORAGE, Role.ATOMIC):
         return BufferUsage.STORAGE_TEXEL_BUFFER
     return _BUFFER_USAGE.get(use.role, BufferUsage.NONE)
 
@@ -109,10 +110,9 @@ def is_by_address(use: MemoryAccess) -> bool:
 def needed_by(path: Path, use: MemoryAccess) -> BufferUsage | ImageUsage:
     if isinstance(use.part, BufferRange):
         usage = buffer_usage(use)
-        addressed = (
-            is_by_address(use) or use.role == Role.STRUCTURE
-        )  # an instance holds a structure's address
-        return usage | BufferUsage.SHADER_DEVICE_ADDRESS if addressed else usage
+        if use.role in _ADDRESSED or use.usage in ARGUMENTS:
+            return usage | BufferUsage.SHADER_DEVICE_ADDRESS
+        return usage
     if use.role == Role.DECLARED:
         return ImageUsage.NONE
     if use.stage is Stage.HOST:

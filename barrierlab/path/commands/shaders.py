@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 from pydantic import BeforeValidator, Field
@@ -56,6 +57,10 @@ _STAGE_FEATURES = {
     Stage.MESH_SHADER_EXT: "meshShader",
     Stage.RAY_TRACING_SHADER_KHR: "rayTracingPipeline",
 }
+_MAY_NEED_FEATURES = attrgetter(
+    *("tess_control", "tess_evaluation", "geometry", "indirect", "byte_count", "predicate"),
+    *("transform_feedback", "vertex.acceleration_structure", "fragment.acceleration_structure"),
+)
 _drawing = cache(Drawing)
 
 _Listed = BeforeValidator(lambda value: (value,) if type(value) is int else value)
@@ -349,6 +354,8 @@ class Draw(Drawn):
         return found
 
     def features(self, path: Resources) -> list[str]:
+        if not any(_MAY_NEED_FEATURES(self)) and self.index_bytes != 1:  # most draws, and there are many
+            return []
         found = Drawn.features(self, path)
         if self.transform_feedback or self.byte_count:
             found.append("transformFeedback")
