@@ -101,6 +101,17 @@ def test_advice_needs_no_feature_that_the_path_lacks():
     assert analyze(path).faults and not analyze(fixed).faults and features(fixed) == features(path)
 
 
+@pytest.mark.parametrize(
+    ("held", "awaited", "chains"),
+    [("BUILD", "ALL", False), ("ALL", "BUILD", False), ("COPY", "ALL", True), ("BUILD", "COPY", True)],
+)
+def test_the_stage_of_structure_copies_chains_only_where_it_is_named(held, awaited, chains):
+    dst, src = ("ALL_TRANSFER" if s == "ALL" else f"ACCELERATION_STRUCTURE_{s}" for s in (held, awaited))
+    links = barrier("COMPUTE_SHADER/NONE", f"{dst}/NONE"), barrier(f"{src}/NONE", "COMPUTE_SHADER/NONE")
+    path = build(f'dispatch storage_read = "a"; {"; ".join(links)}; dispatch storage_write = "a"')
+    assert [finding.rule for finding in analyze(path).faults] == ["war"] * (not chains)
+
+
 def test_an_optimal_image_may_lose_its_contents_with_maintenance9():
     steps = f"""clear_image dst = {{ name = "p", layout = "GENERAL" }}; {submit(signal="s")};
         copy src = {{ name = "p", layout = "GENERAL" }}, dst = "a"; {submit("compute", wait="s")}"""

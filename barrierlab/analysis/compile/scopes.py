@@ -33,8 +33,13 @@ _BEFORE_ACQUIRE = _BEYOND << 4  # only ALL_COMMANDS orders these two: #synchroni
 _AFTER_RELEASE = _BEYOND << 5
 _TOP = _BEYOND << 6  # between barriers: ALL_COMMANDS, then NONE
 _BOTTOM = _BEYOND << 7  # NONE, then ALL_COMMANDS
-EVERYTHING = (_BEYOND << 8) - 1
-CERTAIN = EVERYTHING & ~(_TOP | _BOTTOM)  # the spec leaves open whether these two chain
+# BUILD holds the copies of acceleration structures, but ALL_TRANSFER only with rayTracingMaintenance1. So that
+# stage chains only where one side names it, which implies the feature.
+_STRUCTURE_COPY = int(Stage.ACCELERATION_STRUCTURE_COPY_KHR)
+_COPY_NAMED_BEFORE, _COPY_NAMED_AFTER = _BEYOND << 8, _BEYOND << 9
+EVERYTHING = (_BEYOND << 10) - 1
+CHAINING = EVERYTHING & ~_STRUCTURE_COPY
+CERTAIN = CHAINING & ~(_TOP | _BOTTOM)  # the spec leaves open whether these two chain
 
 # Core pairs get the low bits, so that most access scopes are small integers.
 _PAIRS = sorted(
@@ -185,28 +190,34 @@ def as_legacy(masks: Bits) -> Bits:
     )
 
 
+def _with_copy_links(scope: int, mask: int, own: int, other: int) -> int:
+    return scope | (own if mask & _STRUCTURE_COPY else 0) | (other if scope & _STRUCTURE_COPY else 0)
+
+
 @cache
 def first(form: Form, stages: int, accesses: int) -> Scope:
     whole = stages & ALL_AS_SOURCE
+    awaited = _with_copy_links(earlier(stages), stages, _COPY_NAMED_AFTER, _COPY_NAMED_BEFORE)
     if form is Form.ACQUIRE:
         return Scope(_SUBMITTED | _BEFORE_ACQUIRE)
     if form is Form.SIGNAL:  # its access scope is all accesses: #synchronization-semaphores-signaling
         rest = _SIGNALLED | _AFTER_RELEASE | _BOTTOM if whole else 0
-        return Scope(earlier(stages) | _SUBMITTED | rest, pairs(earlier(stages), _ANY_ACCESS))
+        return Scope(awaited | _SUBMITTED | rest, pairs(earlier(stages), _ANY_ACCESS))
     rest = _AFTER_RELEASE | _BOTTOM if whole else 0
-    return Scope(earlier(stages) | _SUBMITTED | _WAITED | _TOP | rest, pairs(stages, accesses))
+    return Scope(awaited | _SUBMITTED | _WAITED | _TOP | rest, pairs(stages, accesses))
 
 
 @cache
 def second(form: Form, stages: int, accesses: int) -> Scope:
     whole = stages & ALL_AS_DESTINATION
+    held = _with_copy_links(later(stages), stages, _COPY_NAMED_BEFORE, _COPY_NAMED_AFTER)
     if form is Form.RELEASE:
         return Scope(_FENCED | _AFTER_RELEASE)
     if form is Form.WAIT:
         rest = (_WAITED | _BEFORE_ACQUIRE if whole else 0) | (_BOTTOM if stages else 0)
-        return Scope(later(stages) | _FENCED | rest, pairs(later(stages), _ANY_ACCESS))
+        return Scope(held | _FENCED | rest, pairs(later(stages), _ANY_ACCESS))
     rest = _BEFORE_ACQUIRE | _TOP if whole else 0
-    return Scope(later(stages) | _FENCED | _SIGNALLED | _BOTTOM | rest, pairs(stages, accesses))
+    return Scope(held | _FENCED | _SIGNALLED | _BOTTOM | rest, pairs(stages, accesses))
 
 
 @cache

@@ -122,7 +122,7 @@ class _Search:
             if state == _FLUSHED and runs_on is b.runs_on:
                 return chain
         elif b.follows is None:
-            held = stages & ~local & b.memory.stage_bit and (
+            held = dependency.second.stages & ~local & b.memory.stage_bit and (
                 runs_on is b.runs_on or runs_on is b.runs_on.parent
             )
             if held and (dst_pairs & self.wanted or not self.wanted):
@@ -221,7 +221,7 @@ def find_chain(
         buckets = graph.covering(a, b, span, b.time) + buckets
     if b.runs_on.parent:
         buckets += b.runs_on.buckets.values()
-    search = _Search(a, b, buckets, wanted, scopes.EVERYTHING if unclear else scopes.CERTAIN)
+    search = _Search(a, b, buckets, wanted, scopes.CHAINING if unclear else scopes.CERTAIN)
     return search.run(graph, a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
 
