@@ -33,8 +33,8 @@ _BEFORE_ACQUIRE = _BEYOND << 4  # only ALL_COMMANDS orders these two: #synchroni
 _AFTER_RELEASE = _BEYOND << 5
 _TOP = _BEYOND << 6  # between barriers: ALL_COMMANDS, then NONE
 _BOTTOM = _BEYOND << 7  # NONE, then ALL_COMMANDS
-# BUILD holds the copies of acceleration structures, but ALL_TRANSFER only with rayTracingMaintenance1. So that
-# stage chains only where one side names it, which implies the feature.
+# BUILD holds the copies of acceleration structures, but ALL_TRANSFER only with rayTracingMaintenance1. So
+# that stage chains only where one side names it, which implies the feature.
 _STRUCTURE_COPY = int(Stage.ACCELERATION_STRUCTURE_COPY_KHR)
 _COPY_NAMED_BEFORE, _COPY_NAMED_AFTER = _BEYOND << 8, _BEYOND << 9
 EVERYTHING = (_BEYOND << 10) - 1
@@ -172,7 +172,7 @@ def in_pipeline_order(stages: int) -> tuple[int, ...]:
 
 
 def portable(masks: Bits, named: Bits = Bits()) -> Bits:  # noqa: B008
-    """For advice. Unless they are `named` already, the bits of rayTracingMaintenance1 give way to older ones."""
+    """For advice. Unless `named` already, the bits of rayTracingMaintenance1 give way to older ones."""
     for field, mask in enumerate(masks):
         newer, older = _MAINTENANCE1[field % 2]
         if mask & newer & ~named[field] or (mask & newer and mask & older):

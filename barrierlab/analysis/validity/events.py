@@ -330,8 +330,8 @@ class Events:
 
     def _reset_too_early(self, reset: ops.Step, wait: ops.WaitEvent) -> None:
         text = (
-            f"may reset {events_in(reset)[0]} before {self._log.place(wait.id)} has seen it, which then waits "
-            "for ever. Let the host wait for that submit first."
+            f"may reset {events_in(reset)[0]} before {self._log.place(wait.id)} has seen it, which then "
+            "waits for ever. Let the host wait for that submit first."
         )
         rule = f"vkResetEvent-event-{'03821' if is_legacy(self._path, wait) else '03822'}"
         self._log.add(reset.id, Problem(rule, text, blocks=True), wait.id)

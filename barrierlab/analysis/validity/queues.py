@@ -386,8 +386,8 @@ class Queues:
             return
         if lower := next((by for value, by in pending if value <= total), None):
             text = (
-                f"signals {name} = {step.value} while {self._place(lower, batch)}, which signals no more than "
-                "that, may still be pending. Let the host wait for that value first."
+                f"signals {name} = {step.value} while {self._place(lower, batch)}, which signals no more "
+                "than that, may still be pending. Let the host wait for that value first."
             )
             self._report(batch, Problem(rule + "value-03259", text, blocks=True), lower)
         elif earlier:
