@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QApplication
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.gui.panels.stream.look import content_left, title_left
-from barrierlab.gui.state.disposal import freed_in_pieces
 from barrierlab.gui.widgets.mask_grid import Mark
 from barrierlab.path.presets import library
 from barrierlab.path.reader import parse
@@ -134,9 +133,9 @@ def test_safe_arcs_of_a_long_list_never_overlap_and_the_selected_steps_all_show(
     }
 
 
-def test_an_analysis_that_is_freed_in_pieces_goes_and_spares_what_is_shared(qtbot):
+def test_an_analysis_that_is_freed_in_pieces_goes_and_spares_what_is_shared(qtbot, window):
     path = parse(frames.renderer(1_100), "renderer")
-    analysis = freed_in_pieces(Analysis(path), path)
+    analysis = window.lab.jobs.freed_in_pieces(Analysis(path), path)
     report, model = analysis.report(waste=False), weakref.ref(analysis._model)
     del analysis
     until(qtbot, lambda: model() is None)

@@ -15,7 +15,7 @@ from barrierlab.path.alignment import with_ids_of
 from barrierlab.path.edits import Section, locate
 from barrierlab.path.model import Path
 from barrierlab.path.reader import describe_place
-from barrierlab.path.steps import Step
+from barrierlab.path.steps import Barrier, Step
 from barrierlab.path.wellformed import problems
 
 UNDO_DEPTH = 1_000
@@ -203,6 +203,12 @@ def _require_well_formed(old: Path, new: Path) -> None:
         moved = tuple(compress(new.steps, map(is_not, new.steps, chain(old.steps, repeat(None)))))
         known = set(map(id, old.steps)) if len(moved) > 1 else ()
         touched = new.setup + tuple(step for step in moved if id(step) not in known)
-    for keys, text in problems(new, touched):
+    is_declared = all(getattr(old, table) is getattr(new, table) for table in (*tables, "features"))
+    of_masks = (
+        is_declared
+        and touched is not None
+        and all(type(step) is Barrier for step in touched[len(new.setup) :])
+    )
+    for keys, text in problems(new, touched, declarations=not (of_masks and old.setup is new.setup)):
         place = describe_place(keys)
         raise BadInput(f"{place[:1].upper()}{place[1:]}: {text}")

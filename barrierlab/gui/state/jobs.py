@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from barrierlab.errors import LabError
-from barrierlab.gui.state.disposal import free_abandoned
+from barrierlab.gui.state.disposal import free_abandoned, take_apart
 from barrierlab.gui.state.priority import GuiPriority
+from barrierlab.path.model import Path
 from barrierlab.progress import Cancelled, reporting_to
 
 T = TypeVar("T")
@@ -127,7 +129,7 @@ class Jobs(QObject):
 
         def run() -> None:
             with reporting_to(listen):
-                outcome = outcome_of(partial(work, job), done, on_error)
+                outcome = outcome_of(partial(work, job), done, on_error, self)
             self.post(partial(finish, outcome))
 
         on_error = failed or (lambda error: self.failed.emit(title, str(error)))
@@ -147,15 +149,14 @@ class Jobs(QObject):
         outcomes: list[Callable[[], object]] = []
 
         def finish() -> None:
-            if thread.is_alive():
-                self.priority.expect_wait(_CLOSING_SECONDS)
+            with self.priority.gui_waiting():
                 thread.join()
             if outcomes:
                 outcomes.pop()()
 
         def run() -> None:
             with reporting_to(lambda *_: self.priority.give_way()):
-                outcomes.append(outcome_of(work, done, failed))
+                outcomes.append(outcome_of(work, done, failed, self))
             self.post(finish)
 
         thread = self.spawn(name, run, takes_turns=True)
@@ -172,6 +173,17 @@ class Jobs(QObject):
             waiting, self._held = self._held, []
             for finish in waiting:
                 self.post(finish)
+
+    def freed_in_pieces(self, owner: T, path: Path) -> T:
+        """From any thread. `owner` was made of `path`, and its attributes must not lead back to it."""
+        if len(path.all_steps) > _LARGE_STEPS:
+            weakref.finalize(owner, self._free, vars(owner)).atexit = False
+        return owner
+
+    def _free(self, attributes: dict[str, object]) -> None:
+        stack = [(value, 0) for value in attributes.values()]
+        attributes.clear()
+        self.post(partial(self.spawn, "disposal", partial(take_apart, stack, self.priority.give_way), True))
 
     def is_running(self, title: str) -> bool:
         return any(job.title == title and not job.cancelled for job in self.running)
@@ -211,13 +223,13 @@ class Jobs(QObject):
 
 
 def outcome_of(
-    work: Callable[[], T], done: Callable[[T], object], failed: Callable[[LabError], object]
+    work: Callable[[], T], done: Callable[[T], object], failed: Callable[[LabError], object], jobs: Jobs
 ) -> Callable[[], object]:
     """Does the work, and returns the call that reports on it. That call raises any bug again."""
     try:
         return partial(done, work())
     except Cancelled as cancelled:
-        free_abandoned(cancelled)
+        free_abandoned(cancelled, jobs.priority.give_way)
         return lambda: None
     except LabError as error:
         return partial(failed, error)
@@ -267,14 +279,14 @@ class Latest:
 
         On a large path few answers come that soon, so only `urgent` ones are waited for.
         """
-        request = _Request(partial(outcome_of, work, done, failed), failed, self._jobs.edits)
+        request = _Request(partial(outcome_of, work, done, failed, self._jobs), failed, self._jobs.edits)
         self._newest = request
-        self._start()
-        wait = wait and (self._urgent or not self._jobs.large_path)
-        if wait and self._running is request:
-            self._jobs.priority.expect_wait(_QUICK_SECONDS)
-            if request.over.wait(_QUICK_SECONDS):
-                self._finish(request)
+        wait = wait and not self._running and (self._urgent or not self._jobs.large_path)
+        with self._jobs.priority.gui_waiting() if wait else nullcontext():
+            self._start()
+            is_over = wait and self._running is request and request.over.wait(_QUICK_SECONDS)
+        if is_over:
+            self._finish(request)
 
     def cancel(self) -> None:
         self._newest = None

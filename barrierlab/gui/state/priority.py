@@ -10,6 +10,7 @@ perhaps by a lock that a waiting thread holds, and is passed over.
 """
 
 import gc
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -55,7 +56,7 @@ class GuiPriority(QObject):
         """Call it on the GUI thread before work is `taking_turns`."""
         if not self._watched:
             gc.callbacks.append(self._collected)
-            self._last_beat = time.monotonic() - _LATE_SECONDS  # it is busy now
+            self._last_beat = max(self._last_beat, time.monotonic() - _LATE_SECONDS)  # it is busy now
             self._beats.start()
         self._watched.add(is_working)
 
@@ -64,8 +65,7 @@ class GuiPriority(QObject):
         now = time.monotonic()
         self._shares[threading.get_ident()] = _Share(urgent, now, now)
         try:
-            if not urgent:
-                self.give_way()
+            self.give_way()
             yield
         finally:
             del self._shares[threading.get_ident()]
@@ -76,9 +76,14 @@ class GuiPriority(QObject):
         self._watched = set()
         self._beats.stop()
 
-    def expect_wait(self, seconds: float) -> None:
-        """The GUI thread is about to wait so long for some work."""
-        self._last_beat = time.monotonic() + seconds
+    @contextmanager
+    def gui_waiting(self) -> Iterator[None]:
+        """While the GUI thread waits for some work, it is not busy."""
+        self._last_beat = math.inf
+        try:
+            yield
+        finally:
+            self._last_beat = time.monotonic() - _LATE_SECONDS
 
     def give_way(self, collecting: bool = False) -> None:
         """Returns at once on a thread that is not taking turns."""

@@ -21,8 +21,7 @@ from barrierlab.files import write_atomically
 from barrierlab.gui.panels.frame.painting import image_of
 from barrierlab.gui.panels.frame.view import ZOOM, FrameView
 from barrierlab.gui.panels.panel import Panel
-from barrierlab.gui.state.disposal import freed_in_pieces
-from barrierlab.gui.state.jobs import Latest
+from barrierlab.gui.state.jobs import Jobs, Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import Combo, bar_caption, lay_out_with_bar, with_menu
 from barrierlab.gui.widgets.labels import tool_button, tooltip
@@ -43,10 +42,14 @@ def _work(path: Path) -> object:
 
 
 def _picture(
-    path: Path, report: Report, earlier: Frame | None, measured: tuple[Path, Mapping[int, float]] | None
+    jobs: Jobs,
+    path: Path,
+    report: Report,
+    earlier: Frame | None,
+    measured: tuple[Path, Mapping[int, float]] | None,
 ) -> Picture:
     times = measured[1] if measured and _work(measured[0]) == _work(path) else None
-    return freed_in_pieces(Picture(Frame(path, earlier), report.findings, times), path)
+    return jobs.freed_in_pieces(Picture(Frame(path, earlier), report.findings, times), path)
 
 
 def _saving(picture: Picture) -> float:
@@ -133,7 +136,7 @@ class FramePanel(Panel):
         elif not self._asked or self._asked[0] is not report or self._asked[1] is not self._measured:
             self._asked = report, self._measured
             earlier = view.picture.compiled if view.picture else None
-            work = partial(_picture, lab.path, report, earlier, self._measured)
+            work = partial(_picture, lab.jobs, lab.path, report, earlier, self._measured)
             self._pictures.request(work, partial(self._show, report), self._failed, wait=True)
         view.show_outdated(self._report is None)
         self.save.setEnabled(self._report is not None)

@@ -12,6 +12,7 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QPixmap,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QToolTip
@@ -57,6 +58,7 @@ class FrameView(QAbstractScrollArea):
         self._font = QFont()
         self.take_font()
         self.setFrameShape(QAbstractScrollArea.Shape.NoFrame)
+        self._painted: tuple[object, QPixmap] = None, QPixmap()
         self.setAccessibleName("Picture of the frame")
         self.horizontalScrollBar().valueChanged.connect(self._scrolled)
         add_key(self, "+", partial(self.zoom, ZOOM), "Zoom in")
@@ -203,13 +205,25 @@ class FrameView(QAbstractScrollArea):
             return shape._replace(x=x, y=y, width=width, height=height)
         return shape
 
+    def _still(self, drawing: Drawing) -> QPixmap:
+        """Most repaints only veil the picture, or unveil it."""
+        ratio = self.devicePixelRatioF()
+        if self._painted[0] != (drawing, is_dark(), ratio):
+            pixmap = QPixmap(self.viewport().size() * ratio)
+            pixmap.setDevicePixelRatio(ratio)
+            pixmap.fill(color(Tone.BASE))
+            with QPainter(pixmap) as painter:
+                paint(painter, drawing.shapes, self._font, is_dark())
+            self._painted = (drawing, is_dark(), ratio), pixmap
+        return self._painted[1]
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
             painter.fillRect(self.viewport().rect(), color(Tone.BASE))
-            if drawing := self.drawing:
-                moving = self.moving.state() == QVariantAnimation.State.Running
-                shapes = map(self._on_the_way, drawing.shapes) if moving else drawing.shapes
-                paint(painter, shapes, self._font, is_dark())
+            if (drawing := self.drawing) and self.moving.state() == QVariantAnimation.State.Running:
+                paint(painter, map(self._on_the_way, drawing.shapes), self._font, is_dark())
+            elif drawing:
+                painter.drawPixmap(0, 0, self._still(drawing))
             if self.outdated:
                 painter.fillRect(self.viewport().rect(), color(Tone.BASE, 150))
 

@@ -13,8 +13,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.api import unread_glsl
 from barrierlab.errors import LabError
 from barrierlab.gui.state.annotations import Annotations, annotate, with_safe_arcs
-from barrierlab.gui.state.disposal import freed_in_pieces
-from barrierlab.gui.state.jobs import Latest
+from barrierlab.gui.state.jobs import Jobs, Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.path.model import Path
 
@@ -22,9 +21,9 @@ _PAUSE_MS = 250  # between stages on a large path, so that painting and the grid
 
 
 def _with_waste(
-    path: Path, unread: Collection[int] | None, notes: Annotations
+    jobs: Jobs, path: Path, unread: Collection[int] | None, notes: Annotations
 ) -> tuple[Analysis, Annotations]:
-    analysis = freed_in_pieces(Analysis(path, unread=unread), path)
+    analysis = jobs.freed_in_pieces(Analysis(path, unread=unread), path)
     if notes.has_waste:
         return analysis, notes
     waste = analysis.report().findings[len(analysis.report(waste=False).findings) :]
@@ -69,7 +68,7 @@ class Analyst(QObject):
     def _judge(self, path: Path) -> Annotations:
         unread = self._unread = unread_glsl(path)
         analysis = self._kept.edited(path, unread) if self._kept else Analysis(path, unread=unread)
-        self._kept = freed_in_pieces(analysis, path)
+        self._kept = self._lab.jobs.freed_in_pieces(analysis, path)
         return annotate(path, self._kept.report(waste=False))
 
     def _judged(self, notes: Annotations) -> None:
@@ -83,7 +82,7 @@ class Analyst(QObject):
     def _prepare_for_edits(self) -> None:
         """An edit that changes nothing builds the index which the first click would wait for."""
         if self._kept and not self._kept.follows_edit:
-            self._kept = freed_in_pieces(self._kept.edited(self._kept.path), self._kept.path)
+            self._kept = self._lab.jobs.freed_in_pieces(self._kept.edited(self._kept.path), self._kept.path)
 
     def _go_on_soon(self) -> None:
         if self._lab.jobs.large_path:
@@ -98,7 +97,7 @@ class Analyst(QObject):
             done = partial(results.annotations.set, self._lab.document.revision)
             self._rest.request(partial(with_safe_arcs, notes, analysis), done, self._not_finished, wait=True)
         elif notes:
-            work = partial(_with_waste, self._lab.path, self._unread, notes)
+            work = partial(_with_waste, self._lab.jobs, self._lab.path, self._unread, notes)
             self._rest.request(work, self._found_waste, self._not_finished, wait=True)
 
     def _found_waste(self, found: tuple[Analysis, Annotations]) -> None:

@@ -146,7 +146,9 @@ class WorkerQueue(QObject):
                     self._worker.close()
                 setup = request.setup
                 self._worker = Worker(setup.validation, setup.device)
-            outcome = outcome_of(partial(self._run, self._worker, request), request.done, request.failed)
+            outcome = outcome_of(
+                partial(self._run, self._worker, request), request.done, request.failed, self._jobs
+            )
             with self._wake:
                 self._running, self._ended = None, request
                 self._post(partial(self._answer, request, outcome))
