@@ -41,9 +41,8 @@ class Aliasing:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.overlapping: dict[str, list[str]] = {}
-        self.bytes = {
-            n: bytes_of(path, n) for n, r in (*path.buffers.items(), *path.images.items()) if r.memory
-        }
+        resources: dict[str, Buffer | Image] = {**path.buffers, **path.images}
+        self.bytes = {name: bytes_of(path, name) for name, resource in resources.items() if resource.memory}
         open_in: defaultdict[str | None, list[str]] = defaultdict(list)
         for name, (start, _) in sorted(self.bytes.items(), key=lambda item: item[1][0]):
             others = open_in[path.resource(name).memory]
