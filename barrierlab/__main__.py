@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -35,6 +36,9 @@ def _unwind(*_: object) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
+    for stream in (sys.stdout, sys.stderr):  # as in the lab's files, whatever the locale or code page
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     collect_rarely(short_lived=sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"]))
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
     from barrierlab.cli.main import main as run_command

@@ -11,7 +11,6 @@ import click
 from barrierlab.progress import reporting_to
 
 _DELAY_SECONDS, _REDRAW_SECONDS = 0.5, 0.2
-_ERASE_LINE = "\r\x1b[K"
 
 
 @contextmanager
@@ -32,12 +31,14 @@ def showing_progress() -> Iterator[None]:
     def draw() -> None:
         if over.wait(_DELAY_SECONDS):
             return
+        line = ""  # spaces erase it, as Windows's older console prints escape codes as they are
         while not over.is_set():
             what, done, total = state
             share = f": {done / total:.0%}" if total else ""
-            click.echo(f"{_ERASE_LINE}{what}{share} ({time.monotonic() - began:.0f} s)", nl=False, err=True)
+            line = f"{what}{share} ({time.monotonic() - began:.0f} s)".ljust(len(line))
+            click.echo(f"\r{line}", nl=False, err=True)
             over.wait(_REDRAW_SECONDS)
-        click.echo(_ERASE_LINE, nl=False, err=True)
+        click.echo(f"\r{' ' * len(line)}\r", nl=False, err=True)
 
     drawer = threading.Thread(target=draw, daemon=True)
     drawer.start()

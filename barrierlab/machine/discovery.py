@@ -1,9 +1,7 @@
-"""Where this machine keeps a validation layer, a software driver and a shader compiler.
-
-The Windows locations follow the loader's and the SDK's documentation, and are untried.
-"""
+"""Where this machine keeps a validation layer, a software driver and a shader compiler."""
 
 import contextlib
+import ctypes
 import json
 import os
 import pathlib
@@ -15,9 +13,17 @@ from typing import Any
 
 import platformdirs
 
+from barrierlab.machine import registry
+
 LAYER_NAME = "VK_LAYER_KHRONOS_validation"
 PREFIX_VARIABLE = "BARRIERLAB_VULKAN"
 _MANIFEST = "VkLayer_khronos_validation.json"
+# Where an SDK, and what `setup` installs, keep things. conda-forge puts a Windows package under Library.
+if sys.platform == "win32":
+    _ROOT, _LIBRARIES, _LAYERS = "Library", "bin", "bin"
+else:
+    _ROOT, _LIBRARIES, _LAYERS = "", "lib", "share/vulkan/explicit_layer.d"
+_DATA_FOLDERS = "/opt/homebrew/share:" * (sys.platform == "darwin") + "/usr/local/share:/usr/share"
 
 
 def prefix() -> pathlib.Path:
@@ -45,11 +51,25 @@ def _folders(variable: str, default: str = "") -> list[pathlib.Path]:
     return [pathlib.Path(part) for part in (os.environ.get(variable) or default).split(os.pathsep) if part]
 
 
+def user_folder(variable: str, default: str) -> pathlib.Path:
+    """The loader follows the XDG rules on macOS too."""
+    return pathlib.Path(os.environ.get(variable) or pathlib.Path.home() / default)
+
+
+def installed_libraries() -> pathlib.Path:
+    return prefix() / _ROOT / _LIBRARIES
+
+
+def sdk_libraries() -> list[pathlib.Path]:
+    return [sdk / _LIBRARIES for sdk in _folders("VULKAN_SDK")]
+
+
 def _layer_folders() -> Iterator[pathlib.Path]:
     yield from _folders("VK_LAYER_PATH") + _folders("VK_ADD_LAYER_PATH")
-    for sdk in _folders("VULKAN_SDK"):
-        yield sdk / ("Bin" if sys.platform == "win32" else "share/vulkan/explicit_layer.d")
-    for data in (platformdirs.user_data_path(), *_folders("XDG_DATA_DIRS", "/usr/local/share:/usr/share")):
+    yield from (sdk / _LAYERS for sdk in _folders("VULKAN_SDK"))
+    for hive in (registry.USER, registry.MACHINE):
+        yield from (file.parent for file in registry.registered(hive, "ExplicitLayers"))
+    for data in (user_folder("XDG_DATA_HOME", ".local/share"), *_folders("XDG_DATA_DIRS", _DATA_FOLDERS)):
         yield data / "vulkan/explicit_layer.d"
 
 
@@ -62,7 +82,7 @@ def _layer_in(folder: pathlib.Path) -> Layer | None:
 
 
 def installed_layer() -> Layer | None:
-    return _layer_in(prefix() / "share/vulkan/explicit_layer.d")
+    return _layer_in(prefix() / _ROOT / _LAYERS)
 
 
 def find_layer() -> Layer | None:
@@ -71,11 +91,17 @@ def find_layer() -> Layer | None:
     return installed_layer() or max(others, key=lambda layer: layer.version, default=None)
 
 
+def is_elevated() -> bool:
+    """For an administrator's process on Windows, the loader ignores the variables that name layers' files."""
+    return sys.platform == "win32" and bool(ctypes.windll.shell32.IsUserAnAdmin())
+
+
 def installed_lavapipe() -> pathlib.Path | None:
-    return next((prefix() / "lib").glob("libvulkan_lvp.so"), None)
+    names = "libvulkan_lvp.so", "libvulkan_lvp.dylib", "vulkan_lvp.dll"
+    return next(filter(pathlib.Path.is_file, (installed_libraries() / name for name in names)), None)
 
 
 def find_glslang() -> str | None:
-    folders = [prefix() / "bin", *(sdk / "bin" for sdk in _folders("VULKAN_SDK")), *_folders("PATH")]
+    folders = [prefix() / _ROOT / "bin", *(sdk / "bin" for sdk in _folders("VULKAN_SDK")), *_folders("PATH")]
     search = os.pathsep.join(map(str, folders))
     return shutil.which("glslang", path=search) or shutil.which("glslangValidator", path=search)

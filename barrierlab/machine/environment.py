@@ -39,9 +39,21 @@ def _prepend(environment: dict[str, str], variable: str, folder: pathlib.Path) -
     environment[variable] = os.pathsep.join(filter(None, [str(folder), environment.get(variable)]))
 
 
+def _add_libraries(environment: dict[str, str]) -> None:
+    """So that a loader is found, and what the lab's own layer and driver need."""
+    variable, folders = "LD_LIBRARY_PATH", [discovery.installed_libraries()]
+    if sys.platform == "win32":
+        variable = "PATH"
+    elif sys.platform == "darwin":  # which has no loader of its own
+        variable = "DYLD_FALLBACK_LIBRARY_PATH"
+        folders += [*discovery.sdk_libraries(), *map(pathlib.Path, ("/usr/local/lib", "/opt/homebrew/lib"))]
+    for folder in filter(pathlib.Path.is_dir, reversed(folders)):
+        _prepend(environment, variable, folder)
+
+
 def _add_drivers(environment: dict[str, str], home: pathlib.Path) -> None:
-    for folder in (platformdirs.user_data_path(), platformdirs.user_config_path()):
-        _prepend(environment, "VK_ADD_DRIVER_FILES", folder / "vulkan/icd.d")
+    for folder in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")):
+        _prepend(environment, "VK_ADD_DRIVER_FILES", discovery.user_folder(*folder) / "vulkan/icd.d")
     if lavapipe := discovery.installed_lavapipe():
         driver = {"library_path": str(lavapipe), "api_version": "1.4.0"}
         manifest = home / "barrierlab_lavapipe.json"
@@ -61,7 +73,10 @@ def _add_layer(environment: dict[str, str], home: pathlib.Path) -> None:
 
 
 def _hide_settings(environment: dict[str, str], home: pathlib.Path) -> None:
-    """The loader and the layer both read settings files from under the home folder."""
+    """The loader and the layer both read settings files from under the home folder.
+
+    On Windows the registry names them, and the worker hides it: see `registry.settings_hidden`.
+    """
     environment.setdefault("XAUTHORITY", str(pathlib.Path.home() / ".Xauthority"))
     environment.setdefault("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
     environment |= dict.fromkeys(("HOME", *SETTINGS_FOLDERS), str(home))
@@ -77,8 +92,7 @@ def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, s
         k: v for k, v in os.environ.items() if not k.startswith("VK_") or k.startswith(KEPT_VARIABLES)
     }
     environment[discovery.PREFIX_VARIABLE] = str(discovery.prefix())
-    if (discovery.prefix() / "lib").is_dir():
-        _prepend(environment, "LD_LIBRARY_PATH", discovery.prefix() / "lib")
+    _add_libraries(environment)
     _add_drivers(environment, home)
     _add_layer(environment, home)
     _hide_settings(environment, home)

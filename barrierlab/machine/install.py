@@ -1,7 +1,6 @@
 """Installs the validation layer, a loader, lavapipe and glslang from conda-forge, without root."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 
 from barrierlab.errors import Unavailable
@@ -15,7 +14,9 @@ PACKAGES = (
     "mesa-lavapipe >=26.2",
     "glslang >=15",
 )
+_CHANNELS = ("conda-forge",)
 _COMPLETE = "barrierlab-packages.txt"
+_SDK = "install the Vulkan SDK, which the lab finds by itself"
 
 # What is being done, and the share that is finished, where that is known.
 Progress = Callable[[str, float | None], None]
@@ -28,17 +29,17 @@ def is_installed() -> bool:
 
 
 def install(progress: Progress) -> None:
-    """`progress` may be called from any thread."""
-    if sys.platform != "linux":
-        raise Unavailable("Setup works on Linux only. Install the Vulkan SDK, and the lab will find it.")
+    """Installs what conda-forge has for this platform. `progress` may be called from any thread."""
     try:
         asyncio.run(_install(progress))
         (discovery.prefix() / _COMPLETE).write_text("\n".join(PACKAGES))
+    except Unavailable:
+        raise
     except Exception as error:  # rattler's errors share no base class
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise Unavailable(
             f"Setup could not install from conda-forge into {discovery.prefix()}: {cause}. "
-            "Check the network and the disk and run `barrierlab setup` again, or install the Vulkan SDK."
+            f"Check the network and the disk and run `barrierlab setup` again, or {_SDK}."
         ) from error
     progress("Installed", 1.0)
 
@@ -62,5 +63,11 @@ async def _install(progress: Progress) -> None:
 
     reporter = Reporter()  # type: ignore[abstract]  # the other methods do nothing by default
     progress("Choosing packages", None)
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, discovery.prefix(), show_progress=False, reporter=reporter)
+    gateway, platform = rattler.Gateway(), rattler.Platform.current()
+    offered = [spec for spec in PACKAGES if any(await gateway.query(_CHANNELS, [platform], [spec], False))]
+    if offered:
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(_CHANNELS, offered, gateway, virtual_packages=virtual)
+        await rattler.install(records, discovery.prefix(), show_progress=False, reporter=reporter)
+    if missing := [spec for spec in PACKAGES if spec not in offered]:
+        raise Unavailable(f"conda-forge has no {', '.join(missing)} for {platform}. Instead, {_SDK}.")

@@ -167,5 +167,5 @@ def test_a_terminal_shows_progress_and_ctrl_c_writes_nothing(tmp_path):
     while not shown.endswith(b"end"):
         shown += os.read(terminal, 1000)
     os.close(terminal), os.close(stderr)
-    assert shown.startswith(b"\r\x1b[KReading") and shown.endswith(b"\r\x1b[Kend")
+    assert shown.startswith(b"\rReading") and shown.endswith(b"\r" + b" " * len("Reading (1 s)") + b"\rend")
     assert list(tmp_path.iterdir()) == [source]

@@ -3,6 +3,9 @@
 #include <Python.h>
 #include <stdint.h>
 #include <time.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #if UINTPTR_MAX != UINT64_MAX
 #error "Arguments are passed as 64-bit words"
@@ -19,13 +22,16 @@ typedef int32_t (*Short)(Word, Word, Word, Word, Word, Word);
 typedef int32_t (*Long)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 static int64_t nanoseconds(void) {
-    struct timespec now;
 #ifdef _WIN32
-    timespec_get(&now, TIME_UTC);
+    LARGE_INTEGER now, rate;
+    QueryPerformanceCounter(&now);
+    QueryPerformanceFrequency(&rate);
+    return now.QuadPart / rate.QuadPart * 1000000000 + now.QuadPart % rate.QuadPart * 1000000000 / rate.QuadPart;
 #else
+    struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+#endif
 }
 
 static int32_t run(const Row *row) {

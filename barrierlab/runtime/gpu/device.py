@@ -14,6 +14,7 @@ from barrierlab.path.model import Path
 from barrierlab.runtime.gpu.api import Api
 from barrierlab.runtime.gpu.declarations import constant
 from barrierlab.runtime.gpu.instance import VULKAN_1_3, FeatureChain, Instance, Physical, version_text
+from barrierlab.spec.features import holders
 from barrierlab.spec.tables import Format
 
 CAPABILITIES = {
@@ -27,6 +28,8 @@ _SPECIAL = {
     "video_encode": ("VK_KHR_video_encode_queue", 0x40),
     "optical_flow": ("VK_NV_optical_flow", 0x100),
 }
+# A driver that has it, such as MoltenVK, must be given it. Events are then one of its features.
+_PORTABILITY_SUBSET = "VK_KHR_portability_subset"
 _QUEUES_PER_FAMILY = 4
 _MOST_KEPT = 600
 
@@ -82,8 +85,10 @@ class Device:
         }
 
     def _create(self, counts: dict[int, int]) -> int:
-        enabled = [*NEEDED_FEATURES, *filter(self.physical.has, OPTIONAL_FEATURES), *self.needs.features]
-        features, extensions = FeatureChain(enabled), [SWAPCHAIN_EXTENSION, *self.needs.extensions]
+        has, subset = self.physical.has, holders()["events"].features
+        enabled = [*NEEDED_FEATURES, *filter(has, (*OPTIONAL_FEATURES, *subset)), *self.needs.features]
+        wanted = SWAPCHAIN_EXTENSION, *filter(has, [_PORTABILITY_SUBSET]), *self.needs.extensions
+        features, extensions = FeatureChain(enabled), list(dict.fromkeys(wanted))
         for name in enabled:
             features.bit(name)[0] = True
         queues = (

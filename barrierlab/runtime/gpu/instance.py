@@ -16,7 +16,8 @@ from barrierlab.spec.features import Holder, holders
 
 _HEADER_WORDS = 4  # sType and pNext
 VULKAN_1_3 = 1 << 22 | 3 << 12
-_WANTED = {"VK_EXT_debug_utils", "VK_KHR_surface", "VK_KHR_get_surface_capabilities2"}
+_PORTABILITY = "VK_KHR_portability_enumeration"  # without it, the loader lists no driver such as MoltenVK
+_WANTED = {_PORTABILITY, "VK_EXT_debug_utils", "VK_KHR_surface", "VK_KHR_get_surface_capabilities2"}
 _SURFACES = {"VK_EXT_headless_surface", "VK_KHR_xcb_surface", "VK_KHR_win32_surface"}
 
 
@@ -93,6 +94,7 @@ class Instance:
         self.extensions = {text(each.extensionName) for each in offered} & wanted
         description = info(
             "VkInstanceCreateInfo",
+            flags=vulkan.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * (_PORTABILITY in self.extensions),
             pApplicationInfo=info("VkApplicationInfo", pApplicationName="barrierlab", apiVersion=VULKAN_1_3),
             **counted("enabledLayerCount", "ppEnabledLayerNames", "char *", [LAYER_NAME] * with_layer),
             **counted("enabledExtensionCount", "ppEnabledExtensionNames", "char *", sorted(self.extensions)),

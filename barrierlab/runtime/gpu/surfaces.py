@@ -1,4 +1,4 @@
-"""Surfaces: on another process's window, or on one that nobody sees. The Windows one is untried."""
+"""Surfaces: on another process's window, or on one that nobody sees."""
 
 import ctypes
 import os
@@ -70,6 +70,12 @@ def headless_surface(instance: Instance) -> Surface:
 
 
 def hidden_surface(instance: Instance) -> Surface:
+    if sys.platform == "win32":
+        create, popup = ctypes.windll.user32.CreateWindowExW, ctypes.c_uint32(0x80000000)  # so no border
+        create.restype = ctypes.c_void_p
+        if not (window := create(0, "STATIC", "barrierlab", popup, 0, 0, *EXTENT, None, None, None, None)):
+            raise Unavailable("No window can be made.")
+        return window_surface(instance, window)
     if not os.environ.get("DISPLAY"):
         raise Unavailable("There is no X display.")
     return window_surface(instance, _unmapped_window())

@@ -234,7 +234,8 @@ class Worker:
             raise
 
     def _spawn(self) -> _Process:
-        home = tempfile.TemporaryDirectory(prefix=HOME_PREFIX)  # holds no layer settings file
+        # It holds no layer settings file. Windows may hold on to it for a moment after the worker has gone.
+        home = tempfile.TemporaryDirectory(prefix=HOME_PREFIX, ignore_cleanup_errors=True)
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
         popen = subprocess.Popen(
             [
@@ -249,6 +250,7 @@ class Worker:
             cwd=home.name,
             env=worker_environment(self.validation, home.name),
             process_group=0,  # Ctrl+C is for the client, even while the worker is starting
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # the same on Windows
         )
         process = _Process(popen, log, home, queue.SimpleQueue(), queue.SimpleQueue(), [])
         process.threads = [
@@ -307,5 +309,5 @@ class Worker:
         with process.log, process.home:
             process.log.seek(0)
             last_words = process.log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        how = f"signal {-status}" if status < 0 else f"exit status {status if status < 256 else hex(status)}"
         return f" ({how}): {last_words[:300]}" if last_words else f" ({how})."

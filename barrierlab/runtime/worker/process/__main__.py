@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 from barrierlab.collector import collect_rarely
 from barrierlab.errors import LabError, Unavailable
@@ -23,9 +23,9 @@ from barrierlab.runtime.worker.process.channel import Channel
 _REST_AFTER_SECONDS = 0.05
 
 
-def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+def _listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
     """Ends the process when the client goes, even if the driver hangs on the main thread."""
-    with contextlib.suppress(EOFError, pickle.UnpicklingError), open(os.dup(0), "rb") as pipe:
+    with contextlib.suppress(EOFError, pickle.UnpicklingError), pipe:
         while (request := pickle.load(pipe))[0] != "close":
             requests.put(request)
     requests.put(("close", ()))
@@ -45,6 +45,7 @@ def _next(requests: "queue.SimpleQueue[Any]", rest: Callable[[], None], channel:
 def _leave() -> None:
     home = pathlib.Path.cwd()
     if home.name.startswith(HOME_PREFIX):
+        os.chdir(home.parent)  # Windows removes no working directory
         shutil.rmtree(home, ignore_errors=True)
     os._exit(0)
 
@@ -55,8 +56,11 @@ def main() -> None:
     use_other_ids()
     channel = Channel(os.fdopen(os.dup(1), "wb"), surfaces=NO_SURFACES not in sys.argv)
     os.dup2(2, 1)  # drivers and layers print
+    # On Windows, a library that so much as looks at descriptor 0 would wait for the listener's read to end.
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     threading.Thread(target=channel.watch, daemon=True).start()
     try:
         from barrierlab.runtime.worker.process.service import Service

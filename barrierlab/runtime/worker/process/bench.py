@@ -9,6 +9,8 @@ from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.errors import BadInput, Refused, Unavailable
 from barrierlab.lowering.features import NEEDED_FEATURES, NO_NEEDS, OPTIONAL_FEATURES, Needs
 from barrierlab.lowering.program import Lowering, Program
+from barrierlab.machine.discovery import find_layer, is_elevated
+from barrierlab.machine.registry import settings_hidden
 from barrierlab.path.model import Path
 from barrierlab.runtime.gpu import device as gpu
 from barrierlab.runtime.gpu.api import VulkanError, text
@@ -75,6 +77,8 @@ def _open(validation: Validation, channel: Channel) -> tuple[Instance, str | Non
     if validation == Validation.OFF:
         return instance(with_layer=False), None
     reason = "no validation layer was found"
+    if find_layer() and is_elevated():
+        reason = "the loader takes no layer from the lab while it runs as administrator"
     if version := layer_version():
         try:
             return instance(with_layer=True), None
@@ -87,7 +91,9 @@ class Bench:
     def __init__(self, validation: Validation, wanted: str | None, alive: Channel) -> None:
         self.validation, self.alive = validation, alive
         try:
-            self.instance, problem = _open(validation, alive)
+            with settings_hidden():
+                self.instance, problem = _open(validation, alive)
+                layer = layer_version() if self.instance.has_layer else None
             found = self.instance.physical_devices()
         except VulkanError:
             found = []
@@ -100,9 +106,7 @@ class Bench:
         alive.software = chosen.software
         self.device = gpu.Device(self.instance, found[chosen.index], NO_NEEDS)
         self._others: dict[Needs, gpu.Device] = {}
-        self.machine = Machine(
-            devices, chosen, layer_version() if self.instance.has_layer else None, problem, COMPILED
-        )
+        self.machine = Machine(devices, chosen, layer, problem, COMPILED)
 
     def device_for(self, program: Program) -> gpu.Device:
         """One with just the features that it needs, as features change what the layer allows and reports."""

@@ -29,7 +29,7 @@ class Channel:
 
     def send(self, reply: object) -> None:
         data = pickle.dumps(reply)
-        with self._lock, contextlib.suppress(BrokenPipeError):  # the client has gone, as the listener sees
+        with self._lock, contextlib.suppress(OSError):  # the client has gone, as the listener sees
             self._pipe.write(data)
             self._pipe.flush()
         self._last = time.monotonic()
