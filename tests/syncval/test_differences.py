@@ -73,6 +73,13 @@ def test_a_chain_is_that_of_the_kind_of_hazard_that_the_layer_names():
     assert names(compare(path, analyze(path), [said], SEEN_IN)) == {"chain-through-host"}
 
 
+def test_a_message_that_names_only_the_submit_has_the_chain_of_its_event():
+    path = load(HERE / "chain-through-host.event.toml")
+    clear, submit = path.steps[0].id, path.steps[-1].id
+    said = Message("SYNC-HAZARD-WRITE-AFTER-WRITE", 1, "error", submit, clear, "p", "vkCmdWaitEvents(): ")
+    assert names(compare(path, analyze(path), [said], SEEN_IN)) == {"chain-through-host"}
+
+
 def test_an_older_access_is_named_only_behind_a_hazard():
     """It takes two real queues, so the layer's messages on two are put in its place."""
     path = load(HERE / "older-access.toml")

@@ -34,7 +34,8 @@ _QUEUES = {"second": Queue(), "compute": Queue(family="compute"), "transfer": Qu
 _ALL = Stage.ALL_COMMANDS
 _SCREENS = ("front", "back")
 _SCREEN = Image(format=SWAPCHAIN_FORMAT, extent=(64, 64), swapchain="window")
-_UNREADABLE = ("ms", "ms_depth", "blas", "tlas", "clone", "scratch")
+_UNREADABLE = ("ms", "ms_depth", "blas", "tlas", "clone", "scratch", "instances")
+_PLACED_BYTES = 1 << 16  # of an image that shares memory: more than any device needs for it
 _STAGED = Ref(name="staged", layout=Layout.GENERAL)
 # What the frame as a whole may be about, beside the themes of its work.
 FRAME_THEMES = (
@@ -120,6 +121,9 @@ class Draft:
         placed = {
             name: path.resource(name).but(memory="heap", memory_offset=at, per_frame=False)
             for name, at in ((first, 0), (second, offset))
+        }
+        placed |= {
+            name: placed[name].but(memory_size=_PLACED_BYTES) for name in placed if name in path.images
         }
         return path.but(
             buffers={name: placed.get(name, each) for name, each in path.buffers.items()},

@@ -19,6 +19,7 @@ class Tally:
     excused: int = 0  # the layer saw the path as it is declared, and judged it otherwise
     unshown: int = 0  # the run could not put something to the layer
     failed: int = 0
+    refused: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
     excuses: Counter[str] = field(default_factory=Counter)
     checks: Counter[str] = field(default_factory=Counter)
@@ -32,7 +33,8 @@ class Tally:
         self.kinds.update(outcome.kinds or ["clean"])
         self.excuses.update(outcome.excuses)
         self.checks.update(outcome.checks)
-        self.unchecked.update(outcome.unchecked)
+        self.refused += bool(outcome.refused)
+        self.unchecked.update(filter(None, (*outcome.unchecked, outcome.refused)))
 
     def shortfalls(self) -> list[str]:
         found = [
@@ -55,6 +57,7 @@ class Tally:
             ("not checked by the run", self.unshown),
             *self._reasons(of_run=True),
             *((f"{check} checked", count) for check, count in sorted(self.checks.items())),
+            ("not run by this device", self.refused),
             ("unexplained", self.failed),
         ]
         shares = [f"{label:<28}{count:>7}{count / self.paths:>8.1%}" for label, count in rows]

@@ -11,16 +11,18 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind, Report
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.syncval import Comparison, compare
-from barrierlab.errors import LabError
+from barrierlab.errors import LabError, Unavailable
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
 from barrierlab.path.legacy import is_legacy
-from barrierlab.path.mentions import Keys, value_at
+from barrierlab.path.mentions import Keys, references, value_at
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.runtime.worker.client import Worker
 from barrierlab.runtime.worker.witness import witness
+from barrierlab.spec.enums import LoadOp
 from barrierlab.spec.names import bits
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
@@ -50,6 +52,7 @@ class Outcome:
     failures: tuple[Failure, ...]
     unchecked: tuple[str, ...] = ()
     checks: frozenset[str] = frozenset()  # those that could be made
+    refused: str = ""  # why this device cannot run the path
 
 
 class Trial:
@@ -67,6 +70,8 @@ class Trial:
             comparison, unchecked = self._compare(path, report)
             failures = [Failure("syncval", d.text) for d in comparison.differences if d.reason is None]
             failures += self._further(path, bool(kinds))
+        except Unavailable as error:
+            return Outcome(kinds, frozenset(), (), refused=str(error))
         except LabError as error:
             return Outcome(kinds, frozenset(), (Failure("run", str(error)),))
         excuses = frozenset(d.reason.name for d in comparison.differences if d.reason)
@@ -86,6 +91,8 @@ class Trial:
                 yield from failures
                 return
         hashes = self._worker.hash(path, HASHED_FRAMES)
+        if hashes.no_reference and _loads_nothing(path):
+            return
         if path.readback:
             self._made.add("hash")
             if hashes.matched != HASHED_FRAMES:
@@ -100,8 +107,10 @@ class Trial:
         yield from self._clean("tighten", tight)
         if self._worker.hash(tight, HASHED_FRAMES).hashes != hashes.hashes:
             yield Failure("tighten hash", "Tightening changes the hash.")
+        loose = _loose_atomics(analyze(tight, waste=False))
         for place, looser in _each_bit_dropped(tight):
-            if not analyze(looser, waste=False).faults_as_stated:
+            report = analyze(looser, waste=False)
+            if not report.faults_as_stated and _loose_atomics(report) == loose:
                 yield Failure("tighten bits", f"After tightening, {place} can be dropped.")
                 break
 
@@ -115,6 +124,16 @@ class Trial:
         for difference in self._compare(path, report)[0].differences:
             if difference.reason is None:
                 yield Failure(f"{check} syncval", f"After {check}: {difference.text}")
+
+
+def _loose_atomics(report: Report) -> int:
+    """Unordered atomics are no fault, but `tighten` keeps the order that they have."""
+    return sum(bool(note.later and note.later.role == Role.ATOMIC) for note in report.of_kind(Kind.NOTE))
+
+
+def _loads_nothing(path: Path) -> bool:
+    """After load op NONE, what no draw covers is undefined. Then a path has no right bytes."""
+    return any(getattr(ref, "load", None) == LoadOp.NONE for step in path.steps for ref in references(step))
 
 
 def _masks(path: Path, step: ops.Step) -> Iterator[Sequence[Keys]]:
@@ -140,6 +159,8 @@ def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag
         without = edits.replace_step(path, step.but(wait=others))
         emptied = edits.set_value(path, step.id, keys, Stage.NONE)
         return bool(analyze(without, waste=False).faults) and not analyze(emptied, waste=False).faults
+    if bit is Access.SHADER_STORAGE_READ and any(getattr(each, "atomic", ()) for each in path.steps):
+        return True  # an atomic that is ordered after another is meant to see its result
     return any(bit & both and mask & both == both for both in _PARTNERS[str(keys[-1])])
 
 

@@ -199,6 +199,19 @@ def _behind_unseen(run: LayerRun, said: LayerMessage) -> bool:
     )
 
 
+@_alarm(
+    "behind-unseen-access",
+    "Analysis has this hazard at an access that syncval does not see, so the layer names the next access.",
+)
+def _behind_unseen_access(run: LayerRun, said: LayerMessage) -> bool:
+    passed = {placed.step.id for placed in _passed(run, said)} if said.hazard else ()
+    return any(
+        finding.later and is_unseen(run, finding.later)
+        for finding in run.hazards_after[said.prior_step]
+        if finding.second in passed and said.resource in (finding.resource, None)
+    )
+
+
 def _chain(run: LayerRun, said: LayerMessage) -> tuple[Dependency, ...]:
     """The links that protect the message's two steps, by analysis.
 
@@ -206,7 +219,8 @@ def _chain(run: LayerRun, said: LayerMessage) -> tuple[Dependency, ...]:
     """
     if not said.hazard or said.prior_step is None or said.step is None:
         return ()
-    why = partial(run.analysis.why, said.prior_step, said.step, said.resource)
+    step = next(iter(run.waits_of(said)), said.step) if said.text.startswith("vkCmdWaitEvents") else said.step
+    why = partial(run.analysis.why, said.prior_step, step, said.resource)
     return (*why(kind=said.hazard)[1:-1], *why()[1:-1])
 
 

@@ -9,6 +9,7 @@ from barrierlab.analysis.syncval.false_alarms import Fits
 from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.ray_tracing import CopyAccelerationStructure
 
 MISREADINGS: dict[Reason, Fits] = {}
 
@@ -27,6 +28,12 @@ _misread(
     "stencil-test", quirks.with_stencil_writes, "Syncval can take a stencil test for a write.", "1.4.350"
 )
 _misread("view-mask", quirks.with_all_views, "Syncval takes a view mask to hold every layer.", "1.4.350")
+_misread(
+    "pre-rasterization",
+    quirks.without_mesh_in_pre_rasterization,
+    "Syncval leaves task and mesh shaders out of PRE_RASTERIZATION_SHADERS.",
+    "1.4.357",
+)
 _misread("all-slices", quirks.with_all_slices, "Syncval takes a shader to access every slice of a 3D image.")
 _misread(
     "query-stride", quirks.without_gaps, "Syncval takes a copy of queries to write the gaps between them."
@@ -79,3 +86,12 @@ def _external_layout(run: LayerRun, said: LayerMessage) -> bool:
 def _host_set_event(run: LayerRun, said: LayerMessage) -> bool:
     sets = (step for step in run.path.all_steps if isinstance(step, ops.HostSetEvent))
     return number(said.id) == "10788" and any(f"[{step.event}" in said.text for step in sets)
+
+
+@_alarm(
+    "build-stage",
+    "Syncval lets ACCELERATION_STRUCTURE_BUILD cover a structure copy's accesses, but not its execution.",
+)
+def _build_stage(run: LayerRun, said: LayerMessage) -> bool:
+    copies = any(isinstance(run.step(id), CopyAccelerationStructure) for id in (said.prior_step, said.step))
+    return copies and run.appears(said, quirks.without_builds)

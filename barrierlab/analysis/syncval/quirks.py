@@ -171,6 +171,22 @@ def graphics_as_all(run: LayerRun, step: ops.Step) -> ops.Step:
     return _restaged(step, widened, widened)
 
 
+def without_mesh_in_pre_rasterization(run: LayerRun, step: ops.Step) -> ops.Step:
+    whole, mesh = Stage.PRE_RASTERIZATION_SHADERS, Stage.TASK_SHADER_EXT | Stage.MESH_SHADER_EXT
+
+    def narrowed(stage: Stage) -> Stage:
+        return stage & ~whole | named_stages(whole) & ~mesh if stage & whole else stage
+
+    return _restaged(step, narrowed, narrowed)
+
+
+def without_builds(run: LayerRun, step: ops.Step) -> ops.Step:
+    def narrowed(stage: Stage) -> Stage:
+        return stage & ~Stage.ACCELERATION_STRUCTURE_BUILD_KHR
+
+    return _restaged(step, narrowed, narrowed)
+
+
 def transfers_after_indirect(run: LayerRun, step: ops.Step) -> ops.Step:
     def widened(stage: Stage) -> Stage:
         return stage | Stage.DRAW_INDIRECT if named_stages(stage) & TRANSFER else stage
