@@ -3,6 +3,7 @@
 import pytest
 from PySide6.QtWidgets import QCheckBox, QComboBox
 
+from barrierlab.exporters.picture.words import state_text
 from barrierlab.gui.panels.forms import changes
 from barrierlab.path.compare import compare
 from barrierlab.path.describe import step_title
@@ -15,7 +16,7 @@ from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
 from barrierlab.spec.tables import Access, Stage
 from tests.gui.driving import analyzed, tick
-from tests.panels.driving import click, pick, select, settle, show, type_in
+from tests.panels.driving import click, pick, select, settle, show, type_in, until
 from tests.panels.test_changes import lines_of
 from tests.support import path_of
 
@@ -175,3 +176,25 @@ def test_pasted_resources_keep_to_their_own_memory_and_bottom_levels():
     assert (pasted["tlas2"].memory, pasted["tlas2"].bottom_levels[0].name) == ("heap2", "blas2")
     assert pasted["tlas"] == first.buffers["tlas"]
     assert paste(second, part, 1)[0].buffers == second.buffers
+
+
+def test_the_band_shows_where_an_alias_takes_an_images_memory(window, qtbot):
+    window.lab.document.replace(
+        path_of("""
+        repeat = false
+        images.a = { extent = [8, 8], memory = "heap", layout = "GENERAL" }
+        buffers.b = { size = 64, memory = "heap" }
+        steps = [
+          { op = "clear_image", dst = { name = "a", layout = "GENERAL" } },
+          { op = "barrier", barriers = [{ src_stage = "CLEAR", dst_stage = "CLEAR" }] },
+          { op = "fill_buffer", dst = "b" },
+        ]
+    """)
+    )
+    window.lab.selection.select_resource("a")
+    view = show(window, "frame").view
+    (strip,) = until(qtbot, lambda: view.band).strips
+    assert [state_text(state, False) for state in strip.states] == [
+        "GENERAL",
+        "UNDEFINED, as b has its memory",
+    ]

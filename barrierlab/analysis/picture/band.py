@@ -1,8 +1,9 @@
 """Follows the layout and the owner of one resource through a picture, mip by mip."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
-from barrierlab.analysis.compile.records import FrameAccess
+from barrierlab.analysis.compile.records import Copy, FrameAccess
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.picture.picture import Picture
 from barrierlab.path.memory import ImageRange
@@ -21,6 +22,7 @@ class State(NamedTuple):
     layouts: tuple[Layout, ...]  # several where layers or aspects differ, and none of a buffer
     owner: str | None  # a queue, RELEASED or SHARED. None before the first use
     step: int | None  # the one that brought it about
+    lost_to: str | None = None  # the alias whose write has left the image undefined
 
 
 class Strip(NamedTuple):
@@ -43,7 +45,8 @@ def band_of(picture: Picture, name: str) -> Band:
     exclusive = path.resource(name).sharing == "exclusive"
     cells = [(a, n) for a in bits(aspects(image.format)) for n in range(image.layers)] if image else []
     strips: list[Strip] = []
-    for number, accesses in enumerate(copies.values()):
+    for number, (key, own_accesses) in enumerate(copies.items()):
+        accesses = sorted([*own_accesses, *_writes_of_aliases(picture, name, key)], key=attrgetter("time"))
         mips = range(image.mips if image else 1)
         layouts = [dict.fromkeys(cells, image.layout) if image else {} for _ in mips]
         states = [
@@ -54,24 +57,36 @@ def band_of(picture: Picture, name: str) -> Band:
             memory, part = access.memory, access.memory.part
             if access.frame >= picture.frames or not access.queue:
                 continue
-            for mip in mips[part.mip : part.mip + part.mips] if isinstance(part, ImageRange) else mips:
+            is_own = part.name == name
+            for mip in (
+                mips[part.mip : part.mip + part.mips] if is_own and isinstance(part, ImageRange) else mips
+            ):
                 last = states[mip][-1]
-                now = last.layouts
-                if memory.old_layout and memory.layout and isinstance(part, ImageRange):
+                now, owner, lost_to = last.layouts, last.owner, None
+                if not is_own:
+                    layouts[mip] = dict.fromkeys(cells, Layout.UNDEFINED)
+                    now, lost_to = (Layout.UNDEFINED,), part.name
+                elif memory.old_layout and memory.layout and isinstance(part, ImageRange):
                     layers = range(part.layer, part.layer + part.layers)
                     changed = (cell for cell in cells if cell[0] & part.aspects and cell[1] in layers)
                     layouts[mip].update(dict.fromkeys(changed, memory.layout))
                     now = tuple(dict.fromkeys(layouts[mip].values()))
-                owner = _owner(picture, last.owner, access) if exclusive else SHARED
-                if (now, owner) != (last.layouts, last.owner):
+                owner = _owner(picture, owner, access) if exclusive and is_own else owner
+                if (now, owner, lost_to) != (last.layouts, last.owner, last.lost_to):
                     piece = picture.piece_of(access.side, access.frame)
                     time = max(last.start, piece.start if piece else 0)
                     if time == last.start:
                         states[mip].pop()
-                    states[mip].append(State(time, now, owner, access.step))
+                    states[mip].append(State(time, now, owner, access.step, lost_to))
         copy = number if len(copies) > 1 else None
         strips += (Strip(copy, mip if len(mips) > 1 else None, states[mip]) for mip in mips)
     return Band(name, strips)
+
+
+def _writes_of_aliases(picture: Picture, name: str, copy: Copy) -> list[FrameAccess]:
+    times, rivals = set(picture.model.destroyed_at.get(copy, ())), picture.compiled.aliasing.rivals(name)
+    played = picture.model.timeline.accesses if times else ()
+    return [each for each in played if each.time in times and each.writes and each.memory.part.name in rivals]
 
 
 def _owner(picture: Picture, owner: str | None, access: FrameAccess) -> str | None:

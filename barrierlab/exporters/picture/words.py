@@ -102,6 +102,7 @@ def hazard_text(hazard: Hazard) -> str:
 
 def state_text(state: State, with_owner: bool) -> str:
     layouts = " + ".join(layout.removesuffix("_OPTIMAL") for layout in state.layouts)
+    layouts += f", as {state.lost_to} has its memory" * bool(state.lost_to)
     owner = {RELEASED: "released", SHARED: "shared by all queues"}.get(state.owner or "", f"on {state.owner}")
     return ", ".join(filter(None, (layouts, owner if with_owner and state.owner else "")))
 

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QVBoxLayout
 
-from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail
+from barrierlab.gui.panels.answers.section import Heading, detail_label, not_said_above, show_detail
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.panels.timing import words
 from barrierlab.gui.state.lab import Lab
@@ -49,6 +49,6 @@ class CostSection(Panel):
             results.verdict.problem,
         ):  # that stands above already
             parts.append(answer.reason)
-        text = " ".join(filter(None, [*parts, *words.cautions(self.lab)]))
+        text = " ".join(filter(None, [*parts, *not_said_above(self.lab, words.cautions(self.lab))]))
         # A line is kept for the figures, or the answers above would jump at every edit.
         show_detail(self.detail, text or " " * (results.machine_problem is None), 200)

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QVBoxLayout
 
-from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail
+from barrierlab.gui.panels.answers.section import Heading, detail_label, not_said_above, show_detail
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.results import Tally
@@ -99,7 +99,7 @@ class DataSection(Panel):
                 remarks.append(f"Differs from {tally.as_opened}, as opened.")
             else:
                 remarks.append("It reads back something else than when opened.")
-        return " ".join([*remarks, *hashes.notes])
+        return " ".join([*remarks, *not_said_above(self.lab, hashes.notes)])
 
     def _show_witness(self) -> None:
         result = self.lab.results.witness

@@ -49,6 +49,12 @@ class Heading(QWidget):
         self.state.show_text(text, tone)
 
 
+def not_said_above(lab: Lab, notes: Iterable[str]) -> list[str]:
+    """The Syncval section has the notes that hold for every run."""
+    verdict = lab.results.verdict.value
+    return [note for note in notes if not (verdict and note in (*verdict.unchecked, *verdict.notes))]
+
+
 def detail_label() -> PlainLabel:
     label = PlainLabel(tone=Tone.MUTED, wrap=True)
     label.setFont(small_font())
