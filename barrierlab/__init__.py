@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from barrierlab.api import (
+        Accepted,
         BadInput,
         Cancelled,
         CheckResult,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
         export,
         fix,
         load,
+        sarif,
         save,
         tighten,
         with_masks,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Accepted",
     "BadInput",
     "Cancelled",
     "CheckResult",
@@ -43,6 +46,7 @@ __all__ = [
     "export",
     "fix",
     "load",
+    "sarif",
     "save",
     "tighten",
     "with_masks",

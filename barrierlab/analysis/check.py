@@ -9,17 +9,21 @@ from barrierlab.analysis import certainty, views
 from barrierlab.analysis.compile.frame import Frame, steps_with_other_masks
 from barrierlab.analysis.compile.records import FrameAccess
 from barrierlab.analysis.explain import verdicts
+from barrierlab.analysis.explain.by_site import with_site_advice
 from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import is_ordered
 from barrierlab.analysis.hints import Hints, LayoutHints, MaskHints, image_range_at, layout_hints
+from barrierlab.analysis.sites import Sites
 from barrierlab.analysis.waste.blind_spots import trials_for_advice
+from barrierlab.analysis.waste.by_site import waste_by_site
 from barrierlab.analysis.waste.surplus import waste as find_waste
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.glsl import foreign_steps
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 
+_FOR_WRITTEN_PATHS = ("offset-alignment",)  # a program asks its device, and a capture shows that one
 _OUTLIVES_MODEL = {"path", "_frames", "_lock", "_unread", "follows_edit", "_verdict", "_with_waste"}
 
 
@@ -72,6 +76,10 @@ class Analysis:
         return Model(self._frame, self._frames)
 
     @cached_property
+    def _sites(self) -> Sites:
+        return Sites(self.path)
+
+    @cached_property
     def _for_advice(self) -> Model:
         """Which of two barriers is called needless depends on the chains found, so edits must not show."""
         return Model(self._frame, self._frames) if self.follows_edit else self._model
@@ -113,6 +121,9 @@ class Analysis:
         if model.path.has_gaps or self._unread or model.frame.has_upper_bounds:
             is_guess = certainty.rests_on_guess(model.frame, self._unread, model)
             found = [replace(finding, certain=False) if is_guess(finding) else finding for finding in found]
+        if self.path.sites:
+            found = [finding for finding in found if finding.rule not in _FOR_WRITTEN_PATHS]
+            found = with_site_advice(model, self._sites, found)
         gaps = list(certainty.gaps(model.frame, self._unread))
         unchecked = certainty.unchecked(gaps, sum(not finding.certain for finding in found))
         found.sort(key=lambda finding: (not finding.is_fault, not finding.kind.is_fault))
@@ -131,8 +142,10 @@ class Analysis:
     @cached_property
     def _with_waste(self) -> Report:
         verdict, trials = self._verdict, self.advice_trials
-        found = self._labelled(find_waste(trials) if trials else [])
-        return replace(verdict, findings=(*verdict.findings, *found))
+        if trials is None:
+            return verdict
+        found = waste_by_site(trials, self._sites) if self.path.sites else find_waste(trials)
+        return replace(verdict, findings=(*verdict.findings, *self._labelled(found)))
 
     def report(self, waste: bool = True) -> Report:
         with self._lock:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit
+from barrierlab.analysis.sites import SiteAdvice
 from barrierlab.path.memory import Region
 from barrierlab.path.mentions import Keys
 from barrierlab.spec.tables import Access, Stage
@@ -78,6 +79,7 @@ class Finding:
     advice: tuple[Edit, ...] = field(default=(), compare=False)  # the edits that the text advises
     certain: bool = True  # False where it rests on a guess, and so is only possible
     rule: str = ""  # a stable id. By default the VUID, or else the kind in lower case
+    at: SiteAdvice | None = field(default=None, compare=False)  # in a capture: the code to change, and how
 
     def __post_init__(self) -> None:
         if not self.rule:

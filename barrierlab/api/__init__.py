@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING
 from barrierlab.analysis import certainty
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.frame import Frame
-from barrierlab.analysis.findings import Finding, Kind, Report
+from barrierlab.analysis.findings import Report
+from barrierlab.analysis.sites import LISTS_WITH_MASKS
+from barrierlab.api.accepted import Accepted as Accepted
+from barrierlab.api.code_scanning import sarif as sarif
 from barrierlab.api.results import CheckResult as CheckResult
 from barrierlab.api.results import FindingInfo as FindingInfo
 from barrierlab.api.results import GroupInfo as GroupInfo
@@ -36,8 +39,6 @@ if TYPE_CHECKING:
     from barrierlab.repair.result import Repair
 
 Source = Path | str | os.PathLike[str]
-
-_PARTS_WITH_MASKS = ("barriers", "dependencies", "wait", "signal")
 
 
 @contextmanager
@@ -82,13 +83,16 @@ def check(
 
 
 def fix(path: Source, *, progress: Listener | None = None) -> RepairResult:
-    """Removes the faults with the smallest edits. The result's `faults` are those that are left."""
-    from barrierlab.repair.fix import fix
+    """Removes the faults with the smallest edits. The result's `faults` are those that are left.
+
+    In a capture, this and `tighten` make the same change at every use of a call site.
+    """
+    from barrierlab.repair.by_site import fix_by_site
 
     with _reporting(progress):
         path = load(path)
         unread = _unread(path)
-        return _repair_result(fix(path), unread)
+        return _repair_result(fix_by_site(path), unread)
 
 
 def tighten(path: Source, *, progress: Listener | None = None) -> RepairResult:
@@ -103,8 +107,7 @@ def tighten(path: Source, *, progress: Listener | None = None) -> RepairResult:
 
 def _repair_result(repair: "Repair", unread: Collection[int]) -> RepairResult:
     gaps = list(certainty.gaps(Frame(repair.path), unread)) if unread or repair.path.has_gaps else []
-    notes = [Finding(Kind.NOTE, note, rule="advice-withheld") for note in repair.notes]
-    findings = (*repair.remaining, *repair.possible, *gaps, *notes)
+    findings = (*repair.remaining, *repair.possible, *gaps, *repair.remarks)
     unchecked = certainty.unchecked(gaps, len(repair.possible))
     return RepairResult(repair.path, Report(findings, unchecked), repair.changes)
 
@@ -172,7 +175,7 @@ def with_masks(
     noun = "setup step" if setup else "step"
     chosen = _numbered(path.setup if setup else path.steps, step, noun)
     place = f"{noun.capitalize()} {step} ({chosen.op})"
-    records = getattr(chosen, part, ()) if part in _PARTS_WITH_MASKS else ()
+    records = getattr(chosen, part, ()) if part in LISTS_WITH_MASKS else ()
     record = records[index] if 0 <= index < len(records) else None
     kinds = {name: type(value) for name, value in vars(record).items()} if hasattr(record, "but") else {}
     kinds = {name: kind for name, kind in kinds.items() if issubclass(kind, IntFlag)}

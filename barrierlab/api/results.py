@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
-from barrierlab.analysis.groups import CallSite, Group, grouped
+from barrierlab.analysis.groups import Group, calls_of, grouped
+from barrierlab.analysis.sites import Sites
 from barrierlab.api.exercises import Grade, grade
+from barrierlab.api.source import SiteInfo, call_lines, site_infos
 from barrierlab.path.model import Path
 from barrierlab.words import plural
 
@@ -90,19 +92,24 @@ class GroupInfo:
     kind: str
     count: int
     text: str
-    sites: list[CallSite]
+    sites: list[SiteInfo]
     certain: bool
     findings: list[FindingInfo]
+    _calls: tuple[str, ...] = ()
+
+    @property
+    def _headline(self) -> str:
+        return self.findings[0]._replace(text=self.text).line(self.count)
 
     def __str__(self) -> str:
-        first, *others = self.findings[: 1 + _PLACES_SHOWN]
-        if not others:
-            return str(first)
-        more = f" and {self.count - 1 - len(others):,} more" * (self.count > 1 + len(others))
-        return f"{first.line(self.count)}\n  Also at {', '.join(each.place for each in others)}{more}."
+        lines, others = [self._headline, *self._calls], self.findings[1 : 1 + _PLACES_SHOWN]
+        if others:
+            more = f" and {self.count - 1 - len(others):,} more" * (self.count > 1 + len(others))
+            lines.append(f"Also at {', '.join(each.place for each in others)}{more}.")
+        return "\n  ".join(lines)
 
     def __repr__(self) -> str:
-        return f"<{self.findings[0].line(self.count)}>"
+        return f"<{self._headline}>"
 
 
 def _describer(path: Path) -> Callable[[Finding], FindingInfo]:
@@ -122,16 +129,16 @@ def _describer(path: Path) -> Callable[[Finding], FindingInfo]:
     return described
 
 
-def _group_info(group: Group, findings: list[FindingInfo]) -> GroupInfo:
-    sites, certain = list(group.sites), findings[0].certain
-    return GroupInfo(group.rule, str(group.kind), group.count, group.text, sites, certain, findings)
-
-
 class CheckResult:
-    """What analysis found in `path`. As text, it is what `barrierlab check` prints."""
+    """What analysis found in `path`. As text, it is what `barrierlab check` prints.
 
-    def __init__(self, path: Path, report: Report, analysis: Analysis | None = None) -> None:
-        self.path, self._report, self._analysis = path, report, analysis
+    `accepted` counts the findings that are left out as known.
+    """
+
+    def __init__(
+        self, path: Path, report: Report, analysis: Analysis | None = None, accepted: int = 0
+    ) -> None:
+        self.path, self._report, self._analysis, self.accepted = path, report, analysis, accepted
 
     @cached_property
     def _described(self) -> Callable[[Finding], FindingInfo]:
@@ -156,9 +163,19 @@ class CheckResult:
         return grouped(self._report.findings)
 
     @cached_property
+    def _sites(self) -> Sites:
+        return Sites(self.path)
+
+    def _group_info(self, group: Group, findings: list[FindingInfo]) -> GroupInfo:
+        calls = calls_of(self._sites, group.findings)
+        lines = tuple(call_lines(calls, bool(group.advice or group.findings[0].advice)))
+        about = group.rule, str(group.kind), group.count, group.text
+        return GroupInfo(*about, site_infos(calls), findings[0].certain, findings, lines)
+
+    @cached_property
     def groups(self) -> list[GroupInfo]:
         info = dict(zip(map(id, self._report.findings), self.findings, strict=True))
-        return [_group_info(group, [info[id(each)] for each in group.findings]) for group in self._groups]
+        return [self._group_info(group, [info[id(f)] for f in group.findings]) for group in self._groups]
 
     @property
     def complete(self) -> bool:
@@ -181,14 +198,20 @@ class CheckResult:
         remarks = len(self._report.findings) - faults - possible
         counts = [plural(faults, "fault"), *[f"{possible:,} possible"] * bool(possible)]
         counts += [plural(remarks, "remark")] * bool(remarks)
+        counts += [f"{self.accepted:,} accepted"] * bool(self.accepted)
         return ", ".join(counts) + ("" if self.complete else "; not wholly checked")
+
+    def _with_calls(self, finding: Finding, info: FindingInfo) -> str:
+        if not self.path.sites:
+            return str(info)
+        return "\n  ".join([str(info), *call_lines(calls_of(self._sites, [finding]), bool(finding.advice))])
 
     def lines(self, each: bool = False) -> Iterator[str]:
         """The groups as text, or with `each` the findings one by one."""
         if each:
-            return map(str, self.findings)
+            return map(self._with_calls, self._report.findings, self.findings)
         shown = ([*map(self._described, group.findings[: 1 + _PLACES_SHOWN])] for group in self._groups)
-        return map(str, map(_group_info, self._groups, shown))
+        return map(str, map(self._group_info, self._groups, shown))
 
     @property
     def has_repeats(self) -> bool:
@@ -199,9 +222,9 @@ class CheckResult:
         """A group's `findings` are indices into the list of findings."""
         index = {id(finding): at for at, finding in enumerate(self.findings)}
         return [
-            vars(group)
+            {key: value for key, value in vars(group).items() if not key.startswith("_")}
             | {
-                "sites": [site._asdict() for site in group.sites],
+                "sites": [dict(site) for site in group.sites],
                 "findings": [index[id(finding)] for finding in group.findings],
             }
             for group in self.groups
@@ -213,6 +236,7 @@ class CheckResult:
             "groups": self.groups_json(),
             "complete": self.complete,
             "unchecked": self.unchecked,
+            **({"accepted": self.accepted} if self.accepted else {}),
         }
 
     def __str__(self) -> str:

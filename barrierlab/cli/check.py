@@ -1,5 +1,6 @@
 """The `check` command, and the printing of findings that the other commands share."""
 
+import pathlib
 import sys
 from collections import Counter
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import click
 
 from barrierlab import api
-from barrierlab.cli.common import json_option, print_json
+from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
 from barrierlab.cli.progress import showing_progress
 from barrierlab.errors import BadInput
 
@@ -66,6 +67,19 @@ def _mark_answers(exercise: str, names: tuple[str, ...], each: bool, as_json: bo
     metavar="EXERCISE",
     help="Mark each PATH as an answer to this path: same work, no fault, how much waste.",
 )
+@click.option(
+    "--accept",
+    type=click.Path(path_type=pathlib.Path),
+    metavar="FILE",
+    help="Leave out the known findings that --save-accepted wrote to this file.",
+)
+@click.option("--save-accepted", type=OUTPUT_FILE, help="Write all findings to this file, as known.")
+@click.option("--sarif", is_flag=True, help="Print SARIF 2.1.0, for code scanning.")
+@click.option(
+    "--source-root",
+    type=click.Path(exists=True, file_okay=False, path_type=pathlib.Path),
+    help="The folder that SARIF's file names start from. Default: the repository that you are in.",
+)
 @all_option
 @incomplete_option
 @json_option
@@ -73,6 +87,10 @@ def command(
     names: tuple[str, ...],
     no_waste: bool,
     against: str | None,
+    accept: pathlib.Path | None,
+    save_accepted: pathlib.Path | None,
+    sarif: bool,
+    source_root: pathlib.Path | None,
     each: bool,
     allow_incomplete: bool,
     as_json: bool,
@@ -81,24 +99,39 @@ def command(
 
     With several paths, the JSON is a list, and each item has its `path`.
     """
+    if sarif and as_json:
+        raise click.UsageError("--sarif and --json are two forms of output. Choose one.")
     if against is not None:
+        if accept or save_accepted or sarif:
+            raise click.UsageError("--against does not go with --accept, --save-accepted or --sarif.")
         if no_waste:
             raise click.UsageError("--against counts waste, so it does not go with --no-waste.")
         marks = _mark_answers(against, names, each, as_json)
         status = exit_status("fail" in marks, "incomplete" not in marks, allow_incomplete)
         sys.exit(BadInput.status if "unreadable" in marks else status)
+    known = api.Accepted.load(accept) if accept else None
     results, faulty, complete = [], False, True
+    whole, left = list[tuple[str, api.CheckResult]](), list[tuple[str, api.CheckResult]]()
     with showing_progress():
         paths = [api.load(name) for name in names]
     for name, path in zip(names, paths, strict=True):
         with showing_progress():
             result = api.check(path, waste=not no_waste)
+            whole += [(name, result)] * bool(save_accepted)
+            result = known.applied_to(result, name) if known else result
         faulty, complete = faulty or bool(result.faults), complete and result.complete
-        if as_json:
+        if sarif:
+            left.append((name, result))
+        elif as_json:
             results.append({"path": name, **result.as_json()})
         else:
             total, lines = f"{name}: {result.summary}", finding_lines(result, each)
             click.echo("\n".join([total, *lines] if len(names) > 1 else [*lines, total]))
-    if as_json:
+    if save_accepted:
+        api.Accepted.of(whole).save(save_accepted)
+        click.echo(f"Saved as accepted in {save_accepted}.", err=True)
+    if sarif:
+        print_json(api.sarif(left, source_root))
+    elif as_json:
         print_json(results if len(names) > 1 else results[0])
     sys.exit(exit_status(faulty, complete, allow_incomplete))

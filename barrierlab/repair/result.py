@@ -23,7 +23,11 @@ class Repair(NamedTuple):
     changes: tuple[str, ...]  # steps have the numbers that they had before
     remaining: tuple[Finding, ...]  # the certain faults of `path`
     possible: tuple[Finding, ...] = ()  # those that rest on a guess
-    notes: tuple[str, ...] = ()  # what the search did not look at
+    remarks: tuple[Finding, ...] = ()  # what the search did not look at, or could not change
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(remark.text for remark in self.remarks)
 
 
 def _value_text(value: object) -> str:
@@ -97,11 +101,11 @@ def _sentences(old: Path, new: Path) -> Iterator[str]:
     yield from (f"{capitalized(_change_text(change))}." for change in comparison.settings)
 
 
-def repaired(old: Path, new: Path, report: Report, notes: tuple[str, ...] = ()) -> Repair:
+def repaired(old: Path, new: Path, report: Report, remarks: tuple[Finding, ...] = ()) -> Repair:
     """`report` is of the new path. An `expect` that names a finding described the old path, so it goes."""
     changes = tuple(_sentences(old, new)) if new is not old else ()
     if not changes:
-        return Repair(old, (), report.faults, report.possible_faults, notes)
+        return Repair(old, (), report.faults, report.possible_faults, remarks)
     if new.expect and new.expect.verdict != "clean":
         new = new.but(expect=None)
-    return Repair(new, changes, report.faults, report.possible_faults, notes)
+    return Repair(new, changes, report.faults, report.possible_faults, remarks)

@@ -12,6 +12,7 @@ from barrierlab.analysis.waste.narrowing import minimize
 from barrierlab.analysis.waste.surplus import empty_calls, splittable, withheld
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.model import Path
+from barrierlab.repair.by_site import tighten_by_site
 from barrierlab.repair.fix import without_hazards
 from barrierlab.repair.result import Repair, repaired
 from barrierlab.spec.tables import Access, Stage
@@ -57,12 +58,10 @@ def _edits(trials: Trials) -> list[Edit]:
     return [*edits, *(Remove(finding.second or 0) for finding in empty_calls(trials.model))] or splits
 
 
-def _notes(trials: Trials) -> tuple[str, ...]:
-    return tuple(note.text for note in withheld(trials))
-
-
 def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
     """A path with a certain fault stays as it is. `unread` is as for `Analysis`."""
+    if path.sites:
+        return tighten_by_site(path, unread)
     analysis = Analysis(path, unread=unread)
     report, trials = analysis.report(waste=False), analysis.advice_trials
     del analysis  # one model at a time: a large frame's takes hundreds of megabytes
@@ -72,7 +71,7 @@ def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
     if not trials.has_blind_spots and (tight := _with_real_chains(trials.model)) is not path:
         trials = Analysis(tight, unread=unread, earlier=trials.model.frame).advice_trials
         assert trials
-    notes = _notes(trials)
+    notes = tuple(withheld(trials))
     while tight.all_steps not in seen and (edits := _edits(trials)):
         seen.append(tight.all_steps)
         frame, trials = trials.model.frame, None
@@ -80,6 +79,6 @@ def tighten(path: Path, unread: Collection[int] | None = None) -> Repair:
         verdict, trials = tighter.report(waste=False), tighter.advice_trials
         if not trials or len(verdict.possible_faults) > len(report.possible_faults):
             break
-        tight, report, notes = tighter.path, verdict, _notes(trials)
+        tight, report, notes = tighter.path, verdict, tuple(withheld(trials))
         del frame, edits, tighter
     return repaired(path, tight, report, notes)

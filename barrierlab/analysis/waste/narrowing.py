@@ -95,7 +95,7 @@ def _allowed_by(trials: Trials, site: MaskSite) -> Bits:
 
 
 @cache
-def _is_within(new: Bits, old: Bits) -> bool:
+def is_within(new: Bits, old: Bits) -> bool:
     return not (
         scopes.earlier(new[0]) & ~scopes.earlier(old[0])
         or scopes.later(new[2]) & ~scopes.later(old[2])
@@ -112,7 +112,7 @@ def narrowest(trials: Trials, call: list[MaskSite]) -> dict[MaskSite, Bits]:
     for by_named in (False, True):
         choice = {s: _by_named_stages(m, s.issued or m) for s, m in wanted.items()} if by_named else wanted
         issued = _as_one_call(choice) if alive and alive[0].legacy else choice
-        if all(site.issued and _is_within(masks, site.issued) for site, masks in issued.items()):
+        if all(site.issued and is_within(masks, site.issued) for site, masks in issued.items()):
             return {site: _shortest(masks, site.issued or masks) for site, masks in issued.items()}
     return {}
 
@@ -189,11 +189,11 @@ def _same_meaning(site: MaskSite, was: Bits) -> bool:
     now = site.issued or Bits()
     if site.form is _WAIT:
         return site.second == scopes.second(Form.WAIT, was.dst_stage, 0)
-    return _spelled_alike(was, now)
+    return spelled_alike(was, now)
 
 
 @cache
-def _spelled_alike(was: Bits, now: Bits) -> bool:
+def spelled_alike(was: Bits, now: Bits) -> bool:
     scope = scopes.earlier(was[0]) == scopes.earlier(now[0]) and scopes.later(was[2]) == scopes.later(now[2])
     return scope and all(scopes.same_meaning(field, was[field], now[field]) for field in range(4))
 
@@ -207,12 +207,12 @@ def _is_least(site: MaskSite, needed: Bits) -> bool:
 def _narrowed_to(needed: Bits, was: Bits, legacy: bool) -> Bits | None:
     """What the trials would make of a barrier of which nothing is asked but what is indispensable."""
     least = scopes.as_legacy(needed) if legacy else needed
-    if least[0].bit_count() != 1 or least[2].bit_count() != 1 or not _is_within(least, was):
+    if least[0].bit_count() != 1 or least[2].bit_count() != 1 or not is_within(least, was):
         return None
     if _stands_for(1, least[1], least[1]) or _stands_for(3, least[3], least[3]):
         return None
     now = _with_partners(was, _shortest(least, was))
-    return was if _spelled_alike(was, now) else now
+    return was if spelled_alike(was, now) else now
 
 
 def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable) -> None:

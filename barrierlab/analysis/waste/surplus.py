@@ -155,15 +155,26 @@ def splittable(trials: Trials, reported: set[tuple[int | None, Keys]]) -> Iterat
     return merged_masks(trials, reported | kept)
 
 
+def _reordered(trials: Trials, found: list[Finding]) -> list[Finding]:
+    """What to move or split, of the steps that `found` leaves alone."""
+    only_edits = (finding.advice[0] for finding in found if len(finding.advice) == 1)
+    needless = {edit.step for edit in only_edits if type(edit) is Remove and not edit.keys}
+    moves = [*_movable(trials, needless)]
+    return [*moves, *splittable(trials, {(finding.second, finding.keys) for finding in (*found, *moves)})]
+
+
+def beyond_masks(trials: Trials, found: list[Finding]) -> list[Finding]:
+    """The waste that no narrower mask removes. `found` is the waste that one does."""
+    gone = [*empty_calls(trials.model), *_transitions(trials)]
+    return [*gone, *_reordered(trials, [*gone, *found])]
+
+
 def waste(trials: Trials) -> list[Finding]:
     """Each piece of advice can be followed by itself."""
     model = trials.model
     found = [*empty_calls(model), *_transitions(trials)]
     gone = {(finding.second, finding.keys) for finding in found}
     found += [f for f in _surplus(trials) if (f.second, f.keys) not in gone and (f.second, ()) not in gone]
-    only_edits = (finding.advice[0] for finding in found if len(finding.advice) == 1)
-    needless = {edit.step for edit in only_edits if type(edit) is Remove and not edit.keys}
-    found += _movable(trials, needless)
-    found += splittable(trials, {(finding.second, finding.keys) for finding in found})
+    found += _reordered(trials, found)
     order = model.order
     return [*sorted(found, key=lambda finding: order[finding.second or 0]), *withheld(trials)]

@@ -1,0 +1,126 @@
+"""Leads from a group of a capture to the program's code: its calls, their source lines, and the repair."""
+
+import pathlib
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from barrierlab.analysis.advice import Declare, follow
+from barrierlab.analysis.findings import Report
+from barrierlab.analysis.groups import Call, Group, calls_of
+from barrierlab.analysis.sites import Frames, Sites
+from barrierlab.errors import LabError
+from barrierlab.path.call_sites import CallSite
+from barrierlab.path.model import Path
+
+_DEEPEST = 8
+_FRAMES_IN_LINE = 4
+_CALLS_OF_ROLE = 3
+_LARGEST_SOURCE = 32 << 20
+_TITLES = {"culprit": "Change", "earlier": "Earlier", "later": "Later"}
+
+
+class SiteInfo(CallSite):
+    """A frame of a call in a group. `depth` is 0 for the Vulkan call, 1 for its caller, and so on."""
+
+    role: str = ""
+    depth: int = 0
+    label: str | None = None
+    pipeline: str | None = None
+
+
+def shown_frames(call: Call) -> Frames:
+    """Those that tell the call from others, and its further callers for as long as they are the program's."""
+    stack, end = call.stack, len(call.frames)
+    while end < min(len(stack), _DEEPEST) and stack[end].file and stack[end].module == stack[end - 1].module:
+        end += 1
+    while end > 1 and (stack[end - 1].function or "").startswith(("__libc_", "_start", "start_thread")):
+        end -= 1
+    return stack[: min(end, _DEEPEST)]
+
+
+def site_infos(calls: Iterable[Call]) -> list[SiteInfo]:
+    return [
+        SiteInfo().but(
+            **vars(frame),
+            role=call.role,
+            depth=depth,
+            label=call.step.label or None,
+            pipeline=call.step.pipeline,
+        )
+        for call in calls
+        for depth, frame in enumerate(shown_frames(call))
+    ]
+
+
+def _call_text(call: Call) -> str:
+    """In a stripped module, the nearest caller that has a name says most."""
+    frames = shown_frames(call)[:_FRAMES_IN_LINE]
+    text = ", from ".join(map(str, frames))
+    if not any(frame.function for frame in frames):
+        text += next((f", under {frame}" for frame in call.stack if frame.function), "")
+    step = call.step
+    about = [f'"{step.label}"'] * bool(step.label) + [step.pipeline or ""] * bool(step.pipeline)
+    return "the render pass made in " * call.created + text + (f" [{', '.join(about)}]" if about else "")
+
+
+def call_lines(calls: Iterable[Call], is_advised: bool) -> Iterator[str]:
+    """For the terminal. `calls` are in the order of their roles."""
+    for role, grouped in groupby(calls, lambda call: call.role):
+        own = list(grouped)
+        title = "At" if role == "culprit" and not is_advised else _TITLES[role]
+        yield from (f"{title}: {_call_text(call)}" for call in own[:_CALLS_OF_ROLE])
+        if own[_CALLS_OF_ROLE:]:
+            yield f"{title}: {len(own) - _CALLS_OF_ROLE:,} more"
+
+
+class Excerpt(NamedTuple):
+    role: str
+    frame: CallSite
+    first: int  # the number of the first of `lines`
+    lines: tuple[str, ...]
+
+
+def _lines(frame: CallSite, first: int, last: int) -> tuple[str, ...]:
+    file = pathlib.Path(frame.file or "")
+    try:
+        if not file.is_file() or file.stat().st_size > _LARGEST_SOURCE:
+            return ()
+        with file.open(encoding="utf-8", errors="replace") as stream:
+            return tuple(line.rstrip() for line in islice(stream, first - 1, last))
+    except (OSError, ValueError):
+        return ()
+
+
+def source_lines(path: Path, group: Group, around: int = 3) -> list[Excerpt]:
+    """The lines of each call and its callers, where the file is there and long enough."""
+    found = {}
+    for call in calls_of(Sites(path), group.findings):
+        for frame in shown_frames(call):
+            if frame.line and (call.role, frame.key) not in found:
+                first = max(frame.line - around, 1)
+                lines = _lines(frame, first, frame.line + around)
+                if first + len(lines) > frame.line:
+                    found[call.role, frame.key] = Excerpt(call.role, frame, first, lines)
+    return list(found.values())
+
+
+def repaired_code(path: Path, group: Group, to: str = "c") -> str | None:
+    """The first finding's steps as the group's advice leaves them. None if it only deletes, or has none.
+
+    `to` is a snippet's target. A legacy call stays one in C.
+    """
+    from barrierlab.exporters import render
+    from barrierlab.path.legacy import is_legacy
+
+    own = {edit.step for edit in group.findings[0].advice if not isinstance(edit, Declare)}
+    edits = [edit for edit in group.advice if isinstance(edit, Declare) or edit.step in own]
+    repaired = follow(path, edits)
+    changed = [step for step in repaired.all_steps if step is not path.step(step.id)]
+    if not changed:
+        return None
+    target = "c-legacy" if to == "c" and is_legacy(repaired, changed[0]) else to
+    try:
+        return render(repaired, target, [step.id for step in changed], Report(())).text
+    except LabError:
+        return None
