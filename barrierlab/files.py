@@ -27,7 +27,8 @@ def read_text(file: pathlib.Path, max_bytes: int) -> str:
     try:
         too_large = file.stat().st_size > max_bytes
         with file.open(encoding="utf-8-sig") as stream:
-            text = "" if too_large else stream.read(max_bytes + 1)  # a pipe has no size
+            # A pipe has no size. A read commits all the memory that it asks for, which is slow on Windows.
+            text = "" if too_large else stream.read(-1 if file.is_file() else max_bytes + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
