@@ -9,6 +9,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import Pair
 from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain import markers
 from barrierlab.analysis.explain.remedies import new_barrier, remedy
 from barrierlab.analysis.explain.verdicts import distinct
 from barrierlab.analysis.explain.within_call import races_within_calls
@@ -169,7 +170,7 @@ def with_added_barriers(path: Path) -> Path:
 
 def fix(path: Path) -> Repair:
     before = Model(path)
-    if not before.broken and not _invalid(before):
+    if not before.broken and not _invalid(before) and not markers.marker_races(before):
         return repaired(path, path, Report((*before.invalid, *races_within_calls(before))))
     valid = made_valid(before, False, rests_on_guess(before.frame))
     model = before
@@ -183,4 +184,8 @@ def fix(path: Path) -> Repair:
         valid = made_valid(model, True, rests_on_guess(model.frame))
         model = without_hazards(model.of(valid))
     fixed = _pruned(before, _gathered(path, model)) if model.path is not path else path
-    return repaired(path, fixed, Analysis(fixed, earlier=model).report(waste=False))
+    left = Analysis(fixed, earlier=model).report(waste=False)
+    if stages := [edit for found in left.findings if found.rule == markers.RULE for edit in found.advice]:
+        fixed = follow(fixed, stages)
+        left = Analysis(fixed, earlier=model).report(waste=False)
+    return repaired(path, fixed, left)

@@ -123,7 +123,8 @@ def _copy(path: Path, aliasing: Aliasing, name: str, frame: int) -> Buffer | Ima
     memory = resource.memory and resource.memory[:190] + copy_name(path, name, frame).removeprefix(name[:190])
     resource = resource.but(per_frame=False, usage=None, memory=memory)
     if isinstance(resource, Buffer):
-        return resource
+        below = (ref.but(name=copy_name(path, ref.name, frame)) for ref in resource.bottom_levels)
+        return resource.but(bottom_levels=tuple(below))
     starts_lost = resource.layout == Layout.UNDEFINED and aliasing.rivals(name)
     return resource.but(layout=Layout.UNDEFINED if starts_lost else Layout.GENERAL, swapchain=None)
 

@@ -26,6 +26,8 @@ def highest(steps):
     found = Counter()
     for use in (use for step in steps if isinstance(step, ops.Submit) for use in step.signal):
         found[use.semaphore] = max(found[use.semaphore], use.value or 0)
+    for step in (step for step in steps if isinstance(step, ops.HostSignal)):
+        found[step.semaphore] = max(found[step.semaphore], step.value)
     return found
 
 
@@ -37,7 +39,7 @@ def shifted(step, by):
 
     if isinstance(step, ops.Submit):
         return step.but(wait=tuple(map(moved, step.wait)), signal=tuple(map(moved, step.signal)))
-    return moved(step) if isinstance(step, ops.HostWait) and step.semaphore else step
+    return moved(step) if isinstance(step, ops.HostWait | ops.HostSignal) and step.semaphore else step
 
 
 def unrolled(path, count):
@@ -60,17 +62,22 @@ def unrolled(path, count):
             if isinstance(step, ops.Submit):
                 step = step.but(fence=step.fence or f"submit{len(steps)}#{n}")
                 fences[n][step.queue] = step.fence
-            if isinstance(step, ops.HostWait) and not step.fence and not step.semaphore:
+            if isinstance(step, ops.HostWait) and not (step.fence or step.semaphore or step.event):
                 steps += [ops.HostWait(fence=fence) for fence in fences[n].values()]
             else:
                 steps.append(step.but(id=ops.new_id()))
         frames.append(steps)
 
     def table(declared):
-        names = (
-            (name, [f"{name}#{n}" for n in range(flight)] if name in copied else [name]) for name in declared
-        )
-        return {copy: declared[name] for name, copies in names for copy in copies}
+        found = {}
+        for name, made in declared.items():
+            for mark in [f"#{n}" for n in range(flight)] if name in copied else [""]:
+                own = {"memory": made.memory + mark} if getattr(made, "memory", None) else {}
+                if below := getattr(made, "bottom_levels", ()):
+                    marked = (r.but(name=r.name + (mark or "#0") * (r.name in copied)) for r in below)
+                    own["bottom_levels"] = tuple(marked)
+                found[name + mark] = made.but(**own)
+        return found
 
     tables = {name: table(getattr(path, name)) for name in ("buffers", "images", "semaphores")}
     whole = tuple(step for frame in frames for step in frame)

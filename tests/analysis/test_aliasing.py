@@ -1,6 +1,6 @@
 """Resources that share memory: their hazards, what they lose to each other, and their repair."""
 
-from itertools import combinations
+from itertools import combinations, permutations
 from random import Random
 
 import pytest
@@ -11,14 +11,18 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import is_ordered
 from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.tables import Layout, Stage
 from tests.analysis.scenes import (
     barrier,
+    call,
     copy,
+    dependency,
     dispatch,
+    entry,
     faults,
     fill,
     layouts,
+    render_pass,
     rendering,
     step,
     texts,
@@ -30,6 +34,7 @@ DECLARED = """
 low = { size = 256, memory = "pool" }
 high = { size = 256, memory = "pool", memory_offset = 256 }
 across = { size = 256, memory = "pool", memory_offset = 128 }
+whole = { size = 512, memory = "pool" }
 elsewhere = { size = 256, memory = "other" }
 scratch = { size = 64, memory = "heap", memory_offset = 128 }
 out = { size = 256 }
@@ -194,7 +199,8 @@ def unordered(path):
     aliasing = model.frame.aliasing
     for a, b in combinations(model.timeline.accesses, 2):
         own, other = a.memory.part.name, b.memory.part.name
-        if other in aliasing.overlapping.get(own, ()) and (a.writes or b.writes):  # noqa: SIM102
+        is_alias = other in aliasing.overlapping.get(own, ()) and a.copy[1] == b.copy[1]
+        if is_alias and (a.writes or b.writes):  # noqa: SIM102
             if overlaps(aliasing.bytes_at(own, a.memory.spans), aliasing.bytes_at(other, b.memory.spans)):  # noqa: SIM102
                 if not is_ordered(model.graph, a, b):
                     yield a.step, b.step
@@ -215,3 +221,68 @@ def test_repaired_frames_order_all_their_aliases(seed):
         analysis = analysis.edited(edited)
         assert analysis.report(waste=False).findings == analyze(edited, waste=False).findings
         assert analysis.report(waste=False).faults or not any(unordered(edited))
+
+
+def test_a_command_is_not_moved_before_the_barrier_that_orders_it_after_an_alias():
+    ready = barrier("NONE > CS/SW", *layouts("one", "UNDEFINED", "GENERAL"))
+    path = frame(ready, dispatch(writes="one"), barrier("CS/SW > CLEAR/TW"), fill("scratch"))
+    assert analyze(path).findings == ()
+
+
+@pytest.mark.parametrize("used", ["one", "two"])
+def test_aliases_that_one_call_transitions_destroy_each_other(used):
+    def both(other):
+        entries = (entry("NONE > CLEAR/TW", *layouts(name, "UNDEFINED", DST)) for name in (used, other))
+        return [frame(call(*order), clear(used)) for order in permutations(entries)]
+
+    for path in both("mips"):
+        assert "it has lost its layout" in faults(path)[0]
+    assert [faults(path) for path in both("beside")] == [[], []]
+
+
+def test_only_one_of_two_aliases_starts_with_contents():
+    def started(*names):
+        path = frame(*map(dispatch, names))
+        images = {name: image.but(layout=Layout.GENERAL) for name, image in path.images.items()}
+        return rules(path.but(images=images))
+
+    assert started("one", "scratch") == started("scratch", "two")[1:] == ["overwritten-by-alias"]
+    assert started("one", "beside", "one") == started("two") == started("low", "across") == []
+
+
+def test_an_attachment_that_keeps_its_layout_does_not_destroy_the_alias_of_a_later_subpass():
+    def then_read(name, final="COLOR_ATTACHMENT_OPTIMAL"):
+        first = f'{{ name = "one", may_alias = true, final_layout = "{final}" }}'
+        between = dependency(0, 1, "COLOR/CW > COLOR/CW")
+        subpasses = '{ color = ["one"] }, { color = ["two"] }'
+        drawn = step("draw"), step("next_subpass"), step("draw")
+        whole = render_pass(f'{first}, {{ name = "two", may_alias = true }}', subpasses, [between], *drawn)
+        ready = barrier("COLOR/CW > COPY/TR", *layouts(name, "COLOR_ATTACHMENT_OPTIMAL", SRC))
+        return rules(frame(whole, ready, copy(name, "out")))
+
+    assert then_read("two") == []
+    assert "overwritten-by-alias" in then_read("one")
+    assert "overwritten-by-alias" in then_read("two", final="GENERAL")
+
+
+def test_a_structure_is_overwritten_and_rebuilt_through_an_alias():
+    def queried(*between):
+        work = step("query_acceleration_structure", 'src = "high"')
+        full = barrier("ALL/MEMORY_WRITE > ALL/MEMORY_READ|MEMORY_WRITE")
+        return faults(frame(*(each for one in (*between, work) for each in (one, full))))
+
+    target = 'dst = { name = "whole", offset = 256 }'
+    built = step("build_acceleration_structure", target, 'scratch = "out"', 'vertices = ["out2"]')
+    assert "step 1 has overwritten it" in queried(fill("across"))[0]
+    assert queried(fill("low")) == queried(fill("across"), built) == []
+
+
+def test_the_pairs_of_many_aliases_grow_with_their_number():
+    def pairs(count):
+        steps = [cleared(f"i{n}", "CLEAR/TW") for n in range(count)]
+        images = (f'i{n} = {{ extent = [8, 8], memory = "heap" }}' for n in range(count))
+        model = Model(path_of(f"steps = [{', '.join(steps)}]\n[images]\n" + "\n".join(images)))
+        assert not model.broken
+        return len(model.pairs)
+
+    assert pairs(80) < 2.2 * pairs(40)

@@ -20,8 +20,8 @@ from barrierlab.analysis.hazards.subpasses import EXTERNAL
 from barrierlab.analysis.hazards.widening import BIT, Gap, Lack, Widening, cheapest_widening, nearby
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.describe import ref_text
 from barrierlab.path.legacy import is_legacy
+from barrierlab.path.memory import part_text, region
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Semaphore
 from barrierlab.path.parts import Ref, SemaphoreUse
@@ -245,7 +245,8 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
     if miss := _out_of_range(pair, dependencies):
         dependency, site = miss
         held: Ref = value_at(site.placed.step, (*site.keys, "resource"))
-        cause = f"{capitalized(wording.site_name(model, site))} covers only {ref_text(held)}."
+        covered = part_text(model.path, region(model.path, held))
+        cause = f"{capitalized(wording.site_name(model, site))} covers only {covered}."
         if (
             held.name == a.memory.part.name
             and not pair.aliased
@@ -456,6 +457,13 @@ def _before_host(model: Model, pair: Pair) -> Remedy:
         if site and site.issued and site.form is Form.EVENT:  # the barrier must lead on to the set
             masks = masks.union(Bits(dst_stage=_first_stage(site.issued.src_stage)))
             before, place = site.step, model.places[site.step]
+        elif (
+            site
+            and site.issued
+            and site.form is Form.SIGNAL
+            and not site.issued.src_stage & scopes.ALL_AS_SOURCE
+        ):
+            masks = masks.union(Bits(dst_stage=_first_stage(site.issued.src_stage)))  # or to the signal
         sentences.append(f"Add a barrier {wording.masks_text(masks)} before {place}.")
         advice.append(Insert(before, barrier(masks)))
     return Remedy(" ".join(sentences), tuple(advice))

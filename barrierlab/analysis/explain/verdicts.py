@@ -7,6 +7,7 @@ from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import Dependency, Pair
 from barrierlab.analysis.explain import wording
 from barrierlab.analysis.explain.disputed import other_reading
+from barrierlab.analysis.explain.markers import marker_races
 from barrierlab.analysis.explain.remedies import Remedy, remedy
 from barrierlab.analysis.explain.within_call import races_within_calls
 from barrierlab.analysis.findings import Finding, Kind
@@ -91,7 +92,7 @@ def hazards(model: Model) -> list[Finding]:
     """Certain and possible, with a note where not all are listed."""
     by_finding = _by_finding(pair for pair in model.hazards if not pair.other_aspect)
     found = [_hazard(model, pairs) for pairs in tracked(by_finding, "Explaining hazards")]
-    return [*found, *races_within_calls(model), *_unlisted(model)]
+    return [*found, *races_within_calls(model), *marker_races(model), *_unlisted(model)]
 
 
 def _weak_joint(pair: Pair) -> tuple[Dependency, Dependency]:
@@ -103,8 +104,8 @@ def _weak_joint(pair: Pair) -> tuple[Dependency, Dependency]:
 def _unordered_atomics(model: Model, pair: Pair, what: str) -> Finding:
     cause = (
         f"{capitalized(wording.subject(model, pair.first.side))}{wording.when(pair)} and "
-        f"{wording.subject(model, pair.second.side)} both use atomics on {what}, in no fixed order. "
-        "Atomics of device scope do not race with each other."
+        f"{wording.subject(model, pair.second.side)} both use atomics on {what.removesuffix(',')}, in no "
+        "fixed order. Atomics of device scope do not race with each other."
     )
     cure = Remedy("Add a barrier only if one must see the other's final values.")
     return replace(_finding(Kind.NOTE, pair, cause, cure), rule="unordered-atomics")

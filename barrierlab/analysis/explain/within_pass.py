@@ -29,6 +29,10 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
         return _between_subpasses(model, plan, pair, masks)
     if a.step == b.step and part.placed.step.in_pass:
         return "No barrier fits between the calls of one step. Make each a step of its own.", ()
+    if a.copy != b.copy and (a.memory.attached or b.memory.attached):
+        return "An attachment cannot share its memory with what its subpass uses. Place them apart.", ()
+    if Role.DECLARED in (a.memory.role, b.memory.role):
+        return "No barrier within a pass can order them. Move the command out of the pass.", ()
     if b.memory.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
         text = "A store op writes even what the pass only reads. Use store op NONE."
         return text, (SetValue(inside.begin.id, keys, StoreOp.NONE),)

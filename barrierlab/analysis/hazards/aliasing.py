@@ -5,16 +5,22 @@ open: their last writes and the reads since. It need not be held against one tha
 same texels was held against, or that a write of a third alias in between was.
 """
 
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from operator import attrgetter
 
 from barrierlab.analysis.compile.ranges import covers
-from barrierlab.analysis.compile.records import Copy, FrameAccess, Pair
+from barrierlab.analysis.compile.records import FrameAccess, Pair
 from barrierlab.analysis.hazards.graph import Graph
 from barrierlab.analysis.hazards.search import find_chains, inherently_ordered
 from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span, shared_spans
 from barrierlab.progress import tracked
+
+_TIME = attrgetter("time")
 
 
 def _is_sure(access: FrameAccess) -> bool:
@@ -35,26 +41,52 @@ def _answers_for(later: FrameAccess, earlier: FrameAccess) -> bool:
     return follows and covers(later.memory.spans, earlier.memory.spans)
 
 
+def _leave_open(accesses: list[FrameAccess], access: FrameAccess) -> None:
+    """Adds to the open accesses of a resource, which are in the order of their first cells."""
+    spans = access.memory.spans
+    lo, hi = (bisect_left(accesses, cell, key=_first_cell) for cell in (spans[0][0], spans[-1][1]))
+    accesses[lo:hi] = [earlier for earlier in accesses[lo:hi] if not _answers_for(access, earlier)]
+    insort(accesses, access, key=_first_cell)
+
+
+def _first_cell(access: FrameAccess) -> int:
+    return access.memory.spans[0][0]
+
+
 def _conflicts(
     aliasing: Aliasing, accesses: Iterable[FrameAccess]
 ) -> Iterator[tuple[FrameAccess, FrameAccess]]:
-    left_open: dict[Copy, list[FrameAccess]] = {}  # by resource and copy
+    left_open = defaultdict[int, dict[str, list[FrameAccess]]](dict)  # by copy and resource
     writes_behind: dict[FrameAccess, list[FrameAccess]] = {}  # those of aliases that were held against it
+    rivals_of = cache(lambda name: dict.fromkeys(aliasing.rivals(name)))
     for b in accesses:
-        name = b.memory.part.name
-        if not (rivals := aliasing.rivals(name)):
+        name, of_copy = b.memory.part.name, left_open[b.copy[1]]
+        if not (rivals := rivals_of(name)) or not b.memory.spans:
             continue
         own = aliasing.bytes_at(name, b.memory.spans)
-        for a in (a for rival in rivals for a in left_open.get((rival, b.copy[1]), ())):
-            if a.time == b.time or not (a.writes or b.writes):
+        met = (a for rival in sorted(rivals.keys() & of_copy.keys()) for a in of_copy[rival])
+        for a in sorted((a for a in met if a.time != b.time and (a.writes or b.writes)), key=_TIME):
+            theirs = aliasing.bytes_at(rival := a.memory.part.name, a.memory.spans)
+            if not (shared := shared_spans(theirs, own)):
                 continue
-            shared = shared_spans(aliasing.bytes_at(a.memory.part.name, a.memory.spans), own)
             behind = writes_behind.setdefault(a, [])
-            if shared and not any(_stands_between(aliasing, write, b, shared) for write in reversed(behind)):
+            between = next((w for w in reversed(behind) if _stands_between(aliasing, w, b, shared)), None)
+            if between is None:
                 yield a, b
                 behind += [b] * (b.writes and not b.memory.accessed)
-        earlier = left_open.get((name, b.copy[1]), ())
-        left_open[name, b.copy[1]] = [*(a for a in earlier if not _answers_for(b, a)), b]
+            elif between.memory.old_layout and _replaces(aliasing, b, theirs):
+                behind.append(b)  # unlike the transition before it, it also stands before later transitions
+            elif between.copy != b.copy and all(_replaces(aliasing, w, theirs) for w in (between, b)):
+                of_copy[rival].remove(a)  # one of the two stands between it and whatever follows
+                if not of_copy[rival]:
+                    del of_copy[rival]
+        _leave_open(of_copy.setdefault(name, []), b)
+
+
+def _replaces(aliasing: Aliasing, access: FrameAccess, memory: tuple[Span, ...]) -> bool:
+    """Whether it is sure to write all of some bytes."""
+    own = aliasing.bytes_at(access.memory.part.name, access.memory.spans)
+    return access.writes and _is_sure(access) and not access.memory.old_layout and covers(own, memory)
 
 
 def _stands_between(aliasing: Aliasing, write: FrameAccess, b: FrameAccess, shared: list[Span]) -> bool:

@@ -63,7 +63,7 @@ def after(model: Model, copy: Copy, time: int) -> Iterator[FrameAccess]:
 
 def last_destroyed(model: Model, copy: Copy, time: int) -> int:
     """When an alias last took an image's layout before `time`, or 0."""
-    times = model.destroyed_at.get(copy, ())
+    times = model.destroyed_at(copy)
     return times[at - 1] if (at := bisect_left(times, time)) else 0
 
 

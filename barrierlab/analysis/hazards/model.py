@@ -10,6 +10,7 @@ from itertools import product
 from barrierlab.analysis.advice import END_OF_FRAME, END_OF_SETUP
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.mask_sites import sites_of
+from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, Pair, reissue
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Finding
@@ -40,6 +41,7 @@ class Model:
         self.timeline = Timeline(self.frame, self.frame.merged if merge else self.frame.streams, frames)
         self.parts = self.timeline.steps
         self._validity = Validity(self.frame)
+        self._destroyed: dict[Copy, list[int]] = {}
         self.races_within_calls: list[Finding] | None = None
         self.widenings: dict[object, Widening | None] = {}  # that were looked for since the last edit
 
@@ -74,18 +76,21 @@ class Model:
             found.setdefault(access.copy, []).append(access)
         return found
 
-    @cached_property
-    def destroyed_at(self) -> dict[Copy, list[int]]:
+    def destroyed_at(self, copy: Copy) -> list[int]:
         """The times at which an image loses its contents and its layout to the write of an alias."""
-        aliasing, found = self.frame.aliasing, defaultdict[Copy, list[int]](list)
-        for access in self.timeline.accesses if aliasing.overlapping else ():
-            name, cells = access.memory.part.name, access.memory.spans
-            for rival in aliasing.rivals(name) if access.writes else ():
-                if rival not in self.path.buffers and aliasing.cells_at(
-                    rival, aliasing.bytes_at(name, cells)
-                ):
-                    found[aliasing.space(rival), access.copy[1]].append(access.time)
-        return dict(found)
+        aliasing, (name, slot) = self.frame.aliasing, copy
+        rivals = () if name in self.path.buffers else aliasing.rivals(name)
+        if rivals and copy not in self._destroyed:
+            self._destroyed[copy] = sorted(
+                access.time
+                for space in {aliasing.space(rival) for rival in rivals}
+                for access in self.by_copy.get((space, slot), ())
+                if access.memory.writes
+                and overlaps(
+                    aliasing.bytes_at(access.memory.part.name, access.memory.spans), [aliasing.bytes[name]]
+                )
+            )
+        return self._destroyed.get(copy, [])
 
     @cached_property
     def by_step(self) -> dict[int, list[FrameAccess]]:

@@ -84,7 +84,7 @@ def band_of(picture: Picture, name: str) -> Band:
 
 
 def _writes_of_aliases(picture: Picture, name: str, copy: Copy) -> list[FrameAccess]:
-    times, rivals = set(picture.model.destroyed_at.get(copy, ())), picture.compiled.aliasing.rivals(name)
+    times, rivals = set(picture.model.destroyed_at(copy)), picture.compiled.aliasing.rivals(name)
     played = picture.model.timeline.accesses if times else ()
     return [each for each in played if each.time in times and each.writes and each.memory.part.name in rivals]
 

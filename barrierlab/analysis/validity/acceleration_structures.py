@@ -80,6 +80,7 @@ class History:
 
     def __init__(self, frame: Frame) -> None:
         self._path = path = frame.path
+        self._aliasing = frame.aliasing
         self.faults: list[tuple[int, Problem]] = []  # each with its step
         self.ranges: dict[Start, BufferRange] = {}  # of structures, and of serialized ones
         self.earlier: dict[
@@ -170,11 +171,28 @@ class History:
             text = f"traces {ref.name}, which is a bottom-level structure. Trace one built from `instances`."
             self._fault(step, rule, text, _start(ref), not ref.accessed)
         elif isinstance(origin, Build):
-            self._read_bottoms(step, origin.dst, "structure-overwritten")
+            self._trace_from(step, ref, origin.dst)
         elif origin:
             self.tops.add(origin)
-            self._read_bottoms(step, Ref(name=origin[0]), "structure-overwritten")
+            self._trace_from(step, ref, Ref(name=origin[0]))
         self._read_bottoms(step, ref, "structure-overwritten")
+
+    def _trace_from(self, step: Step, ref: Ref, original: Ref) -> None:
+        """A copy points to the bottom levels of its original. Hazards are found only on declared ones."""
+        if original.name == ref.name:
+            return
+        self._read_bottoms(step, original, "structure-overwritten")
+        declared = [buffer_range(self._path, own) for own in bottom_levels(self._path, ref)]
+        for below in bottom_levels(self._path, original):
+            part = buffer_range(self._path, below)
+            if not any(
+                p.name == part.name and p.offset <= part.offset and part.end <= p.end for p in declared
+            ):
+                text = (
+                    f"traces {ref.name}, a copy of {original.name}, and so reaches "
+                    f"{part_text(self._path, part)}. Add that to the `bottom_levels` of {ref.name}."
+                )
+                self._fault(step, "bottom-level-not-declared", text, _start(ref), not ref.accessed)
 
     def _update(self, step: Build, src: Ref) -> None:
         path, command = self._path, step.command(self._path)
@@ -218,11 +236,21 @@ class History:
             if each.role == Role.ACCELERATION_STRUCTURE and each.ref:
                 self._trace(step, each.ref)
         for each in accesses:
-            if each.writes and each.part.name in self._names and isinstance(each.part, BufferRange):
+            if each.writes and isinstance(each.part, BufferRange):
                 overwritten = _Overwritten(step.id, not (each.accessed or step.in_doubt))
-                self._held |= dict.fromkeys(self._overlapped(each.part), overwritten)
-        if made:
-            self._held[made[0]] = made[1]
+                for part in self._in_each_alias(each.part):
+                    self._held |= dict.fromkeys(self._overlapped(part), overwritten)
+        if made:  # an alias that starts at the same byte is the same structure: #resources-memory-aliasing
+            same = map(_start, self._in_each_alias(self.ranges[made[0]]))
+            self._held |= dict.fromkeys(filter(self.ranges.__contains__, same), made[1])
+
+    def _in_each_alias(self, part: BufferRange) -> Iterator[BufferRange]:
+        """The same memory, in each buffer that holds a structure. It may start before the buffer does."""
+        buffers = self._path.buffers
+        for name in (part.name, *self._aliasing.overlapping.get(part.name, ())):
+            if name in self._names:
+                shift = buffers[part.name].memory_offset - buffers[name].memory_offset
+                yield BufferRange(name, part.offset + shift, part.size)
 
 
 def _submitted(stream: Stream) -> list[Placed]:

@@ -86,6 +86,8 @@ class ContentsTracker:
         self._presenters: dict[str, str | None] = {}
         self._swapchain, self._implicit = set(path.swapchain_images), ImplicitAcquires(path)
         self._pass: PassContents | None = None
+        self._in_pass: dict[tuple[int, ImageRange], Layout] = {}  # the last that it gave each aliased slot
+        self._destroyed: set[str] = set()  # images that have lost all to an alias, and not changed since
         self._at_start: dict[str, object] = {}  # of frame 0
         self._repeating: set[str] = set()  # left as they were found, so that later frames show nothing new
         self._tell = ContentFaults(path, log, self.state)
@@ -107,20 +109,29 @@ class ContentsTracker:
         return changed
 
     def _unsettle(self, name: str) -> None:
+        self._destroyed.discard(self._aliasing.space(name))
         for queue, access in self._settled_of.pop(self._aliasing.space(name), ()):
             self._settled[queue].discard(access)
 
-    def _destroy_aliases(self, name: str, cells: tuple[Span, ...]) -> None:
-        """After a write. An image loses its layout too: #resources-memory-aliasing."""
+    def _destroy_aliases(self, name: str, cells: tuple[Span, ...], by_read: bool = False) -> None:
+        """After a write. An image loses its layout too: #resources-memory-aliasing.
+
+        A read that finds contents shows that no alias has any, although it was declared with them.
+        """
         aliasing, now = self._aliasing, self._tell.now
+        loss = (losses.started_in if by_read else losses.aliased)(name).at(now)
 
         def destroyed(state: State, aspect: Aspect) -> State:
-            if state.loss and state.layout in (None, Layout.UNDEFINED) and not state.presumed:
+            if state.loss and (by_read or (state.layout in (None, Layout.UNDEFINED) and not state.presumed)):
                 return state
-            return State(state.layout and Layout.UNDEFINED, now, loss=losses.aliased(name).at(now))
+            return State(state.layout and Layout.UNDEFINED, now, loss=loss)
 
         for rival in aliasing.rivals(name):
-            self._update(rival, aliasing.cells_at(rival, aliasing.bytes_at(name, cells)), destroyed)
+            if aliasing.spaces[rival] not in self._destroyed:
+                met = aliasing.cells_at(rival, aliasing.bytes_at(name, cells))
+                self._update(rival, met, destroyed)
+                if met and not by_read and rival not in self._path.buffers:
+                    self._destroyed.add(aliasing.spaces[rival])
 
     def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
         """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
@@ -155,11 +166,16 @@ class ContentsTracker:
             return
         self._tell.begin(Origin(step.id, frame))
         if type(step) is ops.Barrier or type(step) is ops.WaitEvent:
-            for entry in step.entries(self._events) if isinstance(step, ops.WaitEvent) else step.barriers:
+            entries = tuple(step.entries(self._events)) if isinstance(step, ops.WaitEvent) else step.barriers
+            for entry in entries:
                 if entry.resource and (entry.src_queue or entry.transitions):
                     self._entry(placed, entry, region(self._path, entry.resource))
                 elif entry.resource and is_legacy(self._path, step):
                     self._same_layouts(entry, region(self._path, entry.resource))
+            # They have no order, so two aliases that one call transitions destroy each other.
+            for entry in entries if self._aliasing.overlapping else ():
+                if (ref := entry.resource) and entry.transitions and ref.name in self._aliasing.overlapping:
+                    self._destroy_aliases(ref.name, spans_within(self._path, region(self._path, ref)))
             return
         if type(step) is ops.SetEvent:
             self._events[step.event] = step
@@ -251,8 +267,12 @@ class ContentsTracker:
         def unless_chosen(state: State, aspect: Aspect) -> State:
             return state.with_loss(losses.OTHER_LAYERS.at(self._tell.now)) if state.loss else state
 
-        if writes and name in self._aliasing.overlapping:
-            self._destroy_aliases(name, use.spans)
+        if name in self._aliasing.overlapping:
+            if writes:
+                self._destroy_aliases(name, use.spans)
+            elif role != Role.SCRATCH and not (use.accessed or placed.step.in_doubt):  # noqa: SIM102
+                if not any(state.loss for state in self.state(name).states(use.spans)):
+                    self._destroy_aliases(name, use.spans, by_read=True)
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
             first = spans_within(self._path, part._replace(layers=1))
             others = spans_within(self._path, part._replace(layer=part.layer + 1, layers=part.layers - 1))
@@ -325,8 +345,6 @@ class ContentsTracker:
             return state._replace(release=Release(entry, part, now)) if half == Half.RELEASE else state
 
         self._update(part.name, part, acquired if half == Half.ACQUIRE else changed)
-        if entry.transitions and part.name in self._aliasing.overlapping:
-            self._destroy_aliases(part.name, spans_within(path, part))
 
     def _pairs(self, release: Release, acquire: Entry, part: Region) -> bool:
         def terms(entry: Entry) -> tuple[object, ...]:
@@ -341,6 +359,7 @@ class ContentsTracker:
 
     def _begin(self, placed: Placed, inside: Pass) -> None:
         self._pass = PassContents(inside, self._tell.now) if PassContents.is_needed(inside) else None
+        self._in_pass = {}
         for index, slot in enumerate(inside.slots):
             if not inside.dynamic:
                 rule = pass_rule(command(self._path, placed), "initialLayout-03100")
@@ -373,9 +392,13 @@ class ContentsTracker:
             return state._replace(layout=layout_of(aspect), entered=self._tell.now)
 
         for part in inside.held(self._path, slot).values():
-            states = self.state(part.name).states(part) if self._aliasing.rivals(part.name) else ()
-            if any(state.layout != layout_of(part.aspects) for state in states):
-                self._destroy_aliases(part.name, spans_within(self._path, part))
+            if self._aliasing.rivals(part.name):
+                layout = layout_of(part.aspects)
+                if self._in_pass.get((slot, part)) == layout:
+                    continue  # there is no transition, even if an alias has taken the layout since
+                self._in_pass[slot, part] = layout
+                if any(state.layout != layout for state in self.state(part.name).states(part)):
+                    self._destroy_aliases(part.name, spans_within(self._path, part))
             self._update(part.name, part, entered)
 
     def _end(self, inside: Pass) -> None:

@@ -75,6 +75,14 @@ def aliased(writer: str) -> Loss:
     )
 
 
+def started_in(reader: str) -> Loss:
+    return Loss(
+        ALIASED,
+        f"In {{step}}, {reader} is taken to hold its starting contents, and only one of two aliases can.",
+        "Write it first, or place the two apart.",
+    )
+
+
 def not_transferred(owner: str, queue: str) -> Loss:
     return Loss(
         "no-ownership-transfer",

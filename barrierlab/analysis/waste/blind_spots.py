@@ -6,7 +6,8 @@ a longer run, so it is followed by itself with no wait in between.
 
 What no pair of accesses can stand for is kept outright. An unseen access may need any dependency between
 the host waits around it that leave the device idle. A barrier at the edge of a capture, and a semaphore
-that reaches beyond it, may serve frames that are unlike the captured ones.
+that reaches beyond it, may serve frames that are unlike the captured ones. A buffer marker may be written in
+another stage than the one that it is judged in.
 """
 
 from collections.abc import Collection, Iterator
@@ -16,6 +17,7 @@ from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.ranges import overlaps
 from barrierlab.analysis.compile.records import SETUP, Dependency, MaskSite, Pair, within_dependency
 from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.explain.markers import marker_pairs
 from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain
@@ -182,7 +184,8 @@ def _host_reads(model: Model) -> Iterator[Pair]:
         for dependency in model.graph.dependencies
         if dependency.dst_site and dependency.second.pairs & scopes.HOST_READ
     ]
-    mapped = {name for name, buffer in model.path.buffers.items() if buffer.host_visible}
+    space = model.frame.aliasing.space
+    mapped = {space(name) for name, buffer in model.path.buffers.items() if buffer.host_visible}
     mapped |= {dependency.copy[0] for dependency in barriers if dependency.copy}
     passed = 0
     for write in model.timeline.accesses if barriers else ():
@@ -219,6 +222,7 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
     """`doubtful` adds to the steps that the path marks: those with a possible fault, or with unread GLSL."""
     path = model.path
     doubtful = {*doubtful, *(step.id for step in path.steps_in_doubt)}
+    doubtful.update(a.step for pair in marker_pairs(model) for a in (pair.first, pair.second))
     polls = any(map(_may_not_wait, path.all_steps))
     if path.repeat and not (path.left_out or doubtful or model.frame.has_upper_bounds or polls):
         return Trials(model)

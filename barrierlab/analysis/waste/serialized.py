@@ -20,11 +20,23 @@ from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain, is_only_way
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.generic import Command
+from barrierlab.path.commands.ray_tracing import QueryAccelerationStructure
+from barrierlab.path.commands.transfers import CopyQueryResults, WriteBufferMarker
 from barrierlab.path.wording import capitalized
 
 HELD_BACK, SPLIT = "held-back", "merged-masks"
 _LOOK_BACK = 32  # accesses to one resource
 _TIME = attrgetter("time")
+# Their order matters beyond the memory that they access, so none is moved and nothing is moved past one.
+_IN_PLACE = (
+    ops.SetEvent,
+    ops.WaitEvent,
+    Command,
+    CopyQueryResults,
+    QueryAccelerationStructure,
+    WriteBufferMarker,
+)
 
 
 def _nearest_conflicts(model: Model, access: FrameAccess, time: int) -> list[FrameAccess] | None:
@@ -66,7 +78,7 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
             sites = () if step in needless else part.sites
             barrier = [site.dependencies[0] for site in sites if site.dependencies]
             before, behind, awaited = behind, [], {}
-        elif not command.recorded or type(command) in (ops.SetEvent, ops.WaitEvent):
+        elif not command.recorded or type(command) in _IN_PLACE:
             barrier, behind = [], []
         elif not placed.inside:
             behind.append(step)
@@ -99,6 +111,8 @@ def _needs(model: Model, step: int, dependency: Dependency) -> bool:
 def _can_move(model: Model, step: int, barrier: MaskSite) -> bool:
     """Whether a command would be safe from its nearest conflicts just before a barrier."""
     accesses, moves = model.by_step.get(step, ()), []
+    if any(model.frame.aliasing.rivals(access.memory.part.name) for access in accesses):
+        return False  # it may also conflict with what lies in another address space
     times = dict(zip({access.frame: None for access in accesses}, barrier.dependencies, strict=False))
     for access in reversed(accesses):  # writes come last, and have the most conflicts
         time = times[access.frame].src_time - 1
