@@ -7,18 +7,19 @@ arguments as JSON. It declares the structures itself, so the layer builds withou
 import pathlib
 import re
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from vulkan_object import get_vulkan_object
 from vulkan_object.vulkan_object import Command, Member, Param, Struct
 
 TARGET = pathlib.Path(__file__).parent.parent / "barrierlab" / "capture" / "layer" / "generated.h"
 VK = get_vulkan_object()
-Field = Member | Param
+Field: TypeAlias = Member | Param
 
 # Commands that say nothing about memory or order pass the layer by, but for the queries in RECORDED.
 PASSED = re.compile(
     r"vk(Get|Enumerate|Merge|Trim|Compile)|Cache|PipelineBinar|Surface|Display|Messenger|DebugReport|Latency"
-    r"|PrivateData|Sampler(?!Heap|Descriptors)|DebugUtilsMessage|Tag|vkDestroyInstance|vkCmdSet(Viewport"
+    r"|PrivateData|Sampler(?!Heap|Descriptors)|DebugUtilsMessage|Tag|vkCmdSet(Viewport"
     r"|Scissor|Line|DepthBias|BlendConstants|DepthBounds$|StencilRef|StencilCompare|CullMode|FrontFace)"
 )
 RECORDED = re.compile(
@@ -26,6 +27,13 @@ RECORDED = re.compile(
     r"|vkGet(Buffer|Image)MemoryRequirements|DeviceAddress|vkGetSwapchainImages|vkGet(Fence|Event)Status"
     r"|vkGetSemaphoreCounterValue|vkGetQueryPoolResults|vkGetDescriptor(EXT|SetLayout(Size|BindingOffset))"
     r"|vkGet(Fence|Semaphore|Memory)FdKHR|vkGetAccelerationStructureBuildSizes"
+    r"|vk(Create|Destroy)DebugUtilsMessenger|vkCreateDebugReportCallback"
+)
+# While the layer follows edits, these go through a hand-written function, `edit_` and the command's name.
+EDITED = re.compile(
+    r"vk(Cmd(PipelineBarrier|SetEvent|ResetEvent|WaitEvents|BeginRendering|ExecuteCommands)|Queue(Submit|Present)"
+    r"|(Begin|End)CommandBuffer|Create(RenderPass|DebugUtilsMessenger|DebugReportCallback)|GetDeviceQueue"
+    r"|Destroy(Device|Instance))2?(KHR|EXT)?$"
 )
 TRAITS = {
     "STACK": r"vkCmd(?!Bind|Push|Set(?!Event)|.*Label|DebugMarker)|vkQueue(Submit|Present|Wait|Bind)|vkWait"
@@ -34,6 +42,12 @@ TRAITS = {
     "POLLS": r"vkWait|vkGet.*(Status|CounterValue|Results)",
     "DRAWS": r"vkCmd(Draw|Dispatch|Trace|Bind|Push|Set(?!Event))",
     "CREATES": r"vkCreate|vkBeginCommandBuffer|BuildSizes",
+    "ORDERS": r"vkCmd(PipelineBarrier|SetEvent|ResetEvent|WaitEvents)",
+    "WORKS": r"vkCmd(?!Bind|Push|Set(?!Event)|DebugMarker|End"
+    r"|.*(Label|Query(Pool|IndexedEXT)?$|Timestamp|Barrier))",
+    "OPENS": r"vkCmdBeginRender",
+    "CLOSES": r"vkCmdEndRender",
+    "SEES_WORK_DONE": r"vkWait|WaitIdle|vkGet(FenceStatus|SemaphoreCounterValue)",
 }
 BY_HAND = ("vkCreateInstance", "vkCreateDevice")  # they join the layer to the loader's chain
 # Recorded once they return. So is every command with an output; the rest are recorded as they are called.
@@ -129,6 +143,7 @@ class Header:
         self.enums: dict[str, None] = {"VkResult": None, "VkStructureType": None}
         self.chained: dict[str, None] = {}
         self.features: dict[str, None] = {}
+        self.edited: list[str] = []  # the wrappers that follow the hand-written part
 
     def declaration(self, field: Field) -> str:
         stars = "*" * field.fullType.count("*")
@@ -253,7 +268,9 @@ class Header:
         if not command.alias:
             yield f"static void put_{name}({params}) {{ {body} }}"
         kind, call = SCALARS.get(command.returnType, "void"), f"NEXT({name}, {first})({args})"
-        record = f"RECORD({name}, {first}, %s, put_{command.alias or name}({args}));"
+        is_command = name.startswith("vkCmd") and re.search(TRAITS["STACK"], name)
+        site = "site" if is_command or EDITED.match(name) else "NULL"
+        record = f"RECORD({name}, {first}, {site}, %s, put_{command.alias or name}({args}));"
         has_output = any(p.pointer and not p.const for p in command.params)
         if name in BY_HAND:
             return
@@ -263,11 +280,20 @@ class Header:
             body = f"{kind} result = {call}; {record % 'result'} return result;"
         else:
             body = f"{record % 0} {'return ' * (kind != 'void')}{call};"
-        yield f"static {kind} {name}({params}) {{ {body} }}"
+        head, back = f"static {kind} {name}({params})", "return " * (kind != "void")
+        if EDITED.match(name):
+            yield f"{head}; static {kind} send_{name}(Site *site, {params}) {{ {body} }}"
+            edit, plain = f"edit_{command.alias or name}(send_{name}, {args})", f"send_{name}(NULL, {args})"
+            self.edited.append(f"{head} {{ if (editing) {back}{edit}; else {back}{plain}; }}")
+        elif is_command and kind == "void":
+            yield f"{head} {{ AROUND({name}, {first}, {body}) }}"
+        else:
+            yield f"{head} {{ {'Site *site = NULL; ' * bool(is_command)}{body} }}"
 
 
 def traits(command: Command) -> str:
     found = [trait for trait, pattern in TRAITS.items() if re.search(pattern, command.name)]
+    found += ["OF_INSTANCE"] * (command.params[0].type in ("VkInstance", "VkPhysicalDevice"))
     found += {"VkResult": ["RESULT"], "void": []}.get(command.returnType, ["NUMBER"])
     return " | ".join(found) or "0"
 
@@ -279,7 +305,7 @@ def generate() -> str:
     for name in ("VkDescriptorImageInfo", "VkDescriptorBufferInfo"):
         header.printer(name)
     header.declared = {}  # anew, now that it is known which pointers have a type
-    for name in header.printers:
+    for name in (*header.printers, "VkDebugUtilsMessengerCallbackDataEXT"):
         header.declare(name)
     wrappers = [line for command in commands for line in header.command(command, bodies[command.name])]
     opaque_features = {name for name in header.features if OPAQUE.search(name)}
@@ -291,7 +317,7 @@ def generate() -> str:
         f"enum {{ {', '.join(f'ID_{command.name}' for command in commands)}, COMMANDS }};",
         *(f"typedef {text.partition(' {')[0]} {name};" for name, text in header.declared.items()),
         *header.declared.values(),
-        "#else",
+        "#elif PART == 2",
     ]
     for name in header.enums:
         fields = sorted((field.value, field.name) for field in VK.enums[name].fields)
@@ -316,7 +342,8 @@ def generate() -> str:
     for struct in (VK.structs[name] for name in header.features if not OPAQUE.search(name)):
         names = " ".join(member.name for member in struct.members[2:])
         lines.append(f'case {number("VkStructureType", struct.sType)}: put_features(s, "{names}"); return 1;')
-    lines += ["} return 0; }", *wrappers, "static const Command commands[COMMANDS] = {"]
+    lines += ["} return 0; }", *wrappers, "#else", *header.edited]
+    lines.append("static const Command commands[COMMANDS] = {")
     lines += (f'{{"{c.name}", (Function){c.name}, {traits(c)}}},' for c in commands)
     lines += ["};", "static const char *const passed[] = {"]
     lines += (f'"{name}",' for name, command in sorted(VK.commands.items()) if is_passed(command))

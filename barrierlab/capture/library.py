@@ -28,7 +28,8 @@ _REMEDIES = {
 def build(compiler: str, target: pathlib.Path) -> None:
     """The target's suffix says for which system, so a cross compiler can make the DLL."""
     system = [] if target.suffix == ".dll" else ["-fPIC", "-fvisibility=hidden", "-pthread", "-ldl"]
-    command = [compiler, "-O1", "-shared", "-o", str(target), str(SOURCE / "layer.c"), *system]
+    command = [compiler, "-O1", "-fno-strict-aliasing", "-shared", "-o", str(target), str(SOURCE / "layer.c")]
+    command += system
     ran = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
     if ran.returncode:
         cause = next((line for line in ran.stderr.splitlines() if "error" in line), ran.stderr.strip())

@@ -13,7 +13,6 @@ from barrierlab.importers.capture.frames import SUBMITS
 from barrierlab.importers.capture.records import Broken, Progress, Record, ReturnAddress, plain
 
 _MARKS = re.compile(rb'^\["vk(QueuePresent|QueueSubmit|CreateSwapchain)', re.MULTILINE)
-_OWN_MODULE = re.compile(r"(capture-\w+-[0-9a-f]{16}\.|libvulkan\.|vulkan-1\.)[^/\\]*$", re.IGNORECASE)
 _CHUNK = 4 << 20
 
 
@@ -22,12 +21,6 @@ def _bytes_in(table: dict[str, Any]) -> Any:
 
 
 _decode, _decode_with_bytes = json.JSONDecoder().decode, json.JSONDecoder(object_hook=_bytes_in).decode
-
-
-def _stack(flat: list[Any]) -> tuple[ReturnAddress, ...]:
-    """From the program's call on, without the layer and the loader."""
-    frames = map(ReturnAddress, flat[::2], flat[1::2])
-    return tuple(frame for frame in frames if not _OWN_MODULE.search(frame.module))
 
 
 class Log:
@@ -85,7 +78,7 @@ class Log:
                 except ValueError as error:
                     raise Broken(line, f"{NAME} wrote what cannot be read: {error}.") from None
                 if name == "stack":
-                    stacks[rest[0]] = _stack(args)
+                    stacks[rest[0]] = tuple(map(ReturnAddress, args[::2], args[1::2]))
                 elif name == "unknown":
                     yield _unknown(args, line)
                 elif name != "program":

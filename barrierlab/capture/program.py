@@ -4,7 +4,6 @@ import contextlib
 import os
 import pathlib
 import shutil
-import struct
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,8 @@ from typing import Any, Self
 
 from barrierlab.capture.library import with_layer
 from barrierlab.capture.log import Log
+from barrierlab.capture.orders import Flag, Orders, packed
+from barrierlab.capture.original import with_original
 from barrierlab.capture.symbols import symbolized
 from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
@@ -33,7 +34,6 @@ _PATIENCE = 10.0  # seconds of submits without a swapchain, after which a progra
 _HANDOVER = 2.0  # seconds in which the child of a launcher that has ended may still begin
 _LOG_BYTES = 8 << 30
 _NEVER = (1 << 64) - 1
-_ORDERS = struct.Struct("=QQ")  # see layer/log.h
 
 
 def _is_running(process: int) -> bool:
@@ -47,7 +47,8 @@ class Program:
     """It starts at once. Call `poll` until that is true, then `path`. Closing leaves the program running.
 
     Without `frames`, it takes the first. With `on_request`, it takes those that follow a call of `request`.
-    `options` go to `subprocess.Popen`.
+    `orders` hold from its first call. With `Flag.STOP` among them, it records nothing. `options` go to
+    `subprocess.Popen`.
     """
 
     def __init__(
@@ -56,12 +57,13 @@ class Program:
         frames: Frames | None = None,
         on_request: bool = False,
         environment: Mapping[str, str] = os.environ,
+        orders: Orders = Orders(),  # noqa: B008
         **options: Any,
     ) -> None:
         self.command, self._last = tuple(command), frames and frames[1]
         self._first = None if on_request else frames[0] if frames else 1
         self._logs: dict[pathlib.Path, Log] = {}
-        self._stopped = False
+        self._orders, self._serial, self._stopped = orders, 0, Flag.STOP in orders.flags
         self._submitting_since: float | None = None
         self._ended_at: float | None = None
         with contextlib.ExitStack() as stack:
@@ -88,7 +90,16 @@ class Program:
 
     def _order(self) -> None:
         draws_from = _NEVER if self._first is None else max(self._first - 1 - _LEAD, 0)
-        write_atomically(self.folder / "orders", _ORDERS.pack(self._stopped, draws_from))
+        flags = self._orders.flags | (Flag.STOP if self._stopped else 0)
+        self._serial += 1
+        write_atomically(
+            self.folder / "orders", packed(self._orders._replace(flags=flags), self._serial, draws_from)
+        )
+
+    def give(self, orders: Orders) -> None:
+        """The layer reads them at the program's next recording or submit."""
+        self._orders = orders
+        self._order()
 
     @property
     def log(self) -> Log | None:
@@ -105,11 +116,15 @@ class Program:
         self._first = self.frames_so_far + 1 + (_LEAD + 1 if self.log and self.log.presents else 0)
         self._order()
 
-    def _has_ended(self) -> bool:
-        if self.process.poll() is None or any(_is_running(log.process) for log in self._logs.values()):
+    def has_ended(self) -> bool:
+        """With its children that use Vulkan."""
+        if self.process.poll() is None:
+            return False
+        users = {int(file.stem) for file in self.folder.glob("[0-9]*.*")}
+        if any(map(_is_running, users)):
             return False
         self._ended_at = self._ended_at or time.monotonic()
-        return bool(self._logs or self.process.returncode) or time.monotonic() > self._ended_at + _HANDOVER
+        return bool(users or self.process.returncode) or time.monotonic() > self._ended_at + _HANDOVER
 
     def _wanted(self, log: Log) -> Frames:
         """The last frame may still lie ahead."""
@@ -133,7 +148,7 @@ class Program:
 
     def poll(self) -> bool:
         """Whether the capture is done: the frames are recorded, or the program has ended."""
-        has_ended = self._has_ended()
+        has_ended = self.has_ended()
         self._follow()
         log = self.log
         is_full = sum(log.size for log in self._logs.values()) > _LOG_BYTES
@@ -151,8 +166,8 @@ class Program:
         self._stopped = True
         self._order()
 
-    def path(self) -> Path:
-        """The frames that were wanted, or as many of them as there are."""
+    def path(self, bare: bool = False) -> Path:
+        """The frames that were wanted, or as many as there are. A `bare` one serves only for analysis."""
         name, log = pathlib.PurePath(self.command[0]).name, self.log
         if log is None:
             did = "submitted no work" if self._logs else "made no Vulkan device through the loader"
@@ -173,4 +188,7 @@ class Program:
             notes.append(f"The program reached only frame {count}.")
         if others := sum(other is not log and bool(other.frame_ends) for other in self._logs.values()):
             notes.append(f"Of {others + 1} processes that submitted work, this is the busiest alone.")
-        return path.but(sites=symbolized(path.sites), approximated=(*path.approximated, *notes))
+        path = path.but(approximated=(*path.approximated, *notes))
+        if bare:
+            return path
+        return with_original(path.but(sites=symbolized(path.sites)), (first, min(last, count)))

@@ -22,6 +22,7 @@ _COMMANDS = {
     "bench": "bench",
     "export": "export",
     "capture": "capture",
+    "try": "trying",
     "import": "importing",
     "doctor": "doctor",
     "setup": "setup",

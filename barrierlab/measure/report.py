@@ -30,6 +30,20 @@ def microseconds(value: float) -> str:
     return f"{value:,.2f}" if value < 100 else f"{value:,.1f}" if value < 10_000 else f"{value:,.0f}"
 
 
+def verdict_text(ratio: Ratio | None) -> str:
+    if ratio is None:
+        return "nothing to compare"
+    if ratio.detectable is None:
+        return "cannot be told apart (too few runs)"
+    if not ratio.separated:
+        return f"cannot be told apart (could detect {percent(ratio.detectable)})"
+    word, more = ("slower", "more") if ratio.value > 1 else ("faster", "less")
+    factor = max(ratio.value, 1 / ratio.value)
+    if factor >= 2:
+        return f"{word}: by a factor of {factor:,.1f}"
+    return f"{word}: {percent(abs(ratio.value - 1))} {more} time"
+
+
 def ratio_text(value: float) -> str:
     return f"{value:.3f}" if value < 10 else f"{value:,.1f}"
 
@@ -54,20 +68,7 @@ class Cell:
 
     @property
     def verdict(self) -> str:
-        ratio = self.ratio
-        if self.is_baseline:
-            return "baseline"
-        if ratio is None:
-            return "nothing to compare"
-        if ratio.detectable is None:
-            return "cannot be told apart (too few runs)"
-        if not ratio.separated:
-            return f"cannot be told apart (could detect {percent(ratio.detectable)})"
-        word, more = ("slower", "more") if ratio.value > 1 else ("faster", "less")
-        factor = max(ratio.value, 1 / ratio.value)
-        if factor >= 2:
-            return f"{word}: by a factor of {factor:,.1f}"
-        return f"{word}: {percent(abs(ratio.value - 1))} {more} time"
+        return "baseline" if self.is_baseline else verdict_text(self.ratio)
 
 
 @dataclass(frozen=True)

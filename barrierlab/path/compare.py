@@ -19,7 +19,7 @@ from barrierlab.spec.names import mask_text
 
 # What a path says about itself does not change what it does.
 _NOT_COMPARED = {
-    *("title", "about", "expect", "lesson", "maintain_barriers", "exercise"),
+    *("title", "about", "expect", "lesson", "maintain_barriers", "exercise", "captured"),
     *("left_out", "approximated", "setup", "steps"),
 }
 _NUMBERED = {"barriers", "attachments", "subpasses", "dependencies"}

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, InstanceOf, SerializeAsAny, StringC
 from barrierlab.path import limits
 from barrierlab.path.call_sites import CallStack
 from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
-from barrierlab.path.parts import ResourceRefs
+from barrierlab.path.parts import Count, ResourceRefs
 from barrierlab.path.resources import SWAPCHAIN as SWAPCHAIN
 from barrierlab.path.resources import Buffer as Buffer
 from barrierlab.path.resources import Image as Image
@@ -74,6 +74,13 @@ class Exercise(Model):
     max_waste: Annotated[int, Field(ge=0, le=1 << 62, strict=True)] | None = None  # findings, in a pass
 
 
+class Captured(Model):
+    """What a path was captured as, so that its edits can be told from the program's own calls."""
+
+    frames: tuple[Count, Count]
+    path: Annotated[str, StringConstraints(max_length=limits.FILE_BYTES)]  # its file, as xz in base 64
+
+
 def _basis(value: Any) -> Any:
     """TOML integers stop at 63 bits, so a larger basis may be written as a string."""
     return int(value, 0) if isinstance(value, str) else value
@@ -112,6 +119,7 @@ class Path(Model):
     expect: Expect | None = None
     lesson: Lesson | None = None
     exercise: Exercise | None = None
+    captured: Captured | None = None
 
     swapchain_extent: tuple[int, int] = Field(default=EXTENT, exclude=True)
     folder: pathlib.Path | None = Field(default=None, exclude=True)  # where its GLSL files are

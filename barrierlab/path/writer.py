@@ -26,6 +26,7 @@ _ALWAYS = {"format", "op", "type", "family", "src", "dst", "load", "store", *Mas
 _LAST = ("label", "site", "pipeline", "assumed", "incomplete", "disabled")
 _ONE_A_LINE = ("barriers", "attachments", "subpasses", "dependencies", "left_out", "approximated")
 _LAYOUTS = ("old_layout", "new_layout")
+_PACKED = "captured", "path"
 _NO_DEFAULT = object()
 
 
@@ -170,7 +171,7 @@ class _Writer:
         self._line(f"[{name}]", self._comments.take((name,)))
         items = self._stated_or_commented(table, (name,)) if isinstance(table, Model) else table
         for key, item in items.items():
-            text = _long_string(item) if name == "shaders" else self._text(item)
+            text = _long_string(item) if name == "shaders" or (name, key) == _PACKED else self._text(item)
             self._line(f"{_key(key)} = {text}", self._comments.take((name, key)))
         self._bare(self._comments.take((name, END))[0])
 

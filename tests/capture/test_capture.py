@@ -12,6 +12,13 @@ from barrierlab.machine.environment import vulkan_environment
 from tests.capture.programs import SOURCE, built, captured, line_of, on_lavapipe
 from tests.importers.tools import tells
 
+# An older vkcube has a present semaphore for each frame in flight. It shows if the images come in another turn.
+VKCUBE_FAULTS = {"VUID-vkQueueSubmit-pSignalSemaphores-00067"}
+
+
+def rules(path):
+    return {fault.rule for fault in analyze(path, waste=False).faults}
+
 
 def count(path, op):
     return sum(step.op == op for step in path.steps)
@@ -54,9 +61,9 @@ def test_frames_are_chosen_by_range(app, tmp_path):
     assert [step.value for step in path.steps if step.op == "fill_buffer"] == [2, 3]
 
 
-def test_vkcube_is_clean_and_can_be_stopped(tmp_path):
+def test_vkcube_has_no_hazard_and_can_be_stopped(tmp_path):
     path, _ = captured(tmp_path, "vkcube", options=("--stop",))
-    assert (count(path, "present"), kinds(path)) == (8, set())
+    assert (count(path, "present"), rules(path) - VKCUBE_FAULTS) == (8, set())
 
 
 def test_frames_are_taken_on_request_and_the_program_goes_on(tmp_path):
@@ -69,7 +76,7 @@ def test_frames_are_taken_on_request_and_the_program_goes_on(tmp_path):
             while not program.poll():
                 time.sleep(0.02)
             path = program.path()
-            assert (count(path, "present"), count(path, "draw"), kinds(path)) == (8, 8, set())
+            assert (count(path, "present"), count(path, "draw"), rules(path) - VKCUBE_FAULTS) == (8, 8, set())
             assert "frames 1 " not in path.title and program.process.poll() is None
         finally:
             program.process.kill()

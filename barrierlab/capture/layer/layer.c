@@ -1,10 +1,12 @@
-/* The capture layer: it records a program's Vulkan calls, and passes them on unchanged.
+/* The capture layer: it records a program's Vulkan calls, and passes them on with the lab's edits, if any.
 
    The wrappers are generated. This file joins them to the loader's chain, and prints the two things that the
    registry cannot describe: chains of extension structures, and the data of descriptor update templates. */
 
 #define _GNU_SOURCE
 #include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +17,8 @@ _Static_assert(sizeof(void *) == 8, "the capture layer is for 64-bit programs");
 #include "system.h"
 #include "table.h"
 #include "json.h"
+#include "orders.h"
+#include "sites.h"
 #include "log.h"
 #define PART 1
 #include "generated.h"
@@ -33,12 +37,18 @@ typedef struct Chained {
     const struct Chained *pNext;
 } Chained;
 
+#define MOST_FAMILIES 32
+
 /* The next layer's commands, for an instance or a device. A handle starts with the key to its own. */
 typedef struct Dispatch {
     struct Dispatch *earlier;
     uint64_t key, handle;
     GetProcAddr get;
     Function next[COMMANDS];
+    uint64_t messenger, pools[MOST_FAMILIES]; /* from here on, only while it follows edits */
+    struct Timer *timers;
+    VkQueueFamilyProperties families[MOST_FAMILIES];
+    double nanoseconds; /* of a tick */
 } Dispatch;
 
 static Dispatch *volatile dispatches; /* the newest first. None is freed, so readers need no lock */
@@ -50,6 +60,12 @@ static Dispatch *dispatch_of(uint64_t handle) {
     return found;
 }
 
+static int traits_of(int id) { return commands[id].traits; }
+static const char *command_name(int id) { return commands[id].name; }
+
+static Site *before_command(int id, uint64_t commands);
+static void after_command(int id, uint64_t commands, Site *site);
+static void collect_times(uint64_t handle);
 static void put_result(int traits, uint64_t result);
 static void put_chain(const void *first);
 static void put_features(const Chained *features, const char *names);
@@ -59,19 +75,34 @@ static int32_t vkCreateInstance(const VkInstanceCreateInfo *, const void *, uint
 static int32_t vkCreateDevice(uint64_t, const VkDeviceCreateInfo *, const void *, uint64_t *);
 
 #define NEXT(name, first) ((__typeof__(name) *)dispatch_of(first)->next[ID_##name])
-#define RECORD(command, first, result, arguments) do { \
-        uint64_t stack; \
-        int traits = commands[ID_##command].traits, error = errno; \
-        if (recording && begin_call(#command, traits, first, (uint64_t)(result), &stack)) { \
+#define SENDER(name) __typeof__(send_##name) *send /* it records the call, and passes it on */
+#define RECORD(command, first, site, result, arguments) do { \
+        Site *known = site; \
+        int traits = traits_of(ID_##command), error = errno; \
+        if (recording && begin_call(#command, traits, first, (uint64_t)(result), &known)) { \
             arguments; \
             put_result(traits, (uint64_t)(result)); \
-            end_call(traits, ID_##command == ID_vkQueuePresentKHR, stack); \
+            end_call(traits, ID_##command == ID_vkQueuePresentKHR, known); \
         } \
+        if (editing && traits & SEES_WORK_DONE) collect_times(first); \
         errno = error; \
     } while (0)
+#define AROUND(command, first, ...) \
+    Site *site = editing ? before_command(ID_##command, first) : NULL; \
+    __VA_ARGS__ \
+    if (editing) after_command(ID_##command, first, site);
 
 #undef PART
 #define PART 2
+#include "generated.h"
+#include "recordings.h"
+#include "barriers.h"
+#include "passes.h"
+#include "timing.h"
+#include "submits.h"
+#include "checks.h"
+#undef PART
+#define PART 3
 #include "generated.h"
 
 static void put_result(int traits, uint64_t result) {
@@ -171,10 +202,11 @@ static Link *take_link(const void *chain, int32_t type) {
     return link;
 }
 
-static void add_dispatch(Dispatch *own, uint64_t handle, GetProcAddr get) {
+static void add_dispatch(Dispatch *own, uint64_t handle, GetProcAddr get, int level) {
     own->key = *(uint64_t *)handle, own->handle = handle, own->get = get;
     for (int id = 0; id < COMMANDS; id++)
-        if (id != ID_vkCreateInstance && id != ID_vkCreateDevice) own->next[id] = get(handle, commands[id].name);
+        if (id != ID_vkCreateInstance && id != ID_vkCreateDevice && (level || !(traits_of(id) & OF_INSTANCE)))
+            own->next[id] = get(handle, commands[id].name);
     lock();
     own->earlier = dispatches, dispatches = own;
     unlock();
@@ -184,11 +216,15 @@ static int32_t vkCreateInstance(const VkInstanceCreateInfo *info, const void *al
     Link *link = take_link(info->pNext, LOADER_INSTANCE_INFO);
     Dispatch *own = link ? calloc(1, sizeof *own) : NULL;
     if (!own) return INITIALIZATION_FAILED;
-    int32_t result = ((__typeof__(vkCreateInstance) *)link->first(0, "vkCreateInstance"))(info, allocator, instance);
-    if (result < 0) return free(own), result;
-    add_dispatch(own, *instance, link->first);
     start_log();
-    RECORD(vkCreateInstance, *instance, result, put_vkCreateInstance(info, allocator, instance));
+    VkInstanceCreateInfo edited = *info;
+    void *extensions = with_debug_utils(&edited);
+    int32_t result = ((__typeof__(vkCreateInstance) *)link->first(0, "vkCreateInstance"))(extensions ? &edited : info, allocator, instance);
+    free(extensions);
+    if (result < 0) return free(own), result;
+    add_dispatch(own, *instance, link->first, OF_INSTANCE);
+    if (editing) listen_to(own);
+    RECORD(vkCreateInstance, *instance, NULL, result, put_vkCreateInstance(info, allocator, instance));
     return result;
 }
 
@@ -199,8 +235,9 @@ static int32_t vkCreateDevice(uint64_t physical, const VkDeviceCreateInfo *info,
     Function create = link->first(dispatch_of(physical)->handle, "vkCreateDevice");
     int32_t result = ((__typeof__(vkCreateDevice) *)create)(physical, info, allocator, device);
     if (result < 0) return free(own), result;
-    add_dispatch(own, *device, link->second);
-    RECORD(vkCreateDevice, physical, result, put_vkCreateDevice(physical, info, allocator, device));
+    add_dispatch(own, *device, link->second, 0);
+    if (editing) meet_device(own, physical, info);
+    RECORD(vkCreateDevice, physical, NULL, result, put_vkCreateDevice(physical, info, allocator, device));
     return result;
 }
 

@@ -1,7 +1,7 @@
 /* Appends each call to the process's log, as one line: [name, arguments, result, stack, thread].
 
-   The log is in the private folder that BARRIERLAB_CAPTURE names. Calls gather in memory, and are written
-   before each submit and after each wait, so a crash or _exit loses only commands that never ran. */
+   Calls gather in memory, and are written before each submit and after each wait, so a crash or _exit loses
+   only commands that never ran. They are recorded as the layer passes them on, so with the edits. */
 
 enum {
     STACK = 1,    /* its call stack is taken */
@@ -11,59 +11,39 @@ enum {
     CREATES = 16, /* any of its pointers may be one that Vulkan ignores */
     RESULT = 32,  /* it returns a VkResult */
     NUMBER = 64,  /* it returns something else */
+    ORDERS = 128, /* it has masks that a rule can change */
+    WORKS = 256,  /* it may access memory, so a full barrier goes before it */
+    OPENS = 512,  /* it begins a pass */
+    CLOSES = 1024,
+    SEES_WORK_DONE = 2048,
+    OF_INSTANCE = 4096, /* a device must not be asked for it */
 };
 enum { NOT_READY = 1, TIMEOUT = 2, ONE_TIME_SUBMIT = 1, COMMAND_BUFFER = 6, DEVICE = 3, SURFACE = 1000000000 };
 
-/* What the lab wants, as it writes it to the file `orders`. */
-typedef struct {
-    uint64_t stop;
-    uint64_t draws_from; /* the count of presents from which one-time command buffers are recorded whole */
-} Orders;
-
-static Orders orders;
-static char folder[2048];
-static long process;
-static volatile int recording, thinning;
+static volatile int thinning;
 static uint64_t presents, last_id, scope; /* `scope` tells the device of the call that is being printed */
 static size_t call_start;
-static Table handles, stacks;
+static Table handles;
 static _Thread_local uint64_t thread_id;
-
-static const char *file_named(const char *name, char *file) {
-    snprintf(file, sizeof folder + 64, "%s/%s", folder, name);
-    return file;
-}
-
-static void read_orders(void) {
-    char file[sizeof folder + 64];
-    FILE *stream = fopen(file_named("orders", file), "rb");
-    Orders read;
-    if (stream && fread(&read, sizeof read, 1, stream) == 1) orders = read;
-    if (stream) fclose(stream);
-    if (orders.stop || !is_held(file_named("alive", file))) recording = 0;
-}
 
 /* A log that ends within a line tells the lab that the rest was lost. */
 static void write_out(void) {
-    char name[32], file[sizeof folder + 64];
-    snprintf(name, sizeof name, "%ld.calls", process);
-    FILE *stream = process == process_id() ? fopen(file_named(name, file), "ab") : NULL;
-    int whole = stream && fwrite(out.text, 1, out.size, stream) == out.size;
-    if ((stream && fclose(stream)) || !whole || out.overflowed) recording = 0;
+    if (!append("calls", out.text, out.size) || out.overflowed) recording = 0;
     out.size = 0;
 }
 
 /* With each instance. A forked child gets a log of its own. */
 static void start_log(void) {
+    static int has_started;
     const char *named = getenv("BARRIERLAB_CAPTURE");
     lock();
-    int is_first = !process;
+    int is_first = !has_started++;
     if (named && strlen(named) < sizeof folder && process != process_id()) {
         strcpy(folder, named);
         process = process_id(), recording = 1, out.size = 0, presents = 0;
-        stacks = (Table){0};
         RAW("[\"program\","), put_text(program_name()), put_closing("]\n");
         read_orders();
+        if (is_first) first_orders = orders, editing = (orders->flags & EDITS) != 0;
     }
     unlock();
     if (is_first) stay_loaded();
@@ -84,32 +64,14 @@ static void put_handle(int32_t type, uint64_t handle, int is_new) {
     put_number(entry ? entry->id : 0);
 }
 
-/* Each distinct stack is printed once, ahead of its first call. Looking up a module takes the dynamic
-   loader's lock, which a library's constructor holds while it calls Vulkan, so that is done outside ours. */
-static uint64_t stack_id(void) {
-    void *frames[MOST_FRAMES];
-    int count = call_stack(frames);
-    uint64_t hash = 0, id;
-    for (int n = 0; n < count; n++) hash = mixed(hash, (uintptr_t)frames[n]);
-    lock();
-    Entry *entry = entry_of(&stacks, hash, 0);
-    id = entry ? entry->id : 0;
-    if (entry && !id) entry->id = ++last_id;
-    uint64_t fresh = entry && !id ? entry->id : 0;
-    unlock();
-    char (*files)[1024] = fresh ? malloc(MOST_FRAMES * sizeof *files) : NULL;
-    if (!files) return id;
-    uintptr_t bases[MOST_FRAMES];
-    for (int n = 0; n < count; n++) bases[n] = module_of(frames[n], files[n], sizeof *files);
-    lock();
+/* Each distinct stack is printed once, ahead of its first call. */
+static void put_site(Site *site) {
+    site->logged = process, site->id = ++last_id;
     RAW("[\"stack\",[");
-    for (int n = 0; n < count; n++) put_text(files[n]), put_number((uintptr_t)frames[n] - bases[n]);
+    for (int n = 0; n < site->count; n++) put_text(site->files[n]), put_number(site->offsets[n]);
     put_closing("],");
-    put_number(fresh);
+    put_number(site->id);
     put_closing("]\n");
-    unlock();
-    free(files);
-    return fresh;
 }
 
 static int is_thin(uint64_t command_buffer) {
@@ -124,19 +86,20 @@ static int is_thin(uint64_t command_buffer) {
 /* Long before the chosen frames, the draws of a command buffer that is submitted only once are left out. */
 static void note_begin(uint64_t command_buffer, uint32_t flags) {
     Entry *entry = object_of(COMMAND_BUFFER, command_buffer);
-    int thin = flags & ONE_TIME_SUBMIT && presents && presents < orders.draws_from;
+    int thin = flags & ONE_TIME_SUBMIT && presents && presents < orders->draws_from;
     if (entry) entry->data = thin ? entry : NULL;
     if (thin) thinning = 1, RAW("\"thin\":1,");
 }
 
 /* Returns whether the call is to be recorded. If so, the lock is held until `end_call`. */
-static int begin_call(const char *name, int traits, uint64_t first, uint64_t result, uint64_t *stack) {
+static int begin_call(const char *name, int traits, uint64_t first, uint64_t result, Site **site) {
     int32_t code = traits & RESULT ? (int32_t)result : 0;
     if (code < 0 || code == NOT_READY || code == TIMEOUT) return 0;
     if (traits & DRAWS && thinning && is_thin(first)) return 0;
-    *stack = traits & STACK ? stack_id() : 0;
+    if (traits & STACK && !*site) *site = site_here();
     lock();
     if (!recording) return unlock(), 0;
+    if (*site && (*site)->logged != process) put_site(*site);
     scope = *(uint64_t *)first, call_start = out.size, out.doubts = traits & CREATES;
     RAW("[\"");
     put_raw(name, strlen(name));
@@ -144,10 +107,10 @@ static int begin_call(const char *name, int traits, uint64_t first, uint64_t res
     return 1;
 }
 
-static void end_call(int traits, int is_present, uint64_t stack) {
+static void end_call(int traits, int is_present, const Site *site) {
     static uint64_t last_poll; /* its hash, until something else is recorded */
     uint64_t poll = 0;
-    put_number(stack);
+    put_number(site ? site->id : 0);
     put_number(thread_id ? thread_id : (thread_id = ++last_id));
     put_closing("]\n");
     for (size_t at = call_start; traits & POLLS && at < out.size; at++) poll = mixed(poll, (uint64_t)out.text[at]);

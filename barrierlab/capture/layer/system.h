@@ -1,7 +1,5 @@
 /* What the layer needs of the operating system. Only the Linux half has run under a real loader. */
 
-#define MOST_FRAMES 16 /* of a call stack */
-
 #ifdef _WIN32
 #include <windows.h>
 #define EXPORT __declspec(dllexport)
@@ -11,7 +9,7 @@ static void lock(void) { AcquireSRWLockExclusive(&mutex); }
 static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
 static long process_id(void) { return (long)GetCurrentProcessId(); }
 static const char *program_name(void) { return _pgmptr; }
-static int call_stack(void **frames) { return CaptureStackBackTrace(0, MOST_FRAMES, frames, NULL); }
+static int call_stack(void **frames, int most) { return CaptureStackBackTrace(0, (DWORD)most, frames, NULL); }
 
 static int is_readable(uintptr_t address) {
     MEMORY_BASIC_INFORMATION page;
@@ -43,6 +41,7 @@ static int is_held(const char *file) { return remove(file) && errno != ENOENT; }
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <link.h>
@@ -56,7 +55,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
 static long process_id(void) { return getpid(); }
-static int call_stack(void **frames) { return backtrace(frames, MOST_FRAMES); }
+static int call_stack(void **frames, int most) { return backtrace(frames, most); }
 
 #ifdef __linux__
 static const char *program_name(void) { return program_invocation_name; }
@@ -100,11 +99,12 @@ static void stay_loaded(void) {
     pthread_atfork(lock, unlock, unlock);
 }
 
-/* The lab keeps the file locked while it lives. */
+/* The lab keeps the file locked while it lives. Once its folder is gone, another user could make one like it. */
 static int is_held(const char *file) {
+    struct stat about;
     int descriptor = open(file, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return errno != ENOENT;
-    int held = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+    int held = !fstat(descriptor, &about) && about.st_uid == geteuid() && flock(descriptor, LOCK_SH | LOCK_NB) != 0;
     close(descriptor);
     return held;
 }

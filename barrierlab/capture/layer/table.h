@@ -37,3 +37,13 @@ static Entry *entry_of(Table *table, uint64_t key, uint64_t scope) {
     if (!entry->id) entry->key = key, entry->scope = scope, table->used++;
     return entry;
 }
+
+/* For tables that hold a pointer under one key. */
+static void *data_of(const Table *table, uint64_t key) {
+    return table->size ? slot_in(table->entries, table->size, key, 0)->data : NULL;
+}
+
+static void set_data(Table *table, uint64_t key, void *data) {
+    Entry *entry = entry_of(table, key, 0);
+    if (entry) entry->id = 1, entry->data = data;
+}
