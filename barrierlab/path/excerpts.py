@@ -25,7 +25,9 @@ def excerpt(path: Path, ids: Collection[int]) -> Path:
 
 def _in_free_memory(path: Path, part: Path, share: bool) -> Path:
     """Memory of the same name is other memory, unless a resource in it is shared."""
-    own, theirs = ({**each.buffers, **each.images} for each in (path, part))
+    own, theirs = (
+        {name: each.resource(name) for name in (*each.buffers, *each.images)} for each in (path, part)
+    )
     taken = {each.memory for each in own.values()}
     same = {each.memory for name, each in theirs.items() if share and own.get(name) == each}
     reserved, names = taken | {each.memory for each in theirs.values()}, dict[str | None, str]()

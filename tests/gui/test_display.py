@@ -127,3 +127,22 @@ def test_the_first_start_fits_a_small_screen(tmp_path):
     sizes = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     width, height = map(int, sizes)
     assert 1300 <= width <= 1366 and 640 <= height <= 728 - 30
+
+
+@pytest.mark.parametrize("zoom", [100, 150])
+def test_headings_and_the_pictures_summary_are_whole_on_a_small_screen(window, qtbot, zoom):
+    window.resize(1366, 738)
+    window.docks.arrange()
+    show(qtbot, window, "conservative")
+    answers, frame = window.panel("answers"), window.panel("frame")
+    until(qtbot, lambda: "saves" in frame.summary.text())
+    window.lab.theme.set_zoom(zoom)
+    try:
+        answers.cost.heading.show_state("GPU cannot be told apart from compute_to_compute", Tone.WARN)
+        labels = [each.heading.state for each in (answers.syncval, answers.analysis, answers.cost)]
+        labels.append(frame.summary)
+        until(qtbot, lambda: all(each.heightForWidth(each.width()) <= each.height() for each in labels))
+        assert all(each.wordWrap() for each in labels)
+        assert window.panel("stream").add.iconSize().width() == 16 * zoom // 100
+    finally:
+        window.lab.theme.set_zoom(100)

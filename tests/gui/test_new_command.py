@@ -134,13 +134,14 @@ def test_its_queues_are_the_registrys():
     assert rule in rules(path_of(text("RAY_TRACING_SHADER", family="transfer")))
 
 
-def test_runs_and_exports_refuse_it():
+def test_runs_and_programs_refuse_it_and_snippets_name_it():
     path = path_of(text("ALL_COMMANDS"))
     with pytest.raises(BadInput, match="Step 1 is a `trace_beams` step"):
         lower(path)
-    for target in TARGETS:
-        with pytest.raises(BadInput, match="cannot run or export"):
-            barrierlab.export(path, to=target)
+    with pytest.raises(BadInput, match="cannot run it or export it"):
+        barrierlab.export(path, to="program")
+    for target in TARGETS.keys() - {"program"}:
+        assert "trace" in barrierlab.export(path, to=target).lower()
 
 
 def test_the_window_offers_it_and_edits_it(window, qtbot):

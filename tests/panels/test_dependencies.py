@@ -55,6 +55,8 @@ def test_pointing_and_keys_share_the_selection(qtbot, window):
     assert selection.step == steps[3].id and "Scopes of step 4" in panel.legend.text()
     choose(panel.resource, "a")
     until(qtbot, lambda: panel.view.scene.history.resource == "a")
+    panel.as_list.click()
+    until(qtbot, lambda: panel.table.model().rowCount())
     rows = [[panel.table.model().index(row, n).data() for n in range(3)] for row in range(2)]
     assert rows == [["2", "Writes: target", "CLEAR"], ["5", "! Reads: source", "COPY"]]
 

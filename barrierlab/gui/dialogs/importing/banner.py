@@ -27,7 +27,7 @@ from barrierlab.words import plural
 _STEP = Qt.ItemDataRole.UserRole
 _LONGEST = 110
 _IS_ASSUMED, _IN_DOUBT = attrgetter("assumed"), attrgetter("in_doubt")
-_OF_A_MESSAGE = "It has the two accesses that the message names, and none of your barriers."
+_OF_A_MESSAGE = "It has the two accesses that the message names, and of your barriers only what it says."
 
 
 class GapsDialog(QDialog):

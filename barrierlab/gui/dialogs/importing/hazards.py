@@ -22,7 +22,7 @@ class HazardsDialog(ImportDialog):
         body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         introduction = (
             f"Found {plural(len(hazards), 'distinct hazard')} in {name}. A message names two accesses"
-            " but not your barriers, so each opens as a small stand-in that raises the same hazard."
+            " and little of your barriers, so each opens as a small stand-in that raises the same hazard."
         )
         super().__init__(parent, "Syncval messages", introduction, body)
         self._hazards, self._bring = hazards, bring

@@ -25,7 +25,7 @@ from barrierlab.importers import detect
 from barrierlab.importers.capture import Capture, Frame, open_capture
 from barrierlab.importers.detect import Content
 from barrierlab.importers.messages import Hazard, read_log
-from barrierlab.importers.source import Pasted, read_barriers
+from barrierlab.importers.source import Pasted, code_beside_messages, read_barriers
 from barrierlab.measure.storage import holds_results
 from barrierlab.path import reader
 from barrierlab.path.model import Path
@@ -43,6 +43,7 @@ class Importer(QObject):
         super().__init__(lab.window)
         self._lab = lab
         self._log: tuple[str, tuple[Hazard, ...]] = ("", ())
+        self._code: Pasted | None = None  # that was posted with the log
         self.banner = ImportBanner(lab, bars)
         bars.file.addAction("&Import Text…", "Ctrl+I", self.ask_for_text)
         self.last_log = bars.file.addAction("Imported &Hazards…", "Ctrl+Shift+I", self._show_log)
@@ -124,7 +125,7 @@ class Importer(QObject):
             return partial(self._lab.open, reader.parse(text, place), unsaved=True)
         if content == Content.BARRIERS:
             return partial(self._ask_place, read_barriers(text, place))
-        return partial(self._keep_log, name, read_log(text, place))
+        return partial(self._keep_log, name, read_log(text, place), code_beside_messages(text, place))
 
     def _failed(self, source: Source, error: LabError) -> None:
         if isinstance(source, str) and len(source) <= _EDITABLE_CHARACTERS:
@@ -138,16 +139,20 @@ class Importer(QObject):
             self.banner.announce()
         return opened
 
-    def _ask_place(self, pasted: Pasted) -> None:
+    def _ask_place(self, pasted: Pasted) -> bool:
         BarriersDialog(self._lab, pasted, self._open).open()
+        return True
 
-    def _keep_log(self, name: str, hazards: tuple[Hazard, ...]) -> None:
-        self._log = name, hazards
+    def _keep_log(self, name: str, hazards: tuple[Hazard, ...], code: Pasted | None) -> None:
+        self._log, self._code = (name, hazards), code
         self.last_log.setEnabled(True)
         self._show_log()
 
     def _show_log(self) -> None:
-        HazardsDialog(self._lab.window, *self._log, self._open_hazard).open()
+        dialog = HazardsDialog(self._lab.window, *self._log, self._open_hazard)
+        if self._code:
+            dialog.add_choice("Read its &code…", partial(self._ask_place, self._code))
+        dialog.open()
 
     def _open_hazard(self, path: Path) -> bool:
         """The log can give an unedited stand-in again, so the next one takes its place without asking."""

@@ -11,7 +11,7 @@ from barrierlab.gui.state.jobs import Job
 from barrierlab.gui.state.lab import Lab
 from barrierlab.machine.install import install
 from barrierlab.path.model import Path
-from barrierlab.repair.fix import fix
+from barrierlab.repair.by_site import fix_by_site
 from barrierlab.repair.reduce import reduce
 from barrierlab.repair.result import Repair
 from barrierlab.repair.tighten import tighten
@@ -24,7 +24,7 @@ _BRIEF_CHARACTERS = 160
 
 
 REPAIRS: dict[str, Callable[[Path], Repair]] = {
-    "Fix": fix,
+    "Fix": fix_by_site,
     "Tighten": lambda path: tighten(path, unread_glsl(path)),
 }
 

@@ -178,7 +178,8 @@ class FindingsSection(Panel):
         self.invalidate()
 
     def _group_card(self, places: Mapping[int, str], group: Group, shown: int) -> Card:
-        card = self._finding_card(places, group.findings[0])
+        """In a capture, its text and its advice are those for all uses of the call site."""
+        card = self._finding_card(places, group.findings[0], group)
         if group.count == 1:
             return card
         toggle = partial(self._unfold, group, 1 if shown > 1 else _REPEATS_AT_ONCE)
@@ -228,13 +229,14 @@ class FindingsSection(Panel):
                 "No safe dependency ends at the selection or rests on it. Select one step, or two."
             )
 
-    def _finding_card(self, places: Mapping[int, str], finding: Finding) -> Card:
+    def _finding_card(self, places: Mapping[int, str], finding: Finding, group: Group | None = None) -> Card:
         lab, path = self.lab, self.lab.path
+        text, advice = (group.text, group.advice) if group else (finding.text, finding.advice)
 
         def take_advice() -> None:
-            lab.edit_from("Follow the advice", path, follow(path, finding.advice))
+            lab.edit_from("Follow the advice", path, follow(path, advice))
 
-        offered = [CardLink("Follow This Advice", take_advice)] if finding.advice else []
+        offered = [CardLink("Follow This Advice", take_advice)] if advice else []
         if finding.kind.is_fault:
             offered.append(CardLink("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))
         apart = (CardLink(f"{plural(finding.frames_apart, 'frame')} later"),) if finding.frames_apart else ()
@@ -243,9 +245,9 @@ class FindingsSection(Panel):
             kind_icon(finding.kind, finding.certain),
             capitalized(finding.title),
             kind_tone(finding.kind, finding.certain),
-            f"{finding.text}\n{finding.vuid}" if finding.vuid else finding.text,
+            f"{text}\n{finding.vuid}" if finding.vuid else text,
             subject_links(lab, places, resources, finding.first, finding.second) + apart,
-            (CardLink("apply", take_advice),) if finding.advice else (),
+            (CardLink("apply", take_advice),) if advice else (),
             partial(lab.selection.select_subject, finding, finding.culprit, finding.keys),
             tuple(offered),
         )

@@ -170,7 +170,7 @@ def unrelated(path: Path, resource: str) -> set[int]:
     """The steps that neither access a resource or its memory, nor could order those accesses."""
     memory = path.resource(resource).memory
     names = {
-        name for name, each in {**path.buffers, **path.images}.items() if memory and each.memory == memory
+        name for name in (*path.buffers, *path.images) if memory and path.resource(name).memory == memory
     }
     names |= {resource}
     names |= {
