@@ -1,9 +1,10 @@
 """Takes a path's synchronization away, so that its work can run serialized in any order.
 
-Every image stays in GENERAL, the swapchain is a plain image, and one queue runs everything.
+Every image stays in GENERAL, but for the passes in which it is a feedback loop. The swapchain is a plain
+image, and one queue runs everything.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from barrierlab.analysis.compile.schedule import signals_first
@@ -24,6 +25,7 @@ from barrierlab.spec.tables import Layout
 M = TypeVar("M", bound=Model)
 
 SETUP = -1
+_LOOP = Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT
 _DISCARDED = 0xFFFF00FF  # magenta
 # Every other step is work, which must run.
 _ONLY_ORDERS = HostTransition | ops.WITH_ENTRIES | ops.ResetEvent | ops.HostStep
@@ -77,30 +79,44 @@ def copy_name(path: Path, name: str, frame: int) -> str:
     return f"{name[:190]}{COPY_MARK}{max(frame, 0) % path.frames_in_flight}" if has_copies else name
 
 
-def _general(path: Path, model: M, frame: int) -> M:
+def _general(path: Path, model: M, frame: int, looped: Collection[str]) -> M:
     for keys, _, name, ref in list(mentions(model)):
         if ref is None:
             continue
         new = ref.but(name=copy_name(path, name, frame))
+        layout = _LOOP if name in looped else Layout.GENERAL
         if isinstance(new, Attachment):
-            new = new.but(initial_layout=Layout.GENERAL, final_layout=Layout.GENERAL)
+            takes_over = new.may_alias and new.initial_layout == Layout.UNDEFINED
+            new = new.but(initial_layout=Layout.UNDEFINED if takes_over else layout, final_layout=layout)
             new = new.but(stencil_initial_layout=None, stencil_final_layout=None)
         elif name not in path.buffers and not isinstance(model, Entry):
-            new = new.but(layout=Layout.GENERAL)
+            new = new.but(layout=layout)
         model = with_value(model, keys, new)
     return model
 
 
 def _steps(path: Path, unit: Unit) -> Iterator[ops.Step]:
+    begin = unit.steps[0] if isinstance(unit.steps[0], ops.BeginRendering | ops.BeginRenderPass) else ()
+    looped = dict.fromkeys(m.name for m in mentions(begin) if m.ref and m.ref.layout == _LOOP)
+
+    def transitions(old: Layout, new: Layout) -> Iterator[ops.Step]:
+        for ref in (Ref(name=copy_name(path, name, unit.frame)) for name in looped):
+            yield ops.Barrier(barriers=(FULL.but(resource=ref, old_layout=old, new_layout=new),))
+
+    yield from transitions(Layout.GENERAL, _LOOP)
     for step in unit.steps:
         if isinstance(step, ops.HostWrite | HostCopy):
             yield ops.Submit()
         if isinstance(step, ops.Barrier):
-            general = {"old_layout": Layout.GENERAL, "new_layout": Layout.GENERAL}
-            entries = (e.but(**general) if e.resource else e for e in step.barriers)
-            yield step.but(id=ops.new_id(), barriers=tuple(_general(path, e, unit.frame) for e in entries))
+            entries = []
+            for entry in step.barriers:
+                layout = _LOOP if entry.resource and entry.resource.name in looped else Layout.GENERAL
+                same = entry.but(old_layout=layout, new_layout=layout) if entry.resource else entry
+                entries.append(_general(path, same, unit.frame, looped))
+            yield step.but(id=ops.new_id(), barriers=tuple(entries))
         else:
-            yield _general(path, step, unit.frame).but(id=ops.new_id())
+            yield _general(path, step, unit.frame, looped).but(id=ops.new_id())
+    yield from transitions(_LOOP, Layout.GENERAL)
 
 
 def _with_layouts(path: Path, aliasing: Aliasing, order: Sequence[Unit]) -> Iterator[ops.Step]:
@@ -108,7 +124,8 @@ def _with_layouts(path: Path, aliasing: Aliasing, order: Sequence[Unit]) -> Iter
     laid_out = [name for name, image in path.images.items() if image.layout != Layout.UNDEFINED]
     intact = {copy_name(path, name, frame) for name in laid_out for frame in range(path.frames_in_flight)}
     for unit in order:
-        for name in dict.fromkeys(m.name for m in mentions(unit.steps) if m.ref and aliasing.rivals(m.name)):
+        named = [m.name for m in mentions(unit.steps) if m.ref and aliasing.rivals(m.name)]
+        for name in reversed(dict.fromkeys(reversed(named))):  # the last that a pass names stays intact
             own = copy_name(path, aliasing.space(name), unit.frame)
             if name in path.images and own not in intact:
                 yield ops.Barrier(barriers=(FULL.but(resource=Ref(name=own), new_layout=Layout.GENERAL),))

@@ -154,6 +154,7 @@ def _bounded(path, step, random):
 def blurred(path, random):
     how = random.choice([_hidden, _guessed, _bounded, None, None])
     share, dropped = random.choice([0.1, 0.3]), []
+    may_poll = not any(isinstance(step, ops.HostSignal) for step in path.steps)  # which a submit may await
 
     def imported(step):
         if isinstance(step, ops.HostRead | ops.HostWrite) and not path.repeat:
@@ -161,8 +162,8 @@ def blurred(path, random):
         new = how(path, step, random) if how and random.random() < share else step
         dropped.extend([f"{step.op} is left out."] * (new is None))
         after = ()
-        if isinstance(step, ops.Submit) and step.fence and random.random() < 0.25:  # it happened to be done
-            after = (ops.HostWait(fence=step.fence, poll=True),)
+        if isinstance(step, ops.Submit) and step.fence and random.random() < 0.25 and may_poll:
+            after = (ops.HostWait(fence=step.fence, poll=True),)  # it happened to be done
         return (*filter(None, [new]), *after)
 
     path = edits.rewrite(path, imported)

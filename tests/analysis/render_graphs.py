@@ -19,7 +19,6 @@ from barrierlab.path.model import Buffer, Image, Path, Queue
 from barrierlab.path.parts import Ref
 from barrierlab.spec.tables import Access, Layout, Stage
 
-SHARED = {"sharing": "concurrent"}
 SLOT = 256  # the bytes of each transient resource
 
 
@@ -27,11 +26,11 @@ class RenderGraph:
     def __init__(self, seed):
         self.random = Random(seed)
         self.per_frame = self.random.random() < 0.2
-        self.sizes = {"staging": 256, "counts": 64, "triangles": 256, "instances": 256}
-        self.sizes |= dict.fromkeys(("blas", "compact"), 256)
-        self.buffers = {name: Buffer(size=size, **SHARED) for name, size in self.sizes.items()}
-        self.buffers["tlas"] = Buffer(size=256, bottom_levels=(Ref(name="blas"),), **SHARED)
-        self.images = {"atlas": Image(extent=(8, 8), layout=Layout.GENERAL, **SHARED)}
+        self.shared = {"sharing": self.random.choice(["concurrent", "exclusive"])}
+        names = "staging", "counts", "triangles", "instances", "blas", "compact"
+        self.buffers = dict.fromkeys(names, Buffer(size=256, **self.shared))
+        self.buffers["tlas"] = Buffer(size=256, bottom_levels=(Ref(name="blas"),), **self.shared)
+        self.images = {"atlas": Image(extent=(8, 8), layout=Layout.GENERAL, **self.shared)}
         self.alive, self.fresh = {}, {}  # where each lies: those with contents, and those that get them now
 
     def transient(self, is_image):
@@ -42,9 +41,9 @@ class RenderGraph:
         place = {"memory": "heap", "memory_offset": self.random.choice(free[:2]), "per_frame": self.per_frame}
         name = f"t{len(self.images) + len(self.buffers)}"
         if is_image:
-            self.images[name] = Image(extent=(8, 8), memory_size=SLOT, **place, **SHARED)
+            self.images[name] = Image(extent=(8, 8), memory_size=SLOT, **place, **self.shared)
         else:
-            self.buffers[name] = Buffer(size=SLOT, **place, **SHARED)
+            self.buffers[name] = Buffer(size=SLOT, **place, **self.shared)
         self.fresh[name] = place["memory_offset"]
         return Ref(name=name)
 
@@ -126,6 +125,7 @@ class RenderGraph:
             self.alive, self.fresh = kept | self.fresh, {}
         return Path(
             frames_in_flight=self.random.choice([1, 2]),
+            api=self.random.choice(["sync2", "sync2", "legacy"]),
             steps=(*steps, ops.Submit(queue=queue)),
             buffers=self.buffers,
             images=self.images,

@@ -265,6 +265,17 @@ def test_an_attachment_that_keeps_its_layout_does_not_destroy_the_alias_of_a_lat
     assert "overwritten-by-alias" in then_read("two", final="GENERAL")
 
 
+def test_the_subpasses_of_two_aliases_need_a_dependency_that_holds_back_the_later():
+    def drawn(masks):
+        attachments = '{ name = "one", may_alias = true }, { name = "two", may_alias = true }'
+        subpasses, between = '{ color = ["one"] }, { color = ["two"] }', dependency(0, 1, masks)
+        return frame(render_pass(attachments, subpasses, [between], step("next_subpass")))
+
+    assert rules(drawn("COLOR/CW > NONE")) == ["waw"]
+    assert analyze(drawn("COLOR/CW > COLOR/CW")).findings == ()
+    assert rules(fix(drawn("COLOR/CW > NONE")).path) == []
+
+
 def test_a_structure_is_overwritten_and_rebuilt_through_an_alias():
     def queried(*between):
         work = step("query_acceleration_structure", 'src = "high"')
@@ -286,3 +297,11 @@ def test_the_pairs_of_many_aliases_grow_with_their_number():
         return len(model.pairs)
 
     assert pairs(80) < 2.2 * pairs(40)
+
+
+@pytest.mark.parametrize(("bound", "certain"), [("", True), (', accessed = "possibly"', False)])
+def test_a_write_that_may_not_happen_only_possibly_destroys_an_alias(bound, certain):
+    full = barrier("ALL/MEMORY_WRITE > ALL/MEMORY_READ|MEMORY_WRITE")
+    written = fill(f'{{ name = "scratch"{bound} }}')
+    found = analyze(frame(cleared("one"), full, written, full, read("one")), waste=False).faults_as_stated
+    assert {fault.certain for fault in found} == {certain} and found[-1].rule == "overwritten-by-alias"

@@ -52,8 +52,9 @@ def test_atomics_do_not_race_with_each_other():
     assert faults(scene(dispatch(writes="a"), ATOMIC))
 
 
-def test_a_barrier_between_atomics_is_kept():
-    path = scene(ATOMIC, barrier("CS/SW > CS/SR|SW"), ATOMIC)
+@pytest.mark.parametrize("masks", ["CS/SW > CS/SR|SW", "CS > CS"])
+def test_a_barrier_between_atomics_is_kept(masks):
+    path = scene(ATOMIC, barrier(masks), ATOMIC)
     assert not analyze(path).findings and len(tighten(path).path.steps) == 3
 
 

@@ -48,7 +48,11 @@ def test_no_preset_is_drawn_ahead_of_what_analysis_orders_before_it():
     assert sum(pairs_in_sequence(preset.path) for preset in library()) > 10_000
 
 
-@pytest.mark.parametrize("make", [wild_path, lambda seed: generate(13, seed)], ids=["wild", "valid"])
+@pytest.mark.parametrize(
+    "make",
+    [wild_path, lambda seed: generate(13, seed), lambda seed: generate(300, seed, extended=True)],
+    ids=["wild", "valid", "extended"],
+)
 def test_no_random_path_is_drawn_ahead_of_what_analysis_orders_before_it(make):
     assert sum(pairs_in_sequence(make(seed)) for seed in range(40)) > 1_000
 

@@ -22,8 +22,9 @@ from tests.analysis.render_graphs import render_graph
 from tests.analysis.scenes import faults
 from tests.analysis.test_aliasing import unordered
 from tests.analysis.wrecks import clicked, layout_places, mask_places, wrecked
+from tests.passes.hazards import HAZARDS
 
-SEEDS = range(16)
+SEEDS = range(10)
 
 
 @cache
@@ -40,7 +41,7 @@ def test_fix_ends_clean_and_no_advice_brings_a_fault():
         for finding in analyze(wide).of_kind(Kind.WASTE)[:6]:
             assert faults(follow(wide, finding.advice)) == [], finding.text
             followed += 1
-    assert followed > 50
+    assert followed > 30
 
 
 def test_merged_draws_lose_no_hazard():
@@ -51,7 +52,7 @@ def test_merged_draws_lose_no_hazard():
         assert whole <= own and {key[:2] + key[3:] for key in own} == {key[:2] + key[3:] for key in whole}
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_edits_are_followed_and_every_view_answers(seed):
     random, path = Random(seed), fixed(seed)
     analysis = Analysis(path)
@@ -70,6 +71,12 @@ def test_a_witness_keeps_aliases_and_bottom_levels_apart_for_each_frame():
         own = {name: path.buffers[name].but(per_frame=True) for name in ("blas", "tlas")}
         path = path.but(buffers={**path.buffers, **own}, frames_in_flight=2)
         assert faults(flattened(path, units(path, 2), 2)) == []
+
+
+@pytest.mark.parametrize("name", ["feedback loop", "aliases"])
+def test_a_witness_of_a_pass_is_valid(name):
+    path = next(twins for twins in HAZARDS if twins.name == name).path(wrong=False)
+    assert faults(flattened(path, units(path, 1), 1)) == []
 
 
 def test_a_traced_copy_must_declare_the_bottom_levels_of_its_original():

@@ -16,6 +16,7 @@ from barrierlab.repair.fix import fix
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.tables import Stage
 from tests.analysis.imports import blurred, cut, unrolled
+from tests.analysis.render_graphs import render_graph
 from tests.analysis.scenes import barrier, copy, dispatch, fill, scene, semaphore, step, submit
 from tests.analysis.wild_paths import wild_path
 from tools.comparison.generate import synchronized
@@ -198,9 +199,13 @@ def right_path(seed):
     return None if analyze(path, waste=False).faults_as_stated else path
 
 
-def imported(seed):
+def right_graph(seed):
+    return fix(render_graph(seed)).path
+
+
+def imported(seed, make):
     """The whole run, and what an import saw of it."""
-    random, path = Random(-seed), right_path(seed)
+    random, path = Random(-seed), make(seed)
     if path is None:
         return None, None
     if path.setup or not path.repeat or random.random() < 0.25:
@@ -230,8 +235,8 @@ def with_masks_of(run, seen, changed):
     return edits.rewrite(run, edited)
 
 
-def check_seed(seed):
-    run, seen = imported(seed)
+def check_seed(seed, make=right_path):
+    run, seen = imported(seed, make)
     if seen is None:
         return Counter()
     assert analyze(run, waste=False).faults_as_stated == (), seed
@@ -251,3 +256,8 @@ def test_on_random_imports_no_fault_is_certain_and_no_advice_brings_one():
     total = sum(map(check_seed, range(1, 121)), Counter())
     assert total["imports"] > 80
     assert min(total["advice"], total["possible"], total["incomplete"]) > 15
+
+
+def test_the_same_holds_of_render_graphs_with_aliases_and_regions():
+    total = sum((check_seed(seed, right_graph) for seed in range(178, 188)), Counter())
+    assert total["imports"] > 7 and total["possible"]

@@ -70,7 +70,8 @@ def _conflicts(
             if not (shared := shared_spans(theirs, own)):
                 continue
             behind = writes_behind.setdefault(a, [])
-            between = next((w for w in reversed(behind) if _stands_between(aliasing, w, b, shared)), None)
+            usable = (w for w in reversed(behind) if not _only_links(a, w, b))
+            between = next((w for w in usable if _stands_between(aliasing, w, b, shared)), None)
             if between is None:
                 yield a, b
                 behind += [b] * (b.writes and not b.memory.accessed)
@@ -87,6 +88,13 @@ def _replaces(aliasing: Aliasing, access: FrameAccess, memory: tuple[Span, ...])
     """Whether it is sure to write all of some bytes."""
     own = aliasing.bytes_at(access.memory.part.name, access.memory.spans)
     return access.writes and _is_sure(access) and not access.memory.old_layout and covers(own, memory)
+
+
+def _only_links(a: FrameAccess, write: FrameAccess, b: FrameAccess) -> bool:
+    """An automatic transition may do nothing, so subpasses must be ordered without it."""
+    if write.follows is None or not b.runs_on.parent:
+        return False
+    return write.bridges or (bool(a.runs_on.parent) and a.runs_on.buckets is b.runs_on.buckets)
 
 
 def _stands_between(aliasing: Aliasing, write: FrameAccess, b: FrameAccess, shared: list[Span]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from barrierlab.analysis.compile.records import FrameAccess, Pair
 from barrierlab.analysis.hazards.conflicts import Conflicts
 from barrierlab.analysis.hazards.graph import Graph
+from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.path.commands.base import Role
 
 
@@ -21,7 +22,10 @@ def with_atomics_excused(graph: Graph, accesses: Sequence[FrameAccess], pairs: l
     """Where atomics of two kinds are unordered, neither answers for the other, so each is judged alone."""
     unordered = [p for p in pairs if p.chains is None and _kind(p.first) and _kind(p.second)]
     for pair in unordered:
-        pair.chains, pair.unclear = (), True
+        if chain := find_chain(graph, pair.first, pair.second, None, unclear=True):
+            pair.chains, pair.other_aspect = (chain,), True  # order is all that they need
+        else:
+            pair.chains, pair.unclear = (), True
     if all(_kind(pair.first) == _kind(pair.second) for pair in unordered):
         return pairs
     found = {(pair.first, pair.second, pair.span): pair for pair in pairs}

@@ -186,7 +186,7 @@ class Scheduler:
         elif placed and placed.step.is_work:
             self._work(placed, lane, frame, on)
         elif step and accesses:
-            role, offsets = accesses[0].role, (0, self._unit * _SMALL)
+            role, offsets = accesses[-1].role, (0, self._unit * _SMALL)
             bar = Bar(lane, Track.FRAGMENT, frame, [step.id], offsets, _stages(accesses), role)
             self._in_pass(bar, on, phase, any(not access.writes for access in accesses))
 

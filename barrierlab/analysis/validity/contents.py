@@ -17,7 +17,7 @@ from barrierlab.analysis.validity import losses
 from barrierlab.analysis.validity.content_faults import ContentFaults
 from barrierlab.analysis.validity.layouts import generic
 from barrierlab.analysis.validity.log import Log, Problem, note, part_text
-from barrierlab.analysis.validity.losses import Origin
+from barrierlab.analysis.validity.losses import Loss, Origin
 from barrierlab.analysis.validity.ownership import ImplicitAcquires
 from barrierlab.analysis.validity.pass_contents import Lost, PassContents
 from barrierlab.analysis.validity.resource_state import (
@@ -113,25 +113,37 @@ class ContentsTracker:
         for queue, access in self._settled_of.pop(self._aliasing.space(name), ()):
             self._settled[queue].discard(access)
 
-    def _destroy_aliases(self, name: str, cells: tuple[Span, ...], by_read: bool = False) -> None:
-        """After a write. An image loses its layout too: #resources-memory-aliasing.
-
-        A read that finds contents shows that no alias has any, although it was declared with them.
-        """
+    def _destroy_aliases(
+        self, name: str, cells: tuple[Span, ...], cause: Callable[[str], Loss] = losses.aliased
+    ) -> None:
+        """An image loses its layout too, unless the loss is only possible: #resources-memory-aliasing."""
         aliasing, now = self._aliasing, self._tell.now
-        loss = (losses.started_in if by_read else losses.aliased)(name).at(now)
+        loss, is_write = cause(name).at(now), cause is losses.aliased
 
         def destroyed(state: State, aspect: Aspect) -> State:
-            if state.loss and (by_read or (state.layout in (None, Layout.UNDEFINED) and not state.presumed)):
+            is_bare = state.layout in (None, Layout.UNDEFINED) and not state.presumed
+            if state.loss and (not is_write or (is_bare and state.loss.certain)):
                 return state
+            if not loss.certain:
+                return state.with_loss(loss)
             return State(state.layout and Layout.UNDEFINED, now, loss=loss)
 
         for rival in aliasing.rivals(name):
             if aliasing.spaces[rival] not in self._destroyed:
                 met = aliasing.cells_at(rival, aliasing.bytes_at(name, cells))
                 self._update(rival, met, destroyed)
-                if met and not by_read and rival not in self._path.buffers:
+                if met and is_write and rival not in self._path.buffers:
                     self._destroyed.add(aliasing.spaces[rival])
+
+    def _meet_aliases(self, placed: Placed, use: MemoryAccess) -> None:
+        """A read that finds contents shows that no alias has any, although it was declared with them."""
+        name = use.part.name
+        if use.writes:
+            may_miss = use.accessed == "possibly" or (use.accessed and type(use.part) is BufferRange)
+            self._destroy_aliases(name, use.spans, losses.perhaps_aliased if may_miss else losses.aliased)
+        elif use.role != Role.SCRATCH and not (use.accessed or placed.step.in_doubt):  # noqa: SIM102
+            if not any(state.loss for state in self.state(name).states(use.spans)):
+                self._destroy_aliases(name, use.spans, losses.started_in)
 
     def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
         """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
@@ -268,11 +280,7 @@ class ContentsTracker:
             return state.with_loss(losses.OTHER_LAYERS.at(self._tell.now)) if state.loss else state
 
         if name in self._aliasing.overlapping:
-            if writes:
-                self._destroy_aliases(name, use.spans)
-            elif role != Role.SCRATCH and not (use.accessed or placed.step.in_doubt):  # noqa: SIM102
-                if not any(state.loss for state in self.state(name).states(use.spans)):
-                    self._destroy_aliases(name, use.spans, by_read=True)
+            self._meet_aliases(placed, use)
         if writes and role in (Role.OUTPUT, Role.TEST) and isinstance(part, ImageRange) and part.layers > 1:
             first = spans_within(self._path, part._replace(layers=1))
             others = spans_within(self._path, part._replace(layer=part.layer + 1, layers=part.layers - 1))

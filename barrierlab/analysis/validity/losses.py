@@ -75,6 +75,11 @@ def aliased(writer: str) -> Loss:
     )
 
 
+def perhaps_aliased(writer: str) -> Loss:
+    why = f"In {{step}}, a write of {writer} may take over the memory that they share."
+    return aliased(writer)._replace(why=why, certain=False)
+
+
 def started_in(reader: str) -> Loss:
     return Loss(
         ALIASED,
