@@ -5,8 +5,9 @@ import os
 import pathlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 
-from barrierlab.errors import LabError
+from barrierlab.errors import LabError, Unavailable
 from barrierlab.machine import discovery
 from barrierlab.machine.environment import LAYER_SETTINGS
 from barrierlab.runtime.worker.client import Worker
@@ -19,13 +20,21 @@ _LISTS = {"VK_INSTANCE_LAYERS": os.pathsep, "VK_LOADER_LAYERS_ENABLE": ",", "VK_
 _MORE = {"validate_core": "1", "debug_action": "VK_DBG_LAYER_ACTION_IGNORE", "message_id_filter": "none"}
 
 
+@cache
+def _prove(layer_file: pathlib.Path | None) -> None:
+    """Only success is remembered, for each layer."""
+    with Worker(Validation.SYNC) as worker:
+        if problem := worker.machine().layer_problem:
+            raise Unavailable(problem)
+
+
 def layer_problem() -> str | None:
     """Why this machine's layer is unfit, by the proof that every run of the lab has."""
     try:
-        with Worker(Validation.SYNC) as worker:
-            return worker.machine().layer_problem
+        _prove(layer.file if (layer := discovery.find_layer()) else None)
     except LabError as error:
         return str(error)
+    return None
 
 
 def without_validation(environment: Mapping[str, str]) -> dict[str, str]:

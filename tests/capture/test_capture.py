@@ -12,7 +12,7 @@ from barrierlab.machine.environment import vulkan_environment
 from tests.capture.programs import SOURCE, built, captured, line_of, on_lavapipe
 from tests.importers.tools import tells
 
-# An older vkcube has a present semaphore for each frame in flight. It shows if the images come in another turn.
+# An older vkcube has a present semaphore for each frame in flight. That shows only in some runs.
 VKCUBE_FAULTS = {"VUID-vkQueueSubmit-pSignalSemaphores-00067"}
 
 
