@@ -15,6 +15,7 @@ from barrierlab.analysis.explain.verdicts import distinct
 from barrierlab.analysis.explain.within_call import races_within_calls
 from barrierlab.analysis.findings import Report
 from barrierlab.analysis.hazards.model import Model
+from barrierlab.analysis.waste.serialized import merged_masks
 from barrierlab.analysis.waste.trials import Trials
 from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, SetEvent, Submit
@@ -151,6 +152,17 @@ def _gathered(before: Path, model: Model, into_own: bool = True) -> Model:
     return model if gathered is model.path else model.of(gathered)
 
 
+def _split(earlier: Model, path: Path, before: Path) -> Path:
+    """Splits each new entry that ties independent work together."""
+    new = {step.id: step for step in path.all_steps if step.id not in before.positions()}
+    entries = (entry for step in new.values() if isinstance(step, Barrier) for entry in step.barriers)
+    if not any(entry.src_stage.bit_count() > 1 and not entry.transitions for entry in entries):
+        return path
+    found = merged_masks(Trials(earlier.of(path)), ())
+    edits = [edit for finding in found if finding.second in new for edit in finding.advice]
+    return follow(path, edits) if edits else path
+
+
 def with_added_barriers(path: Path) -> Path:
     """Mends what new barrier calls can mend. Every step and declaration of the path stays as it is."""
 
@@ -165,7 +177,9 @@ def with_added_barriers(path: Path) -> Path:
     if transitions := list(all_transitions(before, doubted, only_add=True)):
         model = before.of(one_call_per_place(path, follow(path, transitions), bool, into_own=False))
     model = without_hazards(model, allowed)
-    return path if model.path is path else _pruned(before, _gathered(path, model, into_own=False))
+    if model.path is path:
+        return path
+    return _split(model, _pruned(before, _gathered(path, model, into_own=False)), path)
 
 
 def fix(path: Path) -> Repair:

@@ -9,9 +9,10 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.records import Dependency, MaskSite
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.collector import collecting_rarely
-from tests.analysis.scenes import barrier, fill, scene, step
+from tests.analysis.scenes import barrier, faults, fill, rendering, scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
+from tests.support import path_of
 from tools.comparison.generate import synchronized
 
 
@@ -129,3 +130,14 @@ def test_merged_slices_have_the_hazards_of_all_slices():
         merged = Model(sliced(seed))
         whole = Model(merged.path, merge=False)
         assert {pair.key for pair in merged.hazards} == {pair.key for pair in whole.broken}, seed
+
+
+def test_a_read_behind_a_write_in_one_pass_does_not_race_as_one_before_it():
+    reading = step("draw", 'vertex = { uniform = [{ name = "p", size = 16 }] }')
+    draws = reading, step("draw", 'fragment = { storage_write = ["p"] }'), reading
+    path = path_of(f"""
+        steps = [{rendering("color = []", *draws)}]
+        buffers.p = {{ size = 64, memory = "heap" }}
+        buffers.q = {{ size = 64, memory = "heap" }}
+    """)
+    assert faults(path) == ["RAW p 3>4", "WAR p 2>3"]

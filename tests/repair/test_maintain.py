@@ -200,3 +200,9 @@ def test_a_new_blit_goes_on_down_the_mips_and_shows_them():
     for index in (1, 2):
         path, id = add_step(path, "blit", index)
         assert (path.step(id).src.mip, path.step(id).dst.mip) == (index - 1, index)
+
+
+def test_maintained_barriers_do_not_tie_colour_and_depth_together():
+    path, _ = add_template(Path(maintain_barriers=True), "gbuffer", 0)
+    twice = edits.duplicate(path, [step.id for step in path.steps if step.op != "barrier"])
+    assert analyze(maintained(twice)).findings == ()

@@ -71,6 +71,7 @@ class Merger:
         self._overlapping = aliasing.overlapping
         self._changing = {name: set[int]() for name in shared} | _changing(path, items, self.distinct)
         self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
+        self._racing: dict[int, set[str]] = {}  # likewise: the resources whose accesses all stay
         self._edges = {
             name: sorted({0, path.buffers[name].size, *edges})
             for name, edges in self._changing.items()
@@ -121,6 +122,7 @@ class Merger:
         for name in names & self._overlapping.keys():
             others = {access.part.name for access in first}.intersection(self._overlapping[name])
             racing |= others and {name, *others}
+        self._racing[id(run)] = racing
         kept = {*first.values(), *(index for access, index in last.items() if access.part in written)}
         # The rules of valid usage must meet each way of drawing, and advice each step that is in doubt.
         ways = {(placed.step.drawing(), placed.step.in_doubt): index for index, (placed, _) in enumerate(run)}
@@ -159,10 +161,12 @@ class Merger:
         run = self.runs[step]
         if id(run) not in self._stood_for:
             found = self._stood_for[id(run)] = defaultdict(list)
+            racing = self._racing[id(run)]
             written = {access.part for _, own in run for access in own if access.writes}
             for placed, own in run:
                 for access in own:
-                    if (merged := self._stand_ins.get(access)) and merged.part not in written:
+                    merged = self._stand_ins.get(access)
+                    if merged and merged.part not in written and merged.part.name not in racing:
                         found[merged].append((placed.step.id, access))
         accesses = self._stood_for[id(run)].get(self._with_gaps.get(stand_in, stand_in))
         return accesses if accesses and accesses[0][0] == step else [(step, stand_in)]

@@ -60,7 +60,7 @@ def remedy(model: Model, pair: Pair) -> Remedy:
         more = ((other, _widening(model, other)) for other in others)
         gaps = [(own, gap) for own, found in ((pair, widening), *more) if found for gap in found.gaps]
         return _widened(model, gaps)
-    if stale := _stale_wait(model, pair):
+    if not (b.queue is None and _ordered(model, pair)) and (stale := _stale_wait(model, pair)):
         return stale
     if a.memory.role == Operation.SCANOUT:
         return _after_acquire(model, pair)

@@ -1,7 +1,7 @@
 """Prepares each step once for all the frames that are played: its accesses, masks, ranges and pass."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from barrierlab.analysis.compile.attachments import forced_stores
 from barrierlab.analysis.compile.frame import Frame
@@ -14,9 +14,11 @@ from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.subpasses import PassPlan
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import region, spans_within
 from barrierlab.path.model import Path
 from barrierlab.progress import tracked
+from barrierlab.spec.tables import Stage
 
 _OPERATIONS: dict[Half | None, Operation] = {Half.RELEASE: Operation.RELEASE, Half.ACQUIRE: Operation.ACQUIRE}
 
@@ -73,6 +75,17 @@ def prepared(compiled: Frame, streams: tuple[Stream, Stream]) -> dict[int, Part]
             if part.sites and isinstance(step, ops.WITH_ENTRIES):
                 _add_ranges(path, part, step)
     return parts
+
+
+def early_resolves(whole_pass: Sequence[Part], loads: Sequence[MemoryAccess]) -> list[MemoryAccess]:
+    """The depth resolves into what a subpass loads. They may write as early as the load op, in another stage.
+
+    See #renderpass-resolve-operations.
+    """
+    loaded = {(use.slot, use.subpass) for use in loads if use.stage is Stage.EARLY_FRAGMENT_TESTS}
+    ends = (part for part in whole_pass if part.placed.ends_subpass) if loaded else ()
+    written = (use for part in ends for use in part.accesses if use.role is Role.RESOLVE and use.writes)
+    return [replace(use, shielded=False) for use in written if (use.slot, use.subpass) in loaded]
 
 
 def _add_ranges(path: Path, part: Part, step: ops.WITH_ENTRIES) -> None:

@@ -18,7 +18,7 @@ from barrierlab.analysis.compile.scopes import Form, Scope
 from barrierlab.analysis.compile.stream import Placed
 from barrierlab.analysis.findings import Operation
 from barrierlab.analysis.hazards.parts import Part as Part
-from barrierlab.analysis.hazards.parts import Parts, prepared
+from barrierlab.analysis.hazards.parts import Parts, early_resolves, prepared
 from barrierlab.analysis.hazards.split_dependencies import FirstScopes, FromHostDomain, OwnWait, StagesOnly
 from barrierlab.analysis.hazards.subpasses import EXTERNAL, PassPlan
 from barrierlab.path import steps as ops
@@ -57,6 +57,7 @@ class _Pass:
     dependencies: list[Dependency]
     begun: int = 0
     subpass: int = 0
+    parts: Sequence[Part] = ()
 
 
 class _Set(NamedTuple):
@@ -397,6 +398,7 @@ class Timeline:
         if isinstance(step, ops.BeginRendering | ops.BeginRenderPass):
             self._leave_pass()
             self._pass = self._enter_pass(part.plan, queue, step.id)
+            self._pass.parts = part.whole_pass
         elif self._pass:
             for accesses in (resolves, stores):
                 self._note_accesses(accesses, part.placed, self._runs_on(queue))
@@ -425,6 +427,7 @@ class Timeline:
         else:
             self._stamp(target, source=False)
             self._phase += 1
+            loads[:0] = early_resolves(self._pass.parts, loads) if self._pass.plan else ()
             self._note_accesses(loads, part.placed, self._runs_on(queue))
 
     def _enter_pass(self, plan: PassPlan | None, queue: QueueOrSubpass, step: int) -> _Pass:

@@ -12,6 +12,7 @@ from barrierlab.analysis.findings import Finding, StepAccess
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.picture.bars import DISPLAY, HOST, Bar, Hazard, Piece, Row, Track, Via, Wait
 from barrierlab.analysis.picture.schedule import Scheduler
+from barrierlab.path.commands.base import Role
 from barrierlab.path.describe import step_title
 from barrierlab.path.model import Path
 from barrierlab.path.swapchains import acquired_images
@@ -127,6 +128,9 @@ class Picture:
             if bar.frame == frame and (bar.role == access.role if bar.role else bar.stages & stage):  # noqa: SIM102
                 if not bar.parts or access.part in bar.parts:
                     return Piece(bar, *bar.span(self._index[access.step]))
+        if access.role == Role.RESOLVE:  # that of depth is drawn with the load ops and the store ops
+            bars = (bar for bar in self._bars_of.get(access.step, ()) if bar.frame == frame)
+            return next((Piece(bar, *bar.span(self._index[access.step])) for bar in bars), None)
         return None
 
     def _hazards(self, findings: list[Finding]) -> Iterator[Hazard]:

@@ -291,7 +291,7 @@ class Queues:
         else:
             remedy = (
                 "No fence covers a present: only acquiring the same image again does. "
-                'Give it `per = "image"`.'
+                'Use one semaphore for each swapchain image (`per = "image"`).'
             )
             self._report(batch, Problem(self._signal_rule(batch), f"{text} {remedy}"), wait)
 
