@@ -8,6 +8,8 @@ import sys
 import time
 from typing import BinaryIO
 
+import webencodings
+
 from barrierlab.errors import BadInput
 
 if sys.platform != "win32":
@@ -22,20 +24,26 @@ def shipped(name: str) -> pathlib.Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
-def read_text(file: pathlib.Path, max_bytes: int) -> str:
-    """A UTF-8 file's text, without its BOM and with plain newlines."""
+def decoded(data: bytes, errors: str = "replace") -> str:
+    """Text with plain newlines: UTF-8, or what its BOM says. Every file and pipe is decoded here."""
+    text: str = webencodings.decode(data, "utf-8", errors)[0]
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(file: pathlib.Path, max_bytes: int, errors: str = "strict") -> str:
+    """A stray byte is refused by default, since saving the text again would lose it."""
     try:
         too_large = file.stat().st_size > max_bytes
-        with file.open(encoding="utf-8-sig") as stream:
+        with file.open("rb") as stream:
             # A pipe has no size. A read commits all the memory that it asks for, which is slow on Windows.
-            text = "" if too_large else stream.read(-1 if file.is_file() else max_bytes + 1)
+            data = b"" if too_large else stream.read(-1 if file.is_file() else max_bytes + 1)
+        if too_large or len(data) > max_bytes:
+            raise BadInput(f"{file} is larger than the limit of {max_bytes:,} bytes.")
+        return decoded(data, errors)
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    if too_large or len(text) > max_bytes:
-        raise BadInput(f"{file} is larger than the limit of {max_bytes:,} bytes.")
-    return text
 
 
 def write_atomically(file: pathlib.Path, data: str | bytes) -> None:
@@ -66,12 +74,21 @@ def _replace(target: pathlib.Path, content: bytes) -> None:
             os.fsync(stream.fileno())
             if sys.platform == "win32":
                 stream.close()  # an open file cannot be renamed there
-            draft.replace(target)
+            _rename(draft, target)
         except BaseException:
             with contextlib.suppress(OSError):
                 stream.close()
             draft.unlink(missing_ok=True)
             raise
+
+
+def _rename(draft: pathlib.Path, target: pathlib.Path) -> None:
+    """Windows refuses while another process has either file open, as a virus scanner has for a moment."""
+    for _ in range(50 if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(0.02)
+    return os.replace(draft, target)
 
 
 def _new_draft(folder: pathlib.Path) -> BinaryIO:

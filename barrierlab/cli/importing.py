@@ -13,6 +13,7 @@ import click
 from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
 from barrierlab.cli.progress import showing_progress
 from barrierlab.errors import BadInput
+from barrierlab.files import decoded
 from barrierlab.importers import detect, limits
 from barrierlab.path import presets, writer
 from barrierlab.path.model import Path
@@ -21,7 +22,7 @@ from barrierlab.path.model import Path
 _OPTIONS = {
     detect.Content.CAPTURE: {"--list", "--frames"},
     detect.Content.MESSAGES: {"--list", "--hazard", "--repaired"},
-    detect.Content.BARRIERS: {"--into", "--at"},
+    detect.Content.BARRIERS: {"--list", "--into", "--at", "--answer", "--code"},
 }
 
 
@@ -30,6 +31,7 @@ class _Result:
     path: Path | None  # None under --list
     said: list[str]
     facts: dict[str, Any]
+    told: tuple[str, ...] = ()  # what `said` tells already of all that the path leaves out
 
 
 def frame_range(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -58,7 +60,9 @@ def _capture(source: pathlib.Path | str, chosen: tuple[int, int] | None, listing
 
 
 def _messages(text: str, name: str, number: int | None, repaired: bool, listing: bool) -> _Result:
+    from barrierlab.cli import pastes
     from barrierlab.importers.messages import read_log
+    from barrierlab.importers.source import code_beside_messages
 
     hazards = read_log(text, name)
     if number and number > len(hazards):
@@ -77,6 +81,9 @@ def _messages(text: str, name: str, number: int | None, repaired: bool, listing:
         ]
     keys = ("kind", "summary", "count", "line", "repair", "problem")
     facts: dict[str, Any] = {"hazards": [{key: getattr(hazard, key) for key in keys} for hazard in hazards]}
+    if code := code_beside_messages(text, name):
+        told, facts["code"] = pastes.described(code, alternatives=False)
+        said += ["There is code too. For its path, add --code.", *told]
     if listing:
         return _Result(None, said, facts)
     facts["hazard"] = hazards.index(chosen) + 1
@@ -85,21 +92,32 @@ def _messages(text: str, name: str, number: int | None, repaired: bool, listing:
     return _Result(chosen.repaired if repaired else chosen.path, said, facts)
 
 
-def _barriers(text: str, name: str, into: str | None, at: int | None) -> _Result:
-    from barrierlab.importers.source import read_barriers
+def _answers(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [each.rpartition("=") for each in given]
+    if not all(key.strip() and answer.strip() for key, _, answer in pairs):
+        raise click.BadParameter("expected KEY=ANSWER, such as line5=2 or oldLayout=GENERAL.")
+    return {key.strip(): answer for key, _, answer in pairs}
 
-    pasted = read_barriers(text, name)
-    facts = {"language": pasted.language}
+
+def _barriers(
+    text: str, name: str, answers: dict[str, str], into: str | None, at: int | None, listing: bool
+) -> _Result:
+    from barrierlab.api.pastes import read_paste
+    from barrierlab.cli import pastes
+
+    pasted = read_paste(text, answers, name=name)
+    said, facts = pastes.described(pasted, listing)
+    if listing:
+        return _Result(None, said, facts)
     if into is None:
         if at:
             raise click.UsageError("--at needs --into.")
-        return _Result(
-            pasted.as_path(), ["The commands around the barriers are stand-ins. Change them to yours."], facts
-        )
+        said.append("The commands around the barriers are stand-ins. Change them to yours.")
+        return _Result(pasted.as_path(), said, facts, pasted.asked)
     path = presets.open_path(into)
     if at and at > len(path.steps) + 1:
         raise BadInput(f"{into} has {len(path.steps)} steps, so --at can be at most {len(path.steps) + 1}.")
-    return _Result(pasted.into(path, at - 1 if at else len(path.steps)), [], facts)
+    return _Result(pasted.into(path, at - 1 if at else len(path.steps)), said, facts, pasted.asked)
 
 
 def _standard_input() -> str:
@@ -108,10 +126,7 @@ def _standard_input() -> str:
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
     if len(data) > limits.LOG_BYTES or data.startswith(detect.BINARY_CAPTURES):
         raise BadInput(f"Standard input takes text of at most {limits.LOG_BYTES:,} bytes. Name the file.")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInput("Standard input is not UTF-8 text. Convert it to UTF-8.") from error
+    return decoded(data)
 
 
 def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
@@ -124,7 +139,9 @@ def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
 @click.command("import")
 @click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=pathlib.Path))
 @click.option("-o", "--output", type=OUTPUT_FILE, help="The path file to write. Default: standard output.")
-@click.option("--list", "listing", is_flag=True, help="List a capture's frames, or a log's hazards.")
+@click.option(
+    "--list", "listing", is_flag=True, help="List a capture's frames, a log's hazards or code's alternatives."
+)
 @click.option(
     "--frames",
     metavar="A[-B]",
@@ -133,6 +150,15 @@ def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
 )
 @click.option("--hazard", type=click.IntRange(1), help="Which of a log's hazards. Default: the first.")
 @click.option("--repaired", is_flag=True, help="Write the hazard's path with its repair.")
+@click.option("--code", is_flag=True, help="Of a post with messages and code, take the code.")
+@click.option(
+    "--answer",
+    "answers",
+    metavar="KEY=ANSWER",
+    multiple=True,
+    callback=_answers,
+    help="Answer a question that pasted code leaves open. May be repeated.",
+)
 @click.option("--into", metavar="PATH", help="Put pasted barriers into this path, not between stand-ins.")
 @click.option("--at", type=click.IntRange(1), help="The step number that they get there. Default: last.")
 @json_option
@@ -143,6 +169,8 @@ def command(
     frames: tuple[int, int] | None,
     hazard: int | None,
     repaired: bool,
+    code: bool,
+    answers: dict[str, str],
     into: str | None,
     at: int | None,
     as_json: bool,
@@ -162,7 +190,11 @@ def command(
     content = detect.of_file(file) if text is None else detect.of_text(text, name)
     if content == detect.Content.PATH:
         raise BadInput(f"{name} is a path file already, and needs no import.")
+    if content == detect.Content.MESSAGES and (code or answers or into):
+        content = detect.Content.BARRIERS if detect.has_statements(text or detect.text_of(file)) else content
     given = {
+        "--code": code,
+        "--answer": answers,
         "--list": listing,
         "--frames": frames,
         "--hazard": hazard,
@@ -183,7 +215,7 @@ def command(
         elif content == detect.Content.MESSAGES:
             result = _messages(text or detect.text_of(file), name, hazard, repaired, listing)
         else:
-            result = _barriers(text or detect.text_of(file), name, into, at)
+            result = _barriers(text or detect.text_of(file), name, answers, into, at, listing)
     _deliver(result, content, None if str(output) == "-" else output, as_json)
 
 
@@ -199,7 +231,8 @@ def _deliver(result: _Result, content: str, output: pathlib.Path | None, as_json
             + f" and {incomplete} incomplete" * bool(incomplete)
         )
         said = [f"{path.title or 'Imported'}: {counts}.", *said]
-        for heading, lines in (("Left out:", path.left_out), ("Approximated:", path.approximated)):
+        left_out = tuple(line for line in path.left_out if line not in result.told)
+        for heading, lines in (("Left out:", left_out), ("Approximated:", path.approximated)):
             said += [heading] * bool(lines) + [f"- {line}" for line in lines]
         if output:
             writer.save(path, output)

@@ -13,6 +13,11 @@ def printable(text: str, length: int = limits.NAME_LENGTH - 20) -> str:
     return _UNPRINTABLE.sub(" ", text[:length]).strip()
 
 
+def unescaped(text: str) -> str:
+    """Without the backslashes that Markdown editors put before punctuation."""
+    return re.sub(r"\\([_*|\[\]()<>#-])", r"\1", text)
+
+
 def unused(name: str, *taken: Container[str]) -> str:
     """`name`, or else the first of `name_2`, `name_3` and so on that is free."""
     found, number = name, 1

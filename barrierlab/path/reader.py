@@ -122,15 +122,29 @@ def _steps(
                 found += (((section, index, *keys), cause) for keys, cause in map(_problem, _causes(error)))
 
 
+def refuse_fence(text: str, source: str) -> None:
+    """For a path that was copied from a page, with the Markdown around it."""
+    fence = re.search(r"(?m)^[ \t]*(?:```|~~~)", text)
+    if fence and not re.search(r"(?im)^\s*format\s*=", text[: fence.start()]) and "format" in text.lower():
+        line = text.count("\n", 0, fence.start()) + 1
+        cause = (
+            "the path is inside a Markdown code fence. Remove the two fence lines, and any text outside them."
+        )
+        raise Malformed(f"{source}:{line}: {cause}", line) from None
+
+
 def _table(text: str, source: str) -> dict[str, Any]:
     try:
         table = step_tables.loads(text)
     except ValueError as error:
+        refuse_fence(text, source)
         at = re.search(r"at line (\d+)", str(error))
         line = int(at[1]) if at else text.count("\n") + 1
         cause = re.sub(r"at line \d+, ", "", str(error))
         if re.search(r"[\u2018\u2019\u201c\u201d]", text.split("\n")[line - 1]):
             cause += ". The line has curly quotes, and TOML takes only straight ones."
+        elif text.split("\n")[line - 1].lstrip().startswith(("```", "~~~")):
+            cause += ". The line is a Markdown code fence: remove it."
         elif re.search(r"\bvkCmd|\bVK_|\bvk::", text) and not re.search(r"(?im)^\s*format\s*=\s*\d", text):
             cause += ". For code, messages or a capture, use `barrierlab import`."
         raise Malformed(f"{source}:{line}: not valid TOML: {cause}", line) from None

@@ -24,23 +24,25 @@ def test_a_closed_pipe():
         assert check_into(stream) == (2, "")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.posix
 def test_a_full_disk():
     with open("/dev/full", "wb") as stream:
         assert check_into(stream) == (2, "barrierlab: No space left on device.\n")
 
 
+@pytest.mark.posix
 def test_a_pipe_with_a_name_is_read_once():
     ran = lab("import", "/dev/stdin", input=PASTE)
     assert ran.returncode == 0 and "COPY" in ran.stdout
 
 
+@pytest.mark.posix
 def test_closed_standard_input():
     ran = lab("import", "-", preexec_fn=lambda: os.close(0))
     assert (ran.returncode, ran.stderr) == (2, "barrierlab: Standard input is closed.\n")
 
 
-@pytest.mark.parametrize(("encoding", "words"), [("utf-8", "would lose it"), ("utf-16", "not UTF-8")])
+@pytest.mark.parametrize(("encoding", "words"), [("utf-8", "would lose it"), ("utf-16", "would lose it")])
 def test_a_redirected_file_is_treated_as_a_named_one(tmp_path, encoding, words):
     file = tmp_path / "barrier.c"
     file.write_text(PASTE, encoding)

@@ -95,9 +95,13 @@ def test_standard_input_is_a_paste():
         ("", [], "given:1: it is empty"),
         ("Dear diary,\n", [], "given:1: this is not a GFXReconstruct capture"),
         ('{"name": "package"}', [], "given:1: this is not a GFXReconstruct capture"),
-        (b"\x89PNG\r\n\x1a\n\xff", [], "given is not UTF-8 text"),
+        (b"\x89PNG\r\n\x1a\n\xff", [], "given:1: this is not a GFXReconstruct capture"),
         (b"GFXR", [], "cut off"),
         ("format = 1\n", [], "a path file already"),
+        ("```toml\nformat = 1\n```", [], "given:1: the path is inside a Markdown code fence"),
+        (DESIGNATED, ["--answer", "line3=1"], "has no question 'line3'"),
+        (DESIGNATED, ["--answer", "line3"], "expected KEY=ANSWER"),
+        (PROSE, ["--code"], "--code is not for given"),
         (
             "\nValidation Error: [ VUID-vkCmdDraw-None-09600 ] oldLayout",
             [],
@@ -111,7 +115,7 @@ def test_standard_input_is_a_paste():
         (DESIGNATED, ["--into", "ok", "--at", "99"], "--at can be at most"),
         (DESIGNATED, ["-o", "given"], "would lose it"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_bad_input_is_named_and_nothing_is_lost(run, tmp_path, content, arguments, said):
     (tmp_path / "out.toml").write_text("earlier work")

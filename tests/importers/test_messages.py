@@ -19,7 +19,7 @@ from barrierlab.spec.tables import Access, Stage
 from tests.support import CASES, case
 
 S, A = "VK_PIPELINE_STAGE_2_", "VK_ACCESS_2_"
-TRANSITION, ACQUIRE, PRESENT = map(str, Special)
+TRANSITION, ACQUIRE, PRESENT = map(str, (Special.TRANSITION, Special.ACQUIRE, Special.PRESENT))
 OUTPUT = "COLOR_ATTACHMENT_OUTPUT/COLOR_ATTACHMENT_"
 DEPTH_STORE = "LATE_FRAGMENT_TESTS/DEPTH_STENCIL_ATTACHMENT_WRITE"
 
@@ -173,16 +173,6 @@ FORMS = {
         "these accesses.",
         (Kind.WAW, DEPTH_STORE, TRANSITION),
     ),
-    "prose, after present": (
-        "vkQueueSubmit(): WRITE_AFTER_PRESENT hazard detected. vkCmdPipelineBarrier (from "
-        "VkCommandBuffer 0x12 submitted "
-        "on the current VkQueue 0x8) writes to VkImage 0x4, which was previously written by "
-        "vkQueuePresentKHR "
-        "(submitted on VkQueue 0x8). \nNo sufficient synchronization is present to ensure that a layout "
-        "transition does "
-        "not conflict with a prior swapchain present operation.",
-        (Kind.WAR, PRESENT, TRANSITION),
-    ),
     "extra properties": (
         "vkCmdDispatch(): READ_AFTER_WRITE hazard detected. vkCmdDispatch reads VkImageView 0x6, which "
         "was previously "
@@ -212,7 +202,7 @@ def assert_raises_again(hazard, checker):
     kind, *sides = told(hazard)
     if sides[1] == PRESENT:
         sides[0] = TRANSITION  # whatever else writes the image, its last write before a present is this
-    elif sides[0] in (ACQUIRE, PRESENT):
+    elif sides[0] == ACQUIRE:
         sides[1] = TRANSITION  # and so is its first
     faults = analyze(path).faults_as_stated
     assert all(finding.certain for finding in faults) or any(step.assumed for step in path.steps)

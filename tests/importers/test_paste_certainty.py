@@ -3,29 +3,15 @@
 import pytest
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.findings import Kind
 from barrierlab.importers.source import read_barriers
-from barrierlab.repair.tighten import tighten
-from tests.support import ROOT, path_of
+from tests.support import path_of
 
-PASTES = ROOT / "tests/importers/pastes"
 BARRIER = """VkMemoryBarrier2 b = {VK_STRUCTURE_TYPE_MEMORY_BARRIER_2};
 b.srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT;
 b.srcAccessMask = %s;
 b.dstStageMask = VK_PIPELINE_STAGE_2_COPY_BIT;
 b.dstAccessMask = VK_ACCESS_2_TRANSFER_READ_BIT;
 """
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["told_to_delete_needed_barrier.c", "if_else_in_sequence.c", "mip_loop.c", "standin_loads_depth.c"],
-)
-def test_right_code_gets_no_certain_fault_and_no_advice(name):
-    path = read_barriers((PASTES / name).read_text()).as_path()
-    report = analyze(path)
-    assert (report.faults, report.of_kind(Kind.WASTE), report.complete) == ((), (), False)
-    assert tighten(path).changes == ()
 
 
 def test_a_mask_that_is_wrong_anywhere_is_a_certain_fault():

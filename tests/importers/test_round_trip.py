@@ -58,7 +58,7 @@ def test_snippets_pasted_back_give_the_same_barriers(target):
         if expected and not any(finding.blocks for finding in analyze(path, waste=False).findings):
             pasted = read_barriers(render(path, target).text, name)
             back = pasted.into(path, 0)
-            assert calls(back, back.steps[: len(pasted.steps)]) == expected, name
+            assert calls(back, back.steps[: len(back.steps) - len(path.steps)]) == expected, name
             assert (back.buffers, back.images) == (path.buffers, path.images), name
             compared += 1
     assert compared > 20

@@ -203,8 +203,8 @@ def fields(src, src_access, dst, dst_access, more=""):
     return "".join(f".{k}Mask = {prefix[k[3:]]}{v}_BIT,\n" for k, v in masks.items() if v) + more
 
 
-def calls(text, path=None):
-    path = read_barriers(text).into(path or path_of(""), 0)
+def calls(text, answers=None):
+    path = read_barriers(text, answers=answers).into(path_of(""), 0)
     return [
         [entry_text(entry) for entry in step.barriers] for step in path.steps if isinstance(step, Barrier)
     ]
@@ -298,48 +298,26 @@ def test_a_legacy_call_without_structures_still_orders():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("\n.srcStageMask = stageFor(usage),", "paste:2: srcStageMask depends on `stageFor(usage)`"),
-        (
-            fields("COPY", "", "", "", ".dstAccessMask = MY_READS"),
-            "paste:2: dstAccessMask depends on `MY_READS`",
-        ),
-        (fields("COPY", "", "", "", ".oldLayout = current,"), "paste:2: oldLayout depends on `current`"),
-        (".srcStageMask = fast ? 0x800 : 0x10000", "paste:1: srcStageMask depends on"),
-        (".srcStageMask = 0x1800 & ~0x800", "paste:1: srcStageMask depends on"),
         (fields("COMPUT_SHADER", "", "", ""), "Did you mean COMPUTE_SHADER?"),
-        (".srcStageMask = VK_ACCESS_2_SHADER_READ_BIT", "VK_ACCESS_2_SHADER_READ_BIT is no stage"),
-        (
-            FIELD_BY_FIELD.partition("VkPipelineStageFlags")[0],
-            "paste:2: a legacy barrier's stages are arguments",
-        ),
-        (FIELD_BY_FIELD[:-30], "paste:15: the call is cut off"),
+        (".srcStageMask = VK_ACCESS_2_SHADER_READ_BIT", "SHADER_READ is an access, and no stage"),
+        (FIELD_BY_FIELD[:-30], "paste:15: the call that starts here is cut off"),
         (DESIGNATED.partition("    .dstStageMask")[0], "paste:2: the barrier that starts here is cut off"),
-        (".srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT |", "paste:1: the value of srcStageMask is cut off"),
-        ("vkCmdPipelineBarrier2(cmd, &mine);", "paste:1: the call's barriers are in `&mine`"),
+        (".srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT |", "paste:1: the value is cut off"),
+        ("vkCmdPipelineBarrier2(cmd, &mine);", "Line 1: the call's barriers are in `mine`"),
         ("vkCmdPipelineBarrier(cmd, 1, 2);", "has 10 arguments, but this call has 3"),
-        (
-            "VkMemoryBarrier2 b = make();\nb.dstStageMask = 0x800;",
-            "paste:1: srcStageMask is left to a helper",
-        ),
-        ("int main() { return 0; }", "paste:1: no barrier is here"),
-        (
-            "VkMemoryBarrier2 b{};\nif (up) { b.srcStageMask = 0x1000; }\nelse { b.srcStageMask = 0x800; }",
-            "paste:3: srcStageMask depends on a branch: line 2",
-        ),
-        (
-            "VkFlags s = 0x800;\nif (up) s |= 0x1000;\nVkMemoryBarrier2 b{.srcStageMask = s};",
-            "paste:3: srcStageMask depends on a branch",
-        ),
-        ("VkFlags s = 0;\nchoose(layout, s);\nVkMemoryBarrier2 b{.srcStageMask = s};", "depends on `s`"),
-        ("b.srcStageMask = 0x800;\nb.srcStageMask += 0x1000;", "paste:2: srcStageMask depends on"),
-        ("VkSubpassDependency d = {.srcStageMask = 0x400};", "paste:1: this is a subpass dependency"),
+        ("int main() { return 0; }", "paste:1: no barrier, subpass dependency or submit is here"),
+        ("vkCmdSetEvent2(cmd, event, &info);", "`vkCmdSetEvent2` (line 1)"),
+        ("var b = new MemoryBarrier2 { SrcStageMask = PipelineStageFlags2.CopyBit };", "looks like C#"),
+        ("VkMemoryBarrier.Buffer b = VkMemoryBarrier.calloc(1, stack);", "looks like Java"),
+        ("b = VkMemoryBarrier(srcAccessMask=0)", "looks like Python"),
+        ("b := vk.MemoryBarrier2{srcStageMask = {.COPY}}", "looks like Go or Odin"),
         ("(" * 100, "nested more than"),
         ("x" * (limits.SOURCE_BYTES + 1), "larger than the limit"),
         (".srcStageMask = 1,\n" * (limits.SOURCE_BARRIERS + 1), "the limit is 1,000 barriers"),
     ],
     ids=lambda value: value[:30],
 )
-def test_what_cannot_be_resolved_is_named(text, said):
+def test_what_cannot_be_read_is_named(text, said):
     assert said in refusal(text)
 
 
@@ -353,7 +331,7 @@ def test_what_the_lab_lacks_is_told_and_kept_in_the_path():
     ]
     told = " ".join(read_barriers(text).as_path().left_out)
     for word in (
-        "baseMipLevel depends on `i-1`",
+        "What is `i`, for baseMipLevel?",
         "family `2` is taken for a compute family",
     ):
         assert word in told
@@ -420,14 +398,14 @@ OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
 
 
 @pytest.mark.parametrize(
-    ("text", "hazard"),
+    ("text", "lack"),
     [
         (DESIGNATED, None),
         (FIELD_BY_FIELD, None),
-        (FIELD_BY_FIELD.replace("b.srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;", ""), Kind.WAW),
-        (DESIGNATED.replace("VK_ACCESS_2_SHADER_READ_BIT_KHR", "0"), Kind.RAW),
+        (FIELD_BY_FIELD.replace("b.srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;", ""), "does not wait for"),
+        (DESIGNATED.replace("VK_ACCESS_2_SHADER_READ_BIT_KHR", "0"), "does not protect"),
         (fields("COMPUTE_SHADER", "SHADER_WRITE", "DRAW_INDIRECT", "INDIRECT_COMMAND_READ"), None),
-        (fields("COMPUTE_SHADER", "", "DRAW_INDIRECT", "INDIRECT_COMMAND_READ"), Kind.RAW),
+        (fields("COMPUTE_SHADER", "", "DRAW_INDIRECT", "INDIRECT_COMMAND_READ"), "makes no write available"),
         (fields("COMPUTE_SHADER", "SHADER_WRITE", "HOST", "HOST_READ"), None),
         (fields("HOST", "HOST_WRITE", "VERTEX_INPUT", "VERTEX_ATTRIBUTE_READ"), None),
         (fields("ALL_COMMANDS", "MEMORY_WRITE", "ALL_COMMANDS", "MEMORY_READ"), None),
@@ -442,7 +420,7 @@ OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
             ),
             None,
         ),
-        (fields("FRAGMENT_SHADER", "", "FRAGMENT_SHADER", "SHADER_READ", SHADOW), Kind.WAW),
+        (fields("FRAGMENT_SHADER", "", "FRAGMENT_SHADER", "SHADER_READ", SHADOW), "does not wait for"),
         (fields("FRAGMENT_SHADER", "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
         (fields(OUTPUT, "", OUTPUT, "COLOR_ATTACHMENT_WRITE", FIRST_USE), None),
         (fields(OUTPUT, "COLOR_ATTACHMENT_WRITE", "BOTTOM_OF_PIPE", "", SHOW), None),
@@ -453,12 +431,14 @@ OUTPUT = "COLOR_ATTACHMENT_OUTPUT"
     ],
     ids=itertools.count(),
 )
-def test_a_new_path_puts_the_barrier_between_the_commands_that_it_suggests(text, hazard, checker):
-    path = parse(dumps(read_barriers(text).as_path()))
-    assert any(step.assumed for step in path.steps)
+def test_a_new_path_puts_the_barrier_between_the_commands_that_it_protects(text, lack, checker):
+    pasted = read_barriers(text)
+    path = parse(dumps(pasted.as_path()))
     report = analyze(path)
-    assert {finding.kind for finding in report.possible_faults} == ({hazard} if hazard else set())
-    assert (report.faults, report.of_kind(Kind.WASTE), report.complete) == ((), (), False)
-    assert {message.hazard for message in checker.validate(path, 1).messages} == (
-        {hazard} if hazard else set()
-    )
+    assert (report.faults_as_stated, report.of_kind(Kind.WASTE), report.complete) == ((), (), False)
+    assert not checker.validate(path, 1).messages
+    if lack:
+        assert lack in pasted.judgements()[0].summary and lack in path.about
+    else:
+        assert any(step.assumed for step in path.steps)
+        assert not any(judgement.cautions or judgement.invalid for judgement in pasted.judgements())

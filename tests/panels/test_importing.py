@@ -14,7 +14,7 @@ from barrierlab.spec.tables import Stage
 from tests.gui.driving import answer_next_question, shown_error
 from tests.importers.script import Script
 from tests.panels.driving import LEFT, activate, choose, click, dialog, faults, press, select, show, until
-from tests.support import preset
+from tests.support import ROOT, preset
 
 BARRIER = """VkBufferMemoryBarrier2 barrier = {
     .srcStageMask = VK_PIPELINE_STAGE_2_CLEAR_BIT, .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT,
@@ -52,11 +52,39 @@ def test_a_pasted_barrier_goes_in_at_the_selection_on_a_resource_of_the_path(qtb
     assert window.lab.path is preset("dep_raw_miss")
 
 
+def test_a_pastes_questions_are_answered_in_its_dialog(qtbot, window):
+    text = BARRIER.replace("VK_PIPELINE_STAGE_2_COPY_BIT", "stage") + "\nif (part) barrier.size = bytes;"
+    paste(window, text)
+    asked = dialog(qtbot, window, BarriersDialog)
+    rows = dict(asked.questions.rows)
+    assert list(rows) == ["stage", "line6", "bytes"] and "dstStageMask is open" in asked.reading.toPlainText()
+    choose(rows["line6"].field, "otherwise")
+    assert list(asked.questions.rows) == ["stage", "line6"]
+    qtbot.keyClicks(rows["stage"].field, "CPOY")
+    click(asked.new_path)
+    assert asked.isVisible() and "Did you mean COPY?" in asked.error.text()
+    rows["stage"].field.setText("FRAGMENT_SHADER")
+    rows["stage"].field.editingFinished.emit()
+    assert "Invalid" in asked.reading.toPlainText() and not asked.error.isVisible()
+    rows["stage"].field.setText("COPY")
+    click(asked.new_path)
+    (step,) = (step for step in window.lab.path.steps if step.op == "barrier")
+    assert (step.barriers[0].dst_stage, step.assumed, window.lab.path.left_out) == (Stage.COPY, False, ())
+
+
+def test_a_post_offers_its_message_and_its_code(qtbot, window):
+    paste(window, (ROOT / "tests/importers/pastes/forum_post.txt").read_text())
+    hazards = dialog(qtbot, window, HazardsDialog)
+    assert hazards.hazard.kind == "RAW"
+    click(next(button for button in hazards.buttons.buttons() if "code" in button.text()))
+    assert "shadow" in dialog(qtbot, window, BarriersDialog).reading.toPlainText()
+
+
 def test_a_paste_that_cannot_be_read_is_put_right_in_place_and_its_stand_ins_are_told(qtbot, window):
     before = window.lab.path
-    paste(window, BARRIER.replace("VK_PIPELINE_STAGE_2_COPY_BIT", "my_stage"))
+    paste(window, BARRIER.replace("COPY_BIT", "CPOY_BIT"))
     asked = dialog(qtbot, window, ImportDialog)
-    assert ":3:" in asked.error.text() and "my_stage" in asked.error.text() and window.lab.path is before
+    assert ":3:" in asked.error.text() and "CPOY" in asked.error.text() and window.lab.path is before
     asked.findChild(CodeEditor).setPlainText(BARRIER)
     click(asked.buttons.buttons()[0])
     click(dialog(qtbot, window, BarriersDialog).new_path)

@@ -77,7 +77,8 @@ def test_a_mistake_gets_its_line_and_cause(old, new, told):
     ("content", "told"),
     [
         (b"", "no `format = 1`"),
-        (OK.encode("utf-16"), "not UTF-8"),
+        (OK.encode() + b"# \xe9", "not UTF-8"),
+        (f"My path:\n```toml\n{OK}\n```\n".encode(), ":2: the path is inside a Markdown code fence"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
     ],
 )

@@ -6,13 +6,14 @@ Logs break lines anywhere, even inside a word, so the patterns work on the text 
 import bisect
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
-from barrierlab.importers.naming import printable
-from barrierlab.importers.standins import Shape, StageAccess
-from barrierlab.spec.names import without_vendor
+from barrierlab.importers.naming import printable, unescaped
+from barrierlab.importers.standins import STAND_IN_SHAPES, Shape, StageAccess
+from barrierlab.spec.names import bits, core, without_vendor
 from barrierlab.spec.scopes import WRITES, can_occur
 from barrierlab.spec.tables import Access, Stage
 
@@ -23,6 +24,8 @@ class Special(StrEnum):
     TRANSITION = "layout transition"
     ACQUIRE = "the presentation engine's read"
     PRESENT = "present"
+    WAIT = "wait for a semaphore"
+    SIGNAL = "signal of it"
 
 
 class Side(NamedTuple):
@@ -38,6 +41,8 @@ class Said(NamedTuple):
     resource: str  # its debug name, where it has one
     shape: Shape | None
     in_one_command: bool  # a render pass's own transition, against its load or store op
+    allowed: tuple[tuple[Stage, Access], ...] = ()  # what the program's barriers let follow the first access
+    is_store: bool = False  # the second access is a store op
 
 
 class Unreadable(Exception):
@@ -54,7 +59,11 @@ class Raw(NamedTuple):
 
 
 _HAZARD = r"(?:READ|WRITE|PRESENT)_(?:AFTER|RACING)_(?:READ|WRITE|PRESENT)"
-_ANCHOR = re.compile(rf"Hazard({_HAZARD})|({_HAZARD})hazarddetected|hazard_type=({_HAZARD})")
+REUSED_SEMAPHORE = "REUSED_SEMAPHORE"  # no hazard of syncval's, but core validation's commonest race
+_ANCHOR = re.compile(
+    rf"Hazard({_HAZARD})|({_HAZARD})hazarddetected|hazard_type=({_HAZARD})"
+    r"|butitmaystillbeinuseby(?:VkSwapchain|theswapchain)"
+)
 _ID = re.compile(r"SYNC[-_]HAZARD[-_]((?:READ|WRITE|PRESENT)[-_](?:AFTER|RACING)[-_](?:READ|WRITE|PRESENT))")
 _NEXT = re.compile(r"Validation(?:Error|Warning|Perf)|VUID-|SYNC[-_]HAZARD")
 # What loggers put before each line: tags in brackets, times, quotation marks and Android's "E/tag(1):".
@@ -88,6 +97,12 @@ _SPECIAL = {
     "swapchainpresent": Special.PRESENT,
 }
 _OUTPUT = Stage.COLOR_ATTACHMENT_OUTPUT
+_OPTIONAL_STAGES = (
+    Stage.TESSELLATION_CONTROL_SHADER
+    | Stage.TESSELLATION_EVALUATION_SHADER
+    | Stage.GEOMETRY_SHADER
+    | Stage.HOST
+)
 
 
 def _common_start(a: str, b: str) -> str:
@@ -104,7 +119,7 @@ def _without_shared_prefix(lines: list[str]) -> list[str]:
 
 
 def messages(log: str) -> Iterator[Raw]:
-    lines = _COLOURS.sub("", log).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = unescaped(_COLOURS.sub("", log)).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     bare = _without_shared_prefix([_PREFIX.sub("", line).replace("**", "") for line in lines])
     packed = ["".join(line.split()) for line in bare]
     starts = list(accumulate(map(len, packed), initial=0))
@@ -127,7 +142,8 @@ def messages(log: str) -> Iterator[Raw]:
         last = min(last, first + 60)
         text, spaced = ("\n".join(some[first : last + 1])[:_LONGEST].strip() for some in (lines, bare))
         before = before or tight[max(0, match.start() - 60) : match.start()]
-        yield Raw(first + 1, match[1] or match[2] or match[3], text, before, tight[match.end() : end], spaced)
+        hazard = match[1] or match[2] or match[3] or REUSED_SEMAPHORE
+        yield Raw(first + 1, hazard, text, before, tight[match.end() : end], spaced)
     seen = {a[1] or a[2] or a[3] for a in anchors}
     for cut in _ID.finditer(tight):
         if (hazard := cut[1].replace("-", "_")) not in seen:
@@ -322,6 +338,46 @@ def _access_in(stage: str, writes: bool, text: str) -> StageAccess:
     raise Unreadable(f"the lab has no command that accesses memory in the stage {stage:.60}.")
 
 
+def _hinted(text: str, subject: str) -> StageAccess | None:
+    """Layers from 1.4.350 say what a barrier's source masks lack, which is the earlier access."""
+    hint = re.search(
+        rf"EnsurethatsrcStageMaskincludes{_STAGE}(?:_[A-Z]+)?(?:andsrcAccessMaskincludes{_ACCESS})?", text
+    )
+    if hint is None or hint[1] not in _STAGES:  # after a transition, the stage is NONE
+        return None
+    return (
+        _stage_access(hint[1], hint[2]) if hint[2] else _access_in(str(_STAGES[hint[1]].name), False, subject)
+    )
+
+
+def _mask(kind: type[_Bit], names: list[str]) -> _Bit:
+    """Of those that every device has."""
+    table = _by_name(kind)
+    return kind(sum({int(table[name]) for name in names if table.get(name) in core(kind)}))
+
+
+def _allowed(text: str) -> tuple[tuple[Stage, Access], ...]:
+    """The destination scopes that the message says the earlier access has, in either wording."""
+    found: dict[Stage, Access] = {}
+    if stated := re.search(r"(?:destinationstagemaskas|read_barriers:)([\w|]*)", text):
+        found[_mask(Stage, re.findall(_STAGE, stated[1]))] = Access.NONE
+    elif stated := re.search(r"currentsynchronizationallows(.{0,4000}?),but", text):
+        for part in stated[1].split(","):
+            every = Access.MEMORY_READ | Access.MEMORY_WRITE if part.startswith("all") else Access.NONE
+            found[_mask(Stage, re.findall(_STAGE, part))] = _mask(Access, re.findall(_ACCESS, part)) | every
+    elif stated := re.search(r"write_barriers:([A-Z_|]*)", text):
+        for name in stated[1].split("|"):
+            with suppress(Unreadable):
+                if isinstance(what := _usage(name), StageAccess) and what in STAND_IN_SHAPES:
+                    found[what.stage] = found.get(what.stage, Access.NONE) | what.access
+    by_access: dict[Access, Stage] = {}
+    for stages, accesses in found.items():
+        if stages := stages & ~_OPTIONAL_STAGES:
+            accesses = Access(sum(bit for bit in bits(accesses) if can_occur(bit, stages)))
+            by_access[accesses] = by_access.get(accesses, Stage.NONE) | stages
+    return tuple((stages, accesses) for accesses, stages in by_access.items())
+
+
 def _prose_form(raw: Raw) -> tuple[Side, Side]:
     text = raw.after
     prose, _, properties = text.partition("[Extraproperties]")
@@ -331,7 +387,7 @@ def _prose_form(raw: Raw) -> tuple[Side, Side]:
         "whichwaspreviously"
     )
     first, second = _stated(prose, writes)
-    first = _property("prior_access", properties) or first
+    first = _property("prior_access", properties) or first or _hinted(prose, subject)
     second = _property("(?<!prior_)access", properties) or second
     command = _command(subject[:300]) or _command_after("(?<!prior_)command=", properties)
     prior = _command_after("prior_command=", properties) or _command(rest[:120])
@@ -380,6 +436,10 @@ def _resource_name(raw: Raw) -> str:
 
 def said(raw: Raw) -> Said:
     """Raises `Unreadable`."""
+    if raw.hazard == REUSED_SEMAPHORE:
+        name = "".join(re.findall(r"VkSemaphore 0x[0-9a-f]+\[([^\]]{1,200})\]", raw.spaced)[:1])
+        signal = Side(Special.SIGNAL, "".join(_COMMAND.findall(raw.before)[-1:]) or "vkQueueSubmit")
+        return Said(raw.hazard, Side(Special.WAIT, "vkQueuePresentKHR"), signal, printable(name), None, False)
     if not raw.after:
         raise Unreadable(_CUT_OFF)
     is_old = re.match(r"for|in|vs\.|with|wh(en|ile)|during", raw.after)
@@ -390,4 +450,9 @@ def said(raw: Raw) -> Said:
         r"thesamecommand|(during|after)store/resolveop", subject
     )
     shape = _shape(subject, first.what, second.what) or _shape(raw.after[-1500:].replace("ttachment", ""))
-    return Said(raw.hazard, first, second, _resource_name(raw), shape, bool(in_one))
+    is_store = bool(re.search("[sS]toreOp", subject.partition("whichwas")[0])) and isinstance(
+        second.what, StageAccess
+    )
+    return Said(
+        raw.hazard, first, second, _resource_name(raw), shape, bool(in_one), _allowed(raw.after), is_store
+    )

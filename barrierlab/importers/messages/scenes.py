@@ -14,7 +14,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency
 from barrierlab.path.commands.shaders import FragmentUses
 from barrierlab.path.model import SWAPCHAIN, Path, Queue, Semaphore
-from barrierlab.path.parts import Entry, Ref, SemaphoreUse
+from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -124,8 +124,9 @@ class _Builder:
         """An explicit external dependency, however empty, takes the place of the implicit one."""
         other = Layout.SHADER_READ_ONLY_OPTIMAL
         if isinstance(load := self.said.second.what, StageAccess):
-            dependency = SubpassDependency(src_stage=load.stage, dst_stage=load.stage)
-            return self._pass(self._declare(other), other, self.attached, dependency, reads=not load.writes)
+            allowed = self.said.allowed or ((load.stage, Access.NONE),)
+            given = (SubpassDependency(src_stage=load.stage, dst_stage=s, dst_access=a) for s, a in allowed)
+            return self._pass(self._declare(other), other, self.attached, *given, reads=not load.writes)
         dependency = SubpassDependency(
             src=0, dst="external", src_stage=Stage.TOP_OF_PIPE, dst_stage=Stage.BOTTOM_OF_PIPE
         )
@@ -174,6 +175,13 @@ class _Builder:
             ops.EndRenderPass(),
         ]
 
+    def _allowing(self, second: Side, source: Entry) -> tuple[Entry, ...]:
+        """The barrier that the message says the program has. A transition has source masks of its own."""
+        is_its_own = not isinstance(second.what, StageAccess) or "RACING" in self.said.hazard
+        return (
+            () if is_its_own else tuple(source.but(dst_stage=s, dst_access=a) for s, a in self.said.allowed)
+        )
+
     def _pair(self) -> list[ops.Step]:
         first, second = self.said.first, self.said.second
         usual = {layouts_for(side.what)[0] for side in (first, second) if isinstance(side.what, StageAccess)}
@@ -181,15 +189,31 @@ class _Builder:
         if isinstance(first.what, StageAccess):
             ref = self._declare(between)
             before = self._commands(first, ref, between)
+            written = first.what.access if first.what.writes else Access.NONE
+            if entries := self._allowing(second, Entry(src_stage=first.what.stage, src_access=written)):
+                before.append(ops.Barrier(barriers=entries))
         elif _by_pass(first):
             between = Layout.GENERAL if between == self.attached else between
             ref = self._declare(self.attached)
-            before = self._pass(ref, self.attached, between)
+            stored = (
+                _STORED if self.shape == Shape.DEPTH else StageAccess(_OUTPUT, Access.COLOR_ATTACHMENT_WRITE)
+            )
+            entries = self._allowing(second, Entry(src_stage=stored.stage, src_access=stored.access))
+            given = (
+                SubpassDependency(src=0, dst="external", **{k: vars(e)[k] for k in vars(Masks())})
+                for e in entries
+            )
+            before = self._pass(ref, self.attached, between, *given)
         else:
             ref = self._declare(
                 Layout.UNDEFINED if second.what == Special.TRANSITION else self._other_than(between)
             )
-            before = [_transition(ref, self.scene.images[ref.name].layout, between)]
+            barrier = _transition(ref, self.scene.images[ref.name].layout, between)
+            own, *more = self._allowing(second, barrier.barriers[0]) or barrier.barriers
+            chained = (
+                Entry(src_stage=own.dst_stage, dst_stage=e.dst_stage, dst_access=e.dst_access) for e in more
+            )
+            before = [barrier.but(barriers=(own,)), *[ops.Barrier(barriers=tuple(chained))] * bool(more)]
         if second.what == _STORED and (not isinstance(first.what, StageAccess) or first.what.writes):
             # The load comes first. Where that is safe after a write, so is the store.
             second = second._replace(what=_STORED._replace(stage=Stage.EARLY_FRAGMENT_TESTS))
@@ -233,14 +257,14 @@ class _Builder:
                 *self.scene.commands(write, ref, self.attached),
                 ops.Barrier(barriers=(last,)),
             ]
-        wait = (SemaphoreUse(semaphore="acquired", stage=_OUTPUT),)
+        held = next((stages for stages, _ in self.said.allowed if first == Special.ACQUIRE), _OUTPUT)
+        held = _OUTPUT if held & _OUTPUT else held & ~Stage.BOTTOM_OF_PIPE or held
+        wait = (SemaphoreUse(semaphore="acquired", stage=held),)
         signal = (SemaphoreUse(semaphore="rendered", stage=Stage.ALL_COMMANDS),)
         acquire, present = ops.Acquire(signal="acquired"), ops.Present(wait=("rendered",))
         if second.what == Special.PRESENT:
             del self.scene.semaphores["rendered"]
             return [acquire, *work, ops.Submit(wait=wait), ops.Present()]
-        if first == Special.PRESENT:
-            return [acquire, *work, ops.Submit(), ops.Submit(wait=wait, signal=signal), present]
         return [acquire, *work, ops.Submit(wait=wait, signal=signal), present]
 
     def path(self) -> Path:

@@ -1,74 +1,82 @@
-"""Barriers pasted as C, Vulkan-Hpp, ash or api_dump text."""
+"""Barriers, subpass dependencies and submits, pasted as C, Vulkan-Hpp, ash or api_dump text.
 
-import re
+`text` makes a paste fit to parse, `cpp` and `rust` parse it, and `machine` follows it under a set of answers
+to its `questions`. The `recorder` keeps the Vulkan calls, and `entries` turns them into steps.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 from barrierlab.errors import BadInput
 from barrierlab.importers import limits
-from barrierlab.importers.source import apidump
-from barrierlab.importers.source.code import read_code
-from barrierlab.importers.source.entries import Converter
+from barrierlab.importers.detect import has_statements
 from barrierlab.importers.source.pasted import Pasted
-from barrierlab.importers.source.structs import Call
-from barrierlab.importers.source.syntax import Problem
+from barrierlab.importers.source.questions import Question
+from barrierlab.importers.source.values import Problem
 
-__all__ = ["Pasted", "read_barriers"]
+__all__ = ["Pasted", "Question", "alternatives", "code_beside_messages", "read_barriers"]
 
-
-def _language(text: str) -> str:
-    if apidump.is_dump(text):
-        return "api_dump"
-    if re.search(r"(src|dst)_(stage|access)_mask\s*[(:]|cmd_pipeline_barrier|Flags2?::[A-Z]{2}", text):
-        return "ash"
-    return "Vulkan-Hpp" if re.search(r"vk::|::e[A-Z]|\.pipelineBarrier", text) else "C"
+_NOTHING = (
+    "no barrier, subpass dependency or submit is here. Paste its fields, or the function that fills them."
+)
 
 
-def _without_subpass_dependencies(calls: list[Call], converter: Converter) -> list[Call]:
-    """A subpass dependency is tied to its pass, so no barrier can stand in for one."""
-    found = [struct for call in calls for struct in call.barriers if struct.is_subpass_dependency]
-    for call in calls:
-        call.barriers = [struct for struct in call.barriers if not struct.is_subpass_dependency]
-    others = [call for call in calls if call.barriers or call.made]
-    if found and not others:
-        cause = (
-            "this is a subpass dependency, not a barrier. Add it to a begin_render_pass step's dependencies."
-        )
-        raise Problem(found[0].line, cause)
-    if found:
-        converter.tell("The subpass dependencies in the paste are left out.")
-    return others
+def _read(text: str, answers: Mapping[str, str], defaults: Mapping[str, str]) -> Pasted:
+    from barrierlab.importers.source.reading import read  # it loads the parsers
+
+    try:
+        return read(text, answers, defaults)
+    except RecursionError:
+        raise Problem(1, "the code is nested too deeply.") from None
 
 
-def read_barriers(text: str, source: str = "paste") -> Pasted:
-    """One step for each call, and one for any structures that no call takes. `source` is for errors."""
+def _others(pasted: Pasted) -> Iterator[tuple[Question, str]]:
+    for question in pasted.questions:
+        numbers = map(str, range(1, len(question.options) + 1))
+        yield from ((question, number) for number in numbers if number != question.taken)
+
+
+def read_barriers(text: str, source: str = "paste", answers: Mapping[str, str] | None = None) -> Pasted:
+    """`answers` are to the questions of an earlier reading, by key. `source` is for errors."""
     if len(text) > limits.SOURCE_BYTES:
         raise BadInput(
             f"{source} is larger than the limit of {limits.SOURCE_BYTES:,} bytes for barrier source."
         )
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    language, converter = _language(text), Converter()
+    text, answers = text.replace("\r\n", "\n").replace("\r", "\n"), dict(answers or {})
     try:
-        calls, event_lines = (
-            apidump.read_dump(text, converter.tell)
-            if language == "api_dump"
-            else read_code(text, language == "ash", converter.tell)
-        )
-        calls = _without_subpass_dependencies(calls, converter)
-        if not calls:
-            cause = (
-                "only events, and no pipeline barrier, are here."
-                if event_lines
-                else (
-                    "no barrier is here. Paste a barrier's fields, or a vkCmdPipelineBarrier call with "
-                    "its structures."
-                )
+        first = pasted = _read(text, answers, {})
+        # Where the first alternatives record nothing, the nearest that do are shown.
+        waiting, defaults = deque[dict[str, str]](), dict[str, str]()
+        for _ in range(limits.SOURCE_ALTERNATIVES):
+            waiting += (
+                {**defaults, q.key: n} for q, n in _others(pasted) if q.key not in {*answers, *defaults}
             )
-            raise Problem(event_lines[0] if event_lines else 1, cause)
-        if sum(max(1, len(call.barriers)) for call in calls) > limits.SOURCE_BARRIERS:
-            raise Problem(calls[-1].line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste.")
-        steps = tuple(converter.step(call) for call in calls)
+            if pasted.steps or not waiting:
+                break
+            pasted = _read(text, answers, defaults := waiting.popleft())
+        if not pasted.steps and not (answers and first.questions):
+            lines = [each.line for each in first.unused if each.is_code]
+            raise Problem(lines[0] if lines else 1, " ".join((_NOTHING, *first.remarks[:3])))
     except Problem as problem:
         raise BadInput(f"{source}:{problem.line}: {problem}") from None
-    if event_lines:
-        converter.tell(f"Line {event_lines[0]}: events and their barriers are left out.")
-    steps = tuple(step.but(incomplete=converter.incomplete) for step in steps)
-    return Pasted(steps, language, tuple(converter.notes), converter.is_image, converter.transfers)
+    return replace(pasted if pasted.steps else first, text=text, source=source, answers=answers)
+
+
+def code_beside_messages(text: str, source: str = "paste") -> Pasted | None:
+    """The code in a post that holds messages too, if it has any that can be read."""
+    with suppress(BadInput):
+        return read_barriers(text, source) if has_statements(text) else None
+    return None
+
+
+def alternatives(pasted: Pasted) -> Iterator[tuple[Question, str, Pasted | BadInput]]:
+    """The reading for each other answer to one branch, with all else as it is."""
+    taken = {question.key: question.taken for question in pasted.questions if question.options}
+    for (question, number), _ in zip(_others(pasted), range(limits.SOURCE_ALTERNATIVES), strict=False):
+        answers = {**pasted.answers, question.key: number}
+        try:
+            yield question, number, _read(pasted.text, answers, taken)
+        except (Problem, BadInput) as problem:
+            yield question, number, BadInput(str(problem))

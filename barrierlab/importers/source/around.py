@@ -1,9 +1,10 @@
-"""Puts pasted barriers between the commands that their masks and layouts suggest."""
+"""Puts pasted barriers between the commands that their masks and layouts suggest, and that they protect."""
 
 from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
+from barrierlab.analysis.check import analyze
 from barrierlab.importers.naming import unused
 from barrierlab.importers.standins import (
     STAND_IN_SHAPES,
@@ -16,8 +17,9 @@ from barrierlab.importers.standins import (
 )
 from barrierlab.path import steps as ops
 from barrierlab.path.memory import Region, overlap, region
-from barrierlab.path.model import Semaphore
-from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
+from barrierlab.path.mentions import references
+from barrierlab.path.model import Path, Semaphore
+from barrierlab.path.parts import FULL, Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 from barrierlab.spec.scopes import DEVICE, WRITES, named_accesses, named_stages
@@ -73,17 +75,17 @@ def likely_shape(entry: Entry, shapes: tuple[Shape, ...]) -> Shape:
     return max(shapes, key=lambda shape: sum(side.score for side in _sides(entry, shape)))
 
 
-def _shape_of(scene: Scene, name: str) -> Shape:
+def suggested(path: Path, entry: Entry) -> tuple[StageAccess | None, StageAccess | None]:
+    """The accesses before and after an entry that has a resource."""
+    assert entry.resource
+    first, second = _sides(entry, _shape_of(path, entry.resource.name))
+    return first.stage_access, second.stage_access
+
+
+def _shape_of(scene: Scene | Path, name: str) -> Shape:
     if name in scene.buffers:
         return Shape.BUFFER
     return Shape.COLOR if aspects(scene.images[name].format) == Aspect.COLOR else Shape.DEPTH
-
-
-def _stand_in(scene: Scene, stage_access: StageAccess | None, ref: Ref, layout: Layout) -> list[ops.Step]:
-    if stage_access is None:
-        return []
-    steps = scene.commands(stage_access, ref, None if ref.name in scene.buffers else layout)
-    return [step.but(assumed=True) for step in steps]
 
 
 def _other_half(transfers: tuple[Entry, ...]) -> ops.Barrier:
@@ -94,40 +96,53 @@ class _Surroundings:
     def __init__(self, scene: Scene) -> None:
         self.steps: list[ops.Step] = []
         self.host_reads: list[ops.Step] = []
+        self.stand_ins: list[set[int]] = []  # the ids of each one's steps
         self._scene, self._declared = scene, scene.path([])
-        self._accessed: defaultdict[str, list[Region]] = defaultdict(list)
+        self._accessed: defaultdict[str, list[tuple[Region, Layout]]] = defaultdict(list)
         self._released: tuple[Entry, ...] = ()  # what awaits its acquire
         self._wait: tuple[SemaphoreUse, ...] = ()  # for the next submit
         self._queue = ops.MAIN_QUEUE
+        self._signalled: set[str] = set()  # binary semaphores
+        self._submitted = 0  # how many of the steps are
+
+    def _stand_in(self, stage_access: StageAccess | None, ref: Ref, layout: Layout) -> list[ops.Step]:
+        if stage_access is None:
+            return []
+        steps = self._scene.commands(stage_access, ref, None if ref.name in self._scene.buffers else layout)
+        self.stand_ins.append({step.id for step in steps})
+        return [step.but(assumed=True) for step in steps]
 
     def _before(self, entry: Entry, ref: Ref, first: StageAccess | None, old: Layout) -> Layout:
-        """Only a resource's first barrier needs a command before it. Returns the layout that it leaves."""
-        scene = self._scene
-        if entry.resource:
-            part, accessed = region(self._declared, ref), self._accessed[ref.name]
-            if any(overlap(part, other) for other in accessed):
-                return old
-            if image := scene.images.get(ref.name):
-                # A barrier from UNDEFINED leaves open what layout the image was really in.
-                old = layouts_for(first)[0] if first and old == Layout.UNDEFINED else old
-                if not accessed:
-                    scene.images[ref.name] = image.but(layout=old)
-                elif old not in (image.layout, Layout.UNDEFINED):
-                    into = Entry(
-                        resource=ref,
-                        old_layout=image.layout,
-                        new_layout=old,
-                        dst_stage=Stage.ALL_COMMANDS,
-                        dst_access=Access.MEMORY_READ | Access.MEMORY_WRITE,
-                    )
-                    self.steps.append(ops.Barrier(barriers=(into,), assumed=True))
-            accessed.append(part)
-        self.steps += _stand_in(scene, first, ref, old)
+        """Brings an image into the layout that a barrier finds it in, and returns that.
+
+        Only a resource's first barrier needs a command before it.
+        """
+        if entry.resource is None:
+            self.steps += self._stand_in(first, ref, old)
+            return old
+        scene, part, seen = self._scene, region(self._declared, ref), self._accessed[ref.name]
+        now = next((layout for other, layout in reversed(seen) if overlap(part, other)), None)
+        if image := scene.images.get(ref.name):
+            # A barrier from UNDEFINED leaves open what layout the image was really in.
+            if old == Layout.UNDEFINED:
+                old = now or (layouts_for(first)[0] if first else old)
+            if not seen:
+                scene.images[ref.name] = image.but(layout=old)
+            elif old not in (now or image.layout, Layout.UNDEFINED):
+                into = FULL.but(
+                    resource=ref, old_layout=now or image.layout, new_layout=old, dst_stage=Stage.ALL_COMMANDS
+                )
+                self.steps.append(ops.Barrier(barriers=(into,), assumed=True))
+                self.stand_ins.append({self.steps[-1].id})
+                now = None
+        if now is None:
+            self.steps += self._stand_in(first, ref, old)
+        seen.append((part, entry.new_layout if entry.transitions else old))
         return old
 
     def submit(self, signal: tuple[SemaphoreUse, ...] = ()) -> None:
         self.steps.append(ops.Submit(queue=self._queue, wait=self._wait, signal=signal, assumed=True))
-        self._wait = ()
+        self._wait, self._submitted = (), len(self.steps)
 
     def _hand_over(self, released: tuple[Entry, ...]) -> None:
         """Only ALL_COMMANDS orders a release before its acquire: #synchronization-queue-transfers."""
@@ -171,22 +186,66 @@ class _Surroundings:
             new = new if entry.transitions else old
             if ref.name in self._scene.buffers or new not in (Layout.UNDEFINED, Layout.PREINITIALIZED):
                 is_host = second is not None and second.stage == Stage.HOST
-                (self.host_reads if is_host else after).extend(_stand_in(self._scene, second, ref, new))
+                (self.host_reads if is_host else after).extend(self._stand_in(second, ref, new))
         self.steps += [call, *after]
         if acquires:
             self._released = ()
         elif transfers:
             self._hand_over(transfers)
 
+    def add_submit(self, step: ops.Submit) -> None:
+        """What it waits for is signalled first."""
+        self.finish_transfer()
+        if self._wait:
+            self.submit()
+        binary = {use.semaphore for use in step.wait if use.value is None}
+        if unsignalled := sorted(binary - self._signalled):
+            signal = tuple(SemaphoreUse(semaphore=name, stage=Stage.ALL_COMMANDS) for name in unsignalled)
+            self.steps.insert(self._submitted, ops.Submit(signal=signal, assumed=True))
+        signalled = {use.semaphore for use in step.signal if use.value is None}
+        if again := sorted(signalled & self._signalled - binary):
+            wait = tuple(SemaphoreUse(semaphore=name, stage=Stage.ALL_COMMANDS) for name in again)
+            self.steps.insert(self._submitted, ops.Submit(wait=wait, assumed=True))
+        self._signalled = self._signalled - binary | signalled
+        self.steps.append(step.but(queue=self._queue))
+        self._submitted = len(self.steps)
 
-def surrounded(scene: Scene, calls: tuple[ops.Barrier, ...]) -> list[ops.Step]:
-    """Declares in `scene` what the stand-ins need. A transfer of ownership gets the half that it lacks."""
+    def finish(self) -> list[ops.Step]:
+        self.finish_transfer()
+        self._wait += tuple(
+            SemaphoreUse(semaphore=n, stage=Stage.ALL_COMMANDS) for n in sorted(self._signalled)
+        )
+        if self._wait or self.host_reads:
+            self.submit()
+        return [*self.steps, ops.HostWait(assumed=True), *self.host_reads] if self.host_reads else self.steps
+
+
+def _used_only(path: Path, kept: Path) -> Path:
+    """Without the resources of stand-ins that have gone."""
+    names = {ref.name for step in path.steps for ref in references(step)} | {*kept.buffers, *kept.images}
+    tables = {"buffers": path.buffers, "images": path.images}
+    return path.but(**{key: {n: r for n, r in table.items() if n in names} for key, table in tables.items()})
+
+
+def surrounded(path: Path) -> Path:
+    """A transfer of ownership gets the half that it lacks. A stand-in that meets a fault is left out."""
+    scene = Scene(dict(path.buffers), dict(path.images), dict(path.semaphores), dict(path.queues))
     around = _Surroundings(scene)
-    for call in calls:
-        around.add(call)
-    around.finish_transfer()
-    if scene.semaphores or around.host_reads:
-        around.submit()
-    return (
-        [*around.steps, ops.HostWait(assumed=True), *around.host_reads] if around.host_reads else around.steps
-    )
+    for step in path.steps:
+        if isinstance(step, ops.Barrier):
+            around.add(step.but(incomplete=True))
+        elif isinstance(step, ops.Submit):
+            around.add_submit(step.but(incomplete=True))
+        else:
+            around.steps.append(step.but(incomplete=isinstance(step, ops.BeginRenderPass)))
+    result = path.but(steps=tuple(around.finish()), **vars(scene))
+    while True:
+        faults = analyze(result, waste=False).faults_as_stated
+        blamed = {id for fault in faults for id in (fault.first, fault.second)}
+        # An image cannot start in a layout that is invalid for it. That fault is its barrier's alone.
+        unfit = {fault.resource for fault in faults if fault.second is None}
+        images = {n: i.but(layout=Layout.GENERAL) if n in unfit else i for n, i in result.images.items()}
+        gone = {id for ids in around.stand_ins if ids & blamed for id in ids}
+        if not gone and images == result.images:
+            return _used_only(result, path)
+        result = result.but(steps=tuple(step for step in result.steps if step.id not in gone), images=images)

@@ -2,18 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
+from typing import NamedTuple
 
 from barrierlab.errors import BadInput
 from barrierlab.importers.naming import unused
 from barrierlab.importers.source.around import likely_shape, surrounded
-from barrierlab.importers.source.entries import first_layout
-from barrierlab.importers.standins import BUFFER_BYTES, SIDE, Scene, Shape, new_resource
+from barrierlab.importers.source.judging import Judgement, judged
+from barrierlab.importers.source.questions import Question
+from barrierlab.importers.standins import BUFFER_BYTES, SIDE, Shape, new_resource
 from barrierlab.path import edits, limits
-from barrierlab.path.model import SWAPCHAIN, Buffer, Family, Image, Path, Queue
-from barrierlab.path.parts import Entry, Ref
-from barrierlab.path.steps import Acquire, Barrier
+from barrierlab.path.commands.passes import Subpass
+from barrierlab.path.model import SWAPCHAIN, Buffer, Family, Image, Path, Queue, Semaphore
+from barrierlab.path.parts import Entry, Ref, SemaphoreUse
+from barrierlab.path.steps import Acquire, Barrier, BeginRenderPass, EndRenderPass, NextSubpass, Step, Submit
 from barrierlab.path.wellformed import problems
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
@@ -21,10 +25,10 @@ from barrierlab.spec.scopes import supported_stages
 from barrierlab.spec.tables import Format, Stage
 
 _ABOUT = """\
-Barriers pasted as {language}. The commands around them are stand-ins, chosen from the masks and layouts
-and marked as assumed. Change them to the commands that your program records: until then, the verdict
-says only whether the barriers agree with themselves.
+Pasted as {language}. The commands around the pasted steps are stand-ins for what they protect, and are
+marked as assumed. Change them to the commands that your program records, to ask whether that is enough.
 """
+_MOST_JUDGEMENTS = 40
 
 
 def _span(first: int | None, count: int | None, total: int) -> tuple[int | None, int | None]:
@@ -43,24 +47,68 @@ def _fitted(ref: Ref, name: str, resource: Buffer | Image) -> Ref:
     return Ref(name=name, mip=mip, mips=mips, layer=layer, layers=layers, aspect=aspect)
 
 
+class Unused(NamedTuple):
+    """A stage, access or layout that the paste names, and that is in none of its steps."""
+
+    line: int
+    name: str
+    is_code: bool  # and not in a comment, a message or a removed line
+
+
+def _unused_text(unused: Iterable[Unused], where: str) -> tuple[str, ...]:
+    lines = groupby(unused, key=lambda each: each.line)
+    listed = "; ".join(f"{', '.join(each.name for each in names)} (line {line})" for line, names in lines)
+    return (f"Named {where}: {listed}.",) * bool(listed)
+
+
 @dataclass(frozen=True)
 class Pasted:
-    """`steps` keep their ids in any path. Their references are settled only once they are in one."""
+    """`steps` keep their ids in any path. Their references are settled only once they are in one.
 
-    steps: tuple[Barrier, ...]
+    They are barriers, submits, and the beginnings of passes, which hold only their dependencies.
+    """
+
+    steps: tuple[Step, ...]
     language: str
+    questions: tuple[Question, ...]
+    mistakes: tuple[str, ...]  # in the code itself, such as a wrong sType
     remarks: tuple[str, ...]
+    unused: tuple[Unused, ...]
     is_image: Mapping[str, bool]
+    semaphores: Mapping[str, Semaphore]
     transfers: Mapping[tuple[int, int], tuple[str, str]]  # by step id and entry: the families as spelt
+    origins: Mapping[tuple[int, int], tuple[int, tuple[str, ...]]]  # likewise: the line, and the open fields
+    text: str = ""
+    source: str = "paste"
+    answers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def resources(self) -> tuple[str, ...]:
         return tuple(self.is_image)
 
     @property
+    def barriers(self) -> tuple[Barrier, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Barrier))
+
+    @property
+    def not_read(self) -> tuple[str, ...]:
+        """The remarks, and the names in the code that are in no step."""
+        in_code = (each for each in self.unused if each.is_code)
+        return *self.remarks, *_unused_text(in_code, "in the code, but in no step")
+
+    @property
+    def asides(self) -> tuple[str, ...]:
+        return _unused_text((each for each in self.unused if not each.is_code), "only outside the code")
+
+    @property
+    def asked(self) -> tuple[str, ...]:
+        """The mistakes and the open questions."""
+        return *self.mistakes, *(question.remark for question in self.questions if not question.answered)
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What the paste left open. `notes_in` adds what a given path has no place for."""
-        return self.remarks
+        """All that the steps cannot say. `notes_in` adds what a given path has no place for."""
+        return *self.asked, *self.not_read
 
     def notes_in(self, path: Path) -> tuple[str, ...]:
         lost = (
@@ -68,7 +116,7 @@ class Pasted:
             for src, dst in self.transfers.values()
             if not (_queue(path, src) and _queue(path, dst))
         )
-        return (*self.remarks, *dict.fromkeys(lost))
+        return (*self.notes, *dict.fromkeys(lost))
 
     def namesake(self, name: str, path: Path) -> str | None:
         """The resource of `path` that one of the paste's is taken for, unless `into` is told otherwise."""
@@ -81,9 +129,9 @@ class Pasted:
         acquires = any(isinstance(step, Acquire) for step in path.steps)
         return SWAPCHAIN if acquires and self.is_image[name] and re.search("(?i)swap_?chain", name) else None
 
-    def as_path(self) -> Path:
-        """The barriers between stand-in commands. What else the program does around them is not known."""
-        api, kinds = self.steps[0].api or "sync2", self._family_kinds()
+    def alone(self) -> Path:
+        """The steps in a path that has nothing else, with a queue for each family that they name."""
+        api, kinds = getattr(self.steps[0], "api", None) if self.steps else None, self._family_kinds()
         guesses = (
             f"The queue family `{family}` is taken for a {kind} family."
             for family, kind in kinds.items()
@@ -97,18 +145,22 @@ class Pasted:
             },
         )
         queues = {str(kind): Queue(family=kind) for kind in kinds.values() if kind != "graphics"}
-        path = named.into(Path(api=api, queues=queues), 0)
-        scene = Scene(dict(path.buffers), dict(path.images), queues=queues)
-        steps = surrounded(scene, tuple(s.but(incomplete=True) for s in path.steps if isinstance(s, Barrier)))
-        about = _ABOUT.format(language=self.language)
-        return scene.path(
-            steps, title="Pasted barriers", about=about, api=api, repeat=False, left_out=path.left_out
-        )
+        return named.into(Path(api=api or "sync2", queues=queues, repeat=False), 0)
+
+    def judgements(self, most: int | None = None) -> tuple[Judgement, ...]:
+        """Whether each entry is valid, and what it protects, whatever stands around it."""
+        return tuple(islice(judged(self.alone(), self.origins), most)) if self.steps else ()
+
+    def as_path(self) -> Path:
+        """The steps between stand-in commands. What else the program does around them is not known."""
+        told = "".join(f"\n- {each.summary}" for each in self.judgements(_MOST_JUDGEMENTS))
+        about = _ABOUT.format(language=self.language) + told.replace("<", "\\<").replace("[", "\\[")
+        return surrounded(self.alone()).but(title="Pasted barriers", about=about)
 
     def _family_kinds(self) -> dict[str, Family]:
         """A kind for each queue family: the one that its name says, or else one that has its stages."""
         stages: defaultdict[str, Stage] = defaultdict(lambda: Stage.NONE)
-        entries = {(step.id, n): entry for step in self.steps for n, entry in enumerate(step.barriers)}
+        entries = {(step.id, n): entry for step in self.barriers for n, entry in enumerate(step.barriers)}
         for at, (src, dst) in self.transfers.items():
             stages[src] |= entries[at].src_stage
             stages[dst] |= entries[at].dst_stage
@@ -131,6 +183,8 @@ class Pasted:
 
         `names` maps the paste's resources to the path's. Any other goes to its `namesake`.
         """
+        if not self.steps:
+            raise BadInput("With these answers, the code records no barrier, subpass dependency or submit.")
         if len(getattr(path, section)) + len(self.steps) > limits.STEPS:
             raise BadInput(f"A path holds at most {limits.STEPS:,} steps.")
         final: dict[str, str] = {}
@@ -153,21 +207,45 @@ class Pasted:
             entry = entry.but(src_queue=src, dst_queue=dst) if src and dst else entry
             return entry.but(resource=_fitted(entry.resource or Ref(name=name), name, path.resource(name)))
 
-        steps = tuple(
-            step.but(
-                barriers=tuple(settled(step, n, entry) for n, entry in enumerate(step.barriers)),
-                api=None if step.api == path.api else step.api,
-            )
-            for step in self.steps
+        steps: list[Step] = []
+        semaphores = {**self.semaphores, **path.semaphores}
+        for step in self.steps:
+            step = step.but(api=None) if getattr(step, "api", None) == path.api else step
+            if isinstance(step, Barrier):
+                step = step.but(barriers=tuple(settled(step, *each) for each in enumerate(step.barriers)))
+            elif isinstance(step, Submit):
+                step = step.but(
+                    wait=_as_declared(step.wait, semaphores, 0),
+                    signal=_as_declared(step.signal, semaphores, 1),
+                )
+            steps += _whole_pass(step) if isinstance(step, BeginRenderPass) else [step]
+        following = getattr(path, section)[index : index + 1]
+        if len(self.steps) == 1 and isinstance(pasted := self.steps[0], BeginRenderPass):
+            for step in (step for step in following if isinstance(step, BeginRenderPass)):
+                more = {
+                    "assumed": step.assumed or pasted.assumed,
+                    "incomplete": step.incomplete or pasted.incomplete,
+                }
+                steps = [step.but(dependencies=step.dependencies + pasted.dependencies, **more)]
+                path = path.with_steps(steps)
+        result = (
+            path
+            if following and steps[0].id == following[0].id
+            else edits.insert(path, index, tuple(steps), section)
         )
-        left_out = tuple(dict.fromkeys((*path.left_out, *self.notes_in(path))))
-        result = edits.insert(path, index, steps, section).but(left_out=left_out)
-        for _, cause in problems(result, steps):
+        result = result.but(
+            left_out=tuple(dict.fromkeys((*path.left_out, *self.notes_in(path)))),
+            approximated=tuple(dict.fromkeys((*path.approximated, *self.asides))),
+            semaphores=semaphores,
+        )
+        for _, cause in problems(result, tuple(steps)):
             raise BadInput(f"The barriers do not fit there: {cause}")
         return result
 
     def _declaration(self, name: str) -> Buffer | Image:
-        entries = [e for step in self.steps for e in step.barriers if e.resource and e.resource.name == name]
+        entries = [
+            e for step in self.barriers for e in step.barriers if e.resource and e.resource.name == name
+        ]
         refs = [entry.resource for entry in entries if entry.resource]
         if not self.is_image[name]:
             return Buffer(
@@ -183,9 +261,24 @@ class Pasted:
             mips=mips,
             layers=max((ref.layer or 0) + (ref.layers or 1) for ref in refs),
             extent=(max(SIDE, 1 << mips - 1), SIDE),
-            layout=first_layout(self.steps, name),
+            layout=entries[0].old_layout,
         )
         return image.but(format=Format.D32_SFLOAT_S8_UINT) if named & Aspect.STENCIL else image
+
+
+def _as_declared(
+    uses: tuple[SemaphoreUse, ...], declared: Mapping[str, Semaphore], least: int
+) -> tuple[SemaphoreUse, ...]:
+    """Only a timeline has values."""
+    return tuple(
+        u.but(value=u.value or least if declared[u.semaphore].type == "timeline" else None) for u in uses
+    )
+
+
+def _whole_pass(begin: BeginRenderPass) -> list[Step]:
+    ends = [end for each in begin.dependencies for end in (each.src, each.dst) if isinstance(end, int)]
+    later = [NextSubpass() for _ in range(max(ends, default=0))]
+    return [begin.but(subpasses=(Subpass(),) * (len(later) + 1)), *later, EndRenderPass()]
 
 
 def _queue(path: Path, family: str) -> str | None:

@@ -1,90 +1,79 @@
-"""C, C++ and Rust fragments as nested tokens. Brackets need not balance: a paste starts and ends anywhere."""
+"""One small syntax tree for C, C++ and Rust. `cpp` and `rust` make it from tree-sitter's trees.
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+| Kind | `name` | `parts` |
+|---|---|---|
+| name | An identifier with its scope, or a literal | |
+| unknown | | Whatever it holds, which may still call something |
+| member, index, call | A member's name | The object and the index; the callee and the arguments |
+| operator, assign | The operator | The operands |
+| address, pointee, postfix | | The operand; for `postfix`, an assignment whose earlier value counts |
+| braces | The type | Values, `field`s, and a `base` to take the other fields from |
+| declare | The type | A pattern, and perhaps a value. A pattern is a name, reference, array or braces |
+| block, sequence | | Statements, with and without a scope of their own |
+| branch | | A condition, its body, the next condition, and so on |
+| breakable | | What a `break` leaves |
+| loop, each | | Condition, body and step; pattern, collection and body |
+| jump | return, break, continue, goto or throw | Perhaps a value |
+| function | Its name, unless it is a lambda | A `declare` for each parameter, then the body |
+"""
 
-from barrierlab.importers import limits
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import tree_sitter
 
 
-class Problem(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
-@dataclass(eq=False)
-class Token:
-    """A word, a number or an operator; or, with `inner`, a bracket and all that it holds."""
-
-    text: str
+@dataclass(eq=False, frozen=True, slots=True)
+class Node:
+    kind: str
     line: int
-    inner: "list[Token] | None" = field(default=None)
-    closed: bool = True
+    name: str = ""
+    parts: tuple["Node", ...] = ()
+    text: str = ""  # as it was pasted, where a question may quote it
 
-    @property
-    def is_word(self) -> bool:
-        return self.text[0].isalpha() or self.text[0] == "_"
-
-
-Tokens = Sequence[Token]
-
-_CLOSER = {"(": ")", "[": "]", "{": "}"}
-_SAME_AS = {"->": ".", "...": ";", "…": ";"}  # an ellipsis stands for lines that were cut out
-_TOKEN = re.compile(
-    r"""(?P<skip> //[^\n]* | /\*.*?(?:\*/|\Z) | "[^"\n]*" | “[^”\n]{0,500}” | <'\w+>
-                | ^[ \t]*(?:\#[ \t]*[a-z\[][^\n]* | ```[^\n]* | (?:>[ \t]?)+ | \+(?=\s))
-                | [\s\\`\u200b\ufeff] )
-      | [A-Za-z_]\w*(?:[ \t]*::[ \t]*[A-Za-z_]\w*)* | \d[\w']*
-      | \|\| | && | [|&=!<>^+-]= | -> | => | \.\.\.? | .""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
+    def walk(self) -> Iterator["Node"]:
+        seen, stack = set(), [self]
+        while stack:
+            if (node := stack.pop()) not in seen:  # the cases of a switch share their statements
+                seen.add(node)
+                yield node
+                stack += node.parts
 
 
-def tokens(text: str) -> list[Token]:
-    top: list[Token] = []
-    open_groups: list[Token] = []
-    into, line = top, 1
-    for match in _TOKEN.finditer(text):
-        word = match[0]
-        if match["skip"]:
-            line += word.count("\n")
-        elif word in _CLOSER:
-            if len(open_groups) == limits.SOURCE_NESTING:
-                raise Problem(line, f"brackets are nested more than {limits.SOURCE_NESTING} deep.")
-            inner: list[Token] = []
-            open_groups.append(Token(word, line, inner, closed=False))
-            into.append(open_groups[-1])
-            into = inner
-        elif word not in ")]}":
-            into.append(Token(_SAME_AS.get(word) or "".join(word.split()), line))
-        elif open_groups:
-            open_groups.pop().closed = True
-            into = open_groups[-1].inner or [] if open_groups else top
-        else:
-            into.append(Token(";", line))  # it closes something from before the paste
-    return top
+Parsed = tree_sitter.Node
 
 
-def split(items: Tokens, separator: str) -> Iterator[Tokens]:
-    start = 0
-    for index, item in enumerate(items):
-        if item.text == separator:
-            yield items[start:index]
-            start = index + 1
-    if start < len(items):
-        yield items[start:]
+def text_of(parsed: Parsed | None) -> str:
+    return " ".join(str(parsed.text or b"", "utf-8", "replace").split()) if parsed else ""
 
 
-def spelled(items: Tokens) -> str:
-    """The tokens as text again, without spaces but between words."""
-    text = ""
-    for item in items:
-        gap = " " if text[-1:].isalnum() and item.text[0].isalnum() else ""
-        text += gap + item.text + ("" if item.inner is None else spelled(item.inner) + _CLOSER[item.text])
-    return text
+def line_of(parsed: Parsed) -> int:
+    return parsed.start_point[0] + 1
 
 
-def folded(name: str) -> str:
-    """One spelling for `srcStageMask`, `src_stage_mask` and `SrcStageMask`, without any namespace."""
-    return name.rpartition("::")[2].replace("_", "").lower()
+def make(kind: str, at: Parsed, name: str = "", *parts: Node) -> Node:
+    is_short = at.end_byte - at.start_byte < 600
+    return Node(kind, line_of(at), name, parts, text_of(at) if is_short else f"line {line_of(at)}")
+
+
+def otherwise(at: Parsed) -> Node:
+    return Node("name", line_of(at), "true", text="otherwise")
+
+
+def parse(language: object, code: str) -> tuple[Parsed, list[int]]:
+    """The tree, and the lines that the parser could not follow. A missing semicolon does no harm."""
+    root = tree_sitter.Parser(tree_sitter.Language(language)).parse(code.encode(errors="replace")).root_node
+    lines: set[int] = set()
+    stack = [root]
+    while stack:
+        parsed = stack.pop()
+        if parsed.is_error:
+            loose = [child for child in parsed.children if not child.type.endswith(_WHOLE)]
+            lines.update(map(line_of, loose or [parsed]))
+        elif parsed.is_missing and parsed.type != ";":
+            lines.add(line_of(parsed))
+        stack += (child for child in parsed.children if child.has_error)
+    return root, sorted(lines)
+
+
+_WHOLE = ("statement", "declaration", "definition", "item")

@@ -1,161 +1,196 @@
-"""Reads a field's value. What cannot be read is named, never guessed."""
+"""Numbers and masks, values that a paste leaves open, and arithmetic on both."""
 
+import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
-from barrierlab.importers import extensions
-from barrierlab.importers.source.structs import Value
-from barrierlab.importers.source.syntax import Problem, Token, Tokens, spelled, split
-from barrierlab.spec.names import suggestion
-from barrierlab.spec.tables import LAYOUT_NUMBERS, Layout
+from barrierlab.spec.names import mask_text, parse_mask, parse_name, suggestion, without_vendor
+from barrierlab.spec.tables import LAYOUT_NUMBERS, Access, Layout, Stage
 
-ALL = -1  # VK_WHOLE_SIZE, VK_REMAINING_*, VK_QUEUE_FAMILY_IGNORED
+ALL = -1  # VK_WHOLE_SIZE, VK_REMAINING_*, VK_QUEUE_FAMILY_IGNORED, VK_SUBPASS_EXTERNAL
+ACCOUNTED = ("stage", "access", "layout")
+ASPECTS = {"NONE": 0, "COLOR": 1, "DEPTH": 2, "STENCIL": 4, "PLANE_0": 1, "PLANE_1": 1, "PLANE_2": 1}
+FLAGS = {"BY_REGION": 1, "VIEW_LOCAL": 2, "DEVICE_GROUP": 4, "FEEDBACK_LOOP": 8}
+FLAGS |= {"QUEUE_FAMILY_OWNERSHIP_TRANSFER_USE_ALL_STAGES": 32, "ASYMMETRIC_EVENT": 64}
 
-_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})(?:[uUlL]*|[ui](?:32|64|size))")
-_WRAPPER = re.compile(
-    r"(?:\w+::)*(?:Vk)?\w*Flags\d?(?:KHR)?(?:::(?:empty|default|from_raw))?|Default::default|u?int\d+_t"
+_KINDS = {"PIPELINESTAGE": "stage", "ACCESS": "access", "IMAGELAYOUT": "layout"}
+_KINDS |= {"IMAGEASPECT": "aspect", "DEPENDENCY": "dependency flag"}
+CONSTANT = re.compile(
+    r"\bVK_(PIPELINE_STAGE|ACCESS|IMAGE_LAYOUT|IMAGE_ASPECT|DEPENDENCY)_(?:2_)?(\w+)"
+    r"|\b(?:vk::)?(PipelineStage|Access|ImageLayout|ImageAspect|Dependency)(?:Flag(?:Bit)?s|(?<=Layout))"
+    r"2?(?:KHR)?::(e?[A-Z]\w*)"
 )
-_CAST = re.compile(r"\((?:Vk\w+|u?int\d+_t)\)")
-_EVERYTHING = re.compile(
-    r"(VK)?(WHOLESIZE|REMAINING(MIPLEVELS|ARRAYLAYERS)|QUEUEFAMILYIGNORED)|~0\w*|UINT(32|64)MAX"
+_NUMBER = re.compile(
+    r"(-?)(0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})(?:[uUlL]*|[ui](?:8|16|32|64|size))"
 )
-_FAMILY_OF = {
-    "stage": "PIPELINE_?STAGE",
-    "access": "ACCESS",
-    "layout": "IMAGE_?LAYOUT",
-    "aspect": "IMAGE_?ASPECT",
-    "flag": "DEPENDENCY",
+_WORDS = {"TRUE": 1, "FALSE": 0, "NULL": 0, "NULLPTR": 0, "NULLHANDLE": 0, "FLAGSNONE": 0}
+_WORDS |= dict.fromkeys(("WHOLESIZE", "REMAININGMIPLEVELS", "REMAININGARRAYLAYERS"), ALL)
+_WORDS |= dict.fromkeys(("QUEUEFAMILYIGNORED", "SUBPASSEXTERNAL", "UINT32MAX", "UINT64MAX"), ALL)
+_LAYOUTS = {number: layout for layout, number in LAYOUT_NUMBERS.items()}
+
+
+class Problem(Exception):
+    """Why a paste is refused."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+class Mention(NamedTuple):
+    """A stage, access or layout, and a line that names it."""
+
+    line: int
+    kind: str
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    number: int
+    kind: str = ""
+    mentions: frozenset[Mention] = frozenset()  # the names that went into it
+
+    @property
+    def text(self) -> str:
+        if self.kind == "layout" or self.number < 0:
+            return str(_LAYOUTS.get(self.number, self.number))
+        mask = {"stage": Stage, "access": Access}.get(self.kind)
+        return mask_text(mask(self.number)) if mask else str(self.number)
+
+
+@dataclass(frozen=True, slots=True)
+class Open:
+    """A value from outside the paste. An `@` and a place in its `text` tell it from its namesakes."""
+
+    text: str
+    problem: Problem | None = field(default=None, compare=False)  # why it cannot be a mask or a layout
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(re.fullmatch(r"(\w+::)+\w+|[A-Z][A-Z\d]*_[A-Z\d_]+|None", self.text))
+
+    def extended(self, suffix: str) -> "Open":
+        name, at, place = re.split(r"(@(?=[\w.]+$)|$)", self.text, maxsplit=1)
+        return Open((name + suffix)[-200:] + at + place)
+
+
+def plain(value: "Scalar") -> str:
+    """As the paste spells it."""
+    return re.sub(r"@\w+(\.\d+)?", "", value.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """An operator on values of which some are open."""
+
+    operator: str
+    operands: "tuple[Scalar, ...]"
+    size: int
+
+    @property
+    def text(self) -> str:
+        texts = [f"({each.text})" if isinstance(each, Formula) else each.text for each in self.operands]
+        return f" {self.operator} ".join(texts) if len(texts) > 1 else self.operator + texts[0]
+
+
+Scalar = Known | Open | Formula
+ZERO = Known(0)
+
+_OPERATORS: dict[str, Callable[..., int]] = {
+    "|": operator.or_,
+    "&": operator.and_,
+    "^": operator.xor,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "%": operator.mod,
+    "min": min,
+    "max": max,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!": operator.not_,
+    "~": operator.invert,
+    "<<": lambda a, b: a << min(b, 64),
+    ">>": operator.rshift,
+    "&&": lambda a, b: bool(a and b),
+    "||": lambda a, b: bool(a or b),
 }
-_ASPECTS = {"NONE": 0, "COLOR": 1, "DEPTH": 2, "STENCIL": 4, "PLANE_0": 1, "PLANE_1": 1, "PLANE_2": 1}
-_FLAGS = {"BY_REGION": 1, "VIEW_LOCAL": 2, "DEVICE_GROUP": 4, "FEEDBACK_LOOP": 8}
+_BITWISE = ("|", "&", "^", "~")
 
 
-class Unresolved(Problem):
-    """A value that depends on something outside the paste."""
+def apply(sign: str, *operands: Scalar) -> Scalar:
+    known = [each for each in operands if isinstance(each, Known)]
+    if sign == "not":  # Rust's `!`, which inverts a mask's bits
+        sign = "~" if any(each.kind for each in known) else "!"
+    if len(operands) == 1 and sign in ("+", "-"):
+        return apply(sign, ZERO, *operands)
+    if len(known) == len(operands) and sign in _OPERATORS:
+        try:
+            number = int(_OPERATORS[sign](*(each.number for each in known)))
+        except (ArithmeticError, ValueError, TypeError):
+            return Open(Formula(sign, operands, 0).text)
+        if sign in (*_BITWISE, "+"):
+            mentions = frozenset().union(*(each.mentions for each in known))
+            return Known(number, max(each.kind for each in known), mentions)
+        return Known(number if abs(number) < 1 << 64 else number % (1 << 64))
+    for each in known if sign in ("&&", "||") else ():
+        is_decisive = bool(each.number) == (sign == "||")
+        return Known(int(sign == "||")) if is_decisive else next(o for o in operands if o is not each)
+    if sign in ("==", "!=") and len(operands) == 2:
+        a, b = operands
+        are_constants = all(isinstance(each, Open) and each.is_constant for each in operands)
+        if a == b or are_constants or (known and Open("None") in operands):
+            return Known(int((a == b) == (sign == "==")))
+    size = 1 + sum(each.size for each in operands if isinstance(each, Formula))
+    formula = Formula(sign, operands, size)
+    return formula if size < 100 else Open(formula.text[:200] + "…")
 
 
-def _number(text: str) -> int | None:
-    match = _NUMBER.fullmatch(text.replace("'", "").replace("_", ""))
-    if match is None:
-        return None
-    return int(match[1]) if match[1].isdecimal() else int(match[1], 0)
+def opens(value: Scalar) -> Iterator[Open]:
+    if isinstance(value, Open):
+        yield value
+    for operand in value.operands if isinstance(value, Formula) else ():
+        yield from opens(operand)
 
 
-def _constant(word: str, noun: str) -> str | None:
-    """The short name of a Vulkan constant of this kind, in any of the three languages."""
-    scope, _, name = word.rpartition("::")
-    if re.fullmatch(r"e[A-Z]\w*", name):
-        name = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", name[1:]).upper()
-        aliased = not re.search(r"Flag|Layout", scope)
-    else:
-        aliased = not scope or not re.search(r"Flag|Layout", scope)
-    if not name.isupper():
-        return None
-    family = _FAMILY_OF[noun]
-    if name.startswith("VK_"):
-        short = re.sub(f"^VK_{family}_(2_)?", "", name)
-        if short == name:
-            raise ValueError(f"{word:.100} is no {noun}.")
-        return short
-    if not aliased and not re.search(family, scope.upper()):
-        raise ValueError(f"{word:.100} is no {noun}.")
-    return name
+def number_of(kind: str, name: str) -> int:
+    """Of a name without its prefix. Raises ValueError."""
+    if kind == "layout":
+        return LAYOUT_NUMBERS[parse_name(Layout, name)]
+    if kind in ACCOUNTED:
+        return int(parse_mask(Stage, name) if kind == "stage" else parse_mask(Access, name))
+    table = ASPECTS if kind == "aspect" else FLAGS
+    if (short := without_vendor(name.removeprefix("VK_IMAGE_ASPECT_"))) not in table:
+        raise ValueError(f"unknown {kind} {name[:100]!r}.{suggestion(short, table)}")
+    return table[short]
 
 
-def _terms(name: str, value: Value, items: Tokens, noun: str) -> list[int | Token]:
-    """The numbers and words that are joined by `|`."""
-    found: list[int | Token] = []
-    if not items or items[-1].text == "|":
-        raise Problem(value.line, f"the value of {name} is cut off.")
-    for term in split(items, "|"):
-        if len(term) > 1 and _CAST.fullmatch(spelled(term[:1])):
-            term = term[1:]
-        if len(term) > 1 and term[-1].inner is not None:
-            head = spelled(term[:-1])
-            term = term[-1:] if _WRAPPER.fullmatch(head) or head.startswith("static_cast<") else term
-        if len(term) == 1 and term[0].inner is not None and term[0].closed:
-            found += _terms(name, value, term[0].inner, noun) if term[0].inner else [0]
-        elif len(term) == 1 and (number := _number(term[0].text)) is not None:
-            found.append(number)
-        elif len(term) == 1 and term[0].text == "VK_FLAGS_NONE":  # many samples define it
-            found.append(0)
-        elif len(term) == 1 and term[0].is_word:
-            found.append(term[0])
-        else:
-            raise _unresolved(name, value.line, spelled(term) or "|")
-    return found
-
-
-def _unresolved(name: str, line: int, text: str) -> Unresolved:
-    return Unresolved(line, f"{name} depends on `{text:.80}`, whose value is not in the paste.")
-
-
-def _read(name: str, value: Value, noun: str, convert: Callable[[str], int]) -> int:
-    _require_one_value(name, value)
-    total = 0
-    for term in _terms(name, value, value.tokens, noun):
-        total |= term if isinstance(term, int) else _named(name, value, term, noun, convert)
-    return total
-
-
-def _named(name: str, value: Value, word: Token, noun: str, convert: Callable[[str], int]) -> int:
-    try:
-        short = _constant(word.text, noun)
-        if short is not None:
-            return convert(short)
-    except ValueError as error:
-        if word.text.startswith("VK_") or re.search(r"(Flag|Layout)\w*::", word.text):
-            raise Problem(value.line, f"{name}: {error}") from None
-    raise _unresolved(name, value.line, word.text)
-
-
-def _require_one_value(name: str, value: Value) -> None:
-    if value.rival:
-        cause = f"{name} depends on a branch: line {value.rival} gives it another value. Paste one branch."
-        raise Unresolved(value.line, cause)
-
-
-def _lookup(noun: str, known: dict[str, int]) -> Callable[[str], int]:
-    def convert(word: str) -> int:
-        short = re.sub(r"(_BIT)?(_KHR|_EXT)?$", "", word, count=1)
-        if short not in known:
-            raise ValueError(f"unknown {noun} {word[:100]!r}.{suggestion(short, known)}")
-        return known[short]
-
-    return convert
-
-
-def stages(name: str, value: Value) -> int:
-    return _read(name, value, "stage", extensions.stage_bit)
-
-
-def accesses(name: str, value: Value) -> int:
-    return _read(name, value, "access", extensions.access_bit)
-
-
-def aspects(name: str, value: Value) -> int:
-    return _read(name, value, "aspect", _lookup("aspect", _ASPECTS))
-
-
-def flags(name: str, value: Value) -> int:
-    return _read(name, value, "flag", _lookup("dependency flag", _FLAGS))
-
-
-def layout(name: str, value: Value, tell: extensions.Tell) -> Layout:
-    number = _read(name, value, "layout", lambda word: LAYOUT_NUMBERS[extensions.layout(word, tell)])
-    try:
-        return extensions.layout(number, tell)
-    except ValueError as error:
-        raise Problem(value.line, f"{name}: {error}") from None
-
-
-def count(name: str, value: Value) -> int:
-    """A number, or `ALL`."""
-    _require_one_value(name, value)
-    text = spelled(value.tokens)
-    if _EVERYTHING.fullmatch(text.rpartition("::")[2].replace("_", "").upper()):
-        return ALL
-    terms = _terms(name, value, value.tokens, "number")
-    if len(terms) != 1 or not isinstance(terms[0], int):
-        raise _unresolved(name, value.line, text)
-    return ALL if terms[0] in (2**32 - 1, 2**64 - 1) else terms[0]
+@lru_cache(maxsize=4096)
+def literal(word: str, line: int) -> Known | Open | None:
+    """A number, or a Vulkan constant in any of the languages. A misspelt one is open, with a problem."""
+    if match := _NUMBER.fullmatch(
+        word.replace("'", "").replace("_", "") if word[:1] in "-0123456789" else ""
+    ):
+        return Known(int(match[1] + match[2], 10 if match[2].isdecimal() else 0))
+    if (match := CONSTANT.search(word)) and match.end() == len(word):
+        kind = _KINDS[(match[1] or match[3]).replace("_", "").upper()]
+        name = match[2] or re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", match[4].removeprefix("e")).upper()
+        try:
+            number = number_of(kind, name)
+        except ValueError as error:
+            is_vulkans = word.startswith(("VK_", "vk::")) and "MAX_ENUM" not in word
+            return Open(word, problem=Problem(line, str(error)) if is_vulkans else None)
+        return Known(number, kind, frozenset([Mention(line, kind, number)] * (kind in ACCOUNTED)))
+    short = re.sub(r"^(?:(?:\w+::)*vk::|VK_)|_", "", word).upper()
+    return (
+        Known(_WORDS[short]) if short in _WORDS else Known(ALL) if word in ("u32::MAX", "u64::MAX") else None
+    )

@@ -1,0 +1,355 @@
+"""The Vulkan calls that pasted code makes, with what their structures held at the time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from barrierlab.importers import limits
+from barrierlab.importers.source.questions import Questions
+from barrierlab.importers.source.structs import (
+    BARRIER_LISTS,
+    LAYOUTS,
+    MASKS,
+    Array,
+    Cell,
+    Heap,
+    Struct,
+    Value,
+    count_of,
+    folded,
+    pointee,
+    reachable,
+    scalar,
+)
+from barrierlab.importers.source.syntax import Node
+from barrierlab.importers.source.values import ACCOUNTED, ALL, ZERO, Known, Open, Problem
+
+_COMMAND = re.compile(
+    r"(?:vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
+    r"|(?:copy|blit|resolve|fill|update)(?:buffer|image)(?:to(?:buffer|image))?|buildaccelerationstructures?"
+    r"|clear(?:color|depthstencil)image|clearattachments|(?:begin|end)render(?:ing|pass)|nextsubpass"
+    r"|executecommands|queuesubmit|submit|queuepresent|acquirenextimage|waitforfences|waitsemaphores"
+    r"|(?:re)?setevent|waitevents|(?:queue|device)?waitidle)2?(?:khr|ext|nv)?"
+)
+_HELPER = re.compile(r"transition|layout|barrier")
+_COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
+_MOST_NAMED = 8
+
+
+def is_command(name: str) -> bool:
+    return bool(_COMMAND.fullmatch(folded(name)))
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
+        len(names) > _MOST_NAMED
+    )
+
+
+@dataclass
+class Call:
+    line: int
+    kind: str  # barrier, submit or pass
+    structs: list[Struct]
+    stages: tuple[Cell, Cell] | None = None  # of a legacy barrier call
+    flags: Cell | None = None
+    fence: Cell | None = None
+    is_guess: bool = False  # a helper is taken to make it
+
+
+def _kind_of_call(struct: Struct) -> str:
+    kind = struct.kind.rstrip("2")
+    return {"SubmitInfo": "submit", "SubpassDependency": "pass"}.get(
+        kind, "barrier" * kind.endswith("Barrier")
+    )
+
+
+def _kind(value: Value) -> str:
+    """Of a value that has Vulkan's names in it."""
+    found = scalar(value)
+    return (
+        found.kind
+        if isinstance(found, Known)
+        else next(filter(None, map(_kind, getattr(found, "operands", ()))), "")
+    )
+
+
+@dataclass
+class Recorder:
+    questions: Questions
+    heap: Heap = field(default_factory=Heap)
+    calls: list[Call] = field(default_factory=list)
+    remarks: dict[str, None] = field(default_factory=dict)
+    mistakes: dict[str, None] = field(default_factory=dict)
+    left_out: dict[tuple[int, str], None] = field(default_factory=dict)  # calls, by line and name
+    exits: set[int] = field(default_factory=set)  # the lines of early exits that were not taken
+    incomplete: bool = False
+
+    def tell(self, line: int, sentence: str, may_cure: bool = True) -> None:
+        """`may_cure` is for what, if it were known, might remove a fault that the barriers seem to have."""
+        self.remarks[f"Line {line}: {sentence}"] = None
+        self.incomplete |= may_cure
+
+    def mistake(self, line: int, sentence: str) -> None:
+        """What is wrong in the code, and cannot be said in a path."""
+        self.mistakes[f"Line {line}: {sentence}"] = None
+
+    def add(self, call: Call) -> None:
+        for struct in call.structs:
+            struct.taken = True
+        self.calls.append(deepcopy(call))
+        self.heap.calls += 1
+        if sum(max(1, len(each.structs)) for each in self.calls) > limits.SOURCE_BARRIERS:
+            raise Problem(call.line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste.")
+
+    def items(self, holder: Struct, name: str, type: str = "") -> list[Cell]:
+        """A list in a structure, as far as its count goes. `type` is that of the structures in it."""
+        given, count = holder.fields.get(name), holder.fields.get(count_of(name))
+        value = given.value if given else ZERO
+        is_set = isinstance(value, Struct) or (
+            bool(value.cells or value.base) if isinstance(value, Array) else value != ZERO
+        )
+        number = self.questions.resolved(scalar(count.value)) if count else ZERO
+        if not given or not is_set:
+            if count and isinstance(number, Known) and number.number > 0:
+                self.mistake(count.line, f"{count_of(name)} is {number.number}, but {name} holds nothing.")
+            return []
+        if count is None:
+            self.mistake(
+                given.line, f"{name} is set, but {count_of(name)} is not, so the call takes none of them."
+            )
+            number = Known(ALL)
+        if (
+            isinstance(value, Array)
+            and value.is_braces
+            and type
+            and _kind(value)
+            and isinstance(value.cells[0].value, Known)
+        ):
+            value = self.heap.converted(value, f"vk::{type}", given.line)
+        cells = list(value.cells) if isinstance(value, Array) and value.cells else [Cell(value, given.line)]
+        if not isinstance(number, Known):
+            if not re.search(r"(size|len)\(\)", number.text) or (isinstance(value, Array) and value.base):
+                self.tell(
+                    given.line,
+                    f"{count_of(name)} depends on `{number.text:.80}`. All that the paste shows are taken.",
+                )
+        elif number.number > len(cells):
+            self.tell(
+                given.line, f"{count_of(name)} is {number.number}, but the paste shows only {len(cells)}."
+            )
+        elif number.number >= 0:
+            cells = cells[: number.number]
+        return [Cell(self._as_struct(cell, type), cell.line) for cell in cells] if type else cells
+
+    def _as_struct(self, cell: Cell, type: str) -> Struct:
+        is_braces = isinstance(cell.value, Array) and cell.value.is_braces
+        value = self.heap.converted(cell.value, f"vk::{type}", cell.line) if is_braces else cell.value
+        if isinstance(struct := pointee(value), Struct):
+            struct.taken = True
+            if not struct.type and struct.kind.rstrip("2") in ("", "MemoryBarrier", type.rstrip("2")):
+                struct.type = struct.kind if "sType" in struct.fields and struct.kind else type
+            return struct
+        return Struct(cell.line, type, base=Open(scalar(value).text), taken=True)
+
+    def structs(self, holder: Struct, name: str, type: str) -> list[Struct]:
+        return [cell.value for cell in self.items(holder, name, type) if isinstance(cell.value, Struct)]
+
+    def _barriers(self, holder: Struct, suffix: str) -> list[Struct]:
+        found = []
+        for name in BARRIER_LISTS:
+            for struct in self.structs(holder, name, name[1:-1] + suffix):
+                found.append(struct)
+                if struct.kind != name[1:-1] + suffix and struct.type:
+                    self.mistake(
+                        holder.fields[name].line,
+                        f"{name} takes Vk{name[1:-1]}{suffix}, but is given a Vk{struct.kind}.",
+                    )
+        return found
+
+    def record(self, node: Node, name: str, cells: list[Cell]) -> bool:
+        """Whether this is a call of Vulkan's that the lab knows."""
+        word, line = folded(name), node.line
+        cells = [
+            Cell(cell.value, argument.line) for cell, argument in zip(cells, node.parts[1:], strict=True)
+        ]
+        held = [each for cell in cells if isinstance(each := pointee(cell.value), Struct)]
+        if re.search(r"pipelinebarrier(2|2khr|khr)?$", word):
+            if info := next(
+                (
+                    each
+                    for each in held
+                    if each.kind == "DependencyInfo" or each.fields.keys() & {*BARRIER_LISTS}
+                ),
+                None,
+            ):
+                self.add(
+                    Call(line, "barrier", self._barriers(info, "2"), flags=info.fields.get("dependencyFlags"))
+                )
+            elif "2" in word and cells and len(cells) < 4 and not held:
+                source = scalar(cells[-1 if "cmd" in word else 0].value).text
+                self.tell(line, f"the call's barriers are in `{source:.80}`, which is not in the paste.")
+            else:
+                return self._legacy(line, word, cells)
+        elif re.search(r"(queue|^)submit2?(khr)?$", word) and any(
+            _kind_of_call(each) == "submit" for each in held
+        ):
+            at = next(
+                n
+                for n, c in enumerate(cells)
+                if isinstance(s := pointee(c.value), Struct) and _kind_of_call(s) == "submit"
+            )
+            holder = Struct(line, fields={"pSubmits": cells[at], "submitCount": Cell(Known(ALL))})
+            if at and isinstance(cells[at - 1].value, Known):
+                holder.fields["submitCount"] = cells[at - 1]
+            fence = next(iter(cells[at + 1 :]), None)
+            self.add(Call(line, "submit", self.structs(holder, "pSubmits", "SubmitInfo"), fence=fence))
+        elif info := next((each for each in held if "pDependencies" in each.fields), None):
+            if dependencies := self.structs(info, "pDependencies", "SubpassDependency"):
+                self.add(Call(line, "pass", dependencies))
+        elif is_command(word):
+            self.left_out[line, name] = None
+            for each in (each for cell in cells if "event" in word for each in reachable(cell.value)):
+                if isinstance(each, Struct):
+                    each.taken = True
+        else:
+            return False
+        return True
+
+    def _legacy(self, line: int, word: str, cells: list[Cell]) -> bool:
+        is_vulkans = "cmdpipeline" in word
+        first = scalar(cells[0].value).text if cells else ""
+        if is_vulkans or (not _kind(cells[0].value) and _COMMAND_BUFFER.search(first) if cells else False):
+            cells = cells[len(cells) not in (6, 9) or not is_vulkans :]
+        if word == "vkcmdpipelinebarrier" and len(cells) < 9:
+            raise Problem(line, f"vkCmdPipelineBarrier has 10 arguments, but this call has {len(cells) + 1}.")
+        if len(cells) < 3 or any(
+            isinstance(pointee(c.value), Struct) or _kind(c.value) not in ("", "stage") for c in cells[:2]
+        ):
+            return False
+        if (
+            not is_vulkans
+            and len(cells) < 6
+            and not any(_kind(c.value) or "stage" in scalar(c.value).text.lower() for c in cells[:2])
+        ):
+            return False
+        holder, rest = Struct(line), cells[3:]
+        flags = None if isinstance(pointee(cells[2].value), Struct) else cells[2]
+        if len(rest) >= 6:
+            for name, count, given in zip(BARRIER_LISTS, rest[::2], rest[1::2], strict=False):
+                holder.fields |= {count_of(name): count, name: given}
+        elif len(rest) >= 3 and flags:
+            for name, given in zip(BARRIER_LISTS, rest, strict=False):
+                holder.set(name[1:], given.value, given.line)
+        else:  # a wrapper that takes only some of the lists
+            found = self._held_barriers(cells[2:])
+            if not found and any(scalar(cell.value) != ZERO for cell in rest):
+                self.tell(line, "what barriers the call is given is not in the paste.")
+            self.add(Call(line, "barrier", found, (cells[0], cells[1]), flags))
+            return True
+        self.add(Call(line, "barrier", self._barriers(holder, ""), (cells[0], cells[1]), flags))
+        return True
+
+    @staticmethod
+    def _held_barriers(cells: Sequence[Cell]) -> list[Struct]:
+        found = (each for cell in cells for each in reachable(cell.value))
+        return [each for each in found if isinstance(each, Struct) and _kind_of_call(each) == "barrier"]
+
+    def helper(self, node: Node, name: str, cells: list[Cell]) -> Value | None:
+        """For a function that is not in the paste. Returns the barrier that its arguments spell out."""
+        word, line = folded(name), node.line
+        of = {
+            kind: [Cell(c.value, line) for c in cells if _kind(c.value) == kind]
+            for kind in (*ACCOUNTED, "aspect")
+        }
+        if barriers := [each for each in self._held_barriers(cells) if each.fields]:
+            if "barrier" in word and not re.match("init|fill|set|make|create|patch", word):
+                stages = (of["stage"][0], of["stage"][1]) if len(of["stage"]) == 2 else None
+                self.add(Call(line, "barrier", barriers, stages, is_guess=True))
+                self.tell(
+                    line,
+                    f"`{name:.80}` is not in the paste. It is taken to record the barriers that it is given.",
+                )
+            else:
+                self.tell(line, f"whatever `{name:.80}` does with the barrier that it is given is not known.")
+            return None
+        for cell in cells:
+            if (
+                isinstance(struct := pointee(cell.value), Struct)
+                and struct.kind
+                and not struct.fields.keys() - {"sType"}
+            ):
+                struct.base, struct.origin = Open(f"{name}()"), ""  # it may fill the structure in
+        if not (_HELPER.search(word) and any(of[kind] for kind in ACCOUNTED)):
+            return None
+        if not any(len(of[kind]) == 2 for kind in ACCOUNTED):
+            self.left_out[line, name] = None
+            return None
+        struct = self.heap.new(line, None, Open(f"{name.rpartition('::')[2]}@{line}"), "helper")
+        for kind, names in zip(ACCOUNTED, (MASKS[::2], MASKS[1::2], LAYOUTS), strict=True):
+            pair = of[kind] if len(of[kind]) == 2 else []
+            struct.fields |= dict(zip(names, pair, strict=False))
+        others = (c for c in cells if isinstance(c.value, Open) and not _COMMAND_BUFFER.search(c.value.text))
+        subject = "image" if of["layout"] or "image" in word else "buffer" if "buffer" in word else ""
+        struct.type = f"{subject.capitalize()}MemoryBarrier2"
+        if subject and (handle := next(others, None)):
+            struct.fields[subject] = handle
+        ranges = [c for c in cells if isinstance(s := c.value, Struct) and s.kind == "ImageSubresourceRange"]
+        aspects = [Cell(Struct(line, fields={"aspectMask": c}, base=struct.base)) for c in of["aspect"]]
+        if ranges or aspects:
+            struct.fields["subresourceRange"] = (ranges or aspects)[0]
+        self.tell(
+            line,
+            f"`{name:.80}` is not in the paste. It is taken for a barrier, and of each two masks or "
+            f"layouts the first for the source.",
+        )
+        return struct
+
+    def all_calls(self) -> list[Call]:
+        """With a call for the structures that none takes, where they were made."""
+        found = list(enumerate(self.calls))
+        for (before, kind, *_), group in groupby(self._strays(), key=lambda pair: pair[0]):
+            structs = [struct for _, struct in group]
+            found.append(
+                (before, Call(structs[0].line, kind, structs, is_guess=structs[0].origin == "helper"))
+            )
+            if (
+                kind == "barrier"
+                and structs[0].origin != "helper"
+                and any(c.kind == kind for c in self.calls)
+            ):
+                self.tell(structs[0].line, "no call takes this barrier. It is shown as a call of its own.")
+        if sum(len(call.structs) for _, call in found) > limits.SOURCE_BARRIERS:
+            raise Problem(
+                found[-1][1].line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste."
+            )
+        if lines := [str(line) for line in sorted(self.exits)]:
+            self.remarks[f"The code may leave early, at line {listed(lines)}. It is taken to go on."] = None
+            self.incomplete = True
+        if commands := [f"`{name:.80}` (line {line})" for line, name in sorted(self.left_out)]:
+            self.remarks[f"These calls are left out: {listed(commands)}."] = None
+            self.incomplete = True
+        return [
+            call
+            for _, call in sorted(found, key=lambda pair: (pair[0], any(pair[1] is c for c in self.calls)))
+        ]
+
+    def _strays(self) -> Iterator[tuple[tuple[int, str, bool, int], Struct]]:
+        chained = {id(pointee(s.fields["pNext"].value)) for s in self.heap.structs if "pNext" in s.fields}
+        images: set[str] = set()
+        batch = 0
+        for struct in self.heap.structs:
+            kind, has = _kind_of_call(struct), struct.fields.keys()
+            states = has & {*MASKS, *LAYOUTS} or (
+                kind == "submit" and any("Semaphore" in name for name in has)
+            )
+            is_engines = not struct.type and (self.calls or not has & {*MASKS}) and "sType" not in has
+            if struct.taken or not kind or not states or is_engines or id(struct) in chained:
+                continue
+            image = scalar(struct.fields["image"].value).text if "image" in has else ""
+            if image in images or struct.origin == "helper":
+                batch, images = batch + 1, set()
+            images |= {image} - {""}
+            yield (struct.calls_before, kind, struct.kind.endswith("2"), batch), struct

@@ -1,0 +1,191 @@
+"""Rust as the common syntax tree."""
+
+import re
+
+import tree_sitter_rust
+
+from barrierlab.importers.source.syntax import Node, Parsed, make, otherwise, parse, text_of
+
+_NAMES = re.compile(r"\w*identifier|(integer|boolean)_literal|self")
+_AS_CHILDREN = re.compile(
+    r"source_file|ERROR|declaration_list|expression_statement|else_clause|(unsafe|async|const)_block"
+    r"|(parenthesized|try|await)_expression"
+)
+_FATAL = re.compile(r"\b(panic|unreachable|unimplemented|todo|bail)$")
+_WRAPPING_MACRO = re.compile(r"\b(?:small)?vec!(?=\s*\[)|(?<=\w)!(?=\([^;\"]{0,200}(?:cmd_|queue_submit))")
+
+
+def read(code: str) -> tuple[Node, list[int]]:
+    """A macro's arguments are not parsed, so those that only wrap code are taken away."""
+    root, unparsed = parse(tree_sitter_rust.language(), _WRAPPING_MACRO.sub("", code))
+    return _node(root), unparsed
+
+
+def _children(parsed: Parsed | None) -> list[Node]:
+    named = parsed.named_children if parsed else ()
+    return [_node(child) for child in named if child.type not in ("attribute_item", "label")]
+
+
+def _node(at: Parsed) -> Node:
+    def part(field: str) -> Node:
+        child = at.child_by_field_name(field)
+        return _node(child) if child else make("sequence", at)
+
+    def word(field: str) -> str:
+        return text_of(at.child_by_field_name(field))
+
+    match at.type:
+        case kind if _NAMES.fullmatch(kind):
+            return make("name", at, text_of(at).replace(" ", ""))
+        case kind if _AS_CHILDREN.fullmatch(kind):
+            parts = _children(at)
+            return parts[0] if len(parts) == 1 else make("sequence", at, "", *parts)
+        case "impl_item" | "mod_item" | "trait_item":
+            return part("body")
+        case "block":
+            return make("block", at, "", *_children(at))
+        case "field_expression":
+            return make("member", at, word("field"), part("value"))
+        case "index_expression" if len(parts := _children(at)) == 2:
+            return make("index", at, "", *parts)
+        case "call_expression":
+            return make("call", at, "", part("function"), *_children(at.child_by_field_name("arguments")))
+        case "generic_function":
+            return part("function")
+        case "binary_expression":
+            return make("operator", at, word("operator"), part("left"), part("right"))
+        case "unary_expression":
+            sign = at.children[0].type
+            return make(
+                "pointee" if sign == "*" else "operator", at, {"!": "not"}.get(sign, sign), *_children(at)[:1]
+            )
+        case "assignment_expression" | "compound_assignment_expr":
+            return make("assign", at, word("operator")[:-1], part("left"), part("right"))
+        case "reference_expression":
+            return make("address", at, "" if text_of(at).startswith("&mut") else "const", part("value"))
+        case "type_cast_expression":
+            return part("value")
+        case "array_expression" if word("length"):
+            return make("call", at, "", make("name", at, "[;]"), *_children(at))
+        case "array_expression" | "tuple_expression" | "field_initializer_list":
+            return make("braces", at, "[]" * (at.type == "array_expression"), *_children(at))
+        case "struct_expression":
+            return make("braces", at, word("name"), *part("body").parts)
+        case "field_initializer":
+            return make("field", at, word("field"), part("value"))
+        case "shorthand_field_initializer":
+            return make("field", at, text_of(at), *_children(at)[:1])
+        case "base_field_initializer":
+            return make("base", at, "", *_children(at)[:1])
+        case "range_expression":
+            dots = next(child for child in at.children if not child.is_named)
+            start = [make("name", at, "0")] * (dots == at.children[0])
+            return make("range", at, dots.type, *start, *_children(at))
+        case "let_declaration" | "const_item" | "static_item":
+            pattern = _pattern(at.child_by_field_name("pattern") or at.child_by_field_name("name") or at)
+            return make("declare", at, word("type"), pattern, *[part("value")] * bool(word("value")))
+        case "function_item" | "closure_expression":
+            listed = (at.child_by_field_name("parameters") or at).named_children
+            return make("function", at, word("name"), *map(_parameter, listed), part("body"))
+        case "if_expression":
+            rest = part("alternative")
+            arms = rest.parts if rest.kind == "branch" else (otherwise(at), rest)
+            return make("branch", at, "", part("condition"), part("consequence"), *arms)
+        case "let_condition":
+            return _test(at.child_by_field_name("pattern") or at, part("value"))
+        case "match_expression":
+            subject, body = part("value"), at.child_by_field_name("body") or at
+            each = (_arm(arm, subject) for arm in body.named_children if arm.type == "match_arm")
+            return make("branch", at, "", *(node for arm in each for node in arm))
+        case "while_expression" | "loop_expression":
+            condition = part("condition") if word("condition") else otherwise(at)
+            return make("loop", at, "", condition, part("body"), make("sequence", at))
+        case "for_expression":
+            return _for(at, _pattern(at.child_by_field_name("pattern") or at), part("value"), part("body"))
+        case "return_expression" | "break_expression" | "continue_expression":
+            return make("jump", at, at.type.partition("_")[0], *_children(at)[:1])
+        case "macro_invocation":
+            return make("jump", at, "throw") if _FATAL.search(word("macro")) else make("unknown", at)
+        case "use_declaration" | "struct_item" | "enum_item" | "type_item" | "empty_statement":
+            return make("sequence", at)
+    return make("unknown", at, "", *_children(at))
+
+
+def _for(at: Parsed, pattern: Node, over: Node, body: Node) -> Node:
+    if over.kind != "range" or len(over.parts) != 2 or pattern.kind != "name":
+        return make("each", at, "", pattern, over, body)
+    start, end = over.parts
+    test = Node("operator", over.line, "<=" if "=" in over.name else "<", (pattern, end), over.text)
+    step = make("assign", at, "+", pattern, make("name", at, "1"))
+    return make(
+        "block", at, "", make("declare", at, "", pattern, start), make("loop", at, "", test, body, step)
+    )
+
+
+def _parameter(at: Parsed) -> Node:
+    if at.type == "self_parameter":
+        return make("declare", at, "", make("reference", at, "self"))
+    pattern = _pattern(at.child_by_field_name("pattern") or at)
+    return make("declare", at, text_of(at.child_by_field_name("type")), pattern)
+
+
+def _pattern(at: Parsed) -> Node:
+    inner = [child for child in at.named_children if child != at.child_by_field_name("type")]
+    if at.type in ("tuple_pattern", "slice_pattern"):
+        return make("braces", at, "", *(_pattern(c) for c in at.children if c.is_named or c.type == "_"))
+    if at.type == "struct_pattern":
+        fields = ((text_of(c.child_by_field_name("name")), c.child_by_field_name("pattern")) for c in inner)
+        return make(
+            "braces",
+            at,
+            "",
+            *(make("field", at, n, _pattern(p) if p else make("name", at, n)) for n, p in fields if n),
+        )
+    return _pattern(inner[-1]) if inner else make("name", at, text_of(at))
+
+
+def _joined(at: Parsed, operator: str, tests: list[Node]) -> Node:
+    found, *rest = [test for test in tests if operator == "||" or test.kind != "name"] or [otherwise(at)]
+    for test in rest:
+        found = Node("operator", found.line, operator, (found, test), f"{found.text} {operator} {test.text}")
+    return found
+
+
+def _test(at: Parsed, subject: Node) -> Node:
+    """A pattern as a condition, which also declares the names that it binds."""
+    items = [child for child in at.children if child.is_named or child.type == "_"]
+    text = text_of(at)
+    if at.type == "or_pattern":
+        return _joined(at, "||", [_test(item, subject) for item in items])
+    if at.type == "tuple_pattern":
+        members = [
+            Node("member", subject.line, str(n), (subject,), f"{subject.text}.{n}") for n in range(len(items))
+        ]
+        parts = subject.parts if subject.kind == "braces" else members
+        return _joined(at, "&&", [_test(item, part) for item, part in zip(items, parts, strict=False)])
+    if text == "_":
+        return otherwise(at)
+    variant = text_of(at.child_by_field_name("type")) or text
+    is_some, is_name = variant in ("Some", "Ok"), bool(re.fullmatch(r"(ref |mut |&)*[a-z_]\w*", text))
+    is_name &= text not in ("true", "false")
+    other = make("name", at, "None" if is_some else variant)
+    test = otherwise(at) if is_name else make("operator", at, "!=" if is_some else "==", subject, other)
+    binds = [make("declare", at, "", _pattern(at), subject)] * (is_name or is_some)
+    if not binds:  # what another variant holds is not known
+        held = (child for item in items[1:] for child in (item, *item.named_children) if variant != text)
+        names = [text_of(child) for child in held if child.type.endswith("identifier")]
+        binds = [make("declare", at, "", make("name", at, name), make("unknown", at, name)) for name in names]
+    return Node(
+        "sequence" if binds else test.kind,
+        test.line,
+        test.name,
+        (*binds, test) if binds else test.parts,
+        f"{subject.text} is {text}",
+    )
+
+
+def _arm(at: Parsed, subject: Node) -> tuple[Node, Node]:
+    head, body = at.child_by_field_name("pattern") or at, at.child_by_field_name("value") or at.children[-1]
+    guard = head.child_by_field_name("condition")
+    tests = [_test(head.children[0], subject)] if head.children else []
+    return _joined(head, "&&", tests + ([_node(guard)] if guard else [])), _node(body)

@@ -1,0 +1,189 @@
+"""Variables, members and items of pasted code: where a name leads, and what declaring or assigning does."""
+
+import re
+from abc import ABC, abstractmethod
+
+from barrierlab.importers import limits
+from barrierlab.importers.source.library import Library
+from barrierlab.importers.source.outline import Outline
+from barrierlab.importers.source.recorder import Recorder
+from barrierlab.importers.source.structs import (
+    Array,
+    Cell,
+    Struct,
+    Value,
+    field_named,
+    member_name,
+    pointee,
+    scalar,
+    type_named,
+)
+from barrierlab.importers.source.syntax import Node
+from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal, opens
+
+
+class Variables(ABC):
+    def __init__(self, outline: Outline, recorder: Recorder, library: Library) -> None:
+        self._outline, self._recorder, self._library = outline, recorder, library
+        self._heap, self._questions = recorder.heap, recorder.questions
+        self._outside: dict[str, Cell] = {}  # names that the paste does not declare
+        self._scopes: list[dict[str, Cell]] = [{}]
+        self._results: dict[str, dict[Open, int]] = {}
+
+    @abstractmethod
+    def value(self, node: Node) -> Value: ...
+
+    def _variable(self, name: str) -> Cell | None:
+        return next((scope[name] for scope in (*self._scopes[::-1], self._outside) if name in scope), None)
+
+    def _place(self, node: Node, writing: bool) -> Cell:
+        """`writing` makes room for what an open value, a structure or an array lacks."""
+        if node.kind == "name" and not literal(node.name, node.line):
+            name = "self" if node.name == "this" else node.name
+            return self._variable(name) or self._outside.setdefault(name, Cell(Open(name)))
+        if node.kind not in ("member", "index", "pointee"):
+            return Cell(self.value(node), node.line)
+        holder = self._place(node.parts[0], writing)
+        if node.kind == "index" or (node.name.isdecimal() and isinstance(holder.value, Array)):
+            return self._item(
+                holder, self.value(node.parts[1]) if node.parts[1:] else Known(int(node.name)), node, writing
+            )
+        for _ in range(8 if node.kind == "member" else 1):
+            if isinstance(array := holder.value, Array) and (array.cells or array.element):
+                holder = self._library.item(array, 0, node.line)
+        return self._member(holder, node, writing) if node.kind == "member" else holder
+
+    def _member(self, holder: Cell, node: Node, writing: bool) -> Cell:
+        struct = holder.value
+        if not isinstance(struct, Struct):
+            whole = scalar(struct)
+            base = whole if isinstance(whole, Open) else None if whole == ZERO else Open(whole.text)
+            if not writing:
+                return Cell(base.extended(f".{node.name}") if base else ZERO)
+            is_undeclared = any(holder is cell for cell in self._outside.values())
+            struct = holder.value = self._heap.new(node.line, None, base, "undeclared" * is_undeclared)
+        name = member_name(struct, node.name, node.line) if writing else field_named(node.name) or node.name
+        if name in struct.fields:
+            return struct.fields[name]
+        cell = Cell(struct.base.extended(f".{node.name}") if struct.base else ZERO, node.line)
+        if name == "subresourceRange":
+            base = cell.value if isinstance(cell.value, Open) else None
+            cell.value = self._heap.new(node.line, "ImageSubresourceRange", base, struct.origin)
+        return struct.fields.setdefault(name, cell) if writing else cell
+
+    def _item(self, holder: Cell, index: Value, node: Node, writing: bool) -> Cell:
+        at, array = self._questions.resolved(scalar(index)), holder.value
+        if isinstance(array, Array) and node.parts[-1].kind == "range":  # a slice
+            start, end = (
+                self._questions.resolved(scalar(self.value(p))) for p in (node.parts[-1].parts * 2)[:2]
+            )
+            is_known = isinstance(start, Known) and isinstance(end, Known) and node.parts[-1].parts[1:]
+            last = end.number + ("=" in node.parts[-1].name) if isinstance(end, Known) and is_known else None
+            return Cell(
+                Array(array.cells[start.number if isinstance(start, Known) else 0 : last], array.element)
+            )
+        if isinstance(array, Open) and writing and isinstance(at, Known):
+            array = holder.value = Array(base=array)
+        if not isinstance(array, Array) or (array.base and not isinstance(at, Known)):
+            return Cell(Open(scalar(array).text).extended(f"[{at.text}]"))
+        if not isinstance(at, Known) and not self._outline.holds_synchronization(array):
+            return Cell(Open(f"{node.parts[0].text}[{at.text}]"))
+        for name in opens(self._questions.resolved(scalar(index), answers=False)):
+            self._questions.settle(name, node.line, f"in `{node.text:.80}`", 0)
+        at = self._questions.resolved(at)
+        if not isinstance(at, Known) or not 0 <= at.number < limits.SOURCE_BARRIERS:
+            self._recorder.tell(node.line, f"which element `{node.text:.80}` is, is not known.")
+            return Cell(Open(node.text))
+        return self._library.item(array, at.number, node.line)
+
+    def _address(self, node: Node) -> Value:
+        cell = self._place(node, False)
+        if (
+            node.kind == "index"
+            and isinstance(array := self.value(node.parts[0]), Array)
+            and cell in array.cells
+        ):
+            at = array.cells.index(cell)
+            return Array(array.cells[at:], array.element) if at else array
+        return cell.value if isinstance(cell.value, Array) else Array([cell])
+
+    def _assign(self, node: Node) -> Value:
+        target, value = node.parts[0], self.value(node.parts[1])
+        if target.kind in ("braces", "call") and target.text.startswith(("(", "std::tie")):
+            for index, part in enumerate(target.parts[target.kind == "call" :]):
+                self._place(part, True).value = self._library.part(value, index, node.line)
+            return value
+        bare = self.value(target.parts[0]) if target.text.startswith("_barrier.") and target.parts else None
+        if isinstance(bare, Struct) and field_named(target.name) in bare.fields:
+            self._outside.pop("_barrier", None)  # a bare field that comes again starts a new barrier
+        cell = self._place(target, True)
+        if node.name:
+            value = apply(node.name, scalar(cell.value), scalar(value))
+        elif isinstance(old := cell.value, Struct) and old.type:
+            old.taken = True
+            value = self._heap.converted(
+                value, f"{'Vk' * (old.origin != 'hpp') or 'vk::'}{old.type}", node.line
+            )
+        elif isinstance(old, Array) and old.element and isinstance(value, Array) and value.is_braces:
+            value = self._heap.converted(value, f"{old.element}[]", node.line)
+        else:
+            value = self._heap.converted(value, "", node.line)
+        value = self._named(value, target.name, node.parts[1]) if target.kind == "name" else value
+        cell.value, cell.line = value, node.line
+        return value
+
+    def _argument(self, pattern: Node, node: Node) -> Cell:
+        if pattern.kind == "reference":
+            return self._place(node, node.kind != "name" and self._outline.is_written(pattern.name))
+        return Cell(self._named(self.value(node), pattern.name, node), node.line)
+
+    def _named(self, value: Value, name: str, node: Node) -> Value:
+        """What an unknown function returns goes by the name of the variable that takes it."""
+        is_result = node.kind in ("call", "unknown", "branch") and isinstance(value, Open) and name
+        if not is_result or not isinstance(value, Open) or re.fullmatch(r"[\w.:@\[\]]+", value.text):
+            return value
+        earlier = self._results.setdefault(place := f"{name}@{node.line}", {})
+        number = earlier.setdefault(value, len(earlier) + 1)
+        return Open(place + f".{number}" * (number > 1))
+
+    def _declare(self, node: Node, given: Cell | None, pattern: Node | None = None) -> None:
+        pattern, type = pattern or node.parts[0], "" if pattern else node.name
+        if pattern.kind == "braces":
+            whole = given.value if given else Open(pattern.text)
+            for index, part in enumerate(pattern.parts):
+                value = self._library.part(whole, part.name if part.kind == "field" else index, node.line)
+                self._declare(node, Cell(value), part.parts[0] if part.kind == "field" else part)
+            return
+        type += {"array": "[]", "pointer": "*"}.get(pattern.kind, "")
+        if given is None:
+            size = self._questions.resolved(scalar(self.value(pattern.parts[0]))) if pattern.parts else None
+            given = Cell(self._library.unset(pattern.name, type, size, node.line), node.line)
+        elif pattern.kind != "reference" or not isinstance(given.value, Struct | Known):
+            value = self._library.constructed(given.value, type, node.text, node.line)
+            given = given if pattern.kind == "reference" and value is given.value else Cell(value, node.line)
+        self._scopes[-1][pattern.name] = given
+
+    def _braces(self, node: Node) -> Value:
+        if not any(part.kind in ("field", "base") for part in node.parts) or node.text.startswith("{ ["):
+            items = [part.parts[0] if part.kind == "field" else part for part in node.parts]
+            cells = [Cell(self._heap.copy(self.value(item)), item.line) for item in items]
+            return self._heap.converted(Array(cells, is_braces=True), node.name, node.line)
+        base = next(
+            (self.value(part.parts[0]) for part in node.parts if part.kind == "base" and part.parts), None
+        )
+        struct = self._heap.copy(pointee(base)) if base else None
+        if not isinstance(struct, Struct):
+            struct = self._heap.new(
+                node.line, type_named(node.name), struct if isinstance(struct, Open) else None
+            )
+        for part in (part for part in node.parts if part.kind == "field" and part.parts):
+            value = self.value(part.parts[0])
+            *outer, last = part.name.split(".")
+            holder = Cell(struct)
+            for name in outer:
+                holder = self._member(holder, Node("member", part.line, name), True)
+            cell = self._member(holder, Node("member", part.line, last), True)
+            cell.value, cell.line = self._heap.for_field(last, value, part.line), part.line
+        for part in (part for part in node.parts if part.kind not in ("field", "base")):
+            struct.fields.setdefault("sType", Cell(self.value(part), part.line))
+        return struct
