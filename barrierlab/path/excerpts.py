@@ -32,7 +32,7 @@ def _in_free_memory(path: Path, part: Path, share: bool) -> Path:
     same = {each.memory for name, each in theirs.items() if share and own.get(name) == each}
     reserved, names = taken | {each.memory for each in theirs.values()}, dict[str | None, str]()
     for memory in sorted(filter(None, {each.memory for each in theirs.values()} & taken - same)):
-        names[memory] = unused(memory, {*reserved, *names.values()})
+        names[memory] = unused(memory, {*filter(None, reserved), *names.values()})
     return part.but(
         buffers={name: b.but(memory=names.get(b.memory, b.memory)) for name, b in part.buffers.items()},
         images={name: i.but(memory=names.get(i.memory, i.memory)) for name, i in part.images.items()},

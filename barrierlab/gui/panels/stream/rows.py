@@ -1,9 +1,9 @@
 """The lines of the stream list: steps under their sections, labels and passes, folded and filtered."""
 
 from bisect import bisect_left
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress, count
 from operator import is_not
 from typing import NamedTuple
@@ -34,6 +34,9 @@ class Row(NamedTuple):
     step: ops.Step | None  # None for a heading
     text: str = ""  # a heading, or the part of a step's label that no heading shows
     fold: Fold | None = None
+
+
+_as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)  # `Row._make` runs in Python
 
 
 @dataclass
@@ -125,7 +128,7 @@ class _Builder:
         section, steps, rows = self._section, self._steps, self._out.rows
         shown = [at for at in range(start, stop) if steps[at].id not in self._hidden]
         self._out.row_of.update(zip([steps[at].id for at in shown], count(len(rows))))
-        rows += map(Row._make, [(section, at, depth, steps[at], "", None) for at in shown])
+        rows += map(_as_row, [(section, at, depth, steps[at], "", None) for at in shown])
 
     def _end_of(self, group: tuple[str, ...], at: int, stop: int) -> int:
         while at < stop and self._labels[at][: len(group)] == group:
