@@ -65,7 +65,8 @@ def sdk_libraries() -> list[pathlib.Path]:
 
 
 def _layer_folders() -> Iterator[pathlib.Path]:
-    yield from _folders("VK_LAYER_PATH") + _folders("VK_ADD_LAYER_PATH")
+    for named in _folders("VK_LAYER_PATH") + _folders("VK_ADD_LAYER_PATH"):
+        yield named.parent if named.name == _MANIFEST else named
     yield from (sdk / _LAYERS for sdk in _folders("VULKAN_SDK"))
     for hive in (registry.USER, registry.MACHINE):
         yield from (file.parent for file in registry.registered(hive, "ExplicitLayers"))

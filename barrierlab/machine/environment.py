@@ -69,7 +69,9 @@ def _add_layer(environment: dict[str, str], home: pathlib.Path) -> None:
     environment["VK_LAYER_PATH"] = str(folder)
     if layer := discovery.find_layer():
         manifest = {**layer.manifest, "layer": {**layer.manifest["layer"], "library_path": layer.library}}
-        (folder / layer.file.name).write_text(json.dumps(manifest))
+        (file := folder / layer.file.name).write_text(json.dumps(manifest))
+        if sys.platform == "win32":  # where the loader cannot list a folder whose name is not ASCII
+            environment["VK_LAYER_PATH"] = str(file)
 
 
 def _hide_settings(environment: dict[str, str], home: pathlib.Path) -> None:

@@ -26,6 +26,7 @@ from barrierlab.machine.environment import (
     LOADER_SETTINGS_FILE,
     NO_LOADER_SETTINGS,
 )
+from barrierlab.machine.registry import EMPTY_KEY
 from barrierlab.path.steps import Present
 from barrierlab.spec.features import holders
 
@@ -33,6 +34,14 @@ UNDER_THE_LABS_LAYER = (
     "lab=~/.local/share/barrierlab/vulkan",
     "LD_LIBRARY_PATH=$lab/lib XDG_DATA_DIRS=$lab/share:/usr/local/share:/usr/share ./a.out",
 )
+_BY_SYSTEM = {
+    "#if defined(_WIN32)": (r"set VK_ADD_LAYER_PATH=%LOCALAPPDATA%\barrierlab\vulkan\Library\bin",),
+    "#elif defined(__APPLE__)": (
+        "lab=~/Library/Application\\ Support/barrierlab/vulkan",
+        'DYLD_FALLBACK_LIBRARY_PATH="$lab/lib" XDG_DATA_DIRS="$lab/share:/usr/local/share" ./a.out',
+    ),
+    "#else": UNDER_THE_LABS_LAYER,
+}
 _LABS_HEADERS = "add -I ~/.local/share/barrierlab/vulkan/include"
 # The lab's workers have no settings file. The program cannot hide the user's, and so overrides it.
 _OVERRIDES = {"validate_core": "1", "message_id_filter": "barrierlab-hides-no-message"}
@@ -58,15 +67,18 @@ def of_lab() -> Iterator[str]:
     yield "#define FINDING_VARIABLES \\"
     yield f"{INDENT}{', '.join(map(c_string, KEPT_VARIABLES))}, \\"
     yield f'{INDENT}"VK_LAYER_PATH=", "VK_ADD_LAYER_PATH=", "VK_LOADER_DEBUG="'
-    yield "#define LAYER_REMEDY \\"
-    yield f'{INDENT}"Install a current Vulkan SDK, or use the layer that `barrierlab setup` installs:\\n" \\'
-    yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[0]}\\n" \\'
-    yield f'{INDENT}"  {UNDER_THE_LABS_LAYER[1]}"'
+    for test, commands in _BY_SYSTEM.items():
+        yield test
+        yield "#define LAYER_REMEDY \\"
+        yield f'{INDENT}"Install a current Vulkan SDK, or use the layer that `barrierlab setup` installs:" \\'
+        yield INDENT + f" \\\n{INDENT}".join(r'"\n  " ' + c_string(command) for command in commands)
+    yield "#endif"
     yield f"#define RECORD_BYTES {RECORD_BYTES}"
     yield f"#define PATTERN_FACTOR {contents.PATTERN_FACTOR}u"
     yield f"#define PATTERN_MASK {contents.PATTERN_MASK:#x}u"
     yield f"#define ACQUIRE_TIMEOUT_NS UINT64_C({ACQUIRE_TIMEOUT_NS})"
     yield f"#define LOADER_SETTINGS_FILE {c_string(LOADER_SETTINGS_FILE)}"
+    yield f"#define EMPTY_KEY {c_string(EMPTY_KEY)}"
     yield f"#define NO_LOADER_SETTINGS {c_string(NO_LOADER_SETTINGS)}"
 
 

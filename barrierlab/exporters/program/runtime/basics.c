@@ -32,13 +32,16 @@ static void *resized(void *items, size_t count, size_t size) {
     function(__VA_ARGS__, &items##_count, items)
 
 int64_t nanoseconds(void) {
-    struct timespec now;
 #ifdef _WIN32
-    timespec_get(&now, TIME_UTC);
+    int64_t now, rate;
+    QueryPerformanceCounter(&now);
+    QueryPerformanceFrequency(&rate);
+    return now / rate * 1000000000 + now % rate * 1000000000 / rate;
 #else
+    struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+#endif
 }
 
 uint64_t fnv1a(uint64_t hash, const uint8_t *bytes, size_t size) {

@@ -12,6 +12,7 @@ typedef struct {
     VkQueueFamilyProperties families[MOST_FAMILIES];
     uint32_t family_of[KINDS];
     const char *lacks;
+    bool is_subset; // a portability driver
 } Physical;
 
 static VkInstance instance;
@@ -35,7 +36,7 @@ static bool create_instance(bool with_layer) {
     ENUMERATE(VkExtensionProperties, offered, vkEnumerateInstanceExtensionProperties, NULL);
     has_debug_utils = lists(offered, offered_count, VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
     has_headless_surface = lists(offered, offered_count, VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME);
-    const char *layer = LAYER_NAME, *extensions[4];
+    const char *layer = LAYER_NAME, *extensions[5];
     uint32_t count = 0;
     if (has_debug_utils) extensions[count++] = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
     if (has_headless_surface) extensions[count++] = VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME;
@@ -43,6 +44,9 @@ static bool create_instance(bool with_layer) {
         extensions[count++] = VK_KHR_SURFACE_EXTENSION_NAME;
     if (lists(offered, offered_count, VK_KHR_GET_SURFACE_CAPABILITIES_2_EXTENSION_NAME))
         extensions[count++] = VK_KHR_GET_SURFACE_CAPABILITIES_2_EXTENSION_NAME;
+    // Without it, the loader lists no portability driver, such as MoltenVK.
+    const bool portability = lists(offered, offered_count, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    if (portability) extensions[count++] = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
     free(offered);
 
     const VkApplicationInfo application = {
@@ -52,6 +56,7 @@ static bool create_instance(bool with_layer) {
     };
     const VkInstanceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .flags = portability ? VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR : 0,
         .pApplicationInfo = &application,
         .enabledLayerCount = with_layer,
         .ppEnabledLayerNames = &layer,
@@ -119,6 +124,7 @@ static Physical describe(VkPhysicalDevice handle) {
     ENUMERATE(VkExtensionProperties, extensions, vkEnumerateDeviceExtensionProperties, handle, NULL);
     for (size_t i = 0; i < COUNT(device_extensions); i++)
         if (!lists(extensions, extensions_count, device_extensions[i])) found.lacks = device_extensions[i];
+    found.is_subset = lists(extensions, extensions_count, VK_KHR_PORTABILITY_SUBSET_EXTENSION_NAME);
     free(extensions);
     for (const Feature *each = device_features; each < device_features + COUNT(device_features); each++)
         if (!found.lacks && each->needed && !has_feature(handle, each)) found.lacks = each->name;
@@ -223,13 +229,22 @@ static void create_device(void) {
             .pQueuePriorities = priorities,
         };
     }
+    // A portability driver must be given its extension. Events are then one of its features.
+    const char *extensions[COUNT(device_extensions) + 1] = {VK_KHR_PORTABILITY_SUBSET_EXTENSION_NAME};
+    memcpy(extensions + physical.is_subset, device_extensions, sizeof device_extensions);
+    VkPhysicalDevicePortabilitySubsetFeaturesKHR subset = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PORTABILITY_SUBSET_FEATURES_KHR,
+    };
+    VkPhysicalDeviceFeatures2 offered = {.sType = enabled.sType, .pNext = &subset};
+    if (physical.is_subset) vkGetPhysicalDeviceFeatures2(physical.handle, &offered);
+    subset.pNext = &enabled;
     const VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &enabled,
+        .pNext = physical.is_subset ? (void *)&subset : &enabled,
         .queueCreateInfoCount = count,
         .pQueueCreateInfos = queues,
-        .enabledExtensionCount = COUNT(device_extensions),
-        .ppEnabledExtensionNames = device_extensions,
+        .enabledExtensionCount = COUNT(device_extensions) + physical.is_subset,
+        .ppEnabledExtensionNames = extensions,
     };
     CHECK(vkCreateDevice(physical.handle, &info, NULL, &h.device));
     free_chain(enabled.pNext);

@@ -13,6 +13,7 @@ static Message *messages;
 static size_t message_count;
 
 #ifdef _WIN32
+#undef environ
 #define environ _environ
 #define setenv(name, value, overwrite) _putenv_s(name, value)
 #define unsetenv(name) _putenv_s(name, "")
@@ -31,7 +32,14 @@ static bool is_setting(const char *variable) {
 }
 
 #ifdef _WIN32
-static void hide_loader_settings(void) {} // the registry names them there
+// The registry names the settings files there, so this process gets an empty HKEY_CURRENT_USER.
+static void hide_loader_settings(void) {
+    const intptr_t current_user = INT32_MIN + 1;
+    const unsigned long never_saved = 1, to_read = 0x20019;
+    intptr_t empty;
+    if (!RegCreateKeyExA(current_user, EMPTY_KEY, 0, NULL, never_saved, to_read, NULL, &empty, NULL))
+        RegOverridePredefKey(current_user, empty);
+}
 #else
 static char settings_file[4096];
 static size_t settings_folder_length;
