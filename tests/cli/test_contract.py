@@ -16,6 +16,7 @@ def test_list():
     assert listed["stage_miss"]["expect"]["verdict"] == "RAW" and listed["stage_miss"]["title"]
 
 
+@pytest.mark.layer
 def test_run():
     ran = lab("run", "stage_miss", "--frames", 12, "--json")
     told = json.loads(ran.stdout)
@@ -31,6 +32,7 @@ def test_run():
     ]
 
 
+@pytest.mark.layer
 def test_run_with_a_forced_order_shows_the_wrong_bytes_beside_the_right():
     ran = lab("run", "dep_raw_miss", "--frames", 2, "--witness")
     assert ran.returncode == 1 and "Forced order" in ran.stdout
@@ -38,6 +40,7 @@ def test_run_with_a_forced_order_shows_the_wrong_bytes_beside_the_right():
 
 
 @pytest.mark.parametrize(("name", "status", "messages"), [("compute_waw", 1, 0), ("wait_at_top", 0, 1)])
+@pytest.mark.layer
 def test_the_spec_decides_the_status_where_syncval_is_wrong(name, status, messages):
     ran = lab("run", CASES[name], "--frames", 2, "--json")
     told = json.loads(ran.stdout)
@@ -46,6 +49,7 @@ def test_the_spec_decides_the_status_where_syncval_is_wrong(name, status, messag
 
 
 @pytest.mark.parametrize("name", ["event-race", "wait-at-host"])
+@pytest.mark.layer
 def test_check_and_run_agree_on_valid_usage_that_the_layer_rejects(name):
     file = ROOT / "tests" / "syncval" / f"{name}.toml"
     ran = lab("run", file, "--frames", 2)
@@ -53,6 +57,7 @@ def test_check_and_run_agree_on_valid_usage_that_the_layer_rejects(name):
     assert "Analysis has a note on it." in ran.stdout
 
 
+@pytest.mark.layer
 def test_doctor():
     ran = lab("doctor")
     assert ran.returncode == 0

@@ -18,6 +18,7 @@ steps = [
 a = { size = 256 }
 b = { size = 256 }
 """
+CHECK_AND_RUN = ("check",), pytest.param(("run", "--frames", 1), marks=pytest.mark.layer)
 
 
 def run(*arguments):
@@ -30,7 +31,7 @@ def racy(folder, assumed):
     return file
 
 
-@pytest.mark.parametrize("command", [("check",), ("run", "--frames", 1)], ids=str)
+@pytest.mark.parametrize("command", CHECK_AND_RUN, ids=str)
 def test_what_was_left_out_gives_status_4_in_text_and_json_alike(command):
     text, data = run(*command, LEFT_OUT), run(*command, LEFT_OUT, "--json")
     assert (text.exit_code, data.exit_code) == (4, 4)
@@ -45,7 +46,7 @@ def test_what_was_left_out_gives_status_4_in_text_and_json_alike(command):
     assert (whole["complete"], whole["unchecked"]) == (True, [])
 
 
-@pytest.mark.parametrize("command", [("check",), ("run", "--frames", 1)], ids=str)
+@pytest.mark.parametrize("command", CHECK_AND_RUN, ids=str)
 def test_a_fault_that_rests_on_a_guess_gives_4_and_a_certain_one_1(command, tmp_path):
     guessed, known = run(*command, racy(tmp_path, "true")), run(*command, racy(tmp_path, "false"))
     assert (guessed.exit_code, known.exit_code) == (4, 1)
@@ -73,6 +74,7 @@ def test_of_several_paths_the_gravest_status_wins_and_findings_stand_below_their
 
 
 @pytest.mark.parametrize("command", ["check", "fix", "tighten", "run"])
+@pytest.mark.layer
 def test_glsl_that_writes_what_it_does_not_declare_is_refused(command):
     result = run(command, ROOT / "tests/analysis/paths/glsl_undeclared_write.toml")
     assert (result.exit_code, "binding 0 is written" in result.stderr) == (2, True)

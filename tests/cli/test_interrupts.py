@@ -8,6 +8,8 @@ import sys
 import psutil
 import pytest
 
+pytestmark = pytest.mark.posix
+
 # Runs the entry point, and presses Ctrl+C as the module named first is imported.
 AT_IMPORT = """
 import signal, sys, threading

@@ -37,6 +37,7 @@ write_atomically(pathlib.Path(sys.argv[1]), "theirs")
 
 
 @pytest.mark.parametrize("mode", [0o444, 0o666])
+@pytest.mark.posix
 def test_a_read_only_file_is_refused_although_its_folder_is_writable(mode):
     text = by_name()["stage_miss"].file.read_text()
     with tempfile.TemporaryDirectory() as folder:
@@ -59,6 +60,7 @@ def saving(file):
     return process
 
 
+@pytest.mark.posix
 def test_a_save_clears_the_drafts_of_dead_processes_only(tmp_path):
     (tmp_path / ".barrierlab-notes.tmp").write_text("not a draft")
     with saving(tmp_path / "live") as live, saving(tmp_path / "dead") as dead:
@@ -70,6 +72,7 @@ def test_a_save_clears_the_drafts_of_dead_processes_only(tmp_path):
     assert sorted(os.listdir(tmp_path)) == [".barrierlab-notes.tmp", "live", "mine"]
 
 
+@pytest.mark.posix
 def test_bench_writes_the_outputs_after_one_that_fails(tmp_path):
     files = [tmp_path / name for name in ("full.json", "a.csv", "full.html", "b.json")]
     for file in files[::2]:

@@ -4,7 +4,6 @@ import importlib
 import json
 import os
 import pkgutil
-import pty
 import signal
 import subprocess
 import sys
@@ -152,10 +151,11 @@ def test_work_can_be_cancelled_at_any_report(name, tmp_path):
     assert str(work(path)) == expected
 
 
+@pytest.mark.posix
 def test_a_terminal_shows_progress_and_ctrl_c_writes_nothing(tmp_path):
     """The path file is a pipe that stays open, so the command waits however fast the machine is."""
     os.mkfifo(source := tmp_path / "path.toml")
-    terminal, stderr = pty.openpty()
+    terminal, stderr = os.openpty()
     command = [sys.executable, "-m", "barrierlab", "fix", source, "-o", tmp_path / "fixed.toml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr) as process:
         try:
