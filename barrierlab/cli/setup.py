@@ -26,5 +26,5 @@ def command(pinned: bool) -> None:
         _install()
         machine, problems = examine()
     if problems or not machine:
-        raise Unavailable(f"Setup finished, but: {problems[0].partition('. Run')[0]}.")
+        raise Unavailable(f"Setup finished, but: {problems[0].partition('. Run')[0].rstrip('.')}.")
     click.echo(f"Ready: {machine.device.name}, validation layer {machine.layer}.", err=True)

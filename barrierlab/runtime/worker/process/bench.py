@@ -26,9 +26,9 @@ _MOST_DEVICES = 4  # that are kept beside the plain one, while nothing runs on t
 _SHOWN_FEATURES = (*NEEDED_FEATURES[:5], *OPTIONAL_FEATURES[:4])
 
 
-def unavailable(validation: Validation, reason: str) -> str:
+def unavailable(validation: Validation, reason: str, remedy: str = SETUP_REMEDY) -> str:
     what = "syncval" if validation == Validation.SYNC else "validation"
-    return f"{what} unavailable: {reason}. {SETUP_REMEDY}"
+    return f"{what} unavailable: {reason}. {remedy}"
 
 
 def _described(index: int, physical: Physical) -> Device:
@@ -77,13 +77,14 @@ def _open(validation: Validation, channel: Channel) -> tuple[Instance, str | Non
     if validation == Validation.OFF:
         return instance(with_layer=False), None
     reason = "no validation layer was found"
-    if find_layer() and is_elevated():
-        reason = "the loader takes no layer from the lab while it runs as administrator"
     if version := layer_version():
         try:
             return instance(with_layer=True), None
         except VulkanError as error:
             reason = f"layer {version} does not load ({str(error).rstrip('.')})"
+    elif find_layer() and is_elevated():
+        reason = "Vulkan's loader takes no layer from a program with administrator's rights"
+        return instance(with_layer=False), unavailable(validation, reason, "Start the lab without them.")
     return instance(with_layer=False), unavailable(validation, reason)
 
 
