@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections import Counter
 from typing import NamedTuple
 
@@ -52,6 +53,19 @@ def under_layer(command: list[str]) -> Run:
     start = time.perf_counter()
     with Program(command, stdout=subprocess.DEVNULL) as program:
         return finished(program.process, start)
+
+
+def import_memory(command: list[str], frames: str | None) -> str:
+    ends = [int(end) for end in frames.split("-")] if frames else None
+    with Program(command, ends and (ends[0], ends[-1]), stdout=subprocess.DEVNULL) as program:
+        while not program.poll():
+            time.sleep(0.05)
+        tracemalloc.start()
+        program.path()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        program.process.wait()
+        return f"{peak / 1e6:.1f} MB at most, from a log of {program.log.size / 1e6:.1f} MB"  # type: ignore[union-attr]
 
 
 def with_syncval(folder: pathlib.Path) -> dict[str, str]:
@@ -95,6 +109,8 @@ def main() -> None:
         }
         ways["plain"]()  # fills the shader caches
         rounds = [{name: way() for name, way in ways.items()} for _ in range(options.runs)]
+        if not file.exists():
+            sys.exit("Nothing was captured.")
         wall, cpu, peak = ({n: statistics.median(r[n][k] for r in rounds) for n in ways} for k in range(3))
         for name in ways:
             print(f"{name:8} {wall[name]:6.2f} s, CPU {cpu[name]:6.2f} s, {peak[name]:5.0f} MB")
@@ -106,6 +122,7 @@ def main() -> None:
             "output:", "unchanged" if rounds[0]["plain"].output == rounds[0]["capture"].output else "differs"
         )
         verdicts(folder, file)
+        print("memory of the import:", import_memory(command, options.frames))
 
 
 if __name__ == "__main__":

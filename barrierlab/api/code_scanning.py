@@ -13,7 +13,7 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.analysis.groups import Call, Group, calls_of
 from barrierlab.api.accepted import scope_of
 from barrierlab.api.results import CheckResult
-from barrierlab.api.source import call_lines, shown_frames
+from barrierlab.api.source import call_lines, is_local, shown_frames
 from barrierlab.path.call_sites import CallSite
 
 Json = dict[str, Any]
@@ -46,7 +46,7 @@ class _Files:
 
     def _inside(self, file: str | None) -> str | None:
         """Its name in the repository. A program that was built elsewhere has it after another prefix."""
-        if not file or "\0" in file:
+        if not file or not is_local(file):
             return None
         named = pathlib.Path(os.path.realpath(file))
         if os.path.isabs(file) and named.is_relative_to(self.root):

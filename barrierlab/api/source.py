@@ -2,7 +2,7 @@
 
 import pathlib
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Declare, follow
@@ -10,13 +10,14 @@ from barrierlab.analysis.findings import Report
 from barrierlab.analysis.groups import Call, Group, calls_of
 from barrierlab.analysis.sites import Frames, Sites
 from barrierlab.errors import LabError
-from barrierlab.path.call_sites import CallSite
+from barrierlab.path.call_sites import CallSite, printable
 from barrierlab.path.model import Path
 
 _DEEPEST = 8
 _FRAMES_IN_LINE = 4
 _CALLS_OF_ROLE = 3
 _LARGEST_SOURCE = 32 << 20
+_LONGEST_LINE = 400
 _TITLES = {"culprit": "Change", "earlier": "Earlier", "later": "Later"}
 
 
@@ -29,12 +30,16 @@ class SiteInfo(CallSite):
     pipeline: str | None = None
 
 
+def _is_runtime(frame: CallSite) -> bool:
+    return (frame.function or "").startswith(("__libc_", "_start", "start_thread", "clone"))
+
+
 def shown_frames(call: Call) -> Frames:
     """Those that tell the call from others, and its further callers for as long as they are the program's."""
     stack, end = call.stack, len(call.frames)
     while end < min(len(stack), _DEEPEST) and stack[end].file and stack[end].module == stack[end - 1].module:
         end += 1
-    while end > 1 and (stack[end - 1].function or "").startswith(("__libc_", "_start", "start_thread")):
+    while end > 1 and _is_runtime(stack[end - 1]):
         end -= 1
     return stack[: min(end, _DEEPEST)]
 
@@ -58,7 +63,8 @@ def _call_text(call: Call) -> str:
     frames = shown_frames(call)[:_FRAMES_IN_LINE]
     text = ", from ".join(map(str, frames))
     if not any(frame.function for frame in frames):
-        text += next((f", under {frame}" for frame in call.stack if frame.function), "")
+        named = (frame for frame in call.stack if frame.function and not _is_runtime(frame))
+        text += next((f", under {frame}" for frame in named), "")
     step = call.step
     about = [f'"{step.label}"'] * bool(step.label) + [step.pipeline or ""] * bool(step.pipeline)
     return "the render pass made in " * call.created + text + (f" [{', '.join(about)}]" if about else "")
@@ -81,28 +87,35 @@ class Excerpt(NamedTuple):
     lines: tuple[str, ...]
 
 
-def _lines(frame: CallSite, first: int, last: int) -> tuple[str, ...]:
-    file = pathlib.Path(frame.file or "")
+def is_local(file: str) -> bool:
+    """On Windows, merely to ask for a file on a share logs in to its host."""
+    return not file.replace("\\", "/").startswith("//") and "\0" not in file
+
+
+def excerpt(frame: CallSite, around: int, role: str = "") -> Excerpt | None:
+    """The lines around a frame's own. A path may name any file, so only a local text file is read."""
+    if not frame.file or not frame.line or not is_local(frame.file):
+        return None
+    file = pathlib.Path(frame.file)
     try:
-        if not file.is_file() or file.stat().st_size > _LARGEST_SOURCE:
-            return ()
-        with file.open(encoding="utf-8", errors="replace") as stream:
-            return tuple(line.rstrip() for line in islice(stream, first - 1, last))
+        if not file.is_file() or not 0 < file.stat().st_size <= _LARGEST_SOURCE:  # those of /proc may block
+            return None
+        data = file.read_bytes()
     except (OSError, ValueError):
-        return ()
+        return None
+    first = max(frame.line - around, 1)
+    lines = [] if b"\0" in data else data.splitlines()[first - 1 : frame.line + around]
+    if first + len(lines) <= frame.line:
+        return None
+    texts = (line[:_LONGEST_LINE].decode(errors="replace").rstrip().expandtabs(4) for line in lines)
+    return Excerpt(role, frame, first, tuple(map(printable, texts)))
 
 
 def source_lines(path: Path, group: Group, around: int = 3) -> list[Excerpt]:
     """The lines of each call and its callers, where the file is there and long enough."""
-    found = {}
-    for call in calls_of(Sites(path), group.findings):
-        for frame in shown_frames(call):
-            if frame.line and (call.role, frame.key) not in found:
-                first = max(frame.line - around, 1)
-                lines = _lines(frame, first, frame.line + around)
-                if first + len(lines) > frame.line:
-                    found[call.role, frame.key] = Excerpt(call.role, frame, first, lines)
-    return list(found.values())
+    calls = calls_of(Sites(path), group.findings)
+    frames = {(call.role, frame.key): frame for call in calls for frame in shown_frames(call)}
+    return list(filter(None, (excerpt(frame, around, role) for (role, _), frame in frames.items())))
 
 
 def repaired_code(path: Path, group: Group, to: str = "c") -> str | None:

@@ -23,11 +23,19 @@ def _output(tool: str, *arguments: str, given: str = "") -> str:
     return ran.stdout
 
 
+def _image_base(module: str) -> int:
+    """A Windows module's addresses count from the base that its header names."""
+    if not module.lower().endswith((".exe", ".dll")):
+        return 0
+    found = re.search(r"(?m)^ImageBase\s+([0-9a-f]+)", _output("objdump", "-p", module))
+    return int(found[1], 16) if found else 0
+
+
 def _with_lines(module: str, offsets: Sequence[int]) -> dict[int, list[CallSite]]:
     """The function of each call, and those that it was inlined into. A call ends just before its return."""
-    text = _output(
-        "addr2line", "-afiC", "-e", module, given="".join(f"{offset - 1:#x}\n" for offset in offsets)
-    )
+    base = _image_base(module)
+    addresses = "".join(f"{base + offset - 1:#x}\n" for offset in offsets)
+    text = _output("addr2line", "-afiC", "-e", module, given=addresses)
     found = {}
     for offset, block in zip(offsets, re.split(r"(?m)^0x[0-9a-f]+\n", text)[1:], strict=False):
         rows = block.splitlines()

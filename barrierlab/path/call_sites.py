@@ -17,6 +17,10 @@ def base_name(file: str) -> str:
     return PureWindowsPath(file).name
 
 
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
 def _without_parameters(function: str) -> str:
     return re.sub(r"(?<=[\w>])(?<!operator)\(.*", "", function)
 
@@ -41,8 +45,7 @@ class CallSite(SharedPart):
             place = f"{self.file}:{self.line}"
         else:
             place = f"{base_name(self.module or '?')}+{self.offset or 0:#x}"
-        text = f"{_without_parameters(self.function)} ({place})" if self.function else place
-        return "".join(char if char.isprintable() else "?" for char in text)
+        return printable(f"{_without_parameters(self.function)} ({place})" if self.function else place)
 
 
 class CallStack(Model):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, reduce
 
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, follow
-from barrierlab.analysis.compile.scopes import FIELDS, Bits
+from barrierlab.analysis.compile.scopes import FIELDS, Bits, Form
 from barrierlab.analysis.explain import wording
 from barrierlab.analysis.explain.additions import barrier, entry
 from barrierlab.analysis.findings import Finding
@@ -132,14 +132,14 @@ class _Change:
             for index, part in enumerate(vars(step)[name]):
                 if masks_key(part) == masks_key(old):
                     self.edits += (AddBits(step.id, (name, index, key), bits) for key, bits in added)
-        new = bits_of(old)
+        was, more, is_semaphore = bits_of(old), Bits(), isinstance(old, SemaphoreUse)
         for key, bits in added:
-            field = FIELDS.index(key) if key in FIELDS else 2
-            new = new.with_field(field, new[field] | int(bits))
-        was, now = (bits_text(masks, isinstance(old, SemaphoreUse)) for masks in (bits_of(old), new))
-        varies = len(set().union(*map(masks_of, steps))) > 1
-        self.is_conditional |= varies and len(steps) > 1
-        return f"use {now}" + f" where it has {was}" * varies
+            more = more.union(Bits().with_field(FIELDS.index(key) if key in FIELDS else 2, int(bits)))
+        if len(set().union(*map(masks_of, steps))) == 1:
+            return f"use {bits_text(was.union(more), is_semaphore)}"
+        self.is_conditional |= len(steps) > 1
+        words = bits_text(more, True) if is_semaphore else wording.bits_in_fields(Form.BARRIER, more, "to")
+        return f"add {words} where it has {bits_text(was, is_semaphore)}"
 
 
 class _Faults:

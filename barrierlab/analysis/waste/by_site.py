@@ -164,7 +164,7 @@ class _Search:
         trials = self._trials
         try:
             found = [*self._needless_events(), *self._needless_calls()]
-            minimize(trials)
+            minimize(trials, thorough=False)
             self._least = {held: held.stated for held in self._was}
             trials.undo()
             found = [piece for piece in found if trials.holds(piece.changes, True, piece.removed)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache, reduce
+from operator import or_
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import MaskSite
@@ -17,6 +18,7 @@ from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Stage
 
 _SIGNAL, _WAIT = _SEMAPHORES = Form.SIGNAL, Form.WAIT
+_NO_BITS = Bits()
 _OPTIONAL_SHADERS = int(
     Stage.TESSELLATION_CONTROL_SHADER | Stage.TESSELLATION_EVALUATION_SHADER | Stage.GEOMETRY_SHADER
 )
@@ -158,14 +160,16 @@ def _stands_for(field: int, mask: int, needed: int) -> bool:
 
 
 def _drop_bits(trials: Trials, call: list[MaskSite], needed: Bits | None = None) -> None:
+    floors = [trials.limits.floors.get(site, _NO_BITS) for site in call]
     for field in (1, 3, 0, 2):
         masks = call[0].stated
         # What is indispensable stays, unless another bit of the mask can stand for it.
         tried = (
             needed[field] if needed and masks and not _stands_for(field, masks[field], needed[field]) else 0
         )
-        for site in call:
-            for bit in scopes.each_bit(site.stated[field] & ~tried) if site.stated else ():
+        tried |= 0 if field % 2 else reduce(or_, (floor[field] for floor in floors))
+        for site, floor in zip(call, floors, strict=True):
+            for bit in scopes.each_bit(site.stated[field] & ~tried & ~floor[field]) if site.stated else ():
                 changes = without_bit(site, field, bit)
                 if field % 2 or site.legacy or _keeps_accesses(changes[site], field):
                     trials.holds(changes, keep=True)
@@ -215,10 +219,12 @@ def _narrowed_to(needed: Bits, was: Bits, legacy: bool) -> Bits | None:
     return was if spelled_alike(was, now) else now
 
 
-def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable) -> None:
+def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable, thorough: bool) -> None:
     """Leaves three things as they are: partners, a signal that waits for every command, and spelling."""
     site, was = call[0], call[0].stated
     if site.step in trials.limits.pinned or (site.form is _SIGNAL and is_whole(site)):
+        return
+    if site in trials.limits.floors and all(trials.limits.floors.get(each) == each.issued for each in call):
         return
     needed, is_enough = indispensable.of(site)
     if _is_least(site, needed):
@@ -230,9 +236,10 @@ def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable) -
         return
     before = {other: (other.stated, other.issued) for other in call if other.stated and other.issued}
     wanted = narrowest(trials, call)
+    is_done = bool(wanted)
     if any(masks != other.issued for other, masks in wanted.items()):
-        trials.holds(wanted, keep=True)
-    if not _is_least(site, needed):
+        is_done = trials.holds(wanted, keep=True)
+    if (thorough or not is_done) and not _is_least(site, needed):
         _drop_bits(trials, call, needed if needed.src_stage and not site.legacy else None)
     if site.form in _SEMAPHORES and was is not None:
         _name_all(trials, site, was)
@@ -269,23 +276,28 @@ def events_of(trials: Trials) -> dict[str, list[int]]:
     return {name: steps for name, steps in events.items() if name not in tied}
 
 
-def minimize(trials: Trials) -> None:
+def minimize(trials: Trials, thorough: bool = True) -> None:
     """Leaves the changes kept in `trials`. Findings, the grids' marks and `tighten` all come from this.
 
     Later sites go first: chains take the earliest one that serves, so most later ones have none to lose.
     Waits narrow before barriers, or a wait at ALL_COMMANDS would let the barriers after it wait for nothing.
+    Unless it is `thorough`, a site keeps what the present chains ask of it, though other chains might serve.
     """
     parts = trials.model.parts
     sites = [site for part in reversed(parts.values()) for site in reversed(part.sites)]
     indispensable = Indispensable(trials.model)
     lasting = (*_SEMAPHORES, Form.RESET)
     droppable = [site for site in sites if not site.transfers and site.form not in lasting]
+    droppable = [site for site in droppable if site not in trials.limits.floors]
     # A wait that lost all its own entries would repeat those of its set.
     droppable = [s for s in droppable if type(s.placed.step) is not WaitEvent or s.keys[1]]
     for steps in reversed(events_of(trials).values()):
         own = [site for step in steps for site in parts[step].sites]
         if not any(site.transfers for site in own):
             trials.holds(dict.fromkeys(own), keep=True, remove=steps)
+    if not thorough:
+        droppable = [s for s in droppable if not any(any(trials.dependents(each)) for each in s.dependencies)]
+        trials.holds(dict.fromkeys(site for site in droppable if site not in trials.guarded), keep=True)
     for site in tracked(droppable, "Trying without each dependency"):
         if site.stated is not None and not indispensable.of(site, any_will_do=True)[0].src_stage:
             trials.holds({site: None}, keep=True)
@@ -293,4 +305,4 @@ def minimize(trials: Trials) -> None:
     indispensable = Indispensable(trials.model) if trials.original else indispensable
     order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
     for call in tracked(sorted(calls, key=lambda call: order.get(call[0].form, 1)), "Narrowing masks"):
-        narrow(trials, call, indispensable)
+        narrow(trials, call, indispensable, thorough)

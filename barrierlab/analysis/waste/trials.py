@@ -11,12 +11,13 @@ from barrierlab.analysis.compile.records import Chain, Dependency, MaskSite, Pai
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.hazards.model import Changes as Changes
 from barrierlab.analysis.hazards.model import Model, note_chains
-from barrierlab.analysis.hazards.search import find_chains
+from barrierlab.analysis.hazards.search import find_chains, wanted_pair
 from barrierlab.analysis.waste.guards import Guards
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import Keys
 
 _WAIT, _IMPLICIT = Form.WAIT, Form.IMPLICIT
+_PLAIN = Form.BARRIER, Form.WAIT, Form.SIGNAL
 
 
 @cache
@@ -31,6 +32,11 @@ def is_possible(masks: Bits | None, legacy: bool) -> bool:
 @cache
 def _changed(keys: Keys, form: Form, was: Bits, now: Bits) -> list[tuple[Keys, IntFlag]]:
     return [((*keys, field_key(form, n)), now.flag(n)) for n in range(4) if now[n] != was[n]]
+
+
+def _is_idle(site: MaskSite) -> bool:
+    """A wait at no stage still holds back its batch's fence, but nobody would take it for needed."""
+    return site.form is _WAIT and not site.second.stages & scopes.DEVICE
 
 
 class Limits(NamedTuple):
@@ -60,15 +66,42 @@ class Trials:
         floor = self.limits.floors.get(site)
         if floor is None or site.issued is None:
             return floor is not None
-        return any(floor.without(site.issued)) or (
-            site.form is Form.WAIT and not site.second.stages & scopes.DEVICE
-        )
+        return any(floor.without(site.issued)) or _is_idle(site)
 
     def dependents(self, dependency: Dependency) -> Iterator[tuple[Pair, Chain]]:
         for pair in self.model.dependents[dependency]:
             for chain in pair.chains or ():
                 if dependency in chain:
                     yield pair, chain
+
+    def _still_links(self, dependency: Dependency, pair: Pair, chain: Chain) -> bool:
+        """Whether it still meets what is before and after it in a chain. If not, another may serve."""
+        a, b, at = pair.first, pair.second, chain.index(dependency)
+        first, second = dependency.first, dependency.second
+        if at:
+            before = chain[at - 1]
+            begins = not before.local and before.second.stages & first.stages & scopes.CERTAIN
+        elif a.precedes or not a.memory.writes:
+            begins = bool(a.precedes) or first.stages & a.memory.stage_bit
+        else:
+            begins = first.pairs & a.memory.pair and self.model.graph.covers(dependency, a, b, pair.span)
+        if not begins:
+            return False
+        if at + 1 < len(chain):
+            return bool(second.stages & chain[at + 1].first.stages & scopes.CERTAIN)
+        if b.follows or not (wanted := wanted_pair(a, b)):
+            return bool(b.follows or second.stages & b.memory.stage_bit)
+        return bool(second.pairs & wanted and self.model.graph.covers(dependency, a, b, pair.span))
+
+    def _at_risk(self, site: MaskSite) -> Iterator[Pair]:
+        """The pairs for which a chain must be searched anew, now that a site has other masks."""
+        is_plain = site.form in _PLAIN and not site.by_region and not site.placed.inside
+        is_plain = is_plain and site.issued is not None and not _is_idle(site)
+        for dependency in site.dependencies:
+            for pair, chain in self.dependents(dependency):
+                on_queues = is_plain and pair.first.queue and pair.second.queue and not pair.other_aspect
+                if not (on_queues and self._still_links(dependency, pair, chain)):
+                    yield pair
 
     def _reprove(self, reissued: Changes) -> dict[Pair, tuple[Chain, ...]] | None:
         proved: dict[Pair, tuple[Chain, ...]] = {}
@@ -79,15 +112,13 @@ class Trials:
                 return None
             if self.limits.floors and self._is_below_floor(site):
                 return None
-            # A wait at no stage still holds back its batch's fence, but nobody would take it for needed.
-            if site.form is _WAIT and not site.second.stages & scopes.DEVICE:
+            if _is_idle(site):
                 idle.update(site.dependencies)
-            for dependency in site.dependencies:
-                for pair, _ in self.dependents(dependency):
-                    if pair not in proved:
-                        if (chains := find_chains(graph, pair, pair.unclear)) is None:
-                            return None
-                        proved[pair] = chains
+            for pair in self._at_risk(site):
+                if pair not in proved:
+                    if (chains := find_chains(graph, pair, pair.unclear)) is None:
+                        return None
+                    proved[pair] = chains
         is_idle = idle and any(not idle.isdisjoint(chain) for chains in proved.values() for chain in chains)
         return None if is_idle else proved
 
