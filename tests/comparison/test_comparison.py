@@ -6,21 +6,24 @@ from barrierlab.analysis.findings import Kind
 from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
 from tests.support import ROOT, preset
+from tools.comparison.draft import FRAME_THEMES
+from tools.comparison.extended import THEMES
 from tools.comparison.generate import generate
 from tools.comparison.shrink import shrink
 from tools.comparison.tally import Tally
 from tools.comparison.trial import Outcome, Trial
 
 SEED = 1
+NOT_RUN = {"command", "write_buffer_marker"}  # on lavapipe
 
 
-def judged(trial, numbers):
+def judged(trial, numbers, extended=False):
     tally, failures = Tally(), []
     for number in numbers:
-        outcome = trial.judge(generate(SEED, number))
+        outcome = trial.judge(generate(SEED, number, extended))
         tally.add(outcome)
         failures += [(number, failure) for failure in outcome.failures]
-    assert failures == []
+    assert (failures, tally.refused) == ([], 0)
     return tally
 
 
@@ -30,6 +33,15 @@ def test_analysis_and_syncval_agree_on_random_paths(checker):
     assert tally.checks["hash"] > 90
 
 
+def test_they_agree_beyond_the_core(checker):
+    tally = judged(Trial(checker, thorough=False), range(60), extended=True)
+    assert min(tally.kinds[kind] for kind in ("clean", Kind.RAW, Kind.WAR, Kind.WAW)) >= 3
+
+
+def test_paths_beyond_the_core_are_fixed_tightened_and_reordered(checker):
+    assert judged(Trial(checker), range(60, 70), extended=True).checks["tighten"] >= 8
+
+
 def test_random_paths_are_fixed_tightened_and_reordered(checker):
     tally = judged(Trial(checker), range(300, 340))
     assert tally.checks["tighten"] == 40
@@ -37,9 +49,10 @@ def test_random_paths_are_fixed_tightened_and_reordered(checker):
 
 
 def test_a_seed_gives_the_same_paths_and_they_use_every_op():
-    paths = [generate(SEED, number) for number in range(120)]
-    assert dumps(generate(SEED, 7)) == dumps(paths[7]) != dumps(generate(SEED + 1, 7))
-    assert {step.op for path in paths for step in path.all_steps} == set(OPS)
+    paths = [generate(SEED, number, extended=True) for number in range(200)]
+    assert dumps(generate(SEED, 7, True)) == dumps(paths[7]) != dumps(generate(SEED + 1, 7, True))
+    assert {theme for path in paths for theme in path.about.split(", ")} == {*THEMES, *FRAME_THEMES}
+    assert set(OPS) - {step.op for path in paths for step in path.all_steps} == NOT_RUN
 
 
 def test_what_a_run_could_not_show_is_counted_apart_from_known_differences():

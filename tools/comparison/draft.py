@@ -299,7 +299,7 @@ class Draft:
             link.wait.append(self._semaphore("relay", self._wait_stage(batches[index + 1 :]), value))
             link.host += (
                 ops.HostWait(semaphore=name, value=value),
-                ops.HostSignal(semaphore="relay", value=value),
+                ops.HostSignal(semaphore="relay", value=index + 1),
             )
         elif how == "idle":
             link.host.append(ops.WaitIdle(queue=self.random.choice([None, batches[index].queue])))

@@ -202,11 +202,11 @@ class ExtendedWork(Work):
 
     def multiview(self) -> Unit:
         self._taken.add("layers")
-        both, draw = Ref(name="layers"), lambda: ops.Draw(value=self._value())
+        both, (draw, second) = Ref(name="layers"), (ops.Draw(value=self._value()) for _ in range(2))
         if self.chance(0.3):
             return [ops.Copy(src=both.but(layer=self._one(0, 1)), dst=self.buffer())]
         if self.chance(0.6):
-            return self._either_pass([both], [draw()], self._one(1, 2, 3))
+            return self._either_pass([both], [draw], self._one(1, 2, 3))
         masks = self._one((1, 2), (3, 2), (1, 3), (3, 3))
         dependency = self._between(0, 1, {"color"}, {"color"}).but(view_local=self.chance(0.5))
         begin = ops.BeginRenderPass(
@@ -214,7 +214,7 @@ class ExtendedWork(Work):
             subpasses=tuple(Subpass(color=(both,), view_mask=mask) for mask in masks),
             dependencies=(dependency,) * bool(masks[0] & masks[1]),
         )
-        return [begin, draw(), ops.NextSubpass(), draw(), ops.EndRenderPass()]
+        return [begin, draw, ops.NextSubpass(), second, ops.EndRenderPass()]
 
     def depth_resolve(self) -> Unit:
         samples, resolved = Ref(name="ms_depth"), Ref(name="depth")

@@ -179,8 +179,8 @@ class _Mutator:
         if not semaphores:
             return path.but(frames_in_flight=2) if not path.setup and random.random() < 0.1 else None
         step, field, index = random.choice(semaphores)
-        if self.extended and field == "wait" and step.wait[index].value and random.random() < 0.4:
-            return edits.set_value(path, step.id, (field, index, "value"), step.wait[index].value - 1)
+        if self.extended and field == "wait" and (value := step.wait[index].value) and random.random() < 0.4:
+            return edits.set_value(path, step.id, (field, index, "value"), value - 1)
         if field == "wait" and random.random() < 0.3:
             return edits.set_value(path, step.id, (field,), step.wait[:index] + step.wait[index + 1 :])
         return edits.set_value(path, step.id, (field, index, "stage"), random.choice(self.stages))

@@ -24,7 +24,6 @@ from barrierlab.spec.tables import Access, Layout, Stage
 from tools.comparison.work import HALF, Unit
 
 ANY_ACCESS = Access.MEMORY_READ | Access.MEMORY_WRITE
-_COLOR_LAYOUT = Layout.COLOR_ATTACHMENT_OPTIMAL
 
 
 class Cell(NamedTuple):
@@ -106,7 +105,8 @@ def needs_of(path: Path, unit: Unit) -> dict[Cell, Need]:
     for ref in getattr(begin, "attachments", ()) or getattr(begin, "color", ()):
         own = attached_cells(path, ref)  # a layer that no view draws to needs the layout too
         like = next((needs[cell] for cell in own if cell in needs), None)
-        like = like or Need(Stage.COLOR_ATTACHMENT_OUTPUT, Access.NONE, *[ref.layout or _COLOR_LAYOUT] * 2)
+        layout = ref.layout or Layout.COLOR_ATTACHMENT_OPTIMAL
+        like = like or Need(Stage.COLOR_ATTACHMENT_OUTPUT, Access.NONE, layout, layout)
         for cell in own:
             needs.setdefault(cell, replace(like, overwrites=False))
     return needs
@@ -278,7 +278,9 @@ class Synchronizer:
             if need.last_layout in FINAL_LAYOUTS and need.last_layout != need.layout:
                 final, (stages, accesses) = need.last_layout, FINAL_LAYOUTS[need.last_layout]
                 source = {"src_stage": need.stages, "src_access": need.accesses & WRITES}
-                leaving = SubpassDependency(dst="external", dst_stage=stages, dst_access=accesses, **source)
+                leaving = SubpassDependency(dst="external", dst_stage=stages, dst_access=accesses).but(
+                    **source
+                )
                 for each in own:
                     dependencies.append(leaving.but(src=needs[each].last_subpass))
                     track = self.tracks[each]

@@ -154,6 +154,8 @@ def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag
     """What `tighten` leaves although analysis could do without it."""
     if keys[0] == "signal":
         return bool(mask & (Stage.ALL_COMMANDS | Stage.BOTTOM_OF_PIPE))
+    if keys[0] == "wait" and bit & FRAGMENT_TESTS and mask & FRAGMENT_TESTS == FRAGMENT_TESTS:
+        return True
     if isinstance(step, ops.Submit):  # a wait that its fence needs is needed at any stage
         others = tuple(use for index, use in enumerate(step.wait) if index != keys[1])
         without = edits.replace_step(path, step.but(wait=others))

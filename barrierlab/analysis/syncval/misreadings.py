@@ -10,6 +10,7 @@ from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.ray_tracing import CopyAccelerationStructure
+from barrierlab.spec.tables import Stage
 
 MISREADINGS: dict[Reason, Fits] = {}
 
@@ -67,9 +68,7 @@ def _input_attachment_index(run: LayerRun, said: LayerMessage) -> bool:
 def _late_host_signal(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or (said.prior_step and run.precedes(said.prior_step, said.step)):
         return False
-    waits = [(use.semaphore, s.id) for s in run.path.steps if isinstance(s, ops.Submit) for use in s.wait]
-    signals = (step for step in run.path.steps if isinstance(step, ops.HostSignal))
-    return any(name == s.semaphore and run.precedes(id, s.id) for s in signals for name, id in waits)
+    return any(quirks.late_signals(run))
 
 
 @_alarm(
@@ -94,4 +93,6 @@ def _host_set_event(run: LayerRun, said: LayerMessage) -> bool:
 )
 def _build_stage(run: LayerRun, said: LayerMessage) -> bool:
     copies = any(isinstance(run.step(id), CopyAccelerationStructure) for id in (said.prior_step, said.step))
-    return copies and run.appears(said, quirks.without_builds)
+    entries = (entry for step in run.path.all_steps for entry in getattr(step, "barriers", ()))
+    chains = any((e.src_stage | e.dst_stage) & Stage.ACCELERATION_STRUCTURE_COPY_KHR for e in entries)
+    return (copies or chains) and run.appears(said, quirks.without_builds)

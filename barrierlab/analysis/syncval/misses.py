@@ -412,6 +412,17 @@ def _other_slices(run: LayerRun, finding: Finding) -> bool:
     return False
 
 
+@_miss(
+    "wait-before-signal",
+    "Syncval checks a submit that waits for a later host signal only at that signal. So what the host waits "
+    "for in between seems to precede all of it.",
+)
+def _wait_before_signal(run: LayerRun, finding: Finding) -> bool:
+    own = run.submit_of(finding.second) if finding.kind.is_hazard and _crosses_submits(run, finding) else None
+    held = (run.between(submit.id, signal.id) for submit, signal in quirks.late_signals(run) if submit is own)
+    return any(isinstance(placed.step, ops.HostWait | ops.WaitIdle) for steps in held for placed in steps)
+
+
 @_miss("view-local", "Syncval lets a view-local dependency cover every view.")
 def _view_local(run: LayerRun, finding: Finding) -> bool:
     return _gone(run, finding, quirks.without_view_locality)

@@ -3,7 +3,7 @@
 An edit keeps a reason narrow. The reason holds only if analysis, given the edited path, sides with the layer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 from barrierlab.analysis.compile.accesses import bindings
@@ -84,6 +84,14 @@ def is_split(run: LayerRun, side: StepAccess) -> bool:
         region(run.path, entry.resource) for step in barriers for entry in step.barriers if entry.resource
     )
     return any(part != side.part and overlap(part, side.part) for part in (*earlier, *named))
+
+
+def late_signals(run: LayerRun) -> Iterator[tuple[ops.Submit, ops.HostSignal]]:
+    """Each submit that waits for a semaphore which the host signals only later, with that signal."""
+    signals = [step for step in run.path.all_steps if isinstance(step, ops.HostSignal)]
+    for submit in (step for step in run.path.all_steps if isinstance(step, ops.Submit)):
+        awaited = {use.semaphore for use in submit.wait}
+        yield from ((submit, s) for s in signals if s.semaphore in awaited and run.precedes(submit.id, s.id))
 
 
 def on_one_queue(run: LayerRun, step: ops.Step) -> ops.Step:
