@@ -94,7 +94,7 @@ SCALARS = {
 
 
 def number(enum: str, name: str) -> int:
-    return next(field.value for field in VK.enums[enum].fields if name in (field.name, *field.aliases))
+    return next(int(field.value) for field in VK.enums[enum].fields if name in (field.name, *field.aliases))
 
 
 def is_declarable(fields: Sequence[Field]) -> bool:

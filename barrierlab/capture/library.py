@@ -27,7 +27,7 @@ _REMEDIES = {
 
 def build(compiler: str, target: pathlib.Path) -> None:
     """The target's suffix says for which system, so a cross compiler can make the DLL."""
-    system = [] if target.suffix == ".dll" else ["-fPIC", "-fvisibility=hidden", "-pthread", "-ldl"]
+    system = ["-static"] if target.suffix == ".dll" else ["-fPIC", "-fvisibility=hidden", "-pthread", "-ldl"]
     command = [compiler, "-O1", "-fno-strict-aliasing", "-shared", "-o", str(target), str(SOURCE / "layer.c")]
     command += system
     ran = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
@@ -64,6 +64,6 @@ def with_layer(environment: Mapping[str, str], folder: pathlib.Path) -> dict[str
     search = (
         "VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH"
     )  # the first hides the second
-    added = {search: str(folder), "VK_INSTANCE_LAYERS": NAME}
+    added = {search: str(folder / "capture.json"), "VK_INSTANCE_LAYERS": NAME}
     joined = {key: os.pathsep.join(filter(None, (own, environment.get(key)))) for key, own in added.items()}
     return {**environment, **joined, "BARRIERLAB_CAPTURE": str(folder)}

@@ -20,6 +20,7 @@ from barrierlab.capture.symbols import symbolized
 from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
 from barrierlab.importers.capture import Capture
+from barrierlab.machine.discovery import is_elevated
 from barrierlab.path.model import Path
 
 if sys.platform != "win32":
@@ -163,14 +164,18 @@ class Program:
     def stop(self) -> None:
         """Ends the recording, but not the program."""
         self._follow()
-        self._stopped = True
-        self._order()
+        was_stopped, self._stopped = self._stopped, True
+        if not was_stopped and self.folder.is_dir():
+            self._order()
 
     def path(self, bare: bool = False) -> Path:
         """The frames that were wanted, or as many as there are. A `bare` one serves only for analysis."""
         name, log = pathlib.PurePath(self.command[0]).name, self.log
         if log is None:
             did = "submitted no work" if self._logs else "made no Vulkan device through the loader"
+            did += ", which takes no layer of the lab's in an administrator's terminal" * (
+                not self._logs and is_elevated()
+            )
             status = self.process.returncode
             raise BadInput(
                 f"Nothing is captured: {name} {did}{f', and ended with status {status}' if status else ''}."

@@ -27,6 +27,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "setup": "setup",
 }
+_CLOSED_PIPE = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
 
 
 def _not_a_command(word: str) -> str:
@@ -66,7 +67,7 @@ class _Commands(click.Group):
             click.echo(f"barrierlab: {error}", err=True)
             sys.exit(error.status)
         except OSError as error:  # left to click or Python, it gives status 1, which is a verdict
-            if error.errno != errno.EPIPE:
+            if error.errno != _CLOSED_PIPE or error.filename:
                 place = f"{error.filename}: " if error.filename else ""
                 click.echo(f"barrierlab: {place}{error.strerror or error}.", err=True)
             # Python flushes what is left on its way out, and would fail again.

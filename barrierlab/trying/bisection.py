@@ -43,8 +43,8 @@ class Bisection:
 
     @property
     def status(self) -> int:
-        """1 where a fault is found, and 4 where the test cannot tell."""
-        return 1 if self.culprits else 4
+        """4 where the test cannot tell."""
+        return 0 if self.culprits else 4
 
     def lines(self) -> Iterator[str]:
         yield self.verdict

@@ -105,20 +105,17 @@ def with_explicit_waits(path: Path) -> Path:
     return path.with_steps(waits) if waits else path
 
 
+def _subpass(end: int | str) -> int:
+    return end if isinstance(end, int) else EXTERNAL
+
+
 def rows_of(step: ops.Step, legacy: bool) -> Rule:
     """Of a step that has a `Kind`."""
     masks: Sequence[Numbers] = ()
     match step:
         case ops.BeginRenderPass():
             return tuple(
-                Row(
-                    n,
-                    numbers(d),
-                    0,
-                    *(EXTERNAL if end == "external" else end for end in (d.src, d.dst)),
-                    flags_of(d),
-                    not legacy,
-                )  # type: ignore[arg-type, misc]
+                Row(n, numbers(d), 0, _subpass(d.src), _subpass(d.dst), flags_of(d), not legacy)
                 for n, d in enumerate(step.dependencies)
             )
         case ops.SetEvent() if legacy:
@@ -145,7 +142,8 @@ class Calls:
         self.uses: dict[Call, list[ops.Step]] = {}
         self._known: dict[tuple[int, Kind], Call] = {}
         for step in path.steps:
-            for kind in (*ADDED[: 2 * step.recorded], *filter(None, [KINDS.get(type(step))])):
+            own = [KINDS[type(step)]] if type(step) in KINDS else []
+            for kind in (*ADDED, *own) if step.recorded else own:
                 if call := self._call(step, kind):
                     self._known[step.id, kind] = call
                     self.uses.setdefault(call, []).append(step)
@@ -156,7 +154,7 @@ class Calls:
 
     def stack(self, step: ops.Step, kind: Kind | None = None) -> Stack:
         site = (step.__dict__.get("created_at") if kind is Kind.PASS else None) or step.site
-        return self.path.sites[site].stack if site in self.path.sites else ()
+        return self.path.sites[site].stack if site and site in self.path.sites else ()
 
     def _call(self, step: ops.Step, kind: Kind) -> Call | None:
         if (site := self._hash(step.site)) is None:

@@ -66,7 +66,7 @@ def _subject(entry: Entry) -> object:
 
 
 def _name(entry: Entry) -> str | None:
-    return entry.resource and entry.resource.name
+    return entry.resource.name if entry.resource else None
 
 
 def _does_more(entry: Entry) -> object:
@@ -202,7 +202,8 @@ class Differences:
 
     def _pair_barriers(self, old: Sequence[ops.Step], new: Sequence[ops.Step]) -> None:
         """Those between the same two commands pair up by their sites."""
-        kept, gaps = {step.id for step in self._origin.values()}, defaultdict(lambda: ([], []))  # type: ignore[var-annotated]
+        kept = {step.id for step in self._origin.values()}
+        gaps: defaultdict[int, tuple[list[ops.Barrier], list[ops.Barrier]]] = defaultdict(lambda: ([], []))
         for side, steps in enumerate((old, new)):
             gap = 0
             for step in steps:

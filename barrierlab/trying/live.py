@@ -19,7 +19,7 @@ from barrierlab.trying.plan import Plan
 from barrierlab.trying.runs import Run
 
 _SETTLING = 8  # frames after an edit, in which command buffers from before it may still be submitted
-_RECENT_BATCHES, _KEPT_TIMES = 4000, 2000
+_RECENT_BATCHES, _BATCHES_IN_FLIGHT, _KEPT_TIMES = 4000, 256, 2000
 _MOST_RUNS = 10  # that the frames since an edit are cut into
 
 
@@ -106,6 +106,10 @@ class Live:
         return next((device.name for device in self._run.notes.devices), None)
 
     @property
+    def is_software(self) -> bool:
+        return any(device.is_software for device in self._run.notes.devices)
+
+    @property
     def frames(self) -> int:
         process = self._run.notes.busiest
         return process.presents or process.submitted
@@ -123,23 +127,25 @@ class Live:
             )
             self._run.give(self._orders)
 
-    def _recent(self, most: int = _RECENT_BATCHES) -> list[Batch]:
+    def _recent(self, most: int) -> list[Batch]:
         return list(islice(reversed(self._run.notes.busiest.batches), most))[::-1]
 
-    def _samples(self) -> list[timing.Sample]:
-        process, recent = self._run.notes.busiest, self._recent()
+    def _samples(self, most: int = _RECENT_BATCHES) -> list[timing.Sample]:
+        process, recent = self._run.notes.busiest, self._recent(most)
         skipped = 0 if process.presents else process.submitted - len(recent)
         found = [one._replace(frame=one.frame + skipped) for one in timing.samples(recent, process.presents)]
-        return found[len(recent) == _RECENT_BATCHES :]  # the first may lack a batch
+        return found[len(recent) == most :]  # the first may lack a batch
 
     def poll(self) -> None:
+        known = self._run.notes.busiest.submitted
         self._has_ended = self._has_ended or self._run.poll()
+        news = self._run.notes.busiest.submitted - known
         if self._settled_at is None and self.frames >= self._edited_at + _SETTLING:
             self._settled_at = self._run.notes.busiest.submitted
         last = self.times[-1].frame if self.times else 0
         self.times += (
             FrameTime(one.frame, one.microseconds, one.variant == Variant.WITH, one.edition)
-            for one in self._samples()
+            for one in self._samples(min(max(news, 0) + _BATCHES_IN_FLIGHT, _RECENT_BATCHES))
             if one.frame > last
         )
 

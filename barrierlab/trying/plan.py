@@ -1,10 +1,11 @@
 """Decides which edits the layer gets. It makes each at every use of its call, so each must hold at all."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.frame import Frame
+from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.waste.trials import Trials
@@ -32,8 +33,7 @@ from barrierlab.trying.differences import Differences, Skipped, with_names_of
 Rules = dict[Call, Rule]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     changes: tuple[Change, ...]
     skipped: tuple[Skipped, ...]
     path: Path  # as the layer will make it
@@ -112,7 +112,7 @@ class _Planner:
         allows for what a capture does not show, such as other frames and the host's reads."""
         if trials is None or call.kind in EVENTS:
             return False
-        masks, changes = {row.source: row.masks for row in rule}, {}
+        masks, changes = {row.source: row.masks for row in rule}, dict[MaskSite, Bits | None]()
         for step in (step for step in self.calls.uses[call] if step.id not in self.wanted[call]):
             stated = [site for site in trials.model.parts[step.id].sites if site.form is not Form.IMPLICIT]
             for index, site in enumerate(stated):

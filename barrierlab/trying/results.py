@@ -39,6 +39,7 @@ class Faults(NamedTuple):
     left: Counter[str]
     new: Counter[str]
     is_complete: bool
+    are_certain: bool  # some of those that are left or new
 
 
 class Timed(NamedTuple):
@@ -83,7 +84,7 @@ class Result:
     def status(self) -> int:
         """As the command line's."""
         is_racy = any(message.hazard for message in self.after.messages or ())
-        has_faults = isinstance(self.faults, Faults) and (self.faults.left or self.faults.new)
+        has_faults = isinstance(self.faults, Faults) and self.faults.are_certain
         has_errors = any(message.severity == "error" for message in self.new_messages)
         if is_racy or has_faults or has_errors or self.fails_with_edits:
             return 1

@@ -8,11 +8,11 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from barrierlab.analysis.check import analyze
-from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.findings import Finding, Report
 from barrierlab.capture.orders import Flag, Orders, site_hash
 from barrierlab.capture.original import original
 from barrierlab.errors import BadInput
@@ -20,6 +20,7 @@ from barrierlab.measure import stats
 from barrierlab.measure.plan import rounds
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
+from barrierlab.progress import report
 from barrierlab.trying import timing, validation
 from barrierlab.trying.calls import Kind
 from barrierlab.trying.changes import Change
@@ -44,6 +45,7 @@ class Options:
     full_barriers: bool = False
     force: bool = False
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    streams: Mapping[str, Any] = field(default_factory=dict)  # and other options of `subprocess.Popen`
 
 
 class Launcher:
@@ -56,7 +58,7 @@ class Launcher:
         self._presents = any(isinstance(step, ops.Present) for step in self._captured.steps)
         self._input: int | None = None  # where standard input begins, if it can be read again
         with contextlib.suppress(OSError):
-            self._input = None if os.isatty(0) else os.lseek(0, 0, os.SEEK_CUR)
+            self._input = None if "stdin" in options.streams or os.isatty(0) else os.lseek(0, 0, os.SEEK_CUR)
         self.tail = ""  # of the output of the last run that was not shown
 
     def frames_of(self, run: Run) -> int:
@@ -73,6 +75,7 @@ class Launcher:
             patience = max(seconds, _IDLE_SECONDS if self._presents and frames else _LOADING_SECONDS)
             if seconds and now > (end or moved_at + patience):
                 return
+            report("Running the program", 0, 0)
             time.sleep(_POLL_SECONDS)
 
     @contextlib.contextmanager
@@ -88,7 +91,13 @@ class Launcher:
             streams: dict[str, Any] = {} if shown else {"stdout": output, "stderr": output}
             if not shown and self._input is None:
                 streams["stdin"] = subprocess.DEVNULL
-            with Run(self.command, orders, self._frames, environment=environment, **streams) as run:
+            with Run(
+                self.command,
+                orders,
+                self._frames,
+                environment=environment,
+                **{**self.options.streams, **streams},
+            ) as run:
                 self._wait(run, seconds if self.options.seconds is None else self.options.seconds)
                 run.end()
                 run.program.stop()
@@ -101,7 +110,7 @@ def _tail(output: IO[bytes]) -> str:
     return output.read().decode(errors="replace").strip()
 
 
-def _mistakes(path: Path, names: Path) -> tuple[dict[object, list[str]], bool]:
+def _mistakes(path: Path, names: Path) -> tuple[dict[object, list[str]], Report]:
     """A capture's faults by their rule and call stacks. `names` has the symbols that it lacks."""
     named = {site_hash(site.stack): site.stack for site in (*path.sites.values(), *names.sites.values())}
     hashes = {name: site_hash(site.stack) for name, site in path.sites.items()}
@@ -110,12 +119,12 @@ def _mistakes(path: Path, names: Path) -> tuple[dict[object, list[str]], bool]:
         steps = (path.step(id) for id in (fault.first, fault.second) if id)
         return tuple(hashes[step.site] for step in steps if step and step.site in hashes)
 
-    report, found = analyze(path, waste=False), dict[object, list[str]]()
-    for fault in report.faults:
+    verdict, found = analyze(path, waste=False), dict[object, list[str]]()
+    for fault in verdict.faults_as_stated:
         places = " > ".join(str(frame) for site in sites(fault) for frame in named[site][:1])
-        text = f"{fault.kind if fault.kind.is_hazard else fault.rule}{f', {places}' * bool(places)}"
+        text = ", ".join(filter(None, (fault.title, fault.vuid, places)))
         found.setdefault((fault.rule, sites(fault)), []).append(text)
-    return found, report.complete
+    return found, verdict
 
 
 class _Trial:
@@ -124,12 +133,27 @@ class _Trial:
     ) -> None:
         self.captured, self.options, self.tell = original(path), options, tell
         plain = validation.without_validation(options.environment)
-        self.launcher = Launcher(path, command, Options(**vars(options) | {"environment": plain}))
+        self.launcher = Launcher(path, command, replace(options, environment=plain))
         self.plan = Plan((), (), self.captured) if options.full_barriers else plan(path, options.force)
         self.orders = Orders(Flag.SERIAL) if options.full_barriers else self.plan.orders
         self.notes: list[str] = []
         self.problem = validation.layer_problem()
         self.checks = Flag(0) if self.problem else Flag.CHECKS
+
+    @contextlib.contextmanager
+    def without_edits(self) -> Iterator[Run]:
+        """A program that does not start under the validation layer is tried without it."""
+        for checks in dict.fromkeys((self.checks, Flag(0))):
+            with self.launcher.run(Orders(checks)) as run:
+                if run.notes.busiest.submitted:
+                    self.checks = checks
+                    yield run
+                    return
+            status = f", and ended with status {run.status}" * bool(run.status)
+            said = f" It said:\n{self.launcher.tail}" * bool(self.launcher.tail)
+            self.problem = f"Under the validation layer, the program submitted no work{status}.{said}"
+        name = self.launcher.command[0]
+        raise BadInput(f"{name} submitted no work through the Vulkan loader{status}.{said}")
 
     def checked(self, run: Run) -> Checked:
         why = self.problem or validation.unchecked(run.notes)
@@ -166,9 +190,8 @@ class _Trial:
             runs.append(samples)
             turns.append(own)
         ratio = timing.of_turns(turns, timing.tick(runs))
-        return ratio and Timed(
-            ratio, "frames", count, stats.typical([one.microseconds for one in turns]), device
-        )
+        typical = stats.typical([one.microseconds for one in turns])
+        return Timed(ratio, "frames", count, typical, device) if ratio else None
 
     def _in_runs(self, count: int) -> Timed | str:
         runs, sides = [], [side for order in rounds((False, True), count, random.Random()) for side in order]
@@ -197,7 +220,7 @@ class _Trial:
 
     def faults(self, before: Run, second: Path) -> Faults:
         """A fault is new only if the run without the edits lacks it too, as programs vary."""
-        (old, _), (now, is_complete) = (
+        (old, _), (now, verdict) = (
             _mistakes(self.captured, self.captured),
             _mistakes(second, self.captured),
         )
@@ -209,7 +232,8 @@ class _Trial:
             Counter(text for key, texts in old.items() if key not in now for text in texts),
             Counter(text for key, texts in now.items() if key in known for text in texts),
             Counter(text for key, texts in now.items() if key not in known for text in texts),
-            is_complete,
+            verdict.complete,
+            bool(verdict.faults),
         )
 
     def second_capture(self, after: Run) -> Path | str:
@@ -246,11 +270,7 @@ def run(
     trial = _Trial(path, command, options or Options(), tell)
     launcher, orders = trial.launcher, trial.orders
     tell("Running it without the edits. Its output is shown only for the last run.")
-    with launcher.run(Orders(trial.checks)) as first:
-        if not first.notes.busiest.submitted:
-            status = f", and ended with status {first.status}" * bool(first.status)
-            said = f" It said:\n{launcher.tail}" * bool(launcher.tail)
-            raise BadInput(f"{command[0]} submitted no work through the Vulkan loader{status}.{said}")
+    with trial.without_edits() as first:
         gpu = trial.gpu(first)
         tell(f"Running it with {'full barriers' if trial.options.full_barriers else 'the edits'}.")
         with launcher.run(orders._replace(flags=orders.flags | trial.checks), shown=True) as last:

@@ -67,7 +67,7 @@ def with_validation(environment: Mapping[str, str], folder: pathlib.Path) -> dic
     (folder / layer.file.name).write_text(json.dumps(manifest))
     (settings := folder / "vk_layer_settings.txt").write_text("")
     search = "VK_LAYER_PATH" if "VK_LAYER_PATH" in made else "VK_ADD_LAYER_PATH"
-    first = {search: str(folder), "VK_INSTANCE_LAYERS": discovery.LAYER_NAME}
+    first = {search: str(folder / layer.file.name), "VK_INSTANCE_LAYERS": discovery.LAYER_NAME}
     if discovery.installed_layer() and (runtime := _newer_runtime()):
         first["LD_PRELOAD"] = str(runtime)
     made |= {name: os.pathsep.join(filter(None, (own, made.get(name)))) for name, own in first.items()}

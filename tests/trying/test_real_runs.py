@@ -49,10 +49,12 @@ def test_tightening_narrows_and_drops(racy, api):
     assert sorted(len(change.rule) for change in result.applied) == [0, 1]
 
 
-@APIS
-@pytest.mark.parametrize("mistake", ["missing", "image", "event", "semaphore", "pass", "suspended"])
-def test_full_barriers_silence_every_mistake(racy, mistake, api):
-    result = racy.tried(racy.captured(words := f"{mistake} {api}"), words, full_barriers=True)
+@pytest.mark.parametrize(
+    "words",
+    ["missing", "image sync2", "event", "semaphore", "semaphore sync2", "pass", "pass sync2", "suspended"],
+)
+def test_full_barriers_silence_every_mistake(racy, words):
+    result = racy.tried(racy.captured(words), words, full_barriers=True)
     assert any(message.hazard for message in result.before.messages)
     assert (result.after.messages, result.faults.left, result.faults.new) == ((), {}, {})
 
@@ -105,7 +107,8 @@ def test_a_program_that_never_ends_is_timed_and_ended(racy, words, method):
 
 def test_bisection_finds_the_site_that_the_test_needs(racy):
     """The test is syncval, as lavapipe shows no race."""
-    layer = 'VK_INSTANCE_LAYERS="$VK_INSTANCE_LAYERS:VK_LAYER_KHRONOS_validation" VK_KHRONOS_VALIDATION_VALIDATE_SYNC=1'
+    layer = 'VK_INSTANCE_LAYERS="$VK_INSTANCE_LAYERS:VK_LAYER_KHRONOS_validation"'
+    layer += " VK_KHRONOS_VALIDATION_VALIDATE_SYNC=1"
 
     def bisected(words, then=f"| grep {RAW}"):
         test = ["sh", "-c", f"! {layer} {shlex.join(racy.command(words))} {then}"]
@@ -114,7 +117,7 @@ def test_bisection_finds_the_site_that_the_test_needs(racy):
         )
 
     found = bisected("missing")
-    assert [culprit.stack[0].function for culprit in found.culprits] == ["record"] and found.status == 1
+    assert [culprit.stack[0].function for culprit in found.culprits] == ["record"] and found.status == 0
     assert "passes without" in bisected("wide").verdict and "fails with" in bisected("wide", "").verdict
 
 
@@ -165,3 +168,15 @@ def test_without_edits_the_layer_raises_no_message_of_its_own(racy, tmp_path):
     }
     arguments = "capture", "-o", tmp_path / "out.toml", "--", *racy.command("wide")
     assert lab(*arguments, env=racy.environment | layer).stdout == "10\n"
+
+
+def test_a_program_that_does_not_start_under_validation_is_tried_without(racy):
+    script = 'case $VK_INSTANCE_LAYERS in *validation*) exit 5;; esac; exec "$@"'
+    command, path = ["sh", "-c", script, "sh", *racy.command("stage")], racy.captured("stage")
+    result = trial.run(barrierlab.fix(path).path, command, trial.Options(0, environment=racy.environment))
+    assert (len(result.applied), result.faults.gone.total(), result.after.messages, result.status) == (
+        1,
+        4,
+        None,
+        4,
+    )

@@ -170,6 +170,7 @@ static void after_command(int id, uint64_t commands, Site *site) {
     Recording *own = recording_of(commands);
     if (traits_of(id) & CLOSES) own->in_pass = own->suspends, own->suspends = 0;
     add_barriers(own, site, commands, AFTER);
+    edition_in_play = NO_EDITION;
 }
 
 static void edit_barrier(int id, uint64_t commands, Barriers b, SENDER(vkCmdPipelineBarrier2)) {
@@ -246,7 +247,9 @@ static void edit_vkCmdExecuteCommands(SENDER(vkCmdExecuteCommands), uint64_t com
         const Recording *secondary = recording_of(secondaries[n]);
         merge(own, secondary), own->in_pass |= secondary->in_pass;
     }
+    edition_in_play = own->edition;
     send(NULL, commands, count, secondaries);
+    edition_in_play = NO_EDITION;
 }
 
 static int32_t edit_vkEndCommandBuffer(SENDER(vkEndCommandBuffer), uint64_t commands) {

@@ -7,9 +7,13 @@ static _Thread_local int *hazards_of_proof;
 
 static uint32_t hear(uint32_t severity, uint32_t types, const VkDebugUtilsMessengerCallbackDataEXT *data, void *unused) {
     const char *id = data->pMessageIdName ? data->pMessageIdName : "", *text = data->pMessage ? data->pMessage : "";
+    static volatile uint64_t told[256]; /* only the first of a kind needs its text */
+    uint64_t kind = mixed(edition_in_play, (uint64_t)process);
     (void)unused;
-    if (hazards_of_proof) *hazards_of_proof += !strncmp(id, "SYNC-HAZARD-", 12);
-    else note("message\t%" PRIu64 "\t%u\t%u\t%.200s\t%.1500s", edition_in_play, severity, types, id, text);
+    if (hazards_of_proof) return *hazards_of_proof += !strncmp(id, "SYNC-HAZARD-", 12), 0;
+    for (const char *letter = id; *letter; letter++) kind = mixed(kind, (unsigned char)*letter);
+    note("message\t%" PRIu64 "\t%u\t%u\t%.200s\t%.3000s", edition_in_play, severity, types, id, told[kind % 256] == kind ? "" : text);
+    told[kind % 256] = kind;
     return 0;
 }
 

@@ -35,7 +35,7 @@ static void write_out(void) {
 /* With each instance. A forked child gets a log of its own. */
 static void start_log(void) {
     static int has_started;
-    const char *named = getenv("BARRIERLAB_CAPTURE");
+    const char *named = variable("BARRIERLAB_CAPTURE");
     lock();
     int is_first = !has_started++;
     if (named && strlen(named) < sizeof folder && process != process_id()) {

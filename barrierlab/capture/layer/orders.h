@@ -12,6 +12,7 @@ enum {
     LISTED = 128,   /* only at the sites that have a rule */
 };
 enum { NEW = -1, NOTHING = -2 };
+#define NO_EDITION UINT64_MAX
 
 /* One barrier, dependency or semaphore of a call as it is to be. A rule is the rows that share a key. */
 typedef struct {
@@ -30,7 +31,7 @@ typedef struct {
 } Orders;
 
 /* Orders are replaced and never freed, so readers need no lock. */
-static const Orders no_orders = {.flags = STOP, .edition = UINT64_MAX};
+static const Orders no_orders = {.flags = STOP, .edition = NO_EDITION};
 static const Orders *volatile orders = &no_orders, *first_orders = &no_orders;
 static char folder[2048];
 static long process;
@@ -39,7 +40,7 @@ static volatile int recording, editing, orphaned;
 static FILE *open_file(const char *name, const char *mode) {
     char file[sizeof folder + 64];
     snprintf(file, sizeof file, "%s/%s", folder, name);
-    return fopen(file, mode);
+    return open_path(file, mode);
 }
 
 static int append(const char *suffix, const char *text, size_t size) {

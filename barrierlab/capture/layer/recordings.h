@@ -12,7 +12,7 @@ typedef struct {
 static Table recordings;
 static uint64_t all_presents, all_submits;
 static int has_submitted = 1; /* since the orders were last read */
-static _Thread_local uint64_t edition_in_play; /* of what this thread records or submits */
+static _Thread_local uint64_t edition_in_play = NO_EDITION; /* of what this thread is recording or submitting */
 
 static Recording *recording_of(uint64_t buffer) {
     static _Thread_local Recording spare; /* for one that was never begun */
@@ -41,7 +41,7 @@ static int32_t edit_vkBeginCommandBuffer(SENDER(vkBeginCommandBuffer), uint64_t 
     if (has_submitted) has_submitted = 0, read_orders();
     Recording *own = data_of(&recordings, buffer);
     if (!own) set_data(&recordings, buffer, own = malloc(sizeof *own));
-    if (own) *own = fresh_recording(), edition_in_play = own->edition;
+    if (own) *own = fresh_recording();
     if (own && info->flags & PASS_CONTINUES) own->in_pass = 1;
     unlock();
     return send(NULL, buffer, info);

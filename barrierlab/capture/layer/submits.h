@@ -62,6 +62,7 @@ static int32_t end_submission(Submission *call, int32_t result) {
     all_submits++;
     unlock();
     free(call->start);
+    edition_in_play = NO_EDITION;
     if (result < 0 || !call->is_serial || call->site->outwaits) return result;
     if (NEXT(vkCreateFence, device)(device, &(VkFenceCreateInfo){FENCE_INFO, NULL, 0}, NULL, &fence)) return result;
     int is_pending = !NEXT(vkQueueSubmit, device)(call->queue, 0, NULL, fence);

@@ -1,4 +1,4 @@
-/* What the layer needs of the operating system. Only the Linux half has run under a real loader. */
+/* What the layer needs of the operating system. The part for macOS has never been compiled. */
 
 #ifdef _WIN32
 #include <windows.h>
@@ -8,8 +8,13 @@ static SRWLOCK mutex = SRWLOCK_INIT;
 static void lock(void) { AcquireSRWLockExclusive(&mutex); }
 static void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
 static long process_id(void) { return (long)GetCurrentProcessId(); }
-static const char *program_name(void) { return _pgmptr; }
-static int call_stack(void **frames, int most) { return CaptureStackBackTrace(0, (DWORD)most, frames, NULL); }
+
+static int call_stack(void **frames, int most) {
+    int count = CaptureStackBackTrace(0, (DWORD)most, frames, NULL);
+    for (int n = 0; n < count; n++)
+        if (!frames[n]) return n; /* past the thread's first function */
+    return count;
+}
 
 static int is_readable(uintptr_t address) {
     MEMORY_BASIC_INFORMATION page;
@@ -32,8 +37,26 @@ static void stay_loaded(void) {
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, (void *)&mutex, &module);
 }
 
+/* Names are UTF-8 in the layer. The C library would take them for the code page, which lacks most letters. */
+#define WIDE(text) widened(text, (WCHAR[2048]){0})
+static WCHAR *widened(const char *text, WCHAR *wide) { return MultiByteToWideChar(CP_UTF8, 0, text, -1, wide, 2048), wide; }
+static FILE *open_path(const char *file, const char *mode) { return _wfopen(WIDE(file), WIDE(mode)); }
+
+static const char *variable(const char *name) {
+    static _Thread_local char value[4096];
+    WCHAR wide[1024] = {0};
+    GetEnvironmentVariableW(WIDE(name), wide, 1024);
+    return WideCharToMultiByte(CP_UTF8, 0, wide, -1, value, sizeof value, NULL, NULL) > 1 ? value : NULL;
+}
+
+static const char *program_name(void) {
+    static char file[4096];
+    module_of(GetModuleHandleW(NULL), file, sizeof file);
+    return file;
+}
+
 /* The lab keeps the file open, so it cannot be removed while the lab lives. */
-static int is_held(const char *file) { return remove(file) && errno != ENOENT; }
+static int is_held(const char *file) { return _wremove(WIDE(file)) && errno != ENOENT; }
 
 #else
 #include <dlfcn.h>
@@ -50,6 +73,8 @@ static int is_held(const char *file) { return remove(file) && errno != ENOENT; }
 #include <mach/mach.h>
 #endif
 #define EXPORT __attribute__((visibility("default")))
+#define open_path fopen
+#define variable getenv
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
