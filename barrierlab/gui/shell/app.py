@@ -43,10 +43,13 @@ def dispose(window: MainWindow) -> None:
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
-def _choose_platform() -> None:
-    """PySide6 has no handle for a Wayland surface, so XWayland goes first. Wayland gets read-back frames."""
+def _platform_options() -> list[str]:
+    """PySide6 has no handle for a Wayland surface, so XWayland goes first. Wayland gets read-back frames.
+
+    A variable would also reach the programs that the window captures.
+    """
     if sys.platform != "linux" or os.environ.get("QT_QPA_PLATFORM"):
-        return
+        return []
     platforms = [
         name for name, key in (("xcb", "DISPLAY"), ("wayland", "WAYLAND_DISPLAY")) if os.environ.get(key)
     ]
@@ -55,7 +58,7 @@ def _choose_platform() -> None:
             "There is no display to open the window on: set DISPLAY, or use a command that needs none "
             "(see `barrierlab --help`)."
         )
-    os.environ["QT_QPA_PLATFORM"] = ";".join(platforms)
+    return ["-platform", ";".join(platforms)]
 
 
 def _exit_if_fatal(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
@@ -72,9 +75,9 @@ def _exit_if_fatal(kind: QtMsgType, context: QMessageLogContext, text: str) -> N
 
 
 def _application() -> QApplication:
-    _choose_platform()
+    options = _platform_options()
     qInstallMessageHandler(_exit_if_fatal)
-    app = QApplication(["barrierlab"])
+    app = QApplication(["barrierlab", *options])
     qInstallMessageHandler(None)
     prepare(app)
     return app

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtCore import QByteArray, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from barrierlab.gui.panels.panel import Area, Dock, Panel
+from barrierlab.gui.shell.bars import StripBar
 from barrierlab.gui.shell.cover import Cover
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import PlainLabel
 from barrierlab.gui.widgets.theme import Tone, small_font
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
 # Each area in turn is split off an earlier one.
 _SPLITS: tuple[tuple[Area, Area, Qt.Orientation], ...] = (
     ("stream", "library", _ACROSS),
@@ -88,8 +89,11 @@ class _DockWidget(QDockWidget):
             panel.set_uncovered(seen)
 
 
-class Docks:
+class Docks(QObject):
+    arranged = Signal()  # every dock is shown, and in its first place
+
     def __init__(self, window: QMainWindow, lab: Lab, docks: Sequence[Dock]) -> None:
+        super().__init__(window)
         self._window = window
         self._lab = lab
         self.widgets = {dock.key: _DockWidget(window, lab, dock) for dock in docks}
@@ -156,6 +160,7 @@ class Docks:
         ):
             areas = [area for area in shares if area in fronts]
             window.resizeDocks([fronts[a] for a in areas], [int(shares[a] * whole) for a in areas], direction)
+        self.arranged.emit()
 
     def toggle_bottom_height(self) -> None:
         window = self._window
@@ -167,11 +172,13 @@ class Docks:
             above = next(w for w in self.widgets.values() if w.dock.area == "stream")
             window.resizeDocks([widget, above], [height, above.height() + widget.height() - height], _DOWN)
 
-    def restore(self) -> None:
-        state = self._lab.settings.value("layout")
+    def state(self) -> QByteArray:
+        return self._window.saveState(_LAYOUT_VERSION)
+
+    def restore(self, state: object) -> None:
+        """The strips stay as they are: Qt's state holds whether each was shown."""
         if isinstance(state, QByteArray):
             self._window.restoreState(state, _LAYOUT_VERSION)
+            for strip in self._window.findChildren(StripBar):
+                strip.follow()
             self._retitle()
-
-    def store(self) -> None:
-        self._lab.settings.setValue("layout", self._window.saveState(_LAYOUT_VERSION))

@@ -9,12 +9,14 @@ from PySide6.QtWidgets import QMainWindow, QWidget
 from barrierlab.gui.panels.panel import Bars
 from barrierlab.gui.shell.autosave import Autosave
 from barrierlab.gui.shell.bars import StripBar
+from barrierlab.gui.shell.capture_layout import CaptureLayout
 from barrierlab.gui.shell.docks import Docks
 from barrierlab.gui.shell.menus import Menus, make_actions
 from barrierlab.gui.shell.registry import DOCKS, EXTENSIONS
 from barrierlab.gui.shell.status_bar import StatusBar
 from barrierlab.gui.state.catalog import taught_step
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.state.program.session import session_of
 from barrierlab.gui.state.running.analyst import Analyst
 from barrierlab.gui.state.running.checker import Checker
 from barrierlab.gui.state.running.presenter import Presenter
@@ -43,7 +45,6 @@ class MainWindow(QMainWindow):
         make_actions(lab)
         self.docks = Docks(self, lab, DOCKS)
         menus = self.menus = Menus(self, lab, self.docks)
-        self._strips: list[StripBar] = []
         bars = Bars(
             menus.file,
             menus.edit,
@@ -57,6 +58,7 @@ class MainWindow(QMainWindow):
         self._extensions = [extend(lab, bars) for extend in EXTENSIONS]
         menus.finish()
         self._restore()
+        self._capture_layout = CaptureLayout(self, lab, self.docks)
         self._fresh = False
         lab.document.replaced.connect(self._opened)
         lab.results.report.changed.connect(self._select_first)
@@ -69,18 +71,15 @@ class MainWindow(QMainWindow):
         return self.docks.reveal(key)
 
     def _add_strip(self, widget: QWidget) -> None:
-        self._strips.append(StripBar(widget))
         self.addToolBarBreak()
-        self.addToolBar(self._strips[-1])
+        self.addToolBar(StripBar(widget))
 
     def _restore(self) -> None:
         geometry = self.lab.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.docks.arrange()
-        self.docks.restore()
-        for strip in self._strips:
-            strip.follow()
+        self.docks.restore(self.lab.settings.value("layout"))
 
     def _opened(self) -> None:
         self._fresh = True
@@ -112,7 +111,7 @@ class MainWindow(QMainWindow):
             self.lab.tell_of_outside_change()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.lab.jobs.closed or self.lab.may_discard():
+        if self.lab.jobs.closed or (self.lab.may_discard() and session_of(self.lab).may_end("Quit")):
             self.autosave.remove()
             self.shut_down()
         else:
@@ -124,7 +123,9 @@ class MainWindow(QMainWindow):
             return
         self.lab.finish_saving()
         self.lab.settings.setValue("geometry", self.saveGeometry())
-        self.docks.store()
+        session_of(self.lab).shut_down()
+        self._capture_layout.leave()
+        self.lab.settings.setValue("layout", self.docks.state())
         self.lab.settings.sync()
         self.autosave.release()
         self._progress.close()

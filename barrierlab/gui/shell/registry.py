@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from barrierlab.gui.dialogs.capturing.bar import ProgramBar
 from barrierlab.gui.dialogs.importing.importer import Importer
 from barrierlab.gui.panels.answers.panel import AnswersPanel
 from barrierlab.gui.panels.byte_view.panel import BytesPanel
@@ -20,6 +21,9 @@ from barrierlab.gui.panels.library.panel import LibraryPanel, add_preset_search
 from barrierlab.gui.panels.measure.actions import MeasureActions
 from barrierlab.gui.panels.measure.timeline import TimelinePanel
 from barrierlab.gui.panels.panel import Bars, Dock
+from barrierlab.gui.panels.program.changes import ChangesPanel
+from barrierlab.gui.panels.program.output import OutputPanel
+from barrierlab.gui.panels.source import SourcePanel
 from barrierlab.gui.panels.stream.panel import StreamPanel
 from barrierlab.gui.panels.text.panel import TextPanel
 from barrierlab.gui.panels.timing.panel import TimingPanel
@@ -43,6 +47,9 @@ DOCKS: list[Dock] = [
     Dock("compare", "Compare", "bottom", ComparePanel),
     Dock("bytes", "Bytes", "bottom", BytesPanel),
     Dock("timeline", "Timeline", "bottom", TimelinePanel),
+    Dock("source", "Source", "bottom", SourcePanel),
+    Dock("changes", "Changes", "bottom", ChangesPanel),
+    Dock("output", "Output", "bottom", OutputPanel),
     Dock("about", "About this path", "about", AboutPanel),
     Dock("view", "Vulkan view", "view", ViewPanel),
 ]
@@ -51,6 +58,7 @@ DOCKS: list[Dock] = [
 EXTENSIONS: list[Callable[[Lab, Bars], object]] = [
     add_preset_search,
     Importer,
+    ProgramBar,
     MeasureActions,
     add_export_menu,
     TourBar,

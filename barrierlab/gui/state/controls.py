@@ -34,6 +34,9 @@ class Controls(QObject):
     def held(self) -> bool:
         return bool(self._holders)
 
+    def is_held_by(self, holder: object) -> bool:
+        return holder in self._holders
+
     def set_running(self, running: bool) -> None:
         self._set("running", running)
 

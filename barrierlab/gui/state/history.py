@@ -33,9 +33,12 @@ class History:
     def add(self, rounds: list[Round]) -> None:
         self._waiting += rounds
         if self._waiting and time.monotonic() >= self._due:
-            self.points.append(typical_figures(self._waiting))
-            self.count += 1
+            self.add_point(typical_figures(self._waiting))
             self._waiting, self._due = [], time.monotonic() + _POINT_SECONDS
+
+    def add_point(self, figures: dict[Time, Figure]) -> None:
+        self.points.append(figures)
+        self.count += 1
 
     def mark(self, label: str) -> None:
         """Changes with no point between them share a mark."""

@@ -43,7 +43,7 @@ class _Gutter(QWidget):
         self._editor = editor
 
     def sizeHint(self) -> QSize:
-        digits = max(3, len(str(self._editor.blockCount())))
+        digits = max(3, len(str(self._editor.first_number + self._editor.blockCount() - 1)))
         return QSize(self.fontMetrics().horizontalAdvance("9" * digits) + 12, 0)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -57,7 +57,9 @@ class _Gutter(QWidget):
                     painter.fillRect(QRect(0, area.top(), 3, area.height()), color(Tone.ACCENT))
                 painter.setPen(color(Tone.BAD if wrong else Tone.MUTED))
                 cell = QRect(0, area.top(), self.width() - 5, self.fontMetrics().height())
-                painter.drawText(cell, Qt.AlignmentFlag.AlignRight, "⚠" if wrong else str(number + 1))
+                painter.drawText(
+                    cell, Qt.AlignmentFlag.AlignRight, "⚠" if wrong else str(number + editor.first_number)
+                )
 
 
 class CodeEditor(QPlainTextEdit):
@@ -66,6 +68,7 @@ class CodeEditor(QPlainTextEdit):
     def __init__(self, language: str, read_only: bool = False) -> None:
         super().__init__()
         self.language = language
+        self.first_number = 1  # in the gutter
         self.error_line: int | None = None
         self.is_marked: Callable[[int], bool] = lambda line: False
         self._lit: object = None
@@ -109,6 +112,7 @@ class CodeEditor(QPlainTextEdit):
 
     def mark(self, is_marked: Callable[[int], bool], error_line: int | None = None) -> None:
         self.is_marked, self.error_line = is_marked, error_line
+        self._place_gutter()
         self.viewport().update()
         self._gutter.update()
 

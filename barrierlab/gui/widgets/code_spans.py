@@ -8,7 +8,7 @@ from functools import cache
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QFont, QFontInfo, QTextCharFormat, QTextLayout, QTextOption
 
-from barrierlab.gui.widgets.theme import Tone, color, mono_font
+from barrierlab.gui.widgets.theme import Tone, color, mono_font, small_font
 
 # A span stands apart, as a word does. Backticks within a name, a file's path or quotes are the user's own.
 _SPAN = re.compile(r"(?<![^\s(])`([^`\s](?:[^`\n]*[^`\s])?)(?:`(?=[.,;:!?)…]*(?!\S))|(?<=…)\Z)")
@@ -34,27 +34,39 @@ def as_html(text: str) -> str:
     return "".join(f'<span style="{style}">{each}</span>' if n % 2 else each for n, each in pieces)
 
 
+def _length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _range(start: int, text: str, style: QTextCharFormat) -> QTextLayout.FormatRange:
+    span = QTextLayout.FormatRange()
+    span.start, span.length, span.format = start, _length(text), style
+    return span
+
+
 def laid_out(
     text: str,
     font: QFont,
     width: int,
     align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
     wrap: bool = True,
+    has_heading: bool = False,
 ) -> QTextLayout:
-    """For widgets that paint their text. `boundingRect` gives its size, and `draw` paints it."""
+    """For widgets that paint their text. `boundingRect` gives its size, and `draw` paints it.
+
+    With `has_heading`, the first line is small and bold.
+    """
     code = QTextCharFormat()
     code.setFontFamilies([_code_family()])
     code.setForeground(color(Tone.SYNC))
     pieces, ranges, start = _SPAN.split(text), [], 0
     for n, piece in enumerate(pieces):
-        span = QTextLayout.FormatRange()
-        span.start, span.length, span.format = (
-            start,
-            len(piece.encode("utf-16-le", "surrogatepass")) // 2,
-            code,
-        )
-        ranges += [span] * (n % 2)
-        start += span.length
+        ranges += [_range(start, piece, code)] * (n % 2)
+        start += _length(piece)
+    if has_heading:
+        heading = QTextCharFormat()
+        heading.setFont(small_font(bold=True))
+        ranges.append(_range(0, "".join(pieces).partition("\n")[0], heading))
     layout = QTextLayout("".join(pieces).replace("\n", "\N{LINE SEPARATOR}"), font)
     option = QTextOption(align)
     modes = QTextOption.WrapMode

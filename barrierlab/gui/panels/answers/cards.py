@@ -42,7 +42,7 @@ def _text_left() -> int:
 
 
 _LINE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_LONGEST_BODY = 1_500
+_LONGEST_BODY, _LONGEST_PLACE = 1_500, 300
 _BATCH = 25
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -62,6 +62,11 @@ class Card:
     trailing: tuple[CardLink, ...] = ()  # at the right edge
     choose: Callable[[], object] | None = None
     commands: tuple[CardLink, ...] = ()  # its menu. Enter does the first
+    place: str = ""  # in the program's code. It stands above the body, in bold
+
+    @property
+    def text(self) -> str:
+        return f"{self.place}\n{self.body}" if self.place else self.body
 
 
 def _heading(card: Card, area: QRect) -> Iterator[tuple[QRect, CardLink, QFont, Tone]]:
@@ -168,7 +173,10 @@ class CardList(QListView):
 
     def body(self, row: int, room: int | None = None) -> QTextLayout:
         width = self.text_width(room)
-        return laid_out(breakable(self.card(row).body, self.fontMetrics(), width), self.font(), width)
+        card = self.card(row)
+        place = breakable(card.place[:_LONGEST_PLACE], QFontMetrics(small_font(bold=True)), width)
+        text = f"{place}\n" * bool(place) + breakable(card.body, self.fontMetrics(), width)
+        return laid_out(text, self.font(), width, has_heading=bool(place))
 
     def card_height(self, row: int, room: int | None = None) -> int:
         text = math.ceil(self.body(row, room).boundingRect().height()) if self.card(row).body else 0
@@ -251,7 +259,7 @@ class CardList(QListView):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         for text, callback in (
             *card.commands,
-            CardLink("Copy", lambda: QApplication.clipboard().setText(card.body)),
+            CardLink("Copy", lambda: QApplication.clipboard().setText(card.text)),
         ):
             assert callback
             menu.addAction(menu_text(text), callback)

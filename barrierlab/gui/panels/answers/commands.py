@@ -1,10 +1,16 @@
 """What can be done about the answers: repair, tighten, reduce, witness, and set up the layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
+from PySide6.QtWidgets import QApplication
+
+from barrierlab.analysis.advice import Edit, follow
 from barrierlab.analysis.findings import Finding
+from barrierlab.analysis.groups import Group
 from barrierlab.api import unread_glsl
+from barrierlab.api.source import repaired_code
+from barrierlab.exporters import TARGETS
 from barrierlab.gui.panels.answers.dialogs import show_preview
 from barrierlab.gui.state.actions import make_action
 from barrierlab.gui.state.jobs import Job
@@ -60,6 +66,26 @@ def repair(lab: Lab, title: str, preview: bool = False) -> None:
 
     if not lab.jobs.is_running(title):
         lab.jobs.start(title, lambda _: REPAIRS[title](path), done)
+
+
+def follow_advice(lab: Lab, path: Path, advice: Iterable[Edit]) -> None:
+    """The advice is about `path`, which may no longer be the open one."""
+    lab.edit_from("Follow the advice", path, follow(path, advice))
+
+
+def copy_repair(lab: Lab, group: Group) -> None:
+    """In the language that was last chosen for code."""
+    path, chosen = lab.path, TARGETS.get(str(lab.settings.value("code/target")))
+    target = chosen if chosen and chosen.snippet else TARGETS["c"]
+
+    def done(code: str | None) -> None:
+        if code:
+            QApplication.clipboard().setText(code)
+        lab.notify(
+            f"Copied the repaired code: {target.title}." if code else "This repair has no code to paste."
+        )
+
+    lab.jobs.start("Copy the repaired code", lambda _: repaired_code(path, group, target.name), done)
 
 
 def reduce_to(lab: Lab, finding: Finding) -> None:

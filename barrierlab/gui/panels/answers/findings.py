@@ -9,7 +9,6 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QEnterEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QToolTip, QVBoxLayout
 
-from barrierlab.analysis.advice import follow
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.groups import Group
 from barrierlab.gui.panels.answers import commands
@@ -18,6 +17,7 @@ from barrierlab.gui.panels.answers.section import Heading, detail_label, show_de
 from barrierlab.gui.panels.answers.why import Chain, chains
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.annotations import Annotations
+from barrierlab.gui.state.call_stacks import site_line
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.labels import tooltip
@@ -180,6 +180,8 @@ class FindingsSection(Panel):
     def _group_card(self, places: Mapping[int, str], group: Group, shown: int) -> Card:
         """In a capture, its text and its advice are those for all uses of the call site."""
         card = self._finding_card(places, group.findings[0], group)
+        if site := site_line(self.lab.path, group):
+            card = self._with_site(card, group, site)
         if group.count == 1:
             return card
         toggle = partial(self._unfold, group, 1 if shown > 1 else _REPEATS_AT_ONCE)
@@ -198,6 +200,22 @@ class FindingsSection(Panel):
                 *card.commands,
                 CardLink("Hide the Repeats" if shown > 1 else "Show the Repeats", toggle),
             ),
+        )
+
+    def _with_site(self, card: Card, group: Group, site: str) -> Card:
+        def show_source() -> None:
+            assert card.choose
+            card.choose()
+            self.lab.reveal("source")
+
+        offered = [CardLink("Show the Source", show_source)]
+        if group.advice:
+            offered.append(CardLink("Copy the Repaired Code", partial(commands.copy_repair, self.lab, group)))
+        return replace(
+            card,
+            place=site,
+            trailing=(CardLink("source", show_source), *card.trailing),
+            commands=(*card.commands, *offered),
         )
 
     def _ask_why(self) -> None:
@@ -232,10 +250,7 @@ class FindingsSection(Panel):
     def _finding_card(self, places: Mapping[int, str], finding: Finding, group: Group | None = None) -> Card:
         lab, path = self.lab, self.lab.path
         text, advice = (group.text, group.advice) if group else (finding.text, finding.advice)
-
-        def take_advice() -> None:
-            lab.edit_from("Follow the advice", path, follow(path, advice))
-
+        take_advice = partial(commands.follow_advice, lab, path, advice)
         offered = [CardLink("Follow This Advice", take_advice)] if advice else []
         if finding.kind.is_fault:
             offered.append(CardLink("Reduce to This Finding", partial(commands.reduce_to, lab, finding)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QMenu, QVBoxLayout
+from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.syncval import Difference, compare
@@ -17,6 +17,7 @@ from barrierlab.gui.state.actions import add_choices
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.results import message_key
+from barrierlab.gui.state.site_edits import is_capture
 from barrierlab.gui.widgets.common import with_menu
 from barrierlab.gui.widgets.labels import action_button, tool_button
 from barrierlab.gui.widgets.theme import Tone, icon, kind_icon
@@ -28,6 +29,7 @@ CHECKS = {
     Validation.SYNC: "Core and synchronization validation",
     Validation.BEST: "Core validation and best practices",
 }
+_STAND_IN = "Of the lab's stand-in run, and not of your program."
 _GIST = 150
 _MOST_HEIGHT = 150
 
@@ -60,6 +62,30 @@ def _headline(verdict: Verdict) -> tuple[str, Tone]:
     if verdict.unchecked:
         return "Silent, but not all was checked", Tone.WARN
     return f"Silent for {plural(verdict.frames, 'frame')}", Tone.GOOD
+
+
+def message_card(lab: Lab, places: Mapping[int, str], message: Message) -> Card:
+    kind = message.hazard or (Kind.INVALID if message.severity == "error" else Kind.NOTE)
+    raw = partial(show_raw, lab, message.id, message.text)
+    return Card(
+        kind_icon(kind),
+        message.hazard or message.severity.capitalize(),
+        Tone.BAD if kind.is_fault else Tone.WARN,
+        gist(message) if message.hazard else f"{message.id}\n{gist(message)}",
+        subject_links(lab, places, [message.resource], message.prior_step, message.step),
+        (CardLink(f"×{message.count:,}"), CardLink("text", raw)),
+        partial(lab.selection.select_subject, message),
+        (CardLink("Show the Raw Text", raw),),
+    )
+
+
+def fit_cards(cards: CardList, section: QWidget) -> None:
+    """The list takes the room that it needs, up to a share, and leaves the rest to the analysis."""
+    needed = sum(cards.card_height(row, section.width()) for row in range(min(cards.count, 5)))
+    parent = section.parentWidget()
+    most = max(_MOST_HEIGHT // 2, parent.height() * 3 // 10) if parent else _MOST_HEIGHT
+    cards.setVisible(needed > 0)
+    cards.setMaximumHeight(max(24, min(needed + 1, most)))
 
 
 class SyncvalSection(Panel):
@@ -116,13 +142,15 @@ class SyncvalSection(Panel):
         self.heading.show_state(*state)
         said_already = re.compile(f"^{re.escape(state[0])}: (.)", re.IGNORECASE)
         details = [said_already.sub(lambda match: match[1].upper(), text) for text in details]
+        details = [_STAND_IN] * bool(verdict and is_capture(self.lab.path)) + details
         show_detail(self.detail, " ".join(details), 400 if lacking else 200)
         places = results.annotations.value.places if results.annotations.value else {}
         makers = [
-            partial(self._message_card, places, message) for message in (verdict.messages if verdict else ())
+            partial(message_card, self.lab, places, message)
+            for message in (verdict.messages if verdict else ())
         ]
         self.cards.set_cards(makers + [partial(self._difference_card, places, d) for d in self._differences])
-        self._fit()
+        fit_cards(self.cards, self)
         self._mark()
 
     def _compare(self) -> None:
@@ -147,14 +175,6 @@ class SyncvalSection(Panel):
         if differences:
             self.invalidate()
 
-    def _fit(self) -> None:
-        """The list takes the room that it needs, up to a share, and leaves the rest to the analysis."""
-        needed = sum(self.cards.card_height(row, self.width()) for row in range(min(self.cards.count, 5)))
-        parent = self.parentWidget()
-        most = max(_MOST_HEIGHT // 2, parent.height() * 3 // 10) if parent else _MOST_HEIGHT
-        self.cards.setVisible(needed > 0)
-        self.cards.setMaximumHeight(max(24, min(needed + 1, most)))
-
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():
             self.invalidate()
@@ -164,20 +184,6 @@ class SyncvalSection(Panel):
         keys = list(map(message_key, verdict.messages[: self.cards.count])) if verdict else []
         chosen = message_key(subject) if isinstance(subject, Message) else None
         self.cards.mark(keys.index(chosen) if chosen in keys else None)
-
-    def _message_card(self, places: Mapping[int, str], message: Message) -> Card:
-        kind = message.hazard or (Kind.INVALID if message.severity == "error" else Kind.NOTE)
-        raw = partial(show_raw, self.lab, message.id, message.text)
-        return Card(
-            kind_icon(kind),
-            message.hazard or message.severity.capitalize(),
-            Tone.BAD if kind.is_fault else Tone.WARN,
-            gist(message) if message.hazard else f"{message.id}\n{gist(message)}",
-            subject_links(self.lab, places, [message.resource], message.prior_step, message.step),
-            (CardLink(f"×{message.count:,}"), CardLink("text", raw)),
-            partial(self.lab.selection.select_subject, message),
-            (CardLink("Show the Raw Text", raw),),
-        )
 
     def _difference_card(self, places: Mapping[int, str], difference: Difference) -> Card:
         finding, subject = difference.finding, difference.finding or difference.message

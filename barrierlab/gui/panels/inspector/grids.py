@@ -1,5 +1,6 @@
 """The stage, access and layout grids of one barrier entry, subpass dependency or semaphore."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,11 +14,12 @@ from barrierlab.gui.panels.inspector.nearby import nearby_rows
 from barrierlab.gui.panels.inspector.parts import Part
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.state.site_edits import with_fields
 from barrierlab.gui.widgets.mask_grid import Mark, MaskGrid
-from barrierlab.path import edits
 from barrierlab.path.commands.generic import DeclaredAccess
 from barrierlab.path.features import features
 from barrierlab.path.mentions import value_at
+from barrierlab.path.steps import Step
 from barrierlab.spec.features import offered
 from barrierlab.spec.names import bits, core, mask_text, members
 from barrierlab.spec.scopes import can_occur, spelled_out
@@ -47,9 +49,10 @@ class Grids(QWidget):
     marked = Signal()  # `marks_in_use` may be others
     pointed = Signal(QWidget, QPoint)  # a box that should be in sight
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, edited_with: Callable[[Part], list[Step]]) -> None:
+        """`edited_with` gives the other steps that a tick in a part is meant for."""
         super().__init__()
-        self._lab = lab
+        self._lab, self._edited_with = lab, edited_with
         self._part: Part | None = None
         self._revision = 0
         self._fields: dict[type, tuple[str, ...]] = {}
@@ -185,7 +188,10 @@ class Grids(QWidget):
             text = f"Set {field} to {value}"
         else:
             text = f"{'Tick' if value & ~old else 'Untick'} {mask_text(old ^ value)} in {field}"
-        record = value_at(part.owner, part.keys).but(**{field: value})
-        if isinstance(record, DeclaredAccess):
-            record = _possible(record, field)
-        self._lab.edit(text, lambda path: edits.set_value(path, part.owner.id, part.keys, record))
+        fields = {field: value}
+        if isinstance(record := value_at(part.owner, part.keys), DeclaredAccess):
+            record = _possible(record.but(**fields), field)
+            fields = {"stage": record.stage, "access": record.access}
+        steps = [part.owner, *self._edited_with(part)]
+        text += f" at {len(steps):,} uses" * (len(steps) > 1)
+        self._lab.edit(text, lambda path: with_fields(path, steps, part.keys, fields))

@@ -15,6 +15,7 @@ from barrierlab.gui.panels.forms.step import StepForm
 from barrierlab.gui.panels.inspector.accesses import AccessList
 from barrierlab.gui.panels.inspector.grids import Grids
 from barrierlab.gui.panels.inspector.parts import Part, parts_of
+from barrierlab.gui.panels.inspector.site_row import SiteRow
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.widgets.common import on_font_change, scrolled
@@ -62,7 +63,8 @@ class StepPanel(Panel):
         self.issued = PlainLabel(tone=Tone.MUTED, wrap=True)  # beneath the grids, as a tick can bring it
         self.issued.setContentsMargins(6, 2, 6, 2)
         self.form = StepForm(lab)
-        self.grids = Grids(lab)
+        self.site = SiteRow(lab)
+        self.grids = Grids(lab, self.site.edited_with)
         self.accesses = AccessList(lab)
         self.meaning = PlainLabel(wrap=True)
         self._said = ""  # of the row under the pointer or the cursor
@@ -112,6 +114,7 @@ class StepPanel(Panel):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addLayout(head)
+        column.addWidget(self.site)
         column.addWidget(self.scroller, 1)
         column.addWidget(self.meaning)
 
@@ -141,6 +144,7 @@ class StepPanel(Panel):
             if named:  # a submit or a render pass has a long form above its grids
                 self._point_at(self.grids, None)
         self.title.show_text(self._title())
+        self.site.show_step(step, part)
         self._fill_tabs()
         has_entries = isinstance(step, ops.WITH_ENTRIES)
         self.add_entry.setVisible(has_entries)

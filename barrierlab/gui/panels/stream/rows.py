@@ -1,13 +1,14 @@
 """The lines of the stream list: steps under their sections, labels and passes, folded and filtered."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import compress, count
+from itertools import compress, count, pairwise
 from operator import is_not
 from typing import NamedTuple
 
+from barrierlab.gui.state.site_edits import is_capture
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import is_sync
 from barrierlab.path.edits import Section
@@ -20,11 +21,8 @@ Fold = tuple[int, int]
 _BEGINS = frozenset({"begin_rendering", "begin_render_pass"})
 _ENDS = frozenset({"end_rendering", "end_render_pass"})
 _DEEPEST = 12
-_PASS = -1  # in place of a depth
-_SECTIONS: dict[Section, tuple[str, Fold]] = {
-    "setup": ("Setup, once", (-1, 0)),
-    "steps": ("Every frame", (-2, 0)),
-}
+_PASS, _SUBMIT, _FRAME = -1, -2, -3  # in place of a depth
+SETUP, STEPS = (-1, 0), (-2, 0)  # the folds of the two sections
 
 
 class Row(NamedTuple):
@@ -120,6 +118,36 @@ class _Builder:
                 rows.append(Row(self._section, at, depth, step, text))
             at = after
 
+    def _runs(self, start: int, stop: int, last: type[ops.Step]) -> Iterator[tuple[int, int]]:
+        """Cuts behind each step of a type, but never within a pass."""
+        ends = [at + 1 for at in range(start, stop) if isinstance(self._steps[at], last)]
+        cuts = (end for end in ends if not self._is_in_pass(end))
+        return pairwise(dict.fromkeys([start, *cuts, stop]))
+
+    def _is_in_pass(self, at: int) -> bool:
+        begun = bisect_left(self._begins, at)
+        return begun > 0 and self._passes[self._begins[begun - 1]] >= at
+
+    def add_frames(self, first: int) -> None:
+        """Of a capture. One that never presents has only its submits. `first` is the first frame's number."""
+        if not any(isinstance(step, ops.Present) for step in self._steps):
+            self._add_submits(0, len(self._steps), 0, first)
+            return
+        for number, (start, stop) in enumerate(self._runs(0, len(self._steps), ops.Present), first):
+            title = f"Frame {number}" if isinstance(self._steps[stop - 1], ops.Present) else "Afterwards"
+            head = Row(self._section, start, 0, None, title, (self._steps[start].id, _FRAME))
+            self.fold(head, stop, (), partial(self._add_submits, start, stop, 1, 1))
+
+    def _add_submits(self, start: int, stop: int, depth: int, first: int) -> None:
+        steps = self._steps
+        for number, (before, end) in enumerate(self._runs(start, stop, ops.Submit), first):
+            at, last = next((at for at in range(before, end) if steps[at].recorded), end), steps[end - 1]
+            at = at if isinstance(last, ops.Submit) else end
+            self.add(before, at, depth, ())
+            if at < end:
+                title = f"Submit {number} to {vars(last)['queue']}"
+                self.fold(Row(self._section, at, depth, None, title, (steps[at].id, _SUBMIT)), end, ())
+
     def _has_pass(self, start: int, stop: int) -> bool:
         return bisect_left(self._begins, start) != bisect_left(self._begins, stop)
 
@@ -135,7 +163,9 @@ class _Builder:
             at = self._passes.get(at, at) + 1
         return at
 
-    def fold(self, head: Row, end: int, prefix: tuple[str, ...]) -> None:
+    def fold(
+        self, head: Row, end: int, prefix: tuple[str, ...], fill: Callable[[], None] | None = None
+    ) -> None:
         assert head.fold
         out, inside = self._out, self._steps[head.at : end]
         if inside and all(step.id in self._hidden for step in inside):
@@ -144,6 +174,8 @@ class _Builder:
         out.rows.append(head)
         if head.fold in self._folded:
             out.row_of.update(dict.fromkeys((step.id for step in inside), len(out.rows) - 1))
+        elif fill:
+            fill()
         elif head.step:
             out.row_of[head.step.id] = len(out.rows) - 1
             self.add(head.at + 1, end - 1, head.depth + 1, prefix)
@@ -154,13 +186,33 @@ class _Builder:
 
 def build_rows(path: Path, folded: Container[Fold] = (), hidden: Container[int] = ()) -> Rows:
     out = Rows()
+    frame = _Builder(out, path, "steps", folded, hidden)
+    if is_capture(path):
+        fill = partial(frame.add_frames, path.captured.frames[0] if path.captured else 1)
+    else:
+        fill = partial(frame.add, 0, len(path.steps), 0, ())
     if not path.setup:
-        _Builder(out, path, "steps", folded, hidden).add(0, len(path.steps), 0, ())
+        fill()
         return out
-    for section, (title, fold) in _SECTIONS.items():
-        head = Row(section, 0, -1, None, title, fold)
-        _Builder(out, path, section, folded, hidden).fold(head, len(getattr(path, section)), ())
+    head = Row("setup", 0, -1, None, "Setup, once", SETUP)
+    _Builder(out, path, "setup", folded, hidden).fold(head, len(path.setup), ())
+    head = Row("steps", 0, -1, None, "Captured" if is_capture(path) else "Every frame", STEPS)
+    frame.fold(head, len(path.steps), (), fill)
     return out
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Those that are folded. With `all_but`, the named ones are the others, so that none has to be listed."""
+
+    named: frozenset[Fold] = frozenset()
+    all_but: bool = False
+
+    def __contains__(self, fold: object) -> bool:
+        return fold is not None and (fold in self.named) != self.all_but
+
+    def having(self, fold: Fold, folded: bool) -> "Folds":
+        return Folds(self.named | {fold} if folded != self.all_but else self.named - {fold}, self.all_but)
 
 
 def _bears_on(step: ops.Step, names: Container[str]) -> bool:

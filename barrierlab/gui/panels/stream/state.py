@@ -8,10 +8,11 @@ from PySide6.QtCore import QObject, Signal
 from barrierlab.analysis.findings import Finding
 from barrierlab.gui.panels.stream import arcs
 from barrierlab.gui.panels.stream.look import Look
-from barrierlab.gui.panels.stream.rows import Fold, Row, Rows, build_rows, unrelated
+from barrierlab.gui.panels.stream.rows import STEPS, Fold, Folds, Row, Rows, build_rows, unrelated
 from barrierlab.gui.state.annotations import gravity
 from barrierlab.gui.state.jobs import Latest
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.state.site_edits import is_capture
 from barrierlab.path.describe import step_lines
 from barrierlab.path.edits import Section
 from barrierlab.path.mentions import mentions
@@ -29,7 +30,7 @@ class StreamState(QObject):
         super().__init__(parent)
         self._lab = lab
         self.resource: str | None = None  # the filter
-        self._folded: set[Fold] = set()
+        self._folded = self._first_folds()
         self._hidden: set[int] = set()
         self._built: Rows | None = None
         self._built_for = lab.path
@@ -56,8 +57,11 @@ class StreamState(QObject):
         self._faults_of.clear()
         self.changed.emit()
 
+    def _first_folds(self) -> Folds:
+        return Folds(frozenset({STEPS}), all_but=True) if is_capture(self._lab.path) else Folds()
+
     def _forget(self) -> None:
-        self._folded, self._built, self.resource = set(), None, None
+        self._folded, self._built, self.resource = self._first_folds(), None, None
 
     def set_filter(self, resource: str | None) -> None:
         self.resource = resource
@@ -87,12 +91,12 @@ class StreamState(QObject):
 
     def set_folded(self, row: Row, folded: bool) -> None:
         if row.fold:
-            self._folded = self._folded | {row.fold} if folded else self._folded - {row.fold}
+            self._folded = self._folded.having(row.fold, folded)
             self._rebuild()
 
     def fold_all(self, folded: bool) -> None:
         rows = build_rows(self._lab.path).rows if folded else []
-        self._folded = {row.fold for row in rows if row.fold and row.depth >= 0}
+        self._folded = Folds(frozenset(row.fold for row in rows if row.fold and row.depth >= 0))
         self._rebuild()
 
     def uncover(self, id: int) -> int | None:

@@ -1,0 +1,1 @@
+"""The panels of the user's own program: its output, and the changes that it gets."""
