@@ -15,7 +15,14 @@ from tests.support import CASES, ROOT, case, preset
 HERE = pathlib.Path(__file__).parent
 # What these show takes a device on which the declared queues share one.
 FOLDED_ONLY = {"shared-queues", "shared-families", "transfer-as-barriers"}
-TESTED_APART = {"stand-in", "image-order", "chain-through-host", "older-access", "racing-layout"}
+TESTED_APART = {
+    "stand-in",
+    "image-order",
+    "chain-through-host",
+    "older-access",
+    "racing-layout",
+    "forgotten-write",
+}
 
 
 def compared(checker, path, frames=None, version=None):
@@ -91,6 +98,15 @@ def test_an_older_access_is_named_only_behind_a_hazard():
     report = analyze(path)
     assert names(compare(path, report, messages, SEEN_IN)) == {"older-access"}
     assert names(compare(path, replace(report, findings=()), messages, SEEN_IN)) == {None}
+
+
+def test_a_forgotten_write_takes_a_host_wait():
+    """It takes two real queues, so the layer's message on two is put in its place."""
+    for file, reason in (("forgotten-write", "forgotten-write"), ("forgotten-write.twin", None)):
+        path = load(HERE / f"{file}.toml")
+        first, copy = path.steps[0].id, path.steps[-2].id
+        said = Message("SYNC-HAZARD-READ-AFTER-WRITE", 1, "error", copy, first, "a", "vkQueueSubmit2(): ")
+        assert names(compare(path, analyze(path), [said], SEEN_IN)) == {reason}
 
 
 def test_a_wrong_layout_is_put_down_to_a_race_only_where_there_is_one():

@@ -329,6 +329,24 @@ def _older_access(run: LayerRun, said: LayerMessage) -> bool:
 
 
 @_alarm(
+    "forgotten-write",
+    "Syncval forgets a write that the host has waited for, and compares with an older one of another queue, "
+    "which that write had waited for.",
+)
+def _forgotten_write(run: LayerRun, said: LayerMessage) -> bool:
+    if not (said.prior_step and said.resource and run.at_submit(said) and _chain(run, said)):
+        return False
+    queue, is_written = run.placed[said.prior_step].queue, False
+    for placed in _passed(run, said):
+        if is_written and isinstance(placed.step, ops.HostWait | ops.WaitIdle):
+            return True
+        sides = run.analysis.sides(placed.step.id) if placed.queue != queue and placed.step.is_work else ()
+        if any(side.writes and side.part.name == said.resource for side in sides):
+            is_written = is_written or bool(run.analysis.why(said.prior_step, placed.step.id, said.resource))
+    return False
+
+
+@_alarm(
     "parallel-readers",
     "Syncval gives each subpass that reads an attachment a layout transition of its own, and lets those "
     "race. Subpasses that have it in a read-only layout need no dependency.",
