@@ -3,6 +3,7 @@
 A structure is known by where it starts. One that the path reads before it builds it was built earlier.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.memory_access import Accesses, MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.ranges import SpanIndex
 from barrierlab.analysis.compile.stream import Placed, in_submission_order
 from barrierlab.analysis.validity.log import Log, Problem, part_text
 from barrierlab.path.commands.base import Role, Step
@@ -90,6 +92,7 @@ class History:
         self.lacks_data: list[int] = []  # steps that deserialize what no step has serialized
         self.copies: list[tuple[int, Build | Start]] = []  # a step, and the origin of what it copies
         self._held: dict[Start, _Held | _Overwritten] = {}
+        self._spans = defaultdict[str, SpanIndex[Start]](SpanIndex)  # of `ranges`, by buffer
         self._within: dict[BufferRange, list[Start]] = {}
         accesses = [each for each in frame.merger.distinct if each.role in STRUCTURE_ROLES]
         if not accesses:
@@ -108,7 +111,9 @@ class History:
             self._follow(placed.step, found)
 
     def _declare(self, part: BufferRange) -> None:
-        self.ranges[_start(part)] = max(part, self.ranges.get(_start(part), part))
+        if (known := self.ranges.get(_start(part))) is None or known < part:
+            self.ranges[_start(part)] = part
+            self._spans[part.name].add((part.offset, part.end), _start(part))
 
     def inside(self, part: BufferRange) -> list[Start]:
         """The structures that a range stands for: one of `bottom_levels` may hold many."""
@@ -118,7 +123,8 @@ class History:
 
     def _overlapped(self, part: BufferRange) -> list[Start]:
         if part not in self._within:
-            self._within[part] = [start for start, other in self.ranges.items() if overlap(part, other)]
+            met = self._spans[part.name].over((part.offset, part.end)) if part.size else ()
+            self._within[part] = sorted({start for _, start in met})
         return self._within[part]
 
     def _fault(self, step: Step, rule: str, text: str, start: Start, certain: bool = True) -> None:
