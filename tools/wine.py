@@ -20,13 +20,13 @@ from barrierlab.machine.environment import vulkan_environment
 
 ROOT = pathlib.Path(__file__).parent.parent
 FOLDER = platformdirs.user_cache_path("barrierlab") / "wine"
-PYTHON, VERSION = FOLDER / "python", "3.12"
+PYTHON, VERSION = FOLDER / "python", "3.11"  # later ones call functions that Wine 8 lacks
 TESTS = ("tests/cli", "tests/desktops")
 
 _COMPILER = "x86_64-w64-mingw32-gcc"
 _TEST_TOOLS = ("hypothesis", "psutil", "pytest", "pytest-qt", "pytest-timeout")
 _WINDOWS_ONLY = ("colorama",)  # pip reads the markers of dependencies as if for this machine
-_OLD_ENOUGH = ("numpy<2", "PySide6-Essentials==6.8.3")  # later ones call functions that Wine 8 lacks
+_OLD_ENOUGH = ("numpy<2", "PySide6-Essentials==6.8.3")  # as for Python
 # Libraries written in Rust take their random numbers from this one, which Wine 8 lacks too.
 _RANDOM_NUMBERS = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 
@@ -44,7 +44,6 @@ def _install(wanted: list[str]) -> None:
     where = "--target", str(PYTHON / "Lib/site-packages"), "--upgrade", "--no-compile", "--quiet"
     which = "--platform", "win_amd64", "--python-version", VERSION, "--only-binary", ":all:"
     subprocess.run([sys.executable, "-m", "pip", "install", *where, *which, *wanted], check=True)
-    (PYTHON / "DLLs/_wmi.pyd").unlink()  # it crashes under Wine, and Python does without
     (PYTHON / "random.def").write_text(_RANDOM_NUMBERS)
     compiler = _COMPILER, "-shared", "-o", "bcryptprimitives.dll", "random.def"
     subprocess.run(compiler, cwd=PYTHON, check=True)
@@ -85,6 +84,7 @@ def main(arguments: list[str]) -> int:
             "LC_ALL": "C.UTF-8",
             "BARRIERLAB_CROSS_COMPILED": f"Z:{FOLDER}",
             "PYTHONPATH": f"Z:{ROOT}",
+            "PYTHONDONTWRITEBYTECODE": "",  # compiling at every start is slow there
             "PYTHONPYCACHEPREFIX": f"Z:{FOLDER / 'bytecode'}",
         }
         subprocess.run(["wine", "winecfg", "-v", "win10"], env=environment, check=True)
