@@ -16,7 +16,7 @@ from barrierlab.importers import detect
 from barrierlab.path.reader import parse
 from barrierlab.repair.tighten import tighten
 from barrierlab.spec.tables import Access, Stage
-from tests.importers.test_messages import assert_raises_again
+from tests.importers.test_messages import FORMS, assert_raises_again
 from tests.support import ROOT, path_of
 
 PASTES = ROOT / "tests/importers/pastes"
@@ -211,6 +211,20 @@ def test_a_repair_adds_the_stage_that_the_message_shows_to_be_missing(checker):
     assert dependency.dst_stage == Stage.FRAGMENT_SHADER | Stage.EARLY_FRAGMENT_TESTS
     assert dependency.dst_access == Access.SHADER_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE
     assert_raises_again(hazard, checker)
+
+
+def test_without_word_of_the_dependency_a_repair_names_stage_and_access():
+    (hazard,) = barrierlab.read_messages(FORMS["old, load op"][0])
+    assert "EARLY_FRAGMENT_TESTS to" in hazard.repair and "DEPTH_STENCIL_ATTACHMENT_WRITE to" in hazard.repair
+
+
+def test_a_present_after_a_present_lacks_its_acquire():
+    (hazard,) = barrierlab.read_messages(
+        "WRITE_AFTER_PRESENT hazard detected. vkQueuePresentKHR presents swapchain image 1, which was "
+        "previously written by another vkQueuePresentKHR command."
+    )
+    assert [step.op for step in hazard.path.steps[-2:]] == ["present"] * 2
+    assert analyze(hazard.path).faults and not analyze(hazard.repaired).faults_as_stated
 
 
 def test_a_hint_decides_the_earlier_stage():

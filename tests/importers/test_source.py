@@ -330,11 +330,8 @@ def test_what_the_lab_lacks_is_told_and_kept_in_the_path():
         ["pyramid: RAY_TRACING_SHADER_KHR/SHADER_WRITE|ACCELERATION_STRUCTURE_READ_KHR > NONE/NONE"]
     ]
     told = " ".join(read_barriers(text).as_path().left_out)
-    for word in (
-        "What is `i`, for baseMipLevel?",
-        "family `2` is taken for a compute family",
-    ):
-        assert word in told
+    assert "What is `i`, for baseMipLevel?" in told
+    assert "from the queue main to graphics_2" in read_barriers(text).judgements()[0].protects
 
 
 @pytest.mark.parametrize(

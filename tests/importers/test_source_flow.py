@@ -79,6 +79,7 @@ FOLLOWED = {
         [[BLIND]],
     ),
     "returned": ("VkMemoryBarrier2 make() {" + B + "return b; } auto b = make();" + CALL, [[GOOD]]),
+    "lambda at once": (B + "submit([&] {" + CALL + "}); b.dstAccessMask = 0;", [[GOOD]]),
     "lambda": (B + "submit_now([&](VkCommandBuffer cmd) {" + CALL + "});", [[GOOD]]),
     "macro": ("#define BLIND(m) \\\n  m.dstAccessMask = 0;\n" + B + "BLIND(b);" + CALL, [[BLIND]]),
     "error exit": (B + 'if (failed) throw Error("no");' + CALL, [[GOOD]]),
@@ -96,6 +97,10 @@ TOLD = {
     "count": (B + INFO % ".memoryBarrierCount = n, .pMemoryBarriers = &b", "Count depends on `n`"),
     "stray": (B + CALL + B.replace(" b{", " c{"), "Line 3: no call takes this barrier"),
     "early return": (B + "if (clean) return;" + CALL, "may leave early, at line 2"),
+    "mask handed over": (
+        B + "adjust(b.dstAccessMask);" + CALL,
+        "`adjust` is taken to leave `b.dstAccessMask`",
+    ),
     "long loop": (B + "for (int i = 0; i < 99; i++)" + CALL, "only the first 16 passes"),
     "no size": (BUFFER % "", "sets no size"),
     "no counts": (IMAGE % "{.aspectMask = 1}", "sets no levelCount or layerCount"),
@@ -128,6 +133,17 @@ ASKED = {
     "mask": (B + "b.dstAccessMask = reads;" + CALL, {"reads": "SHADER_READ"}, [[GOOD]]),
     "function": (B + "auto r = reads(x); b.dstAccessMask = r;" + CALL, {"r@2": "0"}, [[BLIND]]),
     "filled in": (B + "VkFlags s = 0; choose(x, s); b.dstAccessMask = s;" + CALL, {"s@2": "NONE"}, [[BLIND]]),
+    "field filled in": (
+        B + "b.dstAccessMask = 0; choose(x, b.dstAccessMask);" + CALL,
+        {"b.dstAccessMask@2": "SHADER_READ"},
+        [[GOOD]],
+    ),
+    "unset field filled in": (
+        "VkMemoryBarrier2 b{.srcStageMask = 0x100000000, .dstStageMask = 0x800};\nchoose(&b.srcAccessMask);"
+        + CALL,
+        {"b.srcAccessMask@2": "TRANSFER_WRITE"},
+        [[BLIND]],
+    ),
     "index": (B + "VkMemoryBarrier2 a[] = {b, b}; a[i].dstAccessMask = 0;", {"i": "1"}, [[GOOD, BLIND]]),
     "range": (IMAGE % "part", {"part": "COLOR, 1, 1, 0, all"}, [[MIP_1]]),
     "mip": (IMAGE % "{1, i - 1, 1, 0, 1}", {"i": "2"}, [[MIP_1]]),
@@ -150,7 +166,8 @@ ASKED = {
 def test_followed(name):
     text, expected = FOLLOWED[name]
     pasted = read_barriers(text)
-    assert (calls(text), pasted.asked, pasted.remarks) == (expected, (), ())
+    assert (calls(text), pasted.asked) == (expected, ())
+    assert len(pasted.remarks) == (name == "lambda at once")  # whose submit is left out
 
 
 @pytest.mark.parametrize("name", TOLD)

@@ -17,6 +17,7 @@ from barrierlab.importers.naming import printable
 from barrierlab.importers.standins import StageAccess
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
+from barrierlab.spec.tables import Access
 
 _ABOUT = """\
 A stand-in for the two accesses that this message names. Of your program's barriers, the path has only
@@ -27,8 +28,8 @@ what the message says of them. Look in your program for the one that should do w
 _VARYING = re.compile(r"(?<=0x)[0-9a-f]+|(?<=[:=])\d+(?=[,)a-z])")  # handles and counters
 _NEAREST = "The hazard is of the same kind, but another access of the same pass or frame meets it first."
 _STORE_NONE = (
-    "If that draw is in the same pass, which only reads the attachment, use store op NONE instead: STORE and "
-    "DONT_CARE both count as writes."
+    "If the pass only reads the attachment, use store op NONE instead: STORE and DONT_CARE both count as "
+    "writes. That is the cure where a draw of the same pass samples it."
 )
 _GUESSED = "The message does not say which access {command} made. {what} is assumed."
 
@@ -103,7 +104,10 @@ class Hazard:
         if self.path is None or self.said is None:
             return None, ""
         repair = fix(self.path)
-        is_read_only = self.said.is_store and self.kind == Kind.WAR and "Draw" in self.said.first.command
+        said = self.said
+        is_sampled = self.kind == Kind.WAR and "Draw" in said.first.command
+        allows_tests = any(access & Access.DEPTH_STENCIL_ATTACHMENT_READ for _, access in said.allowed)
+        is_read_only = said.is_store and (is_sampled or allows_tests)
         return repair.path, " ".join((*repair.changes, *[_STORE_NONE] * is_read_only))
 
     @property
@@ -120,9 +124,12 @@ def _side_text(side: Side) -> str:
 
 
 def _is(found: findings.StepAccess | None, named: Side) -> bool:
-    return found is not None and (
-        named.what == (found.stage, found.access) if found.stage else not isinstance(named.what, StageAccess)
-    )
+    """Older layers call a sampled read a storage read."""
+    if found is None or not isinstance(named.what, StageAccess):
+        return found is not None and not found.stage
+    reads = Access.SHADER_SAMPLED_READ, Access.SHADER_STORAGE_READ
+    is_alike = named.what.access == found.access or (found.access, named.what.access) == reads
+    return named.what.stage == found.stage and is_alike
 
 
 def _kind(hazard: str) -> Kind:

@@ -390,6 +390,7 @@ def _prose_form(raw: Raw) -> tuple[Side, Side]:
     first = _property("prior_access", properties) or first or _hinted(prose, subject)
     second = _property("(?<!prior_)access", properties) or second
     command = _command(subject[:300]) or _command_after("(?<!prior_)command=", properties)
+    command = command or "".join(re.findall(r"(vkCmd[A-Za-z2]{3,60})\(\):$", raw.before))
     prior = _command_after("prior_command=", properties) or _command(rest[:120])
     if re.match(r".{0,60}thesamecommand", rest):
         prior = command
@@ -397,11 +398,9 @@ def _prose_form(raw: Raw) -> tuple[Side, Side]:
         first = first or Special.TRANSITION
     if re.search(r"performs(final)?imagelayouttransition", subject):
         second = second or Special.TRANSITION
-    if raw.hazard.startswith("PRESENT"):
+    if raw.hazard.startswith("PRESENT") or command == "vkQueuePresentKHR":
         second = Special.PRESENT
-    second_side = (
-        Side(second, command) if second else _from_command(command, writes, subject)._replace(guessed=True)
-    )
+    second_side = Side(second, command) if second else _from_command(command, writes, subject)
     if first:
         return Side(first, prior), second_side
     hint = subject + ("depthaspect" if _shape("", second_side.what) == Shape.DEPTH else "")
@@ -450,8 +449,8 @@ def said(raw: Raw) -> Said:
         r"thesamecommand|(during|after)store/resolveop", subject
     )
     shape = _shape(subject, first.what, second.what) or _shape(raw.after[-1500:].replace("ttachment", ""))
-    is_store = bool(re.search("[sS]toreOp", subject.partition("whichwas")[0])) and isinstance(
-        second.what, StageAccess
+    is_store = isinstance(second.what, StageAccess) and bool(
+        re.search("[sS]toreOp", subject.partition("whichwas")[0]) or "EndRender" in second.command
     )
     return Said(
         raw.hazard, first, second, _resource_name(raw), shape, bool(in_one), _allowed(raw.after), is_store

@@ -59,13 +59,14 @@ def after_present(said: Said) -> Repaired | None:
         return Repaired(
             path, path.but(semaphores={**path.semaphores, name: Semaphore(per="image")}), _PER_IMAGE
         )
-    if said.first.what != Special.PRESENT or said.second.what == Special.PRESENT:
+    if said.first.what != Special.PRESENT:
         return None
     scene = Scene(semaphores={"acquired": Semaphore(), "rendered": Semaphore(per="image")})
-    use = said.second.what
+    first = _frame(_using(scene, _DRAWN), _DRAWN.stage, "rendered")
+    if (use := said.second.what) == Special.PRESENT:
+        return Repaired(scene.path([*first, ops.Present()]), scene.path(first), _ACQUIRE_FIRST)
     use = use if isinstance(use, StageAccess) and Shape.COLOR in STAND_IN_SHAPES.get(use, ()) else _DRAWN
     late = _using(scene, use, is_late=True)
-    first = _frame(_using(scene, _DRAWN), _DRAWN.stage, "rendered")
     again = _frame(late, use.stage, "rendered")
     if not use.writes:  # it reads what the frame drew, so it goes before the present
         again = _frame([*_using(scene, _DRAWN), *late], _DRAWN.stage, "rendered")

@@ -124,7 +124,9 @@ class _Builder:
         """An explicit external dependency, however empty, takes the place of the implicit one."""
         other = Layout.SHADER_READ_ONLY_OPTIMAL
         if isinstance(load := self.said.second.what, StageAccess):
-            allowed = self.said.allowed or ((load.stage, Access.NONE),)
+            allowed = self.said.allowed or (
+                (Stage.BOTTOM_OF_PIPE, Access.NONE),
+            )  # so that a repair names both
             given = (SubpassDependency(src_stage=load.stage, dst_stage=s, dst_access=a) for s, a in allowed)
             return self._pass(self._declare(other), other, self.attached, *given, reads=not load.writes)
         dependency = SubpassDependency(
@@ -209,11 +211,12 @@ class _Builder:
                 Layout.UNDEFINED if second.what == Special.TRANSITION else self._other_than(between)
             )
             barrier = _transition(ref, self.scene.images[ref.name].layout, between)
-            own, *more = self._allowing(second, barrier.barriers[0]) or barrier.barriers
-            chained = (
-                Entry(src_stage=own.dst_stage, dst_stage=e.dst_stage, dst_access=e.dst_access) for e in more
-            )
-            before = [barrier.but(barriers=(own,)), *[ops.Barrier(barriers=tuple(chained))] * bool(more)]
+            own = barrier.barriers[0]
+            for entry in self._allowing(second, own):
+                own = own.but(
+                    dst_stage=own.dst_stage | entry.dst_stage, dst_access=own.dst_access | entry.dst_access
+                )
+            before = [barrier.but(barriers=(own,))]
         if second.what == _STORED and (not isinstance(first.what, StageAccess) or first.what.writes):
             # The load comes first. Where that is safe after a write, so is the store.
             second = second._replace(what=_STORED._replace(stage=Stage.EARLY_FRAGMENT_TESTS))

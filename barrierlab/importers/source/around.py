@@ -22,7 +22,7 @@ from barrierlab.path.model import Path, Semaphore
 from barrierlab.path.parts import FULL, Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.scopes import DEVICE, WRITES, named_accesses, named_stages
+from barrierlab.spec.scopes import DEVICE, WRITES, named_accesses, named_stages, supported_stages
 from barrierlab.spec.tables import Access, Layout, Stage
 
 
@@ -86,6 +86,20 @@ def _shape_of(scene: Scene | Path, name: str) -> Shape:
     if name in scene.buffers:
         return Shape.BUFFER
     return Shape.COLOR if aspects(scene.images[name].format) == Aspect.COLOR else Shape.DEPTH
+
+
+def is_acquire(path: Path, entry: Entry) -> bool:
+    """Which half of a transfer it is, by its accesses and by the queue that has its stages."""
+    stages = entry.src_stage | entry.dst_stage
+    queues = entry.src_queue or ops.MAIN_QUEUE, entry.dst_queue or ops.MAIN_QUEUE
+    on_src, on_dst = (not stages & ~supported_stages(path.family(queue)) for queue in queues)
+    if (
+        entry.src_access
+        and not entry.dst_access
+        and not entry.src_stage & ~supported_stages(path.family(queues[0]))
+    ):
+        return False
+    return on_dst if on_src != on_dst else bool(entry.dst_access and not entry.src_access)
 
 
 def _other_half(transfers: tuple[Entry, ...]) -> ops.Barrier:
@@ -165,7 +179,7 @@ class _Surroundings:
             e.resource == transfers[0].resource and e.src_queue == transfers[0].src_queue
             for e in self._released
         )
-        acquires = pairs or any(entry.dst_access and not entry.src_access for entry in transfers)
+        acquires = pairs or any(is_acquire(self._declared, entry) for entry in transfers)
         if transfers and not pairs:
             self.finish_transfer()
             if self._wait:

@@ -16,9 +16,10 @@ _OPERATORS = {"and": "&&", "or": "||", "not": "!"}
 
 
 def read(code: str) -> tuple[Node, list[int]]:
-    """The grammar lacks `.field{...}`, a default of `{}`, and a designator in an untyped macro's argument."""
+    """The grammar lacks `.field{...}` and a default of `{}`, and may take `a.f<T>(b)` for comparisons."""
     code = re.sub(r"([{,]\s*\.\w+)(\s*\{)", r"\1=\2", code)
     code = re.sub(r"(\w\s+&?\w+\s*=\s*)\{ *\}(?=\s*[,)])", r"\g<1>0", code)
+    code = re.sub(r"((?:\.|->)\w+)<[\w:, ]{1,80}>(?=\()", r"\1", code)
     root, unparsed = parse(tree_sitter_cpp.language(), code)
     return _node(root), unparsed
 
@@ -50,7 +51,8 @@ def _node(at: Parsed) -> Node:
         case "subscript_expression":
             return make("index", at, "", part("argument"), part("indices"))
         case "call_expression":
-            return make("call", at, "", part("function"), *_children(at.child_by_field_name("arguments")))
+            use = "statement" * (at.parent is not None and at.parent.type == "expression_statement")
+            return make("call", at, use, part("function"), *_children(at.child_by_field_name("arguments")))
         case "binary_expression" | "unary_expression":
             operands = (part("left"), part("right")) if word("left") else (part("argument"),)
             return make("operator", at, _OPERATORS.get(word("operator"), word("operator")), *operands)

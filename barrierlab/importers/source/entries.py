@@ -13,6 +13,7 @@ from barrierlab.importers.source.structs import (
     LAYOUTS,
     MASKS,
     RANGE,
+    Array,
     Cell,
     Struct,
     pointee,
@@ -41,7 +42,7 @@ from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import LAYOUT_NUMBERS, Access, Layout, Stage
 
 _HANDLE_NOISE = re.compile(
-    r"^[*&]+|^(?:this|self|h)(?:\.|->)|(?:\.(?:get|handle|raw|image|buffer)(?:\(\))?)+$"
+    r"^[*&]+|^(?:this|self|h)(?:\.|->)|(?i:\.(?:get_?|vk_?)?(?:get|handle|raw|image|buffer)(?:\(\))?)+$"
 )
 _OUTSIDE = re.compile(r"(?i)queue_?family_?(external|foreign)|^429496729[34]$")
 _WIDEST = {
@@ -290,14 +291,15 @@ class Converter:
     def _numbers(
         self, struct: Struct, first: str, count: str, most: int, whole: str
     ) -> tuple[int, int | None]:
-        """A start, and a count or None for all the rest. Where either is open, it is everything."""
+        """A start, and a count or None for all the rest. Where the start is open, it is everything."""
         is_whole = count not in struct.fields and (not struct.base or struct.origin == "undeclared")
         cells = self._field(struct, first), Cell(Known(ALL)) if is_whole else self._field(struct, count)
         start, length = (
             self._read(cell, name, "number", whole) for cell, name in zip(cells, (first, count), strict=True)
         )
-        if not isinstance(start, Known) or not isinstance(length, Known):
+        if not isinstance(start, Known):
             return 0, None
+        length = length if isinstance(length, Known) else Known(ALL)
         size = None if length.number in (ALL, _LEGACY_BITS, (1 << 64) - 1) else length.number
         if size == 0:
             self.recorder.mistake(
@@ -415,11 +417,14 @@ class Converter:
                 )
             values = recorder.items(chained, f"p{side}SemaphoreValues") if isinstance(chained, Struct) else []
             given = self._field(struct, "pWaitDstStageMask")
-            stages = getattr(given.value, "cells", [given])
+            stages = given.value.cells if isinstance(given.value, Array) else [given] * (given.value != ZERO)
+            rest = given.value.base if isinstance(given.value, Array) else given.value
             for index, cell in enumerate(recorder.items(struct, f"p{side}Semaphores")):
                 stage = int(Stage.ALL_COMMANDS)
                 if side == "Wait":
-                    if index >= len(stages) or given.value == ZERO:
+                    if index >= len(stages) and isinstance(rest, Open):
+                        stages = [*stages, Cell(rest.extended(f"[{index}]"))]
+                    if index >= len(stages):
                         recorder.mistake(
                             given.line,
                             "pWaitDstStageMask lacks a stage mask for a semaphore that is waited for.",

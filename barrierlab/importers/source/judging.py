@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
-from barrierlab.importers.source.around import suggested
+from barrierlab.importers.source.around import is_acquire, suggested
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import ref_text
 from barrierlab.path.commands.passes import SubpassDependency
@@ -111,7 +111,7 @@ def _invalid(path: Path, step: ops.Step) -> tuple[str, ...]:
     elif isinstance(step, ops.Barrier) and (entry := step.barriers[0]).resource:
         name, queue = (
             entry.resource.name,
-            entry.dst_queue if entry.dst_access and not entry.src_access else entry.src_queue,
+            entry.dst_queue if is_acquire(path, entry) else entry.src_queue,
         )
         after = [ops.Submit(queue=queue)] if queue else []
         path = path.but(buffers={n: b for n, b in path.buffers.items() if n == name})
@@ -167,7 +167,9 @@ def judged(path: Path, origins: Mapping[tuple[int, int], tuple[int, tuple[str, .
             )
             protects = "" if open else _protects(part, transitions)
             if getattr(part, "src_queue", None):
+                half = "acquire" if is_acquire(path, part) else "release"
                 protects = (
-                    f"It is one half of a transfer of ownership, from {part.src_queue} to {part.dst_queue}."
+                    f"It is taken for the {half} of a transfer of "
+                    f"ownership, from the queue {part.src_queue} to {part.dst_queue}."
                 )
             yield Judgement(line, subject, open, invalid, protects, cautions)

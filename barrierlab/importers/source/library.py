@@ -21,7 +21,7 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Known, Open, Scalar, apply, plain
+from barrierlab.importers.source.values import ACCOUNTED, ZERO, Known, Open, Scalar, apply, literal, plain
 
 _SAME_METHOD = re.compile(
     r"get|handle|raw|asraw|build|builder|intobuilder|clone|cloned|copied|into|tryinto|asref|asmut"
@@ -36,6 +36,7 @@ _SAME_FUNCTION = re.compile(
 _EMPTY = re.compile(r"default|empty|null|builder|new|withcapacity|zeroed")
 _LENGTH = re.compile(r"\w*(size|sizeof|count|countof|len|length|elements|elems|dim)(32)?")
 _APPEND = re.compile(r"push|pushback|emplaceback|append|add|extend|extendfromslice")
+_READS_ONLY = re.compile(r"^vkCmd|^[cC]md[A-Z_]|(?i:^log|_log|print|assert|debug|trace)")
 _ON_MASKS = {"intersects": "&", "union": "|", "min": "min", "max": "max", "saturatingsub": "-"}
 
 Invoke = Callable[[Closure, Sequence[Cell] | None], Value]
@@ -128,7 +129,9 @@ class Library:
 
     def call(self, node: Node, name: str, receiver: Cell | None, cells: list[Cell]) -> Value:
         values = [cell.value for cell in cells]
-        if self._recorder.record(node, name, cells):
+        is_own = receiver is not None and self.is_method(receiver.value, name)
+        if not is_own and self._recorder.record(node, name, cells):
+            self._run_closures(cells)
             return Open(f"{name}()@{node.line}")
         found = (
             self._method(node, folded(name), receiver, values)
@@ -256,42 +259,47 @@ class Library:
         elif word == "resize" and values and isinstance(length := scalar(values[0]), Known):
             array.length = min(length.number, limits.SOURCE_BARRIERS)
             del array.cells[array.length :]
+        elif re.match("assign|insert|erase|pop|remove|retain|swap|truncate|fill|drain", word):
+            if array.element or any(isinstance(cell.value, Struct) for cell in array.cells):
+                self._recorder.tell(
+                    line, f"what `{node.parts[0].text:.80}` does to the list is not followed."
+                )
+            else:
+                array.cells, array.base = [], Open(f"{node.parts[0].parts[0].text}@{line}")
+            return None
         elif word not in ("reserve", "resize"):
             return None
         return ZERO
 
     def _unknown(self, node: Node, name: str, receiver: Cell | None, cells: list[Cell]) -> Value:
         """It may run what it is given, and change what it can reach."""
-        for cell in cells:
-            if isinstance(cell.value, Closure):
-                self._invoke(cell.value, None)
+        self._run_closures(cells)
         if (made := self._recorder.helper(node, name, cells)) is not None:
             return made
         arguments = ", ".join(scalar(cell.value).text for cell in cells)
-        is_statement = (
-            name[:2] != "vk" and not re.match(r"(?i)cmd|log|print|assert", name) and not self._is_rust
-        )
-        for argument, cell in zip(node.parts[1:], cells, strict=True):
-            is_pointer = (
-                argument.kind == "address" and argument.name != "const" and isinstance(cell.value, Array)
-            )
-            if is_pointer and isinstance(cell.value, Array) and len(cell.value.cells) == 1:
-                cell = cell.value.cells[0]
-            elif not (
-                is_statement
-                and argument.kind == "name"
-                and cell.value == ZERO
-                and self._is_mask(argument.name)
-            ):
-                continue
-            if not isinstance(cell.value, Struct | Array):
-                changed = argument.text.lstrip("&").removeprefix("mut ")
-                cell.value = Open(f"{changed}@{node.line}")
+        if not _READS_ONLY.search(name):
+            for argument, cell in zip(node.parts[1:], cells, strict=True):
+                self._may_change(node, name, argument, cell)
         if receiver is None:
             return Open(f"{name}({arguments})"[:200])
         return Open(scalar(receiver.value).text).extended(f".{name}({arguments})")
 
-    @staticmethod
-    def _is_mask(name: str) -> bool:
-        """A variable that is still 0 may be a reference that the call fills."""
-        return name.isidentifier() and not name.isupper() and name not in ("nullptr", "false")
+    def _run_closures(self, cells: list[Cell]) -> None:
+        for cell in cells:
+            if isinstance(cell.value, Closure):
+                self._invoke(cell.value, None)
+
+    def _may_change(self, call: Node, name: str, argument: Node, cell: Cell) -> None:
+        """A function may fill in what it gets a pointer to and, in C++, any variable that it is given."""
+        value, spelt = cell.value, argument.text.lstrip("&").removeprefix("mut ")
+        is_variable = argument.kind in ("name", "member", "index") and not literal(argument.name, 0)
+        if argument.kind == "address" and argument.name != "const" and isinstance(value, Array):
+            cell = value.cells[0] if len(value.cells) == 1 else cell
+        elif self._is_rust or not is_variable:
+            return
+        elif value != ZERO:
+            if call.name == "statement" and isinstance(value, Known) and value.kind in ACCOUNTED:
+                self._recorder.tell(call.line, f"`{name:.80}` is taken to leave `{spelt:.80}` as it is.")
+            return
+        if not isinstance(cell.value, Struct | Array):
+            cell.value, cell.line = Open(f"{spelt}@{call.line}"), call.line

@@ -137,7 +137,9 @@ class Machine(Variables):
         return self._questions.truth(self._library.presence(value))
 
     def _matters(self, node: Node) -> bool:
-        changed = (self._variable(name) for name in self._outline.changed(node))
+        is_value = node.kind in ("name", "operator", "member")
+        names = {each.name for each in node.walk()} if is_value else self._outline.changed(node)
+        changed = (self._variable(name) for name in names)
         return self._outline.matters(node) or any(
             c and self._outline.holds_synchronization(c.value) for c in changed
         )
@@ -229,7 +231,8 @@ class Machine(Variables):
                     and condition.operator in ("<", "<=", ">", ">=")
                 ):
                     name = names.pop()
-                    least = next((n for n in range(16) if _substituted(condition, name, n) == Known(1)), 1)
+                    wanted = Known(int(done == 0))  # the least value with which it runs once
+                    least = next((n for n in range(1, 16) if _substituted(condition, name, n) == wanted), 1)
                     self._questions.settle(name, node.line, "on which the loop depends", least)
                 if (truth := self._truth(condition)) is None or (test.kind == "name" and truth):
                     times = max(done, self._times(node))
@@ -293,7 +296,7 @@ class Machine(Variables):
             return self._invoke(
                 target, [self._argument(*pair) for pair in zip(parameters, arguments, strict=False)]
             )
-        cells = [self._place(argument, False) for argument in arguments]
+        cells = [self._passed(argument) for argument in arguments]
         return self._library.call(node, name, receiver, cells)
 
     def _invoke(self, closure: Closure, given: Sequence[Cell] | None, suffix: str = "") -> Value:

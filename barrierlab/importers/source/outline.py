@@ -12,7 +12,7 @@ from barrierlab.importers.source.values import Known
 _MASK_VARIABLE = re.compile(
     r"(?i)stages?(_?flags)?$|access|aspect|(?<!pipeline)(?<!set)(?<!pipeline_)(?<!set_)layout$"
 )
-_ABORTS = re.compile(r"(?i)abort|^(std::)?(exit|terminate)$|unreachable|fatal")
+_ABORTS = re.compile(r"(?i)abort|^throw|^(std::)?(exit|terminate)$|unreachable|fatal")
 
 
 def root_of(node: Node) -> str:
@@ -111,7 +111,8 @@ class Outline:
     def is_fatal(cls, body: Node) -> bool:
         """Whether it only reports an error. That is no alternative."""
         if body.kind in ("block", "sequence", "breakable"):
-            return any(map(cls.is_fatal, body.parts))
+            records = any(re.search("(?i)barrier|submit", name) for name in _called(body))
+            return not records and any(map(cls.is_fatal, body.parts))
         if body.kind == "call":
             name = body.parts[0].name
             never = "assert" in name.lower() and re.match(r'[^(]*\(\s*(false|0|!"")', body.text)

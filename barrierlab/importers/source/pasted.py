@@ -1,7 +1,6 @@
 """Pasted barriers, and the two ways into a path."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
@@ -17,18 +16,27 @@ from barrierlab.path import edits, limits
 from barrierlab.path.commands.passes import Subpass
 from barrierlab.path.model import SWAPCHAIN, Buffer, Family, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
-from barrierlab.path.steps import Acquire, Barrier, BeginRenderPass, EndRenderPass, NextSubpass, Step, Submit
+from barrierlab.path.steps import (
+    MAIN_QUEUE,
+    Acquire,
+    Barrier,
+    BeginRenderPass,
+    EndRenderPass,
+    NextSubpass,
+    Step,
+    Submit,
+)
 from barrierlab.path.wellformed import problems
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
-from barrierlab.spec.scopes import supported_stages
-from barrierlab.spec.tables import Format, Stage
+from barrierlab.spec.tables import Format
 
 _ABOUT = """\
 Pasted as {language}. The commands around the pasted steps are stand-ins for what they protect, and are
 marked as assumed. Change them to the commands that your program records, to ask whether that is enough.
 """
 _MOST_JUDGEMENTS = 40
+_FAMILIES: tuple[Family, ...] = "transfer", "compute", "graphics"
 
 
 def _span(first: int | None, count: int | None, total: int) -> tuple[int | None, int | None]:
@@ -131,21 +139,15 @@ class Pasted:
 
     def alone(self) -> Path:
         """The steps in a path that has nothing else, with a queue for each family that they name."""
-        api, kinds = getattr(self.steps[0], "api", None) if self.steps else None, self._family_kinds()
-        guesses = (
-            f"The queue family `{family}` is taken for a {kind} family."
-            for family, kind in kinds.items()
-            if kind not in family.lower()
+        api, queues = getattr(self.steps[0], "api", None) if self.steps else None, self._queues()
+        names = {family: name for family, (name, _) in queues.items()}
+        transfers = {
+            at: (names.get(src, src), names.get(dst, dst)) for at, (src, dst) in self.transfers.items()
+        }
+        declared = {name: queue for name, queue in queues.values() if name != MAIN_QUEUE}
+        return replace(self, transfers=transfers).into(
+            Path(api=api or "sync2", queues=declared, repeat=False), 0
         )
-        named = replace(
-            self,
-            remarks=(*self.remarks, *guesses),
-            transfers={
-                at: (kinds.get(src, src), kinds.get(dst, dst)) for at, (src, dst) in self.transfers.items()
-            },
-        )
-        queues = {str(kind): Queue(family=kind) for kind in kinds.values() if kind != "graphics"}
-        return named.into(Path(api=api or "sync2", queues=queues, repeat=False), 0)
 
     def judgements(self, most: int | None = None) -> tuple[Judgement, ...]:
         """Whether each entry is valid, and what it protects, whatever stands around it."""
@@ -157,24 +159,17 @@ class Pasted:
         about = _ABOUT.format(language=self.language) + told.replace("<", "\\<").replace("[", "\\[")
         return surrounded(self.alone()).but(title="Pasted barriers", about=about)
 
-    def _family_kinds(self) -> dict[str, Family]:
-        """A kind for each queue family: the one that its name says, or else one that has its stages."""
-        stages: defaultdict[str, Stage] = defaultdict(lambda: Stage.NONE)
-        entries = {(step.id, n): entry for step in self.barriers for n, entry in enumerate(step.barriers)}
-        for at, (src, dst) in self.transfers.items():
-            stages[src] |= entries[at].src_stage
-            stages[dst] |= entries[at].dst_stage
-        free: list[Family] = ["graphics", "compute", "transfer"]
-        kinds: dict[str, Family] = {}
-        for family in stages:
-            if kind := next(
-                (kind for kind in free if kind in family.lower().replace("main", "graphics")), None
-            ):
-                kinds[family] = free.pop(free.index(kind))
-        for family in sorted(stages, key=lambda family: not stages[family] & ~supported_stages("compute")):
-            if free and family not in kinds:
-                kinds[family] = free.pop(0)
-        return kinds
+    def _queues(self) -> dict[str, tuple[str, Queue]]:
+        """A queue for each family, of the kind that its name says. Any other can do all that graphics can."""
+        queues: dict[str, tuple[str, Queue]] = {}
+        for family in list(dict.fromkeys(f for pair in self.transfers.values() for f in pair))[
+            : limits.QUEUES - 1
+        ]:
+            kind = next((kind for kind in _FAMILIES if kind in family.lower()), _FAMILIES[-1])
+            index = sum(queue.family == kind for _, queue in queues.values())
+            name = f"{kind}_{index + 1}" if index else MAIN_QUEUE if kind == "graphics" else kind
+            queues[family] = name, Queue(family=kind, family_index=index)
+        return queues
 
     def into(
         self, path: Path, index: int, section: edits.Section = "steps", names: Mapping[str, str] | None = None
@@ -254,6 +249,9 @@ class Pasted:
         named = Aspect(0)
         for ref in refs:
             named |= ref.aspect or Aspect.NONE
+        layouts = " ".join(entry.old_layout + entry.new_layout for entry in entries)
+        for aspect in (Aspect.DEPTH, Aspect.STENCIL) if not named else ():
+            named |= aspect if str(aspect.name) in layouts else Aspect.NONE
         shape = Shape.COLOR if named & Aspect.COLOR else Shape.DEPTH
         image = new_resource(shape if named else likely_shape(entries[0], (Shape.COLOR, Shape.DEPTH)))
         mips = max((ref.mip or 0) + (ref.mips or 1) for ref in refs)

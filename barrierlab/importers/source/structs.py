@@ -102,9 +102,13 @@ class Struct:
         has = self.fields.keys()
         if found := self.type or ("sType" in has and type_named(scalar(self.fields["sType"].value).text)):
             return found
+        if "sType" in has and re.search(
+            "STRUCTURE_TYPE|StructureType", scalar(self.fields["sType"].value).text
+        ):
+            return ""
         if has & {"srcSubpass", "dstSubpass"}:
             return "SubpassDependency"
-        if has & {"pWaitSemaphores", "pSignalSemaphores", "pWaitSemaphoreInfos", "pSignalSemaphoreInfos"}:
+        if has & {"pWaitDstStageMask", "pSignalSemaphores", "pWaitSemaphoreInfos", "pSignalSemaphoreInfos"}:
             return "SubmitInfo" + "2" * any(name.endswith("Infos") for name in has)
         kind = "Image" if has & {*LAYOUTS, "image", "subresourceRange"} else "Buffer" * ("buffer" in has)
         return f"{kind}MemoryBarrier{'2' * bool(has & {*MASKS[::2]})}" if has & {*MASKS, *LAYOUTS} else ""

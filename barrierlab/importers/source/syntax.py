@@ -4,7 +4,8 @@
 |---|---|---|
 | name | An identifier with its scope, or a literal | |
 | unknown | | Whatever it holds, which may still call something |
-| member, index, call | A member's name | The object and the index; the callee and the arguments |
+| member, index | A member's name | The object, and the index |
+| call | `statement`, if its result is unused | The callee and the arguments |
 | operator, assign | The operator | The operands |
 | address, pointee, postfix | | The operand; for `postfix`, an assignment whose earlier value counts |
 | braces | The type | Values, `field`s, and a `base` to take the other fields from |

@@ -146,7 +146,7 @@ def apply(sign: str, *operands: Scalar) -> Scalar:
         is_decisive = bool(each.number) == (sign == "||")
         return Known(int(sign == "||")) if is_decisive else next(o for o in operands if o is not each)
     if sign in ("==", "!=") and len(operands) == 2:
-        a, b = operands
+        a, b = operands = tuple(sorted(operands, key=lambda each: (isinstance(each, Known), each.text)))
         are_constants = all(isinstance(each, Open) and each.is_constant for each in operands)
         if a == b or are_constants or (known and Open("None") in operands):
             return Known(int((a == b) == (sign == "==")))

@@ -8,6 +8,9 @@ from barrierlab.importers.source.library import Library
 from barrierlab.importers.source.outline import Outline
 from barrierlab.importers.source.recorder import Recorder
 from barrierlab.importers.source.structs import (
+    LAYOUTS,
+    MASKS,
+    RANGE,
     Array,
     Cell,
     Struct,
@@ -96,13 +99,21 @@ class Variables(ABC):
             return Cell(Open(node.text))
         return self._library.item(array, at.number, node.line)
 
+    def _passed(self, node: Node) -> Cell:
+        """A barrier's field that is not set yet gets a place, in case the callee fills it in."""
+        is_field = node.kind == "member" and field_named(node.name) in (
+            *MASKS,
+            *LAYOUTS,
+            *RANGE,
+            "subresourceRange",
+        )
+        is_plain = is_field and not any(each.kind in ("call", "assign") for each in node.walk())
+        return self._place(node, is_plain and isinstance(pointee(self.value(node.parts[0])), Struct))
+
     def _address(self, node: Node) -> Value:
-        cell = self._place(node, False)
-        if (
-            node.kind == "index"
-            and isinstance(array := self.value(node.parts[0]), Array)
-            and cell in array.cells
-        ):
+        cell = self._place(node, True) if node.kind == "index" else self._passed(node)
+        array = self.value(node.parts[0]) if node.kind == "index" else None
+        if isinstance(array, Array) and cell in array.cells:
             at = array.cells.index(cell)
             return Array(array.cells[at:], array.element) if at else array
         return cell.value if isinstance(cell.value, Array) else Array([cell])
@@ -152,6 +163,9 @@ class Variables(ABC):
             whole = given.value if given else Open(pattern.text)
             for index, part in enumerate(pattern.parts):
                 value = self._library.part(whole, part.name if part.kind == "field" else index, node.line)
+                value = (
+                    self._named(value, part.name, Node("call", node.line)) if part.kind == "name" else value
+                )
                 self._declare(node, Cell(value), part.parts[0] if part.kind == "field" else part)
             return
         type += {"array": "[]", "pointer": "*"}.get(pattern.kind, "")
@@ -164,7 +178,7 @@ class Variables(ABC):
         self._scopes[-1][pattern.name] = given
 
     def _braces(self, node: Node) -> Value:
-        if not any(part.kind in ("field", "base") for part in node.parts) or node.text.startswith("{ ["):
+        if not any(part.kind in ("field", "base") and part.name[:1] != "[" for part in node.parts):
             items = [part.parts[0] if part.kind == "field" else part for part in node.parts]
             cells = [Cell(self._heap.copy(self.value(item)), item.line) for item in items]
             return self._heap.converted(Array(cells, is_braces=True), node.name, node.line)

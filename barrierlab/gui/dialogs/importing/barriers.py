@@ -48,6 +48,7 @@ class BarriersDialog(ImportDialog):
         self.code = CodeEditor("rust" if pasted.language == "ash" else "cpp")
         self.code.setPlainText(pasted.text)
         self.code.setReadOnly(True)
+        self.code.setTabStopDistance(self.code.fontMetrics().horizontalAdvance("  "))
         self.code.setTabChangesFocus(True)
         self.code.setFrameShape(CodeEditor.Shape.StyledPanel)
         self.code.setAccessibleName("The paste")
