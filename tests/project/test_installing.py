@@ -10,6 +10,9 @@ import time
 
 import pytest
 
+from barrierlab.machine.environment import vulkan_environment
+from barrierlab.path.reader import load
+from tests.export.tools import build
 from tests.support import ROOT
 
 
@@ -86,7 +89,24 @@ def assert_it_opens_and_runs_the_thirteen(lab, folder, compiled):
 def test_from_a_wheel(source, tmp_path):
     pip("wheel", source, "--wheel-dir", tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
-    assert_it_opens_and_runs_the_thirteen(installed(tmp_path, wheel), tmp_path, compiled=True)
+    lab = installed(tmp_path, wheel)
+    assert_it_opens_and_runs_the_thirteen(lab, tmp_path, compiled=True)
+    program = build(run(*lab, "export", "ok", "--to", "program"), tmp_path)
+    environment = vulkan_environment("off", tmp_path) | {"XDG_CACHE_HOME": str(tmp_path)}  # so it is built
+    run(
+        *lab,
+        "capture",
+        "-o",
+        "seen.toml",
+        "--",
+        program,
+        "--plain",
+        "--frames",
+        2,
+        cwd=tmp_path,
+        env=environment,
+    )
+    assert any(step.op == "fill_buffer" for step in load(tmp_path / "seen.toml").steps)
 
 
 def test_from_a_git_url_with_no_c_compiler(source, tmp_path):
