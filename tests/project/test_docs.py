@@ -2,14 +2,20 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
 
+import barrierlab
 from barrierlab.cli.main import main
+from barrierlab.machine.environment import vulkan_environment
 from barrierlab.path.reader import parse
 from barrierlab.path.steps import OPS
+from tests.export.tools import LAB_HEADERS, tool
 from tests.support import ROOT
+from tools import generate_glossary
 
 PAGES = {
     str(page.relative_to(ROOT)): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
@@ -26,8 +32,34 @@ def examples(page):
             yield "path", None, text
         if language == "python":
             yield "python", None, text
-        for line in re.findall(r"^\$ barrierlab (.*)", text, re.MULTILINE) if language == "console" else ():
-            yield "command", int(line.partition("# exits ")[2] or 0), line
+        if language == "console":
+            for command in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                line, _, shown = command.partition("\n")
+                yield "command", shown, line
+
+
+def run(line, folder):
+    """Gives the exit status and the output. A user's program runs on the lab's driver."""
+    program, *words = shlex.split(line, comments=True)
+    if program == "cc":
+        return 0, tool("cc", *LAB_HEADERS, *words)
+    assert program == "barrierlab"
+    if "--" not in words:
+        ran = CliRunner().invoke(main, words, catch_exceptions=False)
+        return ran.exit_code, ran.output
+    ran = subprocess.run(
+        [sys.executable, "-m", "barrierlab", *words],
+        env=vulkan_environment("off", folder),
+        capture_output=True,
+        text=True,
+    )
+    return ran.returncode, ran.stdout + ran.stderr
+
+
+def shows(output, shown):
+    """`...` stands for any text, and lines may be wrapped differently."""
+    parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
+    return re.search(".*?".join(filter(None, parts)), " ".join(output.split()))
 
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(examples(page))])
@@ -45,8 +77,9 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
             for test in [names[key] for key in names if key.startswith("test_") and key not in known]:
                 test()
         elif kind == "command":
-            ran = CliRunner().invoke(main, shlex.split(text, comments=True), catch_exceptions=False)
-            assert ran.exit_code == detail, f"barrierlab {text}\n{ran.output}"
+            status, output = run(text, tmp_path)
+            assert status == int(text.partition("# exits ")[2] or 0), f"{text}\n{output}"
+            assert shows(output, detail), f"{text}\n{output}"
 
 
 def test_every_link_leads_somewhere():
@@ -72,3 +105,12 @@ def test_the_format_names_every_op_and_field():
     text = PAGES["docs/format.md"].read_text()
     words = {word for op, kind in OPS.items() for word in (op, *kind.model_fields)} - {"id"}
     assert [word for word in sorted(words) if not re.search(rf"`[^`\n]*\b{word}\b", text)] == []
+
+
+def test_the_glossary_is_the_windows():
+    assert generate_glossary.PAGE.read_text(encoding="utf-8") == generate_glossary.page()
+
+
+def test_the_driver_faults_path_is_right_by_the_spec():
+    report = barrierlab.check(ROOT / "docs/driver-fault.toml", waste=False)
+    assert report.complete and not report.faults
