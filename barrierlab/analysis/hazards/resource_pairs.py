@@ -6,6 +6,7 @@ memory. So an edit is followed within such a window of addresses and time.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from operator import attrgetter
 
 from barrierlab.analysis.compile.records import FrameAccess, Pair, Span
@@ -55,6 +56,10 @@ class ResourcePairs:
         self._has_atomics = Role.ATOMIC in map(attrgetter("memory.role"), accesses)
         self._judge_all()
 
+    @cached_property
+    def _reaches_further(self) -> bool:
+        return any(access.memory.other_aspect for access in self._accesses)
+
     def _judge_all(self) -> None:
         conflicts = Conflicts(self._graph, self._accesses)
         self.pairs, self.cut_short = conflicts.pairs, conflicts.cut_short
@@ -73,11 +78,7 @@ class ResourcePairs:
         ends = [access for pair in changed for access in (pair.first, pair.second)]
         shared, span = _sharing(self._accesses, _hull(ends))
         window, start = _window(shared, span, min(map(_TIME, ends)), max(map(_TIME, ends)))
-        is_whole = (
-            self.cut_short
-            or self._has_atomics
-            or any(access.memory.other_aspect for access in self._accesses)
-        )
+        is_whole = self.cut_short or self._has_atomics or self._reaches_further
         if is_whole or (conflicts := Conflicts(self._graph, window)).cut_short:
             went = self.pairs
             self._judge_all()

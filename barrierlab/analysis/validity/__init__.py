@@ -54,7 +54,7 @@ class Validity:
     """Keeps its findings, so that after an edit of masks only the rules that they have a say in run again."""
 
     def __init__(self, frame: Frame) -> None:
-        self._frame = frame
+        self._frame, self._plain = frame, plain_buffers(frame.path)
         self._of_step: dict[int, list[Finding]] = {}  # of those that have any
         self._streams: Sequence[Stream] = frame.streams  # with all that semaphores and events rest on
         self._ordering: tuple[type[ops.Step], ...] = ()  # the steps whose masks `_of_order` rests on
@@ -76,7 +76,7 @@ class Validity:
         and barriers that name nothing but buffers, unless another queue family could take those.
         """
         path, stated, whole = self._frame.path, self._frame.stated, self._frame.items
-        plain = plain_buffers(path)
+        plain = self._plain
         by_identity: dict[object, tuple[list[Problem], bool]] = {}
         by_value: dict[object, tuple[list[Problem], bool]] = {}
         notable = []
@@ -84,7 +84,7 @@ class Validity:
             placed, step = item[0], item[0].step
             if placed.inside is None and type(step) is ops.Barrier:
                 call, entries = (
-                    (step.api, step.view_local, placed.queue, step.all_stages, step.view_local),
+                    (step.api, placed.queue, step.all_stages, step.view_local, step.feedback_loop),
                     vars(stated[step.id])["barriers"],
                 )
                 if (known := by_identity.get(key := (call, *map(id, entries)))) is None:
