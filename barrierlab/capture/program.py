@@ -20,7 +20,7 @@ from barrierlab.capture.symbols import symbolized
 from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
 from barrierlab.importers.capture import Capture
-from barrierlab.machine.discovery import is_elevated
+from barrierlab.machine.discovery import is_elevated, prefix
 from barrierlab.path.model import Path
 
 if sys.platform != "win32":
@@ -117,12 +117,16 @@ class Program:
         self._first = self.frames_so_far + 1 + (_LEAD + 1 if self.log and self.log.presents else 0)
         self._order()
 
+    @property
+    def users(self) -> set[int]:
+        """The processes that have used Vulkan under the layer."""
+        return {int(file.stem) for file in self.folder.glob("[0-9]*.*")}
+
     def has_ended(self) -> bool:
         """With its children that use Vulkan."""
         if self.process.poll() is None:
             return False
-        users = {int(file.stem) for file in self.folder.glob("[0-9]*.*")}
-        if any(map(_is_running, users)):
+        if any(map(_is_running, users := self.users)):
             return False
         self._ended_at = self._ended_at or time.monotonic()
         return bool(users or self.process.returncode) or time.monotonic() > self._ended_at + _HANDOVER
@@ -168,18 +172,21 @@ class Program:
         if not was_stopped and self.folder.is_dir():
             self._order()
 
+    @property
+    def hint(self) -> str:
+        """Why a program may have made no device under the layer, with a leading space."""
+        if is_elevated():
+            return " In an administrator's terminal, the loader takes no layer of the lab's."
+        drivers = sorted(prefix().glob("share/vulkan/icd.d/lvp_icd*.json"))
+        return "".join(f" If it found no driver, set VK_ADD_DRIVER_FILES={file}." for file in drivers[:1])
+
     def path(self, bare: bool = False) -> Path:
         """The frames that were wanted, or as many as there are. A `bare` one serves only for analysis."""
         name, log = pathlib.PurePath(self.command[0]).name, self.log
         if log is None:
             did = "submitted no work" if self._logs else "made no Vulkan device through the loader"
-            did += ", which takes no layer of the lab's in an administrator's terminal" * (
-                not self._logs and is_elevated()
-            )
-            status = self.process.returncode
-            raise BadInput(
-                f"Nothing is captured: {name} {did}{f', and ended with status {status}' if status else ''}."
-            )
+            status = f", and ended with status {self.process.returncode}" * bool(self.process.returncode)
+            raise BadInput(f"Nothing is captured: {name} {did}{status}.{'' if self._logs else self.hint}")
         (first, last), count = self._wanted(log), len(log.frame_ends)
         if self._first is None:
             raise BadInput(f"Nothing is captured: {name} ended before any frames were asked for.")

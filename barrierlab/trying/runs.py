@@ -20,7 +20,7 @@ _GRACE_SECONDS = 3
 
 
 class Run:
-    """It starts at once, in a process group of its own. Closing leaves it running, without the edits."""
+    """It starts at once, in a session of its own. Closing leaves it running, without the edits."""
 
     def __init__(
         self,
@@ -70,9 +70,15 @@ class Run:
             subprocess.run(
                 ["taskkill", "/T", "/F", "/PID", str(self.program.process.pid)], capture_output=True
             )
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.program.process.pid, signal.SIGKILL if forcibly else signal.SIGTERM)
+            return
+        session = self.program.process.pid
+        groups = {session}
+        for user in self.program.users:  # a launcher such as `timeout` makes a group of its own
+            with contextlib.suppress(OSError):
+                groups |= {os.getpgid(user)} if os.getsid(user) == session else set()
+        for group in groups:
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL if forcibly else signal.SIGTERM)
 
     def end(self) -> None:
         """Ends the program with its children. What it says while it goes down is not heard."""

@@ -151,9 +151,10 @@ class _Trial:
                     return
             status = f", and ended with status {run.status}" * bool(run.status)
             said = f" It said:\n{self.launcher.tail}" * bool(self.launcher.tail)
+            hint = "" if run.notes.devices else run.program.hint
             self.problem = f"Under the validation layer, the program submitted no work{status}.{said}"
         name = self.launcher.command[0]
-        raise BadInput(f"{name} submitted no work through the Vulkan loader{status}.{said}")
+        raise BadInput(f"{name} submitted no work through the Vulkan loader{status}.{hint}{said}")
 
     def checked(self, run: Run) -> Checked:
         why = self.problem or validation.unchecked(run.notes)

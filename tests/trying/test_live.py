@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 
 import barrierlab
+from barrierlab.capture.orders import Orders
 from barrierlab.trying.live import Live, State
 from barrierlab.trying.plan import plan
 from barrierlab.trying.runs import Run
@@ -33,6 +34,9 @@ def go_on(live, frames=30):
 def test_a_hazard_goes_and_comes_back(racy):
     with running(racy, "stage") as (live, fixed):
         assert ids(live.messages()) == {RAW}
+        live.program.poll()
+        live.program.stop()
+        assert barrierlab.check(live.program.path()).complete
         live.apply(fixed)
         go_on(live)
         assert (live.messages(), [*live.states().values()], live.needs_restart) == (
@@ -87,3 +91,11 @@ def test_without_the_lab_the_program_goes_on_without_the_edits(racy, tmp_path):
         run.close()
         until(lambda: RAW in said.read_text())
         assert run.status is None
+
+
+def test_a_program_is_ended_behind_its_launchers(racy):
+    command = ["sh", "-c", 'timeout 60 "$@"; true', "sh", *racy.command("stage forever")]
+    with Run(command, Orders(), environment=racy.environment) as run:
+        until(lambda: run.notes.busiest.submitted, run)
+        run.end()
+        assert run.program.has_ended() and run.status is None

@@ -154,7 +154,7 @@ def test_the_code_of_an_added_barrier_compiles(racy, tmp_path, api):
 
 @pytest.mark.parametrize(
     ("command", "cause"),
-    [(["no-such-program"], "Cannot run"), (["sh", "-c", "echo why; exit 3"], "status 3. It said:\nwhy")],
+    [(["no-such-program"], "Cannot run"), (["sh", "-c", "echo why; exit 3"], "status 3.* It said:\nwhy")],
 )
 def test_a_program_that_does_not_run_is_told(racy, command, cause):
     with pytest.raises(BadInput, match=cause):

@@ -91,6 +91,13 @@ static void note_begin(uint64_t command_buffer, uint32_t flags) {
     if (thin) thinning = 1, RAW("\"thin\":1,");
 }
 
+/* Call it with the lock. The layer's own command buffers are empty ones in a capture. */
+static void put_empty_commands(uint64_t command_buffer) {
+    scope = *(uint64_t *)command_buffer;
+    RAW("[\"vkBeginCommandBuffer\",{\"commandBuffer\":"), put_handle(COMMAND_BUFFER, command_buffer, 1);
+    put_closing("},"), RAW("null,0,0]\n");
+}
+
 /* Returns whether the call is to be recorded. If so, the lock is held until `end_call`. */
 static int begin_call(const char *name, int traits, uint64_t first, uint64_t result, Site **site) {
     int32_t code = traits & RESULT ? (int32_t)result : 0;

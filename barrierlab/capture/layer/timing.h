@@ -48,6 +48,7 @@ static int record_timer(Dispatch *own, Timer *timer) {
     for (uint32_t side = 0; side < 2; side++) {
         uint64_t commands = timer->commands[side] = own_commands(own, timer->family);
         if (!commands) return 0;
+        if (recording) put_empty_commands(commands);
         if (!side) NEXT(vkCmdResetQueryPool, device)(commands, timer->queries, 0, 2);
         NEXT(vkCmdWriteTimestamp, device)(commands, BOTTOM_OF_PIPE, timer->queries, side);
         if (side) NEXT(vkCmdSetEvent, device)(commands, timer->event, BOTTOM_OF_PIPE);
