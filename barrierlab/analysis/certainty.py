@@ -162,14 +162,15 @@ def gaps(frame: Frame, unread: Collection[int]) -> Iterator[Finding]:
     in_doubt = path.steps_in_doubt
     if steps := [step.id for step in in_doubt if step.assumed]:
         text = (
-            f"What {_steps_text(frame, steps)} {'does' if len(steps) == 1 else 'do'} is assumed, not known."
+            f"What {_steps_text(frame, steps)} {'does' if len(steps) == 1 else 'do'} is a guess of the "
+            "import."
         )
         yield Finding(Kind.NOTE, text, second=steps[0], rule="assumed")
     if steps := [step.id for step in in_doubt if not step.assumed]:
         text = f"The import could not see all that happens at {_steps_text(frame, steps)}."
         yield Finding(Kind.NOTE, text, second=steps[0], rule="incomplete")
     if steps := sorted(frame.order.keys() & unread, key=frame.order.__getitem__):
-        text = f"Analysis reads the declared uses of {_steps_text(frame, steps)}, and not the GLSL."
+        text = f"Analysis reads the declared accesses of {_steps_text(frame, steps)}, and not the GLSL."
         remedy = "To compare the two, the GLSL must compile and glslang be installed (`barrierlab setup`)."
         yield Finding(Kind.NOTE, f"{text} {remedy}", second=steps[0], rule="glsl-unread")
 
@@ -182,5 +183,8 @@ def unchecked(gaps: Iterable[Finding], possible: int) -> tuple[str, ...]:
 
 def approximations(path: Path) -> Iterator[Finding]:
     if path.approximated:
-        text = f"The import approximated {plural(len(path.approximated), 'thing')}: see `approximated`."
+        text = (
+            f"The import approximated {plural(len(path.approximated), 'thing')}: `approximated` in the "
+            "path file says what."
+        )
         yield Finding(Kind.NOTE, text, rule="approximated")

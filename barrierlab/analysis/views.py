@@ -111,7 +111,7 @@ def _what_it_does(model: Model, dependency: Dependency) -> str:
             capitalized(wording.dependency_name(model, dependency)), dependency.stages_of.issued
         )
     if not src and not dst and dependency.src_on is dependency.dst_on:
-        return "No subpass uses the attachment, so its transition counts only among ALL_COMMANDS."
+        return "No subpass uses the attachment, so only ALL_COMMANDS covers its transition."
     if src and src is dst and src.issued is not None:
         name = capitalized(wording.site_name(model, src))
         if src.form is Form.EVENT and dependency.step:
@@ -196,7 +196,9 @@ def _by_way_of(model: Model, pair: Pair) -> list[Reason] | None:
                 break
     if b not in ways and pair.chains == () and len(between) > 2 * _NEAR_ENDS:
         return [
-            Reason(None, (), "A read between them protects both, among too many accesses to follow here.")
+            Reason(
+                None, (), "A read between them protects both. There are too many accesses to show that chain."
+            )
         ]
     return ways[b][:-1] if b in ways else None
 

@@ -342,7 +342,7 @@ class Structures:
             return None
         places, rest = path.places(), "A driver could crash on that, so the lab does not run it."
         for step, problem in history.faults:
-            return f"With the stand-ins of a run, {places[step]} {problem.text} {rest}"
+            return f"With the lab's stand-in data, {places[step]} {problem.text} {rest}"
         for step in history.lacks_data:
             return f"{places[step].capitalize()} deserializes bytes that no step has serialized there. {rest}"
         for name in self.names & self._compiled.aliasing.overlapping.keys():
@@ -357,7 +357,9 @@ class Structures:
         for ref in self._path.readback:
             guard = self._guards.get(ref.name)
             if ref.name in self._opaque or (guard and guard.bottom_levels):
-                return f"{ref.name!r} serves acceleration structures, so its bytes differ from run to run."
+                return (
+                    f"{ref.name!r} is used for acceleration structures, so its bytes differ from run to run."
+                )
         return None
 
     def require_cpu(self, findings: Sequence[Finding]) -> None:

@@ -87,7 +87,10 @@ def _swapchain_images(path: Path) -> Iterator[Problem]:
                 key = "extent" if field == "is_3d" else field
                 yield ("images", name, key), f"a swapchain image cannot have this `{key}`."
         if image.layout not in (Layout.UNDEFINED, Layout.PRESENT_SRC_KHR, Layout.SHARED_PRESENT_KHR):
-            yield ("images", name, "layout"), "an acquired image is new, or else is in PRESENT_SRC_KHR."
+            yield (
+                ("images", name, "layout"),
+                "a swapchain image can start only in UNDEFINED, PRESENT_SRC_KHR or SHARED_PRESENT_KHR.",
+            )
         first = firsts.setdefault(image.swapchain, image)
         for field in ("format", "extent", "layers", "sharing"):
             if image.__dict__[field] != first.__dict__[field]:

@@ -70,7 +70,7 @@ def legal_reordering(path: Path) -> Order:
         "Forced order: every command ran as early as the barriers allow, later ones first, "
         f"so {places[moved[0].steps[0].id]} ran before {places[moved[1].steps[0].id]}."
         if moved
-        else "Forced order: the barriers allow the commands no order but the written one."
+        else "Forced order: the barriers allow only the recorded order."
     )
     return Order(caption, flattened(path, forced, 1), flattened(path, usual, 1), 1)
 
@@ -113,7 +113,9 @@ def racing_order(path: Path, finding: Finding) -> Order | str:
             "engine, whose effect on the bytes the lab cannot force"
         )
     if first >= second:
-        return "both accesses are in one pass or one step, and the lab moves only whole ones"
+        return (
+            "both accesses are in one pass or one step, and the lab can reorder only whole passes and steps"
+        )
     if second - first > _FARTHEST:
         return f"more than {_FARTHEST} commands lie between the two. Reduce the path to this finding first"
     analysis, places = Analysis(path, frames=frames), path.places()
@@ -130,11 +132,12 @@ def racing_order(path: Path, finding: Finding) -> Order | str:
         forced = _overtaken(usual, first, second, _protected(analysis))
         effect = {Kind.RAW: "see the old bytes", Kind.WAR: "write too soon", Kind.WAW: "be overwritten"}
         caption = (
-            f"Forced order, simulated: the barriers order some of {earlier} before {later}, but still "
-            f"let the latter {effect[finding.kind]}. Running it first gives the bytes that this would."
+            f"Forced order, simulated: the barriers order part of {earlier} before {later}, but still let "
+            f"the latter {effect[finding.kind]}. The lab ran it first, to show the bytes that this would "
+            "give."
         )
     if forced is None:
-        return "the two are also tied by a conflict that is safe, which any reordering would break"
+        return "the two also have a correct dependency, which any reordering would break"
     if transition and (first, second) == halves and isinstance(path.step(transition), Barrier):
         caption += " What the transition discards was filled with magenta."
     return Order(caption, flattened(path, forced, frames), flattened(path, usual, frames), frames)

@@ -177,7 +177,7 @@ def test_a_legacy_entry_says_so_where_its_neighbour_has_what_it_lacks(beside, to
 def test_own_glsl_is_said_to_be_unread():
     path = scene(step("dispatch", 'storage_read = ["a"]', 'shader = "mine.comp"'))
     (gap,) = analyze(path).unchecked
-    assert gap.startswith("Analysis reads the declared uses of step 1, and not the GLSL.")
+    assert gap.startswith("Analysis reads the declared accesses of step 1, and not the GLSL.")
     assert analyze(path, unread=()).complete
     assert texts(preset("ok"), Kind.NOTE) == []
 

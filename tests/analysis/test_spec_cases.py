@@ -37,7 +37,7 @@ from tests.analysis.scenes import (
 )
 from tests.support import ROOT, preset
 
-BOTH_SIDES = "The spec has text on both sides"
+BOTH_SIDES = "The spec can be read both ways"
 
 
 def written(name):

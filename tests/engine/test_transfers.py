@@ -286,9 +286,9 @@ def test_depth_and_colour_meet_only_with_maintenance8(checker):
     [
         (
             step("copy", '"src"', '"out"', "row_length = 4"),
-            "only a copy between a buffer and an image has rows",
+            "only a copy between a buffer and an image has a row length",
         ),
-        (step("copy", '"src"', ref("volume"), "row_length = 8"), "rows are those of one `mip`"),
+        (step("copy", '"src"', ref("volume"), "row_length = 8"), "applies to one `mip`"),
         (step("copy", '"src"', ref("video", "extent = [2, 2]")), "several planes of 'video'"),
         (step("clear_image", dst=ref("a", "extent = [2, 2]")), "it clears whole subresources"),
         (step("host_copy"), "give it `src`, `dst` or both"),

@@ -68,7 +68,7 @@ def test_a_hang_has_a_snippet_and_a_broken_range_has_none():
     hang = path_of(
         'steps = [{ op = "submit", wait = [{ semaphore = "s", stage = "COPY" }] }]\nsemaphores.s = {}'
     )
-    assert "FAULT (invalid): Step 1 waits for ever" in render(hang, "c").text
+    assert "FAULT (invalid): Step 1 waits forever" in render(hang, "c").text
     broken = path_of(
         'steps = [{ op = "fill_buffer", dst = { name = "a", offset = 64 } }]\nbuffers.a.size = 16'
     )

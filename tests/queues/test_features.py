@@ -124,7 +124,10 @@ def test_an_optimal_image_may_lose_its_contents_with_maintenance9():
     ("text", "said"),
     [
         ('features = ["meshShaders"]', "Did you mean meshShader"),
-        ('images.a = { extent = [4, 4] }\nsteps = [{ op = "acquire", image = "a" }]', "no swapchain image"),
+        (
+            'images.a = { extent = [4, 4] }\nsteps = [{ op = "acquire", image = "a" }]',
+            "not a swapchain image",
+        ),
         ("images.swapchain = { extent = [4, 4], mips = 2 }", "cannot have this `mips`"),
         ('images.swapchain = { extent = [4, 4], layout = "GENERAL" }', "PRESENT_SRC_KHR"),
         (

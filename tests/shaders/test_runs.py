@@ -172,7 +172,7 @@ def test_a_task_shader_may_emit_only_so_many_groups(checker):
 
 def test_own_glsl_keeps_to_atomics_and_to_the_labs_binding_table(checker):
     plain = "#version 450\nlayout(binding = 0) buffer B { uint n; };\nvoid main() { n++; }"
-    with pytest.raises(BadInput, match="has plain accesses"):
+    with pytest.raises(BadInput, match="has accesses that are not atomic"):
         checker.hash(with_glsl([step("dispatch", 'atomic = "out", shader = "a.comp"')], a_comp=plain), 1)
     calls = (
         "#version 460\n#extension GL_EXT_ray_tracing : require\n"

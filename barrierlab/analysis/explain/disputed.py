@@ -12,14 +12,14 @@ from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.hazards.widening import nearby
 
 _AVAILABLE_ONLY = (
-    "The spec has text on both sides: the first write is available and ordered, which is all that the memory "
-    "model's location order asks, but the synchronization chapter asks for a memory dependency, and so does "
-    "syncval."
+    "The spec can be read both ways. The first write is available and ordered, which is enough for the "
+    "memory model's location order. But the synchronization chapter asks for a memory dependency, and so "
+    "does syncval."
 )
 _EARLIER_SIGNAL = (
-    "The spec has text on both sides: an earlier signal on that queue covers it, and the note on signal "
-    "operation order has each signal follow the earlier ones, but vkQueueSubmit2 limits a signal to its "
-    "stages."
+    "The spec can be read both ways. An earlier signal on that queue covers it, and the note on signal "
+    "operation order says that each signal follows the earlier ones. But vkQueueSubmit2 limits a signal to "
+    "its stages."
 )
 
 

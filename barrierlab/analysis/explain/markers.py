@@ -81,7 +81,7 @@ def _finding(model: Model, pair: Pair) -> Finding:
     stages = (wording.stages(stage) for side in (a, b) if (stage := _stage(model, side)) is not None)
     cure = "Name that stage too in the dependency between them."
     if not pair.chains:
-        cure = "Give the later marker the same or a later stage, or a word of its own."
+        cure = "Give the later marker the same or a later stage, or 4 bytes of its own."
     text = (
         f"{capitalized(wording.subject(model, a.side))}{wording.when(pair)} and "
         f"{wording.subject(model, b.side)} are in no fixed order on {a.memory.part.name} if the device "

@@ -30,7 +30,7 @@ from barrierlab.spec.tables import Stage
 
 _ONE_LEGACY_CALL = (
     "Another entry of the call has that. The spec can be read to merge the entries of a legacy call, but "
-    "syncval and synchronization2 take each alone."
+    "syncval and synchronization2 keep them separate."
 )
 _NEW_ENTRY = 5 * BIT + 5  # a widening that costs more is no mend of a near miss
 
@@ -67,7 +67,7 @@ def remedy(model: Model, pair: Pair) -> Remedy:
     if b.memory.role == Operation.PRESENT:
         return _before_present(model, pair)
     if a.memory.role == Operation.PRESENT:
-        return Remedy("The image is the presentation engine's until it is acquired again.")
+        return Remedy("The image belongs to the presentation engine until it is acquired again.")
     if b.queue is None:
         return _before_host(model, pair)
     if a.queue is None:
@@ -344,9 +344,9 @@ def _between_queues(model: Model, pair: Pair) -> Remedy:
     signal = SemaphoreUse(semaphore=name, stage=Stage(masks.src_stage), value=1)
     wait = SemaphoreUse(semaphore=name, stage=Stage(masks.dst_stage), value=value)
     text = (
-        "They run on different queues, which no barrier reaches across. "
-        f"Signal a semaphore in {_submit_place(model, a)}, "
-        f"and wait for it at {wording.stages(wait.stage)} in {_submit_place(model, b)}."
+        "They run on different queues, and a barrier covers only its own. Signal a semaphore in "
+        f"{_submit_place(model, a)}, and wait for it at {wording.stages(wait.stage)} in "
+        f"{_submit_place(model, b)}."
     )
     advice = (
         Declare("semaphores", name, Semaphore(type="timeline")),
@@ -363,8 +363,8 @@ def _after_host(model: Model, pair: Pair) -> Remedy:
     before = inside.begin.id if inside else pair.second.step
     masks = masks.union(Bits(masks.dst_stage))  # by which it follows the wait
     text = (
-        "The host's signal orders them, but only a submit shows the host's writes by itself. "
-        f"Add a barrier {wording.masks_text(masks)} before {model.places[before]}."
+        "The host's signal orders them, but only a submit makes the host's writes visible without a "
+        f"barrier. Add a barrier {wording.masks_text(masks)} before {model.places[before]}."
     )
     return Remedy(text, (Insert(before, barrier(masks)),))
 

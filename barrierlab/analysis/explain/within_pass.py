@@ -28,9 +28,12 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
     if plan and a.runs_on is not b.runs_on:
         return _between_subpasses(model, plan, pair, masks)
     if a.step == b.step and part.placed.step.in_pass:
-        return "No barrier fits between the calls of one step. Make each a step of its own.", ()
+        return "A barrier cannot go between the calls of one step. Make each a step of its own.", ()
     if a.copy != b.copy and (a.memory.attached or b.memory.attached):
-        return "An attachment cannot share its memory with what its subpass uses. Place them apart.", ()
+        return (
+            "An attachment cannot share its memory with what its subpass uses. Give them separate memory.",
+            (),
+        )
     if Role.DECLARED in (a.memory.role, b.memory.role):
         return "No barrier within a pass can order them. Move the command out of the pass.", ()
     if b.memory.role == Role.STORE and not a.writes and (keys := _unwritten(model, inside, b)):
@@ -48,7 +51,10 @@ def within_pass(model: Model, pair: Pair, masks: Bits) -> Advised:
         text = f"{cause} Begin another subpass before {place}, with a dependency {needed}."
         advice = split_subpass(begin, part.placed.subpass, b.step, masks)
     else:
-        text = f"{cause} End the pass before {place}, add a barrier {needed}, and begin another that loads."
+        text = (
+            f"{cause} End the pass before {place}, add a barrier {needed}, and begin another with load op "
+            "LOAD."
+        )
         advice = split_pass(begin, inside, b.step, masks)
     return text, () if a.memory.attached or b.memory.attached or inside.pauses else advice
 
@@ -86,7 +92,7 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
     elif out_of and not into and plan.beside(out_of, src):
         dst = out_of.dst
     elif src == dst or EXTERNAL in (src, dst):
-        return "No subpass dependency reaches from the one to the other.", ()
+        return "No subpass dependency leads from the first to the second.", ()
     # An automatic transition is in no stage, so the dependency joins the accesses on either side of it.
     a = next(layouts.before(model, a.copy, a.time), a) if into else a
     b = next(layouts.after(model, b.copy, b.time), b) if out_of else b
@@ -96,7 +102,7 @@ def _between_subpasses(model: Model, plan: PassPlan, pair: Pair, masks: Bits) ->
         masks = scopes.as_legacy(masks) if model.path.api == "legacy" else masks
     local = a.copy == b.copy and all(access.memory.attached or access.memory.old_layout for access in (a, b))
     ends = " to ".join("external" if end == EXTERNAL else f"subpass {end}" for end in (src, dst))
-    cause = "Subpasses are not ordered by themselves."
+    cause = "Subpasses may overlap unless a dependency orders them."
     if any(edge[:2] == (src, dst) and edge.site.view_offset is not None for edge in plan.edges):
         cause = "A view-local dependency orders each view after only one other."
     text = f"{cause} Add a dependency from {ends}: {wording.masks_text(masks)}."

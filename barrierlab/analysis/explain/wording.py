@@ -116,7 +116,7 @@ def conflict(model: Model, pairs: Sequence[Pair]) -> str:
         return f"{capitalized(second)} may read {what} without seeing what {first} wrote."
     if pair.kind == Kind.WAR:
         return f"{capitalized(second)} may overwrite {what} while {first} still reads it."
-    return f"{capitalized(second)} may write {what} before the write of {first} has landed."
+    return f"{capitalized(second)} may write {what} before the write of {first} is complete."
 
 
 def site_name(model: Model, site: MaskSite) -> str:
@@ -201,7 +201,7 @@ def lack(model: Model, pair: Pair, gap: Gap) -> str:
     elif gap.lack is Lack.DESTINATION:
         text = _destination_lack(model, masks, gap, pair.second)
     elif gap.lack is Lack.BY_REGION:
-        text = "is by region, so it protects each pixel only from itself, and a shader can reach any other"
+        text = "is by region, so it orders only accesses to the same pixel, but a shader can access any pixel"
     else:
         text = _chain_lack(model, masks, gap)
     return f"{capitalized(site_name(model, site))} {text}."

@@ -60,7 +60,7 @@ def problems(path: Path, placed: Placed, accesses: Accesses) -> Iterator[Problem
         if overlap(part := buffer_range(path, one), buffer_range(path, other)):
             text = f"has its structure in {part_text(path, part)}, which overlaps its {noun}."
             if not (one.accessed or other.accessed):
-                yield Problem(rule, f"{text} Give each bytes of its own.", one.name, True)
+                yield Problem(rule, f"{text} Give each a separate range.", one.name, True)
 
 
 def _start(part: Ref | BufferRange) -> Start:

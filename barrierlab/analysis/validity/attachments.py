@@ -99,13 +99,18 @@ def banned_layouts(
 ) -> Iterator[Problem]:
     for layouts, rule in banned:
         if layout in layouts:
-            yield Problem(prefix + rule, f"has {name} in {layout}, which is no layout for {role}.", name)
+            yield Problem(
+                prefix + rule, f"has {name} in {layout}, which is not a valid layout for {role}.", name
+            )
 
 
 def one_mip(part: ImageRange, rule: str) -> Iterator[Problem]:
     if part.mips > 1:
         yield Problem(
-            rule, f"attaches {part.mips} mips of {part.name}. An attachment is one.", part.name, True
+            rule,
+            f"attaches {part.mips} mips of {part.name}. An attachment must have exactly one.",
+            part.name,
+            True,
         )
 
 

@@ -65,7 +65,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
         yield from masks.queue_problems(rule, step.stage, path.family(placed.queue))
         if step.stage & Stage.HOST:
             rule = "vkCmdResetEvent-stageMask-01153" if legacy else "vkCmdResetEvent2-stageMask-03830"
-            yield Problem(rule, "resets at HOST, which is no stage of a queue. Name a device stage.")
+            yield Problem(rule, "resets at HOST, which is not a stage of any queue. Name a device stage.")
     elif isinstance(step, ops.Submit):
         yield from _semaphore_stages(path, step)
 
@@ -78,7 +78,9 @@ def _semaphore_stages(path: Path, submit: ops.Submit) -> Iterator[Problem]:
         rule = "vkQueueSubmit-pWaitDstStageMask-00066" if legacy else "vkQueueSubmit2-stageMask-03870"
         yield from masks.queue_problems(rule, use.stage, family)
         if legacy and use.stage & Stage.HOST:
-            text = f"waits for {use.semaphore} at HOST, which is no stage of a queue. Name a device stage."
+            text = (
+                f"waits for {use.semaphore} at HOST, which is not a stage of any queue. Name a device stage."
+            )
             yield Problem("VkSubmitInfo-pWaitDstStageMask-00078", text)
         elif use.stage & Stage.HOST:
             yield note(
@@ -211,7 +213,7 @@ def _image(path: Path, entry: Entry, part: ImageRange, struct: str, transfers: b
             yield from usage_problems(path, part.name, layout, f"{struct}-{_LAYOUT_RULES[layout]}")
         if stray := foreign_aspect(part, layout):
             number = {Aspect.DEPTH: "08702", Aspect.STENCIL: "08703"}.get(stray)
-            text = f"names {layout}, which is no layout for the {stray.name} aspect of {part.name}."
+            text = f"names {layout}, which is not a valid layout for the {stray.name} aspect of {part.name}."
             yield Problem(
                 f"{struct}-aspectMask-{number}" if number else LAYOUT_NOT_FOR_ASPECT, text, part.name
             )

@@ -79,7 +79,7 @@ class ContentFaults:
         if state.presumed:
             old, place = state.presumed[0], self._place(state.presumed[1])
             if old == layout:
-                return f"The transition that {place} lacks would serve here too."
+                return f"The transition that {place} lacks would repair this too."
             return (
                 f"Give it {old} for {place}, and then transition it from there: UNDEFINED would discard it."
             )

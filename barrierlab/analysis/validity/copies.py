@@ -181,8 +181,8 @@ def _blit(path: Path, src: ImageRange, dst: ImageRange, family: str) -> list[Rul
     return [
         (a.samples > 1, "vkCmdBlitImage-srcImage-00233", "The source is multisampled. Resolve it."),
         (b.samples > 1, "vkCmdBlitImage-dstImage-00234", "The target must have one sample."),
-        (is_ycbcr(a.format), "vkCmdBlitImage-srcImage-06421", "A blit takes no YCbCr format."),
-        (is_ycbcr(b.format), "vkCmdBlitImage-dstImage-06422", "A blit takes no YCbCr format."),
+        (is_ycbcr(a.format), "vkCmdBlitImage-srcImage-06421", "A blit cannot use a YCbCr format."),
+        (is_ycbcr(b.format), "vkCmdBlitImage-dstImage-06422", "A blit cannot use a YCbCr format."),
         (is_compressed(b.format), "vkCmdBlitImage-dstImage-02000", "A blit cannot compress."),
         (
             not (is_color(a.format) and is_color(b.format)) and a.format != b.format,
@@ -203,17 +203,17 @@ def _blit(path: Path, src: ImageRange, dst: ImageRange, family: str) -> list[Rul
         (
             not any_layer and any((part.layer, part.layers) != (0, 1) for part in flat),
             "vkCmdBlitImage-srcImage-00240",
-            "Beside a 3D image, it takes only layer 0 of the other.",
+            "If one image is 3D, it can use only layer 0 of the other.",
         ),
         (
             any_layer and flat[0].layers > 1,
             f"vkCmdBlitImage-maintenance8-{layers}",
-            "Beside a 3D image, it takes one layer of the other.",
+            "If one image is 3D, it can use only one layer of the other.",
         ),
         (
             any_layer and src.layers != dst.layers,
             f"vkCmdBlitImage-maintenance8-{slices}",
-            "One layer meets one slice.",
+            "It must name as many layers or slices on each side.",
         ),
     ]
 
@@ -238,7 +238,7 @@ def _host_copy(path: Path, src: ImageRange, dst: ImageRange, family: str) -> lis
         return image_of(path, name).but(layout=Layout.UNDEFINED, per_frame=False, **unplaced)
 
     unlike = creation(src.name) != creation(dst.name)
-    return [(unlike, "VkCopyImageToImageInfo-srcImage-09069", "They must be declared alike.")]
+    return [(unlike, "VkCopyImageToImageInfo-srcImage-09069", "Their declarations must match.")]
 
 
 _BETWEEN_IMAGES = {ops.Copy: _copy, ops.Blit: _blit, ops.Resolve: _resolve, HostCopy: _host_copy}

@@ -71,7 +71,7 @@ def _image(path: Path, name: str, image: Image) -> Iterator[Problem]:
     if image.layout not in NEVER_ENTERED:
         yield from usage_problems(path, name, image.layout, LAYOUT_LACKS_USAGE)
         if stray := foreign_aspect(image_range(path, Ref(name=name)), image.layout):
-            text = f"starts in {image.layout}, which is no layout for its {stray.name} aspect."
+            text = f"starts in {image.layout}, which is not a valid layout for its {stray.name} aspect."
             yield Problem(LAYOUT_NOT_FOR_ASPECT, text)
 
 

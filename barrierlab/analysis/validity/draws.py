@@ -40,7 +40,7 @@ def _cleared(inside: Pass, phase: Phase, cleared: Cleared) -> Iterator[Problem]:
     rule, area = "vkCmdClearAttachments-", inside.box
     for ref in cleared.color:
         if not any(names(ref, inside.slots[bound.slot].part) for bound in phase.color):
-            text = f"clears {ref.name}, which is no colour attachment of its subpass."
+            text = f"clears {ref.name}, which is not a colour attachment of its subpass."
             yield Problem(rule + "aspectMask-07271", text, ref.name, True)
     for wanted, bound, aspect, number in (
         (cleared.depth, phase.depth, Aspect.DEPTH, "07884"),
@@ -93,7 +93,9 @@ def _drawn(
     targets = {inside.slots[bound.slot].part.name: inside.slots[bound.slot].format for bound in phase.color}
     listed = () if isinstance(draw.blend, bool) else draw.blend
     for stray in sorted({*listed, *draw.unwritten} - targets.keys()):
-        text = f"has a blend state or a write mask for {stray}, which is no colour attachment of its subpass."
+        text = (
+            f"has a blend state or a write mask for {stray}, which is not a colour attachment of its subpass."
+        )
         yield note("test-without-attachment", text, stray)
     integers = [each for each, format in targets.items() if is_integer(format)]
     for target in (

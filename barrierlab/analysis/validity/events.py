@@ -190,14 +190,14 @@ class Events:
         if (reset := self._host_resets.get(name)) and reset.index > batch.index and not signal:
             self._reset_too_early(reset.step, step)
         elif signal is None and _sources(step.barriers) == Stage.HOST:
-            text = f"waits for ever for the event {name}. The host must set it before this is submitted."
+            text = f"waits forever for the event {name}. The host must set it before this is submitted."
             legacy = is_legacy(self._path, step)
             rule = "vkCmdWaitEvents-srcStageMask-01158" if legacy else "vkCmdWaitEvents2-pEvents-03840"
             log.add(step.id, Problem(rule, text, blocks=True))
         elif signal is None:
             text = (
-                f"waits for ever for the event {name}, which is not set at that point. "
-                "Set it earlier in the frame: each frame has its own events, and so has setup."
+                f"waits forever for the event {name}, which is not set at that point. Set it earlier in the "
+                "frame: each frame has its own events, and so has setup."
             )
             # After a reset, the masks are still those of an earlier set, which is all that these rules ask.
             rule = "event-not-set" if name in self._repeated else self._unmatched(step)
@@ -224,8 +224,8 @@ class Events:
             mixed = "vkCmdWaitEvents-pEvents-03847" if legacy else "vkCmdWaitEvents2-pEvents-03837"
             versions = ("legacy", "sync2") if legacy else ("sync2", "legacy")
             text = (
-                f"is a {versions[0]} wait for {name}, which a {versions[1]} command sets. "
-                "Use one version for both."
+                f"is a {versions[0]} wait for {name}, which a {versions[1]} command sets. Use the same API "
+                "for both."
             )
             log.add(step.id, Problem(mixed, text), signal.id)
         elif not step.barriers and self._repeated[name].barriers != signal.barriers:
@@ -275,9 +275,8 @@ class Events:
                 numbers = ("03835", "03834") if is_legacy(path, step) else ("03832", "03831")
                 call = "vkCmdResetEvent" if is_legacy(path, step) else "vkCmdResetEvent2"
                 text = (
-                    f"may reset {name} before {self._log.place(wait.step.id)} has seen it, which "
-                    "then waits for "
-                    "ever. Reset at a stage that the wait holds back."
+                    f"may reset {name} before {self._log.place(wait.step.id)} has seen it, which then waits "
+                    "forever. Reset at a stage that the wait holds back."
                 )
                 rule = f"{call}-event-{numbers[is_legacy(path, wait.step)]}"
                 self._log.add(step.id, Problem(rule, text, blocks=True), wait.step.id)
@@ -331,7 +330,7 @@ class Events:
     def _reset_too_early(self, reset: ops.Step, wait: ops.WaitEvent) -> None:
         text = (
             f"may reset {events_in(reset)[0]} before {self._log.place(wait.id)} has seen it, which then "
-            "waits for ever. Let the host wait for that submit first."
+            "waits forever. Let the host wait for that submit first."
         )
         rule = f"vkResetEvent-event-{'03821' if is_legacy(self._path, wait) else '03822'}"
         self._log.add(reset.id, Problem(rule, text, blocks=True), wait.id)
@@ -339,8 +338,8 @@ class Events:
     def _host_wait(self, step: ops.HostWait, name: str) -> None:
         if name not in self._sets:
             text = (
-                f"waits for ever for the event {name}: nothing submitted before it leaves it set. "
-                "Each frame has its own events, and so has setup."
+                f"waits forever for the event {name}: nothing submitted before it leaves it set. Each frame "
+                "has its own events, and so has setup."
             )
             self._log.add(step.id, Problem("event-not-set", text, blocks=True))
         elif (last := self._last.get(name)) and last.step is self._sets[name]:

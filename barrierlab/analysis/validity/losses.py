@@ -60,7 +60,9 @@ NOT_ACQUIRED = Loss(
     "Add the matching acquire barrier.",
 )
 ANY_IMAGE = Loss(
-    "swapchain-not-drawn", "The image of {step} may be any, with any contents.", "Draw to it first."
+    "swapchain-not-drawn",
+    "The image of {step} may be any of the swapchain's, with any contents.",
+    "Draw to it first.",
 )
 
 
@@ -71,7 +73,7 @@ def aliased(writer: str) -> Loss:
     return Loss(
         ALIASED,
         f"In {{step}}, a write or a transition of {writer} takes over the memory that they share.",
-        "Read it before that, write it anew, or place the two apart.",
+        "Read it before that, write it anew, or give the two separate memory.",
     )
 
 
@@ -83,8 +85,8 @@ def perhaps_aliased(writer: str) -> Loss:
 def started_in(reader: str) -> Loss:
     return Loss(
         ALIASED,
-        f"In {{step}}, {reader} is taken to hold its starting contents, and only one of two aliases can.",
-        "Write it first, or place the two apart.",
+        f"In {{step}}, {reader} is assumed to hold its starting contents, and only one of two aliases can.",
+        "Write it first, or give the two separate memory.",
     )
 
 

@@ -155,7 +155,7 @@ def _texel_buffer(path: Path, command: str, access: MemoryAccess, ref: Ref) -> I
     usage_rule = f"{_WRITE}-{'08765' if uniform else '08766'}"
     yield from declared_usage(path, ref.name, buffer_usage(access), usage_rule, blocks=True)
     if not is_color(format) or is_compressed(format) or is_ycbcr(format):
-        text = f"views {ref.name} as {format}, which is no format for a texel buffer."
+        text = f"views {ref.name} as {format}, which is not a format for a texel buffer."
         yield Problem(f"{_VIEW}-format-{'08778' if uniform else '08779'}", text, ref.name, True)
         return
     size = facts(format).block_bytes
@@ -201,7 +201,7 @@ def _image_descriptor(path: Path, access: MemoryAccess, ref: Ref) -> Iterator[Pr
         text = f"binds {name} in {access.layout}, but {access.role} access takes {takes}."
         yield Problem(f"{_WRITE}-{layout_rule}", text, name)
     if access.layout in COMBINED | MIXED | SEPARATE and is_color(image.format):
-        text = f"binds {name} in {access.layout}, which is no layout for a colour image."
+        text = f"binds {name} in {access.layout}, which is not a valid layout for a colour image."
         yield Problem("VkDescriptorImageInfo-imageLayout-09426", text, name)
     format = ref.format or image.format
     if is_storage and (not is_color(format) or is_compressed(format)):

@@ -37,7 +37,7 @@ def problems(path: Path, placed: Placed, barrier: ops.Barrier) -> Iterator[Probl
         return
     name = command(path, placed)
     if inside is None:
-        yield Problem(f"{name}-dependencyFlags-01186", "is `view_local`, but stands outside a pass.")
+        yield Problem(f"{name}-dependencyFlags-01186", "is `view_local`, but is outside a pass.")
         return
     if inside.dynamic and LOCAL_READ not in features(path):
         text = f"is a barrier inside dynamic rendering, where only the {LOCAL_READ} feature allows one."
@@ -45,7 +45,7 @@ def problems(path: Path, placed: Placed, barrier: ops.Barrier) -> Iterator[Probl
         return
     yield from _in_rendering(name, entries) if inside.dynamic else _in_subpass(name, placed, inside, barrier)
     if len(phase.views) > 1 and not barrier.view_local:
-        yield Problem(f"{name}-None-07893", "stands in a pass with several views, so it needs `view_local`.")
+        yield Problem(f"{name}-None-07893", "is in a pass with several views, so it needs `view_local`.")
     if any(masks.names_framebuffer_space(entry.src_stage) for entry in entries):
         if not inside.dynamic and any(masks.beyond_framebuffer_space(entry.dst_stage) for entry in entries):
             text = "waits for a framebuffer-space stage inside a pass, so it can hold back only such stages."
@@ -99,7 +99,7 @@ def _in_subpass(name: str, placed: Placed, inside: Pass, barrier: ops.Barrier) -
 def _resource(path: Path, name: str, inside: Pass, phase: Phase, ref: Ref) -> Iterator[Problem]:
     if ref.name in path.buffers:
         if not inside.dynamic:
-            text = f"has a buffer barrier for {ref.name} inside a pass. Make the entry global."
+            text = f"has a buffer barrier for {ref.name} inside a pass. Make it a global memory barrier."
             yield Problem(f"{name}-bufferMemoryBarrierCount-01178", text, ref.name)
         return
     named = [bound for bound in phase.bound if overlap(inside.slots[bound.slot].part, image_range(path, ref))]
@@ -107,12 +107,12 @@ def _resource(path: Path, name: str, inside: Pass, phase: Phase, ref: Ref) -> It
         for bound in named:
             if bound.layout not in (Layout.GENERAL, Layout.RENDERING_LOCAL_READ):
                 text = (
-                    f"names {ref.name}, which is attached in {bound.layout}. Make the entry global, or "
-                    "attach it in RENDERING_LOCAL_READ."
+                    f"names {ref.name}, which is attached in {bound.layout}. Make it a global memory "
+                    "barrier, or attach it in RENDERING_LOCAL_READ."
                 )
                 yield Problem(f"{name}-image-09555", text, ref.name)
         return
     drawn = {bound.slot for bound in phase.bound[len(phase.input) :]}
     if not any(bound.slot in drawn and bound in phase.input for bound in named):
         text = f"names {ref.name}, which this subpass does not both draw to and read as an input attachment."
-        yield Problem(f"{name}-image-04073", f"{text} Make the entry global.", ref.name)
+        yield Problem(f"{name}-image-04073", f"{text} Make it a global memory barrier.", ref.name)

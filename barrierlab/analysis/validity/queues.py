@@ -24,8 +24,8 @@ from barrierlab.path.swapchains import images_of_semaphores
 UNCHAINED = "signals-not-chained"
 SIGNALLED_TWICE = "signalled-twice-in-one-submit"
 _NO_CHAIN = (
-    "No chain leads from the one to the other: each wait on the way must be for a signal that follows "
-    "the first, and share a stage with the next signal."
+    "No dependency chain leads from the first signal to the second. In a chain, each wait is for a signal "
+    "that follows the first, and shares a stage with the next signal."
 )
 _ACQUIRES = "\0"  # the acquires of a swapchain image count as the batches of a queue: this, then its name
 
@@ -160,9 +160,7 @@ class Queues:
         if state.acquire is not self._acquire_of(name):
             signal = None
         if signal is None:
-            text = (
-                f"waits for ever for {name}: no signal of it is submitted that an earlier wait has not taken."
-            )
+            text = f"waits forever for {name}: each of its submitted signals is used up by an earlier wait."
             self._report(batch, Problem(rule, f"{text} Signal it first, or drop the wait.", blocks=True))
         elif signal.scheduled in batch.scheduled.stalled and all(signal is not s for _, s in batch.sources):
             text = f"waits for {name} while {self._place(signal, batch)}, which signals it, still waits for a"
@@ -220,8 +218,8 @@ class Queues:
             return
         before = f"before the host waits in {self._log.place(host.id)}" if host else "in its frame"
         text = (
-            f"waits for ever for {name}: nothing that can run {before} signals the value. "
-            "A signal must come from an earlier submit, from another queue or from the host."
+            f"waits forever for {name}: nothing that can run {before} signals the value. A signal must come "
+            "from an earlier submit, from another queue or from the host."
         )
         if batch.frame != SETUP and self._schedule.value(name, 0, 0):
             text += " Values count within the frame: to wait for setup's last, wait for 0."
@@ -408,12 +406,12 @@ class Queues:
                 self._host_sees(signal, name)
             elif total > 0:
                 text = (
-                    f"waits for ever for {name} = {step.value}: nothing submitted before it can signal that."
+                    f"waits forever for {name} = {step.value}: nothing submitted before it can signal that."
                 )
                 self._report(batch, Problem("endless-wait", text, blocks=True))
         elif not batch.scheduled.fences and step.fence is None:
             text = "waits for nothing, as the frame has submitted nothing yet. Put a submit before it."
             self._report(batch, note("wait-for-nothing", text))
         elif not batch.scheduled.fences:
-            text = f"waits for ever for the fence {step.fence}, which no earlier submit of the frame has."
+            text = f"waits forever for the fence {step.fence}, which no earlier submit of the frame has."
             self._report(batch, Problem("fence-not-submitted", text, blocks=True))

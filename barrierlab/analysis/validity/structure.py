@@ -105,7 +105,7 @@ def _suspensions(path: Path, stream: Stream, log: Log) -> None:
                 text += " with other attachments or settings. Both must be the same."
                 log.add(step.id, Problem("resumed-differently", text, blocks=True), suspended.id)
             else:
-                text += ", but other commands stand between them. Move those out."
+                text += ", but other commands come between them. Move those out."
                 add(step.id, placed, "06012" if has_other_pass else "06011", text)
             suspended = None
         if inside.suspended and isinstance(step, ops.BeginRendering):
@@ -116,7 +116,7 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
     step = placed.step
     if inside is None:
         if step.in_pass or isinstance(step, ops.NextSubpass | _ENDS):
-            text = "stands outside a pass. Begin one before it, in the same submit."
+            text = "is outside a pass. Begin one before it, in the same submit."
             yield Problem(f"{command(path, placed)}-renderpass", text, blocks=True)
         return
     if isinstance(step, ops.WaitEvent):
@@ -141,7 +141,7 @@ def _in_pass(path: Path, placed: Placed, inside: Pass | None, log: Log) -> Itera
             text = f"moves on to subpass {placed.subpass}, but the pass's last is {last}."
             yield Problem(pass_rule(name, "None-03102"), text, blocks=True)
     else:
-        text = f"stands inside the pass that {log.place(inside.begin.id)} begins. Move it outside."
+        text = f"is inside the pass that {log.place(inside.begin.id)} begins. Move it outside."
         yield Problem(f"{name}-renderpass", text, blocks=not isinstance(step, _EVENTS))
 
 

@@ -123,7 +123,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
 
 def _problems(path: Path, inside: Pass, begin: BeginRenderPass) -> Iterator[Problem]:
     for ref in inside.unmatched:
-        text = f"has a subpass that uses {ref.name}, which is none of its `attachments`. Add it there."
+        text = f"has a subpass that uses {ref.name}, which is not among its `attachments`. Add it there."
         yield Problem(_PASS + "attachment-03051", text, ref.name, True)
     for index, slot in enumerate(inside.slots):
         yield from _described(path, slot)
@@ -307,7 +307,7 @@ def _bound(path: Path, name: str, role: str, bound: Bound) -> Iterator[Problem]:
     leaves_stencil = layout in DEPTH_ONLY and bool(has & Aspect.STENCIL) and not bound.stencil_layout
     leaves_depth = layout in STENCIL_ONLY and has != Aspect.STENCIL
     if layout in TRANSFER_LAYOUTS | SPECIAL_PURPOSE or leaves_depth or leaves_stencil:
-        text = f"has {name} in {layout}, which is no layout for {words}."
+        text = f"has {name} in {layout}, which is not a valid layout for {words}."
         yield Problem(_PASS + "attachment-06244" if leaves_stencil else NO_ATTACHMENT_LAYOUT, text, name)
     yield from _layout_usage(path, name, layout)
     usage, number, format_rule = _ROLES[role]

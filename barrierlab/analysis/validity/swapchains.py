@@ -51,7 +51,7 @@ def check(path: Path, stream: Stream, repeats: bool, log: Log) -> None:
                     text = f"uses {what} is acquired. Put it between acquire and present."
                     log.add(step.id, Problem("swapchain-not-acquired", text, name, True))
     for name, acquire in held.items() if repeats else ():
-        text = "acquires an image that is never presented, so the images run out and it waits for ever."
+        text = "acquires an image that is never presented, so the images run out and it waits forever."
         log.add(acquire, Problem("vkAcquireNextImageKHR-surface-07783", text, name, True))
 
 

@@ -195,7 +195,7 @@ def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Ite
         elif type(step) is WriteBufferMarker:
             yield from _marker(step, part)
     elif type(step) is HostTransition and step.new_layout in (Layout.UNDEFINED, Layout.PREINITIALIZED):
-        text = f"leads into {step.new_layout}, which no transition can."
+        text = f"has {step.new_layout} as its new layout, which is not allowed."
         yield Problem(_vuid(step.vulkan, "newLayout-09057"), text, step.image.name, True)
 
 
@@ -246,7 +246,10 @@ def texel_problems(path: Path, part: ImageRange, verb: str, rules: Sequence[str]
     box, unit = box_of(path, part), block_of(path, part)
     right, bottom = box.x + box.width, box.y + box.height
     outside = f"but it has only {width}×{height} texels there."
-    ragged = f"but its format has blocks of {unit.width}×{unit.height}. Name whole ones, or reach the edge."
+    ragged = (
+        f"but its format has blocks of {unit.width}×{unit.height}. Use whole blocks, or extend to the edge "
+        "of the image."
+    )
     tests = (
         (right > width, outside),
         (bottom > height, outside),
@@ -270,10 +273,10 @@ def _words(path: Path, step: ops.Step, part: BufferRange) -> Iterator[Problem]:
     yield from aligned(part, "offset", 4, f"{name}-{offset}")
     yield from aligned(part, "size", 4, f"{name}-{size}")
     if part.size == 0 and part.offset < path.buffers[part.name].size:
-        text = f"writes whole words, but less than one fits in {part.name}."
+        text = f"writes 4 bytes at a time, but fewer fit in {part.name}."
         yield Problem("range-too-small", text, part.name, True)
     if not fills and part.size > MOST_UPDATE_BYTES and in_bounds(path, part):
-        text = f"updates {part.size} bytes of {part.name}, but {MOST_UPDATE_BYTES} is the most. Use a copy."
+        text = f"updates {part.size} bytes of {part.name}, but the limit is {MOST_UPDATE_BYTES}. Use a copy."
         yield Problem(f"{name}-dataSize-00037", text, part.name, True)
 
 

@@ -13,13 +13,13 @@ from barrierlab.lowering.values import Call
 _PURPOSES = {
     "setup": "Runs once, before the first frame.",
     "frame": "One frame. Labels are on under the layer; the clock and the timestamps are on in timed runs.",
-    "retire": "Runs before the first recycling.",
+    "retire": "Runs before the first reuse of a frame in flight.",
     "recycle": "Runs before a frame in flight is used again.",
     "create_lasting": "What outlives a run.",
     "create": "What each run makes afresh.",
-    "prime": "Plumbing: initial contents and layouts.",
-    "poison": "Plumbing, for hashed frames only: overwrites what the frame should produce.",
-    "readback": "Plumbing, for hashed frames only: copies what is hashed.",
+    "prime": "Added by the lab: initial contents and layouts.",
+    "poison": "Added by the lab, for hashed frames only: overwrites what the frame should produce.",
+    "readback": "Added by the lab, for hashed frames only: copies what is hashed.",
 }
 
 

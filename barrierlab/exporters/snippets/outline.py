@@ -146,7 +146,7 @@ def outline(program: Program, remarks: Remarks, selected: Collection[int] | None
         ),
         Function(
             "wait_for_frame",
-            f"Call {again}. The frame's synchronization counts on this wait.",
+            f"Call {again}. The frame's synchronization depends on this wait.",
             _blocks(program.recycle, remarks),
         ),
     ]

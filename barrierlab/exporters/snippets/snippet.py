@@ -74,11 +74,11 @@ def _heading(program: Program, needs: Sequence[str], selected: Collection[int] |
     if extensions:
         yield f"Device extensions, which your headers must have too: {', '.join(extensions)}."
     if selected is not None:
-        yield "These are some of the path's steps. Their synchronization may count on the others."
+        yield "These are some of the path's steps. Their synchronization may depend on the others."
         return
     yield from _premises(path)
     if not path.repeat:
-        yield "This frame is not meant to follow itself: nothing here orders it against another run."
+        yield "This frame is not meant to repeat: nothing here orders it against another run."
 
 
 def snippet(

@@ -116,7 +116,9 @@ def _check_accesses(shader: Shader, code: bytes) -> None:
             )
     for d in used:
         if d.binding in shader.atomic and not d.atomic:
-            raise BadInput(f"In {where}, binding {d.binding} has plain accesses. Move it to `storage`.")
+            raise BadInput(
+                f"In {where}, binding {d.binding} has accesses that are not atomic. Move it to `storage`."
+            )
         if d.binding in shader.instances and not keeps_addresses(code, d.binding):
             raise BadInput(
                 f"In {where}, binding {d.binding} holds the instances of a build, whose addresses the lab "

@@ -70,7 +70,13 @@ class Command(Work):
         for index, each in enumerate(self.accesses):
             stray = [bit for bit in bits(each.access) if not can_occur(bit, each.stage)]
             if each.stage & Stage.HOST:
-                yield ("accesses", index, "stage"), "a recorded command makes no access in HOST."
+                yield (
+                    ("accesses", index, "stage"),
+                    "a recorded command cannot access memory in the HOST stage.",
+                )
             elif stray or not _usages(each.stage, each.access):
                 access = mask_text(stray[0] if stray else each.access)
-                yield ("accesses", index), f"{access} is no access that occurs in {mask_text(each.stage)}."
+                yield (
+                    ("accesses", index),
+                    f"{access} is not an access that occurs in {mask_text(each.stage)}.",
+                )

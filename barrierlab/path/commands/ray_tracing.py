@@ -224,5 +224,5 @@ class TraceRays(Uses, Shaded):
         if (self.miss or self.closest_hit) and not self.shader:
             yield (
                 (),
-                "`miss` and `closest_hit` serve a ray generation shader of its own. Name it in `shader`.",
+                "`miss` and `closest_hit` need your own ray generation shader. Name it in `shader`.",
             )

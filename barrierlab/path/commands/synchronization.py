@@ -130,7 +130,7 @@ class Submit(HostStep):
 
 def _swapchain_problems(path: Any, keys: Keys, ref: Ref) -> Iterable[tuple[Keys, str]]:
     if (image := path.image(ref.name)) and not image.swapchain:
-        yield keys, f"{ref.name!r} is no swapchain image. Give it a `swapchain`."
+        yield keys, f"{ref.name!r} is not a swapchain image. Give it a `swapchain`."
     if ref != Ref(name=ref.name):
         yield keys, "a swapchain image is acquired and presented whole. Give only its name."
 

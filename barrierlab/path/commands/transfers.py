@@ -221,11 +221,12 @@ class Copy(Transfer):
         for key in (key for key in ("row_length", "image_height") if self.__dict__[key]):
             images = [image_range(path, ref) for ref in (self.src, self.dst) if path.image(ref.name)]
             if len(images) != 1:
-                yield (key,), "only a copy between a buffer and an image has rows."
+                yield (key,), "only a copy between a buffer and an image has a row length or an image height."
             elif images[0].mips > 1 or len(bits(images[0].aspects)) > 1:
                 yield (
                     (key,),
-                    f"rows are those of one `mip` and one `aspect`. Name them in {images[0].name!r}.",
+                    "a row length or an image height applies to one `mip` and one `aspect`. Name them in "
+                    f"{images[0].name!r}.",
                 )
 
     def _beside(self, path: Resources, image: ImageRange) -> int | Rows:
