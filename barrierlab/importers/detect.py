@@ -29,7 +29,7 @@ _CAPTURE = re.compile(
     r'"(?:header|index|vkFunc|function|annotation|meta|state)"\s*:'
 )
 _PATH = re.compile(r"""^[ \t\ufeff]*format[ \t]*=[ \t]*\d+[ \t]*(?:#|\r?$)""", re.MULTILINE | re.IGNORECASE)
-_STEPS = re.compile(r"^\s*(?:steps\s*=\s*\[|\[\[steps\]\])", re.MULTILINE | re.IGNORECASE)
+_STEPS = re.compile(r"^[ \t]*(?:steps\s*=\s*\[|\[\[steps\]\])", re.MULTILINE | re.IGNORECASE)
 _MESSAGE = re.compile(r"SYNC[-_]HAZARD|(?:READ|WRITE|PRESENT)_(?:AFTER|RACING)_(?:READ|WRITE|PRESENT)")
 _WHOLE_MESSAGE = re.compile(r"hazard\s+detected|Hazard\s+[A-Z]+_|prior_(?:usage|access)")
 _REUSED_SEMAPHORE = re.compile(r"in\s+use\s+by\s+(?:VkSwapchain|the\s+swapchain)")

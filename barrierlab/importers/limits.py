@@ -3,6 +3,8 @@
 SOURCE_BYTES = 256 << 10
 SOURCE_NESTING = 64
 SOURCE_BARRIERS = 1_000
+SOURCE_BRANCHES = 500  # that are questions
+SOURCE_STRUCTURES = 50_000  # with their copies
 SOURCE_PASSES = 16  # of one loop
 SOURCE_OPERATIONS = 400_000  # in one reading
 SOURCE_ALTERNATIVES = 64  # that are tried or listed

@@ -99,6 +99,13 @@ FORMS = {
         "command: vkCmdPipelineBarrier2, seq_no: 5).",
         (Kind.RAW, TRANSITION, PRESENT),
     ),
+    "old, only the id has the kind": (
+        "[ SYNC-HAZARD-READ-AFTER-WRITE ] vkCmdBeginRendering(): pRenderingInfo->pColorAttachments[0] "
+        "(VkImageView 0x6[]), with loadOp VK_ATTACHMENT_LOAD_OP_LOAD. Access info (usage: "
+        "SYNC_COLOR_ATTACHMENT_OUTPUT_COLOR_ATTACHMENT_READ, prior_usage: SYNC_COPY_TRANSFER_WRITE, "
+        "write_barriers: SYNC_FRAGMENT_SHADER_SHADER_SAMPLED_READ, command: vkCmdCopyImage).",
+        (Kind.RAW, "COPY/TRANSFER_WRITE", OUTPUT + "READ"),
+    ),
     "old, load op": (
         "vkCmdBeginRenderPass: Hazard WRITE_AFTER_WRITE vs. layout transition in subpass 0 for "
         "attachment 2 aspect "

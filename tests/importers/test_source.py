@@ -311,6 +311,8 @@ def test_a_legacy_call_without_structures_still_orders():
         ("VkMemoryBarrier.Buffer b = VkMemoryBarrier.calloc(1, stack);", "looks like Java"),
         ("b = VkMemoryBarrier(srcAccessMask=0)", "looks like Python"),
         ("b := vk.MemoryBarrier2{srcStageMask = {.COPY}}", "looks like Go or Odin"),
+        ("VkMemoryBarrier2 a{.srcStageMask = 1};" + "a.x = a; a.y = a;" * 40, "too many structures"),
+        ("".join(f"if (a{n}) stage = 1;" for n in range(501)), "the limit is 500 branches"),
         ("(" * 100, "nested more than"),
         ("x" * (limits.SOURCE_BYTES + 1), "larger than the limit"),
         (".srcStageMask = 1,\n" * (limits.SOURCE_BARRIERS + 1), "the limit is 1,000 barriers"),

@@ -101,6 +101,7 @@ TOLD = {
         B + "adjust(b.dstAccessMask);" + CALL,
         "`adjust` is taken to leave `b.dstAccessMask`",
     ),
+    "engine's own helper": (B + CALL + "texture->TransitionTo(Layout::Read);", "`TransitionTo` (line 3)"),
     "long loop": (B + "for (int i = 0; i < 99; i++)" + CALL, "only the first 16 passes"),
     "no size": (BUFFER % "", "sets no size"),
     "no counts": (IMAGE % "{.aspectMask = 1}", "sets no levelCount or layerCount"),
@@ -211,6 +212,15 @@ def test_an_open_question_is_in_the_path_and_its_answer_settles_it(name):
 def test_a_bad_answer_is_named(name, answers, words):
     with pytest.raises(BadInput, match=words):
         read_barriers(ASKED[name][0], answers=answers)
+
+
+def test_an_engines_own_record_of_stages_is_no_barrier():
+    text = (
+        "void push() { if (merged) { batch.src_stage_mask |= stages; return; }"
+        + B
+        + "pending.push_back(b); }"
+    )
+    assert calls(text) == [[GOOD]]
 
 
 def test_a_helper_that_is_not_pasted_and_spells_out_no_barrier_is_named():

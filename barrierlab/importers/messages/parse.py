@@ -63,6 +63,7 @@ REUSED_SEMAPHORE = "REUSED_SEMAPHORE"  # no hazard of syncval's, but core valida
 _ANCHOR = re.compile(
     rf"Hazard({_HAZARD})|({_HAZARD})hazarddetected|hazard_type=({_HAZARD})"
     r"|butitmaystillbeinuseby(?:VkSwapchain|theswapchain)"
+    r"|(?P<unnamed>\(\):)(?=p[A-Z](?:(?!Hazard).){0,500}?Accessinfo\()"  # only its id has the kind
 )
 _ID = re.compile(r"SYNC[-_]HAZARD[-_]((?:READ|WRITE|PRESENT)[-_](?:AFTER|RACING)[-_](?:READ|WRITE|PRESENT))")
 _NEXT = re.compile(r"Validation(?:Error|Warning|Perf)|VUID-|SYNC[-_]HAZARD")
@@ -130,7 +131,7 @@ def messages(log: str) -> Iterator[Raw]:
         if not match[3] or has_properties or match.start() - anchors[-1].end() > _LONGEST:
             anchors.append(match)
         has_properties = bool(match[3])
-    end = 0
+    end, seen = 0, set[str]()
     for match, limit in zip(anchors, [*(a.start() for a in anchors[1:]), len(tight)], strict=False):
         before = tight[max(end, match.start() - 600) : match.start()]
         limit = min(limit, match.end() + _LONGEST)
@@ -143,8 +144,14 @@ def messages(log: str) -> Iterator[Raw]:
         text, spaced = ("\n".join(some[first : last + 1])[:_LONGEST].strip() for some in (lines, bare))
         before = before or tight[max(0, match.start() - 60) : match.start()]
         hazard = match[1] or match[2] or match[3] or REUSED_SEMAPHORE
+        if match["unnamed"]:
+            hazard = "".join(_ID.findall(tight[max(0, match.start() - 1500) : match.start()])[-1:]).replace(
+                "-", "_"
+            )
+            if not hazard:
+                continue
+        seen.add(hazard)
         yield Raw(first + 1, hazard, text, before, tight[match.end() : end], spaced)
-    seen = {a[1] or a[2] or a[3] for a in anchors}
     for cut in _ID.finditer(tight):
         if (hazard := cut[1].replace("-", "_")) not in seen:
             seen.add(hazard)
@@ -233,6 +240,7 @@ def _from_command(command: str, writes: bool, text: str) -> Side:
     shader = Access.SHADER_STORAGE_READ if shape == Shape.BUFFER else Access.SHADER_SAMPLED_READ
     shader = Access.SHADER_STORAGE_WRITE if writes else shader
     drawn = _attachment_access(text, True, True) if writes and shape != Shape.BUFFER else None
+    built = Access.ACCELERATION_STRUCTURE_WRITE_KHR if writes else Access.ACCELERATION_STRUCTURE_READ_KHR
     choices: tuple[tuple[str, StageAccess | Special, bool], ...] = (
         ("Acquire", Special.ACQUIRE, False),
         ("Present", Special.PRESENT, False),
@@ -247,6 +255,8 @@ def _from_command(command: str, writes: bool, text: str) -> Side:
             _attachment_access(text, writes, True),
             shape != Shape.COLOR,
         ),
+        ("BuildAccel", StageAccess(Stage.ACCELERATION_STRUCTURE_BUILD_KHR, built), not writes),
+        ("TraceRays", StageAccess(Stage.RAY_TRACING_SHADER_KHR, shader), not writes),
         ("Dispatch", StageAccess(Stage.COMPUTE_SHADER, shader), not writes),
         ("Draw", drawn or StageAccess(Stage.FRAGMENT_SHADER, shader), True),
     )
@@ -441,7 +451,7 @@ def said(raw: Raw) -> Said:
         return Said(raw.hazard, Side(Special.WAIT, "vkQueuePresentKHR"), signal, printable(name), None, False)
     if not raw.after:
         raise Unreadable(_CUT_OFF)
-    is_old = re.match(r"for|in|vs\.|with|wh(en|ile)|during", raw.after)
+    is_old = re.match(r"for|in|vs\.|with|wh(en|ile)|during|p[A-Z]", raw.after)
     first, second = _old_form(raw) if is_old else _prose_form(raw)
     subject = re.split(r"write_barriers|read_barriers|Thecurrentsync|Nosufficient", raw.after, maxsplit=1)[0]
     first, second = _corrected(first), _corrected(second, subject)

@@ -34,7 +34,6 @@ class Machine(Variables):
         super().__init__(outline, recorder, Library(recorder, is_rust, self._invoke))
         self._is_rust = is_rust
         self._running: list[Node] = []
-        self._root: list[Node] = []  # the first of those, if the paste does not call it
         self._uncalled: dict[object, Closure] = {}
         self._fuel = limits.SOURCE_OPERATIONS
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from barrierlab.errors import BadInput
+from barrierlab.importers import limits
 from barrierlab.importers.source.values import (
     ACCOUNTED,
     ALL,
@@ -15,6 +16,7 @@ from barrierlab.importers.source.values import (
     Formula,
     Known,
     Open,
+    Problem,
     Scalar,
     apply,
     literal,
@@ -140,6 +142,10 @@ class Questions:
     def choose(self, line: int, text: str, options: Sequence[str], default: int, about: str = "") -> int:
         """The index of an option. A branch that is met again, `about` the same values, is one question."""
         if (line, about) not in self._branch_keys:
+            if len(self._branch_keys) == limits.SOURCE_BRANCHES:
+                raise Problem(
+                    line, f"the limit is {limits.SOURCE_BRANCHES} branches in one paste. Paste less."
+                )
             earlier = sum(at == line for at, _ in self._branch_keys)
             self._branch_keys[line, about] = f"line{line}" + f".{earlier + 1}" * bool(earlier)
         key = self._branch_keys[line, about]

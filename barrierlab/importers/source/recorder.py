@@ -282,7 +282,8 @@ class Recorder:
                 and not struct.fields.keys() - {"sType"}
             ):
                 struct.base, struct.origin = Open(f"{name}()"), ""  # it may fill the structure in
-        if not (_HELPER.search(word) and any(of[kind] for kind in ACCOUNTED)):
+        is_named = node.name == "statement" and re.search("transition|barrier", word)
+        if not is_named and not (_HELPER.search(word) and any(of[kind] for kind in ACCOUNTED)):
             return None
         if not any(len(of[kind]) == 2 for kind in ACCOUNTED):
             self.left_out[line, name] = None
@@ -345,7 +346,10 @@ class Recorder:
             states = has & {*MASKS, *LAYOUTS} or (
                 kind == "submit" and any("Semaphore" in name for name in has)
             )
-            is_engines = not struct.type and (self.calls or not has & {*MASKS}) and "sType" not in has
+            is_partial = struct.base and struct.origin != "undeclared" and not has & {*MASKS[1::2]}
+            is_engines = (
+                not struct.type and (self.calls or not has & {*MASKS} or is_partial) and "sType" not in has
+            )
             if struct.taken or not kind or not states or is_engines or id(struct) in chained:
                 continue
             image = scalar(struct.fields["image"].value).text if "image" in has else ""

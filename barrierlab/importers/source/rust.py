@@ -49,7 +49,10 @@ def _node(at: Parsed) -> Node:
         case "index_expression" if len(parts := _children(at)) == 2:
             return make("index", at, "", *parts)
         case "call_expression":
-            return make("call", at, "", part("function"), *_children(at.child_by_field_name("arguments")))
+            use = "statement" * (
+                at.parent is not None and at.parent.type in ("expression_statement", "block")
+            )
+            return make("call", at, use, part("function"), *_children(at.child_by_field_name("arguments")))
         case "generic_function":
             return part("function")
         case "binary_expression":

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from barrierlab.importers import limits
 from barrierlab.importers.source.values import ALL, ZERO, Formula, Known, Open, Problem, Scalar
 from barrierlab.spec.names import suggestion
 
@@ -190,16 +191,20 @@ class Heap:
         self.calls = 0
 
     def new(self, line: int, type: str | None = None, base: Open | None = None, origin: str = "") -> Struct:
-        self.structs.append(Struct(line, type, {}, base, origin, calls_before=self.calls))
-        return self.structs[-1]
+        return self._kept(Struct(line, type, {}, base, origin, calls_before=self.calls))
+
+    def _kept(self, struct: Struct) -> Struct:
+        if len(self.structs) == limits.SOURCE_STRUCTURES:
+            raise Problem(struct.line, "the code makes too many structures to follow. Paste less of it.")
+        self.structs.append(struct)
+        return struct
 
     def copy(self, value: Value) -> Value:
         if not isinstance(value, Struct):
             return value
         fields = {name: Cell(self.copy(cell.value), cell.line) for name, cell in value.fields.items()}
-        self.structs.append(replace(value, fields=fields, taken=False, calls_before=self.calls))
         value.taken = True
-        return self.structs[-1]
+        return self._kept(replace(value, fields=fields, taken=False, calls_before=self.calls))
 
     def converted(self, value: Value, type: str, line: int) -> Value:
         """What a variable of a type holds once it is given a value."""

@@ -16,7 +16,7 @@ from barrierlab.importers.source.values import CONSTANT, Problem
 RELEVANT = re.compile(
     CONSTANT.pattern
     + r"|(?i:barrier|(?:src|dst)_?(?:stage|access|subpass|queue)|(?:old|new)_?layout|subresource_?range"
-    r"|aspect_?mask|subpass_?dependenc|submit_?info|queue_?submit|(?:wait|signal)_?semaphore|stage_?mask)"
+    r"|transition|aspect_?mask|subpass_?dependenc|submit_?info|queue_?submit|(?:wait|signal)_?semaphore|stage_?mask)"
 )
 _NUMBERED = re.compile(r"[ \t]*(\d{1,7})(?:[ \t]*[:|]|(?=\s|$))")
 _IS_DIFF = re.compile(r"^(?:@@ |\+(?!\+))", re.MULTILINE)
@@ -41,7 +41,7 @@ _OTHER_LANGUAGES = {
         r"\.[cm]alloc(?:Stack)?\((?:\d+, *)?stack\)|\bVk\w+\.(?:calloc|malloc|create)|MemoryStack"
     ),
     "C#": r"\b(?:Vk)?(?:PipelineStageFlags2?|AccessFlags2?|ImageLayout)\.[A-Z]|\bstackalloc\b",
-    "Python": r"^\s*def \w+\(.*:\s*$|\bVk\w+Barrier2?\(\s*\w+\s*=[^=]|\bvk\.VK_\w+_BIT",
+    "Python": r"^[ \t]*def \w+\(.*:\s*$|\bVk\w+Barrier2?\(\s*\w+\s*=[^=]|\bvk\.VK_\w+_BIT",
     "Direct3D or Metal code": r"D3D12_(?:RESOURCE_)?BARRIER|\bMTL[A-Z]",
 }
 _RUST = re.compile(
@@ -121,6 +121,8 @@ def preprocessed(code: str, questions: Questions) -> str:
             lines[at] = _macro(match[2]) if word == "define" else ""
             lines[at] += "\v" * (line.count("\v") - lines[at].count("\v"))
             if word.startswith("if"):
+                if len(pending) == limits.SOURCE_NESTING:
+                    raise Problem(at + 1, f"conditions are nested more than {limits.SOURCE_NESTING} deep.")
                 pending.append([])
                 groups.append(pending[-1])
             if pending and word.startswith(("if", "el", "endif")):
@@ -128,7 +130,7 @@ def preprocessed(code: str, questions: Questions) -> str:
                     (at, f"#{word} {' '.join(match[2].split())}".strip())
                 )
     chosen: dict[tuple[str, ...], int] = {}
-    for group in groups[:1000]:
+    for group in groups:
         marks = group if group[-1][1].startswith("#endif") else [*group, (len(lines), "")]
         arms = [(text, at, end) for (at, text), (end, _) in pairwise(marks)]
         live = [arm for arm in arms if arm[0] != "#if 0"][: 1 if arms[0][0] == "#if 1" else None]

@@ -31,6 +31,7 @@ class Variables(ABC):
         self._heap, self._questions = recorder.heap, recorder.questions
         self._outside: dict[str, Cell] = {}  # names that the paste does not declare
         self._scopes: list[dict[str, Cell]] = [{}]
+        self._root: list[Node] = []  # the function being followed that the paste does not call itself
         self._results: dict[str, dict[Open, int]] = {}
 
     @abstractmethod
@@ -63,7 +64,7 @@ class Variables(ABC):
             base = whole if isinstance(whole, Open) else None if whole == ZERO else Open(whole.text)
             if not writing:
                 return Cell(base.extended(f".{node.name}") if base else ZERO)
-            is_undeclared = any(holder is cell for cell in self._outside.values())
+            is_undeclared = not self._root and any(holder is cell for cell in self._outside.values())
             struct = holder.value = self._heap.new(node.line, None, base, "undeclared" * is_undeclared)
         name = member_name(struct, node.name, node.line) if writing else field_named(node.name) or node.name
         if name in struct.fields:
