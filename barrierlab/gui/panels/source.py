@@ -3,13 +3,13 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QSplitter, QStackedWidget, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QTreeWidget, QTreeWidgetItem
 
 from barrierlab.analysis.groups import Group
-from barrierlab.api.source import Excerpt, excerpt
+from barrierlab.api.source import Excerpt, excerpt, repaired_code
 from barrierlab.errors import LabError
 from barrierlab.exporters import TARGETS
-from barrierlab.gui.panels.answers.commands import follow_advice
+from barrierlab.gui.panels.answers.commands import NO_CODE, copy_repair, follow_advice
 from barrierlab.gui.panels.panel import Panel
 from barrierlab.gui.state import call_stacks
 from barrierlab.gui.state.jobs import Latest
@@ -34,7 +34,6 @@ class SourcePanel(Panel):
         super().__init__(lab)
         self._group: Group | None = None
         self._asked: object = None
-        self._calls = call_stacks.Calls()
         self._finding, self._reading = Latest(lab.jobs, "call sites"), Latest(lab.jobs, "source")
         self.repair = tool_button("wrench-outline", "Follow the advice at every use", self._repair, "Repair")
         self.copy = tool_button("content-copy", "Copy the repaired call", self._copy, "Copy Repaired Code")
@@ -42,7 +41,7 @@ class SourcePanel(Panel):
         for target in (target for target in TARGETS.values() if target.snippet):
             self.target.addItem(target.title, target.name)
         self.target.setCurrentIndex(max(0, self.target.findData(lab.settings.value("code/target"))))
-        self.target.activated.connect(self.invalidate)
+        self.target.activated.connect(self._choose_target)
         self.caption = bar_caption()
         self.tree = zoomed(QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=14))
         self.tree.setAccessibleName("Call stacks")
@@ -59,7 +58,7 @@ class SourcePanel(Panel):
         body = QSplitter(childrenCollapsible=False)
         body.addWidget(self.tree)
         body.addWidget(self.pages)
-        body.setSizes([340, 660])
+        body.setSizes([400, 600])
         lay_out_with_bar(self, (self.repair, self.copy, self.target, self.caption), body)
         self.follow(lab.selection.changed, lab.results.annotations.changed)
 
@@ -69,22 +68,26 @@ class SourcePanel(Panel):
         groups = notes.groups if notes and subject else ()
         group = self._group = next((g for g in groups if any(f is subject for f in g.findings)), None)
         at = group and group.findings[0].at
-        self.repair.setEnabled(bool(group and group.advice))
-        uses = len(at.site.uses) if at else 1
+        for control in (self.repair, self.copy, self.target):
+            control.setEnabled(bool(group and group.advice))
+        uses = len(at.site.uses) if at and at.edits else 1
         self.repair.setText(f"Repair All {plural(uses, 'Use')}" if uses > 1 else "Repair")
-        if group:
-            asked: object = lab.document.revision, id(subject), self.target.currentData()
-        else:
-            asked = call_stacks.of_step(path, step) if step else call_stacks.Calls()
+        stacks = call_stacks.of_step(path, step) if step and not group else ()
+        asked = (lab.document.revision, id(subject)) if group else stacks
         if asked == self._asked:
             return
         self._asked = asked
         self._finding.cancel()
-        self._show(asked if isinstance(asked, call_stacks.Calls) else call_stacks.Calls())
+        self._show(stacks)
         if group:
             self._say("")
-            work = partial(call_stacks.of_group, path, group, self.target.currentData())
-            self._finding.request(work, self._show, self._failed, wait=True)
+            self._finding.request(
+                partial(call_stacks.of_group, path, group), self._show, self._failed, wait=True
+            )
+
+    def _choose_target(self) -> None:
+        self.lab.settings.setValue("code/target", self.target.currentData())
+        self._chosen(self.tree.currentItem())
 
     def _failed(self, error: LabError) -> None:
         self._say(str(error))
@@ -97,20 +100,18 @@ class SourcePanel(Panel):
         self.caption.show_text(text)
         self.caption.setToolTip(tooltip(text, verbatim=True))
 
-    def _show(self, found: call_stacks.Calls) -> None:
-        self._calls = found
+    def _show(self, stacks: tuple[call_stacks.Stack, ...]) -> None:
         self._reading.cancel()
         self.tree.clear()
-        self.copy.setEnabled(found.code is not None)
         self._caption("")
         self._say(_NO_STACK if self.lab.selection.steps and self.lab.path.sites else _NO_SELECTION)
-        for number, stack in enumerate(found.stacks):
+        for number, stack in enumerate(stacks):
             head = self._item(self.tree, stack.title, stack.title, stack.frames[stack.telling])
             head.setFont(0, small_font(bold=True))
             for frame in stack.frames:
                 self._item(head, call_stacks.short(frame), str(frame), frame)
-            head.setExpanded(len(found.stacks) == 1 or self._group is None)
-            if number == 0 and found.code:
+            head.setExpanded(len(stacks) == 1 or self._group is None)
+            if number == 0 and self._group and self._group.advice:
                 self._item(self.tree, "The repaired code", "", None).setIcon(0, icon("wrench-outline"))
         if first := self.tree.topLevelItem(0):
             self.tree.setCurrentItem(first)
@@ -128,13 +129,20 @@ class SourcePanel(Panel):
         self._reading.cancel()
         if item is None:
             return
-        if (frame := item.data(0, _FRAME)) is None:
-            self._caption("The lab's names stand for your handles.")
-            self._set_code(self._calls.code or "", TARGETS[self.target.currentData()].lexer)
-        else:
+        self._say("")
+        if frame := item.data(0, _FRAME):
             self._caption(str(frame))
-            self._say("")
             self._reading.request(partial(excerpt, frame, _AROUND), partial(self._read, frame), wait=True)
+        elif self._group and self.lab.results.annotations.value:
+            self._caption("The lab's names stand for your handles.")
+            work = partial(repaired_code, self.lab.path, self._group, self.target.currentData())
+            self._reading.request(work, self._repaired, self._failed, wait=True)
+
+    def _repaired(self, code: str | None) -> None:
+        if code:
+            self._set_code(code, TARGETS[self.target.currentData()].lexer)
+        else:
+            self._say(NO_CODE)
 
     def _read(self, frame: CallSite, found: Excerpt | None) -> None:
         if found is None or not frame.line:
@@ -159,5 +167,6 @@ class SourcePanel(Panel):
             follow_advice(self.lab, self.lab.path, self._group.advice)
 
     def _copy(self) -> None:
-        QApplication.clipboard().setText(self._calls.code or "")
-        self.lab.notify("Copied the repaired code.")
+        self.refresh()
+        if self._group:
+            copy_repair(self.lab, self._group)

@@ -6,6 +6,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSize
 from PySide6.QtGui import QCloseEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
+from barrierlab.analysis.findings import Report
 from barrierlab.gui.panels.panel import Bars
 from barrierlab.gui.shell.autosave import Autosave
 from barrierlab.gui.shell.bars import StripBar
@@ -21,6 +22,7 @@ from barrierlab.gui.state.running.analyst import Analyst
 from barrierlab.gui.state.running.checker import Checker
 from barrierlab.gui.state.running.presenter import Presenter
 from barrierlab.gui.state.running.progress import ProgressNotices
+from barrierlab.gui.state.site_edits import is_capture
 from barrierlab.path.steps import Barrier
 
 _FIRST_SIZE = QSize(1600, 940)
@@ -90,8 +92,12 @@ class MainWindow(QMainWindow):
         if not (self._fresh and report):
             return
         self._fresh = False
-        if lab.selection.steps:
-            return
+        if not lab.selection.steps:
+            with lab.selection.suggesting(is_capture(lab.path)):
+                self._select_in(report)
+
+    def _select_in(self, report: Report) -> None:
+        lab = self.lab
         if fault := next(iter(report.faults or report.possible_faults), None):
             lab.selection.select_subject(fault, fault.culprit, fault.keys)
         elif lab.document.is_preset and lab.document.step(taught := taught_step(lab.document.opened)):

@@ -1,11 +1,10 @@
-"""The calls of a group or of a step, as rows of frames, with their source and the repaired code. No Qt."""
+"""The calls of a group or of a step, as stacks of frames and in words. No Qt."""
 
 from collections import Counter
 from typing import NamedTuple
 
 from barrierlab.analysis.groups import Call, Group, calls_of
 from barrierlab.analysis.sites import Sites
-from barrierlab.api.source import repaired_code
 from barrierlab.path.call_sites import CallSite, base_name
 from barrierlab.path.describe import step_title
 from barrierlab.path.model import Path
@@ -18,14 +17,8 @@ _TITLES = {"culprit": "Change", "earlier": "Earlier", "later": "Later"}
 
 class Stack(NamedTuple):
     title: str
-    step: int
     frames: tuple[CallSite, ...]
     telling: int  # the index of the frame that says most
-
-
-class Calls(NamedTuple):
-    stacks: tuple[Stack, ...] = ()
-    code: str | None = None  # of the repair
 
 
 def short(frame: CallSite) -> str:
@@ -42,10 +35,9 @@ def chain(frames: tuple[CallSite, ...], most: int = 2) -> str:
 
 
 def about(step: Step) -> str:
-    """Its label and its pipeline."""
-    return " · ".join(
-        [f"“{step.label}”"] * bool(step.label) + [f"pipeline {step.pipeline}"] * bool(step.pipeline)
-    )
+    """Its label and its pipeline. One without a name is called by its number."""
+    pipeline = step.pipeline and f"pipeline {step.pipeline.removeprefix('pipeline ')}"
+    return " · ".join(filter(None, [step.label and f"“{step.label}”", pipeline]))
 
 
 def site_line(path: Path, group: Group) -> str:
@@ -62,8 +54,8 @@ def site_line(path: Path, group: Group) -> str:
 
 
 def _stack(path: Path, heading: str, step: Step, frames: tuple[CallSite, ...], telling: int) -> Stack:
-    title = f"{heading}{path.places()[step.id]}, {step_title(step)}"
-    return Stack(" · ".join(filter(None, [title, about(step)])), step.id, frames[:_DEEPEST], telling)
+    parts = [f"{heading}: {short(frames[telling])}", path.places()[step.id], about(step)]
+    return Stack(" · ".join(filter(None, parts)), frames[:_DEEPEST], telling)
 
 
 def _of_call(path: Path, call: Call, group: Group) -> Stack:
@@ -71,20 +63,20 @@ def _of_call(path: Path, call: Call, group: Group) -> Stack:
     at, is_culprit = group.findings[0].at, call.role == "culprit"
     role = "At" if is_culprit and not group.advice else _TITLES[call.role]
     depth = len(at.site.frames) if at and is_culprit else 1
-    heading = f"{role}: {'the render pass of ' * call.created}"
+    heading = role + ", where its pass is made" * call.created
     return _stack(path, heading, call.step, call.stack, min(depth, _DEEPEST) - 1)
 
 
-def of_group(path: Path, group: Group, target: str) -> Calls:
+def of_group(path: Path, group: Group) -> tuple[Stack, ...]:
     seen, stacks = Counter[str](), []
     for call in calls_of(Sites(path), group.findings):
         seen[call.role] += 1
         if seen[call.role] <= _CALLS_OF_ROLE:
             stacks.append(_of_call(path, call, group))
-    return Calls(tuple(stacks), repaired_code(path, group, target) if group.advice else None)
+    return tuple(stacks)
 
 
-def of_step(path: Path, step: Step) -> Calls:
-    names = {"Call of ": step.site, "Made the render pass of ": vars(step).get("created_at")}
+def of_step(path: Path, step: Step) -> tuple[Stack, ...]:
+    names = {step_title(step): step.site, "Its render pass is made in": vars(step).get("created_at")}
     known = ((heading, path.sites[name].stack) for heading, name in names.items() if name in path.sites)
-    return Calls(tuple(_stack(path, heading, step, frames, 0) for heading, frames in known if frames))
+    return tuple(_stack(path, heading, step, frames, 0) for heading, frames in known if frames)

@@ -1,6 +1,7 @@
 """The one selection that every panel shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from PySide6.QtCore import QObject, Signal
 
@@ -18,10 +19,12 @@ class Selection(QObject):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
+        self._suggests = False
         self.steps: tuple[int, ...] = ()
         self.keys: Keys = ()  # a part of `step`, such as ("barriers", 1)
         self.resource: str | None = None
         self.subject: Finding | Message | None = None
+        self.is_suggested = False  # the window chose it for a capture, whose stream stays folded
         document.replaced.connect(self.clear)
         document.changed.connect(self._prune)
 
@@ -48,13 +51,22 @@ class Selection(QObject):
         ids = [*(id for id in pair if id != focus), focus]
         self._set(self._existing(ids), keys, subject.resource, subject)
 
+    @contextmanager
+    def suggesting(self, suggests: bool) -> Iterator[None]:
+        self._suggests = suggests
+        try:
+            yield
+        finally:
+            self._suggests = False
+
     def _existing(self, ids: Iterable[int | None]) -> tuple[int, ...]:
         known = self._document.path.positions()
         return tuple(id for id in dict.fromkeys(ids) if id is not None and id in known)
 
     def _prune(self) -> None:
         steps = self._existing(self.steps)
-        self._set(steps, self.keys if steps[-1:] == self.steps[-1:] else (), self.resource, None)
+        with self.suggesting(self.is_suggested):
+            self._set(steps, self.keys if steps[-1:] == self.steps[-1:] else (), self.resource, None)
 
     def _set(
         self, steps: tuple[int, ...], keys: Keys, resource: str | None, subject: Finding | Message | None
@@ -62,6 +74,7 @@ class Selection(QObject):
         path = self._document.path
         if resource and resource not in path.buffers and not path.image(resource):
             resource = None
-        if (steps, keys, resource, subject) != (self.steps, self.keys, self.resource, self.subject):
-            self.steps, self.keys, self.resource, self.subject = steps, keys, resource, subject
+        new = steps, keys, resource, subject, self._suggests
+        if new != (self.steps, self.keys, self.resource, self.subject, self.is_suggested):
+            self.steps, self.keys, self.resource, self.subject, self.is_suggested = new
             self.changed.emit()

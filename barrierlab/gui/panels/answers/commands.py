@@ -25,6 +25,7 @@ from barrierlab.runtime.worker.client import Worker
 from barrierlab.runtime.worker.witness import Witnessed, witness
 from barrierlab.words import plural
 
+NO_CODE = "This repair has no code to paste: it only removes."
 _MOST_LINES = 10
 _BRIEF_CHARACTERS = 160
 
@@ -81,9 +82,7 @@ def copy_repair(lab: Lab, group: Group) -> None:
     def done(code: str | None) -> None:
         if code:
             QApplication.clipboard().setText(code)
-        lab.notify(
-            f"Copied the repaired code: {target.title}." if code else "This repair has no code to paste."
-        )
+        lab.notify(f"Copied the repaired code: {target.title}." if code else NO_CODE)
 
     lab.jobs.start("Copy the repaired code", lambda _: repaired_code(path, group, target.name), done)
 

@@ -187,11 +187,12 @@ class FindingsSection(Panel):
         toggle = partial(self._unfold, group, 1 if shown > 1 else _REPEATS_AT_ONCE)
         others = group.findings[1 : 1 + _PLACES_SHOWN]
         own = group.findings[0].second
-        named = ", ".join(
+        names = dict.fromkeys(
             (f.second == own and f.resource) or places.get(f.second or 0) or f.resource or "the path"
             for f in others
         )
-        more = f" and {group.count - 1 - len(others):,} more" * (group.count > 1 + len(others))
+        named, rest = ", ".join(names), group.count - 1 - len(names)
+        more = f" and {rest:,} more" * bool(rest)
         return replace(
             card,
             body=card.body if shown > 1 else f"{card.body}\nAlso at {named}{more}.",

@@ -91,7 +91,14 @@ def fields_of(path: Path, root: Model, record: Model, keys: Keys) -> list[str]:
         return list(_OF_PATH)
     fields = type(record).model_fields
     idle = {name for name, other in _DETAILS.items() if other in fields and not getattr(record, other)}
-    skipped = {"id", "op", "site", "pipeline", *(() if isinstance(record, HostTransition) else _IN_THE_GRIDS)}
+    skipped = {
+        "id",
+        "op",
+        "site",
+        "created_at",
+        "pipeline",
+        *(() if isinstance(record, HostTransition) else _IN_THE_GRIDS),
+    }
     if isinstance(record, Ref):
         idle |= _foreign_to_reference(path, root, record, keys)
         skipped.add("name")

@@ -31,6 +31,7 @@ class StreamView(QAbstractScrollArea):
         self.state = StreamState(lab, self)
         self._cursor = self._anchor = 0
         self._selected: set[int] = set()
+        self._was_suggested = False
         self._choosing = False  # the selection is being changed from here
         self._pressed: QPoint | None = None
         self._drop: int | None = None  # while dragging, the row that the steps would go before
@@ -124,8 +125,9 @@ class StreamView(QAbstractScrollArea):
 
     def follow_selection(self) -> None:
         selection = self._lab.selection
-        moved, self._selected = self._selected != set(selection.steps), set(selection.steps)
-        if moved and not self._choosing:
+        moved = self._selected != set(selection.steps) or self._was_suggested
+        self._selected, self._was_suggested = set(selection.steps), selection.is_suggested
+        if moved and not (self._choosing or selection.is_suggested):
             self.show_selection()
         self.viewport().update()
 

@@ -17,8 +17,10 @@ from barrierlab.gui.state.results import Result
 from barrierlab.measure.results import Time
 from barrierlab.path.model import Captured, Path
 from barrierlab.trying import results, trial
+from barrierlab.trying.changes import Change
 from barrierlab.trying.live import State
 from barrierlab.trying.plan import Plan, plan
+from barrierlab.words import plural
 
 FULL_TRIAL = "Full trial"
 _SETTLED_FRAMES = 17  # until then, a message may be about a frame from before the edit, or still to come
@@ -30,9 +32,13 @@ _NOT_RUN = results.Checked(None, "The program did not run so under the validatio
 Key = frozenset[object]
 
 
+def _key(change: Change) -> object:
+    return change.call.key, change.rule
+
+
 def key_of(made: Plan | None) -> Key:
     """Equal for plans that do the same to the program."""
-    return frozenset((change.call.key, change.rule) for change in (made.changes if made else ()))
+    return frozenset(map(_key, made.changes if made else ()))
 
 
 class Session(QObject):
@@ -52,6 +58,7 @@ class Session(QObject):
         self.output: deque[str] = deque(maxlen=_KEPT_OUTPUT)
         self._supervisor: Supervisor | None = None
         self._planning = Latest(lab.jobs, "plan", "Proving the edits for the program")
+        self._asked: int | None = None  # the revision that a plan was last asked for
         self._job: Job | None = None
         self._forget()
         lab.document.changed.connect(self._edited)
@@ -68,6 +75,7 @@ class Session(QObject):
         self._timed = False
         self._checked: dict[Key, results.Checked] = {}
         self._times: dict[Key, results.Timed] = {}
+        self._applied: set[object] = set()  # the parts of keys that the program has met
         self._trials: dict[Key, results.Result] = {}
         self.history.clear()
 
@@ -86,24 +94,34 @@ class Session(QObject):
         return bool(self.launch) and not self.problem and self.status.phase is Phase.STARTING
 
     @property
-    def has_edits(self) -> bool:
-        """Whether the program's last frames had just the edits of the open path, but for the skipped ones."""
-        status = self.status
-        is_given = self.plan.value is not None and key_of(self.plan.value) == key_of(status.plan)
-        return is_given and not status.needs_restart and set(status.states.values()) <= {State.APPLIED}
+    def unrecorded(self) -> int:
+        """How many changes the program has not met. It may make their calls only at its start."""
+        return sum(state is not State.APPLIED for state in self.status.states.values())
+
+    @property
+    def _is_given(self) -> bool:
+        return self.plan.value is not None and key_of(self.plan.value) == key_of(self.status.plan)
 
     @property
     def is_settled(self) -> bool:
+        """Whether the program has run long enough with the edits of the open path for silence to count."""
         status = self.status
-        has_seen_all = status.has_edits_from_start and not status.is_running
-        return self.has_edits and (status.since_edit >= _SETTLED_FRAMES or has_seen_all)
+        has_seen_all = status.has_edits_from_start and not status.is_running and status.frames > 0
+        is_long = status.since_edit >= _SETTLED_FRAMES or has_seen_all
+        return self._is_given and is_long and not status.needs_restart
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether what the program says now is about the edits of the open path."""
+        status = self.status
+        has_all = self._is_given and status.since_edit > 0 and not (self.unrecorded or status.needs_restart)
+        return has_all or self.is_settled
 
     @property
     def needs_restart(self) -> bool:
-        status, made = self.status, self.plan.value
-        if made is None or self.is_starting:
+        if self.plan.value is None or self.is_starting:
             return False
-        return status.needs_restart if status.is_running else key_of(made) != key_of(status.plan)
+        return self.status.needs_restart or not (self.status.is_running or self._is_given)
 
     @property
     def full_trial(self) -> results.Result | None:
@@ -146,7 +164,7 @@ class Session(QObject):
         self.history.mark("Restart")
         if self.plan.value:
             self._give(self.plan.value)
-        elif not self._planning.busy:
+        elif self.plan.problem or self._asked != self._lab.document.revision:
             self._replan()
         self.changed.emit()
 
@@ -192,7 +210,8 @@ class Session(QObject):
             supervisor.wait_until_closed()
 
     def set_forces(self, forces: bool) -> None:
-        self.forces = forces
+        self.forces, self._asked = forces, None
+        self._planning.cancel()
         self.plan.reset()
         self._replan()
 
@@ -208,7 +227,8 @@ class Session(QObject):
 
     def want_plan(self) -> None:
         """For a capture that has no program."""
-        if self.plan.pending and not self._planning.busy and not self._lab.document.is_incomplete:
+        document = self._lab.document
+        if self.plan.pending and self._asked != document.revision and not document.is_incomplete:
             self._request_plan()
 
     def _replan(self) -> None:
@@ -217,6 +237,7 @@ class Session(QObject):
 
     def _request_plan(self) -> None:
         revision, work = self._lab.document.revision, partial(plan, self._lab.path, self.forces)
+        self._asked = revision
         self._planning.request(work, partial(self._planned, revision), partial(self._not_planned, revision))
 
     def _planned(self, revision: int, made: Plan) -> None:
@@ -259,6 +280,9 @@ class Session(QObject):
     def _note_results(self) -> None:
         status = self.status
         key, figure = key_of(status.plan), status.figure
+        self._applied.update(
+            _key(change) for change, state in status.states.items() if state is State.APPLIED
+        )
         if not self.is_settled:
             return
         if status.messages is not None:
@@ -328,8 +352,8 @@ class Session(QObject):
             return replace(tried, skipped=skipped)
         checked, times = (self._checked, self._times) if self.is_tied else ({}, {})
         key, notes = key_of(made), []
-        if key and key not in checked and key not in times:
-            notes.append("The program has not been seen to run with all of these changes.")
+        if untried := len(key - self._applied if self.is_tied else key):
+            notes.append(f"The program has not run with {untried:,} of these {plural(len(key), 'change')}.")
         if key in times and status.is_software:
             notes.append("A software device's times say nothing about a GPU.")
         return results.Result(

@@ -9,7 +9,6 @@ from barrierlab.gui.state.program.supervisor import Phase, Status
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.measure.cost import Figure
 from barrierlab.runtime.worker.messages import Message
-from barrierlab.trying.live import State
 from barrierlab.trying.results import Timed
 from barrierlab.words import plural
 
@@ -41,9 +40,12 @@ def _edits(session: Session) -> tuple[str, Tone]:
     if session.needs_restart:
         why = "It made those render passes or command buffers before. " * status.is_running
         text, tone = f"{why}Your edits reach it when it starts again.", Tone.WARN
-    elif waiting := sum(state is not State.APPLIED for state in status.states.values()):
-        did = "has yet to record" if status.is_running else "never recorded"
-        text, tone = f"It {did} {waiting} of {changes}. If it was rebuilt, capture it again.", Tone.WARN
+    elif session.unrecorded and not session.is_settled:
+        text = f"Waiting for it to record {changes}…"
+    elif session.unrecorded:
+        hint = "It may make those calls only at its start."
+        hint = "If it was rebuilt, capture it again." if status.has_edits_from_start else hint
+        text, tone = f"It has not recorded {session.unrecorded:,} of {changes}. {hint}", Tone.WARN
     elif made.changes:
         text = f"It {'runs' if status.is_running else 'ran'} with {changes}."
     elif made.skipped:
@@ -111,9 +113,7 @@ def syncval(lab: Lab) -> Said:
         return Said("Your edits are not checked", Tone.WARN, "It has to start again to get them.")
     elif status.messages is None:
         return Said("Not checked", Tone.WARN, status.unchecked or "")
-    elif not session.has_edits:
-        return Said("Your edits are not checked", Tone.WARN, "It has not recorded all of them.")
-    elif not (session.is_settled or status.messages):
+    elif not (session.is_settled or heard(session)):
         doing = ("Checking…", Tone.MUTED) if status.is_running else ("Too few frames to tell", Tone.WARN)
         return Said(*doing, f"{plural(frames, 'frame')} with these edits.")
     if messages := heard(session):
@@ -123,8 +123,10 @@ def syncval(lab: Lab) -> Said:
         grave = hazards or any(message.severity == "error" for message in messages)
         return Said(f"{found} · {plural(frames, 'frame')}", Tone.BAD if grave else Tone.WARN)
     counted = f"In {plural(frames, 'frame')}."
-    if made and made.skipped:
-        return Said(f"Silent, with {plural(len(made.skipped), 'edit')} skipped", Tone.WARN, counted)
+    if skipped := tried.skipped if tried else made and made.skipped:
+        return Said(f"Silent, with {plural(len(skipped), 'edit')} skipped", Tone.WARN, counted)
+    if session.unrecorded and not tried:
+        return Said(f"Silent, with {plural(session.unrecorded, 'change')} not recorded", Tone.WARN, counted)
     if status.exit_status:
         return Said("Silent, but the program failed", Tone.WARN, counted)
     if report and report.faults:
@@ -150,7 +152,7 @@ def cost(session: Session) -> Said:
         return Said("Your edits are not timed", Tone.WARN, "It has not run with them.")
     if not status.timed:
         under = "Under validation. " * (status.messages is not None)
-        return Said("Not compared", Tone.WARN, f"{under}Timing compares it with and without your edits.")
+        return Said("Not compared", Tone.WARN, f"{under}Choose Timed to compare.")
     if not made.changes:
         return Said("Not compared", Tone.WARN, f"It has no edit to compare. {caution}".strip())
     if not (made.can_alternate and status.is_running):
