@@ -18,12 +18,17 @@ from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.transfers import WriteBufferMarker
 from barrierlab.path.memory import Span
+from barrierlab.path.steps import Step
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Stage
 
 RULE = "marker-stage"
 # As for the halves of an ownership transfer, only a dependency on all commands reaches these.
 _LAST, _FIRST = scopes.second(Form.RELEASE, 0, 0).stages, scopes.first(Form.ACQUIRE, 0, 0).stages
+
+
+def _is_marker(step: Step) -> bool:
+    return step.op == "write_buffer_marker"
 
 
 def _stage(model: Model, access: FrameAccess) -> int | None:
@@ -54,7 +59,7 @@ def _is_ordered(model: Model, a: FrameAccess, b: FrameAccess) -> bool:
 
 def marker_pairs(model: Model) -> Iterator[Pair]:
     """The conflicts of markers that are safe as those of copies, or as they are markers on one queue."""
-    if not any(access.role is Role.MARKER for access in model.frame.merger.distinct):
+    if not model.path.steps_where(_is_marker):
         return
     for pair in model.pairs:
         if pair.chains and Role.MARKER in (pair.first.memory.role, pair.second.memory.role):
