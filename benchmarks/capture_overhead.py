@@ -108,7 +108,10 @@ def main() -> None:
             "check": lambda: run([*LAB, "check", str(file)]),
         }
         ways["plain"]()  # fills the shader caches
-        rounds = [{name: way() for name, way in ways.items()} for _ in range(options.runs)]
+        rounds = []
+        for _ in range(options.runs):
+            rounds.append({name: way() for name, way in ways.items()})
+            print("CPU:", ", ".join(f"{n} {ran.cpu:.2f} s" for n, ran in rounds[-1].items()), flush=True)
         if not file.exists():
             sys.exit("Nothing was captured.")
         wall, cpu, peak = ({n: statistics.median(r[n][k] for r in rounds) for n in ways} for k in range(3))
@@ -117,7 +120,8 @@ def main() -> None:
         added = {name: cpu[name] - cpu["plain"] for name in ways}
         for name, what in (("layer", "in the program"), ("capture", "with import, symbols and saving")):
             print(f"CPU that capturing adds {what}, over syncval's: {added[name] / added['syncval']:.2f}")
-        print(f"check, start to end, over the run under syncval: {wall['check'] / wall['syncval']:.2f}")
+        ratios = (f"{each['check'] / each['syncval']:.2f}" for each in (wall, cpu))
+        print("check, start to end, over the run under syncval: {} in time, {} in CPU".format(*ratios))
         print(
             "output:", "unchanged" if rounds[0]["plain"].output == rounds[0]["capture"].output else "differs"
         )

@@ -20,6 +20,7 @@ from barrierlab.path.parts import Masks, SemaphoreUse
 
 USES_DIFFER = "uses-differ"
 LISTS_WITH_MASKS = ("barriers", "dependencies", "wait", "signal")
+_WITH_MASKS = ops.WITH_ENTRIES | ops.BeginRenderPass | ops.Submit
 
 Trait = Callable[[ops.Step], Hashable]
 Frames = tuple[CallSite, ...]
@@ -56,9 +57,8 @@ def masks_key(part: Masks | SemaphoreUse) -> Hashable:
 
 
 def masks_of(step: ops.Step) -> frozenset[Hashable]:
-    return frozenset(
-        (name, masks_key(part)) for name in LISTS_WITH_MASKS for part in vars(step).get(name, ())
-    )
+    lists = LISTS_WITH_MASKS if isinstance(step, _WITH_MASKS) else ()
+    return frozenset((name, masks_key(part)) for name in lists for part in vars(step).get(name, ()))
 
 
 def _masks_and_layouts(step: ops.Step) -> Hashable:

@@ -8,6 +8,7 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.findings import Finding, Kind, Report
 from barrierlab.analysis.groups import Group, grouped
 from barrierlab.analysis.sites import USES_DIFFER, Sites, masks_of
+from barrierlab.analysis.waste.serialized import SPLIT
 from barrierlab.analysis.waste.surplus import NEEDLESS, TOO_WIDE
 from barrierlab.path.model import Path
 from barrierlab.repair.fix import fix
@@ -66,7 +67,8 @@ def tighten_by_site(path: Path, unread: Collection[int] | None = None) -> Repair
     analysis, changes = Analysis(path, unread=unread), list[str]()
     report = analysis.report()
     for _ in range(_MOST_ROUNDS):
-        groups = [g for g in grouped(report.of_kind(Kind.WASTE)) if g.rule in (NEEDLESS, TOO_WIDE)]
+        waste = grouped(report.of_kind(Kind.WASTE))
+        groups = [g for g in waste if g.rule in (NEEDLESS, TOO_WIDE)] or [g for g in waste if g.rule == SPLIT]
         edits = [edit for g in groups for f in g.findings for edit in f.advice]
         if not edits:
             break

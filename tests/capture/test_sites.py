@@ -183,6 +183,20 @@ def test_the_advice_of_any_sites_holds_alone_and_together(seed):
     assert is_even(path, tight.path) and not barrierlab.check(tight.path).faults
 
 
+@pytest.mark.parametrize("name", ["stage_miss", "batch_merged", "conservative"])
+def test_sites_of_one_use_are_repaired_as_steps_are(name):
+    written = barrierlab.load(name)
+    path = barrierlab.tighten(barrierlab.fix(with_sites(written, lambda step: step.id)).path).path
+    assert path.steps != written.steps and not groups_of(path, "RAW", "WAR", "WAW", "waste")
+
+
+def test_a_repair_that_is_no_change_of_masks_is_still_made():
+    written = barrierlab.load("stage_miss")
+    shared = {name: s.but(per="path") if s.per == "image" else s for name, s in written.semaphores.items()}
+    path = with_sites(written.but(semaphores=shared, frames_in_flight=2), lambda step: step.id)
+    assert groups_of(path, "invalid") and not barrierlab.fix(path).faults
+
+
 def test_alignments_of_other_devices_are_for_written_paths():
     text = 'steps = [{ op = "dispatch", storage_write = { name = "a", offset = 16 } }]\nbuffers.a.size = 64'
     assert [f.rule for f in barrierlab.check(path_of(text)).findings] == ["offset-alignment"]

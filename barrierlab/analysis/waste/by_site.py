@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from barrierlab.analysis.advice import Edit, follow
+from barrierlab.analysis.advice import Edit, Move, follow
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.scopes import Bits, Form
@@ -228,6 +228,13 @@ def _is_sound(trials: Trials, edits: Iterable[Edit]) -> bool:
     return is_valid and {pair.key for pair in new.open_pairs} <= {pair.key for pair in old.open_pairs}
 
 
+def _shape(search: _Search, edit: Edit) -> Hashable:
+    """An edit, whichever use of a site it is made at."""
+    if isinstance(edit, Move):
+        return search.site(edit.before)
+    return getattr(edit, "keys", None), getattr(edit, "item", None)
+
+
 def _for_all_uses(trials: Trials, search: _Search, findings: Iterable[Finding]) -> Iterator[Finding]:
     """Advice to move, split or delete a step stands where every use of its site gets the same."""
     alike: defaultdict[tuple[Site, str], list[Finding]] = defaultdict(list)
@@ -236,10 +243,12 @@ def _for_all_uses(trials: Trials, search: _Search, findings: Iterable[Finding]) 
     proofs = 0
     for (site, _), own in alike.items():
         edits = tuple(edit for finding in own for edit in finding.advice)
-        is_even = {finding.second for finding in own} == set(site.uses)
+        shapes = {tuple(_shape(search, edit) for edit in finding.advice) for finding in own}
+        is_even = len(shapes) == 1 and sorted(finding.second or 0 for finding in own) == sorted(site.uses)
+        is_even = is_even or len(site.uses) == 1
         proofs += is_even and len(own) > 1
         if is_even and (len(own) == 1 or (proofs <= _MOST_PROOFS and _is_sound(trials, edits))):
-            at = SiteAdvice(site, f"The same holds for {uses_text(site)}." * (len(own) > 1), edits)
+            at = SiteAdvice(site, f"The same holds for {uses_text(site)}." * (len(site.uses) > 1), edits)
             yield from (replace(finding, at=at if site.frames else None) for finding in own)
         elif own[0].rule != HELD_BACK:  # of a loop's calls, some are always free to move
             yield search.note(site, [finding.second or 0 for finding in own])
