@@ -29,6 +29,9 @@ from barrierlab.spec.tables import Access, Stage
 
 HASHED_FRAMES = 2
 _MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
+_OF_ATOMICS = (
+    Access.SHADER_READ | Access.SHADER_WRITE | Access.SHADER_STORAGE_READ | Access.SHADER_STORAGE_WRITE
+)
 _PARTNERS: dict[str, list[IntFlag]] = {
     "src_stage": [FRAGMENT_TESTS],
     "src_access": [],
@@ -161,7 +164,11 @@ def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag
         without = edits.replace_step(path, step.but(wait=others))
         emptied = edits.set_value(path, step.id, keys, Stage.NONE)
         return bool(analyze(without, waste=False).faults) and not analyze(emptied, waste=False).faults
-    if bit is Access.SHADER_STORAGE_READ and any(getattr(each, "atomic", ()) for each in path.steps):
+    if (
+        isinstance(bit, Access)
+        and bit & _OF_ATOMICS
+        and any(getattr(each, "atomic", ()) for each in path.steps)
+    ):
         return True  # an atomic that is ordered after another is meant to see its result
     return any(bit & both and mask & both == both for both in _PARTNERS[str(keys[-1])])
 
