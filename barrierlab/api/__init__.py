@@ -192,6 +192,6 @@ def with_masks(
         except ValueError as error:
             raise BadInput(f"{place}, {name}: {error}") from error
     path = path.with_steps([chosen])
-    for _, problem in problems(path, (chosen,)):
+    for _, problem in problems(path, (chosen,), declarations=False):
         raise BadInput(f"{place}: {problem}")
     return path

@@ -30,7 +30,7 @@ class SiteInfo(CallSite):
     pipeline: str | None = None
 
 
-def _is_runtime(frame: CallSite) -> bool:
+def is_runtime(frame: CallSite) -> bool:
     return (frame.function or "").startswith(("__libc_", "_start", "start_thread", "clone"))
 
 
@@ -39,7 +39,7 @@ def shown_frames(call: Call) -> Frames:
     stack, end = call.stack, len(call.frames)
     while end < min(len(stack), _DEEPEST) and stack[end].file and stack[end].module == stack[end - 1].module:
         end += 1
-    while end > 1 and _is_runtime(stack[end - 1]):
+    while end > 1 and is_runtime(stack[end - 1]):
         end -= 1
     return stack[: min(end, _DEEPEST)]
 
@@ -63,7 +63,7 @@ def _call_text(call: Call) -> str:
     frames = shown_frames(call)[:_FRAMES_IN_LINE]
     text = ", from ".join(map(str, frames))
     if not any(frame.function for frame in frames):
-        named = (frame for frame in call.stack if frame.function and not _is_runtime(frame))
+        named = (frame for frame in call.stack if frame.function and not is_runtime(frame))
         text += next((f", under {frame}" for frame in named), "")
     step = call.step
     about = [f'"{step.label}"'] * bool(step.label) + [step.pipeline or ""] * bool(step.pipeline)

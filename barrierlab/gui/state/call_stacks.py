@@ -1,10 +1,12 @@
 """The calls of a group or of a step, as stacks of frames and in words. No Qt."""
 
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 from barrierlab.analysis.groups import Call, Group, calls_of
 from barrierlab.analysis.sites import Sites
+from barrierlab.api.source import is_runtime
 from barrierlab.path.call_sites import CallSite, base_name
 from barrierlab.path.describe import step_title
 from barrierlab.path.model import Path
@@ -28,6 +30,7 @@ def short(frame: CallSite) -> str:
 
 def chain(frames: tuple[CallSite, ...], most: int = 2) -> str:
     """Of a stripped module, the nearest caller that has a name is told too."""
+    frames = frames[:1] + tuple(takewhile(lambda frame: not is_runtime(frame), frames[1:]))
     text = ", from ".join(map(short, frames[:most]))
     if not any(frame.function for frame in frames[:most]):
         text += next((f", under {short(frame)}" for frame in frames if frame.function), "")
@@ -63,7 +66,7 @@ def _of_call(path: Path, call: Call, group: Group) -> Stack:
     at, is_culprit = group.findings[0].at, call.role == "culprit"
     role = "At" if is_culprit and not group.advice else _TITLES[call.role]
     depth = len(at.site.frames) if at and is_culprit else 1
-    heading = role + ", where its pass is made" * call.created
+    heading = role + " (render pass)" * call.created
     return _stack(path, heading, call.step, call.stack, min(depth, _DEEPEST) - 1)
 
 
