@@ -177,7 +177,10 @@ class Converter:
     def _barrier(self, call: Call) -> ops.Barrier:
         shared, structs = call.stages, call.structs
         if shared is None and any(
-            not s.kind.endswith("2") and not s.fields.keys() & {*MASKS[::2]} and s.type for s in structs
+            not s.kind.endswith("2")
+            and not s.fields.keys() & {*MASKS[::2]}
+            and (s.type or "sType" in s.fields)
+            for s in structs
         ):
             src, dst = (Cell(Open(f"{name}@{call.line}"), call.line) for name in MASKS[::2])
             shared = src, dst  # a legacy barrier's stages are arguments of its call

@@ -26,13 +26,14 @@ class Judgement(NamedTuple):
     invalid: tuple[str, ...]
     protects: str
     cautions: tuple[str, ...]  # what it does not protect, though its layouts suggest it
+    is_one_of_several: bool = False  # an open branch was taken, which the program may never take
 
     @property
     def sentences(self) -> tuple[str, ...]:
         undecided = (
             f"Not judged in full, since {', '.join(self.open)} {'are' if self.open[1:] else 'is'} open."
         )
-        valid = [f"Invalid: {each}" for each in self.invalid]
+        valid = [f"Invalid{' in this alternative' * self.is_one_of_several}: {each}" for each in self.invalid]
         valid = valid or [undecided if self.open else "Its masks and layouts are valid."]
         return *valid, *filter(None, [self.protects]), *self.cautions
 

@@ -84,7 +84,7 @@ class Library:
         if isinstance(length := self._recorder.questions.resolved(scalar(count)), Known):
             array.length = min(length.number, limits.SOURCE_BARRIERS)
         elif not array.element and not isinstance(item, Struct):
-            return Open(f"a list@{line}")
+            return Open(f"items@{line}")
         if array.length and (array.element or item) and array.length <= 64:
             self.item(array, array.length - 1, line)
         return array

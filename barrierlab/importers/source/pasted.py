@@ -151,7 +151,9 @@ class Pasted:
 
     def judgements(self, most: int | None = None) -> tuple[Judgement, ...]:
         """Whether each entry is valid, and what it protects, whatever stands around it."""
-        return tuple(islice(judged(self.alone(), self.origins), most)) if self.steps else ()
+        found = islice(judged(self.alone(), self.origins), most) if self.steps else ()
+        is_unsettled = any(question.options and not question.answered for question in self.questions)
+        return tuple(each._replace(is_one_of_several=is_unsettled) for each in found)
 
     def as_path(self) -> Path:
         """The steps between stand-in commands. What else the program does around them is not known."""
