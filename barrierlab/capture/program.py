@@ -178,7 +178,8 @@ class Program:
         if is_elevated():
             return " In an administrator's terminal, the loader takes no layer of the lab's."
         drivers = sorted(prefix().glob("share/vulkan/icd.d/lvp_icd*.json"))
-        return "".join(f" If it found no driver, set VK_ADD_DRIVER_FILES={file}." for file in drivers[:1])
+        lavapipe = (f" If it found no driver, set VK_ADD_DRIVER_FILES={file}." for file in drivers[:1])
+        return " It must leave VK_INSTANCE_LAYERS as it is." + "".join(lavapipe)
 
     def path(self, bare: bool = False) -> Path:
         """The frames that were wanted, or as many as there are. A `bare` one serves only for analysis."""

@@ -277,6 +277,11 @@ def run(
         with launcher.run(orders._replace(flags=orders.flags | trial.checks), shown=True) as last:
             before, after, second = trial.checked(first), trial.checked(last), trial.second_capture(last)
             faults = second if isinstance(second, str) else trial.faults(first, second)
+    was_seen = before.messages is None or any(message.hazard for message in before.messages)
+    if isinstance(faults, Faults) and faults.gone and not was_seen:
+        trial.notes.append(
+            "Syncval saw no hazard before either, so only the second capture shows the repair."
+        )
     if last.was_ended:
         trial.notes.append("The lab ended the program. `--seconds` says when, and with 0 it never does.")
     if before.status or after.status:

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import barrierlab
+from barrierlab.capture.program import Program
 from barrierlab.errors import BadInput
 from barrierlab.path import edits
 from barrierlab.path.writer import dumps
@@ -15,7 +16,7 @@ from barrierlab.trying.calls import Kind
 from barrierlab.trying.page import page
 from tests.export.tools import LAB_HEADERS, tool
 from tests.support import lab
-from tests.trying.programs import SOURCE, ids, line_of
+from tests.trying.programs import SOURCE, ids, line_of, until
 
 RAW = "SYNC-HAZARD-READ-AFTER-WRITE"
 APIS = pytest.mark.parametrize("api", ["", "sync2"])
@@ -180,3 +181,14 @@ def test_a_program_that_does_not_start_under_validation_is_tried_without(racy):
         None,
         4,
     )
+
+
+def test_an_exported_program_is_captured_and_tightened(racy, tmp_path):
+    (tmp_path / "frame.c").write_text(barrierlab.export("conservative", to="program"))
+    tool("cc", *LAB_HEADERS, tmp_path / "frame.c", "-o", tmp_path / "frame", "-lvulkan")
+    command = [str(tmp_path / "frame"), "--frames", "6"]
+    with Program(command, environment=racy.environment) as program:
+        until(program.poll)
+        tight = barrierlab.tighten(program.path()).path
+    result = trial.run(tight, command, trial.Options(0, environment=racy.environment))
+    assert result.applied and (result.after.messages, result.skipped, result.status) == ((), (), 0)

@@ -61,6 +61,7 @@ static Options parse_options(char **argument) {
     }
     if (options.plain && options.only) fail(BAD_USAGE, "--plain runs none of what --only chooses.");
     if (!options.frames) options.frames = options.plain ? 1 : 100;
+    if (getenv("BARRIERLAB_CAPTURE")) options.plain = true; // `barrierlab capture` or `try` has set the layers
     return options;
 }
 
