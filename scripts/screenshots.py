@@ -1,10 +1,14 @@
 """Takes the pictures of the docs from the real window. Run it through scripts/screenshots."""
 
+import contextlib
 import pathlib
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtGui import QCursor
@@ -12,8 +16,12 @@ from PySide6.QtWidgets import QApplication
 
 from barrierlab.gui.shell.app import dispose, prepare
 from barrierlab.gui.shell.main_window import MainWindow
+from barrierlab.gui.state.program.launch import read_launch
+from barrierlab.gui.state.program.session import session_of
+from barrierlab.machine.environment import vulkan_environment
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier
+from tests.export.tools import LAB_HEADERS
 
 PATIENCE_SECONDS = 120
 GRAPHED_POINTS = 100
@@ -75,6 +83,23 @@ def shoot(camera: Camera) -> None:
     camera.take("witness")
 
 
+def shoot_capture(camera: Camera, home: pathlib.Path) -> None:
+    """Of the tests' racy program, built so that no folder shows."""
+    lab, session = camera.lab, session_of(camera.lab)
+    source = shutil.copy(pathlib.Path(__file__).parents[1] / "tests/capture/app.c", home)
+    names = f"-fdebug-prefix-map={home}=."
+    subprocess.run(["cc", "-g", names, *LAB_HEADERS, source, "-o", "app", "-lvulkan"], cwd=home, check=True)
+    lab.theme.set_mode("light")
+    launch, variables = read_launch("./app racy forever", str(home)), vulkan_environment("off", home)
+    session.capture(replace(launch, variables=variables, frames=(1, 4)))
+    with contextlib.chdir(home):
+        wait_for(lambda: session.is_settled and lab.results.report.value)
+        lab.selection.select_subject(fault := lab.results.report.value.faults[0], fault.culprit, fault.keys)
+        height = int(camera.window.height() * 0.33)
+        camera.window.resizeDocks([camera.window.docks.widgets["source"]], [height], Qt.Orientation.Vertical)
+        camera.take("capture")
+
+
 def main(folder: pathlib.Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     prepare(QApplication([]))
@@ -84,7 +109,8 @@ def main(folder: pathlib.Path) -> None:
             window.show()
             window.activateWindow()
             QCursor.setPos(QPoint(window.width() - 1, 0))
-            shoot(Camera(window, folder))
+            shoot(camera := Camera(window, folder))
+            shoot_capture(camera, pathlib.Path(home))
         finally:
             dispose(window)
 

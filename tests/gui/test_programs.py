@@ -98,6 +98,7 @@ def test_an_edit_that_brings_a_hazard_is_skipped_unless_it_is_allowed(user, app)
     assert user.bar.restart.text() == "Run Again"
     user.bar.restart.click()
     assert user.syncval_says("1 hazard") == ["RAW"]
+    assert user.answers.program_syncval.cards.card(0).links[0].text == "new with your edits"
 
 
 def test_a_saved_capture_is_tried_on_the_program_that_the_user_names(user, racy):
@@ -152,7 +153,10 @@ def test_a_program_without_vulkan_shows_its_output_and_the_cause(user, tmp_path)
     dialog.start.click()
     user.until(user.bar.retry.isVisible)
     assert "made no Vulkan device" in user.bar.text.text() and "status 3" in user.bar.text.text()
-    assert user.window.panel("output").toPlainText() == f"{tmp_path}\n<b>a b\n" and user.lab.path is before
+    output = user.window.panel("output").toPlainText()
+    assert (
+        output.startswith(f"{tmp_path}\n<b>a b\nbarrierlab: Nothing is captured") and user.lab.path is before
+    )
 
 
 @pytest.mark.parametrize(

@@ -53,4 +53,7 @@ class CaptureLayout(QObject):
         if self._before is not None:
             before, self._before = self._before, None
             self._docks.restore(before)
+            had_output = not self._docks.widgets["output"].isHidden()
             self._tidy()
+            if had_output:  # it was in front while the program started
+                self._docks.widgets["frame"].raise_()

@@ -18,7 +18,7 @@ from barrierlab.gui.widgets.labels import described, tool_button, tooltip
 from barrierlab.gui.widgets.strip import Strip
 from barrierlab.gui.widgets.theme import Tone
 
-_LONGEST = 240
+_LONGEST = 600
 _MODES = "Validation slows a program, so it is either checked or timed. Choosing the other restarts it."
 
 

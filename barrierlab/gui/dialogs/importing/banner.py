@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 
 from barrierlab.gui.panels.panel import Bars
 from barrierlab.gui.state.lab import Lab
+from barrierlab.gui.state.program.session import session_of
 from barrierlab.gui.widgets.code_spans import without_backticks
 from barrierlab.gui.widgets.labels import PlainLabel, tool_button
 from barrierlab.gui.widgets.strip import Strip
@@ -82,6 +83,8 @@ class ImportBanner(Strip):
         self.hide()
         lab.document.replaced.connect(self._replaced)
         lab.document.changed.connect(self._refresh)
+        self._session, self._was_tied = session_of(lab), False
+        self._session.changed.connect(self._program_changed)
 
     def announce(self, from_message: bool = False) -> None:
         """The open path has just been imported: it has stand-ins, even if nothing was left out."""
@@ -90,6 +93,10 @@ class ImportBanner(Strip):
 
     def _replaced(self) -> None:
         self._imported, self._dismissed, self._from_message = None, False, False
+
+    def _program_changed(self) -> None:
+        if self._session.is_tied != self._was_tied:
+            self._refresh()
 
     def _dismiss(self) -> None:
         self._dismissed = True
@@ -103,7 +110,9 @@ class ImportBanner(Strip):
         gaps = [f"{plural(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
         gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
         gaps += [f"{plural(incomplete, 'step')} incomplete"] * bool(incomplete)
-        gaps = gaps or [plural(len(path.approximated), "approximation")] * bool(path.approximated)
+        self._was_tied = self._session.is_tied  # no stand-in runs then, and a finding tells of approximations
+        if not (gaps or self._was_tied):
+            gaps = [plural(len(path.approximated), "approximation")] * bool(path.approximated)
         first = " ".join(sentences[0].split()) if sentences else ""
         first = first if len(first) <= _LONGEST else first[:_LONGEST] + "…"
         if self._from_message:
@@ -111,7 +120,7 @@ class ImportBanner(Strip):
         else:
             self.say(
                 f"Imported, with {' and '.join(gaps) or 'nothing left out'}",
-                f"{STAND_IN_NOTICE} {capitalized(first)}",
+                f"{STAND_IN_NOTICE} " * (not self._was_tied) + capitalized(first),
             )
         self.details.setVisible(bool(gaps))
         self.setVisible(not self._dismissed and (bool(gaps) or self._imported is not None))

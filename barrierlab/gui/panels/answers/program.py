@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QVBoxLayout
 
-from barrierlab.gui.panels.answers.cards import Card, CardList
+from barrierlab.gui.panels.answers.cards import Card, CardLink, CardList
 from barrierlab.gui.panels.answers.section import Heading, detail_label, show_detail
 from barrierlab.gui.panels.answers.syncval import fit_cards, message_card
 from barrierlab.gui.panels.panel import Panel
@@ -48,7 +48,12 @@ class ProgramSyncval(_Section):
 
     def _card(self, message: Message) -> Card:
         """It names the program's handles, and so no step to select."""
-        return replace(message_card(self.lab, {}, message), choose=None)
+        before, made = self.session.without_edits.messages, self.session.plan.value
+        remarks = []
+        if before is not None and made and made.changes:
+            is_old = any(one.id == message.id for one in before)
+            remarks.append(CardLink("also without your edits" if is_old else "new with your edits"))
+        return replace(message_card(self.lab, {}, message), links=tuple(remarks), choose=None)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():

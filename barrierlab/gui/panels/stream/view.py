@@ -44,11 +44,15 @@ class StreamView(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.state.changed.connect(self._follow_rows)
-        lab.document.replaced.connect(lambda: self.verticalScrollBar().setValue(0))
+        lab.document.replaced.connect(self._go_to_top)
         lab.selection.changed.connect(self.follow_selection)
         lab.results.annotations.changed.connect(self.viewport().update)
         on_font_change(self, self._relayout)
         self.follow_selection()
+
+    def _go_to_top(self) -> None:
+        self._cursor = self._anchor = 0
+        self.verticalScrollBar().setValue(0)
 
     @property
     def _number_right(self) -> int:

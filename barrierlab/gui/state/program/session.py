@@ -57,6 +57,7 @@ class Session(QObject):
         self.history = History()
         self.output: deque[str] = deque(maxlen=_KEPT_OUTPUT)
         self._supervisor: Supervisor | None = None
+        self._closing: Supervisor | None = None  # that of the program before
         self._planning = Latest(lab.jobs, "plan", "Proving the edits for the program")
         self._asked: int | None = None  # the revision that a plan was last asked for
         self._job: Job | None = None
@@ -128,6 +129,11 @@ class Session(QObject):
         """Of the edits as they are now."""
         return self._trials.get(key_of(self.plan.value)) if self.is_tied and self.plan.value else None
 
+    @property
+    def without_edits(self) -> results.Checked:
+        """What syncval said of the program as it is."""
+        return self.full_trial.before if self.full_trial else self._checked.get(frozenset(), _NOT_RUN)
+
     def capture(self, launch: Launch) -> None:
         self._begin(launch)
         self._supervise(None)
@@ -146,7 +152,9 @@ class Session(QObject):
 
     def _supervise(self, made: Plan | None) -> None:
         assert self.launch
-        self._supervisor = Supervisor(self._lab.jobs, self.launch, made, self._told, self._failed)
+        self._supervisor = Supervisor(
+            self._lab.jobs, self.launch, made, self._told, self._failed, self._closing
+        )
         self.changed.emit()
 
     def request_frames(self) -> None:
@@ -178,6 +186,7 @@ class Session(QObject):
             self._job.cancel()
         if self._supervisor:
             self._supervisor.close(ends)
+            self._closing = self._supervisor
         self.launch = self._supervisor = self._job = None
         self._forget()
         self.changed.emit()
@@ -196,18 +205,14 @@ class Session(QObject):
             cancel=("Cancel", role.RejectRole),
         )
         if answer == "leave":
-            supervisor = self._supervisor
             self.let_go(ends=False)
-            if supervisor:
-                supervisor.wait_until_closed()
         return answer in ("end", "leave")
 
     def shut_down(self) -> None:
-        supervisor = self._supervisor
         self.blockSignals(True)
         self.let_go()
-        if supervisor:
-            supervisor.wait_until_closed()
+        if self._closing:
+            self._closing.wait_until_closed()
 
     def set_forces(self, forces: bool) -> None:
         self.forces, self._asked = forces, None
@@ -261,10 +266,13 @@ class Session(QObject):
         else:
             self._supervisor.apply(made)
 
+    def _print(self, text: str) -> None:
+        if text:
+            self.output.append(text)
+            self.said.emit(text)
+
     def _told(self, status: Status, output: str) -> None:
-        if output:
-            self.output.append(output)
-            self.said.emit(output)
+        self._print(output)
         if self._is_due or self.problem or status == self.status:
             return
         old, self.status = self.status, status
@@ -292,6 +300,7 @@ class Session(QObject):
 
     def _failed(self, error: LabError) -> None:
         self.problem = str(error)
+        self._print(f"barrierlab: {error}\n")  # where it can be copied
         self.status = replace(self.status, is_running=False, messages=None, unchecked=self.problem)
         self.end()
         self.changed.emit()

@@ -68,6 +68,7 @@ class Supervisor:
         plan: Plan | None,
         told: Callable[[Status, str], object],
         failed: Callable[[LabError], object],
+        previous: "Supervisor | None",
     ) -> None:
         self._jobs, self._launch, self._told, self._failed = jobs, launch, told, failed
         self.output = Output()
@@ -79,8 +80,10 @@ class Supervisor:
         self._wanted = 0  # counts the restarts. What was seen before the last one is not told
         self._done = 0
         self._polls = self._edited_at = self._graphed = 0
+        if previous:  # a program may refuse to run twice at once
+            self._orders.put(previous._thread.join)
         self._orders.put(partial(self._start, plan, False))
-        self._thread = jobs.spawn("program", self._serve)
+        self._thread: threading.Thread = jobs.spawn("program", self._serve)
 
     def request_frames(self) -> None:
         self._orders.put(self._request)
@@ -132,7 +135,8 @@ class Supervisor:
         with contextlib.suppress(queue.Empty):
             self._orders.get(timeout=_POLL_SECONDS)()
         if self._run and self._status.is_running:
-            self._follow(self._run)
+            status, self._status = self._status, replace(self._status, is_running=False)  # should that fail
+            self._follow(self._run, status)
         else:
             self._status = replace(self._status, is_new_figure=False)
         return self._status, "" if self._is_closed or self._done != self._wanted else self.output.news()
@@ -186,8 +190,7 @@ class Supervisor:
             self._edited_at = live.frames
             self._status = replace(self._status, figure=None, has_edits_from_start=False)
 
-    def _follow(self, run: Live | Run) -> None:
-        status = self._status
+    def _follow(self, run: Live | Run, status: Status) -> None:
         has_ended = run.poll() if isinstance(run, Run) else self._polled(run)
         if status.phase is not Phase.RECORDED and run.program.poll():
             status = replace(status, phase=Phase.RECORDED)
