@@ -174,7 +174,8 @@ class Questions:
                 raise ValueError(f"it must be a{'n' * (kind[0] == 'a')} {kind}.")
         except ValueError as error:
             raise BadInput(f"The answer to `{name.text}`: {error}") from None
-        text = f"What is `{plain(name)}`, {use}?"
+        purpose = "" if use == f"for {plain(name)}" else f", {use}"
+        text = f"What is `{plain(name)}`{purpose}?"
         self.asked.setdefault(
             name.text, Question(name.text, line, kind, text, answer or placeholder, bool(answer))
         )
