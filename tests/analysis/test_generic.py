@@ -38,7 +38,7 @@ def test_a_generic_command_may_stand_in_a_pass():
     ("stage", "access"), [("COPY", "SHADER_WRITE"), ("NONE", "NONE"), ("HOST", "HOST_READ")]
 )
 def test_a_declaration_that_yields_no_access_is_refused(stage, access):
-    with pytest.raises(BadInput, match="no access"):
+    with pytest.raises(BadInput, match=r"is not an access that occurs|cannot access memory"):
         scene(command("vkCmdAnything", "a", stage, access))
 
 

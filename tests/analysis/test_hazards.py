@@ -133,7 +133,7 @@ def test_what_an_import_did_not_know_is_said():
     path = scene(step("fill_buffer", 'dst = "a"', "assumed = true"), head='left_out = ["vkCmdTraceRaysKHR"]')
     left_out, assumed = texts(path, Kind.NOTE)
     assert left_out.endswith("not checked: vkCmdTraceRaysKHR")
-    assert "step 1 does is assumed" in assumed
+    assert "step 1 does is a guess" in assumed
     assert analyze(path).unchecked == (left_out, assumed)
 
 
