@@ -76,7 +76,7 @@ def _between_aliases(model: Model, a: StepAccess, b: StepAccess) -> Finding:
     """Only a shader can keep to different bytes, and only of two aliases that read their memory alike."""
     text = (
         f"{capitalized(model.places[a.step])} writes {a.part.name} and {'writes' if b.writes else 'reads'} "
-        f"{b.part.name}, which share memory. No barrier fits inside one step. Place them apart."
+        f"{b.part.name}, which share memory. A barrier cannot go inside one step. Give them separate memory."
     )
     space = model.frame.aliasing.space
     certain = space(a.part.name) != space(b.part.name) or a.role not in (Role.STORAGE, Role.ATOMIC)
@@ -95,9 +95,9 @@ def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAcc
     here, there = (f" in {side.stage.name}" * (a.stage != b.stage) for side in (a, b))
     verb = "writes" if b.writes else "reads"
     text = (
-        f"{capitalized(model.places[a.step])} writes {what}{here} and also {verb} it {way}{there}. "
-        "No barrier fits inside one call, so these race unless its invocations keep to "
-        "different bytes. Give each its own range."
+        f"{capitalized(model.places[a.step])} writes {what}{here} and also {verb} it {way}{there}. A "
+        "barrier cannot go inside one call, so these race unless its invocations use different bytes. Give "
+        "each its own range."
     )
     if (b.role, b.stage, b.part, b.writes) == (a.role, a.stage, a.part, False):
         text += " If it works in place, bind it once, as `storage`."
