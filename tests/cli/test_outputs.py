@@ -95,6 +95,7 @@ def test_a_missing_shader_is_bad_input_for_every_command(command, tmp_path):
     assert ran.exit_code == 2 and f"{file}:4: step 2, shader: nope.comp is not in [shaders]" in ran.stderr
 
 
+@pytest.mark.layer
 def test_which_shaders_must_be_there(tmp_path):
     def check(step):
         return CliRunner().invoke(main, ["check", str(with_step(tmp_path, step))])

@@ -40,7 +40,7 @@ def test_redirected_output_is_the_file_that_would_be_written(faulty):
     printed, fixed = lab("fix", faulty), faulty.with_name("fixed.toml")
     assert (printed.returncode, lab("fix", faulty, "-o", fixed).returncode) == (0, 0), printed.stderr
     assert printed.stdout == fixed.read_bytes() and load(fixed).title == TITLE
-    assert lab("check", fixed).returncode == 0
+    assert TITLE in lab("export", fixed, "--to", "program").stdout.decode()
 
 
 def test_a_file_is_repaired_in_place_and_leaves_no_draft(faulty):
