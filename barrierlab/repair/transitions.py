@@ -13,7 +13,7 @@ from barrierlab.analysis.hazards.layouts import LayoutRange
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.memory import ImageRange, image_of, overlap, regions_of, spans_within
+from barrierlab.path.memory import ImageRange, Region, image_of, overlap, regions_of, spans_within
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import Entry
 from barrierlab.spec.tables import Layout
@@ -27,6 +27,14 @@ class Mismatch(NamedTuple):
     access: FrameAccess
     held: LayoutRange
     wanted: Layout
+
+
+def _needing_layout(model: Model, access: FrameAccess) -> Region:
+    """In dynamic rendering that is all of an attachment's image view, whichever layers its views reach."""
+    inside, slot = model.parts[access.step].placed.inside, access.memory.slot
+    if slot is not None and inside and inside.dynamic and inside.view_mask:
+        return inside.slots[slot].part
+    return access.memory.part
 
 
 def _layout_place(model: Model, access: FrameAccess, old: bool) -> tuple[int, Keys] | None:
@@ -147,7 +155,7 @@ def layout_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     ]
     wrong: defaultdict[int, list[Mismatch]] = defaultdict(list)  # by frame
     for access in accesses:
-        part, wanted = access.memory.part, layouts.expected(access)
+        part, wanted = _needing_layout(model, access), layouts.expected(access)
         if not isinstance(part, ImageRange) or not access.memory.spans:
             continue
         for held in layouts.held(model, access.copy, part, access.time):
@@ -189,7 +197,7 @@ def _image_transitions(model: Model, copy: Copy, only_add: bool) -> Iterator[Edi
     begun = False  # whether the frame has accessed the image yet
     since = 0  # when an alias last took its layout
     for access in model.by_copy[copy]:
-        part, wanted = access.memory.part, layouts.expected(access)
+        part, wanted = _needing_layout(model, access), layouts.expected(access)
         if access.frame > 0 or not isinstance(part, ImageRange) or not access.memory.layout:
             continue
         if access.memory.role == Role.STORE:  # it names its last subpass as an attachment, which may be past

@@ -132,3 +132,15 @@ def test_cells_are_shared_just_where_texels_are():
         texels = [{*product([m], range(x, x + w), range(y, y + h))} for m, x, y, w, h in boxes]
         for (a, of_a), (b, of_b) in product(zip(writes, texels, strict=True), repeat=2):
             assert overlaps(a.spans, b.spans) == overlap(a.part, b.part) == bool(of_a & of_b)
+
+
+def test_multiview_needs_the_layout_of_the_whole_view():
+    def rendered(layers):
+        named = f'resource = {{ name = "eyes", layers = {layers} }}'
+        ready = barrier("NONE > COLOR/CW", named, *layouts("", "UNDEFINED", "COLOR_ATTACHMENT_OPTIMAL")[1:])
+        steps = ready, step("begin_rendering", 'color = "eyes"', "view_mask = 1"), step("end_rendering")
+        return path_of(f"steps = [{', '.join(steps)}]\n[images]\neyes = {{ extent = [8, 8], layers = 2 }}")
+
+    (fault,) = faults(rendered(1))
+    assert "eyes[layer 1]" in fault
+    assert faults(rendered(2)) == faults(fix(rendered(1)).path) == []

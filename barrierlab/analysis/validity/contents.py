@@ -378,7 +378,8 @@ class ContentsTracker:
             else:
                 number = _RENDERING_RULES[slot.kind][slot.load is None]
                 rule = f"vkCmdBeginRendering-pRenderingInfo-{number}"
-            for part in inside.held(self._path, index).values():
+            # In dynamic rendering the rule is for the image view, whichever of its layers the views reach.
+            for part in [slot.part] if inside.dynamic else inside.held(self._path, index).values():
                 self._expect(part, slot, rule, placed)
 
     def _expect(self, part: ImageRange, slot: Slot, rule: str, placed: Placed) -> None:
