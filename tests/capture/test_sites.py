@@ -146,6 +146,9 @@ buffers = { a = { size = 16 }, b = { size = 16 } }"""
     shared = with_sites(path, lambda step: len(step.op))
     assert not groups_of(shared, "waste") and not barrierlab.tighten(shared).changes
     assert "1 of them could not be judged" in str(barrierlab.check(shared))
+    reading = path_of(text.replace("FULL", FULL.replace('"MEMORY_WRITE"', '"MEMORY_READ|MEMORY_WRITE"')))
+    tight = barrierlab.tighten(with_sites(reading, lambda step: len(step.op))).path
+    assert list(map(masks_of, tight.steps)) == list(map(masks_of, path.steps))
 
 
 def test_no_barrier_is_advised_for_a_site_that_one_use_cannot_have():

@@ -21,7 +21,7 @@ from barrierlab.analysis.waste import surplus
 from barrierlab.analysis.waste.narrowing import events_of, is_within, minimize, spelled_alike
 from barrierlab.analysis.waste.serialized import HELD_BACK
 from barrierlab.analysis.waste.surplus import NEEDLESS, TOO_WIDE
-from barrierlab.analysis.waste.trials import Changes, Trials
+from barrierlab.analysis.waste.trials import WRITE_BITS, Changes, Trials
 from barrierlab.path import steps as ops
 from barrierlab.path.wording import capitalized
 from barrierlab.progress import tracked
@@ -145,6 +145,7 @@ class _Search:
         now, dropped = {held: self._was[held] for held in self._held[site]}, Bits()
         had = reduce(Bits.union, now.values()).without(_MEANINGLESS)
         needed = reduce(Bits.union, filter(None, map(self._least.get, now)), Bits())
+        needed = needed.with_field(1, needed.src_access & WRITE_BITS)
         for field in (1, 3, 0, 2):
             for bit in scopes.each_bit(had[field] & ~needed[field]):
                 fewer = {

@@ -15,8 +15,10 @@ from barrierlab.analysis.hazards.search import find_chains, wanted_pair
 from barrierlab.analysis.waste.guards import Guards
 from barrierlab.path import steps as ops
 from barrierlab.path.mentions import Keys
+from barrierlab.spec.scopes import WRITES
 
 _WAIT, _IMPLICIT = Form.WAIT, Form.IMPLICIT
+WRITE_BITS = int(WRITES)
 _PLAIN = Form.BARRIER, Form.WAIT, Form.SIGNAL
 
 
@@ -66,6 +68,10 @@ class Trials:
         floor = self.limits.floors.get(site)
         if floor is None or site.issued is None:
             return floor is not None
+        if (
+            self.path.sites
+        ):  # a read in a source access mask does nothing, so no unseen use of a line needs it
+            floor = floor.with_field(1, floor.src_access & WRITE_BITS)
         return any(floor.without(site.issued)) or _is_idle(site)
 
     def dependents(self, dependency: Dependency) -> Iterator[tuple[Pair, Chain]]:
