@@ -110,7 +110,8 @@ class Result:
         return (
             f"{ratio_text(ratio.value)}{interval} of {self.gpu.microseconds:,.1f} µs a frame, "
             f"{verdict_text(ratio)}. "
-            f"{self.gpu.method.capitalize()} alternated, in {plural(self.gpu.runs, 'run')} on {self.gpu.device}."
+            f"{self.gpu.method.capitalize()} alternated, in {plural(self.gpu.runs, 'run')} "
+            f"on {self.gpu.device}."
         )
 
     @property

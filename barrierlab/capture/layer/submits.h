@@ -1,7 +1,6 @@
 /* Edits the stages of semaphore waits and signals, tells the lab of each batch, and has it timed. */
 
 enum { GROUP_SUBMIT_INFO = 1000060005, PROTECTED_SUBMIT_INFO = 1000145000, COMMAND_BUFFER_SUBMIT_INFO = 1000314006, WAITS = 0, SIGNALS = 1 };
-#define PATIENCE_NS 2000000000u
 
 /* One call of the program's. `space` is handed out for the edited copies of its arrays. */
 typedef struct {
@@ -66,8 +65,12 @@ static int32_t end_submission(Submission *call, int32_t result) {
     if (result < 0 || !call->is_serial || call->site->outwaits) return result;
     if (NEXT(vkCreateFence, device)(device, &(VkFenceCreateInfo){FENCE_INFO, NULL, 0}, NULL, &fence)) return result;
     int is_pending = !NEXT(vkQueueSubmit, device)(call->queue, 0, NULL, fence);
-    if (is_pending && NEXT(vkWaitForFences, device)(device, 1, &fence, 1, PATIENCE_NS) == TIMEOUT) call->site->outwaits = 1, note("outwaited");
-    else NEXT(vkDestroyFence, device)(device, fence, NULL);
+    if (!is_pending || NEXT(vkWaitForFences, device)(device, 1, &fence, 1, PATIENCE_NS) != TIMEOUT)
+        return NEXT(vkDestroyFence, device)(device, fence, NULL), result;
+    call->site->outwaits = 1, note("outwaited");
+    Dispatch *own = dispatch_of(device);
+    Timer *keeper = malloc(sizeof *keeper);
+    if (keeper) lock(), *keeper = (Timer){.next = own->timers, .family = MOST_FAMILIES, .fence = fence}, own->timers = keeper, unlock();
     return result;
 }
 

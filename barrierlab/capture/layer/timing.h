@@ -5,12 +5,14 @@
 enum { FENCE_INFO = 8, EVENT_INFO = 10, QUERY_POOL_INFO = 11, POOL_INFO = 39, ALLOCATE_INFO = 40, BEGIN_INFO = 42 };
 enum { TIMESTAMP = 2, SIMULTANEOUS_USE = 4, BOTTOM_OF_PIPE = 0x2000, EVENT_SET = 3, RESULT_64 = 1, GRAPHICS_OR_COMPUTE = 3 };
 #define MOST_TIMERS 1024
+#define PATIENCE_NS 2000000000u
 
 typedef struct Timer {
     struct Timer *next;
     uint32_t family;
     uint64_t queries, event, commands[2];
     uint64_t batch; /* the number of the one that it times, or 0 while it is free */
+    uint64_t fence; /* in place of the rest: one that the host gave up waiting for */
 } Timer;
 
 static Table queue_families; /* each as its index plus one */
@@ -90,11 +92,14 @@ static void collect_times(uint64_t handle) {
 static void edit_vkDestroyDevice(SENDER(vkDestroyDevice), uint64_t device, const void *allocator) {
     Dispatch *own = dispatch_of(device);
     collect_times(device);
+    for (Timer *timer = own->timers; timer; timer = timer->next)
+        if (timer->fence) NEXT(vkWaitForFences, device)(device, 1, &timer->fence, 1, PATIENCE_NS);
     for (int family = 0; family < MOST_FAMILIES; family++)
         if (own->pools[family]) NEXT(vkDestroyCommandPool, device)(device, own->pools[family], NULL);
     for (Timer *timer; (timer = own->timers); free(timer)) {
         NEXT(vkDestroyQueryPool, device)(device, timer->queries, NULL);
         NEXT(vkDestroyEvent, device)(device, timer->event, NULL);
+        NEXT(vkDestroyFence, device)(device, timer->fence, NULL);
         own->timers = timer->next;
     }
     send(NULL, device, allocator);
