@@ -120,6 +120,12 @@ def main() -> None:
         added = {name: cpu[name] - cpu["plain"] for name in ways}
         for name, what in (("layer", "in the program"), ("capture", "with import, symbols and saving")):
             print(f"CPU that capturing adds {what}, over syncval's: {added[name] / added['syncval']:.2f}")
+        plain = [each["plain"].cpu for each in rounds]
+        spread = max(plain) - min(plain)
+        if len(plain) < 3 or added["syncval"] < 2 * spread:
+            print(
+                f"Those two are not resolved: syncval adds {added['syncval']:.2f} s. Take more, quieter runs."
+            )
         ratios = (f"{each['check'] / each['syncval']:.2f}" for each in (wall, cpu))
         print("check, start to end, over the run under syncval: {} in time, {} in CPU".format(*ratios))
         print(
