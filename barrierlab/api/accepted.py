@@ -218,7 +218,7 @@ class Accepted(Model):
                     f"{file} has format {other[0]!r:.20}, and this barrierlab reads {FORMAT}."
                 ) from None
             cause = ": ".join(filter(None, (".".join(map(str, errors[0]["loc"])), errors[0]["msg"])))
-            raise BadInput(f"{file} is no file that --save-accepted wrote. {cause}.") from None
+            raise BadInput(f"{file} is not a file that --save-accepted wrote. {cause}.") from None
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """A list of plain values takes one line, so that changes are easy to review."""

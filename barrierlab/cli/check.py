@@ -27,7 +27,7 @@ def exit_status(faulty: bool, complete: bool, allow_incomplete: bool) -> int:
 
 
 def finding_lines(result: api.CheckResult, each: bool) -> list[str]:
-    folded = ["Repeats of a mistake are folded. --all lists each."] * (not each and result.has_repeats)
+    folded = ["Repeats of a mistake are grouped. --all lists each."] * (not each and result.has_repeats)
     return [*result.lines(each), *folded]
 
 

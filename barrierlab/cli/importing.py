@@ -150,7 +150,7 @@ def _is_input(output: pathlib.Path, file: pathlib.Path) -> bool:
 )
 @click.option("--hazard", type=click.IntRange(1), help="Which of a log's hazards. Default: the first.")
 @click.option("--repaired", is_flag=True, help="Write the hazard's path with its repair.")
-@click.option("--code", is_flag=True, help="Of a post with messages and code, take the code.")
+@click.option("--code", is_flag=True, help="If the text has both messages and code, import the code.")
 @click.option(
     "--answer",
     "answers",

@@ -36,7 +36,7 @@ def _uneven(old: Path, new: Path) -> Iterator[Finding]:
         outcomes[sites.of(step), None].setdefault(step.id in added_before, step.id)
     uneven = (key[0] for key, seen in outcomes.items() if len(seen) > 1)  # type: ignore[index]
     for site in dict.fromkeys(filter(None, uneven)):
-        text = f"The repair differs between the uses of {site}, so no one change of that line makes it."
+        text = f"The repair differs between the uses of {site}, so no single change of that line can make it."
         yield Finding(Kind.NOTE, text, rule=USES_DIFFER)
 
 

@@ -158,7 +158,7 @@ buffers = { a = { size = 16 }, b = { size = 16 }, c = { size = 16 }, d = { size 
 queues.upload.family = "transfer" """
     path = with_sites(path_of(text), lambda step: len(step.op))
     (group,) = groups_of(path, "RAW")
-    assert "No one change is proven for both uses" in group.text
+    assert "The lab found no single change that is safe for both uses" in group.text
     fixed = barrierlab.fix(path)
     assert not fixed.faults and [finding.rule for finding in fixed.findings] == ["uses-differ"]
 

@@ -78,7 +78,7 @@ def test_one_mistake_is_one_entry(tmp_path):
     assert run("check", file).stdout.splitlines() == [
         f"RAW, 6 times: {report.faults[0].text}",
         "  Also at step 2 > step 8 (a1), step 3 > step 9 (a2), step 4 > step 10 (a3) and 2 more.",
-        "Repeats of a mistake are folded. --all lists each.",
+        "Repeats of a mistake are grouped. --all lists each.",
         f"{file}: 6 faults",
     ]
     assert run("check", file, "--all").stdout.splitlines()[:-1] == [f"RAW: {f.text}" for f in report.faults]

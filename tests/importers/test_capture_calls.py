@@ -345,7 +345,7 @@ def test_frames_past_the_end_or_past_a_limit_are_refused(s, monkeypatch):
         with pytest.raises(BadInput, match="has 1 frame, so it has no frame 2"):
             capture.load(1, 2)
         monkeypatch.setattr(limits, "STEPS", 20)
-        with pytest.raises(BadInput, match="limit of 20 steps is passed in frame 1"):
+        with pytest.raises(BadInput, match="limit of 20 steps is exceeded in frame 1"):
             capture.load(1, 1)
 
 

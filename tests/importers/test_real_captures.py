@@ -124,7 +124,9 @@ def test_a_capture_that_is_cut_off_names_the_place(cube, lines, tmp_path):
         open_capture(tmp_path / "cut.gfxr")
     third = [n for n, line in enumerate(lines) if "vkQueuePresentKHR" in line][2]
     cut = "\n".join(lines[: third + 1])[:-60]
-    with pytest.raises(BadInput, match=f"paste:{third + 1}: the capture is cut off .* whole up to frame 2"):
+    with pytest.raises(
+        BadInput, match=f"paste:{third + 1}: the capture is cut off .* complete up to frame 2"
+    ):
         imported(cut)
     assert body(imported(cut, (1, 2))) == body(imported("\n".join(lines), (1, 2)))
     with pytest.raises(BadInput, match="paste:30: the capture ends here, before any work"):

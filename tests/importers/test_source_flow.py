@@ -89,7 +89,7 @@ FOLLOWED = {
     ),
 }
 TOLD = {
-    "helper": (B + "patch(&b);" + CALL, "Line 2: whatever `patch` does with the barrier"),
+    "helper": (B + "patch(&b);" + CALL, "Line 2: it is not known what `patch` does with the barrier"),
     "unparsed": (B + "b.dstAccessMask = @ 0 $;\n" + CALL, "Line 2: the lab cannot parse"),
     "command": (B + CALL + "vkCmdDispatch(cmd, 1, 1, 1);", "`vkCmdDispatch` (line 3)"),
     "submit": (B + CALL + "queue.submit2(info);", "`submit2` (line 3)"),
@@ -99,7 +99,7 @@ TOLD = {
     "early return": (B + "if (clean) return;" + CALL, "may leave early, at line 2"),
     "mask handed over": (
         B + "adjust(b.dstAccessMask);" + CALL,
-        "`adjust` is taken to leave `b.dstAccessMask`",
+        "`adjust` is assumed to leave `b.dstAccessMask`",
     ),
     "engine's own helper": (B + CALL + "texture->TransitionTo(Layout::Read);", "`TransitionTo` (line 3)"),
     "long loop": (B + "for (int i = 0; i < 99; i++)" + CALL, "only the first 16 passes"),
@@ -206,7 +206,7 @@ def test_an_open_question_is_in_the_path_and_its_answer_settles_it(name):
         ("mask", {"reads": "SHADER_RAED"}, "Did you mean SHADER_READ?"),
         ("mask", {"reads": "VK_PIPELINE_STAGE_2_COPY_BIT"}, "must be an access"),
         ("range", {"part": "COLOR"}, "first mip"),
-        ("loop", {"n": "many"}, "is no number"),
+        ("loop", {"n": "many"}, "is not a number"),
     ],
 )
 def test_a_bad_answer_is_named(name, answers, words):

@@ -111,7 +111,7 @@ class _Change:
         if isinstance(first, Insert):
             new = barrier(masks, vars(first.new)["by_region"])
             self.edits += (Insert(use, new, first.behind) for use in site.uses)
-            return f"add a barrier {text} {'behind' if first.behind else 'before'} it"
+            return f"add a barrier {text} {'after' if first.behind else 'before'} it"
         assert isinstance(first, Append)
         if not isinstance(first.item, SubpassDependency):
             self.edits += (Append(use, first.field, entry(masks)) for use in site.uses)
@@ -156,7 +156,7 @@ class _Faults:
 
     def mended_by(self, changes: Sequence[_Change]) -> list[_Change] | None:
         """None if the changes bring a new fault. More synchronization can only uncover old hazards."""
-        report("Proving the advice for each call site")
+        report("Checking the advice for each call site")
         edits = (edit for change in changes for edit in change.edits)
         after = _Faults(self.model.of(follow(self.model.path, edits)))
         only_add = all(change.only_adds for change in changes)
@@ -172,14 +172,14 @@ def _keys(findings: Iterable[Finding]) -> Iterator[object]:
 def _advice(change: _Change, is_proven: bool) -> SiteAdvice:
     site = change.site
     if not is_proven:
-        text = f"No one change is proven for {uses_text(site)}."
+        text = f"The lab found no single change that is safe for {uses_text(site)}."
         return SiteAdvice(site, text * bool(change.edits and len(site.uses) > 1))
     own = set(change.findings[0].advice)
     steps = {getattr(edit, "step", None) for edit in own}
     is_said = own == {edit for edit in change.edits if getattr(edit, "step", None) in steps}
     whole = f"For {uses_text(site)}, {'; '.join(change.phrases)}." * bool(change.phrases)
     is_enough = not whole or (is_said and not change.is_conditional)
-    text = f"That serves {uses_text(site)}." * (len(site.uses) > 1) if is_enough else whole
+    text = f"This change covers {uses_text(site)}." * (len(site.uses) > 1) if is_enough else whole
     return SiteAdvice(site, (text + caller_text(site)).strip(), tuple(change.edits), whole)
 
 

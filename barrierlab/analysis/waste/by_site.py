@@ -29,7 +29,7 @@ from barrierlab.spec.tables import Stage
 
 _SEMAPHORES = Form.SIGNAL, Form.WAIT
 _MEANINGLESS = Bits(int(Stage.TOP_OF_PIPE), 0, int(Stage.BOTTOM_OF_PIPE))
-_HAS_MORE = "{} has more than anything needs."
+_HAS_MORE = "{} has mask bits that nothing needs."
 _STEPS_NAMED = 3
 _MOST_VARIANTS = 4  # a site with more sets of masks is told only which bits it never needs
 _MOST_PROOFS = 20  # each takes an analysis of the whole path
@@ -81,7 +81,7 @@ class _Search:
             for site in candidates if type(steps[0]) is ops.Barrier else ():
                 if (gone := self._without(site.uses)) and self._trials.holds(gone, keep=True):
                     what = f"the call in {site.frames[-1]}, not the helper's" if site.frames[1:] else "it"
-                    text = f"Every access is safe without {uses_text(site)}. Delete {what}."
+                    text = f"Every access stays safe if you remove {uses_text(site)}. Delete {what}."
                     yield _Piece(site, NEEDLESS, "Nothing needs the barrier in {}.", text, gone)
                     if site is whole:
                         break
@@ -215,7 +215,8 @@ class _Search:
         places = [self._trials.model.places[step] for step in steps[:_STEPS_NAMED]]
         places += [f"{len(steps) - _STEPS_NAMED:,} more"] * (len(steps) > _STEPS_NAMED)
         text = (
-            f"{wording.listed(places)} could do with less, but no one change is proven for {uses_text(site)}."
+            f"{wording.listed(places)} could have narrower masks, but the lab found no single change that "
+            f"is safe for {uses_text(site)}."
         )
         return Finding(
             Kind.NOTE, capitalized(text) + more, second=steps[0], rule=USES_DIFFER, at=SiteAdvice(site)

@@ -46,10 +46,13 @@ def _surplus_text(form: Form, legacy: bool, was: Bits, now: Bits, issued: Bits |
     if form is Form.WAIT and not now.dst_stage:
         return "protects nothing: no access after it needs what its signal covers."
     if not any(now.without(was)):
-        return f"has more than anything needs. Drop {wording.bits_in_fields(form, was.without(now), 'from')}."
+        return (
+            "has mask bits that nothing needs. Drop "
+            f"{wording.bits_in_fields(form, was.without(now), 'from')}."
+        )
     single = form in (Form.WAIT, Form.SIGNAL)
     enough = wording.stages(now.src_stage | now.dst_stage) if single else wording.masks_text(now)
-    text = f"is wider than anything needs. {enough} is enough."
+    text = f"is wider than needed. {enough} is enough."
     if (was.src_stage & ~now.src_stage | was.dst_stage & ~now.dst_stage) & scopes.ALL_COMMANDS:
         text += " ALL_COMMANDS also holds up any independent work."
     return text

@@ -27,7 +27,7 @@ STAND_IN_NOTICE = "Stand-in shaders reproduce the synchronization, not the pixel
 _ABOUT = f"""\
 Imported from a capture, in the order of submission. {STAND_IN_NOTICE}
 
-The path does not follow itself: import several frames to see the hazards between them.
+The path does not repeat: import several frames to see the hazards between them.
 """
 
 
@@ -65,7 +65,7 @@ class Capture:
             raise BadInput(f"Cannot read {self._name}: {error.strerror}.") from error
         except Broken as broken:
             before = (
-                f" It is whole up to frame {whole}, which `barrierlab import --frames` can take."
+                f" It is complete up to frame {whole}, which `barrierlab import --frames` can take."
                 if whole
                 else ""
             )
@@ -84,7 +84,7 @@ class Capture:
     def load(self, first: int, last: int) -> Path:
         """The frames from `first` to `last` as one stream. Reading stops at their end."""
         if not 1 <= first <= last:
-            raise BadInput(f"{first}-{last} is no range of frames. They count from 1.")
+            raise BadInput(f"{first}-{last} is not a range of frames. They count from 1.")
         frames = f"frame {first}" if first == last else f"frames {first} to {last}"
         reached = 0
         replay = Replay(lambda: report(*self._progress))
@@ -96,7 +96,7 @@ class Capture:
                     handle_call(partial(replay.see, is_chosen=frame >= first), record)
                 except PastLimit as limit:
                     raise BadInput(
-                        f"{self._reader.place(record.line)}: the limit of {limit} is passed in frame "
+                        f"{self._reader.place(record.line)}: the limit of {limit} is exceeded in frame "
                         f"{frame}. Choose fewer frames."
                     ) from None
                 reached = frame if record.name in (*SUBMITS, "vkQueuePresent") else reached
@@ -110,7 +110,7 @@ class Capture:
         try:
             return edits.without_unused(replay.path()).but(title=title, about=_ABOUT)
         except PastLimit as limit:
-            raise BadInput(f"{self._name}: the limit of {limit} is passed. Choose fewer frames.") from None
+            raise BadInput(f"{self._name}: the limit of {limit} is exceeded. Choose fewer frames.") from None
 
 
 def _reader(file: pathlib.Path, scratch: Callable[[], pathlib.Path]) -> Reader:

@@ -174,7 +174,8 @@ class Draft:
             kind = self.objects.family_kind(self.objects.queues.get(handle, 0))
             if kind is None and self._queue_names:
                 self.tell(
-                    "The capture does not say what its queue families can do. Each is taken for graphics."
+                    "The capture does not say what its queue families can do. Each is treated as a "
+                    "graphics family."
                 )
             alike = self._families.setdefault(kind or "graphics", [])
             family = self.objects.queues.get(handle, 0)
@@ -283,7 +284,9 @@ class Draft:
             declared.expected.setdefault(cells, expects)
             if image.swapchain:
                 self.guess(
-                    "A swapchain image that is used while it is not acquired is an ordinary one here.", name
+                    "A swapchain image that is used while it is not acquired is imported as an ordinary "
+                    "image.",
+                    name,
                 )
         held = self.so_far.image(name)
         assert held
@@ -294,7 +297,9 @@ class Draft:
         ):
             self.guess("An image is larger than the lab's limits, and is cut down.", name)
         elif image.format == Format.R8_UNORM and not format_of(image.info["format"]):
-            self.guess("An image of a format that the lab does not know has one byte a texel here.", name)
+            self.guess(
+                "An image of a format that the lab does not know is imported with one byte per texel.", name
+            )
         all_mips = (cells.mip, cells.mips) == (0, image.whole.mips)
         all_layers = not cells.layer and cells.layers in (image.whole.layers, held.mip_layers(cells.mip))
         return _shared_ref(
@@ -315,7 +320,10 @@ class Draft:
         if not (is_first_use and is_true and old != Layout.UNDEFINED):
             return old
         if old not in (Layout.PRESENT_SRC_KHR, Layout.SHARED_PRESENT_KHR):
-            self.guess("An acquired image that an earlier frame left in another layout is as presented here.")
+            self.guess(
+                "An acquired image that an earlier frame left in another layout is imported as if it were "
+                "in PRESENT_SRC_KHR."
+            )
             old = Layout.PRESENT_SRC_KHR
         self.acquired.name(image, old)
         return old

@@ -221,7 +221,7 @@ class Draws:
         ):
             found["depth"] = "write" if state("DEPTH_TEST_ENABLE") and state("DEPTH_WRITE_ENABLE") else "test"
             if attached.discarded & Aspect.DEPTH and "ALWAYS" in str(state("DEPTH_COMPARE_OP")):
-                self._draft.guess("A depth test that always passes reads the depth here.")
+                self._draft.guess("A depth test that always passes is imported as a read of the depth.")
         if attached.tested & Aspect.STENCIL and state("STENCIL_TEST_ENABLE"):
             faces = zip(state("STENCIL_OP") or (), state("STENCIL_WRITE_MASK") or (), strict=False)
             found["stencil"] = "write" if any(op and mask for op, mask in faces) else "test"

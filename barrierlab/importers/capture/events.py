@@ -104,7 +104,7 @@ class Events:
                 self._guesses.barrier(signal.barriers)
                 continue
             if given and (dependency_flags(given) ^ dependency_flags(info)) & ASYMMETRIC_EVENT:
-                self._draft.guess("Only one of a set and its wait is asymmetric. Here the set decides.")
+                self._draft.guess("Only one of a set and its wait is asymmetric. The import follows the set.")
             self._wait(command, [number(event)], self._entries(info) or (Entry(),))
 
     def _wait_legacy(self, command: Record) -> None:
@@ -117,7 +117,7 @@ class Events:
             self._host_set(handle)
         self._guesses.barrier(entries)
         if not handles or any(handle not in self._sets for handle in handles):
-            draft.guess("A wait for an event that an earlier frame sets is a pipeline barrier here.")
+            draft.guess("A wait for an event that an earlier frame sets is imported as a pipeline barrier.")
             draft.add(ops.Barrier(barriers=entries, api=api_of(command)).but(**marks))
             return
         first, *others = map(self._name, handles)

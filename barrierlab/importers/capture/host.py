@@ -159,7 +159,7 @@ class Host:
                 for use in _uses(batch, "Signal")
             ]
             if is_sparse:
-                draft.guess("A sparse bind is an empty submit here. What it binds is left out.")
+                draft.guess("A sparse bind is imported as an empty submit. What it binds is left out.")
             step = ops.Submit(queue=draft.queue, api="sync2" if call.name.endswith("2") else "legacy")
             index = draft.add(step.but(wait=tuple(waits), signal=tuple(signals)))
             self._signallers |= {use.handle: index for use in _uses(batch, "Signal")}
@@ -189,7 +189,9 @@ class Host:
         submit = self._draft.steps[index]
         assert isinstance(submit, ops.Submit)
         if not submit.fence and any(use.stage != Stage.ALL_COMMANDS for use in submit.signal):
-            self._draft.guess("A wait for a present's fence counts as one for all of the submit before it.")
+            self._draft.guess(
+                "A wait for a present's fence is imported as a wait for the whole submit before it."
+            )
         self._wait_for_submit(index, fence, True, is_any)
 
     def _wait_for_fences(self, call: Record) -> None:
@@ -240,5 +242,8 @@ class Host:
         if self.is_chosen and draft.steps:
             queue = draft.queue_name(number(call.args["queue"])) if "queue" in call.args else None
             if queue is None and len(self._devices) > 1:
-                draft.guess("The queues of several devices are those of one here, and are all waited for.")
+                draft.guess(
+                    "The queues of several devices are imported as those of one device, and are all "
+                    "waited for."
+                )
             draft.add(ops.WaitIdle(queue=queue))

@@ -60,7 +60,7 @@ def _coats(draft: Draft, image: Resource, declared: Declared) -> list[tuple[Cell
         and (not image.restored or whole.mips * whole.layers > 1)
     ):
         draft.tell(
-            "The capture does not give every layout at its start. The first command on an image is taken "
+            "The capture does not give every layout at its start. The first command on an image is assumed "
             "to be right."
         )
         coats += reversed(declared.expected.items())

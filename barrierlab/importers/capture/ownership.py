@@ -48,7 +48,8 @@ class Ownership:
         is_early = acquires and key not in self._releases and not draft.from_the_start
         if None in queues or (is_early and resource.swapchain):
             draft.guess(
-                "A transfer of ownership whose other half the capture lacks is a plain barrier.", name
+                "A transfer of ownership whose other half the capture lacks is imported as a plain barrier.",
+                name,
             )
             return _without_transfer(done, acquires)
         if is_early:

@@ -175,7 +175,10 @@ class Passes:
         area, path = _rectangle(rect), self._draft.so_far
         extents = [extent_of(path, image_range(path, ref)) for ref in drawn if ref]
         if not all(area["extent"]) or min(area["origin"]) < 0:
-            self.guess("A render area that is empty, or starts outside its attachments, is all of them here.")
+            self.guess(
+                "A render area that is empty, or starts outside its attachments, is imported as the whole "
+                "of them."
+            )
             return {}
         if area["origin"] != (0, 0):
             return area
@@ -366,7 +369,7 @@ class Passes:
         if len(slots) < len(described):
             self.guess(_NOT_CREATED)
         if len({_named(attachment) for _, attachment in slots.values()}) < len(slots):
-            self.guess("Of two attachments with the same view, the subpasses use the first here.")
+            self.guess("Of two attachments with the same view, the imported subpasses use the first.")
         subpasses = [self._subpass(one, slots, own) for one, own in zip(listed, views, strict=True)]
         density = chained(info, "RENDER_PASS_FRAGMENT_DENSITY_MAP_CREATE_INFO") or {}
         density_map = self._reference(density.get("fragmentDensityMapAttachment"), slots)

@@ -25,11 +25,12 @@ from barrierlab.importers.capture.records import Broken, Json, Progress, Record,
 from barrierlab.importers.capture.tools import run_tool
 
 _ONE_FRAME = (
-    "A RenderDoc capture holds one frame, so hazards between frames are not seen. It does not say whether a "
-    "poll succeeded: each is taken to."
+    "A RenderDoc capture holds one frame, so hazards between frames are not seen. It does not say whether "
+    "a poll succeeded, so each is assumed to have."
 )
 _ACQUIRE = (
-    "RenderDoc records no acquire. The one semaphore that the frame waits for and lacks is taken for its."
+    "RenderDoc records no acquire. The one semaphore that the frame waits for and never signals is assumed "
+    "to be the acquire's."
 )
 _MODULE = re.compile(r"([0-9a-f]+)-([0-9a-f]+) r-xp ([0-9a-f]+) \S+ \S+ +(.+)")
 

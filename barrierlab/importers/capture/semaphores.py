@@ -120,7 +120,8 @@ class Semaphores:
             if at < len(values) and self._values[name][values[at]]:
                 return at + 1
             self._draft.tell(
-                "A wait for a timeline value of another program, or of a later frame, holds at once here.",
+                "A wait for a timeline value of another program, or of a later frame, is imported as "
+                "already satisfied.",
                 name,
             )
             return 0

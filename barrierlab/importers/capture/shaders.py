@@ -101,7 +101,9 @@ class Shaders:
         )
         shaders = self._bindings.shaders(point) or [Shader(bit, "", None) for bit in usual]
         if pipeline is UNKNOWN_PIPELINE:
-            self._draft.guess("What a pipeline does that the capture does not create is assumed.")
+            self._draft.guess(
+                "The capture does not show how some pipelines were created, so their accesses are assumed."
+            )
         found: dict[Stage, Uses] = {}
         for stage, own in self._by_stage(shaders):
             bound = [sets.get(index) for shader in own for index in shader.sets]
@@ -263,9 +265,7 @@ class Shaders:
             chosen = [(info, 0) for info in bound.set.unplaced if _KINDS.get(info.type) == kind]
             is_missing, elements, self._is_lasting = not chosen, None, False
         if binding in bound.set.unreadable and (is_missing or len(elements or ()) != 1):
-            draft.unseen(
-                "Descriptors that the capture does not show an update template writing are left out."
-            )
+            draft.unseen("Descriptors from an update template whose data the capture lacks are left out.")
         elif is_missing and (bound.set.unplaced is not None or not written):  # else that code does not run
             draft.unseen(_NOT_SHOWN, f"binding {binding}")
         if len(chosen) < 2 and not (bound.set.layout[binding].may_be_unbound and len(elements or ()) != 1):
@@ -337,7 +337,9 @@ class Shaders:
             return step
 
         active.update(mention.name for step in steps for mention in mentions(cut(step, set())))
-        draft.tell("Of many resources that a shader may read, only those are listed that another step names.")
+        draft.tell(
+            "Where a shader may read many resources, its step lists only those that another step also names."
+        )
         return [cut(step, active) for step in steps]
 
 

@@ -81,7 +81,9 @@ class Swapchain:
         draft, signal = self._draft, self._semaphores.signal_by_acquire(acquired.semaphore)
         step = ops.Acquire(signal=signal, host_wait=acquired.is_early and (acquired.is_fenced or not signal))
         if step.host_wait and acquired.semaphore and not acquired.is_fenced:
-            draft.guess("The host stands in for an earlier frame's wait for an acquire's semaphore.")
+            draft.guess(
+                "An earlier frame's wait for an acquire's semaphore is imported as a wait of the host."
+            )
         if acquired.fence and not step.host_wait:
             step = step.but(fence=draft.name(acquired.fence, "fence", self._fence_names))
             self._fence_names.add(step.fence or "")

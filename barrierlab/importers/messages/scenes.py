@@ -293,5 +293,5 @@ def minimal_path(said: Said) -> Path:
         not isinstance(side.what, StageAccess) or side.what.writes for side in (said.first, said.second)
     ]
     if not any(writes):
-        raise Unreadable("it names two reads, which is no hazard.")
+        raise Unreadable("it names two reads, which is not a hazard.")
     return _Builder(said).path()

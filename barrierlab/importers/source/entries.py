@@ -249,7 +249,7 @@ class Converter:
             why = "the lab has no external queues"
         else:
             return src, dst
-        self.recorder.tell(struct.line, f"the barrier is taken to transfer no ownership, since {why}.")
+        self.recorder.tell(struct.line, f"the barrier is assumed to transfer no ownership, since {why}.")
         return None
 
     def _name(self, cell: Cell, otherwise: str, is_depth: bool = False) -> str:
@@ -285,9 +285,9 @@ class Converter:
         if omitted and struct.type and not holder.base:
             self.recorder.tell(
                 struct.line,
-                f"the barrier sets no "
-                f"{'subresourceRange' if len(omitted) == 3 else ' or '.join(omitted)}. It is taken to "
-                "cover everything, but if your program omits that too, it is 0, which Vulkan does not allow.",
+                f"the barrier sets no {'subresourceRange' if len(omitted) == 3 else ' or '.join(omitted)}. "
+                "It is assumed to cover everything, but if your program omits that too, it is 0, which "
+                "Vulkan does not allow.",
                 may_cure=False,
             )
 

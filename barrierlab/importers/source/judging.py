@@ -68,7 +68,7 @@ def _protects(masks: Masks, transitions: bool) -> str:
         after = (
             f"{uses} waits for it"
             if reached
-            else f"no access in {dst} is made to see it"
+            else f"no access in {dst} is sure to see it"
             if holds
             else "no later command waits for it"
         )
@@ -170,7 +170,7 @@ def judged(path: Path, origins: Mapping[tuple[int, int], tuple[int, tuple[str, .
             if getattr(part, "src_queue", None):
                 half = "acquire" if is_acquire(path, part) else "release"
                 protects = (
-                    f"It is taken for the {half} of a transfer of "
-                    f"ownership, from the queue {part.src_queue} to {part.dst_queue}."
+                    f"It is assumed to be the {half} of a transfer of ownership, from the queue "
+                    f"{part.src_queue} to {part.dst_queue}."
                 )
             yield Judgement(line, subject, open, invalid, protects, cautions)

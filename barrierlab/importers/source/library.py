@@ -299,7 +299,7 @@ class Library:
             return
         elif value != ZERO:
             if call.name == "statement" and isinstance(value, Known) and value.kind in ACCOUNTED:
-                self._recorder.tell(call.line, f"`{name:.80}` is taken to leave `{spelt:.80}` as it is.")
+                self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is.")
             return
         if not isinstance(cell.value, Struct | Array):
             cell.value, cell.line = Open(f"{spelt}@{call.line}"), call.line

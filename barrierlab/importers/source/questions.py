@@ -60,7 +60,9 @@ def _word(word: str, kinds: Sequence[str]) -> Known:
             return Known(number, kind if number else "")
         except ValueError as error:
             causes.append(str(error))
-    raise ValueError(causes[0] if len(causes) == 1 else f"{word[:100]!r} is no number, `all` or Vulkan name.")
+    raise ValueError(
+        causes[0] if len(causes) == 1 else f"{word[:100]!r} is not a number, `all` or a Vulkan name."
+    )
 
 
 def read_answer(text: str, kind: str = "") -> Known:

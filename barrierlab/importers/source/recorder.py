@@ -134,7 +134,8 @@ class Recorder:
             if not re.search(r"(size|len)\(\)", number.text) or (isinstance(value, Array) and value.base):
                 self.tell(
                     given.line,
-                    f"{count_of(name)} depends on `{number.text:.80}`. All that the paste shows are taken.",
+                    f"{count_of(name)} depends on `{number.text:.80}`. All the barriers in the paste are "
+                    "imported.",
                 )
         elif number.number > len(cells):
             self.tell(
@@ -246,7 +247,7 @@ class Recorder:
         else:  # a wrapper that takes only some of the lists
             found = self._held_barriers(cells[2:])
             if not found and any(scalar(cell.value) != ZERO for cell in rest):
-                self.tell(line, "what barriers the call is given is not in the paste.")
+                self.tell(line, "the paste does not show which barriers the call is given.")
             self.add(Call(line, "barrier", found, (cells[0], cells[1]), flags))
             return True
         self.add(Call(line, "barrier", self._barriers(holder, ""), (cells[0], cells[1]), flags))
@@ -270,10 +271,11 @@ class Recorder:
                 self.add(Call(line, "barrier", barriers, stages, is_guess=True))
                 self.tell(
                     line,
-                    f"`{name:.80}` is not in the paste. It is taken to record the barriers that it is given.",
+                    f"`{name:.80}` is not in the paste. It is assumed to record the barriers that it is "
+                    "given.",
                 )
             else:
-                self.tell(line, f"whatever `{name:.80}` does with the barrier that it is given is not known.")
+                self.tell(line, f"it is not known what `{name:.80}` does with the barrier that it is given.")
             return None
         for cell in cells:
             if (
@@ -303,8 +305,8 @@ class Recorder:
             struct.fields["subresourceRange"] = (ranges or aspects)[0]
         self.tell(
             line,
-            f"`{name:.80}` is not in the paste. It is taken for a barrier, and of each two masks or "
-            f"layouts the first for the source.",
+            f"`{name:.80}` is not in the paste. It is assumed to record a barrier, with each source mask or "
+            "layout before its destination.",
         )
         return struct
 
@@ -327,7 +329,9 @@ class Recorder:
                 found[-1][1].line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste."
             )
         if lines := [str(line) for line in sorted(self.exits)]:
-            self.remarks[f"The code may leave early, at line {listed(lines)}. It is taken to go on."] = None
+            self.remarks[
+                f"The code may leave early, at line {listed(lines)}. The import assumes that it does not."
+            ] = None
             self.incomplete = True
         if commands := [f"`{name:.80}` (line {line})" for line, name in sorted(self.left_out)]:
             self.remarks[f"These calls are left out: {listed(commands)}."] = None

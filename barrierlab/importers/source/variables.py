@@ -96,7 +96,7 @@ class Variables(ABC):
             self._questions.settle(name, node.line, f"in `{node.text:.80}`", 0)
         at = self._questions.resolved(at)
         if not isinstance(at, Known) or not 0 <= at.number < limits.SOURCE_BARRIERS:
-            self._recorder.tell(node.line, f"which element `{node.text:.80}` is, is not known.")
+            self._recorder.tell(node.line, f"it is not known which element `{node.text:.80}` is.")
             return Cell(Open(node.text))
         return self._library.item(array, at.number, node.line)
 
