@@ -41,8 +41,8 @@ static Site *new_site(void **frames, int count) {
    Vulkan, so that is done outside ours. */
 static Site *site_here(void) {
     static Site unknown;
-    void *frames[SITE_FRAMES + 9];
-    int error = errno, count = call_stack(frames, SITE_FRAMES + (editing ? 9 : 6)); /* with our own frames */
+    void *frames[MOST_FRAMES];
+    int error = errno, count = call_stack(frames, editing ? MOST_FRAMES : MOST_FRAMES - 3); /* edits add frames */
     uint64_t hash = 0;
     for (int n = 0; n < count; n++) hash = mixed(hash, (uintptr_t)frames[n]);
     lock();

@@ -1,5 +1,7 @@
 /* What the layer needs of the operating system. The part for macOS has never been compiled. */
 
+#define MOST_FRAMES 23 /* of a call stack, with the layer's own */
+
 #ifdef _WIN32
 #include <windows.h>
 #define EXPORT __declspec(dllexport)
@@ -80,7 +82,51 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
 static long process_id(void) { return getpid(); }
+
+#if defined __x86_64__ && defined __linux__
+#include <unwind.h>
+#define KNOWN_STACKS 128
+
+/* Unwinding costs more than all else that a draw needs. A stack that begins at the same address, and has the
+   same return addresses in the same places, is the same stack. */
+typedef struct {
+    void *start;
+    int most, count;
+    struct { void **place, *address; } frames[MOST_FRAMES];
+} Unwound;
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data) {
+    Unwound *stack = data;
+    void *address = (void *)_Unwind_GetIP(context), **place = (void **)_Unwind_GetCFA(context) - 1;
+    if (!address) return _URC_END_OF_STACK;
+    if (stack->count >= 0) stack->frames[stack->count].place = place, stack->frames[stack->count].address = address;
+    return ++stack->count < stack->most ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static __attribute__((noinline)) int call_stack(void **frames, int most) {
+    static _Thread_local Unwound known[KNOWN_STACKS];
+    static _Thread_local unsigned made;
+    void *start = __builtin_frame_address(0);
+    Unwound *stack = known, *end = known + (made < KNOWN_STACKS ? made : KNOWN_STACKS);
+    for (; stack < end; stack++) {
+        int same = 0;
+        if (stack->start != start || stack->most != most) continue;
+        while (same < stack->count && *stack->frames[same].place == stack->frames[same].address) same++;
+        if (same == stack->count) break;
+    }
+    if (stack == end) {
+        stack = &known[made++ % KNOWN_STACKS];
+        stack->start = start, stack->most = most, stack->count = -1; /* this function is left out */
+        _Unwind_Backtrace(add_frame, stack);
+        for (int n = 0; n < stack->count; n++) /* as on another stack, under a signal or a coroutine */
+            if ((uintptr_t)stack->frames[n].place - (uintptr_t)start > 1 << 20) stack->start = NULL;
+    }
+    for (int n = 0; n < stack->count; n++) frames[n] = stack->frames[n].address;
+    return stack->count > 0 ? stack->count : 0;
+}
+#else
 static int call_stack(void **frames, int most) { return backtrace(frames, most); }
+#endif
 
 #ifdef __linux__
 static const char *program_name(void) { return program_invocation_name; }
