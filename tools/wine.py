@@ -32,7 +32,7 @@ _RANDOM_NUMBERS = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32
 
 
 async def _install_python() -> None:
-    platforms = rattler.Platform("win-64"), rattler.Platform("noarch")
+    platforms = rattler.Subdir("win-64"), rattler.Subdir("noarch")
     records = await rattler.solve(["conda-forge"], [f"python {VERSION}.*"], platforms=platforms)
     await rattler.install(records, PYTHON, platform=platforms[0], show_progress=False)
 

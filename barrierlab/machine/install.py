@@ -63,7 +63,7 @@ async def _install(progress: Progress) -> None:
 
     reporter = Reporter()  # type: ignore[abstract]  # the other methods do nothing by default
     progress("Choosing packages", None)
-    gateway, platform = rattler.Gateway(), rattler.Platform.current()
+    gateway, platform = rattler.Gateway(), rattler.Subdir.current()
     offered = [spec for spec in PACKAGES if any(await gateway.query(_CHANNELS, [platform], [spec], False))]
     if offered:
         virtual = rattler.VirtualPackage.detect()

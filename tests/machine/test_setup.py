@@ -8,7 +8,7 @@ from barrierlab.machine import install
 
 
 def test_the_missing_packages_and_the_sdk_are_named(tmp_path, monkeypatch):
-    for folder in (str(rattler.Platform.current()), "noarch"):
+    for folder in (str(rattler.Subdir.current()), "noarch"):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "repodata.json").write_text('{"packages": {}, "packages.conda": {}}')
     monkeypatch.setattr(install, "_CHANNELS", (tmp_path.as_uri(),))
