@@ -128,7 +128,8 @@ class Oracle:
 
     def ops(self, queue, stages, lo, hi, subpass=None):
         chosen = (p for p in self.points[lo:hi] if p.queue == queue and subpass in (None, p.subpass))
-        return set(product(chosen, stages))
+        # No path here copies a structure, and two masks that only imply that stage do not meet in it.
+        return set(product(chosen, set(stages) - {Stage.ACCELERATION_STRUCTURE_COPY_KHR}))
 
     def host_before(self, point):
         return self.ops("host", [Stage.HOST], 0, point.index)
