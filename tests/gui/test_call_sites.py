@@ -43,6 +43,18 @@ def test_a_capture_opens_folded_on_its_groups_and_presets_come_back(qtbot, windo
     assert docks["presets"].isVisible() and docks["source"].isHidden() and not state.is_folded(state.rows[0])
 
 
+def test_the_layout_of_a_capture_is_not_what_the_next_start_has(qtbot, make_window, racy):
+    window = make_window()
+    show(qtbot, window, racy.captured("stage"))
+    window.docks.arrange()
+    assert window.docks.widgets["presets"].isHidden()
+    window.close()
+    docks = make_window().docks.widgets
+    assert docks["presets"].isVisible() and all(
+        docks[key].isHidden() for key in ("source", "changes", "output")
+    )
+
+
 def test_frames_hold_their_submits():
     path = preset("shadow_map")
     frame = [step for step in path.steps if step.recorded] + [ops.Submit(), ops.Present()]

@@ -47,7 +47,9 @@ def test_a_tick_takes_the_hazard_from_a_running_program(user, app, tmp_path):
     choose_next_file(tmp_path / "changes.html")
     window.panel("changes").save.click()
     page = (tmp_path / "changes.html").read_text()
-    assert all(words in page for words in ("READ-AFTER-WRITE", "silent, in", "alternating frames", "app.c"))
+    result = user.session.result()
+    assert (len(result.before.messages), result.after.messages, result.gpu.method) == (1, (), "frames")
+    assert all(words in page for words in (result.before.text, result.after.text, result.gain, "app.c"))
 
     user.bar.mode.activated.emit(0)
     user.syncval_says("Silent for")
@@ -112,7 +114,8 @@ def test_a_saved_capture_is_tried_on_the_program_that_the_user_names(user, racy)
     user.window.panel("changes").trial.click()
     user.until(lambda: user.session.full_trial)
     trial, change = user.changes()
-    assert "4 faults gone" in trial.body and "alternating runs" in trial.body and change.title == "Applied"
+    assert "4 faults gone" in trial.body and change.title == "Applied"
+    assert user.session.full_trial.gpu.method == "runs" and user.session.full_trial.gain in trial.body
 
 
 def test_frames_are_taken_on_request_and_unsaved_work_is_kept(user, app):

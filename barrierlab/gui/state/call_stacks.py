@@ -51,7 +51,7 @@ def site_line(path: Path, group: Group) -> str:
     site = finding.at.site
     steps = [step for step in map(path.step, (site.uses[0], finding.second or 0)) if step]
     name = vars(steps[0]).get("created_at" if site.created else "site") if steps else None
-    stack = path.sites[name].stack if name in path.sites else site.frames
+    stack = path.sites[name].stack if name and name in path.sites else site.frames
     place = "Render pass made in " * site.created + chain(stack, max(2, min(len(site.frames), 4)))
     return " · ".join(filter(None, [place, about(steps[-1]) if steps else ""]))
 
@@ -81,5 +81,7 @@ def of_group(path: Path, group: Group) -> tuple[Stack, ...]:
 
 def of_step(path: Path, step: Step) -> tuple[Stack, ...]:
     names = {step_title(step): step.site, "Its render pass is made in": vars(step).get("created_at")}
-    known = ((heading, path.sites[name].stack) for heading, name in names.items() if name in path.sites)
+    known = (
+        (heading, path.sites[name].stack) for heading, name in names.items() if name and name in path.sites
+    )
     return tuple(_stack(path, heading, step, frames, 0) for heading, frames in known if frames)

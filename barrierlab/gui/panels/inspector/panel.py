@@ -194,7 +194,7 @@ class StepPanel(Panel):
         if part is None:
             if isinstance(step, ops.WITH_ENTRIES):
                 return "This call has no entries. Add one with the button above."
-            return type(step).__doc__ or ""
+            return " ".join((type(step).__doc__ or "").split())
         remarks = ["This step is disabled."] if step.disabled else []
         if part.owner is not step:
             remarks.append(f"These masks belong to {path.places()[part.owner.id]}. The wait repeats them.")

@@ -89,7 +89,7 @@ class Supervisor:
         self._orders.put(self._request)
 
     def finish_recording(self) -> None:
-        self._orders.put(lambda: self._run and self._run.program.stop())
+        self._orders.put(lambda: self._run.program.stop() if self._run else None)
 
     def apply(self, plan: Plan) -> None:
         self._orders.put(partial(self._apply, plan))
@@ -101,7 +101,7 @@ class Supervisor:
     def end(self) -> threading.Event:
         """The event is set once the program is gone."""
         gone = threading.Event()
-        self._orders.put(lambda: self._run and self._run.end())
+        self._orders.put(lambda: self._run.end() if self._run else None)
         self._orders.put(gone.set)
         return gone
 
