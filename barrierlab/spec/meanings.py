@@ -24,9 +24,9 @@ _STAGES = {
     Stage.BLIT: "vkCmdBlitImage.",
     Stage.RESOLVE: "vkCmdResolveImage. Not a pass's resolve.",
     Stage.CLEAR: "Image clears, vkCmdFillBuffer and vkCmdUpdateBuffer.",
-    Stage.BOTTOM_OF_PIPE: "As a source, waits foreverything; as a destination, holds back nothing.",
+    Stage.BOTTOM_OF_PIPE: "As a source, waits for everything; as a destination, holds back nothing.",
     Stage.HOST: "Reads and writes of mapped memory. Not part of ALL_COMMANDS.",
-    Stage.ALL_GRAPHICS: "Short forevery stage of a draw.",
+    Stage.ALL_GRAPHICS: "Short for every stage of a draw.",
     Stage.ALL_COMMANDS: "Everything that the queue does, layout transitions included.",
 }
 

@@ -132,7 +132,7 @@ def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():
 
 def test_the_manual_has_each_rule():
     manual = (ROOT / "docs" / "syncval.md").read_text()
-    assert [name for name in REASONS if f"| `{name}` |" not in manual] == []
+    assert [name for name in REASONS if f"| [`{name}`](../tests/syncval/{name}.toml) |" not in manual] == []
 
 
 @pytest.mark.parametrize("name", CASES)

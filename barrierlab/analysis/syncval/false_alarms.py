@@ -42,8 +42,8 @@ def _folded(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "transfer-as-barriers",
-    "Syncval takes a release and an acquire for plain barriers, so it finds a fault in the "
-    "transfer elsewhere.",
+    "Syncval treats a release and an acquire as plain barriers, so it reports the transfer's fault at "
+    "another step.",
 )
 def _transfer_as_barriers(run: LayerRun, said: LayerMessage) -> bool:
     faults = (
@@ -75,7 +75,7 @@ def _racing_layout(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "read-as-write",
-    "Syncval takes a descriptor that is read and written for a write, so it names another kind.",
+    "Syncval treats a descriptor that is read and written as a write, so it names another kind of hazard.",
 )
 def _read_as_write(run: LayerRun, said: LayerMessage) -> bool:
     here = (
@@ -124,8 +124,8 @@ def _has_note(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "event-race",
-    "The layer takes a set or reset that races an earlier set for an error. The spec advises against it, but "
-    "it is valid usage. Analysis has a note on it.",
+    "The layer reports an error where a set or reset races an earlier set. The spec advises against it, "
+    "but it is valid usage. Analysis has a note on it.",
 )
 def _event_race(run: LayerRun, said: LayerMessage) -> bool:
     return said.id.startswith("SYNC-vkCmd") and _has_note(run, said)
@@ -163,7 +163,7 @@ def _ignored_wait(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "event-at-submit",
-    "At submit time syncval holds an event's layout transition against earlier submits, even where its own "
+    "At submit time syncval compares an event's layout transition with earlier submits, even where its own "
     "command buffer has accessed the image since.",
 )
 def _event_at_submit(run: LayerRun, said: LayerMessage) -> bool:
@@ -175,7 +175,7 @@ def _event_at_submit(run: LayerRun, said: LayerMessage) -> bool:
 @_alarm(
     "lost-transition",
     "Syncval loses an event's layout transition of an image that its command buffer has not accessed yet. "
-    "So it holds the next access against an earlier submit, as if no transition stood in between.",
+    "So it compares the next access with an earlier submit, as if no transition stood in between.",
 )
 def _lost_transition(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not said.text.startswith("vkQueueSubmit") or said.step is None:
@@ -452,8 +452,8 @@ def _load_store_order(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "literal-self-dependency",
-    "The layer wants a barrier's very bits in the subpass's dependency on itself. "
-    "The spec asks only that the dependency's scopes hold the barrier's.",
+    "The layer wants a barrier's exact bits in the subpass's dependency on itself. The spec asks only that "
+    "the dependency's scopes hold the barrier's.",
 )
 def _self_dependency(run: LayerRun, said: LayerMessage) -> bool:
     placed = run.placed.get(said.step)

@@ -23,21 +23,29 @@ def _misread(name: str, edit: Edit, text: str, fixed_in: str | None = None) -> N
     _alarm(name, text, fixed_in)(partial(LayerRun.appears, edit=edit))
 
 
-_misread("atomic-as-read", quirks.with_atomics_as_reads, "Syncval takes an atomic operation for a read.")
-_misread("write-mask", quirks.without_write_masks, "Syncval takes a draw to write where its write mask is 0.")
+_misread("atomic-as-read", quirks.with_atomics_as_reads, "Syncval treats an atomic operation as a read.")
 _misread(
-    "stencil-test", quirks.with_stencil_writes, "Syncval can take a stencil test for a write.", "1.4.350"
+    "write-mask",
+    quirks.without_write_masks,
+    "Syncval assumes that a draw writes even where its write mask is 0.",
 )
-_misread("view-mask", quirks.with_all_views, "Syncval takes a view mask to hold every layer.", "1.4.350")
+_misread(
+    "stencil-test", quirks.with_stencil_writes, "Syncval can mistake a stencil test for a write.", "1.4.350"
+)
+_misread("view-mask", quirks.with_all_views, "Syncval assumes that a view mask holds every layer.", "1.4.350")
 _misread(
     "pre-rasterization",
     quirks.without_mesh_in_pre_rasterization,
     "Syncval leaves task and mesh shaders out of PRE_RASTERIZATION_SHADERS.",
     "1.4.357",
 )
-_misread("all-slices", quirks.with_all_slices, "Syncval takes a shader to access every slice of a 3D image.")
 _misread(
-    "query-stride", quirks.without_gaps, "Syncval takes a copy of queries to write the gaps between them."
+    "all-slices", quirks.with_all_slices, "Syncval assumes that a shader accesses every slice of a 3D image."
+)
+_misread(
+    "query-stride",
+    quirks.without_gaps,
+    "Syncval assumes that a copy of query results writes the gaps between them.",
 )
 
 
@@ -73,7 +81,7 @@ def _late_host_signal(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "external-layout",
-    "The layer takes an image that comes from outside to be in the layout that it last saw.",
+    "The layer assumes that an image from an external queue is in the layout that it last saw.",
 )
 def _external_layout(run: LayerRun, said: LayerMessage) -> bool:
     entries = (entry for step in run.path.all_steps for entry in getattr(step, "barriers", ()))
@@ -81,7 +89,7 @@ def _external_layout(run: LayerRun, said: LayerMessage) -> bool:
     return number(said.id) in WRONG_LAYOUT and said.resource in acquired
 
 
-@_alarm("host-set-event", "The layer takes an event that the host set for one that vkCmdSetEvent2 set.")
+@_alarm("host-set-event", "The layer mistakes an event that the host set for one that vkCmdSetEvent2 set.")
 def _host_set_event(run: LayerRun, said: LayerMessage) -> bool:
     sets = (step for step in run.path.all_steps if isinstance(step, ops.HostSetEvent))
     return number(said.id) == "10788" and any(f"[{step.event}" in said.text for step in sets)

@@ -41,7 +41,7 @@ def _crosses_submits(run: LayerRun, finding: Finding) -> bool:
     return finding.frames_apart > 0 or run.submit_of(finding.first) is not run.submit_of(finding.second)
 
 
-@_miss("undefined-contents", "The layer does not follow whether contents are defined.")
+@_miss("undefined-contents", "The layer does not track whether contents are defined.")
 def _undefined(run: LayerRun, finding: Finding) -> bool:
     return finding.kind == Kind.UNDEFINED
 
@@ -56,12 +56,12 @@ def _within_call(run: LayerRun, finding: Finding) -> bool:
     return finding.rule == within_call.RULE
 
 
-@_miss("other-aspect", "Syncval takes a load or store op to touch only its own aspect.")
+@_miss("other-aspect", "Syncval assumes that a load or store op touches only its own aspect.")
 def _other_aspect(run: LayerRun, finding: Finding) -> bool:
     return finding.rule == verdicts.OTHER_ASPECT
 
 
-@_miss("outside-render-area", "Syncval takes a load or store op to touch only the render area.")
+@_miss("outside-render-area", "Syncval assumes that a load or store op touches only the render area.")
 def _outside_render_area(run: LayerRun, finding: Finding) -> bool:
     return finding.rule == verdicts.OUTSIDE_RENDER_AREA
 
@@ -149,14 +149,14 @@ def _image_order(run: LayerRun, finding: Finding) -> bool:
     return acquires and number(finding.vuid) in ("00067", "03868")
 
 
-@_miss("short-run", "The run was too short for two frames to meet.", of_run=True)
+@_miss("short-run", "The run had too few frames to show a hazard between frames.", of_run=True)
 def _short(run: LayerRun, finding: Finding) -> bool:
     return run.too_short and finding.frames_apart > 0
 
 
 @_miss(
     "shader-waw",
-    "Syncval drops a write-after-write between shaders of one stage in one command buffer.",
+    "Syncval ignores a write-after-write between shaders of one stage in one command buffer.",
     "1.4.350",
 )
 def _shader_waw(run: LayerRun, finding: Finding) -> bool:
@@ -169,7 +169,7 @@ def _shader_waw(run: LayerRun, finding: Finding) -> bool:
     )
 
 
-@_miss("read-half", "Syncval takes a descriptor that is read and written for a write alone.")
+@_miss("read-half", "Syncval treats a descriptor that is read and written as only a write.")
 def _read_half(run: LayerRun, finding: Finding) -> bool:
     return any(not s.writes and quirks.is_written_descriptor(run, s) for s in _sides(finding))
 
@@ -181,7 +181,7 @@ def _has_side(hides: Hides) -> Fits:
 MISSES |= {reason: _has_side(hides) for reason, hides in UNSEEN.items()}
 
 
-@_miss("aliased-images", "Syncval follows each image by itself, whatever memory it shares.")
+@_miss("aliased-images", "Syncval tracks each image separately, whatever memory it shares.")
 def _aliased(run: LayerRun, finding: Finding) -> bool:
     names = {side.part.name for side in _sides(finding)}
     return len(names) > 1 and not names <= run.path.buffers.keys()
@@ -339,8 +339,8 @@ def _sides_between(run: LayerRun, finding: Finding) -> list[StepAccess]:
 
 @_miss(
     "transition-order",
-    "Syncval takes a layout transition to wait for all that an earlier one did. But a transition may do "
-    "nothing, and then it orders nothing.",
+    "Syncval assumes that a layout transition waits for all that an earlier one did. But a transition may "
+    "do nothing, and then it orders nothing.",
 )
 def _transition_order(run: LayerRun, finding: Finding) -> bool:
     later = finding.later
@@ -349,8 +349,8 @@ def _transition_order(run: LayerRun, finding: Finding) -> bool:
 
 @_miss(
     "inherited-visibility",
-    "Syncval takes a write to be visible to a read that only follows another read of it. "
-    "Visibility holds for one stage and access.",
+    "Syncval assumes that a write is visible to a read that only follows another read of it. Visibility "
+    "holds for one stage and access.",
 )
 def _inherited(run: LayerRun, finding: Finding) -> bool:
     between = _sides_between(run, finding) if finding.kind == Kind.RAW else ()
@@ -393,7 +393,7 @@ def _gone(run: LayerRun, finding: Finding, edit: Edit) -> bool:
     return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
 
 
-@_miss("clear-views", "Syncval takes a clear of attachments to reach only the first view.", "1.4.350")
+@_miss("clear-views", "Syncval assumes that a clear of attachments reaches only the first view.", "1.4.350")
 def _clear_views(run: LayerRun, finding: Finding) -> bool:
     for side, other in permutations(_sides(finding), 2):
         placed = run.placed[side.step]
@@ -457,7 +457,7 @@ def _barrier_in_pass(run: LayerRun, finding: Finding) -> bool:
     )
 
 
-@_miss("all-graphics", "Syncval takes ALL_GRAPHICS for every stage that a graphics queue has, transfers too.")
+@_miss("all-graphics", "Syncval reads ALL_GRAPHICS as every stage that a graphics queue has, transfers too.")
 def _all_graphics(run: LayerRun, finding: Finding) -> bool:
     return _gone(run, finding, quirks.graphics_as_all)
 
@@ -474,7 +474,7 @@ def _host_stage_chain(run: LayerRun, finding: Finding) -> bool:
 
 @_miss(
     "host-wait-stage",
-    "Syncval takes a host wait for a timeline value to cover all stages, whichever the signal names.",
+    "Syncval assumes that a host wait for a timeline value covers all stages, whichever the signal names.",
 )
 def _host_wait_stage(run: LayerRun, finding: Finding) -> bool:
     return _gone(run, finding, quirks.host_waiting_for_all)

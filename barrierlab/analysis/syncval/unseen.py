@@ -47,12 +47,12 @@ def _of_mesh_draw(run: LayerRun, side: StepAccess) -> bool:
     return isinstance(run.step(side.step), DrawMesh)
 
 
-@_unseen("atomic-write", "Syncval takes an atomic operation for a read alone.")
+@_unseen("atomic-write", "Syncval treats an atomic operation as only a read.")
 def _atomic_write(run: LayerRun, side: StepAccess) -> bool:
     return side.role == Role.ATOMIC and side.writes
 
 
-@_unseen("scratch-read", "Syncval takes a build to write its scratch memory, but not to read it.")
+@_unseen("scratch-read", "Syncval sees that a build writes its scratch memory, but not that it reads it.")
 def _scratch_read(run: LayerRun, side: StepAccess) -> bool:
     return side.role == Role.SCRATCH and not side.writes
 
@@ -94,7 +94,9 @@ def _resolve_target_store(run: LayerRun, side: StepAccess) -> bool:
     return any(other.stage != side.stage and overlap(other.part, side.part) for other in resolved)
 
 
-@_unseen("store-op-none", "Syncval takes store op NONE for no access, even where the pass has written.")
+@_unseen(
+    "store-op-none", "Syncval does not count store op NONE as an access, even where the pass has written."
+)
 def _store_op_none(run: LayerRun, side: StepAccess) -> bool:
     inside = run.placed[side.step].inside if side.role == Role.STORE else None
     slots = [slot for slot in (inside.slots if inside else ()) if overlap(slot.part, side.part)]
