@@ -28,7 +28,7 @@ def examine(device: str | None = None) -> tuple[Machine | None, list[str]]:
 
 
 def _echo_device(device: Device, in_use: bool) -> None:
-    state = "in use" if in_use else f"unfit: {device.unfit}" if device.unfit else "fit"
+    state = "in use" if in_use else f"not usable: {device.unfit}" if device.unfit else "usable"
     click.echo(f"Device {device.index}: {device.name} ({device.kind}, {state})")
     click.echo(
         f"  {device.driver or 'Driver unknown'}, Vulkan {device.api}, "
@@ -59,14 +59,14 @@ def command(device: str | None, as_json: bool) -> None:
             _echo_device(each, each == machine.device)
         if layer and not machine.layer_problem:
             click.echo(f"Validation layer {machine.layer}: {layer.library}")
-            click.echo("  Syncval reported a known hazard, and passed its clean twin.")
+            click.echo("  Syncval works: it reported a known hazard, and was silent on a correct frame.")
         if machine.device.software:
             click.echo(
                 "This is a software device: its verdicts hold, but its timings say nothing about GPUs."
             )
         if not machine.compiled_loop:
             click.echo(
-                "Record time includes Python. Reinstall the lab with a C compiler present to mend that."
+                "Record time includes Python. Reinstall the lab with a C compiler present to fix that."
             )
     if glslang:
         click.echo(f"glslang: {glslang}")

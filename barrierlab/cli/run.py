@@ -152,7 +152,12 @@ def _lines(outcome: _Outcome, each: bool) -> Iterator[str]:
 @click.command("run")
 @click.argument("name", metavar="PATH")
 @click.option("--frames", type=click.IntRange(1, limits.RUN_FRAMES), default=100, show_default=True)
-@click.option("--witness", "forced", is_flag=True, help="Hash a forced order that the barriers allow.")
+@click.option(
+    "--witness",
+    "forced",
+    is_flag=True,
+    help="Run the commands in another order that the barriers allow, to show what a hazard can do.",
+)
 @click.option(
     "--validation",
     type=click.Choice([each.value for each in Validation if each != Validation.OFF]),

@@ -18,9 +18,11 @@ def _install() -> None:
 
 
 @click.command("setup")
-@click.option("--pinned", is_flag=True, help="Install the lab's own layer even if a fit SDK is there.")
+@click.option(
+    "--pinned", is_flag=True, help="Install the lab's own layer even if a suitable SDK is installed."
+)
 def command(pinned: bool) -> None:
-    """Install a validation layer, a loader, lavapipe and glslang, unless fit ones are there."""
+    """Install a validation layer, a loader, lavapipe and glslang, unless suitable ones are there."""
     machine, problems = examine()
     if problems or (pinned and not is_installed()):
         _install()

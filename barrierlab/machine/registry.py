@@ -39,8 +39,8 @@ def settings_hidden() -> Iterator[None]:
     else:
         for file in (file for name in SETTINGS_KEYS for file in registered(MACHINE, name) if file.is_file()):
             raise Unavailable(
-                f"{file} changes Vulkan's layers for the whole machine, which would falsify verdicts and "
-                "times. Close Vulkan Configurator, or start it without administrator's rights."
+                f"{file} changes Vulkan's layers for the whole machine, which would make verdicts and times "
+                "wrong. Close Vulkan Configurator, or start it without administrator's rights."
             )
         api, user, empty = ctypes.windll.advapi32, ctypes.c_void_p(USER), ctypes.c_void_p()
         volatile, read = 1, 0x20019  # REG_OPTION_VOLATILE: it is never saved. KEY_READ

@@ -170,7 +170,7 @@ def test_a_program_without_vulkan_shows_its_output_and_the_cause(user, tmp_path)
         ("sh > log", "", "No shell"),
         ("sh", "/no/such", "no folder /no/such"),
         ("barrierlab-no-such", "", "not on the PATH"),
-        ("./test_programs.py", "tests/gui", "no executable file"),
+        ("./test_programs.py", "tests/gui", "not an executable file"),
     ],
 )
 def test_a_command_that_cannot_run_is_refused_with_its_cause(line, folder, cause):

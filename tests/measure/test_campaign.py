@@ -103,9 +103,11 @@ def test_a_lost_worker_keeps_the_finished_runs_and_tells_why(tmp_path):
     results = campaign.run(stopping_the_worker_after(campaign, 5))
     storage.save(Report([results]), tmp_path / "kept.json")
     cautions = " ".join(Report(storage.load(tmp_path / "kept.json")).sources[0].cautions)
-    assert results.runs == 1 and "Stopped after 1 of 3 runs." in cautions and "The worker hung" in cautions
+    assert (
+        results.runs == 1 and "Stopped after 1 of 3 runs." in cautions and "worker process hung" in cautions
+    )
     campaign = Campaign(plan)
-    with pytest.raises(Unavailable, match="The worker hung"):
+    with pytest.raises(Unavailable, match="worker process hung"):
         campaign.run(stopping_the_worker_after(campaign, 1))
 
 

@@ -153,7 +153,7 @@ def program_source(compiled: Frame, report: Report) -> Code:
     _section(lines, "Its shaders")
     for shader, name in writer.shaders.items():
         lines.add(*facts.shader(shader, name), "")
-    _section(lines, "Its objects, the lab's plumbing, and the reference")
+    _section(lines, "Its objects, what the lab adds, and the reference")
     lines.add(*full_barrier, "")
     lines.extend(variants.rest)
     lines.add("", *constants)

@@ -149,7 +149,7 @@ class SourcePanel(Panel):
 
     def _read(self, frame: CallSite, found: Excerpt | None) -> None:
         if found is None or not frame.line:
-            absent = f"{frame}\nThe file is not here, or it is no text with such a line."
+            absent = f"{frame}\nThe file is not here, or it has no such line."
             self._say(absent if frame.file and frame.line else f"{frame}\n{_NO_LINE}")
             return
         language = _LANGUAGES.get((frame.file or "").rpartition(".")[2], "cpp")

@@ -190,8 +190,8 @@ class MaskGrid(QWidget):
         member = self._lines[row]
         if member is MORE:
             return (
-                f"Shows or hides the other {self._title.lower()} of this path's features."
-                " Type a few letters to find any of the registry."
+                f"Shows or hides the other {self._title.lower()} of this path's features. Type a few "
+                "letters to find any other Vulkan name."
             )
         marks = [(name, self.marks.get((column, member))) for column, name in enumerate(self.columns)]
         notes = ", ".join(f"{name} {mark.words}" for name, mark in marks if mark)

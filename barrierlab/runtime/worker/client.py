@@ -149,7 +149,7 @@ class Worker:
         """Runs the path from its initial state. Raises `Unavailable` unless the layer is proven."""
         verdict: Verdict = self._call("validate", path, frames)
         if self.surface_crash and RunGap.NO_SURFACE in verdict.unchecked:
-            why = f"The driver crashed in {self.surface_crash}, so the lab uses no surface on it."
+            why = f"The driver crashed in {self.surface_crash}, so the lab does not present on this device."
             return replace(verdict, unchecked=(*verdict.unchecked, why))
         return verdict
 
@@ -276,7 +276,9 @@ class Worker:
                 received = process.replies.get(timeout=self.silence_seconds)
             except queue.Empty:
                 self._end(grace_seconds=0)
-                raise WorkerLost(f"The worker hung for {self.silence_seconds:g} s and was ended.") from None
+                raise WorkerLost(
+                    f"The Vulkan worker process hung for {self.silence_seconds:g} s and was ended."
+                ) from None
             if received is None:
                 text = f"The worker crashed{self._end(grace_seconds=1)}"
                 raise _SurfaceCrash(text, trying) if trying and not process.killed else WorkerLost(text)

@@ -45,7 +45,7 @@ def summary(repair: Repair, brief: bool = False) -> str:
         lines.append(f"And {plural(len(repair.changes) - _MOST_LINES, 'more change')}.")
     if repair.remaining:
         lines.append(
-            f"{plural(len(repair.remaining), 'fault')} left to mend by hand: {repair.remaining[0].text}"
+            f"{plural(len(repair.remaining), 'fault')} left to fix by hand: {repair.remaining[0].text}"
         )
     return "\n".join([*lines, *repair.notes])
 

@@ -18,7 +18,10 @@ class CostSection(Panel):
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self.pin = action_button(lab.actions["pin"])
-        meaning = "GPU time with the layer off, against the baseline's. The two are timed in shuffled turns."
+        meaning = (
+            "GPU time with the layer off, against the baseline's. The two are timed alternately, in "
+            "random order."
+        )
         self.heading = Heading("Cost", meaning, self.pin)
         self.detail = detail_label()
         column = QVBoxLayout(self)

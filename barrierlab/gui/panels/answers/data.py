@@ -98,7 +98,7 @@ class DataSection(Panel):
             elif document.path.readback == document.opened.readback:
                 remarks.append(f"Differs from {tally.as_opened}, as opened.")
             else:
-                remarks.append("It reads back something else than when opened.")
+                remarks.append("It now reads back other resources than when it was opened.")
         return " ".join([*remarks, *not_said_above(self.lab, hashes.notes)])
 
     def _show_witness(self) -> None:

@@ -245,7 +245,7 @@ class FindingsSection(Panel):
             self.lab.notify(self.lab.results.analysis.problem or "The dependencies are still being traced.")
         else:
             self.lab.notify(
-                "No safe dependency ends at the selection or rests on it. Select one step, or two."
+                "No safe dependency ends at the selection or relies on it. Select one step, or two."
             )
 
     def _finding_card(self, places: Mapping[int, str], finding: Finding, group: Group | None = None) -> Card:

@@ -37,7 +37,7 @@ class CourseBar(Strip):
         reached = lab.settings.value(_REACHED)
         self.index = next((n for n, lesson in enumerate(lessons()) if lesson.preset == reached), 0)
         self.resume, self.previous, self.next = map(QPushButton, ("Resume", "Previous", "Next"))
-        self.end = tool_button("close", "Leave the course. Help > Course takes it up here", self.hide)
+        self.end = tool_button("close", "Leave the course. Help > Course resumes it here", self.hide)
         self.add_widgets(self.resume, self.previous, self.next, self.end)
         menu = bars.help.addMenu("&Course")
         for name, text, keys, by, button in (

@@ -63,8 +63,8 @@ class MeasureDialog(QDialog):
 
     def _lay_out(self) -> None:
         empty = PlainLabel(
-            "Choose paths and press Start. They are timed in turns, while the live view and the checker "
-            f"rest.\n\n{RULE}",
+            "Choose paths and press Start. They are timed in turns, while the live view and syncval "
+            f"pause.\n\n{RULE}",
             Tone.MUTED,
             wrap=True,
         )

@@ -21,7 +21,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.steps import Barrier, ResetEvent, SetEvent, WaitEvent
 
 _FRAMES = 100
-_INTRUSIVE = "Intrusive: it puts timestamps around every step, which can keep steps from overlapping."
+_INTRUSIVE = "It puts timestamps around every step, which can keep steps from overlapping."
 
 
 def _draw(start: float, end: float, tone: Tone, painter: QPainter, area: QRectF) -> None:

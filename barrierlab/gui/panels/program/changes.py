@@ -26,7 +26,7 @@ from barrierlab.words import plural
 _NOT_CAPTURED = "Only a path from Capture can be tried on its program."
 _NO_EDITS = "No edits yet. Tick a box, or choose Fix or Tighten."
 _FULL_TRIAL = "Run the program several times, without and with the edits: checked, captured again and timed"
-_FORCES = "Let through edits that bring a hazard, to see what it does. Invalid usage is never applied."
+_FORCES = "Also apply edits that cause a hazard, to see what it does. Invalid usage is never applied."
 _MOST_WRITTEN = 200  # changes whose code is shown
 
 

@@ -53,7 +53,7 @@ def make_stream_actions(lab: Lab) -> None:
     lab.actions["pass"] = pass_menu(lab).menuAction()
     lab.actions["add"] = add_menu(lab).menuAction()
     keep = "Keep barriers up to date as work is added and moved. One that you edit becomes yours"
-    between = "Insert a barrier behind the selected step, or between two, with its masks filled in"
+    between = "Insert a barrier after the selected step, or between two, with its masks filled in"
     for name, text, act, keys, picture, tip in (
         ("barrier", "Insert &Barrier", commands.insert_barrier, "Ctrl+B", "boom-gate-outline", between),
         ("maintain", "&Keep Barriers Up to Date", commands.toggle_maintaining, "Ctrl+K", "autorenew", keep),
@@ -72,7 +72,7 @@ def make_stream_actions(lab: Lab) -> None:
             commands.split,
             "Ctrl+Shift+M",
             "call-split",
-            "Make one call of each entry",
+            "Split the call into one call for each entry",
         ),
     ):
         action = make_action(lab, name, text, partial(act, lab), keys, picture, tip)

@@ -26,13 +26,13 @@ class StreamPanel(Panel):
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.view.activated.connect(partial(lab.reveal, "step", True))
         self.setFocusProxy(self.view)
-        self.add = tool_button("plus", "Add a step behind the selection (Insert)", lambda: None, "Add")
+        self.add = tool_button("plus", "Add a step after the selection (Insert)", lambda: None, "Add")
         with_menu(self.add, QMenu.menuInAction(lab.actions["add"]))
         self.add_pass = tool_button(
-            "layers-plus", "Add a whole pass behind the selection (P)", lambda: None, "Pass"
+            "layers-plus", "Add a whole pass after the selection (P)", lambda: None, "Pass"
         )
         with_menu(self.add_pass, QMenu.menuInAction(lab.actions["pass"]))
-        self.filter = described(Combo("Filter", 3), "Show only what bears on one resource (Ctrl+F)")
+        self.filter = described(Combo("Filter", 3), "Show only the steps that affect one resource (Ctrl+F)")
         self.filter.activated.connect(lambda: self.view.state.set_filter(self.filter.currentData()))
         self._names: list[str] | None = None
         self._folding = [QAction("Fold All", self), QAction("Unfold All", self)]

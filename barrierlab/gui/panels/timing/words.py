@@ -38,9 +38,9 @@ def cautions(lab: Lab) -> list[str]:
     if cost:
         found += [*cost.stand_ins, *cost.notes]
     if report and report.faults:
-        found.append("A path with a fault is no option, whatever its time.")
+        found.append("Do not use a path with a fault, however good its time.")
     elif report and results.baseline.faulty:
-        found.append("The baseline has a fault, so its time is no target.")
+        found.append("The baseline has a fault, so it is not a fair comparison.")
     return found
 
 

@@ -54,7 +54,9 @@ def _words(line: str) -> list[str]:
 def _why_not_run(program: str, folder: str) -> str:
     if os.path.dirname(program):
         return (
-            f"{program} is no executable file." if os.path.exists(program) else f"There is no file {program}."
+            f"{program} is not an executable file."
+            if os.path.exists(program)
+            else f"There is no file {program}."
         )
     is_near = os.path.isfile(os.path.join(folder, program))
     return f"{program} is not on the PATH." + f" For the one in the folder, write ./{program}." * is_near

@@ -27,7 +27,9 @@ _SETTLED_FRAMES = 17  # until then, a message may be about a frame from before t
 _KEPT_OUTPUT = 400  # pieces
 _NO_SECOND_CAPTURE = "The program was not captured again. A full trial does that."
 _NOT_TIMED = "The program was not timed with and without these edits."
-_NOT_RUN = results.Checked(None, "The program did not run so under the validation layer.", 0, None)
+_NOT_RUN = results.Checked(
+    None, "The program did not run under the validation layer with these edits.", 0, None
+)
 
 Key = frozenset[object]
 
@@ -58,7 +60,7 @@ class Session(QObject):
         self.output: deque[str] = deque(maxlen=_KEPT_OUTPUT)
         self._supervisor: Supervisor | None = None
         self._closing: Supervisor | None = None  # that of the program before
-        self._planning = Latest(lab.jobs, "plan", "Proving the edits for the program")
+        self._planning = Latest(lab.jobs, "plan", "Checking the edits for the program")
         self._asked: int | None = None  # the revision that a plan was last asked for
         self._job: Job | None = None
         self._forget()

@@ -118,7 +118,7 @@ class Supervisor:
         """For a job's thread, once the phase is `RECORDED`."""
         with self._reading:
             if self._run is None:
-                raise LabError("The capture was given up.")
+                raise LabError("The capture was cancelled.")
             return self._run.program.path()
 
     def _serve(self) -> None:

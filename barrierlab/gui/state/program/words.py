@@ -35,7 +35,7 @@ def _edits(session: Session) -> tuple[str, Tone]:
     if session.plan.problem:
         return f"Your edits do not reach it. {session.plan.problem}", Tone.WARN
     if made is None:
-        return "Proving your edits for all uses of their call sites…", Tone.ACCENT
+        return "Checking your edits for all uses of their call sites…", Tone.ACCENT
     changes, tone = plural(len(made.changes), "change"), Tone.ACCENT
     if session.needs_restart:
         why = "It made those render passes or command buffers before. " * status.is_running
@@ -87,7 +87,7 @@ def state(session: Session) -> Said:
     if session.unopened:
         return Said(title, Tone.WARN, "Its capture is not open yet.")
     if not session.is_tied:
-        return Said(title, Tone.WARN, "The open path is no capture of it, so it gets no edits.")
+        return Said(title, Tone.WARN, "The open path is not a capture of it, so it gets no edits.")
     detail, tone = _edits(session)
     return Said(title, Tone.BAD if status.exit_status else tone, detail)
 

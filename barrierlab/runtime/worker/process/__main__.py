@@ -80,7 +80,11 @@ def main() -> None:
         except Exception as error:
             traceback.print_exc()
             where = traceback.extract_tb(sys.exc_info()[2])[-1]
-            channel.send(WorkerLost(f"The worker failed in {where.name}, line {where.lineno}: {error!r}"))
+            channel.send(
+                WorkerLost(
+                    f"The Vulkan worker process failed in {where.name}, line {where.lineno}: {error!r}"
+                )
+            )
     service.close()
 
 

@@ -83,7 +83,7 @@ def _open(validation: Validation, channel: Channel) -> tuple[Instance, str | Non
         except VulkanError as error:
             reason = f"layer {version} does not load ({str(error).rstrip('.')})"
     elif find_layer() and is_elevated():
-        reason = "Vulkan's loader takes no layer from a program with administrator's rights"
+        reason = "Vulkan's loader ignores the lab's layer in a program with administrator's rights"
         return instance(with_layer=False), unavailable(validation, reason, "Start the lab without them.")
     return instance(with_layer=False), unavailable(validation, reason)
 
