@@ -41,7 +41,7 @@ def test_a_storm_of_edits_loses_nothing_and_shows_nothing_stale(make_window, qtb
             verdicts.add(lab.document.revision)
 
     lab.results.verdict.changed.connect(check_verdict)
-    lab.noticed.connect(lambda text, _: print(text) if "worker failed" in text else None)
+    lab.noticed.connect(lambda text, _: print(text) if "worker process failed" in text else None)
     until(qtbot, lambda: lab.results.verdict.value)
     acts = strikes = 0
     while storm.changes < STORM_EDITS:
