@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from barrierlab.capture.orders import Flag, Orders
 from barrierlab.capture.program import Frames, Program
-from barrierlab.measure import stats
+from barrierlab.measure import cost, stats
 from barrierlab.runtime.worker.messages import Message
 from barrierlab.trying import timing, validation
 from barrierlab.trying.calls import Kind
@@ -216,7 +216,7 @@ class Live:
             size = len(own) // count
             turns = [timing.in_turns(own[n * size : (n + 1) * size]) for n in range(count)]
             if all(turns):
-                return timing.of_turns(list(filter(None, turns)), timing.tick([own]))
+                return timing.of_turns(list(filter(None, turns)), timing.tick([own]), cost.LEVEL)
         return None
 
     def restart(self, timed: bool | None = None) -> None:

@@ -64,10 +64,9 @@ def _identity(fault: Finding) -> object:
 
 
 class _Planner:
-    def __init__(self, path: Path, force: bool) -> None:
-        self.calls = Calls(with_explicit_waits(with_names_of(original(path), path)))
-        found = Differences(self.calls, with_explicit_waits(path))
-        self.wanted, self.skipped, self.force = found.wanted, found.skipped, force
+    def __init__(self, calls: Calls, wanted: Mapping[Call, Mapping[int, Rule]], force: bool) -> None:
+        self.calls, self.wanted, self.force = calls, wanted, force
+        self.skipped: list[Skipped] = []
         self.accepted: Rules = {}
         self._refused: dict[tuple[Call, ...], Finding] = {}
         self._known: set[object] | None = None
@@ -79,7 +78,7 @@ class _Planner:
             call, rule, uses[0], self.calls.stack(uses[0], call.kind), len(uses), len(self.wanted[call])
         )
 
-    def _skip(self, call: Call, rule: Rule, reason: str) -> None:
+    def skip(self, call: Call, rule: Rule, reason: str) -> None:
         change = self.change(call, rule)
         self.skipped.append(Skipped(change.text, reason, change.stack, change.edited))
 
@@ -146,7 +145,7 @@ class _Planner:
             rules[call] = self.calls.issued(call, union([call.rows, rule]))
             if covers(call, call.rows, rules[call]):
                 del rules[call]
-            self._skip(call, rule, reason + " What it adds is kept." * (call in rules))
+            self.skip(call, rule, reason + " What it adds is kept." * (call in rules))
         return rules
 
     def units(self, rules: Rules) -> list[Rules]:
@@ -190,25 +189,46 @@ class _Planner:
         place = "".join(f" in {frame}" for frame in self.calls.stack(step)[:1])
         return f"a {fault.title} hazard on {fault.resource}, at the {step_title(step).lower()}{place}"
 
-    def refuse(self, unit: Mapping[Call, Rule]) -> None:
-        fault = self._fault_text(self._refused[tuple(unit)])
-        for call, rule in unit.items():
-            count = len(self.calls.uses[call])
-            uses = f"all {count} captured uses" if count > 1 else "the one captured use"
-            self._skip(call, rule, f"Made at {uses} of the site, it brings {fault}.")
+    def prove(self, rules: Rules) -> dict[Call, str]:
+        """Accepts what holds. Returns the fault that each of the others brings."""
+        left = self.accept(self.units(rules))
+        while left and self.accepted and len(again := self.accept(left)) < len(left):
+            left = again  # one may need a later one
+        return {call: self._fault_text(self._refused[tuple(unit)]) for unit in left for call in unit}
 
 
 def plan(path: Path, force: bool = False) -> Plan:
     """`force` lets edits through that bring a hazard, but none that is invalid usage."""
-    planner = _Planner(path, force)
-    left = planner.accept(planner.units(planner.candidates()))
-    while (
-        left and planner.accepted and len(again := planner.accept(left)) < len(left)
-    ):  # one may need a later one
-        left = again
-    for unit in left:
-        planner.refuse(unit)
-    order = planner.calls.path.positions()
+    calls = Calls(with_explicit_waits(with_names_of(original(path), path)))
+    found = Differences(calls, with_explicit_waits(path))
+    planner = _Planner(calls, found.wanted, force)
+    for call, fault in planner.prove(rules := planner.candidates()).items():
+        count = len(calls.uses[call])
+        uses = f"all {count} captured uses" if count > 1 else "the one captured use"
+        planner.skip(call, rules[call], f"Made at {uses} of the site, it brings {fault}.")
+    order = calls.path.positions()
     changes = (planner.change(call, rule) for call, rule in planner.accepted.items())
     ordered = tuple(sorted(changes, key=lambda change: order[change.step.id]))
-    return Plan(ordered, tuple(planner.skipped), planner.made(planner.accepted))
+    return Plan(ordered, (*found.skipped, *planner.skipped), planner.made(planner.accepted))
+
+
+def _holding_in(capture: Path, made: Plan, reason: str, force: bool) -> Plan:
+    calls = Calls(with_explicit_waits(capture))
+    rules = {change.call: change.rule for change in made.changes if change.call in calls.uses}
+    faults = _Planner(calls, {call: {} for call in rules}, force).prove(rules)
+    skipped = (
+        Skipped(change.text, reason.format(faults[change.call]), change.stack, change.edited)
+        for change in made.changes
+        if change.call in faults
+    )
+    kept = tuple(change for change in made.changes if change.call not in faults)
+    return Plan(kept, (*made.skipped, *skipped), made.path)
+
+
+def proven_again(made: Plan, first: Path, second: Path, force: bool = False) -> Plan:
+    """Without the changes that do not hold in a second capture, as a program may order its work anew in each
+    run. The rest must still hold in the first. `path` stays that of `made`."""
+    varies = "It holds in the capture, but the program varies: in the run without edits it would bring {}."
+    while len((fewer := _holding_in(second, made, varies, force)).changes) < len(made.changes):
+        made = _holding_in(first, fewer, "Without another edit that is skipped, it brings {}.", force)
+    return made

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from barrierlab.measure import stats
 from barrierlab.trying.notes import Batch, Variant
 
+LEVEL = stats.confidence(1)
 _WARM_UP = 0.1  # of the samples
 _FEWEST_PAIRS = 8
 _LEAST_COVERED = 0.8  # of the time, by kinds of sample that were seen both with and without the edits
@@ -81,9 +82,9 @@ def tick(runs: Iterable[Sequence[Sample]]) -> float:
     return stats.tick_of([sample.microseconds for run in runs for sample in run]) or 0.0
 
 
-def of_turns(turns: Sequence[Turns], tick: float) -> stats.Ratio | None:
+def of_turns(turns: Sequence[Turns], tick: float, level: float = LEVEL) -> stats.Ratio | None:
     share = tick / min(one.microseconds for one in turns)
-    return stats.compare_in_turns([one.ratio for one in turns], stats.confidence(1), share)
+    return stats.compare_in_turns([one.ratio for one in turns], level, share)
 
 
 def per_run(runs: Sequence[Sequence[Sample]]) -> list[float]:

@@ -25,7 +25,7 @@ from barrierlab.trying import timing, validation
 from barrierlab.trying.calls import Kind
 from barrierlab.trying.changes import Change
 from barrierlab.trying.differences import Skipped
-from barrierlab.trying.plan import Plan, plan
+from barrierlab.trying.plan import Plan, plan, proven_again
 from barrierlab.trying.results import Checked, Faults, Result, Timed
 from barrierlab.trying.runs import Run
 
@@ -135,10 +135,19 @@ class _Trial:
         plain = validation.without_validation(options.environment)
         self.launcher = Launcher(path, command, replace(options, environment=plain))
         self.plan = Plan((), (), self.captured) if options.full_barriers else plan(path, options.force)
-        self.orders = Orders(Flag.SERIAL) if options.full_barriers else self.plan.orders
         self.notes: list[str] = []
         self.problem = validation.layer_problem()
         self.checks = Flag(0) if self.problem else Flag.CHECKS
+
+    @property
+    def orders(self) -> Orders:
+        return Orders(Flag.SERIAL) if self.options.full_barriers else self.plan.orders
+
+    def prove_again(self, before: Run) -> None:
+        if self.plan.changes:
+            with contextlib.suppress(BadInput):  # the run did not reach the captured frames
+                own = before.program.path(bare=True)
+                self.plan = proven_again(self.plan, self.captured, own, self.options.force)
 
     @contextlib.contextmanager
     def without_edits(self) -> Iterator[Run]:
@@ -204,7 +213,7 @@ class _Trial:
             runs.append(samples)
         times = list(zip(timing.per_run(runs), sides, strict=True))
         without, edited = ([value for value, side in times if side == wanted] for wanted in (False, True))
-        ratio = stats.compare(without, edited, 1, stats.confidence(1), timing.tick(runs))
+        ratio = stats.compare(without, edited, 1, timing.LEVEL, timing.tick(runs))
         if ratio is None:
             return "The runs have no work in common that is long enough to time."
         return Timed(ratio, "runs", len(sides), stats.typical(without), device)
@@ -269,10 +278,11 @@ def run(
 ) -> Result:
     """The run with the edits comes last and alone has the terminal, so what it prints and writes stands."""
     trial = _Trial(path, command, options or Options(), tell)
-    launcher, orders = trial.launcher, trial.orders
+    launcher = trial.launcher
     tell("Running it without the edits. Its output is shown only for the last run.")
     with trial.without_edits() as first:
-        gpu = trial.gpu(first)
+        trial.prove_again(first)
+        orders, gpu = trial.orders, trial.gpu(first)
         tell(f"Running it with {'full barriers' if trial.options.full_barriers else 'the edits'}.")
         with launcher.run(orders._replace(flags=orders.flags | trial.checks), shown=True) as last:
             before, after, second = trial.checked(first), trial.checked(last), trial.second_capture(last)

@@ -1,6 +1,6 @@
 /* Small frames with one mistake each, which the first argument picks. It prints the sum of what was copied.
    Further arguments: sync2, once (it records only the first frame), forever, strict (it aborts on a message),
-   other (its barrier has other masks). */
+   other (its barrier has other masks), idle (it fills nothing). */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,7 +129,7 @@ static void record(uint32_t frame) {
         render(VK_RENDERING_SUSPENDING_BIT), render(VK_RENDERING_RESUMING_BIT);
     } else {
         for (int turn = 0; turn < 1 + has("twice"); turn++) { /* only the second turn needs the barrier */
-            if (turn || !has("twice")) vkCmdFillBuffer(cmd, source, 0, 256, frame);
+            if ((turn || !has("twice")) && !has("idle")) vkCmdFillBuffer(cmd, source, 0, 256, frame);
             if (has("twice") || has("wide")) barrier(STAGE(ALL_COMMANDS), ACCESS(MEMORY_WRITE), STAGE(ALL_COMMANDS), ANY);
         }
     }

@@ -156,3 +156,12 @@ def test_a_path_without_its_capture_is_refused(racy):
     for text in ("", "not base 64", path.captured.path[:200]):
         with pytest.raises(BadInput, match="damaged"):
             original(path.but(captured=path.captured.but(path=text)))
+
+
+def test_an_edit_must_hold_in_the_run_without_edits_too(racy):
+    path = racy.captured("wide idle")
+    path = edits.delete(path, [step.id for step in of(path, "barrier")[::3]])
+    assert len(racy.tried(path, "wide idle").applied) == 1
+    result = racy.tried(path, "wide")
+    assert (result.applied, result.after.messages) == ((), ())
+    assert ["the program varies" in one.reason for one in result.skipped] == [True]
