@@ -58,6 +58,11 @@ def test_a_barrier_between_atomics_is_kept(masks):
     assert not analyze(path).findings and len(tighten(path).path.steps) == 3
 
 
+def test_atomics_keep_their_memory_dependency_beside_a_mere_order():
+    path = scene(ATOMIC, barrier("CS > CS"), barrier("CS/SW > CS/SR|SW"), ATOMIC)
+    assert tighten(path).path.steps == (path.steps[0], *path.steps[2:])
+
+
 def test_unordered_atomics_do_not_answer_for_each_other():
     assert faults(scene(DRAWN, ATOMIC, barrier("CS/SW > CS/SR"), dispatch(reads="a"))) == ["RAW a 2>6"]
     assert faults(scene(DRAWN, ATOMIC, barrier("CS|FS/SW > CS/SR"), dispatch(reads="a"))) == []

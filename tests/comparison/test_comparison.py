@@ -48,6 +48,11 @@ def test_random_paths_are_fixed_tightened_and_reordered(checker):
     assert min(tally.checks[check] for check in ("fix", "hash", "witness")) >= 5
 
 
+def test_tighten_keeps_the_whole_chain_that_makes_an_atomic_visible_to_the_next(checker):
+    outcome = Trial(checker).judge(generate(22, 224, extended=True))
+    assert (outcome.failures, "tighten" in outcome.checks) == ((), True)
+
+
 def test_a_seed_gives_the_same_paths_and_they_use_every_op():
     paths = [generate(SEED, number, extended=True) for number in range(200)]
     assert dumps(generate(SEED, 7, True)) == dumps(paths[7]) != dumps(generate(SEED + 1, 7, True))

@@ -29,9 +29,6 @@ from barrierlab.spec.tables import Access, Stage
 
 HASHED_FRAMES = 2
 _MASKS = ("src_stage", "src_access", "dst_stage", "dst_access")
-_OF_ATOMICS = (
-    Access.SHADER_READ | Access.SHADER_WRITE | Access.SHADER_STORAGE_READ | Access.SHADER_STORAGE_WRITE
-)
 _PARTNERS: dict[str, list[IntFlag]] = {
     "src_stage": [FRAGMENT_TESTS],
     "src_access": [],
@@ -110,10 +107,9 @@ class Trial:
         yield from self._clean("tighten", tight)
         if self._worker.hash(tight, HASHED_FRAMES).hashes != hashes.hashes:
             yield Failure("tighten hash", "Tightening changes the hash.")
-        loose = _loose_atomics(analyze(tight, waste=False))
+        loose = _loose_atomics(tight)
         for place, looser in _each_bit_dropped(tight):
-            report = analyze(looser, waste=False)
-            if not report.faults_as_stated and _loose_atomics(report) == loose:
+            if not analyze(looser, waste=False).faults_as_stated and _loose_atomics(looser) == loose:
                 yield Failure("tighten bits", f"After tightening, {place} can be dropped.")
                 break
 
@@ -129,9 +125,10 @@ class Trial:
                 yield Failure(f"{check} syncval", f"After {check}: {difference.text}")
 
 
-def _loose_atomics(report: Report) -> int:
-    """Unordered atomics are no fault, but `tighten` keeps the order that they have."""
-    return sum(bool(note.later and note.later.role == Role.ATOMIC) for note in report.of_kind(Kind.NOTE))
+def _loose_atomics(path: Path) -> set[object]:
+    """The pairs of atomics with only an order or with none. They are no fault, but `tighten` makes none."""
+    pairs = (p for p in Model(path).pairs if p.first.memory.role is p.second.memory.role is Role.ATOMIC)
+    return {(pair.key, pair.span, bool(pair.chains)) for pair in pairs if pair.other_aspect or pair.unclear}
 
 
 def _loads_nothing(path: Path) -> bool:
@@ -164,12 +161,6 @@ def _is_kept(path: Path, step: ops.Step, keys: Keys, mask: IntFlag, bit: IntFlag
         without = edits.replace_step(path, step.but(wait=others))
         emptied = edits.set_value(path, step.id, keys, Stage.NONE)
         return bool(analyze(without, waste=False).faults) and not analyze(emptied, waste=False).faults
-    if (
-        isinstance(bit, Access)
-        and bit & _OF_ATOMICS
-        and any(getattr(each, "atomic", ()) for each in path.steps)
-    ):
-        return True  # an atomic that is ordered after another is meant to see its result
     return any(bit & both and mask & both == both for both in _PARTNERS[str(keys[-1])])
 
 
