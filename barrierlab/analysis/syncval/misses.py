@@ -11,6 +11,7 @@ from barrierlab.analysis.syncval import quirks
 from barrierlab.analysis.syncval.pairing import Edit, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.analysis.syncval.unseen import UNSEEN, Hides
+from barrierlab.analysis.syncval.widenings import WIDENINGS
 from barrierlab.analysis.validity import masks
 from barrierlab.analysis.validity.masks import STAGE_NOT_ON_QUEUE
 from barrierlab.analysis.validity.queues import SIGNALLED_TWICE, UNCHAINED
@@ -88,7 +89,7 @@ def _folded(run: LayerRun, finding: Finding) -> bool:
         return finding.rule == STAGE_NOT_ON_QUEUE or number(finding.vuid) in _QUEUE_STAGE_RULES
     if sides := _sides(finding):
         queues = {side.queue for side in sides} - {None}
-        return len(queues) > 1 or (finding.kind.is_hazard and not _left(run, finding, quirks.on_one_queue))
+        return len(queues) > 1 or (_gone(run, finding, quirks.on_one_queue) and not _inherited(run, finding))
     used = {run.placed[id].queue for id in (finding.first, finding.second) if id in run.placed}
     return bool(used - {ops.MAIN_QUEUE}) or number(finding.vuid) in ("03879", "02207", "10387", "10388")
 
@@ -383,14 +384,13 @@ def _split_range(run: LayerRun, finding: Finding) -> bool:
     return bool(finding.earlier and quirks.is_split(run, finding.earlier))
 
 
-def _left(run: LayerRun, finding: Finding, edit: Edit) -> list[Finding]:
-    others = run.edited(edit).faults_between.get((finding.first, finding.second), ())
-    return [other for other in others if (other.kind, other.resource) == (finding.kind, finding.resource)]
-
-
 def _gone(run: LayerRun, finding: Finding, edit: Edit) -> bool:
     """Also where the edit puts the later read behind another, which to the layer is as good."""
-    return finding.kind.is_hazard and all(_inherited(run.edited(edit), f) for f in _left(run, finding, edit))
+    if not finding.kind.is_hazard or (edited := run.edited(edit)).report is run.report:
+        return False
+    others = edited.faults_between.get((finding.first, finding.second), ())
+    left = (other for other in others if (other.kind, other.resource) == (finding.kind, finding.resource))
+    return all(_inherited(edited, other) for other in left)
 
 
 @_miss("clear-views", "Syncval assumes that a clear of attachments reaches only the first view.", "1.4.350")
@@ -433,16 +433,6 @@ def _resolve_after_transition(run: LayerRun, finding: Finding) -> bool:
     return is_own and getattr(later.part, "aspects", None) != Aspect.COLOR
 
 
-@_miss("view-local", "Syncval lets a view-local dependency cover every view.")
-def _view_local(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.without_view_locality)
-
-
-@_miss("by-region", "Syncval lets a dependency by region cover the whole framebuffer.")
-def _by_region(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.without_regions)
-
-
 @_miss("barrier-in-pass", "Syncval lets a barrier inside a subpass reach beyond that subpass.")
 def _barrier_in_pass(run: LayerRun, finding: Finding) -> bool:
     if not (finding.kind.is_hazard and finding.earlier and finding.later):
@@ -457,33 +447,17 @@ def _barrier_in_pass(run: LayerRun, finding: Finding) -> bool:
     )
 
 
-@_miss("all-graphics", "Syncval reads ALL_GRAPHICS as every stage that a graphics queue has, transfers too.")
-def _all_graphics(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.graphics_as_all)
+def _is_covered(widening: Edit) -> Fits:
+    """The layer has all widenings at once, and a chain may take several. The last one needed is named."""
+    edits = [*WIDENINGS.values()]
+
+    def fits(run: LayerRun, finding: Finding) -> bool:
+        if not finding.kind.is_hazard:
+            return False
+        run = run.edited(quirks.on_one_queue) if run.folded else run
+        return _gone(reduce(LayerRun.edited, edits[: edits.index(widening)], run), finding, widening)
+
+    return fits
 
 
-@_miss("indirect-chain", "Syncval chains a destination of DRAW_INDIRECT with any transfer stage as a source.")
-def _indirect_chain(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.transfers_after_indirect)
-
-
-@_miss("host-stage-chain", "Syncval chains two barriers through HOST, in which no command on a queue runs.")
-def _host_stage_chain(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.host_as_a_dependency)
-
-
-@_miss(
-    "host-wait-stage",
-    "Syncval assumes that a host wait for a timeline value covers all stages, whichever the signal names.",
-)
-def _host_wait_stage(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.host_waiting_for_all)
-
-
-@_miss(
-    "implicit-dependency",
-    "Syncval gives a subpass its implicit external dependencies even where the spec does not, as no "
-    "attachment has an automatic layout transition.",
-)
-def _implicit_dependency(run: LayerRun, finding: Finding) -> bool:
-    return _gone(run, finding, quirks.with_implicit_dependencies)
+MISSES |= {reason: _is_covered(widening) for reason, widening in WIDENINGS.items()}

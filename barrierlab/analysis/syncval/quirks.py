@@ -119,6 +119,13 @@ def _restaged(step: ops.Step, source: Restage, target: Restage) -> ops.Step:
     return step
 
 
+def with_all_transfer_stages(run: LayerRun, step: ops.Step) -> ops.Step:
+    """Syncval never looks at a barrier's queue families."""
+    if isinstance(step, ops.Barrier) and any(entry.src_queue != entry.dst_queue for entry in step.barriers):
+        return step.but(all_stages=True)
+    return step
+
+
 def without_regions(run: LayerRun, step: ops.Step) -> ops.Step:
     if isinstance(step, ops.BeginRenderPass):
         return step.but(dependencies=tuple(each.but(by_region=False) for each in step.dependencies))
