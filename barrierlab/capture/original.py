@@ -32,7 +32,7 @@ def _unpacked(text: str) -> Path:
 def original(path: Path) -> Path:
     if path.captured is None:
         raise BadInput(
-            "This path does not say what it was captured as, so its edits cannot be found. "
-            "Make it with `barrierlab capture`, and keep its `[captured]` table."
+            "This path does not hold its original capture, so the lab cannot tell what you edited. Make it "
+            "with `barrierlab capture`, and keep its `[captured]` table."
         )
     return _unpacked(path.captured.path)

@@ -176,7 +176,7 @@ class Program:
     def hint(self) -> str:
         """Why a program may have made no device under the layer, with a leading space."""
         if is_elevated():
-            return " In an administrator's terminal, the loader takes no layer of the lab's."
+            return " In an administrator's terminal, the loader ignores the lab's layer."
         drivers = sorted(prefix().glob("share/vulkan/icd.d/lvp_icd*.json"))
         lavapipe = (f" If it found no driver, set VK_ADD_DRIVER_FILES={file}." for file in drivers[:1])
         return " It must leave VK_INSTANCE_LAYERS as it is." + "".join(lavapipe)
@@ -200,7 +200,7 @@ class Program:
         if self._last and count < last:
             notes.append(f"The program reached only frame {count}.")
         if others := sum(other is not log and bool(other.frame_ends) for other in self._logs.values()):
-            notes.append(f"Of {others + 1} processes that submitted work, this is the busiest alone.")
+            notes.append(f"Of {others + 1} processes that submitted work, only the busiest is captured.")
         path = path.but(approximated=(*path.approximated, *notes))
         if bare:
             return path

@@ -42,7 +42,11 @@ def _levels(context: click.Context, option: click.Parameter, text: str) -> tuple
     callback=_levels,
     help="Settings of the layer to time under, such as off,core,syncval.",
 )
-@click.option("--timeline", is_flag=True, help="Also time every step on the GPU, in extra, intrusive runs.")
+@click.option(
+    "--timeline",
+    is_flag=True,
+    help="Also time every step on the GPU, in extra runs. The timestamps can slow the frame.",
+)
 @click.option(
     "--load",
     "saved",

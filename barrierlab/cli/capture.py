@@ -57,7 +57,7 @@ def command(
     A frame ends with a present. In a program that never presents, each submit is a frame.
     """
     if frames and not 1 <= frames[0] <= frames[1]:
-        raise BadInput(f"{frames[0]}-{frames[1]} is no range of frames. They count from 1.")
+        raise BadInput(f"{frames[0]}-{frames[1]} is not a range of frames. They count from 1.")
     if not output.parent.is_dir():
         raise BadInput(f"Cannot write {output}: there is no folder {output.parent}.")
     with showing_progress():

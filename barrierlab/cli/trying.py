@@ -35,15 +35,19 @@ def _tell(text: str) -> None:
 @click.option(
     "--seconds",
     type=click.FloatRange(0),
-    help="End each run so long after the last captured frame, or with 0 never. Default: 2 to 30.",
+    help="End each run this many seconds after the last captured frame, or with 0 never. Default: 2 to 30.",
 )
-@click.option("--force", is_flag=True, help="Also apply edits that bring a hazard.")
-@click.option("--full-barriers", is_flag=True, help="Serialize everything, in place of PATH's edits.")
+@click.option("--force", is_flag=True, help="Also apply edits that cause a hazard.")
+@click.option(
+    "--full-barriers",
+    is_flag=True,
+    help="Put a full barrier before every command and wait for every submit, in place of PATH's edits.",
+)
 @click.option(
     "--bisect",
     is_flag=True,
-    help="Find the sites that need full barriers. COMMAND is a test that runs the program, and exits 0 if "
-    "all is well.",
+    help="Find the call sites that need full barriers. COMMAND is a test that runs the program, and exits "
+    "0 if all is well.",
 )
 @click.argument("program_command", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(
@@ -57,10 +61,10 @@ def command(
     bisect: bool,
     program_command: tuple[str, ...],
 ) -> None:
-    """Run a program with the barrier edits that PATH has against its capture.
+    """Run a program with the barrier edits made to its capture, PATH.
 
-    The program is run several times: without the edits, against the clock, and last with the edits. Only
-    that run's output is shown. Exits 1 if it has a fault then, and 4 if that could not be checked.
+    The program is run several times: first without the edits, then to be timed, and last with the edits. Only
+    the last run's output is shown. Exits 1 if that run has a fault, and 4 if it could not be checked.
     """
     if bisect and html:
         raise BadInput("--bisect writes no page. Use --report.")

@@ -40,7 +40,7 @@ class Plan:
             ("frames", self.frames, MOST_FRAMES),
         ):
             if not 1 <= count <= most:
-                raise BadInput(f"A campaign takes from 1 to {most:,} {noun}, not {count:,}.")
+                raise BadInput(f"A measurement takes from 1 to {most:,} {noun}, not {count:,}.")
         if not self.validation or len(set(self.validation)) < len(self.validation):
             raise BadInput("Choose at least one setting of the layer, and each only once.")
 

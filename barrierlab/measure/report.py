@@ -130,7 +130,10 @@ class Row:
         stamped, plain = microseconds(cell.spread.mean), microseconds(cell.baseline.mean)
         doubt = "" if cell.separated else ", perhaps noise"
         change = f" ({cell.ratio.value - 1:+.1%}{doubt})" if cell.ratio else ""
-        return f"Intrusive: GPU time is {stamped} µs with these timestamps, {plain} µs without{change}."
+        return (
+            f"Timestamps can slow the frame: GPU time is {stamped} µs with these timestamps, {plain} µs "
+            f"without{change}."
+        )
 
 
 @dataclass(frozen=True)
@@ -263,4 +266,4 @@ def _notes(results: Results) -> Iterator[str]:
     for note, named in labels.items():
         yield note if len(named) == everyone else f"{', '.join(named)}: {note}"
     if any(series.faults for series in results.paths):
-        yield "A path with a fault is no option, whatever its time or its hash."
+        yield "Do not use a path with a fault, however good its time or its hash."

@@ -92,7 +92,10 @@ class Differences:
             if change.new is not None and change.keys[0] != "api":
                 self._skip(capitalized(change.text), _ONLY_MASKS)
         for row in (row for row in rest.rows if not row.same):
-            self._skip(row.text, "The setup stands for what came before the capture, and is no call.")
+            self._skip(
+                row.text,
+                "The setup stands for what came before the capture, and is not a call of the program.",
+            )
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -257,7 +260,7 @@ class Differences:
         for barriers, places in runs:
             if not places:
                 self._skip(
-                    f"added {step_text(barriers[0])}", "No captured command stands beside it.", barriers[0]
+                    f"added {step_text(barriers[0])}", "There is no captured command next to it.", barriers[0]
                 )
                 continue
             call, step = max(places, key=lambda place: counts[place[0]] / len(self._calls.uses[place[0]]))

@@ -205,7 +205,7 @@ def plan(path: Path, force: bool = False) -> Plan:
     for call, fault in planner.prove(rules := planner.candidates()).items():
         count = len(calls.uses[call])
         uses = f"all {count} captured uses" if count > 1 else "the one captured use"
-        planner.skip(call, rules[call], f"Made at {uses} of the site, it brings {fault}.")
+        planner.skip(call, rules[call], f"Made at {uses} of the site, it causes {fault}.")
     order = calls.path.positions()
     changes = (planner.change(call, rule) for call, rule in planner.accepted.items())
     ordered = tuple(sorted(changes, key=lambda change: order[change.step.id]))
@@ -228,7 +228,7 @@ def _holding_in(capture: Path, made: Plan, reason: str, force: bool) -> Plan:
 def proven_again(made: Plan, first: Path, second: Path, force: bool = False) -> Plan:
     """Without the changes that do not hold in a second capture, as a program may order its work anew in each
     run. The rest must still hold in the first. `path` stays that of `made`."""
-    varies = "It holds in the capture, but the program varies: in the run without edits it would bring {}."
+    varies = "It holds in the capture, but the program varies: in the run without edits it would cause {}."
     while len((fewer := _holding_in(second, made, varies, force)).changes) < len(made.changes):
-        made = _holding_in(first, fewer, "Without another edit that is skipped, it brings {}.", force)
+        made = _holding_in(first, fewer, "Without another edit that is skipped, it causes {}.", force)
     return made

@@ -121,7 +121,7 @@ class Result:
         kinds = {"gone": self.faults.gone, "left": self.faults.left, "new": self.faults.new}
         counts = [f"{plural(found.total(), 'fault')} {word}" for word, found in kinds.items() if found]
         head = (
-            ", ".join(counts) + ", and no other came" * (not self.faults.new)
+            ", ".join(counts) + ", and none is new" * (not self.faults.new)
             if counts
             else "no fault, as before"
         )
@@ -135,7 +135,7 @@ class Result:
 
     def lines(self, code: bool = True) -> Iterator[str]:
         if self.full_barriers:
-            yield "Full barriers stand before every command, and the host waits for every submit."
+            yield "A full barrier comes before every command, and the host waits for every submit."
         else:
             yield f"Applied: {plural(len(self.applied), 'change')} at {plural(len(self.by_site), 'site')}."
         for stack, changes in self.by_site.items():

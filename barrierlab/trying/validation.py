@@ -90,7 +90,8 @@ def unchecked(notes: Notes) -> str | None:
             and pathlib.Path(device.below) != pathlib.Path(layer.library)
         ):
             return (
-                f"Below the lab's layer stands {device.below}, and not the validation layer that was proven."
+                f"The layer below the lab's is {device.below}, and not the validation layer that the lab "
+                "tested."
             )
     return None
 

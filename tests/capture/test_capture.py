@@ -111,7 +111,7 @@ def test_without_lines_a_name_is_right_or_missing(tmp_path, options, function):
         (["--", "no-such-program"], "Cannot run no-such-program"),
         (["--", "false"], "made no Vulkan device through the loader, and ended with status 1"),
         (["--frames", "9", "--", None], "reached only frame 4"),
-        (["--frames", "3-2", "--", None], "no range of frames"),
+        (["--frames", "3-2", "--", None], "not a range of frames"),
     ],
 )
 def test_what_cannot_be_captured_is_told_and_writes_nothing(app, tmp_path, arguments, cause):

@@ -109,7 +109,7 @@ def test_the_timeline_shares_the_selection_and_never_outlives_an_edit(window, qt
         "Submit 2",
         "4  Fill ",
     ]
-    assert panel.status.text().startswith("Intrusive: GPU time is")
+    assert panel.status.text().startswith("Timestamps can slow the frame: GPU time is")
 
     click(qtbot, panel.grid, 1, 3)
     assert lab.selection.steps == (lab.path.steps[0].id,)

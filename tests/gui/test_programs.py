@@ -92,7 +92,7 @@ def test_an_edit_that_brings_a_hazard_is_skipped_unless_it_is_allowed(user, app)
     analyzed(user.qtbot, user.window)
     tick(user.window.panel("step").grids.accesses, 0, Access.TRANSFER_WRITE)
     (card,) = user.changes()
-    assert card.title == "Skipped" and "brings a RAW hazard" in card.body
+    assert card.title == "Skipped" and "causes a RAW hazard" in card.body
     user.syncval_says("Silent, with 1 edit skipped")
     assert user.answers.program_syncval.heading.state.tone is Tone.WARN
     user.window.panel("changes").forces.click()

@@ -77,7 +77,7 @@ def test_the_cost_of_validation_and_a_timeline():
     assert (checked.label, checked.baseline) == ("p, core + syncval", plain.series)
     bars = plain.series.timeline.bars
     assert [(bar.step, bar.submit) for bar in bars] == [(1, 1), (2, 1), (4, 2)]
-    assert plain.overhead_text.startswith("Intrusive: GPU time is")
+    assert plain.overhead_text.startswith("Timestamps can slow the frame: GPU time is")
 
 
 def test_cancelling_keeps_whole_runs_only():

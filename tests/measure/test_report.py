@@ -93,5 +93,6 @@ def test_each_submit_of_a_timeline_has_its_own_zero():
     lanes = [(lane.heading, lane.bars[0][1:]) for lane in plot.lanes(timeline)]
     assert lanes == [("Submit 1, queue main", (0, 1)), ("Submit 2, queue copier", (0, 0.5))]
     assert Report([results(series("a", timeline=timeline))]).rows[0].overhead_text == (
-        "Intrusive: GPU time is 75.00 µs with these timestamps, 50.00 µs without (+50.0%)."
+        "Timestamps can slow the frame: GPU time is 75.00 µs with these timestamps, 50.00 µs without "
+        "(+50.0%)."
     )
