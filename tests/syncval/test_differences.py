@@ -9,6 +9,7 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.syncval import REASONS, compare
 from barrierlab.analysis.syncval.reason import SEEN_IN, RunGap
 from barrierlab.path.reader import load
+from barrierlab.path.steps import Submit
 from barrierlab.runtime.worker.messages import Message
 from tests.support import CASES, ROOT, case, preset
 
@@ -122,6 +123,15 @@ def test_a_wrong_layout_is_put_down_to_a_race_only_where_there_is_one():
 def test_a_reason_holds_in_its_rarer_forms(file, checker):
     """The file is named REASON.FORM.toml."""
     assert names(compared(checker, load(file))[0]) == {file.name.partition(".")[0]}
+
+
+@pytest.mark.parametrize("in_one_submit", [True, False])
+def test_a_hazard_between_buffers_that_share_memory_agrees_by_either_name(in_one_submit, checker):
+    path = load(HERE / "aliased-buffers.toml")
+    if not in_one_submit:
+        path = path.but(steps=(path.steps[0], Submit(id=3), path.steps[1]))
+    comparison, _ = compared(checker, path)
+    assert (len(comparison.agreed), comparison.differences) == (1, ())
 
 
 def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():

@@ -43,6 +43,12 @@ _misread(
     "all-slices", quirks.with_all_slices, "Syncval assumes that a shader accesses every slice of a 3D image."
 )
 _misread(
+    "bare-depth-resolve",
+    quirks.with_bare_depth_resolves,
+    "Syncval does not see the load op or the layout transitions of a depth or stencil resolve's target, so "
+    "it compares the resolve with the accesses beyond them.",
+)
+_misread(
     "query-stride",
     quirks.without_gaps,
     "Syncval assumes that a copy of query results writes the gaps between them.",

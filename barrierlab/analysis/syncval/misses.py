@@ -21,7 +21,6 @@ from barrierlab.path.commands.passes import ClearAttachments
 from barrierlab.path.legacy import is_legacy
 from barrierlab.path.memory import overlap
 from barrierlab.path.model import SWAPCHAIN
-from barrierlab.spec.enums import Aspect
 from barrierlab.spec.overrides import TILE_IMAGE_READS
 from barrierlab.spec.scopes import first_scope, second_scope
 from barrierlab.spec.tables import Access, Stage
@@ -422,15 +421,6 @@ def _wait_before_signal(run: LayerRun, finding: Finding) -> bool:
     own = run.submit_of(finding.second) if finding.kind.is_hazard and _crosses_submits(run, finding) else None
     held = (run.between(submit.id, signal.id) for submit, signal in quirks.late_signals(run) if submit is own)
     return any(isinstance(placed.step, ops.HostWait | ops.WaitIdle) for steps in held for placed in steps)
-
-
-@_miss("resolve-after-transition", "Syncval does not hold a depth resolve against its own pass's transition.")
-def _resolve_after_transition(run: LayerRun, finding: Finding) -> bool:
-    earlier, later = _sides(finding) or (None, None)
-    if not (earlier and later and earlier.is_transition and later.role == Role.RESOLVE):
-        return False
-    is_own = not finding.frames_apart and run.placed[earlier.step].inside is run.placed[later.step].inside
-    return is_own and getattr(later.part, "aspects", None) != Aspect.COLOR
 
 
 @_miss("barrier-in-pass", "Syncval lets a barrier inside a subpass reach beyond that subpass.")

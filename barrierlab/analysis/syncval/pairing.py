@@ -12,6 +12,7 @@ from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
 from barrierlab.analysis.syncval.reason import RunGap
 from barrierlab.analysis.validity.barriers import WAIT_AT_HOST
 from barrierlab.path import steps as ops
+from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.edits import rewrite
 from barrierlab.path.model import Path
 
@@ -204,15 +205,22 @@ class LayerRun:
                 steps[placed.inside.begin.id].append(id)
         return steps
 
+    @cached_property
+    def _shared_buffers(self) -> dict[str | None, set[str]]:
+        buffers, overlapping = self.path.buffers, Aliasing(self.path).overlapping
+        return {name: buffers.keys() & others for name, others in overlapping.items() if name in buffers}
+
     def hazards_at(self, id: int | None, resource: str | None) -> list[LayerMessage]:
         """The two judges put an attachment's accesses on different steps of its pass, so those count as one.
 
-        At submit time the layer does not say which attachment it means.
+        At submit time the layer does not say which attachment it means. Of buffers that share memory, it may
+        name either.
         """
         inside = self.placed[id].inside if id in self.placed else None
         attached = inside and any(slot.part.name == resource for slot in inside.slots)
         steps = self._passes[inside.begin.id] if inside and attached else [id]
-        return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in (resource, None)]
+        names = (resource, None, *self._shared_buffers.get(resource, ()))
+        return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in names]
 
     def steps_with_hazard(self, resource: str | None) -> list[int | None]:
         if resource not in self._with_hazard:

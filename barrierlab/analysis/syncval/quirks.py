@@ -7,17 +7,19 @@ from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 from barrierlab.analysis.compile.accesses import bindings
+from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.findings import Finding, Operation, StepAccess
 from barrierlab.analysis.hazards.subpasses import IMPLICIT_IN, IMPLICIT_OUT
 from barrierlab.analysis.syncval.pairing import LayerRun
 from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
-from barrierlab.path.commands.passes import SubpassDependency
+from barrierlab.path.commands.passes import Attachment, SubpassDependency
 from barrierlab.path.commands.shaders import Uses
 from barrierlab.path.commands.transfers import CopyQueryResults
 from barrierlab.path.memory import overlap, region
 from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
+from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
 from barrierlab.spec.tables import Stage
 
@@ -57,6 +59,16 @@ def is_of_unused_attachment(run: LayerRun, side: StepAccess | None) -> bool:
         return False
     inside = placed.inside
     return any(overlap(slot.part, side.part) and not inside.users(n) for n, slot in enumerate(inside.slots))
+
+
+def is_only_resolved_into(inside: Pass, slot: int, subpass: int) -> bool:
+    """Whether a subpass only resolves depth or stencil into a slot, which to the layer is no use of it."""
+    phase = inside.phases[subpass]
+    uses = [bound for bound in phase.bound if bound.slot == slot]
+    return (
+        inside.slots[slot].kind != Aspect.COLOR
+        and uses == [t for _, t in phase.resolve if t.slot == slot] != []
+    )
 
 
 def is_forgotten(run: LayerRun, read: StepAccess) -> bool:
@@ -142,6 +154,25 @@ def with_all_views(run: LayerRun, step: ops.Step) -> ops.Step:
     if isinstance(step, ops.BeginRenderPass):
         return step.but(subpasses=tuple(subpass.but(view_mask=0) for subpass in step.subpasses))
     return step.but(view_mask=0) if isinstance(step, ops.BeginRendering) else step
+
+
+def with_bare_depth_resolves(run: LayerRun, step: ops.Step) -> ops.Step:
+    """Their targets lose the load op and the transitions at either end of the pass."""
+    inside = run.placed[step.id].inside if step.id in run.placed else None
+    if not isinstance(step, ops.BeginRenderPass) or inside is None:
+        return step
+
+    def bare(slot: int, attachment: Attachment) -> Attachment:
+        users = inside.users(slot)
+        if users and is_only_resolved_into(inside, slot, users[0]):
+            layout = inside.phases[users[0]].layout_of(slot)
+            attachment = attachment.but(load=LoadOp.NONE, stencil_load=LoadOp.NONE)
+            attachment = attachment.but(initial_layout=layout, stencil_initial_layout=None)
+        if users and is_only_resolved_into(inside, slot, users[-1]):
+            attachment = attachment.but(final_layout=None, stencil_final_layout=None)
+        return attachment
+
+    return step.but(attachments=tuple(bare(*each) for each in enumerate(step.attachments)))
 
 
 def without_write_masks(run: LayerRun, step: ops.Step) -> ops.Step:

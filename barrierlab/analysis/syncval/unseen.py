@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from barrierlab.analysis.findings import StepAccess
 from barrierlab.analysis.syncval.pairing import LayerRun
+from barrierlab.analysis.syncval.quirks import is_only_resolved_into
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
@@ -87,11 +88,32 @@ def _depth_local_read(run: LayerRun, side: StepAccess) -> bool:
     return bool(inside and inside.dynamic and getattr(side.part, "aspects", None) != Aspect.COLOR)
 
 
-@_unseen("resolve-target-store", "Syncval does not see the store op of a depth or stencil resolve's target.")
-def _resolve_target_store(run: LayerRun, side: StepAccess) -> bool:
-    beside = run.analysis.sides(side.step) if side.role == Role.STORE else ()
-    resolved = (other for other in beside if other.role == Role.RESOLVE and other.writes)
-    return any(other.stage != side.stage and overlap(other.part, side.part) for other in resolved)
+@_unseen(
+    "depth-resolve-target",
+    "Of the target of a depth or stencil resolve in a render pass object, syncval sees only the resolve. It "
+    "does not see the load op, the store op or the layout transitions.",
+)
+def _of_depth_resolve_target(run: LayerRun, side: StepAccess) -> bool:
+    placed = run.placed[side.step]
+    if (
+        not (inside := placed.inside)
+        or inside.dynamic
+        or isinstance(placed.step, ops.Barrier | ops.WaitEvent)
+    ):
+        return False
+    for slot in (n for n, slot in enumerate(inside.slots) if overlap(slot.part, side.part)):
+        users = inside.users(slot)
+        if side.role == Role.LOAD:
+            users = users[:1]
+        elif side.role == Role.STORE or (side.is_transition and isinstance(placed.step, ops.EndRenderPass)):
+            users = users[-1:]
+        elif side.is_transition:
+            users = [user for user in users if user <= placed.subpass][-2:]
+        else:
+            return False
+        if any(is_only_resolved_into(inside, slot, user) for user in users):
+            return True
+    return False
 
 
 @_unseen(
