@@ -179,7 +179,8 @@ def _advice(change: _Change, is_proven: bool) -> SiteAdvice:
     is_said = own == {edit for edit in change.edits if getattr(edit, "step", None) in steps}
     whole = f"For {uses_text(site)}, {'; '.join(change.phrases)}." * bool(change.phrases)
     is_enough = not whole or (is_said and not change.is_conditional)
-    text = f"This change covers {uses_text(site)}." * (len(site.uses) > 1) if is_enough else whole
+    covers = f"This change covers {uses_text(site)}." * (len(site.uses) > 1)
+    text = covers if is_enough else f"That advice is for this finding alone. {whole}"
     return SiteAdvice(site, (text + caller_text(site)).strip(), tuple(change.edits), whole)
 
 
