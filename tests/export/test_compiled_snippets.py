@@ -7,6 +7,8 @@ from barrierlab.exporters import render
 from barrierlab.path.legacy import converted
 from tests.export import tools
 from tests.export.paths import THIRTEEN, every_snippet
+from tests.passes.test_pass_exports import KINDS, NEWER, joined
+from tests.queues.test_exports import TWINS
 from tests.support import preset
 
 FRAMES = 3
@@ -90,17 +92,16 @@ def test_legacy_c_compiles_and_runs_as_the_lab_does(checker, tmp_path):
     assert _run_thirteen(checker, tmp_path, "c-legacy") == {"dep_raw_miss", "dep_waw_miss"}
 
 
-def test_hpp_compiles_and_runs_as_the_lab_does(checker, tmp_path):
-    """One translation unit, as the header is slow. Only the thirteen become machine code."""
-    snippets = every_snippet("hpp")
-    whole = tools.one_file(_thirteen(snippets) | snippets)
-    start = whole.index("#undef Handles\n#define Handles Handles_13\n")
-    headers = "#include <string.h>\n#include <vulkan/vulkan.hpp>\n"
-    source = f'{headers}extern "C" {{\n{whole[:start]}}}\nnamespace {{\n{whole[start:]}}}\n'
-    options = "-xc++", "-std=c++17", "-Wno-unused-function", "-ftoplevel-reorder"
-    _compile(source, tmp_path, *options, *tools.LAB_HEADERS)
-    assert _run_thirteen(checker, tmp_path, "hpp", "-lstdc++") == {
-        "dep_raw_miss",
-        "dep_waw_miss",
-        "stage_miss",
-    }
+def test_hpp_compiles():
+    """One translation unit, as the header is slow. The snippets of passes and queues are in it too."""
+    others = {"passes": joined(KINDS + NEWER)} | {f"scene {n}": path for n, path in enumerate(TWINS)}
+    snippets = every_snippet("hpp") | {name: render(path, "hpp").text for name, path in others.items()}
+    tools.check_c(tools.one_file(snippets), "-std=c++17", *tools.LAB_HEADERS, language="c++")
+
+
+def test_hpp_runs_as_the_lab_does(checker, tmp_path):
+    thirteen = tools.one_file({name: render(preset(name), "hpp").text for name in THIRTEEN})
+    source = f'#include <string.h>\n#include <vulkan/vulkan.hpp>\nextern "C" {{\n{thirteen}}}\n'
+    _compile(source, tmp_path, "-xc++", "-std=c++17", *tools.LAB_HEADERS)
+    flagged = _run_thirteen(checker, tmp_path, "hpp", "-lstdc++")
+    assert flagged == {"dep_raw_miss", "dep_waw_miss", "stage_miss"}

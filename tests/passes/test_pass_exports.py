@@ -54,10 +54,10 @@ def passes(path):
     return found
 
 
-@pytest.mark.parametrize(("target", "language"), [("c", "c"), ("c-legacy", "c"), ("hpp", "c++")])
-def test_snippets_compile(target, language):
-    text = render(joined(KINDS + NEWER), target).text
-    check_c(one_file({"passes": text}), *LAB_HEADERS, language=language)
+@pytest.mark.parametrize("target", ["c", "c-legacy"])
+def test_snippets_compile(target):
+    """`tests/export` compiles their Vulkan-Hpp form."""
+    check_c(one_file({"passes": render(joined(KINDS + NEWER), target).text}), *LAB_HEADERS)
 
 
 def test_an_import_has_the_passes_of_the_program(tmp_path):

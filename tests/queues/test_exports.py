@@ -19,11 +19,10 @@ def with_op(op, **fields):
     return next(path for path, step in steps if all(getattr(step, key) for key in fields))
 
 
-@pytest.mark.parametrize(("target", "paths"), [("c", TWINS), ("hpp", TWINS[::3])])
-def test_snippets_compile(target, paths):
-    snippets = {f"scene {n}": render(path, target).text for n, path in enumerate(paths)}
-    language = {"c": "c", "hpp": "c++"}[target]
-    tools.check_c(tools.one_file(snippets), *tools.LAB_HEADERS, language=language)
+def test_snippets_compile():
+    """`tests/export` compiles their Vulkan-Hpp form."""
+    snippets = {f"scene {n}": render(path, "c").text for n, path in enumerate(TWINS)}
+    tools.check_c(tools.one_file(snippets), *tools.LAB_HEADERS)
 
 
 def test_an_asymmetric_set_has_only_stages_and_its_wait_the_barriers():
