@@ -53,5 +53,8 @@ def test_program_agrees_with_the_lab(name, checker, precompiled, tmp_path):
     if not (path.expect and path.expect.verdict == "undefined"):  # such bytes may be anything
         assert tools.printed_hashes(ran.stdout) == Counter(hashes.hashes)
     has_error = any(message.severity == "error" for message in verdict.messages)
+    if path.expect and path.expect.syncval == "false alarm":
+        assert has_error and "known false alarm: " in ran.stdout, ran.stdout
+        has_error = False
     is_known = bool(analyze(path, waste=False).faults)
     assert ran.returncode == int(has_error or is_known or hashes.matched < len(hashes.right))

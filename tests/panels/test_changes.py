@@ -124,6 +124,7 @@ def test_every_field_of_a_step_has_a_line_or_a_grid(op):
         "id",
         "op",
         "site",
+        "created_at",  # a call site too: a capture gives it, and the inspector shows it above the form
         "pipeline",
         "stage",
         "barriers",
