@@ -5,7 +5,7 @@ from barrierlab.analysis.check import analyze
 from barrierlab.analysis.findings import Kind
 from barrierlab.path.steps import OPS
 from barrierlab.path.writer import dumps
-from tests.support import ROOT, preset
+from tests.support import EVERYTHING, ROOT, preset
 from tools.comparison.draft import FRAME_THEMES
 from tools.comparison.extended import THEMES
 from tools.comparison.generate import generate
@@ -14,12 +14,13 @@ from tools.comparison.tally import Tally
 from tools.comparison.trial import Outcome, Trial
 
 SEED = 1
+PART = 1 if EVERYTHING else 4  # by default, the first quarter of each range of paths
 NOT_RUN = {"command", "write_buffer_marker"}  # on lavapipe
 
 
 def judged(trial, numbers, extended=False):
     tally, failures = Tally(), []
-    for number in numbers:
+    for number in numbers[: len(numbers) // PART]:
         outcome = trial.judge(generate(SEED, number, extended))
         tally.add(outcome)
         failures += [(number, failure) for failure in outcome.failures]
@@ -29,23 +30,25 @@ def judged(trial, numbers, extended=False):
 
 def test_analysis_and_syncval_agree_on_random_paths(checker):
     tally = judged(Trial(checker, thorough=False), range(300))
-    assert tally.shortfalls() == []
-    assert tally.checks["hash"] > 90
+    assert tally.checks["hash"] > 90 / PART
+    assert all(tally.kinds[kind] for kind in ("clean", Kind.RAW, Kind.WAR, Kind.WAW))
+    if EVERYTHING:  # a part is too small to show shares
+        assert tally.shortfalls() == []
 
 
 def test_they_agree_beyond_the_core(checker):
     tally = judged(Trial(checker, thorough=False), range(60), extended=True)
-    assert min(tally.kinds[kind] for kind in ("clean", Kind.RAW, Kind.WAR, Kind.WAW)) >= 3
+    assert min(tally.kinds[kind] for kind in ("clean", Kind.RAW, Kind.WAR, Kind.WAW)) >= 3 / PART
 
 
 def test_paths_beyond_the_core_are_fixed_tightened_and_reordered(checker):
-    assert judged(Trial(checker), range(60, 70), extended=True).checks["tighten"] >= 8
+    assert judged(Trial(checker), range(60, 70), extended=True).checks["tighten"] >= 8 / PART
 
 
 def test_random_paths_are_fixed_tightened_and_reordered(checker):
     tally = judged(Trial(checker), range(300, 340))
-    assert tally.checks["tighten"] == 40
-    assert min(tally.checks[check] for check in ("fix", "hash", "witness")) >= 5
+    assert tally.checks["tighten"] == 40 / PART
+    assert min(tally.checks[check] for check in ("fix", "hash", "witness")) >= 5 / PART
 
 
 def test_tighten_keeps_the_whole_chain_that_makes_an_atomic_visible_to_the_next(checker):
