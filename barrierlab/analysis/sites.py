@@ -66,6 +66,10 @@ def _masks_and_layouts(step: ops.Step) -> Hashable:
     return masks_of(step), frozenset((entry.old_layout, entry.new_layout) for entry in entries)
 
 
+def _resources(step: ops.Step) -> tuple[str | None, ...]:
+    return tuple(entry.resource and entry.resource.name for entry in vars(step)["barriers"])
+
+
 class _Stacks:
     """Those of the steps' own calls, or those that made their render passes."""
 
@@ -145,6 +149,25 @@ class Sites:
             if stacks.name(step) in stacks.keys:
                 by_call[stacks.call(step)].append(step)
         return [site for own in by_call.values() for site in stacks.split(own, trait, 1)]
+
+    @cached_property
+    def computed(self) -> dict[int, set[int]]:
+        """By step, the entries that the program is seen to work out as it runs, as a state tracker does.
+
+        Those are all entries of a site whose masks vary. They are also those that name a resource, if the
+        site's resources vary, or if its line passes Vulkan a list of varying length.
+        """
+        found: dict[int, set[int]] = {}
+        for calls in self._stacks[False].by_call.values():
+            if not isinstance(calls[0], ops.WITH_ENTRIES):
+                continue
+            is_list = len({len(vars(step)["barriers"]) for step in calls}) > 1
+            for steps in map(self.steps, filter(None, dict.fromkeys(map(self.of, calls)))):
+                masks_vary = len(set(map(masks_of, steps))) > 1
+                if masks_vary or is_list or len(set(map(_resources, steps))) > 1:
+                    for step in steps:
+                        found[step.id] = {n for n, name in enumerate(_resources(step)) if name or masks_vary}
+        return {step: entries for step, entries in found.items() if entries}
 
     def part(self, step: int, keys: Keys) -> Masks | SemaphoreUse:
         """The entry, dependency or semaphore use that the keys lead into."""

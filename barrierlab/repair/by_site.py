@@ -65,9 +65,13 @@ def fix_by_site(path: Path) -> Repair:
 def tighten_by_site(path: Path, unread: Collection[int] | None = None) -> Repair:
     """Commands keep their order. Later rounds find more, as a site may need less once others have changed."""
     analysis, changes = Analysis(path, unread=unread), list[str]()
-    report = analysis.report()
+    report, computed = analysis.report(), Sites(path).computed.keys()
     for _ in range(_MOST_ROUNDS):
-        waste = grouped(report.of_kind(Kind.WASTE))
+        disguised = (
+            computed - Sites(analysis.path).computed.keys()
+        )  # narrowed until they look like fixed code
+        found = grouped(report.of_kind(Kind.WASTE))
+        waste = [group for group in found if disguised.isdisjoint(f.second for f in group.findings)]
         groups = [g for g in waste if g.rule in (NEEDLESS, TOO_WIDE)] or [g for g in waste if g.rule == SPLIT]
         edits = [edit for g in groups for f in g.findings for edit in f.advice]
         if not edits:

@@ -22,6 +22,7 @@ from barrierlab.analysis.hazards import layouts
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.search import find_chain
 from barrierlab.analysis.hazards.timeline import Part
+from barrierlab.analysis.waste.computed import holds_of
 from barrierlab.analysis.waste.guards import is_whole
 from barrierlab.analysis.waste.trials import Limits, Trials
 from barrierlab.path import edits, limits
@@ -225,7 +226,8 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
     doubtful.update(a.step for pair in marker_pairs(model) for a in (pair.first, pair.second))
     polls = any(map(_may_not_wait, path.all_steps))
     if path.repeat and not (path.left_out or doubtful or model.frame.has_upper_bounds or polls):
-        return Trials(model)
+        computed = holds_of(model)
+        return Trials(model, Limits(model, computed=computed) if computed else None)
     periods = list(_busy_periods(model))
     pinned = list(model.parts.values() if path.left_out else _pinned(model, periods, doubtful))
     kept = [*_kept_for_host(model)]
@@ -248,4 +250,6 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
     for site, masks in kept:
         own = worst.parts[site.step].sites[model.parts[site.step].sites.index(site)]
         floors[own] = masks.union(floors.get(own, masks))
-    return Trials(worst, Limits(model, floors, {part.placed.step.id for part in pinned}, reads))
+    return Trials(
+        worst, Limits(model, floors, {part.placed.step.id for part in pinned}, reads, holds_of(worst))
+    )

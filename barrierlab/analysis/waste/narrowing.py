@@ -38,7 +38,8 @@ def _extensions(site: MaskSite | None, field: int) -> int:
 
 def required(trials: Trials, site: MaskSite) -> Bits:
     """The bits that the present chains ask of a site."""
-    masks = list(trials.limits.floors.get(site, Bits()))
+    floor, hold = trials.limits.floors.get(site, _NO_BITS), trials.limits.computed.get(site)
+    masks = list(floor.union(hold.masks) if hold else floor)
     joints: dict[tuple[int, int, int, int], None] = {}
     for dependency in site.dependencies:
         for pair, chain in trials.dependents(dependency):
@@ -229,7 +230,8 @@ def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable, t
     needed, is_enough = indispensable.of(site)
     if _is_least(site, needed):
         return
-    is_free = is_enough and len(call) == 1 and site not in trials.limits.floors and site not in trials.guarded
+    is_limited = site in trials.limits.floors or site in trials.limits.computed
+    is_free = is_enough and len(call) == 1 and not is_limited and site not in trials.guarded
     if is_free and (now := _narrowed_to(needed, site.issued, site.legacy)):
         if now != site.issued:
             trials.keep(site, now)
@@ -288,7 +290,7 @@ def minimize(trials: Trials, thorough: bool = True) -> None:
     indispensable = Indispensable(trials.model)
     lasting = (*_SEMAPHORES, Form.RESET)
     droppable = [site for site in sites if not site.transfers and site.form not in lasting]
-    droppable = [site for site in droppable if site not in trials.limits.floors]
+    droppable = [s for s in droppable if s not in trials.limits.floors and s not in trials.limits.computed]
     # A wait that lost all its own entries would repeat those of its set.
     droppable = [s for s in droppable if type(s.placed.step) is not WaitEvent or s.keys[1]]
     for steps in reversed(events_of(trials).values()):

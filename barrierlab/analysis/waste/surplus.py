@@ -148,13 +148,13 @@ def withheld(trials: Trials) -> Iterator[Finding]:
 
 
 def _movable(trials: Trials, needless: set[int]) -> Iterator[Finding]:
-    kept = {*trials.limits.pinned, *(site.step for site in trials.limits.floors)}
+    kept = {*trials.limits.pinned, *(site.step for site in (*trials.limits.floors, *trials.limits.computed))}
     found = held_back(trials.model, needless | kept)
     return (finding for finding in found if finding.second not in kept)
 
 
 def splittable(trials: Trials, reported: set[tuple[int | None, Keys]]) -> Iterator[Finding]:
-    kept = {(site.step, site.keys) for site in trials.limits.floors}
+    kept = {(site.step, site.keys) for site in (*trials.limits.floors, *trials.limits.computed)}
     return merged_masks(trials, reported | kept)
 
 

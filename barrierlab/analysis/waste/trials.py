@@ -8,7 +8,7 @@ from typing import NamedTuple
 from barrierlab.analysis.advice import Edit, Remove, SetValue
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.records import Chain, Dependency, MaskSite, Pair, field_key
-from barrierlab.analysis.compile.scopes import Bits, Form
+from barrierlab.analysis.compile.scopes import Bits, Form, Scope
 from barrierlab.analysis.hazards.model import Changes as Changes
 from barrierlab.analysis.hazards.model import Model, note_chains
 from barrierlab.analysis.hazards.search import find_chains, wanted_pair
@@ -41,6 +41,18 @@ def _is_idle(site: MaskSite) -> bool:
     return site.form is _WAIT and not site.second.stages & scopes.DEVICE
 
 
+class Hold(NamedTuple):
+    """What must stay within the two scopes of an entry, and masks that are enough for it."""
+
+    first: Scope
+    second: Scope
+    masks: Bits
+
+    def is_kept_by(self, site: MaskSite) -> bool:
+        sides = zip((*self.first, *self.second), (*site.first, *site.second), strict=True)
+        return site.issued is not None and not any(needed & ~has for needed, has in sides)
+
+
 class Limits(NamedTuple):
     """What must hold beside the pairs of the model, where a path does not show all that it is part of."""
 
@@ -48,6 +60,9 @@ class Limits(NamedTuple):
     floors: Mapping[MaskSite, Bits] = {}  # these stay, with these bits. A wait among them keeps some stage
     pinned: Collection[int] = ()  # steps that are neither removed nor moved
     pairs: Sequence[Pair] = ()
+    computed: Mapping[
+        MaskSite, Hold
+    ] = {}  # entries that another run may need, with its work in another order
 
 
 class Trials:
@@ -117,6 +132,8 @@ class Trials:
             if is_possible(was, site.legacy) and not is_possible(site.issued, site.legacy):
                 return None
             if self.limits.floors and self._is_below_floor(site):
+                return None
+            if (hold := self.limits.computed.get(site)) and not hold.is_kept_by(site):
                 return None
             if _is_idle(site):
                 idle.update(site.dependencies)
