@@ -1,7 +1,9 @@
 """NAME.toml shows the known difference NAME under the real layer. Its twin is clean by both judges."""
 
 import pathlib
+import re
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -132,6 +134,18 @@ def test_a_hazard_between_buffers_that_share_memory_agrees_by_either_name(in_one
         path = path.but(steps=(path.steps[0], Submit(id=3), path.steps[1]))
     comparison, _ = compared(checker, path)
     assert (len(comparison.agreed), comparison.differences) == (1, ())
+
+
+@pytest.mark.parametrize("name", ["hidden", "inherited-visibility", "forgotten-read", "read-half"])
+@pytest.mark.parametrize("turns", [("a", "alias"), ("alias", "a")])
+def test_a_reason_holds_where_commands_take_turns_with_an_alias(name, turns, checker, tmp_path):
+    text, turn = (HERE / f"{name}.toml").read_text(), cycle(turns)
+    text = re.sub(r'(?<!resource = )"a"', lambda _: f'"{next(turn)}"', text)
+    shared = r'a = { \1, memory = "heap" }\nalias = { \1, memory = "heap" }'
+    (file := tmp_path / "path.toml").write_text(re.sub(r"^a = { (size = \d+) }", shared, text, flags=re.M))
+    path = load(file)
+    assert "alias" in path.buffers
+    assert names(compared(checker, path)[0]) == {name}
 
 
 def test_silence_on_the_swapchain_is_explained_only_by_a_stand_in():

@@ -47,9 +47,7 @@ def _folded(run: LayerRun, said: LayerMessage) -> bool:
 )
 def _transfer_as_barriers(run: LayerRun, said: LayerMessage) -> bool:
     faults = (
-        f
-        for f in run.report.faults_as_stated
-        if said.resource in (f.resource, None) and quirks.is_of_ownership(f)
+        f for f in run.report.faults_as_stated if run.may_mean(said, f.resource) and quirks.is_of_ownership(f)
     )
     if not said.hazard or not any(faults):
         return False
@@ -66,7 +64,7 @@ def _transfer_as_barriers(run: LayerRun, said: LayerMessage) -> bool:
 def _racing_layout(run: LayerRun, said: LayerMessage) -> bool:
     if run.folded or not said.text.startswith("vkQueue") or number(said.id) not in WRONG_LAYOUT:
         return False
-    pairs = ((f.earlier, f.later) for f in run.report.faults_as_stated if said.resource in (f.resource, None))
+    pairs = ((f.earlier, f.later) for f in run.report.faults_as_stated if run.may_mean(said, f.resource))
     return any(
         a and b and a.queue and b.queue and a.queue != b.queue and (a.is_transition or b.is_transition)
         for a, b in pairs
@@ -109,7 +107,7 @@ def _semaphore_scope(run: LayerRun, said: LayerMessage) -> bool:
     edit = quirks.without_implied_semaphore_stages
     # An acquire in between takes the hazard in analysis, and is no access to the layer.
     owned = (f for f in run.new_hazards(edit) if quirks.is_of_ownership(f))
-    return run.appears(said, edit) or any(said.resource in (f.resource, None) for f in owned)
+    return run.appears(said, edit) or any(run.may_mean(said, f.resource) for f in owned)
 
 
 def _passed(run: LayerRun, said: LayerMessage) -> list[Placed]:
@@ -180,7 +178,7 @@ def _event_at_submit(run: LayerRun, said: LayerMessage) -> bool:
 def _lost_transition(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not said.text.startswith("vkQueueSubmit") or said.step is None:
         return False
-    parts = [side.part for side in run.analysis.sides(said.step) if said.resource in (side.part.name, None)]
+    parts = [side.part for side in run.analysis.sides(said.step) if run.may_mean(said, side.part.name)]
     earlier = (side for side in run.sides_before(said.step) if any(overlap(side.part, p) for p in parts))
     return any(quirks.is_lost_transition(run, side) for side in earlier)
 
@@ -195,7 +193,7 @@ def _behind_unseen(run: LayerRun, said: LayerMessage) -> bool:
     return any(
         quirks.is_unseen_transition(run, finding) or quirks.is_of_unused_attachment(run, finding.later)
         for finding in run.hazards_after[said.prior_step]
-        if finding.second in passed and said.resource in (finding.resource, None)
+        if finding.second in passed and run.may_mean(said, finding.resource)
     )
 
 
@@ -208,7 +206,7 @@ def _behind_unseen_access(run: LayerRun, said: LayerMessage) -> bool:
     return any(
         finding.later and is_unseen(run, finding.later)
         for finding in run.hazards_after[said.prior_step]
-        if finding.second in passed and said.resource in (finding.resource, None)
+        if finding.second in passed and run.may_mean(said, finding.resource)
     )
 
 
@@ -220,7 +218,7 @@ def _chain(run: LayerRun, said: LayerMessage) -> tuple[Dependency, ...]:
     if not said.hazard or said.prior_step is None or said.step is None:
         return ()
     step = next(iter(run.waits_of(said)), said.step) if said.text.startswith("vkCmdWaitEvents") else said.step
-    why = partial(run.analysis.why, said.prior_step, step, said.resource)
+    why = partial(run.why, said.prior_step, step, said.resource)
     return (*why(kind=said.hazard)[1:-1], *why()[1:-1])
 
 
@@ -243,17 +241,13 @@ def _through_read(run: LayerRun, said: LayerMessage) -> bool:
     def uncounted(steps: Iterable[int | None]) -> Iterator[StepAccess]:
         for side in (side for step in steps if step for side in run.analysis.sides(step)):
             unseen = is_unseen(run, side) or quirks.is_split(run, side)
-            if (
-                not side.writes
-                and said.resource in (side.part.name, None)
-                and (unseen or run.at_submit(said))
-            ):
+            if not side.writes and run.may_mean(said, side.part.name) and (unseen or run.at_submit(said)):
                 yield side
 
     if any(uncounted(dependency.step for dependency in _chain(run, said))):
         return True
     # That chain is of one pair of accesses: perhaps of a step's own read, or of other bytes than the layer's.
-    why = run.analysis.why
+    why = run.why
     return any(
         why(said.prior_step, read.step, read.part.name) and why(read.step, said.step, read.part.name)
         for read in uncounted(placed.step.id for placed in _passed(run, said))
@@ -318,7 +312,7 @@ def _older_access(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not run.at_submit(said):
         return False
     passed = {placed.step.id for placed in _passed(run, said)}
-    hazards = (f for f in run.hazards_after[said.prior_step] if said.resource in (f.resource, None))
+    hazards = (f for f in run.hazards_after[said.prior_step] if run.may_mean(said, f.resource))
     writes = (f.later for f in hazards if f.later and f.later.writes and f.second in passed)
     return any(
         isinstance(placed.step, ops.HostWait | ops.WaitIdle)
@@ -341,8 +335,8 @@ def _forgotten_write(run: LayerRun, said: LayerMessage) -> bool:
         if is_written and isinstance(placed.step, ops.HostWait | ops.WaitIdle):
             return True
         sides = run.analysis.sides(placed.step.id) if placed.queue != queue and placed.step.is_work else ()
-        if any(side.writes and side.part.name == said.resource for side in sides):
-            is_written = is_written or bool(run.analysis.why(said.prior_step, placed.step.id, said.resource))
+        if any(side.writes and run.may_mean(said, side.part.name) for side in sides):
+            is_written = is_written or bool(run.why(said.prior_step, placed.step.id, said.resource))
     return False
 
 

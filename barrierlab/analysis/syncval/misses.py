@@ -216,7 +216,9 @@ def _hidden(run: LayerRun, finding: Finding) -> bool:
         finding.resource,
         run.positions_between(finding.first, finding.second, finding.frames_apart),
     )
-    nearer = (o for o in run.hazards_after[finding.first] if o.resource == name and o is not finding)
+    nearer = (
+        o for o in run.hazards_after[finding.first] if o.resource in run.aliases(name) and o is not finding
+    )
     if any(run.lies_in(o.second, between) and o.frames_apart <= finding.frames_apart for o in nearer):
         return True
     in_pass = run.placed[finding.first].inside is not None
@@ -334,7 +336,9 @@ def _sides_between(run: LayerRun, finding: Finding) -> list[StepAccess]:
     sides = (
         side for id in (finding.earlier.step, *_between(run, finding)) for side in run.analysis.sides(id)
     )
-    return [side for side in sides if side != finding.earlier and overlap(side.part, finding.earlier.part)]
+    return [
+        side for side in sides if side != finding.earlier and run.overlap(side.part, finding.earlier.part)
+    ]
 
 
 @_miss(

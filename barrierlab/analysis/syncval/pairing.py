@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, takewhile
 from typing import Protocol
 
+from barrierlab.analysis import views
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.analysis.compile.stream import Placed, in_submission_order, walk
 from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
@@ -14,6 +15,7 @@ from barrierlab.analysis.validity.barriers import WAIT_AT_HOST
 from barrierlab.path import steps as ops
 from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.edits import rewrite
+from barrierlab.path.memory import BufferRange, Region, overlap
 from barrierlab.path.model import Path
 
 # The numbers of the rules that an image breaks by being in another layout than a command says. Within a
@@ -206,21 +208,45 @@ class LayerRun:
         return steps
 
     @cached_property
-    def _shared_buffers(self) -> dict[str | None, set[str]]:
+    def _shared_buffers(self) -> dict[str | None, list[str]]:
         buffers, overlapping = self.path.buffers, Aliasing(self.path).overlapping
-        return {name: buffers.keys() & others for name, others in overlapping.items() if name in buffers}
+        return {
+            name: [other for other in others if other in buffers]
+            for name, others in overlapping.items()
+            if name in buffers
+        }
+
+    def aliases(self, resource: str | None) -> tuple[str | None, ...]:
+        """Itself first. The layer tracks buffers by their memory, and may name any that lies there."""
+        return resource, *self._shared_buffers.get(resource, ())
+
+    def may_mean(self, said: LayerMessage, resource: str | None) -> bool:
+        """At submit time the layer does not say which attachment it means."""
+        return said.resource is None or said.resource in self.aliases(resource)
+
+    def in_memory(self, part: Region) -> Region:
+        """A range as the layer tracks it: for buffers that share memory, as bytes of that memory."""
+        if not isinstance(part, BufferRange) or not self._shared_buffers.get(part.name):
+            return part
+        buffer = self.path.buffers[part.name]
+        return BufferRange(f"memory {buffer.memory}", buffer.memory_offset + part.offset, part.size)
+
+    def overlap(self, a: Region, b: Region) -> bool:
+        return overlap(self.in_memory(a), self.in_memory(b))
+
+    def why(
+        self, first: int, second: int, resource: str | None, kind: Kind | None = None
+    ) -> tuple[views.Reason, ...]:
+        """The chain that protects two steps on a resource, or on a buffer in its memory."""
+        chains = (self.analysis.why(first, second, name, kind=kind) for name in self.aliases(resource))
+        return next(filter(None, chains), ())
 
     def hazards_at(self, id: int | None, resource: str | None) -> list[LayerMessage]:
-        """The two judges put an attachment's accesses on different steps of its pass, so those count as one.
-
-        At submit time the layer does not say which attachment it means. Of buffers that share memory, it may
-        name either.
-        """
+        """The judges put an attachment's accesses on different steps of its pass, so those count as one."""
         inside = self.placed[id].inside if id in self.placed else None
         attached = inside and any(slot.part.name == resource for slot in inside.slots)
         steps = self._passes[inside.begin.id] if inside and attached else [id]
-        names = (resource, None, *self._shared_buffers.get(resource, ()))
-        return [s for step in steps for s in self._hazards.get(step, ()) if s.resource in names]
+        return [s for step in steps for s in self._hazards.get(step, ()) if self.may_mean(s, resource)]
 
     def steps_with_hazard(self, resource: str | None) -> list[int | None]:
         if resource not in self._with_hazard:

@@ -74,15 +74,16 @@ def is_only_resolved_into(inside: Pass, slot: int, subpass: int) -> bool:
 def is_forgotten(run: LayerRun, read: StepAccess) -> bool:
     """Whether a submit only reads a part for which the layer still holds an earlier submit's write."""
     submit, wraps = run.submit_of(read.step), run.path.repeat and run.path.frames_in_flight > 1
+    names = filter(None, run.aliases(read.part.name))
     sides = [
-        visit.side for visit in run.analysis.history(read.part.name) if overlap(visit.side.part, read.part)
+        v.side for name in names for v in run.analysis.history(name) if run.overlap(v.side.part, read.part)
     ]
     # Where families are shared, the release alone makes a transfer's transition.
     writes = [side for side in sides if side.writes and not (run.folded and side.role == Operation.ACQUIRE)]
     writes = [side for side in writes if not is_lost_transition(run, side)]
     if read not in sides or any(run.submit_of(side.step) is submit for side in writes):
         return False
-    return any(wraps or sides.index(side) < sides.index(read) for side in writes)
+    return any(wraps or run.precedes(side.step, read.step) for side in writes)
 
 
 def is_split(run: LayerRun, side: StepAccess) -> bool:
@@ -90,12 +91,13 @@ def is_split(run: LayerRun, side: StepAccess) -> bool:
     inside = run.placed[side.step].inside
     if inside is None or inside.dynamic or any(slot.part.name == side.part.name for slot in inside.slots):
         return False
-    earlier = [other.part for other in run.sides_before(side.step) if overlap(other.part, side.part)]
+    earlier = [other.part for other in run.sides_before(side.step) if run.overlap(other.part, side.part)]
     barriers = (step for step in run.steps_before(side.step) if earlier and isinstance(step, ops.Barrier))
     named = (
         region(run.path, entry.resource) for step in barriers for entry in step.barriers if entry.resource
     )
-    return any(part != side.part and overlap(part, side.part) for part in (*earlier, *named))
+    pieces = (run.in_memory(part) for part in (*earlier, *named) if run.overlap(part, side.part))
+    return any(piece != run.in_memory(side.part) for piece in pieces)
 
 
 def late_signals(run: LayerRun) -> Iterator[tuple[ops.Submit, ops.HostSignal]]:
