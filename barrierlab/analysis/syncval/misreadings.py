@@ -10,6 +10,7 @@ from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.ray_tracing import CopyAccelerationStructure
+from barrierlab.path.memory import extent_of, overlap
 from barrierlab.spec.tables import Stage
 
 MISREADINGS: dict[Reason, Fits] = {}
@@ -53,6 +54,30 @@ _misread(
     quirks.without_gaps,
     "Syncval assumes that a copy of query results writes the gaps between them.",
 )
+
+
+@_alarm(
+    "narrow-render-area",
+    "From the second row of a render area on, syncval can overlook the pass's layout transition of the "
+    "attachment, and compare with the access before it.",
+)
+def _narrow_render_area(run: LayerRun, said: LayerMessage) -> bool:
+    inside = run.placed[said.step].inside if said.step in run.placed else None
+    if (
+        not (said.hazard and said.step and said.prior_step and inside)
+        or inside.dynamic
+        or run.at_submit(said)
+    ):
+        return False
+    own = (side for side in run.sides_before(said.step) if run.placed[side.step].inside is inside)
+    sides = [*own, *(side for side in run.analysis.sides(said.step) if side.is_transition)]
+    for slot in (slot for slot in inside.slots if run.may_mean(said, slot.part.name)):
+        (width, rows), size = inside.area, extent_of(run.path, slot.part)
+        in_pieces = (width < size[0] and rows > 1) or (inside.area != size and slot.part.layers > 1)
+        last = next((side for side in reversed(sides) if overlap(side.part, slot.part)), None)
+        if in_pieces and last and last.is_transition and not run.precedes(last.step, said.prior_step):
+            return "performs image layout transition" not in said.text
+    return False
 
 
 @_alarm(
