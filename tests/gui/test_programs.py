@@ -62,6 +62,17 @@ def test_a_tick_takes_the_hazard_from_a_running_program(user, app, tmp_path):
     assert window.close() and process.poll() is not None
 
 
+def test_a_hazard_counts_for_the_report_at_once_and_silence_only_later(user, app, monkeypatch):
+    monkeypatch.setattr("barrierlab.gui.state.program.session._SETTLED_FRAMES", 10**9)
+    user.capture(app, "racy forever")
+    user.syncval_says("1 hazard")
+    user.lab.actions["fix"].trigger()
+    user.until(lambda: user.session.status.states and user.session.has_edits)
+    result = user.session.result()
+    assert (len(result.before.messages), result.after.messages) == (1, None)
+    user.session.let_go()
+
+
 def test_a_program_that_records_once_gets_the_repair_by_a_restart(user, racy):
     user.capture(racy.file, "stage once forever")
     user.window.panel("source").repair.click()

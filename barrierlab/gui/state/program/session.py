@@ -293,9 +293,12 @@ class Session(QObject):
         self._applied.update(
             _key(change) for change, state in status.states.items() if state is State.APPLIED
         )
-        if not self.is_settled:
+        if not self.has_edits:
             return
-        if status.messages is not None:
+        # With no edit since the start, no message is stale. It counts at once, unless a longer run is known.
+        is_longest = status.since_edit >= self._checked.get(key, _NOT_RUN).frames
+        is_told = status.messages and status.has_edits_from_start and is_longest
+        if status.messages is not None and (self.is_settled or is_told):
             self._checked[key] = results.Checked(status.messages, None, status.since_edit, status.exit_status)
         if figure and figure.ratio and figure.baseline:
             self._times[key] = results.Timed(figure.ratio, "frames", 1, figure.baseline, status.device)
