@@ -11,7 +11,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-collect_rarely()  # as the lab's own processes do. With Python's thresholds, most of a random sweep is collecting
+collect_rarely()  # as the lab's own processes do, or most of a random sweep goes to collections
 
 
 def pytest_collection_finish():
