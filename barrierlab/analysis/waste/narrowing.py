@@ -170,7 +170,10 @@ def _drop_bits(trials: Trials, call: list[MaskSite], needed: Bits | None = None)
         )
         tried |= 0 if field % 2 else reduce(or_, (floor[field] for floor in floors))
         for site, floor in zip(call, floors, strict=True):
-            for bit in scopes.each_bit(site.stated[field] & ~tried & ~floor[field]) if site.stated else ():
+            untried = site.stated[field] & ~tried & ~floor[field] if site.stated else 0
+            # ALL_COMMANDS goes first. Else the stages beside it would go, and then it could not.
+            widest = 0 if field % 2 else untried & scopes.ALL_COMMANDS
+            for bit in (*scopes.each_bit(widest), *scopes.each_bit(untried & ~widest)):
                 changes = without_bit(site, field, bit)
                 if field % 2 or site.legacy or _keeps_accesses(changes[site], field):
                     trials.holds(changes, keep=True)
@@ -237,6 +240,8 @@ def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable, t
             trials.keep(site, now)
         return
     before = {other: (other.stated, other.issued) for other in call if other.stated and other.issued}
+    if thorough and site.form is _WAIT and is_whole(site):
+        _try_real_stages(trials, site)
     wanted = narrowest(trials, call)
     is_done = bool(wanted)
     if any(masks != other.issued for other, masks in wanted.items()):
@@ -249,6 +254,14 @@ def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable, t
     trials.widen({other: _with_partners(before[other][1], now) for other, now in changed.items()})
     if all(_same_meaning(other, before[other][1]) for other in changed):
         trials.widen({other: before[other][0] for other in changed})
+
+
+def _try_real_stages(trials: Trials, site: MaskSite) -> None:
+    """Any barrier chains with a wait at ALL_COMMANDS, so chains take that way even where there is another."""
+    asked = required(trials, site)
+    if asked.dst_stage & scopes.ALL_COMMANDS and (real := asked.dst_stage & ~scopes.ALL_COMMANDS):
+        masks = scopes.portable(Bits(dst_stage=real), site.issued or asked)
+        trials.holds({site: scopes.as_legacy(masks) if site.legacy else masks}, keep=True)
 
 
 def _name_all(trials: Trials, site: MaskSite, was: Bits) -> None:
