@@ -181,6 +181,9 @@ def spans(path: Resources, part: Region) -> tuple[Span, ...]:
 
 def _clamped(path: Resources, part: ImageRange) -> ImageRange | None:
     image = image_of(path, part.name)
+    fits = part.mip + part.mips <= image.mips and part.layer + part.layers <= image.layers
+    if fits and part.aspects is aspects(image.format):
+        return part
     mips, layers = min(part.mips, image.mips - part.mip), min(part.layers, image.layers - part.layer)
     if mips < 1 or layers < 1:
         return None

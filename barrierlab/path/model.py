@@ -154,9 +154,12 @@ class Path(Model):
     def all_steps(self) -> tuple[Step, ...]:
         return self._index.steps
 
-    def steps_where(self, test: Callable[[Step], object]) -> list[Step]:
-        """The answer is kept by `test`, across edits too, so pass the same function each time."""
-        return self._index.where(test)
+    def steps_where(self, test: Callable[[Step], object], *among: type[Step]) -> list[Step]:
+        """The answer is kept by `test`, across edits too, so pass the same function each time.
+
+        Naming the only classes that can pass saves time.
+        """
+        return self._index.where(test, among)
 
     @property
     def steps_in_doubt(self) -> list[Step]:

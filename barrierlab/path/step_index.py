@@ -1,9 +1,9 @@
 """Finds a path's steps by id or by a test, without walking them all again after each edit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, repeat
 
 from barrierlab.path.steps import Step
 
@@ -35,9 +35,15 @@ class StepIndex:
         self.steps, self.numbering = setup + frame, Numbering(setup, frame)
         self._passing: dict[Callable[[Step], object], list[int]] = {}
 
-    def where(self, test: Callable[[Step], object]) -> list[Step]:
+    @cached_property
+    def _types(self) -> list[type[Step]]:
+        return list(map(type, self.steps))
+
+    def where(self, test: Callable[[Step], object], among: Collection[type[Step]] = ()) -> list[Step]:
         if test not in self._passing:
-            self._passing[test] = list(compress(count(), map(test, self.steps)))
+            is_among = map(frozenset(among).__contains__, self._types) if among else repeat(True)
+            tested = list(compress(range(len(self.steps)), is_among))
+            self._passing[test] = list(compress(tested, map(test, map(self.steps.__getitem__, tested))))
         return [self.steps[position] for position in self._passing[test]]
 
     def replaced(self, new: Mapping[int, Step]) -> "StepIndex":
@@ -47,6 +53,7 @@ class StepIndex:
             steps[position] = step
         index = copy(self)
         index.steps = tuple(steps)
+        index.__dict__.pop("_types", None)
         index._passing = {
             test: sorted([at for at in passing if at not in new] + [at for at in new if test(new[at])])
             for test, passing in self._passing.copy().items()

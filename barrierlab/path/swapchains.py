@@ -10,13 +10,17 @@ def _uses_swapchain(step: Step) -> bool:
 
 def acquired_images(path: Path) -> list[str]:
     """In the order of their first acquires."""
-    steps = path.steps_where(_uses_swapchain)
+    steps = path.steps_where(_uses_swapchain, Acquire, Present)
     return list(dict.fromkeys(step.image.name for step in steps if isinstance(step, Acquire)))
 
 
 def images_of_semaphores(path: Path) -> dict[str, str]:
     """It is that of the first present that waits for the semaphore, or else the first that is acquired."""
     first = next(iter(acquired_images(path)), SWAPCHAIN)
-    presents = (step for step in reversed(path.steps_where(_uses_swapchain)) if isinstance(step, Present))
+    presents = (
+        step
+        for step in reversed(path.steps_where(_uses_swapchain, Acquire, Present))
+        if isinstance(step, Present)
+    )
     awaited = {name: step.image.name for step in presents for name in step.wait}
     return {name: awaited.get(name, first) for name, each in path.semaphores.items() if each.per == "image"}

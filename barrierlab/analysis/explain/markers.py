@@ -28,7 +28,7 @@ _LAST, _FIRST = scopes.second(Form.RELEASE, 0, 0).stages, scopes.first(Form.ACQU
 
 
 def _is_marker(step: Step) -> bool:
-    return step.op == "write_buffer_marker"
+    return type(step) is WriteBufferMarker
 
 
 def _stage(model: Model, access: FrameAccess) -> int | None:
@@ -59,7 +59,7 @@ def _is_ordered(model: Model, a: FrameAccess, b: FrameAccess) -> bool:
 
 def marker_pairs(model: Model) -> Iterator[Pair]:
     """The conflicts of markers that are safe as those of copies, or as they are markers on one queue."""
-    if not model.path.steps_where(_is_marker):
+    if not model.path.steps_where(_is_marker, WriteBufferMarker):
         return
     for pair in model.pairs:
         if pair.chains and Role.MARKER in (pair.first.memory.role, pair.second.memory.role):

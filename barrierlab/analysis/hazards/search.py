@@ -28,37 +28,38 @@ _ORDERED = 0
 _LOCAL = 1  # only BY_REGION dependencies: it orders each pixel, but not the whole framebuffer
 _FLUSHED = 2  # the write has reached the host domain
 _NEAR = 6  # dependencies that are quicker to try one by one than to look up
+_ORDERED_AMONG_THEMSELVES = {Role.TRANSFORM_FEEDBACK, Role.COUNTER, Role.MARKER, Operation.PRESENT}
 
 
 def inherently_ordered(a: FrameAccess, b: FrameAccess) -> bool:
     """Whether `b` follows `a` with no dependency at all."""
-    if a.memory.stage_bit == scopes.HOST:
-        return b.memory.stage_bit == scopes.HOST
-    if a.copy != b.copy and not (a.memory.old_layout and b.memory.old_layout):
-        return False  # nothing ties the pixels of one alias to those of another
-    if a.memory.attached and b.memory.attached and a.phase == b.phase:
-        # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
-        first, second = a.memory.role, b.memory.role
-        if second in DESCRIPTOR_ROLES:  # a feedback loop's read needs a barrier even after the load op
-            return second == Role.INPUT and first == Role.LOAD
-        return first not in DESCRIPTOR_ROLES or second == Role.STORE
-    if (
-        a.memory.attached
-        and b.memory.attached
-        and a.runs_on.parent
-        and a.runs_on.buckets is b.runs_on.buckets
-    ):
-        # Across subpasses they order execution, which is all that a read needs: #renderpass-store-operations.
-        return not a.writes and (a.memory.role == Role.LOAD or b.memory.role == Role.STORE)
-    if a.memory.old_layout and b.memory.old_layout and a.queue == b.queue:
+    first, second = a.memory, b.memory
+    if first.stage_bit == scopes.HOST:
+        return second.stage_bit == scopes.HOST
+    if first.old_layout and second.old_layout and a.queue == b.queue:
         # #synchronization-image-barrier-layout-transition-order. An event's may run as early as its set.
         return all(a.time < dependency.src_time for dependency in _events(b))
-    if a.memory.role == b.memory.role and a.memory.role in (Role.TRANSFORM_FEEDBACK, Role.COUNTER):
-        # The calls of one step share one capture, and one that resumes writes behind the earlier ones.
-        return (a.step, a.frame) == (b.step, b.frame) or (b.memory.usage is APPENDED and a.queue == b.queue)
-    if a.memory.role == b.memory.role == Role.MARKER:  # #copies-buffer-markers
+    if a.copy != b.copy:
+        return False  # nothing ties the pixels of one alias to those of another
+    if first.slot is not None and second.slot is not None:
+        if a.phase == b.phase:
+            # #primsrast-order leaves out input attachments, but load and store ops enclose even those.
+            if (
+                second.role in DESCRIPTOR_ROLES
+            ):  # a feedback loop's read needs a barrier even after the load op
+                return second.role == Role.INPUT and first.role == Role.LOAD
+            return first.role not in DESCRIPTOR_ROLES or second.role == Role.STORE
+        # Across subpasses they order execution, which is all that a read needs: #renderpass-store-operations.
+        in_one_pass = a.runs_on.parent is not None and a.runs_on.buckets is b.runs_on.buckets
+        return in_one_pass and not first.writes and (first.role == Role.LOAD or second.role == Role.STORE)
+    if first.role is not second.role or first.role not in _ORDERED_AMONG_THEMSELVES:
+        return False
+    if first.role is Role.MARKER:  # #copies-buffer-markers
         return a.queue == b.queue
-    return a.memory.role == b.memory.role == Operation.PRESENT
+    if first.role is Operation.PRESENT:
+        return True
+    # The calls of one step share one capture, and one that resumes writes behind the earlier ones.
+    return (a.step, a.frame) == (b.step, b.frame) or (second.usage is APPENDED and a.queue == b.queue)
 
 
 def _events(access: FrameAccess) -> list[Dependency]:

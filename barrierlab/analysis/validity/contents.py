@@ -72,7 +72,11 @@ def _names_queues(step: ops.Step) -> bool:
 
 def plain_buffers(path: Path) -> frozenset[str]:
     """The buffers that cannot lose their contents, to another queue family or to an alias."""
-    lasting = () if has_other_families(path) or path.steps_where(_names_queues) else path.buffers.items()
+    lasting = (
+        ()
+        if has_other_families(path) or path.steps_where(_names_queues, ops.Barrier)
+        else path.buffers.items()
+    )
     return frozenset(name for name, buffer in lasting if not buffer.memory)
 
 
@@ -109,8 +113,8 @@ class ContentsTracker:
         return changed
 
     def _unsettle(self, name: str) -> None:
-        self._destroyed.discard(self._aliasing.space(name))
-        for queue, access in self._settled_of.pop(self._aliasing.space(name), ()):
+        self._destroyed.discard(space := self._aliasing.space(name))
+        for queue, access in self._settled_of.pop(space, ()):
             self._settled[queue].discard(access)
 
     def _destroy_aliases(

@@ -27,7 +27,7 @@ def _uses_semaphores(step: ops.Step) -> bool:
 def rest_on_stages(path: Path) -> bool:
     """Whether a semaphore is signalled again with neither a queue's order nor a frame's fence between."""
     queues: defaultdict[str, list[str]] = defaultdict(list)
-    for step in path.steps_where(_uses_semaphores):
+    for step in path.steps_where(_uses_semaphores, ops.Submit, ops.Acquire, ops.HostSignal):
         if isinstance(step, ops.Submit):
             for use in step.signal:
                 queues[use.semaphore].append(step.queue)
@@ -58,7 +58,7 @@ def _meet_unaided(path: Path) -> bool:
     return all(
         all(_held_back(use.stage) & scopes.DEVICE for use in step.wait)
         and all(int(use.stage) & scopes.ALL_AS_SOURCE for use in step.signal)
-        for step in path.steps_where(_uses_semaphores)
+        for step in path.steps_where(_uses_semaphores, ops.Submit, ops.Acquire, ops.HostSignal)
         if isinstance(step, ops.Submit)
     )
 
