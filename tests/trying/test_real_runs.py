@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import barrierlab
+from barrierlab.capture.orders import Orders
 from barrierlab.capture.program import Program
 from barrierlab.errors import BadInput
 from barrierlab.path import edits
@@ -14,6 +15,7 @@ from barrierlab.path.writer import dumps
 from barrierlab.trying import bisection, trial
 from barrierlab.trying.calls import Kind
 from barrierlab.trying.page import page
+from barrierlab.trying.runs import Run
 from tests.export.tools import LAB_HEADERS, tool
 from tests.support import lab
 from tests.trying.programs import SOURCE, ids, line_of, until
@@ -99,8 +101,13 @@ def test_a_program_that_turns_syncval_off_is_not_silent(racy):
     ("words", "method"), [("wide forever", "frames"), ("wide sync2 once forever", "runs")]
 )
 def test_a_program_that_never_ends_is_timed_and_ended(racy, words, method):
-    path = barrierlab.tighten(racy.captured(words.removesuffix(" forever"))).path
-    result = racy.tried(path, words, runs=5, seconds=0.2 if method == "frames" else 0.05)
+    """Each run lasts at least until the captured frames, so it has enough to time however slow it is."""
+    with Run(racy.command(words), Orders(), (41, 44), environment=racy.environment) as run:
+        until(lambda: run.notes.busiest.submitted > 44, run)
+        run.end()
+        run.program.poll()
+        path = barrierlab.tighten(run.program.path()).path
+    result = racy.tried(path, words, runs=5, seconds=0.01)
     low, high = result.gpu.ratio.interval
     assert (result.gpu.method, len(result.applied), result.after.status) == (method, 2, None)
     assert 0 < low < result.gpu.ratio.value < high and any("software device" in note for note in result.notes)
