@@ -125,7 +125,11 @@ def _steps(
 def refuse_fence(text: str, source: str) -> None:
     """For a path that was copied from a page, with the Markdown around it."""
     fence = re.search(r"(?m)^[ \t]*(?:```|~~~)", text)
-    if fence and not re.search(r"(?im)^[ \t]*format[ \t]*=", text[: fence.start()]) and "format" in text.lower():
+    if (
+        fence
+        and not re.search(r"(?im)^[ \t]*format[ \t]*=", text[: fence.start()])
+        and "format" in text.lower()
+    ):
         line = text.count("\n", 0, fence.start()) + 1
         cause = (
             "the path is inside a Markdown code fence. Remove the two fence lines, and any text outside them."

@@ -75,7 +75,7 @@ class Validity:
         Returns the items without those that the rules on structure and contents have no say in: dispatches
         and barriers that name nothing but buffers, unless another queue family could take those.
         """
-        path, stated, whole = self._frame.path, self._frame.stated, self._frame.items
+        stated, whole = self._frame.stated, self._frame.items
         plain = self._plain
         by_identity: dict[object, tuple[list[Problem], bool]] = {}
         by_value: dict[object, tuple[list[Problem], bool]] = {}
