@@ -81,6 +81,23 @@ def _narrow_render_area(run: LayerRun, said: LayerMessage) -> bool:
 
 
 @_alarm(
+    "whole-primitives",
+    "The run's build read only whole primitives. So no read lay between two writes of the bytes left over.",
+    of_run=True,
+)
+def _whole_primitives(run: LayerRun, said: LayerMessage) -> bool:
+    return said.hazard == Kind.WAW and run.appears(said, quirks.with_whole_primitives)
+
+
+@_alarm("view-layouts", "The layer lets a multiview pass transition the layers that no view reaches, too.")
+def _view_layouts(run: LayerRun, said: LayerMessage) -> bool:
+    if number(said.id) not in WRONG_LAYOUT:
+        return False
+    faults = run.edited(quirks.with_all_views).report.faults_as_stated
+    return any(number(f.vuid) in WRONG_LAYOUT and said in run.telling(f) for f in faults)
+
+
+@_alarm(
     "independent-resolve",
     "This device cannot resolve depth and stencil apart, which others can. Analysis has a note on it.",
     of_run=True,

@@ -8,7 +8,7 @@ from operator import or_
 from barrierlab.analysis.explain import verdicts, within_call
 from barrierlab.analysis.findings import Finding, Kind, StepAccess
 from barrierlab.analysis.syncval import quirks
-from barrierlab.analysis.syncval.pairing import Edit, LayerRun, number
+from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.analysis.syncval.unseen import UNSEEN, Hides
 from barrierlab.analysis.syncval.widenings import WIDENINGS
@@ -405,6 +405,14 @@ def _clear_views(run: LayerRun, finding: Finding) -> bool:
             is_multiview = bool(placed.inside.phases[placed.subpass].view_mask)
             return is_multiview and not any(overlap(a, side.part) and overlap(a, other.part) for a in firsts)
     return False
+
+
+@_miss("unviewed-layers", "The layer lets a multiview pass transition the layers that no view reaches, too.")
+def _unviewed_layers(run: LayerRun, finding: Finding) -> bool:
+    if number(finding.vuid) not in WRONG_LAYOUT:
+        return False
+    faults = run.edited(quirks.with_all_views).report.faults_as_stated
+    return not any(number(f.vuid) in WRONG_LAYOUT and f.resource == finding.resource for f in faults)
 
 
 @_miss("other-slices", "Syncval lets a render pass transition only the attached slices of a 3D image.")

@@ -15,9 +15,10 @@ from barrierlab.analysis.validity.ownership import Half, half_of
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Role
 from barrierlab.path.commands.passes import Attachment, SubpassDependency
-from barrierlab.path.commands.shaders import Uses
+from barrierlab.path.commands.ray_tracing import BOX_BYTES, INSTANCE_BYTES, BuildAccelerationStructure
+from barrierlab.path.commands.shaders import INDEX_BYTES, VERTEX_BYTES, Uses
 from barrierlab.path.commands.transfers import CopyQueryResults
-from barrierlab.path.memory import overlap, region
+from barrierlab.path.memory import buffer_range, overlap, region
 from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
@@ -210,6 +211,24 @@ def without_gaps(run: LayerRun, step: ops.Step) -> ops.Step:
         return step
     size = (step.count - 1) * step.stride + step.query_bytes
     return step.but(count=size // 4, stride=None, bits=32, availability=False)
+
+
+def with_whole_primitives(run: LayerRun, step: ops.Step) -> ops.Step:
+    """A build is run with as many primitives as its ranges hold, which may leave some bytes over."""
+    if not isinstance(step, BuildAccelerationStructure):
+        return step
+
+    def whole(refs: tuple[Ref, ...], each: int) -> tuple[Ref, ...]:
+        sizes = (buffer_range(run.path, ref).size for ref in refs)
+        return tuple(ref.but(size=size - size % each or size) for ref, size in zip(refs, sizes, strict=True))
+
+    indexed, plain = step.vertices[: len(step.indices)], step.vertices[len(step.indices) :]
+    return step.but(
+        vertices=whole(indexed, VERTEX_BYTES) + whole(plain, 3 * VERTEX_BYTES),
+        indices=whole(step.indices, 3 * INDEX_BYTES),
+        aabbs=whole(step.aabbs, BOX_BYTES),
+        instances=whole(step.instances, INSTANCE_BYTES),
+    )
 
 
 def graphics_as_all(run: LayerRun, step: ops.Step) -> ops.Step:
