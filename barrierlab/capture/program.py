@@ -4,6 +4,7 @@ import contextlib
 import os
 import pathlib
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -130,6 +131,16 @@ class Program:
             return False
         self._ended_at = self._ended_at or time.monotonic()
         return bool(users or self.process.returncode) or time.monotonic() > self._ended_at + _HANDOVER
+
+    def terminate(self, forcibly: bool = False) -> None:
+        """With its children that use Vulkan. Their ids are checked, as a sandbox has ids of its own."""
+        (self.process.kill if forcibly else self.process.terminate)()
+        mark = b"BARRIERLAB_CAPTURE=" + os.fsencode(self.folder)
+        for user in self.users - {self.process.pid}:
+            with contextlib.suppress(OSError):
+                variables = pathlib.Path(f"/proc/{user}/environ").read_bytes().split(b"\0")
+                if sys.platform != "win32" and mark in variables:
+                    os.kill(user, signal.SIGKILL if forcibly else signal.SIGTERM)
 
     def _wanted(self, log: Log) -> Frames:
         """The last frame may still lie ahead."""

@@ -2,7 +2,7 @@
 
 import pathlib
 import signal
-import subprocess
+import sys
 import time
 
 import click
@@ -11,7 +11,8 @@ from barrierlab.capture.program import Frames, Program
 from barrierlab.cli.common import OUTPUT_FILE
 from barrierlab.cli.importing import frame_range
 from barrierlab.cli.progress import showing_progress
-from barrierlab.errors import BadInput
+from barrierlab.cli.signals import ending_as_by_ctrl_c, on_ending
+from barrierlab.errors import INTERRUPTED, BadInput
 from barrierlab.path import writer
 from barrierlab.words import plural
 
@@ -31,6 +32,24 @@ def _save(program: Program, output: pathlib.Path) -> None:
     _tell(f"Captured {path.title}: {plural(len(path.steps), 'step')}, in {output}.")
     for line in path.left_out:
         _tell(f"Left out: {line}")
+
+
+def _record(program: Program) -> bool:
+    """Says whether it was interrupted. A signal only ends the wait, as saving may take long."""
+    heard: list[int] = []
+    with on_ending(lambda number, _: heard.append(number)):
+        while not heard and not program.poll():
+            time.sleep(_POLL_SECONDS)
+        program.stop()
+    return bool(heard)
+
+
+def _end(program: Program) -> None:
+    program.terminate()
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while not program.has_ended() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    program.terminate(forcibly=True)
 
 
 def _ending(status: int) -> str:
@@ -61,24 +80,16 @@ def command(
     if not output.parent.is_dir():
         raise BadInput(f"Cannot write {output}: there is no folder {output.parent}.")
     with showing_progress():
-        program = Program(program_command, frames)
-    with program:
-        try:
-            while not program.poll():
-                time.sleep(_POLL_SECONDS)
-        except KeyboardInterrupt:
-            program.stop()
-            if program.log:
-                _save(program, output)
-            raise
-        is_stopped = stop and program.process.poll() is None
-        if is_stopped:
-            program.process.terminate()
-        _save(program, output)
+        program = Program(program_command, frames, close_fds=False)
+    with program, ending_as_by_ctrl_c():
+        is_interrupted = _record(program)
+        if is_stopped := stop and not program.has_ended():
+            _end(program)
+        if program.log or not is_interrupted:
+            _save(program, output)
+    if is_interrupted:
+        sys.exit(INTERRUPTED)
     if not is_stopped and program.process.poll() is None:
         _tell("The capture is done. The program goes on until it ends, or until Ctrl+C.")
-    try:
-        if (status := program.process.wait(_GRACE_SECONDS if is_stopped else None)) and not is_stopped:
-            _tell(_ending(status))
-    except subprocess.TimeoutExpired:
-        program.process.kill()
+    if (status := program.process.wait()) and not is_stopped:
+        _tell(_ending(status))

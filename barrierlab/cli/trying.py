@@ -8,6 +8,7 @@ import click
 
 from barrierlab import api
 from barrierlab.cli.common import OUTPUT_FILE
+from barrierlab.cli.signals import ending_as_by_ctrl_c
 from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
 from barrierlab.trying import bisection, trial
@@ -72,8 +73,11 @@ def command(
         if not file.parent.is_dir():
             raise BadInput(f"Cannot write {file}: there is no folder {file.parent}.")
     usual = bisection.REPEATS if bisect else trial.RUNS
-    options = trial.Options(usual if runs is None else runs, seconds, full_barriers, force)
-    result = (bisection.bisect if bisect else trial.run)(api.load(name), program_command, options, _tell)
+    options = trial.Options(
+        usual if runs is None else runs, seconds, full_barriers, force, streams={"close_fds": False}
+    )
+    with ending_as_by_ctrl_c():
+        result = (bisection.bisect if bisect else trial.run)(api.load(name), program_command, options, _tell)
     if isinstance(result, Result):
         lines = list(result.lines(code=len(result.applied) <= _MOST_WITH_CODE))
         lines += ["--html and --report have the code to paste."] * (len(result.applied) > _MOST_WITH_CODE)

@@ -17,6 +17,7 @@ from barrierlab.trying.notes import Notes
 from barrierlab.trying.validation import with_validation
 
 _GRACE_SECONDS = 3
+_HURRIED_SECONDS = 0.5  # after Ctrl+C, the lab itself has only two
 
 
 class Run:
@@ -46,9 +47,11 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.end()
-        self.close()
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            self.end(_HURRIED_SECONDS if error else _GRACE_SECONDS)
+        finally:
+            self.close()
 
     def give(self, orders: Orders) -> None:
         """The run keeps what it began with: whether it is checked, timed or serialized."""
@@ -80,15 +83,17 @@ class Run:
             with contextlib.suppress(OSError):
                 os.killpg(group, signal.SIGKILL if forcibly else signal.SIGTERM)
 
-    def end(self) -> None:
+    def end(self, grace: float = _GRACE_SECONDS) -> None:
         """Ends the program with its children. What it says while it goes down is not heard."""
         if self.was_ended or self.poll():
             return
         self.program.stop()
-        self.was_ended, deadline = True, time.monotonic() + _GRACE_SECONDS
-        self._signal(forcibly=False)
-        while not self.program.has_ended() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        if not self.program.has_ended():
-            self._signal(forcibly=True)
+        self.was_ended, deadline = True, time.monotonic() + grace
+        try:
+            self._signal(forcibly=False)
+            while not self.program.has_ended() and time.monotonic() < deadline:
+                time.sleep(0.01)
+        finally:
+            if not self.program.has_ended():
+                self._signal(forcibly=True)
         self.program.process.wait()
