@@ -40,6 +40,7 @@ class Faults(NamedTuple):
     new: Counter[str]
     is_complete: bool
     are_certain: bool  # some of those that are left or new
+    unseen: Counter[str]  # missing from the second, but not thanks to the edits
 
 
 class Timed(NamedTuple):
@@ -70,6 +71,7 @@ class Result:
     faults: Faults | str  # or why there is no second capture
     gpu: Timed | str  # or why it was not measured
     notes: tuple[str, ...] = ()
+    cut_short: str | None = None  # how the run with the edits failed to reach the captured frames
 
     @property
     def new_messages(self) -> list[Message]:
@@ -88,11 +90,8 @@ class Result:
         has_errors = any(message.severity == "error" for message in self.new_messages)
         if is_racy or has_faults or has_errors or self.fails_with_edits:
             return 1
-        return (
-            4
-            if self.after.messages is None or self.before.messages is None or isinstance(self.faults, str)
-            else 0
-        )
+        is_checked = self.before.messages is not None and self.after.messages is not None
+        return 0 if is_checked and isinstance(self.faults, Faults) and not self.cut_short else 4
 
     @property
     def by_site(self) -> dict[Stack, list[Change]]:
@@ -118,7 +117,8 @@ class Result:
     def fault_lines(self) -> list[str]:
         if isinstance(self.faults, str):
             return [f"NOT CHECKED. {self.faults}"]
-        kinds = {"gone": self.faults.gone, "left": self.faults.left, "new": self.faults.new}
+        faults = self.faults
+        kinds = {"gone": faults.gone, "left": faults.left, "not reproduced": faults.unseen, "new": faults.new}
         counts = [f"{plural(found.total(), 'fault')} {word}" for word, found in kinds.items() if found]
         head = (
             ", ".join(counts) + ", and none is new" * (not self.faults.new)
@@ -179,9 +179,9 @@ class Result:
         if isinstance(self.faults, Faults):
             faults = {
                 side: [{"text": text, "count": count} for text, count in getattr(self.faults, side).items()]
-                for side in ("gone", "left", "new")
+                for side in ("gone", "left", "new", "unseen")
             } | {"complete": self.faults.is_complete}
-        gaps = (self.before.unchecked, self.after.unchecked, self.faults)
+        gaps = (self.before.unchecked, self.after.unchecked, self.faults, self.cut_short)
         return {
             "applied": [
                 {

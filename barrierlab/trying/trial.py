@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
@@ -36,6 +36,7 @@ _TIMED_SECONDS, _CHECKED_SECONDS, _COMPUTE_SECONDS = 2.0, 5.0, 30.0
 # How long a run may make no frame: an idle window, and a program that is still loading.
 _IDLE_SECONDS, _LOADING_SECONDS = 5.0, 120.0
 _TAIL_BYTES = 600
+_Mistake = tuple[str, tuple[int, ...]]  # a rule, and the hashes of its call stacks
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Launcher:
         self._captured = original(path)
         assert path.captured
         self.command, self.options, self._frames = tuple(command), options, path.captured.frames
-        self._presents = any(isinstance(step, ops.Present) for step in self._captured.steps)
+        self.last_frame = self._frames[1]
+        self.presents = any(isinstance(step, ops.Present) for step in self._captured.steps)
         self._input: int | None = None  # where standard input begins, if it can be read again
         with contextlib.suppress(OSError):
             self._input = None if "stdin" in options.streams or os.isatty(0) else os.lseek(0, 0, os.SEEK_CUR)
@@ -63,7 +65,7 @@ class Launcher:
 
     def frames_of(self, run: Run) -> int:
         process = run.notes.busiest
-        return process.presents if self._presents else process.submitted
+        return process.presents if self.presents else process.submitted
 
     def _wait(self, run: Run, seconds: float) -> None:
         frames, moved_at, end = 0, time.monotonic(), None
@@ -71,8 +73,8 @@ class Launcher:
             run.program.poll()
             now, reached = time.monotonic(), self.frames_of(run)
             frames, moved_at = (reached, now) if reached > frames else (frames, moved_at)
-            end = end or (now + seconds if frames >= self._frames[1] else None)
-            patience = max(seconds, _IDLE_SECONDS if self._presents and frames else _LOADING_SECONDS)
+            end = end or (now + seconds if frames >= self.last_frame else None)
+            patience = max(seconds, _IDLE_SECONDS if self.presents and frames else _LOADING_SECONDS)
             if seconds and now > (end or moved_at + patience):
                 return
             report("Running the program", 0, 0)
@@ -82,7 +84,7 @@ class Launcher:
     def run(self, orders: Orders, shown: bool = False, seconds: float | None = None) -> Iterator[Run]:
         """Gives the run once it is over. Only a `shown` one has the user's terminal."""
         if seconds is None:
-            usual = _CHECKED_SECONDS if self._presents else _COMPUTE_SECONDS
+            usual = _CHECKED_SECONDS if self.presents else _COMPUTE_SECONDS
             seconds = _TIMED_SECONDS if Flag.TIMES in orders.flags else usual
         environment = self.options.environment
         if self._input is not None:
@@ -110,7 +112,7 @@ def _tail(output: IO[bytes]) -> str:
     return output.read().decode(errors="replace").strip()
 
 
-def _mistakes(path: Path, names: Path) -> tuple[dict[object, list[str]], Report]:
+def _mistakes(path: Path, names: Path) -> tuple[dict[_Mistake, list[str]], Report]:
     """A capture's faults by their rule and call stacks. `names` has the symbols that it lacks."""
     named = {site_hash(site.stack): site.stack for site in (*path.sites.values(), *names.sites.values())}
     hashes = {name: site_hash(site.stack) for name, site in path.sites.items()}
@@ -119,12 +121,16 @@ def _mistakes(path: Path, names: Path) -> tuple[dict[object, list[str]], Report]
         steps = (path.step(id) for id in (fault.first, fault.second) if id)
         return tuple(hashes[step.site] for step in steps if step and step.site in hashes)
 
-    verdict, found = analyze(path, waste=False), dict[object, list[str]]()
+    verdict, found = analyze(path, waste=False), dict[_Mistake, list[str]]()
     for fault in verdict.faults_as_stated:
         places = " > ".join(str(frame) for site in sites(fault) for frame in named[site][:1])
         text = ", ".join(filter(None, (fault.title, fault.vuid, places)))
         found.setdefault((fault.rule, sites(fault)), []).append(text)
     return found, verdict
+
+
+def _stacks(path: Path) -> set[int]:
+    return {site_hash(site.stack) for site in path.sites.values()}
 
 
 class _Trial:
@@ -138,16 +144,17 @@ class _Trial:
         self.notes: list[str] = []
         self.problem = validation.layer_problem()
         self.checks = Flag(0) if self.problem else Flag.CHECKS
+        self.unedited: Path | None = None  # the capture of the run without the edits
 
     @property
     def orders(self) -> Orders:
         return Orders(Flag.SERIAL) if self.options.full_barriers else self.plan.orders
 
     def prove_again(self, before: Run) -> None:
-        if self.plan.changes:
-            with contextlib.suppress(BadInput):  # the run did not reach the captured frames
-                own = before.program.path(bare=True)
-                self.plan = proven_again(self.plan, self.captured, own, self.options.force)
+        with contextlib.suppress(BadInput):  # the run did not reach the captured frames
+            self.unedited = before.program.path(bare=True)
+        if self.plan.changes and self.unedited:
+            self.plan = proven_again(self.plan, self.captured, self.unedited, self.options.force)
 
     @contextlib.contextmanager
     def without_edits(self) -> Iterator[Run]:
@@ -228,23 +235,42 @@ class _Trial:
             self.options.runs
         )
 
-    def faults(self, before: Run, second: Path) -> Faults:
-        """A fault is new only if the run without the edits lacks it too, as programs vary."""
-        (old, _), (now, verdict) = (
-            _mistakes(self.captured, self.captured),
-            _mistakes(second, self.captured),
+    def faults(self, second: Path) -> Faults:
+        """Programs vary, so a fault is new only if the run without the edits lacks it too.
+
+        It is gone only if that run has it, and the run with the edits made its calls or dropped them.
+        """
+        old, _ = _mistakes(self.captured, self.captured)
+        now, verdict = _mistakes(second, self.captured)
+        again = (
+            _mistakes(self.unedited, self.captured)[0] if self.unedited and old.keys() != now.keys() else {}
         )
-        known = set(old)
-        if now.keys() - known:
-            with contextlib.suppress(BadInput):
-                known.update(_mistakes(before.program.path(bare=True), self.captured)[0])
+        known = old.keys() | again.keys()
+        reached = _stacks(second) | {
+            site_hash(change.stack) for change in self.plan.changes if not change.rule
+        }
+        gone = {key for key in again.keys() - now.keys() if reached.issuperset(key[1])}
+
+        def counted(mistakes: dict[_Mistake, list[str]], keys: Container[_Mistake]) -> Counter[str]:
+            return Counter(text for key, texts in mistakes.items() if key in keys for text in texts)
+
         return Faults(
-            Counter(text for key, texts in old.items() if key not in now for text in texts),
-            Counter(text for key, texts in now.items() if key in known for text in texts),
-            Counter(text for key, texts in now.items() if key not in known for text in texts),
+            counted(old, gone),
+            counted(now, known),
+            counted(now, now.keys() - known),
             verdict.complete,
             bool(verdict.faults),
+            counted(old, old.keys() - now.keys() - gone),
         )
+
+    def cut_short(self, before: Checked, after: Checked) -> str | None:
+        """A program that ends well may make fewer frames, and so may a window that idles in both runs."""
+        may_idle = self.launcher.presents and (before.status is None or after.frames >= before.frames)
+        has_stalled = after.status is None and not may_idle
+        if after.frames >= (last := self.launcher.last_frame) or not (after.status or has_stalled):
+            return None
+        did = "stalled" if has_stalled else "failed"
+        return f"NOT CHECKED past frame {after.frames} of {last}: the program {did} there."
 
     def second_capture(self, after: Run) -> Path | str:
         try:
@@ -258,9 +284,7 @@ class _Trial:
         return second
 
     def unmatched(self, change: Change, second: Path | str) -> Skipped:
-        seen = (
-            {site_hash(site.stack) for site in second.sites.values()} if isinstance(second, Path) else set()
-        )
+        seen = _stacks(second) if isinstance(second, Path) else set()
         if change.call.kind is Kind.PASS:
             reason = "the program made no render pass with these subpasses and dependencies."
         elif site_hash(change.stack) in seen:
@@ -286,12 +310,19 @@ def run(
         tell(f"Running it with {'full barriers' if trial.options.full_barriers else 'the edits'}.")
         with launcher.run(orders._replace(flags=orders.flags | trial.checks), shown=True) as last:
             before, after, second = trial.checked(first), trial.checked(last), trial.second_capture(last)
-            faults = second if isinstance(second, str) else trial.faults(first, second)
+            faults = second if isinstance(second, str) else trial.faults(second)
     was_seen = before.messages is None or any(message.hazard for message in before.messages)
     if isinstance(faults, Faults) and faults.gone and not was_seen:
         trial.notes.append(
             "Syncval saw no hazard before either, so only the second capture shows the repair."
         )
+    if isinstance(faults, Faults) and faults.unseen:
+        trial.notes.append(
+            "A fault that is not reproduced may still be there: the program did not make its calls as in the "
+            "capture. If it was rebuilt, capture it again."
+        )
+    if cut_short := trial.cut_short(before, after):
+        trial.notes.append(cut_short)
     if last.was_ended:
         trial.notes.append("The lab ended the program. `--seconds` says when, and with 0 it never does.")
     if before.status or after.status:
@@ -314,4 +345,5 @@ def run(
         faults,
         gpu,
         notes,
+        cut_short,
     )

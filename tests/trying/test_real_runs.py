@@ -199,3 +199,17 @@ def test_an_exported_program_is_captured_and_tightened(racy, tmp_path):
         tight = barrierlab.tighten(program.path()).path
     result = trial.run(tight, command, trial.Options(0, environment=racy.environment))
     assert result.applied and (result.after.messages, result.skipped, result.status) == ((), (), 0)
+
+
+def test_a_fault_that_the_program_no_longer_shows_is_not_gone(racy):
+    result = racy.tried(barrierlab.fix(racy.captured("stage")).path, "wide")
+    assert (result.applied, result.faults.gone, result.faults.unseen.total()) == ((), {}, 4)
+    assert "4 faults not reproduced" in result.fault_lines[0]
+
+
+def test_a_run_that_breaks_off_before_the_captured_frames_is_not_clean(racy):
+    path = racy.captured("wide")
+    longer = path.but(captured=path.captured.but(frames=(1, 12)))
+    command = ["sh", "-c", '"$@"; exit 3', "sh", *racy.command("wide")]
+    result = trial.run(longer, command, trial.Options(0, environment=racy.environment))
+    assert result.status == 4 and "past frame 4 of 12" in result.as_json()["unchecked"][0]
