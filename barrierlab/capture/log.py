@@ -3,6 +3,7 @@
 import json
 import pathlib
 import re
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ class Log:
 
     def __init__(self, file: pathlib.Path) -> None:
         self.file, self.process = file, int(file.stem)
+        self.found_at = time.time()
         self.size = self.calls = 0  # of the whole lines that `follow` has seen
         self.has_swapchain = False
         self.presents: list[int] = []  # the count of calls at each

@@ -17,7 +17,7 @@ from barrierlab.capture.library import with_layer
 from barrierlab.capture.log import Log
 from barrierlab.capture.orders import Flag, Orders, packed
 from barrierlab.capture.original import with_original
-from barrierlab.capture.symbols import symbolized
+from barrierlab.capture.symbols import rebuilt_since, symbolized
 from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
 from barrierlab.importers.capture import Capture
@@ -212,7 +212,11 @@ class Program:
             notes.append(f"The program reached only frame {count}.")
         if others := sum(other is not log and bool(other.frame_ends) for other in self._logs.values()):
             notes.append(f"Of {others + 1} processes that submitted work, only the busiest is captured.")
+        rebuilt = [] if bare else rebuilt_since(log.found_at, path.sites)
+        notes += (
+            f"{module} was written while the program ran, so its calls have no names." for module in rebuilt
+        )
         path = path.but(approximated=(*path.approximated, *notes))
         if bare:
             return path
-        return with_original(path.but(sites=symbolized(path.sites)), (first, min(last, count)))
+        return with_original(path.but(sites=symbolized(path.sites, rebuilt)), (first, min(last, count)))

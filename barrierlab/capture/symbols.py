@@ -1,11 +1,14 @@
 """Names return addresses by function, file and line, with binutils. What is not sure stays unnamed."""
 
+import contextlib
+import os
 import re
 import shutil
 import subprocess
+import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -67,13 +70,25 @@ def _named(module: str, offsets: Sequence[int]) -> dict[int, list[CallSite]]:
     return found
 
 
-def symbolized(stacks: Mapping[str, CallStack]) -> dict[str, CallStack]:
-    """The same stacks, with the names that their modules' files give."""
+def rebuilt_since(moment: float, stacks: Mapping[str, CallStack]) -> list[str]:
+    """The modules whose files may no longer be what the program loaded."""
+    found = []
+    for module in sorted({site.module or "" for stack in stacks.values() for site in stack.stack}):
+        with contextlib.suppress(OSError):
+            found += [module] * (moment < os.path.getmtime(module) <= time.time())
+    return found
+
+
+def symbolized(stacks: Mapping[str, CallStack], unnamed: Collection[str] = ()) -> dict[str, CallStack]:
+    """The same stacks, with the names that their modules' files give, but for the `unnamed` modules."""
     wanted: defaultdict[str, set[int]] = defaultdict(set)
     for site in (site for stack in stacks.values() for site in stack.stack):
         wanted[site.module or ""].add(site.offset or 0)
+    named = {
+        module: {offset: [_site(module, offset, None)] for offset in wanted.pop(module)} for module in unnamed
+    }
     with ThreadPoolExecutor() as pool:
-        named = dict(zip(wanted, pool.map(_named, wanted, map(sorted, wanted.values())), strict=True))
+        named |= zip(wanted, pool.map(_named, wanted, map(sorted, wanted.values())), strict=True)
     return {
         name: stack.but(
             stack=tuple(s for site in stack.stack for s in named[site.module or ""][site.offset or 0])

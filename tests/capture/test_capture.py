@@ -1,6 +1,7 @@
 """`barrierlab capture` on real programs, under the real loader."""
 
 import os
+import shutil
 import subprocess
 import time
 
@@ -103,6 +104,17 @@ def test_without_lines_a_name_is_right_or_missing(tmp_path, options, function):
     program = built(tmp_path, *options)
     (site, *_), *_ = stacks(captured(tmp_path, program)[0])
     assert (site.module, site.function, site.line) == (str(program), function, None) and site.offset
+
+
+def test_a_program_that_is_rebuilt_while_it_runs_gets_no_wrong_names(app, tmp_path):
+    own = shutil.copy(app, tmp_path / "own")
+    with Program([str(own)], environment=vulkan_environment("off", tmp_path)) as program:
+        while not program.poll():
+            time.sleep(0.02)
+        built(tmp_path, "-g", "-O1").replace(own)
+        path = program.path()
+    (site, *_), *_ = stacks(path)
+    assert (site.module, site.function, site.line) == (str(own), None, None) and tells(path, "no names")
 
 
 @pytest.mark.parametrize(
