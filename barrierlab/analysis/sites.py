@@ -34,6 +34,7 @@ class Site:
     frames: Frames = field(compare=False)
     uses: tuple[int, ...] = field(compare=False)
     created: bool = False  # it makes the render pass objects that its uses begin
+    op: str = field(default="", compare=False)  # of its uses
 
     def __str__(self) -> str:
         return ", from ".join(map(str, self.frames))
@@ -116,7 +117,7 @@ class _Stacks:
                     yield from self.split(own, trait, fork + 1)
                 return
         frames, uses = self._path.sites[names[0]].stack[:depth], tuple(step.id for step in steps)
-        yield Site((steps[0].op, stacks[0][:depth]), frames, uses, self._created)
+        yield Site((steps[0].op, stacks[0][:depth]), frames, uses, self._created, steps[0].op)
 
 
 class Sites:

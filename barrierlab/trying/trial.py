@@ -321,6 +321,12 @@ def run(
             "A fault that is not reproduced may still be there: the program did not make its calls as in the "
             "capture. If it was rebuilt, capture it again."
         )
+    is_racy = any(message.hazard for message in after.messages or ())
+    if is_racy and isinstance(faults, Faults) and not (faults.left or faults.new):
+        trial.notes.append(
+            "Syncval reports hazards that the second capture lacks. They may lie in other frames, or be "
+            "false alarms, as after a submit that waits for a later host signal."
+        )
     if cut_short := trial.cut_short(before, after):
         trial.notes.append(cut_short)
     if last.was_ended:

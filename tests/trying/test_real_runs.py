@@ -213,3 +213,11 @@ def test_a_run_that_breaks_off_before_the_captured_frames_is_not_clean(racy):
     command = ["sh", "-c", '"$@"; exit 3', "sh", *racy.command("wide")]
     result = trial.run(longer, command, trial.Options(0, environment=racy.environment))
     assert result.status == 4 and "past frame 4 of 12" in result.as_json()["unchecked"][0]
+
+
+def test_advice_for_an_event_names_its_wait_too(racy):
+    texts = {
+        words: [group.text for group in barrierlab.check(racy.captured(words)).groups if group.kind == "RAW"]
+        for words in ("event ", "stage ")
+    }
+    assert ["wait to match" in text for text in (*texts["event "], *texts["stage "])] == [True, False]

@@ -38,9 +38,15 @@ def uses_text(site: Site) -> str:
     )
 
 
+def _wait_text(site: Site) -> str:
+    """A path holds an event's masks once, at its set. A program has them in two calls."""
+    text = " Change the event's wait to match: a legacy set takes only the source stages."
+    return text * (site.op == "set_event")
+
+
 def caller_text(site: Site) -> str:
     """A site reaches past a helper only if that has other callers."""
-    return " Leave the helper's other callers as they are." * (len(site.frames) > 1)
+    return _wait_text(site) + " Leave the helper's other callers as they are." * (len(site.frames) > 1)
 
 
 def _site_of(sites: Sites, edit: Edit) -> Site | None:
@@ -181,7 +187,9 @@ def _advice(change: _Change, is_proven: bool) -> SiteAdvice:
     is_enough = not whole or (is_said and not change.is_conditional)
     covers = f"This change covers {uses_text(site)}." * (len(site.uses) > 1)
     text = covers if is_enough else f"That advice is for this finding alone. {whole}"
-    return SiteAdvice(site, (text + caller_text(site)).strip(), tuple(change.edits), whole)
+    return SiteAdvice(
+        site, (text + caller_text(site)).strip(), tuple(change.edits), whole and whole + _wait_text(site)
+    )
 
 
 def with_site_advice(model: Model, sites: Sites, findings: Sequence[Finding]) -> list[Finding]:
