@@ -211,7 +211,8 @@ class Program:
         if self._last and count < last:
             notes.append(f"The program reached only frame {count}.")
         if others := sum(other is not log and bool(other.frame_ends) for other in self._logs.values()):
-            notes.append(f"Of {others + 1} processes that submitted work, only the busiest is captured.")
+            lost = f"Of {others + 1} processes that submitted work, only the busiest is captured."
+            path = path.but(left_out=(*path.left_out, lost))
         rebuilt = [] if bare else rebuilt_since(log.found_at, path.sites)
         notes += (
             f"{module} was written while the program ran, so its calls have no names." for module in rebuilt

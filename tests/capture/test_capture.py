@@ -57,6 +57,11 @@ def test_a_launcher_may_end_before_its_child_begins(app, tmp_path):
     assert count(path, "copy") == 4
 
 
+def test_a_process_that_is_left_out_does_not_look_clean(app, tmp_path):
+    path, ran = captured(tmp_path, "sh", "-c", '"$0" racy; "$0" threads', app)
+    assert (kinds(path), analyze(path).complete, "Of 2 processes" in ran.stderr) == (set(), False, True)
+
+
 def test_frames_are_chosen_by_range(app, tmp_path):
     path, _ = captured(tmp_path, app, options=("--frames", "2-3"))
     assert [step.value for step in path.steps if step.op == "fill_buffer"] == [2, 3]
