@@ -72,6 +72,8 @@ class Storm:
             panel.refresh()
         if shown := [grid for grid in (grids.stages, grids.accesses, grids.layouts) if grid.isVisible()]:
             grid = self.random.choice(shown)
+            if not grid.rows:  # nothing is ticked, and no step around suggests a row
+                grid.set_unfolded(True)
             tick(grid, self.random.randrange(len(grid.columns)), self.random.choice(grid.rows))
 
     def command(self):
