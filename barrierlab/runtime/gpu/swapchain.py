@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 import vulkan
@@ -75,7 +75,8 @@ class _Swapchain:
         self.handle = self._resources.make("VkSwapchainKHR", description)
         self._fence = self._resources.make("VkFence", info("VkFenceCreateInfo"))
         self._index = ffi.new("uint32_t *")
-        self._acquiring = cache(self._prepare_acquire)
+        first = "vkAcquireNextImageKHR", device.handle, self.handle, ACQUIRE_TIMEOUT_NS
+        self._acquiring = cache(partial(device.api.prepare, *first))
         self.images = list(
             map(address, device.api.enumerate("vkGetSwapchainImagesKHR", device.handle, self.handle))
         )
@@ -84,12 +85,8 @@ class _Swapchain:
             self.close()
             raise Unavailable("The swapchain has too many images to present each once.")
 
-    def _prepare_acquire(self, semaphore: int, fence: int) -> Callable[[], int]:
-        arguments = self._device.handle, self.handle, ACQUIRE_TIMEOUT_NS, semaphore, fence, self._index
-        return self._device.api.prepare("vkAcquireNextImageKHR", *arguments)
-
     def acquire(self, semaphore: int, binary: bool, fence: int, wait: bool) -> int:
-        self._acquiring(semaphore, self._fence if wait else fence)()
+        self._acquiring(semaphore, self._fence if wait else fence, self._index)()
         if wait:
             _wait_and_reset(self._device, self._fence)()
         return int(self._index[0])
@@ -108,6 +105,18 @@ def _wait_and_reset(device: Device, fence: int) -> Callable[[], object]:
     return lambda: (wait(), reset())
 
 
+def _prepare_submit(
+    device: Device, queue: int, verb: str, semaphores: tuple[int, ...], fence: int
+) -> Callable[[], int]:
+    type = "VkSemaphoreSubmitInfo"
+    uses: list[Struct] = [info(type, semaphore=semaphore, stageMask=const()) for semaphore in semaphores]
+    batch = info(
+        "VkSubmitInfo2",
+        **counted(f"{verb}SemaphoreInfoCount", f"p{verb.title()}SemaphoreInfos", type, uses),
+    )
+    return device.api.prepare("vkQueueSubmit2", queue, 1, batch, fence)
+
+
 class _StandIn:
     """Plain images, taken in turn. Empty submits signal and wait, at no stage, so that they order nothing."""
 
@@ -123,19 +132,8 @@ class _StandIn:
         self._fences = [self._resources.make("VkFence", info("VkFenceCreateInfo")) for _ in range(count)]
         self._waits = [_wait_and_reset(device, fence) for fence in self._fences]
         self._presented: set[int] = set()
-        self._submitting = cache(self._prepare_submit)
+        self._submitting = cache(partial(_prepare_submit, device))
         self.next = 0
-
-    def _prepare_submit(
-        self, queue: int, verb: str, semaphores: tuple[int, ...], fence: int
-    ) -> Callable[[], int]:
-        type = "VkSemaphoreSubmitInfo"
-        uses: list[Struct] = [info(type, semaphore=semaphore, stageMask=const()) for semaphore in semaphores]
-        batch = info(
-            "VkSubmitInfo2",
-            **counted(f"{verb}SemaphoreInfoCount", f"p{verb.title()}SemaphoreInfos", type, uses),
-        )
-        return self._device.api.prepare("vkQueueSubmit2", queue, 1, batch, fence)
 
     def acquire(self, semaphore: int, binary: bool, fence: int, wait: bool) -> int:
         image, self.next = self.next, (self.next + 1) % len(self.images)
@@ -160,6 +158,22 @@ class _StandIn:
         self._resources.close()
 
 
+def _prepare_present(
+    device: Device,
+    queue: int,
+    semaphores: tuple[int, ...],
+    swapchains: tuple[int, ...],
+    indices: tuple[int, ...],
+) -> Callable[[], int]:
+    description = info(
+        "VkPresentInfoKHR",
+        **counted("waitSemaphoreCount", "pWaitSemaphores", "VkSemaphore", semaphores),
+        **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", swapchains),
+        pImageIndices=Array("uint32_t", indices),
+    )
+    return device.api.prepare("vkQueuePresentKHR", queue, description)
+
+
 class Swapchains:
     """All those of one program. `indices` has, by the number of each swapchain image, the acquired one."""
 
@@ -179,7 +193,7 @@ class Swapchains:
         self.counts = [len(self._of[n].images) if n in self._of else 1 for n in range(max(self._of) + 1)]
         self.indices = [0] * len(self.counts)
         self.are_real = isinstance(self._all[0], _Swapchain)
-        self._presenting = cache(self._prepare_present)
+        self._presenting = cache(partial(_prepare_present, device))
 
     @classmethod
     def stand_ins(cls, device: Device, queue: int, chains: Sequence[Chain]) -> Self:
@@ -217,17 +231,6 @@ class Swapchains:
             if isinstance(own, _StandIn):
                 for turn, image in enumerate(chain.handles):
                     self.indices[image.per_image] = (own.next + turn) % len(own.images)
-
-    def _prepare_present(
-        self, queue: int, semaphores: tuple[int, ...], swapchains: tuple[int, ...], indices: tuple[int, ...]
-    ) -> Callable[[], int]:
-        description = info(
-            "VkPresentInfoKHR",
-            **counted("waitSemaphoreCount", "pWaitSemaphores", "VkSemaphore", semaphores),
-            **counted("swapchainCount", "pSwapchains", "VkSwapchainKHR", swapchains),
-            pImageIndices=Array("uint32_t", indices),
-        )
-        return self._device.api.prepare("vkQueuePresentKHR", queue, description)
 
     def present(self, queue: int, semaphores: tuple[int, ...], images: tuple[int, ...]) -> None:
         real = []
