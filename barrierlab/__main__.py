@@ -39,8 +39,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # as in the lab's files, whatever the locale or code page
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    collect_rarely(short_lived=sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"]))
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
+    only_analyzes = sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"])
+    collect_rarely(short_lived=only_analyzes)
+    if only_analyzes:  # the others may start the user's program, which would inherit this
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
     from barrierlab.cli.main import main as run_command
 
     try:

@@ -57,3 +57,14 @@ def test_the_program_inherits_open_files(app, tmp_path):
     redirected = "sh", "-c", '"$@" 3>"$0"', tmp_path / "third", *command
     subprocess.run(redirected, env=vulkan_environment("off", tmp_path), check=True)
     assert (tmp_path / "third").read_text() == "10\n"
+
+
+def test_the_program_gains_only_the_layers_variables(app, tmp_path):
+    listed, given = tmp_path / "variables", vulkan_environment("off", tmp_path)
+    given.pop("PYDANTIC_DISABLE_PLUGINS", None)
+    program = "sh", "-c", 'env -0 >"$1"; exec "$0"', app, listed
+    subprocess.run((*LAB, "capture", "-o", tmp_path / "out.toml", "--", *program), env=given, check=True)
+    gained = {entry.partition("=")[0] for entry in listed.read_text().split("\0") if entry} - set(given)
+    assert {name for name in gained if not name.startswith("VK_")} - {"PWD", "SHLVL", "_"} == {
+        "BARRIERLAB_CAPTURE"
+    }
