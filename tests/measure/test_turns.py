@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 
+import psutil
 import pytest
 
 from barrierlab.errors import Refused
@@ -64,6 +65,20 @@ def test_a_frame_that_outlasts_a_burst_runs_as_few_times_as_it_can(worker, chang
     for _ in range(2):
         timings = worker.burst(OWN, 0)
         assert len(timings.gpu_us) == len(timings.record_us) == len(timings.frame_us) == frames
+
+
+def test_runs_that_have_ended_hold_no_memory():
+    with Worker(Validation.OFF) as worker:
+        worker.load_timed(preset("ok"), OWN)
+
+        def memory_after(runs):
+            for _ in range(runs):
+                worker.start_timed(OWN)
+                worker.burst(OWN, 0)
+            return psutil.Process(worker.pid).memory_info().rss
+
+        warm = memory_after(100)
+        assert memory_after(400) - warm < 3 << 20  # cycles that wait for the collector would hold 7 MB
 
 
 def test_an_invalid_baseline_is_not_run_and_the_path_is_timed_alone(worker):
