@@ -83,7 +83,7 @@ def test_a_site_gets_the_masks_that_all_its_uses_need(build):
     path = build.capture("narrow")
     masks = "ALL_COMMANDS/TRANSFER_WRITE > ALL_COMMANDS/TRANSFER_READ|TRANSFER_WRITE"
     assert [
-        f"For all 9 uses of this call, use {masks}." in g.text for g in groups_of(path, "RAW", "WAW")
+        f"For all 9 captured uses of this call, use {masks}." in g.text for g in groups_of(path, "RAW", "WAW")
     ] == [1, 1]
     fixed = barrierlab.fix(path)
     assert not fixed.findings and is_even(path, fixed.path)
@@ -158,7 +158,7 @@ buffers = { a = { size = 16 }, b = { size = 16 }, c = { size = 16 }, d = { size 
 queues.upload.family = "transfer" """
     path = with_sites(path_of(text), lambda step: len(step.op))
     (group,) = groups_of(path, "RAW")
-    assert "The lab found no single change that is safe for both uses" in group.text
+    assert "The lab found no single change that is safe for both captured uses" in group.text
     fixed = barrierlab.fix(path)
     assert not fixed.faults and [finding.rule for finding in fixed.findings] == ["uses-differ"]
 

@@ -30,12 +30,11 @@ def bits_text(masks: Bits, is_semaphore: bool) -> str:
 
 
 def uses_text(site: Site) -> str:
-    """Such as "all 3 uses of this call"."""
+    """Such as "all 3 captured uses of this call"."""
     count = len(site.uses)
     noun = "this render pass" if site.created else "this call"
-    return (
-        f"{'the one use' if count == 1 else 'both uses' if count == 2 else f'all {count:,} uses'} of {noun}"
-    )
+    number = "the one" if count == 1 else "both" if count == 2 else f"all {count:,}"
+    return f"{number} captured use{'s' * (count > 1)} of {noun}"
 
 
 def _wait_text(site: Site) -> str:
