@@ -109,6 +109,22 @@ def test_a_captured_shader_may_read_just_the_written_part():
     assert analyze(filled(head="repeat = false")).faults
 
 
+@pytest.mark.parametrize(("old", "possible"), [("UNDEFINED", 1), ("GENERAL", 0)])
+def test_a_captured_shader_may_want_the_texels_that_a_barrier_discards(old, possible):
+    path = frame(
+        barrier("NONE > COPY/TW", *layouts("fresh", "UNDEFINED", "GENERAL")),
+        upload("fresh", (0, 0, 4, 4)),
+        barrier("COPY/TW > COPY/TW", *layouts("fresh", old, "GENERAL")),
+        upload("fresh", (4, 0, 4, 4)),
+        barrier("COPY/TW > CS/SAMPLED"),
+        step("dispatch", f"sampled = [{part('fresh')}]"),
+        head="repeat = false",
+    )
+    report = analyze(path)
+    assert not report.faults
+    assert [fault.rule for fault in report.possible_faults] == ["discarded-by-transition"] * possible
+
+
 def test_an_edit_may_bring_new_regions():
     path = frame(upload("atlas", (0, 0, 4, 8)), download("atlas", (4, 0, 4, 8)))
     earlier = Frame(path)

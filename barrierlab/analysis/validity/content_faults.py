@@ -51,13 +51,14 @@ class ContentFaults:
     def undefined(self, verb: str, part: Region, loss: Loss, selective: bool = False) -> None:
         """A real program that fills part of an image, such as an atlas, reads or shows just that part.
 
-        A `selective` access can do so. Any other takes the rest along, which need do no harm.
+        A `selective` access can do so, but may well want what a barrier has thrown away. Any other takes the
+        rest along, which need do no harm.
         """
         held, remedy = self._state(part.name), loss.remedy
         if is_partial := held.is_partly_defined(part):
             remedy = f"Only part of it is written after that, as by a region or a smaller image. {remedy}"
         if is_partial and not self._path.repeat:
-            if selective:
+            if selective and loss.rule != losses.FROM_UNDEFINED.rule:
                 return
             loss = loss._replace(certain=False)
         if not self.is_new(None if loss.certain else "doubt", part):
