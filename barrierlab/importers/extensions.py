@@ -49,7 +49,9 @@ def _masks(src_stage: Stage, src_access: int, dst_stage: Stage, dst_access: int)
 
 @cache
 def _layout(value: str | int) -> Layout | None:
-    """None for the number of an extension that is newer than the registry."""
+    """None for that of an extension that is newer than the registry, or than the tool that captured it."""
+    if value == "Unhandled VkImageLayout":  # as GFXReconstruct prints it
+        return None
     if isinstance(value, int) and (value in _LAYOUTS or value // 10**8 == 10):
         return _LAYOUTS.get(value)
     return parse_name(Layout, str(value))

@@ -15,11 +15,12 @@ from barrierlab.path.legacy import as_issued, converted
 from barrierlab.path.memory import region
 from barrierlab.path.presets import by_name
 from barrierlab.path.steps import Barrier, HostRead, HostWrite
-from tests.importers.tools import captured, imported
+from tests.importers.tools import captured, imported, tells
 from tests.support import CASES, EVERYTHING, case, preset
 
 LANGUAGES = ["c", "c-legacy", "hpp", "ash"]
 EVERY = [*by_name(), *(f"cases/{name}" for name in CASES)]
+BEYOND_GFXRECONSTRUCT = "whose acceleration structure the capture does not name", "Unhandled VkImageLayout"
 SAMPLE = [
     "stage_miss",
     "event_reset",
@@ -29,6 +30,8 @@ SAMPLE = [
     "cases/timeline_wait_stage",
     "cases/indirect_args_fixed",
     "cases/acquire_chain",
+    "local_read",
+    "tlas_rebuild_wrong_read",
 ]
 
 
@@ -64,8 +67,9 @@ def test_snippets_pasted_back_give_the_same_barriers(target):
     assert compared > 20
 
 
-def findings(path, place):
-    found = analyze(path, waste=False).faults
+def findings(path, place, possible=False):
+    report = analyze(path, waste=False)
+    found = report.possible_faults if possible else report.faults
     return {
         (f.kind.value, re.sub(r"\[\d\]$", "", f.resource or ""), place(f.first), place(f.second))
         for f in found
@@ -96,6 +100,10 @@ def test_an_exported_program_captured_and_imported_has_the_same_findings(name, t
         if "mapped" not in f
     }
     found = findings(back, labels.get)
+    if any(tells(back, words) for words in BEYOND_GFXRECONSTRUCT):
+        assert found <= expected and analyze(back, waste=False).unchecked
+        return
+    found |= expected & {f for f in findings(back, labels.get, possible=True) if f[0] == "undefined"}
     # A capture shows one run: on the queues that the device has, with images in the order that they came.
     if len(back.queues) < len(path.queues):
         assert found <= expected

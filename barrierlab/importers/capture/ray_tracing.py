@@ -16,6 +16,11 @@ from barrierlab.path.commands.ray_tracing import (
 )
 from barrierlab.path.parts import Ref
 
+_NO_STRUCTURE = (
+    "Commands whose acceleration structure the capture does not name are left out. "
+    "`barrierlab capture` records them."
+)
+
 
 def _geometries(info: Json) -> list[Json]:
     return each(info.get("pGeometries") or info.get("ppGeometries"))
@@ -56,6 +61,12 @@ class RayTracing:
         if found and ref and "TOP" not in found.type:
             self._bottoms[ref.but(accessed="possibly")] = None
         return ref
+
+    def _operand(self, handle: Json) -> Ref | None:
+        """Unlike a descriptor's, it cannot be null. GFXReconstruct 0.9 prints that for each build."""
+        if not number(handle):
+            self._draft.left_out.add(_NO_STRUCTURE)
+        return self.structure(handle)
 
     def link_levels(self) -> None:
         """A capture does not show the instances. Bottom levels that its frames leave alone do not matter."""
@@ -124,8 +135,8 @@ class RayTracing:
             scratch = draft.address_ref(
                 info["scratchData"]["deviceAddress"], *((size,) if size else (WHOLE_SIZE, "partly"))
             )
-            src = self.structure(info["srcAccelerationStructure"]) if updates else None
-            if (dst := self.structure(info["dstAccelerationStructure"])) and scratch:
+            src = self._operand(info["srcAccelerationStructure"]) if updates else None
+            if (dst := self._operand(info["dstAccelerationStructure"])) and scratch:
                 fields = {"dst": dst, "src": src, "scratch": scratch, "indirect": indirect, **inputs}
                 draft.add(BuildAccelerationStructure.model_validate(fields))
 
@@ -135,7 +146,7 @@ class RayTracing:
         src, dst = (
             self._draft.address_ref(side["deviceAddress"], WHOLE_SIZE, "partly")
             if isinstance(side, dict)
-            else self.structure(side)
+            else self._operand(side)
             for side in (info["src"], info["dst"])
         )
         mode: Json = info["mode"].partition("_MODE_")[2].partition("_")[0].lower()
@@ -143,5 +154,5 @@ class RayTracing:
             self._draft.add(CopyAccelerationStructure(src=src, dst=dst, mode=mode))
 
     def _query(self, command: Record) -> None:
-        for ref in filter(None, map(self.structure, each(command.args["pAccelerationStructures"]))):
+        for ref in filter(None, map(self._operand, each(command.args["pAccelerationStructures"]))):
             self._draft.add(QueryAccelerationStructure(src=ref))
