@@ -151,9 +151,3 @@ def families_for(command: str) -> tuple[str, ...]:
     """The kinds of queue that can run a Vulkan command, simplest first. Empty for a data graph's."""
     needed = set(table_row(tables.COMMAND_QUEUES, command))
     return tuple(family for family, held in _CAPABILITIES.items() if held & needed)
-
-
-@cache
-def least_family(command: str) -> str:
-    """The simplest kind of queue that can run a Vulkan command."""
-    return next(iter(families_for(command)), "data_graph")
