@@ -1,21 +1,14 @@
 """Results as one HTML page that loads nothing and runs nothing."""
 
-import jinja2
-
 from barrierlab.measure import plot
 from barrierlab.measure.report import RULE, Report, microseconds
 from barrierlab.measure.results import Time
+from barrierlab.pages import page_templates
 
 
 def page(report: Report, data: str) -> str:
     """`data` is kept inside the page, so that it can be reopened."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("barrierlab.measure", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_templates("barrierlab.measure")
     environment.filters["us"] = microseconds
     environment.filters["at"] = lambda position: f"{position * 100:.2f}%"
     return environment.get_template("results.html").render(

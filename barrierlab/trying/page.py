@@ -2,19 +2,12 @@
 
 import shlex
 
-import jinja2
-
+from barrierlab.pages import page_templates
 from barrierlab.trying.results import Result
 from barrierlab.words import plural
 
 
 def page(result: Result) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("barrierlab.trying", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_templates("barrierlab.trying")
     template = environment.get_template("changes.html")
     return template.render(result=result, command=shlex.join(result.command), plural=plural)
