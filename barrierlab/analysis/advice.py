@@ -78,7 +78,7 @@ def follow(path: Path, advice: Iterable[Edit]) -> Path:
     by_step: defaultdict[int, list[Edit]] = defaultdict(list)
     arriving: defaultdict[int, list[ops.Step]] = defaultdict(list)
     tables: dict[str, dict[str, Model]] = {}
-    steps = {step.id: step for step in path.all_steps}
+    steps = path.by_id()
     for edit in dict.fromkeys(advice):
         if isinstance(edit, Declare):
             if edit.table not in tables:

@@ -36,7 +36,7 @@ class _Guesses:
 
     @cached_property
     def _index(self) -> dict[int, int]:
-        return {placed.step.id: index for index, placed in enumerate(self._placed)}
+        return {placed.id: index for index, placed in enumerate(self._placed)}
 
     @cached_property
     def _guessed_synchronization(self) -> list[int]:
@@ -56,7 +56,7 @@ class _Guesses:
         first, second = self._at(finding.first), self._at(finding.second)
         if finding.frames_apart or second is None:
             return bool(indices)
-        ends = [self._index[placed.step.id] if placed else 0 for placed in (first, second)]
+        ends = [self._index[placed.id] if placed else 0 for placed in (first, second)]
         if first is None or first.submit is not second.submit:
             ends += [self._index[p.submit.id] for p in (first, second) if p and p.submit]
         return bisect_left(indices, min(ends)) < bisect_right(indices, max(ends))

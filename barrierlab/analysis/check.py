@@ -131,13 +131,14 @@ class Analysis:
 
     def _labelled(self, findings: list[Finding]) -> Iterator[Finding]:
         """A step's debug label is how its program knows it."""
-        stated, places = self._model.stated, self._model.places
-        for finding in findings:
-            labels = ""
-            for id in (finding.first, finding.second)[finding.first == finding.second :]:
-                if id and (step := stated.get(id)) and step.label:
-                    labels += f', {places[id]} is "{step.label}"'
-            yield replace(finding, text=f"{finding.text} (Labels: {labels[2:]}.)") if labels else finding
+        labels = self.path.labels() if findings else {}
+
+        def labelled(finding: Finding) -> Finding:
+            steps = filter(labels.__contains__, dict.fromkeys((finding.first or 0, finding.second or 0)))
+            said = ", ".join(f'{self._model.places[id]} is "{labels[id]}"' for id in steps)
+            return replace(finding, text=f"{finding.text} (Labels: {said}.)") if said else finding
+
+        return map(labelled, findings) if labels else iter(findings)
 
     @cached_property
     def _with_waste(self) -> Report:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from barrierlab.analysis.check import Analysis
@@ -17,7 +16,6 @@ from barrierlab.words import plural
 
 _PLACES_SHOWN = 3
 _GROUPS_IN_REPR = 5
-_LABEL = attrgetter("label")
 
 
 class StepNumbers:
@@ -115,7 +113,7 @@ class GroupInfo:
 def _describer(path: Path) -> Callable[[Finding], FindingInfo]:
     numbers = StepNumbers(path)
     frame, setup = numbers.frame.get, numbers.setup.get
-    label = {step.id: step.label for step in path.steps_where(_LABEL)}.get
+    label = path.labels().get
 
     def described(found: Finding) -> FindingInfo:
         first, second, culprit = found.first or 0, found.second or 0, found.culprit or 0

@@ -61,7 +61,7 @@ def check_limits(source: Path | Frame) -> None:
 
     for placed, _ in items:
         if isinstance(placed.step, Drawn):
-            add(_DRAWS, placed.step.count, placed.step.id)
+            add(_DRAWS, placed.step.count, placed.id)
     fitting = set[MemoryAccess]()
     transferred = Memo[MemoryAccess, int](
         lambda use: byte_size(path, use.part) if use.role in _TRANSFERRING else 0

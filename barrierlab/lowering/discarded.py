@@ -66,7 +66,7 @@ def _attachments(path: Path, stream: Stream) -> Iterator[Exposed]:
                 slot.load == LoadOp.NONE and slot.store == StoreOp.STORE
             )
             if is_lost and inside.users(bound.slot)[0] == placed.subpass:
-                yield Exposed((draw or placed).step.id, slot.part, placed.step.id, index)
+                yield Exposed((draw or placed).step.id, slot.part, placed.id, index)
 
 
 def _partial_stores(placed: Placed, found: Sequence[MemoryAccess]) -> list[MemoryAccess]:
@@ -85,10 +85,8 @@ def _storage(path: Path, setup: Stream, frame: Stream) -> Iterator[Exposed]:
     findings = validity.of_contents(path, (reading(setup), reading(frame))) if stores else []
     undefined = {(f.second, f.resource) for f in findings if f.kind == Kind.UNDEFINED}
     for placed, use in stores:
-        if (placed.step.id, use.part.name) in undefined:
-            yield Exposed(
-                placed.step.id, use.part, (placed.inside.begin if placed.inside else placed.step).id
-            )
+        if (placed.id, use.part.name) in undefined:
+            yield Exposed(placed.id, use.part, (placed.inside.begin if placed.inside else placed.step).id)
 
 
 def exposed(compiled: Frame) -> list[Exposed]:
@@ -114,7 +112,7 @@ class Filler:
         return transfers.color_value(image_of(path, part.name).format, self.color, self.word)
 
     def before(self, objects: Objects, guards: Guards, placed: Placed) -> Iterator[Call]:
-        for part in (each.part for each in self._at[placed.step.id] if each.attachment is None):
+        for part in (each.part for each in self._at[placed.id] if each.attachment is None):
             target = objects.resource(part.name)
             if isinstance(part, ImageRange):
                 yield transfers.clear(
@@ -127,7 +125,7 @@ class Filler:
             yield FULL_BARRIER
 
     def after(self, objects: Objects, placed: Placed) -> Iterator[Call]:
-        for each in (each for each in self._at[placed.step.id] if each.attachment is not None):
+        for each in (each for each in self._at[placed.id] if each.attachment is not None):
             inside, part = placed.inside, each.part
             assert inside and isinstance(part, ImageRange) and each.attachment is not None
             value = Aspect.COLOR, each.attachment, self._value(objects.path, part)

@@ -143,7 +143,7 @@ class Guards(dict[str, Guard]):
             for use in (use for use in found if use.writes and use.part.name in self._read):
                 name, how = use.part.name, _unsafe(placed.step, use, found[0].part, self[use.part.name])
                 if how and any(overlap(use.part, part) for part in self._read[name]):
-                    place = path.places()[placed.step.id].capitalize()
+                    place = path.places()[placed.id].capitalize()
                     return f"{place} writes {name!r} {how}, and it feeds {self[name].feeds}. {rest}"
         return None
 

@@ -47,7 +47,7 @@ def _races_with_itself(compiled: Frame) -> str | None:
                 b.format,
             )
             if (a.writes or b.writes) and share_bytes(path, a.part, b.part) and not same_elements:
-                place = path.places()[placed.step.id].capitalize()
+                place = path.places()[placed.id].capitalize()
                 return f"{place} writes {a.part.name!r} through one binding and uses it through another."
     return None
 

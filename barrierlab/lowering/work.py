@@ -103,7 +103,7 @@ class ShadedWork:
         bound = self.launches.bindings(accesses)
         launch = self.launches.of(placed, bound)
         if self._loop_flags:
-            launch, bound = self._loop_flags.fit(launch, bound, placed.step.id)
+            launch, bound = self._loop_flags.fit(launch, bound, placed.id)
         pipeline = self._by_launch.get(launch) or self._pipeline(placed, launch, bound)
         calls = [pipeline.bind]
         if pipeline.set_layout:

@@ -55,7 +55,11 @@ def _keys(step: ops.Step, suffix: str) -> tuple[str, ...]:
 
 def own_stages(path: Path) -> Iterator[tuple[ops.Step, str]]:
     """Each shader stage that names its GLSL, as its step and that name."""
-    return ((step, name) for step in path.steps_where(named_shaders) for _, name in named_shaders(step))
+    return (
+        (step, name)
+        for step in path.steps_where(named_shaders, ops.Shaded)
+        for _, name in named_shaders(step)
+    )
 
 
 def source_of(path: Path, name: str) -> str | None:
@@ -79,7 +83,7 @@ def shader_problem(name: str, stage: str, source: str | None) -> str | None:
 def shader_problems(path: Path) -> Iterator[Problem]:
     """Each shader of an enabled step that is missing, or is for another stage."""
     sources = {name: source_of(path, name) for name in {n for s, n in own_stages(path) if not s.disabled}}
-    for step in path.steps_where(named_shaders):
+    for step in path.steps_where(named_shaders, ops.Shaded):
         for stage, name in () if step.disabled else named_shaders(step):
             if problem := shader_problem(name, stage, sources[name]):
                 yield (*locate(path, step.id), *_keys(step, stage)), f"{name} {problem}"

@@ -90,7 +90,7 @@ def _basis(value: Any) -> Any:
 Anchor = tuple[str | int, ...]
 
 Steps = Annotated[tuple[SerializeAsAny[InstanceOf[Step]], ...], Field(max_length=limits.STEPS)]
-_in_doubt = attrgetter("in_doubt")
+_in_doubt, _label = attrgetter("in_doubt"), attrgetter("label")
 
 
 class Path(Model):
@@ -207,8 +207,15 @@ class Path(Model):
         return None if position is None else self.all_steps[position]
 
     def positions(self) -> dict[int, int]:
-        """Each step's index in `all_steps`, by id. Like the next two, it is shared: do not change it."""
+        """Each step's index in `all_steps`, by id. Like `numbers` and `places`, it is shared."""
         return self._index.numbering.positions
+
+    def by_id(self) -> dict[int, Step]:
+        return dict(zip(self._index.numbering.ids, self.all_steps, strict=True))
+
+    def labels(self) -> dict[int, str]:
+        """Of the steps that have one, by id."""
+        return {step.id: step.label for step in self.steps_where(_label)}
 
     def numbers(self) -> dict[int, int]:
         """The frame's step numbers by id. They count from 1, disabled steps included."""

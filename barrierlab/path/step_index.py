@@ -1,9 +1,10 @@
 """Finds a path's steps by id or by a test, without walking them all again after each edit."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import compress, count
+from operator import attrgetter
 
 from barrierlab.path.steps import Step
 
@@ -11,20 +12,24 @@ from barrierlab.path.steps import Step
 class Numbering:
     """Where each id stands. Paths with the same ids in the same order share one."""
 
-    def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
-        self._setup, self._frame = setup, frame
+    def __init__(self, steps: tuple[Step, ...], in_setup: int) -> None:
+        self._steps, self._in_setup = steps, in_setup
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return list(map(attrgetter("id"), self._steps))
 
     @cached_property
     def positions(self) -> dict[int, int]:
-        return {step.id: position for position, step in enumerate(self._setup + self._frame)}
+        return dict(zip(self.ids, count()))
 
     @cached_property
     def numbers(self) -> dict[int, int]:
-        return {step.id: number for number, step in enumerate(self._frame, 1)}
+        return dict(zip(self.ids[self._in_setup :], count(1)))
 
     @cached_property
     def places(self) -> dict[int, str]:
-        setup = {step.id: f"setup step {number}" for number, step in enumerate(self._setup, 1)}
+        setup = {id: f"setup step {number}" for number, id in enumerate(self.ids[: self._in_setup], 1)}
         return setup | {id: f"step {number}" for id, number in self.numbers.items()}
 
 
@@ -32,18 +37,23 @@ class StepIndex:
     """Positions count through the setup and then the frame. Each table is made when it is first asked for."""
 
     def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
-        self.steps, self.numbering = setup + frame, Numbering(setup, frame)
+        self.steps = setup + frame
+        self.numbering = Numbering(self.steps, len(setup))
         self._passing: dict[Callable[[Step], object], list[int]] = {}
 
     @cached_property
     def _types(self) -> list[type[Step]]:
         return list(map(type, self.steps))
 
-    def where(self, test: Callable[[Step], object], among: Collection[type[Step]] = ()) -> list[Step]:
+    def _among(self, classes: tuple[type[Step], ...]) -> Sequence[int]:
+        fitting = {own for own in set(self._types) if issubclass(own, classes)}
+        return list(compress(count(), map(fitting.__contains__, self._types))) if fitting else ()
+
+    def where(self, test: Callable[[Step], object], among: tuple[type[Step], ...] = ()) -> list[Step]:
         if test not in self._passing:
-            is_among = map(frozenset(among).__contains__, self._types) if among else repeat(True)
-            tested = list(compress(range(len(self.steps)), is_among))
-            self._passing[test] = list(compress(tested, map(test, map(self.steps.__getitem__, tested))))
+            tested = self._among(among) if among else range(len(self.steps))
+            steps = map(self.steps.__getitem__, tested) if among else self.steps
+            self._passing[test] = list(compress(tested, map(test, steps)))
         return [self.steps[position] for position in self._passing[test]]
 
     def replaced(self, new: Mapping[int, Step]) -> "StepIndex":

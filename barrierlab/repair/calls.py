@@ -38,7 +38,7 @@ def _neighbours(
     stated = {step.id: step for step in steps if into_own or step.id not in own}
     group: list[Barrier] = []
     for placed in walk(path, steps):  # it ends in a step that is no barrier
-        step = stated.get(placed.step.id)
+        step = stated.get(placed.id)
         barrier = step if isinstance(step, Barrier) and not step.by_region and not placed.inside else None
         if group and not (barrier and _fits(path, group, barrier, own)):
             if len(group) > 1:

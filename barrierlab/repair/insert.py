@@ -166,7 +166,7 @@ def barrier_between(path: Path, first: int, second: int) -> tuple[int, Barrier]:
     transitions = list(place.transitions(steps))
     inside = place.model.parts[first].placed.inside if first in place.model.parts else None
     whole = place.model.parts[inside.begin.id].whole_pass if inside and not place.part.placed.inside else []
-    firsts = {first, *(part.placed.step.id for part in whole[-1:])}  # a pass's writes end in its store ops
+    firsts = {first, *(part.placed.id for part in whole[-1:])}  # a pass's writes end in its store ops
     earlier = [access for step in firsts for access in place.model.by_step.get(step, ())]
     later = [access for step in steps for access in place.model.by_step.get(step, ())]
     pairs = [

@@ -199,9 +199,9 @@ def _self_dependency_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     if not part.plan.inside.dynamic:
         allowing = subpass_dependency(subpass, subpass, masks, by_region=True).but(view_local=has_views)
         yield [Append(begin, "dependencies", allowing)]
-    yield [SetValue(part.placed.step.id, ("by_region",), True)]
+    yield [SetValue(part.placed.id, ("by_region",), True)]
     if has_views:
-        yield [SetValue(part.placed.step.id, ("view_local",), True)]
+        yield [SetValue(part.placed.id, ("view_local",), True)]
 
 
 def _ownership_mends(model: Model, finding: Finding) -> Iterator[Mend]:

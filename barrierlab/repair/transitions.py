@@ -86,7 +86,7 @@ def _before(model: Model, access: FrameAccess, barrier: ops.Barrier) -> Insert:
 
 def _behind(model: Model, access: FrameAccess, barrier: ops.Barrier) -> Insert:
     inside = model.parts[access.step].placed.inside
-    step = model.parts[inside.begin.id].whole_pass[-1].placed.step.id if inside else access.step
+    step = model.parts[inside.begin.id].whole_pass[-1].placed.id if inside else access.step
     return Insert(step, barrier, behind=True)
 
 
@@ -146,7 +146,7 @@ def layout_mends(model: Model, finding: Finding) -> Iterator[Mend]:
     if (
         finding.second is not None and finding.second in model.parts
     ):  # a pass's layouts are checked as it begins
-        steps += [part.placed.step.id for part in model.parts[finding.second].whole_pass[1:]]
+        steps += [part.placed.id for part in model.parts[finding.second].whole_pass[1:]]
     accesses = [
         t
         for step in steps

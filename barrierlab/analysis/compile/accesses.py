@@ -5,12 +5,13 @@ it has. Layout transitions are not listed: they follow from barrier entries and 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from barrierlab.analysis.compile.attachments import Attachments, ops_of
 from barrierlab.analysis.compile.memory_access import FACTS, Accesses, MemoryAccess
+from barrierlab.analysis.compile.merging import Item
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.ranges import merged
 from barrierlab.analysis.compile.stream import Placed
@@ -30,6 +31,9 @@ from barrierlab.path.parts import Ref
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 
+# The attachment accesses of a pass, by subpass and by what makes them: a way of drawing, a read, or an op.
+_OfPass = dict[tuple[int, object], Accesses]
+
 
 @cache
 def _kinds(usage: Usage) -> list[tuple[Role, Stage, Access, int, int, bool]]:
@@ -47,9 +51,9 @@ class Resolver:
         self.aliasing = Aliasing(path)
         self.texels = TexelGrid(path, self.aliasing)
         self._known: list[Ref] = []  # kept alive, as their identities are keys
-        self._of_work: dict[int, tuple[ops.Step, object, int, Accesses]] = {}
-        self._subpass: tuple[Pass | None, int] = None, 0
-        self._in_subpass: dict[object, Accesses] = {}
+        self._of_passes: defaultdict[object, _OfPass] = defaultdict(dict)  # equal passes share theirs
+        self._pass: Pass | None = None
+        self._of_pass: _OfPass = {}
 
     def serves(self, path: Path) -> bool:
         own = self._path
@@ -76,63 +80,70 @@ class Resolver:
     def _resolved(self, usage: Usage, ref: Ref, touched: int | Rows | Texels | None) -> list[MemoryAccess]:
         self._known.append(ref)
         fields = ref.__dict__  # read directly, as this runs once for each slice of a uniform buffer
-        key = usage, touched, *fields.values()
-        if (made := self._by_value.get(key)) is not None:
-            return made
-        name, offset = fields["name"], fields["offset"]
+        name, offset, size = fields["name"], fields["offset"], fields["size"]
         if (bounds := self._bounds.get(name)) is None:
-            made = self._of_image(usage, ref, touched)
-        else:
-            whole, start = bounds[0], bounds[1] + offset
-            size = touched if type(touched) is int else fields["size"] or max(0, whole - offset)
-            part, made = BufferRange(name, offset, size), []
-            spans = ((start, start + size),) if 0 < size <= whole - offset else spans_within(self._path, part)
-            if type(touched) is Rows:
-                part = BufferRange(name, offset, max((end for _, end in touched.spans), default=0))
-                rows = merged((start + lo, start + hi) for lo, hi in touched.spans)
-                spans = tuple(shared_spans(rows, spans_within(self._path, part)))
-            for role, stage, access, bit, pair, writes in _kinds(usage):
-                made.append(
-                    MemoryAccess(part, spans, role, stage, access, bit, pair, writes, None, usage, ref)
-                )
-                made[-1].accessed = fields["accessed"]
-        self._by_value[key] = made
+            key: object = usage, touched, *fields.values()
+            return self._by_value.get(key) or self._by_value.setdefault(
+                key, self._of_image(usage, ref, touched)
+            )
+        accessed = fields["accessed"]
+        made = self._by_value.setdefault((usage, touched, name, offset, size, fields["format"], accessed), [])
+        if made:
+            return made
+        whole, start = bounds[0], bounds[1] + offset
+        size = touched if type(touched) is int else size or max(0, whole - offset)
+        part = BufferRange(name, offset, size)
+        spans = ((start, start + size),) if 0 < size <= whole - offset else spans_within(self._path, part)
+        if type(touched) is Rows:
+            part = BufferRange(name, offset, max((end for _, end in touched.spans), default=0))
+            rows = merged((start + lo, start + hi) for lo, hi in touched.spans)
+            spans = tuple(shared_spans(rows, spans_within(self._path, part)))
+        for role, stage, access, bit, pair, writes in _kinds(usage):
+            made.append(
+                MemoryAccess(part, spans, role, stage, access, bit, pair, writes, None, usage, ref, accessed)
+            )
         return made
 
-    def _attached(self, placed: Placed, key: Drawing | MemoryAccess) -> Accesses:
-        assert placed.inside
-        if self._subpass[0] is not placed.inside or self._subpass[1] != placed.subpass:
-            self._subpass, self._in_subpass = (placed.inside, placed.subpass), {}
-        if (found := self._in_subpass.get(key)) is None:
-            attachments = Attachments(self._path, placed)
-            made = attachments.drawn(key) if isinstance(key, Drawing) else attachments.tied(key)
-            found = self._in_subpass[key] = tuple(self.texels.noted([*made]))
+    def _attached(self, placed: Placed, maker: Drawing | MemoryAccess | None) -> Accesses:
+        """Without a `maker`, the load, resolve and store ops of a step."""
+        if (inside := placed.inside) is not self._pass:
+            assert inside
+            self._pass, self._of_pass = inside, self._of_passes[inside.outline]
+        key = placed.subpass, maker or (type(placed.step), placed.pauses)
+        if (found := self._of_pass.get(key)) is None:
+            if maker is None:
+                made: Iterable[MemoryAccess] = ops_of(self._path, placed)
+            else:
+                attachments = Attachments(self._path, placed)
+                made = attachments.drawn(maker) if isinstance(maker, Drawing) else attachments.tied(maker)
+            found = self._of_pass[key] = tuple(self.texels.noted([*made]))
         return found
 
-    def stream(self, steps: Iterable[Placed]) -> list[tuple[Placed, Accesses]]:
-        """A work command that an earlier path had in the same subpass keeps its accesses."""
-        found, known, accesses_of = [], self._of_work, self.accesses
+    def stream(self, steps: Iterable[Placed], earlier: Mapping[int, Item]) -> list[Item]:
+        """A work command that `earlier` has in the same subpass keeps its accesses."""
+        found: list[Item] = []
         for placed in steps:
             step, inside = placed.step, placed.inside
-            if not step.is_work:
-                found.append(
-                    (placed, () if inside is None and type(step) is ops.Barrier else accesses_of(placed))
-                )
-                continue
-            begin, had = inside and inside.begin, known.get(id(step))
-            if had is None or had[1] is not begin or had[2] != placed.subpass:
-                had = known[id(step)] = step, begin, placed.subpass, accesses_of(placed)
-            found.append((placed, had[3]))
+            if inside is None and type(step) is ops.Barrier:
+                found.append((placed, ()))
+            elif earlier and (had := earlier.get(step.id)) and _is_unchanged(had[0], placed):
+                found.append((placed, had[1]))
+            else:
+                found.append((placed, self.accesses(placed)))
         return found
 
     def accesses(self, placed: Placed) -> Accesses:
         step, inside, by_identity = placed.step, placed.inside, self._by_identity
-        found, has_input = list[MemoryAccess](), False
+        found: list[MemoryAccess] = []
+        has_input = False
         for usage, refs, touched in step.operands(self._path):
             known = by_identity[usage if touched is None else (usage, touched)]
             for ref in refs:
-                found += known.get(id(ref)) or known.setdefault(id(ref), self._resolved(usage, ref, touched))
-            has_input = has_input or usage.role is _INPUT
+                if (made := known.get(id(ref))) is None:
+                    made = known[id(ref)] = self._resolved(usage, ref, touched)
+                found += made
+            if usage.role is _INPUT:
+                has_input = True
         if inside is None:
             return tuple(found)
         if has_input or inside.has_feedback_loop:
@@ -141,11 +152,16 @@ class Resolver:
                 for each in found
                 for tied in (self._attached(placed, each) if _may_be_own_pixel(each) else [each])
             ]
-        if step.is_work:
-            if drawing := step.drawing():
-                found += self._attached(placed, drawing)
-            return tuple(found)
-        return tuple(self.texels.noted(ops_of(self._path, placed)))
+        if placed.drawing:
+            found += self._attached(placed, placed.drawing)
+        elif not step.is_work:
+            return self._attached(placed, None)
+        return tuple(found)
+
+
+def _is_unchanged(was: Placed, now: Placed) -> bool:
+    is_same = was.step is now.step and was.subpass == now.subpass and now.step.is_work
+    return is_same and (was.inside and was.inside.begin) is (now.inside and now.inside.begin)
 
 
 def _may_be_own_pixel(access: MemoryAccess) -> bool:

@@ -1,6 +1,6 @@
 """Compiles a path once, into the steps and accesses that analysis, lowering and the views share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import compress
 from operator import is_not
@@ -49,16 +49,17 @@ class Frame:
 
     def __init__(self, path: Path, earlier: "Frame | None" = None) -> None:
         self.path = path
-        kept = earlier._resolver if earlier and earlier._resolver.serves(path) else None
-        if kept is None or not self._compile(kept):
-            self._compile(Resolver(path))
+        if not (
+            earlier and earlier._resolver.serves(path) and self._compile(earlier._resolver, earlier.items)
+        ):
+            self._compile(Resolver(path), {})
 
-    def _compile(self, resolver: Resolver) -> bool:
+    def _compile(self, resolver: Resolver, earlier: Mapping[int, Item]) -> bool:
         """Returns False where a resolver that served another path cannot hold this one's texel regions."""
         self._resolver: Resolver = resolver
         self.aliasing, self.texels, path = resolver.aliasing, resolver.texels, self.path
         setup, frame = (
-            resolver.stream(tracked(walk(path, s), "Compiling")) for s in (path.setup, path.steps)
+            resolver.stream(tracked(walk(path, s), "Compiling"), earlier) for s in (path.setup, path.steps)
         )
         self.streams: tuple[Stream, Stream] = setup, frame
         return resolver.texels.settle()
@@ -75,12 +76,12 @@ class Frame:
     @cached_property
     def items(self) -> dict[int, Item]:
         """By step id. Of the two implied submits, it has the frame's."""
-        return {item[0].step.id: item for stream in self.streams for item in stream}
+        return {item[0].id: item for stream in self.streams for item in stream}
 
     @cached_property
     def stated(self) -> dict[int, ops.Step]:
         """The steps as the path has them, before legacy masks are widened."""
-        return {step.id: step for step in self.path.all_steps}
+        return self.path.by_id()
 
     @property
     def order(self) -> dict[int, int]:

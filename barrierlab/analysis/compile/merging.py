@@ -20,6 +20,7 @@ from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.base import Role
 from barrierlab.path.memory import Span, buffer_range
 from barrierlab.path.model import Path
+from barrierlab.path.steps import WITH_ENTRIES
 from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout
 
@@ -51,11 +52,12 @@ def _changing(path: Path, items: Sequence[Item], distinct: Collection[MemoryAcce
                 edges[access.part.name] = set()
     for placed, _ in items:
         step = placed.step
-        if step.is_work:
+        if type(step).is_work:
             continue
-        for ref in (entry.resource for entry in getattr(step, "barriers", ()) if entry.resource):
-            part = buffer_range(path, ref) if ref.name in path.buffers else None
-            edges[ref.name].update((part.offset, part.end) if part else ())
+        for entry in step.barriers if isinstance(step, WITH_ENTRIES) else ():
+            if ref := entry.resource:
+                part = buffer_range(path, ref) if ref.name in path.buffers else None
+                edges[ref.name].update((part.offset, part.end) if part else ())
         for slot in placed.inside.slots if placed.inside and step is placed.inside.begin else ():
             edges.setdefault(slot.part.name, set())
     return edges
@@ -68,6 +70,7 @@ class Merger:
         self.runs: dict[int, Stream] = {}  # by each draw that stands for others: the draws around it
         shared = _shared_by_families(path, items)  # each read of these may change the owner of its bytes
         shared |= aliasing.overlapping.keys()  # and each of these may meet the writes of another resource
+        self._in_doubt = {step.id for step in path.steps_in_doubt}
         self._overlapping = aliasing.overlapping
         self._changing = {name: set[int]() for name in shared} | _changing(path, items, self.distinct)
         self._stood_for: dict[int, dict[MemoryAccess, list[tuple[int, MemoryAccess]]]] = {}  # by id of run
@@ -125,7 +128,8 @@ class Merger:
         self._racing[id(run)] = racing
         kept = {*first.values(), *(index for access, index in last.items() if access.part in written)}
         # The rules of valid usage must meet each way of drawing, and advice each step that is in doubt.
-        ways = {(placed.step.drawing(), placed.step.in_doubt): index for index, (placed, _) in enumerate(run)}
+        doubtful = self._in_doubt
+        ways = {(placed.drawing, placed.id in doubtful): index for index, (placed, _) in enumerate(run)}
         kept.update(ways.values())
         for index in range(len(run)) if racing else sorted(kept):
             placed, accesses = run[index]
@@ -138,7 +142,7 @@ class Merger:
                     own += [merged] * (index in ends)
             own = [self._as_read(access, read[access]) if access in read else access for access in own]
             if own or index in kept:
-                self.runs[placed.step.id] = run
+                self.runs[placed.id] = run
                 yield placed, tuple(own)
 
     def merged(self, stream: Stream) -> Stream:
@@ -147,7 +151,7 @@ class Merger:
         matters = self._stand_ins.__contains__
         for item in tracked(stream, "Merging draws"):
             placed, accesses = item
-            if placed.inside and placed.step.in_pass:
+            if placed.inside and type(placed.step).in_pass:
                 run.append(item)
                 continue
             if run:
@@ -167,6 +171,6 @@ class Merger:
                 for access in own:
                     merged = self._stand_ins.get(access)
                     if merged and merged.part not in written and merged.part.name not in racing:
-                        found[merged].append((placed.step.id, access))
+                        found[merged].append((placed.id, access))
         accesses = self._stood_for[id(run)].get(self._with_gaps.get(stand_in, stand_in))
         return accesses if accesses and accesses[0][0] == step else [(step, stand_in)]

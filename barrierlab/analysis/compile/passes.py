@@ -127,6 +127,13 @@ class Pass:
     def box(self) -> Box:
         return Box(*self.origin, *self.area)
 
+    @property
+    def outline(self) -> object:
+        """Equal for passes that make the same accesses."""
+        resumes = isinstance(self.begin, BeginRendering) and self.begin.resume
+        bounds = tuple((ref.name, ref.accessed) for ref in self.references())
+        return self.dynamic, self.slots, self.phases, self.origin, self.area, self.suspended, resumes, bounds
+
     @cached_property
     def view_mask(self) -> int:
         return reduce(or_, (phase.view_mask for phase in self.phases))

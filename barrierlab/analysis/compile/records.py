@@ -67,7 +67,7 @@ class MaskSite:
 
     @property
     def step(self) -> int:
-        return self.placed.step.id
+        return self.placed.id
 
     def field_keys(self, index: int) -> Keys:
         return (*self.keys, field_key(self.form, index))
@@ -193,9 +193,7 @@ class FrameAccess:
 
 def step_access(placed: Placed, memory: MemoryAccess) -> StepAccess:
     queue = placed.submit.queue if placed.submit else None
-    return StepAccess(
-        placed.step.id, memory.stage, memory.access, memory.role, memory.writes, memory.part, queue
-    )
+    return StepAccess(placed.id, memory.stage, memory.access, memory.role, memory.writes, memory.part, queue)
 
 
 def within_dependency(access: FrameAccess, dependency: Dependency, writes: bool) -> FrameAccess:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from barrierlab.analysis.compile.passes import Pass, Phase, describe_pass
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.base import Drawing
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.model import Path
 
@@ -18,6 +19,8 @@ class Placed:
     submit: ops.Submit | None  # the one that takes a recorded command, or the step itself
     inside: Pass | None  # set on a pass's begin and end as well
     subpass: int  # on next_subpass, the one that begins
+    id: int  # of the step
+    drawing: Drawing | None = None  # of work inside a pass
 
     @property
     def queue(self) -> str:
@@ -32,7 +35,7 @@ class Placed:
     @property
     def pauses(self) -> bool:
         """Whether it only suspends or resumes a pass that goes on."""
-        return self.inside is not None and self.step.id in self.inside.pauses
+        return self.inside is not None and self.id in self.inside.pauses
 
     @property
     def ends_pass(self) -> bool:
@@ -64,15 +67,19 @@ def walk(path: Path, steps: Sequence[ops.Step]) -> list[Placed]:
     last = next((s for s in reversed(issued) if s.recorded or isinstance(s, ops.Submit)), None)
     if last is not None and last.recorded:
         issued.append(ops.Submit(id=IMPLIED_SUBMIT))
-    submits = (step for step in issued if not step.recorded and isinstance(step, ops.Submit))
+    submits = (step for step in issued if type(step) is ops.Submit)
     submit = next(submits, None)
     placed: list[Placed] = []
     inside, subpass = None, 0
     for index, step in enumerate(issued):
-        if step.is_work or type(step) is ops.Barrier:
-            placed.append(Placed(step, submit if step.recorded else None, inside, subpass))
-            if inside and not step.is_work:
+        if (kind := type(step)) is ops.Barrier:
+            placed.append(Placed(step, submit, inside, subpass, step.id))
+            if inside:
                 inside.has_barriers = True
+            continue
+        if kind.is_work:
+            drawing = step.drawing() if inside else None
+            placed.append(Placed(step, submit if kind.recorded else None, inside, subpass, step.id, drawing))
             continue
         if isinstance(step, ops.BeginRendering | ops.BeginRenderPass):
             if inside is None or step.id not in inside.pauses:
@@ -84,7 +91,7 @@ def walk(path: Path, steps: Sequence[ops.Step]) -> list[Placed]:
             resuming = _resuming(inside, issued, index)
             inside.pauses.update((step.id, resuming.id) if resuming else ())
         is_submit = isinstance(step, ops.Submit)
-        placed.append(Placed(step, submit if step.recorded or is_submit else None, inside, subpass))
+        placed.append(Placed(step, submit if step.recorded or is_submit else None, inside, subpass, step.id))
         if is_submit:
             submit = next(submits, None)
         if is_submit or placed[-1].ends_pass:

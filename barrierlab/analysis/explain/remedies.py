@@ -88,9 +88,7 @@ def new_barrier(model: Model, pair: Pair) -> tuple[Edit, ...]:
         return ()
     site = b.follows[0].src_site if b.follows else None
     placed = model.parts[site.step if site else b.step].placed
-    return (
-        Insert(placed.inside.begin.id if placed.inside else placed.step.id, barrier(_masks_for(model, pair))),
-    )
+    return (Insert(placed.inside.begin.id if placed.inside else placed.id, barrier(_masks_for(model, pair))),)
 
 
 def _first_stage(mask: int) -> int:
@@ -234,7 +232,7 @@ def _on_one_queue(model: Model, pair: Pair) -> Remedy:
         text = f"The event's transition may run as early as {model.places[setter]}. Set the event later."
         return Remedy(text, (Move(setter, b.step),), setter)
     placed = model.parts[event.src_site.step if event and event.src_site else b.step].placed
-    before = placed.inside.begin.id if placed.inside else placed.step.id
+    before = placed.inside.begin.id if placed.inside else placed.id
     if found := misplaced(model, pair, before):
         return Remedy(found[0], (found[1],), found[2])
     in_setup = a.frame == SETUP != b.frame  # there, a barrier is paid for once

@@ -66,9 +66,9 @@ def _by_region(model: Model, inside: Pass, pair: Pair, masks: Bits) -> Advised:
     flags = {"view_local": bool(placed.phase and len(placed.phase.views) > 1), "feedback_loop": loops}
     text = (
         f"Rasterization order does not cover {'a feedback loop' if loops else 'input attachments'}. Add a "
-        f"by-region barrier {wording.masks_text(masks)} before {model.places[placed.step.id]}"
+        f"by-region barrier {wording.masks_text(masks)} before {model.places[placed.id]}"
     )
-    insert = Insert(placed.step.id, barrier(masks, by_region=True).but(**flags))
+    insert = Insert(placed.id, barrier(masks, by_region=True).but(**flags))
     if inside.dynamic:
         return f"{text}.", (insert,)
     allowing = subpass_dependency(placed.subpass, placed.subpass, masks, True).but(**flags)

@@ -40,7 +40,7 @@ class Parts(dict[int, Part]):
     """By step id. A draw that others stand for is not listed, but can be looked up."""
 
     def __init__(self, frame: Frame, parts: Iterable[Part]) -> None:
-        super().__init__((part.placed.step.id, part) for part in parts)
+        super().__init__({part.placed.id: part for part in parts})
         self._frame = frame
 
     def __missing__(self, step: int) -> Part:
@@ -59,8 +59,8 @@ def prepared(compiled: Frame, streams: tuple[Stream, Stream]) -> dict[int, Part]
         for placed, found in tracked(stream, "Collecting dependencies"):
             step, inside = placed.step, placed.inside
             part = parts[id(placed)] = Part(placed, in_setup, found)
-            if not step.is_work:
-                part.sites = sites_of(path, placed, stated.get(step.id, step))
+            if not type(step).is_work:
+                part.sites = sites_of(path, placed, stated.get(placed.id, step))
             if inside:
                 if step is inside.begin:
                     has_plan = inside.has_barriers or not inside.dynamic

@@ -129,7 +129,7 @@ class Timeline:
         self, accesses: Sequence[MemoryAccess], placed: Placed, runs_on: QueueOrSubpass
     ) -> None:
         time, phase, frame = self._tick(), self._phase if self._pass else 0, self._frame
-        step, queue = placed.step.id, placed.submit.queue if placed.submit else None
+        step, queue = placed.id, placed.submit.queue if placed.submit else None
         self.played.append((time, frame, phase, placed, runs_on, accesses))
         for memory in accesses:
             name = memory.part[0]
@@ -145,7 +145,7 @@ class Timeline:
         precedes: list[Dependency],
     ) -> None:
         step, queue, copy = (
-            placed.step.id,
+            placed.id,
             placed.submit.queue if placed.submit else None,
             self._copy(memory.part.name),
         )
@@ -173,7 +173,7 @@ class Timeline:
                 continue
             site = waits[index] if waits else None
             dependency = Dependency(
-                self._engine, self._ended[source], runs_on, self._time, None, site, batch.placed.step.id
+                self._engine, self._ended[source], runs_on, self._time, None, site, batch.placed.id
             )
             dependency.second = scope
             if isinstance(source.step, ops.Submit):
@@ -306,7 +306,7 @@ class Timeline:
         end: QueueOrSubpass | None = None,
     ) -> None:
         """Each entry is a dependency of its own. They begin and end together, so none chains with another."""
-        step, dependencies, has_operations = placed.step.id, [], False
+        step, dependencies, has_operations = placed.id, [], False
         for site, (name, spans, memory) in zip(part.sites, part.ranges, strict=True):
             dependency = Dependency(runs_on, since, end or runs_on, self._time, site, site, step)
             if name:
@@ -333,7 +333,7 @@ class Timeline:
 
     def _late_host_writes(self, part: Part, queue: QueueOrSubpass) -> None:
         """They get a lane for each range, from which only an entry with HOST_WRITE leads on."""
-        step = part.placed.step.id
+        step = part.placed.id
         for (site, copy, spans), (wait, lanes) in product(self._scoped(part), self._late[queue].items()):
             if copy is None or copy[0] in self.path.buffers:
                 if (lane := lanes.get((copy, spans))) is None:

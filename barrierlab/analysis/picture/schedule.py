@@ -218,7 +218,7 @@ class Scheduler:
         return _Draws([step.id for step in steps], vertex, fragment, lead, _stages(accesses), reads)
 
     def _draw(self, placed: Placed, lane: str, frame: int, phase: int, on: QueueOrSubpass) -> None:
-        run = self._frame.merger.runs.get(placed.step.id) or [self._frame.items[placed.step.id]]
+        run = self._frame.merger.runs.get(placed.id) or [self._frame.items[placed.id]]
         key = run[0][0].step.id
         if not self._is_new(key, frame):
             return

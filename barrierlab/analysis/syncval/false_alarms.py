@@ -51,7 +51,7 @@ def _transfer_as_barriers(run: LayerRun, said: LayerMessage) -> bool:
     )
     if not said.hazard or not any(faults):
         return False
-    steps = (said.prior_step, *(placed.step.id for placed in _passed(run, said)), said.step)
+    steps = (said.prior_step, *(placed.id for placed in _passed(run, said)), said.step)
     return any(_transfers(run, id, said.resource) for id in steps)
 
 
@@ -189,7 +189,7 @@ def _lost_transition(run: LayerRun, said: LayerMessage) -> bool:
     "access.",
 )
 def _behind_unseen(run: LayerRun, said: LayerMessage) -> bool:
-    passed = {placed.step.id for placed in _passed(run, said)} if said.hazard else ()
+    passed = {placed.id for placed in _passed(run, said)} if said.hazard else ()
     return any(
         quirks.is_unseen_transition(run, finding) or quirks.is_of_unused_attachment(run, finding.later)
         for finding in run.hazards_after[said.prior_step]
@@ -202,7 +202,7 @@ def _behind_unseen(run: LayerRun, said: LayerMessage) -> bool:
     "Analysis has this hazard at an access that syncval does not see, so the layer names the next access.",
 )
 def _behind_unseen_access(run: LayerRun, said: LayerMessage) -> bool:
-    passed = {placed.step.id for placed in _passed(run, said)} if said.hazard else ()
+    passed = {placed.id for placed in _passed(run, said)} if said.hazard else ()
     return any(
         finding.later and is_unseen(run, finding.later)
         for finding in run.hazards_after[said.prior_step]
@@ -250,7 +250,7 @@ def _through_read(run: LayerRun, said: LayerMessage) -> bool:
     why = run.why
     return any(
         why(said.prior_step, read.step, read.part.name) and why(read.step, said.step, read.part.name)
-        for read in uncounted(placed.step.id for placed in _passed(run, said))
+        for read in uncounted(placed.id for placed in _passed(run, said))
     )
 
 
@@ -311,7 +311,7 @@ def _through_host(run: LayerRun, said: LayerMessage) -> bool:
 def _older_access(run: LayerRun, said: LayerMessage) -> bool:
     if not said.hazard or not run.at_submit(said):
         return False
-    passed = {placed.step.id for placed in _passed(run, said)}
+    passed = {placed.id for placed in _passed(run, said)}
     hazards = (f for f in run.hazards_after[said.prior_step] if run.may_mean(said, f.resource))
     writes = (f.later for f in hazards if f.later and f.later.writes and f.second in passed)
     return any(
@@ -334,9 +334,9 @@ def _forgotten_write(run: LayerRun, said: LayerMessage) -> bool:
     for placed in _passed(run, said):
         if is_written and isinstance(placed.step, ops.HostWait | ops.WaitIdle):
             return True
-        sides = run.analysis.sides(placed.step.id) if placed.queue != queue and placed.step.is_work else ()
+        sides = run.analysis.sides(placed.id) if placed.queue != queue and placed.step.is_work else ()
         if any(side.writes and run.may_mean(said, side.part.name) for side in sides):
-            is_written = is_written or bool(run.why(said.prior_step, placed.step.id, said.resource))
+            is_written = is_written or bool(run.why(said.prior_step, placed.id, said.resource))
     return False
 
 

@@ -205,7 +205,7 @@ def _same_access(run: LayerRun, finding: Finding) -> bool:
 
 
 def _between(run: LayerRun, finding: Finding) -> list[int]:
-    return [placed.step.id for placed in run.between(finding.first, finding.second, finding.frames_apart)]
+    return [placed.id for placed in run.between(finding.first, finding.second, finding.frames_apart)]
 
 
 @_miss("hidden", "Syncval compares with the latest access only, and that one is part of another hazard.")

@@ -83,7 +83,7 @@ class LayerRun:
 
     @cached_property
     def placed(self) -> dict[int | None, Placed]:
-        return {placed.step.id: placed for stream in self._streams for placed in stream}
+        return {placed.id: placed for stream in self._streams for placed in stream}
 
     @cached_property
     def hazards_after(self) -> defaultdict[int | None, list[Finding]]:
@@ -143,7 +143,7 @@ class LayerRun:
 
     @cached_property
     def _positions(self) -> dict[int | None, int]:
-        return {placed.step.id: n for n, placed in enumerate(chain(*self._streams))}
+        return {placed.id: n for n, placed in enumerate(chain(*self._streams))}
 
     @cached_property
     def stretches(self) -> dict[int | None, set[int]]:
@@ -255,7 +255,7 @@ class LayerRun:
 
     def waits_of(self, said: LayerMessage) -> list[int]:
         """The waits for events that a hazard may be about."""
-        waits = (placed.step.id for placed in self.placed.values() if isinstance(placed.step, ops.WaitEvent))
+        waits = (placed.id for placed in self.placed.values() if isinstance(placed.step, ops.WaitEvent))
         return [id for id in waits if said in self.hazards_at(id, said.resource)]
 
     def telling(self, finding: Finding) -> list[LayerMessage]:

@@ -119,8 +119,8 @@ class Validity:
         frame, path = self._frame, self._frame.path
         wrong = operands.faulty(path, frame.merger.distinct)
         return {
-            placed.step.id: self._logged(
-                placed.step.id,
+            placed.id: self._logged(
+                placed.id,
                 chain.from_iterable(
                     operands.problems(path, structure.command(path, placed), access)
                     for access in accesses
@@ -178,7 +178,7 @@ class Validity:
             inside = (item for item in chain(*self._frame.merged) if item[0].inside in passes)
             items += (item for item in inside if type(item[0].step) is ops.Barrier)
         for placed, _ in items:
-            self._of_step.pop(placed.step.id, None)
+            self._of_step.pop(placed.id, None)
         self._check(items)
 
     def of_masks(self) -> list[Finding]:

@@ -260,7 +260,7 @@ class History:
 
 
 def _submitted(stream: Stream) -> list[Placed]:
-    return [placed for placed in in_submission_order([placed for placed, _ in stream]) if placed.step.id]
+    return [placed for placed in in_submission_order([placed for placed, _ in stream]) if placed.id]
 
 
 def _named(step: Step, accesses: tuple[MemoryAccess, ...]) -> Iterator[Ref]:

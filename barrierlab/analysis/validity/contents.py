@@ -161,7 +161,7 @@ class ContentsTracker:
         for batch, runs in schedule.of_frame(frame):
             if batch.placed and runs == (type(batch.step) is ops.Submit):
                 for placed, found in (*batch.commands, (batch.placed, batch.accesses)):
-                    if placed.step.id == until:
+                    if placed.id == until:
                         return True
                     self._step(frame, placed, found)
         return False
@@ -239,8 +239,8 @@ class ContentsTracker:
             self._lose(self._pass.before(found))
         for use in filterfalse(settled.__contains__, found):
             if use.part.name not in self._unfollowed and use.part.name not in self._repeating:
-                if self._tell.now != (placed.step.id, frame):
-                    self._tell.begin(Origin(placed.step.id, frame))
+                if self._tell.now != (placed.id, frame):
+                    self._tell.begin(Origin(placed.id, frame))
                 faults = self._tell.count
                 if not self._use(placed, use) and faults == self._tell.count:
                     settled.add(use)

@@ -20,8 +20,8 @@ _FEEDBACK_RULES = {Aspect.COLOR: "12338", Aspect.DEPTH: "12339", Aspect.STENCIL:
 
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
-    step, inside = placed.step, placed.inside
-    if inside is None or (drawing := step.drawing()) is None:
+    inside, drawing = placed.inside, placed.drawing
+    if inside is None or drawing is None:
         return
     for name in [use.part.name for use in found if use.role == _INPUT and use.slot is None]:
         if inside.dynamic:

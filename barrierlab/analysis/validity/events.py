@@ -49,16 +49,20 @@ class _Operation:
 
 
 def _is_of_event(step: ops.Step) -> bool:
-    return not step.is_work and bool(events_in(step)) and not step.disabled
+    return bool(events_in(step)) and not step.disabled
+
+
+def _of_events(path: Path) -> list[ops.Step]:
+    return path.steps_where(_is_of_event, ops.SetEvent, ops.WaitEvent, ops.ResetEvent, ops.HostStep)
 
 
 def has_events(path: Path) -> bool:
-    return bool(path.steps_where(_is_of_event))
+    return bool(_of_events(path))
 
 
 def rest_on_masks(path: Path) -> bool:
     """Masks order a reset with the other operations, and tell sets and waits of one event apart."""
-    steps = path.steps_where(_is_of_event)
+    steps = _of_events(path)
     sets = [step.event for step in steps if type(step) is ops.SetEvent]
     return len(set(sets)) < len(sets) or any(
         type(step) is ops.ResetEvent or (type(step) is ops.WaitEvent and step.barriers) for step in steps

@@ -297,12 +297,13 @@ def faulty(path: Path, accesses: Iterable[MemoryAccess]) -> set[MemoryAccess]:
     """
     verdicts: dict[object, bool] = {}
     found, noted = set(), set[str]()
+    sizes = {name: buffer.size for name, buffer in path.buffers.items()}
     for access in accesses:
         part = access.part
         key: object = access
         if type(part) is BufferRange and access.role in _BUFFER_DESCRIPTORS and not access.ref.format:  # type: ignore[union-attr]
             name, offset, size = part
-            if size and not offset % PORTABLE_ALIGNMENT and offset + size <= path.buffers[name].size:
+            if size and not offset % PORTABLE_ALIGNMENT and offset + size <= sizes[name]:
                 key = name, access.role
         if (wrong := verdicts.get(key)) is None:
             rules = {problem.rule for problem in problems(path, "", access)}

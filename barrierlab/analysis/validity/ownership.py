@@ -33,7 +33,7 @@ class ImplicitAcquires:
 
     @cached_property
     def _attachments(self) -> set[str]:
-        begins = self._path.steps_where(_begins_pass)
+        begins = self._path.steps_where(_begins_pass, BeginRendering, BeginRenderPass)
         declared = (name for name, image in self._path.images.items() if (image.usage or 0) & _ATTACHMENT)
         return {*declared, *(ref.name for step in begins if not step.disabled for ref in references(step))}
 

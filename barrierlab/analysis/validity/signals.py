@@ -124,10 +124,10 @@ class SignalOrder:
         self.host: Clock = {}  # what the host has waited for. It is replaced, and never changed
 
     def _pairs_of(self, placed: Placed) -> StagePairs:
-        if placed.step.id not in self._pairs:
+        if placed.id not in self._pairs:
             sites = sites_of(self._path, placed, placed.step)
-            self._pairs[placed.step.id] = [(s.first.stages & scopes.CERTAIN, s.second.stages) for s in sites]
-        return self._pairs[placed.step.id]
+            self._pairs[placed.id] = [(s.first.stages & scopes.CERTAIN, s.second.stages) for s in sites]
+        return self._pairs[placed.id]
 
     def play(
         self, batch: Batch, step: ops.Submit, host: Clock, sources: Iterable[tuple[SemaphoreUse, Batch]]

@@ -136,7 +136,7 @@ def _extent(model: Model, site: MaskSite, dependency: Dependency) -> tuple[float
     place = model.order[site.step]
     if site.form not in (Form.SUBPASS, Form.IMPLICIT):
         return place, model.order[dependency.step or site.step]
-    end = model.order[model.parts[site.step].whole_pass[-1].placed.step.id]
+    end = model.order[model.parts[site.step].whole_pass[-1].placed.id]
     return (
         end + 0.5 if dependency.src_on.parent else place,
         place - 0.5 if dependency.dst_on.parent else end,
@@ -148,7 +148,7 @@ def _edges(model: Model) -> Iterator[tuple[MaskSite, Bits]]:
     places: dict[tuple[str, int], list[int]] = {}  # of the first and last access in a queue's stage
     for placed, accesses in model.frame.streams[1]:
         for stage in {access.stage_bit for access in accesses}:
-            place = model.order[placed.step.id]
+            place = model.order[placed.id]
             places.setdefault((placed.queue, stage), [place, 0])[1] = place
 
     def sees(site: MaskSite, dependency: Dependency, source: bool) -> bool:
@@ -215,7 +215,7 @@ def _pinned(model: Model, periods: list[list[Part]], steps: Collection[int | Non
     placed = (model.frame.items[step][0] for step in steps if step in model.frame.items)
     steps = {(each.inside.begin if each.inside else each.step).id for each in placed}  # a draw may be merged
     for period in periods:
-        if any(part.placed.step.id in steps for part in period):
+        if any(part.placed.id in steps for part in period):
             yield from period
 
 
@@ -237,7 +237,7 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
         pinned += (part for period in periods for part in _reaches_outside(model, period))
 
     worst, reads = model, list[Pair]()
-    if {part.placed.step.id for part in pinned} != model.parts.keys():
+    if {part.placed.id for part in pinned} != model.parts.keys():
         worst = model.of(_worst_case(path), frames=2)
         for access in worst.timeline.accesses if model.frame.has_upper_bounds else ():
             access.inexact = access.memory.accessed is not None
@@ -250,6 +250,4 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
     for site, masks in kept:
         own = worst.parts[site.step].sites[model.parts[site.step].sites.index(site)]
         floors[own] = masks.union(floors.get(own, masks))
-    return Trials(
-        worst, Limits(model, floors, {part.placed.step.id for part in pinned}, reads, holds_of(worst))
-    )
+    return Trials(worst, Limits(model, floors, {part.placed.id for part in pinned}, reads, holds_of(worst)))

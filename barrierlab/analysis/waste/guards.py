@@ -44,7 +44,7 @@ class Excerpt:
     """Some synchronization commands of a path, with all of its submits, waits and presents."""
 
     def __init__(self, model: Model, parts: Iterable[Part]) -> None:
-        self.steps = {part.placed.step.id for part in parts} & model.stated.keys()
+        self.steps = {part.placed.id for part in parts} & model.stated.keys()
         steps = [model.stated[step] for step in sorted(self.steps, key=model.order.__getitem__)]
         in_setup = sum(model.parts[step].in_setup for step in self.steps)
         self._path = model.path.but(setup=tuple(steps[:in_setup]), steps=tuple(steps[in_setup:]))

@@ -25,5 +25,5 @@ def compare_declared(path: Path) -> frozenset[int]:
             try:
                 spirv(own_shader(path, placed.step, stage, bound))
             except Unavailable:
-                uncompared.add(placed.step.id)
+                uncompared.add(placed.id)
     return frozenset(uncompared)

@@ -131,12 +131,13 @@ class Shaded(Work):
 
     def operands(self, path: Resources) -> list[Operand]:
         found: list[Operand] = []
+        own = self.__dict__
         for stage, name in self.stages.items():
-            uses = self.__dict__[name] if name else self
+            uses = own[name] if name else self
             if uses is None:
                 continue
             fields = uses.__dict__
-            for field, usage in _usages(stage, uses.__class__):
+            for field, usage in _usages(stage, type(uses)):
                 if fields[field]:
                     found.append((usage, fields[field], None))
             if fields["acceleration_structure"]:
