@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from barrierlab.api import (
-        Accepted,
         BadInput,
         Cancelled,
         CheckResult,
@@ -25,11 +24,12 @@ if TYPE_CHECKING:
         load,
         read_messages,
         read_paste,
-        sarif,
         save,
         tighten,
         with_masks,
     )
+    from barrierlab.api.accepted import Accepted
+    from barrierlab.api.code_scanning import sarif
 
 __version__ = "0.1.0"
 __all__ = [
@@ -55,12 +55,13 @@ __all__ = [
     "tighten",
     "with_masks",
 ]
+_SELDOM = {"Accepted": "barrierlab.api.accepted", "sarif": "barrierlab.api.code_scanning"}
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("barrierlab.api"), name)
+    return getattr(import_module(_SELDOM.get(name, "barrierlab.api")), name)
 
 
 def __dir__() -> list[str]:

@@ -12,8 +12,6 @@ from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.findings import Report
 from barrierlab.analysis.sites import LISTS_WITH_MASKS
-from barrierlab.api.accepted import Accepted as Accepted
-from barrierlab.api.code_scanning import sarif as sarif
 from barrierlab.api.pastes import read_messages as read_messages
 from barrierlab.api.pastes import read_paste as read_paste
 from barrierlab.api.results import CheckResult as CheckResult

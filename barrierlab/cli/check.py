@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import barrierlab
 from barrierlab import api
 from barrierlab.cli.common import OUTPUT_FILE, json_option, print_json
 from barrierlab.cli.progress import showing_progress
@@ -109,7 +110,7 @@ def command(
         marks = _mark_answers(against, names, each, as_json)
         status = exit_status("fail" in marks, "incomplete" not in marks, allow_incomplete)
         sys.exit(BadInput.status if "unreadable" in marks else status)
-    known = api.Accepted.load(accept) if accept else None
+    known = barrierlab.Accepted.load(accept) if accept else None
     results, faulty, complete = [], False, True
     whole, left = list[tuple[str, api.CheckResult]](), list[tuple[str, api.CheckResult]]()
     with showing_progress():
@@ -128,10 +129,10 @@ def command(
             total, lines = f"{name}: {result.summary}", finding_lines(result, each)
             click.echo("\n".join([total, *lines] if len(names) > 1 else [*lines, total]))
     if save_accepted:
-        api.Accepted.of(whole).save(save_accepted)
+        barrierlab.Accepted.of(whole).save(save_accepted)
         click.echo(f"Saved as accepted in {save_accepted}.", err=True)
     if sarif:
-        print_json(api.sarif(left, source_root))
+        print_json(barrierlab.sarif(left, source_root))
     elif as_json:
         print_json(results if len(names) > 1 else results[0])
     sys.exit(exit_status(faulty, complete, allow_incomplete))

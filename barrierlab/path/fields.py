@@ -32,7 +32,7 @@ class Reading(dict[tuple[type, bytes], "Model"]):
 class Model(BaseModel):
     """Immutable. Fields marked `exclude` are the lab's own and never appear in a file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed. The values are not validated: pass the fields' own types."""
@@ -54,9 +54,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read(cls, table: Any, info: ValidationInfo) -> Any:
-        if info.context is not None and type(table) is dict and not table.keys() <= file_keys(cls).keys():
-            table = _known_keys(table, list(file_keys(cls)))
-        return cls._from_file(table)
+        return _spelled_out(cls, table, info.context)
 
 
 class SharedPart(Model):
@@ -64,18 +62,25 @@ class SharedPart(Model):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _read_once(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    def _read(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
         read: Reading | None = info.context
         if read is None or "id" in cls.__pydantic_fields__:  # a step that is made of a part stays its own
-            return validate(table)
+            return validate(_spelled_out(cls, table, read))
         try:
             key = cls, marshal.dumps(table, 2)  # unlike the values themselves, this tells 1 from 1.0 and true
         except ValueError:  # it holds a date
-            return validate(table)
+            return validate(_spelled_out(cls, table, read))
         part = read.get(key)
         if part is None:
-            part = read[key] = validate(table)
+            part = read[key] = validate(_spelled_out(cls, table, read))
         return part
+
+
+def _spelled_out(model: type[Model], table: Any, reading: Reading | None) -> Any:
+    """A file's keys may be in any letter case."""
+    if reading is not None and type(table) is dict and not table.keys() <= file_keys(model).keys():
+        table = _known_keys(table, list(file_keys(model)))
+    return model._from_file(table)
 
 
 _set = object.__setattr__
@@ -136,7 +141,7 @@ def _name(kind: type[StrEnum], value: Any) -> StrEnum:
 
 
 def _many(value: Any) -> Any:
-    return (value,) if isinstance(value, str | dict) else value
+    return (value,) if isinstance(value, (str, dict)) else value
 
 
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

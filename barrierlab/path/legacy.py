@@ -49,7 +49,7 @@ def legacy_accesses(mask: Access) -> Access:
 
 
 def is_legacy(path: Path, step: Step) -> bool:
-    return (getattr(step, "api", "sync2") or path.api) == "legacy"
+    return (step.__dict__.get("api", "sync2") or path.api) == "legacy"
 
 
 def _widened(masks: D, src: Stage, dst: Stage) -> D:

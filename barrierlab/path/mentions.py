@@ -1,10 +1,9 @@
 """Finds and rewrites the places where a path names its resources, semaphores, queues and events."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
-from operator import attrgetter, is_
+from operator import attrgetter, is_, itemgetter
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from barrierlab.path.fields import Model, Names
@@ -71,19 +70,29 @@ def references(model: Model) -> list[Ref]:
     return found
 
 
+_NOT_BYTES = itemgetter(*(Ref.model_fields.keys() - {"offset", "size"}))
+
+
+def _but_for_bytes(fields: dict[str, Any]) -> object:
+    return _NOT_BYTES(fields), not fields["offset"], not fields["size"]
+
+
 def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None = None) -> Iterator[Mention]:
     """The mentions in many steps or parts, in no order, whose keys are `keys` and then fields alone.
 
     It goes field by field and passes over repeated objects, which is ten times as quick on a large frame.
+    One reference stands for all that differ from it only in how large their offset and size are.
     """
     present = list(filter(None, values))
-    by_type = defaultdict[type, list[Any]](list)
-    for value in dict(zip(map(id, present), present, strict=True)).values():
-        by_type[type(value)].append(value)
-    for cls, alike in by_type.items():
+    distinct = dict(zip(map(id, present), present, strict=True)).values()
+    for cls in (classes := dict.fromkeys(map(type, distinct))):
+        alike: Iterable[Any] = (
+            [value for value in distinct if type(value) is cls] if len(classes) > 1 else distinct
+        )
         if issubclass(cls, Model):
             if kind and issubclass(cls, Ref):
-                yield from (Mention(keys, kind, ref.name, ref) for ref in alike)
+                refs = {_but_for_bytes(ref.__dict__): ref for ref in alike}.values()
+                yield from (Mention(keys, kind, ref.name, ref) for ref in refs)
             for field, inner_kind in _naming_fields(cls):
                 yield from distinct_mentions(map(attrgetter(field), alike), (*keys, field), inner_kind)
         elif cls is tuple:

@@ -1,12 +1,14 @@
 """Finds a path's steps by id or by a test, without walking them all again after each edit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from copy import copy
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from operator import attrgetter
 
 from barrierlab.path.steps import Step
+
+_MOST_REPLACED = 200
 
 
 class Numbering:
@@ -37,24 +39,28 @@ class StepIndex:
     """Positions count through the setup and then the frame. Each table is made when it is first asked for."""
 
     def __init__(self, setup: tuple[Step, ...], frame: tuple[Step, ...]) -> None:
-        self.steps = setup + frame
+        self.steps = self._first_steps = setup + frame
         self.numbering = Numbering(self.steps, len(setup))
-        self._passing: dict[Callable[[Step], object], list[int]] = {}
+        # Edited copies share what is known of the first steps, and hold those that they replaced apart.
+        self._passing: dict[object, list[int]] = {}
+        self._types: list[type[Step]] = []
+        self._replaced: dict[int, Step] = {}
 
-    @cached_property
-    def _types(self) -> list[type[Step]]:
-        return list(map(type, self.steps))
-
-    def _among(self, classes: tuple[type[Step], ...]) -> Sequence[int]:
+    def _among(self, classes: tuple[type[Step], ...]) -> list[int]:
+        if not self._types:
+            self._types[:] = list(map(type, self._first_steps))
         fitting = {own for own in set(self._types) if issubclass(own, classes)}
-        return list(compress(count(), map(fitting.__contains__, self._types))) if fitting else ()
+        return list(compress(count(), map(fitting.__contains__, self._types))) if fitting else []
 
     def where(self, test: Callable[[Step], object], among: tuple[type[Step], ...] = ()) -> list[Step]:
-        if test not in self._passing:
-            tested = self._among(among) if among else range(len(self.steps))
-            steps = map(self.steps.__getitem__, tested) if among else self.steps
-            self._passing[test] = list(compress(tested, map(test, steps)))
-        return [self.steps[position] for position in self._passing[test]]
+        if (passing := self._passing.get(key := (test, among))) is None:
+            tested = self._among(among) if among else count()
+            steps = map(self._first_steps.__getitem__, tested) if among else self._first_steps
+            passing = self._passing[key] = list(compress(tested, map(test, steps)))
+        if new := self._replaced:
+            own = (at for at, step in new.items() if isinstance(step, among or Step) and test(step))
+            passing = sorted([*filterfalse(new.__contains__, passing), *own])
+        return list(map(self.steps.__getitem__, passing))
 
     def replaced(self, new: Mapping[int, Step]) -> "StepIndex":
         """The index with other steps at some positions. Each has the id of the one that it replaces."""
@@ -62,10 +68,7 @@ class StepIndex:
         for position, step in new.items():
             steps[position] = step
         index = copy(self)
-        index.steps = tuple(steps)
-        index.__dict__.pop("_types", None)
-        index._passing = {
-            test: sorted([at for at in passing if at not in new] + [at for at in new if test(new[at])])
-            for test, passing in self._passing.copy().items()
-        }
+        index.steps, index._replaced = tuple(steps), {**self._replaced, **new}
+        if len(index._replaced) > _MOST_REPLACED:
+            index._first_steps, index._passing, index._types, index._replaced = index.steps, {}, [], {}
         return index

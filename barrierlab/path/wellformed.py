@@ -28,16 +28,20 @@ def problems(
     yield from _declarations(path) if declarations else ()
     for mention in mentions(path.readback, ("readback",), "resource"):
         yield from _mention(path, mention)
-    chosen = None if only is None else sorted(path.positions().get(step.id, -1) for step in only)
+    positions = path.positions()
+    chosen = None if only is None else sorted(positions.get(step.id, -1) for step in only)
     for section, first, steps in (("setup", 0, path.setup), ("steps", len(path.setup), path.steps)):
         inside = range(len(steps))
         indices = inside if chosen is None else [at - first for at in chosen if at - first in inside]
         distinct = distinct_mentions(map(steps.__getitem__, indices), (section,))
         some_name_is_wrong = any(problem for mention in distinct for problem in _mention(path, mention))
         for index in indices:
-            for mention in mentions(steps[index], (section, index)) if some_name_is_wrong else ():
+            step = steps[index]
+            for mention in mentions(step, (section, index)) if some_name_is_wrong else ():
                 yield from _mention(path, mention)
-            for keys, text in (*_step(path, steps[index]), *steps[index].problems(path)):
+            for keys, text in (
+                step.problems(path) if step.is_work else (*_step(path, step), *step.problems(path))
+            ):
                 yield (section, index, *keys), text
 
 

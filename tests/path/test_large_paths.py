@@ -66,10 +66,15 @@ def test_a_command_that_is_defined_later_is_read_checked_and_saved():
         del OPS["checksum"]
 
 
+def but_for_bytes(mention):
+    ref = mention.ref
+    return mention.kind, mention.name, ref and ref.but(offset=bool(ref.offset), size=bool(ref.size))
+
+
 def test_the_quick_search_finds_every_name():
     for each in library():
         steps = each.path.all_steps
-        assert {m[1:] for m in distinct_mentions(steps)} == {m[1:] for m in mentions(steps)}
+        assert {*map(but_for_bytes, distinct_mentions(steps))} == {*map(but_for_bytes, mentions(steps))}
 
 
 def test_skipping_values_without_comments_moves_no_comment():

@@ -40,9 +40,7 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
     """`step` is as the path states it. A submit's waits come before its signals."""
     sites, legacy = [], is_legacy(path, step)
     if isinstance(step, _WITH_ENTRIES):
-        by_region, plain = (
-            (step.by_region, _BARRIER) if isinstance(step, ops.Barrier) else (False, Form.EVENT)
-        )
+        by_region, plain = (step.by_region, _BARRIER) if type(step) is ops.Barrier else (False, Form.EVENT)
         for index, entry in enumerate(with_mesh_stages(path, step.barriers) if legacy else step.barriers):
             form, transfers = plain, entry.transitions
             if entry.src_queue and isinstance(step, ops.Barrier):
@@ -71,7 +69,7 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
     elif isinstance(step, ops.ResetEvent):
         sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
     for site in sites:
-        site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else [site]
+        site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else (site,)
         if type(step) is ops.Barrier and step.view_local:
             site.view_offset = 0
         if not legacy:

@@ -1,9 +1,13 @@
 """Which barrier entries transfer queue family ownership. See #synchronization-queue-transfers."""
 
 from enum import StrEnum
+from operator import attrgetter
 
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
+from barrierlab.path.steps import Barrier, Step
+
+_SOURCE_QUEUE = attrgetter("src_queue")
 
 
 class Half(StrEnum):
@@ -14,6 +18,14 @@ class Half(StrEnum):
 
 def has_other_families(path: Path) -> bool:
     return any(path.family_id(name) != "graphics" for name in path.queues)
+
+
+def _names_queues(step: Step) -> bool:
+    return any(map(_SOURCE_QUEUE, step.__dict__["barriers"]))
+
+
+def barriers_naming_queues(path: Path) -> list[Step]:
+    return path.steps_where(_names_queues, Barrier)
 
 
 def crosses_outside(path: Path, entry: Entry) -> bool:

@@ -3,7 +3,7 @@
 Time is a count that rises along one legal order of execution. It implies no ordering by itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -57,7 +57,7 @@ class MaskSite:
     by_region: bool = False
     transfers: bool = False  # it changes a layout or an owner, so it does more than its masks say
     view_offset: int | None = None  # set where it is view-local
-    call: list["MaskSite"] = field(default_factory=list)  # those that share its stage masks, itself included
+    call: Sequence["MaskSite"] = ()  # those that share its stage masks, itself included
     dependencies: list["Dependency"] = field(default_factory=list)
     first: Scope = scopes.NOTHING
     second: Scope = scopes.NOTHING

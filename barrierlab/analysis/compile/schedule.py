@@ -67,7 +67,7 @@ def _host_calls(stream: Stream) -> list[HostCall]:
     recorded: list[Item] = []
     for item in stream:
         step = item[0].step
-        if step.recorded:
+        if type(step).recorded:
             recorded.append(item)
         elif type(step) is ops.Submit:
             calls.append((item, recorded, *_semaphores(step)))

@@ -54,7 +54,7 @@ def _races(
             continue
         name, by_shader = write.part.name, write.role is Role.STORAGE or write.role is Role.ATOMIC
         for index, other in enumerate(accesses) if by_shader or name in aliasing.overlapping else ():
-            if other.part.name == name:
+            if other.part[0] == name:
                 if index == at or not overlaps(write.spans, other.spans):
                     continue
                 is_attached = other.slot is not None or other.role is Role.INPUT
@@ -109,7 +109,11 @@ def _finding(model: Model, placed: Placed, write: MemoryAccess, other: MemoryAcc
 
 def races_within_calls(model: Model) -> list[Finding]:
     if model.races_within_calls is None:  # no mask has a say in them
-        parts = (part for part in model.parts.values() if len(part.accesses) > 1 and part.placed.step.is_work)
-        races = ((part, race) for part in parts for race in _races(model.frame.aliasing, part.accesses))
-        model.races_within_calls = [_finding(model, part.placed, *race) for part, race in races]
+        aliasing = model.frame.aliasing
+        model.races_within_calls = [
+            _finding(model, part.placed, *race)
+            for part in model.parts.values()
+            if len(part.accesses) > 1 and type(part.placed.step).is_work
+            for race in _races(aliasing, part.accesses)
+        ]
     return model.races_within_calls

@@ -6,6 +6,7 @@ Dependencies with the same queues and scopes share a bucket. Of a bucket, only t
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 from barrierlab.analysis.compile.ranges import SpanIndex
@@ -84,7 +85,7 @@ class Graph:
         self._aliasing = aliasing
         self.dependencies = sorted(
             (dependency for dependency in dependencies if dependency.indexed),
-            key=lambda dependency: dependency.src_time,
+            key=attrgetter("src_time"),
         )
         self.times = [dependency.src_time for dependency in self.dependencies]
         self._shared: dict[Any, Bucket] = {}
@@ -102,30 +103,30 @@ class Graph:
         if not stages or not dst_stages:
             return
         src, dst = dependency.src_on, dependency.dst_on
-        filed, view_offset = [], dependency.dst_site and dependency.dst_site.view_offset
-
-        def put(table: dict[Any, Bucket], runs_on: QueueOrSubpass, end: Any, pairs: tuple[int, int]) -> None:
-            key = runs_on, stages, end, dst_stages, dependency.local, view_offset, pairs
-            bucket = table.get(key)
-            if bucket is None:
-                bucket = table[key] = Bucket(runs_on, stages, *pairs)
-            bucket.add(dependency)
-            filed.append(bucket)
-
         # To other resources, a buffer or image barrier is still an execution dependency.
         anywhere = (0, 0) if dependency.copy else (src_pairs, dst_pairs)
+        places: list[tuple[dict[Any, Bucket], QueueOrSubpass, Any, tuple[int, int]]]
         if src.parent is None and dst.parent is None:
-            put(self._shared, src, dst, anywhere)
+            places = [(self._shared, src, dst, anywhere)]
         else:
             runs_on = (
                 self._in_any_subpass.setdefault(src.parent, QueueOrSubpass(src.parent)) if src.parent else src
             )
-            put(self._shared, runs_on, (dst.parent, dst.shape) if dst.parent else dst, anywhere)
-            put((src if src.parent else dst).buckets, src, dst, anywhere)
+            places = [
+                (self._shared, runs_on, (dst.parent, dst.shape) if dst.parent else dst, anywhere),
+                ((src if src.parent else dst).buckets, src, dst, anywhere),
+            ]
         if dependency.copy:
             for span in dependency.spans:
-                put(self.ranges[dependency.copy].buckets[span], src, dst, (src_pairs, dst_pairs))
-        self._filed[dependency] = filed
+                places.append((self.ranges[dependency.copy].buckets[span], src, dst, (src_pairs, dst_pairs)))
+        view_offset = dependency.dst_site and dependency.dst_site.view_offset
+        filed = self._filed[dependency] = []
+        for table, runs_on, end, pairs in places:
+            key = runs_on, stages, end, dst_stages, dependency.local, view_offset, pairs
+            if (bucket := table.get(key)) is None:
+                bucket = table[key] = Bucket(runs_on, stages, *pairs)
+            bucket.add(dependency)
+            filed.append(bucket)
 
     def refresh(self, dependencies: Iterable[Dependency]) -> None:
         """After a change to the dependencies' masks."""
@@ -134,13 +135,16 @@ class Graph:
             if dependency.indexed:
                 self._unfiled[dependency] = None
 
-    def file(self) -> None:
-        """Brings the buckets up to date."""
-        for dependency in self._unfiled:
+    def file(self, start: int = 0, end: int = 1 << _SHIFT) -> None:
+        """Brings the buckets up to date, at least for the dependencies that begin in (start, end]."""
+        unfiled = self._unfiled
+        near = self.next(start, end, _FEW) if len(unfiled) > _FEW else ()
+        for dependency in list(filter(unfiled.__contains__, near) if 0 < len(near) < _FEW else unfiled):
+            del unfiled[dependency]
             for bucket in self._filed.pop(dependency, ()):
                 bucket.remove(dependency)
             self._file(dependency)
-        self._unfiled = {}
+        self._unfiled = unfiled or {}  # an emptied dict is slow to iterate
 
     def next(self, start: int, end: int, most: int) -> list[Dependency]:
         """The first few dependencies that begin in (start, end]."""

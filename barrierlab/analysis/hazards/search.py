@@ -93,7 +93,7 @@ def deadline(b: FrameAccess) -> int:
 
 def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
     """The pair that a write must be made visible to. To overwrite it, the host need only wait."""
-    return b.memory.pair if a.writes and not (b.memory.stage_bit == scopes.HOST and b.writes) else 0
+    return b.memory.pair if a.memory.writes and not (b.memory.stage_bit == scopes.HOST and b.writes) else 0
 
 
 class _Search:
@@ -216,7 +216,7 @@ def find_chain(
                 begun = True
         if len(near) < _NEAR and not may_chain:
             return None
-    graph.file()
+    graph.file(a.time, b.time)
     buckets = graph.between(a.time, b.time)
     if span and a.memory.writes:
         buckets = graph.covering(a, b, span, b.time) + buckets

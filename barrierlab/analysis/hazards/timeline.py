@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
@@ -12,6 +12,7 @@ from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.mask_sites import operation, races_itself
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.merging import Stream
+from barrierlab.analysis.compile.ownership import barriers_naming_queues
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, MaskSite, QueueOrSubpass, Span
 from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.compile.scopes import Form, Scope
@@ -32,7 +33,7 @@ def _per_frame(path: Path) -> set[str]:
     return {name for name in (*path.buffers, *path.images) if path.resource(name).per_frame}
 
 
-def frames_needed(path: Path, frame: Stream) -> int:
+def frames_needed(path: Path) -> int:
     """Enough frames for each kind of conflict to show once.
 
     A fence protects everything from frames that are no longer in flight, except what the host reads and
@@ -40,9 +41,8 @@ def frames_needed(path: Path, frame: Stream) -> int:
     """
     if not path.repeat:
         return 1
-    steps = [placed.step for placed, _ in frame]
-    entries = (entry for step in steps if type(step) is ops.Barrier for entry in step.barriers)
-    beyond_fences = ops.HostRead in map(type, steps) or any(entry.src_queue for entry in entries)
+    steps = chain(barriers_naming_queues(path), path.steps_where(bool, ops.HostRead))
+    beyond_fences = any(not step.disabled and step.id in path.numbers() for step in steps)
     if beyond_fences and _per_frame(path):
         return path.frames_in_flight + 1
     return 2 if beyond_fences or path.frames_in_flight > 1 else 1
@@ -97,8 +97,10 @@ class Timeline:
         self._scanouts: dict[Batch, list[Dependency]] = {}
         self._spaces = compiled.aliasing.spaces
         self._swapchain_images = set(path.swapchain_images)
-        self._with_copies = {*self._swapchain_images, *_per_frame(path), *self._spaces}
-        self.frames = max(frames, frames_needed(path, streams[1])) if path.repeat else 1
+        self._per_frame = _per_frame(path)
+        names = {*path.buffers, *path.images} - self._swapchain_images - self._per_frame
+        self._single = {name: (self._spaces.get(name, name), 0) for name in names}  # those with one copy
+        self.frames = max(frames, frames_needed(path)) if path.repeat else 1
         for batch, runs in Schedule(path, streams, self.frames):
             self._frame, self._images = batch.frame, batch.images
             (self._run if runs else self._take)(batch)
@@ -109,7 +111,7 @@ class Timeline:
         for part in self.parts.values():
             part.whole_pass = ()
             for site in (*part.sites, *(edge.site for edge in part.plan.edges)) if part.plan else part.sites:
-                site.call, site.dependencies = [], []
+                site.call, site.dependencies = (), []
         for dependency in self.dependencies:
             dependency.src_on.buckets.clear()
             dependency.dst_on.buckets.clear()
@@ -121,8 +123,7 @@ class Timeline:
     def _copy(self, name: str) -> Copy:
         if name in self._swapchain_images:
             return name, self._images.get(name, 0)
-        per_frame = name in self._with_copies and self.path.resource(name).per_frame
-        slot = max(self._frame, 0) % self.path.frames_in_flight if per_frame else 0
+        slot = max(self._frame, 0) % self.path.frames_in_flight if name in self._per_frame else 0
         return self._spaces.get(name, name), slot
 
     def _note_accesses(
@@ -132,8 +133,7 @@ class Timeline:
         step, queue = placed.id, placed.submit.queue if placed.submit else None
         self.played.append((time, frame, phase, placed, runs_on, accesses))
         for memory in accesses:
-            name = memory.part[0]
-            copy = self._copy(name) if name in self._with_copies else (name, 0)
+            copy = self._single.get(memory.part[0]) or self._copy(memory.part[0])
             self.accesses.append(FrameAccess(memory, step, queue, copy, frame, runs_on, time, phase))
 
     def _operate(
@@ -284,11 +284,11 @@ class Timeline:
 
     def _command(self, part: Part, queue: QueueOrSubpass) -> None:
         step, runs_on = part.placed.step, self._runs_on(queue) if self._pass else queue
-        if step.is_work:
+        if type(step).is_work:
             self._note_accesses(part.accesses, part.placed, runs_on)
             if part.placed.inside and races_itself(step, part.accesses):
                 self._note_accesses(part.accesses, part.placed, runs_on)
-        elif isinstance(step, ops.Barrier):
+        elif type(step) is ops.Barrier:
             self._entries(part, runs_on, self._tick(), part.placed)
             if self._late and runs_on is queue:
                 self._late_host_writes(part, queue)

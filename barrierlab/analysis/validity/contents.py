@@ -9,7 +9,7 @@ from functools import partial
 from itertools import filterfalse
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
-from barrierlab.analysis.compile.ownership import Half, half_of, has_other_families
+from barrierlab.analysis.compile.ownership import Half, barriers_naming_queues, half_of, has_other_families
 from barrierlab.analysis.compile.passes import Pass, Slot
 from barrierlab.analysis.compile.schedule import Schedule
 from barrierlab.analysis.compile.stream import Placed
@@ -66,17 +66,9 @@ _RENDERING_RULES = {
 }
 
 
-def _names_queues(step: ops.Step) -> bool:
-    return type(step) is ops.Barrier and any(entry.src_queue for entry in step.barriers)
-
-
 def plain_buffers(path: Path) -> frozenset[str]:
     """The buffers that cannot lose their contents, to another queue family or to an alias."""
-    lasting = (
-        ()
-        if has_other_families(path) or path.steps_where(_names_queues, ops.Barrier)
-        else path.buffers.items()
-    )
+    lasting = () if has_other_families(path) or barriers_naming_queues(path) else path.buffers.items()
     return frozenset(name for name, buffer in lasting if not buffer.memory)
 
 

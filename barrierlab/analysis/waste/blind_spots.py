@@ -224,7 +224,7 @@ def trials_for_advice(model: Model, doubtful: Collection[int | None] = ()) -> Tr
     path = model.path
     doubtful = {*doubtful, *(step.id for step in path.steps_in_doubt)}
     doubtful.update(a.step for pair in marker_pairs(model) for a in (pair.first, pair.second))
-    polls = any(map(_may_not_wait, path.all_steps))
+    polls = bool(path.steps_where(_may_not_wait, *_WAITS))
     if path.repeat and not (path.left_out or doubtful or model.frame.has_upper_bounds or polls):
         computed = holds_of(model)
         return Trials(model, Limits(model, computed=computed) if computed else None)

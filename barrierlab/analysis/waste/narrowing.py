@@ -1,6 +1,7 @@
 """Drops and narrows masks, one after the other, for as long as every pair stays safe."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache, reduce
 from operator import or_
 
@@ -107,7 +108,7 @@ def is_within(new: Bits, old: Bits) -> bool:
     )
 
 
-def narrowest(trials: Trials, call: list[MaskSite]) -> dict[MaskSite, Bits]:
+def narrowest(trials: Trials, call: Sequence[MaskSite]) -> dict[MaskSite, Bits]:
     """Masks that would do for the sites of one call. A legacy call's entries all get its stage masks."""
     alive = [site for site in call if site.issued is not None and site.form is not Form.RESET]
     wanted = {site: (_allowed_by if site.form is Form.SELF else required)(trials, site) for site in alive}
@@ -160,7 +161,7 @@ def _stands_for(field: int, mask: int, needed: int) -> bool:
     return any(meaning(mask & ~bit) & bit for bit in scopes.each_bit(mask & needed))
 
 
-def _drop_bits(trials: Trials, call: list[MaskSite], needed: Bits | None = None) -> None:
+def _drop_bits(trials: Trials, call: Sequence[MaskSite], needed: Bits | None = None) -> None:
     floors = [trials.limits.floors.get(site, _NO_BITS) for site in call]
     for field in (1, 3, 0, 2):
         masks = call[0].stated
@@ -223,7 +224,7 @@ def _narrowed_to(needed: Bits, was: Bits, legacy: bool) -> Bits | None:
     return was if spelled_alike(was, now) else now
 
 
-def narrow(trials: Trials, call: list[MaskSite], indispensable: Indispensable, thorough: bool) -> None:
+def narrow(trials: Trials, call: Sequence[MaskSite], indispensable: Indispensable, thorough: bool) -> None:
     """Leaves three things as they are: partners, a signal that waits for every command, and spelling."""
     site, was = call[0], call[0].stated
     if site.step in trials.limits.pinned or (site.form is _SIGNAL and is_whole(site)):

@@ -78,7 +78,7 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
             sites = () if step in needless else part.sites
             barrier = [site.dependencies[0] for site in sites if site.dependencies]
             before, behind, awaited = behind, [], {}
-        elif not command.recorded or type(command) in _IN_PLACE:
+        elif not type(command).recorded or type(command) in _IN_PLACE:
             barrier, behind = [], []
         elif not placed.inside:
             behind.append(step)

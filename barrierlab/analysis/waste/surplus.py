@@ -33,7 +33,7 @@ def _finding(
 
 
 def _resource(site: MaskSite) -> str | None:
-    entries = getattr(site.placed.step, "barriers", ())
+    entries = site.placed.step.__dict__.get("barriers")
     ref = entries[site.keys[1]].resource if entries else None
     return ref.name if ref else None
 
@@ -78,6 +78,22 @@ def _piece(trials: Trials, original: Changes) -> Finding | None:
     return _finding(rule, " ".join(sentences), step, edits, site.keys, _resource(site)) if sentences else None
 
 
+def _pieces(trials: Trials) -> Iterator[Changes]:
+    """The sites that changed, with what they stated, in the sets that can be advised by themselves."""
+    original = trials.original
+    for step, part in trials.model.parts.items():
+        if not (sites := part.sites) or step in trials.removed:
+            continue
+        changed = {}
+        for site in sites:
+            if (was := original.get(site, site.stated)) != site.stated:
+                changed[site] = was
+        if len(changed) > 1 and not sites[0].call[1:] and any(site.stated for site in sites):
+            yield from ({site: was} for site, was in changed.items())
+        elif changed:
+            yield changed
+
+
 def _surplus(trials: Trials) -> list[Finding]:
     model = trials.model
     found: list[tuple[Finding, Changes, list[int]]] = []
@@ -91,18 +107,9 @@ def _surplus(trials: Trials) -> list[Finding]:
             places = wording.listed([model.places[step] for step in steps])
             text = f"Nothing needs the event {event}: every access is safe without it. Delete {places}."
             found.append((_finding(NEEDLESS, text, steps[0], [Remove(step) for step in steps]), {}, steps))
-    original = trials.original
-    for step, part in model.parts.items():
-        if not part.sites or step in trials.removed:
-            continue
-        changed = {
-            site: original[site] for site in part.sites if original.get(site, site.stated) != site.stated
-        }
-        is_one = len(changed) < 2 or part.sites[0].call[1:] or not any(site.stated for site in part.sites)
-        for piece in [changed] if is_one else [{site: was} for site, was in changed.items()]:
-            if piece and (finding := _piece(trials, piece)):
-                now = {site: site.stated for site in piece} if trials.entangled else {}
-                found.append((finding, now, []))
+    for piece in _pieces(trials):
+        if finding := _piece(trials, piece):
+            found.append((finding, {site: site.stated for site in piece} if trials.entangled else {}, []))
     entangled = trials.entangled
     trials.undo()
     return [

@@ -202,18 +202,18 @@ class Trials:
         edits: list[Edit] = [*map(Remove, removed)]
         emptied: dict[int, bool] = {}
         for site, was in original.items():
-            now, step = site.stated, site.placed.step
+            now, step = site.stated, site.placed.id
             if site.form is _IMPLICIT or now == was or was is None:
                 continue
             if now is not None:
                 for keys, flag in _changed(site.keys, site.form, was, now):
-                    edits.append(SetValue(step.id, keys, flag))
+                    edits.append(SetValue(step, keys, flag))
                 continue
-            if step.id not in emptied:
-                sites = self.model.parts[step.id].sites
+            if step not in emptied:
+                sites = self.model.parts[step].sites
                 gone = len(sites) == 1 or all(other.stated is None and other in original for other in sites)
-                emptied[step.id] = gone and type(step) is ops.Barrier
-            edits.append(Remove(step.id, () if emptied[step.id] else site.keys))
+                emptied[step] = gone and type(site.placed.step) is ops.Barrier
+            edits.append(Remove(step, () if emptied[step] else site.keys))
         return edits
 
     def undo(self) -> None:

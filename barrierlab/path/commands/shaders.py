@@ -137,7 +137,7 @@ class Shaded(Work):
             if uses is None:
                 continue
             fields = uses.__dict__
-            for field, usage in _usages(stage, type(uses)):
+            for field, usage in _usages(stage, uses.__class__):
                 if fields[field]:
                     found.append((usage, fields[field], None))
             if fields["acceleration_structure"]:
