@@ -91,7 +91,7 @@ def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None =
         )
         if issubclass(cls, Model):
             if kind and issubclass(cls, Ref):
-                refs = {_but_for_bytes(ref.__dict__): ref for ref in alike}.values()
+                refs = {_but_for_bytes(ref.__dict__): ref for ref in alike}.values() if cls is Ref else alike
                 yield from (Mention(keys, kind, ref.name, ref) for ref in refs)
             for field, inner_kind in _naming_fields(cls):
                 yield from distinct_mentions(map(attrgetter(field), alike), (*keys, field), inner_kind)
