@@ -7,6 +7,7 @@ import gc
 import pathlib
 import tempfile
 from collections.abc import Callable
+from functools import partial
 
 import click
 from PySide6.QtWidgets import QApplication
@@ -15,7 +16,7 @@ from barrierlab.gui.shell.app import prepare
 from barrierlab.gui.shell.main_window import MainWindow
 from barrierlab.path import edits
 from barrierlab.path.reader import parse
-from benchmarks.window import SHAPES, clock, run_for, run_until, whole
+from benchmarks.window import SHAPES, clock, run_for, run_until, stall_of, whole
 
 READY: dict[str, Callable[..., object]] = {
     "frame": lambda panel: panel.view.picture and not panel.view.outdated,
@@ -35,10 +36,9 @@ def measure(window: MainWindow, key: str) -> None:
     opened = clock() - began
     selecting = []
     for step in lab.path.steps[1 :: len(lab.path.steps) // 9]:
-        lab.selection.select_steps([step.id])
-        selecting += run_for(0.15)
-    lab.edit("Delete", lambda path: edits.delete(path, {path.steps[-1].id}))
-    editing = run_for(0.05) + run_until(lambda: whole(window))
+        selecting += stall_of(partial(lab.selection.select_steps, [step.id])), *run_for(0.15)
+    delete = partial(lab.edit, "Delete", lambda path: edits.delete(path, {path.steps[-1].id}))
+    editing = [stall_of(delete), *run_for(0.05), *run_until(lambda: whole(window))]
     editing += run_for(0.05) + run_until(lambda: READY[key](panel))
     stalls = "".join(f"{max(gaps):>10.0f}" for gaps in (opening, selecting, editing))
     click.echo(f"{key:<14}{opened:>9.2f}{stalls}")

@@ -14,9 +14,9 @@ from functools import partial
 from itertools import pairwise
 
 import click
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from barrierlab.gui.shell.app import dispose, prepare
 from barrierlab.gui.shell.main_window import MainWindow
@@ -57,8 +57,18 @@ def run_for(seconds: float, each_turn: Callable[[], object] = lambda: None) -> l
     return run_until(lambda: time.monotonic() > end, each_turn)
 
 
+def stall_of(action: Callable[[], object]) -> float:
+    began = clock()
+    action()
+    return 1000 * (clock() - began)
+
+
 def tell(what: str, times: list[float]) -> None:
     click.echo(f"{what:<46} median {statistics.median(times):7.1f} ms   longest {max(times):7.1f} ms")
+
+
+def press(grid: QWidget, box: QPoint) -> None:
+    QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=box)
 
 
 def clicks(window: MainWindow, count: int) -> None:
@@ -69,8 +79,7 @@ def clicks(window: MainWindow, count: int) -> None:
     stalls: list[float] = []
     for _ in range(count):
         began = clock()
-        QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=grid.box_center(0, Stage.CLEAR))
-        stalls.append(1000 * (clock() - began))
+        stalls.append(stall_of(partial(press, grid, grid.box_center(0, Stage.CLEAR))))
         for name, result in answers.items():
             if not result.value:
                 stalls += run_until(lambda result=result: result.value)
@@ -112,20 +121,19 @@ def large_clicks(window: MainWindow, what: str, pause: Callable[[], list[float]]
     lab, grid = window.lab, window.panel("step").grids.accesses
     barriers = [step for step in lab.path.steps if isinstance(step, Barrier) and step.barriers[0].src_access]
     barrier = barriers[len(barriers) // 2]
-    lab.selection.select_steps([barrier.id])
-    shown, gaps, heading = [], [], window.panel("answers").analysis.heading.state
+    gaps = [stall_of(partial(lab.selection.select_steps, [barrier.id]))]
+    shown, heading = [], window.panel("answers").analysis.heading.state
     for _ in range(10):
         gaps += pause()
         box = grid.box_center(0, bits(barrier.barriers[0].src_access)[0])
         began, revision = clock(), lab.document.revision
-        QTest.mouseClick(grid, Qt.MouseButton.LeftButton, pos=box)
-        QApplication.processEvents()
+        gaps += stall_of(partial(press, grid, box)), stall_of(QApplication.processEvents)
         assert lab.document.revision > revision
         if not lab.results.report.value or heading.text() == "Analyzing…":
-            run_until(lambda: lab.results.report.value and heading.text() != "Analyzing…")
+            gaps += run_until(lambda: lab.results.report.value and heading.text() != "Analyzing…")
         shown.append(1000 * (clock() - began))
     tell(f"Click to findings, {what}", shown)
-    tell("  event loop gap between the clicks", gaps)
+    tell("  event loop gap, in and between the clicks", gaps)
 
 
 def large(window: MainWindow, file: pathlib.Path) -> None:

@@ -21,6 +21,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
+from weakref import finalize
 
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.frame import Frame
@@ -142,6 +143,7 @@ class Lowering:
         setup, frame = (_submitted(path, stream, early_signals) for stream in compiled.streams)
         everything = [*setup, *frame]
         recorder = self._recorder = Recorder(compiled, not shown, per_step, loop_flags, filler)
+        finalize(self, vars(recorder).clear).atexit = False  # it holds its own methods, and so itself
         setup_calls, retire = recorder.setup(setup)
         frame_calls, recycle = recorder.frame(frame)
         objects, host_steps = recorder.objects, [p.step for p, _ in everything if not p.step.recorded]

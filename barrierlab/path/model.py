@@ -90,7 +90,7 @@ def _basis(value: Any) -> Any:
 Anchor = tuple[str | int, ...]
 
 Steps = Annotated[tuple[SerializeAsAny[InstanceOf[Step]], ...], Field(max_length=limits.STEPS)]
-_in_doubt, _label = attrgetter("in_doubt"), attrgetter("label")
+_in_doubt, has_label = attrgetter("in_doubt"), attrgetter("label")
 
 
 class Path(Model):
@@ -140,6 +140,12 @@ class Path(Model):
     def but(self, **changes: Any) -> Self:
         copy = super().but(**changes)
         return copy._keep(self._index) if copy.steps is self.steps and copy.setup is self.setup else copy
+
+    def following(self, earlier: "Path") -> Self:
+        """Itself. What was looked up in the path before an edit need not be looked up again."""
+        if self._index.numbering is not earlier._index.numbering:
+            self._index.take_over(earlier._index)
+        return self
 
     def with_steps(self, new: Iterable[Step]) -> Self:
         """A copy in which each of these replaces the step that has its id."""
@@ -215,7 +221,7 @@ class Path(Model):
 
     def labels(self) -> dict[int, str]:
         """Of the steps that have one, by id."""
-        return {step.id: step.label for step in self.steps_where(_label)}
+        return {step.id: step.label for step in self.steps_where(has_label)}
 
     def numbers(self) -> dict[int, int]:
         """The frame's step numbers by id. They count from 1, disabled steps included."""

@@ -1,14 +1,25 @@
 """Finds a path's steps by id or by a test, without walking them all again after each edit."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from copy import copy
 from functools import cached_property
 from itertools import compress, count, filterfalse
-from operator import attrgetter
+from operator import attrgetter, is_not
 
 from barrierlab.path.steps import Step
 
+Test = Callable[[Step], object]
+Classes = tuple[type[Step], ...]
 _MOST_REPLACED = 200
+
+
+def _passing_of(steps: Mapping[int, Step], test: Test, among: Classes) -> list[int]:
+    return [at for at, step in steps.items() if isinstance(step, among or Step) and test(step)]
+
+
+def _shared_start(a: tuple[Step, ...], b: tuple[Step, ...]) -> int:
+    return next(compress(count(), map(is_not, a, b)), min(len(a), len(b)))
 
 
 class Numbering:
@@ -42,25 +53,42 @@ class StepIndex:
         self.steps = self._first_steps = setup + frame
         self.numbering = Numbering(self.steps, len(setup))
         # Edited copies share what is known of the first steps, and hold those that they replaced apart.
-        self._passing: dict[object, list[int]] = {}
+        self._passing: dict[tuple[Test, Classes], list[int]] = {}
         self._types: list[type[Step]] = []
         self._replaced: dict[int, Step] = {}
 
-    def _among(self, classes: tuple[type[Step], ...]) -> list[int]:
+    def _among(self, classes: Classes) -> list[int]:
         if not self._types:
             self._types[:] = list(map(type, self._first_steps))
         fitting = {own for own in set(self._types) if issubclass(own, classes)}
         return list(compress(count(), map(fitting.__contains__, self._types))) if fitting else []
 
-    def where(self, test: Callable[[Step], object], among: tuple[type[Step], ...] = ()) -> list[Step]:
+    def where(self, test: Test, among: Classes = ()) -> list[Step]:
         if (passing := self._passing.get(key := (test, among))) is None:
             tested = self._among(among) if among else count()
             steps = map(self._first_steps.__getitem__, tested) if among else self._first_steps
             passing = self._passing[key] = list(compress(tested, map(test, steps)))
         if new := self._replaced:
-            own = (at for at, step in new.items() if isinstance(step, among or Step) and test(step))
-            passing = sorted([*filterfalse(new.__contains__, passing), *own])
+            passing = sorted([*filterfalse(new.__contains__, passing), *_passing_of(new, test, among)])
         return list(map(self.steps.__getitem__, passing))
+
+    def take_over(self, old: "StepIndex") -> None:
+        """Takes what is known of the steps that both begin and end with, where few lie between those."""
+        was, now = old._first_steps, self._first_steps
+        head = _shared_start(was, now)
+        tail = _shared_start(was[head:][::-1], now[head:][::-1])
+        gone, shift = range(head, len(was) - tail), len(now) - len(was)
+        new = dict(enumerate(now[head : len(now) - tail], head))
+        if len(new) > _MOST_REPLACED:
+            return
+        ids = old.numbering.ids
+        self.numbering.ids = [*ids[:head], *(step.id for step in new.values()), *ids[gone.stop :]]
+        for (test, among), passing in old._passing.copy().items():
+            self._passing[test, among] = [
+                *passing[: bisect_left(passing, head)],
+                *_passing_of(new, test, among),
+                *map(shift.__add__, passing[bisect_left(passing, gone.stop) :]),
+            ]
 
     def replaced(self, new: Mapping[int, Step]) -> "StepIndex":
         """The index with other steps at some positions. Each has the id of the one that it replaces."""

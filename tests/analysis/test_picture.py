@@ -112,7 +112,7 @@ def test_two_frames_overlap_across_two_queues_with_semaphores_both_ways():
 
 def test_the_host_reads_after_its_fence_and_the_display_holds_back_only_colour_output():
     picture = pictured("readback_to_host")
-    wait = bar_of(picture, 4, Track.CALLS).bar.wait
+    wait = picture.deciding[bar_of(picture, 4, Track.CALLS).bar]
     assert (wait.via, wait.source.track) == (Via.FENCE, Track.COMPUTE)
     assert bar_of(picture, 5, Track.MEMORY).start == wait.source.end == 1
     picture = pictured("swapchain_frame")

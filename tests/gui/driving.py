@@ -38,7 +38,7 @@ def press(window, keys):
 
 def step_point(window, number):
     view = window.panel("stream").view
-    area = view.row_rect(view.state.layout.row_of[window.lab.path.steps[number - 1].id])
+    area = view.row_rect(view.state.rows.index_of(window.lab.path.steps[number - 1].id))
     return QPoint(area.center().x(), area.top() + 9)
 
 

@@ -61,9 +61,9 @@ def test_frames_hold_their_submits():
     steps = [step.but(id=ops.new_id()) for step in (*frame, *frame, ops.WaitIdle())]
     path = path.but(setup=(), steps=tuple(steps), sites={"s": CallStack()})
     folded = build_rows(path, Folds(frozenset({STEPS}), all_but=True))
-    assert [row.text for row in folded.rows] == ["Frame 1", "Frame 2", "Afterwards"]
-    assert folded.row_of.keys() == {step.id for step in steps}
-    rows = build_rows(path).rows
+    assert [row.text for row in folded] == ["Frame 1", "Frame 2", "Afterwards"]
+    assert None not in [folded.index_of(step.id) for step in steps]
+    rows = build_rows(path)
     assert [row.step for row in rows if row.step] == steps
     assert [(row.text, row.depth) for row in rows[:2]] == [("Frame 1", 0), ("Submit 1 to main", 1)]
 

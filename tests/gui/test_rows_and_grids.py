@@ -127,7 +127,7 @@ def test_safe_arcs_of_a_long_list_never_overlap_and_the_selected_steps_all_show(
     lines = [(p.column, row) for p in placed for row in range(*sorted((p.source, p.target)))]
     assert lines and len(lines) == len(set(lines)) and {p.column for p in placed} <= {0, 1}
     near = [arc for arcs in notes.arcs.values() for arc in arcs if not arc.frames_apart]
-    far = max(near, key=lambda arc: state.layout.row_of[arc.second] - state.layout.row_of[arc.first])
+    far = max(near, key=lambda arc: state.rows.index_of(arc.second) - state.rows.index_of(arc.first))
     assert (far.first, far.second) in {
         (p.arc.first, p.arc.second) for p in state.arcs(state.rows, {far.second})
     }

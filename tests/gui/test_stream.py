@@ -29,7 +29,7 @@ def outline(rows):
 
 
 def test_labels_and_passes_nest():
-    assert outline(build_rows(path_of(LABELLED)).rows) == [
+    assert outline(build_rows(path_of(LABELLED))) == [
         *("fill_buffer", "Scene", ".Shadows", "..fill_buffer", "..begin_rendering"),
         *("...Trees", "....draw", "....draw", "..end_rendering", ".copy"),
     ]
@@ -137,5 +137,5 @@ def test_a_badge_says_when_the_earlier_step_is_in_another_frame(window, qtbot):
         ("depth_three_in_flight_no_access", 2, "4, last frame"),
     ):
         show(qtbot, window, name)
-        row = state.rows[state.layout.row_of[window.lab.path.steps[number - 1].id]]
+        row = state.rows[state.rows.index_of(window.lab.path.steps[number - 1].id)]
         assert state.look(row, set()).earlier == earlier

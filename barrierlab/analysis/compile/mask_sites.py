@@ -69,10 +69,11 @@ def sites_of(path: Path, placed: Placed, step: ops.Step) -> list[MaskSite]:
     elif isinstance(step, ops.ResetEvent):
         sites.append(MaskSite(placed, (), Form.RESET, Bits(src_stage=int(step.stage))))
     for site in sites:
-        site.legacy, site.call = legacy, sites if legacy and isinstance(step, _WITH_ENTRIES) else (site,)
         if type(step) is ops.Barrier and step.view_local:
             site.view_offset = 0
-        if not legacy:
+        if legacy:
+            site.legacy, site.legacy_call = True, sites if isinstance(step, _WITH_ENTRIES) else ()
+        else:
             site.issue(site.stated)
     if legacy:
         reissue(sites)

@@ -57,7 +57,7 @@ class MaskSite:
     by_region: bool = False
     transfers: bool = False  # it changes a layout or an owner, so it does more than its masks say
     view_offset: int | None = None  # set where it is view-local
-    call: Sequence["MaskSite"] = ()  # those that share its stage masks, itself included
+    legacy_call: Sequence["MaskSite"] = ()  # all entries of a legacy call, which share their stage masks
     dependencies: list["Dependency"] = field(default_factory=list)
     first: Scope = scopes.NOTHING
     second: Scope = scopes.NOTHING
@@ -68,6 +68,11 @@ class MaskSite:
     @property
     def step(self) -> int:
         return self.placed.id
+
+    @property
+    def call(self) -> Sequence["MaskSite"]:
+        """Those that share its stage masks, itself included."""
+        return self.legacy_call or (self,)
 
     def field_keys(self, index: int) -> Keys:
         return (*self.keys, field_key(self.form, index))
@@ -94,7 +99,7 @@ def reissue(sites: Iterable[MaskSite]) -> dict[MaskSite, Bits | None]:
     calls = {}
     for site in due:
         if site.legacy:
-            calls[id(site.call)] = site.call
+            calls[site.call[0]] = site.call
     for call in calls.values():
         src = dst = 0
         for site in call:

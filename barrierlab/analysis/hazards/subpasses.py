@@ -88,7 +88,6 @@ class PassPlan:
         for src, dst in dict.fromkeys((change.src, change.dst) for change in changes):
             if (src == EXTERNAL) != (dst == EXTERNAL):
                 site = MaskSite(placed, ("implicit", src, dst), Form.IMPLICIT, None)
-                site.call = [site]
                 self.edges.append(Edge(src, dst, site))
         for site, masks in self.implicit():
             site.stated = masks

@@ -111,7 +111,7 @@ class Timeline:
         for part in self.parts.values():
             part.whole_pass = ()
             for site in (*part.sites, *(edge.site for edge in part.plan.edges)) if part.plan else part.sites:
-                site.call, site.dependencies = (), []
+                site.legacy_call, site.dependencies = (), []
         for dependency in self.dependencies:
             dependency.src_on.buckets.clear()
             dependency.dst_on.buckets.clear()

@@ -46,7 +46,6 @@ class Bar:
     start: float = 0
     end: float = 0
     after: "Bar | None" = None  # the bar that keeps it from starting earlier
-    wait: "Wait | None" = None  # by which that bar does so, unless the two are in order anyway
     parts: list[Region] = field(default_factory=list)  # the ranges that a transition is for
     row: int = 0
     critical: bool = False

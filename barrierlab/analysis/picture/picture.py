@@ -71,6 +71,7 @@ class Picture:
             if self.shows(wait.source.frame) and self.shows(wait.target.frame)
             if wait.via is not Via.SUBMIT or wait.source.end
         ]
+        self.deciding = scheduler.deciding
         self.waits.sort(key=attrgetter("target.start"))
         self.queue_waits = [wait for wait in self.waits if wait.via is not Via.BARRIER]
         self.waits_of = defaultdict[int, list[Wait]](list)  # by the step that holds the dependency

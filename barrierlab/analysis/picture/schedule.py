@@ -82,6 +82,7 @@ class Scheduler:
         timeline = model.timeline
         self.bars: list[Bar] = []
         self.waits: dict[tuple[Bar, Bar], Wait] = {}
+        self.deciding: dict[Bar, Wait] = {}  # by which `after` holds a bar back, where it takes one
         self._frame, self._host, self._times, self._with_setup = model.frame, timeline.host, times, with_setup
         self._unit = (median(times.values()) if times else 0) or 1
         self._lanes = {timeline.host: HOST, **{queue: name for name, queue in timeline.queues.items()}}
@@ -158,7 +159,9 @@ class Scheduler:
         if bar.frame == SETUP and not self._with_setup:
             bar.offsets = [0] * len(bar.offsets)
         bar.start, bar.end = moment.time, moment.time + bar.offsets[-1]
-        bar.after, bar.wait = moment.bar, self._note_wait(moment, bar)
+        bar.after = moment.bar
+        if wait := self._note_wait(moment, bar):
+            self.deciding[bar] = wait
         self.bars.append(bar)
 
     def _place(self, bar: Bar, on: QueueOrSubpass, *in_order: _Moment) -> None:

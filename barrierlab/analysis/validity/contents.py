@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import filterfalse
+from weakref import proxy
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ownership import Half, barriers_naming_queues, half_of, has_other_families
@@ -86,7 +87,7 @@ class ContentsTracker:
         self._destroyed: set[str] = set()  # images that have lost all to an alias, and not changed since
         self._at_start: dict[str, object] = {}  # of frame 0
         self._repeating: set[str] = set()  # left as they were found, so that later frames show nothing new
-        self._tell = ContentFaults(path, log, self.state)
+        self._tell = ContentFaults(path, log, partial(ContentsTracker.state, proxy(self)))
         # By queue, the accesses that were without fault or effect, and are so until their resource changes.
         self._settled: defaultdict[str, set[MemoryAccess]] = defaultdict(set)
         self._settled_of: defaultdict[str, list[tuple[str, MemoryAccess]]] = defaultdict(list)

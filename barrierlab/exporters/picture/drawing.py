@@ -296,7 +296,9 @@ class Drawing:
     def _arrows(self) -> list[tuple[Line, Polygon, Wait]]:
         """A barrier is drawn where it decides a start, or is selected. Any other wait is always drawn."""
         picture = self.picture
-        deciding = (wait for wait in self._in_view(picture.waits) if wait.target.wait is wait)
+        deciding = (
+            wait for wait in self._in_view(picture.waits) if picture.deciding.get(wait.target) is wait
+        )
         shown = dict.fromkeys((*deciding, *self._in_view(picture.queue_waits)), False)
         for step in list(self.view.steps)[:_MOST_HAZARDS]:
             shown.update(dict.fromkeys(picture.waits_of.get(step, ())[:_MOST_HAZARDS], True))

@@ -75,8 +75,8 @@ def bar_text(picture: Picture, bar: Bar, index: int | None = None) -> str:
         lines.append(step_text(picture.compiled.items[bar.steps[index or 0]][0].step))
     when = f"From {amount(picture, start)} to" if end > start else "At"
     lines.append(f"{when} {amount(picture, end)}{', on the critical path' * bar.critical}.")
-    if bar.wait and bar.start:
-        lines.append(wait_text(picture, bar.wait))
+    if bar.start and (wait := picture.deciding.get(bar)):
+        lines.append(wait_text(picture, wait))
     elif bar.after and bar.start:
         lines.append(f"It follows {_place(picture, bar.after)}.")
     return "\n".join(lines)

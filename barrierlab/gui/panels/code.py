@@ -1,11 +1,13 @@
 """The open path as code, kept up to date, and the Export menu."""
 
 import pathlib
+from collections.abc import Collection
 from functools import partial
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QMenu
 
+from barrierlab.analysis.findings import Report
 from barrierlab.errors import LabError
 from barrierlab.exporters import TARGETS, Code, render
 from barrierlab.files import write_atomically
@@ -17,6 +19,7 @@ from barrierlab.gui.widgets.common import Combo, lay_out_with_bar, with_menu
 from barrierlab.gui.widgets.editor_text import EditorFiller
 from barrierlab.gui.widgets.labels import PlainLabel, menu_text, tool_button, tooltip
 from barrierlab.gui.widgets.theme import Tone
+from barrierlab.path.model import Path
 from barrierlab.words import plural
 
 
@@ -34,6 +37,12 @@ def _save(lab: Lab, target: str, code: Code) -> None:
 def _copy(lab: Lab, code: Code) -> None:
     QGuiApplication.clipboard().setText(code.text)
     lab.notify(f"Copied {plural(len(code.steps), 'line')}.")
+
+
+def _rendered(path: Path, target: str, selected: Collection[int], report: Report | None) -> Code:
+    code = render(path, target, selected, report)
+    _ = code.steps  # not on the GUI thread
+    return code
 
 
 class CodePanel(Panel):
@@ -77,7 +86,7 @@ class CodePanel(Panel):
         self._outdate()
         if not lab.results.report.pending:  # the code needs the analysis, which is not worth running twice
             self._asked = asked
-            work = partial(render, lab.path, target.name, selected, lab.results.report.value)
+            work = partial(_rendered, lab.path, target.name, selected, lab.results.report.value)
             self._background.request(
                 work, partial(self._show, target.lexer, len(selected)), self._failed, wait=True
             )

@@ -9,7 +9,7 @@ import traceback
 from types import TracebackType
 
 import platformdirs
-from PySide6.QtCore import QEvent, QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QEvent, QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from barrierlab.errors import Unavailable
@@ -20,9 +20,11 @@ _LARGEST_POINT_SIZE = 9.0
 # The GUI thread gives up the GIL in most calls into Qt, and waits this long for it each time that a
 # background analysis has taken it. Python's 5 ms would make one repaint last a second.
 _SWITCH_SECONDS = 0.00002
-# A collection holds the GIL throughout. So young ones are kept small, and full ones, which take half a second
-# beside 10,000 steps, rare.
-_COLLECTION_THRESHOLDS = (2_000, 5, 1_500)
+# A collection holds the GIL throughout, so young ones are kept small. A full one takes a second beside 10,000
+# steps and finds little, so it is made when the user turns to another program. Else it comes after about a
+# thousand edits of such a frame.
+_COLLECTION_THRESHOLDS = (2_000, 5, 40_000)
+_WORTH_A_FULL_COLLECTION = 1_000  # young ones
 _QT_LIBRARIES = "libxcb-cursor0, libxkbcommon-x11-0, libxcb-icccm4, libxcb-keysyms1 and libxcb-shape0"
 
 
@@ -33,6 +35,11 @@ def prepare(app: QApplication) -> None:
     app.setFont(font)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
+
+
+def _collect_unseen(state: Qt.ApplicationState) -> None:
+    if state != Qt.ApplicationState.ApplicationActive and gc.get_count()[2] > _WORTH_A_FULL_COLLECTION:
+        gc.collect()
 
 
 def dispose(window: MainWindow) -> None:
@@ -80,6 +87,7 @@ def _application() -> QApplication:
     app = QApplication(["barrierlab", *options])
     qInstallMessageHandler(None)
     prepare(app)
+    app.applicationStateChanged.connect(_collect_unseen)
     return app
 
 

@@ -147,7 +147,7 @@ class Document(QObject):
         """
         if path == self.path:
             return
-        _require_well_formed(self.path, path)
+        _require_well_formed(self.path, path.following(self.path))
         path = self.prepare(self.path, path, merge)
         if merge is None or merge != self._merge:
             self._undo = [*self._undo[1 - UNDO_DEPTH :], _Change(text, self.path)]

@@ -134,7 +134,8 @@ class CodeEditor(QPlainTextEdit):
         super().paintEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
+        """Lines do not wrap, so Qt is not told of a new width: it would lay out every line again."""
+        super().resizeEvent(QResizeEvent(event.size(), QSize(event.size().width(), event.oldSize().height())))
         self._place_gutter()
 
     def changeEvent(self, event: QEvent) -> None:

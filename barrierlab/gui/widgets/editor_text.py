@@ -1,15 +1,16 @@
 """Reads an editor's text and replaces it, at once or a slice in each turn of the event loop."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from itertools import compress, count
+from itertools import compress
 from operator import ne
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QTextCursor, QTextDocument
 from PySide6.QtWidgets import QPlainTextEdit
 
 _SLICE_LINES = 1_000  # Qt takes a few milliseconds for so many
+_CHARACTERS_AT_ONCE, _LINES_AT_ONCE = 300_000, 20_000  # that are read, and compared or freed
 _OVER = object()
 
 
@@ -35,8 +36,35 @@ def _place_kept(editor: QPlainTextEdit) -> Iterator[None]:
         bar.setValue(value)
 
 
-def _equal_lines(old: Iterable[str], new: Iterable[str], most: int) -> int:
-    return min(most, next(compress(count(), map(ne, old, new)), most))
+def _lines_held(document: QTextDocument) -> Generator[None, None, list[str]]:
+    lines, cursor, start = list[str](), QTextCursor(document), 0
+    while start < document.characterCount():
+        last = document.findBlock(min(start + _CHARACTERS_AT_ONCE, document.characterCount() - 1))
+        cursor.setPosition(start)
+        start = last.position() + last.length()
+        cursor.setPosition(start - 1, QTextCursor.MoveMode.KeepAnchor)
+        lines += cursor.selectedText().split("\u2029")
+        yield
+    return lines
+
+
+def _lines_of(text: str) -> Generator[None, None, list[str]]:
+    lines, start = list[str](), 0
+    while (end := text.find("\n", start + _CHARACTERS_AT_ONCE)) >= 0:
+        lines += text[start:end].split("\n")
+        start = end + 1
+        yield
+    lines += text[start:].split("\n")
+    return lines
+
+
+def _equal_lines(old: Iterator[str], new: Iterator[str], most: int) -> Generator[None, None, int]:
+    for start in range(0, most, _LINES_AT_ONCE):
+        differing = compress(range(start, min(start + _LINES_AT_ONCE, most)), map(ne, old, new))
+        if (at := next(differing, None)) is not None:
+            return at
+        yield
+    return most
 
 
 def _overwrite(editor: QPlainTextEdit, first: int, last: int, lines: list[str]) -> None:
@@ -51,14 +79,22 @@ def _overwrite(editor: QPlainTextEdit, first: int, last: int, lines: list[str]) 
 
 def _replacing(editor: QPlainTextEdit, text: str) -> Iterator[None]:
     """Pauses after each piece of the work. Equal lines at either end are not laid out again."""
-    held = editor.document().toRawText()
-    yield
-    old, new = held.split("\u2029"), text.split("\n")
-    if old == new or ("\u2028" in held and exact_text(editor) == text):
-        return
+    old = yield from _lines_held(editor.document())
+    new = yield from _lines_of(text)
+    yield from _overwriting(editor, old, new)
+    while old or new:
+        del old[-_LINES_AT_ONCE:], new[-_LINES_AT_ONCE:]
+        yield
+
+
+def _overwriting(editor: QPlainTextEdit, old: list[str], new: list[str]) -> Iterator[None]:
     most = min(len(old), len(new)) - 1
-    head = _equal_lines(old, new, most)
-    tail = _equal_lines(reversed(old), reversed(new), most - head)
+    head = yield from _equal_lines(iter(old), iter(new), most)
+    if head == most and old[head:] == new[head:]:
+        return
+    if "\u2028" in old[head] and "\n".join(old).replace("\u2028", "\n") == "\n".join(new):
+        return
+    tail = yield from _equal_lines(reversed(old), reversed(new), most - head)
     # Slices are taken off the front until both rests are short. Each leaves a line for the next to replace.
     # Where that stands is counted from the end, as Qt breaks lines at more characters than "\n".
     at, old_left, new_end = head, len(old) - tail - head, len(new) - tail

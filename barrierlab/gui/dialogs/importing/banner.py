@@ -1,7 +1,5 @@
 """Says what an import left out or assumed, for as long as the path carries that."""
 
-from operator import attrgetter
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDialog,
@@ -27,7 +25,6 @@ from barrierlab.words import plural
 
 _STEP = Qt.ItemDataRole.UserRole
 _LONGEST = 110
-_IS_ASSUMED, _IN_DOUBT = attrgetter("assumed"), attrgetter("in_doubt")
 _OF_A_MESSAGE = "It has the two accesses that the message names, and of your barriers only what it says."
 
 
@@ -60,7 +57,7 @@ class GapsDialog(QDialog):
             QListWidgetItem(icon("eye-off-outline", Tone.WARN), f"Left out: {sentence}", self.list)
         for sentence in map(without_backticks, path.approximated):
             QListWidgetItem(icon("approximately-equal"), f"Approximated: {sentence}", self.list)
-        for step in path.steps_where(_IN_DOUBT):
+        for step in path.steps_in_doubt:
             text = f"{'Assumed' if step.assumed else 'Incomplete'}: {places[step.id]}, {step_text(step)}"
             QListWidgetItem(icon("help-circle-outline"), text, self.list).setData(_STEP, step.id)
 
@@ -105,8 +102,8 @@ class ImportBanner(Strip):
     def _refresh(self) -> None:
         path = self._lab.path
         sentences = path.left_out + path.approximated
-        assumed = len(path.steps_where(_IS_ASSUMED))
-        incomplete = len(path.steps_where(_IN_DOUBT)) - assumed
+        assumed = sum(step.assumed for step in path.steps_in_doubt)
+        incomplete = len(path.steps_in_doubt) - assumed
         gaps = [f"{plural(len(path.left_out), 'thing')} left out"] * bool(path.left_out)
         gaps += [f"the accesses of {plural(assumed, 'step')} assumed"] * bool(assumed)
         gaps += [f"{plural(incomplete, 'step')} incomplete"] * bool(incomplete)

@@ -23,6 +23,7 @@ from barrierlab.gui.panels.forms.layout import Line
 from barrierlab.gui.panels.forms.shapes import Shape, Sort
 from barrierlab.gui.widgets.common import Combo
 from barrierlab.path import limits
+from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
 from barrierlab.path.model import OUTSIDE, SWAPCHAIN, Path
 from barrierlab.path.parts import Ref
@@ -69,6 +70,7 @@ _TABLES: dict[str | None, tuple[Table, ...]] = {
     "semaphore": ("semaphores",),
     "queue": ("queues",),
 }
+_WITH_FREE_NAMES = ops.HostStep, ops.SetEvent, ops.WaitEvent, ops.ResetEvent
 
 
 @dataclass(frozen=True)
@@ -195,7 +197,7 @@ class Choice(Editor):
         if values != self._values:
             self._values = values
             self._box.clear()
-            self._box.addItems([self._text(each) for each in values])
+            self._box.addItems([each if type(each) is str else self._text(each) for each in values])
         self._box.setCurrentIndex(values.index(value))
 
     def _text(self, value: Any) -> str:
@@ -207,9 +209,8 @@ class Choice(Editor):
 def _free_names(path: Path, kind: str) -> list[str]:
     if kind == "features":
         return sorted(known_names(), key=lambda name: (name.startswith("VK_"), name))
-    holders = (
-        path.all_steps if kind in ("event", "fence") else (*path.buffers.values(), *path.images.values())
-    )
+    resources = (*path.buffers.values(), *path.images.values())
+    holders = resources if kind == "memory" else path.steps_where(bool, *_WITH_FREE_NAMES)
     return list(dict.fromkeys(filter(None, (each.__dict__.get(kind) for each in holders))))
 
 

@@ -331,7 +331,7 @@ class FrameView(QAbstractScrollArea):
             self._pick(near, near.index_at(time))
 
     def _to_wait(self) -> None:
-        if self._cursor and (wait := self._cursor[0].wait):
+        if self.picture and self._cursor and (wait := self.picture.deciding.get(self._cursor[0])):
             self._pick_wait(wait)
 
     def _to_cause(self) -> None:

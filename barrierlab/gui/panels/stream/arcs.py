@@ -1,6 +1,6 @@
 """Places and draws the arcs that join dependent steps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -34,7 +34,7 @@ class Placed(NamedTuple):
 
 
 def place(
-    arcs: Iterable[StreamArc], row_of: Mapping[int, int], selected: set[int], rows: int
+    arcs: Iterable[StreamArc], row_of: Callable[[int], int | None], selected: set[int], rows: int
 ) -> list[Placed]:
     """One arc for each pair of rows, short ones innermost. Broken and chosen ones come last: on top.
 
@@ -42,7 +42,7 @@ def place(
     """
     pairs: dict[tuple[int, int], Placed] = {}
     for arc in arcs:
-        source, target = row_of.get(arc.first), row_of.get(arc.second)
+        source, target = row_of(arc.first), row_of(arc.second)
         chosen = len(selected) <= _NEAR and (arc.first in selected or arc.second in selected)
         if source is None or target is None or source == target:
             continue

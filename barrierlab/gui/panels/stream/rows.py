@@ -1,25 +1,24 @@
 """The lines of the stream list: steps under their sections, labels and passes, folded and filtered."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import compress, count, pairwise
+from itertools import compress, pairwise
 from operator import is_not
-from typing import NamedTuple
+from typing import NamedTuple, get_args, overload
 
 from barrierlab.gui.state.site_edits import is_capture
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import is_sync
 from barrierlab.path.edits import Section
 from barrierlab.path.mentions import mentions
-from barrierlab.path.model import Path
+from barrierlab.path.model import Path, has_label
 
 # A fold is named by its first step's id and its depth, so it outlives edits elsewhere.
 Fold = tuple[int, int]
 
-_BEGINS = frozenset({"begin_rendering", "begin_render_pass"})
-_ENDS = frozenset({"end_rendering", "end_render_pass"})
+_BEGINS, _ENDS = (ops.BeginRendering, ops.BeginRenderPass), (ops.EndRendering, ops.EndRenderPass)
 _DEEPEST = 12
 _PASS, _SUBMIT, _FRAME = -1, -2, -3  # in place of a depth
 SETUP, STEPS = (-1, 0), (-2, 0)  # the folds of the two sections
@@ -34,31 +33,57 @@ class Row(NamedTuple):
     fold: Fold | None = None
 
 
-_as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)  # `Row._make` runs in Python
+class Rows(Sequence[Row]):
+    """A row is made when it is asked for, as a large frame has far more than anyone scrolls past."""
 
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._runs: list[tuple[int, Row]] = []  # for each row, the first of its run, with that one's index
+        self._indices: list[int | None] = [None] * len(path.all_steps)  # by a step's position
+        self.ends: dict[Fold, int] = {}  # the index behind a fold's last step
 
-@dataclass
-class Rows:
-    rows: list[Row] = field(default_factory=list)
-    row_of: dict[int, int] = field(default_factory=dict)  # by step id. A folded step has its fold's row
-    ends: dict[Fold, int] = field(default_factory=dict)  # the index behind a fold's last step
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        first, row = self._runs[index]
+        at = row.at + index % len(self) - first
+        return row._replace(at=at, step=getattr(self._path, row.section)[at]) if row.step else row
+
+    def index_of(self, id: int) -> int | None:
+        """Of a step's row. A folded step has its fold's."""
+        position = self._path.positions().get(id)
+        return None if position is None else self._indices[position]
 
     def span(self, row: Row) -> range:
         """The indices of all the steps that a row stands for, or would if it were folded."""
         return range(row.at, self.ends[row.fold] if row.fold else row.at + 1)
 
-    def follow(self, old: Path, new: Path) -> bool:
+    def add(self, row: Row, count: int = 1, folding: int = 0) -> None:
+        """`row` and the like for the steps after its own, or one row that is `folding` so many steps."""
+        index, position = len(self), row.at + len(self._path.setup) * (row.section == "steps")
+        self._runs += [(index, row)] * count
+        if folding or row.step:
+            indices = [index] * folding or range(index, index + count)
+            self._indices[position : position + len(indices)] = indices
+
+    def follow(self, new: Path) -> bool:
         """Takes in an edit that moved and relabelled no step, as most do. False for any other."""
-        if (len(old.setup), len(old.steps)) != (len(new.setup), len(new.steps)):
-            return False
-        pairs = zip(old.all_steps, new.all_steps, strict=True)
-        changed = list(compress(pairs, map(is_not, old.all_steps, new.all_steps)))
-        if any((a.id, a.op, a.label) != (b.id, b.op, b.label) for a, b in changed):
-            return False
-        for before, after in changed:
-            index = self.row_of.get(after.id)
-            if index is not None and self.rows[index].step is before:
-                self.rows[index] = self.rows[index]._replace(step=after)
+        old = self._path
+        if old is not new:
+            if (len(old.setup), len(old.steps)) != (len(new.setup), len(new.steps)):
+                return False
+            pairs = zip(old.all_steps, new.all_steps, strict=True)
+            changed = compress(pairs, map(is_not, old.all_steps, new.all_steps))
+            if any((a.id, a.op, a.label) != (b.id, b.op, b.label) for a, b in changed):
+                return False
+        self._path = new
         return True
 
 
@@ -73,30 +98,42 @@ def _shared(a: tuple[str, ...], b: tuple[str, ...]) -> int:
     return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
-def pass_ends(steps: Sequence[ops.Step]) -> dict[int, int]:
+def _indexed(path: Path, section: Section, steps: Iterable[ops.Step]) -> Iterator[tuple[int, ops.Step]]:
+    """Those of some steps that are in a section, each with its index there."""
+    positions, first, size = (
+        path.positions(),
+        len(path.setup) * (section == "steps"),
+        len(getattr(path, section)),
+    )
+    return ((at, step) for step in steps if 0 <= (at := positions[step.id] - first) < size)
+
+
+def pass_ends(path: Path, section: Section) -> dict[int, int]:
     """The index of each pass's end, by that of its beginning. A pass with no end is left out."""
     ends, begin = {}, None
-    for index, step in enumerate(steps):
-        if step.op in _BEGINS:
+    for index, step in _indexed(path, section, path.steps_where(bool, *_BEGINS, *_ENDS)):
+        if isinstance(step, _BEGINS):
             begin = index
-        elif step.op in _ENDS and begin is not None:
+        elif begin is not None:
             ends[begin], begin = index, None
     return ends
 
 
 class _Builder:
     def __init__(
-        self, out: Rows, path: Path, section: Section, folded: Container[Fold], hidden: Container[int]
+        self, out: Rows, path: Path, section: Section, folded: Container[Fold], hidden: Collection[int]
     ):
         self._out, self._section, self._folded, self._hidden = out, section, folded, hidden
         self._steps: tuple[ops.Step, ...] = getattr(path, section)
-        self._labels = [_parts(step.label) for step in self._steps]
-        self._passes = pass_ends(self._steps)
+        self._labels: list[tuple[str, ...]] = [()] * len(self._steps)
+        for at, step in _indexed(path, section, path.steps_where(has_label)):
+            self._labels[at] = _parts(step.label)
+        self._passes = pass_ends(path, section)
         self._begins = list(self._passes)
 
     def add(self, start: int, stop: int, depth: int, prefix: tuple[str, ...]) -> None:
         """A label becomes a heading only where it covers more than one step or pass."""
-        rows, row_of, at = self._out.rows, self._out.row_of, start
+        at = start
         if self._labels[start:stop].count(prefix) == stop - start and not self._has_pass(start, stop):
             self._add_plain(start, stop, depth)
             return
@@ -114,8 +151,7 @@ class _Builder:
             if after > at + 1:
                 self.fold(Row(self._section, at, depth, step, text, (step.id, _PASS)), after, label or prefix)
             elif step.id not in self._hidden:
-                row_of[step.id] = len(rows)
-                rows.append(Row(self._section, at, depth, step, text))
+                self._out.add(Row(self._section, at, depth, step, text))
             at = after
 
     def _runs(self, start: int, stop: int, last: type[ops.Step]) -> Iterator[tuple[int, int]]:
@@ -153,10 +189,11 @@ class _Builder:
 
     def _add_plain(self, start: int, stop: int, depth: int) -> None:
         """Most rows of a large frame are the draws of its passes, so these go in bulk."""
-        section, steps, rows = self._section, self._steps, self._out.rows
-        shown = [at for at in range(start, stop) if steps[at].id not in self._hidden]
-        self._out.row_of.update(zip([steps[at].id for at in shown], count(len(rows))))
-        rows += map(_as_row, [(section, at, depth, steps[at], "", None) for at in shown])
+        steps, hidden = self._steps, self._hidden
+        gaps = [at for at in range(start, stop) if steps[at].id in hidden] if hidden else ()
+        for before, end in pairwise((start - 1, *gaps, stop)):
+            if before + 1 < end:
+                self._out.add(Row(self._section, before + 1, depth, steps[before + 1]), end - before - 1)
 
     def _end_of(self, group: tuple[str, ...], at: int, stop: int) -> int:
         while at < stop and self._labels[at][: len(group)] == group:
@@ -171,21 +208,21 @@ class _Builder:
         if inside and all(step.id in self._hidden for step in inside):
             return
         out.ends[head.fold] = end
-        out.rows.append(head)
         if head.fold in self._folded:
-            out.row_of.update(dict.fromkeys((step.id for step in inside), len(out.rows) - 1))
-        elif fill:
+            out.add(head, folding=len(inside))
+            return
+        out.add(head)
+        if fill:
             fill()
         elif head.step:
-            out.row_of[head.step.id] = len(out.rows) - 1
             self.add(head.at + 1, end - 1, head.depth + 1, prefix)
             self.add(end - 1, end, head.depth, prefix)
         else:
             self.add(head.at, end, head.depth + 1, prefix)
 
 
-def build_rows(path: Path, folded: Container[Fold] = (), hidden: Container[int] = ()) -> Rows:
-    out = Rows()
+def build_rows(path: Path, folded: Container[Fold] = (), hidden: Collection[int] = ()) -> Rows:
+    out = Rows(path)
     frame = _Builder(out, path, "steps", folded, hidden)
     if is_capture(path):
         fill = partial(frame.add_frames, path.captured.frames[0] if path.captured else 1)
@@ -232,10 +269,11 @@ def unrelated(path: Path, resource: str) -> set[int]:
         top for top, each in path.buffers.items() if any(ref.name == resource for ref in each.bottom_levels)
     }
     kept: set[int] = set()
-    for steps in (path.setup, path.steps):
+    for section in get_args(Section):
+        steps = getattr(path, section)
         bearing = [_bears_on(step, names) for step in steps]
         kept.update(step.id for step, bears in zip(steps, bearing, strict=True) if bears)
-        for begin, end in pass_ends(steps).items():
+        for begin, end in pass_ends(path, section).items():
             if bearing[begin]:
                 kept.update(step.id for step in steps[begin : end + 1])
     return {step.id for step in path.all_steps} - kept

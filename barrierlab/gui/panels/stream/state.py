@@ -33,7 +33,6 @@ class StreamState(QObject):
         self._folded = self._first_folds()
         self._hidden: set[int] = set()
         self._built: Rows | None = None
-        self._built_for = lab.path
         self._filtering = Latest(lab.jobs, "filter")
         self._faults_of: dict[Fold, list[Finding]] = {}
         lab.document.replaced.connect(self._forget)
@@ -41,16 +40,10 @@ class StreamState(QObject):
         lab.results.annotations.changed.connect(self._faults_of.clear)
 
     @property
-    def layout(self) -> Rows:
-        old, path = self._built_for, self._lab.path
-        if self._built is None or (old is not path and not self._built.follow(old, path)):
-            self._built = build_rows(path, self._folded, self._hidden)
-        self._built_for = path
+    def rows(self) -> Rows:
+        if self._built is None or not self._built.follow(self._lab.path):
+            self._built = build_rows(self._lab.path, self._folded, self._hidden)
         return self._built
-
-    @property
-    def rows(self) -> list[Row]:
-        return self.layout.rows
 
     def _rebuild(self) -> None:
         self._built = None
@@ -95,7 +88,7 @@ class StreamState(QObject):
             self._rebuild()
 
     def fold_all(self, folded: bool) -> None:
-        rows = build_rows(self._lab.path).rows if folded else []
+        rows = build_rows(self._lab.path) if folded else []
         self._folded = Folds(frozenset(row.fold for row in rows if row.fold and row.depth >= 0))
         self._rebuild()
 
@@ -104,7 +97,7 @@ class StreamState(QObject):
         if id in self._hidden:
             self._hidden.discard(id)
             self._rebuild()
-        while (index := self.layout.row_of.get(id)) is not None:
+        while (index := self.rows.index_of(id)) is not None:
             row = self.rows[index]
             if row.step and row.step.id == id:
                 return index
@@ -112,7 +105,7 @@ class StreamState(QObject):
         return None
 
     def _span(self, row: Row) -> tuple[Step, ...]:
-        span = self.layout.span(row)
+        span = self.rows.span(row)
         steps: tuple[Step, ...] = getattr(self._lab.path, row.section)
         return steps[span.start : span.stop]
 
@@ -170,7 +163,7 @@ class StreamState(QObject):
             for arc in islice(notes.arcs.get(step.id, ()), _ARCS_PER_ROW)
             if self.resource in (None, arc.resource)
         )
-        return arcs.place(near, self.layout.row_of, selected, len(self.rows))
+        return arcs.place(near, self.rows.index_of, selected, len(self.rows))
 
     def tip(self, row: Row) -> str:
         lines = step_lines(row.step) if row.step else [row.text]

@@ -68,7 +68,7 @@ class StreamView(QAbstractScrollArea):
                 self._texts = {}
             left = content_left(row, self._number_right) + title_left()
             width = self.width() - self.verticalScrollBar().sizeHint().width() - left
-            folded = self.state.layout.span(row) if self.state.is_folded(row) else None
+            folded = self.state.rows.span(row) if self.state.is_folded(row) else None
             known = self._texts[index] = row, path, set_row(path, row, folded, width, icon_side())
         return known[2]
 
@@ -142,7 +142,7 @@ class StreamView(QAbstractScrollArea):
             for id in steps:
                 self.state.uncover(id)
         for id in steps[-3:]:
-            if (index := self.state.layout.row_of.get(id)) is not None:
+            if (index := self.state.rows.index_of(id)) is not None:
                 self._cursor = self._anchor = index
                 self._scroll_to(index, margin=2)
 
