@@ -305,3 +305,15 @@ def test_a_write_that_may_not_happen_only_possibly_destroys_an_alias(bound, cert
     written = fill(f'{{ name = "scratch"{bound} }}')
     found = analyze(frame(cleared("one"), full, written, full, read("one")), waste=False).faults_as_stated
     assert {fault.certain for fault in found} == {certain} and found[-1].rule == "overwritten-by-alias"
+
+
+@pytest.mark.parametrize(
+    ("named", "found"),
+    [("mips", ["barrier-on-third-alias"]), ("beside", ["hazard"]), ("one", []), (None, [])],
+)
+def test_a_barrier_on_a_third_alias_leaves_the_write_in_doubt(named, found):
+    flush = barrier("CLEAR/TW > CLEAR/TW", *(layouts(named, "GENERAL", "GENERAL") if named else ()))
+    path = frame(cleared("one"), flush, cleared("two", "CLEAR"), head="repeat = false")
+    report = analyze(path, waste=False)
+    assert ["hazard" if f.kind.is_hazard else f.rule for f in report.findings] == found
+    assert len(analyze(tighten(path).path, waste=False).findings) == len(found)

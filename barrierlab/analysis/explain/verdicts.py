@@ -95,10 +95,10 @@ def hazards(model: Model) -> list[Finding]:
     return [*found, *races_within_calls(model), *marker_races(model), *_unlisted(model)]
 
 
-def _weak_joint(pair: Pair) -> tuple[Dependency, Dependency]:
+def _weak_joint(pair: Pair) -> tuple[Dependency, Dependency] | None:
     assert pair.chains
     joints = ((chain[n], chain[n + 1]) for chain in pair.chains for n in range(len(chain) - 1))
-    return next((a, b) for a, b in joints if not a.second.stages & b.first.stages & scopes.CERTAIN)
+    return next(((a, b) for a, b in joints if not a.second.stages & b.first.stages & scopes.CERTAIN), None)
 
 
 def _unordered_atomics(model: Model, pair: Pair, what: str) -> Finding:
@@ -111,6 +111,21 @@ def _unordered_atomics(model: Model, pair: Pair, what: str) -> Finding:
     return replace(_finding(Kind.NOTE, pair, cause, cure), rule="unordered-atomics")
 
 
+def _through_third_alias(model: Model, pair: Pair) -> Finding:
+    assert pair.chains
+    first, second = pair.first.memory.part.name, pair.second.memory.part.name
+    ends = (end for chain in pair.chains for end in (chain[0], *reversed(chain)))
+    third = next(end for end in ends if end.copy not in (None, pair.first.copy, pair.second.copy))
+    cause = (
+        f"{capitalized(wording.subject(model, pair.second.side))} is safe from the write of "
+        f"{wording.subject(model, pair.first.side)}{wording.when(pair)} only if "
+        f"{wording.dependency_name(model, third)} counts for {first} and {second}. It names a third resource "
+        "in the memory that they share, and the spec leaves open whether that is enough."
+    )
+    cure = Remedy("Add a global barrier with the same masks to that call.")
+    return replace(_finding(Kind.NOTE, pair, cause, cure), rule="barrier-on-third-alias")
+
+
 def unclear_chains(model: Model) -> list[Finding]:
     notes = []
     for pairs in _by_finding(model.spread(pair for pair in model.open_pairs if pair.unclear)):
@@ -119,7 +134,10 @@ def unclear_chains(model: Model) -> list[Finding]:
             if pair.kind == Kind.WAW and (pair.first.step != pair.second.step or pair.frames_apart):
                 notes.append(_unordered_atomics(model, pair, what))
             continue
-        before, after = (wording.dependency_name(model, dependency) for dependency in _weak_joint(pair))
+        if (joint := _weak_joint(pair)) is None:
+            notes.append(_through_third_alias(model, pair))
+            continue
+        before, after = (wording.dependency_name(model, dependency) for dependency in joint)
         cause = (
             f"{capitalized(wording.subject(model, pair.second.side))} follows "
             f"{wording.subject(model, pair.first.side)}{wording.when(pair)} on {what} only if "

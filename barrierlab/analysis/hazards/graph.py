@@ -4,12 +4,12 @@ Dependencies with the same queues and scopes share a bucket. Of a bucket, only t
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any
 
-from barrierlab.analysis.compile.ranges import SpanIndex
+from barrierlab.analysis.compile.ranges import SpanIndex, clipped, covers
 from barrierlab.analysis.compile.records import Copy, Dependency, FrameAccess, QueueOrSubpass, Span
 from barrierlab.path.aliasing import Aliasing
 
@@ -162,29 +162,33 @@ class Graph:
             return [filed[0] for filed in map(self._filed.get, self.dependencies[lo:hi]) if filed]
         return list(self._shared.values())
 
-    def _overlap(self, a: FrameAccess, b: FrameAccess) -> Span:
-        """All of the later access's resource that the earlier one's overlaps."""
-        aliasing = self._aliasing
-        cells = aliasing.cells_at(b.memory.part.name, (aliasing.bytes[a.memory.part.name],))
-        return cells[0][0], cells[0][1]
+    def _views(self, a: FrameAccess, b: FrameAccess, unclear: bool) -> Iterator[tuple[Copy, Span]]:
+        """Where two aliases overlap, as cells of the later one and, if `unclear`, of any third.
 
-    def covers(self, dependency: Dependency, a: FrameAccess, b: FrameAccess, span: Span) -> bool:
-        """Whether the access scopes of a dependency reach the memory on which two accesses conflict.
-
-        Between aliases, a barrier on the later serves too if it holds all that overlaps:
-        #resources-memory-aliasing.
+        See #resources-memory-aliasing, which names no resource for the barrier.
         """
+        aliasing, first, second = self._aliasing, a.memory.part.name, b.memory.part.name
+        shared = clipped(aliasing.bytes[first], aliasing.bytes[second])
+        for name in (second, *aliasing.overlapping[first]) if unclear else (second,):
+            copy = aliasing.space(name), b.copy[1]
+            if copy != a.copy and covers([aliasing.bytes[name]], [shared]):
+                yield copy, aliasing.cells_at(name, (shared,))[0]
+
+    def covers(
+        self, dependency: Dependency, a: FrameAccess, b: FrameAccess, span: Span, unclear: bool = False
+    ) -> bool:
+        """Whether the access scopes of a dependency reach the memory on which two accesses conflict."""
         if dependency.covers(a.copy, span):
             return True
-        return dependency.copy == b.copy != a.copy and dependency.covers(b.copy, self._overlap(a, b))
+        return a.copy != b.copy and any(dependency.covers(*view) for view in self._views(a, b, unclear))
 
     def covering(
-        self, a: FrameAccess, b: FrameAccess, span: Span, end: int, wholly: bool = True
+        self, a: FrameAccess, b: FrameAccess, span: Span, end: int, wholly: bool = True, unclear: bool = False
     ) -> list[Bucket]:
         """As `between`, of the buffer and image barriers that `covers` holds for."""
         found = self._covering(a.copy, span, a.time, end, wholly)
-        if a.copy != b.copy:
-            found += self._covering(b.copy, self._overlap(a, b), a.time, end, True)
+        for view in self._views(a, b, unclear) if a.copy != b.copy else ():
+            found += self._covering(*view, a.time, end, True)
         return found
 
     def _covering(self, copy: Copy, span: Span, start: int, end: int, wholly: bool) -> list[Bucket]:

@@ -99,12 +99,13 @@ def wanted_pair(a: FrameAccess, b: FrameAccess) -> int:
 class _Search:
     """Follows dependencies in the order that they end, so each stage is first reached at its earliest."""
 
-    __slots__ = ("a", "b", "buckets", "end", "heap", "taken", "usable", "wanted")
+    __slots__ = ("a", "b", "buckets", "end", "heap", "taken", "unclear", "usable", "wanted")
 
     def __init__(
-        self, a: FrameAccess, b: FrameAccess, buckets: list[Bucket], wanted: int, usable: int
+        self, a: FrameAccess, b: FrameAccess, buckets: list[Bucket], wanted: int, unclear: bool
     ) -> None:
-        self.a, self.b, self.buckets, self.wanted, self.usable = a, b, buckets, wanted, usable
+        self.a, self.b, self.buckets, self.wanted, self.unclear = a, b, buckets, wanted, unclear
+        self.usable = scopes.CHAINING if unclear else scopes.CERTAIN
         self.end = deadline(b)
         self.heap: list[tuple[int, int, int, int, Chain]] = []
         self.taken: set[tuple[Any, int]] = set()
@@ -167,7 +168,7 @@ class _Search:
             for last in self.b.follows or ():
                 held = last.first.stages & a.memory.stage_bit
                 if span and pair:
-                    held = last.first.pairs & pair and graph.covers(last, a, self.b, span)
+                    held = last.first.pairs & pair and graph.covers(last, a, self.b, span, self.unclear)
                 if held and a.time < last.src_time and meets(a.runs_on, False, last.src_on):  # noqa: SIM102
                     if not (state == _LOCAL and last.wholly_local):
                         return (last,)
@@ -207,7 +208,7 @@ def find_chain(
             waits = one.first.pairs & pair if pair else one.first.stages & src
             holds = one.second.pairs & wanted if wanted else one.second.stages & dst
             if waits and holds and not one.local and one.dst_time < b.time:
-                covers = not pair or not span or one.copy is None or graph.covers(one, a, b, span)
+                covers = not pair or not span or one.copy is None or graph.covers(one, a, b, span, unclear)
                 if covers and one.src_on is runs_on is one.dst_on:
                     return (one,)
             if holds and (begun or (waits and one.local)):
@@ -219,10 +220,10 @@ def find_chain(
     graph.file(a.time, b.time)
     buckets = graph.between(a.time, b.time)
     if span and a.memory.writes:
-        buckets = graph.covering(a, b, span, b.time) + buckets
+        buckets = graph.covering(a, b, span, b.time, unclear=unclear) + buckets
     if b.runs_on.parent:
         buckets += b.runs_on.buckets.values()
-    search = _Search(a, b, buckets, wanted, scopes.CHAINING if unclear else scopes.CERTAIN)
+    search = _Search(a, b, buckets, wanted, unclear)
     return search.run(graph, a, span, pair, _LOCAL if span and needs_whole_framebuffer(a, b) else _ORDERED)
 
 

@@ -317,9 +317,7 @@ def minimize(trials: Trials, thorough: bool = True) -> None:
     for site in tracked(droppable, "Trying without each dependency"):
         if site.stated is not None and not indispensable.of(site, any_will_do=True)[0].src_stage:
             trials.holds({site: None}, keep=True)
-    calls = list(
-        {call[0]: call for site in sites if site.stated is not None and (call := site.call)}.values()
-    )
+    calls = {site.call[0]: site.call for site in sites if site.stated is not None}.values()
     indispensable = Indispensable(trials.model) if trials.original else indispensable
     order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
     for call in tracked(sorted(calls, key=lambda call: order.get(call[0].form, 1)), "Narrowing masks"):
