@@ -143,6 +143,9 @@ def test_headings_and_the_pictures_summary_are_whole_on_a_small_screen(window, q
         labels.append(frame.summary)
         until(qtbot, lambda: all(each.heightForWidth(each.width()) <= each.height() for each in labels))
         assert all(each.wordWrap() for each in labels)
-        assert window.panel("stream").add.iconSize().width() == 16 * zoom // 100
+        add = window.panel("stream").add
+        until(qtbot, lambda: add.shows_words == (zoom == 100))
+        assert answers.analysis.cards.height() >= 5 * answers.fontMetrics().height()
+        assert add.iconSize().width() == 16 * zoom // 100
     finally:
         window.lab.theme.set_zoom(100)

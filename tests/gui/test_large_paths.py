@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QProgressDialog, QPushButton
+from PySide6.QtWidgets import QProgressDialog, QPushButton
 
 from barrierlab import progress
 from barrierlab.analysis.check import Analysis, analyze
@@ -52,8 +52,9 @@ def slow_waste(qtbot, window, monkeypatch):
 def click_link(qtbot, cards, row, text):
     until(qtbot, lambda: cards.card_rect(cards.count - 1).isValid())
     cards.scrollTo(cards.model().index(row, 0))
+    count = cards.count
     QTest.mouseClick(cards.viewport(), LEFT, pos=cards.link_rect(row, text).center())
-    QApplication.processEvents()
+    until(qtbot, lambda: cards.count != count)
 
 
 def test_one_mistake_is_one_card_that_unfolds(qtbot, window, tmp_path):

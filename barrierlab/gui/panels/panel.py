@@ -37,8 +37,9 @@ class Panel(QWidget):
         """Subclasses show the shared state here."""
 
     def invalidate(self) -> None:
+        """On a large path, input is taken between the change and the refresh."""
         self._outdated = True
-        self._soon.start(0)
+        self._soon.start(_BREAK_MS * self.lab.jobs.large_path)
 
     def set_uncovered(self, uncovered: bool) -> None:
         """To Qt, a dock behind another's tab is still visible."""

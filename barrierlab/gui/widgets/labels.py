@@ -9,9 +9,17 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QMargins, QPointF, QSize, Qt
 from PySide6.QtGui import QAction, QFontMetrics, QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QMessageBox, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QLabel,
+    QMessageBox,
+    QSizePolicy,
+    QStyle,
+    QStyleOptionToolButton,
+    QToolButton,
+    QWidget,
+)
 
 from barrierlab.gui.widgets import code_spans
 from barrierlab.gui.widgets.theme import Tone, color, icon, zoomed
@@ -110,26 +118,46 @@ class PlainLabel(QLabel):
         layout.draw(painter, QPointF(area.left(), area.top() + max(0, spare) / 2))
 
 
+class _WordedButton(QToolButton):
+    """An icon with words beside it. Where a row is too narrow for those, it shows the icon alone."""
+
+    def __init__(self) -> None:
+        super().__init__(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+
+    @property
+    def shows_words(self) -> bool:
+        return self.width() >= self.sizeHint().width()
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().shrunkBy(
+            QMargins(self.fontMetrics().horizontalAdvance(f" {self.text()} "), 0, 0, 0)
+        )
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self.initStyleOption(option := QStyleOptionToolButton())
+        if not self.shows_words:
+            option.toolButtonStyle = Qt.ToolButtonStyle.ToolButtonIconOnly
+        with QPainter(self) as painter:
+            self.style().drawComplexControl(QStyle.ComplexControl.CC_ToolButton, option, painter, self)
+
+
 def tool_button(name: str, tip: str, clicked: Callable[[], object], text: str = "") -> QToolButton:
     """A flat button with the icon `name`."""
-    button = zoomed(QToolButton())
+    button = zoomed(_WordedButton() if text else QToolButton())
     button.setIcon(icon(name))
     button.setText(text)
     button.setToolTip(tooltip(tip))
     button.setAccessibleName(text or tip)
     button.setAutoRaise(True)
-    if text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.clicked.connect(lambda: clicked())
     return button
 
 
 def action_button(action: QAction, with_text: bool = False) -> QToolButton:
-    button = zoomed(QToolButton())
+    button = zoomed(_WordedButton() if with_text else QToolButton())
     button.setDefaultAction(action)
     button.setAutoRaise(True)
-    if with_text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     return button
 
 

@@ -137,8 +137,10 @@ class _Delegate(QStyledItemDelegate):
 class CardList(QListView):
     """Cards are made when they are first needed, and measured in batches: a capture has thousands."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, lines: int = 12) -> None:
+        """`lines` of text is the height that it asks for."""
         super().__init__()
+        self._lines = lines
         self._makers: Sequence[Callable[[], Card]] = ()
         self._cards: dict[int, Card] = {}
         self._measured_for = 0
@@ -156,6 +158,9 @@ class CardList(QListView):
         self.setMinimumHeight(24)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._show_menu)
+
+    def sizeHint(self) -> QSize:
+        return QSize(super().sizeHint().width(), self._lines * self.fontMetrics().height())
 
     @property
     def count(self) -> int:

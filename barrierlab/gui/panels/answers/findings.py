@@ -102,7 +102,7 @@ class FindingsSection(Panel):
             "Analysis", "The lab's own model of the spec. It needs no device.", self.repair
         )
         self.detail = detail_label()
-        self.cards = CardList("Findings of the analysis")
+        self.cards = CardList("Findings of the analysis", lines=5)
         self._why = Latest(lab.jobs, "why")
         self._asked: object = None
         self._chains: list[Chain] = []

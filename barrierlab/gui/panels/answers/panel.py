@@ -12,6 +12,7 @@ from barrierlab.gui.panels.answers.section import detail_label
 from barrierlab.gui.panels.answers.syncval import SyncvalSection
 from barrierlab.gui.state.lab import Lab
 from barrierlab.gui.state.program.session import session_of
+from barrierlab.gui.widgets.common import scrolled
 from barrierlab.gui.widgets.theme import Tone
 
 _UNAPPLIED = "⚠ These answers leave out what you typed in the Text panel: it is not applied."
@@ -40,7 +41,8 @@ class AnswersPanel(QWidget):
         self.cost = CostSection(lab)
         self.program_syncval, self.program_cost = ProgramSyncval(lab), ProgramCost(lab)
         self.setFocusProxy(self.analysis.cards)
-        column = QVBoxLayout(self)
+        body = QWidget()
+        column = QVBoxLayout(body)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.unapplied)
@@ -49,6 +51,9 @@ class AnswersPanel(QWidget):
         above = (self.syncval, self.program_syncval, _rule())
         for widget in (*above, self.analysis, _rule(), self.data, data_rule, self.cost, self.program_cost):
             column.addWidget(widget, int(widget is self.analysis))
+        outer = QVBoxLayout(self)
+        outer.setContentsMargins(0, 0, 0, 0)
+        outer.addWidget(scrolled(body))
         session_of(lab).changed.connect(self._choose_sections)
         self._choose_sections()
 

@@ -13,6 +13,7 @@ from barrierlab.gui.widgets.common import on_font_change
 from barrierlab.gui.widgets.labels import PlainLabel, tooltip
 from barrierlab.gui.widgets.theme import Tone, icon, icon_side, small_font
 
+_UNBROKEN = 10  # letters of a word, for which a heading's buttons make room
 _STATE_ICONS = {
     Tone.GOOD: "check-circle-outline",
     Tone.BAD: "alert",
@@ -41,12 +42,15 @@ class Heading(QWidget):
     def _fit(self) -> None:
         self.name.setFixedWidth(self.name.fontMetrics().horizontalAdvance("Analysis") + 3)
         self.state.setMinimumHeight(2 * self.fontMetrics().height())  # so that a second line moves nothing
+        words = self.state.text().split() or [""]
+        widest = max(self.state.fontMetrics().horizontalAdvance(word[:_UNBROKEN]) for word in words)
+        self.state.setMinimumWidth(widest + 1)
         self._picture.setPixmap(self._icon.pixmap(QSize(icon_side(), icon_side()), self.devicePixelRatioF()))
 
     def show_state(self, text: str, tone: Tone, picture: QIcon | None = None) -> None:
         self._icon = picture or icon(_STATE_ICONS[tone], tone)
-        self._fit()
         self.state.show_text(text, tone)
+        self._fit()
 
 
 def not_said_above(lab: Lab, notes: Iterable[str]) -> list[str]:

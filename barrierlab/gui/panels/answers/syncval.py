@@ -83,7 +83,8 @@ def fit_cards(cards: CardList, section: QWidget) -> None:
     """The list takes the room that it needs, up to a share, and leaves the rest to the analysis."""
     needed = sum(cards.card_height(row, section.width()) for row in range(min(cards.count, 5)))
     parent = section.parentWidget()
-    most = max(_MOST_HEIGHT // 2, parent.height() * 3 // 10) if parent else _MOST_HEIGHT
+    in_sight = parent and parent.parentWidget()  # the viewport that the sections scroll in
+    most = max(_MOST_HEIGHT // 2, in_sight.height() * 3 // 10) if in_sight else _MOST_HEIGHT
     cards.setVisible(needed > 0)
     cards.setMaximumHeight(max(24, min(needed + 1, most)))
 

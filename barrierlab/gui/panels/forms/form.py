@@ -49,6 +49,8 @@ class Form(QWidget):
         self._part: Keys = ()
         self._unfolded = Unfolded()
         self._lines: list[Line] = []
+        self._kind: type | None = None  # of the record that the widgets were made for
+        self._is_new = False  # the widgets still show another record
         self._refused: dict[tuple[object, Keys], tuple[str | None, str]] = {}  # typed text, and the cause
         self._focus_next: Keys | None = None
         self.editors: dict[Keys, Editor] = {}
@@ -69,11 +71,7 @@ class Form(QWidget):
         if (subject, part) != (self._subject, self._part):
             self.flush()
         if subject != self._subject:
-            self._subject, self._unfolded, self._lines = (
-                subject,
-                Unfolded(self._unfolded.more),
-                [Line((), "", 0)],
-            )
+            self._subject, self._unfolded, self._is_new = subject, Unfolded(self._unfolded.more), True
         self._locate, self._part = locate, part
         self.refresh()
 
@@ -101,10 +99,14 @@ class Form(QWidget):
         lines = layout.lines if layout else []
         self.more.setVisible(layout is not None and layout.has_more)
         self.more.setIcon(icon("chevron-down" if self._unfolded.more else "chevron-right"))
-        rebuilt = lines != self._lines
-        if rebuilt:
+        kind = None if base is None else type(value_at(path, base))
+        rebuilt, self._is_new = self._is_new, False
+        if (lines, kind) != (self._lines, self._kind):
+            rebuilt, self._kind = True, kind
             self._rebuild(lines)
         for keys, editor in self.editors.items():
+            if rebuilt and isinstance(editor, Typed):
+                editor.settle()
             editor.show(path, value_at(path, (*(base or ()), *keys)))
             text, _ = self._refused.get((self._subject, keys), (None, ""))
             if isinstance(editor, Typed) and text is not None:

@@ -25,7 +25,7 @@ class LibraryPanel(Panel):
         self._presets: list[Preset] = []
         self._branches: dict[tuple[str, str], QTreeWidgetItem] = {}
         self._shown: tuple[str | None, str] | None = None
-        self.search = QLineEdit(placeholderText="Search presets (Ctrl+P)", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText="Search (Ctrl+P)", clearButtonEnabled=True)
         self.search.setAccessibleName("Search presets")
         self.search.setToolTip(
             tooltip("Searches names and explanations, or badges such as RAW, waste or edited.")
