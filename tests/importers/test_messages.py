@@ -394,3 +394,13 @@ def test_each_message_of_the_hazardous_presets_imports(checker):
     assert len(distinct) > 10
     for hazard in distinct.values():
         assert_raises_again(hazard, checker)
+
+
+@pytest.mark.parametrize(("resource", "is_marked"), [("VkBuffer", True), ("VkImage", False)])
+def test_a_buffer_that_a_transition_wrote_is_not_silently_an_image(resource, is_marked):
+    (hazard,) = read_log(
+        "Validation Error: [ SYNC-HAZARD-READ-AFTER-WRITE ] vkCmdDispatch(): READ_AFTER_WRITE hazard "
+        f"detected. vkCmdDispatch reads {resource} 0x2f, which was previously written during an image layout "
+        "transition initiated by vkCmdPipelineBarrier2."
+    )
+    assert any("share memory" in sentence for sentence in hazard.path.left_out) == is_marked

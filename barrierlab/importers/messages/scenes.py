@@ -30,8 +30,12 @@ _ATTACHMENT_WRITES = [
 ]
 _TWO_QUEUES = (
     "Layout transitions on one queue are in order among themselves, so two queues are assumed. If yours "
-    "are on "
-    "one, the message is a false alarm of an older layer."
+    "are on one, the message is a false alarm of an older layer."
+)
+_OTHER_RESOURCE = (
+    "The message names {0}, but only {1} can have one of its two accesses, so the path has {1}. In your "
+    "program, look for a buffer and an image that share memory: then the repair needs a global barrier. "
+    "If none do, the layer has confused two resources."
 )
 _PASS_COMMANDS = ("vkCmdBeginRenderPass", "vkCmdNextSubpass", "vkCmdEndRenderPass")
 
@@ -83,7 +87,9 @@ class _Builder:
         if said.shape == Shape.DEPTH:
             said = said._replace(first=_as_sampled(said.first), second=_as_sampled(said.second))
         self.said, self.scene, self.shape = said, Scene(), _shape(said)
-        self.told: tuple[str, ...] = ()
+        is_other = said.shape is not None and (said.shape == Shape.BUFFER) != (self.shape == Shape.BUFFER)
+        kinds = ("a buffer", "an image") if said.shape == Shape.BUFFER else ("an image", "a buffer")
+        self.told = (_OTHER_RESOURCE.format(*kinds),) * is_other
         is_depth = self.shape == Shape.DEPTH
         self.attached = (
             Layout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL if is_depth else Layout.COLOR_ATTACHMENT_OPTIMAL
@@ -229,7 +235,7 @@ class _Builder:
         is_in_order = first.what == second.what == Special.TRANSITION and not _by_pass(first)
         if "RACING" in self.said.hazard or is_in_order:
             self.scene.queues["other"] = Queue()
-            self.told = (_TWO_QUEUES,) if "RACING" not in self.said.hazard else ()
+            self.told += (_TWO_QUEUES,) if "RACING" not in self.said.hazard else ()
             return [*before, ops.Submit(), *after, ops.Submit(queue="other")]
         # Syncval 1.4.341 keeps silent on two shader writes unless a submit lies between them.
         shaders_write = all(
