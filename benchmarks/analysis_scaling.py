@@ -15,7 +15,7 @@ from itertools import count, islice
 from barrierlab.analysis.check import Analysis, analyze
 from barrierlab.collector import collect_rarely
 from barrierlab.path import steps as ops
-from barrierlab.path.commands.passes import Attachment, SubpassDependency
+from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency
 from barrierlab.path.commands.shaders import FragmentUses
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
@@ -95,6 +95,39 @@ def many_submits(size: int) -> Steps:
         )
 
 
+def taking_turns(size: int) -> Steps:
+    """Two queues signal one timeline, so valid usage rests on their stages and on the barriers between."""
+    stages = Stage.COMPUTE_SHADER | Stage.ALL_TRANSFER
+    for n in count():
+        yield from (work(buffer(2 * n), buffer(2 * n + 1)), barrier(ANY, ANY))
+        yield work(buffer(2 * n + 1), buffer(2 * n + 2))
+        yield ops.Submit(
+            queue=("main", "other")[n % 2],
+            wait=(SemaphoreUse(semaphore="order", stage=stages, value=n),),
+            signal=(SemaphoreUse(semaphore="order", stage=stages, value=n + 1),),
+        )
+
+
+def barriers_in_passes(size: int) -> Steps:
+    """Each pass reads its own pixels behind a barrier, and has a submit of its own."""
+    read = Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ
+    own = SubpassDependency(src=0, dst=0, by_region=True, **masks(DRAWN, read))
+    into = SubpassDependency(**masks(ANY, ANY))
+    image = Ref(name="i0", layout=Layout.GENERAL)
+    while True:
+        yield ops.BeginRenderPass(
+            attachments=(Attachment(name="i0"),),
+            subpasses=(Subpass(color=(image,), input=(image,)),),
+            dependencies=(into, own),
+        )
+        yield from (ops.Draw(), barrier(DRAWN, read).but(by_region=True))
+        yield from (
+            ops.Draw(fragment=FragmentUses(input=(Ref(name="i0"),)), unwritten=("i0",)),
+            ops.EndRenderPass(),
+        )
+        yield from (ops.Submit(), barrier(ANY, ANY), work(None, buffer(0)))
+
+
 def many_events(size: int) -> Steps:
     numbers = range(size // 4)
     for n in numbers:
@@ -119,6 +152,7 @@ SHAPES: dict[str, tuple[Callable[[int], Steps], int]] = {  # with the frames in 
     shape.__name__: (shape, frames)
     for shape, frames in (
         *((shape, 1) for shape in (many_resources, many_readers, many_ranges, many_events, many_submits)),
+        *((shape, 1) for shape in (taking_turns, barriers_in_passes)),
         *((shape, 2) for shape in (full_barriers, many_hazards, many_passes)),
     )
 }

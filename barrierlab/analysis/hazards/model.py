@@ -40,7 +40,7 @@ class Model:
         self._merge, self._stood_for = merge, dict[FrameAccess, list[FrameAccess]]()
         self.timeline = Timeline(self.frame, self.frame.merged if merge else self.frame.streams, frames)
         self.parts = self.timeline.steps
-        self._validity = Validity(self.frame)
+        self.validity = Validity(self.frame)
         self._destroyed: dict[Copy, list[int]] = {}
         self.races_within_calls: list[Finding] | None = None
         self.widenings: dict[object, Widening | None] = {}  # that were looked for since the last edit
@@ -177,7 +177,7 @@ class Model:
     @cached_property
     def invalid(self) -> list[Finding]:
         """What the rules of valid usage find."""
-        return self._validity.findings()
+        return self.validity.findings()
 
     def restate(self, changes: Changes) -> tuple[Changes, Changes]:
         """Gives sites other masks, and judges nothing anew.
@@ -231,7 +231,7 @@ class Model:
                 pair.chains = ()
             note_chains(dependents, came)
         self.widenings = {}
-        self._validity.forget(step.id for step in steps)
+        self.validity.forget(step.id for step in steps)
         for name in (
             "pairs",
             "open_pairs",

@@ -30,7 +30,7 @@ from barrierlab.analysis.validity import (
 )
 from barrierlab.analysis.validity.contents import ContentsTracker, plain_buffers
 from barrierlab.analysis.validity.log import Log, Problem
-from barrierlab.analysis.validity.queues import Queues
+from barrierlab.analysis.validity.queues import UNCHAINED, Queues
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 
@@ -58,6 +58,7 @@ class Validity:
         self._of_step: dict[int, list[Finding]] = {}  # of those that have any
         self._streams: Sequence[Stream] = frame.streams  # with all that semaphores and events rest on
         self._ordering: tuple[type[ops.Step], ...] = ()  # the steps whose masks `_of_order` rests on
+        self._signal_order: signals.SignalOrder | None = None
 
     def _logged(self, step: int, problems: Iterable[Problem]) -> list[Finding]:
         log = Log(self._frame.path)
@@ -164,7 +165,7 @@ class Validity:
                 rules = events.Events(path, log)
                 rules.run(executed)
                 ordering += [ops.Barrier] * rules.asked_barriers
-        self._ordering = tuple(ordering)
+        self._ordering, self._signal_order = tuple(ordering), queues.order
         return log.findings
 
     def forget(self, steps: Iterable[int]) -> None:
@@ -182,9 +183,14 @@ class Validity:
         self._check(items)
 
     def of_masks(self) -> list[Finding]:
-        """Only what masks have a say in, for a path of nothing but synchronization."""
+        """For a path of nothing but synchronization: what masks have a say in, but the order of signals."""
         self._check(chain(*self._frame.streams))
-        return [*chain(*self._of_step.values()), *(self._of_order if self._has_chains else ())]
+        of_events = self._of_order if events.rest_on_masks(self._frame.path) else ()
+        return [*chain(*self._of_step.values()), *(found for found in of_events if found.rule != UNCHAINED)]
+
+    def signal_order(self) -> signals.SignalOrder | None:
+        self.findings()
+        return self._signal_order
 
     def findings(self) -> list[Finding]:
         (structural, contents), of_operands, of_step = self._lasting, self._of_operands, self._of_step

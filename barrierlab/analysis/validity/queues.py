@@ -13,7 +13,7 @@ from barrierlab.analysis.compile.records import SETUP
 from barrierlab.analysis.compile.schedule import Batch, Schedule
 from barrierlab.analysis.validity.chains import Clock, join
 from barrierlab.analysis.validity.log import Log, Problem, note
-from barrierlab.analysis.validity.signals import SignalOrder, rest_on_stages
+from barrierlab.analysis.validity.signals import signal_order
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.synchronization import events_in
 from barrierlab.path.legacy import is_legacy
@@ -41,7 +41,6 @@ class Issued:
     queue: str = ops.MAIN_QUEUE
     number: int = 0  # on its queue
     after: Clock = field(default_factory=dict)  # for each queue, how many of its batches are complete
-    waited_by_host: Clock = field(default_factory=dict)  # of semaphore operations, when it was submitted
     sources: list[tuple[SemaphoreUse, "Issued"]] = field(default_factory=list)  # waits, with their signals
     resignals: list[tuple[str, "Issued"]] = field(default_factory=list)  # with the wait to follow
     idled: bool = False  # the host has since waited for this present's queue to be idle
@@ -70,7 +69,7 @@ class _Binary:
 class Queues:
     def __init__(self, path: Path, schedule: Schedule, log: Log) -> None:
         self._path, self._schedule, self._log = path, schedule, log
-        self.order = SignalOrder(path) if rest_on_stages(path) else None
+        self.order = signal_order(path)
         self._issued: dict[Batch, Issued] = {}
         self._host: Clock = {}
         self._counts: Counter[str] = Counter()
@@ -188,7 +187,7 @@ class Queues:
         self._counts[step.queue] += 1
         batch.queue, batch.number, batch.after = step.queue, self._counts[step.queue], dict(self._host)
         if self.order:
-            batch.waited_by_host = self.order.host
+            self.order.submit(batch.scheduled)
         for use in step.wait:
             if not self._is_timeline(use.semaphore):
                 rule = self._rule(
@@ -241,8 +240,7 @@ class Queues:
         for _, signal in batch.sources:
             _join(batch.after, signal)
         if self.order:
-            sources = [(use, signal.scheduled) for use, signal in batch.sources]
-            self.order.play(batch.scheduled, step, batch.waited_by_host, sources)
+            self.order.play(batch.scheduled, {use: signal.scheduled for use, signal in batch.sources})
         for name, wait in batch.resignals:
             self._check_reuse(batch, name, wait)
         for use in step.signal:

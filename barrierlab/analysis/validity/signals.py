@@ -5,11 +5,12 @@ batches, and not the others of its own: #synchronization-signal-operation-order.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from functools import cache
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from barrierlab.analysis.compile import scopes
 from barrierlab.analysis.compile.mask_sites import sites_of
+from barrierlab.analysis.compile.records import MaskSite
 from barrierlab.analysis.compile.schedule import Batch
 from barrierlab.analysis.compile.scopes import Form
 from barrierlab.analysis.compile.stream import Placed
@@ -17,7 +18,6 @@ from barrierlab.analysis.validity.chains import Chains, Clock, Crossing, StagePa
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
 from barrierlab.path.parts import SemaphoreUse
-from barrierlab.spec.tables import Stage
 
 
 def _uses_semaphores(step: ops.Step) -> bool:
@@ -43,20 +43,10 @@ def rest_on_stages(path: Path) -> bool:
     )
 
 
-@cache
-def _held_back(wait: Stage) -> int:
-    return scopes.second(Form.WAIT, int(wait), 0).stages
-
-
-@cache
-def _awaited(signal: Stage) -> int:
-    return scopes.first(Form.SIGNAL, int(signal), 0).stages & scopes.CERTAIN
-
-
 def _meet_unaided(path: Path) -> bool:
     """Whether each signal waits for every stage and each wait holds one back, so that no barrier matters."""
     return all(
-        all(_held_back(use.stage) & scopes.DEVICE for use in step.wait)
+        all(scopes.second(Form.WAIT, int(use.stage), 0).stages & scopes.DEVICE for use in step.wait)
         and all(int(use.stage) & scopes.ALL_AS_SOURCE for use in step.signal)
         for step in path.steps_where(_uses_semaphores, ops.Submit, ops.Acquire, ops.HostSignal)
         if isinstance(step, ops.Submit)
@@ -110,59 +100,86 @@ class _Queue:
             self._subpasses.clear()
 
 
-class SignalOrder:
-    """Submits are played in an order in which they can run."""
+class Need(NamedTuple):
+    """An order of two semaphore operations that valid usage rests on, and the calls between the two."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.follows_barriers = not _meet_unaided(path)
+    start: int
+    end: int
+    operations: tuple[Batch | None, str, Batch, bool]
+
+
+class SignalOrder:
+    """Submits are played in an order in which they can run. `sites` gives the masks of a step.
+
+    It keeps its `calls` and the `needs` that it found met, so that a part can be played with other masks.
+    """
+
+    def __init__(self, sites: Callable[[Placed], Sequence[MaskSite]], follows_barriers: bool = True) -> None:
+        self._sites, self.follows_barriers = sites, follows_barriers
+        self.calls: list[tuple[Callable[..., None], Batch, object]] = []
+        self.needs: list[Need] = []
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
-        self._pairs: dict[int, StagePairs] = {}  # by step
         self._operations: dict[tuple[Batch, str, bool], tuple[Hashable, int]] = {}  # True for a signal
         self._signals: dict[tuple[Batch, str | None], Clock] = {}  # without a name, of the batch's fence
-        self._count = 0
-        self.host: Clock = {}  # what the host has waited for. It is replaced, and never changed
+        self._host: Clock = {}  # what the host has waited for. It is replaced, and never changed
+        self._host_at: dict[Batch, Clock] = {}
 
-    def _pairs_of(self, placed: Placed) -> StagePairs:
-        if placed.id not in self._pairs:
-            sites = sites_of(self._path, placed, placed.step)
-            self._pairs[placed.id] = [(s.first.stages & scopes.CERTAIN, s.second.stages) for s in sites]
-        return self._pairs[placed.id]
+    def submit(self, batch: Batch, _: None = None) -> None:
+        self.calls.append((SignalOrder.submit, batch, None))
+        self._host_at[batch] = self._host
 
-    def play(
-        self, batch: Batch, step: ops.Submit, host: Clock, sources: Iterable[tuple[SemaphoreUse, Batch]]
-    ) -> None:
-        """`host` is what the host had waited for at the submit. `sources` gives each wait its signaller."""
-        queue, operations = self._queues[step.queue], self._operations
-        self._count = number = self._count + 1
-        queue.held.add([(scopes.EVERYTHING, host)])
-        for use, source in sources:
-            stages = _held_back(use.stage)
-            kind, _ = operations.setdefault((batch, use.semaphore, False), ((step.queue, stages), number))
-            known = self._signals.get((source, use.semaphore), {})
-            queue.held.add([(stages, {**known, kind: number})])
+    def play(self, batch: Batch, sources: Mapping[SemaphoreUse, Batch]) -> None:
+        """`sources` gives each wait its signaller."""
+        self.calls.append((SignalOrder.play, batch, sources))
+        step = batch.step
+        assert batch.placed and isinstance(step, ops.Submit)
+        queue, operations, number = self._queues[step.queue], self._operations, len(self.calls)
+        sites = self._sites(batch.placed)
+        queue.held.add([(scopes.EVERYTHING, self._host_at.get(batch, {}))])
+        for use, site in zip(step.wait, sites, strict=False):
+            if source := sources.get(use):
+                stages = site.second.stages
+                kind, _ = operations.setdefault((batch, use.semaphore, False), ((step.queue, stages), number))
+                queue.held.add([(stages, {**self._signals.get((source, use.semaphore), {}), kind: number})])
         for placed, _ in batch.commands if self.follows_barriers else ():
             if not placed.step.is_work:
-                queue.command(placed, self._pairs_of(placed))
+                own = self._sites(placed)
+                queue.command(placed, [(s.first.stages & scopes.CERTAIN, s.second.stages) for s in own])
         earlier = queue.signalled.copy()
-        for index, use in enumerate(step.signal):
+        for index, (use, site) in enumerate(zip(step.signal, sites[len(step.wait) :], strict=True)):
             kind, _ = operations.setdefault((batch, use.semaphore, True), ((step.queue, ~index), number))
-            known = self._signals[batch, use.semaphore] = join(queue.before(_awaited(use.stage)), earlier)
-            known[kind] = number
+            known = join(queue.before(site.first.stages & scopes.CERTAIN), earlier)
+            self._signals[batch, use.semaphore], known[kind] = known, number
             join(queue.signalled, known)
         self._signals[batch, None] = join(queue.before(scopes.CERTAIN), queue.signalled)
 
     def host_signals(self, batch: Batch, timeline: str) -> None:
-        self._count += 1
-        kind, _ = self._operations[batch, timeline, True] = ("", timeline), self._count
-        self.host = self._signals[batch, timeline] = {**self.host, kind: self._count}
+        self.calls.append((SignalOrder.host_signals, batch, timeline))
+        kind, number = self._operations[batch, timeline, True] = ("", timeline), len(self.calls)
+        self._host = self._signals[batch, timeline] = {**self._host, kind: number}
 
     def host_waits(self, batch: Batch, timeline: str | None = None) -> None:
         """For a batch's signal of a timeline, or else for its fence."""
-        self.host = join(self.host.copy(), self._signals.get((batch, timeline), {}))
+        self.calls.append((SignalOrder.host_waits, batch, timeline))
+        self._host = join(self._host.copy(), self._signals.get((batch, timeline), {}))
 
     def follows(self, batch: Batch | None, name: str, earlier: Batch, of_signal: bool) -> bool:
         """Whether a batch's signal of `name`, or else the host, follows another's signal of it or wait."""
-        known = self.host if batch is None else self._signals[batch, name]
+        known = self._host if batch is None else self._signals[batch, name]
         kind, number = self._operations.get((earlier, name, of_signal), (None, 0))
-        return known.get(kind, 0) >= number
+        is_met = known.get(kind, 0) >= number
+        if is_met and number:
+            self.needs.append(Need(number - 1, len(self.calls), (batch, name, earlier, of_signal)))
+        return is_met
+
+
+def signal_order(path: Path) -> SignalOrder | None:
+    """With the path's own masks. None where they have no say in the order of signals."""
+    known: dict[int, Sequence[MaskSite]] = {}
+
+    def sites(placed: Placed) -> Sequence[MaskSite]:
+        if placed.id not in known:
+            known[placed.id] = sites_of(path, placed, placed.step)
+        return known[placed.id]
+
+    return SignalOrder(sites, not _meet_unaided(path)) if rest_on_stages(path) else None

@@ -1,8 +1,8 @@
 """Checks the masks that valid usage rests on, by putting the rules to the few steps around them.
 
-Those are a self-dependency and the barriers in its subpass, all between the steps of an event that is reset
-or set again, and what orders the signals of a semaphore with which queues take turns. Leaving other
-synchronization out can only add faults, so a change that is valid in the excerpt is valid in the path.
+Those are a self-dependency and the barriers in its subpass, and all between the steps of an event that is
+reset or set again. Leaving other synchronization out can only add faults, so a change that is valid in the
+excerpt is valid in the path. `signal_needs` checks what orders the signals of a semaphore.
 """
 
 from collections import defaultdict
@@ -18,6 +18,7 @@ from barrierlab.analysis.findings import Finding
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.analysis.hazards.timeline import Part
 from barrierlab.analysis.validity import Validity, signals
+from barrierlab.analysis.waste.signal_needs import SignalNeeds
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.synchronization import events_in
 
@@ -41,7 +42,7 @@ def _identities(findings: Iterable[Finding]) -> set[object]:
 
 
 class Excerpt:
-    """Some synchronization commands of a path, with all of its submits, waits and presents."""
+    """Some synchronization commands and host steps of a path."""
 
     def __init__(self, model: Model, parts: Iterable[Part]) -> None:
         self.steps = {part.placed.id for part in parts} & model.stated.keys()
@@ -56,8 +57,8 @@ class Excerpt:
 
 
 class Guards:
-    def __init__(self, stated: Model) -> None:
-        self._stated = stated
+    def __init__(self, stated: Model, tried: Model) -> None:
+        self._stated, self._tried = stated, tried
         self._excerpts: dict[int, Excerpt] = {}
         self._orders_signals = signals.rest_on_stages(stated.path)
         self.start_over()
@@ -115,13 +116,21 @@ class Guards:
             return self._orders_signals
         return site.form in _SEMAPHORES and not self._meets(site)
 
-    def __contains__(self, site: MaskSite) -> bool:
+    def needs_excerpt(self, site: MaskSite) -> bool:
         in_pass = site.placed.inside is not None and site.form is not Form.SUBPASS
-        return (
-            in_pass
-            or (self._stated.reuses_events and site.step in self._runs[1])
-            or self._may_order_signals(site)
-        )
+        return in_pass or (self._stated.reuses_events and site.step in self._runs[1])
+
+    def __contains__(self, site: MaskSite) -> bool:
+        return self.needs_excerpt(site) or self._may_order_signals(site)
+
+    @cached_property
+    def _signal_needs(self) -> SignalNeeds:
+        order = self._stated.validity.signal_order()
+        assert order
+        return SignalNeeds(order, self._tried)
+
+    def keep_signal_order(self, changed: Collection[MaskSite]) -> bool:
+        return not any(map(self._may_order_signals, changed)) or self._signal_needs.are_met(changed)
 
     @cached_property
     def _known(self) -> set[object]:
@@ -134,9 +143,11 @@ class Guards:
     def excerpt(self, sites: Collection[MaskSite]) -> Excerpt:
         """The run that guarded sites lie in, if that is as valid by itself as the path is."""
         run, *others = {id(run): run for run in (self._runs[0][site.step] for site in sites)}.values()
-        if others or any(map(self._may_order_signals, sites)):
+        if others:
             return self._everything
         if id(run) not in self._excerpts:
-            own = Excerpt(self._stated, (*run, *self._of_host))
+            submit, has_events = run[-1].placed.submit, any(events_in(part.placed.step) for part in run)
+            around = [self._stated.parts[submit.id]] if submit and not has_events else self._of_host
+            own = Excerpt(self._stated, (*run, *around))
             self._excerpts[id(run)] = own if own.known <= self._known else self._everything
         return self._excerpts[id(run)]

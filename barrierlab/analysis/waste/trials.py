@@ -72,7 +72,7 @@ class Trials:
         self.model, self.limits = model, limits or Limits(model)
         self.path = self.limits.stated.path  # the one that edits apply to
         self.has_blind_spots = limits is not None
-        self.guarded = Guards(self.limits.stated)
+        self.guarded = Guards(self.limits.stated, model)
         self.original: dict[MaskSite, Bits | None] = {}  # of the sites with a kept change
         self.removed: set[int] = set()  # steps that go although they have no site
         self.entangled = False  # the kept changes hold together, but perhaps not each alone
@@ -191,6 +191,10 @@ class Trials:
         return mended
 
     def _is_valid(self, guarded: list[MaskSite], before: Changes, remove: Collection[int]) -> bool:
+        if not self.guarded.keep_signal_order(before):
+            return False
+        if not (guarded := [*filter(self.guarded.needs_excerpt, guarded)]):
+            return True
         excerpt, parts = self.guarded.excerpt(guarded), self.model.parts
         sites = (site for step in excerpt.steps if step in parts for site in parts[step].sites)
         changed = {s: self.original.get(s, before.get(s)) for s in sites if s in self.original or s in before}
