@@ -1,58 +1,35 @@
 """C and C++ as the common syntax tree."""
 
 import re
+from collections.abc import Callable
 
 import tree_sitter_cpp
 
-from barrierlab.importers.source.syntax import Node, Parsed, line_of, make, otherwise, parse, text_of
+from barrierlab.importers.source.syntax import Grammar, Node, Parsed, line_of, make, otherwise, parse, text_of
 
-_NAMES = re.compile(r"\w*identifier|(number|char)_literal|true|false|null|this|template_\w+|primitive_type")
-_AS_CHILDREN = re.compile(
-    r"translation_unit|ERROR|\w*declaration_list|(expression|labeled|attributed|init)_statement|else_clause"
-    r"|(parenthesized|comma)_expression|condition_clause|subscript_argument_list|template_declaration"
-)
-_WITH_BODY = re.compile(r"namespace_definition|linkage_specification|(class|struct)_specifier|try_statement")
-_OPERATORS = {"and": "&&", "or": "||", "not": "!"}
+_OPERATORS = {"and": "&&", "or": "||", "not": "!", "bitor": "|", "bitand": "&", "compl": "~"}
+_RESPELT = {
+    r"([{,]\s*\.\w+)(\s*\{)": r"\1=\2",  # the grammar lacks `.field{...}`
+    r"(\w\s+&?\w+\s*=\s*)\{ *\}(?=\s*[,)])": r"\g<1>0",  # and a default of `{}`,
+    r"((?:\.|->)\w+)<[\w:, ]{1,80}>(?=\()": r"\1",  # and may take `a.f<T>(b)` for comparisons
+    r"sizeof ?\((\w+)\) ?/ ?sizeof ?\([\w*:\[\]]+\)": r"countof(\1)",
+    r"(?im)(^|[;{}])([ \t]*)(\w{0,40}for_?each\w{0,40} ?\([^;{}]{1,200}\))(?=\s*\{)": r"\1\2while (\3)",
+}
 
 
 def read(code: str) -> tuple[Node, list[int]]:
-    """The grammar lacks `.field{...}` and a default of `{}`, and may take `a.f<T>(b)` for comparisons."""
-    code = re.sub(r"([{,]\s*\.\w+)(\s*\{)", r"\1=\2", code)
-    code = re.sub(r"(\w\s+&?\w+\s*=\s*)\{ *\}(?=\s*[,)])", r"\g<1>0", code)
-    code = re.sub(r"((?:\.|->)\w+)<[\w:, ]{1,80}>(?=\()", r"\1", code)
+    for pattern, plain in _RESPELT.items():
+        code = re.sub(pattern, plain, code)
     root, unparsed = parse(tree_sitter_cpp.language(), code)
     return _node(root), unparsed
 
 
-def _children(parsed: Parsed | None) -> list[Node]:
-    return [_node(child) for child in parsed.named_children] if parsed else []
-
-
-def _node(at: Parsed) -> Node:
-    def part(field: str) -> Node:
-        child = at.child_by_field_name(field)
-        return _node(child) if child else make("sequence", at)
-
-    def word(field: str) -> str:
-        return text_of(at.child_by_field_name(field))
-
+def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) -> Node:
     match at.type:
-        case kind if _NAMES.fullmatch(kind):
-            return make("name", at, text_of(at).replace(" ", ""))
-        case kind if _AS_CHILDREN.fullmatch(kind):
-            parts = _children(at)
-            return parts[0] if len(parts) == 1 else make("sequence", at, "", *parts)
-        case kind if _WITH_BODY.fullmatch(kind):
-            return part("body")
-        case "compound_statement":
-            return make("block", at, "", *_children(at))
         case "field_expression":
             return make("member", at, word("field"), part("argument"))
         case "subscript_expression":
             return make("index", at, "", part("argument"), part("indices"))
-        case "call_expression":
-            use = "statement" * (at.parent is not None and at.parent.type == "expression_statement")
-            return make("call", at, use, part("function"), *_children(at.child_by_field_name("arguments")))
         case "binary_expression" | "unary_expression":
             operands = (part("left"), part("right")) if word("left") else (part("argument"),)
             return make("operator", at, _OPERATORS.get(word("operator"), word("operator")), *operands)
@@ -65,8 +42,6 @@ def _node(at: Parsed) -> Node:
             return make("address" if word("operator") == "&" else "pointee", at, "", part("argument"))
         case "cast_expression":
             return part("value")
-        case "sizeof_expression":
-            return make("call", at, "", make("name", at, "sizeof"), part("value"))
         case "initializer_list" | "argument_list":
             return make("braces", at, "", *_children(at))
         case "compound_literal_expression":
@@ -78,11 +53,13 @@ def _node(at: Parsed) -> Node:
             declared = (_declare(at, each) for each in at.children_by_field_name("declarator"))
             return make("sequence", at, "", part("type"), *declared)
         case "function_definition" | "lambda_expression":
-            return _function(at, part("body"))
-        case "conditional_expression" | "if_statement":
-            rest = part("alternative")
-            arms = rest.parts if rest.kind == "branch" else (otherwise(at), rest)
-            return make("branch", at, "", part("condition"), part("consequence"), *arms)
+            captures = (at.child_by_field_name("captures") or at).named_children
+            own = [_node(each) for each in captures if each.type == "lambda_capture_initializer"]
+            function = _function(at, part("body"))
+            return make("block", at, "", *own, function) if own else function
+        case "lambda_capture_initializer":
+            pattern = make("reference" if text_of(at)[0] == "&" else "name", at, word("left"))
+            return make("declare", at, "", pattern, part("right"))
         case "switch_statement":
             return _switch(at, part("condition"))
         case "for_statement" | "while_statement" | "do_statement":
@@ -92,25 +69,22 @@ def _node(at: Parsed) -> Node:
             )
             return make("block", at, "", part("initializer"), loop)
         case "for_range_loop":
-            return make(
-                "each",
-                at,
-                "",
-                _pattern(at.child_by_field_name("declarator") or at),
-                part("right"),
-                part("body"),
-            )
-        case (
-            "return_statement"
-            | "break_statement"
-            | "continue_statement"
-            | "goto_statement"
-            | "throw_statement"
-        ):
+            pattern = _pattern(at.child_by_field_name("declarator") or at)
+            return make("each", at, "", pattern, part("right"), part("body"))
+        case kind if re.fullmatch("(return|break|continue|goto|throw)_statement", kind):
             return make("jump", at, at.type.partition("_")[0], *_children(at)[:1])
-        case "alias_declaration" | "type_definition" | "enum_specifier" | "using_declaration" | "comment":
-            return make("sequence", at)
     return make("unknown", at, "", *_children(at))
+
+
+_GRAMMAR = Grammar(
+    names=r"\w*identifier|(number|char)_literal|true|false|null|this|template_(?!decl)\w+|primitive_type",
+    wrappers=r"translation_unit|ERROR|\w*declaration_list|(expression|labeled|attributed|init)_statement"
+    r"|else_clause|(parenthesized|comma)_expression|condition_clause|subscript_argument_list|template_declaration",
+    with_body="namespace_definition|linkage_specification|(class|struct)_specifier|try_statement",
+    ignored="(alias|using)_declaration|type_definition|enum_specifier|comment",
+    other=_other,
+)
+_node, _children = _GRAMMAR.node, _GRAMMAR.children
 
 
 def _inner(declarator: Parsed) -> Parsed | None:
@@ -123,15 +97,11 @@ def _pattern(at: Parsed) -> Node:
     if not at.type.endswith("declarator") or (inner := _inner(at)) is None:
         return make("name", at, text_of(at))
     pattern = _pattern(inner)
-    kinds = {
-        "reference_declarator": "reference",
-        "array_declarator": "array",
-        "pointer_declarator": "pointer",
-    }
-    if at.type not in kinds or pattern.kind != "name":
+    kind = at.type.removesuffix("_declarator")
+    if kind not in ("reference", "array", "pointer") or pattern.kind != "name":
         return pattern
     size = at.child_by_field_name("size")
-    return make(kinds[at.type], at, pattern.name, *([_node(size)] if size else []))
+    return make(kind, at, pattern.name, *([_node(size)] if size else []))
 
 
 def _declare(declaration: Parsed, at: Parsed) -> Node:
@@ -148,8 +118,8 @@ def _declare(declaration: Parsed, at: Parsed) -> Node:
         values = [make("braces", at, "", *(make("name", each, text_of(each)) for each in listed))]
     elif declaration.type == "field_declaration" and not values:
         return make("sequence", at)  # a class's member, which anything may have set
-    if not values and text_of(declaration).startswith("static "):
-        values = [make("braces", at)]
+    if text_of(declaration).startswith("static "):
+        type, values = f"static {type}", values or [make("braces", at)]
     return make("declare", at, type, _pattern(at), *values)
 
 

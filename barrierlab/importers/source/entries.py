@@ -212,6 +212,11 @@ class Converter:
             self._tell_omitted(struct, struct, ("size",))
             return entry.but(resource=Ref(name=self._resource(struct, "buffer"), offset=offset, size=size))
         if not struct.kind.startswith("Image"):
+            is_copy = struct.base and not struct.type and struct.origin != "undeclared"
+            if is_copy or struct.fields.keys() & {*FAMILIES}:
+                self.recorder.tell(
+                    struct.line, "the barrier's type is not in the paste. It is shown as global."
+                )
             return entry
         try:
             numbers = [self._bits(self._field(struct, name), name, "layout") for name in LAYOUTS]

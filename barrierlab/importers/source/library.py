@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 
-from barrierlab.importers import limits
 from barrierlab.importers.source.recorder import Recorder
 from barrierlab.importers.source.structs import (
     LAYOUTS,
@@ -21,25 +20,31 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ACCOUNTED, ZERO, Known, Open, Scalar, apply, literal, plain
+from barrierlab.importers.source.values import ZERO, Known, Open, Scalar, apply, literal, plain
 
 _SAME_METHOD = re.compile(
     r"get|handle|raw|asraw|build|builder|intobuilder|clone|cloned|copied|into|tryinto|asref|asmut"
     r"|unwrap|expect|data"
     r"|iter|itermut|intoiter|as(mut)?(ptr|slice)|collect|tovec|toowned|begin|borrow|cast|bits"
 )
+# A function is understood by its whole name only: an engine's `toFlags` or `byteSize` may do anything.
 _SAME_FUNCTION = re.compile(
-    r"\w+cast|move|forward|from(ref|mut|raw)?|some|ok|new|addressof|data|begin|span|(to)?u(int)?(32"
-    r"|64)t?|sizet|int|unsigned"
-    r"|vkdevicesize|vkimage|vkbuffer|vkimagelayout|\w*flag(bit)?s2?(khr)?"
+    r"(\w+::)*\w+_cast<.*|(std::)?(move|forward|addressof|data|begin|span)(<.*)?|Some|Ok|Box::new"
+    r"|((std::|core::)?slice::)?from_(ref|mut)|(std::)?([uU]int(32|64)(_t)?|size_t)|int|unsigned|(to_)?u(32|64)(::from)?"
+    r"|(Vk|(\w+::)*vk::)(DeviceSize|Image|Buffer|ImageLayout|\w*Flag(Bit)?s2?(KHR)?)(::from_raw|::from)?"
 )
 _EMPTY = re.compile(r"default|empty|null|builder|new|withcapacity|zeroed")
-_LENGTH = re.compile(r"\w*(size|sizeof|count|countof|len|length|elements|elems|dim)(32)?")
+_LENGTH = re.compile(
+    r"s?size(32)?|\w*(countof|(arr|array)(size|count|len|length)|elements|elems)(32)?|len|length|dim"
+)
+_REPEATS = re.compile(r"each|map$|^(then|transform|fold)$|for$")
 _APPEND = re.compile(r"push|pushback|emplaceback|append|add|extend|extendfromslice")
+_WITH_ZERO = r"vk::|\b((PipelineStage|Access|ImageAspect|Dependency)Flags2?|Default|mem|ptr)$"
 _READS_ONLY = re.compile(r"^vkCmd|^[cC]md[A-Z_]|(?i:^log|_log|print|assert|debug|trace)")
 _ON_MASKS = {"intersects": "&", "union": "|", "min": "min", "max": "max", "saturatingsub": "-"}
 
 Invoke = Callable[[Closure, Sequence[Cell] | None], Value]
+_MOST_ITEMS = 64
 
 
 class Library:
@@ -52,15 +57,12 @@ class Library:
         is_c = f"Vk{name}" in type
         return self._heap.new(line, name, None, ("uninitialized" if is_unset else "") if is_c else "hpp")
 
-    def unset(self, name: str, type: str, size: Scalar | None, line: int) -> Value:
+    def unset(self, name: str, type: str, line: int) -> Value:
         """A variable that is declared without a value."""
         if is_container(type):
             array = self._heap.converted(Array(is_braces=True), type, line)
             assert isinstance(array, Array)
             array.is_unset = "[" in type or "array<" in type
-            stated = re.search(r"array<.*,\s*(\d{1,3})\s*>", type)
-            length = int(stated[1]) if stated else size.number if isinstance(size, Known) else 0
-            array.length = length if length <= limits.SOURCE_BARRIERS else 0
             return array
         if type_named(type) and "*" not in type:
             return self._blank(type, line, is_unset=True)
@@ -68,26 +70,38 @@ class Library:
 
     def constructed(self, value: Value, type: str, declaration: str, line: int) -> Value:
         """The value of a variable that is declared with one."""
+        if isinstance(value, Array) and re.search(r"(?i)map\w*<", type):
+            return Open(f"{declaration.partition('=')[0].partition('{')[0].strip()}@{line}")
         is_sized = isinstance(value, Array) and value.is_braces and re.match(r"\w+\s*\(", declaration)
         if isinstance(value, Array) and is_sized and is_container(type) and 0 < len(value.cells) < 3:
-            return self._repeated(
-                value.cells[1].value if value.cells[1:] else None, value.cells[0].value, type, line
-            )
+            return self._resized(self.unset("", type, line), [cell.value for cell in value.cells], line)
         return self._heap.converted(value, type, line)
 
-    def _repeated(self, item: Value | None, count: Value, type: str, line: int) -> Value:
-        array = self.unset("", type or "[]", None, line)
+    def _resized(self, array: Value, given: list[Value], line: int) -> Value:
+        """To a length, and perhaps with an item to repeat."""
         assert isinstance(array, Array)
-        array.is_unset, array.filler = False, item and self._heap.converted(item, array.element, line)
+        array.is_unset, array.length = False, scalar(given[0])
+        array.filler = self._heap.converted(given[1], array.element, line) if given[1:] else None
         if isinstance(array.filler, Struct):
             array.filler.taken = True
-        if isinstance(length := self._recorder.questions.resolved(scalar(count)), Known):
-            array.length = min(length.number, limits.SOURCE_BARRIERS)
-        elif not array.element and not isinstance(item, Struct):
-            return Open(f"items@{line}")
-        if array.length and (array.element or item) and array.length <= 64:
-            self.item(array, array.length - 1, line)
+        if array.element or isinstance(array.filler, Struct):
+            self.all_items(array, line)
+        elif not given[1:] or not isinstance(array.length, Known):
+            array.base = Open(f"items@{line}")
+        if isinstance(length := self._recorder.questions.resolved(array.length), Known):
+            del array.cells[length.number :]
         return array
+
+    def all_items(self, array: Array, line: int) -> list[Cell]:
+        """An open length is asked for."""
+        length = self._recorder.questions.settled(array.length, line, "the length of a list", 1)
+        if isinstance(length, Known) and length.number > 0:
+            self.item(array, min(length.number, _MOST_ITEMS) - 1, line)
+            if length.number > len(array.cells):
+                self._recorder.tell(line, f"only the first {len(array.cells)} items of the list are read.")
+        if array.base and array.length == ZERO:
+            self._recorder.tell(line, f"`{plain(array.base):.80}` may hold more items than the paste shows.")
+        return list(array.cells)
 
     def item(self, array: Array, index: int, line: int) -> Cell:
         while len(array.cells) <= index:
@@ -131,7 +145,7 @@ class Library:
         values = [cell.value for cell in cells]
         is_own = receiver is not None and self.is_method(receiver.value, name)
         if not is_own and self._recorder.record(node, name, cells):
-            self._run_closures(cells)
+            self._run_closures(node, name, cells)
             return Open(f"{name}()@{node.line}")
         found = (
             self._method(node, folded(name), receiver, values)
@@ -146,30 +160,26 @@ class Library:
         if "Vec" in scope or is_container(scope):
             return Array()
         if (scope and not values) or word == "zeroed":
-            return (
-                self._blank(scope, line)
-                if re.search("vk::|Flags|Default|mem|ptr", scope) or type_named(scope)
-                else None
-            )
+            return self._blank(scope, line) if re.search(_WITH_ZERO, scope) or type_named(scope) else None
         is_type = name.rpartition("::")[2][:1].isupper() and name.count("::") == name.count("vk::")
         if (is_type and type_named(name) and not self._is_rust) or (
             is_container(name) and name != "[;]" and "cast" not in name
         ):
             return self._heap.converted(Array([Cell(v, line) for v in values], is_braces=True), name, line)
         if name == "[;]" and len(values) == 2:
-            return self._repeated(values[0], values[1], "", line)
+            return self._resized(Array(), values[::-1], line)
         if word in ("makepair", "maketuple", "pair", "tuple"):
             return Array([Cell(value) for value in values], is_braces=True)
-        if _SAME_FUNCTION.fullmatch(word) and len(values) < 2 and (word != "new" or values):
+        if _SAME_FUNCTION.fullmatch(name) and len(values) < 2:
             return values[0] if values else ZERO
-        if _LENGTH.fullmatch(word) and len(values) == 1 and isinstance(array := values[0], Array | Struct):
-            return self._length(array, node) if isinstance(array, Array) else Known(1)
+        if _LENGTH.fullmatch(word) and len(values) == 1 and isinstance(array := values[0], Array):
+            return self._length(array, node)
         if word in ("min", "max") and len(values) == 2:
             return apply(word, *map(scalar, values))
         if word == "swap" and len(cells) == 2:
             cells[0].value, cells[1].value = values[1], values[0]
             return ZERO
-        if values and ((word == "memset" and values[1:2] == [ZERO]) or re.fullmatch(r"\w*zero\w*", word)):
+        if values and ((word == "memset" and values[1:2] == [ZERO]) or ("zero" in word and node.name)):
             for each in values[0].cells if isinstance(values[0], Array) else cells[:1]:
                 if isinstance(struct := each.value, Struct):
                     struct.fields, struct.origin, struct.base = {}, "", None
@@ -179,7 +189,9 @@ class Library:
         return None
 
     def _length(self, array: Array, node: Node) -> Scalar:
-        return Open(node.text) if array.base else Known(max(len(array.cells), array.length))
+        if array.length != ZERO:
+            return array.length
+        return Open(node.text) if array.base else Known(len(array.cells))
 
     def _method(self, node: Node, word: str, receiver: Cell, values: list[Value]) -> Value | None:
         held, line = receiver.value, node.line
@@ -203,19 +215,9 @@ class Library:
             held = receiver.value = Array(base=held)
         if isinstance(held, Array) and (found := self._of_array(node, word, held, values)) is not None:
             return found
-        if (
-            word in ("map", "foreach", "filtermap", "flatmap")
-            and values
-            and isinstance(closure := values[0], Closure)
-        ):
-            if isinstance(held, Array):
-                return Array([Cell(self._invoke(closure, [cell]), line) for cell in list(held.cells)])
-            if isinstance(made := self._invoke(closure, None), Struct):
-                self._recorder.tell(
-                    line, f"how many items `{plain(scalar(held)):.80}` has is not known. One is shown."
-                )
-                return Array([Cell(made, line)])
-            return None
+        is_shown = isinstance(held, Array) and not held.base and word in ("map", "foreach")
+        if is_shown and isinstance(held, Array) and values and isinstance(closure := values[0], Closure):
+            return Array([Cell(self._invoke(closure, [cell]), line) for cell in self.all_items(held, line)])
         if _SAME_METHOD.fullmatch(word) and (not values or word == "expect"):
             return held
         mask = scalar(held)
@@ -224,9 +226,7 @@ class Library:
         if isinstance(mask, Known) and word in ("isempty", "contains", "insert", "remove") and self._is_rust:
             other = scalar(values[0]) if values else ZERO
             if word in ("insert", "remove"):
-                receiver.value = (
-                    apply("|", mask, other) if word == "insert" else apply("&", mask, apply("~", other))
-                )
+                receiver.value = apply("|" if word == "insert" else "-", mask, other)
             return apply("==", apply("&", mask, other) if values else mask, other)
         return None
 
@@ -237,6 +237,8 @@ class Library:
                 values = [cell.value for cell in more.cells]
             elif word == "emplaceback" and len(values) != 1:
                 values = [Array([Cell(value, line) for value in values], is_braces=True)]
+            if array.length != ZERO:
+                array.length = Known(len(self.all_items(array, line)) + len(values))
             array.cells += [Cell(self._heap.converted(value, array.element, line), line) for value in values]
             return array.cells[-1].value if array.cells else ZERO
         if word in ("size", "len", "count", "empty", "isempty") and not values:
@@ -252,54 +254,78 @@ class Library:
             and 0 <= at.number < len(array.cells)
         ):
             return array.cells[at.number].value
-        if word == "enumerate":
-            return Array([Cell(Array([Cell(Known(n)), cell])) for n, cell in enumerate(array.cells)])
+        if word == "enumerate" and not array.base:
+            items = enumerate(self.all_items(array, line))
+            return Array([Cell(Array([Cell(Known(n)), cell])) for n, cell in items])
         if word == "clear":
-            array.cells, array.base, array.length = [], None, 0
-        elif word == "resize" and values and isinstance(length := scalar(values[0]), Known):
-            array.length = min(length.number, limits.SOURCE_BARRIERS)
-            del array.cells[array.length :]
+            array.cells, array.base, array.length = [], None, ZERO
+        elif word == "resize" and values:
+            self._resized(array, values, line)
         elif re.match("assign|insert|erase|pop|remove|retain|swap|truncate|fill|drain", word):
             if array.element or any(isinstance(cell.value, Struct) for cell in array.cells):
                 self._recorder.tell(
                     line, f"what `{node.parts[0].text:.80}` does to the list is not followed."
                 )
             else:
-                array.cells, array.base = [], Open(f"{node.parts[0].parts[0].text}@{line}")
+                array.cells, array.length = [], ZERO
+                array.base = Open(f"{node.parts[0].parts[0].text}@{line}")
             return None
-        elif word not in ("reserve", "resize"):
+        elif word != "reserve":
             return None
         return ZERO
 
     def _unknown(self, node: Node, name: str, receiver: Cell | None, cells: list[Cell]) -> Value:
         """It may run what it is given, and change what it can reach."""
-        self._run_closures(cells)
-        if (made := self._recorder.helper(node, name, cells)) is not None:
-            return made
+        if isinstance(made := self._run_closures(node, name, cells), Struct) and "map" in name:
+            return Array([Cell(made, node.line)])
+        if (struct := self._recorder.helper(node, name, cells)) is not None:
+            return struct
         arguments = ", ".join(scalar(cell.value).text for cell in cells)
-        if not _READS_ONLY.search(name):
-            for argument, cell in zip(node.parts[1:], cells, strict=True):
-                self._may_change(node, name, argument, cell)
-        if receiver is None:
-            return Open(f"{name}({arguments})"[:200])
-        return Open(scalar(receiver.value).text).extended(f".{name}({arguments})")
+        result = Open(f"{name}({arguments})"[:200])
+        if receiver:
+            result = Open(scalar(receiver.value).text).extended(f".{name}({arguments})")
+        for part, cell in zip(node.parts, (receiver, *cells), strict=True):
+            if cell and part.kind == "address" and isinstance(to := cell.value, Array) and len(to.cells) == 1:
+                cell = cell if to.element else to.cells[0]
+            if cell:
+                self.may_change(node, part, cell)
+        return result
 
-    def _run_closures(self, cells: list[Cell]) -> None:
-        for cell in cells:
-            if isinstance(cell.value, Closure):
-                self._invoke(cell.value, None)
+    def _run_closures(self, node: Node, name: str, cells: list[Cell]) -> Value:
+        before, made = len(self._heap.structs) + self._heap.calls, list[Value]([ZERO])
+        made += [self._invoke(cell.value, None) for cell in cells if isinstance(cell.value, Closure)]
+        records = isinstance(made[-1], Struct) or len(self._heap.structs) + self._heap.calls > before
+        if records and _REPEATS.search(folded(name)):
+            self._recorder.tell(
+                node.line, f"it is not known how often `{name:.80}` runs its code. Once is shown."
+            )
+        return made[-1]
 
-    def _may_change(self, call: Node, name: str, argument: Node, cell: Cell) -> None:
-        """A function may fill in what it gets a pointer to and, in C++, any variable that it is given."""
-        value, spelt = cell.value, argument.text.lstrip("&").removeprefix("mut ")
-        is_variable = argument.kind in ("name", "member", "index") and not literal(argument.name, 0)
-        if argument.kind == "address" and argument.name != "const" and isinstance(value, Array):
-            cell = value.cells[0] if len(value.cells) == 1 else cell
-        elif self._is_rust or not is_variable:
+    def may_change(self, call: Node, part: Node, cell: Cell) -> None:
+        """Code that is not followed may change its receiver and what it gets a pointer to. In C++ it may
+        also fill in any variable. `cell` holds the variable that this `part` of the call names."""
+        name, value, is_receiver = call.parts[0].name, cell.value, part is call.parts[0]
+        is_pointer = part.kind == "address" and part.name != "const"
+        is_variable = part.kind in ("name", "member", "index") and not literal(part.name, 0)
+        is_reached = call.name == "statement" if is_receiver else is_variable and not self._is_rust
+        if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
-        elif value != ZERO:
-            if call.name == "statement" and isinstance(value, Known) and value.kind in ACCOUNTED:
+        spelt = part.parts[0].text if is_receiver or is_pointer else part.text
+        unknown = Open(f"{spelt}@{call.line}")
+        if isinstance(value, Struct | Array):
+            is_own = (
+                value.kind or value.type if isinstance(value, Struct) else value.is_braces and value.cells
+            )
+            if not is_own or (is_receiver and isinstance(value, Array)):
+                value.base = value.base or unknown
+            if not is_own and isinstance(value, Struct):
+                value.fields = {key: each for key, each in value.fields.items() if each.value != ZERO}
+        elif (
+            isinstance(value, Known)
+            and not (is_pointer or is_receiver)
+            and (value.number or value.kind == "layout")
+        ):
+            if value.kind in ("stage", "access") or (value.kind == "layout" and call.name == "statement"):
                 self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is.")
-            return
-        if not isinstance(cell.value, Struct | Array):
-            cell.value, cell.line = Open(f"{spelt}@{call.line}"), call.line
+        elif is_pointer or isinstance(value, Known):
+            cell.value, cell.line = unknown, call.line

@@ -73,6 +73,7 @@ class Machine(Variables):
                 return self._braces(node)
             case "declare":
                 self._declare(node, self._argument(parts[0], parts[1]) if parts[1:] else None)
+                return self._scopes[-1].get(parts[0].name, Cell(ZERO)).value
             case "call":
                 return self._call(node)
             case "function" if not node.name:
@@ -98,8 +99,7 @@ class Machine(Variables):
             case _:
                 for part in parts:
                     self.value(part)
-                return Open(node.name or node.text or "?")
-        return ZERO
+        return Open(node.name or node.text or "?")
 
     def _block(
         self, statements: Sequence[Node], catches: str = "", names: dict[str, Cell] | None = None
@@ -121,6 +121,9 @@ class Machine(Variables):
             if node.name in ("&&", "||") and self._truth(operands[0]) == (node.name == "||"):
                 return Known(int(node.name == "||"))
         first, last = operands[0], self._questions.resolved(scalar(operands[-1]))
+        are_constants = all(Open(part.name).is_constant for part in node.parts)
+        if node.name in ("==", "!=") and are_constants and operands == [Open(p.name) for p in node.parts]:
+            return Open(node.text)  # two settings, not two of an enum's values
         if node.name == "+" and isinstance(first, Array) and not first.is_braces and isinstance(last, Known):
             return Array(first.cells[last.number :], first.element)
         is_test = node.name in ("!", "&&", "||") or (
@@ -136,27 +139,29 @@ class Machine(Variables):
         return self._questions.truth(self._library.presence(value))
 
     def _matters(self, node: Node) -> bool:
-        is_value = node.kind in ("name", "operator", "member")
+        is_value = node.kind in ("name", "operator", "member", "function")
         names = {each.name for each in node.walk()} if is_value else self._outline.changed(node)
-        changed = (self._variable(name) for name in names)
+        cells = filter(None, map(self._variable, names))
         return self._outline.matters(node) or any(
-            c and self._outline.holds_synchronization(c.value) for c in changed
+            isinstance(c.value, Closure) or self._outline.holds_synchronization(c.value) for c in cells
         )
 
     def _forget(self, node: Node) -> None:
-        """Code that is passed over may have changed whatever it assigns."""
+        """Code that is passed over may have changed whatever it assigns, or hands to a call."""
         for each in node.walk():
             if each.kind == "call" and is_command(each.parts[0].name):
                 self._recorder.left_out[each.line, each.parts[0].name] = None
-            elif (
-                each.kind == "assign"
-                and (target := each.parts[0]).kind == "name"
-                and (cell := self._variable(target.name))
-            ):
-                cell.value = Open(f"{target.name}@{node.line}")
-            elif each.kind == "assign" and (cell := self._variable(root_of(each.parts[0]))):
+            elif each.kind == "call":
+                for part in each.parts:
+                    is_whole = root_of(part) in (part.name, *(inner.name for inner in part.parts[:1]))
+                    if is_whole and (cell := self._variable(root_of(part))):
+                        self._library.may_change(each, part, cell)
+                        if part is each.parts[0] and each.name and isinstance(cell.value, Array):
+                            cell.value = Open(f"{root_of(part)}@{node.line}")
+            elif each.kind == "assign" and (cell := self._variable(name := root_of(each.parts[0]))):
                 is_kept = self._outline.holds_synchronization(cell.value) or isinstance(cell.value, Open)
-                cell.value = cell.value if is_kept else Open(f"{root_of(each.parts[0])}@{node.line}")
+                if each.parts[0].kind == "name" or not is_kept:
+                    cell.value = Open(f"{name}@{node.line}")
 
     def _only_leaves(self, body: Node) -> bool:
         """An early exit, but for one that hands a value to the paste's own code."""
@@ -232,7 +237,7 @@ class Machine(Variables):
                     name = names.pop()
                     wanted = Known(int(done == 0))  # the least value with which it runs once
                     least = next((n for n in range(1, 16) if _substituted(condition, name, n) == wanted), 1)
-                    self._questions.settle(name, node.line, "on which the loop depends", least)
+                    self._questions.settled(name, node.line, "on which the loop depends", least)
                 if (truth := self._truth(condition)) is None or (test.kind == "name" and truth):
                     times = max(done, self._times(node))
                 elif not truth:
@@ -251,7 +256,7 @@ class Machine(Variables):
         if not self._matters(node) and not self._outline.holds_synchronization(collection):
             return self._forget(node)
         if isinstance(collection, Array) and (collection.cells or not collection.base):
-            cells = list(collection.cells)
+            cells = self._library.all_items(collection, node.line)
         else:
             name = re.sub(r"\W+", "_", pattern.name or pattern.text).strip("_")
             cells = [
@@ -270,7 +275,7 @@ class Machine(Variables):
     def _call(self, node: Node) -> Value:
         callee, *arguments = node.parts
         held = self._variable(callee.name) if callee.kind == "name" else None
-        target = held.value if held else self.value(callee) if callee.kind == "function" else None
+        target = held.value if held else self.value(callee) if callee.kind in ("function", "block") else None
         name = (
             callee.name
             if callee.kind in ("name", "member")
@@ -304,6 +309,9 @@ class Machine(Variables):
         assert isinstance(function, Node)
         self._uncalled.pop(function, None)
         if function in self._running:
+            return Open(function.text)
+        if given is None and not function.name and not self._matters(function):
+            self._forget(function)  # it may run any number of times
             return Open(function.text)
         outer, self._scopes = self._scopes, [*closure.scopes, {}]
         self._running.append(function)

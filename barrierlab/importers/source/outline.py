@@ -83,11 +83,8 @@ class Outline:
 
     @staticmethod
     def changed(node: Node) -> set[str]:
-        """The variables that it assigns to, or calls a method of."""
-        nodes = (
-            n for n in node.walk() if n.kind == "assign" or (n.kind == "call" and n.parts[0].kind == "member")
-        )
-        return {root_of(each.parts[0]) for each in nodes}
+        """The variables that it assigns to, calls, calls a method of or takes the address of."""
+        return {root_of(each.parts[0]) for each in node.walk() if each.kind in ("assign", "call", "address")}
 
     @staticmethod
     def holds_synchronization(value: Value) -> bool:

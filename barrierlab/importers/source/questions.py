@@ -183,10 +183,12 @@ class Questions:
         )
         return answer
 
-    def settle(self, name: Open, line: int, use: str, default: int) -> None:
-        """For a number without which the code cannot be followed."""
-        self.ask(name, "number", line, use, str(default))
-        self._values[name] = read_answer(self.asked[name.text].taken, "number")
+    def settled(self, value: Scalar, line: int, use: str, default: int) -> Scalar:
+        """Asks for the numbers in a value without which the code cannot be followed."""
+        for name in opens(self.resolved(value, answers=False)):
+            self.ask(name, "number", line, use, str(default))
+            self._values[name] = read_answer(self._answers.get(name.text, str(default)), "number")
+        return self.resolved(value)
 
 
 def _opposite(value: Formula) -> Scalar:

@@ -14,6 +14,11 @@ from barrierlab.importers.source.questions import Questions
 from barrierlab.importers.source.recorder import Call, Recorder
 from barrierlab.importers.source.values import ACCOUNTED, CONSTANT, Known, Mention, literal
 
+# What decides whether, or when, the code after it runs.
+_NOT_FOLLOWED = re.compile(
+    r"(#\[cfg\(.*?\]|\b(?:(?i:scope_?exit)|defer\b))(?=([^}]{0,2000}))|\b(?:break|continue) '\w+"
+)
+
 
 @lru_cache(maxsize=4)
 def _parsed(code: str, is_rust: bool) -> tuple[Outline, list[int]]:
@@ -30,6 +35,9 @@ def _follow(code: str, language: str, recorder: Recorder) -> None:
     for line in unparsed:
         if texts.RELEVANT.search("".join(lines[line - 1 : line])):
             recorder.tell(line, "the lab cannot parse this line. Compare the result with it.")
+    for match in _NOT_FOLLOWED.finditer(code):
+        if not match[1] or texts.RELEVANT.search(match[2]):
+            recorder.tell(code.count("\n", 0, match.start()) + 1, f"`{match[0]:.80}` is not followed.")
 
 
 def _unused(text: str, code: str, used: set[Mention]) -> Iterator[Unused]:

@@ -1,6 +1,7 @@
 """The Vulkan calls that pasted code makes, with what their structures held at the time."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from barrierlab.importers.source.structs import (
     scalar,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ACCOUNTED, ALL, ZERO, Known, Open, Problem
+from barrierlab.importers.source.values import ACCOUNTED, ALL, ZERO, Known, Open, Problem, plain
 
 _COMMAND = re.compile(
     r"(?:vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
@@ -74,6 +75,17 @@ def _kind(value: Value) -> str:
         if isinstance(found, Known)
         else next(filter(None, map(_kind, getattr(found, "operands", ()))), "")
     )
+
+
+def _kind_named(value: Value) -> str:
+    found = isinstance(value, Open) and re.search(
+        r"(stage|access|layout)(s|_?mask|_?flags)?$", plain(value).lower()
+    )
+    return found[1] if found else ""
+
+
+def _is_resource(cell: Cell) -> bool:
+    return bool(re.search("(?i)img|image|tex|buf", scalar(cell.value).text))
 
 
 @dataclass
@@ -130,13 +142,11 @@ class Recorder:
         ):
             value = self.heap.converted(value, f"vk::{type}", given.line)
         cells = list(value.cells) if isinstance(value, Array) and value.cells else [Cell(value, given.line)]
-        if not isinstance(number, Known):
-            if not re.search(r"(size|len)\(\)", number.text) or (isinstance(value, Array) and value.base):
-                self.tell(
-                    given.line,
-                    f"{count_of(name)} depends on `{number.text:.80}`. All the barriers in the paste are "
-                    "imported.",
-                )
+        is_outside = isinstance(pointee(value), Open) and not getattr(value, "is_braces", False)
+        outside = getattr(value, "base", None) or (is_outside and scalar(value))
+        if not isinstance(number, Known) or (number.number == ALL and outside and type):
+            what = plain(outside if outside and isinstance(number, Known) else number)
+            self.tell(given.line, f"{count_of(name)} depends on `{what:.80}`. The import has {len(cells)}.")
         elif number.number > len(cells):
             self.tell(
                 given.line, f"{count_of(name)} is {number.number}, but the paste shows only {len(cells)}."
@@ -261,10 +271,12 @@ class Recorder:
     def helper(self, node: Node, name: str, cells: list[Cell]) -> Value | None:
         """For a function that is not in the paste. Returns the barrier that its arguments spell out."""
         word, line = folded(name), node.line
-        of = {
-            kind: [Cell(c.value, line) for c in cells if _kind(c.value) == kind]
-            for kind in (*ACCOUNTED, "aspect")
-        }
+        kinds = [_kind(cell.value) for cell in cells]
+        if any(kinds):  # then a variable goes by its name
+            kinds = [kind or _kind_named(cell.value) for kind, cell in zip(kinds, cells, strict=True)]
+        of = defaultdict[str, list[Cell]](list)
+        for kind, cell in zip(kinds, cells, strict=True):
+            of[kind].append(Cell(cell.value, line))
         if barriers := [each for each in self._held_barriers(cells) if each.fields]:
             if "barrier" in word and not re.match("init|fill|set|make|create|patch", word):
                 stages = (of["stage"][0], of["stage"][1]) if len(of["stage"]) == 2 else None
@@ -294,10 +306,10 @@ class Recorder:
         for kind, names in zip(ACCOUNTED, (MASKS[::2], MASKS[1::2], LAYOUTS), strict=True):
             pair = of[kind] if len(of[kind]) == 2 else []
             struct.fields |= dict(zip(names, pair, strict=False))
-        others = (c for c in cells if isinstance(c.value, Open) and not _COMMAND_BUFFER.search(c.value.text))
+        others = (c for c in of[""] if isinstance(c.value, Open) and not _COMMAND_BUFFER.search(c.value.text))
         subject = "image" if of["layout"] or "image" in word else "buffer" if "buffer" in word else ""
         struct.type = f"{subject.capitalize()}MemoryBarrier2"
-        if subject and (handle := next(others, None)):
+        if subject and (handle := max(others, key=_is_resource, default=None)):
             struct.fields[subject] = handle
         ranges = [c for c in cells if isinstance(s := c.value, Struct) and s.kind == "ImageSubresourceRange"]
         aspects = [Cell(Struct(line, fields={"aspectMask": c}, base=struct.base)) for c in of["aspect"]]

@@ -1,16 +1,12 @@
 """Rust as the common syntax tree."""
 
 import re
+from collections.abc import Callable
 
 import tree_sitter_rust
 
-from barrierlab.importers.source.syntax import Node, Parsed, make, otherwise, parse, text_of
+from barrierlab.importers.source.syntax import Grammar, Node, Parsed, make, otherwise, parse, text_of
 
-_NAMES = re.compile(r"\w*identifier|(integer|boolean)_literal|self")
-_AS_CHILDREN = re.compile(
-    r"source_file|ERROR|declaration_list|expression_statement|else_clause|(unsafe|async|const)_block"
-    r"|(parenthesized|try|await)_expression"
-)
 _FATAL = re.compile(r"\b(panic|unreachable|unimplemented|todo|bail)$")
 _WRAPPING_MACRO = re.compile(r"\b(?:small)?vec!(?=\s*\[)|(?<=\w)!(?=\([^;\"]{0,200}(?:cmd_|queue_submit))")
 
@@ -21,38 +17,12 @@ def read(code: str) -> tuple[Node, list[int]]:
     return _node(root), unparsed
 
 
-def _children(parsed: Parsed | None) -> list[Node]:
-    named = parsed.named_children if parsed else ()
-    return [_node(child) for child in named if child.type not in ("attribute_item", "label")]
-
-
-def _node(at: Parsed) -> Node:
-    def part(field: str) -> Node:
-        child = at.child_by_field_name(field)
-        return _node(child) if child else make("sequence", at)
-
-    def word(field: str) -> str:
-        return text_of(at.child_by_field_name(field))
-
+def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) -> Node:
     match at.type:
-        case kind if _NAMES.fullmatch(kind):
-            return make("name", at, text_of(at).replace(" ", ""))
-        case kind if _AS_CHILDREN.fullmatch(kind):
-            parts = _children(at)
-            return parts[0] if len(parts) == 1 else make("sequence", at, "", *parts)
-        case "impl_item" | "mod_item" | "trait_item":
-            return part("body")
-        case "block":
-            return make("block", at, "", *_children(at))
         case "field_expression":
             return make("member", at, word("field"), part("value"))
         case "index_expression" if len(parts := _children(at)) == 2:
             return make("index", at, "", *parts)
-        case "call_expression":
-            use = "statement" * (
-                at.parent is not None and at.parent.type in ("expression_statement", "block")
-            )
-            return make("call", at, use, part("function"), *_children(at.child_by_field_name("arguments")))
         case "generic_function":
             return part("function")
         case "binary_expression":
@@ -90,10 +60,6 @@ def _node(at: Parsed) -> Node:
         case "function_item" | "closure_expression":
             listed = (at.child_by_field_name("parameters") or at).named_children
             return make("function", at, word("name"), *map(_parameter, listed), part("body"))
-        case "if_expression":
-            rest = part("alternative")
-            arms = rest.parts if rest.kind == "branch" else (otherwise(at), rest)
-            return make("branch", at, "", part("condition"), part("consequence"), *arms)
         case "let_condition":
             return _test(at.child_by_field_name("pattern") or at, part("value"))
         case "match_expression":
@@ -109,9 +75,18 @@ def _node(at: Parsed) -> Node:
             return make("jump", at, at.type.partition("_")[0], *_children(at)[:1])
         case "macro_invocation":
             return make("jump", at, "throw") if _FATAL.search(word("macro")) else make("unknown", at)
-        case "use_declaration" | "struct_item" | "enum_item" | "type_item" | "empty_statement":
-            return make("sequence", at)
     return make("unknown", at, "", *_children(at))
+
+
+_GRAMMAR = Grammar(
+    names=r"\w*identifier|(integer|boolean)_literal|self",
+    wrappers="source_file|ERROR|declaration_list|expression_statement|else_clause|(unsafe|async|const)_block"
+    "|(parenthesized|try|await)_expression",
+    with_body="(impl|mod|trait)_item",
+    ignored="use_declaration|(struct|enum|type)_item|empty_statement",
+    other=_other,
+)
+_node, _children = _GRAMMAR.node, _GRAMMAR.children
 
 
 def _for(at: Parsed, pattern: Node, over: Node, body: Node) -> Node:

@@ -130,7 +130,7 @@ class Array:
     base: Open | None = None  # where the items that it lacks come from
     is_braces: bool = False  # a list in braces, which may yet turn out to be a structure
     is_unset: bool = False  # its items start uninitialized
-    length: int = 0  # as declared; cells are made when they are used
+    length: Scalar = ZERO  # as declared; cells are made when they are used
     filler: "Value | None" = None
 
 

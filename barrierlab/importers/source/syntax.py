@@ -18,7 +18,8 @@
 | function | Its name, unless it is a lambda | A `declare` for each parameter, then the body |
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import tree_sitter
@@ -59,6 +60,48 @@ def make(kind: str, at: Parsed, name: str = "", *parts: Node) -> Node:
 
 def otherwise(at: Parsed) -> Node:
     return Node("name", line_of(at), "true", text="otherwise")
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """Converts what all the languages have. `other` converts the rest, given a node's `part` and `word`."""
+
+    names: str  # patterns of tree-sitter's types
+    wrappers: str
+    with_body: str
+    ignored: str
+    other: Callable[[Parsed, Callable[[str], Node], Callable[[str], str]], Node]
+
+    def children(self, at: Parsed | None) -> list[Node]:
+        named = at.named_children if at else ()
+        return [self.node(child) for child in named if child.type not in ("attribute_item", "label")]
+
+    def node(self, at: Parsed) -> Node:
+        def part(field: str) -> Node:
+            child = at.child_by_field_name(field)
+            return self.node(child) if child else make("sequence", at)
+
+        match at.type:
+            case kind if re.fullmatch(self.names, kind):
+                return make("name", at, text_of(at).replace(" ", ""))
+            case kind if re.fullmatch(self.wrappers, kind):
+                parts = self.children(at)
+                return parts[0] if len(parts) == 1 else make("sequence", at, "", *parts)
+            case kind if re.fullmatch(self.with_body, kind):
+                return part("body")
+            case kind if re.fullmatch(self.ignored, kind):
+                return make("sequence", at)
+            case "block" | "compound_statement":
+                return make("block", at, "", *self.children(at))
+            case "call_expression":
+                is_unused = at.parent is not None and at.parent.type in ("expression_statement", "block")
+                arguments = self.children(at.child_by_field_name("arguments"))
+                return make("call", at, "statement" * is_unused, part("function"), *arguments)
+            case "if_statement" | "if_expression" | "conditional_expression":
+                rest = part("alternative")
+                arms = rest.parts if rest.kind == "branch" else (otherwise(at), rest)
+                return make("branch", at, "", part("condition"), part("consequence"), *arms)
+        return self.other(at, part, lambda field: text_of(at.child_by_field_name(field)))
 
 
 def parse(language: object, code: str) -> tuple[Parsed, list[int]]:

@@ -44,9 +44,9 @@ _OTHER_LANGUAGES = {
     "Python": r"^[ \t]*def \w+\(.*:\s*$|\bVk\w+Barrier2?\(\s*\w+\s*=[^=]|\bvk\.VK_\w+_BIT",
     "Direct3D or Metal code": r"D3D12_(?:RESOURCE_)?BARRIER|\bMTL[A-Z]",
 }
-_RUST = re.compile(
-    r"\blet\s+(?:mut\s+)?[\w(]|\bfn\s+\w+|&\[|::(?:builder|default|empty)\(|Flags2?::[A-Z]{2}|_mask\s*:\s"
-)
+_RUST = re.compile(r"\blet\s+(?:mut\s+)?[\w(]|\bfn\s+\w+")
+_RUST_OR_C = re.compile(r"&\[|::(?:builder|default|empty)\(|Flags2?::[A-Z]{2}|_mask\s*:\s")
+_C = re.compile(r"FlagBits2?(KHR)?::e|#include|\b(nullptr|auto|void|VK_[A-Z_]+_BIT\w*)\b")
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -86,7 +86,7 @@ def language_of(code: str) -> str:
                 f"and api_dump's text."
             )
             raise Problem(code.count("\n", 0, match.start()) + 1, cause)
-    if _RUST.search(code) and not re.search(r"FlagBits2?(KHR)?::e|#include|\bnullptr\b", code):
+    if _RUST.search(code) or (_RUST_OR_C.search(code) and not _C.search(code)):
         return "ash"
     return "Vulkan-Hpp" if re.search(r"vk::|::e[A-Z]|\.pipelineBarrier", code) else "C"
 

@@ -133,10 +133,12 @@ def apply(sign: str, *operands: Scalar) -> Scalar:
         sign = "~" if any(each.kind for each in known) else "!"
     if len(operands) == 1 and sign in ("+", "-"):
         return apply(sign, ZERO, *operands)
-    if len(known) == len(operands) and sign in _OPERATORS:
+    if sign == "-" and known[1:] and known[1].kind in ("stage", "access", "aspect"):  # Rust's, on masks
+        return apply("&", known[0], apply("~", known[1]))
+    if len(known) == len(operands):
         try:
             number = int(_OPERATORS[sign](*(each.number for each in known)))
-        except (ArithmeticError, ValueError, TypeError):
+        except (ArithmeticError, ValueError, TypeError, KeyError):
             return Open(Formula(sign, operands, 0).text)
         if sign in (*_BITWISE, "+"):
             mentions = frozenset().union(*(each.mentions for each in known))

@@ -22,7 +22,15 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal, opens
+from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal
+
+
+def _absent(member: Node, base: Open | None, type: str | None) -> Known | Open:
+    """Only in Vulkan's own structures is a member that was not set known to be zero."""
+    if base:
+        return base.extended(f".{member.name}")
+    is_vulkans = type or field_named(member.name) in (*MASKS, *LAYOUTS, *RANGE, "subresourceRange")
+    return ZERO if is_vulkans else Open(member.text or member.name)
 
 
 class Variables(ABC):
@@ -63,13 +71,13 @@ class Variables(ABC):
             whole = scalar(struct)
             base = whole if isinstance(whole, Open) else None if whole == ZERO else Open(whole.text)
             if not writing:
-                return Cell(base.extended(f".{node.name}") if base else ZERO)
+                return Cell(_absent(node, base, None))
             is_undeclared = not self._root and any(holder is cell for cell in self._outside.values())
             struct = holder.value = self._heap.new(node.line, None, base, "undeclared" * is_undeclared)
         name = member_name(struct, node.name, node.line) if writing else field_named(node.name) or node.name
         if name in struct.fields:
             return struct.fields[name]
-        cell = Cell(struct.base.extended(f".{node.name}") if struct.base else ZERO, node.line)
+        cell = Cell(_absent(node, struct.base, struct.type), node.line)
         if name == "subresourceRange":
             base = cell.value if isinstance(cell.value, Open) else None
             cell.value = self._heap.new(node.line, "ImageSubresourceRange", base, struct.origin)
@@ -77,24 +85,29 @@ class Variables(ABC):
 
     def _item(self, holder: Cell, index: Value, node: Node, writing: bool) -> Cell:
         at, array = self._questions.resolved(scalar(index)), holder.value
-        if isinstance(array, Array) and node.parts[-1].kind == "range":  # a slice
-            start, end = (
-                self._questions.resolved(scalar(self.value(p))) for p in (node.parts[-1].parts * 2)[:2]
+        if (
+            node.parts[-1].kind == "range"
+            and isinstance(array, Array)
+            and self._outline.holds_synchronization(array)
+        ):
+            use, ends = f"in `{node.text:.80}`", node.parts[-1].parts
+            bounds = (
+                self._questions.settled(scalar(self.value(p)), node.line, use, n) for n, p in enumerate(ends)
             )
-            is_known = isinstance(start, Known) and isinstance(end, Known) and node.parts[-1].parts[1:]
-            last = end.number + ("=" in node.parts[-1].name) if isinstance(end, Known) and is_known else None
-            return Cell(
-                Array(array.cells[start.number if isinstance(start, Known) else 0 : last], array.element)
+            start, end, *_ = (
+                *(each.number if isinstance(each, Known) else None for each in bounds),
+                None,
+                None,
             )
+            end = end + 1 if end is not None and "=" in node.parts[-1].name else end
+            return Cell(Array(self._library.all_items(array, node.line)[start:end], array.element))
         if isinstance(array, Open) and writing and isinstance(at, Known):
             array = holder.value = Array(base=array)
-        if not isinstance(array, Array) or (array.base and not isinstance(at, Known)):
+        if not isinstance(array, Array) or (array.base and not array.element and not isinstance(at, Known)):
             return Cell(Open(scalar(array).text).extended(f"[{at.text}]"))
         if not isinstance(at, Known) and not self._outline.holds_synchronization(array):
             return Cell(Open(f"{node.parts[0].text}[{at.text}]"))
-        for name in opens(self._questions.resolved(scalar(index), answers=False)):
-            self._questions.settle(name, node.line, f"in `{node.text:.80}`", 0)
-        at = self._questions.resolved(at)
+        at = self._questions.settled(scalar(index), node.line, f"in `{node.text:.80}`", 0)
         if not isinstance(at, Known) or not 0 <= at.number < limits.SOURCE_BARRIERS:
             self._recorder.tell(node.line, f"it is not known which element `{node.text:.80}` is.")
             return Cell(Open(node.text))
@@ -171,15 +184,28 @@ class Variables(ABC):
             return
         type += {"array": "[]", "pointer": "*"}.get(pattern.kind, "")
         if given is None:
-            size = self._questions.resolved(scalar(self.value(pattern.parts[0]))) if pattern.parts else None
-            given = Cell(self._library.unset(pattern.name, type, size, node.line), node.line)
+            given = Cell(self._library.unset(pattern.name, type, node.line), node.line)
+        elif (
+            re.fullmatch(r"static [\w:]+", type)
+            and not type_named(type)
+            and self._outline.is_written(pattern.name)
+        ):
+            given = Cell(Open(f"{pattern.name}@{node.line}"), node.line)  # as an earlier call left it
         elif pattern.kind != "reference" or not isinstance(given.value, Struct | Known):
             value = self._library.constructed(given.value, type, node.text, node.line)
             given = given if pattern.kind == "reference" and value is given.value else Cell(value, node.line)
+        stated = re.search(r"array<.*,\s*([^<>,]+?)\s*>$", type)
+        for size in [Node("name", node.line, stated[1])] if stated else pattern.parts:
+            if isinstance(given.value, Array):
+                given.value.length = scalar(self.value(size))
         self._scopes[-1][pattern.name] = given
 
     def _braces(self, node: Node) -> Value:
         if not any(part.kind in ("field", "base") and part.name[:1] != "[" for part in node.parts):
+            if any(p.name[1:-1] != str(n) for n, p in enumerate(node.parts) if p.kind == "field"):
+                self._recorder.tell(
+                    node.line, "the items are taken in their order, whatever their `[index]`."
+                )
             items = [part.parts[0] if part.kind == "field" else part for part in node.parts]
             cells = [Cell(self._heap.copy(self.value(item)), item.line) for item in items]
             return self._heap.converted(Array(cells, is_braces=True), node.name, node.line)
