@@ -34,6 +34,14 @@ def _unwind(*_: object) -> NoReturn:
     sys.exit(INTERRUPTED)
 
 
+def _skip_teardown(endings: list[SystemExit]) -> None:
+    """Python would free each module, and each object of a large frame, one by one."""
+    if endings and isinstance(status := endings[0].code or 0, int):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(status)
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, _unwind)
     for stream in (sys.stdout, sys.stderr):  # as in the lab's files, whatever the locale or code page
@@ -41,14 +49,16 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     only_analyzes = sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"])
     collect_rarely(short_lived=only_analyzes)
+    endings: list[SystemExit] = []  # it keeps the command's variables alive
     if only_analyzes:  # the others may start the user's program, which would inherit this
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
+        atexit.register(_skip_teardown, endings)  # first, so that it runs last
     from barrierlab.cli.main import main as run_command
 
     try:
         run_command()
     except SystemExit as ending:
-        vars(ending)["kept"] = ending  # with the command's variables, which Python would free one by one
+        endings.append(ending)
         raise
     finally:
         gc.freeze()  # else Python searches the whole heap for cycles on its way out

@@ -103,16 +103,16 @@ class Report:
     @cached_property
     def faults(self) -> tuple[Finding, ...]:
         """Those that hold however the unknown parts of the frame turn out."""
-        return tuple(finding for finding in self.findings if finding.is_fault)
+        return tuple(finding for finding in self.faults_as_stated if finding.certain)
 
     @cached_property
     def possible_faults(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.kind.is_fault and not finding.certain)
+        return tuple(finding for finding in self.faults_as_stated if not finding.certain)
 
     @cached_property
     def faults_as_stated(self) -> tuple[Finding, ...]:
         """Certain and possible: the faults of the steps as they stand, which is what a run executes."""
-        return tuple(finding for finding in self.findings if finding.kind.is_fault)
+        return tuple(finding for finding in self.findings if finding.kind not in _REMARKS)
 
     @property
     def complete(self) -> bool:

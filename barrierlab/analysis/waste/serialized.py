@@ -75,8 +75,9 @@ def held_back(model: Model, needless: set[int]) -> Iterator[Finding]:
         placed = part.placed
         command = placed.step
         if type(command) is ops.Barrier and not placed.inside:
-            sites = () if step in needless else part.sites
-            barrier = [site.dependencies[0] for site in sites if site.dependencies]
+            barrier = []
+            for site in () if step in needless else part.sites:
+                barrier += site.dependencies[:1]
             before, behind, awaited = behind, [], {}
         elif not type(command).recorded or type(command) in _IN_PLACE:
             barrier, behind = [], []
