@@ -75,6 +75,7 @@ def test_a_lists_length_is_followed_or_asked(text):
 
 
 FOLLOWED = {
+    "call of a variable": (B + "auto notify = hook; if (x) notify(1);" + CALL, [[GOOD]]),
     "Vulkan's own empty mask": (B + "b.dstAccessMask = vk::AccessFlags2();" + CALL, [[BLIND]]),
     "capture with a value": (
         B + "int m = 32; later([&, m = 0] { b.dstAccessMask = m;" + CALL + "});",
@@ -99,6 +100,8 @@ TOLD = {
     "list from a callee": (LIST + "; gather(v);" + CALL_VECTOR, "Count depends on `v.size()`"),
     "slice from outside": (RECORD_LIST, "Count depends on `list`"),
     "lambda in a branch": (B + "auto go = [&] {" + CALL + "}; if (x) go(); go();", "Which branch runs?"),
+    "lambda handed on": (B + "auto go = [&] {" + CALL + "}; if (x) later(go);", "Which branch runs?"),
+    "exit in a loop": (B + "for (auto t : things) if (t) return;" + CALL, "may leave early"),
     "helper in a branch": (B + "if (x) patch(&b);" + CALL, "what `patch` does"),
     "callback for each": (LET + "things.iter().for_each(|t| {" + RECORD + "});", "how often `for_each` runs"),
     "mapped": (LET + "let list = things.iter().map(|t| a).collect();" + RECORD_LIST, "how often `map` runs"),

@@ -307,7 +307,7 @@ class Library:
         name, value, is_receiver = call.parts[0].name, cell.value, part is call.parts[0]
         is_pointer = part.kind == "address" and part.name != "const"
         is_variable = part.kind in ("name", "member", "index") and not literal(part.name, 0)
-        is_reached = call.name == "statement" if is_receiver else is_variable and not self._is_rust
+        is_reached = call.name and part.kind == "member" if is_receiver else is_variable and not self._is_rust
         if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
         spelt = part.parts[0].text if is_receiver or is_pointer else part.text

@@ -151,6 +151,8 @@ class Machine(Variables):
         for each in node.walk():
             if each.kind == "call" and is_command(each.parts[0].name):
                 self._recorder.left_out[each.line, each.parts[0].name] = None
+            elif each.kind == "jump" and each.name == "return" and node.kind in ("loop", "each"):
+                self._recorder.exits.add(each.line)
             elif each.kind == "call":
                 for part in each.parts:
                     is_whole = root_of(part) in (part.name, *(inner.name for inner in part.parts[:1]))

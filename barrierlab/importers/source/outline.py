@@ -83,8 +83,11 @@ class Outline:
 
     @staticmethod
     def changed(node: Node) -> set[str]:
-        """The variables that it assigns to, calls, calls a method of or takes the address of."""
-        return {root_of(each.parts[0]) for each in node.walk() if each.kind in ("assign", "call", "address")}
+        """The variables that it assigns to, or that a call in it can reach."""
+        ends = {"assign": 1, "call": None}
+        return {
+            root_of(p) for each in node.walk() if each.kind in ends for p in each.parts[: ends[each.kind]]
+        }
 
     @staticmethod
     def holds_synchronization(value: Value) -> bool:
