@@ -24,6 +24,7 @@ UNDECIDED = {
     "two settings": "if (FRAME_COUNT == MAX_FRAMES)",
     "list filled by a callee": "std::vector<int> things; gather(things); for (auto t : things)",
     "list filled in passing": "std::vector<int> things; if (x) things.push_back(1); for (auto t : things)",
+    "counting macro": "for_range(i, things)",
     "loop macro": "list_for_each(thing, &things, link)",
 }
 
@@ -102,6 +103,18 @@ TOLD = {
     "lambda in a branch": (B + "auto go = [&] {" + CALL + "}; if (x) go(); go();", "Which branch runs?"),
     "lambda handed on": (B + "auto go = [&] {" + CALL + "}; if (x) later(go);", "Which branch runs?"),
     "exit in a loop": (B + "for (auto t : things) if (t) return;" + CALL, "may leave early"),
+    "two queues": (
+        "VkSubmitInfo s = {}; vkQueueSubmit(upload, 1, &s, 0); vkQueueSubmit(render, 1, &s, 0);",
+        "more than one queue",
+    ),
+    "semaphore from outside": (
+        "VkSubmitInfo2 s = {.waitSemaphoreInfoCount = 1, .pWaitSemaphoreInfos = &ready};",
+        "the semaphore of `ready` is assumed to be binary",
+    ),
+    "values from outside": (
+        "VkSubmitInfo s = {.pNext = more, .signalSemaphoreCount = 1, .pSignalSemaphores = &done};",
+        "the semaphores are assumed to be binary",
+    ),
     "helper in a branch": (B + "if (x) patch(&b);" + CALL, "what `patch` does"),
     "callback for each": (LET + "things.iter().for_each(|t| {" + RECORD + "});", "how often `for_each` runs"),
     "mapped": (LET + "let list = things.iter().map(|t| a).collect();" + RECORD_LIST, "how often `map` runs"),

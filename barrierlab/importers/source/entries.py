@@ -418,10 +418,18 @@ class Converter:
         for side, found in uses.items():
             for info in recorder.structs(struct, f"p{side}SemaphoreInfos", "SemaphoreSubmitInfo"):
                 stage = self._bits(self._field(info, "stageMask"), "stageMask", "stage")
+                if info.base and "value" not in info.fields:
+                    recorder.tell(
+                        struct.line, f"the semaphore of `{plain(info.base):.80}` is assumed to be binary."
+                    )
                 found.append(
                     self._use(
                         self._field(info, "semaphore"), stage, info.fields.get("value"), side == "Signal"
                     )
+                )
+            if isinstance(chained, Open) and is_legacy:
+                recorder.tell(
+                    struct.line, "pNext is not in the paste, so the semaphores are assumed to be binary."
                 )
             values = recorder.items(chained, f"p{side}SemaphoreValues") if isinstance(chained, Struct) else []
             given = self._field(struct, "pWaitDstStageMask")

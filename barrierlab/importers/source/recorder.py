@@ -97,6 +97,7 @@ class Recorder:
     mistakes: dict[str, None] = field(default_factory=dict)
     left_out: dict[tuple[int, str], None] = field(default_factory=dict)  # calls, by line and name
     exits: set[int] = field(default_factory=set)  # the lines of early exits that were not taken
+    queues: set[str] = field(default_factory=set)  # those that it submits to
     incomplete: bool = False
 
     def tell(self, line: int, sentence: str, may_cure: bool = True) -> None:
@@ -215,6 +216,9 @@ class Recorder:
             holder = Struct(line, fields={"pSubmits": cells[at], "submitCount": Cell(Known(ALL))})
             if at and isinstance(cells[at - 1].value, Known):
                 holder.fields["submitCount"] = cells[at - 1]
+            self.queues.add(plain(scalar(cells[0].value)) if at else node.parts[0].text.removesuffix(name))
+            if len(self.queues) > 1:
+                self.tell(line, "the code submits to more than one queue. The import has all on one.")
             fence = next(iter(cells[at + 1 :]), None)
             self.add(Call(line, "submit", self.structs(holder, "pSubmits", "SubmitInfo"), fence=fence))
         elif info := next((each for each in held if "pDependencies" in each.fields), None):
