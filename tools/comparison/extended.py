@@ -25,7 +25,7 @@ from barrierlab.path.commands.shaders import DrawMesh, FragmentUses, Uses
 from barrierlab.path.commands.transfers import CopyQueryResults
 from barrierlab.path.model import Buffer, Image
 from barrierlab.path.parts import Entry, Ref
-from barrierlab.spec.enums import LoadOp, StoreOp
+from barrierlab.spec.enums import Aspect, LoadOp, StoreOp
 from barrierlab.spec.tables import Access, Format, Layout, Stage
 from tools.comparison.work import BUFFERS, EXTENT, FROM_INPUT, IMAGES, TO_INPUT, Unit, Work
 
@@ -41,6 +41,8 @@ EXTENDED_IMAGES = {
     "volume": Image(extent=EXTENT, layers=2, is_3d=True),
     "ms_depth": Image(format=Format.D32_SFLOAT, extent=EXTENT, samples=4),
     "words": Image(format=Format.R32_UINT, extent=EXTENT),
+    "blocks": Image(format=Format.BC1_RGBA_UNORM_BLOCK, extent=EXTENT),
+    "planes": Image(format=Format.G8_B8R8_2PLANE_420_UNORM, extent=EXTENT),
 }
 _BUILD_BOTTOM = BuildAccelerationStructure(
     dst=Ref(name="blas"), scratch=Ref(name="scratch"), vertices=(Ref(name="triangles"),)
@@ -97,6 +99,24 @@ class ExtendedWork(Work):
             lambda: ops.Dispatch(storage_write=(whole,), value=self._value()),
         ]
         return [self.random.choice(shapes)()]
+
+    def _up_or_down(self, part: Ref) -> ops.Step:
+        return (
+            ops.Copy(src=self.buffer(), dst=part)
+            if self.chance(0.55)
+            else ops.Copy(src=part, dst=self.buffer())
+        )
+
+    def compressed(self) -> Unit:
+        whole = Ref(name="blocks")
+        if self.chance(0.2):
+            return [ops.Dispatch(sampled=(whole,), storage_write=(self.buffer(),))]
+        block = whole.but(origin=self._one((0, 0), (4, 0), (4, 4)), extent=(4, 4))
+        return [self._up_or_down(self._one(whole, block, block))]
+
+    def planar(self) -> Unit:
+        plane = Ref(name="planes", aspect=self._one(Aspect.PLANE_0, Aspect.PLANE_1))
+        return [self._up_or_down(plane.but(origin=(0, 0), extent=(4, 2)) if self.chance(0.3) else plane)]
 
     def _texels(self) -> tuple[Ref]:
         return (self.buffer().but(format=Format.R32_UINT),)
@@ -246,6 +266,23 @@ class ExtendedWork(Work):
             steps += ops.Barrier(barriers=(Entry(**masks),), by_region=True), draw
         return [*steps, ops.EndRendering()]
 
+    def feedback_loop(self) -> Unit:
+        own = self._color().but(layout=Layout.ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT)
+        reader = ops.Draw(fragment=FragmentUses(sampled=(own,)), unwritten=(own.name,), value=self._value())
+        entry = Entry(**TO_INPUT).but(dst_access=Access.SHADER_SAMPLED_READ)
+        attachments = own, self._color()
+        begin = ops.BeginRenderPass(
+            attachments=tuple(self._described(ref.but(layout=None), **self._ops()) for ref in attachments),
+            subpasses=(Subpass(color=attachments),),
+            dependencies=(
+                SubpassDependency(src=0, dst=0, by_region=True, feedback_loop=True, **TO_INPUT).but(
+                    dst_access=entry.dst_access
+                ),
+            ),
+        )
+        barrier = ops.Barrier(barriers=(entry,), by_region=True, feedback_loop=True)
+        return [begin, ops.Draw(value=self._value()), barrier, reader, ops.EndRenderPass()]
+
     def _between(self, src: int, dst: int, earlier: set[str], later: set[str]) -> SubpassDependency:
         """From the ways in which two subpasses use what they share. Either may run its store op."""
         output = Stage.COLOR_ATTACHMENT_OUTPUT
@@ -300,6 +337,8 @@ THEMES: dict[str, tuple[Callable[[ExtendedWork], Unit], tuple[str, ...]]] = {
     "regions": (ExtendedWork.region, (*_COMPUTE, "transfer")),
     "scaled regions": (ExtendedWork.scaled_region, _GRAPHICS),
     "3D": (ExtendedWork.volume, _COMPUTE),
+    "compressed": (ExtendedWork.compressed, _COMPUTE),
+    "multi-planar": (ExtendedWork.planar, (*_COMPUTE, "transfer")),
     "texel buffers": (ExtendedWork.texel_buffer, _COMPUTE),
     "atomics": (ExtendedWork.atomic, _COMPUTE),
     "query copies": (ExtendedWork.queries, _COMPUTE),
@@ -315,5 +354,6 @@ THEMES: dict[str, tuple[Callable[[ExtendedWork], Unit], tuple[str, ...]]] = {
     "depth resolve": (ExtendedWork.depth_resolve, _GRAPHICS),
     "suspended rendering": (ExtendedWork.suspended, _GRAPHICS),
     "local read": (ExtendedWork.local_read, _GRAPHICS),
+    "feedback loop": (ExtendedWork.feedback_loop, _GRAPHICS),
     "three subpasses": (ExtendedWork.three_subpasses, _GRAPHICS),
 }

@@ -92,7 +92,7 @@ def needs_of(path: Path, unit: Unit) -> dict[Cell, Need]:
     for placed in walk(path, unit):
         for use in uses(path, placed):
             for cell in cells(path, use.part):
-                one_aspect = cell.name == "ds" and use.role != Role.LOAD
+                one_aspect = cell.name in ("ds", "planes") and use.role != Role.LOAD
                 is_part = one_aspect or cell.name == "volume" or getattr(use.part, "box", None)
                 overwrites = use.writes and use.layout is not None and not is_part
                 need = needs.setdefault(
