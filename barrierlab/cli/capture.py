@@ -32,6 +32,8 @@ def _save(program: Program, output: pathlib.Path) -> None:
     _tell(f"Captured {path.title}: {plural(len(path.steps), 'step')}, in {output}.")
     for line in path.left_out:
         _tell(f"Left out: {line}")
+    for line in path.approximated if path.steps_in_doubt else ():
+        _tell(f"Approximated: {line}")
 
 
 def _record(program: Program) -> bool:

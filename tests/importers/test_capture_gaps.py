@@ -5,6 +5,7 @@ The files in `captures/` are of small valid programs. The `_racy` ones lack the 
 
 import json
 import pathlib
+import re
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.importers.tools import faults, imported, tells
 from tests.importers.verdicts import barriers, keeps_its_barriers, status
 
 CAPTURES = pathlib.Path(__file__).with_name("captures")
-WHOLE = 2**64 - 1
+WHOLE, IGNORED = 2**64 - 1, 2**32 - 1
 FILL_TO_COPY = masks("CLEAR", "TRANSFER_WRITE", "COPY", "TRANSFER_READ")
 
 
@@ -158,6 +159,30 @@ def test_a_release_keeps_its_flag_and_its_target(s, flags, families, target):
     path = imported(s.text)
     assert status(path) == 0 and keeps_its_barriers(path)
     assert (path.steps[1].all_stages, path.steps[1].barriers[0].dst_queue) == (bool(flags), target)
+
+
+@pytest.mark.parametrize(
+    ("families", "sharing", "rules"),
+    [
+        ((0, IGNORED), "EXCLUSIVE", ["09096", "09118"]),
+        ((IGNORED, 0), "EXCLUSIVE", ["09095", "09117"]),
+        ((IGNORED, IGNORED - 1), "EXCLUSIVE", ["09095", "09117"]),
+        ((IGNORED, IGNORED - 1), "CONCURRENT", []),
+        ((0, IGNORED), "CONCURRENT", []),
+        ((IGNORED, IGNORED), "EXCLUSIVE", []),
+        ((0, 0), "EXCLUSIVE", []),
+    ],
+)
+def test_one_ignored_family_on_an_exclusive_resource_is_not_clean(s, families, sharing, rules):
+    mode = {"sharingMode": f"VK_SHARING_MODE_{sharing}"}
+    info = {"format": "VK_FORMAT_R8_UNORM", "extent": extent(4), "mipLevels": 1, "arrayLayers": 1}
+    between = FULL | dict(zip(("srcQueueFamilyIndex", "dstQueueFamilyIndex"), families, strict=True))
+    s.barrier(between, buffer=s.new("Buffer", size=64, **mode), offset=0, size=WHOLE)
+    s.transition(s.new("Image", **info, **mode), "UNDEFINED", "GENERAL", between)
+    s.submit()
+    path = imported(s.text)
+    assert re.findall(r"VUID (\d+)", " ".join(path.approximated)) == rules
+    assert status(path) == (4 if rules else 0)
 
 
 @pytest.mark.parametrize("new", ["GENERAL", "TRANSFER_DST_OPTIMAL"])

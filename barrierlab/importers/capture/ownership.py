@@ -12,6 +12,10 @@ _OUTSIDE = {
     IGNORED - 1: "external",
     IGNORED - 2: "foreign",
 }  # VK_QUEUE_FAMILY_EXTERNAL and VK_QUEUE_FAMILY_FOREIGN_EXT
+_ONE_IGNORED = (
+    "Invalid usage: of a barrier's two queue families, only {}QueueFamilyIndex is IGNORED, which an "
+    "exclusive resource does not allow (VUID {}). What it does is a guess. Ignore both, or name both."
+)
 
 
 def _without_transfer(entry: Entry, acquires: bool) -> Entry:
@@ -35,6 +39,10 @@ class Ownership:
             return entry
         assert entry.resource
         name, acquires = entry.resource.name, dst == draft.family
+        if IGNORED in (src, dst) and not resource.is_concurrent:
+            rules = ("09117", "09118") if resource.is_image else ("09095", "09096")
+            side = "dst" if dst == IGNORED else "src"
+            draft.guess(_ONE_IGNORED.format(side, rules[dst == IGNORED]), name)
         if src in _OUTSIDE or dst in _OUTSIDE:
             # For a concurrent resource the own side may be ignored.
             ends = [_OUTSIDE.get(f) or draft.queue_of_family(f) or draft.queue for f in (src, dst)]
