@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from typing import Any
 
 import platformdirs
 
@@ -56,14 +57,25 @@ def library() -> pathlib.Path:
     return file
 
 
+def with_manifest(
+    environment: Mapping[str, str], file: pathlib.Path, manifest: Mapping[str, Any]
+) -> dict[str, str]:
+    """Writes a layer's manifest to a temporary `file`, and enables that layer above the others."""
+    if os.pathsep in str(file):
+        raise Unavailable(
+            f"The Vulkan loader cannot find a layer in the temporary folder {file.parent.parent}, as it "
+            f"splits paths at `{os.pathsep}`. Set TMPDIR to a folder without one."
+        )
+    file.write_bytes(os.fsencode(json.dumps(manifest, ensure_ascii=False)))  # a name need not be UTF-8
+    search = "VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH"  # one hides the other
+    added = {search: str(file), "VK_INSTANCE_LAYERS": manifest["layer"]["name"]}
+    joined = {key: os.pathsep.join(filter(None, (own, environment.get(key)))) for key, own in added.items()}
+    return {**environment, **joined}
+
+
 def with_layer(environment: Mapping[str, str], folder: pathlib.Path) -> dict[str, str]:
-    """Writes the layer's manifest to `folder`, where the logs go too. It stands nearest to the program."""
+    """The layer stands nearest to the program, and writes its logs to `folder`."""
     described = {"type": "GLOBAL", "api_version": "1.4.366", "implementation_version": "1"}
     layer = {"name": NAME, "library_path": str(library()), "description": "barrierlab capture", **described}
-    (folder / "capture.json").write_text(json.dumps({"file_format_version": "1.2.0", "layer": layer}))
-    search = (
-        "VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH"
-    )  # the first hides the second
-    added = {search: str(folder / "capture.json"), "VK_INSTANCE_LAYERS": NAME}
-    joined = {key: os.pathsep.join(filter(None, (own, environment.get(key)))) for key, own in added.items()}
-    return {**environment, **joined, "BARRIERLAB_CAPTURE": str(folder)}
+    manifest = {"file_format_version": "1.2.0", "layer": layer}
+    return with_manifest(environment, folder / "capture.json", manifest) | {"BARRIERLAB_CAPTURE": str(folder)}

@@ -69,7 +69,7 @@ class Program:
         self._submitting_since: float | None = None
         self._ended_at: float | None = None
         with contextlib.ExitStack() as stack:
-            self.folder = pathlib.Path(tempfile.mkdtemp(prefix="barrierlab-"))
+            self.folder = pathlib.Path(tempfile.mkdtemp(prefix="barrierlab-")).absolute()
             stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
             alive = stack.enter_context((self.folder / "alive").open("w"))  # the layer stops without it
             if sys.platform != "win32":

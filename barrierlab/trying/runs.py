@@ -36,7 +36,7 @@ class Run:
         with contextlib.ExitStack() as stack:
             if Flag.CHECKS in orders.flags:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="barrierlab-"))
-                environment = with_validation(environment, pathlib.Path(folder))
+                environment = with_validation(environment, pathlib.Path(folder).absolute())
             orders = orders._replace(flags=orders.flags | Flag.EDITS)
             self.program = stack.enter_context(
                 Program(command, frames, on_request, environment, orders, start_new_session=True, **options)

@@ -1,12 +1,12 @@
 """Puts the validation layer below the lab's own in a user's program, and says when it did not check."""
 
-import json
 import os
 import pathlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
+from barrierlab.capture.library import with_manifest
 from barrierlab.errors import LabError, Unavailable
 from barrierlab.machine import discovery
 from barrierlab.machine.environment import LAYER_SETTINGS
@@ -61,16 +61,16 @@ def _newer_runtime() -> pathlib.Path | None:
 
 def with_validation(environment: Mapping[str, str], folder: pathlib.Path) -> dict[str, str]:
     """Writes the layer's manifest to `folder`."""
-    made, layer = without_validation(environment), discovery.find_layer()
+    layer = discovery.find_layer()
     assert layer
     manifest = {**layer.manifest, "layer": {**layer.manifest["layer"], "library_path": layer.library}}
-    (folder / layer.file.name).write_text(json.dumps(manifest))
+    made = with_manifest(without_validation(environment), folder / layer.file.name, manifest)
     (settings := folder / "vk_layer_settings.txt").write_text("")
-    search = "VK_LAYER_PATH" if "VK_LAYER_PATH" in made else "VK_ADD_LAYER_PATH"
-    first = {search: str(folder / layer.file.name), "VK_INSTANCE_LAYERS": discovery.LAYER_NAME}
     if discovery.installed_layer() and (runtime := _newer_runtime()):
-        first["LD_PRELOAD"] = str(runtime)
-    made |= {name: os.pathsep.join(filter(None, (own, made.get(name)))) for name, own in first.items()}
+        if {" ", ":"} & set(str(runtime)):  # LD_PRELOAD is split at these
+            (link := folder / runtime.name).symlink_to(runtime)
+            runtime = link
+        made["LD_PRELOAD"] = f"{runtime} {made.get('LD_PRELOAD', '')}".strip()
     chosen = LAYER_SETTINGS[Validation.SYNC] | _MORE
     made |= {f"VK_KHRONOS_VALIDATION_{key.upper()}": value for key, value in chosen.items()}
     return made | {"VK_LAYER_SETTINGS_PATH": str(settings)}

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from barrierlab.analysis.check import analyze
+from barrierlab.capture.library import library
 from barrierlab.capture.program import Program
 from barrierlab.machine.environment import vulkan_environment
 from tests.capture.programs import SOURCE, built, captured, line_of, on_lavapipe
@@ -136,6 +137,25 @@ def test_what_cannot_be_captured_is_told_and_writes_nothing(app, tmp_path, argum
     assert (ran.returncode, cause in ran.stderr, (tmp_path / "out.toml").exists()) == (2, True, False), (
         ran.stderr
     )
+
+
+@pytest.mark.parametrize("name", [".", 'a b;c,"\\é日\udcff'])
+def test_the_labs_folders_may_have_any_name(app, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (cache := tmp_path / name / "cache/barrierlab").mkdir(parents=True)
+    shutil.copy(library(), cache)
+    command = "capture", "-o", tmp_path / "out.toml", "--", "sh", "-c", 'cd /; exec "$0"', app
+    ran = on_lavapipe(tmp_path, *command, TMPDIR=name, XDG_CACHE_HOME=str(cache.parent))
+    assert ran.returncode == 0, ran.stderr
+
+
+def test_a_temporary_folder_with_a_colon_is_named_as_the_cause(app, tmp_path):
+    captured(tmp_path, app)
+    (folder := tmp_path / "a:b").mkdir()
+    for command in (("capture", "-o"), ("try",)):
+        ran = on_lavapipe(tmp_path, *command, tmp_path / "capture.toml", "--", app, TMPDIR=str(folder))
+        assert (ran.returncode, ran.stdout, list(folder.iterdir())) == (3, "", [])
+        assert f"{folder}, as it splits paths at `:`. Set TMPDIR" in ran.stderr
 
 
 def test_without_a_compiler_it_says_what_to_install(app, tmp_path):
