@@ -5,6 +5,7 @@ evidence takes it: past a helper to its callers where they tell its masks apart,
 nothing but make the call.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from barrierlab.analysis.advice import Edit
 from barrierlab.path import steps as ops
-from barrierlab.path.call_sites import CallSite
+from barrierlab.path.call_sites import CallSite, base_name
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Masks, SemaphoreUse
@@ -24,6 +25,23 @@ _WITH_MASKS = ops.WITH_ENTRIES | ops.BeginRenderPass | ops.Submit
 
 Trait = Callable[[ops.Step], Hashable]
 Frames = tuple[CallSite, ...]
+
+_RUNTIME_MODULE = re.compile(
+    r"(libc|libpthread|libstdc\+\+|ld-musl)[.-].*|(kernel32|ntdll)\.dll", re.IGNORECASE
+)
+_RUNTIME_FUNCTION = re.compile(r"__libc_\w+|_start|start_thread|_*clone3?|_*\w?(main|WinMain)CRTStartup")
+
+
+def is_runtime(frame: CallSite) -> bool:
+    """Whether it is of the code that starts a process or a thread."""
+    module, function = base_name(frame.module or ""), frame.function or ""
+    return bool(_RUNTIME_MODULE.fullmatch(module) or _RUNTIME_FUNCTION.fullmatch(function))
+
+
+def without_runtime(stack: Frames) -> Frames:
+    while len(stack) > 1 and is_runtime(stack[-1]):
+        stack = stack[:-1]
+    return stack
 
 
 @dataclass(frozen=True)
@@ -177,6 +195,11 @@ class Sites:
 
     def steps(self, site: Site) -> list[ops.Step]:
         return [step for step in map(self.path.step, site.uses) if step]
+
+    def helpers(self, step: ops.Step) -> int:
+        """How many frames of a step's stack lead to nothing else than such calls."""
+        stacks = self._stacks[False]
+        return stacks.helpers(name) if (name := stacks.name(step)) in stacks.keys else 0
 
     def stack(self, step: ops.Step, created: bool = False) -> tuple[Frames, int] | None:
         """A step's stack, and how much of it says which call it is: up to the first caller of its helpers."""

@@ -1,14 +1,15 @@
 """Leads from a group of a capture to the program's code: its calls, their source lines, and the repair."""
 
 import pathlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import Declare, follow
 from barrierlab.analysis.findings import Report
 from barrierlab.analysis.groups import Call, Group, calls_of
-from barrierlab.analysis.sites import Frames, Sites
+from barrierlab.analysis.sites import Frames, Sites, without_runtime
+from barrierlab.analysis.sites import is_runtime as is_runtime
 from barrierlab.errors import LabError
 from barrierlab.path.call_sites import CallSite, printable
 from barrierlab.path.model import Path
@@ -30,18 +31,12 @@ class SiteInfo(CallSite):
     pipeline: str | None = None
 
 
-def is_runtime(frame: CallSite) -> bool:
-    return (frame.function or "").startswith(("__libc_", "_start", "start_thread", "clone"))
-
-
 def shown_frames(call: Call) -> Frames:
     """Those that tell the call from others, and its further callers for as long as they are the program's."""
     stack, end = call.stack, len(call.frames)
     while end < min(len(stack), _DEEPEST) and stack[end].file and stack[end].module == stack[end - 1].module:
         end += 1
-    while end > 1 and is_runtime(stack[end - 1]):
-        end -= 1
-    return stack[: min(end, _DEEPEST)]
+    return without_runtime(stack[:end])[:_DEEPEST]
 
 
 def site_infos(calls: Iterable[Call]) -> list[SiteInfo]:
@@ -70,11 +65,12 @@ def _call_text(call: Call) -> str:
     return "the render pass made in " * call.created + text + (f" [{', '.join(about)}]" if about else "")
 
 
-def call_lines(calls: Iterable[Call], is_advised: bool) -> Iterator[str]:
+def call_lines(calls: Sequence[Call], is_advised: bool) -> Iterator[str]:
     """For the terminal. `calls` are in the order of their roles."""
     for role, grouped in groupby(calls, lambda call: call.role):
         own = list(grouped)
-        title = "At" if role == "culprit" and not is_advised else _TITLES[role]
+        is_plain = not is_advised if role == "culprit" else len(own) == len(calls)
+        title = "At" if is_plain else _TITLES[role]
         yield from (f"{title}: {_call_text(call)}" for call in own[:_CALLS_OF_ROLE])
         if own[_CALLS_OF_ROLE:]:
             yield f"{title}: {len(own) - _CALLS_OF_ROLE:,} more"

@@ -1,13 +1,15 @@
 """An edit of one call of the program, in words and as code to paste."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
 from operator import attrgetter
 
+from barrierlab.analysis.sites import Sites, without_runtime
 from barrierlab.capture.orders import NEW, Row, Rule
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import masks_text, step_title
+from barrierlab.path.model import Path
 from barrierlab.path.parts import Masks
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.names import c_names, mask_text
@@ -38,6 +40,7 @@ class Change:
     stack: Stack
     uses: int  # in the capture
     edited: int  # of those, how many the path edits
+    depth: int = 0  # how much of the stack tells it from calls that do not get this change
 
     @property
     def _has_one_mask(self) -> bool:
@@ -51,7 +54,7 @@ class Change:
             else masks_text(Masks().but(**fields(row.masks)))
         )
 
-    def _item(self, row: Row) -> str:
+    def _item(self, row: Row, alike: Sequence[Row] | None = None) -> str:
         """Items count from 1. The program's handles differ from run to run, so none is named."""
         step = self.step
         if self.call.kind is Kind.PASS:
@@ -64,9 +67,9 @@ class Change:
         if row.source == NEW:
             return "global barrier"
         entry = vars(step)["barriers"][row.source]
-        number = f" {row.source + 1}" * (len(self.call.rows) > 1)
+        numbers = ",".join(f" {one.source + 1}" for one in ([row] if alike is None else alike))
         layouts = f" ({entry.old_layout} > {entry.new_layout})" * entry.transitions
-        return f"barrier{number}{layouts}"
+        return f"barrier{'s' * (len(alike or ()) > 1)}{numbers * (len(self.call.rows) > 1)}{layouts}"
 
     @property
     def _changed(self) -> list[Row]:
@@ -78,19 +81,27 @@ class Change:
         kept = {row.source for row in self.rule}
         return [row for row in self.call.rows if row.source not in kept]
 
+    def _items(self, rows: list[Row]) -> Iterator[tuple[str, Row]]:
+        """Barriers that differ only in their resources are named together."""
+        found: dict[object, list[Row]] = {}
+        for row in rows:
+            was = None if row.source == NEW else self.call.rows[row.source].masks
+            found.setdefault((self._item(row, ()), row._replace(source=0), was), []).append(row)
+        return ((self._item(alike[0], alike), alike[0]) for alike in found.values())
+
     @property
     def lines(self) -> list[str]:
         """A sentence for each barrier, dependency or semaphore that changes."""
         kind = self.call.kind
         where = f" {kind.name.lower()} the {step_title(self.step).lower()}" * (kind in ADDED)
-        lines = [f"Drop {self._item(row)}: {self._masks(row)}" for row in self._dropped]
-        for row in self._changed:
+        lines = [f"Drop {item}: {self._masks(row)}" for item, row in self._items(self._dropped)]
+        for item, row in self._items(self._changed):
             if row.source == NEW:
-                lines.append(f"Add a {self._item(row)}{where}: {self._masks(row)}")
+                lines.append(f"Add a {item}{where}: {self._masks(row)}")
             else:
                 apart = ", in a call of its own" * bool(row.part)
                 was = self._masks(self.call.rows[row.source])
-                lines.append(f"{capitalized(self._item(row))}{apart}: {self._masks(row)}, in place of {was}")
+                lines.append(f"{capitalized(item)}{apart}: {self._masks(row)}, in place of {was}")
         return lines
 
     @property
@@ -184,3 +195,31 @@ class Change:
     def code(self) -> str:
         """In C, for the API that the program calls there."""
         return "\n".join(self._code())
+
+
+def shared(*stacks: Stack) -> Stack:
+    """The program's frames that all these stacks begin with."""
+    alike = takewhile(lambda frames: len({frame.key for frame in frames}) == 1, zip(*stacks, strict=False))
+    return without_runtime(tuple(frames[0] for frames in alike))
+
+
+def folded(changes: Sequence[Change], captured: Path) -> tuple[Change, ...]:
+    """One for each place in the code. The layer has one for each stack that leads there."""
+    sites, found = Sites(captured), dict[object, list[Change]]()
+    made = {(change.text, change.code, change.stack) for change in changes}
+    for change in changes:
+        text, code, stack = change.text, change.code, change.stack
+        near = (held.stack for held in captured.sites.values() if shared(held.stack[:1], stack))
+        others = [other for other in near if (text, code, other) not in made]
+        depth = max([sites.helpers(change.step), *(len(shared(stack, other)) + 1 for other in others)])
+        place = tuple(frame.key for frame in stack[:depth])
+        found.setdefault((change.call.kind, text, code, place), []).append(replace(change, depth=depth))
+    return tuple(
+        replace(
+            alike[0],
+            stack=shared(*(change.stack for change in alike)),
+            uses=sum(change.uses for change in alike),
+            edited=sum(change.edited for change in alike),
+        )
+        for alike in found.values()
+    )

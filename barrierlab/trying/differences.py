@@ -17,6 +17,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
 from barrierlab.path.wording import capitalized
 from barrierlab.trying.calls import KINDS, Call, Calls, Kind, Stack, flags_of, numbers, rows_of
+from barrierlab.trying.changes import shared
 
 T = TypeVar("T", bound=Model)
 
@@ -80,7 +81,7 @@ class Differences:
     def __init__(self, calls: Calls, edited: Path) -> None:
         self.wanted: dict[Call, dict[int, Rule]] = {}
         self._calls, self._edited, self._numbers = calls, edited, edited.numbers()
-        self._skipped: dict[tuple[str, Stack, str], list[str]] = {}
+        self._skipped: dict[tuple[str, object], list[tuple[str, Stack]]] = {}
         self._origin: dict[int, ops.Step] = {}  # the captured step that an edited one continues
         self._parts: defaultdict[int, list[ops.Barrier]] = defaultdict(list)  # by the captured barrier's id
         old, new = calls.path.steps, [step for step in edited.steps if not step.disabled]
@@ -99,17 +100,17 @@ class Differences:
 
     @property
     def skipped(self) -> list[Skipped]:
-        """Those of one site and reason are folded."""
+        """Those of one line and reason are folded."""
         return [
-            Skipped(texts[0], reason, stack, len(texts))
-            for (reason, stack, _), texts in self._skipped.items()
+            Skipped(alike[0][0], reason, shared(*(stack for _, stack in alike)), len(alike))
+            for (reason, _), alike in self._skipped.items()
         ]
 
     def _skip(self, text: str, reason: str, step: ops.Step | None = None) -> None:
         stack = self._calls.stack(step) if step else ()
         if step and step.id in self._numbers:
             text = f"Step {self._numbers[step.id]}: {text}"
-        self._skipped.setdefault((reason, stack, "" if stack else text), []).append(text)
+        self._skipped.setdefault((reason, stack[0].key if stack else text), []).append((text, stack))
 
     def _want(self, step: ops.Step, rule: Rule, kind: Kind | None = None) -> None:
         if call := self._calls.of(step, kind):

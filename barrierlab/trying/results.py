@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from barrierlab.measure.report import ratio_text, verdict_text
 from barrierlab.measure.stats import Ratio
 from barrierlab.runtime.worker.messages import Message
 from barrierlab.trying.calls import Stack
-from barrierlab.trying.changes import Change
+from barrierlab.trying.changes import Change, shared
 from barrierlab.trying.differences import Skipped
 from barrierlab.words import plural
 
@@ -51,8 +51,8 @@ class Timed(NamedTuple):
     device: str
 
 
-def place(stack: Stack) -> str:
-    return " < ".join(map(str, stack[:_SHOWN_FRAMES]))
+def place(stack: Stack, depth: int = 0) -> str:
+    return " < ".join(map(str, shared(stack)[: max(depth, _SHOWN_FRAMES)]))
 
 
 def _sites(stack: Stack) -> list[dict[str, Any]]:
@@ -101,6 +101,16 @@ class Result:
         return found
 
     @property
+    def listed_skips(self) -> list[Skipped]:
+        """Those of one line that read the same are one."""
+        found: dict[object, Skipped] = {}
+        for one in self.skipped:
+            key = one.text, one.reason, place(one.stack[:1])
+            known = found.get(key) or replace(one, count=0)
+            found[key] = replace(one, stack=shared(known.stack, one.stack), count=known.count + one.count)
+        return list(found.values())
+
+    @property
     def gain(self) -> str:
         if isinstance(self.gpu, str):
             return f"not measured. {self.gpu}"
@@ -139,13 +149,13 @@ class Result:
         else:
             yield f"Applied: {plural(len(self.applied), 'change')} at {plural(len(self.by_site), 'site')}."
         for stack, changes in self.by_site.items():
-            yield f"  {place(stack)}"
+            yield f"  {place(stack, max(change.depth for change in changes))}"
             for change in changes:
                 yield from (f"    {line} ({plural(change.uses, 'use')})." for line in change.lines)
                 yield from (f"      {line}" for line in change.code.splitlines() if code)
-        if self.skipped:
-            yield f"Skipped: {plural(len(self.skipped), 'edit')}."
-        for one in self.skipped:
+        if skips := self.listed_skips:
+            yield f"Skipped: {plural(len(skips), 'edit')}."
+        for one in skips:
             yield from [f"  {place(one.stack)}"] * bool(one.stack)
             yield f"    {one.text}{f' ({one.count:,}×)' * (one.count > 1)}. {one.reason}"
         yield f"Syncval before: {self.before.text}"
@@ -195,7 +205,7 @@ class Result:
             ],
             "skipped": [
                 {"text": s.text, "reason": s.reason, "count": s.count, "sites": _sites(s.stack)}
-                for s in self.skipped
+                for s in self.listed_skips
             ],
             "messages": {side: messages(run) for side, run in sides.items()},
             "gpu": gpu | {"verdict": self.gain},

@@ -23,7 +23,7 @@ from barrierlab.path.model import Path
 from barrierlab.progress import report
 from barrierlab.trying import timing, validation
 from barrierlab.trying.calls import Kind
-from barrierlab.trying.changes import Change
+from barrierlab.trying.changes import Change, folded
 from barrierlab.trying.differences import Skipped
 from barrierlab.trying.plan import Plan, plan, proven_again
 from barrierlab.trying.results import Checked, Faults, Result, Timed
@@ -344,7 +344,7 @@ def run(
         path.title,
         tuple(command),
         trial.options.full_barriers,
-        applied,
+        folded(applied, trial.captured),
         skipped,
         before,
         after,

@@ -85,6 +85,9 @@ def test_a_site_gets_the_masks_that_all_its_uses_need(build):
     assert [
         f"For all 9 captured uses of this call, use {masks}." in g.text for g in groups_of(path, "RAW", "WAW")
     ] == [1, 1]
+    raw, waw = groups_of(path, "RAW", "WAW")
+    for group in (raw, waw):
+        assert f"{raw.count} {raw.kind} and {waw.count} {waw.kind} are one mistake" in group.text
     fixed = barrierlab.fix(path)
     assert not fixed.findings and is_even(path, fixed.path)
 
@@ -149,6 +152,19 @@ buffers = { a = { size = 16 }, b = { size = 16 } }"""
     reading = path_of(text.replace("FULL", FULL.replace('"MEMORY_WRITE"', '"MEMORY_READ|MEMORY_WRITE"')))
     tight = barrierlab.tighten(with_sites(reading, lambda step: len(step.op))).path
     assert list(map(masks_of, tight.steps)) == list(map(masks_of, path.steps))
+
+
+def test_a_barrier_before_a_submit_is_advised_within_its_commands():
+    frame = """{ op = "fill_buffer", dst = "a" }, { op = "submit", fence = "f" },
+{ op = "host_wait", fence = "f" }, { op = "host_read", src = "a" }"""
+    text = f"repeat = false\nsteps = [{frame}, {frame}]\nbuffers.a = {{ size = 16, host_visible = true }}"
+    (change,) = barrierlab.fix(with_sites(path_of(text), lambda step: len(step.op))).changes
+    assert change.endswith("HOST_READ at the end of the commands that it submits.")
+
+
+def test_a_lone_call_is_not_called_later():
+    path = path_of('steps = [{ op = "dispatch", assumed = true }]')
+    assert "\n  At: draw (a.c:1)" in str(barrierlab.check(with_sites(path, lambda step: 1)))
 
 
 def test_no_barrier_is_advised_for_a_site_that_one_use_cannot_have():

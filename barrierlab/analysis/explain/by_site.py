@@ -1,6 +1,6 @@
 """Turns the remedies of a capture's faults into one change for each call site, and proves it for all uses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -116,6 +116,8 @@ class _Change:
         if isinstance(first, Insert):
             new = barrier(masks, vars(first.new)["by_region"])
             self.edits += (Insert(use, new, first.behind) for use in site.uses)
+            if site.op == "submit" and not first.behind:
+                return f"add a barrier {text} at the end of the commands that it submits"
             return f"add a barrier {text} {'after' if first.behind else 'before'} it"
         assert isinstance(first, Append)
         if not isinstance(first.item, SubpassDependency):
@@ -186,6 +188,9 @@ def _advice(change: _Change, is_proven: bool) -> SiteAdvice:
     is_enough = not whole or (is_said and not change.is_conditional)
     covers = f"This change covers {uses_text(site)}." * (len(site.uses) > 1)
     text = covers if is_enough else f"That advice is for this finding alone. {whole}"
+    if len(kinds := Counter(f.kind for f in change.findings if f.kind.is_hazard)) > 1:
+        counts = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+        text += f" The site's {counts} are one mistake, so make the change once."
     return SiteAdvice(
         site, (text + caller_text(site)).strip(), tuple(change.edits), whole and whole + _wait_text(site)
     )
