@@ -135,6 +135,22 @@ def test_told_in_the_path(name):
     assert words in " ".join(read_barriers(text).as_path().left_out)
 
 
+def test_each_pass_of_a_loop_creates_its_own_resource():
+    made = BUFFER.replace("= a", "= all[i]") % ".size = 4"
+    call = INFO % ".bufferMemoryBarrierCount = 1, .pBufferMemoryBarriers = &b"
+    pasted = read_barriers(
+        f"VkBuffer all[2]; for (int i = 0; i < 2; i++) {{ create(&all[i]); {made} {call} }}"
+    )
+    assert len(pasted.resources) == 2
+
+
+def test_an_engines_function_is_not_vulkans_for_its_name_alone():
+    text = "my_cmd_pipeline_barrier(a, cmd, image, old_layout, new_layout, VK_ACCESS_SHADER_READ_BIT, 0);"
+    pasted = read_barriers(text, answers={"old_layout": "UNDEFINED", "new_layout": "GENERAL"})
+    ((entry,),) = (step.barriers for step in pasted.steps)
+    assert (entry.resource.name, entry.old_layout, entry.new_layout) == ("image", "UNDEFINED", "GENERAL")
+
+
 def test_a_callback_is_followed_once():
     assert calls(TOLD["callback for each"][0]) == [[GOOD]]
 

@@ -13,7 +13,8 @@ _RESPELT = {
     r"(\w\s+&?\w+\s*=\s*)\{ *\}(?=\s*[,)])": r"\g<1>0",  # and a default of `{}`,
     r"((?:\.|->)\w+)<[\w:, ]{1,80}>(?=\()": r"\1",  # and may take `a.f<T>(b)` for comparisons
     r"sizeof ?\((\w+)\) ?/ ?sizeof ?\([\w*:\[\]]+\)": r"countof(\1)",
-    r"(?im)(^|[;{}])([ \t]*)(\w{0,40}(?:for_|_for\b|foreach)\w{0,40} ?\([^;{}]{1,200}\))(?=\s*\{)": r"\1\2while (\3)",
+    r"(?im)(^|[;{}])([ \t]*)(\w{0,40}(?:for_|_for\b|foreach)\w{0,40} ?\([^;{}]{1,200}\))"
+    r"(?=\s*\{)": r"\1\2while (\3)",  # a macro that is a loop
 }
 
 

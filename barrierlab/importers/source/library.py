@@ -1,6 +1,7 @@
 """Calls of functions that are not in the paste: the bindings' own, those of containers, and unknown ones."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from barrierlab.importers.source.recorder import Recorder
@@ -50,6 +51,7 @@ _MOST_ITEMS = 64
 class Library:
     def __init__(self, recorder: Recorder, is_rust: bool, invoke: Invoke) -> None:
         self._recorder, self._heap, self._is_rust, self._invoke = recorder, recorder.heap, is_rust, invoke
+        self._changes = Counter[str]()
 
     def _blank(self, type: str, line: int, is_unset: bool = False) -> Value:
         if (name := type_named(type)) is None:
@@ -311,7 +313,8 @@ class Library:
         if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
         spelt = part.parts[0].text if is_receiver or is_pointer else part.text
-        unknown = Open(f"{spelt}@{call.line}")
+        self._changes[place := f"{spelt}@{call.line}"] += 1  # each pass of a loop makes another value
+        unknown = Open(place + f".{self._changes[place]}" * (self._changes[place] > 1))
         if isinstance(value, Struct | Array):
             is_own = (
                 value.kind or value.type if isinstance(value, Struct) else value.is_braces and value.cells

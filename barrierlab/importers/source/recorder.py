@@ -240,6 +240,8 @@ class Recorder:
             cells = cells[len(cells) not in (6, 9) or not is_vulkans :]
         if word == "vkcmdpipelinebarrier" and len(cells) < 9:
             raise Problem(line, f"vkCmdPipelineBarrier has 10 arguments, but this call has {len(cells) + 1}.")
+        if any(isinstance(c.value, Known) and c.value.kind in ACCOUNTED for c in cells[2:]):
+            return False  # an engine's function with a name like Vulkan's
         if len(cells) < 3 or any(
             isinstance(pointee(c.value), Struct) or _kind(c.value) not in ("", "stage") for c in cells[:2]
         ):
