@@ -15,6 +15,7 @@ from typing import Any
 import platformdirs
 
 from barrierlab.errors import Unavailable
+from barrierlab.machine.environment import require_searchable
 from barrierlab.progress import report
 
 NAME = "VK_LAYER_BARRIERLAB_capture"
@@ -61,11 +62,7 @@ def with_manifest(
     environment: Mapping[str, str], file: pathlib.Path, manifest: Mapping[str, Any]
 ) -> dict[str, str]:
     """Writes a layer's manifest to a temporary `file`, and enables that layer above the others."""
-    if os.pathsep in str(file):
-        raise Unavailable(
-            f"The Vulkan loader cannot find a layer in the temporary folder {file.parent.parent}, as it "
-            f"splits paths at `{os.pathsep}`. Set TMPDIR to a folder without one."
-        )
+    require_searchable(file.parent)
     file.write_bytes(os.fsencode(json.dumps(manifest, ensure_ascii=False)))  # a name need not be UTF-8
     search = "VK_LAYER_PATH" if "VK_LAYER_PATH" in environment else "VK_ADD_LAYER_PATH"  # one hides the other
     added = {search: str(file), "VK_INSTANCE_LAYERS": manifest["layer"]["name"]}

@@ -7,6 +7,7 @@ import sys
 
 import platformdirs
 
+from barrierlab.errors import Unavailable
 from barrierlab.machine import discovery
 
 # The user's choice of drivers stands. Every other VK_ variable could switch a check off.
@@ -51,6 +52,15 @@ def _add_libraries(environment: dict[str, str]) -> None:
         _prepend(environment, variable, folder)
 
 
+def require_searchable(home: pathlib.Path) -> None:
+    """Of a temporary folder that holds manifests."""
+    if os.pathsep in str(home):
+        raise Unavailable(
+            f"The Vulkan loader cannot search the temporary folder {home.parent}, as it "
+            f"splits paths at `{os.pathsep}`. Set TMPDIR to a folder without one."
+        )
+
+
 def _add_drivers(environment: dict[str, str], home: pathlib.Path) -> None:
     for folder in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")):
         _prepend(environment, "VK_ADD_DRIVER_FILES", discovery.user_folder(*folder) / "vulkan/icd.d")
@@ -89,7 +99,7 @@ def _hide_settings(environment: dict[str, str], home: pathlib.Path) -> None:
 
 def vulkan_environment(validation: str, home: str | pathlib.Path) -> dict[str, str]:
     """For a process that starts in the empty folder `home`. The layer is offered, not switched on."""
-    home = pathlib.Path(home)
+    require_searchable(home := pathlib.Path(home))
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith("VK_") or k.startswith(KEPT_VARIABLES)
     }

@@ -107,8 +107,3 @@ def features(path: Path) -> frozenset[str]:
 def offered(path: Path, kind: type[M]) -> tuple[M, ...]:
     """The stages, accesses or layouts that the path's features give it, in the lab's display order."""
     return registry.offered(kind, features(path))
-
-
-def offered_stages(path: Path) -> Stage:
-    """With it, `named_stages(mask) & offered_stages(path)` is what a shorthand holds in this path."""
-    return Stage(sum(offered(path, Stage)))

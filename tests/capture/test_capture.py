@@ -156,6 +156,7 @@ def test_a_temporary_folder_with_a_colon_is_named_as_the_cause(app, tmp_path):
         ran = on_lavapipe(tmp_path, *command, tmp_path / "capture.toml", "--", app, TMPDIR=str(folder))
         assert (ran.returncode, ran.stdout, list(folder.iterdir())) == (3, "", [])
         assert f"{folder}, as it splits paths at `:`. Set TMPDIR" in ran.stderr
+    assert "Set TMPDIR" in on_lavapipe(tmp_path, "run", "ok", TMPDIR=str(folder)).stderr
 
 
 def test_without_a_compiler_it_says_what_to_install(app, tmp_path):

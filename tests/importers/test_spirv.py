@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barrierlab.analysis.compile.spirv import DescriptorKind as K
-from barrierlab.analysis.compile.spirv import inspect, reflect
+from barrierlab.analysis.compile.spirv import inspect
 from barrierlab.machine.discovery import prefix
 from tests.importers.tools import compiled
 
@@ -39,6 +39,10 @@ void main() {
         + imageLoad(loaded, 0) + subpassLoad(before);
 }
 """
+
+
+def reflect(code, entry=None):
+    return inspect(code, entry).descriptors
 
 
 @pytest.fixture(scope="module", params=["vulkan1.0", "vulkan1.3"])

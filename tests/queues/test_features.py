@@ -4,7 +4,7 @@ import pytest
 
 from barrierlab.analysis.check import analyze
 from barrierlab.errors import BadInput, Unavailable
-from barrierlab.path.features import features, offered, offered_stages
+from barrierlab.path.features import features, offered
 from barrierlab.path.legacy import converted
 from barrierlab.path.parts import Entry
 from barrierlab.path.steps import Barrier
@@ -52,7 +52,7 @@ def test_features_follow_an_edit_of_masks():
 
 def test_features_decide_what_is_offered_and_what_all_commands_holds():
     path = path_of('features = ["rayTracingPipeline", "VK_KHR_video_decode_queue"]')
-    held = named_stages(Stage.ALL_COMMANDS) & offered_stages(path)
+    held = named_stages(Stage.ALL_COMMANDS) & Stage(sum(offered(path, Stage)))
     assert Stage.RAY_TRACING_SHADER_KHR | Stage.ACCELERATION_STRUCTURE_BUILD_KHR in held
     assert Stage.MESH_SHADER_EXT not in held and Layout.VIDEO_DECODE_DST_KHR in offered(path, Layout)
 

@@ -406,17 +406,12 @@ def _merged(a: Descriptor, b: Descriptor) -> Descriptor:
 
 
 def inspect(code: bytes, entry: str | None = None, model: int | None = None) -> Reflection:
-    """As `reflect`. `model` is the execution model, for modules whose entry points share a name."""
+    """Without `entry`, the first entry point is meant. `model` tells those of one name apart.
+
+    Raises ValueError for anything but a whole module with that entry point.
+    """
     try:
         module = Module(code)
         return _reflect(module, module.entry(entry, model))
     except (IndexError, KeyError, struct.error) as error:
         raise ValueError("broken SPIR-V: an instruction lacks an operand or names an unknown id.") from error
-
-
-def reflect(code: bytes, entry: str | None = None) -> list[Descriptor]:
-    """Every declared descriptor, by set and binding. Without `entry`, the first entry point is meant.
-
-    Raises ValueError for anything but a whole module with that entry point.
-    """
-    return inspect(code, entry).descriptors

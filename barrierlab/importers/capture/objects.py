@@ -192,13 +192,11 @@ class Objects:
         self._clock = count(1)
         self.extensions: set[str] = set()
         self.trimmed = False
-        self.is_1_4 = False
         self._families: defaultdict[int, list[Family]] = defaultdict(list)
         self._physical_device = 0
         self._visible_types: dict[int, list[bool]] = {}  # by physical device
         self._hidden: set[int] = set()  # the memory that the host is known not to see
         self.handlers: dict[str, Callable[[Record], None]] = {
-            "vkCreateInstance": self._instance,
             "vkCreateDevice": self._device,
             "vkCreateBuffer": self._resource,
             "vkCreateImage": self._resource,
@@ -252,10 +250,6 @@ class Objects:
         for resource in self.resources.values():
             resource.is_older = True
             resource.layouts.clear()
-
-    def _instance(self, call: Record) -> None:
-        application = call.args["pCreateInfo"].get("pApplicationInfo") or {}
-        self.is_1_4 = number(application.get("apiVersion")) >= (1 << 22 | 4 << 12)
 
     def _device(self, call: Record) -> None:
         self._physical_device = number(call.args.get("physicalDevice"))

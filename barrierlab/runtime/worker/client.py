@@ -236,6 +236,7 @@ class Worker:
     def _spawn(self) -> _Process:
         # It holds no layer settings file. Windows may hold on to it for a moment after the worker has gone.
         home = tempfile.TemporaryDirectory(prefix=HOME_PREFIX, ignore_cleanup_errors=True)
+        environment = worker_environment(self.validation, home.name)
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
         popen = subprocess.Popen(
             [
@@ -248,7 +249,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=home.name,
-            env=worker_environment(self.validation, home.name),
+            env=environment,
             process_group=0,  # Ctrl+C is for the client, even while the worker is starting
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # the same on Windows
         )
