@@ -5,7 +5,18 @@ from collections.abc import Callable
 
 import tree_sitter_cpp
 
-from barrierlab.importers.source.syntax import Grammar, Node, Parsed, line_of, make, otherwise, parse, text_of
+from barrierlab.importers.source.syntax import (
+    Grammar,
+    Node,
+    Parsed,
+    capturing,
+    converted,
+    line_of,
+    make,
+    otherwise,
+    parse,
+    text_of,
+)
 
 _OPERATORS = {"and": "&&", "or": "||", "not": "!", "bitor": "|", "bitand": "&", "compl": "~"}
 _RESPELT = {
@@ -42,7 +53,7 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
         case "pointer_expression":
             return make("address" if word("operator") == "&" else "pointee", at, "", part("argument"))
         case "cast_expression":
-            return part("value")
+            return converted(at, word("type"), part("value"))
         case "initializer_list" | "argument_list":
             return make("braces", at, "", *_children(at))
         case "compound_literal_expression":
@@ -53,11 +64,18 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
         case "declaration" | "field_declaration":
             declared = (_declare(at, each) for each in at.children_by_field_name("declarator"))
             return make("sequence", at, "", part("type"), *declared)
-        case "function_definition" | "lambda_expression":
+        case "function_definition":
+            return _function(at, part("body"))
+        case "lambda_expression":
             captures = (at.child_by_field_name("captures") or at).named_children
             own = [_node(each) for each in captures if each.type == "lambda_capture_initializer"]
-            function = _function(at, part("body"))
-            return make("block", at, "", *own, function) if own else function
+            listed = re.sub(r"\s", "", word("captures"))[1:-1].split(",")
+            return capturing(
+                at,
+                _function(at, part("body")),
+                lambda name: name in listed or ("=" in listed and f"&{name}" not in listed),
+                *own,
+            )
         case "lambda_capture_initializer":
             pattern = make("reference" if text_of(at)[0] == "&" else "name", at, word("left"))
             return make("declare", at, "", pattern, part("right"))

@@ -30,6 +30,7 @@ from barrierlab.importers.source.values import (
     Problem,
     Scalar,
     apply,
+    cast,
     opens,
     plain,
 )
@@ -109,12 +110,8 @@ class Converter:
         for term in terms:
             number |= term.number & (1 << 64) - 1
         if is_legacy and number >> 32 and all(term.number >= 0 for term in terms):
-            lost = Known(number & ~_LEGACY_BITS, kind).text
-            self.recorder.mistake(
-                cell.line,
-                f"{name} has 32 bits here, so {lost} becomes 0, and compilers need not warn. Use "
-                "vkCmdPipelineBarrier2, or a name without `_2`.",
-            )
+            cure = "Use vkCmdPipelineBarrier2, or a name without `_2`."
+            self.recorder.truncated(cell.line, name, Known(number & ~_LEGACY_BITS, kind), cure)
         number &= _LEGACY_BITS if is_legacy else number
         for mention in (mention for term in terms for mention in term.mentions):
             if mention.number == number if kind == "layout" else mention.number & number == mention.number:
@@ -236,6 +233,7 @@ class Converter:
         values = [
             self.recorder.questions.resolved(scalar(self._field(struct, name).value)) for name in FAMILIES
         ]
+        values = [cast(value, "u32") if isinstance(value, Known) else value for value in values]
         src, dst = (str(ALL) if value == Known(_LEGACY_BITS) else plain(value)[:80] for value in values)
         if src == dst:
             return None
@@ -308,7 +306,8 @@ class Converter:
         if not isinstance(start, Known):
             return 0, None
         length = length if isinstance(length, Known) else Known(ALL)
-        size = None if length.number in (ALL, _LEGACY_BITS, (1 << 64) - 1) else length.number
+        type = "u64" if count == "size" else "u32"
+        size = None if cast(length, type) == cast(Known(ALL), type) else length.number
         if size == 0:
             self.recorder.mistake(
                 cells[1].line, f"{count} is 0, which Vulkan does not allow. The barrier is shown for {whole}."

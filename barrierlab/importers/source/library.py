@@ -21,7 +21,17 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Known, Open, Scalar, apply, literal, plain
+from barrierlab.importers.source.values import (
+    ZERO,
+    Known,
+    Open,
+    Scalar,
+    apply,
+    cast,
+    is_integer,
+    literal,
+    plain,
+)
 
 _SAME_METHOD = re.compile(
     r"get|handle|raw|asraw|build|builder|intobuilder|clone|cloned|copied|into|tryinto|asref|asmut"
@@ -42,6 +52,7 @@ _REPEATS = re.compile(r"each|map$|^(then|transform|fold)$|for$")
 _APPEND = re.compile(r"push|pushback|emplaceback|append|add|extend|extendfromslice")
 _WITH_ZERO = r"vk::|\b((PipelineStage|Access|ImageAspect|Dependency)Flags2?|Default|mem|ptr)$"
 _READS_ONLY = re.compile(r"^vkCmd|^[cC]md[A-Z_]|(?i:^log|_log|print|assert|debug|trace)")
+_ASKS = re.compile(r"([gG]et|[iI]s|[hH]as|vk|Vk)[A-Z_:]|std::")
 _ON_MASKS = {"intersects": "&", "union": "|", "min": "min", "max": "max", "saturatingsub": "-"}
 
 Invoke = Callable[[Closure, Sequence[Cell] | None], Value]
@@ -77,7 +88,19 @@ class Library:
         is_sized = isinstance(value, Array) and value.is_braces and re.match(r"\w+\s*\(", declaration)
         if isinstance(value, Array) and is_sized and is_container(type) and 0 < len(value.cells) < 3:
             return self._resized(self.unset("", type, line), [cell.value for cell in value.cells], line)
-        return self._heap.converted(value, type, line)
+        if isinstance(value, Array) and value.is_braces and is_integer(type):
+            value = scalar(value)
+        return self.typed(self._heap.converted(value, type, line), type, line)
+
+    def typed(self, value: Value, type: str, line: int) -> Value:
+        """A number as an integer type holds it."""
+        if not isinstance(value, Known):
+            return value
+        found = cast(value, type)
+        if value.kind in ("stage", "access") and value.number >> 32 > 0 and not found.number >> 32:
+            lost = Known(value.number >> 32 << 32, value.kind)
+            self._recorder.truncated(line, f"`{type}`", lost, "Use a type of 64 bits.")
+        return found
 
     def _resized(self, array: Value, given: list[Value], line: int) -> Value:
         """To a length, and perhaps with an item to repeat."""
@@ -133,6 +156,19 @@ class Library:
         return Known(1) if is_there or (isinstance(value, Struct) and not value.base) else scalar(value)
 
     @staticmethod
+    def may_write(name: str) -> bool:
+        """Whether a function of this name may change an engine's state."""
+        word = folded(name)
+        return not (
+            _READS_ONLY.search(name)
+            or _ASKS.match(name)
+            or _SAME_METHOD.fullmatch(word)
+            or _APPEND.fullmatch(word)
+            or _SAME_FUNCTION.fullmatch(name)
+            or field_named(word.removeprefix("set"))
+        )
+
+    @staticmethod
     def changes_receiver(name: str) -> bool:
         return bool(_APPEND.fullmatch(folded(name)) or (name.startswith("set") and field_named(name[3:])))
 
@@ -173,7 +209,8 @@ class Library:
         if word in ("makepair", "maketuple", "pair", "tuple"):
             return Array([Cell(value) for value in values], is_braces=True)
         if _SAME_FUNCTION.fullmatch(name) and len(values) < 2:
-            return values[0] if values else ZERO
+            type = re.sub(r".*_cast<|>$|::from$", "", name)
+            return self.typed(values[0], type, line) if values else ZERO
         if _LENGTH.fullmatch(word) and len(values) == 1 and isinstance(array := values[0], Array):
             return self._length(array, node)
         if word in ("min", "max") and len(values) == 2:
@@ -220,6 +257,8 @@ class Library:
         is_shown = isinstance(held, Array) and not held.base and word in ("map", "foreach")
         if is_shown and isinstance(held, Array) and values and isinstance(closure := values[0], Closure):
             return Array([Cell(self._invoke(closure, [cell]), line) for cell in self.all_items(held, line)])
+        if word in ("clone", "tovec", "toowned") and isinstance(held, Array) and held.element:
+            return self._heap.copy_of_list(held)
         if _SAME_METHOD.fullmatch(word) and (not values or word == "expect"):
             return held
         mask = scalar(held)
@@ -242,6 +281,9 @@ class Library:
             if array.length != ZERO:
                 array.length = Known(len(self.all_items(array, line)) + len(values))
             array.cells += [Cell(self._heap.converted(value, array.element, line), line) for value in values]
+            for cell in array.cells[-len(values) :]:
+                if isinstance(cell.value, Struct) and not array.element and array.base:
+                    cell.value.listed_in = array.base.text
             return array.cells[-1].value if array.cells else ZERO
         if word in ("size", "len", "count", "empty", "isempty") and not values:
             length = self._length(array, node)

@@ -12,7 +12,6 @@ from barrierlab.importers.source.structs import (
     Array,
     Cell,
     Closure,
-    Struct,
     Value,
     is_container,
     scalar,
@@ -44,6 +43,7 @@ class Machine(Variables):
         roots = self._outline.roots
         for function in roots:
             self._outside.clear()
+            self._exposed.clear()
             self._root = [function]
             self._invoke(Closure(function, self._scopes[:1]), None, f"@{function.name}" * (len(roots) > 1))
         while self._uncalled:
@@ -61,6 +61,10 @@ class Machine(Variables):
                 return self._place(node, False).value
             case "address":
                 return self._address(parts[0])
+            case "cast":
+                return self._library.typed(self.value(parts[0]), node.name, node.line)
+            case "capture":
+                self._capture(node)
             case "operator":
                 return self._operator(node)
             case "assign":
@@ -139,7 +143,7 @@ class Machine(Variables):
         return self._questions.truth(self._library.presence(value))
 
     def _matters(self, node: Node) -> bool:
-        is_value = node.kind in ("name", "operator", "member", "function")
+        is_value = node.kind in ("name", "operator", "cast", "member", "function")
         names = {each.name for each in node.walk()} if is_value else self._outline.changed(node)
         cells = filter(None, map(self._variable, names))
         return self._outline.matters(node) or any(
@@ -154,6 +158,7 @@ class Machine(Variables):
             elif each.kind == "jump" and each.name == "return" and node.kind in ("loop", "each"):
                 self._recorder.exits.add(each.line)
             elif each.kind == "call":
+                self._expose(each)
                 for part in each.parts:
                     is_whole = root_of(part) in (part.name, *(inner.name for inner in part.parts[:1]))
                     if is_whole and (cell := self._variable(root_of(part))):
@@ -303,7 +308,9 @@ class Machine(Variables):
                 target, [self._argument(*pair) for pair in zip(parameters, arguments, strict=False)]
             )
         cells = [self._passed(argument) for argument in arguments]
-        return self._library.call(node, name, receiver, cells)
+        result = self._doubt(node, Cell(self._library.call(node, name, receiver, cells))).value
+        self._expose(node)
+        return result
 
     def _invoke(self, closure: Closure, given: Sequence[Cell] | None, suffix: str = "") -> Value:
         """Without arguments, its parameters are open."""
@@ -324,8 +331,8 @@ class Machine(Variables):
                 if given is not None and index < len(given):
                     self._declare(parameter, given[index])
                     copy = self._scopes[-1].get(pattern.name, given[index])
-                    if copy is not given[index] and isinstance(copy.value, Struct):
-                        copy.value.taken = True  # what it does not pass on is lost with the call
+                    if copy.value is not given[index].value:
+                        self._heap.release(copy.value)  # what it does not pass on is lost with the call
                 elif given is not None and parameter.parts[1:]:
                     self._declare(parameter, Cell(self.value(parameter.parts[1])))
                 else:

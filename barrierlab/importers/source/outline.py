@@ -71,12 +71,16 @@ class Outline:
 
     def matters(self, node: Node) -> bool:
         if node not in self._matters:
-            is_mask = node.kind == "assign" and _MASK_VARIABLE.search(node.parts[0].text)
+            is_mask = node.kind == "assign" and self.is_mask(node.parts[0])
             is_call = node.kind == "call" and _short(node.parts[0].name) in self._functions
             self._matters[node] = bool(is_mask or is_call or RELEVANT.search(node.name)) or any(
                 map(self.matters, node.parts)
             )
         return self._matters[node]
+
+    @staticmethod
+    def is_mask(variable: Node) -> bool:
+        return bool(_MASK_VARIABLE.search(variable.text))
 
     def is_written(self, name: str) -> bool:
         return name in self._written

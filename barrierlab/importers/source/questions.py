@@ -4,7 +4,7 @@ The code is read once for each set of answers. A question without an answer gets
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from barrierlab.errors import BadInput
@@ -107,6 +107,11 @@ class Questions:
             except ValueError:
                 pass  # `ask` knows its kind, and reports it
         return value
+
+    @property
+    def implied(self) -> Iterable[Open]:
+        """The values that the branches taken so far have settled."""
+        return self._values.keys()
 
     def truth(self, value: Scalar) -> bool | None:
         value = self.resolved(value)

@@ -84,6 +84,16 @@ def _kind_named(value: Value) -> str:
     return found[1] if found else ""
 
 
+def _builder(call: Node) -> str:
+    """The start of a chain such as `Barriers().add(...).record(...)`, if its name is a barrier's."""
+    start = call.parts[0]
+    while start.kind in ("member", "call") and not (
+        start.kind == "member" and "barrier" in start.name.lower()
+    ):
+        start = start.parts[0]
+    return start.name if start is not call.parts[0] and "barrier" in start.name.lower() else ""
+
+
 def _is_resource(cell: Cell) -> bool:
     return bool(re.search("(?i)img|image|tex|buf", scalar(cell.value).text))
 
@@ -99,6 +109,7 @@ class Recorder:
     exits: set[int] = field(default_factory=set)  # the lines of early exits that were not taken
     queues: set[str] = field(default_factory=set)  # those that it submits to
     incomplete: bool = False
+    _built: dict[str, list[Struct]] = field(default_factory=dict)  # what each of an engine's builders holds
 
     def tell(self, line: int, sentence: str, may_cure: bool = True) -> None:
         """`may_cure` is for what, if it were known, might remove a fault that the barriers seem to have."""
@@ -108,6 +119,11 @@ class Recorder:
     def mistake(self, line: int, sentence: str) -> None:
         """What is wrong in the code, and cannot be said in a path."""
         self.mistakes[f"Line {line}: {sentence}"] = None
+
+    def truncated(self, line: int, name: str, lost: Known, cure: str) -> None:
+        self.mistake(
+            line, f"{name} has 32 bits here, so {lost.text} becomes 0, and compilers need not warn. {cure}"
+        )
 
     def add(self, call: Call) -> None:
         for struct in call.structs:
@@ -129,7 +145,9 @@ class Recorder:
             if count and isinstance(number, Known) and number.number > 0:
                 self.mistake(count.line, f"{count_of(name)} is {number.number}, but {name} holds nothing.")
             return []
-        if count is None:
+        if count is None and holder.base and holder.origin != "undeclared":
+            number = self.questions.resolved(holder.base.extended(f".{count_of(name)}"))
+        elif count is None:
             self.mistake(
                 given.line, f"{name} is set, but {count_of(name)} is not, so the call takes none of them."
             )
@@ -303,7 +321,14 @@ class Recorder:
             ):
                 struct.base, struct.origin = Open(f"{name}()"), ""  # it may fill the structure in
         is_named = node.name == "statement" and re.search("transition|barrier", word)
-        if not is_named and not (_HELPER.search(word) and any(of[kind] for kind in ACCOUNTED)):
+        builder = _builder(node)
+        if not is_named and not ((builder or _HELPER.search(word)) and any(of[kind] for kind in ACCOUNTED)):
+            return None
+        if self._built.get(builder) and len(of["stage"]) == 2 and not of["access"] + of["layout"]:
+            stages = of["stage"][0], of["stage"][1]
+            for struct in self._built[builder]:
+                struct.type = struct.kind.rstrip("2")
+            self.add(Call(line, "barrier", self._built.pop(builder), stages, is_guess=True))
             return None
         if not any(len(of[kind]) == 2 for kind in ACCOUNTED):
             self.left_out[line, name] = None
@@ -326,6 +351,8 @@ class Recorder:
             f"`{name:.80}` is not in the paste. It is assumed to record a barrier, with each source mask or "
             "layout before its destination.",
         )
+        if builder and not of["stage"]:
+            self._built.setdefault(builder, []).append(struct)
         return struct
 
     def all_calls(self) -> list[Call]:
@@ -361,8 +388,8 @@ class Recorder:
 
     def _strays(self) -> Iterator[tuple[tuple[int, str, bool, int], Struct]]:
         chained = {id(pointee(s.fields["pNext"].value)) for s in self.heap.structs if "pNext" in s.fields}
-        images: set[str] = set()
-        batch = 0
+        resources: set[str] = set()
+        batch, listed_in = 0, ""
         for struct in self.heap.structs:
             kind, has = _kind_of_call(struct), struct.fields.keys()
             states = has & {*MASKS, *LAYOUTS} or (
@@ -374,8 +401,8 @@ class Recorder:
             )
             if struct.taken or not kind or not states or is_engines or id(struct) in chained:
                 continue
-            image = scalar(struct.fields["image"].value).text if "image" in has else ""
-            if image in images or struct.origin == "helper":
-                batch, images = batch + 1, set()
-            images |= {image} - {""}
+            own = {scalar(struct.fields[name].value).text for name in has & {"image", "buffer"}}
+            if own & resources or struct.origin == "helper" or struct.listed_in != listed_in:
+                batch, resources, listed_in = batch + 1, set(), struct.listed_in
+            resources |= own
             yield (struct.calls_before, kind, struct.kind.endswith("2"), batch), struct

@@ -5,7 +5,17 @@ from collections.abc import Callable
 
 import tree_sitter_rust
 
-from barrierlab.importers.source.syntax import Grammar, Node, Parsed, make, otherwise, parse, text_of
+from barrierlab.importers.source.syntax import (
+    Grammar,
+    Node,
+    Parsed,
+    capturing,
+    converted,
+    make,
+    otherwise,
+    parse,
+    text_of,
+)
 
 _FATAL = re.compile(r"\b(panic|unreachable|unimplemented|todo|bail)$")
 _WRAPPING_MACRO = re.compile(r"\b(?:small)?vec!(?=\s*\[)|(?<=\w)!(?=\([^;\"]{0,200}(?:cmd_|queue_submit))")
@@ -28,7 +38,7 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
         case "binary_expression":
             return make("operator", at, word("operator"), part("left"), part("right"))
         case "unary_expression":
-            sign = at.children[0].type
+            sign = "~" if re.match(r"! ?\d", text_of(at)) else at.children[0].type
             return make(
                 "pointee" if sign == "*" else "operator", at, {"!": "not"}.get(sign, sign), *_children(at)[:1]
             )
@@ -37,7 +47,7 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
         case "reference_expression":
             return make("address", at, "" if text_of(at).startswith("&mut") else "const", part("value"))
         case "type_cast_expression":
-            return part("value")
+            return converted(at, word("type"), part("value"))
         case "array_expression" if word("length"):
             return make("call", at, "", make("name", at, "[;]"), *_children(at))
         case "array_expression" | "tuple_expression" | "field_initializer_list":
@@ -59,7 +69,8 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
             return make("declare", at, word("type"), pattern, *[part("value")] * bool(word("value")))
         case "function_item" | "closure_expression":
             listed = (at.child_by_field_name("parameters") or at).named_children
-            return make("function", at, word("name"), *map(_parameter, listed), part("body"))
+            function = make("function", at, word("name"), *map(_parameter, listed), part("body"))
+            return capturing(at, function, lambda _: at.children[0].type == "move")
         case "let_condition":
             return _test(at.child_by_field_name("pattern") or at, part("value"))
         case "match_expression":

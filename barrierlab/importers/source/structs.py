@@ -65,6 +65,7 @@ _LIST_SETTERS["pushnext"] = "pNext"
 _TYPES = {folded(name): name for name in MEMBERS}
 _TYPE = re.compile(r"(?<![\w:])(?:(?:\w+::)*(?:vk::(?:StructureType::e?)?|Vk)|VK_STRUCTURE_TYPE_|)([A-Z]\w+)")
 _CONTAINER = re.compile(r"(?i)\[|(vec|vector|array|list|span|slice)\w*(::)?<")
+_OWNER = re.compile(r"(?i)(vector|array)<.*>$")  # unlike a pointer or a span, its copy has items of its own
 
 
 def field_named(word: str) -> str | None:
@@ -85,6 +86,7 @@ def is_container(type: str) -> bool:
 class Cell:
     value: "Value"
     line: int = 0
+    type: str = ""  # as a variable was declared
 
 
 @dataclass(eq=False)
@@ -96,6 +98,7 @@ class Struct:
     origin: str = ""  # "uninitialized", "undeclared", "hpp", or "helper" if a helper's arguments made it
     taken: bool = False  # a call got it, or a copy stands for it
     calls_before: int = 0
+    listed_in: str = ""  # the list that it was added to, as the paste spells it
 
     @property
     def kind(self) -> str:
@@ -206,6 +209,16 @@ class Heap:
         value.taken = True
         return self._kept(replace(value, fields=fields, taken=False, calls_before=self.calls))
 
+    @staticmethod
+    def release(copy: Value) -> None:
+        """It is no result by itself, if no call takes it."""
+        for each in [cell.value for cell in copy.cells] if isinstance(copy, Array) else [copy]:
+            if isinstance(each, Struct):
+                each.taken = True
+
+    def copy_of_list(self, array: Array) -> Array:
+        return replace(array, cells=[Cell(self.copy(cell.value), cell.line) for cell in array.cells])
+
     def converted(self, value: Value, type: str, line: int) -> Value:
         """What a variable of a type holds once it is given a value."""
         name = type_named(type)
@@ -218,6 +231,8 @@ class Heap:
             element = "" if name is None else f"Vk{name}" if f"Vk{name}" in type else f"vk::{name}"
             if value.is_braces:
                 return Array([Cell(self.converted(c.value, element, c.line), c.line) for c in cells], element)
+            if _OWNER.search(type):
+                return self.copy_of_list(value)
         elif isinstance(value, Array) and value.is_braces:
             first = scalar(value) if value.cells and not isinstance(value.cells[0].value, Array) else ZERO
             stated = type_named(first.text) if "STRUCTURE_TYPE" in first.text else None

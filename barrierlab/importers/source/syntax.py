@@ -8,6 +8,8 @@
 | call | `statement`, if its result is unused | The callee and the arguments |
 | operator, assign | The operator | The operands |
 | address, pointee, postfix | | The operand; for `postfix`, an assignment whose earlier value counts |
+| cast | An integer type | The operand |
+| capture | | The names that a lambda takes by value, if they are local variables |
 | braces | The type | Values, `field`s, and a `base` to take the other fields from |
 | declare | The type | A pattern, and perhaps a value. A pattern is a name, reference, array or braces |
 | block, sequence | | Statements, with and without a scope of their own |
@@ -23,6 +25,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import tree_sitter
+
+from barrierlab.importers.source.values import is_integer
 
 
 @dataclass(eq=False, frozen=True, slots=True)
@@ -56,6 +60,18 @@ def line_of(parsed: Parsed) -> int:
 def make(kind: str, at: Parsed, name: str = "", *parts: Node) -> Node:
     is_short = at.end_byte - at.start_byte < 600
     return Node(kind, line_of(at), name, parts, text_of(at) if is_short else f"line {line_of(at)}")
+
+
+def converted(at: Parsed, type: str, value: Node) -> Node:
+    """Only a cast to an integer type can change a value."""
+    return make("cast", at, type, value) if is_integer(type) else value
+
+
+def capturing(at: Parsed, function: Node, is_copied: Callable[[str], bool], *own: Node) -> Node:
+    """A lambda, in a scope with its copies and the variables that it declares for itself."""
+    names = {each.name: each for each in function.walk() if each.kind == "name" and is_copied(each.name)}
+    own = (*own, make("capture", at, "", *names.values())) if names else own
+    return make("block", at, "", *own, function) if own else function
 
 
 def otherwise(at: Parsed) -> Node:

@@ -3,14 +3,15 @@
 import operator
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 from barrierlab.spec.names import mask_text, parse_mask, parse_name, suggestion, without_vendor
 from barrierlab.spec.tables import LAYOUT_NUMBERS, Access, Layout, Stage
 
-ALL = -1  # VK_WHOLE_SIZE, VK_REMAINING_*, VK_QUEUE_FAMILY_IGNORED, VK_SUBPASS_EXTERNAL
+ALL = -1  # every bit set, in a field of any width
 ACCOUNTED = ("stage", "access", "layout")
 ASPECTS = {"NONE": 0, "COLOR": 1, "DEPTH": 2, "STENCIL": 4, "PLANE_0": 1, "PLANE_1": 1, "PLANE_2": 1}
 FLAGS = {"BY_REGION": 1, "VIEW_LOCAL": 2, "DEVICE_GROUP": 4, "FEEDBACK_LOOP": 8}
@@ -23,12 +24,16 @@ CONSTANT = re.compile(
     r"|\b(?:vk::)?(PipelineStage|Access|ImageLayout|ImageAspect|Dependency)(?:Flag(?:Bit)?s|(?<=Layout))"
     r"2?(?:KHR)?::(e?[A-Z]\w*)"
 )
-_NUMBER = re.compile(
-    r"(-?)(0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})(?:[uUlL]*|[ui](?:8|16|32|64|size))"
-)
+_NUMBER = re.compile(r"(-?)(0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})([uUlL]*|[ui](?:8|16|32|64|size))")
 _WORDS = {"TRUE": 1, "FALSE": 0, "NULL": 0, "NULLPTR": 0, "NULLHANDLE": 0, "FLAGSNONE": 0}
-_WORDS |= dict.fromkeys(("WHOLESIZE", "REMAININGMIPLEVELS", "REMAININGARRAYLAYERS"), ALL)
-_WORDS |= dict.fromkeys(("QUEUEFAMILYIGNORED", "SUBPASSEXTERNAL", "UINT32MAX", "UINT64MAX"), ALL)
+# The constants with every bit set, and how many bits they have.
+_FULL = dict.fromkeys(("REMAININGMIPLEVELS", "REMAININGARRAYLAYERS", "UINT32MAX", "U32::MAX"), 32)
+_FULL |= {"QUEUEFAMILYIGNORED": 32, "SUBPASSEXTERNAL": 32, "WHOLESIZE": 64, "UINT64MAX": 64, "U64::MAX": 64}
+_INTEGER = re.compile(
+    r"(?:static |\w+::)*(?:(?P<signed>i(?:nt)?)|u(?:int)?|unsigned(?: int)?)(?P<bits>8|16|32|64)?(?:_t)?"
+    r"|(?:static |\w+::)*(?:(?P<wide>size_t|usize|(?:Vk)?DeviceSize)|Vk(?:Access|PipelineStage)Flags)",
+    re.IGNORECASE,
+)
 _LAYOUTS = {number: layout for layout, number in LAYOUT_NUMBERS.items()}
 
 
@@ -53,9 +58,12 @@ class Known:
     number: int
     kind: str = ""
     mentions: frozenset[Mention] = frozenset()  # the names that went into it
+    bits: int = field(default=0, compare=False)  # if it is unsigned, the width at which it wraps around
 
     @property
     def text(self) -> str:
+        if not self.kind and self.bits and self.number + 1 == 1 << self.bits:
+            return "~0"
         if self.kind == "layout" or self.number < 0:
             return str(_LAYOUTS.get(self.number, self.number))
         mask = {"stage": Stage, "access": Access}.get(self.kind)
@@ -107,8 +115,8 @@ _OPERATORS: dict[str, Callable[..., int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": operator.floordiv,
-    "%": operator.mod,
+    "/": lambda a, b: int(Fraction(a, b)),
+    "%": lambda a, b: a - b * int(Fraction(a, b)),
     "min": min,
     "max": max,
     "==": operator.eq,
@@ -125,25 +133,51 @@ _OPERATORS: dict[str, Callable[..., int]] = {
     "||": lambda a, b: bool(a or b),
 }
 _BITWISE = ("|", "&", "^", "~")
+_TESTS = ("==", "!=", "<", ">", "<=", ">=", "!", "&&", "||")
+
+
+def is_integer(type: str) -> bool:
+    return bool(_INTEGER.fullmatch(type))
+
+
+def _wrapped(value: Known, bits: int) -> Known:
+    return replace(value, number=value.number % (1 << bits), bits=bits) if bits else value
+
+
+def cast(value: Known, type: str) -> Known:
+    """To an integer type. Any other type leaves it as it is."""
+    if not (match := _INTEGER.fullmatch(type)):
+        return value
+    bits = 64 if match["wide"] else int(match["bits"] or 32)
+    half = 1 << bits - 1
+    if match["signed"]:
+        return replace(value, number=(value.number + half) % (2 * half) - half, bits=0)
+    return _wrapped(value, bits)
 
 
 def apply(sign: str, *operands: Scalar) -> Scalar:
     known = [each for each in operands if isinstance(each, Known)]
     if sign == "not":  # Rust's `!`, which inverts a mask's bits
-        sign = "~" if any(each.kind for each in known) else "!"
+        sign = "~" if any(each.kind or each.bits for each in known) else "!"
     if len(operands) == 1 and sign in ("+", "-"):
         return apply(sign, ZERO, *operands)
     if sign == "-" and known[1:] and known[1].kind in ("stage", "access", "aspect"):  # Rust's, on masks
         return apply("&", known[0], apply("~", known[1]))
     if len(known) == len(operands):
+        bits = known[0].bits if sign in ("<<", ">>") else max(each.bits for each in known)
+        bits *= bits >= 32  # narrower types are promoted to int
+        if sign not in _BITWISE:
+            known = [_wrapped(each, bits) for each in known]
+        elif any(each.number >> 32 > 0 for each in known):
+            bits = 64
         try:
             number = int(_OPERATORS[sign](*(each.number for each in known)))
         except (ArithmeticError, ValueError, TypeError, KeyError):
             return Open(Formula(sign, operands, 0).text)
         if sign in (*_BITWISE, "+"):
             mentions = frozenset().union(*(each.mentions for each in known))
-            return Known(number, max(each.kind for each in known), mentions)
-        return Known(number if abs(number) < 1 << 64 else number % (1 << 64))
+            return _wrapped(Known(number, max(each.kind for each in known), mentions), bits)
+        return _wrapped(Known(number), 0 if sign in _TESTS else bits or 64 * (abs(number) >> 64 > 0))
     for each in known if sign in ("&&", "||") else ():
         is_decisive = bool(each.number) == (sign == "||")
         return Known(int(sign == "||")) if is_decisive else next(o for o in operands if o is not each)
@@ -182,7 +216,11 @@ def literal(word: str, line: int) -> Known | Open | None:
     if match := _NUMBER.fullmatch(
         word.replace("'", "").replace("_", "") if word[:1] in "-0123456789" else ""
     ):
-        return Known(int(match[1] + match[2], 10 if match[2].isdecimal() else 0))
+        number, suffix = int(match[1] + match[2], 10 if match[2].isdecimal() else 0), match[3].lower()
+        if "u" not in suffix and (match[2].isdecimal() or abs(number).bit_length() not in (32, 64)):
+            return Known(number)
+        is_wide = abs(number) >> 32 or "l" in suffix
+        return cast(Known(number), "u64" if is_wide else suffix or "u32")
     if (match := CONSTANT.search(word)) and match.end() == len(word):
         kind = _KINDS[(match[1] or match[3]).replace("_", "").upper()]
         name = match[2] or re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "_", match[4].removeprefix("e")).upper()
@@ -193,6 +231,6 @@ def literal(word: str, line: int) -> Known | Open | None:
             return Open(word, problem=Problem(line, str(error)) if is_vulkans else None)
         return Known(number, kind, frozenset([Mention(line, kind, number)] * (kind in ACCOUNTED)))
     short = re.sub(r"^(?:(?:\w+::)*vk::|VK_)|_", "", word).upper()
-    return (
-        Known(_WORDS[short]) if short in _WORDS else Known(ALL) if word in ("u32::MAX", "u64::MAX") else None
-    )
+    if short in _FULL:
+        return _wrapped(Known(ALL), _FULL[short])
+    return Known(_WORDS[short]) if short in _WORDS else None

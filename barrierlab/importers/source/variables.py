@@ -16,13 +16,15 @@ from barrierlab.importers.source.structs import (
     Struct,
     Value,
     field_named,
+    is_container,
     member_name,
     pointee,
+    reachable,
     scalar,
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal
+from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal, plain
 
 
 def _absent(member: Node, base: Open | None, type: str | None) -> Known | Open:
@@ -41,6 +43,8 @@ class Variables(ABC):
         self._scopes: list[dict[str, Cell]] = [{}]
         self._root: list[Node] = []  # the function being followed that the paste does not call itself
         self._results: dict[str, dict[Open, int]] = {}
+        # What the paste settled before a call that it does not show, and that call.
+        self._exposed: dict[Cell | Open, Node] = {}
 
     @abstractmethod
     def value(self, node: Node) -> Value: ...
@@ -48,14 +52,73 @@ class Variables(ABC):
     def _variable(self, name: str) -> Cell | None:
         return next((scope[name] for scope in (*self._scopes[::-1], self._outside) if name in scope), None)
 
+    def _capture(self, node: Node) -> None:
+        """Members and globals are not copied."""
+        scopes = self._scopes[bool(self._root) :]
+        for name in (part.name for part in node.parts if part.name not in self._scopes[-1]):
+            if cell := next((scope[name] for scope in scopes[::-1] if name in scope), None):
+                value = self._heap.copy(cell.value)
+                if isinstance(value, Array) and is_container(cell.type) and "*" not in cell.type:
+                    value = self._heap.copy_of_list(value)
+                if value is not cell.value:
+                    self._heap.release(value)
+                self._scopes[-1][name] = Cell(value, cell.line, cell.type)
+
+    def _expose(self, call: Node) -> None:
+        """A function that is not followed can reach the members of its arguments and of its class."""
+        callee, *given = call.parts
+        if not self._library.may_write(callee.name):
+            return
+        given += callee.parts[:1] * (callee.kind == "member" and bool(call.name or given))
+        held = [
+            self._at(part.parts[0] if part.kind == "address" else part, False).value
+            for part in given
+            if part.name != "const"
+            and all(each.kind in ("name", "member", "address", "pointee") for each in part.walk())
+        ]
+        is_own = callee.kind == "name" or callee.text.startswith(("this->", "self."))
+        outside = (
+            self._outside if is_own and self._root and call.name and len(callee.text.split(".")) < 3 else {}
+        )
+        cells = [*outside.values()]
+        held += [cell.value for cell in cells]
+        structs = [s for value in held for s in reachable(value) if isinstance(s, Struct) and not s.kind]
+        cells += [cell for struct in structs for cell in struct.fields.values()]
+        self._exposed |= {cell: call for cell in cells if cell.line}
+        owners = tuple(f"{plain(scalar(value))}." for value in held)
+        for name in self._questions.implied:
+            if plain(name).startswith(owners) or name.text in outside:
+                self._exposed[name] = call
+
+    def _doubt(self, node: Node, cell: Cell) -> Cell:
+        """Says so where the code reads what a call since may have changed."""
+        value = cell.value
+        is_mask = self._outline.is_mask(node) or re.search(r"(?i)(layout|access|stage)\w*\(\)$", node.text)
+        call = self._exposed.get(cell) if isinstance(value, Known) or is_mask else None
+        if (
+            not call
+            and isinstance(value, Open)
+            and is_mask
+            and (node.kind != "name" or node.name in self._outside)
+        ):
+            call = self._exposed.get(value)
+        if call and call.line != node.line:
+            name = call.parts[0].name or call.parts[0].text
+            self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{node.text:.80}` as it is.")
+        return cell
+
     def _place(self, node: Node, writing: bool) -> Cell:
         """`writing` makes room for what an open value, a structure or an array lacks."""
+        cell = self._at(node, writing)
+        return cell if writing else self._doubt(node, cell)
+
+    def _at(self, node: Node, writing: bool) -> Cell:
         if node.kind == "name" and not literal(node.name, node.line):
             name = "self" if node.name == "this" else node.name
             return self._variable(name) or self._outside.setdefault(name, Cell(Open(name)))
         if node.kind not in ("member", "index", "pointee"):
             return Cell(self.value(node), node.line)
-        holder = self._place(node.parts[0], writing)
+        holder = self._at(node.parts[0], writing)
         if node.kind == "index" or (node.name.isdecimal() and isinstance(holder.value, Array)):
             return self._item(
                 holder, self.value(node.parts[1]) if node.parts[1:] else Known(int(node.name)), node, writing
@@ -143,7 +206,7 @@ class Variables(ABC):
             self._outside.pop("_barrier", None)  # a bare field that comes again starts a new barrier
         cell = self._place(target, True)
         if node.name:
-            value = apply(node.name, scalar(cell.value), scalar(value))
+            value = apply(node.name, scalar(self._doubt(target, cell).value), scalar(value))
         elif isinstance(old := cell.value, Struct) and old.type:
             old.taken = True
             value = self._heap.converted(
@@ -152,18 +215,23 @@ class Variables(ABC):
         elif isinstance(old, Array) and old.element and isinstance(value, Array) and value.is_braces:
             value = self._heap.converted(value, f"{old.element}[]", node.line)
         else:
-            value = self._heap.converted(value, "", node.line)
+            value = self._heap.converted(value, cell.type * isinstance(value, Array), node.line)
         value = self._named(value, target.name, node.parts[1]) if target.kind == "name" else value
-        cell.value, cell.line = value, node.line
-        return value
+        cell.value, cell.line = self._library.typed(value, cell.type, node.line), node.line
+        self._exposed.pop(cell, None)
+        return cell.value
 
     def _argument(self, pattern: Node, node: Node) -> Cell:
         if pattern.kind == "reference":
             return self._place(node, node.kind != "name" and self._outline.is_written(pattern.name))
-        return Cell(self._named(self.value(node), pattern.name, node), node.line)
+        source = self._variable(node.name) if node.kind == "name" else None
+        return Cell(
+            self._named(self.value(node), pattern.name, node), node.line, source.type if source else ""
+        )
 
     def _named(self, value: Value, name: str, node: Node) -> Value:
         """What an unknown function returns goes by the name of the variable that takes it."""
+        node = node.parts[0] if node.kind == "cast" else node
         is_result = node.kind in ("call", "unknown", "branch") and isinstance(value, Open) and name
         if not is_result or not isinstance(value, Open) or re.fullmatch(r"[\w.:@\[\]]+", value.text):
             return value
@@ -182,6 +250,8 @@ class Variables(ABC):
                 )
                 self._declare(node, Cell(value), part.parts[0] if part.kind == "field" else part)
             return
+        if type == "auto" and given and isinstance(given.value, Array | Known) and pattern.kind == "name":
+            type = given.type
         type += {"array": "[]", "pointer": "*"}.get(pattern.kind, "")
         if given is None:
             given = Cell(self._library.unset(pattern.name, type, node.line), node.line)
@@ -192,12 +262,20 @@ class Variables(ABC):
         ):
             given = Cell(Open(f"{pattern.name}@{node.line}"), node.line)  # as an earlier call left it
         elif pattern.kind != "reference" or not isinstance(given.value, Struct | Known):
-            value = self._library.constructed(given.value, type, node.text, node.line)
+            is_alias = (
+                pattern.kind == "reference" and isinstance(given.value, Array) and not given.value.is_braces
+            )
+            value = (
+                given.value
+                if is_alias
+                else self._library.constructed(given.value, type, node.text, node.line)
+            )
             given = given if pattern.kind == "reference" and value is given.value else Cell(value, node.line)
         stated = re.search(r"array<.*,\s*([^<>,]+?)\s*>$", type)
         for size in [Node("name", node.line, stated[1])] if stated else pattern.parts:
             if isinstance(given.value, Array):
                 given.value.length = scalar(self.value(size))
+        given.type = given.type if pattern.kind == "reference" else type
         self._scopes[-1][pattern.name] = given
 
     def _braces(self, node: Node) -> Value:

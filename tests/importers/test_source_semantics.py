@@ -1,0 +1,128 @@
+"""Copies are copies, integers have a width, and a call may change the members that it can reach."""
+
+import re
+
+import pytest
+
+from barrierlab.importers.source import read_barriers
+from tests.importers.test_source import calls
+from tests.importers.test_source_flow import ASH, BLIND, BUFFER, CALL, CALL_VECTOR, GOOD, INFO, VECTOR, B
+
+LET, _, RECORD = re.sub(r"let c.*|, %s", "", ASH).rpartition("\n")
+
+
+@pytest.mark.parametrize(
+    ("captures", "seen"),
+    [("=", GOOD), ("cmd, b", GOOD), ("&, b", GOOD), ("&", BLIND), ("=, &b", BLIND), ("cmd, &b", BLIND)],
+)
+def test_a_lambda_sees_a_later_change_only_through_a_reference(captures, seen):
+    body = f"{B} auto record = [{captures}] {{ {CALL} }}; b.dstAccessMask = 0; record();"
+    assert calls(body) == calls(f"void f() {{ {body} }}") == [[seen]]
+
+
+def test_a_lambda_copies_no_member():
+    text = f"void f() {{ {B} auto g = [=] {{ b.dstAccessMask = m_mask; {CALL} }}; m_mask = 0; g(); }}"
+    assert calls(text) == [[BLIND]]
+
+
+def test_a_move_closure_has_its_own_copy():
+    assert calls(f"{LET} let record = move || {{ {RECORD} }}; a = base; record();")[-1] == [GOOD]
+
+
+@pytest.mark.parametrize(
+    ("code", "seen"),
+    [
+        ("std::vector<VkMemoryBarrier2> w = v; w[0].dstAccessMask = 0; %s", GOOD),
+        ("auto w = v; w[0].dstAccessMask = 0; %s", GOOD),
+        ("auto g = [=] { %s }; v[0].dstAccessMask = 0; g();", GOOD),
+        ("std::vector<VkMemoryBarrier2>& w = v; w[0].dstAccessMask = 0; %s", BLIND),
+        ("auto w = v.data(); w[0].dstAccessMask = 0; %s", BLIND),
+    ],
+)
+def test_the_copy_of_a_vector_has_its_own_items(code, seen):
+    assert calls(VECTOR + code % CALL_VECTOR)[-1] == [seen]
+
+
+@pytest.mark.parametrize(
+    ("before", "truth"),
+    [
+        ("", "~0u > 1"),
+        ("", "0u - 1 == 0xFFFFFFFF"),
+        ("", "(uint32_t)-1 == 4294967295"),
+        ("", "static_cast<uint32_t>(-1) > 0 && uint32_t(-1) > 0"),
+        ("", "~0u == VK_QUEUE_FAMILY_IGNORED && -1 == VK_REMAINING_MIP_LEVELS"),
+        ("", "~0u != VK_WHOLE_SIZE && ~0ull == VK_WHOLE_SIZE"),
+        ("", "std::min(4u, VK_REMAINING_MIP_LEVELS) == 4"),
+        ("", "~0u >> 31 == 1"),
+        ("", "-3 / 2 == -1 && -3 % 2 == -1"),
+        ("uint32_t n = 0; n--;", "n > 4"),
+        ("uint32_t n; n = -1;", "n > 4"),
+        ("uint8_t n = 255; n++;", "n == 0"),
+        ("int n = 0u - 1;", "n < 0"),
+    ],
+)
+def test_integers_wrap_around_as_their_types_do(before, truth):
+    text = f"{B} {before} if ({truth}) b.dstAccessMask = 0; {CALL}"
+    assert calls(text) == [[BLIND]]
+    assert not read_barriers(text).questions
+
+
+def test_rusts_not_inverts_an_integer():
+    assert calls(f"{LET} if !0 == u32::MAX {{ a = base; }} {RECORD}") == [[BLIND]]
+
+
+@pytest.mark.parametrize(("size", "is_whole"), [("~0ull", True), ("-1", True), ("~0u", False)])
+def test_only_64_set_bits_are_the_whole_size(size, is_whole):
+    call = INFO % ".bufferMemoryBarrierCount = 1, .pBufferMemoryBarriers = &b"
+    pasted = read_barriers(BUFFER % f".size = {size}" + call)
+    assert (pasted.steps[0].barriers[0].resource.size is None and not pasted.notes) == is_whole
+
+
+@pytest.mark.parametrize(("type", "is_lost"), [("VkAccessFlags", True), ("VkAccessFlags2", False)])
+def test_a_variable_of_32_bits_loses_a_wide_mask(type, is_lost):
+    text = f"{B} {type} mask = VK_ACCESS_2_SHADER_SAMPLED_READ_BIT; b.dstAccessMask = mask; {CALL}"
+    assert (calls(text) == [[BLIND]]) == bool(read_barriers(text).mistakes) == is_lost
+
+
+@pytest.mark.parametrize(
+    ("code", "mask", "is_told"),
+    [
+        ("t.access = READ; upload(t);", "t.access", True),
+        ("t.access = READ; t.upload(data);", "t.access", True),
+        ("t.access = READ; if (fresh) upload(&t);", "t.access", True),
+        ("m_access = READ; upload();", "m_access", True),
+        ("if (t.access == READ) { upload(t); use(VK_IMAGE_LAYOUT_GENERAL); }", "t.access", True),
+        ("if (t.getAccess() == READ) { t.upload(); use(VK_IMAGE_LAYOUT_GENERAL); }", "t.getAccess()", True),
+        ("t.access = READ; upload(other);", "t.access", False),
+        ("upload(t); t.access = READ;", "t.access", False),
+        ("t.access = READ; upload(t); t.access = READ;", "t.access", False),
+        ("VkFlags64 access = READ; upload();", "access", False),
+    ],
+)
+def test_a_member_that_is_read_after_an_unknown_call_is_an_assumption(code, mask, is_told):
+    code = code.replace("READ", "VK_ACCESS_2_SHADER_READ_BIT")
+    text = f"void f(Texture& t) {{ {code}\n{B} b.dstAccessMask = {mask}; {CALL} }}"
+    assert calls(text) == [[GOOD]]
+    assert (f"`upload` is assumed to leave `{mask}`" in " ".join(read_barriers(text).notes)) == is_told
+
+
+@pytest.mark.parametrize(("second", "sizes"), [("early", [2]), ("late", [1, 1])])
+def test_barriers_in_two_lists_are_not_one_call(second, sizes):
+    text = f"void f() {{ {B} early.push_back(b); b.dstAccessMask = 0; {second}.push_back(b); }}"
+    assert [len(call) for call in calls(text)] == sizes
+
+
+@pytest.mark.parametrize(("declared", "is_mistake"), [("", False), ("VkSubmitInfo info = {};", True)])
+def test_a_count_may_have_been_set_outside_the_function(declared, is_mistake):
+    text = f"void f() {{ {declared} info.pSignalSemaphores = &done; vkQueueSubmit(q, 1, &info, 0); }}"
+    assert bool(read_barriers(text).mistakes) == is_mistake
+
+
+@pytest.mark.parametrize("chain", ["Barriers().%s.%s.%s;", "barriers.%s; barriers.%s; barriers.%s;"])
+def test_an_engines_builder_is_an_assumed_barrier(chain):
+    access = "VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_SHADER_READ_BIT"
+    stages = "VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT"
+    text = chain % (f"memory({access})", f"withBuffer(mesh, {access})", f"flush(cmd, {stages})")
+    expected = GOOD.replace("COPY", "ALL_TRANSFER")
+    assert calls(text) == [[expected, expected.replace("global", "mesh")]]
+    assert read_barriers(text).steps[0].assumed
