@@ -126,3 +126,84 @@ def test_an_engines_builder_is_an_assumed_barrier(chain):
     expected = GOOD.replace("COPY", "ALL_TRANSFER")
     assert calls(text) == [[expected, expected.replace("global", "mesh")]]
     assert read_barriers(text).steps[0].assumed
+
+
+CLEAR = "b.dstAccessMask = 0;"
+READ = "VK_ACCESS_2_SHADER_READ_BIT"
+PAIR = INFO % ".memoryBarrierCount = 2, .pMemoryBarriers = two"
+WRITES = {
+    "exchange": (f"std::exchange(m_mask, 0); b.dstAccessMask = m_mask; {CALL}", [BLIND]),
+    "pointer that moves on": (
+        f"VkMemoryBarrier2 two[2]; auto* p = two; *p++ = b; {CLEAR} *p++ = b; {PAIR}",
+        [GOOD, BLIND],
+    ),
+    "pointer that is added to": (
+        f"VkMemoryBarrier2 two[] = {{b, b}}, *p = two; p += 1; p->dstAccessMask = 0; {PAIR}",
+        [GOOD, BLIND],
+    ),
+    "last item": (f"{CLEAR} v.back() = b; {CALL_VECTOR}", [BLIND]),
+    "new item": (f"auto& r = v.emplace_back(); {CLEAR} r = b; {CALL_VECTOR}", [GOOD, BLIND]),
+    "open index": (f"m_uses[i].mask = 0; b.dstAccessMask = m_uses[i].mask; {CALL}", [BLIND]),
+    "this": (f"this->mask = 0; mask = {READ}; b.dstAccessMask = this->mask; {CALL}", [GOOD]),
+    "pair": (f"std::pair<int, int> p = {{{READ}, 0}}; b.dstAccessMask = p.second; {CALL}", [BLIND]),
+    "binding": (
+        f"auto p = std::make_pair(b, 1); auto& [x, n] = p; x.dstAccessMask = 0; b = p.first; {CALL}",
+        [BLIND],
+    ),
+    "bool": (f"bool set = 4; if (set == true) {CLEAR} {CALL}", [BLIND]),
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_write_reaches_its_place(name):
+    code, expected = WRITES[name]
+    assert calls(f"void f() {{ {VECTOR} {code} }}")[-1] == expected
+
+
+NONE = "vk::AccessFlags2::NONE"
+RUST_WRITES = {
+    "for_each": (f"list.iter_mut().for_each(|x| x.dst_access_mask = {NONE});", [BLIND]),
+    "enumerate": (f"for (i, x) in list.iter_mut().enumerate() {{ x.dst_access_mask = {NONE}; }}", [BLIND]),
+    "copy": ("let mut other = list; other[0] = base;", [GOOD]),
+    "clone": ("let mut other = list.clone(); other[0] = base;", [GOOD]),
+    "replace": ("mem::replace(&mut list[0], base);", [BLIND]),
+    "swap": (f"let mut x = {NONE}; mem::swap(&mut x, &mut list[0].dst_access_mask);", [BLIND]),
+    "append": ("list.append(&mut vec![base, base]);", [GOOD, BLIND, BLIND]),
+}
+
+
+@pytest.mark.parametrize("name", RUST_WRITES)
+def test_a_write_reaches_its_place_in_rust(name):
+    code, expected = RUST_WRITES[name]
+    assert calls(f"{LET} let mut list = vec![a]; {code} {RECORD.replace('[a]', 'list')}")[-1] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{B} Use use = {{0, {READ}}}; b.dstAccessMask = use.dstAccessMask; {CALL}",
+        f"{B} Use use(2); b.dstAccessMask = use; {CALL}",
+        f"{B} int n = 1; int* p = &n; if (x) *p = 0; if (n) {{ {CALL} }}",
+        f"{B} float half = 1; if (half / 2) {{ {CALL} }}",
+        f"{B} if (010 == 8) {{ {CALL} }}",
+        f"{LET} let Some(x) = found else {{ {RECORD} return; }}; {RECORD}",
+    ],
+)
+def test_what_is_not_modelled_is_a_question(text):
+    assert read_barriers(text).questions
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"{B} later([=] {{ {CALL} }}); {CALL}", "`later` is assumed to run its code at once"),
+        (f"{B} x && (b.dstAccessMask = 0); {CALL}", "is assumed to run"),
+        (f"{LET} let Some(x) = found else {{ return; }}; {RECORD}", "may leave early"),
+    ],
+)
+def test_code_that_may_not_run_there_is_told(text, words):
+    assert words in " ".join(read_barriers(text).notes)
+
+
+def test_the_only_callback_needs_no_note():
+    assert not read_barriers(f"{B} run_now([&] {{ {CALL} }});").notes

@@ -9,6 +9,7 @@ from barrierlab.importers.source.syntax import (
     Grammar,
     Node,
     Parsed,
+    by_reference,
     capturing,
     converted,
     line_of,
@@ -117,6 +118,8 @@ def _pattern(at: Parsed) -> Node:
         return make("name", at, text_of(at))
     pattern = _pattern(inner)
     kind = at.type.removesuffix("_declarator")
+    if kind == "reference" and pattern.kind == "braces":
+        return by_reference(pattern)
     if kind not in ("reference", "array", "pointer") or pattern.kind != "name":
         return pattern
     size = at.child_by_field_name("size")

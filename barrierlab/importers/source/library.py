@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from barrierlab.importers.source.recorder import Recorder
 from barrierlab.importers.source.structs import (
@@ -53,6 +54,8 @@ _APPEND = re.compile(r"push|pushback|emplaceback|append|add|extend|extendfromsli
 _WITH_ZERO = r"vk::|\b((PipelineStage|Access|ImageAspect|Dependency)Flags2?|Default|mem|ptr)$"
 _READS_ONLY = re.compile(r"^vkCmd|^[cC]md[A-Z_]|(?i:^log|_log|print|assert|debug|trace)")
 _ASKS = re.compile(r"([gG]et|[iI]s|[hH]as|vk|Vk)[A-Z_:]|std::")
+# What a variable of any other type makes of its initializers is not known.
+_PLAIN_TYPE = re.compile(r"^(static )?(auto|bool|)$|Vk|vk::|std::|pair|tuple|optional|^\(")
 _ON_MASKS = {"intersects": "&", "union": "|", "min": "min", "max": "max", "saturatingsub": "-"}
 
 Invoke = Callable[[Closure, Sequence[Cell] | None], Value]
@@ -90,12 +93,18 @@ class Library:
             return self._resized(self.unset("", type, line), [cell.value for cell in value.cells], line)
         if isinstance(value, Array) and value.is_braces and is_integer(type):
             value = scalar(value)
-        return self.typed(self._heap.converted(value, type, line), type, line)
+        value = self._heap.converted(value, type, line)
+        is_built = isinstance(value, Array) and value.is_braces and any(c.value != ZERO for c in value.cells)
+        if isinstance(value, Array) and is_built and not _PLAIN_TYPE.search(type):
+            value = replace(value, base=Open(f"{re.split(r'[=({]', declaration)[0].strip()}@{line}"))
+        return self.typed(value, type, line)
 
     def typed(self, value: Value, type: str, line: int) -> Value:
         """A number as an integer type holds it."""
         if not isinstance(value, Known):
             return value
+        if type in ("float", "double", "f32", "f64"):
+            return Open(f"{type}({value.text})")
         found = cast(value, type)
         if value.kind in ("stage", "access") and value.number >> 32 > 0 and not found.number >> 32:
             lost = Known(value.number >> 32 << 32, value.kind)
@@ -138,6 +147,20 @@ class Library:
                 value = self._blank(array.element, line, array.is_unset)
             array.cells.append(Cell(value, line))
         return array.cells[index]
+
+    def computed(self, sign: str, operands: Sequence[Value], line: int) -> Value:
+        """Arithmetic, on pointers too."""
+        first, last = operands[0], self._recorder.questions.resolved(scalar(operands[-1]))
+        if sign in ("+", "-") and isinstance(first, Array) and not first.is_braces and operands[1:]:
+            if sign == "+" and isinstance(last, Known) and last.number >= 0:
+                if first.element:
+                    self.item(first, min(last.number, _MOST_ITEMS) - 1, line)
+                    self.all_items(first, line)
+                return Array(first.cells[last.number :], first.element)
+            if first.element and not isinstance(operands[1], Array):
+                self._recorder.tell(line, "it is not known which barrier the pointer moves to.")
+            return Open(f"pointer@{line}")
+        return apply(sign, *map(scalar, operands))
 
     def part(self, whole: Value, key: int | str, line: int) -> Value:
         """Of a tuple or a structure that is taken apart."""
@@ -215,9 +238,6 @@ class Library:
             return self._length(array, node)
         if word in ("min", "max") and len(values) == 2:
             return apply(word, *map(scalar, values))
-        if word == "swap" and len(cells) == 2:
-            cells[0].value, cells[1].value = values[1], values[0]
-            return ZERO
         if values and ((word == "memset" and values[1:2] == [ZERO]) or ("zero" in word and node.name)):
             for each in values[0].cells if isinstance(values[0], Array) else cells[:1]:
                 if isinstance(struct := each.value, Struct):
@@ -257,7 +277,7 @@ class Library:
         is_shown = isinstance(held, Array) and not held.base and word in ("map", "foreach")
         if is_shown and isinstance(held, Array) and values and isinstance(closure := values[0], Closure):
             return Array([Cell(self._invoke(closure, [cell]), line) for cell in self.all_items(held, line)])
-        if word in ("clone", "tovec", "toowned") and isinstance(held, Array) and held.element:
+        if word in ("clone", "tovec", "toowned") and isinstance(held, Array):
             return self._heap.copy_of_list(held)
         if _SAME_METHOD.fullmatch(word) and (not values or word == "expect"):
             return held
@@ -274,7 +294,7 @@ class Library:
     def _of_array(self, node: Node, word: str, array: Array, values: list[Value]) -> Value | None:
         line = node.line
         if _APPEND.fullmatch(word):
-            if word.startswith("extend") and values and isinstance(more := values[0], Array):
+            if word.startswith(("extend", "append")) and values and isinstance(more := values[0], Array):
                 values = [cell.value for cell in more.cells]
             elif word == "emplaceback" and len(values) != 1:
                 values = [Array([Cell(value, line) for value in values], is_braces=True)]
@@ -305,7 +325,9 @@ class Library:
             array.cells, array.base, array.length = [], None, ZERO
         elif word == "resize" and values:
             self._resized(array, values, line)
-        elif re.match("assign|insert|erase|pop|remove|retain|swap|truncate|fill|drain", word):
+        elif re.match(
+            "assign|insert|erase|pop|remove|retain|swap|truncate|fill|drain|reverse|sort|dedup|rotate", word
+        ):
             if array.element or any(isinstance(cell.value, Struct) for cell in array.cells):
                 self._recorder.tell(
                     line, f"what `{node.parts[0].text:.80}` does to the list is not followed."
@@ -336,6 +358,7 @@ class Library:
         return result
 
     def _run_closures(self, node: Node, name: str, cells: list[Cell]) -> Value:
+        calls = len(self._recorder.calls)
         before, made = len(self._heap.structs) + self._heap.calls, list[Value]([ZERO])
         made += [self._invoke(cell.value, None) for cell in cells if isinstance(cell.value, Closure)]
         records = isinstance(made[-1], Struct) or len(self._heap.structs) + self._heap.calls > before
@@ -343,6 +366,8 @@ class Library:
             self._recorder.tell(
                 node.line, f"it is not known how often `{name:.80}` runs its code. Once is shown."
             )
+        elif len(self._recorder.calls) > calls:
+            self._recorder.callbacks[node.line, name] += len(self._recorder.calls) - calls
         return made[-1]
 
     def may_change(self, call: Node, part: Node, cell: Cell) -> None:

@@ -31,7 +31,6 @@ class _Jump(Exception):
 class Machine(Variables):
     def __init__(self, outline: Outline, recorder: Recorder, is_rust: bool) -> None:
         super().__init__(outline, recorder, Library(recorder, is_rust, self._invoke))
-        self._is_rust = is_rust
         self._running: list[Node] = []
         self._uncalled: dict[object, Closure] = {}
         self._fuel = limits.SOURCE_OPERATIONS
@@ -70,7 +69,8 @@ class Machine(Variables):
             case "assign":
                 return self._assign(node)
             case "postfix":
-                before = self.value(parts[0].parts[0])
+                before = self._heap.copy(self.value(parts[0].parts[0]))
+                self._heap.release(before)
                 self.value(parts[0])
                 return before
             case "braces":
@@ -124,18 +124,18 @@ class Machine(Variables):
             operands.append(self.value(part))
             if node.name in ("&&", "||") and self._truth(operands[0]) == (node.name == "||"):
                 return Known(int(node.name == "||"))
-        first, last = operands[0], self._questions.resolved(scalar(operands[-1]))
+        last = self._questions.resolved(scalar(operands[-1]))
+        is_undecided = node.name in ("&&", "||") and self._truth(operands[0]) is None
+        if is_undecided and any(each.kind == "assign" for each in node.parts[-1].walk()):
+            self._recorder.tell(node.line, f"`{node.parts[-1].text:.80}` is assumed to run.")
         are_constants = all(Open(part.name).is_constant for part in node.parts)
         if node.name in ("==", "!=") and are_constants and operands == [Open(p.name) for p in node.parts]:
             return Open(node.text)  # two settings, not two of an enum's values
-        if node.name == "+" and isinstance(first, Array) and not first.is_braces and isinstance(last, Known):
-            return Array(first.cells[last.number :], first.element)
         is_test = node.name in ("!", "&&", "||") or (
             node.name in ("==", "!=") and last in (ZERO, Open("None"))
         )
-        return apply(
-            node.name, *(self._library.presence(each) if is_test else scalar(each) for each in operands)
-        )
+        operands = [*map(self._library.presence, operands)] if is_test else operands
+        return self._library.computed(node.name, operands, node.line)
 
     # Branches and loops
 
@@ -168,6 +168,9 @@ class Machine(Variables):
             elif each.kind == "assign" and (cell := self._variable(name := root_of(each.parts[0]))):
                 is_kept = self._outline.holds_synchronization(cell.value) or isinstance(cell.value, Open)
                 if each.parts[0].kind == "name" or not is_kept:
+                    is_through = each.parts[0].kind != "name" and isinstance(cell.value, Array)
+                    for pointed in cell.value.cells if is_through and isinstance(cell.value, Array) else ():
+                        pointed.value = Open(f"{each.parts[0].text}@{node.line}")
                     cell.value = Open(f"{name}@{node.line}")
 
     def _only_leaves(self, body: Node) -> bool:
@@ -271,8 +274,7 @@ class Machine(Variables):
             ]
         for cell in cells:
             self._scopes = [*self._scopes, {}]
-            is_shared = self._is_rust and pattern.kind == "name"
-            self._declare(node, cell, Node("reference", node.line, pattern.name) if is_shared else pattern)
+            self._declare(node, cell, pattern)
             if not self._pass(body, self._scopes.pop()):
                 break
         return None

@@ -1,7 +1,7 @@
 """The Vulkan calls that pasted code makes, with what their structures held at the time."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -108,6 +108,7 @@ class Recorder:
     left_out: dict[tuple[int, str], None] = field(default_factory=dict)  # calls, by line and name
     exits: set[int] = field(default_factory=set)  # the lines of early exits that were not taken
     queues: set[str] = field(default_factory=set)  # those that it submits to
+    callbacks: Counter[tuple[int, str]] = field(default_factory=Counter)  # their calls, by who gets them
     incomplete: bool = False
     _built: dict[str, list[Struct]] = field(default_factory=dict)  # what each of an engine's builders holds
 
@@ -373,6 +374,9 @@ class Recorder:
             raise Problem(
                 found[-1][1].line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste."
             )
+        for (line, name), count in self.callbacks.items():
+            if count < len(self.calls):
+                self.tell(line, f"`{name:.80}` is assumed to run its code at once, and not later.")
         if lines := [str(line) for line in sorted(self.exits)]:
             self.remarks[
                 f"The code may leave early, at line {listed(lines)}. The import assumes that it does not."

@@ -9,6 +9,7 @@ from barrierlab.importers.source.syntax import (
     Grammar,
     Node,
     Parsed,
+    by_reference,
     capturing,
     converted,
     make,
@@ -66,7 +67,12 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
             return make("range", at, dots.type, *start, *_children(at))
         case "let_declaration" | "const_item" | "static_item":
             pattern = _pattern(at.child_by_field_name("pattern") or at.child_by_field_name("name") or at)
-            return make("declare", at, word("type"), pattern, *[part("value")] * bool(word("value")))
+            declare = make("declare", at, word("type"), pattern, *[part("value")] * bool(word("value")))
+            if not word("alternative"):
+                return declare
+            test = Node("unknown", declare.line, text=f"{word('value'):.200} is {word('pattern')}")
+            rest = make("branch", at, "", test, make("sequence", at), otherwise(at), part("alternative"))
+            return make("sequence", at, "", declare, rest)
         case "function_item" | "closure_expression":
             listed = (at.child_by_field_name("parameters") or at).named_children
             function = make("function", at, word("name"), *map(_parameter, listed), part("body"))
@@ -102,7 +108,7 @@ _node, _children = _GRAMMAR.node, _GRAMMAR.children
 
 def _for(at: Parsed, pattern: Node, over: Node, body: Node) -> Node:
     if over.kind != "range" or len(over.parts) != 2 or pattern.kind != "name":
-        return make("each", at, "", pattern, over, body)
+        return make("each", at, "", by_reference(pattern), over, body)
     start, end = over.parts
     test = Node("operator", over.line, "<=" if "=" in over.name else "<", (pattern, end), over.text)
     step = make("assign", at, "+", pattern, make("name", at, "1"))
@@ -112,8 +118,10 @@ def _for(at: Parsed, pattern: Node, over: Node, body: Node) -> Node:
 
 
 def _parameter(at: Parsed) -> Node:
-    if at.type == "self_parameter":
-        return make("declare", at, "", make("reference", at, "self"))
+    if at.type in ("self_parameter", "identifier"):  # a closure's parameter without a type may be `&mut`
+        return make(
+            "declare", at, "", make("reference", at, text_of(at) if at.type == "identifier" else "self")
+        )
     pattern = _pattern(at.child_by_field_name("pattern") or at)
     return make("declare", at, text_of(at.child_by_field_name("type")), pattern)
 

@@ -166,6 +166,8 @@ def pointee(value: Value) -> Value:
 
 
 def scalar(value: Value) -> Scalar:
+    if isinstance(value, Array) and value.is_braces and value.base:
+        return value.base
     value = pointee(value)
     if isinstance(value, Known | Open | Formula):
         return value
@@ -208,6 +210,13 @@ class Heap:
         fields = {name: Cell(self.copy(cell.value), cell.line) for name, cell in value.fields.items()}
         value.taken = True
         return self._kept(replace(value, fields=fields, taken=False, calls_before=self.calls))
+
+    def overwrite(self, old: Struct, new: Struct) -> Struct:
+        """In place, so that each reference to it sees the change."""
+        if old is not new:
+            vars(old).update(vars(new))
+            self.structs = [old if each is new else each for each in self.structs if each is not old]
+        return old
 
     @staticmethod
     def release(copy: Value) -> None:

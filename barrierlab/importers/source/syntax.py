@@ -22,7 +22,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import tree_sitter
 
@@ -74,6 +74,33 @@ def capturing(at: Parsed, function: Node, is_copied: Callable[[str], bool], *own
     return make("block", at, "", *own, function) if own else function
 
 
+def _assigning(call: Node) -> Node:
+    """The standard libraries' `exchange`, `replace` and `swap` are assignments."""
+    found = re.fullmatch(
+        r"(?:(?:std|core)::)?(?:mem::)?(exchange|swap|(?<=mem::)replace)", call.parts[0].name
+    )
+    if not found or len(call.parts) != 3:
+        return call
+
+    def place(node: Node) -> Node:
+        if "mem::" not in found[0]:
+            return node
+        return node.parts[0] if node.kind == "address" else replace(node, kind="pointee", parts=(node,))
+
+    def exchanged(target: Node, value: Node) -> Node:
+        return replace(
+            call, kind="postfix", parts=(replace(call, kind="assign", name="", parts=(target, value)),)
+        )
+
+    first, second = place(call.parts[1]), call.parts[2]
+    return exchanged(first, exchanged(place(second), first) if found[1] == "swap" else second)
+
+
+def by_reference(pattern: Node) -> Node:
+    kind = "reference" if pattern.kind == "name" else pattern.kind
+    return replace(pattern, kind=kind, parts=tuple(map(by_reference, pattern.parts)))
+
+
 def otherwise(at: Parsed) -> Node:
     return Node("name", line_of(at), "true", text="otherwise")
 
@@ -112,7 +139,7 @@ class Grammar:
             case "call_expression":
                 is_unused = at.parent is not None and at.parent.type in ("expression_statement", "block")
                 arguments = self.children(at.child_by_field_name("arguments"))
-                return make("call", at, "statement" * is_unused, part("function"), *arguments)
+                return _assigning(make("call", at, "statement" * is_unused, part("function"), *arguments))
             case "if_statement" | "if_expression" | "conditional_expression":
                 rest = part("alternative")
                 arms = rest.parts if rest.kind == "branch" else (otherwise(at), rest)

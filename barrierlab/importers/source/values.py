@@ -24,7 +24,9 @@ CONSTANT = re.compile(
     r"|\b(?:vk::)?(PipelineStage|Access|ImageLayout|ImageAspect|Dependency)(?:Flag(?:Bit)?s|(?<=Layout))"
     r"2?(?:KHR)?::(e?[A-Z]\w*)"
 )
-_NUMBER = re.compile(r"(-?)(0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,20})([uUlL]*|[ui](?:8|16|32|64|size))")
+_NUMBER = re.compile(
+    r"(-?)(0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|0|[1-9]\d{0,19})([uUlL]*|[ui](?:8|16|32|64|size))"
+)
 _WORDS = {"TRUE": 1, "FALSE": 0, "NULL": 0, "NULLPTR": 0, "NULLHANDLE": 0, "FLAGSNONE": 0}
 # The constants with every bit set, and how many bits they have.
 _FULL = dict.fromkeys(("REMAININGMIPLEVELS", "REMAININGARRAYLAYERS", "UINT32MAX", "U32::MAX"), 32)
@@ -147,7 +149,7 @@ def _wrapped(value: Known, bits: int) -> Known:
 def cast(value: Known, type: str) -> Known:
     """To an integer type. Any other type leaves it as it is."""
     if not (match := _INTEGER.fullmatch(type)):
-        return value
+        return Known(int(bool(value.number))) if type == "bool" else value
     bits = 64 if match["wide"] else int(match["bits"] or 32)
     half = 1 << bits - 1
     if match["signed"]:

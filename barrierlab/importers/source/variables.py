@@ -24,7 +24,7 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Known, Open, apply, literal, plain
+from barrierlab.importers.source.values import ZERO, Known, Open, literal, plain
 
 
 def _absent(member: Node, base: Open | None, type: str | None) -> Known | Open:
@@ -118,13 +118,22 @@ class Variables(ABC):
             return self._variable(name) or self._outside.setdefault(name, Cell(Open(name)))
         if node.kind not in ("member", "index", "pointee"):
             return Cell(self.value(node), node.line)
+        if node.kind == "member" and node.parts[0].name == "this" and not self._variable("self"):
+            return self._outside.setdefault(node.name, Cell(Open(f"self.{node.name}")))
         holder = self._at(node.parts[0], writing)
+        if isinstance(pair := holder.value, Array) and pair.is_braces and node.name in ("first", "second"):
+            return self._library.item(pair, int(node.name == "second"), node.line)
         if node.kind == "index" or (node.name.isdecimal() and isinstance(holder.value, Array)):
             return self._item(
                 holder, self.value(node.parts[1]) if node.parts[1:] else Known(int(node.name)), node, writing
             )
         for _ in range(8 if node.kind == "member" else 1):
-            if isinstance(array := holder.value, Array) and (array.cells or array.element):
+            array = holder.value
+            if (
+                isinstance(array, Array)
+                and (array.cells or array.element)
+                and not (array.is_braces and array.base)
+            ):
                 holder = self._library.item(array, 0, node.line)
         return self._member(holder, node, writing) if node.kind == "member" else holder
 
@@ -167,7 +176,8 @@ class Variables(ABC):
         if isinstance(array, Open) and writing and isinstance(at, Known):
             array = holder.value = Array(base=array)
         if not isinstance(array, Array) or (array.base and not array.element and not isinstance(at, Known)):
-            return Cell(Open(scalar(array).text).extended(f"[{at.text}]"))
+            item = Open(scalar(array).text).extended(f"[{at.text}]")
+            return self._outside.setdefault(item.text, Cell(item))
         if not isinstance(at, Known) and not self._outline.holds_synchronization(array):
             return Cell(Open(f"{node.parts[0].text}[{at.text}]"))
         at = self._questions.settled(scalar(index), node.line, f"in `{node.text:.80}`", 0)
@@ -206,12 +216,13 @@ class Variables(ABC):
             self._outside.pop("_barrier", None)  # a bare field that comes again starts a new barrier
         cell = self._place(target, True)
         if node.name:
-            value = apply(node.name, scalar(self._doubt(target, cell).value), scalar(value))
+            value = self._library.computed(node.name, [self._doubt(target, cell).value, value], node.line)
         elif isinstance(old := cell.value, Struct) and old.type:
             old.taken = True
             value = self._heap.converted(
                 value, f"{'Vk' * (old.origin != 'hpp') or 'vk::'}{old.type}", node.line
             )
+            value = self._heap.overwrite(old, value) if isinstance(value, Struct) else value
         elif isinstance(old, Array) and old.element and isinstance(value, Array) and value.is_braces:
             value = self._heap.converted(value, f"{old.element}[]", node.line)
         else:
@@ -225,6 +236,7 @@ class Variables(ABC):
         if pattern.kind == "reference":
             return self._place(node, node.kind != "name" and self._outline.is_written(pattern.name))
         source = self._variable(node.name) if node.kind == "name" else None
+        source = Cell(ZERO, type="vector<_>") if node.name == "[]" else source  # Rust copies its arrays
         return Cell(
             self._named(self.value(node), pattern.name, node), node.line, source.type if source else ""
         )
@@ -245,12 +257,17 @@ class Variables(ABC):
             whole = given.value if given else Open(pattern.text)
             for index, part in enumerate(pattern.parts):
                 value = self._library.part(whole, part.name if part.kind == "field" else index, node.line)
-                value = (
-                    self._named(value, part.name, Node("call", node.line)) if part.kind == "name" else value
-                )
-                self._declare(node, Cell(value), part.parts[0] if part.kind == "field" else part)
+                cell = Cell(value if part.parts else self._named(value, part.name, Node("call", node.line)))
+                if part.kind == "reference" and isinstance(whole, Array) and index < len(whole.cells):
+                    cell = whole.cells[index]
+                self._declare(node, cell, part.parts[0] if part.kind == "field" else part)
             return
-        if type == "auto" and given and isinstance(given.value, Array | Known) and pattern.kind == "name":
+        if (
+            type in ("auto", "")
+            and given
+            and isinstance(given.value, Array | Known)
+            and pattern.kind == "name"
+        ):
             type = given.type
         type += {"array": "[]", "pointer": "*"}.get(pattern.kind, "")
         if given is None:
