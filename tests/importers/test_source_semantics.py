@@ -207,3 +207,14 @@ def test_code_that_may_not_run_there_is_told(text, words):
 
 def test_the_only_callback_needs_no_note():
     assert not read_barriers(f"{B} run_now([&] {{ {CALL} }});").notes
+
+
+@pytest.mark.parametrize(("index", "count"), [("shared ? 0 : i", 2), ("shared ? 0 : 1", 1)])
+def test_an_expression_that_is_not_followed_changes_with_its_variables(index, count):
+    made = BUFFER.replace("= a", f"= all[{index}]") % ".size = 4"
+    call = INFO % ".bufferMemoryBarrierCount = 1, .pBufferMemoryBarriers = &b"
+    assert len(read_barriers(f"for (int i = 0; i < 2; i++) {{ {made} {call} }}").resources) == count
+
+
+def test_a_command_with_a_loaders_prefix_is_listed():
+    assert "`qvkCmdDispatch`" in " ".join(read_barriers(f"{B} {CALL} qvkCmdDispatch(cmd, 1, 1, 1);").notes)

@@ -103,7 +103,9 @@ class Machine(Variables):
             case _:
                 for part in parts:
                     self.value(part)
-        return Open(node.name or node.text or "?")
+        return (
+            self._opaque(node) if node.kind in ("unknown", "range") else Open(node.name or node.text or "?")
+        )
 
     def _block(
         self, statements: Sequence[Node], catches: str = "", names: dict[str, Cell] | None = None
@@ -200,7 +202,7 @@ class Machine(Variables):
         if len({arm[2] for arm in arms}) > 1:
             if not any(self._matters(body) or self._outline.leaves(body) for _, _, body, _ in arms):
                 self._forget(node)
-                return Open(node.text)
+                return self._opaque(node)
             ranks = [2 * self._matters(body) - self._outline.leaves(body) for _, _, body, _ in arms]
             default = next((n for n, rank in enumerate(ranks) if rank > 0), ranks.index(max(ranks)))
             about = "\n".join(scalar(condition).text for condition, *_ in arms)

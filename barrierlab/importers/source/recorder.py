@@ -28,7 +28,7 @@ from barrierlab.importers.source.syntax import Node
 from barrierlab.importers.source.values import ACCOUNTED, ALL, ZERO, Known, Open, Problem, plain
 
 _COMMAND = re.compile(
-    r"(?:vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
+    r"(?:\w{0,4}vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
     r"|(?:copy|blit|resolve|fill|update)(?:buffer|image)(?:to(?:buffer|image))?|buildaccelerationstructures?"
     r"|clear(?:color|depthstencil)image|clearattachments|(?:begin|end)render(?:ing|pass)|nextsubpass"
     r"|executecommands|queuesubmit|submit|queuepresent|acquirenextimage|waitforfences|waitsemaphores"

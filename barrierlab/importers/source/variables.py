@@ -241,6 +241,14 @@ class Variables(ABC):
             self._named(self.value(node), pattern.name, node), node.line, source.type if source else ""
         )
 
+    def _opaque(self, node: Node) -> Open:
+        """Code that is not followed has another value once a variable in it has changed."""
+        cells = (self._variable(each.name) for each in node.walk() if each.kind == "name")
+        state = Open(" ".join(scalar(cell.value).text for cell in cells if cell))
+        earlier = self._results.setdefault(text := node.name or node.text or "?", {})
+        number = earlier.setdefault(state, len(earlier) + 1)
+        return Open(text + f"@{node.line}.{number}" * (number > 1))
+
     def _named(self, value: Value, name: str, node: Node) -> Value:
         """What an unknown function returns goes by the name of the variable that takes it."""
         node = node.parts[0] if node.kind == "cast" else node
