@@ -230,6 +230,33 @@ def test_an_image_gets_the_transition_back_that_the_next_frame_needs(per_frame):
     assert fix(path).remaining == ()
 
 
+@pytest.mark.parametrize(
+    ("name", "use", "stage"),
+    [
+        ("color", "{ color = [%s] }", "COLOR_ATTACHMENT_OUTPUT"),
+        ("depth", "{ depth = %s }", "LATE_FRAGMENT_TESTS"),
+    ],
+)
+@pytest.mark.parametrize("reads_first", [True, False])
+def test_a_barrier_meets_an_implicit_dependency_in_the_stage_of_the_attachment(name, use, stage, reads_first):
+    """The pass only reads, so its one write is the transition at its end, or that at its start."""
+    initial, final = (
+        ("GENERAL", "TRANSFER_DST_OPTIMAL") if reads_first else ("TRANSFER_DST_OPTIMAL", "GENERAL")
+    )
+    general = f'{{ name = "{name}", layout = "GENERAL" }}'
+    ends = f'initial_layout = "{initial}", final_layout = "{final}"'
+    reading = render_pass(f'{{ name = "{name}", load = "LOAD", store = "NONE", {ends} }}', use % general, [])
+    read = step("dispatch", f"sampled = [{general}]")
+    path = scene(*((read, reading) if reads_first else (reading, read)), head="repeat = false")
+    path = path.but(images={name: path.images[name].but(layout=Layout[initial])})
+    (change,) = changes(path)
+    before, after = (
+        f"COMPUTE_SHADER/NONE > {stage}/NONE",
+        f"{stage}/NONE > COMPUTE_SHADER/SHADER_SAMPLED_READ",
+    )
+    assert change.endswith(f"Barrier global: {before if reads_first else after}.")
+
+
 def two_readers():
     same = f'initial_layout = "{ATTACHED}", final_layout = "{ATTACHED}"'
     attachment = f'{{ name = "color", load = "LOAD", store = "NONE", {same} }}'

@@ -1,12 +1,14 @@
 """Chooses the remedy for one hazard: to widen a dependency that is there, or else to add one."""
 
+from collections.abc import Iterable
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import AddBits, Append, Declare, Edit, Insert, Move, Remove, SetValue
 from barrierlab.analysis.compile import scopes
-from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, MaskSite, Pair
+from barrierlab.analysis.compile.passes import TESTED
+from barrierlab.analysis.compile.records import SETUP, Dependency, FrameAccess, MaskSite, Pair, QueueOrSubpass
 from barrierlab.analysis.compile.scopes import Bits, Form
 from barrierlab.analysis.explain import wording
 from barrierlab.analysis.explain.additions import barrier, entry, subpass_dependency
@@ -26,6 +28,7 @@ from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Semaphore
 from barrierlab.path.parts import Ref, SemaphoreUse
 from barrierlab.path.wording import capitalized
+from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Stage
 
 _ONE_LEGACY_CALL = (
@@ -96,17 +99,27 @@ def _first_stage(mask: int) -> int:
     return real[0] if real and not mask & scopes.ALL_COMMANDS else scopes.ALL_COMMANDS
 
 
+def _joining_stage(access: FrameAccess, sides: Iterable[tuple[int, QueueOrSubpass]]) -> int:
+    """A stage that chains with the first of some stage masks, which order an access that is in no stage."""
+    mask, runs_on = next(iter(sides), (0, None))
+    if runs_on and runs_on.parent and mask & (scopes.ALL_COMMANDS | int(Stage.ALL_GRAPHICS)):
+        # Any stage of the subpass would do, and that of the attachment stalls the least other work.
+        is_tested = getattr(access.memory.part, "aspects", Aspect.NONE) & TESTED
+        return int(Stage.LATE_FRAGMENT_TESTS if is_tested else Stage.COLOR_ATTACHMENT_OUTPUT)
+    return _first_stage(mask)
+
+
 def _stage_after(access: FrameAccess) -> int:
     """A stage by which to wait for an access. One that is in no stage is reached through its barrier."""
-    sites = [dependency.dst_site for dependency in access.precedes or () if dependency.dst_site]
-    masks = [site.issued.dst_stage for site in sites if site.issued and site.form is not Form.RELEASE]
-    return access.memory.stage_bit or _first_stage(next(iter(masks), 0))
+    sites = ((dependency.dst_site, dependency.dst_on) for dependency in access.precedes or ())
+    sides = ((s.issued.dst_stage, on) for s, on in sites if s and s.issued and s.form is not Form.RELEASE)
+    return access.memory.stage_bit or _joining_stage(access, sides)
 
 
 def _stage_before(access: FrameAccess) -> int:
-    sites = [dependency.src_site for dependency in access.follows or () if dependency.src_site]
-    masks = [site.issued.src_stage for site in sites if site.issued and site.form is not Form.ACQUIRE]
-    return access.memory.stage_bit or _first_stage(next(iter(masks), 0))
+    sites = ((dependency.src_site, dependency.src_on) for dependency in access.follows or ())
+    sides = ((s.issued.src_stage, on) for s, on in sites if s and s.issued and s.form is not Form.ACQUIRE)
+    return access.memory.stage_bit or _joining_stage(access, sides)
 
 
 def masks_between(pair: Pair) -> Bits:
