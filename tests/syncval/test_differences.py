@@ -128,8 +128,9 @@ def test_a_reason_holds_in_its_rarer_forms(file, checker):
 
 
 @pytest.mark.parametrize("in_one_submit", [True, False])
-def test_a_hazard_between_buffers_that_share_memory_agrees_by_either_name(in_one_submit, checker):
-    path = load(HERE / "aliased-buffers.toml")
+@pytest.mark.parametrize("name", ["aliased-buffers", "aliased-equal-images"])
+def test_a_hazard_between_aliases_that_read_alike_agrees_by_either_name(name, in_one_submit, checker):
+    path = load(HERE / f"{name}.toml")
     if not in_one_submit:
         path = path.but(steps=(path.steps[0], Submit(id=3), path.steps[1]))
     comparison, _ = compared(checker, path)

@@ -150,7 +150,7 @@ def _present_after_acquire(run: LayerRun, said: LayerMessage) -> bool:
         and isinstance(present, ops.Present)
         and acquire.signal in present.wait
     )
-    return waits and said.id.endswith("PRESENT-AFTER-READ")
+    return waits and said.id.endswith(("PRESENT-AFTER-READ", "WRITE-AFTER-READ"))
 
 
 @_alarm("ignored-wait", "Syncval drops a wait whose event was set twice, though either set covers this.")

@@ -9,8 +9,10 @@ from barrierlab.analysis.syncval.false_alarms import Fits
 from barrierlab.analysis.syncval.pairing import WRONG_LAYOUT, Edit, LayerMessage, LayerRun, number
 from barrierlab.analysis.syncval.reason import Reason
 from barrierlab.path import steps as ops
+from barrierlab.path.commands.passes import ClearAttachments
 from barrierlab.path.commands.ray_tracing import CopyAccelerationStructure
 from barrierlab.path.memory import extent_of, overlap
+from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Stage
 
 MISREADINGS: dict[Reason, Fits] = {}
@@ -78,6 +80,18 @@ def _narrow_render_area(run: LayerRun, said: LayerMessage) -> bool:
         if in_pieces and last and last.is_transition and not run.precedes(last.step, said.prior_step):
             return "performs image layout transition" not in said.text
     return False
+
+
+@_alarm("clear-aspects", "Syncval checks a clear of depth or stencil against both aspects.", "1.4.350")
+def _clear_aspects(run: LayerRun, said: LayerMessage) -> bool:
+    clear = run.step(said.step)
+    if not (said.hazard and said.prior_step and isinstance(clear, ClearAttachments)):
+        return False
+    if clear.depth == clear.stencil or "depth-stencil attachment" not in said.text:
+        return False
+    other = Aspect.STENCIL if clear.depth else Aspect.DEPTH
+    parts = (side.part for side in run.analysis.sides(said.prior_step) if run.may_mean(said, side.part.name))
+    return any(getattr(part, "aspects", Aspect.NONE) & other for part in parts)
 
 
 @_alarm(

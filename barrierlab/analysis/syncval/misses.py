@@ -463,3 +463,25 @@ def _is_covered(widening: Edit) -> Fits:
 
 
 MISSES |= {reason: _is_covered(widening) for reason, widening in WIDENINGS.items()}
+
+
+@_miss("view-stores", "Syncval loads and stores all views of an attachment in one subpass.", "1.4.350")
+def _view_stores(run: LayerRun, finding: Finding) -> bool:
+    of_ops = any(side.role in (Role.LOAD, Role.STORE) for side in _sides(finding))
+    return of_ops and _gone(run, finding, quirks.with_all_views)
+
+
+@_miss("final-transition", "Syncval does not compare a final transition with earlier submits.", "1.4.357")
+def _final_transition(run: LayerRun, finding: Finding) -> bool:
+    is_final = isinstance(run.step(finding.second), ops.EndRenderPass)
+    return bool(is_final and finding.later and finding.later.is_transition and _crosses_submits(run, finding))
+
+
+@_miss(
+    "beyond-subpass",
+    "Syncval lets a subpass dependency order a layout transition against work outside the pass. By the "
+    "spec, a side that names a subpass holds only that subpass's work.",
+)
+def _beyond_subpass(run: LayerRun, finding: Finding) -> bool:
+    is_automatic = any(side.is_transition and run.placed[side.step].inside for side in _sides(finding))
+    return is_automatic and _gone(run, finding, quirks.with_reach_beyond_subpasses)

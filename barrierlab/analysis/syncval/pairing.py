@@ -208,26 +208,28 @@ class LayerRun:
         return steps
 
     @cached_property
-    def _shared_buffers(self) -> dict[str | None, list[str]]:
-        buffers, overlapping = self.path.buffers, Aliasing(self.path).overlapping
-        return {
-            name: [other for other in others if other in buffers]
-            for name, others in overlapping.items()
-            if name in buffers
-        }
+    def _aliasing(self) -> Aliasing:
+        return Aliasing(self.path)
+
+    @cached_property
+    def _aliases(self) -> dict[str | None, list[str]]:
+        overlapping, space = self._aliasing.overlapping, self._aliasing.space
+        return {name: [o for o in others if space(o) == space(name)] for name, others in overlapping.items()}
 
     def aliases(self, resource: str | None) -> tuple[str | None, ...]:
-        """Itself first. The layer tracks buffers by their memory, and may name any that lies there."""
-        return resource, *self._shared_buffers.get(resource, ())
+        """Itself first. The layer may name any buffer in its memory, or an equal image with ALIAS set."""
+        return resource, *self._aliases.get(resource, ())
 
     def may_mean(self, said: LayerMessage, resource: str | None) -> bool:
         """At submit time the layer does not say which attachment it means."""
         return said.resource is None or said.resource in self.aliases(resource)
 
     def in_memory(self, part: Region) -> Region:
-        """A range as the layer tracks it: for buffers that share memory, as bytes of that memory."""
-        if not isinstance(part, BufferRange) or not self._shared_buffers.get(part.name):
+        """A range as the layer tracks it: in the address space that it shares with its aliases."""
+        if not self._aliases.get(part.name):
             return part
+        if not isinstance(part, BufferRange):
+            return part._replace(name=self._aliasing.space(part.name))
         buffer = self.path.buffers[part.name]
         return BufferRange(f"memory {buffer.memory}", buffer.memory_offset + part.offset, part.size)
 
@@ -237,7 +239,7 @@ class LayerRun:
     def why(
         self, first: int, second: int, resource: str | None, kind: Kind | None = None
     ) -> tuple[views.Reason, ...]:
-        """The chain that protects two steps on a resource, or on a buffer in its memory."""
+        """The chain that protects two steps on a resource, or on one of its aliases."""
         chains = (self.analysis.why(first, second, name, kind=kind) for name in self.aliases(resource))
         return next(filter(None, chains), ())
 

@@ -22,7 +22,7 @@ from barrierlab.path.memory import buffer_range, overlap, region
 from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
 from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.scopes import CORE_STAGES, TRANSFER, first_scope, named_stages, second_scope
-from barrierlab.spec.tables import Stage
+from barrierlab.spec.tables import Access, Stage
 
 Restage = Callable[[Stage], Stage]
 
@@ -294,6 +294,19 @@ def with_implicit_dependencies(run: LayerRun, step: ops.Step) -> ops.Step:
         )
     )
     return step.but(dependencies=(*step.dependencies, *(d for d in implicit if (d.src, d.dst) not in stated)))
+
+
+def with_reach_beyond_subpasses(run: LayerRun, step: ops.Step) -> ops.Step:
+    """Each side of a dependency that lies in a subpass is joined to the work outside the pass."""
+    if not isinstance(step := with_implicit_dependencies(run, step), ops.BeginRenderPass):
+        return step
+    added = []
+    for d in (d for d in step.dependencies if d.src != d.dst):
+        if d.src != "external":
+            added.append(d.but(src="external", dst=d.src, dst_stage=d.src_stage, dst_access=Access.NONE))
+        if d.dst != "external":
+            added.append(d.but(src=d.dst, dst="external", src_stage=d.dst_stage, src_access=Access.NONE))
+    return step.but(dependencies=(*step.dependencies, *added))
 
 
 def without_event_scopes(run: LayerRun, step: ops.Step) -> ops.Step:
