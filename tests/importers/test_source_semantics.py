@@ -218,3 +218,47 @@ def test_an_expression_that_is_not_followed_changes_with_its_variables(index, co
 
 def test_a_command_with_a_loaders_prefix_is_listed():
     assert "`qvkCmdDispatch`" in " ".join(read_barriers(f"{B} {CALL} qvkCmdDispatch(cmd, 1, 1, 1);").notes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let b = fresh().image(shadow).src_queue_family_index(0).dst_queue_family_index(1)"
+        ".src_access_mask(vk::AccessFlags2::NONE); "
+        + RECORD.replace(".memory_", ".image_memory_").replace("[a]", "[b]"),
+        "auto b = fresh(); b.setImage(shadow); b.setSrcQueueFamilyIndex(0); b.setDstQueueFamilyIndex(1);"
+        "b.setSrcAccessMask(vk::AccessFlagBits::eNone);",
+    ],
+)
+def test_setters_before_the_first_mask_count(text):
+    pasted = read_barriers(text)
+    assert pasted.steps[0].barriers[0].resource.name == "shadow"
+    assert [*pasted.transfers.values()] == [("0", "1")]
+
+
+@pytest.mark.parametrize(
+    "head", ["for x in &self.all", "for x in all", "for i in 0..all.len()", "if !all.is_empty()"]
+)
+def test_a_reference_to_an_unknown_list_is_no_list_of_one(head):
+    assert read_barriers(f"{LET} let all = &self.all; {head} {{ {RECORD} }}").questions
+
+
+def test_a_submit_that_unknown_code_gets_is_an_assumption():
+    text = "VkSubmitInfo info = {}; info.commandBufferCount = 1; %s vkQueueSubmit(q, 1, &info, 0);"
+    assert "`add_waits` is assumed" in " ".join(read_barriers(text % "add_waits(&info);").notes)
+    assert not read_barriers(text % "").notes
+
+
+@pytest.mark.parametrize(("between", "sizes"), [("", [2]), ("vkCmdDispatch(cmd, 1, 1, 1);", [1, 1])])
+def test_a_command_parts_the_barriers_that_no_call_takes(between, sizes):
+    assert [len(call) for call in calls(f"{B}{between}\n{B.replace(' b{', ' c{')}")] == sizes
+
+
+def test_a_chain_on_the_dependency_is_told():
+    call = INFO % ".pNext = &more, .memoryBarrierCount = 1, .pMemoryBarriers = &b"
+    assert "pNext" in " ".join(read_barriers(B + call).notes)
+
+
+def test_an_engines_mask_with_vulkans_prefix_is_a_question():
+    (question,) = read_barriers(f"{B} b.dstAccessMask = VK_ACCESS_EVERY_READ_BITS; {CALL}").questions
+    assert question.kind == "access"

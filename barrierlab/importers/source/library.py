@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from barrierlab.importers.source.recorder import Recorder
+from barrierlab.importers.source.recorder import Recorder, is_command
 from barrierlab.importers.source.structs import (
     LAYOUTS,
     MASKS,
@@ -64,8 +64,10 @@ _MOST_ITEMS = 64
 
 class Library:
     def __init__(self, recorder: Recorder, is_rust: bool, invoke: Invoke) -> None:
-        self._recorder, self._heap, self._is_rust, self._invoke = recorder, recorder.heap, is_rust, invoke
+        self._recorder, self._heap, self.is_rust, self._invoke = recorder, recorder.heap, is_rust, invoke
         self._changes = Counter[str]()
+        # The setters that were called on a value before anything showed it to be a barrier.
+        self._setters: dict[Open, tuple[Open, dict[str, Cell]]] = {}
 
     def _blank(self, type: str, line: int, is_unset: bool = False) -> Value:
         if (name := type_named(type)) is None:
@@ -82,7 +84,7 @@ class Library:
             return array
         if type_named(type) and "*" not in type:
             return self._blank(type, line, is_unset=True)
-        return ZERO if re.match(r"vk::\w+Flags", type) and not self._is_rust else Open(name)
+        return ZERO if re.match(r"vk::\w+Flags", type) and not self.is_rust else Open(name)
 
     def constructed(self, value: Value, type: str, declaration: str, line: int) -> Value:
         """The value of a variable that is declared with one."""
@@ -213,7 +215,16 @@ class Library:
             if receiver
             else self._function(node, name, cells)
         )
-        return self._unknown(node, name, receiver, cells) if found is None else found
+        if found is not None:
+            return found
+        held = receiver.value if receiver else None
+        found = self._unknown(node, name, receiver, cells)
+        field = field_named(folded(name).removeprefix("set"))
+        if field and values and isinstance(held, Open) and isinstance(found, Open):
+            base, fields = self._setters.get(held, (held, {}))
+            fields = fields | {field: Cell(values[0], node.line)}
+            self._setters |= dict.fromkeys([found] if self.is_rust else [found, held], (base, fields))
+        return found
 
     def _function(self, node: Node, name: str, cells: list[Cell]) -> Value | None:
         word, values, line = folded(name), [cell.value for cell in cells], node.line
@@ -223,7 +234,7 @@ class Library:
         if (scope and not values) or word == "zeroed":
             return self._blank(scope, line) if re.search(_WITH_ZERO, scope) or type_named(scope) else None
         is_type = name.rpartition("::")[2][:1].isupper() and name.count("::") == name.count("vk::")
-        if (is_type and type_named(name) and not self._is_rust) or (
+        if (is_type and type_named(name) and not self.is_rust) or (
             is_container(name) and name != "[;]" and "cast" not in name
         ):
             return self._heap.converted(Array([Cell(v, line) for v in values], is_braces=True), name, line)
@@ -231,6 +242,8 @@ class Library:
             return self._resized(Array(), values[::-1], line)
         if word in ("makepair", "maketuple", "pair", "tuple"):
             return Array([Cell(value) for value in values], is_braces=True)
+        if word in ("fromref", "frommut") and values and isinstance(one := values[0], Array):
+            values = [replace(one, is_address=False)]
         if _SAME_FUNCTION.fullmatch(name) and len(values) < 2:
             type = re.sub(r".*_cast<|>$|::from$", "", name)
             return self.typed(values[0], type, line) if values else ZERO
@@ -256,12 +269,15 @@ class Library:
         held, line = receiver.value, node.line
         field = field_named(word.removeprefix("set")) if values else None
         if field and not isinstance(pointee(held), Struct) and field in (*MASKS, *LAYOUTS):
-            base = held if isinstance(held, Open) and held.text != "_barrier" else None
+            base, earlier = self._setters.get(held, (held, {})) if isinstance(held, Open) else (None, {})
+            origin = "undeclared" * (node.parts[0].parts[0].kind == "name")
             held = receiver.value = self._heap.new(
-                line, None, base, "undeclared" * (node.parts[0].parts[0].kind == "name")
+                line, None, None if base == Open("_barrier") else base, origin
             )
+            for name, cell in earlier.items():
+                held.set(name, self._heap.for_field(name, cell.value, cell.line), cell.line)
         if field and isinstance(struct := pointee(held), Struct):
-            changed = self._heap.copy(struct) if self._is_rust else struct  # ash's builders go by value
+            changed = self._heap.copy(struct) if self.is_rust else struct  # ash's builders go by value
             assert isinstance(changed, Struct)
             line = node.parts[1].line
             changed.set(word.removeprefix("set"), self._heap.for_field(field, values[0], line), line)
@@ -284,7 +300,7 @@ class Library:
         mask = scalar(held)
         if word in _ON_MASKS and len(values) == 1:
             return apply(_ON_MASKS[word], mask, scalar(values[0]))
-        if isinstance(mask, Known) and word in ("isempty", "contains", "insert", "remove") and self._is_rust:
+        if isinstance(mask, Known) and word in ("isempty", "contains", "insert", "remove") and self.is_rust:
             other = scalar(values[0]) if values else ZERO
             if word in ("insert", "remove"):
                 receiver.value = apply("|" if word == "insert" else "-", mask, other)
@@ -376,7 +392,7 @@ class Library:
         name, value, is_receiver = call.parts[0].name, cell.value, part is call.parts[0]
         is_pointer = part.kind == "address" and part.name != "const"
         is_variable = part.kind in ("name", "member", "index") and not literal(part.name, 0)
-        is_reached = call.name and part.kind == "member" if is_receiver else is_variable and not self._is_rust
+        is_reached = call.name and part.kind == "member" if is_receiver else is_variable and not self.is_rust
         if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
         spelt = part.parts[0].text if is_receiver or is_pointer else part.text
@@ -388,6 +404,9 @@ class Library:
             )
             if not is_own or (is_receiver and isinstance(value, Array)):
                 value.base = value.base or unknown
+            is_submit = isinstance(value, Struct) and "SubmitInfo" in value.kind and not value.base
+            if is_submit and not is_receiver and not is_command(name):
+                self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is.")
             if not is_own and isinstance(value, Struct):
                 value.fields = {key: each for key, each in value.fields.items() if each.value != ZERO}
         elif (

@@ -14,6 +14,7 @@ from barrierlab.importers.source.structs import (
     Closure,
     Value,
     is_container,
+    referent,
     scalar,
 )
 from barrierlab.importers.source.syntax import Node
@@ -264,7 +265,7 @@ class Machine(Variables):
 
     def _each(self, node: Node) -> None:
         pattern, over, body = node.parts
-        collection = self.value(over)
+        collection = referent(Cell(self.value(over))).value
         if not self._matters(node) and not self._outline.holds_synchronization(collection):
             return self._forget(node)
         if isinstance(collection, Array) and (collection.cells or not collection.base):
@@ -293,7 +294,7 @@ class Machine(Variables):
             else "".join(re.findall(r"\w+", callee.text)[-1:])
         )
         writes = self._library.changes_receiver(name)
-        receiver = self._place(callee.parts[0], writes) if callee.kind == "member" else None
+        receiver = referent(self._place(callee.parts[0], writes)) if callee.kind == "member" else None
         if not isinstance(target, Closure) and not (
             receiver and self._library.is_method(receiver.value, name)
         ):

@@ -33,6 +33,7 @@ _COMMAND = re.compile(
     r"|clear(?:color|depthstencil)image|clearattachments|(?:begin|end)render(?:ing|pass)|nextsubpass"
     r"|executecommands|queuesubmit|submit|queuepresent|acquirenextimage|waitforfences|waitsemaphores"
     r"|(?:re)?setevent|waitevents|(?:queue|device)?waitidle)2?(?:khr|ext|nv)?"
+    r"|\w{0,4}vkcmd(?:draw|dispatch|copy|build|decode|encode|execute|write(?:acc|buf|micro))\w*"
 )
 _HELPER = re.compile(r"transition|layout|barrier")
 _COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
@@ -162,6 +163,7 @@ class Recorder:
         ):
             value = self.heap.converted(value, f"vk::{type}", given.line)
         cells = list(value.cells) if isinstance(value, Array) and value.cells else [Cell(value, given.line)]
+        cells = [cell if cell.line else Cell(cell.value, given.line) for cell in cells]
         is_outside = isinstance(pointee(value), Open) and not getattr(value, "is_braces", False)
         outside = getattr(value, "base", None) or (is_outside and scalar(value))
         if not isinstance(number, Known) or (number.number == ALL and outside and type):
@@ -216,6 +218,8 @@ class Recorder:
                 ),
                 None,
             ):
+                if "pNext" in info.fields and info.fields["pNext"].value != ZERO:
+                    self.tell(line, "what the pNext of the VkDependencyInfo adds is left out.")
                 self.add(
                     Call(line, "barrier", self._barriers(info, "2"), flags=info.fields.get("dependencyFlags"))
                 )
@@ -223,7 +227,7 @@ class Recorder:
                 source = scalar(cells[-1 if "cmd" in word else 0].value).text
                 self.tell(line, f"the call's barriers are in `{source:.80}`, which is not in the paste.")
             else:
-                return self._legacy(line, word, cells)
+                return "2" not in word and self._legacy(line, word, cells)
         elif re.search(r"(queue|^)submit2?(khr)?$", word) and any(
             _kind_of_call(each) == "submit" for each in held
         ):
@@ -393,7 +397,7 @@ class Recorder:
     def _strays(self) -> Iterator[tuple[tuple[int, str, bool, int], Struct]]:
         chained = {id(pointee(s.fields["pNext"].value)) for s in self.heap.structs if "pNext" in s.fields}
         resources: set[str] = set()
-        batch, listed_in = 0, ""
+        batch, listed_in, previous = 0, "", 0
         for struct in self.heap.structs:
             kind, has = _kind_of_call(struct), struct.fields.keys()
             states = has & {*MASKS, *LAYOUTS} or (
@@ -406,7 +410,10 @@ class Recorder:
             if struct.taken or not kind or not states or is_engines or id(struct) in chained:
                 continue
             own = {scalar(struct.fields[name].value).text for name in has & {"image", "buffer"}}
-            if own & resources or struct.origin == "helper" or struct.listed_in != listed_in:
+            own = own or ({"?"} if struct.base and struct.origin != "undeclared" else set())
+            is_apart = any(previous < line < struct.line for line, _ in self.left_out)
+            previous = struct.line
+            if own & resources or struct.origin == "helper" or struct.listed_in != listed_in or is_apart:
                 batch, resources, listed_in = batch + 1, set(), struct.listed_in
             resources |= own
             yield (struct.calls_before, kind, struct.kind.endswith("2"), batch), struct

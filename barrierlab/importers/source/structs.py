@@ -132,6 +132,7 @@ class Array:
     element: str = ""  # the declared type of its items
     base: Open | None = None  # where the items that it lacks come from
     is_braces: bool = False  # a list in braces, which may yet turn out to be a structure
+    is_address: bool = False  # of one variable, which may be a list itself
     is_unset: bool = False  # its items start uninitialized
     length: Scalar = ZERO  # as declared; cells are made when they are used
     filler: "Value | None" = None
@@ -155,6 +156,12 @@ def member_name(struct: Struct, word: str, line: int) -> str:
         if near and abs(len(folded(word)) - len(near) + len(" Did you mean ?")) <= 2 and len(word) > 6:
             raise Problem(line, f"Vk{struct.type} has no field {word[:80]!r}.{near}")
     return name or word
+
+
+def referent(cell: Cell) -> Cell:
+    """The variable that a reference to it stands for."""
+    array = cell.value
+    return array.cells[0] if isinstance(array, Array) and array.is_address and array.cells else cell
 
 
 def pointee(value: Value) -> Value:

@@ -229,7 +229,9 @@ def literal(word: str, line: int) -> Known | Open | None:
         try:
             number = number_of(kind, name)
         except ValueError as error:
-            is_vulkans = word.startswith(("VK_", "vk::")) and "MAX_ENUM" not in word
+            is_vulkans = word.startswith(("VK_", "vk::")) and not re.search(
+                "MAX_ENUM|_(BITS|MASK|FLAGS)$", word
+            )
             return Open(word, problem=Problem(line, str(error)) if is_vulkans else None)
         return Known(number, kind, frozenset([Mention(line, kind, number)] * (kind in ACCOUNTED)))
     short = re.sub(r"^(?:(?:\w+::)*vk::|VK_)|_", "", word).upper()

@@ -20,6 +20,7 @@ from barrierlab.importers.source.structs import (
     member_name,
     pointee,
     reachable,
+    referent,
     scalar,
     type_named,
 )
@@ -123,6 +124,7 @@ class Variables(ABC):
         holder = self._at(node.parts[0], writing)
         if isinstance(pair := holder.value, Array) and pair.is_braces and node.name in ("first", "second"):
             return self._library.item(pair, int(node.name == "second"), node.line)
+        holder = referent(holder) if self._library.is_rust and node.kind != "pointee" else holder
         if node.kind == "index" or (node.name.isdecimal() and isinstance(holder.value, Array)):
             return self._item(
                 holder, self.value(node.parts[1]) if node.parts[1:] else Known(int(node.name)), node, writing
@@ -203,7 +205,7 @@ class Variables(ABC):
         if isinstance(array, Array) and cell in array.cells:
             at = array.cells.index(cell)
             return Array(array.cells[at:], array.element) if at else array
-        return cell.value if isinstance(cell.value, Array) else Array([cell])
+        return cell.value if isinstance(cell.value, Array) else Array([cell], is_address=True)
 
     def _assign(self, node: Node) -> Value:
         target, value = node.parts[0], self.value(node.parts[1])
