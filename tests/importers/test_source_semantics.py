@@ -262,3 +262,23 @@ def test_a_chain_on_the_dependency_is_told():
 def test_an_engines_mask_with_vulkans_prefix_is_a_question():
     (question,) = read_barriers(f"{B} b.dstAccessMask = VK_ACCESS_EVERY_READ_BITS; {CALL}").questions
     assert question.kind == "access"
+
+
+def test_two_barriers_from_outside_have_two_images():
+    each = "{0}.newLayout = VK_IMAGE_LAYOUT_GENERAL; doBarrier(cmd, &{0});"
+    assert (
+        len(read_barriers(f"void f() {{ {each.format('w.color')} {each.format('w.depth')} }}").resources) == 2
+    )
+
+
+def test_the_dependencies_of_an_engines_list_are_one_pass():
+    each = "d[{0}].srcSubpass = {0}; d[{0}].srcAccessMask = VK_ACCESS_SHADER_READ_BIT;"
+    (step,) = read_barriers(f"void f() {{ {each.format(0)} {each.format(1)} }}").steps
+    assert len(step.dependencies) == 2
+
+
+@pytest.mark.parametrize("helper", ["imageBarrier", "ImageMemoryBarrier::create"])
+def test_a_zero_beside_a_helpers_access_is_the_other_one(helper):
+    layouts = "VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL"
+    ((entry,),) = calls(f"{helper}(image, 0, VK_ACCESS_SHADER_READ_BIT, {layouts});")
+    assert "ALL_COMMANDS/NONE > ALL_COMMANDS/SHADER_READ" in entry

@@ -276,7 +276,13 @@ class Converter:
             and (cell.value == ZERO or (kind not in struct.fields and not struct.base))
         ):
             self.recorder.mistake(struct.line, f"the barrier names no {kind}. Set its `{kind}`.")
-        name = self._name(cell, kind, is_depth) if kind in struct.fields else kind
+        is_outside = struct.base and struct.origin not in ("helper", "undeclared")
+        if is_outside and kind not in struct.fields:
+            sentence = (
+                f"the barrier's {kind} is not in the paste. It is assumed to be that of no other barrier."
+            )
+            self.recorder.tell(struct.line, sentence, may_cure=False)
+        name = self._name(cell, kind, is_depth) if kind in struct.fields or is_outside else kind
         if self.is_image.setdefault(name, kind == "image") != (kind == "image"):
             name = f"{name}_{kind}"
             self.is_image[name] = kind == "image"

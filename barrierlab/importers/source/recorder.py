@@ -299,10 +299,17 @@ class Recorder:
 
     def helper(self, node: Node, name: str, cells: list[Cell]) -> Value | None:
         """For a function that is not in the paste. Returns the barrier that its arguments spell out."""
-        word, line = folded(name), node.line
+        builder = _builder(node)
+        word, line = folded(name), node.parts[min(len(cells), bool(builder))].line
+        scope = name.rpartition("::")[0].rpartition("::")[2].lower()
+        word = scope + word if scope.endswith("memorybarrier") else word
         kinds = [_kind(cell.value) for cell in cells]
         if any(kinds):  # then a variable goes by its name
             kinds = [kind or _kind_named(cell.value) for kind, cell in zip(kinds, cells, strict=True)]
+        if kinds.count("access") == 1:  # a 0 beside it is the other access mask
+            at = kinds.index("access")
+            zeros = [n for n in (at - 1, at + 1) if 0 <= n < len(cells) and cells[n].value == ZERO]
+            kinds = ["access" if [n] == zeros else kind for n, kind in enumerate(kinds)]
         of = defaultdict[str, list[Cell]](list)
         for kind, cell in zip(kinds, cells, strict=True):
             of[kind].append(Cell(cell.value, line))
@@ -326,7 +333,6 @@ class Recorder:
             ):
                 struct.base, struct.origin = Open(f"{name}()"), ""  # it may fill the structure in
         is_named = node.name == "statement" and re.search("transition|barrier", word)
-        builder = _builder(node)
         if not is_named and not ((builder or _HELPER.search(word)) and any(of[kind] for kind in ACCOUNTED)):
             return None
         if self._built.get(builder) and len(of["stage"]) == 2 and not of["access"] + of["layout"]:
@@ -413,7 +419,8 @@ class Recorder:
             own = own or ({"?"} if struct.base and struct.origin != "undeclared" else set())
             is_apart = any(previous < line < struct.line for line, _ in self.left_out)
             previous = struct.line
-            if own & resources or struct.origin == "helper" or struct.listed_in != listed_in or is_apart:
+            is_apart = is_apart or bool(own & resources) or struct.origin == "helper"
+            if (is_apart and kind == "barrier") or struct.listed_in != listed_in:
                 batch, resources, listed_in = batch + 1, set(), struct.listed_in
             resources |= own
             yield (struct.calls_before, kind, struct.kind.endswith("2"), batch), struct

@@ -229,7 +229,8 @@ class Variables(ABC):
             value = self._heap.converted(value, f"{old.element}[]", node.line)
         else:
             value = self._heap.converted(value, cell.type * isinstance(value, Array), node.line)
-        value = self._named(value, target.name, node.parts[1]) if target.kind == "name" else value
+        if target.kind == "name" or (isinstance(value, Open) and len(value.text) > 80):
+            value = self._named(value, target.text, node.parts[1])
         cell.value, cell.line = self._library.typed(value, cell.type, node.line), node.line
         self._exposed.pop(cell, None)
         return cell.value
