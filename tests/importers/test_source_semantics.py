@@ -282,3 +282,9 @@ def test_a_zero_beside_a_helpers_access_is_the_other_one(helper):
     layouts = "VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL"
     ((entry,),) = calls(f"{helper}(image, 0, VK_ACCESS_SHADER_READ_BIT, {layouts});")
     assert "ALL_COMMANDS/NONE > ALL_COMMANDS/SHADER_READ" in entry
+
+
+@pytest.mark.parametrize(("fence", "name"), [("Fence::null()", None), ("done", "done")])
+def test_a_null_handle_is_no_fence(fence, name):
+    text = f"let info = vk::SubmitInfo2::default(); device.queue_submit2(queue, &[info], {fence});"
+    assert read_barriers(text).steps[0].fence == name

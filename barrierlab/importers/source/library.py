@@ -232,7 +232,8 @@ class Library:
         if "Vec" in scope or is_container(scope):
             return Array()
         if (scope and not values) or word == "zeroed":
-            return self._blank(scope, line) if re.search(_WITH_ZERO, scope) or type_named(scope) else None
+            is_zero = word == "null" or re.search(_WITH_ZERO, scope) or type_named(scope)
+            return self._blank(scope, line) if is_zero else None
         is_type = name.rpartition("::")[2][:1].isupper() and name.count("::") == name.count("vk::")
         if (is_type and type_named(name) and not self.is_rust) or (
             is_container(name) and name != "[;]" and "cast" not in name
