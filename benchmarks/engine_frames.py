@@ -106,7 +106,7 @@ def against_version(shape: str, folder: pathlib.Path, other: pathlib.Path) -> It
     for command in COMMANDS:
         file = written(folder, shape, STEPS, command)
         tries = [(run(ROOT, command, file)[0], run(other, command, file, PATIENCE)[0])]
-        while len(tries) < 3 and tries[0][1] < PATIENCE / 6:
+        while len(tries) < 5 and sum(old for _, old in tries) < PATIENCE / 3:
             tries.append((run(ROOT, command, file)[0], run(other, command, file)[0]))
         new, old = map(min, zip(*tries, strict=True))
         over = "over " * (old >= PATIENCE - 1)

@@ -150,3 +150,19 @@ def test_reading_reports_progress_and_can_be_cancelled():
 def test_an_absurd_file_is_refused(text, told):
     with pytest.raises(BadInput, match=told):
         path_of(text())
+
+
+def test_an_edited_path_takes_over_only_what_still_holds():
+    dice, path = random.Random(1), parse(network(60))
+    for _ in range(100):
+        step = dice.choice(path.steps)
+        edited = dice.choice(
+            [
+                edits.delete(path, {step.id}),
+                edits.duplicate(path, {step.id}),
+                path.with_steps([step.but(label=dice.choice(["", "named"]))]),
+            ]
+        )
+        path, fresh = edited.following(path), Path(steps=edited.steps)
+        assert (path.labels(), path.positions()) == (fresh.labels(), fresh.positions())
+        assert path.steps_where(bool, OPS["barrier"]) == fresh.steps_where(bool, OPS["barrier"])
