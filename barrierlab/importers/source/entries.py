@@ -21,6 +21,7 @@ from barrierlab.importers.source.structs import (
     type_named,
 )
 from barrierlab.importers.source.values import (
+    AGAIN,
     ALL,
     ZERO,
     Formula,
@@ -261,7 +262,13 @@ class Converter:
         name = printable(_HANDLE_NOISE.sub("", plain(handle))) if isinstance(handle, Open) else ""
         if not name:
             return otherwise
-        key = re.sub(r"@[^\d.]\w*$", "@" * is_depth, handle.text.removeprefix("self."))
+        text = self.recorder.questions.origins.get(handle, handle).text if isinstance(handle, Open) else ""
+        key = re.sub(rf" ?{AGAIN}\d+", "", text.removeprefix("self."))
+        key = re.sub(r"@[^\d.]\w*$", "@" * is_depth, key)
+        if key in self._names and (AGAIN in text or (text != handle.text and self._names[key] != name)):
+            self.recorder.tell(
+                cell.line, f"`{name:.80}` is assumed to be the earlier `{self._names[key]:.80}`."
+            )
         if key not in self._names:
             self._names[key] = (
                 name if name not in self._names.values() else unused(name, self._names.values())

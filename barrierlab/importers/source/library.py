@@ -18,11 +18,13 @@ from barrierlab.importers.source.structs import (
     folded,
     is_container,
     pointee,
+    referent,
     scalar,
     type_named,
 )
 from barrierlab.importers.source.syntax import Node
 from barrierlab.importers.source.values import (
+    AGAIN,
     ZERO,
     Known,
     Open,
@@ -54,6 +56,16 @@ _APPEND = re.compile(r"push|pushback|emplaceback|append|add|extend|extendfromsli
 _WITH_ZERO = r"vk::|\b((PipelineStage|Access|ImageAspect|Dependency)Flags2?|Default|mem|ptr)$"
 _READS_ONLY = re.compile(r"^vkCmd|^[cC]md[A-Z_]|(?i:^log|_log|print|assert|debug|trace)")
 _ASKS = re.compile(r"([gG]et|[iI]s|[hH]as|vk|Vk)[A-Z_:]|std::")
+# Whether two calls that are spelt alike give one value: an accessor's do, and a maker's do not.
+_ACCESSOR = re.compile(
+    r"^(get|is|has|to|as|find|supports?|contains)|^(at|value|lock|read|borrow|deref)(mut)?$"
+    r"|(image|buffer|handle|resource|texture|size|count|len|levels|layers|format|layout|family|index|empty"
+    r"|range|barrier|flags|mask|aspect|access|stage)$"
+)
+_TURNS = re.compile(r"next|advance|flip|swap(?!_?chain)")
+_MAKER = re.compile(
+    _TURNS.pattern + r"|creat|alloc|acquir|^new|^pop|^take|request|^(make|build|load)(?!\w*range)"
+)
 # What a variable of any other type makes of its initializers is not known.
 _PLAIN_TYPE = re.compile(r"^(static )?(auto|bool|)$|Vk|vk::|std::|pair|tuple|optional|^\(")
 _ON_MASKS = {"intersects": "&", "union": "|", "min": "min", "max": "max", "saturatingsub": "-"}
@@ -65,7 +77,7 @@ _MOST_ITEMS = 64
 class Library:
     def __init__(self, recorder: Recorder, is_rust: bool, invoke: Invoke) -> None:
         self._recorder, self._heap, self.is_rust, self._invoke = recorder, recorder.heap, is_rust, invoke
-        self._changes = Counter[str]()
+        self.repeats = Counter[str]()  # how often each unknown call or change has been met
         # The setters that were called on a value before anything showed it to be a barrier.
         self._setters: dict[Open, tuple[Open, dict[str, Cell]]] = {}
 
@@ -207,7 +219,7 @@ class Library:
     def call(self, node: Node, name: str, receiver: Cell | None, cells: list[Cell]) -> Value:
         values = [cell.value for cell in cells]
         is_own = receiver is not None and self.is_method(receiver.value, name)
-        if not is_own and self._recorder.record(node, name, cells):
+        if not is_own and self._recorder.record(node, name, receiver, cells):
             self._run_closures(node, name, cells)
             return Open(f"{name}()@{node.line}")
         found = (
@@ -235,7 +247,7 @@ class Library:
             is_zero = word == "null" or re.search(_WITH_ZERO, scope) or type_named(scope)
             return self._blank(scope, line) if is_zero else None
         is_type = name.rpartition("::")[2][:1].isupper() and name.count("::") == name.count("vk::")
-        if (is_type and type_named(name) and not self.is_rust) or (
+        if (is_type and type_named(name) and not self.is_rust and not node.name) or (
             is_container(name) and name != "[;]" and "cast" not in name
         ):
             return self._heap.converted(Array([Cell(v, line) for v in values], is_braces=True), name, line)
@@ -311,8 +323,10 @@ class Library:
     def _of_array(self, node: Node, word: str, array: Array, values: list[Value]) -> Value | None:
         line = node.line
         if _APPEND.fullmatch(word):
-            if word.startswith(("extend", "append")) and values and isinstance(more := values[0], Array):
-                values = [cell.value for cell in more.cells]
+            if word.startswith(("extend", "append")) and values:
+                more = referent(Cell(values[0])).value
+                array.base = array.base or (more.base if isinstance(more, Array) else Open(scalar(more).text))
+                values = [cell.value for cell in more.cells] if isinstance(more, Array) else [more]
             elif word == "emplaceback" and len(values) != 1:
                 values = [Array([Cell(value, line) for value in values], is_braces=True)]
             if array.length != ZERO:
@@ -351,8 +365,8 @@ class Library:
                 )
             else:
                 array.cells, array.length = [], ZERO
-                array.base = Open(f"{node.parts[0].parts[0].text}@{line}")
-            return None
+            array.base = Open(f"{node.parts[0].parts[0].text}@{line}")
+            return array.base.extended(f".{word}()")
         elif word != "reserve":
             return None
         return ZERO
@@ -361,18 +375,37 @@ class Library:
         """It may run what it is given, and change what it can reach."""
         if isinstance(made := self._run_closures(node, name, cells), Struct) and "map" in name:
             return Array([Cell(made, node.line)])
+        told = len(self._recorder.remarks), len(self._recorder.calls)
         if (struct := self._recorder.helper(node, name, cells)) is not None:
             return struct
+        if told == (len(self._recorder.remarks), len(self._recorder.calls)):
+            self.pass_over(node)
         arguments = ", ".join(scalar(cell.value).text for cell in cells)
         result = Open(f"{name}({arguments})"[:200])
         if receiver:
             result = Open(scalar(receiver.value).text).extended(f".{name}({arguments})")
+        is_maker = _MAKER.search(folded(name))
+        if _ACCESSOR.search(folded(name)) and not is_maker:
+            self._recorder.questions.accessors.add(result)
+        elif not _SAME_FUNCTION.fullmatch(name):
+            self.repeats[result.text] += 1
+            if (count := self.repeats[result.text]) > 1:
+                place = f"@{node.line}.{count}" if is_maker else f"{AGAIN}{count}"
+                result = Open(re.sub(r"@[\w.]+$", r"\g<0> ", result.text) + place)
         for part, cell in zip(node.parts, (receiver, *cells), strict=True):
             if cell and part.kind == "address" and isinstance(to := cell.value, Array) and len(to.cells) == 1:
                 cell = cell if to.element else to.cells[0]
             if cell:
                 self.may_change(node, part, cell)
         return result
+
+    def pass_over(self, call: Node) -> None:
+        """Of the calls that are not followed, only those that ask for something surely record nothing."""
+        name, word = call.parts[0].name, folded(call.parts[0].name)
+        is_plain = _SAME_METHOD.fullmatch(word) or _APPEND.fullmatch(word) or _SAME_FUNCTION.fullmatch(name)
+        is_asked = not call.name and (_ACCESSOR.match(word) or field_named(word.removeprefix("set")))
+        if name and not (is_plain or is_asked or name.startswith("std::") or _REPEATS.search(word)):
+            self._recorder.pass_over(call)
 
     def _run_closures(self, node: Node, name: str, cells: list[Cell]) -> Value:
         calls = len(self._recorder.calls)
@@ -392,22 +425,25 @@ class Library:
         also fill in any variable. `cell` holds the variable that this `part` of the call names."""
         name, value, is_receiver = call.parts[0].name, cell.value, part is call.parts[0]
         is_pointer = part.kind == "address" and part.name != "const"
+        is_pointer |= part.kind == "call" and isinstance(value, Array) and not (is_receiver or self.is_rust)
         is_variable = part.kind in ("name", "member", "index") and not literal(part.name, 0)
         is_reached = call.name and part.kind == "member" if is_receiver else is_variable and not self.is_rust
         if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
-        spelt = part.parts[0].text if is_receiver or is_pointer else part.text
-        self._changes[place := f"{spelt}@{call.line}"] += 1  # each pass of a loop makes another value
-        unknown = Open(place + f".{self._changes[place]}" * (self._changes[place] > 1))
+        spelt = part.parts[0].text if is_receiver or part.kind == "address" else part.text
+        self.repeats[place := f"{spelt}@{call.line}"] += 1  # each pass of a loop makes another value
+        unknown = Open(place + f".{self.repeats[place]}" * (self.repeats[place] > 1))
+        doubt = call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is."
         if isinstance(value, Struct | Array):
             is_own = (
                 value.kind or value.type if isinstance(value, Struct) else value.is_braces and value.cells
             )
             if not is_own or (is_receiver and isinstance(value, Array)):
                 value.base = value.base or unknown
-            is_submit = isinstance(value, Struct) and "SubmitInfo" in value.kind and not value.base
-            if is_submit and not is_receiver and not is_command(name):
-                self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is.")
+            is_set = value.cells if isinstance(value, Array) else is_own and not value.base
+            is_range = isinstance(value, Struct) and "Range" in value.kind and not (is_pointer or is_receiver)
+            if is_set and not is_range and not is_command(name):
+                value.doubts += (doubt,)
             if not is_own and isinstance(value, Struct):
                 value.fields = {key: each for key, each in value.fields.items() if each.value != ZERO}
         elif (
@@ -416,6 +452,15 @@ class Library:
             and (value.number or value.kind == "layout")
         ):
             if value.kind in ("stage", "access") or (value.kind == "layout" and call.name == "statement"):
-                self._recorder.tell(call.line, f"`{name:.80}` is assumed to leave `{spelt:.80}` as it is.")
+                self._recorder.tell(*doubt)
         elif is_pointer or isinstance(value, Known):
             cell.value, cell.line = unknown, call.line
+        elif self._recorder.calls and (
+            _TURNS.match(folded(name))
+            if is_receiver
+            else re.search("creat.*(image|buffer)$", folded(name)) and self._recorder.has_resource(value)
+        ):
+            cell.value, cell.line = unknown, call.line
+            self._recorder.tell(
+                call.line, f"`{name:.80}` is assumed to replace all that `{spelt:.80}` holds."
+            )

@@ -18,7 +18,17 @@ from barrierlab.importers.source.structs import (
     scalar,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ZERO, Formula, Known, Open, Problem, apply, literal, opens
+from barrierlab.importers.source.values import (
+    ZERO,
+    Formula,
+    Known,
+    Open,
+    Problem,
+    apply,
+    literal,
+    opens,
+    plain,
+)
 from barrierlab.importers.source.variables import Variables
 
 _TIMES = {"once": 1, "twice": 2, "never": 0}
@@ -156,11 +166,12 @@ class Machine(Variables):
     def _forget(self, node: Node) -> None:
         """Code that is passed over may have changed whatever it assigns, or hands to a call."""
         for each in node.walk():
-            if each.kind == "call" and is_command(each.parts[0].name):
-                self._recorder.left_out[each.line, each.parts[0].name] = None
-            elif each.kind == "jump" and each.name == "return" and node.kind in ("loop", "each"):
+            if each.kind == "jump" and each.name == "return" and node.kind in ("loop", "each"):
                 self._recorder.exits.add(each.line)
             elif each.kind == "call":
+                self._library.pass_over(each)
+                if is_command(each.parts[0].name):
+                    continue
                 self._expose(each)
                 for part in each.parts:
                     is_whole = root_of(part) in (part.name, *(inner.name for inner in part.parts[:1]))
@@ -191,7 +202,8 @@ class Machine(Variables):
             if (truth := self._truth(condition)) is not False:
                 cases = [condition] if truth else _cases(self._questions.resolved(condition))
                 arms += [
-                    (case, test.text if len(cases) == 1 else scalar(case).text, body, names) for case in cases
+                    (case, test.text if len(cases) == 1 else plain(scalar(case)), body, names)
+                    for case in cases
                 ]
             if truth:
                 break
@@ -240,7 +252,9 @@ class Machine(Variables):
         times = None
         for done in range(limits.SOURCE_PASSES):
             if times is None and not (node.name == "do" and done == 0):
+                repeats = self._library.repeats.copy()  # the bound is one question for all the passes
                 condition = self._questions.resolved(self._library.presence(self.value(test)), answers=False)
+                self._library.repeats = repeats
                 names = set(opens(condition))
                 if (
                     len(names) == 1

@@ -36,7 +36,11 @@ class Outline:
         self._matters: dict[Node, bool] = {}
         self._functions: defaultdict[str, list[Node]] = defaultdict(list)
         nodes = list(tree.walk())
-        self._written = {root_of(node.parts[0]) for node in nodes if node.kind == "assign"}
+        self._written = {
+            root_of(node.parts[0])
+            for node in nodes
+            if node.kind == "assign" or (node.kind == "call" and node.name and node.parts[0].kind == "member")
+        }
         left = sorted((node for node in nodes if node.kind == "function" and node.name), key=lambda f: f.line)
         while found := [function for function in left if self.matters(function.parts[-1])]:
             for function in found:

@@ -91,6 +91,8 @@ class Questions:
     def __init__(self, answers: Mapping[str, str], defaults: Mapping[str, str]) -> None:
         """`defaults` choose branches as answers do, but leave their questions open."""
         self.asked: dict[str, Question] = {}
+        self.accessors: set[Open] = set()  # the results of calls that give the same each time
+        self.origins: dict[Open, Open] = {}  # such a result, by the variable whose name it goes by
         self._answers, self._defaults = answers, defaults
         self._values: dict[Open, Scalar] = {}  # what the branches that were taken imply
         self._truths: dict[str, bool] = {}

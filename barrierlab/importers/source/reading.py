@@ -16,7 +16,7 @@ from barrierlab.importers.source.values import ACCOUNTED, CONSTANT, Known, Menti
 
 # What decides whether, or when, the code after it runs.
 _NOT_FOLLOWED = re.compile(
-    r"(#\[cfg\(.*?\]|\b(?:(?i:scope_?exit)|defer\b))(?=([^}]{0,2000}))|\b(?:break|continue) '\w+"
+    r"(#\[cfg\(.*?\]|\b(?:(?i:scope_?exit)|defer\b|catch\b))(?=([^}]{0,2000}))|\b(?:break|continue) '\w+"
 )
 
 

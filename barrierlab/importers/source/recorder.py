@@ -25,7 +25,7 @@ from barrierlab.importers.source.structs import (
     scalar,
 )
 from barrierlab.importers.source.syntax import Node
-from barrierlab.importers.source.values import ACCOUNTED, ALL, ZERO, Known, Open, Problem, plain
+from barrierlab.importers.source.values import ACCOUNTED, AGAIN, ALL, ZERO, Known, Open, Problem, plain
 
 _COMMAND = re.compile(
     r"(?:\w{0,4}vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
@@ -37,6 +37,15 @@ _COMMAND = re.compile(
 )
 _HELPER = re.compile(r"transition|layout|barrier")
 _COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
+_RECORDS_INTO = re.compile(r"(?i)((cmd|command)_?(buf(fer)?|list)(s?\[.*\])?|cmd|\bcb|encoder)(\(\))?$")
+# Calls that record no access and no synchronization, whatever they are given.
+_HARMLESS = re.compile(
+    r"^(\w{0,4}vk)?(cmd)?(bind|push|set(viewport|scissor|depth|stencil|line|blend|cull|front|primitive)"
+    r"|(begin|end|reset|free|allocate)(commandbuffers?)?$|(create|destroy|free|(un)?map|(un)?lock|mem(cpy|set))"
+    r"|updatedescriptor|resetfences|get|flushmapped|(clear|trace|commandbuffers?)$)"
+    r"|label|marker|debug|zone|profil|timestamp|assert|check|print|^log"
+    r"|^(ok|some|info!|warn!|error!|trace!|dbg!)$"
+)
 _MOST_NAMED = 8
 
 
@@ -111,12 +120,41 @@ class Recorder:
     queues: set[str] = field(default_factory=set)  # those that it submits to
     callbacks: Counter[tuple[int, str]] = field(default_factory=Counter)  # their calls, by who gets them
     incomplete: bool = False
+    _buffers: dict[str, str] = field(default_factory=dict)  # that get barriers: as spelt, and their values
+    _unknown: list[tuple[Node, int]] = field(default_factory=list)  # calls, and how many results came before
     _built: dict[str, list[Struct]] = field(default_factory=dict)  # what each of an engine's builders holds
 
     def tell(self, line: int, sentence: str, may_cure: bool = True) -> None:
         """`may_cure` is for what, if it were known, might remove a fault that the barriers seem to have."""
         self.remarks[f"Line {line}: {sentence}"] = None
         self.incomplete |= may_cure
+
+    def heed(self, *values: Value) -> None:
+        """These reach a result, so what is assumed of them is told."""
+        for each in (each for value in values for each in reachable(value)):
+            for line, sentence in each.doubts if isinstance(each, Struct | Array) else ():
+                self.tell(line, sentence)
+
+    def pass_over(self, call: Node) -> None:
+        """A call that is not followed may record anything."""
+        if is_command(name := call.parts[0].name):
+            self.left_out[call.line, name] = None
+        elif not _HARMLESS.search(folded(name)):
+            self._unknown.append((call, len(self.calls)))
+
+    def has_resource(self, handle: Value) -> bool:
+        cells = (
+            s.fields.get(name) for call in self.calls for s in call.structs for name in ("image", "buffer")
+        )
+        return any(cell and cell.value == handle for cell in cells)
+
+    def _may_record(self, call: Node, before: int) -> bool:
+        """Whether it gets a command buffer, or stands between two results."""
+        callee, *given = call.parts
+        given += callee.parts[:1] * bool(call.name or given)
+        texts = (part.text.lstrip("*&") for part in given if part.kind != "function")
+        is_between = call.name == "statement" and 0 < before < len(self.calls)
+        return is_between or any(text in self._buffers or _RECORDS_INTO.search(text) for text in texts)
 
     def mistake(self, line: int, sentence: str) -> None:
         """What is wrong in the code, and cannot be said in a path."""
@@ -130,6 +168,7 @@ class Recorder:
     def add(self, call: Call) -> None:
         for struct in call.structs:
             struct.taken = True
+        self.heed(*call.structs)
         self.calls.append(deepcopy(call))
         self.heap.calls += 1
         if sum(max(1, len(each.structs)) for each in self.calls) > limits.SOURCE_BARRIERS:
@@ -143,6 +182,9 @@ class Recorder:
             bool(value.cells or value.base) if isinstance(value, Array) else value != ZERO
         )
         number = self.questions.resolved(scalar(count.value)) if count else ZERO
+        self.heed(holder)
+        if not given and holder.base and holder.origin != "undeclared":
+            self.tell(holder.line, f"`{plain(holder.base):.80}` is assumed to hold only the lists set here.")
         if not given or not is_set:
             if count and isinstance(number, Known) and number.number > 0:
                 self.mistake(count.line, f"{count_of(name)} is {number.number}, but {name} holds nothing.")
@@ -166,7 +208,9 @@ class Recorder:
         cells = [cell if cell.line else Cell(cell.value, given.line) for cell in cells]
         is_outside = isinstance(pointee(value), Open) and not getattr(value, "is_braces", False)
         outside = getattr(value, "base", None) or (is_outside and scalar(value))
-        if not isinstance(number, Known) or (number.number == ALL and outside and type):
+        is_listed = isinstance(value, Array) and not (value.base or value.is_address)
+        is_one = not type and (is_listed or re.search(r"(?i)(semaphore|value)$", plain(scalar(value))))
+        if not isinstance(number, Known) or (number.number == ALL and outside and not is_one):
             what = plain(outside if outside and isinstance(number, Known) else number)
             self.tell(given.line, f"{count_of(name)} depends on `{what:.80}`. The import has {len(cells)}.")
         elif number.number > len(cells):
@@ -202,7 +246,7 @@ class Recorder:
                     )
         return found
 
-    def record(self, node: Node, name: str, cells: list[Cell]) -> bool:
+    def record(self, node: Node, name: str, receiver: Cell | None, cells: list[Cell]) -> bool:
         """Whether this is a call of Vulkan's that the lab knows."""
         word, line = folded(name), node.line
         cells = [
@@ -210,6 +254,13 @@ class Recorder:
         ]
         held = [each for cell in cells if isinstance(each := pointee(cell.value), Struct)]
         if re.search(r"pipelinebarrier(2|2khr|khr)?$", word):
+            part, into = (node.parts[1], cells[0]) if "cmd" in word and cells else (node.parts[0], receiver)
+            if into:
+                spelt = (part.parts[0] if into is receiver else part).text.lstrip("*&")
+                buffer = scalar(into.value).text.partition(AGAIN)[0]
+                if self._buffers and buffer not in self._buffers.values():
+                    self.tell(line, f"`{spelt:.80}` is assumed to run after the barriers before it.")
+                self._buffers[spelt] = buffer
             if info := next(
                 (
                     each
@@ -369,8 +420,11 @@ class Recorder:
     def all_calls(self) -> list[Call]:
         """With a call for the structures that none takes, where they were made."""
         found = list(enumerate(self.calls))
+        self.left_out |= {
+            (c.line, c.parts[0].name): None for c, at in self._unknown if self._may_record(c, at)
+        }
         for (before, kind, *_), group in groupby(self._strays(), key=lambda pair: pair[0]):
-            structs = [struct for _, struct in group]
+            self.heed(*(structs := [struct for _, struct in group]))
             found.append(
                 (before, Call(structs[0].line, kind, structs, is_guess=structs[0].origin == "helper"))
             )

@@ -91,7 +91,14 @@ def _other(at: Parsed, part: Callable[[str], Node], word: Callable[[str], str]) 
         case "return_expression" | "break_expression" | "continue_expression":
             return make("jump", at, at.type.partition("_")[0], *_children(at)[:1])
         case "macro_invocation":
-            return make("jump", at, "throw") if _FATAL.search(word("macro")) else make("unknown", at)
+            if _FATAL.search(word("macro")):
+                return make("jump", at, "throw")
+            if (
+                at.parent and at.parent.type == "expression_statement"
+            ):  # a call, of the names that it is given
+                names = (_node(each) for each in at.children[-1].children if each.type == "identifier")
+                return make("call", at, "statement", make("name", at, word("macro") + "!"), *names)
+            return make("unknown", at)
     return make("unknown", at, "", *_children(at))
 
 

@@ -65,6 +65,7 @@ _LIST_SETTERS["pushnext"] = "pNext"
 _TYPES = {folded(name): name for name in MEMBERS}
 _TYPE = re.compile(r"(?<![\w:])(?:(?:\w+::)*(?:vk::(?:StructureType::e?)?|Vk)|VK_STRUCTURE_TYPE_|)([A-Z]\w+)")
 _CONTAINER = re.compile(r"(?i)\[|(vec|vector|array|list|span|slice)\w*(::)?<")
+_OWN_ITEMS = "each copy of the structure is assumed to have its own `{:.80}`."
 _OWNER = re.compile(r"(?i)(vector|array)<.*>$")  # unlike a pointer or a span, its copy has items of its own
 
 
@@ -80,6 +81,10 @@ def type_named(text: str) -> str | None:
 
 def is_container(type: str) -> bool:
     return bool(_CONTAINER.search(type))
+
+
+# What is assumed of a structure or a list, by line. It goes with each copy, and is told once a result has it.
+Doubts = tuple[tuple[int, str], ...]
 
 
 @dataclass(eq=False)
@@ -99,6 +104,7 @@ class Struct:
     taken: bool = False  # a call got it, or a copy stands for it
     calls_before: int = 0
     listed_in: str = ""  # the list that it was added to, as the paste spells it
+    doubts: Doubts = ()
 
     @property
     def kind(self) -> str:
@@ -136,6 +142,7 @@ class Array:
     is_unset: bool = False  # its items start uninitialized
     length: Scalar = ZERO  # as declared; cells are made when they are used
     filler: "Value | None" = None
+    doubts: Doubts = ()
 
 
 @dataclass(eq=False)
@@ -215,6 +222,11 @@ class Heap:
         if not isinstance(value, Struct):
             return value
         fields = {name: Cell(self.copy(cell.value), cell.line) for name, cell in value.fields.items()}
+        for name, cell in fields.items():
+            if isinstance(array := cell.value, Array) and not (array.is_address or field_named(name)):
+                if not array.is_braces:  # an engine's member may as well be a pointer
+                    array.doubts += ((cell.line or value.line, _OWN_ITEMS.format(name)),)
+                cell.value = self.copy_of_list(array)
         value.taken = True
         return self._kept(replace(value, fields=fields, taken=False, calls_before=self.calls))
 
@@ -258,7 +270,7 @@ class Heap:
                 )
         elif isinstance(value, Open) and name and not is_container(type) and not re.search("[*&]", type):
             return self.new(line, name, value)
-        value = self.copy(value)
+        value = value if type.endswith("*") else self.copy(value)
         if isinstance(value, Struct) and name and not is_container(type):
             value.type = name
             for word, cell in value.fields.items():

@@ -12,6 +12,7 @@ from barrierlab.spec.names import mask_text, parse_mask, parse_name, suggestion,
 from barrierlab.spec.tables import LAYOUT_NUMBERS, Access, Layout, Stage
 
 ALL = -1  # every bit set, in a field of any width
+AGAIN = "@again"  # marks the result of an unknown call that was made before, and may give the same
 ACCOUNTED = ("stage", "access", "layout")
 ASPECTS = {"NONE": 0, "COLOR": 1, "DEPTH": 2, "STENCIL": 4, "PLANE_0": 1, "PLANE_1": 1, "PLANE_2": 1}
 FLAGS = {"BY_REGION": 1, "VIEW_LOCAL": 2, "DEVICE_GROUP": 4, "FEEDBACK_LOOP": 8}

@@ -149,6 +149,8 @@ class Variables(ABC):
             is_undeclared = not self._root and any(holder is cell for cell in self._outside.values())
             struct = holder.value = self._heap.new(node.line, None, base, "undeclared" * is_undeclared)
         name = member_name(struct, node.name, node.line) if writing else field_named(node.name) or node.name
+        if struct.doubts and not writing:
+            self._recorder.heed(struct)
         if name in struct.fields:
             return struct.fields[name]
         cell = Cell(_absent(node, struct.base, struct.type), node.line)
@@ -175,6 +177,8 @@ class Variables(ABC):
             )
             end = end + 1 if end is not None and "=" in node.parts[-1].name else end
             return Cell(Array(self._library.all_items(array, node.line)[start:end], array.element))
+        if isinstance(array, Array) and array.doubts and self._outline.holds_synchronization(array):
+            self._recorder.heed(array)
         if isinstance(array, Open) and writing and isinstance(at, Known):
             array = holder.value = Array(base=array)
         if not isinstance(array, Array) or (array.base and not array.element and not isinstance(at, Known)):
@@ -228,7 +232,9 @@ class Variables(ABC):
         elif isinstance(old, Array) and old.element and isinstance(value, Array) and value.is_braces:
             value = self._heap.converted(value, f"{old.element}[]", node.line)
         else:
-            value = self._heap.converted(value, cell.type * isinstance(value, Array), node.line)
+            value = self._heap.converted(
+                value, cell.type * (isinstance(value, Array) or "*" in cell.type), node.line
+            )
         if target.kind == "name" or (isinstance(value, Open) and len(value.text) > 80):
             value = self._named(value, target.text, node.parts[1])
         cell.value, cell.line = self._library.typed(value, cell.type, node.line), node.line
@@ -260,7 +266,9 @@ class Variables(ABC):
             return value
         earlier = self._results.setdefault(place := f"{name}@{node.line}", {})
         number = earlier.setdefault(value, len(earlier) + 1)
-        return Open(place + f".{number}" * (number > 1))
+        named = Open(place + f".{number}" * (number > 1))
+        self._questions.origins |= {named: value} if value in self._questions.accessors else {}
+        return named
 
     def _declare(self, node: Node, given: Cell | None, pattern: Node | None = None) -> None:
         pattern, type = pattern or node.parts[0], "" if pattern else node.name
@@ -303,6 +311,13 @@ class Variables(ABC):
         for size in [Node("name", node.line, stated[1])] if stated else pattern.parts:
             if isinstance(given.value, Array):
                 given.value.length = scalar(self.value(size))
+        is_kept = type.startswith("static ") and self._root and self._outline.is_written(pattern.name)
+        for each in reachable(given.value) if is_kept else ():
+            if isinstance(each, Struct | Array):
+                sentence = (
+                    f"`{pattern.name:.80}` is static, and the code changes it. The first call is shown."
+                )
+                each.doubts += ((node.line, sentence),)
         given.type = given.type if pattern.kind == "reference" else type
         self._scopes[-1][pattern.name] = given
 
