@@ -118,3 +118,10 @@ def test_two_pointers_share_an_engines_structure(alias):
     assert calls(f"use->mask = {READ}; {alias} other->mask = 0; {B} b.dstAccessMask = use->mask; {CALL}") == [
         [BLIND]
     ]
+
+
+@pytest.mark.parametrize(
+    "name", ["once::end", "renderShadowMap", "createMips", "pushImage", "drawDebugLines"]
+)
+def test_a_harmless_word_in_a_name_does_not_hide_a_call(name):
+    assert f"`{name}` (line" in " ".join(read_barriers(f"{B} {CALL} {name}(pool, cmd);").notes)

@@ -404,7 +404,8 @@ class Library:
         name, word = call.parts[0].name, folded(call.parts[0].name)
         is_plain = _SAME_METHOD.fullmatch(word) or _APPEND.fullmatch(word) or _SAME_FUNCTION.fullmatch(name)
         is_asked = not call.name and (_ACCESSOR.match(word) or field_named(word.removeprefix("set")))
-        if name and not (is_plain or is_asked or name.startswith("std::") or _REPEATS.search(word)):
+        runs_pasted_code = any(part.kind == "function" for part in call.parts[1:])
+        if name and not (is_plain or is_asked or name.startswith("std::") or runs_pasted_code):
             self._recorder.pass_over(call)
 
     def _run_closures(self, node: Node, name: str, cells: list[Cell]) -> Value:

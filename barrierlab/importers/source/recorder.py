@@ -38,13 +38,16 @@ _COMMAND = re.compile(
 _HELPER = re.compile(r"transition|layout|barrier")
 _COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
 _RECORDS_INTO = re.compile(r"(?i)((cmd|command)_?(buf(fer)?|list)(s?\[.*\])?|cmd|\bcb|encoder)(\(\))?$")
-# Calls that record no access and no synchronization, whatever they are given.
-_HARMLESS = re.compile(
-    r"^(\w{0,4}vk)?(cmd)?(bind|push|set(viewport|scissor|depth|stencil|line|blend|cull|front|primitive)"
-    r"|(begin|end|reset|free|allocate)(commandbuffers?)?$|(create|destroy|free|(un)?map|(un)?lock|mem(cpy|set))"
-    r"|updatedescriptor|resetfences|get|flushmapped|(clear|trace|commandbuffers?)$)"
-    r"|label|marker|debug|zone|profil|timestamp|assert|check|print|^log"
-    r"|^(ok|some|info!|warn!|error!|trace!|dbg!)$"
+# Calls that record no access and no synchronization, even with a command buffer,
+_STATE_ONLY = re.compile(
+    r"^(\w{0,4}vk)?(cmd)?(bind(?!and)|push(constant|desc)|set(viewport|scissor|depth|stencil|line|blend|cull)"
+    r"|(begin|end|reset|free|allocate|)commandbuffers?$|flushmapped)"
+    r"|label|marker|objectname|zone|profil|timestamp|assert|^log(?!o)|^(trace|maperr)$"
+)
+# and those that do not, unless they get one.
+_ON_HOST = re.compile(
+    r"^(\w{0,4}vk)?(create|destroy|free|alloc|(un)?map|(un)?lock|mem(cpy|set)|updatedescriptor|resetfence|get)"
+    r"|debug|check|print|^clear$|^(info|warn|error|trace|dbg)!$"
 )
 _MOST_NAMED = 8
 
@@ -139,7 +142,9 @@ class Recorder:
         """A call that is not followed may record anything."""
         if is_command(name := call.parts[0].name):
             self.left_out[call.line, name] = None
-        elif not _HARMLESS.search(folded(name)):
+        elif not _STATE_ONLY.search(folded(name)) and not (
+            name in ("begin", "end", "reset") and len(call.parts) < 3
+        ):
             self._unknown.append((call, len(self.calls)))
 
     def has_resource(self, handle: Value) -> bool:
@@ -154,6 +159,7 @@ class Recorder:
         given += callee.parts[:1] * bool(call.name or given)
         texts = (part.text.lstrip("*&") for part in given if part.kind != "function")
         is_between = call.name == "statement" and 0 < before < len(self.calls)
+        is_between = is_between and not _ON_HOST.search(folded(callee.name))
         return is_between or any(text in self._buffers or _RECORDS_INTO.search(text) for text in texts)
 
     def mistake(self, line: int, sentence: str) -> None:
