@@ -46,6 +46,13 @@ TOLD = {
         "depends on `more`",
         "let mut v = vec![one]; v.extend([more]);" + SIGNAL % "&v",
     ),
+    "present": (f"{B} {CALL} queue.presentKHR(info);", "`presentKHR` (line", B + CALL),
+    "two results": (
+        "auto x = mesh(); auto y = mesh();" + on("x", "y"),
+        "not to be the earlier `x`",
+        "auto x = mesh(1); auto y = mesh(2);" + on("x", "y"),
+    ),
+    "no type": (B.replace("VkMemoryBarrier2 b", "out = "), "type is not in the paste", B),
     "between": (f"{B} {CALL} sky(); {CALL}", "`sky` (line", f'{B} {CALL} beginLabel(cmd, "sky"); {CALL}'),
     "two command buffers": (
         B + CALL + CALL.replace("cmd,", "other,"),
@@ -88,6 +95,8 @@ def test_a_loops_bound_is_one_question():
         (on("pair.front") + "pair.flip();" + on("pair.front"), 2),
         (on("mesh") + "createBuffer(size, mesh);" + on("mesh"), 2),
         (on("mesh") + "createBufferView(size, mesh);" + on("mesh"), 1),
+        (("{ auto held = shared.lock();" + on("held.buffer") + "}\n") * 2, 1),
+        (("{ auto held = createMesh();" + on("held.buffer") + "}\n") * 2, 2),
         ("auto mine = mesh.getBuffer();" + on("mine", "mesh.getBuffer()"), 1),
     ],
 )
@@ -125,3 +134,12 @@ def test_two_pointers_share_an_engines_structure(alias):
 )
 def test_a_harmless_word_in_a_name_does_not_hide_a_call(name):
     assert f"`{name}` (line" in " ".join(read_barriers(f"{B} {CALL} {name}(pool, cmd);").notes)
+
+
+def test_a_helpers_barrier_has_the_type_of_the_list_that_takes_it():
+    made = "auto b = sky.barrier(vk::ImageLayout::eUndefined, vk::ImageLayout::eGeneral);"
+    assert not read_barriers(made + "cmd.pipelineBarrier(srcStage, dstStage, {}, {}, {}, b);").mistakes
+
+
+def test_a_call_with_only_stages_needs_no_note():
+    assert not read_barriers("vkCmdPipelineBarrier(cmd, 0x800, 0x800, 0, 0, NULL, 0, NULL, 0, NULL);").notes

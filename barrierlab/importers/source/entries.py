@@ -210,8 +210,8 @@ class Converter:
             self._tell_omitted(struct, struct, ("size",))
             return entry.but(resource=Ref(name=self._resource(struct, "buffer"), offset=offset, size=size))
         if not struct.kind.startswith("Image"):
-            is_copy = struct.base and not struct.type and struct.origin != "undeclared"
-            if is_copy or struct.fields.keys() & {*FAMILIES}:
+            is_stated = struct.type or (not struct.base and ("sType" in struct.fields or not struct.fields))
+            if not (is_stated or struct.origin == "undeclared") or struct.fields.keys() & {*FAMILIES}:
                 self.recorder.tell(
                     struct.line, "the barrier's type is not in the paste. It is shown as global."
                 )
@@ -262,13 +262,16 @@ class Converter:
         name = printable(_HANDLE_NOISE.sub("", plain(handle))) if isinstance(handle, Open) else ""
         if not name:
             return otherwise
-        text = self.recorder.questions.origins.get(handle, handle).text if isinstance(handle, Open) else ""
-        key = re.sub(rf" ?{AGAIN}\d+", "", text.removeprefix("self."))
+        text = self.recorder.questions.spelt_out(handle.text)
+        key = re.sub(rf" ?{AGAIN}\d+", "", text).removeprefix("self.")
         key = re.sub(r"@[^\d.]\w*$", "@" * is_depth, key)
         if key in self._names and (AGAIN in text or (text != handle.text and self._names[key] != name)):
-            self.recorder.tell(
-                cell.line, f"`{name:.80}` is assumed to be the earlier `{self._names[key]:.80}`."
+            is_apart = AGAIN in text and AGAIN not in handle.text  # two variables are likelier two resources
+            sentence = (
+                f"`{name:.80}` is assumed {'not ' * is_apart}to be the earlier `{self._names[key]:.80}`."
             )
+            self.recorder.tell(cell.line, sentence)
+            key = handle.text if is_apart else key
         if key not in self._names:
             self._names[key] = (
                 name if name not in self._names.values() else unused(name, self._names.values())

@@ -385,9 +385,7 @@ class Library:
         if receiver:
             result = Open(scalar(receiver.value).text).extended(f".{name}({arguments})")
         is_maker = _MAKER.search(folded(name))
-        if _ACCESSOR.search(folded(name)) and not is_maker:
-            self._recorder.questions.accessors.add(result)
-        elif not _SAME_FUNCTION.fullmatch(name):
+        if is_maker or not (_ACCESSOR.search(folded(name)) or _SAME_FUNCTION.fullmatch(name)):
             self.repeats[result.text] += 1
             if (count := self.repeats[result.text]) > 1:
                 place = f"@{node.line}.{count}" if is_maker else f"{AGAIN}{count}"

@@ -91,8 +91,7 @@ class Questions:
     def __init__(self, answers: Mapping[str, str], defaults: Mapping[str, str]) -> None:
         """`defaults` choose branches as answers do, but leave their questions open."""
         self.asked: dict[str, Question] = {}
-        self.accessors: set[Open] = set()  # the results of calls that give the same each time
-        self.origins: dict[Open, Open] = {}  # such a result, by the variable whose name it goes by
+        self.origins: dict[str, Open] = {}  # a call's result, by the variable whose name it goes by
         self._answers, self._defaults = answers, defaults
         self._values: dict[Open, Scalar] = {}  # what the branches that were taken imply
         self._truths: dict[str, bool] = {}
@@ -109,6 +108,15 @@ class Questions:
             except ValueError:
                 pass  # `ask` knows its kind, and reports it
         return value
+
+    def spelt_out(self, text: str) -> str:
+        """An open value's text, with the call in place of the variable that took its result."""
+        for _ in range(8):
+            found = re.fullmatch(r"(\w+)(.*)(@[\d.]+)", text)
+            if not found or not (origin := self.origins.get(found[1] + found[3])):
+                break
+            text = origin.extended(found[2]).text
+        return text
 
     @property
     def implied(self) -> Iterable[Open]:

@@ -31,7 +31,7 @@ _COMMAND = re.compile(
     r"(?:\w{0,4}vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
     r"|(?:copy|blit|resolve|fill|update)(?:buffer|image)(?:to(?:buffer|image))?|buildaccelerationstructures?"
     r"|clear(?:color|depthstencil)image|clearattachments|(?:begin|end)render(?:ing|pass)|nextsubpass"
-    r"|executecommands|queuesubmit|submit|queuepresent|acquirenextimage|waitforfences|waitsemaphores"
+    r"|executecommands|queuesubmit|submit|(?:queue)?present|acquirenextimage|waitforfences|waitsemaphores"
     r"|(?:re)?setevent|waitevents|(?:queue|device)?waitidle)2?(?:khr|ext|nv)?"
     r"|\w{0,4}vkcmd(?:draw|dispatch|copy|build|decode|encode|execute|write(?:acc|buf|micro))\w*"
 )
@@ -245,6 +245,7 @@ class Recorder:
         for name in BARRIER_LISTS:
             for struct in self.structs(holder, name, name[1:-1] + suffix):
                 found.append(struct)
+                struct.type = name[1:-1] + suffix if struct.origin == "helper" else struct.type
                 if struct.kind != name[1:-1] + suffix and struct.type:
                     self.mistake(
                         holder.fields[name].line,

@@ -267,7 +267,7 @@ class Variables(ABC):
         earlier = self._results.setdefault(place := f"{name}@{node.line}", {})
         number = earlier.setdefault(value, len(earlier) + 1)
         named = Open(place + f".{number}" * (number > 1))
-        self._questions.origins |= {named: value} if value in self._questions.accessors else {}
+        self._questions.origins |= {named.text: value} if node.kind == "call" and node.parts else {}
         return named
 
     def _declare(self, node: Node, given: Cell | None, pattern: Node | None = None) -> None:
