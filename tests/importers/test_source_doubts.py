@@ -143,3 +143,18 @@ def test_a_helpers_barrier_has_the_type_of_the_list_that_takes_it():
 
 def test_a_call_with_only_stages_needs_no_note():
     assert not read_barriers("vkCmdPipelineBarrier(cmd, 0x800, 0x800, 0, 0, NULL, 0, NULL, 0, NULL);").notes
+
+
+@pytest.mark.parametrize(
+    "call", ["finish(std::move(cmd))", "finish({cmd})", "finish(cmd->handle())", "queue.finishAndWait()"]
+)
+def test_a_wrapped_command_buffer_or_a_wait_is_listed(call):
+    assert "`finish" in " ".join(read_barriers(f"{B} {CALL} {call};").notes)
+
+
+@pytest.mark.parametrize("head", ["", "if (fresh)"])
+def test_an_acquire_writes_its_index(head):
+    text = f"uint32_t at = 0; {head} vkAcquireNextImageKHR(d, chain, 0, ready, 0, &at);" + on(
+        "all[at]", "all[0]"
+    )
+    assert len(read_barriers(text).resources) == 2

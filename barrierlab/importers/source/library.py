@@ -221,6 +221,7 @@ class Library:
         is_own = receiver is not None and self.is_method(receiver.value, name)
         if not is_own and self._recorder.record(node, name, receiver, cells):
             self._run_closures(node, name, cells)
+            self._hand_over(node, (None, *cells) if is_command(name) else ())
             return Open(f"{name}()@{node.line}")
         found = (
             self._method(node, folded(name), receiver, values)
@@ -390,12 +391,15 @@ class Library:
             if (count := self.repeats[result.text]) > 1:
                 place = f"@{node.line}.{count}" if is_maker else f"{AGAIN}{count}"
                 result = Open(re.sub(r"@[\w.]+$", r"\g<0> ", result.text) + place)
-        for part, cell in zip(node.parts, (receiver, *cells), strict=True):
+        self._hand_over(node, (receiver, *cells))
+        return result
+
+    def _hand_over(self, node: Node, cells: Sequence[Cell | None]) -> None:
+        for part, cell in zip(node.parts, cells, strict=False):
             if cell and part.kind == "address" and isinstance(to := cell.value, Array) and len(to.cells) == 1:
                 cell = cell if to.element else to.cells[0]
             if cell:
                 self.may_change(node, part, cell)
-        return result
 
     def pass_over(self, call: Node) -> None:
         """Of the calls that are not followed, only those that ask for something surely record nothing."""
@@ -429,6 +433,8 @@ class Library:
         is_reached = call.name and part.kind == "member" if is_receiver else is_variable and not self.is_rust
         if _READS_ONLY.search(name) or not (is_pointer or is_reached):
             return
+        if is_command(name) and not (is_pointer and isinstance(value, Known)):
+            return  # a command writes only numbers, as an acquire does its index
         spelt = part.parts[0].text if is_receiver or part.kind == "address" else part.text
         self.repeats[place := f"{spelt}@{call.line}"] += 1  # each pass of a loop makes another value
         unknown = Open(place + f".{self.repeats[place]}" * (self.repeats[place] > 1))
@@ -441,7 +447,7 @@ class Library:
                 value.base = value.base or unknown
             is_set = value.cells if isinstance(value, Array) else is_own and not value.base
             is_range = isinstance(value, Struct) and "Range" in value.kind and not (is_pointer or is_receiver)
-            if is_set and not is_range and not is_command(name):
+            if is_set and not is_range:
                 value.doubts += (doubt,)
             if not is_own and isinstance(value, Struct):
                 value.fields = {key: each for key, each in value.fields.items() if each.value != ZERO}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from barrierlab.importers import limits
 from barrierlab.importers.source.library import Library
 from barrierlab.importers.source.outline import Outline, root_of
-from barrierlab.importers.source.recorder import Recorder, is_command
+from barrierlab.importers.source.recorder import Recorder
 from barrierlab.importers.source.structs import (
     Array,
     Cell,
@@ -170,8 +170,6 @@ class Machine(Variables):
                 self._recorder.exits.add(each.line)
             elif each.kind == "call":
                 self._library.pass_over(each)
-                if is_command(each.parts[0].name):
-                    continue
                 self._expose(each)
                 for part in each.parts:
                     is_whole = root_of(part) in (part.name, *(inner.name for inner in part.parts[:1]))

@@ -37,7 +37,9 @@ _COMMAND = re.compile(
 )
 _HELPER = re.compile(r"transition|layout|barrier")
 _COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
-_RECORDS_INTO = re.compile(r"(?i)((cmd|command)_?(buf(fer)?|list)(s?\[.*\])?|cmd|\bcb|encoder)(\(\))?$")
+_RECORDS_INTO = re.compile(
+    r"(?i)((cmd|command)_?(buf(fer)?|list)(s?\[.*\])?|cmd|\bcb|encoder)((\.|->)(get|handle|raw)\w*)?(\(\))?$"
+)
 # Calls that record no access and no synchronization, even with a command buffer,
 _STATE_ONLY = re.compile(
     r"^(\w{0,4}vk)?(cmd)?(bind(?!and)|push(constant|desc)|set(viewport|scissor|depth|stencil|line|blend|cull)"
@@ -154,13 +156,20 @@ class Recorder:
         return any(cell and cell.value == handle for cell in cells)
 
     def _may_record(self, call: Node, before: int) -> bool:
-        """Whether it gets a command buffer, or stands between two results."""
+        """Whether it gets a command buffer, stands between two results, or has a submit's name."""
         callee, *given = call.parts
         given += callee.parts[:1] * bool(call.name or given)
-        texts = (part.text.lstrip("*&") for part in given if part.kind != "function")
+        texts = (
+            re.sub(r"^std::move\((.*)\)$", r"\1", part.text).strip("*&{} ")
+            for part in given
+            if part.kind != "function"
+        )
         is_between = call.name == "statement" and 0 < before < len(self.calls)
-        is_between = is_between and not _ON_HOST.search(folded(callee.name))
-        return is_between or any(text in self._buffers or _RECORDS_INTO.search(text) for text in texts)
+        word = folded(callee.name)
+        is_likely = (is_between or re.search("submit|flush|wait(?!dst|sem)", word)) and not _ON_HOST.search(
+            word
+        )
+        return bool(is_likely) or any(text in self._buffers or _RECORDS_INTO.search(text) for text in texts)
 
     def mistake(self, line: int, sentence: str) -> None:
         """What is wrong in the code, and cannot be said in a path."""
