@@ -146,7 +146,14 @@ def test_a_call_with_only_stages_needs_no_note():
 
 
 @pytest.mark.parametrize(
-    "call", ["finish(std::move(cmd))", "finish({cmd})", "finish(cmd->handle())", "queue.finishAndWait()"]
+    "call",
+    [
+        "finish(std::move(cmd))",
+        "finish({cmd})",
+        "finish(command_buffers)",
+        "finish(cmd->handle())",
+        "queue.finishAndWait()",
+    ],
 )
 def test_a_wrapped_command_buffer_or_a_wait_is_listed(call):
     assert "`finish" in " ".join(read_barriers(f"{B} {CALL} {call};").notes)
@@ -158,3 +165,9 @@ def test_an_acquire_writes_its_index(head):
         "all[at]", "all[0]"
     )
     assert len(read_barriers(text).resources) == 2
+
+
+def test_a_call_between_two_assumed_barriers_is_listed():
+    helper = "transition(sky, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);\n"
+    notes = " ".join(read_barriers(f"setup();\n{helper}paint();\n{helper}").notes)
+    assert "left out: `paint` (line 3)." in notes

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from barrierlab.importers.source.recorder import Recorder, is_command
+from barrierlab.importers.source.commands import is_command
+from barrierlab.importers.source.recorder import Recorder
 from barrierlab.importers.source.structs import (
     LAYOUTS,
     MASKS,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from barrierlab.importers import limits
+from barrierlab.importers.source.commands import is_command, may_record
 from barrierlab.importers.source.questions import Questions
 from barrierlab.importers.source.structs import (
     BARRIER_LISTS,
@@ -27,35 +28,9 @@ from barrierlab.importers.source.structs import (
 from barrierlab.importers.source.syntax import Node
 from barrierlab.importers.source.values import ACCOUNTED, AGAIN, ALL, ZERO, Known, Open, Problem, plain
 
-_COMMAND = re.compile(
-    r"(?:\w{0,4}vk)?(?:cmd)?(?:draw(?:indexed|indirect|mesh|multi)\w*|draw|dispatch(?:indirect|base)?|tracerays\w*"
-    r"|(?:copy|blit|resolve|fill|update)(?:buffer|image)(?:to(?:buffer|image))?|buildaccelerationstructures?"
-    r"|clear(?:color|depthstencil)image|clearattachments|(?:begin|end)render(?:ing|pass)|nextsubpass"
-    r"|executecommands|queuesubmit|submit|(?:queue)?present|acquirenextimage|waitforfences|waitsemaphores"
-    r"|(?:re)?setevent|waitevents|(?:queue|device)?waitidle)2?(?:khr|ext|nv)?"
-    r"|\w{0,4}vkcmd(?:draw|dispatch|copy|build|decode|encode|execute|write(?:acc|buf|micro))\w*"
-)
 _HELPER = re.compile(r"transition|layout|barrier")
 _COMMAND_BUFFER = re.compile(r"(?i)cmd|command|^(?:\w*\W)?cb|^c$|recorder|encoder|device|ctx|context")
-_RECORDS_INTO = re.compile(
-    r"(?i)((cmd|command)_?(buf(fer)?|list)(s?\[.*\])?|cmd|\bcb|encoder)((\.|->)(get|handle|raw)\w*)?(\(\))?$"
-)
-# Calls that record no access and no synchronization, even with a command buffer,
-_STATE_ONLY = re.compile(
-    r"^(\w{0,4}vk)?(cmd)?(bind(?!and)|push(constant|desc)|set(viewport|scissor|depth|stencil|line|blend|cull)"
-    r"|(begin|end|reset|free|allocate|)commandbuffers?$|flushmapped)"
-    r"|label|marker|objectname|zone|profil|timestamp|assert|^log(?!o)|^(trace|maperr)$"
-)
-# and those that do not, unless they get one.
-_ON_HOST = re.compile(
-    r"^(\w{0,4}vk)?(create|destroy|free|alloc|(un)?map|(un)?lock|mem(cpy|set)|updatedescriptor|resetfence|get)"
-    r"|debug|check|print|^clear$|^(info|warn|error|trace|dbg)!$"
-)
 _MOST_NAMED = 8
-
-
-def is_command(name: str) -> bool:
-    return bool(_COMMAND.fullmatch(folded(name)))
 
 
 def listed(names: Sequence[str]) -> str:
@@ -144,9 +119,7 @@ class Recorder:
         """A call that is not followed may record anything."""
         if is_command(name := call.parts[0].name):
             self.left_out[call.line, name] = None
-        elif not _STATE_ONLY.search(folded(name)) and not (
-            name in ("begin", "end", "reset") and len(call.parts) < 3
-        ):
+        else:
             self._unknown.append((call, len(self.calls)))
 
     def has_resource(self, handle: Value) -> bool:
@@ -154,22 +127,6 @@ class Recorder:
             s.fields.get(name) for call in self.calls for s in call.structs for name in ("image", "buffer")
         )
         return any(cell and cell.value == handle for cell in cells)
-
-    def _may_record(self, call: Node, before: int) -> bool:
-        """Whether it gets a command buffer, stands between two results, or has a submit's name."""
-        callee, *given = call.parts
-        given += callee.parts[:1] * bool(call.name or given)
-        texts = (
-            re.sub(r"^std::move\((.*)\)$", r"\1", part.text).strip("*&{} ")
-            for part in given
-            if part.kind != "function"
-        )
-        is_between = call.name == "statement" and 0 < before < len(self.calls)
-        word = folded(callee.name)
-        is_likely = (is_between or re.search("submit|flush|wait(?!dst|sem)", word)) and not _ON_HOST.search(
-            word
-        )
-        return bool(is_likely) or any(text in self._buffers or _RECORDS_INTO.search(text) for text in texts)
 
     def mistake(self, line: int, sentence: str) -> None:
         """What is wrong in the code, and cannot be said in a path."""
@@ -436,9 +393,6 @@ class Recorder:
     def all_calls(self) -> list[Call]:
         """With a call for the structures that none takes, where they were made."""
         found = list(enumerate(self.calls))
-        self.left_out |= {
-            (c.line, c.parts[0].name): None for c, at in self._unknown if self._may_record(c, at)
-        }
         for (before, kind, *_), group in groupby(self._strays(), key=lambda pair: pair[0]):
             self.heed(*(structs := [struct for _, struct in group]))
             found.append(
@@ -454,6 +408,11 @@ class Recorder:
             raise Problem(
                 found[-1][1].line, f"the limit is {limits.SOURCE_BARRIERS:,} barriers in one paste."
             )
+        placed = [call.line for _, call in found] if len(found) > len(self.calls) else [0]
+        for node, before in self._unknown:
+            is_between = 0 < before < len(self.calls) or min(placed) < node.line < max(placed)
+            if may_record(node, self._buffers, is_between):
+                self.left_out[node.line, node.parts[0].name] = None
         for (line, name), count in self.callbacks.items():
             if count < len(self.calls):
                 self.tell(line, f"`{name:.80}` is assumed to run its code at once, and not later.")
@@ -473,6 +432,8 @@ class Recorder:
     def _strays(self) -> Iterator[tuple[tuple[int, str, bool, int], Struct]]:
         chained = {id(pointee(s.fields["pNext"].value)) for s in self.heap.structs if "pNext" in s.fields}
         resources: set[str] = set()
+        commands = {node.line for node, _ in self._unknown if may_record(node, self._buffers, False)}
+        commands |= {line for line, _ in self.left_out}
         batch, listed_in, previous = 0, "", 0
         for struct in self.heap.structs:
             kind, has = _kind_of_call(struct), struct.fields.keys()
@@ -487,7 +448,7 @@ class Recorder:
                 continue
             own = {scalar(struct.fields[name].value).text for name in has & {"image", "buffer"}}
             own = own or ({"?"} if struct.base and struct.origin != "undeclared" else set())
-            is_apart = any(previous < line < struct.line for line, _ in self.left_out)
+            is_apart = any(previous < line < struct.line for line in commands)
             previous = struct.line
             is_apart = is_apart or bool(own & resources) or struct.origin == "helper"
             if (is_apart and kind == "barrier") or struct.listed_in != listed_in:
