@@ -2,7 +2,8 @@
 
 import re
 
-from barrierlab.importers.source.recorder import Call, Recorder, is_command
+from barrierlab.importers.source.commands import is_command
+from barrierlab.importers.source.recorder import Call, Recorder
 from barrierlab.importers.source.structs import MASKS, Cell, Struct, field_named, type_named
 from barrierlab.importers.source.values import CONSTANT, Known, Open, Problem, Scalar, apply, literal
 
