@@ -62,10 +62,7 @@ def _mistake(finding: Finding) -> object:
         return finding.rule, finding.kind, finding.certain, finding.at.site
     if finding.second is None:  # it is about the path as a whole, or about a declaration
         return finding.rule, finding.resource is None and id(finding)
-    sides = (finding.earlier or finding.later) and (
-        _kind_of_access(finding.earlier),
-        _kind_of_access(finding.later),
-    )
+    sides = _kind_of_access(finding.earlier), _kind_of_access(finding.later)
     return finding.rule, finding.kind, finding.certain, sides, frozenset(map(_kind_of_edit, finding.advice))
 
 
