@@ -103,7 +103,7 @@ def check_target(file: pathlib.Path) -> None:
         raise BadInput(f"Cannot tell what to write to {file}: end its name in .json, .csv or .html.")
     if not file.resolve().parent.is_dir():
         raise BadInput(f"Cannot write {file}: there is no such folder.")
-    if not os.access(file.resolve().parent, os.W_OK):
+    if not (file.is_char_device() or file.is_fifo() or os.access(file.resolve().parent, os.W_OK)):
         raise BadInput(f"Cannot write {file}: its folder is read-only.")
 
 

@@ -12,7 +12,7 @@ from barrierlab.path.mentions import Keys
 
 END = "\n"  # as a last key: the closing bracket of an array, or the end of a table. No name can be this
 
-_STRING = r'''"""(?:[^"\\]|\\.|""?(?!"))*+"{3,5}|\'{3}.*?\'{3,5}|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+\''''
+_STRING = r'''"""(?>(?:[^"\\]++|\\.|""?(?!"))*)"{3,5}|\'{3}.*?\'{3,5}|"(?>(?:[^"\\\n]++|\\.)*)"|'[^'\n]*+\''''
 _TOKEN = re.compile(rf"""{_STRING}|\#[^\n]*|[\[\]{{}},=\n]|[^\s\[\]{{}},=\#"']+""", re.DOTALL)
 
 _COMMENTED = re.compile(r"[^\n#]*+#")
@@ -23,7 +23,7 @@ def _rest_of_value() -> re.Pattern[str]:
     """Matches from behind an opening bracket to behind its closing one, unless a comment lies between."""
     nested = "(?!)"
     for _ in range(7):  # the deepest value of a path
-        rest = rf"""(?:[^\[\]{{}}\#"']++|{_STRING}|{nested})*+[\]}}]"""
+        rest = rf"""(?>(?:[^\[\]{{}}\#"']++|{_STRING}|{nested})*)[\]}}]"""
         nested = rf"[\[{{]{rest}"
     return re.compile(rest, re.DOTALL)
 

@@ -15,7 +15,7 @@ import tomli
 from barrierlab.progress import tracked
 
 _FIRST_STEP = re.compile(
-    r"\nsteps *= *\[[ \t\r]*+(?:#.*+)?(?:\n[ \t\r]*+(?:#.*+)?(?=\n))*+(\n[ \t]*\{)|\n\[\[steps\]\]"
+    r"\nsteps *= *\[[ \t\r]*+(?:#.*+)?(?>(?:\n[ \t\r]*+(?:#.*+)?(?=\n))*)(\n[ \t]*\{)|\n\[\[steps\]\]"
 )
 _STAND_IN = {"": 0}  # shows that the cuts lie between steps, and not in a string or in another array
 _LONGEST_PIECE = 1 << 20

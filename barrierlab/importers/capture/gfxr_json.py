@@ -14,7 +14,7 @@ from barrierlab.importers.capture.gfxr import Binary
 from barrierlab.importers.capture.records import Broken, Json, Progress, Record, chained, each, number, plain
 
 _CHUNK = 1 << 18
-_BETWEEN = re.compile(r"(?:\[gfxrecon\][^\n]*|[\s,\[\]\ufeff])*+")
+_BETWEEN = re.compile(r"(?:\[gfxrecon\][^\n]*|[\s,\[\]\ufeff])*")
 _BARE_FLOAT = re.compile(r"(?<=[:\[,])-?(?:nan(?:\(ind\))?|inf)(?=[,\]}])")  # as 0.9 prints them
 _TRIMMED_NAME = re.compile(r"_(frames?_\d+|trim_trigger)")
 # The capture layer writes mapped memory out just before these.
