@@ -76,6 +76,18 @@ def test_a_chain_through_the_host_takes_two_real_queues(checker):
     }
 
 
+def test_a_transition_is_also_repeated_from_an_earlier_user(checker):
+    found = names(compared(checker, load(HERE / "repeated-transition.earlier-user.toml"))[0])
+    assert "repeated-transition" in found and None not in found
+
+
+def test_a_submit_may_be_judged_only_at_the_hosts_signal():
+    path = load(HERE / "chain-through-host.signalled.toml")
+    first, last = (step.id for step in path.steps if step.op == "dispatch")
+    said = Message("SYNC-HAZARD-WRITE-AFTER-READ", 1, "error", last, first, "a", "vkSignalSemaphore(): ")
+    assert names(compare(path, analyze(path), [said], SEEN_IN)) == {"chain-through-host"}
+
+
 def test_a_chain_is_that_of_the_kind_of_hazard_that_the_layer_names():
     path = load(HERE / "chain-through-host.resolved.toml")
     end, begin = path.steps[3].id, path.steps[-2].id

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 
 from barrierlab.analysis.compile.passes import Pass
 from barrierlab.analysis.compile.stream import Placed
@@ -414,8 +415,8 @@ def _subpass_transition(run: LayerRun, said: LayerMessage) -> bool:
 
 @_alarm(
     "repeated-transition",
-    "Syncval repeats an attachment's first transition where a later subpass that uses it depends on one that "
-    "does not.",
+    "Syncval repeats an attachment's transition where a subpass that uses it depends on another than the "
+    "last to use it.",
 )
 def _repeated_transition(run: LayerRun, said: LayerMessage) -> bool:
     placed = run.placed.get(said.step)
@@ -425,8 +426,9 @@ def _repeated_transition(run: LayerRun, said: LayerMessage) -> bool:
         inside.users(n) for n, slot in enumerate(inside.slots) if said.resource in (slot.part.name, None)
     )
     return any(
-        d.dst in users[1:] and d.src not in ("external", *users)
+        d.dst == user and d.src not in ("external", before, user)
         for users in named
+        for before, user in pairwise(users)
         for d in inside.dependencies
     )
 

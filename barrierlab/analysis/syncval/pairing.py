@@ -112,10 +112,13 @@ class LayerRun:
         return self.placed[id].submit if id in self.placed else None
 
     def at_submit(self, said: LayerMessage) -> bool:
-        """The layer finds hazards within a command buffer as it is recorded, and others at its submit."""
+        """The layer finds hazards within a command buffer as it is recorded, and others at its submit.
+
+        A submit that waits for a later signal of the host is judged at that signal.
+        """
         if said.text.startswith("vkCmdWaitEvents"):
             return not isinstance(self.step(said.step), ops.WaitEvent) or "submit_index" in said.text
-        return said.text.startswith(("vkQueueSubmit", "vkQueuePresent"))
+        return said.text.startswith(("vkQueueSubmit", "vkQueuePresent", "vkSignalSemaphore"))
 
     def positions_between(self, first: int | None, second: int | None, frames_apart: int = 0) -> range:
         """Strictly between two steps, in the submission order of setup and of one frame after another."""
