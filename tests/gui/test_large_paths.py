@@ -13,6 +13,7 @@ from barrierlab.gui.state import path_file
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path.reader import load
 from barrierlab.spec.tables import Stage
+from benchmarks.frames import renderer
 from tests.cli.test_python_api import unsynchronized
 from tests.gui.driving import LEFT, analyzed, click_step, press, show, tick, until
 from tests.support import preset
@@ -200,3 +201,15 @@ def test_work_that_is_passed_over_does_not_deadlock_on_a_lock(qtbot, window):
     jobs.spawn("urgent", urgent, takes_turns=True, urgent=True)
     until(qtbot, lambda: len(order) == 3)
     assert order == ["asked", "released", "got it"]
+
+
+def test_a_long_form_fills_in_slices_and_ends_as_a_whole_one(qtbot, window, tmp_path):
+    (file := tmp_path / "path.toml").write_text(renderer(300))
+    show(qtbot, window, load(file))
+    form = window.panel("step").form.form
+    for number in (10, 2, 11):
+        step = window.lab.path.steps[number]
+        window.lab.selection.select_steps([step.id])
+    last = ("fragment", "sampled", 5)
+    until(qtbot, lambda: last in form.editors and ("depth",) in form.editors)
+    assert form.editors[last].widget.currentText() == step.fragment.sampled[5].name

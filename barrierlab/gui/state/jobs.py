@@ -282,9 +282,10 @@ class Latest:
         request = _Request(partial(outcome_of, work, done, failed, self._jobs), failed, self._jobs.edits)
         self._newest = request
         wait = wait and not self._running and (self._urgent or not self._jobs.large_path)
+        seconds = _QUICK_SECONDS / (2 if self._jobs.large_path else 1)  # there the edit itself takes as long
         with self._jobs.priority.gui_waiting() if wait else nullcontext():
             self._start()
-            is_over = wait and self._running is request and request.over.wait(_QUICK_SECONDS)
+            is_over = wait and self._running is request and request.over.wait(seconds)
         if is_over:
             self._finish(request)
 

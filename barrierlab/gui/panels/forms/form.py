@@ -1,6 +1,6 @@
 """A form for one record of a path: a step, a declaration, or the path's own settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from itertools import pairwise
 from typing import Any, Protocol
@@ -23,6 +23,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.wording import capitalized, keys_title
 
 _INDENT = 12
+_LINES_AT_ONCE, _BREAK_MS = 4, 2
 
 Locator = Callable[[Path], Keys | None]
 
@@ -43,7 +44,7 @@ class Form(QWidget):
 
     def __init__(self, holder: Holder) -> None:
         super().__init__()
-        self._holder = holder
+        self._holder, self._path = holder, holder.path
         self._subject: object = None
         self._locate: Locator = lambda path: None
         self._part: Keys = ()
@@ -53,6 +54,10 @@ class Form(QWidget):
         self._is_new = False  # the widgets still show another record
         self._refused: dict[tuple[object, Keys], tuple[str | None, str]] = {}  # typed text, and the cause
         self._focus_next: Keys | None = None
+        self.in_slices = False  # a few lines in each turn of the event loop, unless it has the focus
+        self._made = 0  # of the lines
+        self._later = QTimer(self, singleShot=True, interval=_BREAK_MS)
+        self._later.timeout.connect(self._go_on)
         self.editors: dict[Keys, Editor] = {}
         self.errors: dict[Keys, PlainLabel] = {}
         self.buttons: dict[tuple[str, Keys], QToolButton] = {}
@@ -93,7 +98,7 @@ class Form(QWidget):
         self._subject, self._locate = None, lambda path: None
 
     def refresh(self) -> None:
-        path = self._holder.path
+        path = self._path = self._holder.path
         base = self._locate(path)
         layout = None if base is None else Layout(path, base, self._unfolded, self._part)
         lines = layout.lines if layout else []
@@ -104,10 +109,24 @@ class Form(QWidget):
         if (lines, kind) != (self._lines, self._kind):
             rebuilt, self._kind = True, kind
             self._rebuild(lines)
+        self._show_values(base or (), rebuilt)
+
+    def _go_on(self) -> None:
+        if self._holder.path is not self._path:
+            self.refresh()
+        if (base := self._locate(self._holder.path)) is not None:
+            had = set(self.editors)
+            self._add_lines(_LINES_AT_ONCE)
+            self._show_values(base, True, had)
+
+    def _show_values(self, base: Keys, rebuilt: bool, but_for: Container[Keys] = ()) -> None:
+        path = self._holder.path
         for keys, editor in self.editors.items():
+            if keys in but_for:
+                continue
             if rebuilt and isinstance(editor, Typed):
                 editor.settle()
-            editor.show(path, value_at(path, (*(base or ()), *keys)))
+            editor.show(path, value_at(path, (*base, *keys)))
             text, _ = self._refused.get((self._subject, keys), (None, ""))
             if isinstance(editor, Typed) and text is not None:
                 if rebuilt:
@@ -128,28 +147,37 @@ class Form(QWidget):
             editor.blockSignals(True)
         old, self._body = self._body, QWidget()
         self._lines, self.editors, self.errors, self.buttons = lines, {}, {}, {}
-        grid = form_grid(self._body)
-        for row, line in enumerate(lines):
-            self._add_line(grid, 2 * row, line)
+        self._grid, self._made = form_grid(self._body), 0
         self._column.replaceWidget(old, self._body)
+        self._add_lines(
+            _LINES_AT_ONCE if self.in_slices and not (had_focus or self._focus_next) else len(lines)
+        )
         self._body.show()
-        self._chain_tabs(old)
         if had_focus or self._focus_next:
             self._restore_focus(self._focus_next or held, button)
         self._focus_next = None
         old.hide()
         old.deleteLater()
 
+    def _add_lines(self, count: int) -> None:
+        for line in self._lines[self._made : self._made + count]:
+            self._add_line(self._grid, 2 * self._made, line)
+            self._made += 1
+        if self._made < len(self._lines):
+            self._later.start()
+        else:
+            self._chain_tabs()
+
     def _stops(self) -> list[QWidget]:
         inside = self._body.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly)
         return [widget for widget in inside if widget.focusPolicy() & Qt.FocusPolicy.TabFocus]
 
-    def _chain_tabs(self, old: QWidget) -> None:
+    def _chain_tabs(self) -> None:
         """New widgets join the end of the window's tab order. They belong just before More."""
         before = self.more.previousInFocusChain()
         while before and before is not self.more and not before.focusPolicy() & Qt.FocusPolicy.TabFocus:
             before = before.previousInFocusChain()
-        chain = [before or old, *self._stops(), self.more]
+        chain = [before or self, *self._stops(), self.more]
         for first, second in pairwise(chain):
             QWidget.setTabOrder(first, second)
 

@@ -36,6 +36,7 @@ class StepForm(QWidget):
         step, chosen = self._lab.document.step(id), self._lab.selection.keys[:2]
         if chosen in [("dependencies", n) for n in range(len(getattr(step, "dependencies", ())))]:
             part = chosen
+        self.form.in_slices = self._lab.jobs.large_path
         self.form.show_record(id, partial(self._keys_of, id), part or ())
 
     def _keys_of(self, id: int | None, path: Path) -> Keys | None:
