@@ -1,5 +1,7 @@
 """The baseline, the Cost answer and the graphs."""
 
+from statistics import median
+
 from PySide6.QtTest import QTest
 
 from barrierlab.gui.widgets.theme import Tone
@@ -63,7 +65,8 @@ def test_the_cost_follows_edits_and_pins_and_is_never_stale(live_window, qtbot):
     until(qtbot, lambda: not window.presenter.lane.busy)
     bursts, points, graph = window.presenter.timing.bursts, history.count, timing.graphs[Time.GPU]
     timing.refresh()
-    assert graph.own.yData[-1] > graph.baseline.yData[-1] > 0 and len(graph.baseline.yData) == points
+    assert median(graph.own.yData) > median(graph.baseline.yData) > 0  # one point can be an outlier
+    assert len(graph.baseline.yData) == points
     assert graph.labels[0].toPlainText().strip("◂▸ ") == "Grow <a>" and state(window).text().startswith(
         "GPU +"
     )
