@@ -105,3 +105,12 @@ def test_the_lab_recovers_from_the_loss_of_both_workers(live_window, qtbot, blow
     pids = [lane.pid for lane in lanes]
     window.shut_down()
     assert not any(map(psutil.pid_exists, pids))
+
+
+def test_a_software_device_leaves_the_cores_to_the_window(live_window, qtbot):
+    window, results, own = live_window, live_window.lab.results, os.nice(0)
+    until(qtbot, lambda: results.hashes.value and results.live.value)
+    workers = [psutil.Process(lane.pid) for lane in (window.checker.lane, window.presenter.lane)]
+    found = {os.getpriority(os.PRIO_PROCESS, thread.id) for each in workers for thread in each.threads()}
+    assert found == {min(own + 10, 19) if results.machine.device.software else own}
+    assert os.nice(0) == own

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import pickle
 import queue
 import subprocess
@@ -35,6 +36,7 @@ NO_SURFACES = "--no-surfaces"
 HOME_PREFIX = "barrierlab-worker-"
 SILENCE_SECONDS = 30.0
 PROGRESS_SECONDS = 10.0  # a request that takes longer logs how far it is, this often
+_NICER_BY = 10
 _DOING = {"validate": "Running under the layer", "hash": "Hashing", "time": "Timing"}
 _log = logging.getLogger(__name__)
 
@@ -205,6 +207,12 @@ class Worker:
         found: tuple[str, ...] = self._call("shut_down")
         self.close()
         return found
+
+    def lower_priority(self) -> None:
+        """Below this process's, for all the driver's threads. Windows favours the active window by itself."""
+        if sys.platform != "win32" and self.pid:
+            with contextlib.suppress(OSError):  # it has ended, or someone has lowered it further
+                os.setpriority(os.PRIO_PGRP, self.pid, os.nice(0) + _NICER_BY)
 
     def kill(self) -> None:
         """Ends the process at once. A call that is under way raises `WorkerLost`."""

@@ -157,7 +157,9 @@ class WorkerQueue(QObject):
             self._worker.close()
 
     def _run(self, worker: Worker, request: _Request) -> Any:
-        worker.machine()  # starting does not count against the request, or edits in a row could prevent it
+        machine = worker.machine()  # not timed with the request, or edits in a row could prevent the start
+        if machine.device.software:  # it draws on every core, and the window would wait its turn
+            worker.lower_priority()
         with self._wake:
             if request is not self._wanted:
                 return None
