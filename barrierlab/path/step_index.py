@@ -64,17 +64,20 @@ class StepIndex:
         return list(compress(count(), map(fitting.__contains__, self._types))) if fitting else []
 
     def where(self, test: Test, among: Classes = ()) -> list[Step]:
+        return list(map(self.steps.__getitem__, self._positions_where(test, among)))
+
+    def _positions_where(self, test: Test, among: Classes) -> list[int]:
         if (passing := self._passing.get(key := (test, among))) is None:
             tested = self._among(among) if among else count()
             steps = map(self._first_steps.__getitem__, tested) if among else self._first_steps
             passing = self._passing[key] = list(compress(tested, map(test, steps)))
         if new := self._replaced:
             passing = sorted([*filterfalse(new.__contains__, passing), *_passing_of(new, test, among)])
-        return list(map(self.steps.__getitem__, passing))
+        return passing
 
     def take_over(self, old: "StepIndex") -> None:
         """Takes what is known of the steps that both begin and end with, where few lie between those."""
-        was, now = old._first_steps, self._first_steps
+        was, now = old.steps, self._first_steps
         head = _shared_start(was, now)
         tail = _shared_start(was[head:][::-1], now[head:][::-1])
         gone, shift = range(head, len(was) - tail), len(now) - len(was)
@@ -83,7 +86,8 @@ class StepIndex:
             return
         ids = old.numbering.ids
         self.numbering.ids = [*ids[:head], *(step.id for step in new.values()), *ids[gone.stop :]]
-        for (test, among), passing in old._passing.copy().items():
+        for test, among in old._passing.copy():
+            passing = old._positions_where(test, among)
             self._passing[test, among] = [
                 *passing[: bisect_left(passing, head)],
                 *_passing_of(new, test, among),

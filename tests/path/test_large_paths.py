@@ -166,3 +166,12 @@ def test_an_edited_path_takes_over_only_what_still_holds():
         path, fresh = edited.following(path), Path(steps=edited.steps)
         assert (path.labels(), path.positions()) == (fresh.labels(), fresh.positions())
         assert path.steps_where(bool, OPS["barrier"]) == fresh.steps_where(bool, OPS["barrier"])
+
+
+def test_edits_far_apart_do_not_have_all_steps_tested_again():
+    tested, path = [], parse(network(1000))
+    path.steps_where(test := tested.append)
+    path = path.with_steps([path.steps[0].but(label="named")])
+    tested.clear()
+    edits.delete(path, {path.steps[-3].id}).following(path).steps_where(test)
+    assert len(tested) < 10
