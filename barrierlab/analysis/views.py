@@ -23,6 +23,7 @@ from barrierlab.analysis.hazards.search import find_chains, inherently_ordered, 
 from barrierlab.path.memory import part_text, spans_text
 from barrierlab.path.mentions import Keys
 from barrierlab.path.wording import capitalized
+from barrierlab.progress import tracked
 from barrierlab.spec.tables import Layout, Stage
 
 _NEAR_ENDS = 32  # accesses after the first and before the second, through which a way is looked for
@@ -62,7 +63,7 @@ class Scopes(NamedTuple):
 
 
 def arcs(model: Model) -> tuple[Arc, ...]:
-    safe = {pair.key: True for pair in model.spread(model.all_pairs)}
+    safe = {pair.key: True for pair in model.spread(tracked(model.all_pairs, "Finding arcs"))}
     safe |= {pair.key: False for pair in model.hazards}
     order = model.order
     found = (

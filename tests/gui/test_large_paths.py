@@ -1,5 +1,6 @@
 """Groups of findings, the stages in which analysis answers, and cancelling long work."""
 
+import pickle
 import threading
 
 import pytest
@@ -12,6 +13,8 @@ from barrierlab.gui.panels.answers import commands
 from barrierlab.gui.state import path_file
 from barrierlab.gui.widgets.theme import Tone
 from barrierlab.path.reader import load
+from barrierlab.runtime.worker.client import Worker
+from barrierlab.runtime.worker.messages import Validation
 from barrierlab.spec.tables import Stage
 from benchmarks.frames import renderer
 from tests.cli.test_python_api import unsynchronized
@@ -213,3 +216,11 @@ def test_a_long_form_fills_in_slices_and_ends_as_a_whole_one(qtbot, window, tmp_
     last = ("fragment", "sampled", 5)
     until(qtbot, lambda: last in form.editors and ("depth",) in form.editors)
     assert form.editors[last].widget.currentText() == step.fragment.sampled[5].name
+
+
+def test_sending_a_large_path_pauses_for_the_window(tmp_path):
+    (file := tmp_path / "path.toml").write_text(renderer(1000))
+    path, pauses = load(file), []
+    with Worker(Validation.OFF, pause=lambda: pauses.append(None)) as worker:
+        worker.load_timed(path, 0)
+    assert len(pauses) >= len(pickle.dumps(path)) // 100_000 > 1

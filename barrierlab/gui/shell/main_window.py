@@ -1,6 +1,7 @@
 """The main window: it puts the shared objects, the panels and the workers together."""
 
 import pathlib
+from itertools import chain, islice
 
 from PySide6.QtCore import QByteArray, QEvent, QSize
 from PySide6.QtGui import QCloseEvent, QIcon
@@ -103,8 +104,8 @@ class MainWindow(QMainWindow):
         elif lab.document.is_preset and lab.document.step(taught := taught_step(lab.document.opened)):
             lab.selection.select_steps(filter(None, [taught]))
         else:
-            steps = [step for step in lab.path.steps if isinstance(step, Barrier)] or lab.path.steps
-            lab.selection.select_steps(step.id for step in steps[:1])
+            barriers = (step for step in lab.path.steps if isinstance(step, Barrier))
+            lab.selection.select_steps(step.id for step in islice(chain(barriers, lab.path.steps), 1))
 
     def _show_title(self) -> None:
         document = self.lab.document

@@ -21,6 +21,7 @@ from PySide6.QtCore import QObject, Qt, QTimer
 
 _BEAT_MS = 2
 _LATE_SECONDS = 0.004
+_STALLING_SECONDS = 0.012
 _STUCK_SECONDS = 0.2  # the GUI thread may be waiting for the work
 _GRACE_SECONDS = 0.2
 _BLOCKED_SECONDS = 0.025
@@ -108,9 +109,9 @@ class GuiPriority(QObject):
         return self._gui_is_first(share) or any(each.rank < share.rank for each in others)
 
     def _gui_is_first(self, share: _Share) -> bool:
-        """No work waits for the GUI thread for more than about half its time."""
-        is_busy = share.seen - self._last_beat > _LATE_SECONDS
-        return is_busy and share.waited < _GRACE_SECONDS + (share.seen - share.began) / 2
+        """Work that has waited for half its time goes on beside the GUI thread, until that would stall."""
+        is_patient = share.waited < _GRACE_SECONDS + (share.seen - share.began) / 2
+        return share.seen - self._last_beat > (_LATE_SECONDS if is_patient else _STALLING_SECONDS)
 
     def _collected(self, phase: str, info: dict[str, int]) -> None:
         """Young collections come far more often than reports, and in compiled code too."""

@@ -1,6 +1,7 @@
 """One worker process, behind blocking calls. It is restarted whenever it has died."""
 
 import contextlib
+import io
 import logging
 import os
 import pickle
@@ -81,6 +82,18 @@ class _Process:
     path: Path | None = None  # the last that it was sent
 
 
+class _Pausing(io.BytesIO):
+    """Pickle writes here about every 64 KB."""
+
+    def __init__(self, pause: Callable[[], object]) -> None:
+        super().__init__()
+        self._pause = pause
+
+    def write(self, data: Any, /) -> int:
+        self._pause()
+        return super().write(data)
+
+
 def _send(requests: "queue.SimpleQueue[bytes | None]", pipe: IO[bytes]) -> None:
     """On a thread of its own, because a write to a stopped process blocks."""
     with contextlib.suppress(OSError), pipe:
@@ -112,8 +125,13 @@ class Worker:
         validation: Validation = Validation.SYNC,
         device: str | None = None,
         silence_seconds: float = SILENCE_SECONDS,
+        pause: Callable[[], object] = lambda: None,
     ) -> None:
-        """`device` is an index or part of a name. A worker that is silent for too long counts as hung."""
+        """`device` is an index or part of a name. A worker that is silent for too long counts as hung.
+
+        `pause` is called often while a large path is packed for sending, which holds the GIL.
+        """
+        self._pause = pause
         self.validation = validation
         self._device = device
         self.silence_seconds = silence_seconds
@@ -277,7 +295,9 @@ class Worker:
             steps = steps_with_other_masks(process.path, path) if process.path else None
             process.path = path
             arguments = path if steps is None else OtherMasks(steps), *arguments[1:]
-        process.requests.put(pickle.dumps((method, arguments)))
+        request = _Pausing(self._pause)
+        pickle.dump((method, arguments), request)
+        process.requests.put(request.getvalue())
         began = told = time.monotonic()
         trying: str | None = None
         while True:

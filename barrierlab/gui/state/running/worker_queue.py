@@ -145,7 +145,7 @@ class WorkerQueue(QObject):
                 if self._worker:
                     self._worker.close()
                 setup = request.setup
-                self._worker = Worker(setup.validation, setup.device)
+                self._worker = Worker(setup.validation, setup.device, pause=self._jobs.priority.give_way)
             outcome = outcome_of(
                 partial(self._run, self._worker, request), request.done, request.failed, self._jobs
             )
