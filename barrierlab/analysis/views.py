@@ -216,8 +216,8 @@ def why(
         for start, end in b.memory.spans
         if lo < end and start < hi
     ]
-    nearest = (p for p in model.all_pairs if (p.first.step, p.second.step) == (first, second))
-    pairs += nearest  # on perhaps fewer bytes
+    nearest = tracked(model.all_pairs, "Finding the chain")  # on perhaps fewer bytes
+    pairs += (p for p in nearest if p.first.step == first and p.second.step == second)
     pairs = [pair for pair in pairs if kind in (None, pair.kind) and resource in (None, pair.key[1])]
     # Without `apart`, a hazard is not answered with what protects the same steps a frame later.
     hazards = [pair for pair in model.broken if (pair.first.step, pair.second.step) == (first, second)]

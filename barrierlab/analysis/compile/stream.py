@@ -8,6 +8,7 @@ from barrierlab.path import steps as ops
 from barrierlab.path.commands.base import Drawing
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.model import Path
+from barrierlab.progress import tracked
 
 # The id of the plain submit that takes the commands left at the end. No step of a path has it.
 IMPLIED_SUBMIT = 0
@@ -71,7 +72,7 @@ def walk(path: Path, steps: Sequence[ops.Step]) -> list[Placed]:
     submit = next(submits, None)
     placed: list[Placed] = []
     inside, subpass = None, 0
-    for index, step in enumerate(issued):
+    for index, step in enumerate(tracked(issued, "Placing steps")):
         if (kind := type(step)) is ops.Barrier:
             placed.append(Placed(step, submit, inside, subpass, step.id))
             if inside:

@@ -33,6 +33,7 @@ from barrierlab.analysis.validity.log import Log, Problem
 from barrierlab.analysis.validity.queues import UNCHAINED, Queues
 from barrierlab.path import steps as ops
 from barrierlab.path.model import Path
+from barrierlab.progress import tracked
 
 _NAME = attrgetter("part.name")
 _WORK_RULES = transfers.problems, draws.problems, operands.stride_problems, acceleration_structures.problems
@@ -106,7 +107,7 @@ class Validity:
 
     def _whole_steps(self, streams: Sequence[Stream]) -> tuple[list[Finding], list[Finding]]:
         path, log = self._frame.path, Log(self._frame.path)
-        setup, frame = self._check(streams[0]), self._check(streams[1])
+        setup, frame = (self._check(tracked(stream, "Checking valid usage")) for stream in streams)
         self._streams = streams if self._has_chains else (setup, frame)
         for problem in declarations.problems(path, frame):
             log.add(None, problem)

@@ -47,6 +47,7 @@ from barrierlab.path.memory import (
 )
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
+from barrierlab.progress import tracked
 from barrierlab.spec.enums import Aspect, LoadOp
 from barrierlab.spec.tables import Layout, Stage
 
@@ -153,7 +154,8 @@ class ContentsTracker:
             self._repeating -= self._aliasing.overlapping.keys()
         for batch, runs in schedule.of_frame(frame):
             if batch.placed and runs == (type(batch.step) is ops.Submit):
-                for placed, found in (*batch.commands, (batch.placed, batch.accesses)):
+                items = *batch.commands, (batch.placed, batch.accesses)
+                for placed, found in tracked(items, "Following contents"):
                     if placed.id == until:
                         return True
                     self._step(frame, placed, found)
