@@ -10,7 +10,8 @@ T = TypeVar("T")
 Listener = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
-_BETWEEN_REPORTS = 64
+_WORTH_REPORTING = 64
+_BETWEEN_REPORTS = 16  # a few milliseconds of the slowest work, for which the window may be waiting
 
 
 class Cancelled(Exception):
@@ -33,7 +34,7 @@ def report(what: str, done: int = 0, total: int = 0) -> None:
 
 def tracked(items: Collection[T], what: str) -> Iterator[T]:
     remaining = iter(items)
-    if len(items) < _BETWEEN_REPORTS or _listener.get() is None:
+    if len(items) < _WORTH_REPORTING or _listener.get() is None:
         return remaining
 
     def reporting() -> Iterator[T]:
