@@ -163,8 +163,8 @@ def test_the_live_view_follows_edits_and_no_object_is_misused_or_left():
 
 
 def test_a_click_sends_its_step_and_not_the_path(checker, monkeypatch):
-    path, sent, dumps = parse(frames.network(200)), [], pickle.dumps
-    monkeypatch.setattr(pickle, "dumps", lambda request: sent.append(dumps(request)) or sent[-1])
+    path, sent, dump = parse(frames.network(200)), [], pickle.dump
+    monkeypatch.setattr(pickle, "dump", lambda request, to: (dump(request, to), sent.append(to.getvalue())))
     edited = edits.set_value(path, path.steps[1].id, ("barriers", 0, "src_access"), Access.NONE)
     clean, racing = checker.validate(path, 1), checker.validate(edited, 1)
     assert not clean.messages and racing.messages[0].prior_step == path.steps[0].id
