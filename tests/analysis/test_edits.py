@@ -5,10 +5,15 @@ from random import Random
 
 import pytest
 
+from barrierlab import progress
 from barrierlab.analysis.check import Analysis
 from barrierlab.analysis.compile.records import Dependency, MaskSite
 from barrierlab.analysis.hazards.model import Model
 from barrierlab.collector import collecting_rarely
+from barrierlab.path import edits
+from barrierlab.path.reader import parse
+from barrierlab.spec.tables import Access
+from benchmarks import frames
 from tests.analysis.scenes import barrier, faults, fill, rendering, scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
@@ -141,3 +146,37 @@ def test_a_read_behind_a_write_in_one_pass_does_not_race_as_one_before_it():
         buffers.q = {{ size = 64, memory = "heap" }}
     """)
     assert faults(path) == ["RAW p 3>4", "WAR p 2>3"]
+
+
+def follow_cancelled(before, after, most=10):
+    """Cancels the verdict of `before` at reports from first to last, and each time goes on to `after`."""
+    reports, expected = [], Analysis(after).report(waste=False)
+    analysis = Analysis(before)
+    with progress.reporting_to(lambda *report: reports.append(report)):
+        analysis.report(waste=False)
+    for allowed in range(0, len(reports), len(reports) // most + 1):
+        left, analysis = list(range(allowed)), Analysis(before)
+
+        def cancel(*_, left=left):
+            if not left:
+                raise progress.Cancelled
+            left.pop()
+
+        with progress.reporting_to(cancel), pytest.raises(progress.Cancelled):
+            analysis.report(waste=False)
+        assert analysis.edited(after).report(waste=False) == expected
+
+
+def test_a_barrier_mended_during_a_cancelled_verdict_is_not_still_invalid():
+    valid = parse(frames.network(150))
+    invalid = edits.set_value(valid, valid.steps[1].id, ("barriers", 0, "src_access"), Access.HOST_WRITE)
+    assert Analysis(invalid).report(waste=False).faults
+    follow_cancelled(invalid, valid, most=100)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_cancelled_verdict_leaves_nothing_stale_to_the_next_edit(seed, monkeypatch):
+    monkeypatch.setattr(progress, "_WORTH_REPORTING", 0)
+    monkeypatch.setattr(progress, "_BETWEEN_REPORTS", 2)
+    path, random = drawn(seed)
+    follow_cancelled(clicked(clicked(path, random), random), path)

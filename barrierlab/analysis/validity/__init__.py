@@ -136,6 +136,7 @@ class Validity:
     @cached_property
     def _lasting(self) -> tuple[list[Finding], list[Finding]]:
         """The findings on structure and declarations, and those on layouts, owners and contents."""
+        self._of_step.clear()  # what a cancelled check left may be of masks that have been edited since
         found = self._whole_steps(self._frame.merged)
         steps = {*self._of_step, *(finding.second for finding in chain(*found))}
         return found if steps.isdisjoint(self._frame.merger.runs) else self._whole_steps(self._frame.streams)
