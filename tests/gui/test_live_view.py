@@ -67,6 +67,7 @@ def test_frames_feed_the_graphs_and_an_invalid_path_gets_none(live_window, qtbot
     frames, bursts = window.presenter.frames, window.presenter.timing.bursts
     until(qtbot, lambda: results.verdict.value and results.verdict.value.messages)
     assert results.verdict.value.messages[0].id.startswith("VUID-")
+    until(qtbot, lambda: view.pages.currentWidget() is view.message)  # the verdict may come first
     assert window.presenter.frames == frames and view.pages.currentWidget() is view.message
     cost = window.panel("answers").cost
     assert window.presenter.timing.bursts == bursts and not window.lab.actions["pin"].isEnabled()
