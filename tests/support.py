@@ -1,5 +1,6 @@
 """Paths for tests to work on."""
 
+import itertools
 import os
 import pathlib
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 from barrierlab.path.presets import by_name
 from barrierlab.path.reader import load, parse
+from barrierlab.progress import Cancelled
 
 ROOT = pathlib.Path(__file__).parent.parent
 EVERYTHING = bool(os.environ.get("BARRIERLAB_ALL_PRESETS"))  # slow tests take every preset, not a sample
@@ -28,6 +30,17 @@ def path_of(text):
 def plain(path):
     """What a file can hold of a path, for comparing two that were read separately."""
     return path.model_dump()
+
+
+def cancelling_after(allowed):
+    """A listener that lets so many reports of progress pass."""
+    reports = itertools.count()
+
+    def listen(*_):
+        if next(reports) >= allowed:
+            raise Cancelled
+
+    return listen
 
 
 def lab(*arguments, **options):

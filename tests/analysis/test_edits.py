@@ -17,7 +17,7 @@ from benchmarks import frames
 from tests.analysis.scenes import barrier, faults, fill, rendering, scene, step
 from tests.analysis.wild_paths import wild_path
 from tests.analysis.wrecks import clicked, crowded, wrecked
-from tests.support import path_of
+from tests.support import cancelling_after, path_of
 from tools.comparison.generate import synchronized
 
 
@@ -155,14 +155,8 @@ def follow_cancelled(before, after, most=10):
     with progress.reporting_to(lambda *report: reports.append(report)):
         analysis.report(waste=False)
     for allowed in range(0, len(reports), len(reports) // most + 1):
-        left, analysis = list(range(allowed)), Analysis(before)
-
-        def cancel(*_, left=left):
-            if not left:
-                raise progress.Cancelled
-            left.pop()
-
-        with progress.reporting_to(cancel), pytest.raises(progress.Cancelled):
+        analysis = Analysis(before)
+        with progress.reporting_to(cancelling_after(allowed)), pytest.raises(progress.Cancelled):
             analysis.report(waste=False)
         assert analysis.edited(after).report(waste=False) == expected
 

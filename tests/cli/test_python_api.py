@@ -14,6 +14,7 @@ from click.testing import CliRunner
 import barrierlab
 from barrierlab.cli.common import print_json
 from barrierlab.cli.main import main
+from tests.support import cancelling_after
 
 FILL = '{{ op = "fill_buffer", dst = "a{n}" }}'
 COPY = '{{ op = "copy", src = "a{n}", dst = "b{n}" }}'
@@ -139,15 +140,8 @@ def test_work_can_be_cancelled_at_any_report(name, tmp_path):
     expected = str(work(path, progress=lambda *report: reports.append(report)))
     assert reports
     for allowed in range(0, len(reports), len(reports) // 8 + 1):
-        left = list(range(allowed))
-
-        def cancel(*_, left=left):
-            if not left:
-                raise barrierlab.Cancelled
-            left.pop()
-
         with pytest.raises(barrierlab.Cancelled):
-            work(path, progress=cancel)
+            work(path, progress=cancelling_after(allowed))
     assert str(work(path)) == expected
 
 
