@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
-from operator import attrgetter, is_, itemgetter
+from operator import is_, itemgetter
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from barrierlab.path.fields import Model, Names
@@ -93,8 +93,9 @@ def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None =
             if kind and issubclass(cls, Ref):
                 refs = {_but_for_bytes(ref.__dict__): ref for ref in alike}.values() if cls is Ref else alike
                 yield from (Mention(keys, kind, ref.name, ref) for ref in refs)
+            tables = list(map(vars, alike))
             for field, inner_kind in _naming_fields(cls):
-                yield from distinct_mentions(map(attrgetter(field), alike), (*keys, field), inner_kind)
+                yield from distinct_mentions(map(itemgetter(field), tables), (*keys, field), inner_kind)
         elif cls is tuple:
             yield from distinct_mentions(chain.from_iterable(alike), keys, kind)
         elif kind and cls is str:

@@ -315,8 +315,9 @@ def minimize(trials: Trials, thorough: bool = True) -> None:
         droppable = [s for s in droppable if not any(any(trials.dependents(each)) for each in s.dependencies)]
         trials.holds(dict.fromkeys(site for site in droppable if site not in trials.guarded), keep=True)
     for site in tracked(droppable, "Trying without each dependency"):
-        if site.stated is not None and not indispensable.of(site, any_will_do=True)[0].src_stage:
-            trials.holds({site: None}, keep=True)
+        may_go = site.stated is not None and not indispensable.is_needed(site)
+        if may_go and trials.holds({site: None}, keep=True):
+            indispensable.note_dropped(site)
     calls = {site.call[0]: site.call for site in sites if site.stated is not None}.values()
     indispensable = Indispensable(trials.model) if trials.original else indispensable
     order = {Form.WAIT: 0, Form.SELF: 2, Form.SIGNAL: 3}
