@@ -50,8 +50,7 @@ def main() -> None:
     only_analyzes = sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"])
     collect_rarely(short_lived=only_analyzes)
     endings: list[SystemExit] = []  # it keeps the command's variables alive
-    if only_analyzes:  # the others may start the user's program, which would inherit this
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it searches every installed package
+    if only_analyzes:
         atexit.register(_skip_teardown, endings)  # first, so that it runs last
     from barrierlab.cli.main import main as run_command
 

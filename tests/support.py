@@ -8,6 +8,7 @@ import sys
 
 from barrierlab.path.presets import by_name
 from barrierlab.path.reader import load, parse
+from barrierlab.path.records import Model, file_keys
 from barrierlab.progress import Cancelled
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -27,9 +28,13 @@ def path_of(text):
     return parse("format = 1\n" + text)
 
 
-def plain(path):
+def plain(value):
     """What a file can hold of a path, for comparing two that were read separately."""
-    return path.model_dump()
+    if isinstance(value, Model):
+        return {name: plain(getattr(value, name)) for name in file_keys(type(value))}
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    return tuple(map(plain, value)) if isinstance(value, tuple) else value
 
 
 def cancelling_after(allowed):

@@ -8,9 +8,9 @@ from typing import Any
 
 from barrierlab.path import steps as ops
 from barrierlab.path.edits import Table
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, value_at, with_value
 from barrierlab.path.model import Path
+from barrierlab.path.records import Model
 
 # These stand for the plain submit that takes the commands left at the end. An edit to it writes it out.
 END_OF_SETUP = -1

@@ -18,7 +18,7 @@ from itertools import islice, takewhile
 from operator import eq
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from barrierlab.analysis import certainty
 from barrierlab.analysis.findings import Finding, Kind, Report, StepAccess
@@ -28,7 +28,6 @@ from barrierlab.errors import BadInput
 from barrierlab.files import write_atomically
 from barrierlab.path.call_sites import CallSite, base_name
 from barrierlab.path.describe import masks_text
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import references
 from barrierlab.path.steps import Step
 from barrierlab.spec.names import mask_text
@@ -161,7 +160,11 @@ def _aligned(old: Sequence[Item], new: Sequence[Item]) -> dict[int, int]:
     return {a + n: b + n for a, b, size in blocks for n in range(size)}
 
 
-class _Entry(Model):
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class _Entry(_Stored):
     rule: str
     certain: bool
     about: str
@@ -169,7 +172,7 @@ class _Entry(Model):
     text: str = ""  # for people alone
 
 
-class _Section(Model):
+class _Section(_Stored):
     path: str
     findings: tuple[_Entry, ...]
     outlines: Mapping[str, tuple[Item, ...]]
@@ -195,7 +198,7 @@ def _section(name: str, result: CheckResult) -> _Section:
     return _Section(path=base_name(name), findings=tuple(entries.values()), outlines=held)
 
 
-class Accepted(Model):
+class Accepted(_Stored):
     """Known findings, by the name of the path that each was found in."""
 
     format: Literal[1]

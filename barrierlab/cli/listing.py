@@ -4,6 +4,7 @@ import click
 
 from barrierlab.cli.common import json_option, print_json
 from barrierlab.path.presets import library
+from barrierlab.path.writer import stated
 
 
 @click.command("list")
@@ -18,8 +19,8 @@ def command(as_json: bool) -> None:
                     "name": preset.name,
                     "group": preset.group,
                     "title": preset.path.title,
-                    "expect": preset.path.expect and preset.path.expect.model_dump(exclude_none=True),
-                    **preset.lesson.model_dump(exclude_defaults=True, exclude={"order"}),
+                    "expect": preset.path.expect and stated(preset.path.expect),
+                    **stated(preset.lesson.but(order=0)),
                 }
                 for preset in presets
             ]

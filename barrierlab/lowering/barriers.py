@@ -23,11 +23,11 @@ from barrierlab.lowering.values import (
     info,
 )
 from barrierlab.path import steps as ops
-from barrierlab.path.fields import Model
 from barrierlab.path.legacy import is_legacy, legacy_entries
 from barrierlab.path.memory import BufferRange, Region, image_of, region
 from barrierlab.path.model import Path
 from barrierlab.path.parts import FULL, Entry, Masks, Ref
+from barrierlab.path.records import Model
 from barrierlab.spec.tables import Stage
 
 _KINDS = ("Memory", "BufferMemory", "ImageMemory")

@@ -7,8 +7,8 @@ from itertools import takewhile
 from operator import attrgetter, is_
 from typing import Any
 
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys
+from barrierlab.path.records import Model
 from barrierlab.path.steps import Step
 
 Pair = tuple[int | None, int | None]

@@ -4,12 +4,11 @@ import re
 from pathlib import PureWindowsPath
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from barrierlab.path.records import Model, SharedPart
+from barrierlab.path.schemas import Bounds
 
-from barrierlab.path.fields import Model, SharedPart
-
-Text = Annotated[str, StringConstraints(max_length=4096)]
-Number = Annotated[int, Field(ge=0, lt=1 << 63, strict=True)]
+Text = Annotated[str, Bounds(max_length=4096)]
+Number = Annotated[int, Bounds(ge=0, lt=1 << 63, strict=True)]
 
 
 def base_name(file: str) -> str:
@@ -51,4 +50,4 @@ class CallSite(SharedPart):
 class CallStack(Model):
     """The innermost call first. An inlined function has the offset of the one that it is inlined into."""
 
-    stack: Annotated[tuple[CallSite, ...], Field(max_length=256)] = ()
+    stack: Annotated[tuple[CallSite, ...], Bounds(max_length=256)] = ()

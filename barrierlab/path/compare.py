@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from barrierlab.path.alignment import align, content
 from barrierlab.path.describe import step_text
 from barrierlab.path.edits import Section
-from barrierlab.path.fields import Model, file_keys
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
+from barrierlab.path.records import Model, file_keys
 from barrierlab.path.steps import Step
 from barrierlab.path.wording import capitalized, keys_title, value_words
 from barrierlab.spec.names import mask_text

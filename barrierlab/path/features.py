@@ -8,9 +8,9 @@ from functools import cache, lru_cache
 from typing import Any, get_args
 
 from barrierlab.path.commands.synchronization import WITH_ENTRIES
-from barrierlab.path.fields import Model
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Masks, Ref
+from barrierlab.path.records import Model
 from barrierlab.path.steps import Step
 from barrierlab.spec import features as registry
 from barrierlab.spec.features import M, enabled_by
@@ -79,7 +79,7 @@ def _may_need_some(step: Step) -> bool:
     return type(step).features is not Step.features
 
 
-_NO_PATH = Path.model_construct()
+_NO_PATH = Path()
 _last: tuple[object, frozenset[str]] = None, frozenset()
 
 

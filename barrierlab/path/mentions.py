@@ -6,8 +6,9 @@ from itertools import chain
 from operator import is_, itemgetter
 from typing import Any, NamedTuple, TypeVar, get_args
 
-from barrierlab.path.fields import Model, Names
+from barrierlab.path.fields import Names
 from barrierlab.path.parts import Ref
+from barrierlab.path.records import Model
 
 M = TypeVar("M", bound=Model)
 Keys = tuple[str | int, ...]
@@ -35,10 +36,7 @@ def _holds_model(annotation: Any) -> bool:
 def _naming_fields(model: type[Model]) -> list[tuple[str, str | None]]:
     """The fields that name something, each with its kind, and those that hold models, which may."""
     fields = model.model_fields
-    kinds = {
-        name: next(filter(None, map(_kind_in, [*field.metadata, field.annotation])), None)
-        for name, field in fields.items()
-    }
+    kinds = {name: _kind_in(field.annotation) for name, field in fields.items()}
     return [(name, kind) for name, kind in kinds.items() if kind or _holds_model(fields[name].annotation)]
 
 

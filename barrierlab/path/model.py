@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, InstanceOf, SerializeAsAny, StringConstraints
-
 from barrierlab.path import limits
 from barrierlab.path.call_sites import CallStack
-from barrierlab.path.fields import Api, Lower, Many, Model, Name, ShaderName
+from barrierlab.path.fields import Api, Lower, Many, Name, ShaderName
 from barrierlab.path.parts import Count, ResourceRefs
+from barrierlab.path.records import Model, internal
 from barrierlab.path.resources import SWAPCHAIN as SWAPCHAIN
 from barrierlab.path.resources import Buffer as Buffer
 from barrierlab.path.resources import Image as Image
 from barrierlab.path.resources import swapchain_image
+from barrierlab.path.schemas import ALREADY_READ, Before, Bounds
 from barrierlab.path.step_index import StepIndex
 from barrierlab.path.steps import MAIN_QUEUE, Step
 
@@ -38,7 +38,7 @@ class Queue(Model):
     """Queues with the same `family` and `family_index` are distinct queues of one family."""
 
     family: Annotated[Family, Lower] = "graphics"
-    family_index: Annotated[int, Field(ge=0, lt=limits.QUEUES, strict=True)] = 0  # among those of its kind
+    family_index: Annotated[int, Bounds(ge=0, lt=limits.QUEUES, strict=True)] = 0  # among those of its kind
 
 
 def _verdict(value: Any) -> Any:
@@ -52,7 +52,7 @@ class Expect(Model):
 
     verdict: Annotated[
         Literal["clean", "RAW", "WAR", "WAW", "invalid", "undefined", "waste", "note"],
-        BeforeValidator(_verdict),
+        Before(_verdict),
     ]
     resource: str | None = None
     syncval: Annotated[Literal["misses", "false alarm"], Lower] | None = None
@@ -71,14 +71,14 @@ class Exercise(Model):
     """Makes a path an exercise: the window hides its answers until Check is pressed."""
 
     task: str = ""  # in Markdown
-    max_waste: Annotated[int, Field(ge=0, le=1 << 62, strict=True)] | None = None  # findings, in a pass
+    max_waste: Annotated[int, Bounds(ge=0, le=1 << 62, strict=True)] | None = None  # findings, in a pass
 
 
 class Captured(Model):
     """What a path was captured as, so that its edits can be told from the program's own calls."""
 
     frames: tuple[Count, Count]
-    path: Annotated[str, StringConstraints(max_length=limits.FILE_BYTES)]  # its file, as xz in base 64
+    path: Annotated[str, Bounds(max_length=limits.FILE_BYTES)]  # its file, as xz in base 64
 
 
 def _basis(value: Any) -> Any:
@@ -89,7 +89,7 @@ def _basis(value: Any) -> Any:
 # A comment's anchor: a key path such as ("buffers", "a"), with a step's id in place of its index.
 Anchor = tuple[str | int, ...]
 
-Steps = Annotated[tuple[SerializeAsAny[InstanceOf[Step]], ...], Field(max_length=limits.STEPS)]
+Steps = Annotated[tuple[Annotated[Step, ALREADY_READ], ...], Bounds(max_length=limits.STEPS)]
 _in_doubt, has_label = attrgetter("in_doubt"), attrgetter("label")
 
 
@@ -101,29 +101,32 @@ class Path(Model):
     about: str = ""
     api: Api = "sync2"
     repeat: bool = True
-    frames_in_flight: Annotated[int, Field(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
+    frames_in_flight: Annotated[int, Bounds(ge=1, le=limits.FRAMES_IN_FLIGHT, strict=True)] = 1
     features: Annotated[tuple[Name, ...], Many] = ()  # beyond those that its steps imply
     maintain_barriers: bool = False
     readback: ResourceRefs = ()
-    hash_basis: Annotated[int, Field(ge=0, lt=1 << 64), BeforeValidator(_basis)] = FNV_BASIS
+    hash_basis: Annotated[int, Bounds(ge=0, lt=1 << 64), Before(_basis)] = FNV_BASIS
     left_out: Annotated[tuple[str, ...], Many] = ()  # work that an importer dropped, at no known place
     approximated: Annotated[tuple[str, ...], Many] = ()  # what it changed harmlessly, or marked in the steps
     setup: Steps = ()
     steps: Steps = ()
-    buffers: Annotated[Mapping[Name, Buffer], Field(max_length=limits.RESOURCES)] = {}
-    images: Annotated[Mapping[Name, Image], Field(max_length=limits.RESOURCES)] = {}
-    semaphores: Annotated[Mapping[Name, Semaphore], Field(max_length=limits.RESOURCES)] = {}
-    queues: Annotated[Mapping[Name, Queue], Field(max_length=limits.QUEUES)] = {}
-    shaders: Mapping[ShaderName, Annotated[str, StringConstraints(max_length=limits.SHADER_BYTES)]] = {}
-    sites: Annotated[Mapping[Name, CallStack], Field(max_length=limits.STEPS)] = {}
+    buffers: Annotated[Mapping[Name, Buffer], Bounds(max_length=limits.RESOURCES)] = {}
+    images: Annotated[Mapping[Name, Image], Bounds(max_length=limits.RESOURCES)] = {}
+    semaphores: Annotated[Mapping[Name, Semaphore], Bounds(max_length=limits.RESOURCES)] = {}
+    queues: Annotated[Mapping[Name, Queue], Bounds(max_length=limits.QUEUES)] = {}
+    shaders: Mapping[ShaderName, Annotated[str, Bounds(max_length=limits.SHADER_BYTES)]] = {}
+    sites: Annotated[Mapping[Name, CallStack], Bounds(max_length=limits.STEPS)] = {}
     expect: Expect | None = None
     lesson: Lesson | None = None
     exercise: Exercise | None = None
     captured: Captured | None = None
 
-    swapchain_extent: tuple[int, int] = Field(default=EXTENT, exclude=True)
-    folder: pathlib.Path | None = Field(default=None, exclude=True)  # where its GLSL files are
-    comments: Mapping[Anchor, tuple[tuple[str, ...], str]] = Field(default={}, exclude=True)
+    swapchain_extent: tuple[int, int] = internal(default=EXTENT)
+    folder: pathlib.Path | None = internal(default=None)  # where its GLSL files are
+    comments: Mapping[Anchor, tuple[tuple[str, ...], str]] = internal(default={})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__
 
     @property
     def _index(self) -> StepIndex:

@@ -2,8 +2,6 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
 from barrierlab.path.fields import (
     AccessMask,
     AspectMask,
@@ -15,14 +13,15 @@ from barrierlab.path.fields import (
     Names,
     QueueName,
     SemaphoreName,
-    SharedPart,
     StageMask,
     TimelineValue,
 )
+from barrierlab.path.records import SharedPart
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.tables import Access, Layout, Stage
 
-Index = Annotated[int, Field(ge=0, le=1 << 62, strict=True)]
-Count = Annotated[int, Field(ge=1, le=1 << 62, strict=True)]
+Index = Annotated[int, Bounds(ge=0, le=1 << 62, strict=True)]
+Count = Annotated[int, Bounds(ge=1, le=1 << 62, strict=True)]
 Origin = tuple[Index, Index]
 Extent = tuple[Count, Count]
 

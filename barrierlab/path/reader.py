@@ -6,19 +6,18 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, ValidationError
 
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text
 from barrierlab.path import limits, step_tables
 from barrierlab.path.commands.base import OPS, Step, new_id, op_of
 from barrierlab.path.comments import read_comments
-from barrierlab.path.fields import KeyProblem, Reading
 from barrierlab.path.glsl import shader_problems
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import FORMAT_VERSION, Path
 from barrierlab.path.outline import lines_of
+from barrierlab.path.records import KeyProblem, Reading
 from barrierlab.path.wellformed import Problem, problems
 from barrierlab.progress import report, tracked
 from barrierlab.spec.names import suggestion
@@ -26,7 +25,6 @@ from barrierlab.spec.names import suggestion
 _MOST_PROBLEMS = 12
 _CAUSES = {
     "missing": "this key is required.",
-    "model_type": "expected a table.",
     "dict_type": "expected a table.",
     "tuple_type": "expected an array.",
     "less_than_equal": "the limit is {le:,}.",
@@ -81,9 +79,9 @@ def from_table(table: dict[str, Any]) -> tuple[Path | None, list[Problem]]:
         if key.lower() in ("setup", "steps") and isinstance(tables, list):
             table[key] = tuple(_steps(key.lower(), tables, reading, found, distinct))
     try:
-        path = Path.model_validate(table, context=reading)
-    except ValidationError as error:
-        return None, [*map(_problem, _causes(error)), *found]
+        path = Path.read(table, reading)
+    except ValueError as error:
+        return None, [*_causes(error), *found]
     if not found and any(problems(path, tuple(distinct))):
         found = _first(problems(path))
     return None if found else path, found
@@ -113,13 +111,11 @@ def _steps(
             found.append(((section, index, "op"), f"unknown op {op!r:.100}.{suggestion(op, OPS)}"))
         else:
             try:
-                step = read[id(table)] = OPS[op].__pydantic_validator__.validate_python(
-                    table, context=reading
-                )
+                step = read[id(table)] = OPS[op].read(table, reading)
                 distinct.append(step)
                 yield step
-            except ValidationError as error:
-                found += (((section, index, *keys), cause) for keys, cause in map(_problem, _causes(error)))
+            except ValueError as error:
+                found += (((section, index, *keys), cause) for keys, cause in _causes(error))
 
 
 def refuse_fence(text: str, source: str) -> None:
@@ -162,17 +158,19 @@ def _table(text: str, source: str) -> dict[str, Any]:
     return table
 
 
-def _causes(error: ValidationError) -> list[ErrorDetails]:
+def _causes(error: ValueError, keys: Keys = ()) -> list[Problem]:
     """An array whose items failed is also reported as too short, which only distracts."""
+    if not isinstance(error, ValidationError):
+        return [((*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error))]
     found = error.errors(include_url=False)
-    return [detail for detail in found[:100] if detail["type"] != "too_short"] or found
+    return [*map(_problem, [detail for detail in found[:100] if detail["type"] != "too_short"] or found)]
 
 
 def _problem(detail: ErrorDetails) -> Problem:
     keys: Keys = detail["loc"]
     context = detail.get("ctx", {})
     if isinstance(error := context.get("error"), ValueError):
-        return (*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error)
+        return _causes(error, keys)[0]
     if detail["type"] == "string_pattern_mismatch":
         is_shader = "comp" in context["pattern"]
         return keys, "expected a file name that ends in a stage, such as .comp or .frag." if is_shader else (

@@ -6,33 +6,24 @@ Resources that name the same `memory` alias each other where their bytes of it o
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
 from barrierlab.path import limits
-from barrierlab.path.fields import (
-    BufferUsageMask,
-    FormatName,
-    ImageUsageMask,
-    KeyProblem,
-    LayoutName,
-    Lower,
-    Model,
-    Name,
-)
+from barrierlab.path.fields import BufferUsageMask, FormatName, ImageUsageMask, LayoutName, Lower, Name
 from barrierlab.path.parts import BufferRefs, Count, Index
+from barrierlab.path.records import KeyProblem, Model
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.tables import Format, Layout
 
 SWAPCHAIN = "swapchain"
 SWAPCHAIN_FORMAT = Format.B8G8R8A8_UNORM
 
 Sharing = Annotated[Literal["exclusive", "concurrent"], Lower]
-Length = Annotated[int, Field(ge=1, le=limits.IMAGE_EXTENT, strict=True)]
+Length = Annotated[int, Bounds(ge=1, le=limits.IMAGE_EXTENT, strict=True)]
 
 
 class Buffer(Model):
     """An acceleration structure is a range of a buffer. A top-level one points to `bottom_levels`."""
 
-    size: Annotated[int, Field(ge=1, le=limits.BUFFER_BYTES, strict=True)]
+    size: Annotated[int, Bounds(ge=1, le=limits.BUFFER_BYTES, strict=True)]
     host_visible: bool = False
     per_frame: bool = False
     usage: BufferUsageMask | None = None
@@ -51,8 +42,8 @@ class Image(Model):
     format: FormatName = Format.R8G8B8A8_UNORM
     extent: tuple[Length, Length]
     is_3d: bool = False
-    mips: Annotated[int, Field(ge=1, le=limits.MIPS, strict=True)] = 1
-    layers: Annotated[int, Field(ge=1, le=limits.LAYERS, strict=True)] = 1
+    mips: Annotated[int, Bounds(ge=1, le=limits.MIPS, strict=True)] = 1
+    layers: Annotated[int, Bounds(ge=1, le=limits.LAYERS, strict=True)] = 1
     samples: Literal[1, 2, 4, 8, 16, 32, 64] = 1
     layout: LayoutName = Layout.UNDEFINED
     per_frame: bool = False

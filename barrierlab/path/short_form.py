@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from barrierlab.path import steps as ops
 from barrierlab.path.describe import ref_text, step_detail
-from barrierlab.path.fields import Model
 from barrierlab.path.legacy import as_issued, is_legacy
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Masks, SemaphoreUse
+from barrierlab.path.records import Model
 from barrierlab.spec.names import bits, without_vendor
 from barrierlab.spec.scopes import FRAGMENT_TESTS
 from barrierlab.spec.tables import Access, Layout, Stage

@@ -32,10 +32,10 @@ _SETS = ops.SetEvent | HostSetEvent
 _FROM_HOST = Entry(src_stage=Stage.HOST, dst_stage=Stage.ALL_COMMANDS)
 
 NEW: dict[Table, Declaration] = {
-    "buffers": Buffer.model_construct(size=1024),
-    "images": Image.model_construct(extent=(256, 256)),
-    "semaphores": Semaphore.model_construct(),
-    "queues": Queue.model_construct(family="compute"),
+    "buffers": Buffer(size=1024),
+    "images": Image(extent=(256, 256)),
+    "semaphores": Semaphore(),
+    "queues": Queue(family="compute"),
 }
 
 
@@ -278,7 +278,7 @@ def _steps(at: Place, op: str) -> list[ops.Step]:
         case "present":
             image = (at.last(ops.Acquire) or ops.Acquire()).image
             return [ops.Present(image=image, wait=tuple(at.pending_signals()[-1:]))]
-    return [kind.model_validate({})]
+    return [kind.read({})]
 
 
 def add_step(path: Path, op: str, index: int, section: Section = "steps") -> tuple[Path, int]:

@@ -36,14 +36,14 @@ class Template(NamedTuple):
 
         def steps(section: str) -> tuple[ops.Step, ...]:
             return tuple(
-                ops.OPS[step["op"]].model_validate(
+                ops.OPS[step["op"]].read(
                     {"label": label, **{key: step[key] for key in step if key not in _CONDITIONS}}
                 )
                 for step in self.table.get(section, ())
                 if step.get("unless") not in inputs and ("when" not in step or step["when"] in inputs)
             )
 
-        return Path.model_validate({**self.table, "setup": steps("setup"), "steps": steps("steps")})
+        return Path.read({**self.table, "setup": steps("setup"), "steps": steps("steps")})
 
 
 @cache

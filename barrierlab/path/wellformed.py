@@ -6,11 +6,11 @@ Mistakes in the use of Vulkan are not checked here. They are findings of the ana
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 
-from barrierlab.path.fields import file_keys
 from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import Keys, Mention, distinct_mentions, mentions
 from barrierlab.path.model import SWAPCHAIN, Image, Path
 from barrierlab.path.parts import Entry
+from barrierlab.path.records import file_keys
 from barrierlab.path.steps import MAIN_QUEUE, WITH_ENTRIES, HostWait, Step, Submit
 from barrierlab.path.swapchains import acquired_images
 from barrierlab.spec.features import known_names

@@ -4,9 +4,9 @@ from enum import IntFlag
 from typing import Any
 
 from barrierlab.path.describe import entry_text, ref_text
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import Entry, Ref
+from barrierlab.path.records import Model
 from barrierlab.path.writer import stated
 from barrierlab.spec.names import mask_text
 

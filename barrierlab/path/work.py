@@ -13,10 +13,10 @@ from typing import Any
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.passes import Attachment, Target
 from barrierlab.path.describe import step_text
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import mentions
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref
+from barrierlab.path.records import Model
 from barrierlab.path.writer import self_contained
 from barrierlab.spec.enums import StoreOp
 from barrierlab.spec.scopes import WRITES

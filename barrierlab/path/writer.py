@@ -12,12 +12,12 @@ from barrierlab.errors import BadInput
 from barrierlab.files import read_text, write_atomically
 from barrierlab.path import limits
 from barrierlab.path.comments import NO_COMMENT, Comment, Comments
-from barrierlab.path.fields import Model, file_keys
 from barrierlab.path.mentions import distinct_mentions
 from barrierlab.path.model import Anchor, Image, Path
 from barrierlab.path.outline import END
 from barrierlab.path.parts import Entry, Masks, Ref
 from barrierlab.path.reader import excess_of
+from barrierlab.path.records import Model, file_keys
 from barrierlab.path.steps import Step
 from barrierlab.progress import tracked
 from barrierlab.spec.names import mask_text

@@ -13,11 +13,11 @@ from barrierlab.path import steps as ops
 from barrierlab.path.aliasing import Aliasing
 from barrierlab.path.commands.passes import Attachment
 from barrierlab.path.commands.transfers import HostCopy, HostTransition
-from barrierlab.path.fields import Model
 from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import mentions, with_value
 from barrierlab.path.model import COPY_MARK, SWAPCHAIN, Buffer, Image, Path
 from barrierlab.path.parts import FULL, Entry, Ref
+from barrierlab.path.records import Model
 from barrierlab.repair.serial import serialized
 from barrierlab.spec.formats import can_clear
 from barrierlab.spec.tables import Layout

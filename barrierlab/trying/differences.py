@@ -11,10 +11,10 @@ from barrierlab.path import steps as ops
 from barrierlab.path.alignment import align, content
 from barrierlab.path.compare import compare
 from barrierlab.path.describe import entry_text, step_text
-from barrierlab.path.fields import Model
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry
+from barrierlab.path.records import Model
 from barrierlab.path.wording import capitalized
 from barrierlab.trying.calls import KINDS, Call, Calls, Kind, Stack, flags_of, numbers, rows_of
 from barrierlab.trying.changes import shared

@@ -6,8 +6,9 @@ import pytest
 
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.path import steps as ops
-from barrierlab.path.fields import Model, Names
+from barrierlab.path.fields import Names
 from barrierlab.path.parts import Ref
+from barrierlab.path.records import Model
 from tests.support import path_of
 
 # These say how an attachment is treated, and name none that the pass does not list elsewhere.
@@ -34,7 +35,7 @@ def leaves(annotation):
 def naming_fields(model, keys=()):
     """The keys that lead to each reference, with the kind of resource."""
     for name, field in model.model_fields.items():
-        found = [*field.metadata, *leaves(field.annotation)]
+        found = [*leaves(field.annotation)]
         kind = next((each.kind for each in found if isinstance(each, Names)), None)
         inner = next((each for each in found if isinstance(each, type) and issubclass(each, Model)), None)
         if inner and issubclass(inner, Ref) and kind:
@@ -88,7 +89,7 @@ BESIDE = {
 def work_steps(op, keys, name):
     step = ops.OPS[op]
     kinds = dict(naming_fields(step))
-    needed = (field for field, info in step.model_fields.items() if info.is_required() and field != keys[0])
+    needed = (field for field, info in step.model_fields.items() if info.is_required and field != keys[0])
     fields = [f'{n} = "{"target" if kinds.get((n,)) == "image" else "other"}"' for n in needed]
     declared = ', stage = "COPY", access = "TRANSFER_READ"' * (op == "command")
     fields += [nested(keys, f'{{ name = "{name}"{declared} }}'), *BESIDE.get(keys[-1], ())]

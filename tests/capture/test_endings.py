@@ -61,7 +61,6 @@ def test_the_program_inherits_open_files(app, tmp_path):
 
 def test_the_program_gains_only_the_layers_variables(app, tmp_path):
     listed, given = tmp_path / "variables", vulkan_environment("off", tmp_path)
-    given.pop("PYDANTIC_DISABLE_PLUGINS", None)
     program = "sh", "-c", 'env -0 >"$1"; exec "$0"', app, listed
     subprocess.run((*LAB, "capture", "-o", tmp_path / "out.toml", "--", *program), env=given, check=True)
     gained = {entry.partition("=")[0] for entry in listed.read_text().split("\0") if entry} - set(given)

@@ -33,7 +33,7 @@ main()
 
 @pytest.mark.parametrize(
     ("module", "how"),
-    [("click", "plain"), *(("pydantic", how) for how in ("plain", "finalizer", "wrapped", "swallowed"))],
+    [("click", "plain"), *(("pydantic_core", how) for how in ("plain", "finalizer", "wrapped", "swallowed"))],
 )
 def test_during_start_up(module, how):
     command = [sys.executable, "-c", AT_IMPORT, module, how, "check", "ok"]

@@ -12,7 +12,7 @@ from barrierlab.path.model import Path
 from barrierlab.path.reader import parse
 from barrierlab.path.short_form import short_form
 from barrierlab.path.starters import add_step
-from barrierlab.path.steps import OPS
+from barrierlab.path.steps import OPS, Step
 from barrierlab.path.writer import dumps
 from barrierlab.spec.tables import Access, Stage
 from tests.gui.driving import analyzed, tick
@@ -24,7 +24,7 @@ from tests.support import path_of
 def add_from_menu(window, op):
     top = window.lab.actions["add"].menu()
     menus = (top, *filter(None, (action.menu() for action in top.actions())))
-    title = step_title(OPS[op].model_construct())
+    title = step_title(Step(op=op))
     next(action for menu in menus for action in menu.actions() if action.text() == title).trigger()
     settle()
 

@@ -9,9 +9,9 @@ from barrierlab.analysis.validity import check
 from barrierlab.analysis.validity.final_state import final_state
 from barrierlab.errors import BadInput
 from barrierlab.path import edits
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import with_value
 from barrierlab.path.reader import parse
+from barrierlab.path.records import Model
 from barrierlab.path.writer import dumps
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import RUNNABLE_FORMATS

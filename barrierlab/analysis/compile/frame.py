@@ -10,9 +10,9 @@ from barrierlab.analysis.compile.accesses import Resolver
 from barrierlab.analysis.compile.merging import Item, Merger, Stream
 from barrierlab.analysis.compile.stream import IMPLIED_SUBMIT, Placed, walk
 from barrierlab.path import steps as ops
-from barrierlab.path.fields import Model
 from barrierlab.path.legacy import as_issued
 from barrierlab.path.model import Path
+from barrierlab.path.records import Model
 from barrierlab.progress import tracked
 
 _MASKS = {"src_stage", "src_access", "dst_stage", "dst_access", "stage"}

@@ -132,7 +132,7 @@ class Draws:
 
     def _dispatch(self, command: Record) -> None:
         uses = self._shaders.uses(COMPUTE, _is_empty(command.args)).get(Stage.COMPUTE_SHADER) or Uses()
-        self._add(COMPUTE, ops.Dispatch.model_validate(vars(uses) | self._control(command.args, 12)))
+        self._add(COMPUTE, ops.Dispatch.read(vars(uses) | self._control(command.args, 12)))
 
     def _trace(self, command: Record) -> None:
         draft, args = self._draft, command.args
@@ -237,12 +237,12 @@ class Draws:
         fields |= self._control(args, 12 if kind is DrawMesh else 20 if "Indexed" in command.name else 16)
         fields |= self._colors() | self._tests()
         if kind is DrawMesh:
-            self._add(GRAPHICS, kind.model_validate(fields))
+            self._add(GRAPHICS, kind.read(fields))
             return
         captures = self._feedback.get("transform_feedback")
         index = self._add(
             GRAPHICS,
-            kind.model_validate(fields | self._vertices(args) | (self._feedback if captures else {})),
+            kind.read(fields | self._vertices(args) | (self._feedback if captures else {})),
         )
         if captures:
             self._feedback, self._captures = {}, index

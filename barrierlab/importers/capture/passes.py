@@ -263,7 +263,7 @@ class Passes:
             }
             if area["origin"] == attached.area["origin"]:
                 fields.pop("origin", None)
-            self._draft.add(ClearAttachments.model_validate(fields))
+            self._draft.add(ClearAttachments.read(fields))
 
     def _attachment(self, view: View, info: Json, layers: int) -> Attachment | None:
         draft, has = self._draft, view.image.whole.aspects
@@ -342,9 +342,7 @@ class Passes:
         subpasses = {end: "external" if index == IGNORED else index for end, index in ends.items()}
         bits = mask(info.get("dependencyFlags"), _DEPENDENCY_BIT)
         flags = {field: bool(bits & bit) for field, bit in _DEPENDENCY.items()}
-        return SubpassDependency.model_validate(
-            {**masks, **subpasses, **flags, "view_offset": number(offset)}
-        )
+        return SubpassDependency.read({**masks, **subpasses, **flags, "view_offset": number(offset)})
 
     def _begin(self, command: Record) -> None:
         draft, begin = self._draft, command.args["pRenderPassBegin"]

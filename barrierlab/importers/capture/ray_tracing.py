@@ -138,7 +138,7 @@ class RayTracing:
             src = self._operand(info["srcAccelerationStructure"]) if updates else None
             if (dst := self._operand(info["dstAccelerationStructure"])) and scratch:
                 fields = {"dst": dst, "src": src, "scratch": scratch, "indirect": indirect, **inputs}
-                draft.add(BuildAccelerationStructure.model_validate(fields))
+                draft.add(BuildAccelerationStructure.read(fields))
 
     def _copy(self, command: Record) -> None:
         """How many bytes a structure takes when it is serialized is not known."""

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from barrierlab.importers import limits
 

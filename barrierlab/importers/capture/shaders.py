@@ -66,7 +66,7 @@ def _uses(stage: Stage, fields: _Fields) -> Uses:
     for name in ("storage_read", "storage_write") if fields["storage"] else ():
         fields[name] = {ref: None for ref in fields[name] if ref not in fields["storage"]}
     kind = FragmentUses if stage == Stage.FRAGMENT_SHADER else Uses
-    return kind.model_validate({name: tuple(refs) for name, refs in fields.items() if refs})
+    return kind.read({name: tuple(refs) for name, refs in fields.items() if refs})
 
 
 class Shaders:

@@ -79,7 +79,7 @@ class Transfers:
 
     def _transfer(self, kind: type[ops.Transfer], src: Ref | None, dst: Ref | None, **more: Json) -> None:
         if src and dst:
-            self._write(kind.model_validate({"src": src, "dst": dst, **more}), dst)
+            self._write(kind.read({"src": src, "dst": dst, **more}), dst)
         else:  # the draft has marked what is missing
             self._draft.command(
                 self._draft.call.name,
@@ -228,7 +228,7 @@ class Transfers:
                 self._image(info, *each_side, Layout.GENERAL) for each_side in zip(sides, region, strict=True)
             )
             if known := {side: ref for side, ref in zip(sides, refs, strict=True) if ref}:
-                draft.add(HostCopy.model_validate(known))
+                draft.add(HostCopy.read(known))
 
     def _transition(self, call: Record) -> None:
         draft = self._draft

@@ -8,15 +8,15 @@ import itertools
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum, auto
-from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
-
-from pydantic import Field, StringConstraints
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self, get_args
 
 from barrierlab.errors import BadInput
-from barrierlab.path.fields import Model, Name, Names
+from barrierlab.path.fields import Name, Names
 from barrierlab.path.memory import ImageRange, Resources, Span
 from barrierlab.path.mentions import Keys, references
 from barrierlab.path.parts import Ref
+from barrierlab.path.records import Model, internal
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.names import mask_text
 from barrierlab.spec.tables import Access, Layout, Stage
 
@@ -200,9 +200,9 @@ class Step(Model):
     noun: ClassVar[str] = ""  # what findings call it, where that is not its op
     seldom: ClassVar[tuple[str, ...]] = ()  # fields that its form shows only on request
 
-    id: int = Field(default_factory=new_id, exclude=True)
+    id: int = internal(default_factory=new_id)
     op: str
-    label: Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
+    label: Annotated[str, Bounds(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")] = ""
     site: Name | None = None  # of a captured step: its call stack, in the path's `sites`
     pipeline: Name | None = None  # of a captured step: the pipeline that was bound
     disabled: bool = False
@@ -211,8 +211,8 @@ class Step(Model):
         False  # it does all that it states, and more may happen there that an importer cannot see
     )
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if isinstance(op := cls.model_fields["op"].default, str):
             OPS[op] = cls
 
@@ -270,7 +270,7 @@ class Work(Step):
         """A step for the Add menu. By default, each required reference gets a resource of its own."""
         refs: dict[str, Ref] = {}
         for name, field in cls.model_fields.items():
-            if field.is_required():
-                table = "images" if Names("image") in field.metadata else "buffers"
+            if field.is_required:
+                table = "images" if Names("image") in get_args(field.annotation) else "buffers"
                 refs[name] = pick.source(table, avoid={ref.name for ref in refs.values()})
-        return cls.model_validate(refs)
+        return cls.read(refs)

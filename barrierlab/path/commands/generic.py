@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints
-
 from barrierlab.path.commands.base import Operand, Picker, Role, Usage, Work, ref_text
 from barrierlab.path.fields import AccessMask, Many, Names, StageMask
 from barrierlab.path.memory import Resources
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import Ref
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.names import bits, mask_text
 from barrierlab.spec.scopes import CORE_ACCESSES, WRITES, access_scope, can_occur, spelled_out
 from barrierlab.spec.tables import Access, Layout, Stage
@@ -41,9 +40,9 @@ class Command(Work):
 
     anywhere = True
     op: Literal["command"] = "command"
-    name: Annotated[str, StringConstraints(max_length=200, pattern=r"^[A-Za-z_]\w*$")]
+    name: Annotated[str, Bounds(max_length=200, pattern=r"^[A-Za-z_]\w*$")]
     accesses: Annotated[
-        tuple[Annotated[DeclaredAccess, Names("resource")], ...], Many, Field(max_length=4096)
+        tuple[Annotated[DeclaredAccess, Names("resource")], ...], Many, Bounds(max_length=4096)
     ] = ()
 
     def command(self, path: Resources) -> str:

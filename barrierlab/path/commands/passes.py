@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
-
 from barrierlab.path import limits
 from barrierlab.path.commands.base import (
     Cleared,
@@ -18,26 +16,21 @@ from barrierlab.path.commands.base import (
     Work,
     ref_text,
 )
-from barrierlab.path.fields import (
-    Api,
-    LayoutName,
-    LoadName,
-    Lower,
-    Many,
-    Name,
-    Names,
-    SharedPart,
-    StoreName,
-    Word,
-)
+from barrierlab.path.fields import Api, LayoutName, LoadName, Lower, Many, Name, Names, StoreName, Word
 from barrierlab.path.memory import Resources
 from barrierlab.path.mentions import Keys, mentions, references
 from barrierlab.path.parts import Count, Extent, ImageRef, ImageRefs, Index, Masks, Origin, Ref
+from barrierlab.path.records import SharedPart
+from barrierlab.path.schemas import Bounds, Expected
 from barrierlab.spec.enums import LoadOp, StoreOp
 from barrierlab.spec.features import enabled_by
 from barrierlab.spec.tables import Layout
 
-SubpassIndex = Annotated[Literal["external"] | Annotated[int, Field(ge=0, lt=limits.SUBPASSES)], Lower]
+SubpassIndex = Annotated[
+    Literal["external"] | Annotated[int, Bounds(ge=0, lt=limits.SUBPASSES)],
+    Lower,
+    Expected(f'"external", or the number of a subpass from 0 to {limits.SUBPASSES - 1}'),
+]
 
 
 class SubpassDependency(Masks):
@@ -47,7 +40,7 @@ class SubpassDependency(Masks):
     dst: SubpassIndex = 0
     by_region: bool = False
     view_local: bool = False  # each view waits only for one view of the source subpass
-    view_offset: Annotated[int, Field(ge=-31, le=31, strict=True)] = 0  # view n waits for view n + offset
+    view_offset: Annotated[int, Bounds(ge=-31, le=31, strict=True)] = 0  # view n waits for view n + offset
     feedback_loop: bool = False  # VK_DEPENDENCY_FEEDBACK_LOOP_BIT_EXT
 
 
@@ -73,11 +66,11 @@ class Attachment(Ref):
     stencil_final_layout: LayoutName | None = None
     may_alias: bool = False  # it may share memory with another attachment of the pass
 
-    @model_validator(mode="after")
-    def _no_plain_layout(self) -> "Attachment":
-        if self.layout is not None:
+    @classmethod
+    def _from_file(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("layout") is not None:
             raise ValueError("give `layout` in the subpass that uses the attachment.")
-        return self
+        return super()._from_file(table)
 
 
 class Subpass(SharedPart):
@@ -108,6 +101,7 @@ class PassStep(Control):
 
 
 TargetRef = Annotated[Target, Names("image")]
+AttachmentRef = Annotated[Attachment, Names("image")]
 
 
 def _boxed(step: Control | Work) -> Iterator[tuple[Keys, str]]:
@@ -161,7 +155,7 @@ class BeginRendering(PassStep):
 
     seldom = ("origin", "extent", "view_mask", "suspend", "resume", "shading_rate", "density_map")
     op: Literal["begin_rendering"] = "begin_rendering"
-    color: Annotated[tuple[TargetRef, ...], Many, Field(max_length=8)] = ()
+    color: Annotated[tuple[TargetRef, ...], Many, Bounds(max_length=8)] = ()
     depth: TargetRef | None = None
     stencil: TargetRef | None = None
     origin: Origin | None = None
@@ -198,8 +192,8 @@ class BeginRenderPass(PassStep):
 
     seldom = ("origin", "extent", "density_map")
     op: Literal["begin_render_pass"] = "begin_render_pass"
-    attachments: Annotated[tuple[Annotated[Attachment, Names("image")], ...], Many, Field(max_length=64)] = ()
-    subpasses: Annotated[tuple[Subpass, ...], Many, Field(max_length=limits.SUBPASSES)] = ()
+    attachments: Annotated[tuple[AttachmentRef, ...], Many, Bounds(max_length=64)] = ()
+    subpasses: Annotated[tuple[Subpass, ...], Many, Bounds(max_length=limits.SUBPASSES)] = ()
     dependencies: Annotated[tuple[SubpassDependency, ...], Many] = ()
     origin: Origin | None = None
     extent: Extent | None = None

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
-
 from barrierlab.path.commands.base import Group, Operand, Picker, Role, Usage, Work, ref_text
 from barrierlab.path.commands.shaders import (
     INDEX_BYTES,
@@ -25,6 +23,7 @@ from barrierlab.path.fields import Iterations, Lower, ShaderName, Word
 from barrierlab.path.memory import Resources, buffer_range
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import BufferRef, BufferRefs, Ref
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.tables import Access, Stage
 
 INSTANCE_BYTES = 64  # VkAccelerationStructureInstanceKHR
@@ -197,7 +196,7 @@ class TraceRays(Uses, Shaded):
     op: Literal["trace_rays"] = "trace_rays"
     miss: ShaderName | None = None
     closest_hit: ShaderName | None = None
-    binding_table: Annotated[BufferRefs, Field(max_length=4)] = ()  # ray generation, miss, hit, callable
+    binding_table: Annotated[BufferRefs, Bounds(max_length=4)] = ()  # ray generation, miss, hit, callable
     size: Grid | None = None  # without it, a ray for each element of what it writes
     indirect: BufferRef | None = None
     value: Word = 0

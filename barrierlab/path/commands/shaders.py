@@ -5,14 +5,14 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field
-
 from barrierlab.path import limits
 from barrierlab.path.commands.base import Drawing, Group, Operand, Picker, Role, Rows, Usage, Work, ref_text
-from barrierlab.path.fields import Iterations, Lower, Many, Name, Names, ShaderName, SharedPart, Word
+from barrierlab.path.fields import Iterations, Lower, Many, Name, Names, ShaderName, Word
 from barrierlab.path.memory import Resources, buffer_range
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import BufferRef, BufferRefs, ImageRefs, Ref, ResourceRefs
+from barrierlab.path.records import SharedPart
+from barrierlab.path.schemas import Before, Bounds, Expected
 from barrierlab.spec.tables import Access, Layout, Stage
 
 VERTEX_BYTES = 16
@@ -63,14 +63,15 @@ _MAY_NEED_FEATURES = attrgetter(
 )
 _drawing = cache(Drawing)
 
-_Listed = BeforeValidator(lambda value: (value,) if type(value) is int else value)
+_Listed = Before(lambda value: (value,) if type(value) is int else value)
 Grid = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=limits.GROUPS, strict=True)], ...],
-    Field(min_length=1, max_length=3),
+    tuple[Annotated[int, Bounds(ge=1, le=limits.GROUPS, strict=True)], ...],
+    Bounds(min_length=1, max_length=3),
     _Listed,
 ]
 TestMode = Annotated[Literal["test", "write"], Lower]
 Targets = Annotated[tuple[Annotated[Name, Names("image")], ...], Many]
+Blend = Annotated[bool | Targets, Expected("true, false or the names of colour attachments")]
 
 
 class Uses(SharedPart):
@@ -199,8 +200,8 @@ class Dispatch(Uses, Shaded):
         return found
 
 
-DrawCount = Annotated[int, Field(ge=1, le=limits.DRAW_COUNT, strict=True)]
-IndirectDraws = Annotated[int, Field(ge=1, le=0xFFFFFFFF, strict=True)]
+DrawCount = Annotated[int, Bounds(ge=1, le=limits.DRAW_COUNT, strict=True)]
+IndirectDraws = Annotated[int, Bounds(ge=1, le=0xFFFFFFFF, strict=True)]
 
 
 class Drawn(Shaded):
@@ -287,13 +288,13 @@ class Draw(Drawn):
     )  # fmt: skip
     op: Literal["draw"] = "draw"
     count: DrawCount = 1
-    vertices: Annotated[int, Field(ge=1, le=limits.VERTICES, strict=True)] | None = None
-    vertex: Uses = Field(default_factory=Uses)
+    vertices: Annotated[int, Bounds(ge=1, le=limits.VERTICES, strict=True)] | None = None
+    vertex: Uses = Uses()
     tess_control: Uses | None = None
     tess_evaluation: Uses | None = None
     geometry: Uses | None = None
-    fragment: FragmentUses = Field(default_factory=FragmentUses)
-    vertex_buffer: Annotated[tuple[BufferRef, ...], Many, Field(max_length=256)] = ()
+    fragment: FragmentUses = FragmentUses()
+    vertex_buffer: Annotated[tuple[BufferRef, ...], Many, Bounds(max_length=256)] = ()
     strides: Annotated[tuple[Word, ...], _Listed] = ()  # of the vertex buffers, which are then read whole
     index_buffer: BufferRef | None = None
     index_bytes: Literal[1, 2, 4] = 4
@@ -303,12 +304,12 @@ class Draw(Drawn):
     count_buffer: BufferRef | None = None
     byte_count: BufferRef | None = None  # a transform feedback counter that gives the number of vertices
     predicate: BufferRef | None = None  # conditional rendering: it draws unless this word is 0
-    transform_feedback: Annotated[BufferRefs, Field(max_length=4)] = ()  # buffers that capture its vertices
+    transform_feedback: Annotated[BufferRefs, Bounds(max_length=4)] = ()  # buffers that capture its vertices
     resume_from: BufferRefs = ()  # counters that are read when transform feedback begins
     counters: BufferRefs = ()  # counters that are written when transform feedback ends
     depth: TestMode | None = None
     stencil: TestMode | None = None
-    blend: bool | Targets = False  # into every colour attachment, or into these
+    blend: Blend = False  # into every colour attachment, or into these
     unwritten: Targets = ()  # colour attachments whose write mask is 0
     value: Word = 0
     work: Iterations = 0
@@ -390,8 +391,8 @@ class DrawMesh(Drawn):
     count: DrawCount = 1
     groups: Grid | None = None
     task: Uses | None = None
-    mesh: Uses = Field(default_factory=Uses)
-    fragment: FragmentUses = Field(default_factory=FragmentUses)
+    mesh: Uses = Uses()
+    fragment: FragmentUses = FragmentUses()
     indirect: BufferRef | None = None
     draws: IndirectDraws | None = None  # in `indirect`. With a count buffer, the most that there can be
     stride: Word | None = None  # between the arguments of indirect draws, which are packed without it
@@ -399,7 +400,7 @@ class DrawMesh(Drawn):
     predicate: BufferRef | None = None  # conditional rendering: it draws unless this word is 0
     depth: TestMode | None = None
     stencil: TestMode | None = None
-    blend: bool | Targets = False  # into every colour attachment, or into these
+    blend: Blend = False  # into every colour attachment, or into these
     unwritten: Targets = ()  # colour attachments whose write mask is 0
     value: Word = 0
     work: Iterations = 0

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
-
 from barrierlab.path.commands.base import Group, Operand, Picker, Role, Rows, Texels, Usage, Work, ref_text
 from barrierlab.path.copies import matched, padded_rows, strided
 from barrierlab.path.fields import LayoutName, StageMask, Word
@@ -24,6 +22,7 @@ from barrierlab.path.memory import (
 from barrierlab.path.mentions import Keys
 from barrierlab.path.parts import BufferRef, Count, ImageRef, Ref, ResourceRef
 from barrierlab.path.resources import Buffer, Image
+from barrierlab.path.schemas import Bounds
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects, is_color
 from barrierlab.spec.names import bits
@@ -38,7 +37,7 @@ _MOST_QUERIES = 65536
 _NOT_PLANES = Aspect.COLOR | Aspect.DEPTH | Aspect.STENCIL
 _MARKER = Usage(Role.MARKER, Stage.COPY, (Access.TRANSFER_WRITE,))
 
-Side = Annotated[int, Field(ge=1, lt=1 << 32, strict=True)]
+Side = Annotated[int, Bounds(ge=1, lt=1 << 32, strict=True)]
 
 
 def _bytes(spans: Sequence[Span]) -> int | Rows:
@@ -178,7 +177,7 @@ class Transfer(Work):
         src = pick.source("images", fits, samples=samples, layout=Layout.TRANSFER_SRC_OPTIMAL)
         like, layout = image_of(pick.path, src.name), Layout.TRANSFER_DST_OPTIMAL
         dst = pick.target("images", _plain, {src.name}, format=like.format, extent=like.extent, layout=layout)
-        return cls.model_validate({"src": src, "dst": dst})
+        return cls.read({"src": src, "dst": dst})
 
     def problems(self, path: Any) -> Iterable[tuple[Keys, str]]:
         return (
@@ -268,7 +267,7 @@ class CopyQueryResults(Work):
     vulkan, noun = "vkCmdCopyQueryPoolResults", "copy of query results"
     op: Literal["copy_query_results"] = "copy_query_results"
     dst: BufferRef
-    count: Annotated[int, Field(ge=1, le=_MOST_QUERIES, strict=True)] = 1
+    count: Annotated[int, Bounds(ge=1, le=_MOST_QUERIES, strict=True)] = 1
     stride: Count | None = None  # bytes from one query to the next. Without it, they leave no gap
     bits: Literal[32, 64] = 32
     availability: bool = False  # a second number for each query

@@ -9,10 +9,10 @@ from barrierlab.path.commands.generic import DeclaredAccess
 from barrierlab.path.commands.passes import Attachment, Subpass, Target
 from barrierlab.path.commands.ray_tracing import BuildAccelerationStructure
 from barrierlab.path.commands.synchronization import HostSetEvent
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys, mentions, value_at
 from barrierlab.path.model import Image, Path
 from barrierlab.path.parts import Ref, SemaphoreUse
+from barrierlab.path.records import Model
 from barrierlab.path.starters import Place, is_color, unused
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.features import known_names

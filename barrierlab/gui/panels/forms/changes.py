@@ -2,9 +2,9 @@
 
 import re
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator, ValidationError
 
 from barrierlab.errors import BadInput
 from barrierlab.gui.panels.forms.additions import addition
@@ -13,19 +13,19 @@ from barrierlab.gui.panels.forms.shapes import Shape, Sort, default_of, shape_in
 from barrierlab.path import edits, limits
 from barrierlab.path import steps as ops
 from barrierlab.path.commands.shaders import Drawn
-from barrierlab.path.fields import Model, Name
+from barrierlab.path.fields import Name
 from barrierlab.path.memory import image_of
 from barrierlab.path.mentions import Keys, value_at, with_value
 from barrierlab.path.model import SWAPCHAIN, Image, Path, Semaphore
 from barrierlab.path.outputs import follow_outputs
 from barrierlab.path.parts import Entry, Ref, SemaphoreUse
 from barrierlab.path.reader import describe_place
+from barrierlab.path.records import Model
+from barrierlab.path.schemas import validator
 from barrierlab.path.starters import NEW, taken_names, unused
 from barrierlab.path.wellformed import problems
 from barrierlab.path.wording import capitalized
 from barrierlab.spec.tables import Layout
-
-T = TypeVar("T")
 
 _AWAITED = ("semaphore", "fence", "event")
 _UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
@@ -63,9 +63,9 @@ def _typed(shape: Shape, entered: Any, default: Any) -> Any:
     return tuple(map(read_number, re.split(r"(?:[\s,×*]|(?<!\b0)x)+", entered.strip(" []").lower())))
 
 
-def validated(validator: TypeAdapter[T], value: Any) -> T:
+def validated(rules: SchemaValidator, value: Any) -> Any:
     try:
-        return validator.validate_python(value)
+        return rules.validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         cause = _CAUSES.get(first["type"])
@@ -211,11 +211,11 @@ def _without_subpass(path: Path, step: Keys, gone: int) -> Path:
     return with_value(path, (*step, "dependencies"), tuple(kept))
 
 
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_NAME = validator(Name)
 
 
 def _free_name(path: Path, table: edits.Table, name: str) -> str:
-    name = validated(_NAME, name.strip())
+    validated(_NAME, name := name.strip())
     if name in taken_names(path, table):
         meaning = ": it means the acquired image" if name == SWAPCHAIN else ""
         raise BadInput(f"The name {name!r} is taken{meaning}.")

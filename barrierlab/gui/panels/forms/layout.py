@@ -7,11 +7,11 @@ from typing import Any
 from barrierlab.gui.panels.forms.relevance import fields_of, is_folded, is_set, seldom
 from barrierlab.gui.panels.forms.shapes import Shape, Sort, shape_in
 from barrierlab.path.commands.passes import SubpassDependency
-from barrierlab.path.fields import Model
 from barrierlab.path.glsl import SUFFIXES
 from barrierlab.path.mentions import Keys, value_at
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Ref, SemaphoreUse
+from barrierlab.path.records import Model
 from barrierlab.path.wording import capitalized, field_title, item_title
 
 _PAGE = 20

@@ -3,8 +3,6 @@
 import pathlib
 import tomllib
 
-from pydantic import TypeAdapter
-
 from barrierlab.errors import BadInput
 from barrierlab.files import read_text, shipped
 from barrierlab.gui.panels.forms.changes import validated
@@ -12,13 +10,14 @@ from barrierlab.path import limits
 from barrierlab.path.fields import ShaderName
 from barrierlab.path.mentions import mentions, renamed
 from barrierlab.path.model import Path
+from barrierlab.path.schemas import validator
 
 _PUSH = "layout(push_constant) uniform Push { uint value; uint work; uint frame; uint count; uvec2 extent; };"
 _BINDINGS = "// Bindings follow the uses, in the order of the form."
 # By suffix, each with its `title`, its `body` and perhaps the `extension` that it needs.
 _TEMPLATES = tomllib.loads(pathlib.Path(__file__).with_suffix(".toml").read_text("utf-8"))
 STAGES = {f".{suffix}": each["title"] for suffix, each in _TEMPLATES.items()}
-_NAME: TypeAdapter[str] = TypeAdapter(ShaderName)
+_NAME = validator(ShaderName)
 
 
 def template(suffix: str) -> str:

@@ -6,10 +6,10 @@ from barrierlab.path.commands.generic import Command
 from barrierlab.path.commands.passes import Attachment, Subpass, SubpassDependency, Target
 from barrierlab.path.commands.shaders import Uses
 from barrierlab.path.commands.transfers import HostCopy, HostTransition
-from barrierlab.path.fields import Model
 from barrierlab.path.mentions import Keys
 from barrierlab.path.model import Buffer, Image, Path, Queue, Semaphore
 from barrierlab.path.parts import Entry, Masks, Ref, SemaphoreUse
+from barrierlab.path.records import Model
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.formats import aspects
 

@@ -6,10 +6,11 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import TypeAdapter
-from pydantic.fields import FieldInfo
+from pydantic_core import SchemaValidator
 
-from barrierlab.path.fields import Model, Names
+from barrierlab.path.fields import Names
+from barrierlab.path.records import Model
+from barrierlab.path.schemas import Bounds, validator
 from barrierlab.spec.formats import RUNNABLE_FORMATS
 from barrierlab.spec.tables import Format
 
@@ -53,10 +54,7 @@ def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
     names = next((mark.kind for mark in marks if isinstance(mark, Names)), None)
     if origin is tuple:
         item = _shape(args[0])
-        rules = [
-            rule for mark in marks for rule in (mark.metadata if isinstance(mark, FieldInfo) else [mark])
-        ]
-        most = next(filter(None, (getattr(rule, "max_length", None) for rule in rules)), None)
+        most = next((mark.max_length for mark in marks if isinstance(mark, Bounds)), None)
         return Shape(Sort.NUMBERS) if item.sort == Sort.NUMBER else Shape(Sort.LIST, item=item, most=most)
     if issubclass(annotation, Model):
         return Shape(Sort.RECORD, annotation, names=names)
@@ -70,14 +68,9 @@ def _shape(annotation: Any, marks: tuple[Any, ...] = ()) -> Shape:
     )
 
 
-def _annotation(model: type[Model], field: str) -> Any:
-    info = model.model_fields[field]
-    return Annotated[(info.annotation, *info.metadata)] if info.metadata else info.annotation
-
-
 @cache
 def shape_of(model: type[Model], field: str) -> Shape:
-    shape = _shape(_annotation(model, field))
+    shape = _shape(model.model_fields[field].annotation)
     if field not in _FREE_NAMES:
         return shape
     named = replace(shape.item or shape, sort=Sort.NAME, names=field)
@@ -90,12 +83,11 @@ def shape_in(record: Model, field: str) -> Shape:
     return shape.listed if shape.listed and isinstance(getattr(record, field), tuple) else shape
 
 
-@cache
 def default_of(model: type[Model], field: str) -> Any:
     """For a required field, a value that equals no other."""
-    return model.model_fields[field].get_default(call_default_factory=True)
+    return model.model_fields[field].default
 
 
 @cache
-def validator_of(model: type[Model], field: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_annotation(model, field))
+def validator_of(model: type[Model], field: str) -> SchemaValidator:
+    return validator(model.model_fields[field].annotation)

@@ -1,6 +1,6 @@
 """One line on each field whose title does not say enough. Keys are a field, or "Class.field"."""
 
-from barrierlab.path.fields import Model
+from barrierlab.path.records import Model
 
 _TIPS = {
     "label": "A debug label. A / nests it, and the stream folds by it.",
