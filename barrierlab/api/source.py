@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from barrierlab.analysis.advice import Declare, follow
 from barrierlab.analysis.findings import Report
-from barrierlab.analysis.groups import Call, Group, calls_of
-from barrierlab.analysis.sites import Frames, Sites, without_runtime
+from barrierlab.analysis.groups import Call, Group
+from barrierlab.analysis.sites import Frames, without_runtime
 from barrierlab.analysis.sites import is_runtime as is_runtime
 from barrierlab.errors import LabError
 from barrierlab.path.call_sites import CallSite, printable
@@ -77,7 +77,6 @@ def call_lines(calls: Sequence[Call], is_advised: bool) -> Iterator[str]:
 
 
 class Excerpt(NamedTuple):
-    role: str
     frame: CallSite
     first: int  # the number of the first of `lines`
     lines: tuple[str, ...]
@@ -88,7 +87,7 @@ def is_local(file: str) -> bool:
     return not file.replace("\\", "/").startswith("//") and "\0" not in file
 
 
-def excerpt(frame: CallSite, around: int, role: str = "") -> Excerpt | None:
+def excerpt(frame: CallSite, around: int) -> Excerpt | None:
     """The lines around a frame's own. A path may name any file, so only a local text file is read."""
     if not frame.file or not frame.line or not is_local(frame.file):
         return None
@@ -104,14 +103,7 @@ def excerpt(frame: CallSite, around: int, role: str = "") -> Excerpt | None:
     if first + len(lines) <= frame.line:
         return None
     texts = (line[:_LONGEST_LINE].decode(errors="replace").rstrip().expandtabs(4) for line in lines)
-    return Excerpt(role, frame, first, tuple(map(printable, texts)))
-
-
-def source_lines(path: Path, group: Group, around: int = 3) -> list[Excerpt]:
-    """The lines of each call and its callers, where the file is there and long enough."""
-    calls = calls_of(Sites(path), group.findings)
-    frames = {(call.role, frame.key): frame for call in calls for frame in shown_frames(call)}
-    return list(filter(None, (excerpt(frame, around, role) for (role, _), frame in frames.items())))
+    return Excerpt(frame, first, tuple(map(printable, texts)))
 
 
 def repaired_code(path: Path, group: Group, to: str = "c") -> str | None:

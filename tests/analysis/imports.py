@@ -5,10 +5,9 @@ Steps keep their ids, so that advice on the import can be followed in the whole 
 
 from collections import Counter
 
-from barrierlab.analysis.validity.final_state import layouts_at
+from barrierlab.analysis.validity.final_state import final_state
 from barrierlab.path import edits
 from barrierlab.path import steps as ops
-from barrierlab.path.memory import region
 from barrierlab.path.mentions import mentions, renamed, with_value
 from barrierlab.path.model import SWAPCHAIN
 from barrierlab.path.parts import Masks, Ref
@@ -91,8 +90,9 @@ def cut(run, frames, first, count):
     fences = {step.fence for step in steps if isinstance(step, ops.Submit)}
     steps = [s for s in steps if not (isinstance(s, ops.HostWait) and s.fence and s.fence not in fences)]
     base, images = highest(earlier), {}
+    states = final_state(run.but(steps=tuple(earlier))).after_frame
     for name, image in run.images.items():
-        found = {layout for _, layout in layouts_at(run, frames[first][0].id, region(run, Ref(name=name)))}
+        found = {state.layout for state in states if state.part.name == name}
         if len(found) > 1:
             return None
         images[name] = image.but(layout=found.pop())

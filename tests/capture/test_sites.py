@@ -11,7 +11,7 @@ from barrierlab.analysis.advice import follow
 from barrierlab.analysis.check import analyze
 from barrierlab.analysis.groups import grouped
 from barrierlab.analysis.sites import masks_of
-from barrierlab.api.source import repaired_code, source_lines
+from barrierlab.api.source import excerpt, repaired_code
 from barrierlab.path.call_sites import CallSite
 from barrierlab.path.parts import FULL as FULL_ENTRY
 from barrierlab.path.reader import parse
@@ -124,15 +124,12 @@ def test_a_render_pass_is_changed_where_it_is_made(build):
 def test_a_group_leads_to_its_source_and_its_repair(build):
     path = build.capture("racy")
     group = grouped(analyze(path).findings)[0]
-    shown = {e.lines[e.frame.line - e.first]: e.role for e in source_lines(path, group)}
+    sites = barrierlab.check(path).groups[0].sites
+    shown = {e.lines[site.line - e.first]: site.role for site in sites if (e := excerpt(site, 3))}
     assert [role for line, role in shown.items() if "/* first" in line] == ["culprit", "earlier", "later"]
     code = repaired_code(path, group)
     assert code.count("vkCmdPipelineBarrier(") == 1 and "VK_ACCESS_TRANSFER_WRITE_BIT" in code
-    gone = {
-        name: held.but(stack=tuple(f.but(file="/gone.c") for f in held.stack))
-        for name, held in path.sites.items()
-    }
-    assert source_lines(path.but(sites=gone), group) == []
+    assert excerpt(sites[0].but(file="/gone.c"), 3) is None
 
 
 FULL = """{ op = "barrier", barriers = [{ src_stage = "ALL_COMMANDS", src_access = "MEMORY_WRITE", \

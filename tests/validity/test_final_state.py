@@ -1,11 +1,11 @@
 from barrierlab.analysis.compile.stream import walk
-from barrierlab.analysis.validity.final_state import RangeState, final_state, layouts_at
+from barrierlab.analysis.validity.final_state import RangeState, final_state
 from barrierlab.analysis.validity.masks import masks_valid
 from barrierlab.path.memory import BufferRange, ImageRange
 from barrierlab.spec.enums import Aspect
 from barrierlab.spec.tables import Layout, Stage
 from tests.support import case
-from tests.validity.twins import build, general, handover, transition
+from tests.validity.twins import build, handover, transition
 
 
 def color(name, mip, mips, layer, layers):
@@ -49,13 +49,6 @@ def test_a_released_range_names_its_next_owner_and_a_concurrent_one_has_none():
         RangeState(BufferRange("a", 64, 192), None, "main", True, None),
         RangeState(BufferRange("shared", 0, 256), None, None, True, None),
     ]
-
-
-def test_the_layout_just_before_a_step():
-    path = build(f"{transition('p', 'GENERAL', 'TRANSFER_SRC_OPTIMAL')}; clear_image dst = {general('q')}")
-    whole = color("p", 0, 1, 0, 1)
-    assert layouts_at(path, path.steps[0].id, whole) == [(whole, Layout.GENERAL)]
-    assert layouts_at(path, path.steps[1].id, whole) == [(whole, Layout.TRANSFER_SRC_OPTIMAL)]
 
 
 def test_one_edited_entry_can_be_asked_about():

@@ -143,8 +143,8 @@ class ContentsTracker:
             if not any(state.loss for state in self.state(name).states(use.spans)):
                 self._destroy_aliases(name, use.spans, losses.started_in)
 
-    def run(self, schedule: Schedule, frame: int, until: int | None = None) -> bool:
-        """Follows the setup or one frame. Returns whether it stopped before the step `until`."""
+    def run(self, schedule: Schedule, frame: int) -> None:
+        """Follows the setup or one frame."""
         self._events = {}
         now = {name: state.outline() for name, state in self._states.items() if name not in self._swapchain}
         if frame == 0:
@@ -156,10 +156,7 @@ class ContentsTracker:
             if batch.placed and runs == (type(batch.step) is ops.Submit):
                 items = *batch.commands, (batch.placed, batch.accesses)
                 for placed, found in tracked(items, "Following contents"):
-                    if placed.id == until:
-                        return True
                     self._step(frame, placed, found)
-        return False
 
     def read_back(self) -> None:
         self._tell.begin(Origin(0, self._log.frame))

@@ -1,4 +1,4 @@
-"""The state that a path leaves its resources in: between frames, and before any one step."""
+"""The state that a path leaves its resources in after its setup and after its frames."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from barrierlab.analysis.compile.schedule import Schedule
 from barrierlab.analysis.validity.contents import ContentsTracker
 from barrierlab.analysis.validity.log import Log
 from barrierlab.analysis.validity.resource_state import State
-from barrierlab.path.memory import ImageRange, Region
+from barrierlab.path.memory import Region
 from barrierlab.path.model import Path
 from barrierlab.spec.tables import Layout
 
@@ -44,26 +44,12 @@ def _ranges(path: Path, contents: ContentsTracker) -> Iterator[RangeState]:
             yield RangeState(part, *seen)
 
 
-def _start(source: Path | Frame) -> tuple[Path, Schedule, ContentsTracker]:
-    frame = source if isinstance(source, Frame) else Frame(source)
-    path = frame.path
-    schedule = Schedule(path, frame.streams, 2 if path.repeat else 1, strict=True)
-    return path, schedule, ContentsTracker(path, Log(path), owners=True)
-
-
 def final_state(source: Path | Frame) -> FinalState:
-    path, schedule, contents = _start(source)
-    states = []
-    for frame in range(SETUP, 2 if path.repeat else 1):
+    compiled = source if isinstance(source, Frame) else Frame(source)
+    path, states = compiled.path, []
+    schedule = Schedule(path, compiled.streams, 1 + path.repeat, strict=True)
+    contents = ContentsTracker(path, Log(path), owners=True)
+    for frame in range(SETUP, schedule.frames):
         contents.run(schedule, frame)
         states.append(list(_ranges(path, contents)))
     return FinalState(states[0], states[1], states[-1])
-
-
-def layouts_at(path: Path, step: int, part: ImageRange) -> list[tuple[ImageRange, Layout]]:
-    """The layouts of an image range just before an enabled step first runs, or else after the frame."""
-    _, schedule, contents = _start(path)
-    if not contents.run(schedule, SETUP, step):
-        contents.run(schedule, 0, step)
-    pieces = contents.state(part.name).pieces(lambda state: state.layout or Layout.UNDEFINED, part)
-    return [(piece, layout) for piece, layout in pieces if isinstance(piece, ImageRange)]

@@ -142,10 +142,10 @@ class ResourceState:
         pieces = (piece for span, _ in self._spans(part) for piece in self._by_subresource(span))
         return self._unit > 1 and all(any(not s.loss for s in self.states([run])) for run, _ in pieces)
 
-    def pieces(self, view: Callable[[State], T], part: Region | None = None) -> list[tuple[Region, T]]:
+    def pieces(self, view: Callable[[State], T]) -> list[tuple[Region, T]]:
         """Regions over which `view` is the same, in the order of their first cells."""
         runs: dict[T, list[Span]] = {}
-        for span, _ in self._spans(part or self.whole):
+        for span, _ in self._spans(self.whole):
             for run, state in self._by_subresource(span):
                 runs.setdefault(view(state), []).append(run)
         found = [(piece, seen) for seen in runs for piece in regions_of(self._path, self._name, runs[seen])]
