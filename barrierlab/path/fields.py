@@ -23,6 +23,8 @@ _parse_name: Callable[[type[StrEnum], str], StrEnum] = lru_cache(4096)(parse_nam
 
 
 def _mask(kind: type[IntFlag], value: Any) -> IntFlag:
+    if type(value) is str:
+        return _parse_mask(kind, value)
     if isinstance(value, kind):
         return value
     words = value if isinstance(value, list | tuple) else [value]

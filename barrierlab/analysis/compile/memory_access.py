@@ -1,6 +1,7 @@
 """Defines one access of a step to a range of memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 
 from barrierlab.analysis.compile.scopes import PAIR_BITS
 from barrierlab.path.commands.base import Usage
@@ -45,5 +46,12 @@ class MemoryAccess:
     def attached(self) -> bool:
         return self.slot is not None
 
+    def over(self, spans: tuple[Span, ...], really_read: tuple[Span, ...] | None = None) -> "MemoryAccess":
+        """As `dataclasses.replace`, in a tenth of the time."""
+        copy = MemoryAccess(*_VALUES(self))
+        copy.spans, copy.really_read = spans, really_read
+        return copy
 
+
+_VALUES = attrgetter(*(field.name for field in fields(MemoryAccess)))
 Accesses = tuple[MemoryAccess, ...]

@@ -9,7 +9,6 @@ their bytes apart, as with the slices of one uniform buffer.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 
 from barrierlab.analysis.compile import ranges
@@ -94,13 +93,13 @@ class Merger:
         lo, hi = access.spans[0]
         span = edges[bisect_right(edges, lo) - 1], edges[bisect_left(edges, hi)]
         key = access.part[0], span, access.usage, access.accessed
-        return self._widened.get(key) or self._widened.setdefault(key, replace(access, spans=(span,)))
+        return self._widened.get(key) or self._widened.setdefault(key, access.over((span,)))
 
     def _as_read(self, stand_in: MemoryAccess, spans: list[Span]) -> MemoryAccess:
         """A read excuses the next write only on the bytes that it really read."""
         if (really_read := tuple(ranges.merged(spans))) == stand_in.spans:
             return stand_in
-        with_gaps = replace(stand_in, really_read=really_read)
+        with_gaps = stand_in.over(stand_in.spans, really_read)
         self._with_gaps[with_gaps] = stand_in
         return with_gaps
 

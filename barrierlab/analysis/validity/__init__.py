@@ -4,7 +4,7 @@ The rules are put to the merged frame, and to every step only if they find fault
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from operator import attrgetter
 
@@ -78,7 +78,7 @@ class Validity:
         and barriers that name nothing but buffers, unless another queue family could take those.
         """
         stated, whole = self._frame.stated, self._frame.items
-        plain = self._plain
+        plain, judged_as = self._plain, partial(barriers.judged_as, self._frame.path)
         by_identity: dict[object, tuple[list[Problem], bool]] = {}
         by_value: dict[object, tuple[list[Problem], bool]] = {}
         notable = []
@@ -90,9 +90,9 @@ class Validity:
                     vars(stated[step.id])["barriers"],
                 )
                 if (known := by_identity.get(key := (call, *map(id, entries)))) is None:
-                    if (known := by_value.get((call, entries))) is None:
+                    if (known := by_value.get(alike := (call, *map(judged_as, entries)))) is None:
                         names = (entry.resource.name for entry in entries if entry.resource)
-                        known = by_value[call, entries] = self._problems(*item), plain.issuperset(names)
+                        known = by_value[alike] = self._problems(*item), plain.issuperset(names)
                     by_identity[key] = known
                 found, is_plain = known
             elif placed.inside is None and plain and type(step) is ops.Dispatch:

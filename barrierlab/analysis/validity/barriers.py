@@ -1,6 +1,7 @@
 """Rules for barrier entries and semaphore stages that need no history."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from operator import itemgetter
 
 from barrierlab.analysis.compile.memory_access import MemoryAccess
 from barrierlab.analysis.compile.ownership import Half, half_of
@@ -50,6 +51,15 @@ _LEGACY_ACCESS_RULES = {
     "Buffer": ("pBufferMemoryBarriers-02817", "pBufferMemoryBarriers-02818"),
     "Image": ("pImageMemoryBarriers-02819", "pImageMemoryBarriers-02820"),
 }
+_BUT_RESOURCE = itemgetter(*(name for name in Entry.model_fields if name != "resource"))
+
+
+def judged_as(path: Path, entry: Entry) -> Hashable:
+    """Equal for entries that these rules cannot tell apart, as with any two ranges within one buffer."""
+    ref = entry.resource
+    if ref and ref.name in path.buffers and ref.offset + (ref.size or 1) <= path.buffers[ref.name].size:
+        return ref.name, _BUT_RESOURCE(entry.__dict__)
+    return entry
 
 
 def problems(path: Path, placed: Placed, found: tuple[MemoryAccess, ...]) -> Iterator[Problem]:
