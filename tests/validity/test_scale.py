@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 from barrierlab.analysis.compile.frame import Frame
 from barrierlab.analysis.compile.ranges import RangeMap
 from barrierlab.analysis.validity import Validity, check
@@ -107,3 +109,22 @@ def test_a_host_wait_behind_an_endless_wait_is_not_a_second_fault():
         semaphores = { u = { type = "timeline" }, t = { type = "timeline" } }
     """)
     assert [(finding.rule, finding.second) for finding in check(path)] == [("endless-wait", path.steps[0].id)]
+
+
+@pytest.mark.parametrize(
+    ("odd", "vuid"),
+    [
+        ('resource = { name = "a", offset = 768, size = 256 }', None),
+        ('resource = { name = "a", offset = 1023 }', None),
+        ('resource = { name = "a", offset = 768, size = 257 }', "size-01189"),
+        ('resource = { name = "a", offset = 1024 }', "offset-01187"),
+        ('resource = { name = "small", offset = 256, size = 256 }', "offset-01187"),
+        ('resource = { name = "a", size = 256 }, src_access = "TRANSFER_WRITE"', "srcAccessMask-03915"),
+    ],
+)
+def test_among_barriers_on_slices_of_one_buffer_only_the_wrong_one_is_invalid(odd, vuid):
+    right = [f'resource = {{ name = "a", offset = {offset}, size = 256 }}' for offset in (0, 256, 512)]
+    steps = (f'{{ op = "barrier", barriers = {{ {entry} }} }}' for entry in (*right[:2], odd, right[2]))
+    path = path_of(f"steps = [{', '.join(steps)}]\nbuffers.a.size = 1024\nbuffers.small.size = 256")
+    expected = [(path.steps[2].id, f"VUID-VkBufferMemoryBarrier2-{vuid}")] if vuid else []
+    assert [(found.second, found.vuid) for found in check(path)] == expected
