@@ -9,6 +9,7 @@ import sys
 import threading
 from typing import NoReturn
 
+from barrierlab.cli import ONLY_ANALYZING
 from barrierlab.collector import collect_rarely
 from barrierlab.errors import INTERRUPTED
 
@@ -47,7 +48,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # as in the lab's files, whatever the locale or code page
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    only_analyzes = sys.argv[1:2] in (["check"], ["fix"], ["tighten"], ["export"])
+    only_analyzes = len(sys.argv) > 1 and sys.argv[1] in ONLY_ANALYZING
     collect_rarely(short_lived=only_analyzes)
     endings: list[SystemExit] = []  # it keeps the command's variables alive
     if only_analyzes:

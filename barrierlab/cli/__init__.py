@@ -1,1 +1,3 @@
 """The command line."""
+
+ONLY_ANALYZING = "check", "fix", "tighten", "export"  # the commands that start no worker

@@ -2,13 +2,13 @@
 
 import errno
 import importlib
-import logging
 import os
 import sys
 
 import click
 
 from barrierlab import __version__
+from barrierlab.cli import ONLY_ANALYZING
 from barrierlab.errors import BadInput, LabError
 
 # Command name: the module of this package that holds it, as `command`.
@@ -36,11 +36,6 @@ def _not_a_command(word: str) -> str:
     from barrierlab.spec.names import suggestion
 
     return f"No such command {word!r}.{suggestion(word, _COMMANDS)}"
-
-
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"barrierlab: {record.getMessage()}", err=True)
 
 
 class _Commands(click.Group):
@@ -85,6 +80,7 @@ def main() -> None:
     Exit status: 0 nothing wrong, 1 the path has a fault, 2 bad input or usage, 3 this machine cannot do it,
     4 no certain fault but not all was checked, 130 interrupted.
     """
-    log = logging.getLogger("barrierlab")
-    log.handlers = [_Progress()]
-    log.setLevel(logging.INFO)
+    if click.get_current_context().invoked_subcommand not in ONLY_ANALYZING:
+        from barrierlab.cli.log import print_log
+
+        print_log()

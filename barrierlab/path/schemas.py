@@ -1,7 +1,7 @@
 """Makes a pydantic-core validator from the annotation of a field.
 
-Pydantic's own models would do the same, but importing them and building the path's seventy classes doubles
-the time that a command takes on a small frame.
+Pydantic's own models would do the same, but importing them and building the path's seventy classes adds
+half to the time that a command takes on a small frame.
 """
 
 from collections.abc import Callable, Mapping
