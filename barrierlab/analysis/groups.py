@@ -8,10 +8,11 @@ and the same call site is at fault.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
+from operator import attrgetter
 from typing import NamedTuple
 
 from barrierlab.analysis.advice import AddBits, Edit, SetValue
-from barrierlab.analysis.findings import Finding, Kind, StepAccess
+from barrierlab.analysis.findings import Finding, Kind
 from barrierlab.analysis.sites import Frames, Sites
 from barrierlab.path.steps import Step
 
@@ -45,14 +46,13 @@ class Group:
         return first.at.edits if first.at else first.advice
 
 
-def _kind_of_access(side: StepAccess | None) -> object:
-    return side and (side.role, side.stage, side.access)
+_KIND_OF_ACCESS = attrgetter("role", "stage", "access")
 
 
 def _kind_of_edit(edit: Edit) -> object:
-    if isinstance(edit, AddBits):
+    if type(edit) is AddBits:
         return edit.keys[-1], edit.bits
-    if isinstance(edit, SetValue):
+    if type(edit) is SetValue:
         return edit.keys[-1], edit.value if isinstance(edit.value, Enum) else None
     return type(edit)
 
@@ -62,7 +62,8 @@ def _mistake(finding: Finding) -> object:
         return finding.rule, finding.kind, finding.certain, finding.at.site
     if finding.second is None:  # it is about the path as a whole, or about a declaration
         return finding.rule, finding.resource is None and id(finding)
-    sides = _kind_of_access(finding.earlier), _kind_of_access(finding.later)
+    earlier, later = finding.earlier, finding.later
+    sides = earlier and _KIND_OF_ACCESS(earlier), later and _KIND_OF_ACCESS(later)
     return finding.rule, finding.kind, finding.certain, sides, frozenset(map(_kind_of_edit, finding.advice))
 
 

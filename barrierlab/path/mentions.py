@@ -82,16 +82,16 @@ def distinct_mentions(values: Iterable[Any], keys: Keys = (), kind: str | None =
     One reference stands for all that differ from it only in how large their offset and size are.
     """
     present = list(filter(None, values))
-    distinct = dict(zip(map(id, present), present, strict=True)).values()
-    for cls in (classes := dict.fromkeys(map(type, distinct))):
+    for cls in (classes := dict.fromkeys(map(type, present))):
         alike: Iterable[Any] = (
-            [value for value in distinct if type(value) is cls] if len(classes) > 1 else distinct
+            [each for each in present if type(each) is cls] if len(classes) > 1 else present
         )
         if issubclass(cls, Model):
+            alike = dict(zip(map(id, alike), alike, strict=True)).values()
             if kind and issubclass(cls, Ref):
                 refs = {_but_for_bytes(ref.__dict__): ref for ref in alike}.values() if cls is Ref else alike
                 yield from (Mention(keys, kind, ref.name, ref) for ref in refs)
-            tables = list(map(vars, alike))
+            tables = list(map(vars, alike)) if _naming_fields(cls) else []
             for field, inner_kind in _naming_fields(cls):
                 yield from distinct_mentions(map(itemgetter(field), tables), (*keys, field), inner_kind)
         elif cls is tuple:

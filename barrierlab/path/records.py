@@ -56,7 +56,7 @@ class Model:
 
     @classmethod
     def read(cls, table: Any, reading: Reading | None = None) -> Self:
-        """`reading` is given for a file's table, whose keys may be in any letter case."""
+        """The keys may be in any letter case. `reading` is given for a file's table."""
         model = object.__new__(cls)
         _set(model, "__dict__", _values(cls, table, reading))
         return model
@@ -130,15 +130,15 @@ def _rules(model: type[Model]) -> tuple[set[str], dict[str, Any], Callable[..., 
         if field.default_factory:
             schema = core_schema.with_default_schema(schema, default_factory=field.default_factory)
         schemas[name] = core_schema.typed_dict_field(schema, required=field.is_required)
-    validator = SchemaValidator(core_schema.typed_dict_schema(schemas, extra_behavior="forbid"))
+    validator = SchemaValidator(core_schema.typed_dict_schema(schemas))
     defaults = {name: field.default for name, field in model.model_fields.items()}
     return set(file_keys(model)), defaults, validator.validate_python
 
 
 def _values(model: type[Model], table: Any, reading: Reading | None) -> dict[str, Any]:
     keys, defaults, validated = _rules(model)
-    if reading is not None and type(table) is dict and not keys.issuperset(table):
-        table = _known_keys(table, list(file_keys(model)))
+    if type(table) is dict and not keys.issuperset(table):
+        table = _known_keys(table, list(model.model_fields if reading is None else file_keys(model)))
     return defaults | validated(model._from_file(table), context=reading)
 
 

@@ -24,9 +24,17 @@ def test_a_record_takes_what_a_file_may_say():
     assert step.id != ops.Dispatch().id
 
 
-@pytest.mark.parametrize("fields", [{}, {"name": ""}, {"name": "a", "offset": -1}, {"name": "a", "sise": 4}])
-def test_a_record_refuses_wrong_fields(fields):
-    with pytest.raises(ValueError, match="1 validation error"):
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({}, "required"),
+        ({"name": ""}, "at least 1 character"),
+        ({"name": "a", "offset": -1}, "greater than or equal to 0"),
+        ({"name": "a", "sise": 4}, "unknown key 'sise'"),
+    ],
+)
+def test_a_record_refuses_wrong_fields(fields, cause):
+    with pytest.raises(ValueError, match=cause):
         Ref(**fields)
 
 

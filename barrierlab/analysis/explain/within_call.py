@@ -19,6 +19,7 @@ from barrierlab.path.memory import shared_spans, spans_text
 from barrierlab.path.wording import capitalized
 
 RULE = "race-within-call"
+_BY_SHADERS = Role.STORAGE, Role.ATOMIC
 _WAYS: dict[str, str] = {
     Role.UNIFORM: "a uniform buffer",
     Role.SAMPLED: "a sampled image",
@@ -52,7 +53,7 @@ def _races(
     for at, write in enumerate(accesses):
         if not write.writes:
             continue
-        name, by_shader = write.part.name, write.role is Role.STORAGE or write.role is Role.ATOMIC
+        name, by_shader = write.part[0], write.role in _BY_SHADERS
         for index, other in enumerate(accesses) if by_shader or name in aliasing.overlapping else ():
             if other.part[0] == name:
                 if index == at or not overlaps(write.spans, other.spans):
@@ -79,7 +80,7 @@ def _between_aliases(model: Model, a: StepAccess, b: StepAccess) -> Finding:
         f"{b.part.name}, which share memory. A barrier cannot go inside one step. Give them separate memory."
     )
     space = model.frame.aliasing.space
-    certain = space(a.part.name) != space(b.part.name) or a.role not in (Role.STORAGE, Role.ATOMIC)
+    certain = space(a.part.name) != space(b.part.name) or a.role not in _BY_SHADERS
     kind, step = Kind.WAW if b.writes else Kind.RAW, a.step
     return Finding(
         kind, text, a.part.name, step, step, earlier=a, later=b, culprit=step, certain=certain, rule=RULE
