@@ -112,6 +112,7 @@ def test_the_glossary_is_the_windows():
     assert generate_glossary.PAGE.read_text(encoding="utf-8") == generate_glossary.page()
 
 
-def test_the_driver_faults_path_is_right_by_the_spec():
-    report = barrierlab.check(ROOT / "docs/driver-fault.toml", waste=False)
+@pytest.mark.parametrize("name", ["driver-fault.toml", "driver-fault-mesh.toml"])
+def test_the_driver_faults_paths_are_right_by_the_spec(name):
+    report = barrierlab.check(ROOT / "docs" / name, waste=False)
     assert report.complete and not report.faults
