@@ -47,7 +47,7 @@ class MemoryAccess:
         return self.slot is not None
 
     def over(self, spans: tuple[Span, ...], really_read: tuple[Span, ...] | None = None) -> "MemoryAccess":
-        """As `dataclasses.replace`, in a tenth of the time."""
+        """As `dataclasses.replace`, which is slow."""
         copy = MemoryAccess(*_VALUES(self))
         copy.spans, copy.really_read = spans, really_read
         return copy
