@@ -77,7 +77,6 @@ def call_lines(calls: Sequence[Call], is_advised: bool) -> Iterator[str]:
 
 
 class Excerpt(NamedTuple):
-    frame: CallSite
     first: int  # the number of the first of `lines`
     lines: tuple[str, ...]
 
@@ -103,7 +102,7 @@ def excerpt(frame: CallSite, around: int) -> Excerpt | None:
     if first + len(lines) <= frame.line:
         return None
     texts = (line[:_LONGEST_LINE].decode(errors="replace").rstrip().expandtabs(4) for line in lines)
-    return Excerpt(frame, first, tuple(map(printable, texts)))
+    return Excerpt(first, tuple(map(printable, texts)))
 
 
 def repaired_code(path: Path, group: Group, to: str = "c") -> str | None:

@@ -158,10 +158,15 @@ def _table(text: str, source: str) -> dict[str, Any]:
     return table
 
 
-def _causes(error: ValueError, keys: Keys = ()) -> list[Problem]:
+def _own_problem(error: ValueError, keys: Keys = ()) -> Problem:
+    """Of an error that the model raised itself, in its own words."""
+    return (*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error)
+
+
+def _causes(error: ValueError) -> list[Problem]:
     """An array whose items failed is also reported as too short, which only distracts."""
     if not isinstance(error, ValidationError):
-        return [((*keys, error.key) if isinstance(error, KeyProblem) else keys, str(error))]
+        return [_own_problem(error)]
     found = error.errors(include_url=False)
     return [*map(_problem, [detail for detail in found[:100] if detail["type"] != "too_short"] or found)]
 
@@ -170,7 +175,7 @@ def _problem(detail: ErrorDetails) -> Problem:
     keys: Keys = detail["loc"]
     context = detail.get("ctx", {})
     if isinstance(error := context.get("error"), ValueError):
-        return _causes(error, keys)[0]
+        return _own_problem(error, keys)
     if detail["type"] == "string_pattern_mismatch":
         is_shader = "comp" in context["pattern"]
         return keys, "expected a file name that ends in a stage, such as .comp or .frag." if is_shader else (

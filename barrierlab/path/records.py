@@ -104,7 +104,7 @@ class SharedPart(Model):
     @classmethod
     def read_part(cls, value: Any, info: core_schema.ValidationInfo) -> Self:
         if (reading := info.context) is None:
-            return value if isinstance(value, cls) else cls.read(value)
+            return super().read_part(value, info)
         try:
             key = cls, marshal.dumps(value, 2)  # unlike the values themselves, this tells 1 from 1.0 and true
         except ValueError:  # it holds a date or a model

@@ -18,7 +18,7 @@ from barrierlab.analysis.validity.ranges import BufferRules, ImageRules, buffer_
 from barrierlab.path import steps as ops
 from barrierlab.path.features import features
 from barrierlab.path.legacy import is_legacy
-from barrierlab.path.memory import ImageRange, image_of, image_range
+from barrierlab.path.memory import ImageRange, buffer_range, image_of, image_range, in_bounds
 from barrierlab.path.model import Path
 from barrierlab.path.parts import Entry, Ref
 from barrierlab.spec.enums import Aspect
@@ -57,7 +57,7 @@ _BUT_RESOURCE = itemgetter(*(name for name in Entry.model_fields if name != "res
 def judged_as(path: Path, entry: Entry) -> Hashable:
     """Equal for entries that these rules cannot tell apart, as with any two ranges within one buffer."""
     ref = entry.resource
-    if ref and ref.name in path.buffers and ref.offset + (ref.size or 1) <= path.buffers[ref.name].size:
+    if ref and ref.name in path.buffers and in_bounds(path, buffer_range(path, ref)):
         return ref.name, _BUT_RESOURCE(entry.__dict__)
     return entry
 
